@@ -1,0 +1,127 @@
+/* Sampled allocations: the objects that reach a runtime's slow path while a time slot is open,
+ * each with its stack, and the allocation buffers that they retire. See docs/sampling.md. */
+#include "stack.bpf.h"
+
+#define MAX_BUFFER_BYTES (16U << 10)
+
+struct lane_slot slots[MAX_TARGETS * LANES_PER_TARGET];
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, MAX_TARGETS *LANES_PER_TARGET);
+    __type(key, __u32);
+    __type(value, struct lane_cost);
+} costs SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_UNSENT_TYPES);
+    __type(key, struct unsent_key);
+    __type(value, struct unsent_sum);
+} unsent SEC(".maps");
+
+/* Keeping one small object in N, at N times the weight, costs precision where a full ring would
+ * cost accuracy. It also leaves room for large objects and collections. */
+static __always_inline __u32 thinning(void)
+{
+    __u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+
+    if (waiting < RING_BYTES / 4)
+        return 1;
+    return waiting < RING_BYTES / 2 ? 8 : 64;
+}
+
+static __always_inline void sum_unsent(const struct alloc_record *record)
+{
+    struct unsent_key key = {
+        .target = record->header.target,
+        .role = record->role,
+        .tid = record->header.tid,
+        .type_handle = record->type_handle,
+    };
+    struct unsent_sum zero = {0}, *sum;
+    __u64 weight = (__u64)record->weight * record->thinning;
+
+    bpf_map_update_elem(&unsent, &key, &zero, BPF_NOEXIST);
+    sum = bpf_map_lookup_elem(&unsent, &key);
+    if (!sum)
+        return;
+    __sync_fetch_and_add(&sum->weight, weight);
+    __sync_fetch_and_add(&sum->weighted_bytes, weight * record->size_bytes);
+}
+
+/* A global function is verified once, not once for each path that leads to it. */
+__noinline int send_alloc(const struct alloc_record *record)
+{
+    return record && send_with_copy(record, sizeof(*record));
+}
+
+static __always_inline void send_buffer(struct alloc_record *record, const struct probe_site *site)
+{
+    __u64 start = read_word(record->context + site->buffer_start_offset);
+    __u64 used = read_word(record->context + site->buffer_next_offset) - start;
+
+    if (!used || used > MAX_BUFFER_BYTES)
+        return;
+    record->header.kind = RECORD_BUFFER;
+    record->header.copy_address = start;
+    record->header.copy_bytes = used;
+    send_alloc(record);
+}
+
+static __always_inline void sample(void *registers, const struct probe_site *site, __u64 cookie,
+                                   const struct lane_slot *slot, __u64 time_ns)
+{
+    __u64 size = read_argument(registers, &site->size);
+    __u32 one_in = site->role == PROBE_LARGE ? 1 : thinning();
+
+    if (size < site->min_size_bytes || bpf_get_prandom_u32() % one_in)
+        return;
+
+    struct alloc_record record = {
+        .header = header_of(RECORD_ALLOC, sizeof(record), cookie, time_ns),
+        .role = site->role,
+        .thinning = one_in,
+        .weight = slot->weight,
+        .slot = slot->number,
+        .slot_us = slot->length_us,
+        .type_handle = read_argument(registers, &site->type),
+        .size_bytes = (size + 7) & ~7ULL,
+        .context = read_argument(registers, &site->context),
+        .pc = ((__u64 *)registers)[CPU_RIP],
+        .sp = ((__u64 *)registers)[CPU_RSP],
+        .bp = ((__u64 *)registers)[CPU_RBP],
+    };
+
+    select_stack(&record.header, record.sp);
+    if (!send_alloc(&record))
+        sum_unsent(&record);
+    else if (site->role == PROBE_REFILL)
+        send_buffer(&record, site);
+}
+
+SEC("uprobe")
+int on_alloc(void *registers)
+{
+    __u64 cookie = bpf_get_attach_cookie(registers), start_ns = bpf_ktime_get_ns();
+    const struct probe_site *site = site_of(cookie);
+    struct lane_cost *cost;
+    __u32 lane;
+
+    if (!site)
+        return 0;
+    lane = target_of(cookie) * LANES_PER_TARGET;
+    lane += site->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL;
+    cost = bpf_map_lookup_elem(&costs, &lane);
+    if (!cost || lane >= MAX_TARGETS * LANES_PER_TARGET)
+        return 0;
+
+    const struct lane_slot *slot = &slots[lane];
+
+    cost->hits++;
+    if (slot->arming != cookie >> COOKIE_ARMING_SHIFT || start_ns >= slot->end_ns)
+        return 0;
+    sample(registers, site, cookie, slot, start_ns);
+    cost->program_ns += bpf_ktime_get_ns() - start_ns;
+    return 0;
+}

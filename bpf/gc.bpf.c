@@ -1,0 +1,21 @@
+/* The steps of each collection and of each pause. */
+#include "probe.bpf.h"
+
+SEC("uprobe")
+int on_gc(void *registers)
+{
+    __u64 cookie = bpf_get_attach_cookie(registers);
+    const struct probe_site *site = site_of(cookie);
+
+    if (!site)
+        return 0;
+
+    struct gc_record record = {
+        .header = header_of(RECORD_GC, sizeof(record), cookie, bpf_ktime_get_ns()),
+        .step = site->gc_step,
+        .generation = (__u32)read_argument(registers, &site->generation),
+    };
+
+    send(&record, sizeof(record));
+    return 0;
+}

@@ -1,0 +1,123 @@
+/* What every uprobe program needs: its site, its arguments, and the way to the recorder. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include <allocbpf/records.h>
+#include <vmlinux.h>
+
+#define MAX_PID_NAMESPACE_DEPTH 32
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct probe_settings settings;
+
+/* The recorder puts its one ring and its one array of losses in place of these two. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, RING_BYTES);
+} ring SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u64);
+} lost SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, MAX_TARGETS *MAX_SITES_PER_TARGET);
+    __type(key, __u32);
+    __type(value, struct probe_site);
+} sites SEC(".maps");
+
+static __always_inline const struct probe_site *site_of(__u64 cookie)
+{
+    __u32 row = (__u32)cookie;
+
+    return bpf_map_lookup_elem(&sites, &row);
+}
+
+static __always_inline __u32 target_of(__u64 cookie)
+{
+    return (__u32)cookie / MAX_SITES_PER_TARGET;
+}
+
+static __always_inline __u64 read_word(__u64 address)
+{
+    __u64 word = 0;
+
+    bpf_probe_read_user(&word, sizeof(word), (const void *)address);
+    return word;
+}
+
+/* The verifier allows only constant offsets into the context, hence the helper. */
+static __always_inline __u64 read_register(void *registers, __u32 reg)
+{
+    __u64 value = 0;
+
+    if (reg < CPU_REGISTER_COUNT)
+        bpf_probe_read_kernel(&value, sizeof(value), (__u64 *)registers + reg);
+    return value;
+}
+
+static __always_inline __u64 read_argument(void *registers, const struct probe_argument *argument)
+{
+    __u64 value = read_register(registers, argument->reg) + argument->offset;
+
+    return argument->is_load ? read_word(value) : value;
+}
+
+/* bpf_get_ns_current_pid_tgid fails for a task in a namespace nested in the recorder's. */
+static __always_inline __u32 current_tid(void)
+{
+    if (!settings.pid_namespace)
+        return (__u32)bpf_get_current_pid_tgid();
+
+    struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+    __u32 deepest = pid->level;
+    const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
+
+    for (__u64 level = 0; level < MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+        const struct upid *number = (void *)(numbers + level * bpf_core_type_size(struct upid));
+
+        if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
+            return BPF_CORE_READ(number, nr);
+    }
+    return 0;
+}
+
+static __always_inline struct record_header header_of(enum record_kind kind, __u32 record_bytes,
+                                                      __u64 cookie, __u64 time_ns)
+{
+    return (struct record_header){
+        .kind = kind,
+        .target = target_of(cookie),
+        .tid = current_tid(),
+        .time_ns = time_ns,
+        .record_bytes = record_bytes,
+    };
+}
+
+static __always_inline void count_lost(void)
+{
+    __u32 zero = 0;
+    __u64 *count = bpf_map_lookup_elem(&lost, &zero);
+
+    if (count)
+        __sync_fetch_and_add(count, 1);
+}
+
+/* Sends a record that carries no copy. */
+static __always_inline bool send(void *record, __u64 size)
+{
+    if (!bpf_ringbuf_output(&ring, record, size, 0))
+        return true;
+    count_lost();
+    return false;
+}

@@ -1,0 +1,101 @@
+/* The one event type. The recorder and the log reader produce events; the log writer and the
+ * analyses consume them.
+ *
+ * Types, methods and stacks are ids: dense, counted from 1, and never reused. A stack is defined
+ * before its first use. A name may come at any time or never, and two ids may get the same one,
+ * so names bind at output. Text in an event is valid only while the event is being consumed. */
+#pragma once
+
+#include <allocbpf/probe.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define STACK_EMPTY 0
+#define MAX_STACK_DEPTH 4096
+
+#define NAME_UNKNOWN "[unknown]"
+#define NAME_TRUNCATED "[truncated]"
+#define NAME_RUNTIME "[runtime]"
+
+enum event_kind {
+    EVENT_SETTINGS, /* first in every recording */
+    EVENT_PROCESS,  /* recording of a process begins */
+    EVENT_THREAD_NAME,
+    EVENT_TYPE_NAME,
+    EVENT_METHOD_NAME,
+    EVENT_STACK,
+    EVENT_ALLOC,
+    EVENT_GC,
+    EVENT_PROGRESS, /* everything up to this time has been delivered */
+    EVENT_WARNING,
+    EVENT_COMMAND_EXIT,
+    EVENT_END, /* the recording was closed */
+};
+
+struct event_settings {
+    uint64_t wall_time_ms; /* since 1970, at the event's time */
+    double overhead_percent;
+    bool is_launch;
+};
+
+struct event_process {
+    const char *name;
+    const char *runtime;
+};
+
+struct event_name {
+    uint32_t id;
+    const char *text;
+};
+
+/* A stack is its innermost method on top of a shorter stack. */
+struct event_stack {
+    uint32_t id, caller, method;
+};
+
+/* Objects of one type that one thread allocated at one stack since the last flush. */
+struct event_alloc {
+    uint32_t type, stack;
+    uint64_t bytes, count; /* estimates of the true figures */
+    uint64_t samples;      /* the stacks that they rest on */
+};
+
+struct event_gc {
+    enum gc_step step;
+    uint32_t generation;
+};
+
+/* Each figure is the growth since the last such event. */
+struct event_progress {
+    uint64_t lost;       /* records that did not fit into the ring */
+    uint64_t slots;      /* time slots in which allocations were sampled */
+    uint64_t armed_ns;   /* their length */
+    uint64_t watched_ns; /* the time that they were drawn from */
+};
+
+struct event {
+    enum event_kind kind;
+    uint32_t pid, tid;
+    uint64_t time_ns; /* CLOCK_MONOTONIC; 0 in names and stacks */
+    union {
+        struct event_settings settings;
+        struct event_process process;
+        struct event_name name;
+        struct event_stack stack;
+        struct event_alloc alloc;
+        struct event_gc gc;
+        struct event_progress progress;
+        const char *warning;
+        int command_exit; /* 128 + N after signal N */
+    };
+};
+
+struct event_sink {
+    void (*consume)(void *consumer, const struct event *event);
+    void *consumer;
+};
+
+static inline void event_emit(struct event_sink sink, const struct event *event)
+{
+    sink.consume(sink.consumer, event);
+}

@@ -1,0 +1,66 @@
+/* A probe point as a runtime describes it, and as BPF programs read it. Registers and stack slots
+ * differ between builds of a runtime, so they reach BPF as data. */
+#pragma once
+
+#include <linux/types.h>
+
+/* x86-64's registers, in the order of the kernel's struct pt_regs. */
+enum cpu_register {
+    CPU_R15,
+    CPU_R14,
+    CPU_R13,
+    CPU_R12,
+    CPU_RBP,
+    CPU_RBX,
+    CPU_R11,
+    CPU_R10,
+    CPU_R9,
+    CPU_R8,
+    CPU_RAX,
+    CPU_RCX,
+    CPU_RDX,
+    CPU_RSI,
+    CPU_RDI,
+    CPU_RIP = 16,
+    CPU_RSP = 19,
+    CPU_REGISTER_COUNT,
+    CPU_NO_REGISTER = CPU_REGISTER_COUNT,
+};
+
+/* A value at a probe point: `reg + offset`, or the 8 bytes at that address. With CPU_NO_REGISTER
+ * it is a constant. */
+struct probe_argument {
+    __u32 reg; /* enum cpu_register */
+    __u32 is_load;
+    __s64 offset;
+};
+
+enum probe_role {
+    PROBE_REFILL, /* a small object did not fit, and its thread's buffer is being replaced */
+    PROBE_DIRECT, /* a small object did not fit, and is placed outside the buffer */
+    PROBE_LARGE,  /* every object of this kind comes by here: large, pinned or born old */
+    PROBE_GC,     /* a step of a collection */
+    PROBE_UNLOAD, /* code and types are about to be freed, which includes the runtime's shutdown */
+    PROBE_LOADER, /* the dynamic loader has changed its list of libraries */
+};
+
+enum gc_step {
+    GC_PAUSE_BEGIN,
+    GC_COLLECTION_BEGIN,
+    GC_COLLECTION_END,
+    GC_PAUSE_END,
+};
+
+struct probe_site {
+    __u32 role;                       /* enum probe_role */
+    __u32 gc_step;                    /* PROBE_GC: enum gc_step */
+    struct probe_argument generation; /* PROBE_GC: in the low 32 bits */
+
+    struct probe_argument type, size;
+    __u64 min_size_bytes; /* smaller objects are seen at another site */
+
+    /* The allocation context holds a thread's buffer and its count of bytes. */
+    struct probe_argument context;
+    __s32 buffer_start_offset, buffer_next_offset; /* PROBE_REFILL: fields of the context */
+};
+_Static_assert(sizeof(struct probe_site) == 88, "BPF and user space share this layout");

@@ -1,0 +1,96 @@
+/* All that crosses between the BPF programs and the recorder. */
+#pragma once
+
+#include <allocbpf/probe.h>
+
+#define RING_BYTES (8U << 20)
+#define MAX_TARGETS 64 /* recorded at the same time */
+#define MAX_SITES_PER_TARGET 32
+#define MAX_COPY_BYTES (256U << 10) /* of a stack or a buffer */
+#define COPY_CHUNK_BYTES 1024U
+#define MAX_UNSENT_TYPES 4096
+
+/* A probe's cookie is its row in `sites`, with the number of its arming in the high half. */
+#define COOKIE_ARMING_SHIFT 32
+
+/* Fixed before a program is loaded. It is all that a program's .rodata holds. */
+struct probe_settings {
+    __u32 pid_namespace; /* the inode of the recorder's, or 0 in the initial one */
+};
+
+enum record_kind {
+    RECORD_ALLOC = 1,
+    RECORD_BUFFER,
+    RECORD_GC,
+    RECORD_UNLOAD,
+};
+
+struct record_header {
+    __u16 kind;    /* enum record_kind */
+    __u16 target;  /* below MAX_TARGETS */
+    __u32 tid;     /* as seen in the recorder's PID namespace */
+    __u64 time_ns; /* CLOCK_MONOTONIC */
+    /* Some records are followed by a copy of the target's memory. */
+    __u64 copy_address;
+    __u32 copy_bytes;
+    __u32 record_bytes; /* without the copy */
+};
+_Static_assert(sizeof(struct record_header) == 32, "BPF and user space share this layout");
+
+#define WEIGHT_ONE 256 /* weights are fixed-point numbers */
+
+/* RECORD_ALLOC: an object at an allocation probe. The copy is its stack.
+ * RECORD_BUFFER: the same object once more. The copy is the buffer that it did not fit into. */
+struct alloc_record {
+    struct record_header header;
+    __u16 role;          /* enum probe_role */
+    __u16 thinning;      /* 1, or N if only one hit in N was sent */
+    __u32 weight;        /* of the slot, before thinning */
+    __u32 slot, slot_us; /* the slot's number and length */
+    __u64 type_handle;   /* an address in the target; resolve it before it is unloaded */
+    __u64 size_bytes;
+    __u64 context;
+    __u64 pc, sp, bp;
+};
+_Static_assert(sizeof(struct alloc_record) == 96, "BPF and user space share this layout");
+
+struct gc_record {
+    struct record_header header;
+    __u32 step; /* enum gc_step */
+    __u32 generation;
+};
+_Static_assert(sizeof(struct gc_record) == 40, "BPF and user space share this layout");
+
+/* A lane is a set of a target's allocation probes that are armed and disarmed together. */
+enum lane_kind {
+    LANE_SMALL,
+    LANE_LARGE,
+    LANES_PER_TARGET,
+};
+
+/* Written by the recorder: the time slot that is open now. */
+struct lane_slot {
+    __u32 arming; /* hits from any other arming come from a link that is being closed */
+    __u32 weight; /* the inverse of the share of time that is armed */
+    __u32 number, length_us;
+    __u64 end_ns;
+};
+
+/* Written by BPF, for each CPU: what a lane has cost the target. */
+struct lane_cost {
+    __u64 hits;
+    __u64 program_ns;
+};
+
+/* Allocations that found the ring full are summed by type: only their stacks are lost. */
+struct unsent_key {
+    __u16 target;
+    __u16 role;
+    __u32 tid;
+    __u64 type_handle;
+};
+
+struct unsent_sum {
+    __u64 weight;
+    __u64 weighted_bytes;
+};

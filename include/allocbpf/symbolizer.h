@@ -1,0 +1,74 @@
+/* Three questions about a live process: what is this address called, how do I unwind from it, and
+ * what is this type. Answers are cached, so ask while the code or type is alive. A symbolizer is
+ * used by one thread. */
+#pragma once
+
+#include <allocbpf/cursor.h>
+#include <glib.h>
+
+struct process;
+struct managed;
+typedef struct symbolizer Symbolizer;
+
+/* Where the names of JIT code come from. */
+enum symbol_source {
+    SYMBOLS_AUTO,
+    SYMBOLS_RUNTIME,
+    SYMBOLS_PERF_MAP,
+};
+
+enum symbol_kind {
+    SYMBOL_MANAGED,   /* a method that someone wrote */
+    SYMBOL_RUNTIME,   /* the runtime's own code: its binary, its stubs and its wrappers */
+    SYMBOL_C_LIBRARY, /* where threads begin, among other things */
+    SYMBOL_NATIVE,
+};
+
+/* A symbol lives as long as its symbolizer. */
+struct symbol {
+    enum symbol_kind kind;
+    const char *name; /* NULL while the perf map does not list the code: see symbolizer_name */
+    uint64_t address; /* of code that has no name yet */
+    uint32_t tag;     /* the caller's to use; 0 at first */
+};
+
+/* An object takes `base_bytes`, plus `element_bytes` times the u32 at `length_offset`, rounded up
+ * to 8. It lives until symbolizer_forget. */
+struct type_info {
+    const char *name;
+    uint32_t base_bytes, element_bytes, length_offset;
+    uint32_t tag; /* the caller's to use; 0 at first */
+};
+
+/* A thread's registers, and a copy of its stack. */
+struct stack_sample {
+    uint64_t pc, sp, bp;
+    uint64_t memory_address;
+    struct cursor memory;
+};
+
+/* `process` and `managed` must outlive the result, which the caller owns. */
+struct symbolizer *symbolizer_new(struct process *process, struct managed *managed,
+                                  enum symbol_source source);
+void symbolizer_free(struct symbolizer *symbolizer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
+
+/* Stores up to `capacity` frames, innermost first, and returns how many. `is_whole` tells whether
+ * the last one is the thread's first. */
+size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sample *sample,
+                         struct symbol **frames, size_t capacity, bool *is_whole);
+
+/* The symbol's name. For one that had none, looks at the perf map again, and may return NULL. */
+const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol);
+
+/* The type that an object's first word stands for, or NULL if it is not one. */
+struct type_info *symbolizer_type(struct symbolizer *symbolizer, uint64_t handle);
+
+/* Time has passed: the target may have loaded more code, or freed a dynamic method. */
+void symbolizer_advance(struct symbolizer *symbolizer);
+
+/* The target unloads code and types, and may use their addresses again. */
+void symbolizer_forget(struct symbolizer *symbolizer);
+
+/* Why the perf map is of no use, if the user should know; else NULL. */
+const char *symbolizer_perf_map_problem(struct symbolizer *symbolizer);

@@ -1,0 +1,303 @@
+#include "elf_image.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <gelf.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PAGE_MASK UINT64_C(0xfff)
+
+/* Version 1, then a pc-relative pointer, a u32 count and a table of pairs of s32. */
+#define EH_FRAME_HEADER 0x3b031b01
+#define FDE_LENGTH_OFFSET 12
+
+struct elf_symbol {
+    struct code_range range;
+    const char *name;
+};
+
+struct elf_image {
+    int fd;
+    Elf *elf;
+    struct cursor file;
+    GArray *segments; /* GElf_Phdr, PT_LOAD only */
+    uint64_t eh_frame_header;
+
+    /* Made on first use. */
+    GArray *symbols;   /* struct elf_symbol */
+    GArray *functions; /* struct code_range */
+    Dwarf_CFI *cfi;
+};
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct code_range *a = left, *b = right;
+
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+void code_ranges_sort(GArray *ranges)
+{
+    g_array_sort(ranges, compare_ranges);
+}
+
+const void *code_ranges_find(const GArray *ranges, uint64_t address)
+{
+    size_t element_size = g_array_get_element_size((GArray *)ranges);
+    const struct code_range *last = NULL;
+
+    for (size_t low = 0, high = ranges->len; low < high;) {
+        size_t middle = (low + high) / 2;
+        const struct code_range *range = (const void *)(ranges->data + middle * element_size);
+
+        if (range->start <= address) {
+            last = range;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return last && address - last->start < last->size ? last : NULL;
+}
+
+static bool read_segments(struct elf_image *image)
+{
+    GElf_Ehdr header;
+    GElf_Phdr segment;
+    size_t count = 0, file_size = 0;
+
+    if (!image->elf || !gelf_getehdr(image->elf, &header) || header.e_machine != EM_X86_64 ||
+        gelf_getclass(image->elf) != ELFCLASS64 || elf_getphdrnum(image->elf, &count))
+        return false;
+
+    const char *file = elf_rawfile(image->elf, &file_size);
+
+    image->file = cursor_over(file, file_size);
+    for (int i = 0; (size_t)i < count && gelf_getphdr(image->elf, i, &segment); i++) {
+        if (segment.p_type == PT_LOAD)
+            g_array_append_val(image->segments, segment);
+        else if (segment.p_type == PT_GNU_EH_FRAME)
+            image->eh_frame_header = segment.p_vaddr;
+    }
+    return image->segments->len > 0;
+}
+
+struct elf_image *elf_image_open(int fd)
+{
+    g_autoptr(ElfImage) image = g_new0(struct elf_image, 1);
+
+    elf_version(EV_CURRENT);
+    image->fd = fd;
+    image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    image->segments = g_array_new(false, false, sizeof(GElf_Phdr));
+    return read_segments(image) ? g_steal_pointer(&image) : NULL;
+}
+
+void elf_image_free(struct elf_image *image)
+{
+    if (!image)
+        return;
+    g_clear_pointer(&image->cfi, dwarf_cfi_end);
+    g_clear_pointer(&image->functions, g_array_unref);
+    g_clear_pointer(&image->symbols, g_array_unref);
+    g_array_unref(image->segments);
+    elf_end(image->elf);
+    close(image->fd);
+    g_free(image);
+}
+
+int elf_image_fd(const struct elf_image *image)
+{
+    return image->fd;
+}
+
+static const GElf_Phdr *segment_at(const struct elf_image *image, uint64_t address)
+{
+    for (guint i = 0; i < image->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(image->segments, GElf_Phdr, i);
+
+        if (address - segment->p_vaddr < segment->p_filesz)
+            return segment;
+    }
+    return NULL;
+}
+
+struct cursor elf_image_bytes(const struct elf_image *image, uint64_t address)
+{
+    const GElf_Phdr *segment = segment_at(image, address);
+
+    if (!segment)
+        return (struct cursor){.failed = true};
+
+    uint64_t skipped = address - segment->p_vaddr;
+    struct cursor file = cursor_at(image->file, segment->p_offset + skipped);
+
+    return cursor_part(&file, segment->p_filesz - skipped);
+}
+
+bool elf_image_offset_of(const struct elf_image *image, uint64_t address, uint64_t *offset)
+{
+    const GElf_Phdr *segment = segment_at(image, address);
+
+    if (segment)
+        *offset = address - segment->p_vaddr + segment->p_offset;
+    return segment != NULL;
+}
+
+bool elf_image_code_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address)
+{
+    for (guint i = 0; i < image->segments->len; i++) {
+        const GElf_Phdr *segment = &g_array_index(image->segments, GElf_Phdr, i);
+
+        if (segment->p_flags & PF_X && offset >= (segment->p_offset & ~PAGE_MASK) &&
+            offset < segment->p_offset + segment->p_filesz) {
+            *address = offset - segment->p_offset + segment->p_vaddr;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The data of the next section of `type` after `*section`, which starts as NULL. */
+static Elf_Data *next_section(const struct elf_image *image, Elf_Scn **section, uint32_t type,
+                              GElf_Shdr *header)
+{
+    while ((*section = elf_nextscn(image->elf, *section))) {
+        if (gelf_getshdr(*section, header) && header->sh_type == type)
+            return elf_getdata(*section, NULL);
+    }
+    return NULL;
+}
+
+uint64_t elf_image_export(const struct elf_image *image, const char *name)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Data *data = next_section(image, &section, SHT_DYNSYM, &header);
+
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        if (symbol.st_shndx != SHN_UNDEF &&
+            !g_strcmp0(elf_strptr(image->elf, header.sh_link, symbol.st_name), name))
+            return symbol.st_value;
+    }
+    return 0;
+}
+
+uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    GElf_Rela relocation;
+
+    for (Elf_Data *data; (data = next_section(image, &section, SHT_RELA, &header));) {
+        for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+            if (relocation.r_offset == address &&
+                GELF_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE)
+                return (uint64_t)relocation.r_addend;
+        }
+    }
+    return 0;
+}
+
+static void read_symbols(struct elf_image *image, uint32_t table_type)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    Elf_Data *data = next_section(image, &section, table_type, &header);
+
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        struct elf_symbol function = {
+            .range = {symbol.st_value, symbol.st_size},
+            .name = elf_strptr(image->elf, header.sh_link, symbol.st_name),
+        };
+
+        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size && function.name)
+            g_array_append_val(image->symbols, function);
+    }
+}
+
+const char *elf_image_symbol_at(struct elf_image *image, uint64_t address)
+{
+    if (!image->symbols) {
+        image->symbols = g_array_new(false, false, sizeof(struct elf_symbol));
+        /* Of two names for one address the later wins, and the exported one is better known. */
+        read_symbols(image, SHT_SYMTAB);
+        read_symbols(image, SHT_DYNSYM);
+        code_ranges_sort(image->symbols);
+    }
+
+    const struct elf_symbol *symbol = code_ranges_find(image->symbols, address);
+
+    return symbol ? symbol->name : NULL;
+}
+
+const GArray *elf_image_functions(struct elf_image *image)
+{
+    if (image->functions)
+        return image->functions;
+    image->functions = g_array_new(false, false, sizeof(struct code_range));
+
+    uint64_t base = image->eh_frame_header;
+    struct cursor table = elf_image_bytes(image, base);
+
+    if (cursor_uint(&table, 4) != EH_FRAME_HEADER || !cursor_take(&table, 4))
+        return image->functions;
+    for (uint64_t left = cursor_uint(&table, 4); left && cursor_left(&table) >= 8; left--) {
+        struct code_range function = {.start = base + (int32_t)cursor_uint(&table, 4)};
+        uint64_t entry = base + (int32_t)cursor_uint(&table, 4);
+        struct cursor length = elf_image_bytes(image, entry + FDE_LENGTH_OFFSET);
+
+        function.size = cursor_uint(&length, 4);
+        if (function.size && function.size <= elf_image_bytes(image, function.start).size)
+            g_array_append_val(image->functions, function);
+    }
+    code_ranges_sort(image->functions);
+    return image->functions;
+}
+
+const struct code_range *elf_image_function_at(struct elf_image *image, uint64_t address)
+{
+    return code_ranges_find(elf_image_functions(image), address);
+}
+
+static struct unwind_rule rule_of_frame(Dwarf_Frame *frame)
+{
+    const struct unwind_rule none = {UNWIND_NONE};
+    Dwarf_Op room[3], *ops = NULL;
+    size_t count = 0;
+    int64_t bp_offset = 0;
+
+    /* libdw spells "undefined" as no operations in our own array. */
+    if (dwarf_frame_register(frame, DWARF_RETURN_ADDRESS, room, &ops, &count))
+        return none;
+    if (!count && ops == room)
+        return (struct unwind_rule){UNWIND_ROOT};
+
+    if (dwarf_frame_register(frame, DWARF_RBP, room, &ops, &count))
+        return none;
+    if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst)
+        bp_offset = (int64_t)ops[1].number;
+    else if (count)
+        return none;
+
+    if (dwarf_frame_cfa(frame, &ops, &count) || count != 1 || ops[0].atom != DW_OP_bregx)
+        return none;
+    return unwind_rule_of(ops[0].number, (int64_t)ops[0].number2, bp_offset);
+}
+
+struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t address)
+{
+    struct unwind_rule rule = {UNWIND_NONE};
+    Dwarf_Frame *frame = NULL;
+
+    if (!image->cfi)
+        image->cfi = dwarf_getcfi_elf(image->elf);
+    if (image->cfi && !dwarf_cfi_addrframe(image->cfi, address, &frame)) {
+        rule = rule_of_frame(frame);
+        free(frame);
+    }
+    return rule;
+}

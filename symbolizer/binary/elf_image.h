@@ -1,0 +1,46 @@
+/* An x86-64 ELF file: its bytes, symbols, function bounds and unwind rules. Addresses are the
+ * file's own virtual addresses. Nothing here needs .symtab or debug data. */
+#pragma once
+
+#include "unwind.h"
+
+typedef struct elf_image ElfImage;
+
+struct code_range {
+    uint64_t start, size;
+};
+
+/* Takes over `fd`. Returns NULL, with `fd` closed, for anything but an x86-64 ELF file. */
+struct elf_image *elf_image_open(int fd);
+void elf_image_free(struct elf_image *image);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfImage, elf_image_free)
+
+int elf_image_fd(const struct elf_image *image);
+
+/* The file's bytes from `address` to the end of its segment; a failed cursor outside the file. */
+struct cursor elf_image_bytes(const struct elf_image *image, uint64_t address);
+
+/* Both return false outside the loaded segments. `offset` may be rounded down to a page. */
+bool elf_image_offset_of(const struct elf_image *image, uint64_t address, uint64_t *offset);
+bool elf_image_code_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address);
+
+/* The address of a symbol that the file exports, or 0. */
+uint64_t elf_image_export(const struct elf_image *image, const char *name);
+
+/* What the loader makes the pointer at `address` point at, or 0 if it is not into this file. */
+uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address);
+
+/* The name of the function that holds `address`, or NULL. */
+const char *elf_image_symbol_at(struct elf_image *image, uint64_t address);
+
+/* Every function that has unwind data, as struct code_range, sorted. The image owns the array. */
+const GArray *elf_image_functions(struct elf_image *image);
+
+/* The function that holds `address`, or NULL. */
+const struct code_range *elf_image_function_at(struct elf_image *image, uint64_t address);
+
+struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t address);
+
+/* For an array whose elements begin with a struct code_range: sorts it, and searches it. */
+void code_ranges_sort(GArray *ranges);
+const void *code_ranges_find(const GArray *ranges, uint64_t address);

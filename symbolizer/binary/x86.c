@@ -1,0 +1,205 @@
+#include "x86.h"
+
+#include <capstone.h>
+
+/* Each register's 64-, 32-, 16- and 8-bit names. */
+static const x86_reg register_names[CPU_REGISTER_COUNT][5] = {
+    [CPU_RAX] = {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+    [CPU_RBX] = {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+    [CPU_RCX] = {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+    [CPU_RDX] = {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+    [CPU_RSI] = {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+    [CPU_RDI] = {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+    [CPU_RBP] = {X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL},
+    [CPU_RSP] = {X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL},
+    [CPU_R8] = {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
+    [CPU_R9] = {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
+    [CPU_R10] = {X86_REG_R10, X86_REG_R10D, X86_REG_R10W, X86_REG_R10B},
+    [CPU_R11] = {X86_REG_R11, X86_REG_R11D, X86_REG_R11W, X86_REG_R11B},
+    [CPU_R12] = {X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B},
+    [CPU_R13] = {X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B},
+    [CPU_R14] = {X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B},
+    [CPU_R15] = {X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B},
+};
+
+static enum cpu_register register_of(unsigned name)
+{
+    for (int reg = 0; name != X86_REG_INVALID && reg < CPU_REGISTER_COUNT; reg++) {
+        for (size_t i = 0; i < G_N_ELEMENTS(register_names[reg]); i++) {
+            if (register_names[reg][i] == name)
+                return reg;
+        }
+    }
+    return CPU_NO_REGISTER;
+}
+
+static enum opcode opcode_of(csh handle, const cs_insn *decoded)
+{
+    switch (decoded->id) {
+    case X86_INS_MOV:
+    case X86_INS_MOVABS:
+    case X86_INS_MOVZX:
+    case X86_INS_MOVSX:
+    case X86_INS_MOVSXD:
+        return OP_MOV;
+    case X86_INS_LEA:
+        return OP_LEA;
+    case X86_INS_XOR:
+        return OP_XOR;
+    case X86_INS_ADD:
+        return OP_ADD;
+    case X86_INS_CMP:
+        return OP_CMP;
+    case X86_INS_TEST:
+        return OP_TEST;
+    case X86_INS_PUSH:
+        return OP_PUSH;
+    case X86_INS_NOP:
+    case X86_INS_ENDBR64:
+        return OP_NOP;
+    case X86_INS_CALL:
+        return OP_CALL;
+    case X86_INS_JMP:
+        return OP_JMP;
+    case X86_INS_JE:
+        return OP_JE;
+    case X86_INS_JNE:
+        return OP_JNE;
+    case X86_INS_RET:
+        return OP_RET;
+    case X86_INS_UD2:
+    case X86_INS_INT3:
+    case X86_INS_HLT:
+        return OP_TRAP;
+    default:
+        return cs_insn_group(handle, decoded, CS_GRP_JUMP) ? OP_OTHER_JCC : OP_OTHER;
+    }
+}
+
+static struct operand operand_of(const cs_insn *decoded, int index)
+{
+    const cs_x86_op *from = &decoded->detail->x86.operands[index];
+    struct operand operand = {.kind = OPERAND_OTHER, .reg = CPU_NO_REGISTER};
+
+    if (index >= decoded->detail->x86.op_count)
+        return operand;
+    operand.size = from->size;
+    if (from->type == X86_OP_IMM) {
+        operand.kind = OPERAND_IMMEDIATE;
+        operand.value = from->imm;
+    } else if (from->type == X86_OP_REG) {
+        operand.reg = register_of(from->reg);
+        operand.kind = operand.reg == CPU_NO_REGISTER ? OPERAND_OTHER : OPERAND_REGISTER;
+    } else if (from->type == X86_OP_MEM && !from->mem.index && !from->mem.segment) {
+        operand.kind = OPERAND_MEMORY;
+        operand.reg = register_of(from->mem.base);
+        operand.value = from->mem.disp;
+        if (from->mem.base == X86_REG_RIP)
+            operand.value = (int64_t)(decoded->address + decoded->size + from->mem.disp);
+    }
+    return operand;
+}
+
+static uint32_t written_registers(csh handle, const cs_insn *decoded,
+                                  const struct instruction *instruction)
+{
+    cs_regs read, written;
+    uint8_t read_count = 0, written_count = 0;
+    uint32_t mask = 0;
+
+    /* capstone 4 has some forms of test write their first operand. */
+    if (instruction->opcode == OP_TEST || instruction->opcode == OP_CMP)
+        return 0;
+    if (cs_regs_access(handle, decoded, read, &read_count, written, &written_count))
+        return UINT32_MAX;
+    for (int i = 0; i < written_count; i++)
+        mask |= 1U << register_of(written[i]);
+    /* It also misses some that do. Too many only loses knowledge; too few would invent it. */
+    if (instruction->opcode == OP_OTHER && instruction->first.kind == OPERAND_REGISTER)
+        mask |= 1U << instruction->first.reg;
+    return mask;
+}
+
+GArray *x86_decode(struct cursor code, uint64_t address)
+{
+    GArray *instructions = g_array_new(false, false, sizeof(struct instruction));
+    size_t left = cursor_left(&code);
+    const uint8_t *bytes = cursor_take(&code, left);
+    csh handle = 0;
+
+    if (!bytes || cs_open(CS_ARCH_X86, CS_MODE_64, &handle))
+        return instructions;
+    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
+
+    cs_insn *decoded = cs_malloc(handle);
+
+    while (cs_disasm_iter(handle, &bytes, &left, &address, decoded)) {
+        struct instruction instruction = {
+            .address = decoded->address,
+            .opcode = opcode_of(handle, decoded),
+            .length = (uint8_t)decoded->size,
+            .has_size_prefix = decoded->bytes[0] == X86_PREFIX_OPSIZE ||
+                               decoded->detail->x86.prefix[2] == X86_PREFIX_OPSIZE,
+            .first = operand_of(decoded, 0),
+            .second = operand_of(decoded, 1),
+        };
+
+        instruction.written = written_registers(handle, decoded, &instruction);
+        g_array_append_val(instructions, instruction);
+    }
+    cs_free(decoded, 1);
+    cs_close(&handle);
+    return instructions;
+}
+
+bool x86_is_jump(const struct instruction *instruction)
+{
+    return instruction->opcode == OP_JMP || instruction->opcode == OP_JE ||
+           instruction->opcode == OP_JNE || instruction->opcode == OP_OTHER_JCC;
+}
+
+uint64_t x86_target(const struct instruction *instruction)
+{
+    bool is_branch = instruction->opcode == OP_CALL || x86_is_jump(instruction);
+
+    return is_branch && instruction->first.kind == OPERAND_IMMEDIATE ? instruction->first.value : 0;
+}
+
+uint64_t x86_global(const struct operand *operand)
+{
+    return operand->kind == OPERAND_MEMORY && operand->reg == CPU_NO_REGISTER ? operand->value : 0;
+}
+
+bool x86_is_emulated(const struct instruction *instruction)
+{
+    if (instruction->has_size_prefix)
+        return false;
+    if (instruction->opcode == OP_PUSH)
+        return instruction->first.kind == OPERAND_REGISTER;
+    return x86_target(instruction) != 0;
+}
+
+bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64_t high)
+{
+    enum {
+        MOV = 0x8b,
+        LEA = 0x8d,
+        CMP = 0x83,
+        MODRM_MASK = 0xc7,
+        RIP_RELATIVE = 0x05,
+        LENGTH = 6
+    };
+
+    for (size_t at = 0; at + LENGTH <= code.size; at++) {
+        const uint8_t *bytes = code.bytes + at;
+        int32_t displacement;
+
+        if ((bytes[1] & MODRM_MASK) != RIP_RELATIVE ||
+            (bytes[0] != MOV && bytes[0] != LEA && bytes[0] != CMP))
+            continue;
+        memcpy(&displacement, bytes + 2, sizeof(displacement));
+        if (address + at + LENGTH + (bytes[0] == CMP) + displacement - low < high - low)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,68 @@
+/* x86-64 instructions, decoded by capstone and cut down to what finding probe points needs. */
+#pragma once
+
+#include "elf_image.h"
+
+#include <allocbpf/probe.h>
+
+enum opcode {
+    OP_OTHER,
+    OP_MOV, /* also with zero or sign extension */
+    OP_LEA,
+    OP_XOR,
+    OP_ADD,
+    OP_CMP,
+    OP_TEST,
+    OP_PUSH,
+    OP_NOP, /* also endbr64 */
+    OP_CALL,
+    OP_JMP,
+    OP_JE,
+    OP_JNE,
+    OP_OTHER_JCC,
+    OP_RET,
+    OP_TRAP,
+};
+
+enum operand_kind {
+    OPERAND_OTHER,
+    OPERAND_REGISTER,
+    OPERAND_IMMEDIATE,
+    OPERAND_MEMORY, /* [reg + value]; rip-relative ones have CPU_NO_REGISTER and their address */
+};
+
+struct operand {
+    enum operand_kind kind : 8;
+    enum cpu_register reg : 8;
+    uint8_t size;
+    int64_t value;
+};
+
+struct instruction {
+    uint64_t address;
+    enum opcode opcode : 8;
+    uint8_t length;
+    bool has_size_prefix;
+    uint32_t written;             /* a bit for each enum cpu_register */
+    struct operand first, second; /* in Intel's order: destination, source */
+};
+
+/* Decodes `code`, which lies at `address`, up to its end or to the first bytes that are no
+ * instruction. Returns an array of struct instruction, which the caller owns. */
+GArray *x86_decode(struct cursor code, uint64_t address);
+
+/* Where a direct call or jump goes; 0 for any other instruction. */
+uint64_t x86_target(const struct instruction *instruction);
+
+bool x86_is_jump(const struct instruction *instruction);
+
+/* The address in a rip-relative operand, or 0. */
+uint64_t x86_global(const struct operand *operand);
+
+/* Whether the kernel emulates the instruction under a uprobe. It single-steps the others, at ten
+ * times the cost. */
+bool x86_is_emulated(const struct instruction *instruction);
+
+/* A quick test that needs no decoding: could `code` hold a mov, lea or cmp whose rip-relative
+ * operand is in [low, high)? */
+bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64_t high);

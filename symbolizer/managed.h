@@ -1,0 +1,36 @@
+/* What the symbolizer asks of a managed runtime. Each runtime's folder implements it. */
+#pragma once
+
+#include "process.h"
+
+/* What is known of the code at one address. */
+struct code_info {
+    char *name; /* the caller frees it; NULL if unknown */
+    enum symbol_kind kind;
+    struct unwind_rule rule;
+    uint64_t start;
+    bool is_jit;       /* made in this process, so a perf map may list it */
+    bool is_transient; /* may be freed without an unload that we hear of */
+};
+
+struct managed;
+
+struct managed_ops {
+    /* `module` holds `address`, or is NULL. Returns false if the code there is not managed. */
+    bool (*find_code)(struct managed *managed, const struct module *module, uint64_t address,
+                      struct code_info *code);
+
+    /* Fills in the sizes, and returns the name for the caller to free; NULL if it is no type. */
+    char *(*find_type)(struct managed *managed, uint64_t handle, struct type_info *type);
+
+    /* Our spelling of a name in this runtime's perf map, for the caller to free. */
+    char *(*respell)(const char *perf_map_name, enum symbol_kind *kind);
+
+    void (*free)(struct managed *managed);
+};
+
+struct managed {
+    const struct managed_ops *ops;
+    const struct module *module;  /* the runtime's own binary */
+    const char *perf_map_setting; /* what a user does to get a perf map */
+};

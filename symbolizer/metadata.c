@@ -1,0 +1,434 @@
+#include "metadata.h"
+
+#include "names.h"
+
+#include <unistd.h>
+
+#define PE_HEADERS_BYTES 4096
+#define PE_SIGNATURE 0x00004550
+#define PE32_PLUS 0x20b
+#define CLI_DIRECTORY 14
+#define METADATA_SIGNATURE 0x424a5342
+#define MAX_NESTING 32
+#define MAX_COLUMNS 9
+#define GUID_BYTES 16
+#define ELEMENT_TYPE_GENERIC_INSTANCE 0x15
+
+/* A column's kind: an index into the table of that number, or one of those after TABLE_COUNT. */
+// clang-format off
+enum column {
+    MODULE, TYPE_REF, TYPE_DEF, FIELD_PTR, FIELD, METHOD_PTR, METHOD_DEF, PARAM_PTR, PARAM,
+    INTERFACE_IMPL, MEMBER_REF, CONSTANT, CUSTOM_ATTRIBUTE, FIELD_MARSHAL, DECL_SECURITY,
+    CLASS_LAYOUT, FIELD_LAYOUT, STAND_ALONE_SIG, EVENT_MAP, EVENT_PTR, EVENT, PROPERTY_MAP,
+    PROPERTY_PTR, PROPERTY, METHOD_SEMANTICS, METHOD_IMPL, MODULE_REF, TYPE_SPEC, IMPL_MAP,
+    FIELD_RVA, ENC_LOG, ENC_MAP, ASSEMBLY, ASSEMBLY_PROCESSOR, ASSEMBLY_OS, ASSEMBLY_REF,
+    ASSEMBLY_REF_PROCESSOR, ASSEMBLY_REF_OS, FILE_TABLE, EXPORTED_TYPE, MANIFEST_RESOURCE,
+    NESTED_CLASS, GENERIC_PARAM, METHOD_SPEC, GENERIC_PARAM_CONSTRAINT,
+    TABLE_COUNT,
+
+    U16, U32, STRING, GUID, BLOB,
+
+    /* Coded indexes: a tag in the low bits says which table. */
+    TYPE_DEF_OR_REF, HAS_CONSTANT, HAS_ATTRIBUTE, HAS_MARSHAL, HAS_SECURITY, MEMBER_PARENT,
+    HAS_SEMANTICS, METHOD_DEF_OR_REF, MEMBER_FORWARDED, IMPLEMENTATION, ATTRIBUTE_TYPE,
+    RESOLUTION_SCOPE, TYPE_OR_METHOD_DEF,
+    COLUMN_KIND_COUNT,
+};
+// clang-format on
+
+/* No column points at MODULE, which is 0, so that ends a list. Every table is described, since a
+ * table's place follows from the sizes of all before it. */
+static const uint8_t table_columns[TABLE_COUNT][MAX_COLUMNS + 1] = {
+    [MODULE] = {U16, STRING, GUID, GUID, GUID},
+    [TYPE_REF] = {RESOLUTION_SCOPE, STRING, STRING},
+    [TYPE_DEF] = {U32, STRING, STRING, TYPE_DEF_OR_REF, FIELD, METHOD_DEF},
+    [FIELD_PTR] = {FIELD},
+    [FIELD] = {U16, STRING, BLOB},
+    [METHOD_PTR] = {METHOD_DEF},
+    [METHOD_DEF] = {U32, U16, U16, STRING, BLOB, PARAM},
+    [PARAM_PTR] = {PARAM},
+    [PARAM] = {U16, U16, STRING},
+    [INTERFACE_IMPL] = {TYPE_DEF, TYPE_DEF_OR_REF},
+    [MEMBER_REF] = {MEMBER_PARENT, STRING, BLOB},
+    [CONSTANT] = {U16, HAS_CONSTANT, BLOB},
+    [CUSTOM_ATTRIBUTE] = {HAS_ATTRIBUTE, ATTRIBUTE_TYPE, BLOB},
+    [FIELD_MARSHAL] = {HAS_MARSHAL, BLOB},
+    [DECL_SECURITY] = {U16, HAS_SECURITY, BLOB},
+    [CLASS_LAYOUT] = {U16, U32, TYPE_DEF},
+    [FIELD_LAYOUT] = {U32, FIELD},
+    [STAND_ALONE_SIG] = {BLOB},
+    [EVENT_MAP] = {TYPE_DEF, EVENT},
+    [EVENT_PTR] = {EVENT},
+    [EVENT] = {U16, STRING, TYPE_DEF_OR_REF},
+    [PROPERTY_MAP] = {TYPE_DEF, PROPERTY},
+    [PROPERTY_PTR] = {PROPERTY},
+    [PROPERTY] = {U16, STRING, BLOB},
+    [METHOD_SEMANTICS] = {U16, METHOD_DEF, HAS_SEMANTICS},
+    [METHOD_IMPL] = {TYPE_DEF, METHOD_DEF_OR_REF, METHOD_DEF_OR_REF},
+    [MODULE_REF] = {STRING},
+    [TYPE_SPEC] = {BLOB},
+    [IMPL_MAP] = {U16, MEMBER_FORWARDED, STRING, MODULE_REF},
+    [FIELD_RVA] = {U32, FIELD},
+    [ENC_LOG] = {U32, U32},
+    [ENC_MAP] = {U32},
+    [ASSEMBLY] = {U32, U16, U16, U16, U16, U32, BLOB, STRING, STRING},
+    [ASSEMBLY_PROCESSOR] = {U32},
+    [ASSEMBLY_OS] = {U32, U32, U32},
+    [ASSEMBLY_REF] = {U16, U16, U16, U16, U32, BLOB, STRING, STRING, BLOB},
+    [ASSEMBLY_REF_PROCESSOR] = {U32, ASSEMBLY_REF},
+    [ASSEMBLY_REF_OS] = {U32, U32, U32, ASSEMBLY_REF},
+    [FILE_TABLE] = {U32, STRING, BLOB},
+    [EXPORTED_TYPE] = {U32, U32, STRING, STRING, IMPLEMENTATION},
+    [MANIFEST_RESOURCE] = {U32, U32, STRING, IMPLEMENTATION},
+    [NESTED_CLASS] = {TYPE_DEF, TYPE_DEF},
+    [GENERIC_PARAM] = {U16, U16, TYPE_OR_METHOD_DEF, STRING},
+    [METHOD_SPEC] = {METHOD_DEF_OR_REF, BLOB},
+    [GENERIC_PARAM_CONSTRAINT] = {GENERIC_PARAM, TYPE_DEF_OR_REF},
+};
+
+static const struct coded_index {
+    uint8_t tag_bits, count, tables[22];
+} coded_indexes[COLUMN_KIND_COUNT] = {
+    [TYPE_DEF_OR_REF] = {2, 3, {TYPE_DEF, TYPE_REF, TYPE_SPEC}},
+    [HAS_CONSTANT] = {2, 3, {FIELD, PARAM, PROPERTY}},
+    [HAS_ATTRIBUTE] = {5, 22, {METHOD_DEF,        FIELD,         TYPE_REF,
+                               TYPE_DEF,          PARAM,         INTERFACE_IMPL,
+                               MEMBER_REF,        MODULE,        DECL_SECURITY,
+                               PROPERTY,          EVENT,         STAND_ALONE_SIG,
+                               MODULE_REF,        TYPE_SPEC,     ASSEMBLY,
+                               ASSEMBLY_REF,      FILE_TABLE,    EXPORTED_TYPE,
+                               MANIFEST_RESOURCE, GENERIC_PARAM, GENERIC_PARAM_CONSTRAINT,
+                               METHOD_SPEC}},
+    [HAS_MARSHAL] = {1, 2, {FIELD, PARAM}},
+    [HAS_SECURITY] = {2, 3, {TYPE_DEF, METHOD_DEF, ASSEMBLY}},
+    [MEMBER_PARENT] = {3, 5, {TYPE_DEF, TYPE_REF, MODULE_REF, METHOD_DEF, TYPE_SPEC}},
+    [HAS_SEMANTICS] = {1, 2, {EVENT, PROPERTY}},
+    [METHOD_DEF_OR_REF] = {1, 2, {METHOD_DEF, MEMBER_REF}},
+    [MEMBER_FORWARDED] = {1, 2, {FIELD, METHOD_DEF}},
+    [IMPLEMENTATION] = {2, 3, {FILE_TABLE, ASSEMBLY_REF, EXPORTED_TYPE}},
+    [ATTRIBUTE_TYPE] = {3, 4, {MODULE, MODULE, METHOD_DEF, MEMBER_REF}},
+    [RESOLUTION_SCOPE] = {2, 4, {MODULE, MODULE_REF, ASSEMBLY_REF, TYPE_REF}},
+    [TYPE_OR_METHOD_DEF] = {1, 2, {TYPE_DEF, METHOD_DEF}},
+};
+
+/* The columns that we read. */
+enum {
+    MODULE_ID = 2,
+    TYPE_SCOPE = 0, /* TypeRef only */
+    TYPE_NAME = 1,
+    TYPE_NAMESPACE = 2,
+    TYPE_METHODS = 5, /* TypeDef only */
+    METHOD_NAME = 3,
+    MEMBER_OWNER = 0,
+    MEMBER_NAME = 1,
+    NESTED_INNER = 0,
+    NESTED_OUTER = 1,
+};
+
+struct table {
+    struct cursor rows;
+    uint32_t count;
+    uint8_t offsets[MAX_COLUMNS + 1], row_bytes;
+};
+
+struct metadata {
+    uint8_t *bytes;
+    struct cursor strings, guids, blobs;
+    struct table tables[TABLE_COUNT];
+    char *module_id;
+};
+
+/* A row of a table, counted from 1. */
+struct row {
+    enum column table;
+    uint32_t number;
+};
+
+static uint32_t cell(const struct metadata *metadata, struct row row, int column)
+{
+    const struct table *table = &metadata->tables[row.table];
+    uint64_t start = ((uint64_t)row.number - 1) * table->row_bytes + table->offsets[column];
+    struct cursor bytes = cursor_at(table->rows, start);
+
+    if (!row.number)
+        return 0;
+    return (uint32_t)cursor_uint(&bytes, table->offsets[column + 1] - table->offsets[column]);
+}
+
+static const char *string_cell(const struct metadata *metadata, struct row row, int column)
+{
+    struct cursor text = cursor_at(metadata->strings, cell(metadata, row, column));
+
+    return cursor_string(&text);
+}
+
+static struct row decode_index(enum column kind, uint32_t value)
+{
+    const struct coded_index *index = &coded_indexes[kind];
+    uint32_t tag = value & ((1U << index->tag_bits) - 1);
+
+    return (struct row){tag < index->count ? index->tables[tag] : MODULE, value >> index->tag_bits};
+}
+
+static struct row coded_cell(const struct metadata *metadata, struct row row, int column)
+{
+    return decode_index(table_columns[row.table][column], cell(metadata, row, column));
+}
+
+static bool exists(const struct metadata *metadata, struct row row)
+{
+    return row.table < TABLE_COUNT && row.number && row.number <= metadata->tables[row.table].count;
+}
+
+/* The last row whose `column` is at most `value`, in a table that is sorted by it. */
+static struct row last_row_up_to(const struct metadata *metadata, enum column table, int column,
+                                 uint32_t value)
+{
+    uint32_t low = 0, high = metadata->tables[table].count;
+
+    while (low < high) {
+        uint32_t middle = high - (high - low) / 2;
+
+        if (cell(metadata, (struct row){table, middle}, column) <= value)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return (struct row){table, low};
+}
+
+static uint8_t column_bytes(const struct metadata *metadata, enum column kind, unsigned wide_heaps)
+{
+    const struct coded_index *index = &coded_indexes[kind];
+
+    if (kind < TABLE_COUNT)
+        return metadata->tables[kind].count > UINT16_MAX ? 4 : 2;
+    if (kind == U16 || kind == U32)
+        return kind == U16 ? 2 : 4;
+    if (kind <= BLOB)
+        return wide_heaps >> (kind - STRING) & 1 ? 4 : 2;
+    for (int i = 0; i < index->count; i++) {
+        if (metadata->tables[index->tables[i]].count >> (16 - index->tag_bits))
+            return 4;
+    }
+    return 2;
+}
+
+static bool read_tables(struct metadata *metadata, struct cursor stream)
+{
+    enum {
+        HAS_EXTRA_DATA = 0x40
+    };
+
+    cursor_take(&stream, 6);
+
+    unsigned flags = cursor_uint(&stream, 2) & 0xff;
+    uint64_t present = cursor_uint(&stream, 8);
+
+    cursor_take(&stream, 8);
+    for (int i = 0; i < 64; i++) {
+        uint32_t count = present >> i & 1 ? (uint32_t)cursor_uint(&stream, 4) : 0;
+
+        if (i < TABLE_COUNT)
+            metadata->tables[i].count = count;
+    }
+    cursor_take(&stream, flags & HAS_EXTRA_DATA ? 4 : 0);
+    for (int i = 0; i < TABLE_COUNT; i++) {
+        struct table *table = &metadata->tables[i];
+
+        for (int column = 0; table_columns[i][column]; column++) {
+            table->row_bytes += column_bytes(metadata, table_columns[i][column], flags);
+            table->offsets[column + 1] = table->row_bytes;
+        }
+        table->rows = cursor_part(&stream, (uint64_t)table->count * table->row_bytes);
+    }
+    return !stream.failed;
+}
+
+static bool read_streams(struct metadata *metadata, struct cursor root)
+{
+    struct cursor headers = root, tables = {.failed = true};
+
+    if (cursor_uint(&headers, 4) != METADATA_SIGNATURE)
+        return false;
+    cursor_take(&headers, 8);
+    cursor_take(&headers, cursor_uint(&headers, 4) + 2); /* the version's text, and flags */
+    for (uint64_t left = cursor_uint(&headers, 2); left && !headers.failed; left--) {
+        struct cursor start = cursor_at(root, cursor_uint(&headers, 4));
+        struct cursor stream = cursor_part(&start, cursor_uint(&headers, 4));
+        const char *name = cursor_string(&headers);
+
+        cursor_take(&headers, -headers.at & 3);
+        if (!strcmp(name, "#~") || !strcmp(name, "#-"))
+            tables = stream;
+        else if (!strcmp(name, "#Strings"))
+            metadata->strings = stream;
+        else if (!strcmp(name, "#GUID"))
+            metadata->guids = stream;
+        else if (!strcmp(name, "#Blob"))
+            metadata->blobs = stream;
+    }
+    return read_tables(metadata, tables);
+}
+
+static char *read_module_id(const struct metadata *metadata)
+{
+    uint64_t index = cell(metadata, (struct row){MODULE, 1}, MODULE_ID);
+    struct cursor guid = cursor_at(metadata->guids, (index - 1) * GUID_BYTES);
+    GString *text = g_string_new(NULL);
+
+    g_string_append_printf(text, "%08X", (unsigned)cursor_uint(&guid, 4));
+    for (int i = 0; i < 2; i++)
+        g_string_append_printf(text, "-%04X", (unsigned)cursor_uint(&guid, 2));
+    for (int i = 0; i < 8; i++)
+        g_string_append_printf(text, "%s%02X", i == 0 || i == 2 ? "-" : "",
+                               (unsigned)cursor_uint(&guid, 1));
+    return g_string_free(text, false);
+}
+
+/* The file offset of a relative virtual address, or -1. */
+static off_t offset_of(struct cursor sections, uint64_t address)
+{
+    enum {
+        ADDRESS = 12,
+        SIZE = 16,
+        OFFSET = 20,
+        SECTION_BYTES = 40
+    };
+
+    while (cursor_left(&sections) >= SECTION_BYTES) {
+        struct cursor section = cursor_part(&sections, SECTION_BYTES);
+        uint64_t into = address - cursor_uint_at(section, ADDRESS, 4);
+
+        if (into < cursor_uint_at(section, SIZE, 4))
+            return (off_t)(cursor_uint_at(section, OFFSET, 4) + into);
+    }
+    return -1;
+}
+
+/* Follows the PE headers to the CLI header, and that to the metadata. */
+static bool locate(int fd, off_t *offset, size_t *size)
+{
+    enum {
+        PE_POINTER = 0x3c,
+        SECTION_COUNT = 6,
+        OPTIONAL_SIZE = 20,
+        OPTIONAL_HEADER = 24
+    };
+    uint8_t start[PE_HEADERS_BYTES];
+    uint32_t cli_header[4]; /* size, version, and the metadata's address and size */
+    ssize_t got = pread(fd, start, sizeof(start), 0);
+    struct cursor file = cursor_over(start, got < 0 ? 0 : (size_t)got);
+    uint64_t pe = cursor_uint_at(file, PE_POINTER, 4), optional = pe + OPTIONAL_HEADER;
+    uint64_t directories = optional + (cursor_uint_at(file, optional, 2) == PE32_PLUS ? 112 : 96);
+    struct cursor rest = cursor_at(file, optional + cursor_uint_at(file, pe + OPTIONAL_SIZE, 2));
+    struct cursor sections = cursor_part(&rest, 40 * cursor_uint_at(file, pe + SECTION_COUNT, 2));
+    off_t cli =
+        offset_of(sections, cursor_uint_at(file, directories + UINT64_C(8) * CLI_DIRECTORY, 4));
+
+    if (cursor_uint_at(file, pe, 4) != PE_SIGNATURE ||
+        pread(fd, cli_header, sizeof(cli_header), cli) != sizeof(cli_header))
+        return false;
+    *offset = offset_of(sections, cli_header[2]);
+    *size = cli_header[3];
+    return *size && *size <= MAX_METADATA_BYTES;
+}
+
+struct metadata *metadata_read(int fd)
+{
+    g_autoptr(Metadata) metadata = g_new0(struct metadata, 1);
+    off_t offset = 0;
+    size_t size = 0;
+
+    if (!locate(fd, &offset, &size))
+        return NULL;
+    metadata->bytes = g_malloc(size);
+    if (pread(fd, metadata->bytes, size, offset) != (ssize_t)size ||
+        !read_streams(metadata, cursor_over(metadata->bytes, size)))
+        return NULL;
+    metadata->module_id = read_module_id(metadata);
+    return g_steal_pointer(&metadata);
+}
+
+void metadata_free(struct metadata *metadata)
+{
+    if (!metadata)
+        return;
+    g_free(metadata->module_id);
+    g_free(metadata->bytes);
+    g_free(metadata);
+}
+
+const char *metadata_module_id(const struct metadata *metadata)
+{
+    return metadata->module_id;
+}
+
+uint32_t metadata_method_count(const struct metadata *metadata)
+{
+    return metadata->tables[METHOD_DEF].count;
+}
+
+/* The generic type that a TypeSpec instantiates. */
+static struct row generic_type_of(const struct metadata *metadata, struct row type_spec)
+{
+    struct cursor blob = cursor_at(metadata->blobs, cell(metadata, type_spec, 0));
+
+    cursor_packed(&blob); /* its length */
+    if (cursor_uint(&blob, 1) != ELEMENT_TYPE_GENERIC_INSTANCE)
+        return (struct row){MODULE, 0};
+    cursor_take(&blob, 1); /* class or value type */
+    return decode_index(TYPE_DEF_OR_REF, cursor_packed(&blob));
+}
+
+static struct row outer_type_of(const struct metadata *metadata, struct row type)
+{
+    if (type.table == TYPE_REF)
+        return coded_cell(metadata, type, TYPE_SCOPE);
+
+    struct row nesting = last_row_up_to(metadata, NESTED_CLASS, NESTED_INNER, type.number);
+    bool is_nested = cell(metadata, nesting, NESTED_INNER) == type.number;
+
+    return (struct row){TYPE_DEF, is_nested ? cell(metadata, nesting, NESTED_OUTER) : 0};
+}
+
+/* The metadata name of a TypeDef, TypeRef or TypeSpec, or NULL. */
+static char *type_name(const struct metadata *metadata, struct row type)
+{
+    struct row nesting[MAX_NESTING];
+    int depth = 0;
+
+    if (type.table == TYPE_SPEC)
+        type = generic_type_of(metadata, type);
+    for (; depth < MAX_NESTING && exists(metadata, type) &&
+           (type.table == TYPE_DEF || type.table == TYPE_REF);
+         type = outer_type_of(metadata, type))
+        nesting[depth++] = type;
+    if (!depth)
+        return NULL;
+
+    GString *name = g_string_new(NULL);
+
+    while (depth--)
+        name_append_type(name, string_cell(metadata, nesting[depth], TYPE_NAMESPACE),
+                         string_cell(metadata, nesting[depth], TYPE_NAME));
+    return g_string_free(name, false);
+}
+
+char *metadata_method_name(const struct metadata *metadata, uint32_t token)
+{
+    struct row method = {token >> 24, token & TOKEN_ROW_MASK};
+
+    if (method.table == METHOD_SPEC)
+        method = coded_cell(metadata, method, 0);
+    if (!exists(metadata, method) || (method.table != METHOD_DEF && method.table != MEMBER_REF))
+        return NULL;
+
+    bool is_defined = method.table == METHOD_DEF;
+    g_autofree char *type = type_name(
+        metadata, is_defined ? last_row_up_to(metadata, TYPE_DEF, TYPE_METHODS, method.number)
+                             : coded_cell(metadata, method, MEMBER_OWNER));
+    const char *name = string_cell(metadata, method, is_defined ? METHOD_NAME : MEMBER_NAME);
+
+    return type ? name_of_method(type, name) : NULL;
+}

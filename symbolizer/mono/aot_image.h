@@ -1,0 +1,21 @@
+/* An assembly that Mono compiled ahead of time, such as mscorlib.dll.so. Its methods are in no JIT
+ * table and have no .eh_frame, and its .debug_frame is wrong after each prologue, so we read the
+ * tables that Mono itself reads. */
+#pragma once
+
+#include "managed.h"
+#include "metadata.h"
+
+typedef struct aot_image AotImage;
+
+/* Finds the metadata of an assembly by its name and module id. Returns NULL if it is not there. */
+typedef const struct metadata *assembly_finder(void *context, const char *name, const char *id);
+
+/* Returns NULL if `elf` is not an AOT image of a format that we know. It must outlive the result.
+ */
+struct aot_image *aot_image_open(struct elf_image *elf, assembly_finder *find, void *context);
+void aot_image_free(struct aot_image *image);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AotImage, aot_image_free)
+
+/* `address` is in the file's terms. Returns false if no method holds it. */
+bool aot_image_find(const struct aot_image *image, uint64_t address, struct code_info *code);

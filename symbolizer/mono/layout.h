@@ -1,0 +1,61 @@
+/* Where Mono keeps things. Offsets that its exported accessors give away are read from their code;
+ * the rest are the same from 6.8 to 6.12, and are listed here. */
+#pragma once
+
+#include "binary/dataflow.h"
+#include "process.h"
+
+#define MAX_MONO_VERSION_BYTES 32
+
+struct mono_layout {
+    char version[MAX_MONO_VERSION_BYTES];
+
+    uint32_t vtable_class;
+    uint32_t class_element, class_rank, class_size, class_element_size;
+    uint32_t class_outer, class_name, class_namespace, class_type;
+    uint32_t method_class, method_name;
+    uint32_t jit_info_start, jit_info_size;
+    uint32_t array_length, string_length;
+    uint32_t domain_jit_table;
+
+    /* Globals, by their addresses in the file. */
+    uint64_t root_domain, domain_count, domains, unwind_cache;
+};
+
+enum {
+    MONO_STRING_BASE_BYTES = 22,
+    MONO_ARRAY_BASE_BYTES = 32,
+    MONO_ARRAY_BOUND_BYTES = 8,
+    MONO_VTABLE_TAG_MASK = 7, /* the collector's bits in an object's first word */
+
+    MONO_TYPE_DATA = 0,
+    MONO_TYPE_KIND = 10,
+    MONO_ARRAY_TYPE_ELEMENT = 0,
+    MONO_ARRAY_TYPE_RANK = 8,
+    MONO_GENERIC_CLASS_OPEN = 0,
+    MONO_GENERIC_CLASS_INSTANCE = 8,
+    MONO_INSTANCE_COUNT = 4, /* the low 22 bits */
+    MONO_INSTANCE_TYPES = 8,
+
+    MONO_METHOD_FLAGS = 32,
+    MONO_TRAMPOLINE_NAME = 16,
+
+    MONO_JIT_TABLE_DOMAIN = 0,
+    MONO_JIT_TABLE_COUNT = 8,
+    MONO_JIT_TABLE_CHUNKS = 16,
+    MONO_JIT_INFO_METHOD = 0,
+    MONO_JIT_INFO_UNWIND_INDEX = 24,
+    MONO_JIT_INFO_FLAGS = 32,
+    MONO_JIT_INFO_BYTES = 56,
+};
+
+/* A process that runs Mono. */
+struct mono_view {
+    struct process *process;
+    const struct module *module;
+    struct mono_layout layout;
+};
+
+/* Reads the version and the layout from Mono's binary. On failure, sets `error` to the check that
+ * failed; `layout->version` is filled in even then, if the binary has one. */
+bool mono_layout_find(struct program *program, struct mono_layout *layout, GError **error);

@@ -1,0 +1,173 @@
+#include "mono_managed.h"
+
+#include "aot_image.h"
+#include "jit_table.h"
+#include "mono_names.h"
+
+#include <allocbpf/error.h>
+#include <unistd.h>
+
+#define OBJECT_HEADER_BYTES 16
+#define KIND_STRING 0x0e
+#define KIND_ARRAY_WITH_BOUNDS 0x14
+
+struct mono_managed {
+    struct managed managed;
+    struct mono_view mono;
+    GHashTable *aot_images; /* struct module -> struct aot_image, or NULL for native code */
+    GHashTable *assemblies; /* module id -> struct metadata, or NULL if it was not found */
+};
+
+static struct metadata *read_assembly(const struct process *process, const char *name,
+                                      const char *id)
+{
+    const GArray *mappings = process_mappings(process);
+
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        const char *file = strrchr(mapping->path, '/') + 1;
+
+        if (mapping->offset || g_ascii_strncasecmp(file, name, strlen(name)))
+            continue;
+
+        int fd = process_open_mapping(process, mapping);
+
+        if (fd < 0)
+            continue;
+
+        g_autoptr(Metadata) metadata = metadata_read(fd);
+
+        close(fd);
+        if (metadata && !g_ascii_strcasecmp(metadata_module_id(metadata), id))
+            return g_steal_pointer(&metadata);
+    }
+    return NULL;
+}
+
+/* Mono maps each assembly's file, and has done so before it runs any code that refers to it. */
+static const struct metadata *find_assembly(void *context, const char *name, const char *id)
+{
+    struct mono_managed *self = context;
+    void *metadata = NULL;
+
+    if (!g_hash_table_lookup_extended(self->assemblies, id, NULL, &metadata)) {
+        process_refresh(self->mono.process);
+        metadata = read_assembly(self->mono.process, name, id);
+        g_hash_table_insert(self->assemblies, g_strdup(id), metadata);
+    }
+    return metadata;
+}
+
+static bool find_aot_code(struct mono_managed *self, const struct module *module, uint64_t address,
+                          struct code_info *code)
+{
+    void *image = NULL;
+
+    if (!g_hash_table_lookup_extended(self->aot_images, module, NULL, &image)) {
+        image = aot_image_open(module->image, find_assembly, self);
+        g_hash_table_insert(self->aot_images, (void *)module, image);
+    }
+    return image && aot_image_find(image, address - module->bias, code);
+}
+
+static bool find_jit_code(const struct mono_view *mono, uint64_t address, struct code_info *code)
+{
+    struct mono_jit_code found;
+
+    if (!mono_jit_find(mono, address, &found))
+        return false;
+    *code = (struct code_info){.rule = found.rule, .start = found.range.start, .is_jit = true};
+    if (found.is_trampoline) {
+        g_autofree char *name = process_string(
+            mono->process, process_pointer(mono->process, found.owner + MONO_TRAMPOLINE_NAME));
+
+        code->name = mono_trampoline_name(name);
+        code->kind = SYMBOL_RUNTIME;
+    } else {
+        mono_describe_method(mono, found.owner, code);
+    }
+    return true;
+}
+
+static bool find_code(struct managed *managed, const struct module *module, uint64_t address,
+                      struct code_info *code)
+{
+    struct mono_managed *self = (struct mono_managed *)managed;
+
+    return module ? find_aot_code(self, module, address, code)
+                  : find_jit_code(&self->mono, address, code);
+}
+
+static char *find_type(struct managed *managed, uint64_t handle, struct type_info *type)
+{
+    const struct mono_view *mono = &((struct mono_managed *)managed)->mono;
+    const struct mono_layout *layout = &mono->layout;
+    const struct process *process = mono->process;
+    uint64_t vtable = handle & ~(uint64_t)MONO_VTABLE_TAG_MASK;
+    uint64_t klass = process_pointer(process, vtable + layout->vtable_class);
+    uint64_t kind = process_uint(process, klass + layout->class_type + MONO_TYPE_KIND, 1);
+    uint32_t rank = (uint32_t)process_uint(process, klass + layout->class_rank, 1);
+
+    if (rank) {
+        type->base_bytes = MONO_ARRAY_BASE_BYTES;
+        if (kind == KIND_ARRAY_WITH_BOUNDS)
+            type->base_bytes += rank * MONO_ARRAY_BOUND_BYTES;
+        type->element_bytes =
+            (uint32_t)process_uint(process, klass + layout->class_element_size, 4);
+        type->length_offset = layout->array_length;
+    } else if (kind == KIND_STRING) {
+        type->base_bytes = MONO_STRING_BASE_BYTES;
+        type->element_bytes = 2;
+        type->length_offset = layout->string_length;
+    } else {
+        type->base_bytes = (uint32_t)process_uint(process, klass + layout->class_size, 4);
+    }
+    return type->base_bytes >= OBJECT_HEADER_BYTES ? mono_class_name(mono, klass) : NULL;
+}
+
+static void free_managed(struct managed *managed)
+{
+    struct mono_managed *self = (struct mono_managed *)managed;
+
+    g_hash_table_unref(self->aot_images);
+    g_hash_table_unref(self->assemblies);
+    g_free(self);
+}
+
+static bool check_live_process(const struct mono_view *mono, GError **error)
+{
+    struct code_info code = {0};
+    uint64_t method = 0;
+
+    if (!mono_jit_first_method(mono, &method))
+        return fail(error, ERROR_FAILED, "its table of JIT code does not lead back to its domain");
+    if (!method)
+        return true;
+    mono_describe_method(mono, method, &code);
+
+    g_autofree char *name = code.name;
+
+    return name || fail(error, ERROR_FAILED, "the first method in its JIT table has no name");
+}
+
+struct managed *mono_managed_new(const struct mono_view *mono, GError **error)
+{
+    static const struct managed_ops ops = {
+        .find_code = find_code,
+        .find_type = find_type,
+        .respell = mono_respell,
+        .free = free_managed,
+    };
+
+    if (!check_live_process(mono, error))
+        return NULL;
+
+    struct mono_managed *self = g_new0(struct mono_managed, 1);
+
+    self->managed = (struct managed){&ops, mono->module, "mono --jitmap"};
+    self->mono = *mono;
+    self->aot_images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)aot_image_free);
+    self->assemblies =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)metadata_free);
+    return &self->managed;
+}

@@ -1,0 +1,285 @@
+#include "mono_names.h"
+
+#include "names.h"
+
+#define MAX_NESTING 32
+#define MAX_TYPES_IN_NAME 256
+#define MAX_TYPE_DEPTH 32
+#define INSTANCE_COUNT_MASK 0x3fffff
+
+#define WRAPPER_SHIFT 2
+#define WRAPPER_MASK 31
+#define WRAPPER_DYNAMIC_METHOD 15
+#define METHOD_IS_FREEABLE (1U << 9)
+
+/* The kinds of MonoType that hold more than a name. */
+enum {
+    KIND_POINTER = 0x0f,
+    KIND_VALUE_TYPE = 0x11,
+    KIND_CLASS = 0x12,
+    KIND_TYPE_PARAMETER = 0x13,
+    KIND_ARRAY = 0x14,
+    KIND_GENERIC_INSTANCE = 0x15,
+    KIND_FUNCTION_POINTER = 0x1b,
+    KIND_VECTOR = 0x1d,
+    KIND_METHOD_PARAMETER = 0x1e,
+};
+
+/* Types refer to types, in a target that may be corrupt: both depth and breadth are bounded. */
+struct type_reader {
+    const struct mono_view *mono;
+    int types_left;
+};
+
+static char *string_field(const struct mono_view *mono, uint64_t address)
+{
+    return process_string(mono->process, process_pointer(mono->process, address));
+}
+
+static char *metadata_name(const struct mono_view *mono, uint64_t klass)
+{
+    const struct mono_layout *layout = &mono->layout;
+    g_autoptr(GString) name = g_string_new(NULL);
+    uint64_t nesting[MAX_NESTING];
+    int depth = 0;
+
+    for (; klass && depth < MAX_NESTING;
+         klass = process_pointer(mono->process, klass + layout->class_outer))
+        nesting[depth++] = klass;
+    while (depth--) {
+        g_autofree char *space = string_field(mono, nesting[depth] + layout->class_namespace);
+        g_autofree char *own = string_field(mono, nesting[depth] + layout->class_name);
+
+        if (!space || !own || !*own)
+            return NULL;
+        name_append_type(name, space, own);
+    }
+    return name->len ? g_strdup(name->str) : NULL;
+}
+
+static char *type_name(struct type_reader *reader, uint64_t type, int depth);
+
+static char *plain_name(const struct mono_view *mono, uint64_t klass, const GPtrArray *arguments)
+{
+    g_autofree char *name = metadata_name(mono, klass);
+
+    return name ? name_of_type(name, arguments) : NULL;
+}
+
+static char *generic_name(struct type_reader *reader, uint64_t generic_class, int depth)
+{
+    const struct process *process = reader->mono->process;
+    uint64_t instance = process_pointer(process, generic_class + MONO_GENERIC_CLASS_INSTANCE);
+    uint64_t count = process_uint(process, instance + MONO_INSTANCE_COUNT, 4) & INSTANCE_COUNT_MASK;
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new_with_free_func(g_free);
+
+    for (uint64_t i = 0; i < MIN(count, MAX_TYPES_IN_NAME); i++) {
+        uint64_t type = process_pointer(process, instance + MONO_INSTANCE_TYPES + 8 * i);
+        char *name = type_name(reader, type, depth + 1);
+
+        if (!name)
+            return NULL;
+        g_ptr_array_add(arguments, name);
+    }
+    return plain_name(reader->mono,
+                      process_pointer(process, generic_class + MONO_GENERIC_CLASS_OPEN), arguments);
+}
+
+static char *array_name(struct type_reader *reader, uint64_t element, unsigned rank, int depth)
+{
+    g_autofree char *inner =
+        type_name(reader, element + reader->mono->layout.class_type, depth + 1);
+
+    if (!inner)
+        return NULL;
+
+    GString *name = g_string_new(inner);
+
+    name_append_rank(name, rank);
+    return g_string_free(name, false);
+}
+
+static char *pointer_name(struct type_reader *reader, uint64_t target, int depth)
+{
+    g_autofree char *inner = type_name(reader, target, depth + 1);
+
+    return inner ? g_strconcat(inner, "*", NULL) : NULL;
+}
+
+static char *type_name(struct type_reader *reader, uint64_t type, int depth)
+{
+    const struct process *process = reader->mono->process;
+
+    if (depth > MAX_TYPE_DEPTH || reader->types_left-- <= 0)
+        return g_strdup("...");
+
+    unsigned kind = (unsigned)process_uint(process, type + MONO_TYPE_KIND, 1);
+    uint64_t data = process_pointer(process, type + MONO_TYPE_DATA);
+
+    switch (kind) {
+    case KIND_CLASS:
+    case KIND_VALUE_TYPE:
+        return plain_name(reader->mono, data, NULL);
+    case KIND_GENERIC_INSTANCE:
+        return generic_name(reader, data, depth);
+    case KIND_VECTOR:
+        return array_name(reader, data, 1, depth);
+    case KIND_ARRAY:
+        return array_name(reader, process_pointer(process, data + MONO_ARRAY_TYPE_ELEMENT),
+                          (unsigned)process_uint(process, data + MONO_ARRAY_TYPE_RANK, 1), depth);
+    case KIND_POINTER:
+        return pointer_name(reader, data, depth);
+    case KIND_FUNCTION_POINTER:
+        return g_strdup("delegate*");
+    case KIND_TYPE_PARAMETER:
+    case KIND_METHOD_PARAMETER:
+        return g_strdup("T");
+    default:
+        return g_strdup(name_of_element_type(kind));
+    }
+}
+
+char *mono_class_name(const struct mono_view *mono, uint64_t klass)
+{
+    struct type_reader reader = {mono, MAX_TYPES_IN_NAME};
+
+    return klass ? type_name(&reader, klass + mono->layout.class_type, 0) : NULL;
+}
+
+static const char *const wrapper_types[] = {
+    "none",
+    "delegate-invoke",
+    "delegate-begin-invoke",
+    "delegate-end-invoke",
+    "runtime-invoke",
+    "native-to-managed",
+    "managed-to-native",
+    "managed-to-managed",
+    "remoting-invoke",
+    "remoting-invoke-with-check",
+    "xdomain-invoke",
+    "xdomain-dispatch",
+    "ldfld",
+    "stfld",
+    "synchronized",
+    "dynamic-method",
+    "castclass",
+    "proxy_isinst",
+    "stelemref",
+    "unbox",
+    "ldflda",
+    "write-barrier",
+    "other",
+    "cominterop-invoke",
+    "cominterop",
+    "alloc",
+};
+
+char *mono_wrapper_name(unsigned wrapper_type, const char *method)
+{
+    const char *type =
+        wrapper_type < G_N_ELEMENTS(wrapper_types) ? wrapper_types[wrapper_type] : "?";
+
+    return g_strdup_printf("(wrapper %s)%s%s", type, method ? " " : "", method ? method : "");
+}
+
+char *mono_trampoline_name(const char *name)
+{
+    return g_strdup_printf("(trampoline)%s%s", name ? " " : "", name ? name : "");
+}
+
+static char *method_name(unsigned wrapper_type, const char *type, const char *method)
+{
+    if (wrapper_type == WRAPPER_DYNAMIC_METHOD)
+        return name_of_dynamic_method(method);
+
+    g_autofree char *name = name_of_method(type, method);
+
+    return wrapper_type ? mono_wrapper_name(wrapper_type, name) : g_steal_pointer(&name);
+}
+
+static enum symbol_kind method_kind(unsigned wrapper_type)
+{
+    return wrapper_type && wrapper_type != WRAPPER_DYNAMIC_METHOD ? SYMBOL_RUNTIME : SYMBOL_MANAGED;
+}
+
+void mono_describe_method(const struct mono_view *mono, uint64_t method, struct code_info *code)
+{
+    uint64_t flags = process_uint(mono->process, method + MONO_METHOD_FLAGS, 2);
+    unsigned wrapper_type = flags >> WRAPPER_SHIFT & WRAPPER_MASK;
+    uint64_t klass = process_pointer(mono->process, method + mono->layout.method_class);
+    g_autofree char *type = metadata_name(mono, klass);
+    g_autofree char *name = string_field(mono, method + mono->layout.method_name);
+
+    code->name = type && name ? method_name(wrapper_type, type, name) : NULL;
+    code->kind = method_kind(wrapper_type);
+    code->is_transient = flags & METHOD_IS_FREEABLE;
+}
+
+/* Cuts off a final <...>. Compilers also begin names with one, as in <Module>, and that stays. */
+static void cut_type_arguments(char *name)
+{
+    int depth = 0;
+
+    if (!g_str_has_suffix(name, ">"))
+        return;
+    for (size_t at = strlen(name) - 1; at > 0; at--) {
+        depth += (name[at] == '>') - (name[at] == '<');
+        if (depth)
+            continue;
+        if (name[at - 1] != '/' && name[at - 1] != '.')
+            name[at] = '\0';
+        return;
+    }
+}
+
+/* The map has keywords for the types that have an ELEMENT_TYPE of their own. */
+static const char *expand_keyword(const char *type)
+{
+    static const char *const keywords[] = {
+        [0x01] = "void",    [0x02] = "bool",   [0x03] = "char",       [0x04] = "sbyte",
+        [0x05] = "byte",    [0x06] = "int16",  [0x07] = "uint16",     [0x08] = "int",
+        [0x09] = "uint",    [0x0a] = "long",   [0x0b] = "ulong",      [0x0c] = "single",
+        [0x0d] = "double",  [0x0e] = "string", [0x16] = "typedbyref", [0x18] = "intptr",
+        [0x19] = "uintptr", [0x1c] = "object",
+    };
+
+    for (unsigned i = 0; i < G_N_ELEMENTS(keywords); i++) {
+        if (!g_strcmp0(keywords[i], type))
+            return name_of_element_type(i);
+    }
+    return type;
+}
+
+/* Moves `text` past "(wrapper TYPE) " and returns the type's number, or 0. */
+static unsigned take_wrapper_type(char **text)
+{
+    for (unsigned i = 1; **text == '(' && i < G_N_ELEMENTS(wrapper_types); i++) {
+        g_autofree char *prefix = mono_wrapper_name(i, "");
+
+        if (g_str_has_prefix(*text, prefix)) {
+            *text += strlen(prefix);
+            return i;
+        }
+    }
+    return 0;
+}
+
+char *mono_respell(const char *perf_map_name, enum symbol_kind *kind)
+{
+    g_autofree char *copy = g_strdup(perf_map_name);
+    char *type = copy;
+    unsigned wrapper_type = take_wrapper_type(&type);
+    char *colon = strchr(type, ':');
+    char *signature = colon ? g_strrstr(colon, " (") : NULL;
+
+    if (!signature) {
+        *kind = SYMBOL_RUNTIME;
+        return mono_trampoline_name(perf_map_name);
+    }
+    *colon = *signature = '\0';
+    cut_type_arguments(type);
+    cut_type_arguments(colon + 1);
+    *kind = method_kind(wrapper_type);
+    return method_name(wrapper_type, expand_keyword(g_strdelimit(type, "/", '+')), colon + 1);
+}

@@ -1,0 +1,121 @@
+#include "perf_map.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <unistd.h>
+
+struct entry {
+    uint64_t start, end;
+    char name[];
+};
+
+struct perf_map {
+    int fd;
+    off_t offset;     /* of the first byte that is not dealt with */
+    bool is_skipping; /* inside a line that is too long */
+    GTree *entries;   /* struct entry, none overlapping another */
+};
+
+/* Entries that overlap are equal. */
+static int compare_entries(const void *left, const void *right, void *unused)
+{
+    const struct entry *a = left, *b = right;
+
+    (void)unused;
+    return (a->start >= b->end) - (a->end <= b->start);
+}
+
+struct perf_map *perf_map_new(int fd)
+{
+    struct perf_map *map = g_new0(struct perf_map, 1);
+
+    map->fd = fd;
+    map->entries = g_tree_new_full(compare_entries, NULL, g_free, NULL);
+    return map;
+}
+
+void perf_map_free(struct perf_map *map)
+{
+    if (!map)
+        return;
+    g_tree_unref(map->entries);
+    close(map->fd);
+    g_free(map);
+}
+
+/* A hexadecimal number, with or without 0x, and the blanks after it. */
+static bool take_number(char **text, uint64_t *number)
+{
+    if (!g_ascii_isxdigit(**text))
+        return false;
+    *number = g_ascii_strtoull(*text, text, 16);
+
+    size_t blanks = strspn(*text, " \t");
+
+    *text += blanks;
+    return blanks > 0;
+}
+
+static void add_line(struct perf_map *map, char *line)
+{
+    const char byte_order_mark[] = "\xef\xbb\xbf";
+    uint64_t start = 0, size = 0;
+
+    if (g_str_has_prefix(line, byte_order_mark))
+        line += strlen(byte_order_mark);
+    g_strstrip(line);
+    if (!take_number(&line, &start) || !take_number(&line, &size) || start + size <= start)
+        return;
+
+    size_t name_bytes = strlen(line) + 1;
+    struct entry *entry = g_malloc(sizeof(*entry) + name_bytes);
+
+    entry->start = start;
+    entry->end = start + size;
+    memcpy(entry->name, line, name_bytes);
+    /* Code that is partly overwritten is dead as a whole. */
+    while (g_tree_remove(map->entries, entry))
+        continue;
+    g_tree_insert(map->entries, entry, entry);
+}
+
+/* Returns how many of the bytes were whole lines. */
+static size_t add_lines(struct perf_map *map, char *bytes, size_t size)
+{
+    size_t used = 0;
+
+    for (char *end; (end = memchr(bytes + used, '\n', size - used));) {
+        *end = '\0';
+        if (!map->is_skipping)
+            add_line(map, bytes + used);
+        map->is_skipping = false;
+        used = (size_t)(end - bytes) + 1;
+    }
+    return used;
+}
+
+void perf_map_refresh(struct perf_map *map)
+{
+    g_autofree char *bytes = g_malloc(MAX_PERF_MAP_LINE_BYTES);
+
+    while (map->offset < MAX_PERF_MAP_BYTES) {
+        ssize_t size = pread(map->fd, bytes, MAX_PERF_MAP_LINE_BYTES, map->offset);
+        size_t used = size > 0 ? add_lines(map, bytes, (size_t)size) : 0;
+
+        if (!used && size == MAX_PERF_MAP_LINE_BYTES) {
+            map->is_skipping = true;
+            used = (size_t)size;
+        }
+        if (!used)
+            break;
+        map->offset += (off_t)used;
+    }
+}
+
+const char *perf_map_name_at(const struct perf_map *map, uint64_t address)
+{
+    const struct entry key = {address, address + 1};
+    const struct entry *entry = key.end ? g_tree_lookup(map->entries, &key) : NULL;
+
+    return entry ? entry->name : NULL;
+}

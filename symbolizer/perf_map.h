@@ -1,0 +1,22 @@
+/* A perf map: the text file in which a JIT lists its code, a line "START SIZE NAME" for each piece.
+ * It grows while the process runs, and a later line wins over those that it overlaps. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#define MAX_PERF_MAP_BYTES (512U << 20) /* the rest of a longer file is not read */
+#define MAX_PERF_MAP_LINE_BYTES (64U << 10)
+
+typedef struct perf_map PerfMap;
+
+/* Takes over `fd`, and reads nothing yet. The caller owns the result. */
+struct perf_map *perf_map_new(int fd);
+void perf_map_free(struct perf_map *map);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfMap, perf_map_free)
+
+/* Reads the whole lines that were added since the last call. Skips those that make no sense. */
+void perf_map_refresh(struct perf_map *map);
+
+/* The name as the file has it, valid until the next refresh, or NULL. */
+const char *perf_map_name_at(const struct perf_map *map, uint64_t address);

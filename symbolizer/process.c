@@ -1,0 +1,365 @@
+#include "process.h"
+
+#include <allocbpf/error.h>
+#include <allocbpf/units.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define DELETED_SUFFIX " (deleted)"
+#define STAT_START_TIME_FIELD 22
+#define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+
+struct process {
+    pid_t pid, own_pid;
+    uid_t uid;
+    uint64_t start_ns; /* CLOCK_BOOTTIME */
+    /* These stay with this process, should its PID be used again. */
+    int directory_fd, memory_fd, root_fd;
+    GArray *mappings;    /* struct mapping */
+    GHashTable *modules; /* "START INODE" -> struct module, or NULL for a file that is not ELF */
+    GStringChunk *paths;
+};
+
+char *proc_read(pid_t pid, const char *file, size_t *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
+    char *contents = NULL;
+
+    return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
+}
+
+static char *without_deleted_suffix(char *path)
+{
+    if (g_str_has_suffix(path, DELETED_SUFFIX))
+        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+    return path;
+}
+
+char *proc_executable_name(pid_t pid)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+    g_autofree char *path = g_file_read_link(link, NULL);
+
+    if (path)
+        return g_path_get_basename(without_deleted_suffix(path));
+
+    char *comm = proc_read(pid, "comm", NULL);
+
+    return comm ? g_strchomp(comm) : g_strdup("?");
+}
+
+char *proc_assembly_name(pid_t pid)
+{
+    size_t size = 0;
+    g_autofree char *command_line = proc_read(pid, "cmdline", &size);
+    struct cursor arguments = cursor_over(command_line, size);
+
+    while (cursor_left(&arguments)) {
+        const char *argument = cursor_string(&arguments);
+        const char *extension = strrchr(argument, '.');
+
+        if (argument[0] != '-' && extension &&
+            (!g_ascii_strcasecmp(extension, ".exe") || !g_ascii_strcasecmp(extension, ".dll")))
+            return g_path_get_basename(argument);
+    }
+    return NULL;
+}
+
+/* The last number on the line of /proc/PID/status that starts with `key`. */
+static uint64_t last_status_number(const char *status, const char *key)
+{
+    const char *at = status ? strstr(status, key) : NULL;
+    uint64_t number = 0;
+
+    if (!at)
+        return 0;
+    for (at += strlen(key); at[0] == '\t' && g_ascii_isdigit(at[1]);)
+        number = g_ascii_strtoull(at + 1, (char **)&at, 10);
+    return number;
+}
+
+uint64_t proc_age_ns(pid_t pid)
+{
+    g_autofree char *stat = proc_read(pid, "stat", NULL);
+    const char *field = stat ? strrchr(stat, ')') : NULL; /* the end of field 2 */
+
+    if (!field || g_str_has_prefix(field, ") Z"))
+        return UINT64_MAX;
+    for (int i = 2; field && i < STAT_START_TIME_FIELD; i++)
+        field = strchr(field + 1, ' ');
+    return clock_ns(CLOCK_BOOTTIME) -
+           (field ? g_ascii_strtoull(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK)) : 0);
+}
+
+pid_t proc_process_of(pid_t tid)
+{
+    g_autofree char *status = proc_read(tid, "status", NULL);
+
+    return (pid_t)last_status_number(status, "\nTgid:");
+}
+
+static bool fail_to_open(pid_t pid, int cause, GError **error)
+{
+    if (cause == EACCES || cause == EPERM)
+        return fail(error, ERROR_DENIED, "reading the memory of process %d is not permitted", pid);
+    return fail(error, ERROR_FAILED,
+                "there is no running process with PID %d.\n"
+                "Check the number, or name the program with -n NAME.",
+                pid);
+}
+
+struct process *process_open(pid_t pid, GError **error)
+{
+    g_autoptr(Process) process = g_new0(struct process, 1);
+    g_autofree char *directory = g_strdup_printf("/proc/%d", pid);
+    g_autofree char *status = proc_read(pid, "status", NULL);
+
+    process->mappings = g_array_new(false, false, sizeof(struct mapping));
+    process->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    process->paths = g_string_chunk_new(4096);
+    process->directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    process->root_fd = openat(process->directory_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    process->memory_fd = openat(process->directory_fd, "mem", O_RDONLY | O_CLOEXEC);
+    if (process->memory_fd < 0) {
+        fail_to_open(pid, errno, error);
+        return NULL;
+    }
+    process->pid = proc_process_of(pid);
+    process->own_pid = (pid_t)last_status_number(status, "\nNStgid:");
+    process->uid = (uid_t)last_status_number(status, "\nUid:");
+    process->start_ns = clock_ns(CLOCK_BOOTTIME) - proc_age_ns(process->pid);
+    if (!process->pid || process_is_gone(process)) {
+        fail_to_open(pid, ESRCH, error);
+        return NULL;
+    }
+    process_refresh(process);
+    return g_steal_pointer(&process);
+}
+
+static void close_module(void *key, void *value, void *unused)
+{
+    struct module *module = value;
+
+    (void)key;
+    (void)unused;
+    if (module)
+        elf_image_free(module->image);
+}
+
+void process_free(struct process *process)
+{
+    if (!process)
+        return;
+
+    const int fds[] = {process->directory_fd, process->memory_fd, process->root_fd};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
+        if (fds[i] >= 0)
+            close(fds[i]);
+    }
+    g_hash_table_foreach(process->modules, close_module, NULL);
+    g_hash_table_unref(process->modules);
+    g_array_unref(process->mappings);
+    g_string_chunk_free(process->paths);
+    g_free(process);
+}
+
+pid_t process_pid(const struct process *process)
+{
+    return process->pid;
+}
+
+pid_t process_own_pid(const struct process *process)
+{
+    return process->own_pid ? process->own_pid : process->pid;
+}
+
+uid_t process_uid(const struct process *process)
+{
+    return process->uid;
+}
+
+uint64_t process_age_ns(const struct process *process)
+{
+    return clock_ns(CLOCK_BOOTTIME) - process->start_ns;
+}
+
+bool process_is_gone(const struct process *process)
+{
+    char byte;
+
+    /* An address that is not mapped is an error; an address space that is gone is an empty file. */
+    return pread(process->memory_fd, &byte, 1, 0) == 0;
+}
+
+bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size)
+{
+    if (address && pread(process->memory_fd, bytes, size, (off_t)address) == (ssize_t)size)
+        return true;
+    memset(bytes, 0, size);
+    return false;
+}
+
+uint64_t process_uint(const struct process *process, uint64_t address, size_t size)
+{
+    uint64_t value = 0;
+
+    process_read(process, address, &value, MIN(size, sizeof(value)));
+    return value;
+}
+
+uint64_t process_pointer(const struct process *process, uint64_t address)
+{
+    return process_uint(process, address, sizeof(uint64_t));
+}
+
+char *process_string(const struct process *process, uint64_t address)
+{
+    char text[MAX_NAME_BYTES];
+    ssize_t size = address ? pread(process->memory_fd, text, sizeof(text), (off_t)address) : 0;
+
+    return size > 0 ? g_strndup(text, strnlen(text, (size_t)size)) : NULL;
+}
+
+/* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
+static void add_mapping(struct process *process, char *line)
+{
+    g_auto(GStrv) fields = g_strsplit(line, " ", 6);
+    char *end = NULL;
+
+    if (g_strv_length(fields) < 6 || g_strchug(fields[5])[0] != '/')
+        return;
+
+    struct mapping mapping = {
+        .range.start = g_ascii_strtoull(fields[0], &end, 16),
+        .is_executable = strchr(fields[1], 'x') != NULL,
+        .offset = g_ascii_strtoull(fields[2], NULL, 16),
+        .inode = g_ascii_strtoull(fields[4], NULL, 10),
+        .path = g_string_chunk_insert_const(process->paths, without_deleted_suffix(fields[5])),
+    };
+
+    mapping.range.size = g_ascii_strtoull(end + (*end == '-'), NULL, 16) - mapping.range.start;
+    g_array_append_val(process->mappings, mapping);
+}
+
+void process_refresh(struct process *process)
+{
+    g_autofree char *maps = proc_read(process->pid, "maps", NULL);
+    char *rest = maps;
+
+    if (!maps || process_is_gone(process))
+        return;
+    g_array_set_size(process->mappings, 0);
+    while (rest) {
+        char *line = strsep(&rest, "\n");
+
+        if (strchr(line, '/'))
+            add_mapping(process, line);
+    }
+}
+
+const GArray *process_mappings(const struct process *process)
+{
+    return process->mappings;
+}
+
+/* Opening a device can have effects, so a file is first opened as a path and looked at. */
+static int reopen_if_regular(int path_fd)
+{
+    struct stat status;
+    int fd = -1, cause = EINVAL;
+
+    if (path_fd < 0)
+        return -1;
+    if (!fstat(path_fd, &status) && S_ISREG(status.st_mode)) {
+        g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", path_fd);
+
+        fd = open(path, READ_FLAGS);
+        cause = errno;
+    }
+    close(path_fd);
+    errno = cause;
+    return fd;
+}
+
+int process_open_file(const struct process *process, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+
+    return reopen_if_regular((int)syscall(SYS_openat2, process->root_fd, path, &how, sizeof(how)));
+}
+
+int process_open_mapping(const struct process *process, const struct mapping *mapping)
+{
+    g_autofree char *link = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, mapping->range.start,
+                                            mapping->range.start + mapping->range.size);
+    int fd = reopen_if_regular(openat(process->directory_fd, link, O_PATH | O_CLOEXEC));
+    struct stat status;
+
+    if (fd >= 0)
+        return fd;
+    /* map_files needs CAP_SYS_ADMIN and a live process. The path may be another file by now. */
+    fd = process_open_file(process, mapping->path);
+    if (fd >= 0 && (fstat(fd, &status) || status.st_ino != mapping->inode)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+static struct module *load_module(const struct process *process, const struct mapping *mapping)
+{
+    int fd = process_open_mapping(process, mapping);
+    g_autoptr(ElfImage) image = fd < 0 ? NULL : elf_image_open(fd);
+    uint64_t address = 0;
+
+    if (!image || !elf_image_code_address_of(image, mapping->offset, &address))
+        return NULL;
+
+    struct module *module = g_new0(struct module, 1);
+
+    module->image = g_steal_pointer(&image);
+    module->name = strrchr(mapping->path, '/') + 1;
+    module->bias = mapping->range.start - address;
+    return module;
+}
+
+static const struct module *module_of(struct process *process, const struct mapping *mapping)
+{
+    if (!mapping || !mapping->is_executable)
+        return NULL;
+
+    /* A mapping that is split keeps the distance between its addresses and its offsets. */
+    g_autofree char *key = g_strdup_printf("%" PRIx64 " %" PRIu64,
+                                           mapping->range.start - mapping->offset, mapping->inode);
+    void *module = NULL;
+
+    if (!g_hash_table_lookup_extended(process->modules, key, NULL, &module)) {
+        module = load_module(process, mapping);
+        g_hash_table_insert(process->modules, g_steal_pointer(&key), module);
+    }
+    return module;
+}
+
+const struct module *process_module_at(struct process *process, uint64_t address)
+{
+    return module_of(process, code_ranges_find(process->mappings, address));
+}
+
+const struct module *process_module_exporting(struct process *process, const char *symbol)
+{
+    for (guint i = 0; i < process->mappings->len; i++) {
+        const struct module *module =
+            module_of(process, &g_array_index(process->mappings, struct mapping, i));
+
+        if (module && elf_image_export(module->image, symbol))
+            return module;
+    }
+    return NULL;
+}

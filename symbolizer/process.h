@@ -1,0 +1,80 @@
+/* A live process, seen through /proc: its memory, its mapped files and who it is. It is only ever
+ * read, and nothing that it holds is trusted. */
+#pragma once
+
+#include "binary/elf_image.h"
+
+#include <sys/types.h>
+
+#define MAX_NAME_BYTES 1024
+
+typedef struct process Process;
+
+struct mapping {
+    struct code_range range;
+    uint64_t offset, inode;
+    bool is_executable;
+    const char *path;
+};
+
+/* An ELF file as the process has loaded it. It lives as long as the process object. */
+struct module {
+    struct elf_image *image;
+    const char *name; /* without its directory */
+    uint64_t bias;    /* an address in the process, less the same address in the file */
+};
+
+/* The caller owns the result. Returns NULL and sets `error` on failure. */
+struct process *process_open(pid_t pid, GError **error);
+void process_free(struct process *process);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_free)
+
+pid_t process_pid(const struct process *process);
+/* Its PID as it sees it itself. */
+pid_t process_own_pid(const struct process *process);
+uid_t process_uid(const struct process *process);
+uint64_t process_age_ns(const struct process *process);
+
+/* The process has exited, or runs another program now. */
+bool process_is_gone(const struct process *process);
+
+/* Reads all of `size` bytes, or returns false and gives zeros. */
+bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size);
+
+/* A number of up to 8 bytes, or a pointer; 0 if it cannot be read. */
+uint64_t process_uint(const struct process *process, uint64_t address, size_t size);
+uint64_t process_pointer(const struct process *process, uint64_t address);
+
+/* A C string, cut at MAX_NAME_BYTES, which the caller frees; NULL if it cannot be read. */
+char *process_string(const struct process *process, uint64_t address);
+
+/* Reads the list of mapped files again. Keeps the old one if the process is gone. */
+void process_refresh(struct process *process);
+
+/* The mapped files as struct mapping, valid until the next refresh. */
+const GArray *process_mappings(const struct process *process);
+
+/* Opens the very file that is mapped, even if it was deleted or is in another mount namespace.
+ * Returns -1 on failure. */
+int process_open_mapping(const struct process *process, const struct mapping *mapping);
+
+/* Opens `path` as the process would see it, and follows no link at its end. Returns -1 and sets
+ * errno on failure. */
+int process_open_file(const struct process *process, const char *path);
+
+/* NULL if there is no such module. */
+const struct module *process_module_at(struct process *process, uint64_t address);
+const struct module *process_module_exporting(struct process *process, const char *symbol);
+
+/* The contents of /proc/PID/`file`, which the caller frees, or NULL. `size` may be NULL. */
+char *proc_read(pid_t pid, const char *file, size_t *size);
+
+/* The time since a process started; UINT64_MAX if it has ended. */
+uint64_t proc_age_ns(pid_t pid);
+
+/* The process that a thread belongs to, or 0. */
+pid_t proc_process_of(pid_t tid);
+
+/* The name of a process's executable, and of its entry assembly or else NULL. The caller frees. */
+char *proc_executable_name(pid_t pid);
+char *proc_assembly_name(pid_t pid);

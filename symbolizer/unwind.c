@@ -1,0 +1,36 @@
+#include "unwind.h"
+
+struct unwind_rule unwind_rule_of(uint64_t dwarf_register, int64_t cfa_offset, int64_t bp_offset)
+{
+    if ((dwarf_register != DWARF_RSP && dwarf_register != DWARF_RBP) ||
+        cfa_offset != (int32_t)cfa_offset || bp_offset != (int32_t)bp_offset)
+        return (struct unwind_rule){UNWIND_NONE};
+    return (struct unwind_rule){
+        .base = dwarf_register == DWARF_RSP ? UNWIND_FROM_SP : UNWIND_FROM_BP,
+        .cfa_offset = (int32_t)cfa_offset,
+        .bp_offset = (int32_t)bp_offset,
+    };
+}
+
+static bool read_stack(const struct stack_sample *frame, uint64_t address, uint64_t *word)
+{
+    struct cursor memory = cursor_at(frame->memory, address - frame->memory_address);
+
+    *word = cursor_uint(&memory, sizeof(*word));
+    return !memory.failed;
+}
+
+bool unwind_step(struct stack_sample *frame, struct unwind_rule rule)
+{
+    if (rule.base != UNWIND_FROM_SP && rule.base != UNWIND_FROM_BP)
+        return false;
+
+    uint64_t cfa = (rule.base == UNWIND_FROM_SP ? frame->sp : frame->bp) + rule.cfa_offset;
+
+    if (cfa <= frame->sp || !read_stack(frame, cfa - 8, &frame->pc))
+        return false;
+    if (rule.bp_offset && !read_stack(frame, cfa + rule.bp_offset, &frame->bp))
+        return false;
+    frame->sp = cfa;
+    return true;
+}

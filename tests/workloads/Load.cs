@@ -1,0 +1,241 @@
+// Allocation with known answers. It prints "ready", then obeys lines "SCENARIO SECONDS [SPIN]" or
+// "SCENARIO ROUNDSr [SPIN]", and answers each with one line of JSON: how often it called each Make
+// method, and what the runtime itself counted.
+using System;
+using System.Collections.Generic;
+using System.Diagnostics;
+using System.Globalization;
+using System.Linq;
+using System.Runtime.CompilerServices;
+using System.Threading;
+
+#pragma warning disable 649 // most fields are only there for their size
+
+namespace Known
+{
+class Small
+{
+    public long A;
+}
+
+class Medium
+{
+    public long A, B, C, D, E, F;
+}
+
+class Big
+{
+    public long A, B, C, D, E, F, G, H, I, J, K, L, M, N;
+}
+
+// One thread's part of a scenario.
+class Worker
+{
+    const MethodImplOptions Apart = MethodImplOptions.NoInlining;
+
+    public long Smalls, Mediums, Bigs, Texts, Blocks, Tables, Bytes;
+    public int Spin;
+    public object Kept;
+    public long Sum;
+
+    [MethodImpl(Apart)]
+    void MakeSmall()
+    {
+        Kept = new Small { A = ++Smalls };
+    }
+
+    [MethodImpl(Apart)]
+    void MakeMedium()
+    {
+        Kept = new Medium { A = ++Mediums };
+    }
+
+    [MethodImpl(Apart)]
+    void MakeBig()
+    {
+        Kept = new Big { A = ++Bigs };
+    }
+
+    [MethodImpl(Apart)]
+    void MakeText()
+    {
+        Kept = new string('x', 37);
+        Texts++;
+    }
+
+    [MethodImpl(Apart)]
+    void MakeBlock()
+    {
+        Kept = new byte[3000];
+        Blocks++;
+    }
+
+    [MethodImpl(Apart)]
+    void MakeTable()
+    {
+        Kept = new long[12500];
+        Tables++;
+    }
+
+    [MethodImpl(Apart)]
+    void Think(int steps)
+    {
+        long x = Sum;
+        for (int i = 0; i < steps; i++)
+            x = x * 31 + i;
+        Sum = x;
+    }
+
+    // Objects, strings, and arrays of both sizes, in a fixed cycle.
+    public void Cycle()
+    {
+        for (int block = 0; block < 32; block++)
+        {
+            for (int i = 0; i < 64; i++)
+            {
+                MakeSmall();
+                MakeMedium();
+                MakeText();
+                Think(Spin);
+            }
+            MakeBlock();
+        }
+        MakeTable();
+    }
+
+    public void Plain()
+    {
+        for (int i = 0; i < 1000; i++)
+        {
+            MakeSmall();
+            MakeMedium();
+            Think(Spin);
+        }
+    }
+
+    public void Fast()
+    {
+        for (int i = 0; i < 10000; i++)
+            MakeMedium();
+    }
+
+    public void Slow()
+    {
+        for (int i = 0; i < 1000; i++)
+        {
+            MakeBig();
+            Think(Spin);
+        }
+    }
+
+    // Phases of some milliseconds, at rates that differ tenfold.
+    public void Phases()
+    {
+        for (int i = 0; i < 30; i++)
+            Fast();
+        for (int i = 0; i < 50; i++)
+            Slow();
+    }
+
+    public void Bursts()
+    {
+        Plain();
+        Thread.Sleep(2);
+    }
+
+    public void Large()
+    {
+        MakeTable();
+        Think(Spin);
+    }
+}
+
+static class Load
+{
+    static readonly List<Worker> Workers = new List<Worker>();
+    static long rounds;
+    static double seconds;
+    static int spin;
+
+    static void Work(Action<Worker> round, long limit, Stopwatch clock)
+    {
+        var worker = new Worker { Spin = spin };
+        long before = GC.GetAllocatedBytesForCurrentThread();
+
+        for (long done = 0; done < limit && clock.Elapsed.TotalSeconds < seconds; done++)
+            round(worker);
+        worker.Bytes = GC.GetAllocatedBytesForCurrentThread() - before;
+        lock (Workers) Workers.Add(worker);
+    }
+
+    static void OnThreads(long limit, Stopwatch clock, params Action<Worker>[] parts)
+    {
+        var threads = parts.Select(part => new Thread(() => Work(part, limit, clock))).ToList();
+
+        threads.ForEach(thread => thread.Start());
+        threads.ForEach(thread => thread.Join());
+    }
+
+    static Action<Worker>[] Times(int count, Action<Worker> part)
+    {
+        return Enumerable.Repeat(part, count).ToArray();
+    }
+
+    static void Run(string scenario)
+    {
+        var clock = Stopwatch.StartNew();
+        var scenarios = new Dictionary<string, Action<Worker>[]> {
+            { "cycle", Times(2, worker => worker.Cycle()) },
+            { "plain", Times(1, worker => worker.Plain()) },
+            { "phases", Times(1, worker => worker.Phases()) },
+            { "bursts", Times(16, worker => worker.Bursts()) },
+            { "large", Times(1, worker => worker.Large()) },
+            { "unequal",
+              new Action<Worker>[] { worker => worker.Fast(), worker => worker.Slow() } },
+        };
+
+        if (scenario == "collect")
+            for (int i = 0; i < rounds; i++)
+                GC.Collect();
+        else if (scenario == "churn")
+            while (clock.Elapsed.TotalSeconds < seconds)
+                OnThreads(20, clock, Times(2, worker => worker.Plain()));
+        else
+            OnThreads(rounds, clock, scenarios[scenario]);
+    }
+
+    static string Obey(string[] words)
+    {
+        bool inRounds = words[1].EndsWith("r");
+        int young = GC.CollectionCount(0), old = GC.CollectionCount(GC.MaxGeneration);
+
+        rounds = inRounds ? long.Parse(words[1].TrimEnd('r')) : long.MaxValue;
+        seconds = inRounds ? double.MaxValue : double.Parse(words[1], CultureInfo.InvariantCulture);
+        spin = words.Length > 2 ? int.Parse(words[2]) : 0;
+        Workers.Clear();
+        Run(words[0]);
+        return $"{{\"MakeSmall\": {Workers.Sum(w => w.Smalls)}, " +
+               $"\"MakeMedium\": {Workers.Sum(w => w.Mediums)}, " +
+               $"\"MakeBig\": {Workers.Sum(w => w.Bigs)}, " +
+               $"\"MakeText\": {Workers.Sum(w => w.Texts)}, " +
+               $"\"MakeBlock\": {Workers.Sum(w => w.Blocks)}, " +
+               $"\"MakeTable\": {Workers.Sum(w => w.Tables)}, " +
+               $"\"bytes\": {Workers.Sum(w => w.Bytes)}, \"sum\": {Workers.Sum(w => w.Sum % 1000)}, " +
+               $"\"young\": {GC.CollectionCount(0) - young}, " +
+               $"\"old\": {GC.CollectionCount(GC.MaxGeneration) - old}}}";
+    }
+
+    // With arguments, it obeys those once and exits.
+    static void Main(string[] arguments)
+    {
+        if (arguments.Length > 0)
+        {
+            Console.WriteLine(Obey(arguments));
+            return;
+        }
+        Console.WriteLine("ready");
+        for (string line; (line = Console.ReadLine()) != null;)
+            Console.WriteLine(Obey(line.Split(' ')));
+    }
+}
+}

@@ -1,0 +1,233 @@
+#include "allocations.h"
+
+#include "saturate.h"
+
+struct site {
+    uint32_t pid, type, stack;
+    struct amount amount;
+};
+
+struct allocations {
+    GHashTable *sites; /* a set of struct site */
+    struct amount estimated;
+};
+
+static guint hash_site(const void *key)
+{
+    const struct site *site = key;
+
+    return site->stack * 0x9e3779b1U + site->type * 31 + site->pid;
+}
+
+static gboolean sites_equal(const void *left, const void *right)
+{
+    const struct site *a = left, *b = right;
+
+    return a->stack == b->stack && a->type == b->type && a->pid == b->pid;
+}
+
+struct allocations *allocations_new(void)
+{
+    struct allocations *allocations = g_new0(struct allocations, 1);
+
+    allocations->sites = g_hash_table_new_full(hash_site, sites_equal, g_free, NULL);
+    return allocations;
+}
+
+void allocations_free(struct allocations *allocations)
+{
+    if (!allocations)
+        return;
+    g_hash_table_unref(allocations->sites);
+    g_free(allocations);
+}
+
+static void add(struct amount *sum, struct amount more)
+{
+    saturating_add(&sum->bytes, more.bytes);
+    saturating_add(&sum->count, more.count);
+    saturating_add(&sum->samples, more.samples);
+}
+
+void allocations_consume(struct allocations *allocations, const struct event *event)
+{
+    if (event->kind != EVENT_ALLOC)
+        return;
+
+    const struct event_alloc *alloc = &event->alloc;
+    struct amount amount = {alloc->bytes, alloc->count, alloc->samples};
+    struct site key = {event->pid, alloc->type, alloc->stack};
+    struct site *site = g_hash_table_lookup(allocations->sites, &key);
+
+    if (!site) {
+        site = g_memdup2(&key, sizeof(key));
+        g_hash_table_add(allocations->sites, site);
+    }
+    add(&site->amount, amount);
+    if (!alloc->samples || alloc->samples != alloc->count)
+        add(&allocations->estimated, amount);
+}
+
+static int more_first(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static int compare_site_names(const void *left, const void *right, void *names)
+{
+    const struct site_row *a = left, *b = right;
+
+    if (a->pid != b->pid)
+        return a->pid < b->pid ? -1 : 1;
+    if (a->type != b->type)
+        return strcmp(a->type, b->type);
+    return name_table_compare_stacks(names, a->stack, b->stack);
+}
+
+static int compare_site_bytes(const void *left, const void *right)
+{
+    const struct site_row *a = left, *b = right;
+
+    return more_first(a->amount.bytes, b->amount.bytes);
+}
+
+/* Ids with equal names become one row, and nothing depends on the order in which ids were given. */
+static GArray *tabulate_sites(const struct allocations *allocations, const struct name_table *names)
+{
+    GArray *table = g_array_sized_new(false, false, sizeof(struct site_row),
+                                      g_hash_table_size(allocations->sites));
+    GHashTableIter iterator;
+    guint kept = 0;
+
+    g_hash_table_iter_init(&iterator, allocations->sites);
+    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+        struct site_row row = {site->pid, site->stack, name_table_type(names, site->type),
+                               site->amount};
+
+        g_array_append_val(table, row);
+    }
+    g_array_sort_with_data(table, compare_site_names, (void *)names);
+
+    struct site_row *rows = (void *)table->data;
+
+    for (guint i = 0; i < table->len; i++) {
+        if (kept && !compare_site_names(&rows[kept - 1], &rows[i], (void *)names))
+            add(&rows[kept - 1].amount, rows[i].amount);
+        else
+            rows[kept++] = rows[i];
+    }
+    g_array_set_size(table, kept);
+    g_array_sort(table, compare_site_bytes); /* stable */
+    return table;
+}
+
+/* The index of the row for `name` in `table`, whose rows begin with their name. Adds it if new. */
+static guint row_for(GArray *table, GHashTable *indexes, const char *name)
+{
+    void *index = NULL;
+
+    if (g_hash_table_lookup_extended(indexes, name, NULL, &index))
+        return GPOINTER_TO_UINT(index);
+
+    guint last = table->len;
+
+    g_hash_table_insert(indexes, (char *)name, GUINT_TO_POINTER(last));
+    g_array_set_size(table, last + 1);
+    memcpy(table->data + (size_t)last * g_array_get_element_size(table), &name, sizeof(name));
+    return last;
+}
+
+static int compare_types(const void *left, const void *right)
+{
+    const struct type_row *a = left, *b = right;
+    int order = more_first(a->amount.bytes, b->amount.bytes);
+
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static GArray *tabulate_types(const GArray *sites)
+{
+    GArray *table = g_array_new(false, true, sizeof(struct type_row));
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < sites->len; i++) {
+        const struct site_row *site = &g_array_index(sites, struct site_row, i);
+        guint index = row_for(table, indexes, site->type);
+
+        add(&g_array_index(table, struct type_row, index).amount, site->amount);
+    }
+    g_array_sort(table, compare_types);
+    return table;
+}
+
+static int compare_inclusive(const void *left, const void *right)
+{
+    const struct method_row *a = left, *b = right;
+    int order = more_first(a->total.bytes, b->total.bytes);
+
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static int compare_exclusive(const void *left, const void *right)
+{
+    const struct method_row *a = left, *b = right;
+    int order = more_first(a->self.bytes, b->self.bytes);
+
+    return order ? order : compare_inclusive(left, right);
+}
+
+static GArray *tabulate_methods(const GArray *sites, const struct name_table *names)
+{
+    GArray *table = g_array_new(false, true, sizeof(struct method_row));
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) last_site = g_array_new(false, true, sizeof(guint)); /* by row, from 1 */
+    const char *frames[MAX_STACK_DEPTH];
+
+    for (guint i = 0; i < sites->len; i++) {
+        const struct site_row *site = &g_array_index(sites, struct site_row, i);
+        size_t depth = name_table_frames(names, site->stack, frames);
+
+        for (size_t frame = 0; frame < depth; frame++) {
+            guint index = row_for(table, indexes, frames[frame]);
+            struct method_row *row = &g_array_index(table, struct method_row, index);
+
+            g_array_set_size(last_site, table->len);
+            if (frame == 0)
+                add(&row->self, site->amount);
+            if (g_array_index(last_site, guint, index) != i + 1)
+                add(&row->total, site->amount);
+            g_array_index(last_site, guint, index) = i + 1;
+        }
+    }
+    g_array_sort(table, compare_exclusive);
+    return table;
+}
+
+struct allocation_tables allocations_tabulate(const struct allocations *allocations,
+                                              const struct name_table *names)
+{
+    struct allocation_tables tables = {.estimated = allocations->estimated};
+
+    tables.sites = tabulate_sites(allocations, names);
+    tables.types = tabulate_types(tables.sites);
+    tables.methods = tabulate_methods(tables.sites, names);
+    for (guint i = 0; i < tables.types->len; i++)
+        add(&tables.total, g_array_index(tables.types, struct type_row, i).amount);
+    return tables;
+}
+
+void allocation_tables_clear(struct allocation_tables *tables)
+{
+    g_clear_pointer(&tables->types, g_array_unref);
+    g_clear_pointer(&tables->methods, g_array_unref);
+    g_clear_pointer(&tables->sites, g_array_unref);
+}
+
+GArray *allocation_tables_inclusive(const struct allocation_tables *tables)
+{
+    GArray *table = g_array_new(false, false, sizeof(struct method_row));
+
+    g_array_append_vals(table, tables->methods->data, tables->methods->len);
+    g_array_sort(table, compare_inclusive);
+    return table;
+}

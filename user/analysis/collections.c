@@ -1,0 +1,156 @@
+#include "collections.h"
+
+#include "saturate.h"
+
+#define NO_ROW G_MAXUINT
+
+struct step {
+    uint64_t time_ns;
+    uint32_t pid;
+    uint8_t step, generation;
+};
+
+/* A log keeps each thread's steps in order, but any thread may collect, so they are sorted first.
+ */
+struct collections {
+    GArray *steps;
+};
+
+/* One process's steps, as they are replayed. */
+struct replay {
+    struct collection_tables *tables;
+    uint64_t pause_start_ns; /* 0 outside a pause */
+    uint64_t charged_to_ns;  /* the pause up to here belongs to some collection */
+    struct collection_row running[GENERATION_COUNT]; /* begun if it has a start */
+    struct collection_row *begun_last;               /* in this pause, and still running */
+    guint ended_last;                                /* in this pause */
+};
+
+struct collections *collections_new(void)
+{
+    struct collections *collections = g_new0(struct collections, 1);
+
+    collections->steps = g_array_new(false, false, sizeof(struct step));
+    return collections;
+}
+
+void collections_free(struct collections *collections)
+{
+    if (!collections)
+        return;
+    g_array_unref(collections->steps);
+    g_free(collections);
+}
+
+void collections_consume(struct collections *collections, const struct event *event)
+{
+    if (event->kind != EVENT_GC)
+        return;
+
+    struct step step = {event->time_ns, event->pid, (uint8_t)event->gc.step,
+                        (uint8_t)MIN(event->gc.generation, GENERATION_COUNT - 1)};
+
+    g_array_append_val(collections->steps, step);
+}
+
+static void charge(struct replay *replay, struct collection_row *row, uint64_t time_ns)
+{
+    if (replay->pause_start_ns)
+        saturating_add(&row->pause_ns, saturating_span(replay->charged_to_ns, time_ns));
+    replay->charged_to_ns = time_ns;
+}
+
+static void end_pause(struct replay *replay, uint64_t time_ns)
+{
+    struct collection_tables *tables = replay->tables;
+    uint64_t length_ns = saturating_span(replay->pause_start_ns, time_ns);
+
+    if (replay->begun_last)
+        charge(replay, replay->begun_last, time_ns);
+    else if (replay->ended_last != NO_ROW)
+        charge(replay,
+               &g_array_index(tables->collections, struct collection_row, replay->ended_last),
+               time_ns);
+    tables->pauses++;
+    saturating_add(&tables->total_pause_ns, length_ns);
+    tables->longest_pause_ns = MAX(tables->longest_pause_ns, length_ns);
+    replay->pause_start_ns = 0;
+}
+
+static void end_collection(struct replay *replay, const struct step *step)
+{
+    struct collection_row *row = &replay->running[step->generation];
+
+    charge(replay, row, step->time_ns);
+    replay->tables->by_generation[step->generation]++;
+    replay->ended_last = replay->tables->collections->len;
+    replay->begun_last = NULL;
+    g_array_append_vals(replay->tables->collections, row, 1);
+    row->start_ns = 0;
+}
+
+static void replay_step(struct replay *replay, const struct step *step)
+{
+    struct collection_row *row = &replay->running[step->generation];
+
+    switch (step->step) {
+    case GC_PAUSE_BEGIN:
+        replay->pause_start_ns = replay->charged_to_ns = step->time_ns;
+        replay->begun_last = NULL;
+        replay->ended_last = NO_ROW;
+        break;
+    case GC_COLLECTION_BEGIN:
+        *row = (struct collection_row){
+            .pid = step->pid,
+            .generation = step->generation,
+            .start_ns = replay->pause_start_ns ? replay->charged_to_ns : step->time_ns,
+        };
+        replay->begun_last = row;
+        break;
+    case GC_COLLECTION_END:
+        if (row->start_ns)
+            end_collection(replay, step);
+        break;
+    default:
+        if (replay->pause_start_ns)
+            end_pause(replay, step->time_ns);
+    }
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+    const struct step *a = left, *b = right;
+
+    if (a->pid != b->pid)
+        return a->pid < b->pid ? -1 : 1;
+    return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct collection_row *a = left, *b = right;
+
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+struct collection_tables collections_tabulate(struct collections *collections)
+{
+    struct collection_tables tables = {g_array_new(false, false, sizeof(struct collection_row))};
+    struct replay replay = {0};
+
+    g_array_sort(collections->steps, compare_steps);
+    for (guint i = 0; i < collections->steps->len; i++) {
+        const struct step *step = &g_array_index(collections->steps, struct step, i);
+
+        if (i == 0 || step->pid != step[-1].pid)
+            replay = (struct replay){.tables = &tables, .ended_last = NO_ROW};
+        replay_step(&replay, step);
+    }
+    g_array_sort(tables.collections, compare_starts);
+    return tables;
+}
+
+void collection_tables_clear(struct collection_tables *tables)
+{
+    g_clear_pointer(&tables->collections, g_array_unref);
+}

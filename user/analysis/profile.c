@@ -1,0 +1,106 @@
+#include "profile.h"
+
+#include "saturate.h"
+
+#define MAX_WARNINGS 100
+
+struct profile *profile_new(void)
+{
+    struct profile *profile = g_new0(struct profile, 1);
+
+    profile->recording.processes = g_array_new(false, false, sizeof(struct process_row));
+    profile->recording.warnings = g_ptr_array_new();
+    profile->names = name_table_new();
+    profile->allocations = allocations_new();
+    profile->collections = collections_new();
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    collections_free(profile->collections);
+    allocations_free(profile->allocations);
+    name_table_free(profile->names);
+    g_ptr_array_unref(profile->recording.warnings);
+    g_array_unref(profile->recording.processes);
+    g_free(profile);
+}
+
+static void add_process(struct profile *profile, const struct event *event)
+{
+    struct recording *recording = &profile->recording;
+    struct process_row row = {
+        .pid = event->pid,
+        .name = name_table_intern(profile->names, event->process.name),
+        .runtime = name_table_intern(profile->names, event->process.runtime),
+    };
+
+    if (!recording->processes->len)
+        recording->start_ns = recording->end_ns = event->time_ns;
+    g_array_append_val(recording->processes, row);
+}
+
+static void add_progress(struct event_progress *sum, const struct event_progress *more)
+{
+    saturating_add(&sum->lost, more->lost);
+    saturating_add(&sum->slots, more->slots);
+    saturating_add(&sum->armed_ns, more->armed_ns);
+    saturating_add(&sum->watched_ns, more->watched_ns);
+}
+
+static void add_warning(struct profile *profile, const char *text)
+{
+    GPtrArray *warnings = profile->recording.warnings;
+    const char *warning = name_table_intern(profile->names, text);
+
+    if (warnings->len < MAX_WARNINGS && !g_ptr_array_find(warnings, warning, NULL))
+        g_ptr_array_add(warnings, (char *)warning);
+}
+
+static void describe_recording(struct profile *profile, const struct event *event)
+{
+    struct recording *recording = &profile->recording;
+
+    switch (event->kind) {
+    case EVENT_SETTINGS:
+        recording->settings = event->settings;
+        return;
+    case EVENT_PROCESS:
+        add_process(profile, event);
+        return;
+    case EVENT_WARNING:
+        add_warning(profile, event->warning);
+        return;
+    case EVENT_COMMAND_EXIT:
+        recording->has_command_exit = true;
+        recording->command_exit = event->command_exit;
+        return;
+    case EVENT_END:
+        recording->is_complete = true;
+        return;
+    case EVENT_PROGRESS:
+        add_progress(&recording->progress, &event->progress);
+        break;
+    default:
+        break;
+    }
+    if (recording->processes->len)
+        recording->end_ns = MAX(recording->end_ns, event->time_ns);
+}
+
+static void consume(void *consumer, const struct event *event)
+{
+    struct profile *profile = consumer;
+
+    describe_recording(profile, event);
+    name_table_consume(profile->names, event);
+    allocations_consume(profile->allocations, event);
+    collections_consume(profile->collections, event);
+}
+
+struct event_sink profile_sink(struct profile *profile)
+{
+    return (struct event_sink){consume, profile};
+}

@@ -1,0 +1,37 @@
+/* Every analysis behind one sink. A recording and `report` on its log both feed one of these. */
+#pragma once
+
+#include "allocations.h"
+#include "collections.h"
+
+typedef struct profile Profile;
+
+struct process_row {
+    uint32_t pid;
+    const char *name, *runtime;
+};
+
+/* What was recorded, and how. */
+struct recording {
+    struct event_settings settings;
+    struct event_progress progress; /* the sums */
+    uint64_t start_ns, end_ns;      /* CLOCK_MONOTONIC; equal if no process was recorded */
+    bool is_complete, has_command_exit;
+    int command_exit;
+    GArray *processes;   /* struct process_row */
+    GPtrArray *warnings; /* those of the recorder and of the log reader */
+};
+
+struct profile {
+    struct recording recording;
+    struct name_table *names;
+    struct allocations *allocations;
+    struct collections *collections;
+};
+
+/* The caller owns the result. */
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+struct event_sink profile_sink(struct profile *profile);

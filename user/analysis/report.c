@@ -1,0 +1,91 @@
+#include "report.h"
+
+#include "saturate.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* With this many, a share of 5% is within a tenth of itself 19 times in 20. */
+#define ENOUGH_SAMPLES 7300
+#define SMALL_SHARE 0.05
+#define TWO_SIGMA 1.96
+
+static void warn_of_few_samples(struct report *report)
+{
+    const struct allocation_tables *alloc = &report->alloc;
+    uint64_t samples = alloc->estimated.samples;
+
+    if (alloc->total.samples >= ENOUGH_SAMPLES ||
+        (double)alloc->estimated.bytes <= SMALL_SHARE * (double)alloc->total.bytes)
+        return;
+
+    double error = TWO_SIGMA * sqrt((1 - SMALL_SHARE) / SMALL_SHARE / (double)MAX(samples, 1));
+
+    g_ptr_array_add(report->warnings,
+                    g_strdup_printf("with only %" PRIu64 " samples, a method that shows 5%% may "
+                                    "really have up to %.1f%%. Record for longer%s.",
+                                    samples, MIN(100 * SMALL_SHARE * (1 + error), 100),
+                                    report->recording->progress.armed_ns <
+                                            report->recording->progress.watched_ns / 2
+                                        ? ", or raise --overhead"
+                                        : ""));
+}
+
+static void collect_warnings(struct report *report)
+{
+    const struct recording *recording = report->recording;
+
+    for (guint i = 0; i < recording->warnings->len; i++)
+        g_ptr_array_add(report->warnings, g_strdup(recording->warnings->pdata[i]));
+    if (!recording->is_complete)
+        g_ptr_array_add(report->warnings,
+                        g_strdup("the log is still being written, or was cut short. This is what "
+                                 "it holds so far."));
+    if (recording->progress.lost)
+        g_ptr_array_add(report->warnings,
+                        g_strdup_printf("%" PRIu64 " records were lost, as allocbpf fell behind. "
+                                        "Their bytes are counted, but stacks and collections are "
+                                        "missing.",
+                                        recording->progress.lost));
+    warn_of_few_samples(report);
+}
+
+struct report *report_new(struct profile *profile)
+{
+    struct report *report = g_new0(struct report, 1);
+
+    report->recording = &profile->recording;
+    report->names = profile->names;
+    report->duration_ns = report_elapsed_ns(report, profile->recording.end_ns);
+    report->alloc = allocations_tabulate(profile->allocations, profile->names);
+    report->gc = collections_tabulate(profile->collections);
+    report->warnings = g_ptr_array_new_with_free_func(g_free);
+    collect_warnings(report);
+    return report;
+}
+
+void report_free(struct report *report)
+{
+    if (!report)
+        return;
+    g_ptr_array_unref(report->warnings);
+    collection_tables_clear(&report->gc);
+    allocation_tables_clear(&report->alloc);
+    g_free(report);
+}
+
+uint64_t report_elapsed_ns(const struct report *report, uint64_t time_ns)
+{
+    return saturating_span(report->recording->start_ns, time_ns);
+}
+
+const char *report_process_name(const struct report *report, uint32_t pid)
+{
+    const GArray *processes = report->recording->processes;
+
+    for (guint i = 0; i < processes->len; i++) {
+        if (g_array_index(processes, struct process_row, i).pid == pid)
+            return g_array_index(processes, struct process_row, i).name;
+    }
+    return NAME_UNKNOWN;
+}

@@ -1,0 +1,26 @@
+/* The finished tables of a profile: what every output format is made from. */
+#pragma once
+
+#include "profile.h"
+
+typedef struct report Report;
+
+struct report {
+    const struct recording *recording;
+    const struct name_table *names;
+    uint64_t duration_ns;
+    struct allocation_tables alloc;
+    struct collection_tables gc;
+    GPtrArray *warnings; /* all that a reader should know before trusting the figures */
+};
+
+/* `profile` must outlive the result, which the caller owns. */
+struct report *report_new(struct profile *profile);
+void report_free(struct report *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+
+/* The time from the start of the recording. */
+uint64_t report_elapsed_ns(const struct report *report, uint64_t time_ns);
+
+/* The name of a recorded process. */
+const char *report_process_name(const struct report *report, uint32_t pid);

@@ -1,0 +1,18 @@
+/* A log may hold any number. Sums stop at the largest that every output format can carry. */
+#pragma once
+
+#include <stdint.h>
+
+static inline void saturating_add(uint64_t *sum, uint64_t more)
+{
+    *sum = more > (uint64_t)INT64_MAX - *sum ? (uint64_t)INT64_MAX : *sum + more;
+}
+
+/* `later - earlier`, or 0 if they are the other way round. */
+static inline uint64_t saturating_span(uint64_t earlier, uint64_t later)
+{
+    uint64_t span = 0;
+
+    saturating_add(&span, later > earlier ? later - earlier : 0);
+    return span;
+}

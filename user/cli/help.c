@@ -1,0 +1,60 @@
+#include "commands.h"
+
+#include "runtime.h"
+
+static const char record_help[] =
+    "Shows who allocates what in a running managed process, with no restart and no flag.\n"
+    "\n"
+    "  sudo allocbpf -p 4121                  record until Ctrl-C, then print the report\n"
+    "  sudo allocbpf -n Shop.exe -d 30s       find the process by its name; stop after 30 s\n"
+    "  sudo allocbpf -- mono Shop.exe         launch it, and record from before Main\n"
+    "  allocbpf report allocbpf-4121.mlpd -f folded | flamegraph.pl > shop.svg\n"
+    "\n"
+    "Usage: allocbpf [OPTIONS] (-p PID | -n NAME | -- COMMAND...)\n"
+    "       allocbpf report LOG [OPTIONS]\n"
+    "\n"
+    "Target\n"
+    "  -p, --pid PID         attach to this process\n"
+    "  -n, --name NAME       attach to the process with this executable or entry assembly;\n"
+    "                        beside a command, record only its processes of that name\n"
+    "  -- COMMAND...         launch it; under sudo it runs as you\n"
+    "\n"
+    "Recording\n"
+    "      --alloc           sampled allocations, and collections (the default)\n"
+    "      --overhead PERCENT  the share of the target's CPU that sampling may cost (2);\n"
+    "                        at 100 the probes stay armed\n"
+    "  -d, --duration TIME   stop after TIME: 30s, 500ms, 2m, 1h. A command is still waited for\n"
+    "      --symbols SOURCE  where names of JIT code come from: auto, runtime or perf-map\n"
+    "  -o, --output FILE.mlpd  the log (allocbpf-PID.mlpd); an old one becomes FILE.mlpd.old\n";
+
+static const char report_help[] =
+    "Prints the report of a log, also of one that is still being written. Needs no privileges.\n"
+    "\n"
+    "  allocbpf report allocbpf-4121.mlpd --top 25\n"
+    "  allocbpf report allocbpf-4121.mlpd -f json | jq '.alloc.types[0]'\n"
+    "  allocbpf report allocbpf-4121.mlpd -f folded | flamegraph.pl > shop.svg\n"
+    "\n"
+    "Usage: allocbpf report LOG [OPTIONS]      LOG may be - for standard input\n";
+
+static const char common_help[] =
+    "\n"
+    "Report\n"
+    "  -f, --format NAME     of standard output: text (the default), json or folded\n"
+    "  -o, --output FILE     also write FILE, as .txt, .json or .folded; may repeat\n"
+    "      --metric NAME     the value in folded stacks: bytes (the default) or objects\n"
+    "      --top N           rows in each table of the text report (10)\n"
+    "\n"
+    "  -h, --help            print this\n"
+    "  -V, --version         print the version\n"
+    "\n"
+    "Exit codes: 0 done, 1 failed, 2 usage, 4 the launched command failed.\n";
+
+void print_help(enum command command)
+{
+    g_autofree char *runtimes = runtime_list_supported();
+
+    fputs(command == COMMAND_REPORT ? report_help : record_help, stdout);
+    fputs(common_help, stdout);
+    if (command == COMMAND_RECORD)
+        printf("Records %s.\n", runtimes);
+}

@@ -1,0 +1,38 @@
+#include "messages.h"
+
+#include "printable.h"
+
+#include <allocbpf/error.h>
+#include <stdio.h>
+#include <unistd.h>
+
+void say(const char *format, ...)
+{
+    g_autoptr(GString) message = g_string_new("allocbpf: ");
+    va_list arguments;
+
+    va_start(arguments, format);
+
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    va_end(arguments);
+    for (char **line = lines; *line; line++) {
+        g_autofree char *clean = printable(*line);
+
+        g_string_append_printf(message, "%s\n", clean);
+    }
+    fputs(message->str, stderr); /* at once: a launched command writes there too */
+}
+
+void say_error(const char *what, const GError *error)
+{
+    const char *cure = "";
+
+    if (error->code == ERROR_DENIED && geteuid() != 0)
+        cure = ".\nRun it with sudo.";
+    else if (error->code == ERROR_DENIED)
+        cure = ".\nEven root needs CAP_SYS_ADMIN and CAP_SYS_PTRACE for it: in a container, run "
+               "with --privileged.";
+    say("%s%s%s%s", what ? what : "", what ? ": " : "", error->message, cure);
+}

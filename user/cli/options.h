@@ -1,0 +1,37 @@
+/* The command line. */
+#pragma once
+
+#include "format.h"
+
+#include <allocbpf/symbolizer.h>
+
+#define LOG_EXTENSION ".mlpd"
+
+typedef struct options Options;
+
+enum command {
+    COMMAND_RECORD,
+    COMMAND_REPORT,
+};
+
+struct options {
+    enum command command;
+    bool wants_help, wants_version;
+
+    int pid;
+    char *name;
+    char **operands;      /* the command to launch, or the log to read; NULL if there are none */
+    uint64_t duration_ns; /* 0: no limit */
+    double overhead_percent;
+    enum symbol_source symbols;
+
+    char *log_path;          /* NULL: the default name */
+    GPtrArray *report_paths; /* each has the extension of a format */
+    const struct format *format;
+    struct output_options output;
+};
+
+/* The caller owns the result. Returns NULL and sets `error` to ERROR_USAGE on failure. */
+struct options *options_parse(int argc, char **argv, GError **error);
+void options_free(struct options *options);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)

@@ -1,0 +1,319 @@
+/* A recording from start to end: every check, then the log, then the probes, then the report. */
+#include "commands.h"
+#include "find_process.h"
+#include "launch.h"
+#include "log_writer.h"
+#include "messages.h"
+#include "outputs.h"
+#include "recorder.h"
+
+#include <allocbpf/error.h>
+#include <allocbpf/units.h>
+#include <glib-unix.h>
+#include <sys/signalfd.h>
+
+typedef struct session Session;
+
+struct session {
+    const struct options *options;
+    GMainLoop *loop;
+    sigset_t original_mask;
+    int signal_fd;
+    guint signal_source, duration_source;
+
+    struct recorder *recorder;
+    struct spawn *spawn;
+    struct launch *launch;
+
+    struct profile *profile;
+    struct outputs *outputs;
+    struct log_writer *writer;
+    char *log_path;
+    int log_fd;
+
+    bool has_started, has_stopped, has_failed;
+    bool has_command_ended;
+    int command_exit;
+};
+
+static void session_clear(struct session *session)
+{
+    g_clear_handle_id(&session->duration_source, g_source_remove);
+    g_clear_handle_id(&session->signal_source, g_source_remove);
+    launch_free(session->launch);
+    spawn_free(session->spawn);
+    recorder_free(session->recorder);
+    log_writer_free(session->writer);
+    if (session->log_fd >= 0)
+        close(session->log_fd);
+    if (session->signal_fd >= 0)
+        close(session->signal_fd);
+    g_free(session->log_path);
+    outputs_free(session->outputs);
+    profile_free(session->profile);
+    g_main_loop_unref(session->loop);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
+
+/* The closing report is made from the very events that go into the log. */
+static void consume(void *consumer, const struct event *event)
+{
+    struct session *session = consumer;
+    bool was_writable = !log_writer_errno(session->writer);
+
+    event_emit(log_writer_sink(session->writer), event);
+    event_emit(profile_sink(session->profile), event);
+    if (was_writable && log_writer_errno(session->writer)) {
+        say("cannot write %s: %s.\nThe log ends here. Make room, or name another place with -o.",
+            session->log_path, g_strerror(log_writer_errno(session->writer)));
+        session->has_failed = true;
+    }
+}
+
+static void stop_recording(void *context)
+{
+    struct session *session = context;
+    bool must_wait = session->launch && !session->has_command_ended;
+
+    if (session->launch)
+        launch_let_go(session->launch);
+    recorder_stop(session->recorder);
+    if (must_wait && !session->has_stopped)
+        say("stopped; waiting for the command to end. Ctrl-C leaves it running.");
+    else
+        g_main_loop_quit(session->loop);
+    session->has_stopped = true;
+}
+
+static gboolean on_duration(void *context)
+{
+    struct session *session = context;
+
+    session->duration_source = 0;
+    if (!session->has_stopped)
+        stop_recording(session);
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean on_signal(int fd, GIOCondition condition, void *context)
+{
+    struct session *session = context;
+    struct signalfd_siginfo signal;
+
+    (void)condition;
+    if (read(fd, &signal, sizeof(signal)) != sizeof(signal))
+        return G_SOURCE_CONTINUE;
+    if (session->launch)
+        launch_serve(session->launch);
+    if (signal.ssi_signo != SIGCHLD)
+        stop_recording(session);
+    return G_SOURCE_CONTINUE;
+}
+
+/* Before any thread exists, so that all of them inherit the mask. */
+static void catch_signals(struct session *session)
+{
+    struct sigaction hangup;
+    sigset_t caught, blocked;
+
+    sigemptyset(&caught);
+    sigaddset(&caught, SIGINT);
+    sigaddset(&caught, SIGTERM);
+    sigaddset(&caught, SIGCHLD);
+    if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* not under nohup */
+        sigaddset(&caught, SIGHUP);
+    blocked = caught;
+    sigaddset(&blocked, SIGPIPE); /* a failed write is an error, and not our end */
+    sigaddset(&blocked, SIGXFSZ);
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, the command's exit code is thrown away */
+    sigprocmask(SIG_BLOCK, &blocked, &session->original_mask);
+    session->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+    session->signal_source = g_unix_fd_add(session->signal_fd, G_IO_IN, on_signal, session);
+}
+
+static bool load_recorder(struct session *session, GError **error)
+{
+    bool is_launch = session->options->operands != NULL;
+    struct recorder_options options = {
+        .overhead_percent = session->options->overhead_percent,
+        .is_launch = is_launch,
+        .sink = {consume, session},
+        .on_idle = is_launch ? NULL : stop_recording,
+        .context = session,
+    };
+
+    session->recorder = recorder_new(&options, error);
+    return session->recorder != NULL;
+}
+
+/* Returns false, having said why, on failure. */
+static bool open_files(struct session *session, pid_t pid)
+{
+    const struct options *options = session->options;
+    g_autoptr(GError) error = NULL;
+
+    session->log_path = options->log_path ? g_strdup(options->log_path)
+                                          : g_strdup_printf("allocbpf-%d" LOG_EXTENSION, pid);
+    session->outputs = outputs_open(options, &error);
+    if (session->outputs)
+        session->log_fd = log_file_create(session->log_path, &error);
+    if (error) {
+        say_error(NULL, error);
+        return false;
+    }
+    session->writer = log_writer_new(session->log_fd);
+    recorder_start(session->recorder, pid);
+    return !session->has_failed;
+}
+
+static void say_cannot_record(pid_t pid, const GError *error)
+{
+    g_autofree char *name = target_name_of(pid);
+    g_autofree char *what = proc_age_ns(pid) == UINT64_MAX
+                                ? g_strdup("cannot attach")
+                                : g_strdup_printf("cannot attach to process %d (%s)", pid, name);
+
+    say_error(what, error);
+}
+
+/* Takes over `target`. */
+static bool add_target(struct session *session, struct target *target, GError **error)
+{
+    uint64_t duration_ns = session->options->duration_ns;
+    g_autofree char *what =
+        g_strdup_printf("%s (PID %d, %s)", target->name, target->pid, target->runtime->description);
+
+    if (!recorder_add(session->recorder, target, error))
+        return false;
+    if (session->has_started)
+        return true;
+    session->has_started = true;
+    say("recording %s to %s%s", what, session->log_path,
+        duration_ns || session->spawn ? "" : "; Ctrl-C stops");
+    if (duration_ns)
+        session->duration_source =
+            g_timeout_add((guint)(duration_ns / NS_PER_MS), on_duration, session);
+    return true;
+}
+
+static bool attach(struct session *session)
+{
+    const struct options *options = session->options;
+    g_autoptr(GError) error = NULL;
+    pid_t pid = options->name ? find_process(options->name, &error) : options->pid;
+
+    if (!pid) {
+        g_autofree char *what = g_strdup_printf("cannot attach to %s", options->name);
+
+        say_error(what, error);
+        return false;
+    }
+
+    g_autoptr(Target) target = target_await(pid, options->symbols, &error);
+
+    if (target && load_recorder(session, &error) && open_files(session, target->pid) &&
+        add_target(session, g_steal_pointer(&target), &error))
+        return true;
+    if (error)
+        say_cannot_record(pid, error);
+    return false;
+}
+
+static void on_runtime(void *context, pid_t pid)
+{
+    struct session *session = context;
+    const struct options *options = session->options;
+    g_autoptr(GError) error = NULL;
+
+    if (options->name && !process_has_name(pid, options->name))
+        return;
+
+    struct target *target = target_open(pid, options->symbols, &error);
+
+    if (target && add_target(session, target, &error))
+        return;
+    say_cannot_record(pid, error);
+    session->has_failed = true;
+}
+
+static void on_command_exit(void *context, int code)
+{
+    struct session *session = context;
+
+    session->has_command_ended = true;
+    session->command_exit = code;
+    stop_recording(session);
+}
+
+static bool launch(struct session *session)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!load_recorder(session, &error)) {
+        say_error("cannot record", error);
+        return false;
+    }
+    session->spawn = spawn_prepare(session->options->operands, &session->original_mask, &error);
+    if (session->spawn && open_files(session, spawn_pid(session->spawn)))
+        session->launch = launch_start(
+            &(struct launch_options){
+                .spawn = session->spawn,
+                .uprobes = recorder_uprobes(session->recorder),
+                .on_runtime = on_runtime,
+                .on_exit = on_command_exit,
+                .context = session,
+            },
+            &error);
+    if (error)
+        say_error(NULL, error);
+    return session->launch != NULL;
+}
+
+static void say_nothing_was_recorded(const struct session *session)
+{
+    const struct options *options = session->options;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *runtimes = runtime_list_supported();
+
+    if (!spawn_check(session->spawn, &error))
+        say_error(NULL, error);
+    else if (options->name)
+        say("nothing was recorded: %s started no managed process named %s.\n"
+            "Check the name, or leave out -n.",
+            options->operands[0], options->name);
+    else
+        say("nothing was recorded: %s started no runtime that allocbpf knows.\nallocbpf records "
+            "%s.",
+            options->operands[0], runtimes);
+}
+
+static enum exit_code finish(struct session *session)
+{
+    if (session->has_command_ended)
+        consume(session, &(struct event){EVENT_COMMAND_EXIT, .time_ns = now_ns(),
+                                         .command_exit = session->command_exit});
+    consume(session, &(struct event){EVENT_END, .time_ns = now_ns()});
+    if (!session->has_started && !session->has_failed)
+        say_nothing_was_recorded(session);
+    if (session->has_started || session->command_exit)
+        session->has_failed |= !outputs_write(session->outputs, session->profile);
+    if (session->command_exit)
+        return EXIT_COMMAND_FAILED;
+    return session->has_started && !session->has_failed ? EXIT_DONE : EXIT_FAILED;
+}
+
+enum exit_code record_command(const struct options *options)
+{
+    g_auto(Session) session = {
+        .options = options,
+        .loop = g_main_loop_new(NULL, false),
+        .profile = profile_new(),
+        .log_fd = -1,
+    };
+
+    catch_signals(&session);
+    if (!(options->operands ? launch(&session) : attach(&session)))
+        return EXIT_FAILED;
+    g_main_loop_run(session.loop);
+    return finish(&session);
+}

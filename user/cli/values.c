@@ -1,0 +1,120 @@
+#include "values.h"
+
+#include <allocbpf/error.h>
+#include <allocbpf/units.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MIN_DURATION_NS 1e6
+#define MAX_DURATION_DAYS 40
+#define NS_PER_DAY 86400e9
+
+char *value_trimmed(const char *text)
+{
+    if (g_str_has_prefix(text, BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
+    return g_strstrip(g_strdup(text));
+}
+
+/* Digits with at most one point, and the spaces after them. strtod alone also takes 0x10 and inf.
+ */
+static bool take_decimal(const char **text, double *number)
+{
+    size_t length = strspn(*text, "0123456789.");
+    g_autofree char *digits = g_strndup(*text, length);
+    char *end = NULL;
+
+    *number = g_ascii_strtod(digits, &end);
+    *text += length;
+    *text += strspn(*text, " ");
+    return length && !*end;
+}
+
+static bool take_time_unit(const char **text, double *ns)
+{
+    static const struct {
+        const char *names;
+        double ns;
+    } units[] = {
+        {" ms msec ", 1e6},
+        {" s sec secs second seconds ", 1e9},
+        {" m min mins minute minutes ", 60e9},
+        {" h hr hour hours ", 3600e9},
+        {" d day days ", NS_PER_DAY},
+    };
+    int length = (int)strspn(*text, "abcdefghijklmnopqrstuvwxyz");
+    g_autofree char *word = g_strdup_printf(" %.*s ", length, *text);
+
+    *text += length;
+    *text += strspn(*text, " ");
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        *ns = units[i].ns;
+        if (strstr(units[i].names, word))
+            return true;
+    }
+    return false;
+}
+
+bool parse_duration(const char *option, const char *text, uint64_t *ns, GError **error)
+{
+    g_autofree char *trimmed = value_trimmed(text), *lower = g_ascii_strdown(trimmed, -1);
+    const char *rest = lower;
+    double total_ns = 0;
+
+    do {
+        bool is_first = rest == lower;
+        double number, unit_ns = (double)NS_PER_S;
+
+        if (!take_decimal(&rest, &number) ||
+            ((*rest || !is_first) && !take_time_unit(&rest, &unit_ns)))
+            return fail(error, ERROR_USAGE,
+                        "%s takes a time such as 30s, 500ms, 1.5m or 1h, not '%s'.", option,
+                        trimmed);
+        total_ns += number * unit_ns;
+    } while (*rest);
+    if (total_ns < MIN_DURATION_NS || total_ns > MAX_DURATION_DAYS * NS_PER_DAY)
+        return fail(error, ERROR_USAGE, "%s takes a time from 1ms to %d days, not '%s'.", option,
+                    MAX_DURATION_DAYS, trimmed);
+    *ns = (uint64_t)(total_ns + 0.5);
+    return true;
+}
+
+bool parse_percent(const char *option, const char *text, double *percent, GError **error)
+{
+    g_autofree char *trimmed = value_trimmed(text);
+    const char *rest = trimmed;
+
+    if (take_decimal(&rest, percent) && (!*rest || !strcmp(rest, "%")) && *percent > 0 &&
+        *percent <= 100)
+        return true;
+    return fail(error, ERROR_USAGE,
+                "%s takes a percentage above 0 and up to 100, such as 2 or 0.5, not '%s'.", option,
+                trimmed);
+}
+
+bool parse_positive(const char *option, const char *text, int *number, GError **error)
+{
+    g_autofree char *trimmed = value_trimmed(text);
+    guint64 value = 0;
+
+    if (!g_ascii_string_to_unsigned(trimmed, 10, 1, INT_MAX, &value, NULL))
+        return fail(error, ERROR_USAGE, "%s takes one whole number above 0, not '%s'.", option,
+                    trimmed);
+    *number = (int)value;
+    return true;
+}
+
+bool parse_choice(const char *option, const char *text, const char *const *choices, int *index,
+                  GError **error)
+{
+    g_autofree char *trimmed = value_trimmed(text);
+
+    for (*index = 0; choices[*index]; ++*index) {
+        if (!g_ascii_strcasecmp(trimmed, choices[*index]))
+            return true;
+    }
+
+    g_autofree char *list = g_strjoinv(", ", (char **)choices);
+
+    return fail(error, ERROR_USAGE, "%s takes one of %s; not '%s'.", option, list, trimmed);
+}

@@ -1,0 +1,29 @@
+/* For those who produce events: gives out the ids of types, methods and stacks, and announces each
+ * new one to a sink. */
+#pragma once
+
+#include <allocbpf/event.h>
+#include <glib.h>
+
+typedef struct catalog Catalog;
+
+enum name_kind {
+    NAME_OF_TYPE,
+    NAME_OF_METHOD,
+    NAME_KIND_COUNT,
+};
+
+/* The caller owns the result. */
+struct catalog *catalog_new(struct event_sink sink);
+void catalog_free(struct catalog *catalog);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
+
+/* The same id for the same name. */
+uint32_t catalog_intern(struct catalog *catalog, enum name_kind kind, const char *name);
+
+/* A new id, for something whose name will be known later, and its naming. */
+uint32_t catalog_reserve(struct catalog *catalog, enum name_kind kind);
+void catalog_name(struct catalog *catalog, enum name_kind kind, uint32_t id, const char *name);
+
+/* The stack that is `caller` with `method` on top. */
+uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method);

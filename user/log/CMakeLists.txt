@@ -1,0 +1,1 @@
+add_layer(log SOURCES extension.c log_reader.c log_writer.c mlpd_buffer.c USES event)

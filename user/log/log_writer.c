@@ -1,0 +1,272 @@
+#include "log_writer.h"
+
+#include "extension.h"
+#include "mlpd_buffer.h"
+#include "stack_tree.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define FULL_BUFFER_BYTES (56U << 10)
+#define CLASS_ID_STEP 4 /* mprof-report's hash table is a hundred times slower with 1 */
+#define METHOD_CODE_BYTES 16
+#define LOST_COUNTER 1
+
+struct log_writer {
+    int fd, write_errno;
+    uint64_t time_ns; /* the latest so far, for events that have none */
+    /* Names and facts about the recording. It is sealed first, so that a name precedes its use. */
+    struct mlpd_buffer *common;
+    GTree *threads;     /* thread -> struct mlpd_buffer */
+    GByteArray *sealed; /* whole buffers that are not written yet */
+    struct stack_tree *stacks;
+    GString *extension;
+    bool has_lost_counter;
+};
+
+static int compare_threads(const void *a, const void *b, void *unused)
+{
+    (void)unused;
+    return (GPOINTER_TO_SIZE(a) > GPOINTER_TO_SIZE(b)) -
+           (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
+}
+
+struct log_writer *log_writer_new(int fd)
+{
+    struct log_writer *writer = g_new0(struct log_writer, 1);
+
+    writer->fd = fd;
+    writer->common = mlpd_buffer_new(0);
+    writer->threads =
+        g_tree_new_full(compare_threads, NULL, NULL, (GDestroyNotify)mlpd_buffer_free);
+    writer->sealed = g_byte_array_new();
+    writer->stacks = stack_tree_new();
+    writer->extension = g_string_new(NULL);
+    return writer;
+}
+
+void log_writer_free(struct log_writer *writer)
+{
+    if (!writer)
+        return;
+    g_string_free(writer->extension, true);
+    stack_tree_free(writer->stacks);
+    g_byte_array_unref(writer->sealed);
+    g_tree_unref(writer->threads);
+    mlpd_buffer_free(writer->common);
+    g_free(writer);
+}
+
+int log_writer_errno(const struct log_writer *writer)
+{
+    return writer->write_errno;
+}
+
+static void write_sealed(struct log_writer *writer)
+{
+    for (size_t done = 0; done < writer->sealed->len && !writer->write_errno;) {
+        ssize_t size = write(writer->fd, writer->sealed->data + done, writer->sealed->len - done);
+
+        if (size > 0)
+            done += (size_t)size;
+        else if (errno != EINTR)
+            writer->write_errno = size ? errno : ENOSPC;
+    }
+    g_byte_array_set_size(writer->sealed, 0);
+}
+
+static gboolean seal_thread(void *thread, void *buffer, void *sealed)
+{
+    (void)thread;
+    mlpd_buffer_seal(buffer, sealed);
+    return false;
+}
+
+static void seal_all(struct log_writer *writer)
+{
+    mlpd_buffer_seal(writer->common, writer->sealed);
+    g_tree_foreach(writer->threads, seal_thread, writer->sealed);
+    g_tree_remove_all(writer->threads);
+}
+
+/* The buffer for a thread's next event, or the common one, with room left in it. */
+static struct mlpd_buffer *buffer_for(struct log_writer *writer, uint64_t thread)
+{
+    void *key = GSIZE_TO_POINTER(thread);
+    struct mlpd_buffer *buffer = thread ? g_tree_lookup(writer->threads, key) : writer->common;
+
+    if (!buffer) {
+        buffer = mlpd_buffer_new(thread);
+        g_tree_insert(writer->threads, key, buffer);
+    }
+    if (buffer->records->len >= FULL_BUFFER_BYTES) {
+        mlpd_buffer_seal(writer->common, writer->sealed);
+        mlpd_buffer_seal(buffer, writer->sealed);
+        write_sealed(writer);
+    }
+    return buffer;
+}
+
+/* A root region with start, size, source and key 0, whose name is our text. */
+static void put_extension(struct log_writer *writer, struct mlpd_buffer *buffer,
+                          const struct event *event)
+{
+    extension_format(event, writer->extension);
+    mlpd_begin(buffer, MLPD_ROOT_REGION, event->time_ns);
+    for (int field = 0; field < 4; field++)
+        mlpd_put_byte(buffer, 0);
+    mlpd_put_string(buffer, writer->extension->str);
+}
+
+static void put_subject(struct mlpd_buffer *buffer, enum mlpd_record record, uint64_t time_ns,
+                        enum mlpd_subject subject, uint64_t id)
+{
+    mlpd_begin(buffer, record, time_ns);
+    mlpd_put_byte(buffer, subject);
+    mlpd_put_pointer(buffer, id);
+}
+
+static uint64_t class_of(uint32_t type)
+{
+    return (uint64_t)type * CLASS_ID_STEP;
+}
+
+/* A type is a class and a vtable with the same id. */
+static void put_type_name(struct log_writer *writer, const struct event_name *name)
+{
+    struct mlpd_buffer *buffer = buffer_for(writer, 0);
+
+    put_subject(buffer, MLPD_LOAD, writer->time_ns, MLPD_CLASS, class_of(name->id));
+    mlpd_put_pointer(buffer, 0); /* its image */
+    mlpd_put_string(buffer, name->text);
+    put_subject(buffer, MLPD_LOAD, writer->time_ns, MLPD_VTABLE, class_of(name->id));
+    mlpd_put_pointer(buffer, 0); /* its domain */
+    mlpd_put_pointer(buffer, class_of(name->id));
+}
+
+/* Each method gets a made-up range of code, which is how CPU samples name one. */
+static void put_method_name(struct log_writer *writer, const struct event_name *name)
+{
+    struct mlpd_buffer *buffer = buffer_for(writer, 0);
+
+    mlpd_begin(buffer, MLPD_METHOD_NAME, writer->time_ns);
+    mlpd_put_method(buffer, name->id);
+    mlpd_put_pointer(buffer, (uint64_t)name->id * METHOD_CODE_BYTES);
+    mlpd_put_unsigned(buffer, METHOD_CODE_BYTES);
+    mlpd_put_string(buffer, name->text);
+}
+
+static void put_thread_name(struct log_writer *writer, const struct event *event)
+{
+    struct mlpd_buffer *buffer = buffer_for(writer, 0);
+
+    put_subject(buffer, MLPD_NAME, writer->time_ns, MLPD_THREAD, mlpd_thread_of(event));
+    mlpd_put_string(buffer, event->name.text);
+}
+
+static void put_alloc(struct log_writer *writer, const struct event *event)
+{
+    struct mlpd_buffer *buffer = buffer_for(writer, mlpd_thread_of(event));
+    uint32_t methods[MAX_STACK_DEPTH];
+    size_t depth = stack_tree_methods(writer->stacks, event->alloc.stack, methods);
+
+    put_extension(writer, buffer, event);
+    mlpd_begin(buffer, MLPD_ALLOC_WITH_STACK, event->time_ns);
+    mlpd_put_pointer(buffer, class_of(event->alloc.type));
+    mlpd_put_pointer(buffer, 0); /* no one object */
+    mlpd_put_unsigned(buffer, event->alloc.bytes);
+    mlpd_put_unsigned(buffer, depth);
+    while (depth--)
+        mlpd_put_method(buffer, methods[depth]);
+}
+
+static void put_gc(struct log_writer *writer, const struct event *event)
+{
+    struct mlpd_buffer *buffer = buffer_for(writer, mlpd_thread_of(event));
+
+    mlpd_begin(buffer, MLPD_GC, event->time_ns);
+    mlpd_put_byte(buffer, mlpd_gc_steps[event->gc.step]);
+    mlpd_put_byte(buffer, (uint8_t)event->gc.generation);
+}
+
+/* For the users of Mono's tools, which do not see our extension records. */
+static void put_lost_counter(struct log_writer *writer, const struct event *event)
+{
+    struct mlpd_buffer *buffer = writer->common;
+
+    if (!writer->has_lost_counter) {
+        mlpd_begin(buffer, MLPD_COUNTER_DEFINITIONS, event->time_ns);
+        mlpd_put_unsigned(buffer, 1);
+        mlpd_put_unsigned(buffer, MLPD_COUNTER_OWN_SECTION);
+        mlpd_put_string(buffer, MLPD_WRITER);
+        mlpd_put_string(buffer, "lost events");
+        mlpd_put_unsigned(buffer, MLPD_COUNTER_U64);
+        mlpd_put_unsigned(buffer, MLPD_COUNTER_UNIT_COUNT);
+        mlpd_put_unsigned(buffer, MLPD_COUNTER_MONOTONIC);
+        mlpd_put_unsigned(buffer, LOST_COUNTER);
+        writer->has_lost_counter = true;
+    }
+    mlpd_begin(buffer, MLPD_COUNTER_VALUES, event->time_ns);
+    mlpd_put_unsigned(buffer, LOST_COUNTER);
+    mlpd_put_unsigned(buffer, MLPD_COUNTER_U64);
+    mlpd_put_unsigned(buffer, event->progress.lost);
+    mlpd_put_unsigned(buffer, 0);
+}
+
+/* The event vouches for all that came before it, so it follows all that in the file. */
+static void put_milestone(struct log_writer *writer, const struct event *event)
+{
+    seal_all(writer);
+    put_extension(writer, writer->common, event);
+    if (event->kind == EVENT_PROGRESS && event->progress.lost)
+        put_lost_counter(writer, event);
+    mlpd_begin(writer->common, MLPD_SYNC_POINT, event->time_ns);
+    mlpd_put_byte(writer->common, 0);
+    seal_all(writer);
+    write_sealed(writer);
+}
+
+static void consume(void *consumer, const struct event *event)
+{
+    struct log_writer *writer = consumer;
+
+    writer->time_ns = MAX(writer->time_ns, event->time_ns);
+    switch (event->kind) {
+    case EVENT_SETTINGS:
+        mlpd_append_header(writer->sealed, event);
+        put_milestone(writer, event);
+        break;
+    case EVENT_PROGRESS:
+    case EVENT_END:
+        put_milestone(writer, event);
+        break;
+    case EVENT_PROCESS:
+    case EVENT_WARNING:
+    case EVENT_COMMAND_EXIT:
+        put_extension(writer, buffer_for(writer, 0), event);
+        break;
+    case EVENT_THREAD_NAME:
+        put_thread_name(writer, event);
+        break;
+    case EVENT_TYPE_NAME:
+        put_type_name(writer, &event->name);
+        break;
+    case EVENT_METHOD_NAME:
+        put_method_name(writer, &event->name);
+        break;
+    case EVENT_STACK:
+        stack_tree_add(writer->stacks, &event->stack);
+        break;
+    case EVENT_ALLOC:
+        put_alloc(writer, event);
+        break;
+    case EVENT_GC:
+        put_gc(writer, event);
+        break;
+    }
+}
+
+struct event_sink log_writer_sink(struct log_writer *writer)
+{
+    return (struct event_sink){consume, writer};
+}

@@ -1,0 +1,19 @@
+/* Events to MLPD. The file only ever grows by whole buffers, and is brought up to date at each
+ * EVENT_PROGRESS, so it can be read at any time and survives the writer's death. */
+#pragma once
+
+#include <allocbpf/event.h>
+#include <glib.h>
+
+typedef struct log_writer LogWriter;
+
+/* Writes to `fd`, which stays the caller's. The caller owns the result. */
+struct log_writer *log_writer_new(int fd);
+void log_writer_free(struct log_writer *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogWriter, log_writer_free)
+
+/* The first event must be EVENT_SETTINGS. */
+struct event_sink log_writer_sink(struct log_writer *writer);
+
+/* The errno of the first write that failed, or 0. Nothing is written after that. */
+int log_writer_errno(const struct log_writer *writer);

@@ -1,0 +1,49 @@
+/* The numbers of MLPD, the format of Mono's log profiler. See docs/log-format.md. */
+#pragma once
+
+#include <allocbpf/event.h>
+
+#define MLPD_FILE_MAGIC 0x4d505a01
+#define MLPD_BUFFER_MAGIC 0x4d504c01
+#define MLPD_MAJOR 3
+#define MLPD_MINOR 0
+#define MLPD_DATA_VERSION 17
+#define MLPD_BUFFER_HEADER_BYTES 48
+#define MLPD_WRITER "allocbpf" /* opens the header's arguments */
+
+enum mlpd_record {
+    MLPD_ALLOC_WITH_STACK = 0x10,
+    MLPD_GC = 0x11,
+    MLPD_LOAD = 0x22,
+    MLPD_NAME = 0x02,
+    MLPD_METHOD_NAME = 0x43,
+    MLPD_ROOT_REGION = 0x46, /* carries our extension records */
+    MLPD_COUNTER_DEFINITIONS = 0x37,
+    MLPD_COUNTER_VALUES = 0x47,
+    MLPD_SYNC_POINT = 0x0a,
+};
+
+/* What MLPD_LOAD and MLPD_NAME speak of. */
+enum mlpd_subject {
+    MLPD_CLASS = 1,
+    MLPD_THREAD = 5,
+    MLPD_VTABLE = 7,
+};
+
+#define MLPD_COUNTER_OWN_SECTION 0x8000
+#define MLPD_COUNTER_U64 4
+#define MLPD_COUNTER_UNIT_COUNT (3U << 24)
+#define MLPD_COUNTER_MONOTONIC (1U << 28)
+
+static const uint8_t mlpd_gc_steps[] = {
+    [GC_PAUSE_BEGIN] = 6,
+    [GC_COLLECTION_BEGIN] = 0,
+    [GC_COLLECTION_END] = 5,
+    [GC_PAUSE_END] = 9,
+};
+
+/* MLPD knows one process, so a thread's id holds its process's too. */
+static inline uint64_t mlpd_thread_of(const struct event *event)
+{
+    return (uint64_t)event->pid << 32 | event->tid;
+}

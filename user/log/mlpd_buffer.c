@@ -1,0 +1,105 @@
+#include "mlpd_buffer.h"
+
+#include <string.h>
+
+struct mlpd_buffer *mlpd_buffer_new(uint64_t thread)
+{
+    struct mlpd_buffer *buffer = g_new0(struct mlpd_buffer, 1);
+
+    buffer->thread = thread;
+    buffer->records = g_byte_array_new();
+    return buffer;
+}
+
+void mlpd_buffer_free(struct mlpd_buffer *buffer)
+{
+    if (!buffer)
+        return;
+    g_byte_array_unref(buffer->records);
+    g_free(buffer);
+}
+
+void mlpd_put_byte(struct mlpd_buffer *buffer, uint8_t byte)
+{
+    g_byte_array_append(buffer->records, &byte, 1);
+}
+
+void mlpd_put_unsigned(struct mlpd_buffer *buffer, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        mlpd_put_byte(buffer, (uint8_t)number | 0x80);
+    mlpd_put_byte(buffer, (uint8_t)number);
+}
+
+void mlpd_put_pointer(struct mlpd_buffer *buffer, uint64_t pointer)
+{
+    int64_t number = (int64_t)pointer;
+
+    for (; number < -0x40 || number >= 0x40; number >>= 7)
+        mlpd_put_byte(buffer, (uint8_t)number | 0x80);
+    mlpd_put_byte(buffer, (uint8_t)number & 0x7f);
+}
+
+void mlpd_put_method(struct mlpd_buffer *buffer, uint64_t method)
+{
+    mlpd_put_pointer(buffer, method - buffer->last_method);
+    buffer->last_method = method;
+}
+
+void mlpd_put_string(struct mlpd_buffer *buffer, const char *text)
+{
+    g_byte_array_append(buffer->records, (const uint8_t *)text, (guint)strlen(text) + 1);
+}
+
+void mlpd_begin(struct mlpd_buffer *buffer, enum mlpd_record record, uint64_t time_ns)
+{
+    if (!buffer->records->len) {
+        buffer->first_time_ns = buffer->last_time_ns = time_ns;
+        buffer->last_method = 0;
+    }
+    mlpd_put_byte(buffer, record);
+    mlpd_put_unsigned(buffer, time_ns - buffer->last_time_ns);
+    buffer->last_time_ns = time_ns;
+}
+
+static void append_fixed(GByteArray *file, uint64_t number, guint size)
+{
+    number = GUINT64_TO_LE(number);
+    g_byte_array_append(file, (const uint8_t *)&number, size);
+}
+
+void mlpd_buffer_seal(struct mlpd_buffer *buffer, GByteArray *file)
+{
+    if (!buffer->records->len)
+        return;
+    append_fixed(file, MLPD_BUFFER_MAGIC, 4);
+    append_fixed(file, buffer->records->len, 4);
+    append_fixed(file, buffer->first_time_ns, 8);
+    append_fixed(file, 0, 8); /* the base of pointers */
+    append_fixed(file, 0, 8); /* of objects */
+    append_fixed(file, buffer->thread, 8);
+    append_fixed(file, 0, 8); /* of methods */
+    g_byte_array_append(file, buffer->records->data, buffer->records->len);
+    g_byte_array_set_size(buffer->records, 0);
+}
+
+void mlpd_append_header(GByteArray *file, const struct event *settings)
+{
+    const char *const texts[] = {MLPD_WRITER " " ALLOCBPF_VERSION, "x86-64", "linux"};
+    const uint8_t versions[] = {MLPD_MAJOR, MLPD_MINOR, MLPD_DATA_VERSION, sizeof(uint64_t)};
+
+    append_fixed(file, MLPD_FILE_MAGIC, 4);
+    g_byte_array_append(file, versions, sizeof(versions));
+    append_fixed(file, settings->settings.wall_time_ms, 8);
+    append_fixed(file, settings->time_ns, 8);
+    append_fixed(file, 0, 4); /* the timer's overhead */
+    append_fixed(file, 0, 4); /* flags */
+    append_fixed(file, settings->pid, 4);
+    append_fixed(file, 0, 2); /* a port for commands */
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        guint size = (guint)strlen(texts[i]) + 1;
+
+        append_fixed(file, size, 4);
+        g_byte_array_append(file, (const uint8_t *)texts[i], size);
+    }
+}

@@ -1,0 +1,52 @@
+#include "human.h"
+
+#include <glib.h>
+#include <inttypes.h>
+
+/* Three digits, in the first unit that needs no more. */
+static struct human scaled(double number, double step, const char *const *units)
+{
+    struct human human;
+    int unit = 0;
+
+    for (; number >= 999.5 && units[unit + 1]; unit++)
+        number /= step;
+
+    int decimals = unit == 0 || number >= 99.95 ? 0 : number >= 9.995 ? 1 : 2;
+
+    g_snprintf(human.text, sizeof(human.text), "%.*f %s", decimals, number, units[unit]);
+    return human;
+}
+
+struct human human_bytes(double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL};
+
+    return scaled(bytes, 1024, units);
+}
+
+struct human human_time(uint64_t ns)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s", NULL};
+
+    return scaled((double)ns, 1000, units);
+}
+
+struct human human_count(uint64_t count)
+{
+    struct human human = {0};
+    char digits[24];
+    int length = g_snprintf(digits, sizeof(digits), "%" PRIu64, count);
+
+    for (int i = 0, at = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            human.text[at++] = ',';
+        human.text[at++] = digits[i];
+    }
+    return human;
+}
+
+double percent_of(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}

@@ -1,0 +1,254 @@
+/* Sampled allocations. The pacer decides when probes are armed, this file gives the records their
+ * names, and the estimator gives them their weights. See docs/sampling.md. */
+#include "sampling/alloc_stacks.h"
+#include "sampling/buffer_walk.h"
+#include "sampling/estimator.h"
+#include "sampling/pacer.h"
+#include "source.h"
+
+#include <alloc.skel.h>
+#include <allocbpf/units.h>
+#include <bpf/bpf.h>
+
+/* Reading the counters of thousands of threads takes milliseconds. */
+#define MAX_SHARE_OF_TIME_IN_COUNTERS 300
+#define WALKS_TO_JUDGE 20
+
+struct alloc_watch {
+    const struct source_context *context;
+    struct alloc_bpf *program;
+    struct target *target;
+    struct pacer *pacer;
+    struct estimator *estimator;
+    struct alloc_stacks *stacks;
+    GArray *threads; /* room for the counters */
+    uint64_t next_reading_ns;
+    uint64_t walks, failed_walks;
+};
+
+static void *open_program(struct bpf_object_skeleton **skeleton)
+{
+    struct alloc_bpf *program = alloc_bpf__open();
+
+    *skeleton = program ? program->skeleton : NULL;
+    return program;
+}
+
+static void close_program(void *program)
+{
+    alloc_bpf__destroy(program);
+}
+
+static void read_counters(struct alloc_watch *watch)
+{
+    const struct runtime *runtime = watch->target->runtime;
+    uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), total = 0;
+
+    if (runtime->ops->read_counters(runtime, watch->threads, &total))
+        estimator_note_counters(watch->estimator, watch->threads, total);
+    watch->next_reading_ns =
+        now_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * MAX_SHARE_OF_TIME_IN_COUNTERS;
+}
+
+static uint32_t intern_unknown(const struct alloc_watch *watch, enum name_kind kind)
+{
+    return catalog_intern(watch->context->catalog, kind, NAME_UNKNOWN);
+}
+
+static uint32_t type_id(const struct alloc_watch *watch, struct type_info *type)
+{
+    if (!type)
+        return intern_unknown(watch, NAME_OF_TYPE);
+    if (!type->tag)
+        type->tag = catalog_intern(watch->context->catalog, NAME_OF_TYPE, type->name);
+    return type->tag;
+}
+
+static uint32_t type_id_of_handle(const struct alloc_watch *watch, uint64_t handle)
+{
+    return type_id(watch, symbolizer_type(watch->target->symbolizer, handle));
+}
+
+static void release(void *pointer)
+{
+    struct alloc_watch *watch = pointer;
+
+    pacer_free(watch->pacer);
+    estimator_free(watch->estimator);
+    alloc_stacks_free(watch->stacks);
+    g_array_unref(watch->threads);
+    g_free(watch);
+}
+
+static void *arm(const struct source_context *context, void *skeleton, struct target *target,
+                 GError **error)
+{
+    struct alloc_watch *watch = g_new0(struct alloc_watch, 1);
+    struct alloc_bpf *program = skeleton;
+    const unsigned roles[] = {
+        [LANE_SMALL] = 1U << PROBE_REFILL | 1U << PROBE_DIRECT,
+        [LANE_LARGE] = 1U << PROBE_LARGE,
+    };
+    struct pacer_options pacing = {
+        .pid = target->pid,
+        .first_lane = target->index * LANES_PER_TARGET,
+        .slots = program->bss->slots,
+        .costs_fd = bpf_map__fd(program->maps.costs),
+        .overhead_percent = context->overhead_percent,
+        .are_links_quick = uprobes_are_quick(context->uprobes),
+    };
+
+    *watch = (struct alloc_watch){context, program, target};
+    watch->stacks = alloc_stacks_new(target->symbolizer, context->catalog);
+    watch->threads = g_array_new(false, false, sizeof(struct thread_bytes));
+    watch->estimator = estimator_new(&(struct estimator_options){
+        .pid = (uint32_t)target->pid,
+        .buffer_bytes = target->runtime->buffer_bytes,
+        .unknown_type = intern_unknown(watch, NAME_OF_TYPE),
+        .unknown_stack = alloc_stacks_unknown(watch->stacks),
+        .sink = context->sink,
+    });
+    for (int lane = 0; lane < LANES_PER_TARGET; lane++)
+        pacing.probes[lane] = source_probes(context, program->obj, target, roles[lane]);
+    watch->pacer = pacer_start(&pacing, error);
+    if (!watch->pacer) {
+        release(watch);
+        return NULL;
+    }
+    read_counters(watch);
+    return watch;
+}
+
+static struct cursor copy_of(const struct alloc_record *record)
+{
+    return cursor_over(record + 1, record->header.copy_bytes);
+}
+
+static struct sample sample_of(const struct alloc_watch *watch, const struct alloc_record *record)
+{
+    return (struct sample){
+        .tid = record->header.tid,
+        .time_ns = record->header.time_ns,
+        .context = record->context,
+        .lane = record->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL,
+        .slot = record->slot,
+        .slot_ns = record->slot_us * NS_PER_US,
+        .weight = (double)record->weight / WEIGHT_ONE,
+        .thinning = record->thinning,
+        .type = type_id_of_handle(watch, record->type_handle),
+        .size_bytes = record->size_bytes,
+    };
+}
+
+static void consume_alloc(struct alloc_watch *watch, const struct alloc_record *record)
+{
+    struct stack_sample stack = {record->pc, record->sp, record->bp, record->header.copy_address,
+                                 copy_of(record)};
+    struct sample sample = sample_of(watch, record);
+
+    estimator_add_object(watch->estimator, &sample, alloc_stacks_intern(watch->stacks, &stack));
+}
+
+static void consume_buffer(struct alloc_watch *watch, const struct alloc_record *record)
+{
+    struct sample sample = sample_of(watch, record);
+    struct buffer_walk walk;
+
+    buffer_walk(&walk, watch->target->symbolizer, copy_of(record));
+    for (size_t i = 0; i < walk.type_count; i++)
+        estimator_add_walked(watch->estimator, &sample, type_id(watch, walk.types[i].type),
+                             walk.types[i].bytes, walk.types[i].count);
+    watch->walks++;
+    if (!walk.bytes_left)
+        return;
+    /* The trigger's type is the next best guess, and is right on average. */
+    watch->failed_walks++;
+    estimator_add_walked(watch->estimator, &sample, sample.type, walk.bytes_left,
+                         walk.bytes_left / MAX(sample.size_bytes, 1));
+}
+
+static void consume(void *watch, const struct record_header *record)
+{
+    if (record->kind == RECORD_ALLOC)
+        consume_alloc(watch, (const struct alloc_record *)record);
+    else if (record->kind == RECORD_BUFFER)
+        consume_buffer(watch, (const struct alloc_record *)record);
+    else if (record->kind == RECORD_UNLOAD)
+        read_counters(watch); /* it may be the runtime's shutdown, and so the last chance */
+}
+
+static void tick(void *pointer)
+{
+    struct alloc_watch *watch = pointer;
+
+    if (now_ns() >= watch->next_reading_ns)
+        read_counters(watch);
+}
+
+static void take_unsent(struct alloc_watch *watch)
+{
+    int fd = bpf_map__fd(watch->program->maps.unsent);
+    g_autoptr(GArray) keys = g_array_new(false, false, sizeof(struct unsent_key));
+    struct unsent_key key;
+    struct unsent_sum sum;
+
+    for (int i = 0; i < MAX_UNSENT_TYPES && !bpf_map_get_next_key(fd, i ? &key : NULL, &key); i++) {
+        if (key.target == watch->target->index)
+            g_array_append_val(keys, key);
+    }
+    for (guint i = 0; i < keys->len; i++) {
+        key = g_array_index(keys, struct unsent_key, i);
+        if (bpf_map_lookup_and_delete_elem(fd, &key, &sum) || !sum.weight)
+            continue;
+        estimator_add_unsent(watch->estimator,
+                             &(struct sample){
+                                 .tid = key.tid,
+                                 .time_ns = now_ns(),
+                                 .lane = key.role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL,
+                                 .weight = (double)sum.weight / WEIGHT_ONE,
+                                 .thinning = 1,
+                                 .type = type_id_of_handle(watch, key.type_handle),
+                                 .size_bytes = sum.weighted_bytes / sum.weight,
+                             });
+    }
+}
+
+static void warn_at_end(const struct alloc_watch *watch)
+{
+    if (watch->walks >= WALKS_TO_JUDGE && watch->failed_walks > watch->walks / WALKS_TO_JUDGE)
+        source_warn(watch->context, watch->target,
+                    "its allocation buffers are not laid out as expected, so the figures for types "
+                    "are no better than those for methods.");
+    if (pacer_has_failed(watch->pacer))
+        source_warn(watch->context, watch->target,
+                    "some time slots could not be armed, so their allocations were not sampled.");
+}
+
+static void flush(void *pointer, bool is_last, struct event_progress *progress)
+{
+    struct alloc_watch *watch = pointer;
+
+    take_unsent(watch);
+    read_counters(watch);
+    estimator_settle(watch->estimator, now_ns(), is_last);
+    alloc_stacks_name_late(watch->stacks, is_last);
+    pacer_take_progress(watch->pacer, progress);
+    if (is_last)
+        warn_at_end(watch);
+}
+
+static void disarm(void *watch)
+{
+    pacer_stop(((struct alloc_watch *)watch)->pacer);
+}
+
+const struct source_ops alloc_source = {
+    .open = open_program,
+    .close = close_program,
+    .arm = arm,
+    .consume = consume,
+    .tick = tick,
+    .flush = flush,
+    .disarm = disarm,
+    .release = release,
+};

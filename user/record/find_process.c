@@ -1,0 +1,89 @@
+#include "find_process.h"
+
+#include "printable.h"
+#include "runtime.h"
+
+#include <allocbpf/error.h>
+#include <unistd.h>
+
+#define MAX_COMMAND_LINE_BYTES 120
+
+static bool is_same_name(const char *a, const char *b)
+{
+    if (!g_utf8_validate(a, -1, NULL) || !g_utf8_validate(b, -1, NULL))
+        return !strcmp(a, b);
+
+    g_autofree char *folded_a = g_utf8_casefold(a, -1), *folded_b = g_utf8_casefold(b, -1);
+
+    return !strcmp(folded_a, folded_b);
+}
+
+bool process_has_name(pid_t pid, const char *name)
+{
+    g_autofree char *wanted = g_path_get_basename(name);
+    g_autofree char *executable = proc_executable_name(pid), *assembly = proc_assembly_name(pid);
+    /* `mono` is a link to mono-sgen, and people know it by what they typed. */
+    g_autofree char *typed_path = proc_read(pid, "cmdline", NULL);
+    g_autofree char *typed = typed_path && *typed_path ? g_path_get_basename(typed_path) : NULL;
+
+    if (is_same_name(executable, wanted) || (typed && is_same_name(typed, wanted)))
+        return true;
+    if (!assembly)
+        return false;
+    if (is_same_name(assembly, wanted))
+        return true;
+    *strrchr(assembly, '.') = '\0';
+    return is_same_name(assembly, wanted);
+}
+
+static void append_process(GString *list, pid_t pid)
+{
+    size_t size = 0;
+    g_autofree char *command_line = proc_read(pid, "cmdline", &size);
+
+    for (size_t i = 0; i + 1 < size; i++)
+        command_line[i] = (char)(command_line[i] ? command_line[i] : ' ');
+
+    g_autofree char *start = g_strndup(command_line ? command_line : "", MAX_COMMAND_LINE_BYTES);
+    g_autofree char *text = printable(start);
+
+    g_string_append_printf(list, "%9d  %s\n", pid, text);
+}
+
+pid_t find_process(const char *name, GError **error)
+{
+    g_autoptr(GDir) directory = g_dir_open("/proc", 0, NULL);
+    g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(GError) denial = NULL;
+    pid_t found = 0;
+    int count = 0;
+
+    for (const char *entry; directory && (entry = g_dir_read_name(directory));) {
+        pid_t pid = (pid_t)g_ascii_strtoll(entry, NULL, 10);
+        g_autoptr(GError) problem = NULL;
+
+        if (pid <= 0 || pid == getpid() || !process_has_name(pid, name))
+            continue;
+
+        /* sudo, a shell or an editor may have the same name among its arguments. */
+        g_autoptr(Process) process = process_open(pid, &problem);
+
+        if (!denial && g_error_matches(problem, ALLOCBPF_ERROR, ERROR_DENIED))
+            denial = g_steal_pointer(&problem);
+        if (!process || !runtime_is_loaded(process))
+            continue;
+        append_process(list, pid);
+        found = pid;
+        count++;
+    }
+    if (count > 1)
+        fail(error, ERROR_FAILED, "%d processes have that name:\n%sPick one with -p PID.", count,
+             list->str);
+    else if (!count && denial)
+        g_propagate_error(error, g_steal_pointer(&denial));
+    else if (!count)
+        fail(error, ERROR_FAILED,
+             "no managed process has that name.\n"
+             "Give the name of its executable or of its entry assembly, or use -p PID.");
+    return count == 1 ? found : 0;
+}

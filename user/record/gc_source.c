@@ -1,0 +1,79 @@
+/* Collections and pauses. */
+#include "source.h"
+
+#include <gc.skel.h>
+
+#define MAX_GENERATIONS 4
+
+struct gc_watch {
+    const struct source_context *context;
+    const struct target *target;
+    struct probe_set *probes;
+    /* Mono's tools pair a beginning and an end by their thread, though the threads may differ. */
+    uint32_t pausing_tid, collecting_tids[MAX_GENERATIONS];
+};
+
+static void *open_program(struct bpf_object_skeleton **skeleton)
+{
+    struct gc_bpf *program = gc_bpf__open();
+
+    *skeleton = program ? program->skeleton : NULL;
+    return program;
+}
+
+static void close_program(void *program)
+{
+    gc_bpf__destroy(program);
+}
+
+static void *arm(const struct source_context *context, void *program, struct target *target,
+                 GError **error)
+{
+    struct gc_watch watch = {context, target};
+
+    watch.probes =
+        source_arm(context, ((struct gc_bpf *)program)->obj, target, 1U << PROBE_GC, error);
+    return watch.probes ? g_memdup2(&watch, sizeof(watch)) : NULL;
+}
+
+static void consume(void *pointer, const struct record_header *header)
+{
+    struct gc_watch *watch = pointer;
+    const struct gc_record *record = (const struct gc_record *)header;
+
+    if (header->kind != RECORD_GC)
+        return;
+
+    bool is_pause = record->step == GC_PAUSE_BEGIN || record->step == GC_PAUSE_END;
+    bool is_beginning = record->step == GC_PAUSE_BEGIN || record->step == GC_COLLECTION_BEGIN;
+    uint32_t generation = MIN(record->generation, MAX_GENERATIONS - 1);
+    uint32_t *tid = is_pause ? &watch->pausing_tid : &watch->collecting_tids[generation];
+    struct event event = {
+        .kind = EVENT_GC,
+        .pid = (uint32_t)watch->target->pid,
+        .tid = is_beginning ? header->tid : *tid,
+        .time_ns = header->time_ns,
+        .gc = {record->step, generation},
+    };
+
+    /* An end has no thread if it began before the recording did. */
+    if (event.tid)
+        event_emit(watch->context->sink, &event);
+    *tid = is_beginning ? header->tid : 0;
+}
+
+static void disarm(void *pointer)
+{
+    struct gc_watch *watch = pointer;
+
+    g_clear_pointer(&watch->probes, probe_set_free);
+}
+
+const struct source_ops gc_source = {
+    .open = open_program,
+    .close = close_program,
+    .arm = arm,
+    .consume = consume,
+    .disarm = disarm,
+    .release = g_free,
+};

@@ -1,0 +1,33 @@
+/* Follows a launched command and its descendants, and holds each process at the moments when it
+ * may have gained a runtime: after an exec, and after the dynamic loader has mapped libraries.
+ *
+ * The hold is a ptrace stop, which the kernel ends when we die. A process is let go for good once
+ * it has a runtime, since a runtime uses signals and should not wait for us at each. */
+#pragma once
+
+#include "spawn.h"
+
+typedef struct launch Launch;
+struct uprobes;
+
+struct launch_options {
+    struct spawn *spawn; /* not yet released; it must outlive the launch */
+    struct uprobes *uprobes;
+    /* A process is being held, and has loaded a runtime that has not started yet. */
+    void (*on_runtime)(void *context, pid_t pid);
+    /* The command has ended: with its exit code, or 128 + N by signal N. */
+    void (*on_exit)(void *context, int code);
+    void *context;
+};
+
+/* Releases the spawn, unless it returns NULL and sets `error`. The caller owns the result, and
+ * makes all calls from one thread, which is the tracer. */
+struct launch *launch_start(const struct launch_options *options, GError **error);
+void launch_free(struct launch *launch);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+
+/* Call it at each SIGCHLD. */
+void launch_serve(struct launch *launch);
+
+/* Holds no more processes, but still reports the command's end. */
+void launch_let_go(struct launch *launch);

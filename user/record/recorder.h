@@ -1,0 +1,36 @@
+/* Records targets: loads the sources, drains their records, and delivers events in order of time.
+ * It does its work in GLib's default main context, which the caller runs. */
+#pragma once
+
+#include "target.h"
+
+#include <allocbpf/event.h>
+
+typedef struct recorder Recorder;
+struct uprobes;
+
+struct recorder_options {
+    double overhead_percent;
+    bool is_launch;
+    struct event_sink sink; /* gets nothing before recorder_start */
+    /* Called when the last target has exited. May be NULL. */
+    void (*on_idle)(void *context);
+    void *context;
+};
+
+/* Loads the BPF programs and arms nothing. Returns NULL and sets `error`, to ERROR_DENIED if we
+ * lack the privileges. The caller owns the result. */
+struct recorder *recorder_new(const struct recorder_options *options, GError **error);
+void recorder_free(struct recorder *recorder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
+
+struct uprobes *recorder_uprobes(const struct recorder *recorder);
+
+/* Emits EVENT_SETTINGS. `pid` is that of the target or of the launched command. */
+void recorder_start(struct recorder *recorder, pid_t pid);
+
+/* Takes over `target`, also on failure, and arms its probes. */
+bool recorder_add(struct recorder *recorder, struct target *target, GError **error);
+
+/* Disarms every probe, and delivers all that they saw. The caller emits EVENT_END. */
+void recorder_stop(struct recorder *recorder);

@@ -1,0 +1,134 @@
+#include "ring.h"
+
+#include <allocbpf/error.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* A batch is closed by the record that passes this size. */
+#define FULL_BATCH_BYTES (3U << 20)
+#define MAX_RECORD_BYTES (MAX_COPY_BYTES + 1024)
+/* Waking for each record would cost the target an interrupt each time. */
+#define NAP_MS 5
+
+struct batch {
+    uint8_t *bytes;
+    size_t size;
+};
+
+struct ring {
+    struct ring_buffer *buffer;
+    int ready_fd, stop_fd;
+    GThread *thread;
+    GMutex lock; /* for `buffer` and `filling` */
+    struct batch filling, taken;
+};
+
+static size_t aligned_size(const struct record_header *record)
+{
+    return ((size_t)record->record_bytes + record->copy_bytes + 7) & ~(size_t)7;
+}
+
+static int enqueue(void *context, void *data, size_t size)
+{
+    struct batch *batch = &((struct ring *)context)->filling;
+    size_t used = aligned_size(data);
+
+    if (used <= size && used <= MAX_RECORD_BYTES) {
+        memcpy(batch->bytes + batch->size, data, used);
+        batch->size += used;
+    }
+    return batch->size < FULL_BATCH_BYTES ? 0 : -ENOBUFS;
+}
+
+static void fill_locked(struct ring *ring)
+{
+    if (ring->filling.size < FULL_BATCH_BYTES)
+        ring_buffer__consume(ring->buffer);
+}
+
+static void *drain(void *context)
+{
+    struct ring *ring = context;
+    struct pollfd fds[] = {{ring->stop_fd, POLLIN}, {ring_buffer__epoll_fd(ring->buffer), POLLIN}};
+
+    do {
+        poll(fds, G_N_ELEMENTS(fds), -1);
+        g_mutex_lock(&ring->lock);
+        fill_locked(ring);
+        g_mutex_unlock(&ring->lock);
+        eventfd_write(ring->ready_fd, 1);
+    } while (poll(fds, 1, NAP_MS) <= 0);
+    return NULL;
+}
+
+struct ring *ring_open(int map_fd, GError **error)
+{
+    struct ring *ring = g_new0(struct ring, 1);
+
+    g_mutex_init(&ring->lock);
+    ring->filling.bytes = g_malloc(FULL_BATCH_BYTES + MAX_RECORD_BYTES);
+    ring->taken.bytes = g_malloc(FULL_BATCH_BYTES + MAX_RECORD_BYTES);
+    ring->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    ring->stop_fd = eventfd(0, EFD_CLOEXEC);
+    ring->buffer = ring_buffer__new(map_fd, enqueue, ring, NULL);
+    if (!ring->buffer || ring->ready_fd < 0 || ring->stop_fd < 0) {
+        fail(error, ERROR_FAILED,
+             "the ring buffer cannot be opened: %s.\nRaise the limits on memory and open files.",
+             g_strerror(errno));
+        ring_free(ring);
+        return NULL;
+    }
+    ring->thread = g_thread_new("ring", drain, ring);
+    return ring;
+}
+
+void ring_free(struct ring *ring)
+{
+    if (!ring)
+        return;
+    if (ring->thread) {
+        eventfd_write(ring->stop_fd, 1);
+        g_thread_join(ring->thread);
+    }
+    ring_buffer__free(ring->buffer);
+    if (ring->ready_fd >= 0)
+        close(ring->ready_fd);
+    if (ring->stop_fd >= 0)
+        close(ring->stop_fd);
+    g_mutex_clear(&ring->lock);
+    g_free(ring->filling.bytes);
+    g_free(ring->taken.bytes);
+    g_free(ring);
+}
+
+int ring_ready_fd(const struct ring *ring)
+{
+    return ring->ready_fd;
+}
+
+bool ring_take(struct ring *ring, record_handler *handle, void *context)
+{
+    struct batch empty = {ring->taken.bytes};
+    eventfd_t unused;
+
+    eventfd_read(ring->ready_fd, &unused);
+    g_mutex_lock(&ring->lock);
+    fill_locked(ring);
+    ring->taken = ring->filling;
+    ring->filling = empty;
+    g_mutex_unlock(&ring->lock);
+
+    for (size_t at = 0; at < ring->taken.size;) {
+        const struct record_header *record = (const void *)(ring->taken.bytes + at);
+
+        handle(context, record);
+        at += aligned_size(record);
+    }
+    if (ring->taken.size < FULL_BATCH_BYTES)
+        return true;
+    eventfd_write(ring->ready_fd, 1);
+    return false;
+}

@@ -1,0 +1,22 @@
+/* The ring buffer's reader. A thread of its own moves records to a bounded queue, so that the ring
+ * does not fill while names are looked up or the log is written. */
+#pragma once
+
+#include <allocbpf/records.h>
+#include <glib.h>
+#include <stdbool.h>
+
+struct ring;
+
+/* The record is followed by its copy, and is valid during the call. */
+typedef void record_handler(void *context, const struct record_header *record);
+
+/* The caller owns the result. Returns NULL and sets `error` on failure. */
+struct ring *ring_open(int map_fd, GError **error);
+void ring_free(struct ring *ring);
+
+/* Readable when there are records to take. */
+int ring_ready_fd(const struct ring *ring);
+
+/* Passes a batch of records to `handle`, in order. Returns true if that was all there is. */
+bool ring_take(struct ring *ring, record_handler *handle, void *context);

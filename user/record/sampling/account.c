@@ -1,0 +1,173 @@
+#include "account.h"
+
+struct addition {
+    struct tally *tally;
+    double amount;
+};
+
+static guint hash_site(const void *key)
+{
+    const struct site_tally *site = key;
+
+    return site->stack * 0x9e3779b1U + site->type;
+}
+
+static gboolean sites_equal(const void *left, const void *right)
+{
+    const struct site_tally *a = left, *b = right;
+
+    return a->type == b->type && a->stack == b->stack;
+}
+
+struct account *account_new(uint32_t tid, uint32_t buffer_bytes)
+{
+    struct account *account = g_new0(struct account, 1);
+
+    account->tid = tid;
+    account->buffer_bytes = buffer_bytes;
+    account->sites = g_hash_table_new_full(hash_site, sites_equal, g_free, NULL);
+    account->types = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (int lane = 0; lane < LANES_PER_TARGET; lane++)
+        account->open[lane].additions = g_array_new(false, false, sizeof(struct addition));
+    return account;
+}
+
+void account_free(struct account *account)
+{
+    if (!account)
+        return;
+    for (int lane = 0; lane < LANES_PER_TARGET; lane++)
+        g_array_unref(account->open[lane].additions);
+    g_hash_table_unref(account->types);
+    g_hash_table_unref(account->sites);
+    g_free(account);
+}
+
+static void close_slot(struct account *account, struct open_slot *slot)
+{
+    double slowdown = slowdown_of(slot->hits, slot->length_ns);
+
+    for (guint i = 0; i < slot->additions->len; i++) {
+        const struct addition *addition = &g_array_index(slot->additions, struct addition, i);
+
+        addition->tally->missed += addition->amount * slowdown;
+    }
+    if (slot->additions->len)
+        account->sum.max_slowdown = MAX(account->sum.max_slowdown, slowdown);
+    g_array_set_size(slot->additions, 0);
+    slot->hits = 0;
+}
+
+void account_close(struct account *account)
+{
+    for (int lane = 0; lane < LANES_PER_TARGET; lane++)
+        close_slot(account, &account->open[lane]);
+}
+
+static void count_hit(struct account *account, const struct sample *sample)
+{
+    struct open_slot *slot = &account->open[sample->lane];
+
+    if (slot->number != sample->slot) {
+        close_slot(account, slot);
+        slot->number = sample->slot;
+        slot->length_ns = sample->slot_ns;
+        account->slots += sample->lane == LANE_SMALL;
+    }
+    slot->hits += sample->thinning;
+}
+
+static void add(struct account *account, const struct sample *sample, struct tally *tally,
+                double amount)
+{
+    struct addition addition = {tally, amount * sample->weight * sample->thinning};
+
+    tally->seen += addition.amount;
+    /* Probes that stay armed slow the thread too, but miss nothing by it. */
+    if (sample->weight > 1 && sample->slot_ns)
+        g_array_append_val(account->open[sample->lane].additions, addition);
+}
+
+struct site_tally *account_site(struct account *account, uint32_t type, uint32_t stack)
+{
+    struct site_tally key = {type, stack}, *site = g_hash_table_lookup(account->sites, &key);
+
+    if (!site) {
+        site = g_memdup2(&key, sizeof(key));
+        g_hash_table_add(account->sites, site);
+    }
+    return site;
+}
+
+/* `bytes` in objects of the sample's size. */
+static void add_to_site(struct account *account, const struct sample *sample,
+                        struct site_tally *site, double bytes)
+{
+    double weight = sample->weight * sample->thinning;
+
+    add(account, sample, &site->bytes, bytes);
+    add(account, sample, &site->count, bytes / (double)MAX(sample->size_bytes, 1));
+    add(account, sample, &account->sum.bytes, bytes);
+    account->sum.ceiling += weight * (double)MAX(sample->size_bytes, account->buffer_bytes);
+    account->sum.slack = account->buffer_bytes;
+    account->sum.has_gaps |= weight > 1;
+}
+
+static void add_exactly(struct account *account, const struct sample *sample,
+                        struct site_tally *site)
+{
+    site->exact_count += sample->weight;
+    site->exact_bytes += sample->weight * (double)sample->size_bytes;
+    account->exact_bytes += sample->weight * (double)sample->size_bytes;
+}
+
+void account_add_object(struct account *account, const struct sample *sample, uint32_t stack)
+{
+    struct site_tally *site = account_site(account, sample->type, stack);
+    double size = (double)MAX(sample->size_bytes, 1);
+
+    site->samples++;
+    site->time_ns = sample->time_ns;
+    account->context = sample->context ? sample->context : account->context;
+    count_hit(account, sample);
+    if (sample->lane == LANE_LARGE && sample->weight == 1) {
+        add_exactly(account, sample, site);
+        return;
+    }
+    add_to_site(account, sample, site, size);
+    /* An object is a trigger with a chance of about its size over the buffer's. So it stands for a
+     * buffer's worth of its site, of which all but itself is in the walks. */
+    if (sample->lane == LANE_SMALL && size < account->buffer_bytes) {
+        add(account, sample, &site->byte_claim, account->buffer_bytes - size);
+        add(account, sample, &site->count_claim, account->buffer_bytes / size - 1);
+    }
+}
+
+void account_add_walked(struct account *account, const struct sample *sample, uint32_t type,
+                        uint64_t bytes, uint64_t count)
+{
+    if (!bytes)
+        return;
+
+    struct type_tally *tally = g_hash_table_lookup(account->types, GUINT_TO_POINTER(type));
+
+    if (!tally) {
+        tally = g_new0(struct type_tally, 1);
+        tally->type = type;
+        g_hash_table_insert(account->types, GUINT_TO_POINTER(type), tally);
+    }
+    add(account, sample, &tally->bytes, (double)bytes);
+    add(account, sample, &tally->count, (double)count);
+    add(account, sample, &account->sum.bytes, (double)bytes);
+}
+
+void account_add_unsent(struct account *account, const struct sample *sample, uint32_t stack)
+{
+    struct site_tally *site = account_site(account, sample->type, stack);
+
+    site->time_ns = sample->time_ns;
+    if (sample->lane == LANE_LARGE)
+        add_exactly(account, sample, site);
+    else
+        add_to_site(account, sample, site, (double)MAX(sample->size_bytes, account->buffer_bytes));
+}

@@ -1,0 +1,40 @@
+/* How much of the time a lane of probes may be armed, given what it has cost. Pure arithmetic. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What a trap costs the target, apart from the BPF program, which is timed. */
+#define TRAP_NS 1500
+
+struct budget {
+    bool are_links_quick;
+    double share;     /* of a core's time that the lane may cost */
+    double credit_ns; /* earned and not spent */
+    double cost_rate; /* the share of a core that it costs while armed */
+};
+
+/* The next slot. */
+struct slot_plan {
+    uint64_t gap_ns; /* before it; with 0 the probes stay armed */
+    uint64_t length_ns;
+    double weight;
+};
+
+/* The last slot, with the gap before it. */
+struct slot_outcome {
+    uint64_t elapsed_ns, armed_ns;
+    uint64_t hits, program_ns;
+    bool was_armed_anew;
+};
+
+/* It starts with all the credit that it can hold, so that a short program is seen whole. */
+struct budget budget_new(double share, bool are_links_quick);
+
+void budget_account(struct budget *budget, const struct slot_outcome *outcome);
+
+/* `chance` is a random number from 0 to 1. */
+struct slot_plan budget_plan(const struct budget *budget, double chance);
+
+/* The share of a core that the lane is expected to cost from now on. */
+double budget_spending(const struct budget *budget);

@@ -1,0 +1,21 @@
+/* Counts the objects in a copy of a retired allocation buffer, where they lie end to end. */
+#pragma once
+
+#include <allocbpf/symbolizer.h>
+
+#define MAX_TYPES_IN_BUFFER 256
+
+struct walked_type {
+    uint64_t handle;
+    struct type_info *type;
+    uint64_t bytes, count;
+};
+
+struct buffer_walk {
+    struct walked_type types[MAX_TYPES_IN_BUFFER];
+    size_t type_count;
+    uint64_t bytes_left; /* 0 unless the walk met something that is no object */
+};
+
+/* Leaves out the first object: it set off the refill that made this buffer, and was seen then. */
+void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct cursor buffer);

@@ -1,0 +1,324 @@
+#include "estimator.h"
+
+#include "account.h"
+#include "ledger.h"
+#include "site_memory.h"
+
+#include <math.h>
+
+/* A thread that was seen in this many slots of a round is fitted to its own count. The others, such
+ * as a pool's, are seen too seldom for that, and share what is left of the total. */
+#define SLOTS_FOR_OWN_COUNT 8
+#define ROUNDS_TO_WAIT_FOR_A_SITE 4
+/* The bytes after the last slot are taken to be like the last round's, up to this many times its.
+ */
+#define MAX_TAIL_IN_ROUNDS 4
+#define MAX_AMOUNT 9e18
+
+struct estimate {
+    uint32_t tid, type, stack;
+    unsigned rounds_waited;
+    double bytes, count;
+};
+
+struct estimator {
+    struct estimator_options options;
+    GHashTable *accounts; /* tid -> struct account */
+    struct ledger *ledger;
+    struct site_memory *sites;
+    GArray *waiting; /* struct estimate: walked objects of types that have had no trigger yet */
+    GArray *round;   /* struct estimate: the sampled part of what this round has emitted */
+    GArray *last_round;
+    uint64_t time_ns; /* of this round's end */
+};
+
+static GArray *estimates_new(void)
+{
+    return g_array_new(false, false, sizeof(struct estimate));
+}
+
+struct estimator *estimator_new(const struct estimator_options *options)
+{
+    struct estimator *estimator = g_new0(struct estimator, 1);
+
+    estimator->options = *options;
+    estimator->accounts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)account_free);
+    estimator->ledger = ledger_new();
+    estimator->sites = site_memory_new();
+    estimator->waiting = estimates_new();
+    estimator->round = estimates_new();
+    estimator->last_round = estimates_new();
+    return estimator;
+}
+
+void estimator_free(struct estimator *estimator)
+{
+    if (!estimator)
+        return;
+    g_array_unref(estimator->last_round);
+    g_array_unref(estimator->round);
+    g_array_unref(estimator->waiting);
+    site_memory_free(estimator->sites);
+    ledger_free(estimator->ledger);
+    g_hash_table_unref(estimator->accounts);
+    g_free(estimator);
+}
+
+static struct account *account_of(struct estimator *estimator, uint32_t tid)
+{
+    struct account *account = g_hash_table_lookup(estimator->accounts, GUINT_TO_POINTER(tid));
+
+    if (!account) {
+        account = account_new(tid, estimator->options.buffer_bytes);
+        g_hash_table_insert(estimator->accounts, GUINT_TO_POINTER(tid), account);
+    }
+    return account;
+}
+
+void estimator_add_object(struct estimator *estimator, const struct sample *sample, uint32_t stack)
+{
+    account_add_object(account_of(estimator, sample->tid), sample, stack);
+    if (sample->lane == LANE_SMALL && sample->size_bytes < estimator->options.buffer_bytes)
+        site_memory_add(estimator->sites, sample->type, stack, sample->weight * sample->thinning);
+}
+
+void estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
+                          uint64_t bytes, uint64_t count)
+{
+    account_add_walked(account_of(estimator, sample->tid), sample, type, bytes, count);
+}
+
+void estimator_add_unsent(struct estimator *estimator, const struct sample *sample)
+{
+    account_add_unsent(account_of(estimator, sample->tid), sample,
+                       estimator->options.unknown_stack);
+}
+
+void estimator_note_counters(struct estimator *estimator, const GArray *threads, uint64_t total)
+{
+    ledger_note(estimator->ledger, threads, total);
+}
+
+static uint64_t rounded(double amount)
+{
+    return (uint64_t)llround(CLAMP(amount, 0, MAX_AMOUNT));
+}
+
+static void emit(const struct estimator *estimator, const struct estimate *estimate,
+                 uint64_t samples, uint64_t time_ns)
+{
+    struct event event = {
+        .kind = EVENT_ALLOC,
+        .pid = estimator->options.pid,
+        .tid = estimate->tid,
+        .time_ns = time_ns,
+        .alloc = {estimate->type, estimate->stack, rounded(estimate->bytes),
+                  rounded(estimate->count), samples},
+    };
+
+    if (event.alloc.bytes)
+        event_emit(estimator->options.sink, &event);
+}
+
+static struct type_tally *walked_of(const struct account *account, const struct site_tally *site)
+{
+    return g_hash_table_lookup(account->types, GUINT_TO_POINTER(site->type));
+}
+
+static void settle_site(struct estimator *estimator, const struct account *account,
+                        const struct site_tally *site, struct scale scale)
+{
+    const struct type_tally *walked = walked_of(account, site);
+    struct estimate estimate = {account->tid, site->type, site->stack,
+                                .bytes = scale_apply(scale, site->bytes),
+                                .count = scale_apply(scale, site->count)};
+
+    if (walked && walked->byte_claims > 0) {
+        estimate.bytes += scale_apply(scale, walked->bytes) * scale_apply(scale, site->byte_claim) /
+                          walked->byte_claims;
+        estimate.count += scale_apply(scale, walked->count) *
+                          scale_apply(scale, site->count_claim) / walked->count_claims;
+    }
+    if (estimate.bytes > 0)
+        g_array_append_val(estimator->round, estimate);
+    estimate.bytes += site->exact_bytes;
+    estimate.count = MAX(estimate.count + site->exact_count, 1);
+    emit(estimator, &estimate, site->samples, site->time_ns);
+}
+
+/* Returns the bytes that it has accounted for. */
+static double settle_account(struct estimator *estimator, const struct account *account,
+                             struct scale scale)
+{
+    GHashTableIter iterator;
+    struct site_tally *site;
+    struct type_tally *walked;
+
+    g_hash_table_iter_init(&iterator, account->sites);
+    while (g_hash_table_iter_next(&iterator, (void **)&site, NULL)) {
+        walked = walked_of(account, site);
+        if (walked) {
+            walked->byte_claims += scale_apply(scale, site->byte_claim);
+            walked->count_claims += scale_apply(scale, site->count_claim);
+        }
+    }
+    g_hash_table_iter_init(&iterator, account->sites);
+    while (g_hash_table_iter_next(&iterator, (void **)&site, NULL))
+        settle_site(estimator, account, site, scale);
+
+    g_hash_table_iter_init(&iterator, account->types);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&walked)) {
+        struct estimate unclaimed = {account->tid, walked->type,
+                                     .bytes = scale_apply(scale, walked->bytes),
+                                     .count = scale_apply(scale, walked->count)};
+
+        if (walked->byte_claims <= 0)
+            g_array_append_val(estimator->waiting, unclaimed);
+    }
+    return scale_apply(scale, account->sum.bytes) + account->exact_bytes;
+}
+
+static void place(struct estimator *estimator, struct estimate estimate, uint32_t stack,
+                  double share)
+{
+    estimate.stack = stack;
+    estimate.bytes *= share;
+    estimate.count *= share;
+    g_array_append_val(estimator->round, estimate);
+    emit(estimator, &estimate, 0, estimator->time_ns);
+}
+
+static void place_at_sites(struct estimator *estimator, const struct estimate *estimate,
+                           const uint32_t *stacks)
+{
+    /* Few objects are not worth a record for each site. */
+    int used =
+        estimate->bytes > REMEMBERED_SITES * estimator->options.buffer_bytes ? REMEMBERED_SITES : 1;
+
+    for (int i = 0; i < used; i++) {
+        int first = 0, copies = 0;
+
+        while (stacks[first] != stacks[i])
+            first++;
+        for (int j = i; first == i && j < used; j++)
+            copies += stacks[j] == stacks[i];
+        if (copies)
+            place(estimator, *estimate, stacks[i], (double)copies / used);
+    }
+}
+
+static void place_waiting(struct estimator *estimator, bool is_last)
+{
+    for (guint i = estimator->waiting->len; i-- > 0;) {
+        struct estimate *estimate = &g_array_index(estimator->waiting, struct estimate, i);
+        const uint32_t *stacks = site_memory_stacks(estimator->sites, estimate->type);
+
+        if (stacks)
+            place_at_sites(estimator, estimate, stacks);
+        else if (is_last || estimate->rounds_waited++ == ROUNDS_TO_WAIT_FOR_A_SITE)
+            place(estimator, *estimate, estimator->options.unknown_stack, 1);
+        else
+            continue;
+        g_array_remove_index_fast(estimator->waiting, i);
+    }
+}
+
+static double sum_of(const GArray *estimates)
+{
+    double bytes = 0;
+
+    for (guint i = 0; i < estimates->len; i++)
+        bytes += g_array_index(estimates, struct estimate, i).bytes;
+    return bytes;
+}
+
+/* The runtime counted bytes that no sample accounts for. The total must be right all the same. */
+static void place_tail(struct estimator *estimator, double tail_bytes)
+{
+    const GArray *like = estimator->last_round;
+    double like_bytes = sum_of(like);
+
+    if (tail_bytes > MAX_TAIL_IN_ROUNDS * like_bytes) {
+        emit(estimator,
+             &(struct estimate){estimator->options.pid, estimator->options.unknown_type,
+                                estimator->options.unknown_stack, .bytes = tail_bytes},
+             0, estimator->time_ns);
+        return;
+    }
+    for (guint i = 0; i < like->len; i++) {
+        const struct estimate *estimate = &g_array_index(like, struct estimate, i);
+
+        place(estimator, *estimate, estimate->stack, tail_bytes / like_bytes);
+    }
+}
+
+/* The contexts that more than one of this round's threads has used. */
+static GHashTable *shared_contexts(const GList *accounts)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GHashTable *shared = g_hash_table_new(NULL, NULL);
+
+    for (; accounts; accounts = accounts->next) {
+        void *context = GSIZE_TO_POINTER(((const struct account *)accounts->data)->context);
+
+        if (!g_hash_table_add(seen, context))
+            g_hash_table_add(shared, context);
+    }
+    return shared;
+}
+
+static void settle_accounts(struct estimator *estimator)
+{
+    g_autoptr(GList) accounts = g_hash_table_get_values(estimator->accounts);
+    g_autoptr(GHashTable) shared = shared_contexts(accounts);
+    g_autoptr(GPtrArray) pool = g_ptr_array_new();
+    struct sample_sum pool_sum = {0};
+    double pool_owed, owed;
+    bool is_counted = ledger_owed(estimator->ledger, &pool_owed);
+
+    for (const GList *item = accounts; item; item = item->next) {
+        struct account *account = item->data;
+
+        account_close(account);
+        if (account->slots >= SLOTS_FOR_OWN_COUNT &&
+            !g_hash_table_contains(shared, GSIZE_TO_POINTER(account->context)) &&
+            ledger_owed_by(estimator->ledger, account->context, &owed)) {
+            struct scale scale = scale_to_count(&account->sum, owed - account->exact_bytes);
+
+            ledger_pay(estimator->ledger, account->context,
+                       settle_account(estimator, account, scale));
+            pool_owed -= owed;
+        } else {
+            g_ptr_array_add(pool, account);
+            sample_sum_add(&pool_sum, &account->sum);
+            pool_owed -= account->exact_bytes;
+        }
+    }
+
+    struct scale scale = is_counted ? scale_to_count(&pool_sum, pool_owed) : scale_by_estimate();
+
+    for (guint i = 0; i < pool->len; i++)
+        ledger_pay(estimator->ledger, 0, settle_account(estimator, pool->pdata[i], scale));
+    ledger_close_round(estimator->ledger);
+    g_hash_table_remove_all(estimator->accounts);
+}
+
+void estimator_settle(struct estimator *estimator, uint64_t time_ns, bool is_last)
+{
+    double tail_bytes = 0;
+
+    estimator->time_ns = time_ns;
+    g_array_set_size(estimator->round, 0);
+    settle_accounts(estimator);
+    place_waiting(estimator, is_last);
+    site_memory_age(estimator->sites);
+
+    bool is_counted = ledger_owed(estimator->ledger, &tail_bytes);
+
+    if (estimator->round->len && MAX_TAIL_IN_ROUNDS * sum_of(estimator->round) >= tail_bytes) {
+        g_array_unref(estimator->last_round);
+        estimator->last_round = g_array_copy(estimator->round);
+    }
+    if (is_last && is_counted && tail_bytes >= 1)
+        place_tail(estimator, tail_bytes);
+}

@@ -1,0 +1,55 @@
+/* From one process's samples to estimates of its allocations, settled in rounds since a log cannot
+ * be rewritten. No I/O. See docs/sampling.md.
+ *
+ * Only the object that sets off a probe, the trigger, has a stack, and a loop can keep a site from
+ * ever being one. So the bytes of each type come from the walked buffers, and triggers only split
+ * those bytes among the type's sites. */
+#pragma once
+
+#include <allocbpf/event.h>
+#include <allocbpf/records.h>
+#include <glib.h>
+
+typedef struct estimator Estimator;
+
+struct estimator_options {
+    uint32_t pid;
+    uint32_t buffer_bytes;
+    uint32_t unknown_type, unknown_stack;
+    struct event_sink sink;
+};
+
+/* A trigger. */
+struct sample {
+    uint32_t tid;
+    uint64_t time_ns;
+    uint64_t context; /* its thread's allocation context, or 0 */
+    enum lane_kind lane;
+    uint32_t slot;
+    uint64_t slot_ns;
+    double weight;     /* of its slot */
+    uint32_t thinning; /* the hits of the slot that it stands for */
+    uint32_t type;
+    uint64_t size_bytes;
+};
+
+/* The caller owns the result. */
+struct estimator *estimator_new(const struct estimator_options *options);
+void estimator_free(struct estimator *estimator);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Estimator, estimator_free)
+
+void estimator_add_object(struct estimator *estimator, const struct sample *sample, uint32_t stack);
+
+/* Objects of one type in the buffer that `sample` retired. */
+void estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
+                          uint64_t bytes, uint64_t count);
+
+/* Triggers that came with neither stack nor buffer: the sum of their weights, and their mean size.
+ */
+void estimator_add_unsent(struct estimator *estimator, const struct sample *sample);
+
+/* As ledger_note. */
+void estimator_note_counters(struct estimator *estimator, const GArray *threads, uint64_t total);
+
+/* Ends a round, and emits its EVENT_ALLOCs. The last round also places all that was held back. */
+void estimator_settle(struct estimator *estimator, uint64_t time_ns, bool is_last);

@@ -1,0 +1,41 @@
+/* Fits weighted samples to the runtime's own count of bytes. Pure arithmetic.
+ *
+ * Traps slow a thread down, so an armed slot sees fewer bytes than the same time unarmed would have
+ * held, and the more so the faster the thread allocates. One factor for all would therefore move
+ * bytes from fast code to slow code. Instead each sample carries an estimate of what its slot
+ * missed, and the count decides how much of that was real. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct tally {
+    double seen;   /* weighted */
+    double missed; /* by the estimate */
+};
+
+/* The samples that are to share one count. */
+struct sample_sum {
+    struct tally bytes;
+    double ceiling;      /* the bytes, had every buffer that they stand for been full */
+    double slack;        /* bytes in buffers that began before these samples, or end after */
+    double max_slowdown; /* of any of their slots */
+    bool has_gaps;       /* some have a weight above 1 */
+};
+
+struct scale {
+    double missed_share, factor;
+};
+
+/* What a slot missed for each byte that it saw, from how often it trapped one thread. */
+double slowdown_of(double hits, uint64_t slot_ns);
+
+void sample_sum_add(struct sample_sum *sum, const struct sample_sum *more);
+
+/* For when there is no count. */
+struct scale scale_by_estimate(void);
+
+/* Makes the samples add up to `counted_bytes`, or as near as they can plausibly come. */
+struct scale scale_to_count(const struct sample_sum *sum, double counted_bytes);
+
+double scale_apply(struct scale scale, struct tally tally);

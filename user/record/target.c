@@ -1,0 +1,58 @@
+#include "target.h"
+
+#include <allocbpf/error.h>
+#include <allocbpf/units.h>
+
+#define START_UP_NS (2 * NS_PER_S)
+#define RETRY_US 10000
+
+char *target_name_of(pid_t pid)
+{
+    char *assembly = proc_assembly_name(pid);
+
+    return assembly ? assembly : proc_executable_name(pid);
+}
+
+struct target *target_open(pid_t pid, enum symbol_source symbols, GError **error)
+{
+    g_autoptr(Target) target = g_new0(struct target, 1);
+
+    target->process = process_open(pid, error);
+    if (!target->process)
+        return NULL;
+    target->pid = process_pid(target->process);
+    target->runtime = runtime_open(target->process, error);
+    if (!target->runtime)
+        return NULL;
+    target->name = target_name_of(target->pid);
+    target->symbolizer = symbolizer_new(target->process, target->runtime->managed, symbols);
+    return g_steal_pointer(&target);
+}
+
+/* A process in the middle of starting can fail in any way: it may be between two programs, or its
+ * runtime's tables may be half made. */
+struct target *target_await(pid_t pid, enum symbol_source symbols, GError **error)
+{
+    while (proc_age_ns(pid) < START_UP_NS) {
+        g_autoptr(GError) problem = NULL;
+        struct target *target = target_open(pid, symbols, &problem);
+
+        if (target)
+            return target;
+        if (problem->code == ERROR_DENIED)
+            break;
+        g_usleep(RETRY_US);
+    }
+    return target_open(pid, symbols, error);
+}
+
+void target_free(struct target *target)
+{
+    if (!target)
+        return;
+    symbolizer_free(target->symbolizer);
+    runtime_free(target->runtime);
+    process_free(target->process);
+    g_free(target->name);
+    g_free(target);
+}

@@ -1,0 +1,297 @@
+#include "uprobes.h"
+
+#include <allocbpf/error.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+/* Closing a link lifts its probes at once, and then sleeps for about 100 ms. */
+#define MAX_CLOSING_THREADS 32
+#define FD_PATH_BYTES 32
+
+/* libbpf 1.1 and the headers of Linux 6.1 do not know uprobe_multi. */
+#define ATTACH_UPROBE_MULTI 48
+
+struct multi_link_attributes {
+    uint32_t program_fd, target_fd, attach_type, link_flags;
+    uint64_t path, offsets, semaphores, cookies;
+    uint32_t count, flags, pid, padding;
+};
+
+struct uprobes {
+    int ring_fd, lost_fd;
+    bool has_multi;
+    GThreadPool *closers;
+};
+
+/* One of the two kinds of link. */
+struct link {
+    int multi_fd;
+    struct bpf_link *single;
+};
+
+struct probe_set {
+    struct uprobes *uprobes;
+    struct bpf_program *program;
+    pid_t pid;
+    size_t count;
+    int file_fds[MAX_SITES_PER_TARGET];
+    uint64_t offsets[MAX_SITES_PER_TARGET];
+    uint32_t rows[MAX_SITES_PER_TARGET];
+    GArray *links; /* struct link, the busiest probe's first; NULL while disarmed */
+};
+
+static int create_multi_link(const struct multi_link_attributes *attributes)
+{
+    return (int)syscall(SYS_bpf, BPF_LINK_CREATE, attributes, sizeof(*attributes));
+}
+
+/* The first kernels with uprobe_multi took its PID for one thread's, and miss all the others. The
+ * change that mended this also made a negative PID an invalid argument. */
+static bool has_working_multi(void)
+{
+    const struct bpf_insn code[] = {{BPF_ALU64 | BPF_MOV | BPF_K}, {BPF_JMP | BPF_EXIT}};
+    struct bpf_prog_load_opts options = {.sz = sizeof(options),
+                                         .expected_attach_type = ATTACH_UPROBE_MULTI};
+    int fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, G_N_ELEMENTS(code), &options);
+    const uint64_t offset = 0;
+    struct multi_link_attributes attributes = {
+        .program_fd = (uint32_t)fd,
+        .attach_type = ATTACH_UPROBE_MULTI,
+        .path = (uintptr_t) "/",
+        .offsets = (uintptr_t)&offset,
+        .count = 1,
+    };
+
+    if (fd < 0)
+        return false;
+
+    bool is_there = create_multi_link(&attributes) < 0 && errno == EBADF;
+
+    attributes.pid = UINT32_MAX;
+
+    bool is_mended = create_multi_link(&attributes) < 0 && errno == EINVAL;
+
+    close(fd);
+    return is_there && is_mended;
+}
+
+static void close_links(void *links_array, void *unused)
+{
+    g_autoptr(GArray) links = links_array;
+
+    (void)unused;
+    for (guint i = 0; i < links->len; i++) {
+        const struct link *link = &g_array_index(links, struct link, i);
+
+        if (link->single)
+            bpf_link__destroy(link->single);
+        else
+            close(link->multi_fd);
+    }
+}
+
+static bool fail_in_kernel(const char *action, int cause, GError **error)
+{
+    if (cause == EPERM || (cause == EACCES && geteuid() != 0))
+        return fail(error, ERROR_DENIED, "%s is not permitted", action);
+    return fail(error, ERROR_FAILED,
+                "%s failed: %s.\nallocbpf needs Linux 6.1 or later, built with BTF and uprobes. "
+                "Set ALLOCBPF_DEBUG=1 for libbpf's own account.",
+                action, g_strerror(cause));
+}
+
+struct uprobes *uprobes_new(GError **error)
+{
+    struct uprobes *uprobes = g_new0(struct uprobes, 1);
+
+    if (!g_getenv("ALLOCBPF_DEBUG"))
+        libbpf_set_print(NULL);
+    uprobes->ring_fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, RING_BYTES, NULL);
+    uprobes->lost_fd = uprobes->ring_fd < 0
+                           ? uprobes->ring_fd
+                           : bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "lost", sizeof(uint32_t),
+                                            sizeof(uint64_t), 1, NULL);
+    if (uprobes->lost_fd < 0) {
+        fail_in_kernel("loading BPF programs", -uprobes->lost_fd, error);
+        uprobes_free(uprobes);
+        return NULL;
+    }
+    uprobes->has_multi = has_working_multi();
+    /* Keeps idle threads, which would otherwise be made anew for each time slot. */
+    g_thread_pool_set_max_unused_threads(MAX_CLOSING_THREADS);
+    uprobes->closers = g_thread_pool_new(close_links, NULL, MAX_CLOSING_THREADS, false, NULL);
+    return uprobes;
+}
+
+void uprobes_free(struct uprobes *uprobes)
+{
+    if (!uprobes)
+        return;
+    if (uprobes->closers)
+        g_thread_pool_free(uprobes->closers, false, true);
+    if (uprobes->lost_fd >= 0)
+        close(uprobes->lost_fd);
+    if (uprobes->ring_fd >= 0)
+        close(uprobes->ring_fd);
+    g_free(uprobes);
+}
+
+int uprobes_ring_fd(const struct uprobes *uprobes)
+{
+    return uprobes->ring_fd;
+}
+
+void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count)
+{
+    size_t cpus = (size_t)MAX(libbpf_num_possible_cpus(), 0);
+    g_autofree uint64_t *values = g_new0(uint64_t, cpus * count);
+
+    memset(sums, 0, count * sizeof(*sums));
+    if (!cpus || bpf_map_lookup_elem(map_fd, &key, values))
+        return;
+    for (size_t i = 0; i < cpus * count; i++)
+        sums[i % count] += values[i];
+}
+
+uint64_t uprobes_lost(const struct uprobes *uprobes)
+{
+    uint64_t lost;
+
+    per_cpu_sum(uprobes->lost_fd, 0, &lost, 1);
+    return lost;
+}
+
+bool uprobes_are_quick(const struct uprobes *uprobes)
+{
+    return uprobes->has_multi;
+}
+
+static uint32_t own_pid_namespace(void)
+{
+    struct stat status;
+
+    if (stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE)
+        return 0;
+    return (uint32_t)status.st_ino;
+}
+
+bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *skeleton,
+                  GError **error)
+{
+    if (!skeleton)
+        return fail_in_kernel("opening the BPF programs", errno, error);
+
+    struct bpf_object *object = *skeleton->obj;
+    const struct probe_settings settings = {.pid_namespace = own_pid_namespace()};
+    int result = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
+                                            &settings, sizeof(settings));
+
+    if (!result)
+        result = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "ring"), uprobes->ring_fd);
+    if (!result)
+        result = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "lost"), uprobes->lost_fd);
+    if (!result && uprobes->has_multi)
+        result = bpf_program__set_expected_attach_type(bpf_object__next_program(object, NULL),
+                                                       ATTACH_UPROBE_MULTI);
+    if (!result)
+        result = bpf_object__load_skeleton(skeleton);
+    return !result || fail_in_kernel("loading BPF programs", -result, error);
+}
+
+struct probe_set *probe_set_new(struct uprobes *uprobes, const struct probe_set_options *options)
+{
+    struct probe_set *set = g_new0(struct probe_set, 1);
+    int sites_fd = bpf_object__find_map_fd_by_name(options->object, "sites");
+
+    set->uprobes = uprobes;
+    set->program = bpf_object__next_program(options->object, NULL);
+    set->pid = options->pid;
+    for (guint i = 0; i < MIN(options->probes->len, MAX_SITES_PER_TARGET); i++) {
+        const struct probe *probe = &g_array_index(options->probes, struct probe, i);
+        uint32_t row = options->target * MAX_SITES_PER_TARGET + i;
+
+        if (!(options->roles & 1U << probe->site.role))
+            continue;
+        bpf_map_update_elem(sites_fd, &row, &probe->site, BPF_ANY);
+        set->file_fds[set->count] = elf_image_fd(probe->module->image);
+        set->offsets[set->count] = probe->file_offset;
+        set->rows[set->count++] = row;
+    }
+    return set;
+}
+
+void probe_set_free(struct probe_set *set)
+{
+    if (!set)
+        return;
+    probe_set_disarm(set);
+    g_free(set);
+}
+
+/* Links the probes in [first, first + count), which are in one file. Returns 0 or an errno. */
+static int link_probes(struct probe_set *set, size_t first, size_t count, uint32_t arming)
+{
+    uint64_t cookies[MAX_SITES_PER_TARGET];
+    struct link link = {0};
+    char path[FD_PATH_BYTES];
+
+    /* The file that the target runs, whatever has happened to its name. */
+    g_snprintf(path, sizeof(path), "/proc/self/fd/%d", set->file_fds[first]);
+    for (size_t i = 0; i < count; i++)
+        cookies[i] = (uint64_t)arming << COOKIE_ARMING_SHIFT | set->rows[first + i];
+    if (set->uprobes->has_multi) {
+        link.multi_fd = create_multi_link(&(struct multi_link_attributes){
+            .program_fd = (uint32_t)bpf_program__fd(set->program),
+            .attach_type = ATTACH_UPROBE_MULTI,
+            .path = (uintptr_t)path,
+            .offsets = (uintptr_t)&set->offsets[first],
+            .cookies = (uintptr_t)cookies,
+            .count = (uint32_t)count,
+            .pid = (uint32_t)set->pid,
+        });
+    } else {
+        struct bpf_uprobe_opts options = {.sz = sizeof(options), .bpf_cookie = cookies[0]};
+
+        link.single = bpf_program__attach_uprobe_opts(set->program, set->pid, path,
+                                                      set->offsets[first], &options);
+        link.multi_fd = link.single ? 0 : -1;
+    }
+    if (link.multi_fd < 0)
+        return errno;
+    g_array_prepend_val(set->links, link);
+    return 0;
+}
+
+bool probe_set_arm(struct probe_set *set, uint32_t arming, GError **error)
+{
+    probe_set_disarm(set);
+    set->links = g_array_new(false, false, sizeof(struct link));
+    /* Backwards, so that where links are slow the busiest probe is in place for the least time. */
+    for (size_t end = set->count, first; end > 0; end = first) {
+        first = end - 1;
+        while (set->uprobes->has_multi && first && set->file_fds[first - 1] == set->file_fds[first])
+            first--;
+
+        int cause = link_probes(set, first, end - first, arming);
+
+        if (!cause)
+            continue;
+        probe_set_disarm(set);
+        if (cause == ESRCH)
+            return fail(error, ERROR_FAILED,
+                        "it has just exited.\nLaunch it under allocbpf with --.");
+        return fail_in_kernel("arming a uprobe", cause, error);
+    }
+    return true;
+}
+
+void probe_set_disarm(struct probe_set *set)
+{
+    if (set->links)
+        g_thread_pool_push(set->uprobes->closers, g_steal_pointer(&set->links), NULL);
+}

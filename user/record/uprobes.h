@@ -1,0 +1,52 @@
+/* Loading BPF programs, and arming them at probe points. Every probe hangs on a file descriptor of
+ * ours, so the kernel removes it when we end, however we end. */
+#pragma once
+
+#include "runtime.h"
+
+#include <allocbpf/records.h>
+
+struct bpf_object;
+struct bpf_object_skeleton;
+struct uprobes;
+struct probe_set;
+
+/* Makes the ring that all programs share. Returns NULL and sets `error`, to ERROR_DENIED if we lack
+ * the privileges. The caller owns the result; freeing it waits until every probe is gone. */
+struct uprobes *uprobes_new(GError **error);
+void uprobes_free(struct uprobes *uprobes);
+
+int uprobes_ring_fd(const struct uprobes *uprobes);
+
+/* How many records have found the ring full. */
+uint64_t uprobes_lost(const struct uprobes *uprobes);
+
+/* Whether one link arms many probes (uprobe_multi). Without it, disarming takes far longer. */
+bool uprobes_are_quick(const struct uprobes *uprobes);
+
+/* Loads an opened skeleton, or NULL for one that failed to open. It must include probe.bpf.h and
+ * have one program. */
+bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *skeleton,
+                  GError **error);
+
+/* Adds up a per-CPU array's element, which is `count` numbers. */
+void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count);
+
+struct probe_set_options {
+    struct bpf_object *object;
+    pid_t pid;
+    unsigned target;      /* below MAX_TARGETS */
+    const GArray *probes; /* struct probe */
+    unsigned roles;       /* a bit for each enum probe_role to take from them */
+};
+
+/* Some of one process's probes, not yet armed. The caller owns the result, and uses it from one
+ * thread at a time. Freeing it disarms it. */
+struct probe_set *probe_set_new(struct uprobes *uprobes, const struct probe_set_options *options);
+void probe_set_free(struct probe_set *set);
+
+/* The programs get `arming` in their cookie. */
+bool probe_set_arm(struct probe_set *set, uint32_t arming, GError **error);
+
+/* Returns at once. The probes may still fire for a moment. */
+void probe_set_disarm(struct probe_set *set);

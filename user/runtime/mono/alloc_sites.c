@@ -1,0 +1,216 @@
+#include "alloc_sites.h"
+
+#include <allocbpf/error.h>
+
+#define ALLOCATOR_COUNT 6
+#define MAX_SMALL_OBJECT_BYTES 8000
+#define MAX_BUFFER_WASTE_BYTES 512
+#define MIN_BUFFER_FIELD_OFFSET 0x100
+#define INSTRUCTIONS_TO_TEST 3
+
+struct finder {
+    struct runtime *runtime;
+    struct program *program;
+    const struct function *unlocked; /* sgen_try_alloc_obj_nolock, which is tried first */
+    const struct function *locked;   /* sgen_alloc_obj_nolock */
+    enum cpu_register thread_register;
+    struct sgen_thread_layout *thread;
+};
+
+static const struct function *callee_at(struct program *program, const struct instruction *call)
+{
+    bool is_call = call->opcode == OP_CALL || call->opcode == OP_JMP;
+
+    return is_call ? program_function(program, x86_target(call)) : NULL;
+}
+
+static bool compares_with(const struct function *function, int64_t number)
+{
+    for (size_t i = 0; i < function->count; i++) {
+        const struct instruction *instruction = &function->code[i];
+
+        if (instruction->opcode == OP_CMP && instruction->second.kind == OPERAND_IMMEDIATE &&
+            instruction->second.value == number)
+            return true;
+    }
+    return false;
+}
+
+/* The allocators of vectors, arrays and strings each call two functions that know both of SGen's
+ * limits. Returns how many allocators agree on the two. */
+static int find_buffer_allocators(struct finder *finder, const GPtrArray *allocators)
+{
+    int agreeing = 0;
+
+    for (guint a = 0; a < allocators->len; a++) {
+        const struct function *allocator = allocators->pdata[a], *first = NULL, *last = NULL;
+
+        for (size_t i = 0; i < allocator->count; i++) {
+            const struct function *callee = callee_at(finder->program, &allocator->code[i]);
+
+            if (!callee || !compares_with(callee, MAX_SMALL_OBJECT_BYTES) ||
+                !compares_with(callee, MAX_BUFFER_WASTE_BYTES))
+                continue;
+            first = first ? first : callee;
+            last = callee;
+        }
+        if (first == last)
+            continue;
+        if (agreeing++ && (first != finder->unlocked || last != finder->locked))
+            return 0;
+        finder->unlocked = first;
+        finder->locked = last;
+    }
+    return agreeing;
+}
+
+/* The allocators of pinned and of mature objects are the two that never use a buffer. */
+static bool uses_buffer(const struct finder *finder, const struct function *allocator)
+{
+    for (size_t i = 0; i < allocator->count; i++) {
+        const struct function *callee = callee_at(finder->program, &allocator->code[i]);
+
+        if (callee && (callee == finder->unlocked ||
+                       function_calls_to(callee, finder->unlocked->range.start)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_buffer_field(const struct operand *operand)
+{
+    return operand->kind == OPERAND_MEMORY && operand->reg != CPU_NO_REGISTER &&
+           operand->reg != CPU_RSP && operand->value > MIN_BUFFER_FIELD_OFFSET &&
+           operand->value < UINT16_MAX;
+}
+
+/* The first two fields read are the buffer's next free byte and its end. The one field that is
+ * added to is the thread's count of bytes. */
+static bool find_thread_layout(struct finder *finder)
+{
+    struct sgen_thread_layout *thread = finder->thread;
+    int reads = 0;
+
+    *thread = (struct sgen_thread_layout){.buffer_next = UINT32_MAX};
+    for (size_t i = 0; i < finder->unlocked->count; i++) {
+        const struct instruction *instruction = &finder->unlocked->code[i];
+
+        if (instruction->opcode == OP_ADD && is_buffer_field(&instruction->first))
+            thread->retired_bytes = (uint32_t)instruction->first.value;
+        if (instruction->opcode != OP_MOV || !is_buffer_field(&instruction->second) || reads == 2)
+            continue;
+        if (reads++ && finder->thread_register != instruction->second.reg)
+            return false;
+        finder->thread_register = instruction->second.reg;
+        thread->buffer_next = MIN(thread->buffer_next, (uint32_t)instruction->second.value);
+    }
+    thread->buffer_start = thread->buffer_next - 8;
+    return reads == 2;
+}
+
+/* Every function here takes the vtable and the size as its first two arguments. */
+static bool add_site(const struct finder *finder, const struct function *function, size_t index,
+                     struct probe_site site, GError **error)
+{
+    const struct registers *registers = program_registers(finder->program, function, index);
+
+    site.type.reg = registers_holder(registers, CPU_RDI);
+    site.size.reg = registers_holder(registers, CPU_RSI);
+    if (site.type.reg == CPU_NO_REGISTER || site.size.reg == CPU_NO_REGISTER)
+        return fail(error, ERROR_FAILED, "no register holds an object's type or size at a probe");
+    return runtime_add_probe(finder->runtime, finder->runtime->managed->module,
+                             &function->code[index], &site, error);
+}
+
+static bool add_entry_site(const struct finder *finder, const struct function *function,
+                           uint64_t min_size_bytes, GError **error)
+{
+    struct probe_site site = {
+        .role = PROBE_LARGE,
+        .min_size_bytes = min_size_bytes,
+        .context.reg = CPU_NO_REGISTER,
+    };
+    size_t index = 0;
+
+    while (index + 1 < function->count && !x86_is_emulated(&function->code[index]))
+        index++;
+    return add_site(finder, function, index, site, error);
+}
+
+/* A call for nursery memory: its result is tested, and the locked allocator makes it too. */
+static bool takes_memory(const struct finder *finder, size_t index)
+{
+    const struct function *function = finder->unlocked;
+    const struct instruction *call = &function->code[index];
+
+    if (call->opcode != OP_CALL || !x86_target(call) ||
+        !function_calls_to(finder->locked, x86_target(call)))
+        return false;
+    for (size_t i = index + 1; i <= index + INSTRUCTIONS_TO_TEST && i < function->count; i++) {
+        if (function->code[i].opcode == OP_TEST && function->code[i].first.size == 8)
+            return true;
+    }
+    return false;
+}
+
+/* One function is called once, for a new buffer, and another twice, for an object on its own. */
+static bool add_nursery_sites(const struct finder *finder, enum probe_role role, size_t calls,
+                              GError **error)
+{
+    const struct function *function = finder->unlocked;
+    struct probe_site site = {
+        .role = role,
+        .context.reg = role == PROBE_REFILL ? finder->thread_register : CPU_NO_REGISTER,
+        .buffer_start_offset = (int32_t)finder->thread->buffer_start,
+        .buffer_next_offset = (int32_t)finder->thread->buffer_next,
+    };
+    size_t found = 0;
+
+    for (size_t i = 0; i < function->count; i++) {
+        if (!takes_memory(finder, i) ||
+            function_calls_to(function, x86_target(&function->code[i])) != calls)
+            continue;
+        if (!add_site(finder, function, i, site, error))
+            return false;
+        found++;
+    }
+    return found == calls ||
+           fail(error, ERROR_FAILED, "its allocator has %zu calls for memory of a kind, not %zu",
+                found, calls);
+}
+
+bool mono_add_alloc_sites(struct runtime *runtime, struct program *program, const GArray *guards,
+                          struct sgen_thread_layout *thread, GError **error)
+{
+    struct finder finder = {.runtime = runtime, .program = program, .thread = thread};
+    g_autoptr(GPtrArray) allocators = g_ptr_array_new();
+    int unbuffered = 0;
+
+    for (guint i = 0; i < guards->len; i++) {
+        const struct guard *guard = &g_array_index(guards, struct guard, i);
+
+        if (guard->event == MONO_EVENT_ALLOCATION &&
+            !g_ptr_array_find(allocators, guard->function, NULL))
+            g_ptr_array_add(allocators, (void *)guard->function);
+    }
+    if (allocators->len != ALLOCATOR_COUNT)
+        return fail(error, ERROR_FAILED, "it has %u allocators where the SGen collector has %d",
+                    allocators->len, ALLOCATOR_COUNT);
+    if (find_buffer_allocators(&finder, allocators) != 3 || !find_thread_layout(&finder))
+        return fail(error, ERROR_FAILED, "its allocation buffers were not found");
+
+    /* Small objects that reach the locked allocator are retries, and were seen before. */
+    if (!add_nursery_sites(&finder, PROBE_REFILL, 1, error) ||
+        !add_nursery_sites(&finder, PROBE_DIRECT, 2, error) ||
+        !add_entry_site(&finder, finder.locked, MAX_SMALL_OBJECT_BYTES + 1, error))
+        return false;
+    for (guint i = 0; i < allocators->len; i++) {
+        if (uses_buffer(&finder, allocators->pdata[i]))
+            continue;
+        if (!add_entry_site(&finder, allocators->pdata[i], 0, error))
+            return false;
+        unbuffered++;
+    }
+    return unbuffered == 2 ||
+           fail(error, ERROR_FAILED, "%d of its allocators use no buffer, not 2", unbuffered);
+}

@@ -1,0 +1,68 @@
+/* What the recorder needs to know of a managed runtime, without knowing which one it is. */
+#pragma once
+
+#include "binary/x86.h"
+#include "managed.h"
+
+typedef struct runtime Runtime;
+
+/* A probe point that has passed its checks. */
+struct probe {
+    struct probe_site site;
+    const struct module *module;
+    uint64_t file_offset;
+};
+
+/* The runtime's own count of the bytes that a thread has allocated. */
+struct thread_bytes {
+    uint64_t context; /* as the allocation probes give it */
+    uint64_t bytes;
+};
+
+struct runtime_ops {
+    /* The binary of this runtime in `process`, or NULL. */
+    const struct module *(*find_module)(struct process *process);
+
+    /* Finds and checks everything, and arms nothing. Returns NULL and sets `error` on failure. */
+    struct runtime *(*open)(struct process *process, const struct module *module, GError **error);
+
+    /* Appends a struct thread_bytes for each live thread, and gives the total of all threads that
+     * ever were. Returns false if they cannot be read just now. */
+    bool (*read_counters)(const struct runtime *runtime, GArray *threads, uint64_t *total);
+
+    void (*free)(struct runtime *runtime);
+
+    const char *supported; /* for messages */
+};
+
+struct runtime {
+    const struct runtime_ops *ops;
+    struct process *process;
+    char *description; /* with its version */
+    struct managed *managed;
+    GArray *probes;        /* struct probe, the busiest of each role first */
+    uint32_t buffer_bytes; /* the usual size of a thread's allocation buffer */
+    char *caveat;          /* what could not be found, and what follows from it; or NULL */
+};
+
+bool runtime_is_loaded(struct process *process);
+
+/* The runtimes and versions that we know, in words. The caller frees the result. */
+char *runtime_list_supported(void);
+
+/* Recognises the runtime in `process`, which must outlive the result. The caller owns the result.
+ * Returns NULL and sets `error`, to ERROR_NO_RUNTIME if there is none. */
+struct runtime *runtime_open(struct process *process, GError **error);
+void runtime_free(struct runtime *runtime);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runtime, runtime_free)
+
+/* For the runtimes' own folders. */
+
+/* Adds a probe on `instruction`, if it is cheap to probe and the process holds the same code as
+ * the file. Otherwise sets `error` to the check that failed. */
+bool runtime_add_probe(struct runtime *runtime, const struct module *module,
+                       const struct instruction *instruction, const struct probe_site *site,
+                       GError **error);
+
+/* Turns a failed check into the message for the user. */
+void runtime_explain_failure(const struct runtime *runtime, const GError *check, GError **error);

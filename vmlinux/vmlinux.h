@@ -1,0 +1,39 @@
+/* The kernel types that the BPF programs read, with only the fields that they use. libbpf finds
+ * the real offsets in the running kernel's BTF (CO-RE). */
+#pragma once
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct task_struct {
+    struct mm_struct *mm;
+    struct pid *thread_pid;
+    struct thread_struct thread;
+};
+
+#pragma clang attribute pop
