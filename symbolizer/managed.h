@@ -26,6 +26,10 @@ struct managed_ops {
     /* Our spelling of a name in this runtime's perf map, for the caller to free. */
     char *(*respell)(const char *perf_map_name, enum symbol_kind *kind);
 
+    /* `frame` is a managed caller of the runtime's code. If that call was staged by the runtime's
+     * signal handler, restores the registers that the method really had. */
+    void (*undo_staged_call)(struct stack_sample *frame);
+
     void (*free)(struct managed *managed);
 };
 

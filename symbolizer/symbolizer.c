@@ -288,6 +288,9 @@ size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sampl
         /* A return address may lie past the end of the function that made the call. */
         const struct location *location = locate(symbolizer, frame.pc - (count > 0));
 
+        if (count && frames[count - 1]->kind == SYMBOL_RUNTIME &&
+            location->symbol->kind == SYMBOL_MANAGED)
+            symbolizer->managed->ops->undo_staged_call(&frame);
         frames[count++] = location->symbol;
         *is_whole = location->rule.base == UNWIND_ROOT;
         if (!unwind_step(&frame, location->rule))

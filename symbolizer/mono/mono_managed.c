@@ -125,6 +125,21 @@ static char *find_type(struct managed *managed, uint64_t handle, struct type_inf
     return type->base_bytes >= OBJECT_HEADER_BYTES ? mono_class_name(mono, klass) : NULL;
 }
 
+/* After a null reference, Mono's handler returns into its own code as if the faulting instruction
+ * had called it, with a MonoContext between the two frames. */
+static void undo_staged_call(struct stack_sample *frame)
+{
+    enum { CONTEXT = 32, SP = CONTEXT + 4 * 8, BP = CONTEXT + 5 * 8, PC = CONTEXT + 16 * 8 };
+    enum { MAX_DISTANCE = 1024 };
+    uint64_t at = frame->sp - frame->memory_address;
+    uint64_t sp = cursor_uint_at(frame->memory, at + SP, 8);
+
+    if (cursor_uint_at(frame->memory, at + PC, 8) != frame->pc || sp - frame->sp > MAX_DISTANCE)
+        return;
+    frame->sp = sp;
+    frame->bp = cursor_uint_at(frame->memory, at + BP, 8);
+}
+
 static void free_managed(struct managed *managed)
 {
     struct mono_managed *self = (struct mono_managed *)managed;
@@ -156,6 +171,7 @@ struct managed *mono_managed_new(const struct mono_view *mono, GError **error)
         .find_code = find_code,
         .find_type = find_type,
         .respell = mono_respell,
+        .undo_staged_call = undo_staged_call,
         .free = free_managed,
     };
 

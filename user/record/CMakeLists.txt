@@ -3,6 +3,7 @@ add_layer(record
         find_process.c launch.c recorder.c ring.c spawn.c target.c uprobes.c
         source.c alloc_source.c gc_source.c unload_source.c
         sampling/account.c sampling/alloc_stacks.c sampling/budget.c sampling/buffer_walk.c sampling/estimator.c
-        sampling/ledger.c sampling/pacer.c sampling/scale.c sampling/site_memory.c
+        sampling/ledger.c sampling/orphans.c sampling/pacer.c sampling/scale.c
+        sampling/site_memory.c
     USES event runtime
     LIBRARIES bpf_programs m)

@@ -2,31 +2,23 @@
 
 #include "account.h"
 #include "ledger.h"
-#include "site_memory.h"
+#include "orphans.h"
 
 #include <math.h>
 
 /* A thread that was seen in this many slots of a round is fitted to its own count. The others, such
  * as a pool's, are seen too seldom for that, and share what is left of the total. */
 #define SLOTS_FOR_OWN_COUNT 8
-#define ROUNDS_TO_WAIT_FOR_A_SITE 4
 /* The bytes after the last slot are taken to be like the last round's, up to this many times its.
  */
 #define MAX_TAIL_IN_ROUNDS 4
 #define MAX_AMOUNT 9e18
 
-struct estimate {
-    uint32_t tid, type, stack;
-    unsigned rounds_waited;
-    double bytes, count;
-};
-
 struct estimator {
     struct estimator_options options;
     GHashTable *accounts; /* tid -> struct account */
     struct ledger *ledger;
-    struct site_memory *sites;
-    GArray *waiting; /* struct estimate: walked objects of types that have had no trigger yet */
+    struct orphans *orphans;
     GArray *round;   /* struct estimate: the sampled part of what this round has emitted */
     GArray *last_round;
     uint64_t time_ns; /* of this round's end */
@@ -44,8 +36,7 @@ struct estimator *estimator_new(const struct estimator_options *options)
     estimator->options = *options;
     estimator->accounts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)account_free);
     estimator->ledger = ledger_new();
-    estimator->sites = site_memory_new();
-    estimator->waiting = estimates_new();
+    estimator->orphans = orphans_new(options->unknown_stack, options->buffer_bytes);
     estimator->round = estimates_new();
     estimator->last_round = estimates_new();
     return estimator;
@@ -57,8 +48,7 @@ void estimator_free(struct estimator *estimator)
         return;
     g_array_unref(estimator->last_round);
     g_array_unref(estimator->round);
-    g_array_unref(estimator->waiting);
-    site_memory_free(estimator->sites);
+    orphans_free(estimator->orphans);
     ledger_free(estimator->ledger);
     g_hash_table_unref(estimator->accounts);
     g_free(estimator);
@@ -79,7 +69,7 @@ void estimator_add_object(struct estimator *estimator, const struct sample *samp
 {
     account_add_object(account_of(estimator, sample->tid), sample, stack);
     if (sample->lane == LANE_SMALL && sample->size_bytes < estimator->options.buffer_bytes)
-        site_memory_add(estimator->sites, sample->type, stack, sample->weight * sample->thinning);
+        orphans_note_trigger(estimator->orphans, sample->type, stack, sample->weight * sample->thinning);
 }
 
 void estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
@@ -129,18 +119,19 @@ static void settle_site(struct estimator *estimator, const struct account *accou
                         const struct site_tally *site, struct scale scale)
 {
     const struct type_tally *walked = walked_of(account, site);
+    double claim = scale_apply(scale, site->byte_claim), granted = 0;
     struct estimate estimate = {account->tid, site->type, site->stack,
-                                .bytes = scale_apply(scale, site->bytes),
-                                .count = scale_apply(scale, site->count)};
+                                scale_apply(scale, site->bytes), scale_apply(scale, site->count)};
 
     if (walked && walked->byte_claims > 0) {
-        estimate.bytes += scale_apply(scale, walked->bytes) * scale_apply(scale, site->byte_claim) /
-                          walked->byte_claims;
+        granted = scale_apply(scale, walked->bytes) * claim / walked->byte_claims;
+        estimate.bytes += granted;
         estimate.count += scale_apply(scale, walked->count) *
                           scale_apply(scale, site->count_claim) / walked->count_claims;
     }
     if (estimate.bytes > 0)
         g_array_append_val(estimator->round, estimate);
+    orphans_note_site(estimator->orphans, &estimate, claim - granted);
     estimate.bytes += site->exact_bytes;
     estimate.count = MAX(estimate.count + site->exact_count, 1);
     emit(estimator, &estimate, site->samples, site->time_ns);
@@ -173,54 +164,19 @@ static double settle_account(struct estimator *estimator, const struct account *
                                      .count = scale_apply(scale, walked->count)};
 
         if (walked->byte_claims <= 0)
-            g_array_append_val(estimator->waiting, unclaimed);
+            orphans_add(estimator->orphans, &unclaimed);
     }
     return scale_apply(scale, account->sum.bytes) + account->exact_bytes;
 }
 
-static void place(struct estimator *estimator, struct estimate estimate, uint32_t stack,
-                  double share)
+static void place_orphans(struct estimator *estimator, bool is_last)
 {
-    estimate.stack = stack;
-    estimate.bytes *= share;
-    estimate.count *= share;
-    g_array_append_val(estimator->round, estimate);
-    emit(estimator, &estimate, 0, estimator->time_ns);
-}
+    GArray *round = estimator->round;
+    guint first = round->len;
 
-static void place_at_sites(struct estimator *estimator, const struct estimate *estimate,
-                           const uint32_t *stacks)
-{
-    /* Few objects are not worth a record for each site. */
-    int used =
-        estimate->bytes > REMEMBERED_SITES * estimator->options.buffer_bytes ? REMEMBERED_SITES : 1;
-
-    for (int i = 0; i < used; i++) {
-        int first = 0, copies = 0;
-
-        while (stacks[first] != stacks[i])
-            first++;
-        for (int j = i; first == i && j < used; j++)
-            copies += stacks[j] == stacks[i];
-        if (copies)
-            place(estimator, *estimate, stacks[i], (double)copies / used);
-    }
-}
-
-static void place_waiting(struct estimator *estimator, bool is_last)
-{
-    for (guint i = estimator->waiting->len; i-- > 0;) {
-        struct estimate *estimate = &g_array_index(estimator->waiting, struct estimate, i);
-        const uint32_t *stacks = site_memory_stacks(estimator->sites, estimate->type);
-
-        if (stacks)
-            place_at_sites(estimator, estimate, stacks);
-        else if (is_last || estimate->rounds_waited++ == ROUNDS_TO_WAIT_FOR_A_SITE)
-            place(estimator, *estimate, estimator->options.unknown_stack, 1);
-        else
-            continue;
-        g_array_remove_index_fast(estimator->waiting, i);
-    }
+    orphans_place(estimator->orphans, is_last, round);
+    for (guint i = first; i < round->len; i++)
+        emit(estimator, &g_array_index(round, struct estimate, i), 0, estimator->time_ns);
 }
 
 static double sum_of(const GArray *estimates)
@@ -246,9 +202,11 @@ static void place_tail(struct estimator *estimator, double tail_bytes)
         return;
     }
     for (guint i = 0; i < like->len; i++) {
-        const struct estimate *estimate = &g_array_index(like, struct estimate, i);
+        struct estimate estimate = g_array_index(like, struct estimate, i);
 
-        place(estimator, *estimate, estimate->stack, tail_bytes / like_bytes);
+        estimate.bytes *= tail_bytes / like_bytes;
+        estimate.count *= tail_bytes / like_bytes;
+        emit(estimator, &estimate, 0, estimator->time_ns);
     }
 }
 
@@ -310,8 +268,7 @@ void estimator_settle(struct estimator *estimator, uint64_t time_ns, bool is_las
     estimator->time_ns = time_ns;
     g_array_set_size(estimator->round, 0);
     settle_accounts(estimator);
-    place_waiting(estimator, is_last);
-    site_memory_age(estimator->sites);
+    place_orphans(estimator, is_last);
 
     bool is_counted = ledger_owed(estimator->ledger, &tail_bytes);
 

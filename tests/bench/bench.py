@@ -1,0 +1,193 @@
+"""What recording costs the target, and what allocbpf itself takes. See docs/performance.md.
+
+A machine drifts by more than the limits that we check. So two copies of a workload run at the same
+time and swap cores all along, and they take turns at being the one that is recorded.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import os
+import select
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Optional
+
+from harness import (
+    DEBIAN_MONO,
+    MONOS,
+    Child,
+    Mono,
+    Recording,
+    Workload,
+    build_workloads,
+    errors_of,
+    output_of,
+    report_of,
+    worst,
+    write_source_to_compile,
+)
+
+SWAP_S = 0.05
+FIRST_S, STEADY_S = 1, 3
+STEADY_BYTES_PER_S = 200e6
+MAX_ERROR = 0.1
+
+
+@dataclass
+class Figures:
+    first: list[float] = field(default_factory=list)  # CPU time for the same work, over the twin's
+    steady: list[float] = field(default_factory=list)
+    own_cpu: list[float] = field(default_factory=list)  # allocbpf's, in cores
+    start_s: list[float] = field(default_factory=list)
+    peak_mb: list[float] = field(default_factory=list)
+    rate: list[float] = field(default_factory=list)
+
+
+def cpu_seconds(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)  # the clock of clock_getcpuclockid
+
+
+def peak_mb(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def pin(pid: int, core: int) -> None:
+    for tid in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(tid), {core})
+
+
+def race(twins: list[Workload], order: str) -> tuple[float, dict[str, int]]:
+    """The first twin's CPU time for each byte over the second's, and the first one's answer."""
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    before = [cpu_seconds(twin.pid) for twin in twins]
+    for twin in twins:
+        twin.tell(order)
+    while True:
+        for twin, core in zip(twins, cores):
+            pin(twin.pid, core)
+        cores.reverse()
+        if select.select([twin.stdout for twin in twins], [], [], SWAP_S)[0]:
+            break
+    answers = [json.loads(twin.hear()) for twin in twins]
+    costs = [(cpu_seconds(t.pid) - b) / a["bytes"] for t, b, a in zip(twins, before, answers)]
+    return costs[0] / costs[1], answers[0]
+
+
+def measure_once(twins: list[Workload], spin: int, log: Optional[Path], figures: Figures) -> None:
+    with contextlib.ExitStack() as stack:
+        started = time.monotonic()
+        recording = stack.enter_context(Recording(log, "-p", twins[0].pid)) if log else None
+        figures.start_s.append(time.monotonic() - started)
+        first, first_answer = race(twins, f"plain {FIRST_S} {spin}")
+        own_before = cpu_seconds(recording.pid) if recording else 0
+        steady, answer = race(twins, f"plain {STEADY_S} {spin}")
+        figures.first.append(first)
+        figures.steady.append(steady)
+        figures.rate.append(answer["bytes"] / STEADY_S)
+        if not recording:
+            return
+        figures.own_cpu.append((cpu_seconds(recording.pid) - own_before) / STEADY_S)
+        figures.peak_mb.append(peak_mb(recording.pid))
+        recording.stop()
+        errors = errors_of(report_of(recording.log), {k: answer[k] + first_answer[k] for k in answer})
+        if worst(errors) > MAX_ERROR:
+            sys.exit(f"the report is wrong: {errors}")
+
+
+def spin_for(load: Workload, bytes_per_s: float) -> int:
+    spin = 300
+    for _ in range(3):
+        rate = json.loads(load.ask(f"plain 0.5 {spin}"))["bytes"] / 0.5
+        spin = round(spin * rate / bytes_per_s)
+    return spin
+
+
+def measure(mono: Mono, work: Path, is_tight: bool, is_recorded: bool, pairs: int) -> Figures:
+    figures = Figures()
+    command = (mono.tool("mono"), work / "Load.exe")
+    with Workload(*command) as one, Workload(*command) as other:
+        twins = [one, other]
+        spin = 0 if is_tight else spin_for(one, STEADY_BYTES_PER_S)
+        race(twins, f"plain 0.5 {spin}")
+        for _ in range(2 * pairs):
+            measure_once(twins, spin, work / "bench.mlpd" if is_recorded else None, figures)
+            twins.reverse()
+    return figures
+
+
+def slowdown(ratios: list[float]) -> tuple[float, str]:
+    """One twin may be the faster by itself, which a pair of turns cancels."""
+    paired = [(a * b) ** 0.5 for a, b in zip(ratios[::2], ratios[1::2])]
+    median = statistics.median(paired)
+    return median, f"{median:.3f} ({min(paired):.3f}-{max(paired):.3f})"
+
+
+def compile_peak_mb(work: Path) -> float:
+    """allocbpf's memory on a real program, with its many types and deep stacks."""
+    source = work / "big.cs"
+    write_source_to_compile(source)
+    compile_and_wait = '"$0" -t:library "$1" && echo compiled && read _'
+    command = ("sh", "-c", compile_and_wait, DEBIAN_MONO.tool("mcs"), source)
+    recording: Child
+    with Recording(work / "bench.mlpd", "--", *command) as recording:
+        recording.hear()
+        return peak_mb(recording.pid)
+
+
+def verdict(value: float, limit: float) -> str:
+    return f"{limit:g}: {'met' if value <= limit else 'MISSED'}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row")
+    pairs = parser.parse_args().pairs
+    rows = [("200 MB/s, no profiler", False, False, None)]
+    rows += [("tight loop, no profiler", True, False, None)]
+    rows += [("200 MB/s", False, True, 1.02), ("tight loop", True, True, 1.05)]
+    starts: list[float] = []
+    peaks: list[float] = []
+
+    print(output_of("uname", "-rm").strip() + f", {len(os.sched_getaffinity(0))} cores\n")
+    print("| Mono | Workload | MB/s | First second | After it | Target | allocbpf's CPU |")
+    print("|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as directory:
+        work = Path(directory)
+        build_workloads(work)
+        for mono in filter(lambda mono: mono.is_installed, MONOS):
+            for name, is_tight, is_recorded, limit in rows:
+                if not is_recorded and mono != DEBIAN_MONO:
+                    continue
+                figures = measure(mono, work, is_tight, is_recorded, pairs)
+                steady, steady_text = slowdown(figures.steady)
+                own = f"{statistics.median(figures.own_cpu):.1%} of a core" if is_recorded else ""
+                print(
+                    f"| {mono.version} | {name} | {statistics.median(figures.rate) / 1e6:.0f} "
+                    f"| {slowdown(figures.first)[1]} | {steady_text} "
+                    f"| {verdict(steady, limit) if limit else ''} | {own} |",
+                    flush=True,
+                )
+                starts += figures.start_s if is_recorded else []
+                peaks += figures.peak_mb
+        mcs_mb = compile_peak_mb(work)
+    print("\n| allocbpf | Median | Worst | Target |\n|---|---|---|---|")
+    for name, values, most in [
+        ("seconds until it records", starts, 1),
+        ("MB resident, on the loops", peaks, 64),
+        ("MB resident, on mcs", [mcs_mb], 64),
+    ]:
+        median, highest = statistics.median(values), max(values)
+        print(f"| {name} | {median:.3g} | {highest:.3g} | {verdict(highest, most)} |")
+
+
+if __name__ == "__main__":
+    main()

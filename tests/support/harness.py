@@ -1,0 +1,230 @@
+"""Runtimes, workloads and recordings, for the live tests and the benchmark."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Callable, Sequence, Union
+
+ROOT = Path(__file__).resolve().parents[2]
+WORKLOADS = ROOT / "tests" / "workloads"
+ALLOCBPF = Path(os.environ.get("ALLOCBPF", ROOT / "build" / "allocbpf"))
+DOWNLOADS = ROOT / "build" / "downloads"
+TIMEOUT_S = 120
+
+Word = Union[str, int, float, Path]
+
+
+@dataclass(frozen=True)
+class Mono:
+    version: str
+    prefix: Path
+
+    def tool(self, name: str) -> Path:
+        return self.prefix / "bin" / name
+
+    @property
+    def is_installed(self) -> bool:
+        return self.tool("mono").exists()
+
+
+DEBIAN_MONO = Mono("6.8", Path("/usr"))
+MONOS = [DEBIAN_MONO, Mono("6.12", DOWNLOADS / "mono-6.12.0.199")]
+
+
+def words(*command: Word) -> list[str]:
+    return [str(word) for word in command]
+
+
+def run(*command: Word, **options: Any) -> subprocess.CompletedProcess[str]:
+    options.setdefault("timeout", TIMEOUT_S)
+    return subprocess.run(words(*command), capture_output=True, text=True, **options)
+
+
+def output_of(*command: Word, **options: Any) -> str:
+    result = run(*command, **options)
+    if result.returncode:
+        raise RuntimeError(f"{result.args} gave {result.returncode}: {result.stderr}")
+    return result.stdout
+
+
+def build_workloads(directory: Path) -> None:
+    mcs = DEBIAN_MONO.tool("mcs")
+    for source in WORKLOADS.glob("*.cs"):
+        program = directory / f"{source.stem}.exe"
+        output_of(mcs, "-optimize+", "-warn:4", "-warnaserror", f"-out:{program}", source)
+    cc = ["gcc", "-O2", "-Wall", "-Werror", "-fomit-frame-pointer", "-o"]
+    library = directory / "libcallback.so"
+    output_of(*cc, library, "-shared", "-fPIC", "-fno-stack-clash-protection", WORKLOADS / "callback.c")
+    output_of(*cc, directory / "embedder", WORKLOADS / "embedder.c")
+
+
+def wait_until(is_done: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + TIMEOUT_S / 4
+    while not is_done():
+        if time.monotonic() > deadline:
+            raise TimeoutError(what)
+        time.sleep(0.02)
+
+
+class Child:
+    """A process of ours, with pipes, that does not outlive its `with` block."""
+
+    def __init__(self, *command: Word, **options: Any) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(
+            words(*command), stdin=pipe, stdout=pipe, stderr=pipe, text=True, **options
+        )
+        assert self.process.stdin and self.process.stdout and self.process.stderr
+        self.stdin: IO[str] = self.process.stdin
+        self.stdout: IO[str] = self.process.stdout
+        self.stderr: IO[str] = self.process.stderr
+        self.pid = self.process.pid
+
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.__exit__(None, None, None)
+
+    def tell(self, line: str) -> None:
+        print(line, file=self.stdin, flush=True)
+
+    def hear(self) -> str:
+        line = self.stdout.readline()
+        if not line:
+            raise RuntimeError(f"{self.process.args!r} ended: {self.stderr.read()}")
+        return line.rstrip("\n")
+
+    def ask(self, line: str) -> str:
+        self.tell(line)
+        return self.hear()
+
+    def finish(self) -> subprocess.CompletedProcess[str]:
+        """Closes its input, and waits for its end."""
+        out, err = self.process.communicate(timeout=TIMEOUT_S)
+        return subprocess.CompletedProcess(self.process.args, self.process.returncode, out, err)
+
+
+class Workload(Child):
+    """One of tests/workloads, once it has said that it is ready."""
+
+    def __init__(self, *command: Word, **options: Any) -> None:
+        super().__init__(*command, **options)
+        self.hear()
+
+
+class Recording(Child):
+    """allocbpf, once it has said that it is recording."""
+
+    def __init__(self, log: Path, *arguments: Word, **options: Any) -> None:
+        super().__init__(ALLOCBPF, "-o", log, *arguments, **options)
+        self.log = log
+        line = self.stderr.readline()
+        if not line.startswith("allocbpf: recording"):
+            self.process.kill()
+            raise RuntimeError(line + self.stderr.read())
+
+    def stop(self, by: signal.Signals = signal.SIGINT) -> subprocess.CompletedProcess[str]:
+        self.process.send_signal(by)
+        result = self.finish()
+        if result.returncode:
+            raise RuntimeError(f"allocbpf gave {result.returncode}: {result.stderr}")
+        return result
+
+
+def report_of(log: Path) -> Any:
+    return json.loads(output_of(ALLOCBPF, "report", log, "-f", "json"))
+
+
+def stacks_of(log: Path) -> dict[tuple[str, ...], int]:
+    """Bytes by folded stack: its frames from the root, and then the type."""
+    lines = output_of(ALLOCBPF, "report", log, "-f", "folded").splitlines()
+    pairs = [line.rsplit(" ", 1) for line in lines]
+    return {tuple(stack.split(";")): int(value) for stack, value in pairs}
+
+
+def aligned(size: int) -> int:
+    return (size + 7) // 8 * 8
+
+
+# What each Make method of Load.cs allocates. On Mono an object has 16 bytes before its fields, an
+# array 32 before its elements, and a string 20 before its characters and 2 after them.
+MADE_BY = {
+    "MakeSmall": ("Known.Small", 16 + 8),
+    "MakeMedium": ("Known.Medium", 16 + 6 * 8),
+    "MakeBig": ("Known.Big", 16 + 14 * 8),
+    "MakeText": ("System.String", aligned(22 + 37 * 2)),
+    "MakeBlock": ("System.Byte[]", 32 + 3000),
+    "MakeTable": ("System.Int64[]", 32 + 12500 * 8),
+}
+
+
+def errors_of(report: Any, answer: dict[str, int], least_share: float = 0.05) -> dict[str, float]:
+    """The relative error of each type and method in a report on Load.cs, given its answer."""
+    types = {row["name"]: row for row in report["alloc"]["types"]}
+    methods = {row["name"]: row for row in report["alloc"]["methods"]}
+    total = sum(answer[method] * size for method, (_, size) in MADE_BY.items())
+    errors = {"total": report["alloc"]["bytes"] / total - 1}
+    for method, (name, size) in MADE_BY.items():
+        truth = answer[method] * size
+        if truth < least_share * total:
+            continue
+        errors[name] = types.get(name, {}).get("bytes", 0) / truth - 1
+        errors[f"{name} count"] = types.get(name, {}).get("count", 0) / answer[method] - 1
+        errors[method] = methods.get(f"Known.Worker.{method}", {}).get("total_bytes", 0) / truth - 1
+    return errors
+
+
+def record_load(log: Path, load: Workload, order: str, *options: Word) -> tuple[Any, dict[str, int]]:
+    """Attaches to Load.cs, has it obey one order, and gives the report and its own answer."""
+    with Recording(log, "-p", load.pid, *options) as recording:
+        answer = json.loads(load.ask(order))
+        recording.stop()
+    return report_of(log), answer
+
+
+def worst(errors: dict[str, float]) -> float:
+    return max(map(abs, errors.values()))
+
+
+def write_source_to_compile(path: Path, classes: int = 1500) -> None:
+    """About 20 lines of varied C# for each class."""
+    lines: list[str] = ["using System;", "using System.Collections.Generic;", "using System.Linq;"]
+    for i in range(classes):
+        lines += f"""\
+namespace Part{i % 20} {{
+  public class Item{i}<T> where T : IComparable<T> {{
+    readonly Dictionary<string, List<T>> groups = new Dictionary<string, List<T>>();
+    public int Count {{ get; private set; }}
+    public event Action<T> Added;
+    public void Add(string key, T value) {{
+      if (!groups.TryGetValue(key, out var group)) groups[key] = group = new List<T>();
+      group.Add(value);
+      Count += {i} % 7 + 1;
+      Added?.Invoke(value);
+    }}
+    public IEnumerable<T> Above(T limit) {{
+      foreach (var value in groups.Values.SelectMany(g => g))
+        if (value.CompareTo(limit) > 0) yield return value;
+    }}
+    public string Describe(int kind) {{
+      try {{ switch (kind) {{ case 0: return $"{{Count}} in {i}"; default: return "?"; }} }}
+      finally {{ Count--; }}
+    }}
+  }}
+}}""".splitlines()
+    path.write_text("\n".join(lines) + "\n")
+
+
+def share_whole_and_named(stacks: dict[tuple[str, ...], int]) -> float:
+    def is_named(frames: Sequence[str]) -> bool:
+        return not any(frame.startswith("[") or "+0x" in frame for frame in frames)
+
+    return sum(size for frames, size in stacks.items() if is_named(frames)) / sum(stacks.values())
