@@ -16,6 +16,7 @@ int on_gc(void *registers)
         .generation = (__u32)read_argument(registers, &site->generation),
     };
 
-    send(&record, sizeof(record));
+    /* Waking the recorder would lengthen the pause, and these records can wait. */
+    send(&record, sizeof(record), BPF_RB_NO_WAKEUP);
     return 0;
 }

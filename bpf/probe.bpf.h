@@ -114,9 +114,9 @@ static __always_inline void count_lost(void)
 }
 
 /* Sends a record that carries no copy. */
-static __always_inline bool send(void *record, __u64 size)
+static __always_inline bool send(void *record, __u64 size, __u64 wakeup)
 {
-    if (!bpf_ringbuf_output(&ring, record, size, 0))
+    if (!bpf_ringbuf_output(&ring, record, size, wakeup))
         return true;
     count_lost();
     return false;

@@ -25,7 +25,7 @@ int on_unload(void *registers)
     struct record_header record = header_of(RECORD_UNLOAD, sizeof(record),
                                             bpf_get_attach_cookie(registers), bpf_ktime_get_ns());
 
-    if (send(&record, sizeof(record)))
+    if (send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP))
         bpf_loop(MAX_SPINS, is_wait_over, &record, 0);
     return 0;
 }

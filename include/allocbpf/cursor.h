@@ -2,6 +2,7 @@
  * set, so a parser can read a whole record and check once. */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -56,9 +57,9 @@ static inline uint64_t cursor_uint(struct cursor *cursor, size_t size)
     const uint8_t *bytes = cursor_take(cursor, size);
     uint64_t value = 0;
 
-    for (size_t i = 0; bytes && i < size && i < sizeof(value); i++)
-        value |= (uint64_t)bytes[i] << 8 * i;
-    return value;
+    if (bytes)
+        memcpy(&value, bytes, size < sizeof(value) ? size : sizeof(value));
+    return le64toh(value);
 }
 
 static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)

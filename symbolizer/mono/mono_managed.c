@@ -129,8 +129,15 @@ static char *find_type(struct managed *managed, uint64_t handle, struct type_inf
  * had called it, with a MonoContext between the two frames. */
 static void undo_staged_call(struct stack_sample *frame)
 {
-    enum { CONTEXT = 32, SP = CONTEXT + 4 * 8, BP = CONTEXT + 5 * 8, PC = CONTEXT + 16 * 8 };
-    enum { MAX_DISTANCE = 1024 };
+    enum {
+        CONTEXT = 32,
+        SP = CONTEXT + 4 * 8,
+        BP = CONTEXT + 5 * 8,
+        PC = CONTEXT + 16 * 8
+    };
+    enum {
+        MAX_DISTANCE = 1024
+    };
     uint64_t at = frame->sp - frame->memory_address;
     uint64_t sp = cursor_uint_at(frame->memory, at + SP, 8);
 

@@ -98,15 +98,17 @@ def measure_once(twins: list[Workload], spin: int, log: Optional[Path], figures:
         figures.own_cpu.append((cpu_seconds(recording.pid) - own_before) / STEADY_S)
         figures.peak_mb.append(peak_mb(recording.pid))
         recording.stop()
-        errors = errors_of(report_of(recording.log), {k: answer[k] + first_answer[k] for k in answer})
+        errors = errors_of(
+            report_of(recording.log), {k: answer[k] + first_answer[k] for k in answer}
+        )
         if worst(errors) > MAX_ERROR:
             sys.exit(f"the report is wrong: {errors}")
 
 
-def spin_for(load: Workload, bytes_per_s: float) -> int:
+def spin_for(twins: list[Workload], bytes_per_s: float) -> int:
     spin = 300
     for _ in range(3):
-        rate = json.loads(load.ask(f"plain 0.5 {spin}"))["bytes"] / 0.5
+        rate = race(twins, f"plain 0.5 {spin}")[1]["bytes"] / 0.5
         spin = round(spin * rate / bytes_per_s)
     return spin
 
@@ -116,7 +118,7 @@ def measure(mono: Mono, work: Path, is_tight: bool, is_recorded: bool, pairs: in
     command = (mono.tool("mono"), work / "Load.exe")
     with Workload(*command) as one, Workload(*command) as other:
         twins = [one, other]
-        spin = 0 if is_tight else spin_for(one, STEADY_BYTES_PER_S)
+        spin = 0 if is_tight else spin_for(twins, STEADY_BYTES_PER_S)
         race(twins, f"plain 0.5 {spin}")
         for _ in range(2 * pairs):
             measure_once(twins, spin, work / "bench.mlpd" if is_recorded else None, figures)

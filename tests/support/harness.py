@@ -60,16 +60,18 @@ def build_workloads(directory: Path) -> None:
         output_of(mcs, "-optimize+", "-warn:4", "-warnaserror", f"-out:{program}", source)
     cc = ["gcc", "-O2", "-Wall", "-Werror", "-fomit-frame-pointer", "-o"]
     library = directory / "libcallback.so"
-    output_of(*cc, library, "-shared", "-fPIC", "-fno-stack-clash-protection", WORKLOADS / "callback.c")
+    output_of(
+        *cc, library, "-shared", "-fPIC", "-fno-stack-clash-protection", WORKLOADS / "callback.c"
+    )
     output_of(*cc, directory / "embedder", WORKLOADS / "embedder.c")
 
 
-def wait_until(is_done: Callable[[], object], what: str) -> None:
+def wait_until(is_done: Callable[[], object], what: str, every_s: float = 0.02) -> None:
     deadline = time.monotonic() + TIMEOUT_S / 4
     while not is_done():
         if time.monotonic() > deadline:
             raise TimeoutError(what)
-        time.sleep(0.02)
+        time.sleep(every_s)
 
 
 class Child:
@@ -182,7 +184,9 @@ def errors_of(report: Any, answer: dict[str, int], least_share: float = 0.05) ->
     return errors
 
 
-def record_load(log: Path, load: Workload, order: str, *options: Word) -> tuple[Any, dict[str, int]]:
+def record_load(
+    log: Path, load: Workload, order: str, *options: Word
+) -> tuple[Any, dict[str, int]]:
     """Attaches to Load.cs, has it obey one order, and gives the report and its own answer."""
     with Recording(log, "-p", load.pid, *options) as recording:
         answer = json.loads(load.ask(order))
@@ -228,3 +232,24 @@ def share_whole_and_named(stacks: dict[tuple[str, ...], int]) -> float:
         return not any(frame.startswith("[") or "+0x" in frame for frame in frames)
 
     return sum(size for frames, size in stacks.items() if is_named(frames)) / sum(stacks.values())
+
+
+def in_pid_namespace(script: str, **variables: Word) -> subprocess.CompletedProcess[str]:
+    """Runs a shell script where /proc shows its own processes alone, all of which end with it."""
+    environment = dict(os.environ, **{name: str(value) for name, value in variables.items()})
+    unshare = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
+    return run(*unshare, "sh", "-c", f"{script}\nexit $?", env=environment)
+
+
+def patched_bytes(pid: int, path: Path) -> int:
+    """How many bytes of a file's code differ in a process: one for each armed probe."""
+    count = 0
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(path, "rb") as file:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, permissions, offset, *_, name = line.split()
+            if "x" in permissions and name == str(path.resolve()):
+                start, end = (int(number, 16) for number in span.split("-"))
+                live = os.pread(memory.fileno(), end - start, start)
+                stored = os.pread(file.fileno(), end - start, int(offset, 16))
+                count += 0 if live == stored else sum(a != b for a, b in zip(live, stored))
+    return count

@@ -13,9 +13,9 @@
 static void warn_of_few_samples(struct report *report)
 {
     const struct allocation_tables *alloc = &report->alloc;
-    uint64_t samples = alloc->estimated.samples;
+    uint64_t samples = alloc->total.samples;
 
-    if (alloc->total.samples >= ENOUGH_SAMPLES ||
+    if (samples >= ENOUGH_SAMPLES ||
         (double)alloc->estimated.bytes <= SMALL_SHARE * (double)alloc->total.bytes)
         return;
 

@@ -1,11 +1,17 @@
 #include "commands.h"
 #include "messages.h"
 
+#include <malloc.h>
+
+#define MMAP_THRESHOLD_BYTES (128 << 10)
+
 int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Options) options = options_parse(argc, argv, &error);
 
+    /* Left alone, this limit rises after the kernel's BTF is read, and megabytes stay resident. */
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     if (!options) {
         say("%s\nSee allocbpf --help.", error->message);
         return EXIT_USAGE;

@@ -7,6 +7,7 @@
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
 #include <glib-unix.h>
+#include <malloc.h>
 #include <sys/syscall.h>
 
 #define TICK_MS 100
@@ -344,6 +345,7 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
     event_emit(recorder->options.sink, &process);
     source_warn(&recorder->context, target, target->runtime->caveat);
     deliver(recorder, (struct event_progress){0});
+    malloc_trim(0); /* of the runtime's disassembly */
     return true;
 }
 

@@ -8,10 +8,12 @@
 #include <unistd.h>
 
 /* A batch is closed by the record that passes this size. */
-#define FULL_BATCH_BYTES (3U << 20)
+#define FULL_BATCH_BYTES (2U << 20)
 #define MAX_RECORD_BYTES (MAX_COPY_BYTES + 1024)
 /* Waking for each record would cost the target an interrupt each time. */
 #define NAP_MS 5
+/* The kernel wakes us only for a record that finds the ring empty, and some records decline to. */
+#define MAX_SLEEP_MS 15
 
 struct batch {
     uint8_t *bytes;
@@ -53,14 +55,17 @@ static void *drain(void *context)
 {
     struct ring *ring = context;
     struct pollfd fds[] = {{ring->stop_fd, POLLIN}, {ring_buffer__epoll_fd(ring->buffer), POLLIN}};
+    bool has_records;
 
     do {
-        poll(fds, G_N_ELEMENTS(fds), -1);
+        poll(fds, G_N_ELEMENTS(fds), MAX_SLEEP_MS);
         g_mutex_lock(&ring->lock);
         fill_locked(ring);
+        has_records = ring->filling.size > 0;
         g_mutex_unlock(&ring->lock);
-        eventfd_write(ring->ready_fd, 1);
-    } while (poll(fds, 1, NAP_MS) <= 0);
+        if (has_records)
+            eventfd_write(ring->ready_fd, 1);
+    } while (!fds[0].revents && !(has_records && poll(fds, 1, NAP_MS) > 0));
     return NULL;
 }
 

@@ -7,6 +7,8 @@
 #define CREDIT_HORIZON_NS (0.3 * (double)NS_PER_S) /* credit is spent, or debt paid, over this */
 #define ALWAYS_ARMED_ABOVE 0.85
 #define MAX_GAP_IN_PERIODS 4
+#define CHECK_NS (10 * NS_PER_MS)
+#define QUIET_CHECK_NS (20 * NS_PER_MS)
 
 /* The cost rate must rise faster than it falls, or each burst overspends. */
 #define RISE 0.5
@@ -70,10 +72,11 @@ struct slot_plan budget_plan(const struct budget *budget, double chance)
     const struct timing *timing = timing_of(budget);
     double duty = duty_of(budget);
     double length_ns = CLAMP(duty * timing->period_ns, timing->min_slot_ns, timing->max_slot_ns);
+    bool is_quiet = budget->cost_rate < budget->share / 8;
 
     /* Always armed, a slot's end is only a time to look at the cost. */
     if (duty == 1)
-        return (struct slot_plan){0, (uint64_t)quick_links.max_slot_ns, 1};
+        return (struct slot_plan){0, is_quiet ? QUIET_CHECK_NS : CHECK_NS, 1};
     /* Gaps vary, so that slots cannot fall into step with the program, but not by so much that
      * they leave long stretches unseen. */
     return (struct slot_plan){

@@ -19,7 +19,7 @@ struct estimator {
     GHashTable *accounts; /* tid -> struct account */
     struct ledger *ledger;
     struct orphans *orphans;
-    GArray *round;   /* struct estimate: the sampled part of what this round has emitted */
+    GArray *round; /* struct estimate: the sampled part of what this round has emitted */
     GArray *last_round;
     uint64_t time_ns; /* of this round's end */
 };
@@ -69,7 +69,8 @@ void estimator_add_object(struct estimator *estimator, const struct sample *samp
 {
     account_add_object(account_of(estimator, sample->tid), sample, stack);
     if (sample->lane == LANE_SMALL && sample->size_bytes < estimator->options.buffer_bytes)
-        orphans_note_trigger(estimator->orphans, sample->type, stack, sample->weight * sample->thinning);
+        orphans_note_trigger(estimator->orphans, sample->type, stack,
+                             sample->weight * sample->thinning);
 }
 
 void estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,

@@ -173,7 +173,8 @@ static void place_the_rest(const struct orphans *orphans, const struct round *ro
             append_part(placed, *orphan, orphans->unknown_stack, 1);
     }
     for (guint i = 0; moved > 0 && i < round->spares->len; i++)
-        append_part(placed, spares[i], spares[i].stack, usable_share(round, &spares[i]) * moved / room);
+        append_part(placed, spares[i], spares[i].stack,
+                    usable_share(round, &spares[i]) * moved / room);
 }
 
 void orphans_place(struct orphans *orphans, bool is_last, GArray *placed)

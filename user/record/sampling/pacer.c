@@ -6,7 +6,7 @@
 #include <sched.h>
 
 /* The rest of --overhead is for the probes of collections, and for what we cannot measure. */
-#define SHARE_FOR_SAMPLING 0.65
+#define SHARE_FOR_SAMPLING 0.55
 #define CPU_READING_NS (100 * NS_PER_MS)
 #define RETRY_NS (100 * NS_PER_MS)
 #define FAILURES_IN_A_ROW_TO_REPORT 5

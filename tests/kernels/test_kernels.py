@@ -1,0 +1,88 @@
+"""Debian's 6.1 kernel under QEMU: an older verifier, and no uprobe_multi.
+
+An attach and a launch between them load and arm every BPF program.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import DOWNLOADS, ROOT, build_workloads, errors_of, output_of, run, worst
+
+# The sanitizers are too slow without KVM.
+ALLOCBPF = ROOT / "build" / "allocbpf"
+MONO_FILES = [
+    "/etc/mono/config",
+    "/usr/lib/libmono-native.so",
+    "/usr/lib/libmono-native.so.0",
+    "/usr/lib/mono/4.5/mscorlib.dll",
+    "/usr/lib/mono/4.5/System.dll",
+    "/usr/lib/mono/4.5/System.Core.dll",
+]
+
+
+def install(root, source, destination=None):
+    target = root / str(destination or source).lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, target)
+    for library in re.findall(r"(/\S+) \(0x", run("ldd", source).stdout):
+        if not (root / library.lstrip("/")).exists():
+            install(root, library)
+
+
+def make_initramfs(directory):
+    root = directory / "root"
+    for name in "proc", "sys", "dev", "tmp":
+        (root / name).mkdir(parents=True)
+    build_workloads(root)
+    install(root, ROOT / "tests" / "kernels" / "init", "/init")
+    install(root, "/bin/busybox")
+    install(root, ALLOCBPF, "/usr/bin/allocbpf")
+    install(root, "/usr/bin/mono")
+    for path in MONO_FILES:
+        install(root, path)
+    output_of("sh", "-c", "find . | cpio --quiet -o -H newc > ../initramfs", cwd=root)
+    return directory / "initramfs"
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    kernel = DOWNLOADS / "vmlinuz-6.1"
+    if not kernel.exists():
+        pytest.skip("Debian's 6.1 kernel was not downloaded")
+    console = run(
+        *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", 2, "-m", 1024),
+        *("-nic", "none", "-nographic", "-no-reboot", "-kernel", kernel),
+        *("-initrd", make_initramfs(tmp_path_factory.mktemp("guest"))),
+        *("-append", "console=ttyS0 quiet loglevel=1 panic=-1"),
+        input="",
+        errors="replace",
+        timeout=400,
+    ).stdout
+    said = dict(re.findall(r"@(\w+) (.*)", console))
+    assert said.get("release", "").startswith("6.1.") and said.get("attached"), console
+    return said
+
+
+def test_an_attached_process_is_sampled_in_longer_slots(guest):
+    report, answer = json.loads(guest["attached"]), json.loads(guest["answer"])
+
+    errors = errors_of(report, answer)
+    assert report["complete"] and worst(errors) < 0.1, errors
+    assert report["alloc"]["samples"] < answer["bytes"] / 4096 / 2, "it must not have stayed armed"
+    assert sum(row["generation"] == 0 for row in report["gc"]) == answer["young"]
+
+
+def test_a_launch_is_recorded_with_its_stacks(guest):
+    chain = [f"Shop.Chains.{method}" for method in ("Main", "Plain", "Inner", "Allocate")]
+
+    assert guest["launched"].split()[0] == ";".join([*chain, "Shop.Leaf"])
+
+
+def test_the_guest_covers_every_program():
+    """A new BPF program needs its turn in `init`."""
+    programs = {path.name for path in Path(ROOT / "bpf").glob("*.bpf.c")}
+
+    assert programs == {"alloc.bpf.c", "gc.bpf.c", "unload.bpf.c", "loader.bpf.c"}

@@ -1,0 +1,106 @@
+"""Figures against the workload's own arithmetic, and the runtime's own counters."""
+
+import json
+import signal
+import time
+
+import pytest
+from harness import MADE_BY, Recording, errors_of, record_load, report_of, stacks_of, worst
+
+ROUNDS_FOR_2_GB = 1750  # on each of two threads
+
+
+def test_the_arithmetic_agrees_with_the_runtime(load):
+    answer = json.loads(load.ask("cycle 50r"))
+
+    computed = sum(answer[method] * size for method, (_, size) in MADE_BY.items())
+    assert computed == pytest.approx(answer["bytes"], rel=0.002)
+
+
+def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
+    report, answer = record_load(log, load, f"cycle {ROUNDS_FOR_2_GB}r", "--overhead", 100)
+
+    errors = errors_of(report, answer)
+    assert answer["bytes"] > 2e9
+    assert len(errors) == 1 + 5 * 3, "each of the five types has a share of 5% or more"
+    assert worst(errors) < 0.1, errors
+    assert abs(errors["total"]) < 0.01
+
+
+@pytest.mark.parametrize("spin", [0, pytest.param(1000, marks=pytest.mark.long)])
+def test_a_fixed_cycle_after_10_s_on_the_default_budget(load, log, spin):
+    report, answer = record_load(log, load, f"cycle 10 {spin}")
+
+    errors = errors_of(report, answer)
+    assert worst(errors) < 0.1, errors
+    assert abs(errors["total"]) < 0.01
+    assert report["alloc"]["samples"] < answer["bytes"] / 4096 / 2, "it must not have stayed armed"
+    assert (report["complete"], report["lost"], report["warnings"]) == (True, 0, [])
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        "unequal 4 100",  # a fast thread beside a slow one
+        "churn 3",  # threads that live for a millisecond
+        "bursts 3",  # many threads, mostly asleep
+        "large 2",
+    ],
+)
+def test_other_shapes_of_work(any_load, log, order):
+    report, answer = record_load(log, any_load, order)
+
+    errors = errors_of(report, answer)
+    assert worst(errors) < 0.1, errors
+
+
+@pytest.mark.long
+def test_phases_of_very_different_rates(load, log):
+    report, answer = record_load(log, load, "phases 30 300")
+
+    errors = errors_of(report, answer)
+    assert worst(errors) < 0.1, errors
+
+
+def test_large_objects_are_exact_while_they_are_rare(load, log):
+    report, answer = record_load(log, load, "large 300r 300000")
+
+    table = next(row for row in report["alloc"]["types"] if row["name"] == "System.Int64[]")
+    assert (table["count"], table["bytes"]) == (300, 300 * MADE_BY["MakeTable"][1])
+
+
+def test_collections_equal_the_runtimes_count(load, log):
+    with Recording(log, "-p", load.pid) as recording:
+        natural = json.loads(load.ask("plain 5000r"))
+        forced = json.loads(load.ask("collect 7r"))
+        recording.stop()
+
+    report = report_of(log)
+    generations = [row["generation"] for row in report["gc"]]
+    assert natural["young"] > 50 and forced["old"] == 7
+    assert generations.count(0) == natural["young"] + forced["young"]
+    assert generations.count(1) == natural["old"] + forced["old"]
+    for row, following in zip(report["gc"], report["gc"][1:]):
+        assert 0 < row["pause_ns"] <= following["start_ns"] - row["start_ns"]
+    assert report["gc"][-1]["start_ns"] < report["duration_ns"]
+
+
+def test_an_idle_process_allocates_nothing(any_load, log):
+    with Recording(log, "-p", any_load.pid, "-d", "300ms") as recording:
+        assert recording.finish().returncode == 0
+
+    assert report_of(log)["alloc"]["bytes"] == 0
+
+
+def test_a_full_ring_loses_stacks_but_not_bytes(any_load, log):
+    with Recording(log, "-p", any_load.pid, "--overhead", 100) as recording:
+        recording.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.1)
+        answer = json.loads(any_load.ask("large 5000r"))
+        recording.process.send_signal(signal.SIGCONT)
+        warnings = recording.stop().stderr
+
+    report = report_of(log)
+    assert report["lost"] > 1000 and "were lost" in warnings
+    assert errors_of(report, answer)["System.Int64[]"] == 0
+    assert stacks_of(log)["[unknown]", "System.Int64[]"] > 0

@@ -1,0 +1,85 @@
+/* ELF files, instructions and dataflow, on functions of this very program. */
+#include "binary/dataflow.h"
+#include "process.h"
+#include "support.h"
+
+#include <unistd.h>
+
+__asm__(".text\n"
+        ".type two_paths, @function\n"
+        "two_paths: .cfi_startproc\n"
+        "  push %rbx\n .cfi_def_cfa_offset 16\n" /* 0 */
+        "  mov %rdi, %rbx\n"
+        "  mov 24(%rsi), %r12\n"
+        "  lea 8(%rsi), %r13\n"
+        "  test %edx, %edx\n"
+        "  je 1f\n" /* 5 */
+        "  mov $7, %r13d\n"
+        "  call two_paths\n"                    /* 7 */
+        "1: pop %rbx\n .cfi_def_cfa_offset 8\n" /* 8 */
+        "  ret\n"
+        ".cfi_endproc\n"
+        ".size two_paths, . - two_paths\n");
+
+void two_paths(void);
+
+static struct process *self;
+static const struct module *module;
+static uint64_t address;
+
+static void open_self(void)
+{
+    self = process_open(getpid(), NULL);
+    module = process_module_at(self, (uintptr_t)two_paths);
+    address = (uintptr_t)two_paths - module->bias;
+}
+
+static void close_self(void)
+{
+    process_free(self);
+}
+
+TestSuite(binary, .init = open_self, .fini = close_self);
+
+Test(binary, an_address_has_its_symbol_and_its_rule)
+{
+    cr_assert_str_eq(elf_image_symbol_at(module->image, address + 3), "two_paths");
+    cr_assert_eq(elf_image_unwind_rule(module->image, address).cfa_offset, 8);
+    cr_assert_eq(elf_image_unwind_rule(module->image, address + 3).cfa_offset, 16);
+    cr_assert_eq(elf_image_unwind_rule(module->image, address + 3).base, UNWIND_FROM_SP);
+}
+
+Test(binary, only_what_both_paths_agree_on_is_known)
+{
+    g_autoptr(Program) program = program_new(module->image);
+    const struct function *function = program_function(program, address);
+    const struct registers *at_call = program_registers(program, function, 7);
+    const struct registers *at_join = program_registers(program, function, 8);
+
+    cr_assert_eq(function->count, 10);
+    cr_assert(value_is_constant(at_call->of[CPU_R13]) && at_call->of[CPU_R13].offset == 7);
+    cr_assert_eq(at_join->of[CPU_R13].kind, VALUE_UNKNOWN);
+    cr_assert_eq(at_join->of[CPU_RDI].kind, VALUE_UNKNOWN, "a call clobbers it");
+    cr_assert_eq(registers_holder(at_join, CPU_RDI), CPU_RBX);
+    cr_assert(at_join->of[CPU_R12].kind == VALUE_LOAD && at_join->of[CPU_R12].origin == CPU_RSI &&
+              at_join->of[CPU_R12].offset == 24);
+}
+
+Test(binary, only_pushes_and_direct_branches_are_cheap_to_probe)
+{
+    g_autoptr(Program) program = program_new(module->image);
+    const struct function *function = program_function(program, address);
+
+    for (size_t i = 0; i < function->count; i++)
+        cr_assert_eq(x86_is_emulated(&function->code[i]), i == 0 || i == 5 || i == 7, "at %zu", i);
+    cr_assert_null(program_function(program, address + 1), "decoding starts at a function's start");
+}
+
+Test(binary, memory_that_is_not_there_reads_as_nothing)
+{
+    cr_assert_eq(process_pointer(self, (uintptr_t)&address), address);
+    cr_assert_eq(process_pointer(self, 16), 0);
+    cr_assert_eq(process_pointer(self, UINT64_MAX - 3), 0);
+    cr_assert_null(process_string(self, 16));
+    cr_assert_not(process_is_gone(self));
+}

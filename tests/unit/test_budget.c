@@ -1,0 +1,65 @@
+/* The budget against a made-up target, whose traps cost what the budget believes. */
+#include "sampling/budget.h"
+#include "support.h"
+
+#define SHARE 0.01
+
+struct totals {
+    double cost_share;    /* of the time */
+    double weighted_time; /* the slots' weighted lengths, over the time */
+    int gaps;
+};
+
+static struct totals simulate(struct budget *budget, double hits_per_s, double seconds)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(9);
+    struct totals totals = {0};
+    double time_ns = 0;
+
+    while (time_ns < seconds * 1e9) {
+        struct slot_plan plan = budget_plan(budget, g_rand_double(random));
+        struct slot_outcome outcome = {
+            .elapsed_ns = plan.gap_ns + plan.length_ns,
+            .armed_ns = plan.length_ns,
+            .hits = (uint64_t)(hits_per_s * (double)plan.length_ns / 1e9),
+        };
+
+        budget_account(budget, &outcome);
+        time_ns += (double)outcome.elapsed_ns;
+        totals.cost_share += (double)outcome.hits * TRAP_NS;
+        totals.weighted_time += plan.weight * (double)plan.length_ns;
+        totals.gaps += plan.gap_ns > 0;
+    }
+    totals.cost_share /= time_ns;
+    totals.weighted_time /= time_ns;
+    return totals;
+}
+
+Test(budget, a_slow_target_stays_armed)
+{
+    struct budget budget = budget_new(SHARE, true);
+
+    cr_assert_eq(simulate(&budget, 3000, 60).gaps, 0);
+}
+
+Test(budget, at_any_rate_it_spends_its_share_and_its_weights_cover_the_time)
+{
+    const double rates[] = {10e3, 50e3, 400e3};
+
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(rates); i++) {
+        struct budget budget = budget_new(SHARE, i % 2);
+        struct totals totals = simulate(&budget, rates[i / 2], 300);
+
+        cr_assert_float_eq(totals.cost_share, SHARE, SHARE / 20, "case %zu: %g", i,
+                           totals.cost_share);
+        cr_assert_float_eq(totals.weighted_time, 1, 0.05, "case %zu", i);
+    }
+}
+
+Test(budget, a_long_rest_earns_no_more_than_a_seconds_worth)
+{
+    struct budget budget = budget_new(SHARE, true);
+
+    simulate(&budget, 0, 600);
+    cr_assert_lt(simulate(&budget, 400e3, 4).cost_share, SHARE * 1.35);
+}

@@ -1,0 +1,178 @@
+#include "catalog.h"
+#include "format.h"
+#include "log_reader.h"
+#include "log_writer.h"
+#include "support.h"
+
+#include <unistd.h>
+
+/* Seeded events of every kind, for two processes, with enough of them to fill buffers. */
+static void emit_recording(struct event_sink sink, int allocations)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(6);
+    g_autoptr(Catalog) catalog = catalog_new(sink);
+    uint32_t late = catalog_reserve(catalog, NAME_OF_METHOD);
+    uint64_t time = 1000;
+
+    event_emit(sink, &(struct event){EVENT_SETTINGS, 7, 0, time, .settings = {1, 0.5, true}});
+    for (uint32_t pid = 7; pid <= 8; pid++)
+        event_emit(sink,
+                   &(struct event){EVENT_PROCESS, pid, 0, time, .process = {"a b%=é", "M 1"}});
+    for (int i = 0; i < allocations; i++) {
+        g_autofree char *type = g_strdup_printf("Type<%d>\xff", g_rand_int_range(random, 0, 30));
+        struct event event = {EVENT_ALLOC, 7 + i % 2, 100 + i % 3, time += 1000};
+
+        event.alloc = (struct event_alloc){
+            catalog_intern(catalog, NAME_OF_TYPE, type), catalog_stack(catalog, STACK_EMPTY, late),
+            (uint64_t)g_rand_int(random) << 8, g_rand_int(random), 3};
+        for (int depth = g_rand_int_range(random, 0, 20); depth; depth--) {
+            g_autofree char *name = g_strdup_printf("A.B%d", g_rand_int_range(random, 0, 200));
+
+            event.alloc.stack = catalog_stack(catalog, event.alloc.stack,
+                                              catalog_intern(catalog, NAME_OF_METHOD, name));
+        }
+        event_emit(sink, &event);
+        event_emit(sink, &(struct event){EVENT_GC, 7, 100 + i / 4 % 2, time, .gc = {i % 4, 1}});
+        if (i % (allocations / 3) == 2)
+            event_emit(sink, &(struct event){EVENT_PROGRESS, 0, 0, time, .progress = {5, 4, 3, 9}});
+    }
+    catalog_name(catalog, NAME_OF_METHOD, late, "Named.Late");
+    event_emit(sink, &(struct event){EVENT_THREAD_NAME, 7, 100, .name.text = "worker"});
+    event_emit(sink, &(struct event){EVENT_WARNING, 0, 0, time, .warning = "100% = trouble"});
+    event_emit(sink, &(struct event){EVENT_COMMAND_EXIT, 0, 0, time, .command_exit = 130});
+    event_emit(sink, &(struct event){EVENT_END, 0, 0, time});
+}
+
+static GByteArray *written_log(int allocations)
+{
+    int fd = file_holding("", 0);
+    g_autoptr(LogWriter) writer = log_writer_new(fd);
+
+    emit_recording(log_writer_sink(writer), allocations);
+
+    GByteArray *bytes = contents_of_fd(fd);
+
+    close(fd);
+    return bytes;
+}
+
+static struct profile *read_log(const GByteArray *bytes, size_t size, GError **error)
+{
+    g_autoptr(Profile) profile = profile_new();
+    FILE *file = fdopen(file_holding(bytes->data, size), "r");
+
+    rewind(file);
+
+    bool is_read = log_read(file, "test", profile_sink(profile), error);
+
+    fclose(file);
+    return is_read ? g_steal_pointer(&profile) : NULL;
+}
+
+static char *in_every_format(struct profile *profile)
+{
+    const struct output_options options = {.top = 10, .with_warnings = true};
+    g_autoptr(Report) report = report_new(profile);
+    char *text = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&text, &size);
+
+    text_format.write(file, report, &options);
+    json_format.write(file, report, &options);
+    folded_format.write(file, report, &options);
+    fclose(file);
+    return text;
+}
+
+Test(log, reading_gives_the_report_that_the_events_gave)
+{
+    g_autoptr(Profile) direct = profile_new();
+    g_autoptr(GByteArray) bytes = written_log(30000);
+    g_autoptr(Profile) read = read_log(bytes, bytes->len, NULL);
+
+    emit_recording(profile_sink(direct), 30000);
+
+    g_autofree char *expected = in_every_format(direct), *actual = in_every_format(read);
+
+    cr_assert(!strcmp(actual, expected));
+    cr_assert(strstr(actual, "a b%=é (8);Named.Late;A.B") && strstr(actual, "100% = trouble"));
+    cr_assert(read->recording.is_complete && read->recording.command_exit == 130);
+    cr_assert_eq(read->recording.progress.lost, 15);
+}
+
+Test(log, cut_at_any_byte_it_gives_its_whole_buffers_and_is_not_complete)
+{
+    g_autoptr(GByteArray) bytes = written_log(12);
+    uint64_t samples = 0;
+    bool has_opened = false;
+
+    for (size_t size = 0; size < bytes->len; size++) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Profile) profile = read_log(bytes, size, &error);
+        g_autoptr(Report) report = profile ? report_new(profile) : NULL;
+
+        if (!report) {
+            cr_assert(error && !has_opened && size < 100, "only the header may be cut too short");
+            continue;
+        }
+        if (profile->recording.is_complete || report->alloc.total.samples < samples)
+            cr_assert_fail("at %zu bytes", size);
+        samples = report->alloc.total.samples;
+        has_opened = true;
+    }
+    cr_assert_eq(samples, UINT64_C(12) * 3);
+}
+
+Test(log, whatever_its_damage_it_gives_a_report_or_an_error)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    g_autoptr(GByteArray) whole = written_log(12);
+    int reports = 0;
+
+    for (int round = 0; round < 3000; round++) {
+        g_autoptr(GByteArray) bytes =
+            g_byte_array_append(g_byte_array_new(), whole->data, whole->len);
+        g_autoptr(GError) error = NULL;
+
+        damage(random, bytes, 0, bytes->len, 1 + round % 20);
+
+        g_autoptr(Profile) profile = read_log(bytes, bytes->len, &error);
+        g_autofree char *text = profile ? in_every_format(profile) : NULL;
+
+        if (text ? !g_utf8_validate(text, -1, NULL) || strchr(text, '\x1b') : !error)
+            cr_assert_fail("in round %d", round);
+        reports += text != NULL;
+    }
+    cr_assert_gt(reports, 2000);
+}
+
+static void overwrite(GByteArray *bytes, const char *old, const char *new)
+{
+    uint8_t *at = memmem(bytes->data, bytes->len, old, strlen(old));
+
+    for (size_t i = 0; new[i]; i++)
+        at[i] = (uint8_t) new[i];
+}
+
+Test(log, kinds_and_keys_from_a_later_release_are_passed_over)
+{
+    g_autoptr(GByteArray) bytes = written_log(12);
+
+    overwrite(bytes, "ab:warning", "ab:novelty");
+    overwrite(bytes, "launch=", "lunchy=");
+
+    g_autoptr(Profile) profile = read_log(bytes, bytes->len, NULL);
+
+    cr_assert(profile->recording.is_complete);
+    cr_assert_eq(profile->recording.warnings->len, 0);
+}
+
+Test(log, a_later_version_is_refused)
+{
+    g_autoptr(GByteArray) bytes = written_log(12);
+    g_autoptr(GError) error = NULL;
+
+    overwrite(bytes, "version=1", "version=9");
+    cr_assert_null(read_log(bytes, bytes->len, &error));
+    cr_assert(strstr(error->message, "newer allocbpf"));
+}

@@ -1,0 +1,125 @@
+#include "options.h"
+#include "support.h"
+#include "values.h"
+
+#include <allocbpf/error.h>
+
+static struct options *parse(const char *line, GError **error)
+{
+    g_autofree char *whole = g_strconcat("allocbpf ", line, NULL);
+    g_auto(GStrv) argv = NULL;
+    int argc = 0;
+
+    cr_assert(g_shell_parse_argv(whole, &argc, &argv, NULL));
+    return options_parse(argc, argv, error);
+}
+
+Test(options, times_as_people_type_them)
+{
+    const struct {
+        const char *text;
+        uint64_t ms;
+    } cases[] = {{"30s", 30000},
+                 {"500ms", 500},
+                 {"2m", 120000},
+                 {"1h", 3600000},
+                 {"1.5s", 1500},
+                 {"7", 7000},
+                 {".5", 500},
+                 {" 30 S\r\n", 30000},
+                 {"1m30s", 90000},
+                 {"2 min", 120000},
+                 {"\xef\xbb\xbf"
+                  "5s",
+                  5000}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        uint64_t ns = 0;
+
+        cr_assert(parse_duration("-d", cases[i].text, &ns, NULL), "%s", cases[i].text);
+        cr_assert_eq(ns, cases[i].ms * 1000000, "%s", cases[i].text);
+    }
+}
+
+Test(options, values_in_any_case_and_spacing)
+{
+    g_autoptr(Options) options = parse(
+        "-p' 12 ' --overhead=0.5% --symbols Perf-Map -f JSON -o 'A B.MLPD' -o b.Folded", NULL);
+
+    cr_assert(options->pid == 12 && options->overhead_percent == 0.5);
+    cr_assert(options->symbols == SYMBOLS_PERF_MAP && options->format == &json_format);
+    cr_assert_str_eq(options->log_path, "A B.MLPD");
+    cr_assert_eq(options->report_paths->len, 1);
+}
+
+Test(options, what_follows_the_dashes_is_the_commands)
+{
+    g_autoptr(Options) options = parse("-d 1 -- mono -p --help report", NULL);
+
+    cr_assert_eq(g_strv_length(options->operands), 4);
+    cr_assert(options->command == COMMAND_RECORD && !options->wants_help && !options->pid);
+}
+
+Test(options, a_reports_log_may_stand_anywhere)
+{
+    g_autoptr(Options) options = parse("report --top 3 a.mlpd -f folded --metric objects", NULL);
+
+    cr_assert_str_eq(options->operands[0], "a.mlpd");
+    cr_assert(options->output.top == 3 && options->output.metric == METRIC_OBJECTS);
+}
+
+Test(options, each_mistake_is_named)
+{
+    const char *const cases[][2] = {
+        {"-p 0", "not '0'"},
+        {"-p '1 2'", "one whole number"},
+        {"-p 1 -p 2", "only once"},
+        {"-p 1 -n a", "neither"},
+        {"-p", "-p needs a value"},
+        {"-p 1 -d 0", "from 1ms"},
+        {"-p 1 -d 1,5s", "not '1,5s'"},
+        {"-p 1 -d 1m30", "not '1m30'"},
+        {"-p 1 -d inf", "not 'inf'"},
+        {"-p 1 --overhead 101", "up to 100"},
+        {"-p 1 --dur 5", "no option --dur"},
+        {"-p 1 -x", "no option -x"},
+        {"-p 1 -f xml", "text, json or folded"},
+        {"-p 1 -o out", "must end in .mlpd"},
+        {"mono a.exe", "put -- before it"},
+        {"report", "one log"},
+        {"report a.mlpd -p 1", "not for report"},
+        {"report a.mlpd -o a.mlpd", "must end in .txt"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+
+        cr_assert_null(parse(cases[i][0], &error), "%s", cases[i][0]);
+        cr_assert(error->code == ERROR_USAGE && strstr(error->message, cases[i][1]), "%s: %s",
+                  cases[i][0], error->message);
+    }
+}
+
+Test(options, any_line_gives_options_or_an_error)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(8);
+    const char *const words[] = {"-p", "-n",     "-d",     "-o",         "-f",
+                                 "--", "report", "--top=", "-hp1",       "''",
+                                 "1",  "1.5.m",  "a.json", "--overhead", "99999999999999999999",
+                                 "-"};
+    int accepted = 0;
+
+    for (int round = 0; round < 5000; round++) {
+        g_autoptr(GString) line = g_string_new(NULL);
+        g_autoptr(GError) error = NULL;
+
+        for (int left = g_rand_int_range(random, 0, 6); left; left--)
+            g_string_append_printf(line, " %s", words[g_rand_int(random) % G_N_ELEMENTS(words)]);
+
+        g_autoptr(Options) options = parse(line->str, &error);
+
+        cr_assert(!options != !error, "%s", line->str);
+        accepted += options != NULL;
+    }
+    cr_assert_gt(accepted, 100);
+}
