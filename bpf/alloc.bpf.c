@@ -2,9 +2,12 @@
  * each with its stack, and the allocation buffers that they retire. See docs/sampling.md. */
 #include "stack.bpf.h"
 
+#include <linux/bpf_perf_event.h>
+
 #define MAX_BUFFER_BYTES (16U << 10)
 
 struct lane_slot slots[MAX_TARGETS * LANES_PER_TARGET];
+struct bump_history bumps[MAX_TARGETS];
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -24,11 +27,11 @@ struct {
  * cost accuracy. It also leaves room for large objects and collections. */
 static __always_inline __u32 thinning(void)
 {
-    __u64 waiting = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    __u64 eighths = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) / (RING_BYTES / 8);
 
-    if (waiting < RING_BYTES / 4)
+    if (eighths < 4)
         return 1;
-    return waiting < RING_BYTES / 2 ? 8 : 64;
+    return eighths == 4 ? 4 : eighths == 5 ? 16 : 64;
 }
 
 static __always_inline void sum_unsent(const struct alloc_record *record)
@@ -84,7 +87,7 @@ static __always_inline void sample(void *registers, const struct probe_site *sit
         .thinning = one_in,
         .weight = slot->weight,
         .slot = slot->number,
-        .slot_us = slot->length_us,
+        .hit_ppm = slot->hit_ppm,
         .type_handle = read_argument(registers, &site->type),
         .size_bytes = (size + 7) & ~7ULL,
         .context = read_argument(registers, &site->context),
@@ -124,4 +127,25 @@ int on_alloc(void *registers)
     sample(registers, site, cookie, slot, start_ns);
     cost->program_ns += bpf_ktime_get_ns() - start_ns;
     return 0;
+}
+
+/* A hardware watchpoint on a thread's pointer into its buffer: see sampling/site_search.h. */
+SEC("perf_event")
+int on_bump(struct bpf_perf_event_data *event)
+{
+    __u64 cookie = bpf_get_attach_cookie(event);
+    struct bump_history *history = &bumps[target_of(cookie)];
+    struct alloc_record record = {
+        .header = header_of(RECORD_BUMP, sizeof(record), cookie, bpf_ktime_get_ns()),
+        .pc = event->regs.rip,
+        .sp = event->regs.rsp,
+        .bp = event->regs.rbp,
+    };
+
+    record.type_handle = read_word(history->before_last);
+    record.size_bytes = history->last - history->before_last;
+    *history = (struct bump_history){history->last, read_word(event->addr)};
+    select_stack(&record.header, record.sp);
+    send_alloc(&record);
+    return 1; /* only then does the kernel count the hit, and turn the watchpoint off in time */
 }

@@ -43,9 +43,13 @@ static __always_inline const struct probe_site *site_of(__u64 cookie)
     return bpf_map_lookup_elem(&sites, &row);
 }
 
-static __always_inline __u32 target_of(__u64 cookie)
+/* The barrier keeps the bound where older verifiers can see it. */
+static __always_inline __u64 target_of(__u64 cookie)
 {
-    return (__u32)cookie / MAX_SITES_PER_TARGET;
+    __u64 target = (__u32)cookie / MAX_SITES_PER_TARGET;
+
+    barrier_var(target);
+    return target % MAX_TARGETS;
 }
 
 static __always_inline __u64 read_word(__u64 address)

@@ -19,7 +19,8 @@
 struct location {
     struct symbol *symbol;
     struct unwind_rule rule;
-    uint32_t valid_in_epoch; /* 0: until the next unload */
+    uint32_t valid_in_epoch; /* 0: always */
+    bool is_jit;
 };
 
 struct symbolizer {
@@ -86,9 +87,16 @@ void symbolizer_advance(struct symbolizer *symbolizer)
     symbolizer->epoch = MAX(symbolizer->epoch + 1, 1);
 }
 
+static gboolean is_jit(void *address, void *location, void *unused)
+{
+    (void)address;
+    (void)unused;
+    return ((const struct location *)location)->is_jit;
+}
+
 void symbolizer_forget(struct symbolizer *symbolizer)
 {
-    g_hash_table_remove_all(symbolizer->locations);
+    g_hash_table_foreach_remove(symbolizer->locations, is_jit, NULL);
     g_hash_table_remove_all(symbolizer->types);
     symbolizer_advance(symbolizer);
 }
@@ -257,6 +265,7 @@ static void resolve(struct symbolizer *symbolizer, uint64_t address, struct loca
         code.name = name_from_perf_map(symbolizer, address, &code.kind);
     location->symbol = symbol_for(symbolizer, &code);
     location->rule = code.rule;
+    location->is_jit = code.is_jit;
     g_free(code.name);
 }
 

@@ -21,6 +21,7 @@ struct probe_settings {
 enum record_kind {
     RECORD_ALLOC = 1,
     RECORD_BUFFER,
+    RECORD_BUMP,
     RECORD_GC,
     RECORD_UNLOAD,
 };
@@ -40,13 +41,15 @@ _Static_assert(sizeof(struct record_header) == 32, "BPF and user space share thi
 #define WEIGHT_ONE 256 /* weights are fixed-point numbers */
 
 /* RECORD_ALLOC: an object at an allocation probe. The copy is its stack.
- * RECORD_BUFFER: the same object once more. The copy is the buffer that it did not fit into. */
+ * RECORD_BUFFER: the same object once more. The copy is the buffer that it did not fit into.
+ * RECORD_BUMP: a watched thread has taken room for an object. The copy is its stack. That object
+ * has no type yet, so the type and size are those of the one before it, or 0. */
 struct alloc_record {
     struct record_header header;
     __u16 role;          /* enum probe_role */
     __u16 thinning;      /* 1, or N if only one hit in N was sent */
     __u32 weight;        /* of the slot, before thinning */
-    __u32 slot, slot_us; /* the slot's number and length */
+    __u32 slot, hit_ppm; /* as in struct lane_slot */
     __u64 type_handle;   /* an address in the target; resolve it before it is unloaded */
     __u64 size_bytes;
     __u64 context;
@@ -72,7 +75,8 @@ enum lane_kind {
 struct lane_slot {
     __u32 arming; /* hits from any other arming come from a link that is being closed */
     __u32 weight; /* the inverse of the share of time that is armed */
-    __u32 number, length_us;
+    __u32 number;
+    __u32 hit_ppm; /* millionths of the slot that one hit takes from its thread */
     __u64 end_ns;
 };
 
@@ -80,6 +84,11 @@ struct lane_slot {
 struct lane_cost {
     __u64 hits;
     __u64 program_ns;
+};
+
+/* The last two values of a watched thread's pointer into its buffer. Cleared by the recorder. */
+struct bump_history {
+    __u64 before_last, last;
 };
 
 /* Allocations that found the ring full are summed by type: only their stacks are lost. */

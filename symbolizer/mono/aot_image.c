@@ -215,8 +215,8 @@ static void describe_reference(const struct aot_image *image, struct cursor refe
 }
 
 /* Wrappers and generic instances follow the assembly's own methods. A table of u32 pairs gives
- * each one's index, and where in the blob it is described. Returns false if `index` is not one. */
-static bool describe_extra_method(const struct aot_image *image, uint32_t index,
+ * each one's index, and where in the blob it is described. */
+static void describe_extra_method(const struct aot_image *image, uint32_t index,
                                   struct code_info *code)
 {
     struct cursor table = image->extra_methods;
@@ -226,10 +226,9 @@ static bool describe_extra_method(const struct aot_image *image, uint32_t index,
 
         if (!table.failed && (uint32_t)pair == index) {
             describe_reference(image, cursor_at(image->blob, pair >> 32), code);
-            return true;
+            return;
         }
     }
-    return false;
 }
 
 bool aot_image_find(const struct aot_image *image, uint64_t address, struct code_info *code)
@@ -239,6 +238,7 @@ bool aot_image_find(const struct aot_image *image, uint64_t address, struct code
     if (!method)
         return false;
 
+    const struct metadata *own = assembly_at(image, 0);
     struct cursor data = cursor_at(image->unwind_data, method->unwind_offset);
     struct cursor ops = cursor_part(&data, cursor_packed(&data));
 
@@ -246,8 +246,10 @@ bool aot_image_find(const struct aot_image *image, uint64_t address, struct code
         .kind = SYMBOL_MANAGED,
         .rule = mono_unwind_rule(ops, address - method->range.start),
     };
-    if (!describe_extra_method(image, method->index, code))
-        code->name = token_name(image, 0, TOKEN_METHOD_DEF + method->index + 1);
+    if (own && method->index < metadata_method_count(own))
+        code->name = metadata_method_name(own, TOKEN_METHOD_DEF + method->index + 1);
+    else if (own)
+        describe_extra_method(image, method->index, code);
     /* Without the assembly's file there may still be the compiler's flattened name. */
     if (!code->name)
         code->name = g_strdup(elf_image_symbol_at(image->elf, address));

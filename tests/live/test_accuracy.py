@@ -62,6 +62,14 @@ def test_phases_of_very_different_rates(load, log):
     assert worst(errors) < 0.1, errors
 
 
+def test_a_type_in_lock_step_with_the_buffers_still_gets_its_site(load, log):
+    """On one thread, Medium is the object that does not fit, every single time."""
+    report, answer = record_load(log, load, "plain 1 3000")
+
+    errors = errors_of(report, answer)
+    assert worst(errors) < 0.02, errors
+
+
 def test_large_objects_are_exact_while_they_are_rare(load, log):
     report, answer = record_load(log, load, "large 300r 300000")
 

@@ -8,8 +8,7 @@ enum {
     UNKNOWN = 1,
     A = 2,
     B = 3,
-    IDS = 400,
-    SLOT_NS = 1000000
+    IDS = 400
 };
 
 static struct estimator *estimator;
@@ -59,7 +58,7 @@ static double refill(struct refills refills)
     static uint32_t slot;
     struct sample sample = {.tid = refills.tid,
                             .context = refills.tid,
-                            .slot_ns = SLOT_NS,
+                            .hit_share = 0.002,
                             .weight = refills.weight,
                             .thinning = 1,
                             .type = refills.trigger,
@@ -117,7 +116,7 @@ Test(estimator, each_busy_thread_is_fitted_to_its_own_count)
     assert_near(bytes_of[B][B], second, 1e-6);
 }
 
-/* At 2 us a hit, 300 hits leave a slot 40% of its time, and 5 hits leave it 99%. */
+/* 300 hits leave a slot 40% of its time, and 5 hits leave it 99%. */
 Test(estimator, what_the_traps_hid_goes_to_the_fast_phase)
 {
     double fast = refill((struct refills){1, A, A, 5, 300, 50}) / 0.4;

@@ -91,6 +91,7 @@ public static class Chains
     public const int Objects = 50000;
     public static object Kept;
     static int calls;
+    static Action dynamicMethod; // the runtime frees its code with it
 
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
     delegate int Callback();
@@ -258,7 +259,8 @@ public static class Chains
 
         code.Emit(OpCodes.Call, typeof(Chains).GetMethod("Allocate"));
         code.Emit(OpCodes.Ret);
-        ((Action)method.CreateDelegate(typeof(Action)))();
+        dynamicMethod = (Action)method.CreateDelegate(typeof(Action));
+        dynamicMethod();
     }
 
     static void Dynamic()
@@ -285,6 +287,7 @@ public static class Chains
     {
         for (int i = 0; i < 5000; i++)
             Kept = make();
+        Thread.Sleep(10);
     }
 
     static void Types()

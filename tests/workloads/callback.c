@@ -5,7 +5,7 @@ typedef int callback(void);
 int native_outer(callback *call);
 int native_with_hole(callback *call);
 
-__attribute__((noinline, noclone)) static int native_inner(callback *call)
+__attribute__((noinline)) static int native_inner(callback *call)
 {
     return call() + 1;
 }

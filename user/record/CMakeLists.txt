@@ -4,6 +4,6 @@ add_layer(record
         source.c alloc_source.c gc_source.c unload_source.c
         sampling/account.c sampling/alloc_stacks.c sampling/budget.c sampling/buffer_walk.c sampling/estimator.c
         sampling/ledger.c sampling/orphans.c sampling/pacer.c sampling/scale.c
-        sampling/site_memory.c
+        sampling/site_memory.c sampling/site_search.c sampling/trap_cost.c
     USES event runtime
     LIBRARIES bpf_programs m)

@@ -4,6 +4,8 @@
 #include "sampling/buffer_walk.h"
 #include "sampling/estimator.h"
 #include "sampling/pacer.h"
+#include "sampling/site_search.h"
+#include "sampling/trap_cost.h"
 #include "source.h"
 
 #include <alloc.skel.h>
@@ -21,6 +23,7 @@ struct alloc_watch {
     struct pacer *pacer;
     struct estimator *estimator;
     struct alloc_stacks *stacks;
+    struct site_search *search;
     GArray *threads; /* room for the counters */
     uint64_t next_reading_ns;
     uint64_t walks, failed_walks;
@@ -74,6 +77,7 @@ static void release(void *pointer)
     struct alloc_watch *watch = pointer;
 
     pacer_free(watch->pacer);
+    site_search_free(watch->search);
     estimator_free(watch->estimator);
     alloc_stacks_free(watch->stacks);
     g_array_unref(watch->threads);
@@ -95,11 +99,18 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         .slots = program->bss->slots,
         .costs_fd = bpf_map__fd(program->maps.costs),
         .overhead_percent = context->overhead_percent,
+        .trap_ns = trap_cost_measure_ns(
+            context->uprobes, (struct probe_set_options){program->obj, .target = target->index}),
         .are_links_quick = uprobes_are_quick(context->uprobes),
     };
 
     *watch = (struct alloc_watch){context, program, target};
     watch->stacks = alloc_stacks_new(target->symbolizer, context->catalog);
+    watch->search = site_search_new(&(struct site_search_options){
+        .program_fd = bpf_program__fd(program->progs.on_bump),
+        .target = target->index,
+        .history = &program->bss->bumps[target->index],
+    });
     watch->threads = g_array_new(false, false, sizeof(struct thread_bytes));
     watch->estimator = estimator_new(&(struct estimator_options){
         .pid = (uint32_t)target->pid,
@@ -132,7 +143,7 @@ static struct sample sample_of(const struct alloc_watch *watch, const struct all
         .context = record->context,
         .lane = record->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL,
         .slot = record->slot,
-        .slot_ns = record->slot_us * NS_PER_US,
+        .hit_share = record->hit_ppm / 1e6,
         .weight = (double)record->weight / WEIGHT_ONE,
         .thinning = record->thinning,
         .type = type_id_of_handle(watch, record->type_handle),
@@ -140,13 +151,31 @@ static struct sample sample_of(const struct alloc_watch *watch, const struct all
     };
 }
 
-static void consume_alloc(struct alloc_watch *watch, const struct alloc_record *record)
+static uint32_t stack_id(const struct alloc_watch *watch, const struct alloc_record *record)
 {
     struct stack_sample stack = {record->pc, record->sp, record->bp, record->header.copy_address,
                                  copy_of(record)};
+
+    return alloc_stacks_intern(watch->stacks, &stack);
+}
+
+static void consume_alloc(struct alloc_watch *watch, const struct alloc_record *record)
+{
     struct sample sample = sample_of(watch, record);
 
-    estimator_add_object(watch->estimator, &sample, alloc_stacks_intern(watch->stacks, &stack));
+    estimator_add_object(watch->estimator, &sample, stack_id(watch, record));
+}
+
+/* The pointer also moves for a new buffer, and then its step is no object. */
+static void consume_bump(struct alloc_watch *watch, const struct alloc_record *record)
+{
+    uint32_t stack = site_search_shift(watch->search, stack_id(watch, record));
+    struct type_info *type = symbolizer_type(watch->target->symbolizer, record->type_handle);
+
+    if (stack && type && record->size_bytes >= type->base_bytes &&
+        record->size_bytes <=
+            (type->element_bytes ? watch->target->runtime->buffer_bytes : type->base_bytes + 7))
+        estimator_add_sighting(watch->estimator, type_id(watch, type), stack, record->size_bytes);
 }
 
 static void consume_buffer(struct alloc_watch *watch, const struct alloc_record *record)
@@ -155,9 +184,15 @@ static void consume_buffer(struct alloc_watch *watch, const struct alloc_record 
     struct buffer_walk walk;
 
     buffer_walk(&walk, watch->target->symbolizer, copy_of(record));
-    for (size_t i = 0; i < walk.type_count; i++)
-        estimator_add_walked(watch->estimator, &sample, type_id(watch, walk.types[i].type),
-                             walk.types[i].bytes, walk.types[i].count);
+    for (size_t i = 0; i < walk.type_count; i++) {
+        uint32_t type = type_id(watch, walk.types[i].type);
+
+        estimator_add_walked(watch->estimator, &sample, type, walk.types[i].bytes,
+                             walk.types[i].count);
+        if (estimator_lacks_site(watch->estimator, sample.tid, type))
+            site_search_start(watch->search, sample.tid,
+                              record->context + watch->target->runtime->buffer_next_offset);
+    }
     watch->walks++;
     if (!walk.bytes_left)
         return;
@@ -173,6 +208,8 @@ static void consume(void *watch, const struct record_header *record)
         consume_alloc(watch, (const struct alloc_record *)record);
     else if (record->kind == RECORD_BUFFER)
         consume_buffer(watch, (const struct alloc_record *)record);
+    else if (record->kind == RECORD_BUMP)
+        consume_bump(watch, (const struct alloc_record *)record);
     else if (record->kind == RECORD_UNLOAD)
         read_counters(watch); /* it may be the runtime's shutdown, and so the last chance */
 }
@@ -181,6 +218,7 @@ static void tick(void *pointer)
 {
     struct alloc_watch *watch = pointer;
 
+    site_search_tick(watch->search);
     if (now_ns() >= watch->next_reading_ns)
         read_counters(watch);
 }

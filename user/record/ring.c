@@ -12,6 +12,8 @@
 #define MAX_RECORD_BYTES (MAX_COPY_BYTES + 1024)
 /* Waking for each record would cost the target an interrupt each time. */
 #define NAP_MS 5
+#define SHORT_NAP_MS 1 /* while records pour in */
+#define POURING_BYTES (128U << 10)
 /* The kernel wakes us only for a record that finds the ring empty, and some records decline to. */
 #define MAX_SLEEP_MS 15
 
@@ -55,17 +57,18 @@ static void *drain(void *context)
 {
     struct ring *ring = context;
     struct pollfd fds[] = {{ring->stop_fd, POLLIN}, {ring_buffer__epoll_fd(ring->buffer), POLLIN}};
-    bool has_records;
+    size_t waiting;
 
     do {
         poll(fds, G_N_ELEMENTS(fds), MAX_SLEEP_MS);
         g_mutex_lock(&ring->lock);
         fill_locked(ring);
-        has_records = ring->filling.size > 0;
+        waiting = ring->filling.size;
         g_mutex_unlock(&ring->lock);
-        if (has_records)
+        if (waiting)
             eventfd_write(ring->ready_fd, 1);
-    } while (!fds[0].revents && !(has_records && poll(fds, 1, NAP_MS) > 0));
+    } while (!fds[0].revents &&
+             !(waiting && poll(fds, 1, waiting > POURING_BYTES ? SHORT_NAP_MS : NAP_MS) > 0));
     return NULL;
 }
 

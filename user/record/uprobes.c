@@ -180,6 +180,15 @@ static uint32_t own_pid_namespace(void)
     return (uint32_t)status.st_ino;
 }
 
+static struct bpf_program *uprobe_program_of(const struct bpf_object *object)
+{
+    struct bpf_program *program = bpf_object__next_program(object, NULL);
+
+    while (bpf_program__type(program) != BPF_PROG_TYPE_KPROBE)
+        program = bpf_object__next_program(object, program);
+    return program;
+}
+
 bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *skeleton,
                   GError **error)
 {
@@ -196,8 +205,8 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
     if (!result)
         result = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "lost"), uprobes->lost_fd);
     if (!result && uprobes->has_multi)
-        result = bpf_program__set_expected_attach_type(bpf_object__next_program(object, NULL),
-                                                       ATTACH_UPROBE_MULTI);
+        result =
+            bpf_program__set_expected_attach_type(uprobe_program_of(object), ATTACH_UPROBE_MULTI);
     if (!result)
         result = bpf_object__load_skeleton(skeleton);
     return !result || fail_in_kernel("loading BPF programs", -result, error);
@@ -209,7 +218,7 @@ struct probe_set *probe_set_new(struct uprobes *uprobes, const struct probe_set_
     int sites_fd = bpf_object__find_map_fd_by_name(options->object, "sites");
 
     set->uprobes = uprobes;
-    set->program = bpf_object__next_program(options->object, NULL);
+    set->program = uprobe_program_of(options->object);
     set->pid = options->pid;
     for (guint i = 0; i < MIN(options->probes->len, MAX_SITES_PER_TARGET); i++) {
         const struct probe *probe = &g_array_index(options->probes, struct probe, i);

@@ -25,7 +25,7 @@ uint64_t uprobes_lost(const struct uprobes *uprobes);
 bool uprobes_are_quick(const struct uprobes *uprobes);
 
 /* Loads an opened skeleton, or NULL for one that failed to open. It must include probe.bpf.h and
- * have one program. */
+ * have one uprobe program. */
 bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *skeleton,
                   GError **error);
 

@@ -40,9 +40,10 @@ struct runtime {
     struct process *process;
     char *description; /* with its version */
     struct managed *managed;
-    GArray *probes;        /* struct probe, the busiest of each role first */
-    uint32_t buffer_bytes; /* the usual size of a thread's allocation buffer */
-    char *caveat;          /* what could not be found, and what follows from it; or NULL */
+    GArray *probes;              /* struct probe, the busiest of each role first */
+    uint32_t buffer_bytes;       /* the usual size of a thread's allocation buffer */
+    uint32_t buffer_next_offset; /* where a context holds its pointer to the next free byte */
+    char *caveat;                /* what could not be found, and what follows from it; or NULL */
 };
 
 bool runtime_is_loaded(struct process *process);

@@ -45,7 +45,7 @@ void account_free(struct account *account)
 
 static void close_slot(struct account *account, struct open_slot *slot)
 {
-    double slowdown = slowdown_of(slot->hits, slot->length_ns);
+    double slowdown = slowdown_of(slot->share_in_traps);
 
     for (guint i = 0; i < slot->additions->len; i++) {
         const struct addition *addition = &g_array_index(slot->additions, struct addition, i);
@@ -55,7 +55,7 @@ static void close_slot(struct account *account, struct open_slot *slot)
     if (slot->additions->len)
         account->sum.max_slowdown = MAX(account->sum.max_slowdown, slowdown);
     g_array_set_size(slot->additions, 0);
-    slot->hits = 0;
+    slot->share_in_traps = 0;
 }
 
 void account_close(struct account *account)
@@ -71,10 +71,9 @@ static void count_hit(struct account *account, const struct sample *sample)
     if (slot->number != sample->slot) {
         close_slot(account, slot);
         slot->number = sample->slot;
-        slot->length_ns = sample->slot_ns;
         account->slots += sample->lane == LANE_SMALL;
     }
-    slot->hits += sample->thinning;
+    slot->share_in_traps += sample->thinning * sample->hit_share;
 }
 
 static void add(struct account *account, const struct sample *sample, struct tally *tally,
@@ -84,7 +83,7 @@ static void add(struct account *account, const struct sample *sample, struct tal
 
     tally->seen += addition.amount;
     /* Probes that stay armed slow the thread too, but miss nothing by it. */
-    if (sample->weight > 1 && sample->slot_ns)
+    if (sample->weight > 1 && sample->hit_share > 0)
         g_array_append_val(account->open[sample->lane].additions, addition);
 }
 
@@ -124,6 +123,7 @@ static void add_exactly(struct account *account, const struct sample *sample,
 void account_add_object(struct account *account, const struct sample *sample, uint32_t stack)
 {
     struct site_tally *site = account_site(account, sample->type, stack);
+    struct type_tally *walked = g_hash_table_lookup(account->types, GUINT_TO_POINTER(sample->type));
     double size = (double)MAX(sample->size_bytes, 1);
 
     site->samples++;
@@ -140,6 +140,8 @@ void account_add_object(struct account *account, const struct sample *sample, ui
     if (sample->lane == LANE_SMALL && size < account->buffer_bytes) {
         add(account, sample, &site->byte_claim, account->buffer_bytes - size);
         add(account, sample, &site->count_claim, account->buffer_bytes / size - 1);
+        if (walked)
+            walked->bytes_since_trigger = 0;
     }
 }
 
@@ -156,6 +158,7 @@ void account_add_walked(struct account *account, const struct sample *sample, ui
         tally->type = type;
         g_hash_table_insert(account->types, GUINT_TO_POINTER(type), tally);
     }
+    tally->bytes_since_trigger += bytes;
     add(account, sample, &tally->bytes, (double)bytes);
     add(account, sample, &tally->count, (double)count);
     add(account, sample, &account->sum.bytes, (double)bytes);

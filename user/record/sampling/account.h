@@ -17,14 +17,14 @@ struct site_tally {
 struct type_tally {
     uint32_t type;
     struct tally bytes, count;
+    uint64_t bytes_since_trigger;     /* not weighted */
     double byte_claims, count_claims; /* for the estimator to sum */
 };
 
 /* A slot's slowdown is known only when the slot is over. */
 struct open_slot {
     uint32_t number;
-    uint64_t length_ns;
-    double hits;
+    double share_in_traps;
     GArray *additions;
 };
 

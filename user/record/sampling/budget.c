@@ -45,7 +45,7 @@ struct budget budget_new(double share, bool are_links_quick)
 
 void budget_account(struct budget *budget, const struct slot_outcome *outcome)
 {
-    double cost_ns = (double)outcome->hits * TRAP_NS + (double)outcome->program_ns;
+    double cost_ns = outcome->cost_ns;
     double rate = cost_ns / (double)MAX(outcome->armed_ns, 1), limit_ns = max_credit_ns(budget);
 
     budget->cost_rate += (rate - budget->cost_rate) * (rate > budget->cost_rate ? RISE : FALL);

@@ -4,9 +4,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* What a trap costs the target, apart from the BPF program, which is timed. */
-#define TRAP_NS 1500
-
 struct budget {
     bool are_links_quick;
     double share;     /* of a core's time that the lane may cost */
@@ -24,7 +21,7 @@ struct slot_plan {
 /* The last slot, with the gap before it. */
 struct slot_outcome {
     uint64_t elapsed_ns, armed_ns;
-    uint64_t hits, program_ns;
+    double cost_ns; /* of its hits */
     bool was_armed_anew;
 };
 

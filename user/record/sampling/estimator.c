@@ -12,6 +12,9 @@
 /* The bytes after the last slot are taken to be like the last round's, up to this many times its.
  */
 #define MAX_TAIL_IN_ROUNDS 4
+/* By chance alone, a type fills this many buffers without a trigger once in millions of times. */
+#define BUFFERS_IN_LOCK_STEP 16
+#define SHARE_WORTH_A_SEARCH 0.01
 #define MAX_AMOUNT 9e18
 
 struct estimator {
@@ -77,6 +80,24 @@ void estimator_add_walked(struct estimator *estimator, const struct sample *samp
                           uint64_t bytes, uint64_t count)
 {
     account_add_walked(account_of(estimator, sample->tid), sample, type, bytes, count);
+}
+
+bool estimator_lacks_site(const struct estimator *estimator, uint32_t tid, uint32_t type)
+{
+    const struct account *account = g_hash_table_lookup(estimator->accounts, GUINT_TO_POINTER(tid));
+    const struct type_tally *walked =
+        account ? g_hash_table_lookup(account->types, GUINT_TO_POINTER(type)) : NULL;
+
+    return walked &&
+           walked->bytes_since_trigger > BUFFERS_IN_LOCK_STEP * (uint64_t)account->buffer_bytes &&
+           walked->bytes.seen > SHARE_WORTH_A_SEARCH * account->sum.bytes.seen;
+}
+
+void estimator_add_sighting(struct estimator *estimator, uint32_t type, uint32_t stack,
+                            uint64_t size_bytes)
+{
+    orphans_note_trigger(estimator->orphans, type, stack,
+                         (double)size_bytes / estimator->options.buffer_bytes);
 }
 
 void estimator_add_unsent(struct estimator *estimator, const struct sample *sample)

@@ -26,7 +26,7 @@ struct sample {
     uint64_t context; /* its thread's allocation context, or 0 */
     enum lane_kind lane;
     uint32_t slot;
-    uint64_t slot_ns;
+    double hit_share;  /* of the slot, that one hit takes */
     double weight;     /* of its slot */
     uint32_t thinning; /* the hits of the slot that it stands for */
     uint32_t type;
@@ -43,6 +43,13 @@ void estimator_add_object(struct estimator *estimator, const struct sample *samp
 /* Objects of one type in the buffer that `sample` retired. */
 void estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
                           uint64_t bytes, uint64_t count);
+
+/* Whether a good part of this thread's bytes are of a type that has long had no trigger. */
+bool estimator_lacks_site(const struct estimator *estimator, uint32_t tid, uint32_t type);
+
+/* An object that was seen at its site by other means. It adds no bytes. */
+void estimator_add_sighting(struct estimator *estimator, uint32_t type, uint32_t stack,
+                            uint64_t size_bytes);
 
 /* Triggers that came with neither stack nor buffer: the sum of their weights, and their mean size.
  */

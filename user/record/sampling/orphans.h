@@ -1,7 +1,8 @@
 /* Orphans are objects that were found in a thread's buffers, while that thread had no trigger of
  * their type to give them a stack. In order of preference, their bytes go to:
  *
- * 1. the sites where their type was seen lately, on any thread; they wait some rounds for one;
+ * 1. the sites where their type was seen lately, on any thread or by a search; they wait
+ *    some rounds for one;
  * 2. for a rare type, the rare types that happened to be triggers. Those stand for all rare types,
  *    as samples do in any profiler, and methods would come out too low without them;
  * 3. the unknown stack. */

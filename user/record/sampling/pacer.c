@@ -7,6 +7,8 @@
 
 /* The rest of --overhead is for the probes of collections, and for what we cannot measure. */
 #define SHARE_FOR_SAMPLING 0.55
+/* In the middle of a program, with its caches cold, a trap costs more than in a loop of traps. */
+#define COLD_TRAP_FACTOR 1.25
 #define CPU_READING_NS (100 * NS_PER_MS)
 #define RETRY_NS (100 * NS_PER_MS)
 #define FAILURES_IN_A_ROW_TO_REPORT 5
@@ -21,6 +23,7 @@ struct lane {
     uint64_t accounted_ns; /* the end of the last slot */
     uint64_t opened_ns, next_ns;
     struct lane_cost cost; /* as last read */
+    double hit_ns;         /* lately, and at the least */
     unsigned failures;
 };
 
@@ -86,7 +89,7 @@ static bool open_slot(struct lane *lane, GError **error)
     lane->next_ns = lane->opened_ns + lane->plan.length_ns;
     slot->weight = (uint32_t)(lane->plan.weight * WEIGHT_ONE + 0.5);
     slot->number++;
-    slot->length_us = (uint32_t)(lane->plan.length_ns / NS_PER_US);
+    slot->hit_ppm = (uint32_t)(1e6 * lane->hit_ns / (double)lane->plan.length_ns) + 1;
     /* The program ends a weighted slot itself, so its length is right even if we wake late. */
     slot->end_ns = lane->plan.gap_ns ? lane->next_ns : UINT64_MAX;
     return true;
@@ -115,16 +118,19 @@ static void end_slot(struct pacer *pacer, enum lane_kind kind)
     struct lane *lane = &pacer->lanes[kind];
     struct lane_cost cost = read_cost(pacer, lane);
     uint64_t time_ns = now_ns();
+    double hits = (double)(cost.hits - lane->cost.hits);
+    double program_ns = (double)(cost.program_ns - lane->cost.program_ns);
     struct slot_outcome outcome = {
         .elapsed_ns = time_ns - lane->accounted_ns,
         .armed_ns = time_ns - lane->opened_ns,
-        .hits = cost.hits - lane->cost.hits,
-        .program_ns = cost.program_ns - lane->cost.program_ns,
+        .cost_ns = hits * COLD_TRAP_FACTOR * pacer->options.trap_ns + program_ns,
         .was_armed_anew = lane->was_armed_anew,
     };
 
     if (kind == LANE_SMALL)
         note_progress(pacer, lane, time_ns);
+    if (hits > 0)
+        lane->hit_ns += (pacer->options.trap_ns + program_ns / hits - lane->hit_ns) / 4;
     lane->cost = cost;
     lane->accounted_ns = time_ns;
     if (pacer->options.overhead_percent < 100) {
@@ -208,6 +214,7 @@ struct pacer *pacer_start(const struct pacer_options *options, GError **error)
         lane->slot = &options->slots[lane->index];
         lane->budget = budget_new(share_of(pacer, kind), options->are_links_quick);
         lane->plan = budget_plan(&lane->budget, 0);
+        lane->hit_ns = 2 * options->trap_ns;
         lane->cost = read_cost(pacer, lane);
         is_armed = is_armed && open_slot(lane, error);
         lane->accounted_ns = lane->opened_ns;

@@ -14,6 +14,7 @@ struct pacer_options {
     int costs_fd;
     unsigned first_lane; /* the target's place in both */
     double overhead_percent;
+    double trap_ns;
     bool are_links_quick;
 };
 

@@ -2,13 +2,12 @@
 
 #include <glib.h>
 
-#define HIT_NS 2000.0 /* a trap and its program */
-#define MAX_SHARE_IN_TRAPS 0.7
-#define MAX_CORRECTION 8.0
+#define MAX_SHARE_IN_TRAPS 0.9
+#define MAX_CORRECTION 16.0
 
-double slowdown_of(double hits, uint64_t slot_ns)
+double slowdown_of(double share_in_traps)
 {
-    double in_traps = MIN(hits * HIT_NS / (double)MAX(slot_ns, 1), MAX_SHARE_IN_TRAPS);
+    double in_traps = MIN(share_in_traps, MAX_SHARE_IN_TRAPS);
 
     return in_traps / (1 - in_traps);
 }

@@ -27,8 +27,8 @@ struct scale {
     double missed_share, factor;
 };
 
-/* What a slot missed for each byte that it saw, from how often it trapped one thread. */
-double slowdown_of(double hits, uint64_t slot_ns);
+/* What a slot missed for each byte that it saw, from the time that one thread spent in traps. */
+double slowdown_of(double share_in_traps);
 
 void sample_sum_add(struct sample_sum *sum, const struct sample_sum *more);
 

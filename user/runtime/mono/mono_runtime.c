@@ -99,6 +99,7 @@ static bool examine(struct mono_runtime *self, const struct module *module, GErr
     if (!guards || !mono_add_alloc_sites(runtime, program, guards, &self->counters.thread, error) ||
         !add_gc_sites(runtime, guards, error) || !add_unload_site(runtime, guards, error))
         return false;
+    runtime->buffer_next_offset = self->counters.thread.buffer_next;
     self->has_counters = mono_byte_counters_find(program, &self->counters);
     if (!self->has_counters)
         runtime->caveat = g_strdup("the runtime's count of bytes was not found, so totals are "
