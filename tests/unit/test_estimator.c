@@ -107,8 +107,8 @@ Test(estimator, such_bytes_wait_for_a_later_trigger)
 
 Test(estimator, each_busy_thread_is_fitted_to_its_own_count)
 {
-    double first = 3 * refill((struct refills){1, A, A, 20, 50, 10});
-    double second = refill((struct refills){2, B, B, 20, 50, 10});
+    double first = 3 * refill((struct refills){1, A, A, 20, 250, 10});
+    double second = refill((struct refills){2, B, B, 20, 250, 10});
 
     count(first, second, 0);
     estimator_settle(estimator, 1, true);
@@ -130,9 +130,9 @@ Test(estimator, what_the_traps_hid_goes_to_the_fast_phase)
 
 Test(estimator, threads_that_have_ended_share_the_rest_of_the_total)
 {
-    double first = refill((struct refills){1, A, A, 20, 50, 10});
-    double ended =
-        refill((struct refills){3, B, B, 1, 50, 10}) + refill((struct refills){4, B, B, 1, 50, 10});
+    double first = refill((struct refills){1, A, A, 20, 250, 10});
+    double ended = refill((struct refills){3, B, B, 1, 250, 10}) +
+                   refill((struct refills){4, B, B, 1, 250, 10});
 
     count(first, 0, 2 * ended);
     estimator_settle(estimator, 1, true);
@@ -144,13 +144,38 @@ Test(estimator, large_objects_are_not_scaled)
 {
     const struct sample large = {1,         .lane = LANE_LARGE,   .weight = 1, .thinning = 1,
                                  .type = B, .size_bytes = 1000000};
-    double small = 2 * refill((struct refills){1, A, A, 20, 50, 10});
+    double small = 2 * refill((struct refills){1, A, A, 20, 250, 10});
 
     estimator_add_object(estimator, &large, B);
     count(small + 1000000, 0, 0);
     estimator_settle(estimator, 1, true);
     cr_assert_eq(bytes_of[B][B], 1000000);
     assert_near(bytes_of[A][A], small, 1e-6);
+}
+
+Test(estimator, a_round_that_missed_a_burst_leaves_its_bytes_to_the_next)
+{
+    double slow = refill((struct refills){1, B, B, 20, 5, 50});
+
+    count(6 * slow, 0, 0);
+    estimator_settle(estimator, 1, false);
+    refill((struct refills){1, B, B, 20, 5, 50});
+    refill((struct refills){1, A, A, 1, 300, 50});
+    count(12 * slow, 0, 0);
+    estimator_settle(estimator, 2, true);
+    assert_near(bytes_of[B][B], 2 * slow, 0.2);
+    assert_near(total_bytes, 12 * slow, 1e-6);
+}
+
+Test(estimator, large_objects_in_slots_do_not_take_the_bytes_of_unseen_small_ones)
+{
+    const struct sample large = {1,           .lane = LANE_LARGE, .slot = 1, .hit_share = 1e-4,
+                                 .weight = 2, .thinning = 1,      .type = B, .size_bytes = 1000000};
+
+    estimator_add_object(estimator, &large, B);
+    count(12e6, 0, 0);
+    estimator_settle(estimator, 1, false);
+    assert_near(bytes_of[B][B], 2e6, 0.001);
 }
 
 Test(estimator, the_time_after_the_last_slot_is_like_the_round_before)

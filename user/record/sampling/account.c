@@ -110,6 +110,7 @@ static void add_to_site(struct account *account, const struct sample *sample,
     account->sum.ceiling += weight * (double)MAX(sample->size_bytes, account->buffer_bytes);
     account->sum.slack = account->buffer_bytes;
     account->sum.has_gaps |= weight > 1;
+    account->sum.has_small |= sample->lane == LANE_SMALL;
 }
 
 static void add_exactly(struct account *account, const struct sample *sample,

@@ -6,7 +6,6 @@
 #define MAX_CREDIT_SECONDS 1.0
 #define CREDIT_HORIZON_NS (0.3 * (double)NS_PER_S) /* credit is spent, or debt paid, over this */
 #define ALWAYS_ARMED_ABOVE 0.85
-#define MAX_GAP_IN_PERIODS 4
 #define CHECK_NS (10 * NS_PER_MS)
 #define QUIET_CHECK_NS (20 * NS_PER_MS)
 
@@ -15,15 +14,16 @@
 #define FALL 0.125
 
 struct timing {
-    double period_ns; /* the usual time from one slot to the next */
+    double period_ns;     /* the usual time from one slot to the next */
+    double max_period_ns; /* at the least duty; a round must not go without a slot */
     double min_slot_ns, max_slot_ns;
     double arming_ns; /* what patching its code in and out again costs the target */
 };
 
 /* Many short slots see more of a program's phases than few long ones. */
-static const struct timing quick_links = {40e6, 0.5e6, 10e6, 100e3};
+static const struct timing quick_links = {40e6, 100e6, 0.3e6, 10e6, 100e3};
 /* Without uprobe_multi, links close one after another, and none opens meanwhile. */
-static const struct timing slow_links = {500e6, 5e6, 100e6, 300e3};
+static const struct timing slow_links = {500e6, 500e6, 1.5e6, 100e6, 300e3};
 
 static const struct timing *timing_of(const struct budget *budget)
 {
@@ -63,8 +63,7 @@ static double duty_of(const struct budget *budget)
 
     if (allowed >= budget->cost_rate * ALWAYS_ARMED_ABOVE)
         return 1;
-    return MAX(allowed / MAX(budget->cost_rate, 1e-9),
-               timing->min_slot_ns / (MAX_GAP_IN_PERIODS * timing->period_ns));
+    return MAX(allowed / MAX(budget->cost_rate, 1e-9), timing->min_slot_ns / timing->max_period_ns);
 }
 
 struct slot_plan budget_plan(const struct budget *budget, double chance)

@@ -9,9 +9,9 @@
 /* A thread that was seen in this many slots of a round is fitted to its own count. The others, such
  * as a pool's, are seen too seldom for that, and share what is left of the total. */
 #define SLOTS_FOR_OWN_COUNT 8
-/* The bytes after the last slot are taken to be like the last round's, up to this many times its.
+/* What is owed at the end is taken to be like the last rounds, up to this many times their bytes.
  */
-#define MAX_TAIL_IN_ROUNDS 4
+#define MAX_TAIL_IN_ROUNDS 8
 /* By chance alone, a type fills this many buffers without a trigger once in millions of times. */
 #define BUFFERS_IN_LOCK_STEP 16
 #define SHARE_WORTH_A_SEARCH 0.01
@@ -253,7 +253,7 @@ static void settle_accounts(struct estimator *estimator)
     g_autoptr(GHashTable) shared = shared_contexts(accounts);
     g_autoptr(GPtrArray) pool = g_ptr_array_new();
     struct sample_sum pool_sum = {0};
-    double pool_owed, owed;
+    struct debt pool_owed, owed;
     bool is_counted = ledger_owed(estimator->ledger, &pool_owed);
 
     for (const GList *item = accounts; item; item = item->next) {
@@ -263,19 +263,19 @@ static void settle_accounts(struct estimator *estimator)
         if (account->slots >= SLOTS_FOR_OWN_COUNT &&
             !g_hash_table_contains(shared, GSIZE_TO_POINTER(account->context)) &&
             ledger_owed_by(estimator->ledger, account->context, &owed)) {
-            struct scale scale = scale_to_count(&account->sum, owed - account->exact_bytes);
-
+            pool_owed.bytes -= owed.bytes;
+            pool_owed.old_bytes -= owed.old_bytes;
+            owed.bytes -= account->exact_bytes;
             ledger_pay(estimator->ledger, account->context,
-                       settle_account(estimator, account, scale));
-            pool_owed -= owed;
+                       settle_account(estimator, account, scale_to_debt(&account->sum, owed)));
         } else {
             g_ptr_array_add(pool, account);
             sample_sum_add(&pool_sum, &account->sum);
-            pool_owed -= account->exact_bytes;
+            pool_owed.bytes -= account->exact_bytes;
         }
     }
 
-    struct scale scale = is_counted ? scale_to_count(&pool_sum, pool_owed) : scale_by_estimate();
+    struct scale scale = is_counted ? scale_to_debt(&pool_sum, pool_owed) : scale_by_estimate();
 
     for (guint i = 0; i < pool->len; i++)
         ledger_pay(estimator->ledger, 0, settle_account(estimator, pool->pdata[i], scale));
@@ -285,19 +285,21 @@ static void settle_accounts(struct estimator *estimator)
 
 void estimator_settle(struct estimator *estimator, uint64_t time_ns, bool is_last)
 {
-    double tail_bytes = 0;
+    struct debt tail;
 
     estimator->time_ns = time_ns;
     g_array_set_size(estimator->round, 0);
     settle_accounts(estimator);
     place_orphans(estimator, is_last);
 
-    bool is_counted = ledger_owed(estimator->ledger, &tail_bytes);
+    bool is_counted = ledger_owed(estimator->ledger, &tail);
 
-    if (estimator->round->len && MAX_TAIL_IN_ROUNDS * sum_of(estimator->round) >= tail_bytes) {
-        g_array_unref(estimator->last_round);
-        estimator->last_round = g_array_copy(estimator->round);
-    }
-    if (is_last && is_counted && tail_bytes >= 1)
-        place_tail(estimator, tail_bytes);
+    /* The last round is short and has few slots, so it joins the one before. */
+    if (!is_last && estimator->round->len &&
+        MAX_TAIL_IN_ROUNDS * sum_of(estimator->round) >= tail.bytes)
+        g_array_set_size(estimator->last_round, 0);
+    if (is_last || !estimator->last_round->len)
+        g_array_append_vals(estimator->last_round, estimator->round->data, estimator->round->len);
+    if (is_last && is_counted && tail.bytes >= 1)
+        place_tail(estimator, tail.bytes);
 }

@@ -4,7 +4,8 @@
 #define MAX_STEP_BACK_BYTES 65536.0
 
 struct thread_entry {
-    double counted, owed;
+    double counted;
+    struct debt owed;
     uint64_t reading; /* the last that had it */
     bool has_paid;
     bool has_changed_hands; /* in this round, its context went from one thread to another */
@@ -13,7 +14,8 @@ struct thread_entry {
 struct ledger {
     GHashTable *threads; /* context -> struct thread_entry */
     uint64_t readings;
-    double counted, owed;
+    double counted;
+    struct debt owed;
 };
 
 struct ledger *ledger_new(void)
@@ -47,7 +49,7 @@ void ledger_note(struct ledger *ledger, const GArray *threads, uint64_t total)
 {
     bool is_first = ledger->readings++ == 0;
 
-    ledger->owed += is_first ? 0 : (double)total - ledger->counted;
+    ledger->owed.bytes += is_first ? 0 : (double)total - ledger->counted;
     ledger->counted = (double)total;
     for (guint i = 0; i < threads->len; i++) {
         const struct thread_bytes *thread = &g_array_index(threads, struct thread_bytes, i);
@@ -59,24 +61,24 @@ void ledger_note(struct ledger *ledger, const GArray *threads, uint64_t total)
             g_hash_table_insert(ledger->threads, GSIZE_TO_POINTER(thread->context), entry);
         }
         entry->has_changed_hands |= counted + MAX_STEP_BACK_BYTES < entry->counted;
-        entry->owed += is_first ? 0 : counted - entry->counted;
+        entry->owed.bytes += is_first ? 0 : counted - entry->counted;
         entry->counted = counted;
         entry->reading = ledger->readings;
     }
     g_hash_table_foreach_remove(ledger->threads, has_ended, ledger);
 }
 
-bool ledger_owed(const struct ledger *ledger, double *bytes)
+bool ledger_owed(const struct ledger *ledger, struct debt *debt)
 {
-    *bytes = ledger->owed;
+    *debt = ledger->owed;
     return ledger->readings > 1;
 }
 
-bool ledger_owed_by(const struct ledger *ledger, uint64_t context, double *bytes)
+bool ledger_owed_by(const struct ledger *ledger, uint64_t context, struct debt *debt)
 {
     const struct thread_entry *entry = entry_of(ledger, context);
 
-    *bytes = entry ? entry->owed : 0;
+    *debt = entry ? entry->owed : (struct debt){0};
     return ledger->readings > 1 && entry && !entry->has_changed_hands;
 }
 
@@ -84,9 +86,9 @@ void ledger_pay(struct ledger *ledger, uint64_t context, double bytes)
 {
     struct thread_entry *entry = entry_of(ledger, context);
 
-    ledger->owed -= bytes;
+    ledger->owed.bytes -= bytes;
     if (entry) {
-        entry->owed -= bytes;
+        entry->owed.bytes -= bytes;
         entry->has_paid = true;
     }
 }
@@ -95,10 +97,12 @@ void ledger_close_round(struct ledger *ledger)
 {
     GHashTableIter iterator;
 
+    ledger->owed.old_bytes = ledger->owed.bytes;
     g_hash_table_iter_init(&iterator, ledger->threads);
     for (struct thread_entry *entry; g_hash_table_iter_next(&iterator, NULL, (void **)&entry);) {
         if (!entry->has_paid)
-            entry->owed = 0;
+            entry->owed.bytes = 0;
+        entry->owed.old_bytes = entry->owed.bytes;
         entry->has_paid = entry->has_changed_hands = false;
     }
 }

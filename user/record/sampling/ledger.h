@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime.h"
+#include "scale.h"
 
 struct ledger;
 
@@ -13,9 +14,9 @@ void ledger_free(struct ledger *ledger);
 /* `threads` holds struct thread_bytes. The first reading is where the ledger starts from. */
 void ledger_note(struct ledger *ledger, const GArray *threads, uint64_t total);
 
-/* Each gives false if the figure is not known. Both can be negative. */
-bool ledger_owed(const struct ledger *ledger, double *bytes);
-bool ledger_owed_by(const struct ledger *ledger, uint64_t context, double *bytes);
+/* Each gives false if the figure is not known. */
+bool ledger_owed(const struct ledger *ledger, struct debt *debt);
+bool ledger_owed_by(const struct ledger *ledger, uint64_t context, struct debt *debt);
 
 /* Bytes were logged: for the thread with that context, or with 0 for any others. */
 void ledger_pay(struct ledger *ledger, uint64_t context, double bytes);

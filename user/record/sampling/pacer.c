@@ -10,6 +10,8 @@
 /* In the middle of a program, with its caches cold, a trap costs more than in a loop of traps. */
 #define COLD_TRAP_FACTOR 1.25
 #define CPU_READING_NS (100 * NS_PER_MS)
+#define MAX_WEIGHT 10000
+#define NEGLIGIBLE_GAP_NS 1e6
 #define RETRY_NS (100 * NS_PER_MS)
 #define FAILURES_IN_A_ROW_TO_REPORT 5
 
@@ -20,8 +22,9 @@ struct lane {
     struct budget budget;
     struct slot_plan plan;
     bool is_armed, was_armed_anew;
-    uint64_t accounted_ns; /* the end of the last slot */
+    uint64_t accounted_ns; /* when we dealt with the last slot */
     uint64_t opened_ns, next_ns;
+    uint64_t ended_ns;     /* when sampling last stopped, or 0 if it has gone on */
     struct lane_cost cost; /* as last read */
     double hit_ns;         /* lately, and at the least */
     unsigned failures;
@@ -86,12 +89,18 @@ static bool open_slot(struct lane *lane, GError **error)
         lane->is_armed = true;
     }
     lane->opened_ns = now_ns();
+
+    /* A slot stands for the time since the last one, which is more than planned if we were late. */
+    double late_ns = (double)lane->opened_ns - (double)(lane->ended_ns + lane->plan.gap_ns);
+    bool is_weighted = lane->plan.gap_ns || (lane->ended_ns && late_ns > NEGLIGIBLE_GAP_NS);
+    double weight = is_weighted ? lane->plan.weight + late_ns / (double)lane->plan.length_ns : 1;
+
     lane->next_ns = lane->opened_ns + lane->plan.length_ns;
-    slot->weight = (uint32_t)(lane->plan.weight * WEIGHT_ONE + 0.5);
+    slot->weight = (uint32_t)(CLAMP(weight, 1, MAX_WEIGHT) * WEIGHT_ONE);
     slot->number++;
     slot->hit_ppm = (uint32_t)(1e6 * lane->hit_ns / (double)lane->plan.length_ns) + 1;
     /* The program ends a weighted slot itself, so its length is right even if we wake late. */
-    slot->end_ns = lane->plan.gap_ns ? lane->next_ns : UINT64_MAX;
+    slot->end_ns = is_weighted ? lane->next_ns : UINT64_MAX;
     return true;
 }
 
@@ -140,6 +149,8 @@ static void end_slot(struct pacer *pacer, enum lane_kind kind)
     }
     lane->plan = budget_plan(&lane->budget, g_random_double());
     lane->next_ns = time_ns + lane->plan.gap_ns;
+    lane->ended_ns =
+        lane->plan.gap_ns || lane->slot->end_ns < time_ns ? MIN(time_ns, lane->slot->end_ns) : 0;
     if (lane->plan.gap_ns)
         disarm(lane);
     else

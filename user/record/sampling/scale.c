@@ -4,6 +4,9 @@
 
 #define MAX_SHARE_IN_TRAPS 0.9
 #define MAX_CORRECTION 16.0
+/* What chance and a rough estimate of the slowdown explain. */
+#define USUAL_FACTOR 1.25
+#define USUAL_MISSED_SHARE 3.0
 
 double slowdown_of(double share_in_traps)
 {
@@ -20,6 +23,7 @@ void sample_sum_add(struct sample_sum *sum, const struct sample_sum *more)
     sum->slack += more->slack;
     sum->max_slowdown = MAX(sum->max_slowdown, more->max_slowdown);
     sum->has_gaps |= more->has_gaps;
+    sum->has_small |= more->has_small;
 }
 
 struct scale scale_by_estimate(void)
@@ -29,21 +33,30 @@ struct scale scale_by_estimate(void)
 
 /* A count and its samples are not cut at quite the same moment, and a thread may end unseen. Such
  * errors must not land on a few samples, least of all where the probes saw everything. */
-static double plausible_bytes(const struct sample_sum *sum, double counted_bytes)
+static double plausible_bytes(const struct sample_sum *sum, struct debt debt)
 {
-    double least = sum->bytes.seen / MAX_CORRECTION, most = MAX(sum->ceiling, sum->bytes.seen);
+    double seen = sum->bytes.seen, ceiling = MAX(sum->ceiling, seen);
 
-    if (sum->has_gaps)
-        most *= MAX_CORRECTION;
+    if (!sum->has_gaps)
+        return CLAMP(debt.bytes, MAX(seen / MAX_CORRECTION, seen - sum->slack),
+                     ceiling + sum->slack);
+
+    double most = MAX_CORRECTION * ceiling;
+    /* More than this means that the slots missed a burst, which the next round's may catch. */
+    double usual = USUAL_FACTOR * ceiling + USUAL_MISSED_SHARE * sum->bytes.missed;
+
+    /* Without small objects, the rest is most likely theirs, however long they have waited. */
+    if (!sum->has_small)
+        most = seen + sum->bytes.missed;
     else
-        least = MAX(least, sum->bytes.seen - sum->slack);
-    return CLAMP(counted_bytes, least, most + sum->slack);
+        most = MIN(most, usual + MAX(debt.old_bytes, 0) / 2);
+    return CLAMP(debt.bytes, seen / MAX_CORRECTION, most);
 }
 
-struct scale scale_to_count(const struct sample_sum *sum, double counted_bytes)
+struct scale scale_to_debt(const struct sample_sum *sum, struct debt debt)
 {
     struct scale scale = {.missed_share = 0, .factor = 1};
-    double bytes = plausible_bytes(sum, counted_bytes);
+    double bytes = plausible_bytes(sum, debt);
 
     if (sum->bytes.seen <= 0)
         return scale;

@@ -21,6 +21,13 @@ struct sample_sum {
     double slack;        /* bytes in buffers that began before these samples, or end after */
     double max_slowdown; /* of any of their slots */
     bool has_gaps;       /* some have a weight above 1 */
+    bool has_small;      /* some are of small objects */
+};
+
+/* Bytes that the runtime has counted, and the log has not been told of. It can be negative. */
+struct debt {
+    double bytes;
+    double old_bytes; /* the part that earlier rounds left */
 };
 
 struct scale {
@@ -35,7 +42,8 @@ void sample_sum_add(struct sample_sum *sum, const struct sample_sum *more);
 /* For when there is no count. */
 struct scale scale_by_estimate(void);
 
-/* Makes the samples add up to `counted_bytes`, or as near as they can plausibly come. */
-struct scale scale_to_count(const struct sample_sum *sum, double counted_bytes);
+/* Makes the samples add up to `debt`, or as near as they can plausibly come. The rest is left
+ * to later samples, which may explain it better. */
+struct scale scale_to_debt(const struct sample_sum *sum, struct debt debt);
 
 double scale_apply(struct scale scale, struct tally tally);
