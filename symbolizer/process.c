@@ -114,6 +114,13 @@ static bool fail_to_open(pid_t pid, int cause, GError **error)
                 pid);
 }
 
+static void module_free(void *module)
+{
+    if (module)
+        elf_image_free(((struct module *)module)->image);
+    g_free(module);
+}
+
 struct process *process_open(pid_t pid, GError **error)
 {
     g_autoptr(Process) process = g_new0(struct process, 1);
@@ -121,7 +128,7 @@ struct process *process_open(pid_t pid, GError **error)
     g_autofree char *status = proc_read(pid, "status", NULL);
 
     process->mappings = g_array_new(false, false, sizeof(struct mapping));
-    process->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    process->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free);
     process->paths = g_string_chunk_new(4096);
     process->directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     process->root_fd = openat(process->directory_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -142,16 +149,6 @@ struct process *process_open(pid_t pid, GError **error)
     return g_steal_pointer(&process);
 }
 
-static void close_module(void *key, void *value, void *unused)
-{
-    struct module *module = value;
-
-    (void)key;
-    (void)unused;
-    if (module)
-        elf_image_free(module->image);
-}
-
 void process_free(struct process *process)
 {
     if (!process)
@@ -163,7 +160,6 @@ void process_free(struct process *process)
         if (fds[i] >= 0)
             close(fds[i]);
     }
-    g_hash_table_foreach(process->modules, close_module, NULL);
     g_hash_table_unref(process->modules);
     g_array_unref(process->mappings);
     g_string_chunk_free(process->paths);
@@ -261,6 +257,17 @@ void process_refresh(struct process *process)
 
         if (strchr(line, '/'))
             add_mapping(process, line);
+    }
+}
+
+void process_release_pages(const struct process *process)
+{
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, process->modules);
+    for (struct module *module; g_hash_table_iter_next(&iterator, NULL, (void **)&module);) {
+        if (module)
+            elf_image_release_pages(module->image);
     }
 }
 

@@ -51,6 +51,9 @@ char *process_string(const struct process *process, uint64_t address);
 /* Reads the list of mapped files again. Keeps the old one if the process is gone. */
 void process_refresh(struct process *process);
 
+/* As elf_image_release_pages, for every module. */
+void process_release_pages(const struct process *process);
+
 /* The mapped files as struct mapping, valid until the next refresh. */
 const GArray *process_mappings(const struct process *process);
 

@@ -22,14 +22,20 @@ static bool read_stack(const struct stack_sample *frame, uint64_t address, uint6
 
 bool unwind_step(struct stack_sample *frame, struct unwind_rule rule)
 {
-    if (rule.base != UNWIND_FROM_SP && rule.base != UNWIND_FROM_BP)
+    if (rule.base == UNWIND_NONE || rule.base == UNWIND_ROOT)
         return false;
 
     uint64_t cfa = (rule.base == UNWIND_FROM_SP ? frame->sp : frame->bp) + rule.cfa_offset;
+    uint64_t saved_bp = rule.bp_offset ? cfa + rule.bp_offset : 0;
 
+    if (rule.base == UNWIND_REALIGNED) {
+        saved_bp = frame->bp;
+        if (!read_stack(frame, cfa, &cfa))
+            return false;
+    }
     if (cfa <= frame->sp || !read_stack(frame, cfa - 8, &frame->pc))
         return false;
-    if (rule.bp_offset && !read_stack(frame, cfa + rule.bp_offset, &frame->bp))
+    if (saved_bp && !read_stack(frame, saved_bp, &frame->bp))
         return false;
     frame->sp = cfa;
     return true;

@@ -15,7 +15,8 @@ enum unwind_base {
     UNWIND_NONE, /* no rule is known */
     UNWIND_FROM_SP,
     UNWIND_FROM_BP,
-    UNWIND_ROOT, /* the thread's first frame */
+    UNWIND_REALIGNED, /* the CFA is stored at rbp + cfa_offset, and the caller's rbp at rbp */
+    UNWIND_ROOT,      /* the thread's first frame */
 };
 
 /* The canonical frame address (CFA) is the caller's rsp; the return address lies just below. */

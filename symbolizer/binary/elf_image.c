@@ -4,8 +4,10 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#define START_CODE_BYTES 64
 #define PAGE_MASK UINT64_C(0xfff)
 
 /* Version 1, then a pc-relative pointer, a u32 count and a table of pairs of s32. */
@@ -22,7 +24,7 @@ struct elf_image {
     Elf *elf;
     struct cursor file;
     GArray *segments; /* GElf_Phdr, PT_LOAD only */
-    uint64_t eh_frame_header;
+    uint64_t entry, eh_frame_header;
 
     /* Made on first use. */
     GArray *symbols;   /* struct elf_symbol */
@@ -73,6 +75,10 @@ static bool read_segments(struct elf_image *image)
 
     const char *file = elf_rawfile(image->elf, &file_size);
 
+    /* Where it cannot map a file, libelf reads all of it into the heap. */
+    if (!file || (uintptr_t)file & PAGE_MASK)
+        return false;
+    image->entry = header.e_entry;
     image->file = cursor_over(file, file_size);
     for (int i = 0; (size_t)i < count && gelf_getphdr(image->elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD)
@@ -110,6 +116,11 @@ void elf_image_free(struct elf_image *image)
 int elf_image_fd(const struct elf_image *image)
 {
     return image->fd;
+}
+
+void elf_image_release_pages(const struct elf_image *image)
+{
+    madvise((void *)image->file.bytes, image->file.size, MADV_DONTNEED);
 }
 
 static const GElf_Phdr *segment_at(const struct elf_image *image, uint64_t address)
@@ -266,26 +277,29 @@ const struct code_range *elf_image_function_at(struct elf_image *image, uint64_t
 static struct unwind_rule rule_of_frame(Dwarf_Frame *frame)
 {
     const struct unwind_rule none = {UNWIND_NONE};
-    Dwarf_Op room[3], *ops = NULL;
-    size_t count = 0;
-    int64_t bp_offset = 0;
+    Dwarf_Op room[3], *saved = NULL, *cfa = NULL;
+    size_t saved_count = 0, cfa_count = 0;
 
     /* libdw spells "undefined" as no operations in our own array. */
-    if (dwarf_frame_register(frame, DWARF_RETURN_ADDRESS, room, &ops, &count))
+    if (dwarf_frame_register(frame, DWARF_RETURN_ADDRESS, room, &saved, &saved_count))
         return none;
-    if (!count && ops == room)
+    if (!saved_count && saved == room)
         return (struct unwind_rule){UNWIND_ROOT};
-
-    if (dwarf_frame_register(frame, DWARF_RBP, room, &ops, &count))
-        return none;
-    if (count == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst)
-        bp_offset = (int64_t)ops[1].number;
-    else if (count)
+    if (dwarf_frame_register(frame, DWARF_RBP, room, &saved, &saved_count) ||
+        dwarf_frame_cfa(frame, &cfa, &cfa_count))
         return none;
 
-    if (dwarf_frame_cfa(frame, &ops, &count) || count != 1 || ops[0].atom != DW_OP_bregx)
+    /* Where rbp is saved: an operation that follows the CFA, which libdw pushes first. */
+    const Dwarf_Op *place = saved_count == 2 ? &saved[1] : NULL;
+
+    if (cfa_count == 2 && cfa[0].atom == DW_OP_breg0 + DWARF_RBP && cfa[1].atom == DW_OP_deref &&
+        place && place->atom == DW_OP_breg0 + DWARF_RBP && !place->number)
+        return (struct unwind_rule){UNWIND_REALIGNED, (int32_t)cfa[0].number};
+    if (cfa_count != 1 || cfa[0].atom != DW_OP_bregx ||
+        (saved_count && (!place || place->atom != DW_OP_plus_uconst)))
         return none;
-    return unwind_rule_of(ops[0].number, (int64_t)ops[0].number2, bp_offset);
+    return unwind_rule_of(cfa[0].number, (int64_t)cfa[0].number2,
+                          place ? (int64_t)place->number : 0);
 }
 
 struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t address)
@@ -293,6 +307,10 @@ struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t addre
     struct unwind_rule rule = {UNWIND_NONE};
     Dwarf_Frame *frame = NULL;
 
+    /* Older start-up code has no unwind data to say that nothing called it. */
+    if (image->entry && address - image->entry < START_CODE_BYTES &&
+        !elf_image_function_at(image, address))
+        return (struct unwind_rule){UNWIND_ROOT};
     if (!image->cfi)
         image->cfi = dwarf_getcfi_elf(image->elf);
     if (image->cfi && !dwarf_cfi_addrframe(image->cfi, address, &frame)) {

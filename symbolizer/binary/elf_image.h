@@ -17,6 +17,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfImage, elf_image_free)
 
 int elf_image_fd(const struct elf_image *image);
 
+/* Gives back the memory that reading the file has taken. It comes back as it is needed. */
+void elf_image_release_pages(const struct elf_image *image);
+
 /* The file's bytes from `address` to the end of its segment; a failed cursor outside the file. */
 struct cursor elf_image_bytes(const struct elf_image *image, uint64_t address);
 

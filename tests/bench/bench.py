@@ -1,4 +1,4 @@
-"""What recording costs the target, and what allocbpf itself takes. See docs/performance.md.
+"""What recording costs, and how right its figures are. See docs/performance.md.
 
 A machine drifts by more than the limits that we check. So two copies of a workload run at the same
 time and swap cores all along, and they take turns at being the one that is recorded.
@@ -21,6 +21,7 @@ from typing import Optional
 
 from harness import (
     DEBIAN_MONO,
+    MADE_BY,
     MONOS,
     Child,
     Mono,
@@ -29,11 +30,13 @@ from harness import (
     build_workloads,
     errors_of,
     output_of,
+    record_load,
     report_of,
     worst,
     write_source_to_compile,
 )
 
+INSTALLED = [mono for mono in MONOS if mono.is_installed]
 SWAP_S = 0.05
 FIRST_S, STEADY_S = 1, 3
 STEADY_BYTES_PER_S = 200e6
@@ -149,46 +152,83 @@ def verdict(value: float, limit: float) -> str:
     return f"{limit:g}: {'met' if value <= limit else 'MISSED'}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row")
-    pairs = parser.parse_args().pairs
-    rows = [("200 MB/s, no profiler", False, False, None)]
-    rows += [("tight loop, no profiler", True, False, None)]
-    rows += [("200 MB/s", False, True, 1.02), ("tight loop", True, True, 1.05)]
+def print_costs(work: Path, pairs: int) -> None:
+    rows: list[tuple[str, bool, Optional[float]]] = [
+        ("200 MB/s, no profiler", False, None),
+        ("tight loop, no profiler", True, None),
+        ("200 MB/s", False, 1.02),
+        ("tight loop", True, 1.05),
+    ]
     starts: list[float] = []
     peaks: list[float] = []
 
-    print(output_of("uname", "-rm").strip() + f", {len(os.sched_getaffinity(0))} cores\n")
     print("| Mono | Workload | MB/s | First second | After it | Target | allocbpf's CPU |")
     print("|---|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as directory:
-        work = Path(directory)
-        build_workloads(work)
-        for mono in filter(lambda mono: mono.is_installed, MONOS):
-            for name, is_tight, is_recorded, limit in rows:
-                if not is_recorded and mono != DEBIAN_MONO:
-                    continue
-                figures = measure(mono, work, is_tight, is_recorded, pairs)
-                steady, steady_text = slowdown(figures.steady)
-                own = f"{statistics.median(figures.own_cpu):.1%} of a core" if is_recorded else ""
-                print(
-                    f"| {mono.version} | {name} | {statistics.median(figures.rate) / 1e6:.0f} "
-                    f"| {slowdown(figures.first)[1]} | {steady_text} "
-                    f"| {verdict(steady, limit) if limit else ''} | {own} |",
-                    flush=True,
-                )
-                starts += figures.start_s if is_recorded else []
-                peaks += figures.peak_mb
-        mcs_mb = compile_peak_mb(work)
+    for mono in INSTALLED:
+        for name, is_tight, limit in rows:
+            if not limit and mono != DEBIAN_MONO:
+                continue
+            figures = measure(mono, work, is_tight, bool(limit), pairs)
+            steady, steady_text = slowdown(figures.steady)
+            own = f"{statistics.median(figures.own_cpu):.1%} of a core" if limit else ""
+            print(
+                f"| {mono.version} | {name} | {statistics.median(figures.rate) / 1e6:.0f} "
+                f"| {slowdown(figures.first)[1]} | {steady_text} "
+                f"| {verdict(steady, limit) if limit else ''} | {own} |",
+                flush=True,
+            )
+            starts += figures.start_s if limit else []
+            peaks += figures.peak_mb
+
     print("\n| allocbpf | Median | Worst | Target |\n|---|---|---|---|")
     for name, values, most in [
         ("seconds until it records", starts, 1),
         ("MB resident, on the loops", peaks, 64),
-        ("MB resident, on mcs", [mcs_mb], 64),
+        ("MB resident, on mcs", [compile_peak_mb(work)], 64),
     ]:
         median, highest = statistics.median(values), max(values)
         print(f"| {name} | {median:.3g} | {highest:.3g} | {verdict(highest, most)} |")
+
+
+def worst_errors(mono: Mono, work: Path, order: str, overhead: int) -> tuple[float, float]:
+    """Of any type, and of any method, with a share of 5% or more."""
+    with Workload(mono.tool("mono"), work / "Load.exe") as load:
+        report, answer = record_load(work / "bench.mlpd", load, order, "--overhead", overhead)
+    errors = errors_of(report, answer)
+    methods = {name: errors.pop(name) for name in list(errors) if name.startswith("Make")}
+    if order.startswith("sites"):
+        found = {row["name"]: row["total_bytes"] for row in report["alloc"]["methods"]}
+        half = answer["MakeMedium"] * MADE_BY["MakeMedium"][1] / 2
+        for name in "OneSite", "OtherSite":
+            methods[name] = found.get(f"Known.Worker.{name}", 0) / half - 1
+    return worst(errors), worst(methods)
+
+
+def print_accuracy(work: Path) -> None:
+    print("\n| Workload | Worst type | Worst method |\n|---|---|---|")
+    for name, order, overhead in [
+        ("a cycle of five types on two threads, 2 GB at `--overhead 100`", "cycle 1750r", 100),
+        ("the same for 10 s at full speed", "cycle 10", 2),
+        ("the same for 10 s at a tenth of that", "cycle 10 1000", 2),
+        ("a fast thread beside a slow one, 5 s", "unequal 5 100", 2),
+        ("phases of milliseconds whose rates differ tenfold, 10 s", "phases 10 300", 2),
+        ("one type from two sites in lock step, one thread, 5 s", "sites 5 300", 2),
+        ("the same on two threads", "sites2 5 300", 2),
+    ]:
+        types, methods = zip(*(worst_errors(mono, work, order, overhead) for mono in INSTALLED))
+        print(f"| {name} | {max(types):.1%} | {max(methods):.1%} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row of costs")
+    pairs = parser.parse_args().pairs
+
+    print(output_of("uname", "-rm").strip() + f", {len(os.sched_getaffinity(0))} cores\n")
+    with tempfile.TemporaryDirectory() as directory:
+        build_workloads(Path(directory))
+        print_costs(Path(directory), pairs)
+        print_accuracy(Path(directory))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from harness import (
 
 LEAF_BYTES = 50000 * 16
 GENERIC = "System.Collections.Generic."
+THREADING = "System.Threading."
 
 
 def own(*methods):
@@ -42,6 +43,10 @@ CHAINS = {
     + ["System.Array.BinarySearch"]
     + [f"{GENERIC}ArraySortHelper<T>.{name}" for name in ("BinarySearch", "InternalBinarySearch")]
     + ["Shop.ByAllocating.Compare"],
+    "Pooled": ["System.Threading._ThreadPoolWaitCallback.PerformWaitCallback"]
+    + ["System.Threading.ThreadPoolWorkQueue.Dispatch"]
+    + [f"{THREADING}QueueUserWorkItemCallback.{THREADING}IThreadPoolWorkItem.ExecuteWorkItem"]
+    + own("RunPooled"),
     "OnThread": ["System.Threading.ThreadHelper.ThreadStart"]
     + [f"System.Threading.ExecutionContext.{name}" for name in ("Run", "Run", "RunInternal")]
     + ["System.Threading.ThreadHelper.ThreadStart_Context"]

@@ -251,6 +251,21 @@ public static class Chains
         thread.Join();
     }
 
+    // The runtime's frames under a pool's thread realign the stack.
+    static void Pooled()
+    {
+        var done = new ManualResetEvent(false);
+
+        ThreadPool.UnsafeQueueUserWorkItem(RunPooled, done);
+        done.WaitOne();
+    }
+
+    static void RunPooled(object done)
+    {
+        Allocate();
+        ((ManualResetEvent)done).Set();
+    }
+
     [MethodImpl(Apart)]
     static void RunDynamic(string name)
     {

@@ -293,6 +293,9 @@ static enum exit_code finish(struct session *session)
         consume(session, &(struct event){EVENT_COMMAND_EXIT, .time_ns = now_ns(),
                                          .command_exit = session->command_exit});
     consume(session, &(struct event){EVENT_END, .time_ns = now_ns()});
+    /* The report can use their memory. */
+    g_clear_pointer(&session->launch, launch_free);
+    g_clear_pointer(&session->recorder, recorder_free);
     if (!session->has_started && !session->has_failed)
         say_nothing_was_recorded(session);
     if (session->has_started || session->command_exit)

@@ -7,7 +7,6 @@
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
 #include <glib-unix.h>
-#include <malloc.h>
 #include <sys/syscall.h>
 
 #define TICK_MS 100
@@ -109,6 +108,7 @@ static void flush_target(struct recorded *recorded, bool is_last, struct event_p
         if (sources[i]->flush)
             sources[i]->flush(recorded->watches[i], is_last, progress);
     }
+    process_release_pages(recorded->target->process);
 }
 
 static void deliver(struct recorder *recorder, struct event_progress progress)
@@ -345,7 +345,6 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
     event_emit(recorder->options.sink, &process);
     source_warn(&recorder->context, target, target->runtime->caveat);
     deliver(recorder, (struct event_progress){0});
-    malloc_trim(0); /* of the runtime's disassembly */
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
+#include <malloc.h>
 
 #define START_UP_NS (2 * NS_PER_S)
 #define RETRY_US 10000
@@ -26,6 +27,9 @@ struct target *target_open(pid_t pid, enum symbol_source symbols, GError **error
         return NULL;
     target->name = target_name_of(target->pid);
     target->symbolizer = symbolizer_new(target->process, target->runtime->managed, symbols);
+    /* The runtime's disassembly is over. */
+    process_release_pages(target->process);
+    malloc_trim(0);
     return g_steal_pointer(&target);
 }
 

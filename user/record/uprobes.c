@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -80,11 +81,17 @@ static bool has_working_multi(void)
     return is_there && is_mended;
 }
 
+void thread_make_punctual(void)
+{
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+}
+
 static void close_links(void *links_array, void *unused)
 {
     g_autoptr(GArray) links = links_array;
 
     (void)unused;
+    thread_make_punctual();
     for (guint i = 0; i < links->len; i++) {
         const struct link *link = &g_array_index(links, struct link, i);
 

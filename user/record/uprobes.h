@@ -29,6 +29,10 @@ bool uprobes_are_quick(const struct uprobes *uprobes);
 bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *skeleton,
                   GError **error);
 
+/* For a thread that takes probes out. On a busy host an ordinary thread wakes milliseconds late,
+ * while the target pays for traps. Does nothing without the privilege. */
+void thread_make_punctual(void);
+
 /* Adds up a per-CPU array's element, which is `count` numbers. */
 void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count);
 

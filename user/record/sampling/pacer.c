@@ -3,7 +3,6 @@
 #include "budget.h"
 
 #include <allocbpf/units.h>
-#include <sched.h>
 
 /* The rest of --overhead is for the probes of collections, and for what we cannot measure. */
 #define SHARE_FOR_SAMPLING 0.55
@@ -192,9 +191,7 @@ static void *pace(void *context)
 {
     struct pacer *pacer = context;
 
-    /* On a busy host an ordinary thread wakes milliseconds late, while the target pays for traps.
-     * The threads that close links inherit this, and need it as much. It is fine if it fails. */
-    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
+    thread_make_punctual();
     for (;;) {
         enum lane_kind kind = pacer->lanes[LANE_LARGE].next_ns < pacer->lanes[LANE_SMALL].next_ns
                                   ? LANE_LARGE
