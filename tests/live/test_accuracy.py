@@ -70,6 +70,14 @@ def test_a_type_in_lock_step_with_the_buffers_still_gets_its_site(load, log):
     assert worst(errors) < 0.02, errors
 
 
+def test_sites_of_one_type_in_lock_step_are_told_apart_by_size(load, log):
+    report, answer = record_load(log, load, "lengths 1 3000")
+
+    found = {row["name"]: row["self_bytes"] for row in report["alloc"]["methods"]}
+    assert found["Known.Worker.ShortArray"] == pytest.approx(answer["bytes"] / 4, rel=0.03)
+    assert found["Known.Worker.LongArray"] == pytest.approx(answer["bytes"] * 3 / 4, rel=0.03)
+
+
 def test_large_objects_are_exact_while_they_are_rare(load, log):
     report, answer = record_load(log, load, "large 300r 300000")
 

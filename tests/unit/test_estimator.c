@@ -94,6 +94,27 @@ Test(estimator, a_type_in_lock_step_has_its_bytes_and_an_unknown_stack)
     cr_assert_eq(bytes_of[B][UNKNOWN], 100 * (BUFFER - SIZE));
 }
 
+Test(estimator, sites_of_one_type_are_told_apart_by_size)
+{
+    enum {
+        LONG = 64,
+        LONG_SITE = 9
+    };
+    struct sample sample = {1, .weight = 1, .thinning = 1, .type = A, .size_bytes = SIZE};
+    bool wants_search = false;
+
+    for (int i = 0; i < 100; i++) {
+        estimator_add_object(estimator, &sample, A);
+        cr_assert_not(estimator_add_walked(estimator, &sample, A, BUFFER / 4 - SIZE, 31));
+        wants_search = estimator_add_walked(estimator, &sample, A, 3 * BUFFER / 4, 48);
+    }
+    cr_assert(wants_search);
+    estimator_add_sighting(estimator, A, LONG_SITE, LONG);
+    estimator_settle(estimator, 1, true);
+    assert_near(bytes_of[A][A], 25.0 * BUFFER, 1e-6);
+    assert_near(bytes_of[A][LONG_SITE], 75.0 * BUFFER, 1e-6);
+}
+
 Test(estimator, such_bytes_wait_for_a_later_trigger)
 {
     double bytes = refill((struct refills){1, A, B, 10, 10, 1});

@@ -139,6 +139,29 @@ class Worker
         }
     }
 
+    [MethodImpl(Apart)]
+    void ShortArray()
+    {
+        Kept = new byte[40];
+    }
+
+    [MethodImpl(Apart)]
+    void LongArray()
+    {
+        Kept = new byte[184];
+    }
+
+    // One type from two sites, of which the second has three quarters of its bytes.
+    public void TwoLengths()
+    {
+        for (int i = 0; i < 500; i++)
+        {
+            ShortArray();
+            LongArray();
+            Think(Spin);
+        }
+    }
+
     public void Fast()
     {
         for (int i = 0; i < 10000; i++)
@@ -215,6 +238,7 @@ static class Load
             { "plain", Times(1, worker => worker.Plain()) },
             { "sites", Times(1, worker => worker.TwoSites()) },
             { "sites2", Times(2, worker => worker.TwoSites()) },
+            { "lengths", Times(1, worker => worker.TwoLengths()) },
             { "phases", Times(1, worker => worker.Phases()) },
             { "bursts", Times(16, worker => worker.Bursts()) },
             { "large", Times(1, worker => worker.Large()) },

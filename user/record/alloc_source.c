@@ -184,12 +184,11 @@ static void consume_buffer(struct alloc_watch *watch, const struct alloc_record 
     struct buffer_walk walk;
 
     buffer_walk(&walk, watch->target->symbolizer, copy_of(record));
-    for (size_t i = 0; i < walk.type_count; i++) {
-        uint32_t type = type_id(watch, walk.types[i].type);
+    for (size_t i = 0; i < walk.shape_count; i++) {
+        const struct walked_shape *shape = &walk.shapes[i];
 
-        estimator_add_walked(watch->estimator, &sample, type, walk.types[i].bytes,
-                             walk.types[i].count);
-        if (estimator_lacks_site(watch->estimator, sample.tid, type))
+        if (estimator_add_walked(watch->estimator, &sample, type_id(watch, shape->type),
+                                 shape->bytes, shape->count))
             site_search_start(watch->search, sample.tid,
                               record->context + watch->target->runtime->buffer_next_offset);
     }

@@ -9,14 +9,14 @@ static guint hash_site(const void *key)
 {
     const struct site_tally *site = key;
 
-    return site->stack * 0x9e3779b1U + site->type;
+    return site->stack * 0x9e3779b1U + site->shape;
 }
 
 static gboolean sites_equal(const void *left, const void *right)
 {
     const struct site_tally *a = left, *b = right;
 
-    return a->type == b->type && a->stack == b->stack;
+    return a->shape == b->shape && a->stack == b->stack;
 }
 
 struct account *account_new(uint32_t tid, uint32_t buffer_bytes)
@@ -26,7 +26,7 @@ struct account *account_new(uint32_t tid, uint32_t buffer_bytes)
     account->tid = tid;
     account->buffer_bytes = buffer_bytes;
     account->sites = g_hash_table_new_full(hash_site, sites_equal, g_free, NULL);
-    account->types = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    account->shapes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (int lane = 0; lane < LANES_PER_TARGET; lane++)
         account->open[lane].additions = g_array_new(false, false, sizeof(struct addition));
     return account;
@@ -38,7 +38,7 @@ void account_free(struct account *account)
         return;
     for (int lane = 0; lane < LANES_PER_TARGET; lane++)
         g_array_unref(account->open[lane].additions);
-    g_hash_table_unref(account->types);
+    g_hash_table_unref(account->shapes);
     g_hash_table_unref(account->sites);
     g_free(account);
 }
@@ -87,9 +87,11 @@ static void add(struct account *account, const struct sample *sample, struct tal
         g_array_append_val(account->open[sample->lane].additions, addition);
 }
 
-struct site_tally *account_site(struct account *account, uint32_t type, uint32_t stack)
+static struct site_tally *account_site(struct account *account, const struct sample *sample,
+                                       uint32_t stack)
 {
-    struct site_tally key = {type, stack}, *site = g_hash_table_lookup(account->sites, &key);
+    struct site_tally key = {shape_of(sample->type, sample->size_bytes), stack};
+    struct site_tally *site = g_hash_table_lookup(account->sites, &key);
 
     if (!site) {
         site = g_memdup2(&key, sizeof(key));
@@ -123,8 +125,9 @@ static void add_exactly(struct account *account, const struct sample *sample,
 
 void account_add_object(struct account *account, const struct sample *sample, uint32_t stack)
 {
-    struct site_tally *site = account_site(account, sample->type, stack);
-    struct type_tally *walked = g_hash_table_lookup(account->types, GUINT_TO_POINTER(sample->type));
+    struct site_tally *site = account_site(account, sample, stack);
+    struct shape_tally *walked =
+        g_hash_table_lookup(account->shapes, GUINT_TO_POINTER(site->shape));
     double size = (double)MAX(sample->size_bytes, 1);
 
     site->samples++;
@@ -146,28 +149,27 @@ void account_add_object(struct account *account, const struct sample *sample, ui
     }
 }
 
-void account_add_walked(struct account *account, const struct sample *sample, uint32_t type,
-                        uint64_t bytes, uint64_t count)
+const struct shape_tally *account_add_walked(struct account *account, const struct sample *sample,
+                                             uint32_t type, uint64_t bytes, uint64_t count)
 {
-    if (!bytes)
-        return;
-
-    struct type_tally *tally = g_hash_table_lookup(account->types, GUINT_TO_POINTER(type));
+    uint32_t shape = shape_of(type, bytes / MAX(count, 1));
+    struct shape_tally *tally = g_hash_table_lookup(account->shapes, GUINT_TO_POINTER(shape));
 
     if (!tally) {
-        tally = g_new0(struct type_tally, 1);
-        tally->type = type;
-        g_hash_table_insert(account->types, GUINT_TO_POINTER(type), tally);
+        tally = g_new0(struct shape_tally, 1);
+        tally->shape = shape;
+        g_hash_table_insert(account->shapes, GUINT_TO_POINTER(shape), tally);
     }
     tally->bytes_since_trigger += bytes;
     add(account, sample, &tally->bytes, (double)bytes);
     add(account, sample, &tally->count, (double)count);
     add(account, sample, &account->sum.bytes, (double)bytes);
+    return tally;
 }
 
 void account_add_unsent(struct account *account, const struct sample *sample, uint32_t stack)
 {
-    struct site_tally *site = account_site(account, sample->type, stack);
+    struct site_tally *site = account_site(account, sample, stack);
 
     site->time_ns = sample->time_ns;
     if (sample->lane == LANE_LARGE)

@@ -3,19 +3,20 @@
 
 #include "estimator.h"
 #include "scale.h"
+#include "shape.h"
 
-/* The triggers of one type at one stack. */
+/* The triggers of one shape at one stack. */
 struct site_tally {
-    uint32_t type, stack;
+    uint32_t shape, stack;
     uint64_t samples, time_ns;
     double exact_bytes, exact_count; /* of objects that are all seen */
     struct tally bytes, count;
-    struct tally byte_claim, count_claim; /* on the type's walked objects */
+    struct tally byte_claim, count_claim; /* on the shape's walked objects */
 };
 
-/* The walked objects of one type. */
-struct type_tally {
-    uint32_t type;
+/* The walked objects of one shape. */
+struct shape_tally {
+    uint32_t shape;
     struct tally bytes, count;
     uint64_t bytes_since_trigger;     /* not weighted */
     double byte_claims, count_claims; /* for the estimator to sum */
@@ -34,8 +35,8 @@ struct account {
     unsigned slots; /* that it was seen in */
     double exact_bytes;
     struct sample_sum sum;
-    GHashTable *sites; /* a set of struct site_tally */
-    GHashTable *types; /* type -> struct type_tally */
+    GHashTable *sites;  /* a set of struct site_tally */
+    GHashTable *shapes; /* shape -> struct shape_tally */
     struct open_slot open[LANES_PER_TARGET];
 };
 
@@ -43,14 +44,11 @@ struct account {
 struct account *account_new(uint32_t tid, uint32_t buffer_bytes);
 void account_free(struct account *account);
 
-/* As the estimator's functions of the same names. */
+/* As the estimator's functions of the same names. Adding walked objects gives their tally. */
 void account_add_object(struct account *account, const struct sample *sample, uint32_t stack);
-void account_add_walked(struct account *account, const struct sample *sample, uint32_t type,
-                        uint64_t bytes, uint64_t count);
+const struct shape_tally *account_add_walked(struct account *account, const struct sample *sample,
+                                             uint32_t type, uint64_t bytes, uint64_t count);
 void account_add_unsent(struct account *account, const struct sample *sample, uint32_t stack);
 
 /* Call it before reading the tallies. */
 void account_close(struct account *account);
-
-/* Makes the site if it is new. */
-struct site_tally *account_site(struct account *account, uint32_t type, uint32_t stack);

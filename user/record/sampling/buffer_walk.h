@@ -3,17 +3,18 @@
 
 #include <allocbpf/symbolizer.h>
 
-#define MAX_TYPES_IN_BUFFER 256
+#define MAX_SHAPES_IN_BUFFER 256
 
-struct walked_type {
+struct walked_shape {
     uint64_t handle;
     struct type_info *type;
+    uint32_t size_class;
     uint64_t bytes, count;
 };
 
 struct buffer_walk {
-    struct walked_type types[MAX_TYPES_IN_BUFFER];
-    size_t type_count;
+    struct walked_shape shapes[MAX_SHAPES_IN_BUFFER];
+    size_t shape_count;
     uint64_t bytes_left; /* 0 unless the walk met something that is no object */
 };
 

@@ -12,7 +12,7 @@
 /* What is owed at the end is taken to be like the last rounds, up to this many times their bytes.
  */
 #define MAX_TAIL_IN_ROUNDS 8
-/* By chance alone, a type fills this many buffers without a trigger once in millions of times. */
+/* By chance alone, a shape fills this many buffers without a trigger once in millions of times. */
 #define BUFFERS_IN_LOCK_STEP 16
 #define SHARE_WORTH_A_SEARCH 0.01
 #define MAX_AMOUNT 9e18
@@ -72,21 +72,16 @@ void estimator_add_object(struct estimator *estimator, const struct sample *samp
 {
     account_add_object(account_of(estimator, sample->tid), sample, stack);
     if (sample->lane == LANE_SMALL && sample->size_bytes < estimator->options.buffer_bytes)
-        orphans_note_trigger(estimator->orphans, sample->type, stack,
+        orphans_note_trigger(estimator->orphans, shape_of(sample->type, sample->size_bytes), stack,
                              sample->weight * sample->thinning);
 }
 
-void estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
+bool estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
                           uint64_t bytes, uint64_t count)
 {
-    account_add_walked(account_of(estimator, sample->tid), sample, type, bytes, count);
-}
-
-bool estimator_lacks_site(const struct estimator *estimator, uint32_t tid, uint32_t type)
-{
-    const struct account *account = g_hash_table_lookup(estimator->accounts, GUINT_TO_POINTER(tid));
-    const struct type_tally *walked =
-        account ? g_hash_table_lookup(account->types, GUINT_TO_POINTER(type)) : NULL;
+    struct account *account = account_of(estimator, sample->tid);
+    const struct shape_tally *walked =
+        bytes ? account_add_walked(account, sample, type, bytes, count) : NULL;
 
     return walked &&
            walked->bytes_since_trigger > BUFFERS_IN_LOCK_STEP * (uint64_t)account->buffer_bytes &&
@@ -96,7 +91,7 @@ bool estimator_lacks_site(const struct estimator *estimator, uint32_t tid, uint3
 void estimator_add_sighting(struct estimator *estimator, uint32_t type, uint32_t stack,
                             uint64_t size_bytes)
 {
-    orphans_note_trigger(estimator->orphans, type, stack,
+    orphans_note_trigger(estimator->orphans, shape_of(type, size_bytes), stack,
                          (double)size_bytes / estimator->options.buffer_bytes);
 }
 
@@ -124,7 +119,7 @@ static void emit(const struct estimator *estimator, const struct estimate *estim
         .pid = estimator->options.pid,
         .tid = estimate->tid,
         .time_ns = time_ns,
-        .alloc = {estimate->type, estimate->stack, rounded(estimate->bytes),
+        .alloc = {shape_type(estimate->shape), estimate->stack, rounded(estimate->bytes),
                   rounded(estimate->count), samples},
     };
 
@@ -132,17 +127,17 @@ static void emit(const struct estimator *estimator, const struct estimate *estim
         event_emit(estimator->options.sink, &event);
 }
 
-static struct type_tally *walked_of(const struct account *account, const struct site_tally *site)
+static struct shape_tally *walked_of(const struct account *account, const struct site_tally *site)
 {
-    return g_hash_table_lookup(account->types, GUINT_TO_POINTER(site->type));
+    return g_hash_table_lookup(account->shapes, GUINT_TO_POINTER(site->shape));
 }
 
 static void settle_site(struct estimator *estimator, const struct account *account,
                         const struct site_tally *site, struct scale scale)
 {
-    const struct type_tally *walked = walked_of(account, site);
+    const struct shape_tally *walked = walked_of(account, site);
     double claim = scale_apply(scale, site->byte_claim), granted = 0;
-    struct estimate estimate = {account->tid, site->type, site->stack,
+    struct estimate estimate = {account->tid, site->shape, site->stack,
                                 scale_apply(scale, site->bytes), scale_apply(scale, site->count)};
 
     if (walked && walked->byte_claims > 0) {
@@ -165,7 +160,7 @@ static double settle_account(struct estimator *estimator, const struct account *
 {
     GHashTableIter iterator;
     struct site_tally *site;
-    struct type_tally *walked;
+    struct shape_tally *walked;
 
     g_hash_table_iter_init(&iterator, account->sites);
     while (g_hash_table_iter_next(&iterator, (void **)&site, NULL)) {
@@ -179,9 +174,9 @@ static double settle_account(struct estimator *estimator, const struct account *
     while (g_hash_table_iter_next(&iterator, (void **)&site, NULL))
         settle_site(estimator, account, site, scale);
 
-    g_hash_table_iter_init(&iterator, account->types);
+    g_hash_table_iter_init(&iterator, account->shapes);
     while (g_hash_table_iter_next(&iterator, NULL, (void **)&walked)) {
-        struct estimate unclaimed = {account->tid, walked->type,
+        struct estimate unclaimed = {account->tid, walked->shape,
                                      .bytes = scale_apply(scale, walked->bytes),
                                      .count = scale_apply(scale, walked->count)};
 
@@ -218,7 +213,8 @@ static void place_tail(struct estimator *estimator, double tail_bytes)
 
     if (tail_bytes > MAX_TAIL_IN_ROUNDS * like_bytes) {
         emit(estimator,
-             &(struct estimate){estimator->options.pid, estimator->options.unknown_type,
+             &(struct estimate){estimator->options.pid,
+                                shape_of(estimator->options.unknown_type, 0),
                                 estimator->options.unknown_stack, .bytes = tail_bytes},
              0, estimator->time_ns);
         return;

@@ -3,7 +3,7 @@
  *
  * Only the object that sets off a probe, the trigger, has a stack, and a loop can keep a site from
  * ever being one. So the bytes of each type come from the walked buffers, and triggers only split
- * those bytes among the type's sites. */
+ * those bytes among the sites of each shape. */
 #pragma once
 
 #include <allocbpf/event.h>
@@ -40,12 +40,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Estimator, estimator_free)
 
 void estimator_add_object(struct estimator *estimator, const struct sample *sample, uint32_t stack);
 
-/* Objects of one type in the buffer that `sample` retired. */
-void estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
+/* Objects of one shape in the buffer that `sample` retired. Returns true if they are a good part of
+ * the thread's bytes and have long had no trigger, so that their site is worth a search. */
+bool estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
                           uint64_t bytes, uint64_t count);
-
-/* Whether a good part of this thread's bytes are of a type that has long had no trigger. */
-bool estimator_lacks_site(const struct estimator *estimator, uint32_t tid, uint32_t type);
 
 /* An object that was seen at its site by other means. It adds no bytes. */
 void estimator_add_sighting(struct estimator *estimator, uint32_t type, uint32_t stack,

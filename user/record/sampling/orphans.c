@@ -1,5 +1,6 @@
 #include "orphans.h"
 
+#include "shape.h"
 #include "site_memory.h"
 
 #define ROUNDS_TO_WAIT 4
@@ -61,13 +62,15 @@ void orphans_free(struct orphans *orphans)
     g_free(orphans);
 }
 
-void orphans_note_trigger(struct orphans *orphans, uint32_t type, uint32_t stack, double weight)
+void orphans_note_trigger(struct orphans *orphans, uint32_t shape, uint32_t stack, double weight)
 {
-    site_memory_add(orphans->sites, type, stack, weight);
+    site_memory_add(orphans->sites, shape, stack, weight);
+    site_memory_add(orphans->sites, shape_of_any_size(shape), stack, weight);
 }
 
-static struct type_sum *sum_of(const struct round *round, uint32_t type)
+static struct type_sum *sum_of(const struct round *round, uint32_t shape)
 {
+    uint32_t type = shape_type(shape);
     struct type_sum *sum = g_hash_table_lookup(round->types, GUINT_TO_POINTER(type));
 
     if (!sum) {
@@ -82,7 +85,7 @@ static struct round *count_in_round(struct orphans *orphans, const struct estima
     struct round *round = g_queue_peek_tail(&orphans->rounds);
 
     round->bytes += estimate->bytes;
-    sum_of(round, estimate->type)->bytes += estimate->bytes;
+    sum_of(round, estimate->shape)->bytes += estimate->bytes;
     return round;
 }
 
@@ -101,7 +104,7 @@ void orphans_note_site(struct orphans *orphans, const struct estimate *site, dou
 
     if (spare_bytes <= 0 || site->bytes <= 0)
         return;
-    sum_of(round, site->type)->spare_bytes += spare_bytes;
+    sum_of(round, site->shape)->spare_bytes += spare_bytes;
     append_part(round->spares, *site, site->stack, spare_bytes / site->bytes);
 }
 
@@ -131,8 +134,10 @@ static void place_at_known_sites(const struct orphans *orphans, struct round *ro
 {
     for (guint i = round->orphans->len; i-- > 0;) {
         const struct estimate *orphan = &g_array_index(round->orphans, struct estimate, i);
-        const uint32_t *stacks = site_memory_stacks(orphans->sites, orphan->type);
+        const uint32_t *stacks = site_memory_stacks(orphans->sites, orphan->shape);
 
+        if (!stacks)
+            stacks = site_memory_stacks(orphans->sites, shape_of_any_size(orphan->shape));
         if (stacks) {
             place_at_sites(orphans, orphan, stacks, placed);
             g_array_remove_index_fast(round->orphans, i);
@@ -143,7 +148,7 @@ static void place_at_known_sites(const struct orphans *orphans, struct round *ro
 /* The share of a spare that may be used before its type is rare no more. */
 static double usable_share(const struct round *round, const struct estimate *spare)
 {
-    const struct type_sum *sum = sum_of(round, spare->type);
+    const struct type_sum *sum = sum_of(round, spare->shape);
 
     return CLAMP((RARE_SHARE * round->bytes - sum->bytes) / sum->spare_bytes, 0, 1);
 }
@@ -166,7 +171,7 @@ static void place_the_rest(const struct orphans *orphans, const struct round *ro
     for (guint i = 0; i < round->orphans->len; i++) {
         const struct estimate *orphan = &g_array_index(round->orphans, struct estimate, i);
 
-        if (sum_of(round, orphan->type)->bytes < RARE_SHARE * round->bytes &&
+        if (sum_of(round, orphan->shape)->bytes < RARE_SHARE * round->bytes &&
             moved + orphan->bytes <= room)
             moved += orphan->bytes;
         else

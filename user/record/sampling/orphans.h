@@ -1,8 +1,8 @@
 /* Orphans are objects that were found in a thread's buffers, while that thread had no trigger of
- * their type to give them a stack. In order of preference, their bytes go to:
+ * their shape to give them a stack. In order of preference, their bytes go to:
  *
- * 1. the sites where their type was seen lately, on any thread or by a search; they wait
- *    some rounds for one;
+ * 1. the sites where their shape, or else their type, was seen lately, on any thread or by a
+ * search; they wait some rounds for one;
  * 2. for a rare type, the rare types that happened to be triggers. Those stand for all rare types,
  *    as samples do in any profiler, and methods would come out too low without them;
  * 3. the unknown stack. */
@@ -15,7 +15,7 @@
 struct orphans;
 
 struct estimate {
-    uint32_t tid, type, stack;
+    uint32_t tid, shape, stack;
     double bytes, count;
 };
 
@@ -23,7 +23,7 @@ struct estimate {
 struct orphans *orphans_new(uint32_t unknown_stack, uint32_t buffer_bytes);
 void orphans_free(struct orphans *orphans);
 
-void orphans_note_trigger(struct orphans *orphans, uint32_t type, uint32_t stack, double weight);
+void orphans_note_trigger(struct orphans *orphans, uint32_t shape, uint32_t stack, double weight);
 
 /* A site of this round, and the bytes that it would have had more, going by its triggers alone. */
 void orphans_note_site(struct orphans *orphans, const struct estimate *site, double spare_bytes);

@@ -1,17 +1,16 @@
 #include "site_memory.h"
 
 #include <glib.h>
-#include <stdbool.h>
 
 #define AGING 0.25
 
-struct type_sites {
+struct sites {
     double weight;
     uint32_t stacks[REMEMBERED_SITES];
 };
 
 struct site_memory {
-    GArray *types; /* struct type_sites, by id */
+    GHashTable *shapes; /* shape -> struct sites */
     GRand *random;
 };
 
@@ -19,7 +18,7 @@ struct site_memory *site_memory_new(void)
 {
     struct site_memory *memory = g_new0(struct site_memory, 1);
 
-    memory->types = g_array_new(false, true, sizeof(struct type_sites));
+    memory->shapes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     memory->random = g_rand_new_with_seed(1);
     return memory;
 }
@@ -29,17 +28,18 @@ void site_memory_free(struct site_memory *memory)
     if (!memory)
         return;
     g_rand_free(memory->random);
-    g_array_unref(memory->types);
+    g_hash_table_unref(memory->shapes);
     g_free(memory);
 }
 
-void site_memory_add(struct site_memory *memory, uint32_t type, uint32_t stack, double weight)
+void site_memory_add(struct site_memory *memory, uint32_t shape, uint32_t stack, double weight)
 {
-    if (type >= memory->types->len)
-        g_array_set_size(memory->types, type + 1);
+    struct sites *sites = g_hash_table_lookup(memory->shapes, GUINT_TO_POINTER(shape));
 
-    struct type_sites *sites = &g_array_index(memory->types, struct type_sites, type);
-
+    if (!sites) {
+        sites = g_new0(struct sites, 1);
+        g_hash_table_insert(memory->shapes, GUINT_TO_POINTER(shape), sites);
+    }
     sites->weight += weight;
     for (int i = 0; i < REMEMBERED_SITES; i++) {
         if (g_rand_int(memory->random) * sites->weight <= weight * UINT32_MAX)
@@ -49,15 +49,16 @@ void site_memory_add(struct site_memory *memory, uint32_t type, uint32_t stack, 
 
 void site_memory_age(struct site_memory *memory)
 {
-    for (guint i = 0; i < memory->types->len; i++)
-        g_array_index(memory->types, struct type_sites, i).weight *= AGING;
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, memory->shapes);
+    for (struct sites *sites; g_hash_table_iter_next(&iterator, NULL, (void **)&sites);)
+        sites->weight *= AGING;
 }
 
-const uint32_t *site_memory_stacks(const struct site_memory *memory, uint32_t type)
+const uint32_t *site_memory_stacks(const struct site_memory *memory, uint32_t shape)
 {
-    const uint32_t *stacks = type < memory->types->len
-                                 ? g_array_index(memory->types, struct type_sites, type).stacks
-                                 : NULL;
+    const struct sites *sites = g_hash_table_lookup(memory->shapes, GUINT_TO_POINTER(shape));
 
-    return stacks && stacks[0] ? stacks : NULL;
+    return sites ? sites->stacks : NULL;
 }
