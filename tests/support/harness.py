@@ -195,7 +195,7 @@ def record_load(
 
 
 def worst(errors: dict[str, float]) -> float:
-    return max(map(abs, errors.values()))
+    return max(abs(error) for error in errors.values())
 
 
 def write_source_to_compile(path: Path, classes: int = 1500) -> None:

@@ -249,11 +249,11 @@ static bool launch(struct session *session)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!load_recorder(session, &error)) {
+    session->spawn = spawn_prepare(session->options->operands, &session->original_mask, &error);
+    if (session->spawn && !load_recorder(session, &error)) {
         say_error("cannot record", error);
         return false;
     }
-    session->spawn = spawn_prepare(session->options->operands, &session->original_mask, &error);
     if (session->spawn && open_files(session, spawn_pid(session->spawn)))
         session->launch = launch_start(
             &(struct launch_options){

@@ -19,7 +19,7 @@ struct spawn {
     bool is_released;
 };
 
-/* All that the child needs, made before the fork: we have threads, so it may not allocate. */
+/* All that the child needs, made before the fork: with threads about, it may not allocate. */
 struct start {
     char **argv, **environment;
     const char *path;
