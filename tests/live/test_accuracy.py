@@ -62,6 +62,14 @@ def test_phases_of_very_different_rates(load, log):
     assert worst(errors) < 0.1, errors
 
 
+def test_short_bursts_after_a_rest(any_load, log):
+    for _ in range(5):
+        report, answer = record_load(log, any_load, "plain 1000r")
+
+        errors = errors_of(report, answer)
+        assert max(abs(errors[name]) for name in ("Known.Small", "Known.Medium")) < 0.1, errors
+
+
 def test_a_type_in_lock_step_with_the_buffers_still_gets_its_site(load, log):
     """On one thread, Medium is the object that does not fit, every single time."""
     report, answer = record_load(log, load, "plain 1 3000")

@@ -78,7 +78,7 @@ def test_a_process_that_has_not_loaded_its_runtime_yet_is_waited_for(programs, l
     with Child("sh", "-c", 'sleep 0.5; exec "$@"', "-", MONO, programs / "Load.exe") as load:
         with Recording(log, "-p", load.pid) as recording:
             load.hear()
-            answer = json.loads(load.ask("plain 1000r"))
+            answer = json.loads(load.ask("plain 1 1000"))
             recording.stop()
 
     assert worst(errors_of(report_of(log), answer)) < 0.1

@@ -210,6 +210,19 @@ Test(estimator, the_time_after_the_last_slot_is_like_the_round_before)
     assert_near(bytes_of[A][A], 1.1 * bytes, 1e-6);
 }
 
+Test(estimator, a_burst_that_ended_between_two_slots_is_like_its_start)
+{
+    double start_bytes = refill((struct refills){1, A, A, 1, 500, 1});
+
+    count(20 * start_bytes, 0, 0);
+    estimator_settle(estimator, 1, false);
+    refill((struct refills){2, B, B, 1, 1, 1});
+    count(20 * start_bytes, BUFFER, 0);
+    estimator_settle(estimator, 2, false);
+    assert_near(bytes_of[A][A], 20 * start_bytes, 0.001);
+    cr_assert_leq(bytes_of[B][B], 2 * BUFFER);
+}
+
 Test(estimator, bytes_that_no_sample_can_explain_stay_unknown)
 {
     refill((struct refills){1, A, A, 1, 1, 1});

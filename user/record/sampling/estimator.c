@@ -9,22 +9,29 @@
 /* A thread that was seen in this many slots of a round is fitted to its own count. The others, such
  * as a pool's, are seen too seldom for that, and share what is left of the total. */
 #define SLOTS_FOR_OWN_COUNT 8
-/* What is owed at the end is taken to be like the last rounds, up to this many times their bytes.
- */
+/* Bytes that no sample accounts for are taken to be like a round that has this many samples, or
+ * that has at least an eighth as many bytes. */
+#define SAMPLES_OF_A_BUSY_ROUND 100
 #define MAX_TAIL_IN_ROUNDS 8
 /* By chance alone, a shape fills this many buffers without a trigger once in millions of times. */
 #define BUFFERS_IN_LOCK_STEP 16
 #define SHARE_WORTH_A_SEARCH 0.01
 #define MAX_AMOUNT 9e18
 
+/* The sampled part of what a round has emitted. */
+struct round {
+    GArray *estimates;
+    uint64_t samples;
+};
+
 struct estimator {
     struct estimator_options options;
     GHashTable *accounts; /* tid -> struct account */
     struct ledger *ledger;
     struct orphans *orphans;
-    GArray *round; /* struct estimate: the sampled part of what this round has emitted */
-    GArray *last_round;
-    uint64_t time_ns; /* of this round's end */
+    struct round round, model; /* this one, and the last that could stand for more */
+    bool is_model_recent;      /* it is the round just before this one */
+    uint64_t time_ns;          /* of this round's end */
 };
 
 static GArray *estimates_new(void)
@@ -40,8 +47,8 @@ struct estimator *estimator_new(const struct estimator_options *options)
     estimator->accounts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)account_free);
     estimator->ledger = ledger_new();
     estimator->orphans = orphans_new(options->unknown_stack, options->buffer_bytes);
-    estimator->round = estimates_new();
-    estimator->last_round = estimates_new();
+    estimator->round.estimates = estimates_new();
+    estimator->model.estimates = estimates_new();
     return estimator;
 }
 
@@ -49,8 +56,8 @@ void estimator_free(struct estimator *estimator)
 {
     if (!estimator)
         return;
-    g_array_unref(estimator->last_round);
-    g_array_unref(estimator->round);
+    g_array_unref(estimator->model.estimates);
+    g_array_unref(estimator->round.estimates);
     orphans_free(estimator->orphans);
     ledger_free(estimator->ledger);
     g_hash_table_unref(estimator->accounts);
@@ -146,8 +153,10 @@ static void settle_site(struct estimator *estimator, const struct account *accou
         estimate.count += scale_apply(scale, walked->count) *
                           scale_apply(scale, site->count_claim) / walked->count_claims;
     }
-    if (estimate.bytes > 0)
-        g_array_append_val(estimator->round, estimate);
+    if (estimate.bytes > 0) {
+        g_array_append_val(estimator->round.estimates, estimate);
+        estimator->round.samples += site->samples;
+    }
     orphans_note_site(estimator->orphans, &estimate, claim - granted);
     estimate.bytes += site->exact_bytes;
     estimate.count = MAX(estimate.count + site->exact_count, 1);
@@ -188,7 +197,7 @@ static double settle_account(struct estimator *estimator, const struct account *
 
 static void place_orphans(struct estimator *estimator, bool is_last)
 {
-    GArray *round = estimator->round;
+    GArray *round = estimator->round.estimates;
     guint first = round->len;
 
     orphans_place(estimator->orphans, is_last, round);
@@ -205,27 +214,71 @@ static double sum_of(const GArray *estimates)
     return bytes;
 }
 
-/* The runtime counted bytes that no sample accounts for. The total must be right all the same. */
-static void place_tail(struct estimator *estimator, double tail_bytes)
+static bool can_stand_for(const struct round *round, double bytes)
 {
-    const GArray *like = estimator->last_round;
-    double like_bytes = sum_of(like);
+    return round->samples >= SAMPLES_OF_A_BUSY_ROUND ||
+           (round->estimates->len && MAX_TAIL_IN_ROUNDS * sum_of(round->estimates) >= bytes);
+}
 
-    if (tail_bytes > MAX_TAIL_IN_ROUNDS * like_bytes) {
-        emit(estimator,
-             &(struct estimate){estimator->options.pid,
-                                shape_of(estimator->options.unknown_type, 0),
-                                estimator->options.unknown_stack, .bytes = tail_bytes},
-             0, estimator->time_ns);
-        return;
-    }
-    for (guint i = 0; i < like->len; i++) {
-        struct estimate estimate = g_array_index(like, struct estimate, i);
+static void place_like_model(struct estimator *estimator, double bytes)
+{
+    const GArray *model = estimator->model.estimates;
+    double share = bytes / sum_of(model);
 
-        estimate.bytes *= tail_bytes / like_bytes;
-        estimate.count *= tail_bytes / like_bytes;
+    for (guint i = 0; i < model->len; i++) {
+        struct estimate estimate = g_array_index(model, struct estimate, i);
+
+        estimate.bytes *= share;
+        estimate.count *= share;
         emit(estimator, &estimate, 0, estimator->time_ns);
     }
+    ledger_pay(estimator->ledger, 0, bytes);
+}
+
+static void add_to_model(struct estimator *estimator)
+{
+    const struct round *round = &estimator->round;
+
+    g_array_append_vals(estimator->model.estimates, round->estimates->data, round->estimates->len);
+    estimator->model.samples += round->samples;
+}
+
+static void round_clear(struct round *round)
+{
+    g_array_set_size(round->estimates, 0);
+    round->samples = 0;
+}
+
+/* The tail is what the runtime has counted and no sample accounts for. Later samples usually take
+ * it, but after a burst that ended between two slots there are none. */
+static void settle_tail(struct estimator *estimator, double tail_bytes)
+{
+    bool is_new_model = can_stand_for(&estimator->round, tail_bytes);
+
+    if (is_new_model) {
+        round_clear(&estimator->model);
+        add_to_model(estimator);
+    } else if (estimator->is_model_recent && tail_bytes >= 1 &&
+               can_stand_for(&estimator->model, tail_bytes)) {
+        place_like_model(estimator, tail_bytes);
+    }
+    estimator->is_model_recent = is_new_model;
+}
+
+/* The total must be right in the end. The last round is short, so it joins the one before. */
+static void settle_last_tail(struct estimator *estimator, double tail_bytes)
+{
+    const struct estimator_options *options = &estimator->options;
+    const struct estimate unknown = {options->pid, shape_of(options->unknown_type, 0),
+                                     options->unknown_stack, tail_bytes};
+
+    if (!estimator->is_model_recent && can_stand_for(&estimator->round, tail_bytes))
+        round_clear(&estimator->model);
+    add_to_model(estimator);
+    if (can_stand_for(&estimator->model, tail_bytes))
+        place_like_model(estimator, tail_bytes);
+    else
+        emit(estimator, &unknown, 0, estimator->time_ns);
 }
 
 /* The contexts that more than one of this round's threads has used. */
@@ -275,7 +328,6 @@ static void settle_accounts(struct estimator *estimator)
 
     for (guint i = 0; i < pool->len; i++)
         ledger_pay(estimator->ledger, 0, settle_account(estimator, pool->pdata[i], scale));
-    ledger_close_round(estimator->ledger);
     g_hash_table_remove_all(estimator->accounts);
 }
 
@@ -284,18 +336,14 @@ void estimator_settle(struct estimator *estimator, uint64_t time_ns, bool is_las
     struct debt tail;
 
     estimator->time_ns = time_ns;
-    g_array_set_size(estimator->round, 0);
+    round_clear(&estimator->round);
     settle_accounts(estimator);
     place_orphans(estimator, is_last);
-
-    bool is_counted = ledger_owed(estimator->ledger, &tail);
-
-    /* The last round is short and has few slots, so it joins the one before. */
-    if (!is_last && estimator->round->len &&
-        MAX_TAIL_IN_ROUNDS * sum_of(estimator->round) >= tail.bytes)
-        g_array_set_size(estimator->last_round, 0);
-    if (is_last || !estimator->last_round->len)
-        g_array_append_vals(estimator->last_round, estimator->round->data, estimator->round->len);
-    if (is_last && is_counted && tail.bytes >= 1)
-        place_tail(estimator, tail.bytes);
+    if (!ledger_owed(estimator->ledger, &tail))
+        tail.bytes = 0;
+    if (!is_last)
+        settle_tail(estimator, tail.bytes);
+    else if (tail.bytes >= 1)
+        settle_last_tail(estimator, tail.bytes);
+    ledger_close_round(estimator->ledger);
 }
