@@ -6,12 +6,12 @@
 
 #define MAX_BUFFER_BYTES (16U << 10)
 
-struct lane_slot slots[MAX_TARGETS * LANES_PER_TARGET];
+struct lane_slot slots[MAX_LANES];
 struct bump_history bumps[MAX_TARGETS];
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, MAX_TARGETS *LANES_PER_TARGET);
+    __uint(max_entries, MAX_LANES);
     __type(key, __u32);
     __type(value, struct lane_cost);
 } costs SEC(".maps");
@@ -116,7 +116,7 @@ int on_alloc(void *registers)
     lane = target_of(cookie) * LANES_PER_TARGET;
     lane += site->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL;
     cost = bpf_map_lookup_elem(&costs, &lane);
-    if (!cost || lane >= MAX_TARGETS * LANES_PER_TARGET)
+    if (!cost || lane >= MAX_LANES)
         return 0;
 
     const struct lane_slot *slot = &slots[lane];

@@ -31,7 +31,7 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, MAX_TARGETS *MAX_SITES_PER_TARGET);
+    __uint(max_entries, MAX_SITES);
     __type(key, __u32);
     __type(value, struct probe_site);
 } sites SEC(".maps");

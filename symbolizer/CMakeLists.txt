@@ -3,5 +3,5 @@ add_layer(symbolizer
         binary/dataflow.c binary/elf_image.c binary/x86.c
         mono/aot_image.c mono/jit_table.c mono/layout.c mono/mono_managed.c mono/mono_names.c
         mono/unwind_ops.c
-        metadata.c names.c perf_map.c process.c symbolizer.c unwind.c
+        metadata.c names.c perf_map.c proc.c process.c symbolizer.c unwind.c
     LIBRARIES PkgConfig::ELFUTILS PkgConfig::CAPSTONE)

@@ -11,8 +11,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define DELETED_SUFFIX " (deleted)"
-#define STAT_START_TIME_FIELD 22
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 
 struct process {
@@ -25,84 +23,6 @@ struct process {
     GHashTable *modules; /* "START INODE" -> struct module, or NULL for a file that is not ELF */
     GStringChunk *paths;
 };
-
-char *proc_read(pid_t pid, const char *file, size_t *size)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
-    char *contents = NULL;
-
-    return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
-}
-
-static char *without_deleted_suffix(char *path)
-{
-    if (g_str_has_suffix(path, DELETED_SUFFIX))
-        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
-    return path;
-}
-
-char *proc_executable_name(pid_t pid)
-{
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
-    g_autofree char *path = g_file_read_link(link, NULL);
-
-    if (path)
-        return g_path_get_basename(without_deleted_suffix(path));
-
-    char *comm = proc_read(pid, "comm", NULL);
-
-    return comm ? g_strchomp(comm) : g_strdup("?");
-}
-
-char *proc_assembly_name(pid_t pid)
-{
-    size_t size = 0;
-    g_autofree char *command_line = proc_read(pid, "cmdline", &size);
-    struct cursor arguments = cursor_over(command_line, size);
-
-    while (cursor_left(&arguments)) {
-        const char *argument = cursor_string(&arguments);
-        const char *extension = strrchr(argument, '.');
-
-        if (argument[0] != '-' && extension &&
-            (!g_ascii_strcasecmp(extension, ".exe") || !g_ascii_strcasecmp(extension, ".dll")))
-            return g_path_get_basename(argument);
-    }
-    return NULL;
-}
-
-/* The last number on the line of /proc/PID/status that starts with `key`. */
-static uint64_t last_status_number(const char *status, const char *key)
-{
-    const char *at = status ? strstr(status, key) : NULL;
-    uint64_t number = 0;
-
-    if (!at)
-        return 0;
-    for (at += strlen(key); at[0] == '\t' && g_ascii_isdigit(at[1]);)
-        number = g_ascii_strtoull(at + 1, (char **)&at, 10);
-    return number;
-}
-
-uint64_t proc_age_ns(pid_t pid)
-{
-    g_autofree char *stat = proc_read(pid, "stat", NULL);
-    const char *field = stat ? strrchr(stat, ')') : NULL; /* the end of field 2 */
-
-    if (!field || g_str_has_prefix(field, ") Z"))
-        return UINT64_MAX;
-    for (int i = 2; field && i < STAT_START_TIME_FIELD; i++)
-        field = strchr(field + 1, ' ');
-    return clock_ns(CLOCK_BOOTTIME) -
-           (field ? g_ascii_strtoull(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK)) : 0);
-}
-
-pid_t proc_process_of(pid_t tid)
-{
-    g_autofree char *status = proc_read(tid, "status", NULL);
-
-    return (pid_t)last_status_number(status, "\nTgid:");
-}
 
 static bool fail_to_open(pid_t pid, int cause, GError **error)
 {
@@ -125,7 +45,6 @@ struct process *process_open(pid_t pid, GError **error)
 {
     g_autoptr(Process) process = g_new0(struct process, 1);
     g_autofree char *directory = g_strdup_printf("/proc/%d", pid);
-    g_autofree char *status = proc_read(pid, "status", NULL);
 
     process->mappings = g_array_new(false, false, sizeof(struct mapping));
     process->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free);
@@ -138,8 +57,8 @@ struct process *process_open(pid_t pid, GError **error)
         return NULL;
     }
     process->pid = proc_process_of(pid);
-    process->own_pid = (pid_t)last_status_number(status, "\nNStgid:");
-    process->uid = (uid_t)last_status_number(status, "\nUid:");
+    process->own_pid = (pid_t)proc_status_number(pid, "NStgid");
+    process->uid = (uid_t)proc_status_number(pid, "Uid");
     process->start_ns = clock_ns(CLOCK_BOOTTIME) - proc_age_ns(process->pid);
     if (!process->pid || process_is_gone(process)) {
         fail_to_open(pid, ESRCH, error);
@@ -237,7 +156,7 @@ static void add_mapping(struct process *process, char *line)
         .is_executable = strchr(fields[1], 'x') != NULL,
         .offset = g_ascii_strtoull(fields[2], NULL, 16),
         .inode = g_ascii_strtoull(fields[4], NULL, 10),
-        .path = g_string_chunk_insert_const(process->paths, without_deleted_suffix(fields[5])),
+        .path = g_string_chunk_insert_const(process->paths, proc_trim_path(fields[5])),
     };
 
     mapping.range.size = g_ascii_strtoull(end + (*end == '-'), NULL, 16) - mapping.range.start;

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "binary/elf_image.h"
-
-#include <sys/types.h>
+#include "proc.h"
 
 #define MAX_NAME_BYTES 1024
 
@@ -68,16 +67,3 @@ int process_open_file(const struct process *process, const char *path);
 /* NULL if there is no such module. */
 const struct module *process_module_at(struct process *process, uint64_t address);
 const struct module *process_module_exporting(struct process *process, const char *symbol);
-
-/* The contents of /proc/PID/`file`, which the caller frees, or NULL. `size` may be NULL. */
-char *proc_read(pid_t pid, const char *file, size_t *size);
-
-/* The time since a process started; UINT64_MAX if it has ended. */
-uint64_t proc_age_ns(pid_t pid);
-
-/* The process that a thread belongs to, or 0. */
-pid_t proc_process_of(pid_t tid);
-
-/* The name of a process's executable, and of its entry assembly or else NULL. The caller frees. */
-char *proc_executable_name(pid_t pid);
-char *proc_assembly_name(pid_t pid);

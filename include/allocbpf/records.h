@@ -6,6 +6,7 @@
 #define RING_BYTES (8U << 20)
 #define MAX_TARGETS 64 /* recorded at the same time */
 #define MAX_SITES_PER_TARGET 32
+#define MAX_SITES (MAX_TARGETS * MAX_SITES_PER_TARGET)
 #define MAX_COPY_BYTES (256U << 10) /* of a stack or a buffer */
 #define COPY_CHUNK_BYTES 1024U
 #define MAX_UNSENT_TYPES 4096
@@ -70,6 +71,8 @@ enum lane_kind {
     LANE_LARGE,
     LANES_PER_TARGET,
 };
+
+#define MAX_LANES (MAX_TARGETS * LANES_PER_TARGET)
 
 /* Written by the recorder: the time slot that is open now. */
 struct lane_slot {

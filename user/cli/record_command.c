@@ -79,7 +79,7 @@ static void stop_recording(void *context)
         launch_let_go(session->launch);
     recorder_stop(session->recorder);
     if (must_wait && !session->has_stopped)
-        say("stopped; waiting for the command to end. Ctrl-C leaves it running.");
+        say("stopped; waiting for the command to end");
     else
         g_main_loop_quit(session->loop);
     session->has_stopped = true;

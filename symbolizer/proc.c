@@ -1,0 +1,86 @@
+#include "proc.h"
+
+#include <allocbpf/cursor.h>
+#include <allocbpf/units.h>
+#include <glib.h>
+#include <unistd.h>
+
+#define DELETED_SUFFIX " (deleted)"
+#define STAT_START_TIME_FIELD 22
+
+char *proc_read(pid_t pid, const char *file, size_t *size)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
+    char *contents = NULL;
+
+    return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
+}
+
+char *proc_trim_path(char *path)
+{
+    if (g_str_has_suffix(path, DELETED_SUFFIX))
+        path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+    return path;
+}
+
+char *proc_executable_name(pid_t pid)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+    g_autofree char *path = g_file_read_link(link, NULL);
+
+    if (path)
+        return g_path_get_basename(proc_trim_path(path));
+
+    char *comm = proc_read(pid, "comm", NULL);
+
+    return comm ? g_strchomp(comm) : g_strdup("?");
+}
+
+char *proc_assembly_name(pid_t pid)
+{
+    size_t size = 0;
+    g_autofree char *command_line = proc_read(pid, "cmdline", &size);
+    struct cursor arguments = cursor_over(command_line, size);
+
+    while (cursor_left(&arguments)) {
+        const char *argument = cursor_string(&arguments);
+        const char *extension = strrchr(argument, '.');
+
+        if (argument[0] != '-' && extension &&
+            (!g_ascii_strcasecmp(extension, ".exe") || !g_ascii_strcasecmp(extension, ".dll")))
+            return g_path_get_basename(argument);
+    }
+    return NULL;
+}
+
+uint64_t proc_status_number(pid_t pid, const char *name)
+{
+    g_autofree char *status = proc_read(pid, "status", NULL);
+    g_autofree char *key = g_strdup_printf("\n%s:", name);
+    const char *at = status ? strstr(status, key) : NULL;
+    uint64_t number = 0;
+
+    if (!at)
+        return 0;
+    for (at += strlen(key); at[0] == '\t' && g_ascii_isdigit(at[1]);)
+        number = g_ascii_strtoull(at + 1, (char **)&at, 10);
+    return number;
+}
+
+uint64_t proc_age_ns(pid_t pid)
+{
+    g_autofree char *stat = proc_read(pid, "stat", NULL);
+    const char *field = stat ? strrchr(stat, ')') : NULL; /* the end of field 2 */
+
+    if (!field || g_str_has_prefix(field, ") Z"))
+        return UINT64_MAX;
+    for (int i = 2; field && i < STAT_START_TIME_FIELD; i++)
+        field = strchr(field + 1, ' ');
+    return clock_ns(CLOCK_BOOTTIME) -
+           (field ? g_ascii_strtoull(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK)) : 0);
+}
+
+pid_t proc_process_of(pid_t tid)
+{
+    return (pid_t)proc_status_number(tid, "Tgid");
+}

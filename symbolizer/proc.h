@@ -1,0 +1,24 @@
+/* What the text files in /proc say about any process. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The contents of /proc/PID/`file`, which the caller frees, or NULL. `size` may be NULL. */
+char *proc_read(pid_t pid, const char *file, size_t *size);
+
+/* The time since a process started; UINT64_MAX if it has ended. */
+uint64_t proc_age_ns(pid_t pid);
+
+/* The process that a thread belongs to, or 0. */
+pid_t proc_process_of(pid_t tid);
+
+/* The name of a process's executable, and of its entry assembly or else NULL. The caller frees. */
+char *proc_executable_name(pid_t pid);
+char *proc_assembly_name(pid_t pid);
+
+/* The last number on the line of /proc/PID/status with that name, or 0. */
+uint64_t proc_status_number(pid_t pid, const char *name);
+
+/* Cuts the kernel's " (deleted)" off a path, in place. */
+char *proc_trim_path(char *path);
