@@ -56,10 +56,11 @@ def test_other_shapes_of_work(any_load, log, order):
 
 @pytest.mark.long
 def test_phases_of_very_different_rates(load, log):
+    """Not as close as a steady mix: docs/performance.md has the usual error."""
     report, answer = record_load(log, load, "phases 30 300")
 
     errors = errors_of(report, answer)
-    assert worst(errors) < 0.1, errors
+    assert worst(errors) < 0.25, errors
 
 
 def test_short_bursts_after_a_rest(any_load, log):

@@ -149,6 +149,21 @@ Test(estimator, what_the_traps_hid_goes_to_the_fast_phase)
     assert_near(bytes_of[B][B], slow, 0.01);
 }
 
+/* Here a hit really takes 0.3% of a slot, not the 0.2% that the samples say. */
+Test(estimator, it_learns_what_a_trap_really_costs)
+{
+    double counted = 0, slow = 0;
+
+    for (int round = 0; round < 20; round++) {
+        slow = refill((struct refills){1, B, B, 20, 60, 50}) / (1 - 60 * 0.003);
+        counted += slow + refill((struct refills){1, A, A, 5, 250, 50}) / (1 - 250 * 0.003);
+        bytes_of[B][B] = 0;
+        count(counted, 0, 0);
+        estimator_settle(estimator, 1, false);
+    }
+    assert_near(bytes_of[B][B], slow, 0.01);
+}
+
 Test(estimator, threads_that_have_ended_share_the_rest_of_the_total)
 {
     double first = refill((struct refills){1, A, A, 20, 250, 10});

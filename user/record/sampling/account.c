@@ -19,12 +19,13 @@ static gboolean sites_equal(const void *left, const void *right)
     return a->shape == b->shape && a->stack == b->stack;
 }
 
-struct account *account_new(uint32_t tid, uint32_t buffer_bytes)
+struct account *account_new(uint32_t tid, uint32_t buffer_bytes, double trap_factor)
 {
     struct account *account = g_new0(struct account, 1);
 
     account->tid = tid;
     account->buffer_bytes = buffer_bytes;
+    account->trap_factor = trap_factor;
     account->sites = g_hash_table_new_full(hash_site, sites_equal, g_free, NULL);
     account->shapes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     for (int lane = 0; lane < LANES_PER_TARGET; lane++)
@@ -45,7 +46,7 @@ void account_free(struct account *account)
 
 static void close_slot(struct account *account, struct open_slot *slot)
 {
-    double slowdown = slowdown_of(slot->share_in_traps);
+    double slowdown = slowdown_of(slot->share_in_traps * account->trap_factor);
 
     for (guint i = 0; i < slot->additions->len; i++) {
         const struct addition *addition = &g_array_index(slot->additions, struct addition, i);

@@ -31,6 +31,7 @@ struct open_slot {
 
 struct account {
     uint32_t tid, buffer_bytes;
+    double trap_factor; /* on the samples' hit_share */
     uint64_t context;
     unsigned slots; /* that it was seen in */
     double exact_bytes;
@@ -41,7 +42,7 @@ struct account {
 };
 
 /* The caller owns the result. */
-struct account *account_new(uint32_t tid, uint32_t buffer_bytes);
+struct account *account_new(uint32_t tid, uint32_t buffer_bytes, double trap_factor);
 void account_free(struct account *account);
 
 /* As the estimator's functions of the same names. Adding walked objects gives their tally. */

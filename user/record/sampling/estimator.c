@@ -22,11 +22,14 @@
 struct round {
     GArray *estimates;
     uint64_t samples;
+    struct tally bytes;
+    double found_missed_bytes;
 };
 
 struct estimator {
     struct estimator_options options;
     GHashTable *accounts; /* tid -> struct account */
+    double trap_factor;
     struct ledger *ledger;
     struct orphans *orphans;
     struct round round, model; /* this one, and the last that could stand for more */
@@ -45,6 +48,7 @@ struct estimator *estimator_new(const struct estimator_options *options)
 
     estimator->options = *options;
     estimator->accounts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)account_free);
+    estimator->trap_factor = 1;
     estimator->ledger = ledger_new();
     estimator->orphans = orphans_new(options->unknown_stack, options->buffer_bytes);
     estimator->round.estimates = estimates_new();
@@ -69,7 +73,7 @@ static struct account *account_of(struct estimator *estimator, uint32_t tid)
     struct account *account = g_hash_table_lookup(estimator->accounts, GUINT_TO_POINTER(tid));
 
     if (!account) {
-        account = account_new(tid, estimator->options.buffer_bytes);
+        account = account_new(tid, estimator->options.buffer_bytes, estimator->trap_factor);
         g_hash_table_insert(estimator->accounts, GUINT_TO_POINTER(tid), account);
     }
     return account;
@@ -192,6 +196,9 @@ static double settle_account(struct estimator *estimator, const struct account *
         if (walked->byte_claims <= 0)
             orphans_add(estimator->orphans, &unclaimed);
     }
+    estimator->round.bytes.seen += account->sum.bytes.seen;
+    estimator->round.bytes.missed += account->sum.bytes.missed;
+    estimator->round.found_missed_bytes += scale.missed_share * account->sum.bytes.missed;
     return scale_apply(scale, account->sum.bytes) + account->exact_bytes;
 }
 
@@ -246,7 +253,7 @@ static void add_to_model(struct estimator *estimator)
 static void round_clear(struct round *round)
 {
     g_array_set_size(round->estimates, 0);
-    round->samples = 0;
+    *round = (struct round){round->estimates};
 }
 
 /* The tail is what the runtime has counted and no sample accounts for. Later samples usually take
@@ -338,6 +345,8 @@ void estimator_settle(struct estimator *estimator, uint64_t time_ns, bool is_las
     estimator->time_ns = time_ns;
     round_clear(&estimator->round);
     settle_accounts(estimator);
+    estimator->trap_factor = trap_factor_after(estimator->trap_factor, estimator->round.bytes,
+                                               estimator->round.found_missed_bytes);
     place_orphans(estimator, is_last);
     if (!ledger_owed(estimator->ledger, &tail))
         tail.bytes = 0;

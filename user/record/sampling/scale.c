@@ -8,6 +8,10 @@
 #define USUAL_FACTOR 1.25
 #define USUAL_MISSED_SHARE 3.0
 
+#define LEARNING_RATE 0.15
+#define MIN_TRAP_FACTOR 0.5
+#define MAX_TRAP_FACTOR 3.0
+
 double slowdown_of(double share_in_traps)
 {
     double in_traps = MIN(share_in_traps, MAX_SHARE_IN_TRAPS);
@@ -67,6 +71,15 @@ struct scale scale_to_debt(const struct sample_sum *sum, struct debt debt)
                                    (MAX_CORRECTION - 1) / sum->max_slowdown);
     scale.factor = bytes / scale_apply(scale, sum->bytes);
     return scale;
+}
+
+double trap_factor_after(double factor, struct tally bytes, double found_missed_bytes)
+{
+    /* Where little was missed, the fit says more about chance than about the cost. */
+    if (bytes.missed <= bytes.seen / 4)
+        return factor;
+    factor *= 1 + LEARNING_RATE * CLAMP(found_missed_bytes / bytes.missed - 1, -1, 1);
+    return CLAMP(factor, MIN_TRAP_FACTOR, MAX_TRAP_FACTOR);
 }
 
 double scale_apply(struct scale scale, struct tally tally)

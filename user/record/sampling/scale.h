@@ -46,4 +46,9 @@ struct scale scale_by_estimate(void);
  * to later samples, which may explain it better. */
 struct scale scale_to_debt(const struct sample_sum *sum, struct debt debt);
 
+/* What a slot misses grows faster than the cost of a trap, so a cost that is off moves bytes
+ * between fast and slow code. Gives the next round's factor on that cost, from this round's
+ * `factor`, its samples, and the bytes that they turned out to have missed. */
+double trap_factor_after(double factor, struct tally bytes, double found_missed_bytes);
+
 double scale_apply(struct scale scale, struct tally tally);
