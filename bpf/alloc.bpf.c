@@ -61,10 +61,12 @@ __noinline int send_alloc(const struct alloc_record *record)
 
 static __always_inline void send_buffer(struct alloc_record *record, const struct probe_site *site)
 {
-    __u64 start = read_word(record->context + site->buffer_start_offset);
-    __u64 used = read_word(record->context + site->buffer_next_offset) - start;
+    __u64 next = read_word(record->context + site->buffer_next_offset);
+    __u64 start =
+        read_word(record->context + site->buffer_start_offset) - site->buffer_start_before;
+    __u64 used = next - start;
 
-    if (!used || used > MAX_BUFFER_BYTES)
+    if (!next || !used || used > MAX_BUFFER_BYTES)
         return;
     record->header.kind = RECORD_BUFFER;
     record->header.copy_address = start;

@@ -10,9 +10,12 @@ int on_gc(void *registers)
     if (!site)
         return 0;
 
+    bool is_beginning = (__u8)read_argument(registers, &site->is_beginning);
+    enum gc_step beginning = site->is_pause ? GC_PAUSE_BEGIN : GC_COLLECTION_BEGIN;
+    enum gc_step end = site->is_pause ? GC_PAUSE_END : GC_COLLECTION_END;
     struct gc_record record = {
         .header = header_of(RECORD_GC, sizeof(record), cookie, bpf_ktime_get_ns()),
-        .step = site->gc_step,
+        .step = is_beginning ? beginning : end,
         .generation = (__u32)read_argument(registers, &site->generation),
     };
 

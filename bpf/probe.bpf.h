@@ -11,6 +11,7 @@
 #include <vmlinux.h>
 
 #define MAX_PID_NAMESPACE_DEPTH 32
+#define MAX_SPINS (1U << 23) /* the most that bpf_loop allows */
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -74,7 +75,9 @@ static __always_inline __u64 read_argument(void *registers, const struct probe_a
 {
     __u64 value = read_register(registers, argument->reg) + argument->offset;
 
-    return argument->is_load ? read_word(value) : value;
+    if (argument->loads)
+        value = read_word(value);
+    return argument->loads > 1 ? read_word(value + argument->field) : value;
 }
 
 /* bpf_get_ns_current_pid_tgid fails for a task in a namespace nested in the recorder's. */

@@ -4,7 +4,6 @@
 #include "probe.bpf.h"
 
 #define MAX_WAIT_NS (100ULL * 1000 * 1000)
-#define MAX_SPINS (1U << 23) /* the most that bpf_loop allows */
 
 /* Written by the recorder: the time of the last unload record that it has dealt with. */
 volatile __u64 handled_ns[MAX_TARGETS];

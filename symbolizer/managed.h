@@ -3,21 +3,29 @@
 
 #include "process.h"
 
+struct code_place {
+    uint64_t address;
+    bool is_call;                /* `address` is the byte before a return address */
+    const struct module *module; /* that holds it, or NULL */
+};
+
 /* What is known of the code at one address. */
 struct code_info {
     char *name; /* the caller frees it; NULL if unknown */
     enum symbol_kind kind;
     struct unwind_rule rule;
-    uint64_t start;
-    bool is_jit;       /* made in this process, so a perf map may list it */
+    uint64_t start;  /* of the method's body */
+    bool is_handler; /* a catch, filter or finally with a frame of its own, and its method's rbp */
+    bool is_jit;     /* made in this process, so a perf map may list it */
     bool is_transient; /* may be freed without an unload that we hear of */
 };
 
 struct managed;
 
+/* The last three before `free` may be NULL. */
 struct managed_ops {
-    /* `module` holds `address`, or is NULL. Returns false if the code there is not managed. */
-    bool (*find_code)(struct managed *managed, const struct module *module, uint64_t address,
+    /* Returns false if the code there is not managed. */
+    bool (*find_code)(struct managed *managed, const struct code_place *place,
                       struct code_info *code);
 
     /* Fills in the sizes, and returns the name for the caller to free; NULL if it is no type. */
@@ -30,11 +38,18 @@ struct managed_ops {
      * signal handler, restores the registers that the method really had. */
     void (*undo_staged_call)(struct stack_sample *frame);
 
+    /* Whether a binary other than its own is a part of the runtime. */
+    bool (*owns)(const struct module *module);
+
+    /* As symbolizer_forget. */
+    void (*forget)(struct managed *managed);
+
     void (*free)(struct managed *managed);
 };
 
 struct managed {
     const struct managed_ops *ops;
-    const struct module *module;  /* the runtime's own binary */
-    const char *perf_map_setting; /* what a user does to get a perf map */
+    const struct module *module;    /* the runtime's own binary */
+    const char *perf_map_setting;   /* what a user does to get a perf map */
+    const char *perf_map_directory; /* NULL for /tmp */
 };

@@ -1,13 +1,10 @@
 #include "metadata.h"
 
+#include "lazy_copy.h"
 #include "names.h"
 
-#include <unistd.h>
-
-#define PE_HEADERS_BYTES 4096
-#define PE_SIGNATURE 0x00004550
-#define PE32_PLUS 0x20b
-#define CLI_DIRECTORY 14
+#define HEADER_BYTES 512 /* at most, of the root and of the tables */
+#define MAX_STRING_BYTES 1024
 #define METADATA_SIGNATURE 0x424a5342
 #define MAX_NESTING 32
 #define MAX_COLUMNS 9
@@ -132,7 +129,7 @@ struct table {
 };
 
 struct metadata {
-    uint8_t *bytes;
+    struct lazy_copy *copy;
     struct cursor strings, guids, blobs;
     struct table tables[TABLE_COUNT];
     char *module_id;
@@ -144,11 +141,20 @@ struct row {
     uint32_t number;
 };
 
+/* A cursor at `offset` in `part`, with at least the next `size` bytes in place. */
+static struct cursor fetch(const struct metadata *metadata, struct cursor part, uint64_t offset,
+                           size_t size)
+{
+    part = cursor_at(part, offset);
+    lazy_copy_fetch(metadata->copy, part, size);
+    return part;
+}
+
 static uint32_t cell(const struct metadata *metadata, struct row row, int column)
 {
     const struct table *table = &metadata->tables[row.table];
     uint64_t start = ((uint64_t)row.number - 1) * table->row_bytes + table->offsets[column];
-    struct cursor bytes = cursor_at(table->rows, start);
+    struct cursor bytes = fetch(metadata, table->rows, start, sizeof(uint32_t));
 
     if (!row.number)
         return 0;
@@ -157,7 +163,8 @@ static uint32_t cell(const struct metadata *metadata, struct row row, int column
 
 static const char *string_cell(const struct metadata *metadata, struct row row, int column)
 {
-    struct cursor text = cursor_at(metadata->strings, cell(metadata, row, column));
+    struct cursor text =
+        fetch(metadata, metadata->strings, cell(metadata, row, column), MAX_STRING_BYTES);
 
     return cursor_string(&text);
 }
@@ -247,7 +254,7 @@ static bool read_tables(struct metadata *metadata, struct cursor stream)
 
 static bool read_streams(struct metadata *metadata, struct cursor root)
 {
-    struct cursor headers = root, tables = {.failed = true};
+    struct cursor headers = fetch(metadata, root, 0, HEADER_BYTES), tables = {.failed = true};
 
     if (cursor_uint(&headers, 4) != METADATA_SIGNATURE)
         return false;
@@ -268,13 +275,13 @@ static bool read_streams(struct metadata *metadata, struct cursor root)
         else if (!strcmp(name, "#Blob"))
             metadata->blobs = stream;
     }
-    return read_tables(metadata, tables);
+    return read_tables(metadata, fetch(metadata, tables, 0, HEADER_BYTES));
 }
 
 static char *read_module_id(const struct metadata *metadata)
 {
     uint64_t index = cell(metadata, (struct row){MODULE, 1}, MODULE_ID);
-    struct cursor guid = cursor_at(metadata->guids, (index - 1) * GUID_BYTES);
+    struct cursor guid = fetch(metadata, metadata->guids, (index - 1) * GUID_BYTES, GUID_BYTES);
     GString *text = g_string_new(NULL);
 
     g_string_append_printf(text, "%08X", (unsigned)cursor_uint(&guid, 4));
@@ -286,68 +293,25 @@ static char *read_module_id(const struct metadata *metadata)
     return g_string_free(text, false);
 }
 
-/* The file offset of a relative virtual address, or -1. */
-static off_t offset_of(struct cursor sections, uint64_t address)
-{
-    enum {
-        ADDRESS = 12,
-        SIZE = 16,
-        OFFSET = 20,
-        SECTION_BYTES = 40
-    };
-
-    while (cursor_left(&sections) >= SECTION_BYTES) {
-        struct cursor section = cursor_part(&sections, SECTION_BYTES);
-        uint64_t into = address - cursor_uint_at(section, ADDRESS, 4);
-
-        if (into < cursor_uint_at(section, SIZE, 4))
-            return (off_t)(cursor_uint_at(section, OFFSET, 4) + into);
-    }
-    return -1;
-}
-
-/* Follows the PE headers to the CLI header, and that to the metadata. */
-static bool locate(int fd, off_t *offset, size_t *size)
-{
-    enum {
-        PE_POINTER = 0x3c,
-        SECTION_COUNT = 6,
-        OPTIONAL_SIZE = 20,
-        OPTIONAL_HEADER = 24
-    };
-    uint8_t start[PE_HEADERS_BYTES];
-    uint32_t cli_header[4]; /* size, version, and the metadata's address and size */
-    ssize_t got = pread(fd, start, sizeof(start), 0);
-    struct cursor file = cursor_over(start, got < 0 ? 0 : (size_t)got);
-    uint64_t pe = cursor_uint_at(file, PE_POINTER, 4), optional = pe + OPTIONAL_HEADER;
-    uint64_t directories = optional + (cursor_uint_at(file, optional, 2) == PE32_PLUS ? 112 : 96);
-    struct cursor rest = cursor_at(file, optional + cursor_uint_at(file, pe + OPTIONAL_SIZE, 2));
-    struct cursor sections = cursor_part(&rest, 40 * cursor_uint_at(file, pe + SECTION_COUNT, 2));
-    off_t cli =
-        offset_of(sections, cursor_uint_at(file, directories + UINT64_C(8) * CLI_DIRECTORY, 4));
-
-    if (cursor_uint_at(file, pe, 4) != PE_SIGNATURE ||
-        pread(fd, cli_header, sizeof(cli_header), cli) != sizeof(cli_header))
-        return false;
-    *offset = offset_of(sections, cli_header[2]);
-    *size = cli_header[3];
-    return *size && *size <= MAX_METADATA_BYTES;
-}
-
-struct metadata *metadata_read(int fd)
+struct metadata *metadata_open(int fd, struct code_range place)
 {
     g_autoptr(Metadata) metadata = g_new0(struct metadata, 1);
-    off_t offset = 0;
-    size_t size = 0;
 
-    if (!locate(fd, &offset, &size))
-        return NULL;
-    metadata->bytes = g_malloc(size);
-    if (pread(fd, metadata->bytes, size, offset) != (ssize_t)size ||
-        !read_streams(metadata, cursor_over(metadata->bytes, size)))
+    metadata->copy =
+        place.size <= MAX_METADATA_BYTES ? lazy_copy_new(fd, place.start, place.size) : NULL;
+    if (!metadata->copy || !read_streams(metadata, lazy_copy_bytes(metadata->copy)))
         return NULL;
     metadata->module_id = read_module_id(metadata);
     return g_steal_pointer(&metadata);
+}
+
+struct metadata *metadata_read(int fd, struct code_range place)
+{
+    struct metadata *metadata = metadata_open(fd, place);
+
+    if (metadata)
+        lazy_copy_complete(metadata->copy);
+    return metadata;
 }
 
 void metadata_free(struct metadata *metadata)
@@ -355,7 +319,7 @@ void metadata_free(struct metadata *metadata)
     if (!metadata)
         return;
     g_free(metadata->module_id);
-    g_free(metadata->bytes);
+    lazy_copy_free(metadata->copy);
     g_free(metadata);
 }
 
@@ -372,7 +336,8 @@ uint32_t metadata_method_count(const struct metadata *metadata)
 /* The generic type that a TypeSpec instantiates. */
 static struct row generic_type_of(const struct metadata *metadata, struct row type_spec)
 {
-    struct cursor blob = cursor_at(metadata->blobs, cell(metadata, type_spec, 0));
+    struct cursor blob =
+        fetch(metadata, metadata->blobs, cell(metadata, type_spec, 0), HEADER_BYTES);
 
     cursor_packed(&blob); /* its length */
     if (cursor_uint(&blob, 1) != ELEMENT_TYPE_GENERIC_INSTANCE)
@@ -415,6 +380,22 @@ static char *type_name(const struct metadata *metadata, struct row type)
     return g_string_free(name, false);
 }
 
+char *metadata_type_name(const struct metadata *metadata, uint32_t row)
+{
+    return type_name(metadata, (struct row){TYPE_DEF, row});
+}
+
+/* A type owns a run of methods: by their rows, or in an emitted module by the table that orders
+ * them. */
+static struct row owner_of(const struct metadata *metadata, uint32_t method)
+{
+    struct row place = {METHOD_PTR, metadata->tables[METHOD_PTR].count};
+
+    while (place.number && cell(metadata, place, 0) != method)
+        place.number--;
+    return last_row_up_to(metadata, TYPE_DEF, TYPE_METHODS, place.number ? place.number : method);
+}
+
 char *metadata_method_name(const struct metadata *metadata, uint32_t token)
 {
     struct row method = {token >> 24, token & TOKEN_ROW_MASK};
@@ -425,9 +406,9 @@ char *metadata_method_name(const struct metadata *metadata, uint32_t token)
         return NULL;
 
     bool is_defined = method.table == METHOD_DEF;
-    g_autofree char *type = type_name(
-        metadata, is_defined ? last_row_up_to(metadata, TYPE_DEF, TYPE_METHODS, method.number)
-                             : coded_cell(metadata, method, MEMBER_OWNER));
+    g_autofree char *type =
+        type_name(metadata, is_defined ? owner_of(metadata, method.number)
+                                       : coded_cell(metadata, method, MEMBER_OWNER));
     const char *name = string_cell(metadata, method, is_defined ? METHOD_NAME : MEMBER_NAME);
 
     return type ? name_of_method(type, name) : NULL;

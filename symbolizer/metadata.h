@@ -1,8 +1,7 @@
 /* The names of types and methods in an assembly's metadata (ECMA-335, II.24). */
 #pragma once
 
-#include <allocbpf/cursor.h>
-#include <glib.h>
+#include "binary/pe_image.h"
 
 #define TOKEN_METHOD_DEF 0x06000000U
 #define TOKEN_ROW_MASK 0x00ffffffU
@@ -10,8 +9,10 @@
 
 typedef struct metadata Metadata;
 
-/* Reads the metadata of the PE file `fd`. Returns NULL if there is none that makes sense. */
-struct metadata *metadata_read(int fd);
+/* The metadata at `place` in `fd`; NULL if it makes no sense. The first reads all of it now. The
+ * second reads what it needs when it needs it, so `fd` must outlive its result. */
+struct metadata *metadata_read(int fd, struct code_range place);
+struct metadata *metadata_open(int fd, struct code_range place);
 void metadata_free(struct metadata *metadata);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Metadata, metadata_free)
 
@@ -23,3 +24,6 @@ uint32_t metadata_method_count(const struct metadata *metadata);
 /* The finished name for a MethodDef, MemberRef or MethodSpec token, which the caller frees; NULL
  * for a token that names no method of a type. */
 char *metadata_method_name(const struct metadata *metadata, uint32_t token);
+
+/* The metadata name (names.h) of a row of the TypeDef table, which the caller frees, or NULL. */
+char *metadata_type_name(const struct metadata *metadata, uint32_t row);

@@ -53,6 +53,21 @@ char *proc_assembly_name(pid_t pid)
     return NULL;
 }
 
+char *proc_variable(pid_t pid, const char *name)
+{
+    size_t size = 0, length = strlen(name);
+    g_autofree char *environment = proc_read(pid, "environ", &size);
+    struct cursor variables = cursor_over(environment, size);
+
+    while (cursor_left(&variables)) {
+        const char *variable = cursor_string(&variables);
+
+        if (!strncmp(variable, name, length) && variable[length] == '=')
+            return g_strdup(variable + length + 1);
+    }
+    return NULL;
+}
+
 uint64_t proc_status_number(pid_t pid, const char *name)
 {
     g_autofree char *status = proc_read(pid, "status", NULL);

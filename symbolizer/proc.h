@@ -17,6 +17,9 @@ pid_t proc_process_of(pid_t tid);
 char *proc_executable_name(pid_t pid);
 char *proc_assembly_name(pid_t pid);
 
+/* A variable of the environment that the process started with, or NULL. The caller frees it. */
+char *proc_variable(pid_t pid, const char *name);
+
 /* The last number on the line of /proc/PID/status with that name, or 0. */
 uint64_t proc_status_number(pid_t pid, const char *name);
 

@@ -19,8 +19,9 @@ struct process {
     uint64_t start_ns; /* CLOCK_BOOTTIME */
     /* These stay with this process, should its PID be used again. */
     int directory_fd, memory_fd, root_fd;
-    GArray *mappings;    /* struct mapping */
-    GHashTable *modules; /* "START INODE" -> struct module, or NULL for a file that is not ELF */
+    GArray *mappings;        /* struct mapping */
+    GHashTable *modules;     /* "START INODE" -> struct module, or NULL for what is no ELF code */
+    GHashTable *other_files; /* a set of "INODE PATH": a JIT maps one such thousands of times */
     GStringChunk *paths;
 };
 
@@ -48,6 +49,7 @@ struct process *process_open(pid_t pid, GError **error)
 
     process->mappings = g_array_new(false, false, sizeof(struct mapping));
     process->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free);
+    process->other_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     process->paths = g_string_chunk_new(4096);
     process->directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     process->root_fd = openat(process->directory_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -80,6 +82,7 @@ void process_free(struct process *process)
             close(fds[i]);
     }
     g_hash_table_unref(process->modules);
+    g_hash_table_unref(process->other_files);
     g_array_unref(process->mappings);
     g_string_chunk_free(process->paths);
     g_free(process);
@@ -111,6 +114,11 @@ bool process_is_gone(const struct process *process)
 
     /* An address that is not mapped is an error; an address space that is gone is an empty file. */
     return pread(process->memory_fd, &byte, 1, 0) == 0;
+}
+
+int process_memory_fd(const struct process *process)
+{
+    return process->memory_fd;
 }
 
 bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size)
@@ -239,10 +247,22 @@ int process_open_mapping(const struct process *process, const struct mapping *ma
     return fd;
 }
 
-static struct module *load_module(const struct process *process, const struct mapping *mapping)
+static struct elf_image *open_image(struct process *process, const struct mapping *mapping)
 {
-    int fd = process_open_mapping(process, mapping);
-    g_autoptr(ElfImage) image = fd < 0 ? NULL : elf_image_open(fd);
+    g_autofree char *file = g_strdup_printf("%" PRIu64 " %s", mapping->inode, mapping->path);
+    int fd = g_hash_table_contains(process->other_files, file)
+                 ? -1
+                 : process_open_mapping(process, mapping);
+    struct elf_image *image = fd < 0 ? NULL : elf_image_open(fd);
+
+    if (fd >= 0 && !image)
+        g_hash_table_add(process->other_files, g_steal_pointer(&file));
+    return image;
+}
+
+static struct module *load_module(struct process *process, const struct mapping *mapping)
+{
+    g_autoptr(ElfImage) image = open_image(process, mapping);
     uint64_t address = 0;
 
     if (!image || !elf_image_code_address_of(image, mapping->offset, &address))

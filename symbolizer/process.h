@@ -37,6 +37,9 @@ uint64_t process_age_ns(const struct process *process);
 /* The process has exited, or runs another program now. */
 bool process_is_gone(const struct process *process);
 
+/* Its memory as a file, which stays the process object's. */
+int process_memory_fd(const struct process *process);
+
 /* Reads all of `size` bytes, or returns false and gives zeros. */
 bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size);
 

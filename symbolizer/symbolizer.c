@@ -20,7 +20,8 @@ struct location {
     struct symbol *symbol;
     struct unwind_rule rule;
     uint32_t valid_in_epoch; /* 0: always */
-    bool is_jit;
+    uint64_t start;
+    bool is_jit, is_handler;
 };
 
 struct symbolizer {
@@ -28,7 +29,7 @@ struct symbolizer {
     struct managed *managed;
     enum symbol_source source;
 
-    GHashTable *locations; /* address -> struct location */
+    GHashTable *locations; /* address, and whether it is a caller's -> struct location */
     GHashTable *types;     /* handle -> struct type_info */
     GHashTable *symbols;   /* a set of struct symbol */
     GStringChunk *names;
@@ -98,6 +99,8 @@ void symbolizer_forget(struct symbolizer *symbolizer)
 {
     g_hash_table_foreach_remove(symbolizer->locations, is_jit, NULL);
     g_hash_table_remove_all(symbolizer->types);
+    if (symbolizer->managed->ops->forget)
+        symbolizer->managed->ops->forget(symbolizer->managed);
     symbolizer_advance(symbolizer);
 }
 
@@ -119,7 +122,9 @@ static const char *objection_to(const struct process *process, int fd)
 static void open_perf_map(struct symbolizer *symbolizer)
 {
     const struct process *process = symbolizer->process;
-    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", process_own_pid(process));
+    const char *directory = symbolizer->managed->perf_map_directory;
+    g_autofree char *path =
+        g_strdup_printf("%s/perf-%d.map", directory ? directory : "/tmp", process_own_pid(process));
     int fd = process_open_file(process, path);
     bool is_missing = fd < 0 && errno == ENOENT;
     const char *objection = objection_to(process, fd);
@@ -182,11 +187,12 @@ const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol
 static void describe_native(const struct symbolizer *symbolizer, const struct module *module,
                             uint64_t address, struct code_info *code)
 {
+    const struct managed *managed = symbolizer->managed;
     uint64_t in_file = address - module->bias;
 
     code->rule = elf_image_unwind_rule(module->image, in_file);
     code->kind = SYMBOL_NATIVE;
-    if (module == symbolizer->managed->module)
+    if (module == managed->module || (managed->ops->owns && managed->ops->owns(module)))
         code->kind = SYMBOL_RUNTIME;
     else if (g_str_has_prefix(module->name, "libc.so") || g_str_has_prefix(module->name, "libc-") ||
              g_str_has_prefix(module->name, "libpthread"))
@@ -202,15 +208,15 @@ static void describe_native(const struct symbolizer *symbolizer, const struct mo
     }
 }
 
-static bool find_code(struct symbolizer *symbolizer, uint64_t address, struct code_info *code)
+static bool find_code(struct symbolizer *symbolizer, struct code_place place,
+                      struct code_info *code)
 {
-    const struct module *module = process_module_at(symbolizer->process, address);
-
-    if (symbolizer->managed->ops->find_code(symbolizer->managed, module, address, code))
+    place.module = process_module_at(symbolizer->process, place.address);
+    if (symbolizer->managed->ops->find_code(symbolizer->managed, &place, code))
         return true;
-    if (module)
-        describe_native(symbolizer, module, address, code);
-    return module != NULL;
+    if (place.module)
+        describe_native(symbolizer, place.module, place.address, code);
+    return place.module != NULL;
 }
 
 /* Returns whether the list of mapped files was read again. */
@@ -249,11 +255,12 @@ static struct symbol *symbol_for(struct symbolizer *symbolizer, const struct cod
     return symbol;
 }
 
-static void resolve(struct symbolizer *symbolizer, uint64_t address, struct location *location)
+static void resolve(struct symbolizer *symbolizer, struct code_place place,
+                    struct location *location)
 {
     struct code_info code = {.kind = SYMBOL_MANAGED};
-    bool is_found = find_code(symbolizer, address, &code) ||
-                    (refresh_maps(symbolizer) && find_code(symbolizer, address, &code));
+    bool is_found = find_code(symbolizer, place, &code) ||
+                    (refresh_maps(symbolizer) && find_code(symbolizer, place, &code));
 
     location->valid_in_epoch = !is_found || code.is_transient ? symbolizer->epoch : 0;
     /* Transient code that has been freed since: the sample is from before that. */
@@ -262,16 +269,21 @@ static void resolve(struct symbolizer *symbolizer, uint64_t address, struct loca
     if (code.is_jit && symbolizer->source == SYMBOLS_PERF_MAP)
         g_clear_pointer(&code.name, g_free);
     if (!code.name && (code.is_jit || !is_found))
-        code.name = name_from_perf_map(symbolizer, address, &code.kind);
+        code.name =
+            name_from_perf_map(symbolizer, is_found ? code.start : place.address, &code.kind);
     location->symbol = symbol_for(symbolizer, &code);
     location->rule = code.rule;
+    location->start = code.start;
     location->is_jit = code.is_jit;
+    location->is_handler = code.is_handler;
     g_free(code.name);
 }
 
-static const struct location *locate(struct symbolizer *symbolizer, uint64_t address)
+static const struct location *locate(struct symbolizer *symbolizer, uint64_t pc, bool is_caller)
 {
-    void *key = GSIZE_TO_POINTER(address);
+    /* A return address may lie past the end of the function that made the call. */
+    struct code_place place = {pc - is_caller, is_caller};
+    void *key = GSIZE_TO_POINTER(pc << 1 | is_caller);
     struct location *location = g_hash_table_lookup(symbolizer->locations, key);
 
     if (!location) {
@@ -279,27 +291,48 @@ static const struct location *locate(struct symbolizer *symbolizer, uint64_t add
             g_hash_table_remove_all(symbolizer->locations);
         location = g_new0(struct location, 1);
         g_hash_table_insert(symbolizer->locations, key, location);
-        resolve(symbolizer, address, location);
+        resolve(symbolizer, place, location);
     } else if (location->valid_in_epoch && location->valid_in_epoch != symbolizer->epoch) {
-        resolve(symbolizer, address, location);
+        resolve(symbolizer, place, location);
     }
     return location;
+}
+
+/* A handler runs on top of the frames that its exception is leaving. */
+struct open_handler {
+    uint64_t start, bp; /* of its method */
+    size_t depth;
+};
+
+/* The place among the frames for the one at `location`, which would otherwise be `depth`. */
+static size_t fold_handler(struct open_handler *handler, const struct location *location,
+                           uint64_t bp, size_t depth)
+{
+    if (handler->start && handler->start == location->start && handler->bp == bp) {
+        depth = handler->depth;
+        handler->start = 0;
+    }
+    if (location->is_handler && !handler->start)
+        *handler = (struct open_handler){location->start, bp, depth};
+    return depth;
 }
 
 size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sample *sample,
                          struct symbol **frames, size_t capacity, bool *is_whole)
 {
+    const struct managed_ops *ops = symbolizer->managed->ops;
     struct stack_sample frame = *sample;
+    struct open_handler handler = {0};
     size_t count = 0;
 
     *is_whole = false;
     while (count < capacity) {
-        /* A return address may lie past the end of the function that made the call. */
-        const struct location *location = locate(symbolizer, frame.pc - (count > 0));
+        const struct location *location = locate(symbolizer, frame.pc, count > 0);
 
-        if (count && frames[count - 1]->kind == SYMBOL_RUNTIME &&
+        if (ops->undo_staged_call && count && frames[count - 1]->kind == SYMBOL_RUNTIME &&
             location->symbol->kind == SYMBOL_MANAGED)
-            symbolizer->managed->ops->undo_staged_call(&frame);
+            ops->undo_staged_call(&frame);
+        count = fold_handler(&handler, location, frame.bp, count);
         frames[count++] = location->symbol;
         *is_whole = location->rule.base == UNWIND_ROOT;
         if (!unwind_step(&frame, location->rule))
@@ -308,9 +341,14 @@ size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sampl
     return count;
 }
 
+struct type_info *symbolizer_known_type(const struct symbolizer *symbolizer, uint64_t handle)
+{
+    return g_hash_table_lookup(symbolizer->types, GSIZE_TO_POINTER(handle));
+}
+
 struct type_info *symbolizer_type(struct symbolizer *symbolizer, uint64_t handle)
 {
-    struct type_info *known = g_hash_table_lookup(symbolizer->types, GSIZE_TO_POINTER(handle));
+    struct type_info *known = symbolizer_known_type(symbolizer, handle);
 
     if (known)
         return known;

@@ -33,7 +33,8 @@ bool unwind_step(struct stack_sample *frame, struct unwind_rule rule)
         if (!read_stack(frame, cfa, &cfa))
             return false;
     }
-    if (cfa <= frame->sp || !read_stack(frame, cfa - 8, &frame->pc))
+    if (cfa <= frame->sp ||
+        !read_stack(frame, cfa + (rule.pc_offset ? rule.pc_offset : -8), &frame->pc))
         return false;
     if (saved_bp && !read_stack(frame, saved_bp, &frame->bp))
         return false;

@@ -19,11 +19,12 @@ enum unwind_base {
     UNWIND_ROOT,      /* the thread's first frame */
 };
 
-/* The canonical frame address (CFA) is the caller's rsp; the return address lies just below. */
+/* The canonical frame address (CFA) is the caller's rsp. */
 struct unwind_rule {
     enum unwind_base base;
     int32_t cfa_offset;
     int32_t bp_offset; /* from the CFA to the caller's rbp; 0 if rbp still holds it */
+    int32_t pc_offset; /* from the CFA to the return address; 0 if that lies just below, as usual */
 };
 
 /* The rule for `CFA = DWARF register + cfa_offset`, or UNWIND_NONE if it cannot be expressed. */

@@ -32,6 +32,7 @@ struct thread_struct {
 
 struct task_struct {
     struct mm_struct *mm;
+    unsigned int ptrace;
     struct pid *thread_pid;
     struct thread_struct thread;
 };

@@ -27,11 +27,12 @@ enum cpu_register {
     CPU_NO_REGISTER = CPU_REGISTER_COUNT,
 };
 
-/* A value at a probe point: `reg + offset`, or the 8 bytes at that address. With CPU_NO_REGISTER
- * it is a constant. */
+/* A value at a probe point: `reg + offset`, where CPU_NO_REGISTER counts as 0. A first load takes
+ * the 8 bytes at that address, and a second those at `field` from where the first points. */
 struct probe_argument {
-    __u32 reg; /* enum cpu_register */
-    __u32 is_load;
+    __u16 reg; /* enum cpu_register */
+    __u16 loads;
+    __s32 field;
     __s64 offset;
 };
 
@@ -42,6 +43,7 @@ enum probe_role {
     PROBE_GC,     /* a step of a collection */
     PROBE_UNLOAD, /* code and types are about to be freed, which includes the runtime's shutdown */
     PROBE_LOADER, /* the dynamic loader has changed its list of libraries */
+    PROBE_FORK,   /* a thread is about to start a process, or another program */
 };
 
 enum gc_step {
@@ -52,15 +54,22 @@ enum gc_step {
 };
 
 struct probe_site {
-    __u32 role;                       /* enum probe_role */
-    __u32 gc_step;                    /* PROBE_GC: enum gc_step */
-    struct probe_argument generation; /* PROBE_GC: in the low 32 bits */
+    __u32 role; /* enum probe_role */
+
+    /* PROBE_GC */
+    __u32 is_pause;                     /* else a collection */
+    struct probe_argument is_beginning; /* in the low 8 bits */
+    struct probe_argument generation;   /* in the low 32 bits */
 
     struct probe_argument type, size;
     __u64 min_size_bytes; /* smaller objects are seen at another site */
 
     /* The allocation context holds a thread's buffer and its count of bytes. */
     struct probe_argument context;
-    __s32 buffer_start_offset, buffer_next_offset; /* PROBE_REFILL: fields of the context */
+
+    /* PROBE_REFILL: the buffer's contents are from the context's field at `buffer_start_offset`,
+     * less `buffer_start_before`, up to its field at `buffer_next_offset`. */
+    __s16 buffer_start_offset, buffer_next_offset;
+    __u32 buffer_start_before;
 };
-_Static_assert(sizeof(struct probe_site) == 88, "BPF and user space share this layout");
+_Static_assert(sizeof(struct probe_site) == 104, "BPF and user space share this layout");

@@ -25,6 +25,7 @@ enum record_kind {
     RECORD_BUMP,
     RECORD_GC,
     RECORD_UNLOAD,
+    RECORD_FORK, /* in a ring of its own */
 };
 
 struct record_header {

@@ -37,7 +37,8 @@ struct symbol {
 struct type_info {
     const char *name;
     uint32_t base_bytes, element_bytes, length_offset;
-    uint32_t tag; /* the caller's to use; 0 at first */
+    bool is_filler; /* not an object, but a gap between objects */
+    uint32_t tag;   /* the caller's to use; 0 at first */
 };
 
 /* A thread's registers, and a copy of its stack. */
@@ -54,7 +55,8 @@ void symbolizer_free(struct symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 
 /* Stores up to `capacity` frames, innermost first, and returns how many. `is_whole` tells whether
- * the last one is the thread's first. */
+ * the last one is the thread's first. An exception's handler counts as its method's frame, and the
+ * frames that the exception is leaving do not count. */
 size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sample *sample,
                          struct symbol **frames, size_t capacity, bool *is_whole);
 
@@ -63,6 +65,9 @@ const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol
 
 /* The type that an object's first word stands for, or NULL if it is not one. */
 struct type_info *symbolizer_type(struct symbolizer *symbolizer, uint64_t handle);
+
+/* The same, but only among the types that were asked for before. It reads nothing. */
+struct type_info *symbolizer_known_type(const struct symbolizer *symbolizer, uint64_t handle);
 
 /* Time has passed: the target may have loaded more code, or freed a dynamic method. */
 void symbolizer_advance(struct symbolizer *symbolizer);

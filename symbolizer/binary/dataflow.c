@@ -28,12 +28,22 @@ static const struct value unknown = {VALUE_UNKNOWN};
 
 static struct value constant(int64_t number)
 {
-    return (struct value){VALUE_SUM, CPU_NO_REGISTER, number};
+    return (struct value){VALUE_SUM, CPU_NO_REGISTER, .offset = number};
 }
 
-static bool value_equal(struct value a, struct value b)
+bool value_equal(struct value a, struct value b)
 {
-    return a.kind == b.kind && a.origin == b.origin && a.offset == b.offset;
+    return a.kind == b.kind && a.origin == b.origin && a.offset == b.offset && a.addend == b.addend;
+}
+
+static struct value plus(struct value value, int64_t number)
+{
+    if (value.kind == VALUE_SUM)
+        value.offset = (int64_t)((uint64_t)value.offset + (uint64_t)number);
+    else if (value.kind == VALUE_UNKNOWN ||
+             __builtin_add_overflow(value.addend, number, &value.addend))
+        return unknown;
+    return value;
 }
 
 bool value_is_constant(struct value value)
@@ -52,13 +62,12 @@ struct registers registers_at_entry(void)
 
 struct value registers_address(const struct registers *registers, const struct operand *operand)
 {
+    if (operand->kind == OPERAND_THREAD_LOCAL)
+        return (struct value){VALUE_SUM, ORIGIN_THREAD_LOCAL, .offset = operand->value};
     if (operand->kind != OPERAND_MEMORY)
         return unknown;
-
-    struct value base = operand->reg == CPU_NO_REGISTER ? constant(0) : registers->of[operand->reg];
-
-    base.offset = (int64_t)((uint64_t)base.offset + (uint64_t)operand->value);
-    return base.kind == VALUE_SUM ? base : unknown;
+    return plus(operand->reg == CPU_NO_REGISTER ? constant(0) : registers->of[operand->reg],
+                operand->value);
 }
 
 enum cpu_register registers_holder(const struct registers *registers, enum cpu_register origin)
@@ -77,20 +86,26 @@ static struct value result_of(const struct registers *registers,
     const struct operand *source = &instruction->second;
     struct value address = registers_address(registers, source);
 
-    if (instruction->first.size < 4)
+    if (instruction->first.kind != OPERAND_REGISTER || instruction->first.size < 4)
         return unknown;
     if (instruction->opcode == OP_LEA)
         return address;
     if (instruction->opcode == OP_XOR && source->kind == OPERAND_REGISTER &&
         source->reg == instruction->first.reg)
         return constant(0);
+    if (instruction->opcode == OP_ADD && source->kind == OPERAND_IMMEDIATE)
+        return plus(registers->of[instruction->first.reg], source->value);
     if (instruction->opcode != OP_MOV)
         return unknown;
     if (source->kind == OPERAND_IMMEDIATE)
         return constant(source->value);
     if (source->kind == OPERAND_REGISTER)
         return source->size < 4 ? unknown : registers->of[source->reg];
-    return address.kind ? (struct value){VALUE_LOAD, address.origin, address.offset} : unknown;
+    if (source->kind == OPERAND_THREAD_LOCAL && !source->value)
+        return address; /* fs:[0] holds its own address */
+    return address.kind == VALUE_SUM
+               ? (struct value){VALUE_LOAD, address.origin, .offset = address.offset}
+               : unknown;
 }
 
 void registers_step(struct registers *registers, const struct instruction *instruction)
@@ -102,7 +117,7 @@ void registers_step(struct registers *registers, const struct instruction *instr
         if (written & 1U << reg)
             registers->of[reg] = unknown;
     }
-    if (instruction->first.kind == OPERAND_REGISTER && result.kind != VALUE_UNKNOWN)
+    if (result.kind != VALUE_UNKNOWN)
         registers->of[instruction->first.reg] = result;
 }
 
@@ -253,6 +268,19 @@ GPtrArray *program_select(struct program *program, code_filter *filter, const vo
     return selected;
 }
 
+static bool may_refer_to(struct cursor code, uint64_t address, const void *target)
+{
+    return x86_may_refer_to(code, address, *(const uint64_t *)target,
+                            *(const uint64_t *)target + 1);
+}
+
+GPtrArray *program_select_by_text(struct program *program, const char *text)
+{
+    uint64_t address = elf_image_find_string(program->image, text);
+
+    return address ? program_select(program, may_refer_to, &address) : g_ptr_array_new();
+}
+
 static int compare_address(const void *address, const void *instruction)
 {
     uint64_t a = *(const uint64_t *)address, b = ((const struct instruction *)instruction)->address;
@@ -323,6 +351,25 @@ static void flow_into(struct flow *flow, size_t index, const struct registers *r
         g_array_append_val(flow->changed, index);
 }
 
+/* A library finds its thread-local variables with __tls_get_addr(&{module, offset}). The ABI pads
+ * that call, and no other, with prefixes. */
+static void step_in(const struct program *program, struct registers *registers,
+                    const struct instruction *instruction)
+{
+    struct value argument = registers->of[CPU_RDI];
+
+    registers_step(registers, instruction);
+    if (instruction->opcode != OP_CALL || !instruction->has_size_prefix ||
+        !value_is_constant(argument))
+        return;
+
+    uint64_t offset =
+        cursor_uint_at(elf_image_bytes(program->image, (uint64_t)argument.offset), 8, 8);
+
+    registers->of[CPU_RAX] =
+        (struct value){VALUE_SUM, ORIGIN_THREAD_LOCAL, .offset = (int64_t)offset};
+}
+
 static struct registers *analyse(const struct program *program, const struct function *function)
 {
     g_autofree bool *is_reached = g_new0(bool, function->count);
@@ -342,7 +389,7 @@ static struct registers *analyse(const struct program *program, const struct fun
 
         g_array_set_size(changed, changed->len - 1);
         registers = flow.before[index];
-        registers_step(&registers, instruction);
+        step_in(program, &registers, instruction);
         if (x86_is_jump(instruction))
             flow_into(&flow, function_index(function, x86_target(instruction)), &registers);
         if (falls_through(program, instruction))
@@ -360,4 +407,14 @@ const struct registers *program_registers(struct program *program, const struct 
     if (!analysed->before)
         analysed->before = analyse(program, function);
     return &analysed->before[index];
+}
+
+uint64_t program_global_read(struct program *program, const struct function *function, size_t index)
+{
+    const struct instruction *instruction = &function->code[index];
+    struct value address =
+        registers_address(program_registers(program, function, index), &instruction->second);
+
+    return instruction->opcode != OP_LEA && value_is_constant(address) ? (uint64_t)address.offset
+                                                                       : 0;
 }

@@ -7,12 +7,16 @@
 enum value_kind {
     VALUE_UNKNOWN,
     VALUE_SUM,  /* `origin + offset`; a constant with CPU_NO_REGISTER */
-    VALUE_LOAD, /* what was in memory at `origin + offset` */
+    VALUE_LOAD, /* what was in memory at `origin + offset`, plus `addend` */
 };
+
+/* An origin that is no register: the place of the file's thread-local variables. */
+#define ORIGIN_THREAD_LOCAL (CPU_NO_REGISTER + 1)
 
 struct value {
     enum value_kind kind : 8;
     enum cpu_register origin : 8;
+    int32_t addend;
     int64_t offset;
 };
 
@@ -31,6 +35,7 @@ struct value registers_address(const struct registers *registers, const struct o
 enum cpu_register registers_holder(const struct registers *registers, enum cpu_register origin);
 
 bool value_is_constant(struct value value);
+bool value_equal(struct value a, struct value b);
 
 /* A decoded function. It lives as long as its program. */
 struct function {
@@ -59,6 +64,9 @@ const struct function *program_export(struct program *program, const char *name)
 typedef bool code_filter(struct cursor code, uint64_t address, const void *context);
 GPtrArray *program_select(struct program *program, code_filter *filter, const void *context);
 
+/* The functions that load the address of the first string that holds `text`, likewise. */
+GPtrArray *program_select_by_text(struct program *program, const char *text);
+
 /* The registers before instruction `index`. All are unknown where no known path leads. */
 const struct registers *program_registers(struct program *program, const struct function *function,
                                           size_t index);
@@ -68,3 +76,7 @@ size_t function_index(const struct function *function, uint64_t address);
 
 /* How many of the function's calls and tail jumps go to `target`. */
 size_t function_calls_to(const struct function *function, uint64_t target);
+
+/* The address of the global that instruction `index` has as its source, or 0. */
+uint64_t program_global_read(struct program *program, const struct function *function,
+                             size_t index);

@@ -92,10 +92,13 @@ static bool read_segments(struct elf_image *image)
 struct elf_image *elf_image_open(int fd)
 {
     g_autoptr(ElfImage) image = g_new0(struct elf_image, 1);
+    char magic[SELFMAG];
 
     elf_version(EV_CURRENT);
     image->fd = fd;
-    image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    /* A JIT's shared memory must not be mapped: a look at a hole in it would fill that in. */
+    if (pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG))
+        image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     image->segments = g_array_new(false, false, sizeof(GElf_Phdr));
     return read_segments(image) ? g_steal_pointer(&image) : NULL;
 }
@@ -170,6 +173,23 @@ bool elf_image_code_address_of(const struct elf_image *image, uint64_t offset, u
     return false;
 }
 
+uint64_t elf_image_find_string(const struct elf_image *image, const char *text)
+{
+    for (guint i = 0; i < image->segments->len; i++) {
+        uint64_t start = g_array_index(image->segments, GElf_Phdr, i).p_vaddr;
+        struct cursor segment = elf_image_bytes(image, start);
+        const uint8_t *found =
+            cursor_left(&segment) ? memmem(segment.bytes, segment.size, text, strlen(text)) : NULL;
+
+        if (!found)
+            continue;
+        while (found > segment.bytes && (g_ascii_isprint(found[-1]) || g_ascii_isspace(found[-1])))
+            found--;
+        return start + (uint64_t)(found - segment.bytes);
+    }
+    return 0;
+}
+
 /* The data of the next section of `type` after `*section`, which starts as NULL. */
 static Elf_Data *next_section(const struct elf_image *image, Elf_Scn **section, uint32_t type,
                               GElf_Shdr *header)
@@ -183,14 +203,20 @@ static Elf_Data *next_section(const struct elf_image *image, Elf_Scn **section, 
 
 uint64_t elf_image_export(const struct elf_image *image, const char *name)
 {
-    Elf_Scn *section = NULL;
+    enum {
+        SUPERSEDED = 0x8000
+    };
+    Elf_Scn *section = NULL, *version_section = NULL;
     GElf_Shdr header;
     GElf_Sym symbol;
+    GElf_Versym version;
+    Elf_Data *versions = next_section(image, &version_section, SHT_GNU_versym, &header);
     Elf_Data *data = next_section(image, &section, SHT_DYNSYM, &header);
 
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         if (symbol.st_shndx != SHN_UNDEF &&
-            !g_strcmp0(elf_strptr(image->elf, header.sh_link, symbol.st_name), name))
+            !g_strcmp0(elf_strptr(image->elf, header.sh_link, symbol.st_name), name) &&
+            !(gelf_getversym(versions, i, &version) && version & SUPERSEDED))
             return symbol.st_value;
     }
     return 0;
@@ -285,6 +311,10 @@ static struct unwind_rule rule_of_frame(Dwarf_Frame *frame)
         return none;
     if (!saved_count && saved == room)
         return (struct unwind_rule){UNWIND_ROOT};
+
+    int32_t pc_offset =
+        saved_count == 2 && saved[1].atom == DW_OP_plus_uconst ? (int32_t)saved[1].number : 0;
+
     if (dwarf_frame_register(frame, DWARF_RBP, room, &saved, &saved_count) ||
         dwarf_frame_cfa(frame, &cfa, &cfa_count))
         return none;
@@ -298,8 +328,12 @@ static struct unwind_rule rule_of_frame(Dwarf_Frame *frame)
     if (cfa_count != 1 || cfa[0].atom != DW_OP_bregx ||
         (saved_count && (!place || place->atom != DW_OP_plus_uconst)))
         return none;
-    return unwind_rule_of(cfa[0].number, (int64_t)cfa[0].number2,
-                          place ? (int64_t)place->number : 0);
+
+    struct unwind_rule rule =
+        unwind_rule_of(cfa[0].number, (int64_t)cfa[0].number2, place ? (int64_t)place->number : 0);
+
+    rule.pc_offset = pc_offset;
+    return rule;
 }
 
 struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t address)

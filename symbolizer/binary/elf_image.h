@@ -27,7 +27,10 @@ struct cursor elf_image_bytes(const struct elf_image *image, uint64_t address);
 bool elf_image_offset_of(const struct elf_image *image, uint64_t address, uint64_t *offset);
 bool elf_image_code_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address);
 
-/* The address of a symbol that the file exports, or 0. */
+/* The address of the first C string in the loaded segments that holds `text`, or 0. */
+uint64_t elf_image_find_string(const struct elf_image *image, const char *text);
+
+/* The address of a symbol that the file exports, in the version that a new program gets; or 0. */
 uint64_t elf_image_export(const struct elf_image *image, const char *name);
 
 /* What the loader makes the pointer at `address` point at, or 0 if it is not into this file. */

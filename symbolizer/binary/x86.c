@@ -48,6 +48,8 @@ static enum opcode opcode_of(csh handle, const cs_insn *decoded)
         return OP_XOR;
     case X86_INS_ADD:
         return OP_ADD;
+    case X86_INS_SUB:
+        return OP_SUB;
     case X86_INS_CMP:
         return OP_CMP;
     case X86_INS_TEST:
@@ -96,6 +98,10 @@ static struct operand operand_of(const cs_insn *decoded, int index)
         operand.value = from->mem.disp;
         if (from->mem.base == X86_REG_RIP)
             operand.value = (int64_t)(decoded->address + decoded->size + from->mem.disp);
+    } else if (from->type == X86_OP_MEM && !from->mem.index && !from->mem.base &&
+               from->mem.segment == X86_REG_FS) {
+        operand.kind = OPERAND_THREAD_LOCAL;
+        operand.value = from->mem.disp;
     }
     return operand;
 }
@@ -202,4 +208,43 @@ bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64
             return true;
     }
     return false;
+}
+
+bool x86_may_call(struct cursor code, uint64_t address, uint64_t target)
+{
+    enum {
+        CALL = 0xe8,
+        LENGTH = 5
+    };
+
+    for (size_t at = 0; at + LENGTH <= code.size; at++) {
+        if (code.bytes[at] == CALL &&
+            address + at + LENGTH + (int32_t)cursor_uint_at(code, at + 1, 4) == target)
+            return true;
+    }
+    return false;
+}
+
+bool x86_may_call_virtual(struct cursor code, unsigned slot)
+{
+    enum {
+        INDIRECT = 0xff,
+        CALL_WITH_DISPLACEMENT = 0x90,
+        REGISTER_MASK = 7,
+        LENGTH = 6
+    };
+
+    for (size_t at = 0; at + LENGTH <= code.size; at++) {
+        if (code.bytes[at] == INDIRECT &&
+            (code.bytes[at + 1] & ~REGISTER_MASK) == CALL_WITH_DISPLACEMENT &&
+            cursor_uint_at(code, at + 2, 4) == slot * sizeof(uint64_t))
+            return true;
+    }
+    return false;
+}
+
+bool x86_calls_virtual(const struct instruction *instruction, unsigned slot)
+{
+    return instruction->opcode == OP_CALL && instruction->first.kind == OPERAND_MEMORY &&
+           instruction->first.value == (int64_t)(slot * sizeof(uint64_t));
 }

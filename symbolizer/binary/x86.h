@@ -11,6 +11,7 @@ enum opcode {
     OP_LEA,
     OP_XOR,
     OP_ADD,
+    OP_SUB,
     OP_CMP,
     OP_TEST,
     OP_PUSH,
@@ -29,6 +30,7 @@ enum operand_kind {
     OPERAND_REGISTER,
     OPERAND_IMMEDIATE,
     OPERAND_MEMORY, /* [reg + value]; rip-relative ones have CPU_NO_REGISTER and their address */
+    OPERAND_THREAD_LOCAL, /* fs:[value] */
 };
 
 struct operand {
@@ -66,3 +68,10 @@ bool x86_is_emulated(const struct instruction *instruction);
 /* A quick test that needs no decoding: could `code` hold a mov, lea or cmp whose rip-relative
  * operand is in [low, high)? */
 bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64_t high);
+
+/* The same for a direct call to `target`, and for a call through `slot` of a C++ vtable. Slots
+ * below 16 are encoded differently, and are not seen. */
+bool x86_may_call(struct cursor code, uint64_t address, uint64_t target);
+bool x86_may_call_virtual(struct cursor code, unsigned slot);
+
+bool x86_calls_virtual(const struct instruction *instruction, unsigned slot);

@@ -46,7 +46,7 @@ static bool find_field(struct program *program, const struct accessor *accessor,
         struct value address =
             registers_address(program_registers(program, function, i), &instruction->second);
 
-        if (address.kind == VALUE_UNKNOWN)
+        if (address.kind != VALUE_SUM)
             address = registers_address(&straight, &instruction->second);
         registers_step(&straight, instruction);
         if (instruction->opcode == OP_RET || instruction->opcode == OP_JMP)

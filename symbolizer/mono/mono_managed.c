@@ -35,7 +35,7 @@ static struct metadata *read_assembly(const struct process *process, const char 
         if (fd < 0)
             continue;
 
-        g_autoptr(Metadata) metadata = metadata_read(fd);
+        g_autoptr(Metadata) metadata = metadata_read(fd, pe_image_find_metadata(fd, 0));
 
         close(fd);
         if (metadata && !g_ascii_strcasecmp(metadata_module_id(metadata), id))
@@ -89,13 +89,13 @@ static bool find_jit_code(const struct mono_view *mono, uint64_t address, struct
     return true;
 }
 
-static bool find_code(struct managed *managed, const struct module *module, uint64_t address,
+static bool find_code(struct managed *managed, const struct code_place *place,
                       struct code_info *code)
 {
     struct mono_managed *self = (struct mono_managed *)managed;
 
-    return module ? find_aot_code(self, module, address, code)
-                  : find_jit_code(&self->mono, address, code);
+    return place->module ? find_aot_code(self, place->module, place->address, code)
+                         : find_jit_code(&self->mono, place->address, code);
 }
 
 static char *find_type(struct managed *managed, uint64_t handle, struct type_info *type)

@@ -9,7 +9,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import DOWNLOADS, ROOT, build_workloads, errors_of, output_of, run, worst
+from harness import DOWNLOADS, ROOT, errors_of, output_of, run, worst
+from runtimes import build_for_mono
 
 # The sanitizers are too slow without KVM.
 ALLOCBPF = ROOT / "build" / "allocbpf"
@@ -36,7 +37,7 @@ def make_initramfs(directory):
     root = directory / "root"
     for name in "proc", "sys", "dev", "tmp":
         (root / name).mkdir(parents=True)
-    build_workloads(root)
+    build_for_mono(root)
     install(root, ROOT / "tests" / "kernels" / "init", "/init")
     install(root, "/bin/busybox")
     install(root, ALLOCBPF, "/usr/bin/allocbpf")
@@ -72,7 +73,7 @@ def test_an_attached_process_is_sampled_in_longer_slots(guest):
     errors = errors_of(report, answer)
     assert report["complete"] and worst(errors) < 0.1, errors
     assert report["alloc"]["samples"] < answer["bytes"] / 4096 / 2, "it must not have stayed armed"
-    assert sum(row["generation"] == 0 for row in report["gc"]) == answer["young"]
+    assert sum(row["generation"] == 0 for row in report["gc"]) == answer["gc0"]
 
 
 def test_a_launch_is_recorded_with_its_stacks(guest):
@@ -85,4 +86,4 @@ def test_the_guest_covers_every_program():
     """A new BPF program needs its turn in `init`."""
     programs = {path.name for path in Path(ROOT / "bpf").glob("*.bpf.c")}
 
-    assert programs == {"alloc.bpf.c", "gc.bpf.c", "unload.bpf.c", "loader.bpf.c"}
+    assert programs == {"alloc.bpf.c", "gc.bpf.c", "unload.bpf.c", "launch.bpf.c"}

@@ -4,16 +4,44 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import DEBIAN_MONO, MONOS, Workload, build_workloads
+from harness import Workload
+from runtimes import DEBIAN_MONO, DOTNETS, MONOS, RUNTIMES, build_workloads, title
 
 
-@pytest.fixture(params=MONOS, ids=lambda mono: f"mono-{mono.version}")
+def installed(runtime):
+    # The workloads for .NET are built with the oldest.
+    if not runtime.host.exists() or (runtime in DOTNETS and not DOTNETS[0].host.exists()):
+        pytest.skip(f"{title(runtime)} is from conda-forge: install micromamba or conda")
+    return runtime
+
+
+def id_of(runtime):
+    return title(runtime).lower().replace(".net", "dotnet").replace(" ", "-")
+
+
+@pytest.fixture(params=RUNTIMES, ids=id_of)
+def runtime(request):
+    return installed(request.param)
+
+
+@pytest.fixture(params=MONOS, ids=id_of)
 def mono(request):
-    if not request.param.is_installed:
-        pytest.skip(
-            f"Mono {request.param.version} is from conda-forge: install micromamba or conda"
-        )
-    return request.param
+    return installed(request.param)
+
+
+@pytest.fixture(params=DOTNETS, ids=id_of)
+def dotnet(request):
+    return installed(request.param)
+
+
+@pytest.fixture(params=[DEBIAN_MONO, DOTNETS[-1]], ids=id_of)
+def one_of_each(request):
+    return installed(request.param)
+
+
+@pytest.fixture
+def newest_dotnet():
+    return installed(DOTNETS[-1])
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +59,7 @@ def in_own_directory(tmp_path, monkeypatch):
     assert os.geteuid() == 0, "the live tests need root: run ./dev test"
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SUDO_UID", raising=False)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))  # a killed .NET leaves its sockets there
 
 
 @pytest.fixture
@@ -39,19 +68,19 @@ def log(tmp_path):
 
 
 @pytest.fixture
-def load(mono, programs):
-    with Workload(mono.tool("mono"), programs / "Load.exe") as workload:
+def load(runtime, programs):
+    with Workload(*runtime.command(programs, "Load")) as workload:
         yield workload
 
 
 @pytest.fixture
 def any_load(programs):
     """For behaviour that does not depend on the runtime."""
-    with Workload(DEBIAN_MONO.tool("mono"), programs / "Load.exe") as workload:
+    with Workload(*DEBIAN_MONO.command(programs, "Load")) as workload:
         yield workload
 
 
 @pytest.fixture
-def chains(mono, programs):
-    with Workload(mono.tool("mono"), programs / "Stacks.exe") as workload:
+def chains(runtime, programs):
+    with Workload(*runtime.command(programs, "Stacks")) as workload:
         yield workload

@@ -5,15 +5,26 @@ import signal
 import time
 
 import pytest
-from harness import MADE_BY, Recording, errors_of, record_load, report_of, stacks_of, worst
+from harness import (
+    Recording,
+    Workload,
+    errors_of,
+    gc_counts,
+    made_by,
+    record_load,
+    report_of,
+    stacks_of,
+    worst,
+)
 
 ROUNDS_FOR_2_GB = 1750  # on each of two threads
 
 
-def test_the_arithmetic_agrees_with_the_runtime(load):
+def test_the_arithmetic_agrees_with_the_runtime(runtime, load):
     answer = json.loads(load.ask("cycle 50r"))
 
-    computed = sum(answer[method] * size for method, (_, size) in MADE_BY.items())
+    made = made_by(runtime.array_bytes)
+    computed = sum(answer[method] * size for method, (_, size) in made.items())
     assert computed == pytest.approx(answer["bytes"], rel=0.002)
 
 
@@ -34,7 +45,7 @@ def test_a_fixed_cycle_after_10_s_on_the_default_budget(load, log, spin):
     errors = errors_of(report, answer)
     assert worst(errors) < 0.1, errors
     assert abs(errors["total"]) < 0.01
-    assert report["alloc"]["samples"] < answer["bytes"] / 4096 / 2, "it must not have stayed armed"
+    assert report["alloc"]["samples"] < answer["bytes"] / 8192 / 2, "it must not have stayed armed"
     assert (report["complete"], report["lost"], report["warnings"]) == (True, 0, [])
 
 
@@ -47,8 +58,9 @@ def test_a_fixed_cycle_after_10_s_on_the_default_budget(load, log, spin):
         "large 2",
     ],
 )
-def test_other_shapes_of_work(any_load, log, order):
-    report, answer = record_load(log, any_load, order)
+def test_other_shapes_of_work(one_of_each, programs, log, order):
+    with Workload(*one_of_each.command(programs, "Load")) as load:
+        report, answer = record_load(log, load, order)
 
     errors = errors_of(report, answer)
     assert worst(errors) < 0.1, errors
@@ -79,39 +91,42 @@ def test_a_type_in_lock_step_with_the_buffers_still_gets_its_site(load, log):
     assert worst(errors) < 0.02, errors
 
 
-def test_sites_of_one_type_in_lock_step_are_told_apart_by_size(load, log):
+def test_sites_of_one_type_in_lock_step_are_told_apart_by_size(runtime, load, log):
     report, answer = record_load(log, load, "lengths 1 3000")
 
     found = {row["name"]: row["self_bytes"] for row in report["alloc"]["methods"]}
-    assert found["Known.Worker.ShortArray"] == pytest.approx(answer["bytes"] / 4, rel=0.03)
-    assert found["Known.Worker.LongArray"] == pytest.approx(answer["bytes"] * 3 / 4, rel=0.03)
+    short, long = 40 + runtime.array_bytes, 184 + runtime.array_bytes
+    for method, size in ("ShortArray", short), ("LongArray", long):
+        truth = answer["bytes"] * size / (short + long)
+        assert found[f"Known.Worker.{method}"] == pytest.approx(truth, rel=0.03)
 
 
-def test_large_objects_are_exact_while_they_are_rare(load, log):
+def test_large_objects_are_exact_while_they_are_rare(runtime, load, log):
     report, answer = record_load(log, load, "large 300r 300000")
 
     table = next(row for row in report["alloc"]["types"] if row["name"] == "System.Int64[]")
-    assert (table["count"], table["bytes"]) == (300, 300 * MADE_BY["MakeTable"][1])
+    assert (table["count"], table["bytes"]) == (300, 300 * (runtime.array_bytes + 100000))
 
 
 def test_collections_equal_the_runtimes_count(load, log):
     with Recording(log, "-p", load.pid) as recording:
-        natural = json.loads(load.ask("plain 5000r"))
+        natural = json.loads(load.ask("plain 20000r"))
         forced = json.loads(load.ask("collect 7r"))
         recording.stop()
 
     report = report_of(log)
-    generations = [row["generation"] for row in report["gc"]]
-    assert natural["young"] > 50 and forced["old"] == 7
-    assert generations.count(0) == natural["young"] + forced["young"]
-    assert generations.count(1) == natural["old"] + forced["old"]
+    counts = gc_counts(report)
+    assert natural["gc0"] > 5 and forced[max(counts)] == 7
+    assert counts == {name: natural[name] + forced[name] for name in counts}
     for row, following in zip(report["gc"], report["gc"][1:]):
         assert 0 < row["pause_ns"] <= following["start_ns"] - row["start_ns"]
     assert report["gc"][-1]["start_ns"] < report["duration_ns"]
 
 
-def test_an_idle_process_allocates_nothing(any_load, log):
-    with Recording(log, "-p", any_load.pid, "-d", "300ms") as recording:
+def test_an_idle_process_allocates_nothing(load, log):
+    load.ask("plain 1r")
+    time.sleep(0.5)  # for it to be waiting for the next order, with nothing left to compile
+    with Recording(log, "-p", load.pid, "-d", "300ms") as recording:
         assert recording.finish().returncode == 0
 
     assert report_of(log)["alloc"]["bytes"] == 0

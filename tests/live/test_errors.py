@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, DEBIAN_MONO, Child, Workload, in_pid_namespace, run
+from harness import ALLOCBPF, Child, Workload, in_pid_namespace, run
+from runtimes import DEBIAN_MONO, publish
 
 MONO = DEBIAN_MONO.tool("mono")
 NOBODY = 65534
@@ -97,6 +98,24 @@ def test_a_runtime_of_an_unknown_version(programs, tmp_path):
         result = run(ALLOCBPF, "-p", load.pid)
 
     assert_refused(result, "Mono 7.1.0.105, failed a check", "6.8 to 6.12")
+
+
+@pytest.mark.parametrize(
+    "old, new, cause",
+    [
+        (b"@(#)Version 10.0.", b"@(#)Version 47.0.", ".NET 47.0.12, failed a check: its version"),
+        (b"BEGINGC", b"begingc", ".NET 10.0.12, failed a check: the start of a collection"),
+    ],
+)
+def test_a_dotnet_that_differs(newest_dotnet, programs, tmp_path, old, new, cause):
+    program = publish(newest_dotnet, programs, "Load", "self-contained", tmp_path)
+    runtime = program.with_name("libcoreclr.so")
+    runtime.write_bytes(runtime.read_bytes().replace(old, new))
+    with Workload(program) as load:
+        result = run(ALLOCBPF, "-p", load.pid)
+
+    assert_refused(result, cause, ".NET 8, 9 and 10")
+    assert_no_files()
 
 
 def test_a_launched_runtime_that_fails_its_check_still_runs(programs):

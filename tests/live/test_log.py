@@ -16,6 +16,7 @@ from harness import (
     stacks_of,
     wait_until,
 )
+from runtimes import DEBIAN_MONO, MONOS
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 
@@ -39,27 +40,32 @@ def decoded_by_mono(mono, log):
     return types, by_stack
 
 
-def test_mprof_report_gives_the_same_types_and_stacks(mono, chains, log):
+def decoder_for(runtime):
+    return runtime if runtime in MONOS else DEBIAN_MONO
+
+
+def test_mprof_report_gives_the_same_types_and_stacks(runtime, chains, log):
     with Recording(log, "-p", chains.pid) as recording:
         for scenario in "Plain", "Types", "Native", "OnThread", "Domains", "Deep":
             chains.ask(scenario)
         recording.stop()
 
-    types, stacks = decoded_by_mono(mono, log)
+    types, stacks = decoded_by_mono(decoder_for(runtime), log)
     assert len(types) > 10
     assert types == {row["name"]: row["bytes"] for row in report_of(log)["alloc"]["types"]}
     assert stacks == stacks_of(log)
 
 
-def test_mprof_report_gives_the_same_collections(mono, load, log):
+def test_mprof_report_gives_the_same_collections(runtime, load, log):
     with Recording(log, "-p", load.pid) as recording:
         load.ask("cycle 0.5")
+        load.ask("retain 0.5")
         recording.stop()
 
-    summary = output_of(mono.tool("mprof-report"), "--reports=gc", log)
+    summary = output_of(decoder_for(runtime).tool("mprof-report"), "--reports=gc", log)
     counts = {int(g): int(n) for g, n in re.findall(r"Gen(\d) collections: (\d+)", summary)}
     assert counts == collections.Counter(row["generation"] for row in report_of(log)["gc"])
-    assert counts[0] > 10
+    assert sum(counts.values()) > 10
 
 
 def test_the_closing_report_equals_report_on_the_log(any_load, log):
@@ -76,13 +82,13 @@ def test_the_closing_report_equals_report_on_the_log(any_load, log):
         assert open(f"live.{extension}").read() == open(f"again.{extension}").read() != ""
 
 
-def test_a_log_that_is_being_written_shows_what_is_there(mono, load, log):
+def test_a_log_that_is_being_written_shows_what_is_there(runtime, load, log):
     with Recording(log, "-p", load.pid) as recording:
         at_once = run(ALLOCBPF, "report", log, "-f", "json")
         answer = json.loads(load.ask("plain 2000r"))
         wait_until(lambda: report_of(log)["alloc"]["bytes"] > 0.95 * answer["bytes"], "a flush")
         so_far = report_of(log)
-        assert decoded_by_mono(mono, log)[0]["Known.Medium"] > 0
+        assert decoded_by_mono(decoder_for(runtime), log)[0]["Known.Medium"] > 0
         recording.stop()
 
     assert at_once.returncode == 0 and "still being written" in at_once.stderr

@@ -2,23 +2,12 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 
 import pytest
-from harness import (
-    ALLOCBPF,
-    DEBIAN_MONO,
-    Recording,
-    Workload,
-    output_of,
-    report_of,
-    run,
-    share_whole_and_named,
-    stacks_of,
-    write_source_to_compile,
-)
+from harness import ALLOCBPF, Recording, Workload, output_of, report_of, stacks_of
 
-LEAF_BYTES = 50000 * 16
 GENERIC = "System.Collections.Generic."
 THREADING = "System.Threading."
 
@@ -38,6 +27,15 @@ CHAINS = {
     "Finally": own("Main", "Finally", "Unwound"),
     "Dynamic": own("Main", "Dynamic", "RunDynamic")
     + [r"DynamicMethod.Made:at\x0a\x1b[31mrun time"],
+    "Replaced": own("Main", "Replaced", "Looping", "Inner"),
+    "Frameless": own("Main", "Frameless", "WithoutFrame"),
+    "PlainFinally": own("Main", "PlainFinally"),
+    "Nested": own("Main", "Nested"),
+    "CatchFault": own("Main", "CatchFault"),
+}
+
+# These go through the class library.
+MONO_CHAINS = {
     "Library": own("Main", "Library")
     + [f"{GENERIC}List<T>.BinarySearch"] * 2
     + ["System.Array.BinarySearch"]
@@ -53,18 +51,20 @@ CHAINS = {
     + own("Plain", "Inner"),
 }
 
+# Each one's bytes on Mono and on .NET.
 TYPES = {
-    f"{GENERIC}List<System.String>": 40,
-    f"{GENERIC}Dictionary<System.String,{GENERIC}List<System.Int32[]>>": 80,
-    f"{GENERIC}KeyValuePair<Shop.Point,System.Int64>[]": 32 + 3 * 16,
-    "Shop.Box<System.Byte>+Lid<Shop.Cart+Line>": 16,
-    "Shop.Box<System.Double[,]>+Label": 16,
-    "System.Int32[,]": 32 + 24 + 2 * 8,
-    "System.Int16[,,]": 32 + 8 + 3 * 8,
-    "System.String[][]": 32 + 2 * 8,
-    "System.Nullable<System.Int32>[]": 32 + 2 * 8,
-    "Shop.Point": 24,
-    "Shop.Größe名前": 16,
+    f"{GENERIC}List<System.String>": (40, 32),
+    f"{GENERIC}Dictionary<System.String,{GENERIC}List<System.Int32[]>>": (80, 80),
+    f"{GENERIC}KeyValuePair<Shop.Point,System.Int64>[]": (32 + 3 * 16, 24 + 3 * 16),
+    "Shop.Box<System.Byte>+Lid<Shop.Cart+Line>": (16, 24),
+    "Shop.Box<System.Double[,]>+Label": (16, 24),
+    "System.Int32[,]": (32 + 24 + 2 * 8, 24 + 24 + 2 * 8),
+    "System.Int16[,,]": (32 + 8 + 3 * 8, 24 + 8 + 3 * 8),
+    "System.String[][]": (32 + 2 * 8, 24 + 2 * 8),
+    "System.Nullable<System.Int32>[]": (32 + 2 * 8, 24 + 2 * 8),
+    "System.Char*[]": (32 + 8, 24 + 8),
+    "Shop.Point": (24, 24),
+    "Shop.Größe名前": (16, 24),
 }
 
 
@@ -80,29 +80,66 @@ def leaf_stacks(log):
 
 
 def chain(scenario):
-    return (*CHAINS[scenario], *own("Allocate"))
+    return (*{**CHAINS, **MONO_CHAINS}[scenario], *own("Allocate"))
+
+
+def assert_every_chain(chains, log):
+    # The large records of these two may crowd out those that follow.
+    large = ["Deep", "Sparse"]
+    for scenarios in [[name for name in CHAINS if name not in large], large[:1], large[1:]]:
+        record(chains, log, *scenarios)
+
+        assert leaf_stacks(log) - {("[unknown]",)} == {chain(scenario) for scenario in scenarios}
 
 
 def test_stacks_of_code_compiled_after_the_attach(chains, log):
-    # The deep one comes last: its large records may crowd out those that follow.
-    record(chains, log, *sorted(CHAINS, key=lambda scenario: scenario == "Deep"))
-
-    assert leaf_stacks(log) == {chain(scenario) for scenario in CHAINS}
+    assert_every_chain(chains, log)
 
 
-def test_stacks_of_code_compiled_before_the_attach(chains, log):
+def test_stacks_of_optimised_code(dotnet, programs, log, monkeypatch):
+    monkeypatch.setenv("DOTNET_TieredCompilation", "0")
+    monkeypatch.setenv("DOTNET_EnableDiagnostics", "0")
+    with Workload(*dotnet.command(programs, "Stacks")) as chains:
+        assert_every_chain(chains, log)
+
+
+def test_stacks_of_code_compiled_before_the_attach(runtime, chains, log):
     chains.ask("Plain")
     record(chains, log, "Plain")
 
-    assert stacks_of(log)[(*chain("Plain"), "Shop.Leaf")] == pytest.approx(LEAF_BYTES, rel=0.02)
+    found = stacks_of(log)[(*chain("Plain"), "Shop.Leaf")]
+    assert found == pytest.approx(50000 * runtime.least_object_bytes, rel=0.02)
 
 
-def test_the_class_library_has_the_same_names_compiled_either_way(mono, programs, log):
-    with Workload(mono.tool("mono"), "-O=-aot", programs / "Stacks.exe") as chains:
-        assert ".dll.so" not in Path(f"/proc/{chains.pid}/maps").read_text()
-        record(chains, log, "OnThread")
+@pytest.mark.parametrize("options", [[], ["-O=-aot"]], ids=["precompiled", "jit"])
+def test_stacks_through_monos_class_library(mono, programs, log, options):
+    scenarios = ["OnThread"] if options else list(MONO_CHAINS)
+    with Workload(mono.host, *options, programs / "Stacks.exe") as chains:
+        assert not options or ".dll.so" not in Path(f"/proc/{chains.pid}/maps").read_text()
+        record(chains, log, *scenarios)
 
-    assert leaf_stacks(log) == {chain("OnThread")}
+    assert leaf_stacks(log) == {chain(scenario) for scenario in scenarios}
+
+
+@pytest.mark.parametrize("precompiled", ["1", "0"], ids=["precompiled", "jit"])
+def test_stacks_through_the_class_library_equal_the_runtimes_own_trace(
+    dotnet, programs, log, monkeypatch, precompiled
+):
+    monkeypatch.setenv("DOTNET_ReadyToRun", precompiled)
+    with Workload(*dotnet.command(programs, "Stacks")) as chains:
+        for scenario, method in [
+            ("Library", f"{GENERIC}ArraySortHelper<T>.InternalBinarySearch"),
+            ("Pooled", f"{THREADING}ThreadPoolWorkQueue.Dispatch"),
+            ("OnThread", "Shop.Chains.Plain"),
+            ("Async", "Shop.Chains+<Resumed>d__"),
+        ]:
+            record(chains, log, scenario)
+            traced = chains.ask("Trace").split(";")[::-1]
+
+            (frames,) = leaf_stacks(log)
+            assert any(frame.startswith(method) for frame in frames)
+            assert len(frames) == len(traced), (frames, traced)
+            assert all(frame.endswith(f".{name}") for frame, name in zip(frames, traced))
 
 
 def test_a_stack_past_the_limit_says_that_it_is_truncated(chains, log):
@@ -120,21 +157,29 @@ def test_an_exception_made_after_a_fault_has_its_stack(chains, log):
     assert {frames[:3] for frames in faults} == {tuple(own("Main", "Fault", "Dereference"))}
 
 
-def test_full_type_names_and_their_sizes(chains, log):
+def test_full_type_names_and_their_sizes(runtime, chains, log):
     record(chains, log, "Types")
 
     report = report_of(log)
     found = {row["name"]: row["bytes"] for row in report["alloc"]["types"]}
-    for name, size in TYPES.items():
-        assert found.get(name) == pytest.approx(5000 * size, rel=0.1), name
+    for name, sizes in TYPES.items():
+        size = sizes[runtime.kind == ".NET"]
+        assert found.get(name) == pytest.approx(20000 * size, rel=0.1), name
     assert not any("laid out" in warning for warning in report["warnings"])
 
 
-def test_types_of_unloaded_domains_keep_their_own_names(chains, log):
+def test_emitted_types_and_methods_have_their_names(chains, log):
+    record(chains, log, "Emitted")
+
+    ends = {frames[-2:] for frames in stacks_of(log)}
+    assert ends >= {(f"Made.{name}.Make", f"Made.{name}") for name in ("Early", "Late")}
+
+
+def test_types_that_were_unloaded_keep_their_own_names(runtime, chains, log):
     record(chains, log, "Domains")
 
-    stacks = stacks_of(log)
-    for method, name, size in [("MakeFirst", "First", 16), ("MakeSecond", "Second", 24)]:
+    stacks, least = stacks_of(log), runtime.least_object_bytes
+    for method, name, size in [("MakeFirst", "First", least), ("MakeSecond", "Second", 24)]:
         found = {
             frames[-2]: n for frames, n in stacks.items() if frames[-1] == f"Shop.Guest+{name}"
         }
@@ -158,60 +203,59 @@ def test_mono_as_a_library_is_recorded_from_its_start(mono, programs, log):
 
 
 @contextlib.contextmanager
-def with_perf_map(mono, programs):
-    with Workload(mono.tool("mono"), "--jitmap", "-O=-aot", programs / "Stacks.exe") as chains:
+def with_perf_map(runtime, programs):
+    host, program = runtime.command(programs, "Stacks")
+    options = ["--jitmap", "-O=-aot"] if runtime.kind == "Mono" else []
+    environment = dict(os.environ, DOTNET_PerfMapEnabled="3", DOTNET_ReadyToRun="0")
+    with Workload(host, *options, program, env=environment) as chains:
         try:
             yield chains
         finally:
             os.unlink(f"/tmp/perf-{chains.pid}.map")
 
 
-def test_the_perf_map_gives_the_same_spellings_as_it_grows(mono, programs, log, tmp_path):
+def test_the_perf_map_gives_the_same_spellings_as_it_grows(runtime, programs, log, tmp_path):
     scenarios = ["Plain", "Constructor", "Generic", "Native", "Library", "OnThread", "Filler"]
-    with with_perf_map(mono, programs) as chains:
+    with with_perf_map(runtime, programs) as chains:
         record(chains, log, *scenarios, options=["--symbols", "perf-map"])
-    with with_perf_map(mono, programs) as chains:
+    with with_perf_map(runtime, programs) as chains:
         record(chains, tmp_path / "tables.mlpd", *scenarios, options=["--symbols", "runtime"])
 
     assert leaf_stacks(log) == leaf_stacks(tmp_path / "tables.mlpd")
-    assert leaf_stacks(log) >= {chain("Plain"), chain("Generic"), chain("OnThread")}
+    assert leaf_stacks(log) >= {chain("Plain"), chain("Generic")} and len(leaf_stacks(log)) == 6
 
 
-def test_perf_map_names_really_come_from_the_map(programs, log):
-    with with_perf_map(DEBIAN_MONO, programs) as chains:
+def test_the_loop_of_the_replaced_scenario_really_is_replaced(dotnet, programs):
+    with with_perf_map(dotnet, programs) as chains:
+        chains.ask("Replaced")
+
+        assert re.search(r"::Looping\(\)\[\w*OSR", Path(f"/tmp/perf-{chains.pid}.map").read_text())
+
+
+def test_a_perf_map_is_found_where_dotnet_was_told_to_put_it(
+    newest_dotnet, programs, log, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("DOTNET_PerfMapEnabled", "3")
+    monkeypatch.setenv("DOTNET_PerfMapJitDumpPath", str(tmp_path))
+    with Workload(*newest_dotnet.command(programs, "Stacks")) as chains:
+        record(chains, log, "Plain", options=["--symbols", "perf-map"])
+
+    assert leaf_stacks(log) == {chain("Plain")}
+
+
+def test_perf_map_names_really_come_from_the_map(one_of_each, programs, log):
+    with with_perf_map(one_of_each, programs) as chains:
         chains.ask("Plain")
         chains.ask("Filler")
         path = Path(f"/tmp/perf-{chains.pid}.map")
-        path.write_text(path.read_text().replace("Chains:Inner", "Chains:Other"))
+        path.write_text(path.read_text().replace(":Inner", ":Other"))
         record(chains, log, "Plain", options=["--symbols", "perf-map"])
 
     assert leaf_stacks(log) == {tuple(own("Main", "Plain", "Other", "Allocate"))}
 
 
-def test_without_a_perf_map_it_says_how_to_get_one(chains, log):
+def test_without_a_perf_map_it_says_how_to_get_one(runtime, chains, log):
     result = record(chains, log, "Plain", options=["--symbols", "perf-map"])
 
-    assert "--jitmap" in result.stderr
+    assert ("--jitmap" if runtime.kind == "Mono" else "DOTNET_PerfMapEnabled") in result.stderr
     assert leaf_stacks(log) == {("[unknown]",) * 4}
-
-
-@pytest.mark.parametrize("overhead", [2, 100])
-def test_mcs_is_named_and_its_output_unchanged(mono, log, overhead):
-    write_source_to_compile(Path("big.cs"), classes=400)
-    for directory in "plain", "recorded":
-        Path(directory).mkdir()
-    compile_to = (mono.tool("mcs"), "-t:library", "big.cs", "-out:{}/big.dll")
-    plain = run(*compile_to[:-1], compile_to[-1].format("plain"))
-    recorded = run(
-        *(ALLOCBPF, "-o", log, "--overhead", overhead, "--"),
-        *(*compile_to[:-1], compile_to[-1].format("recorded")),
-    )
-
-    assert (plain.returncode, recorded.returncode) == (0, 0), recorded.stderr
-    assert recorded.stdout.startswith(plain.stdout + "Process      mcs.exe")
-    assert Path("plain/big.dll").read_bytes() == Path("recorded/big.dll").read_bytes()
-    stacks = stacks_of(log)
-    assert sum(stacks.values()) > 50e6
-    assert share_whole_and_named(stacks) >= 0.99
-    roots = sum(n for frames, n in stacks.items() if frames[0] == "Mono.CSharp.Driver.Main")
-    assert roots / sum(stacks.values()) >= 0.99

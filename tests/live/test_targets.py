@@ -1,16 +1,13 @@
-"""Picking a target, launching one, and every way for a recording to end."""
+"""Picking a running target, and every way for a recording to end."""
 
 import json
 import os
 import shutil
 import signal
-import time
-from pathlib import Path
 
 import pytest
 from harness import (
     ALLOCBPF,
-    DEBIAN_MONO,
     Child,
     Recording,
     Workload,
@@ -18,14 +15,13 @@ from harness import (
     in_pid_namespace,
     output_of,
     report_of,
-    run,
     stacks_of,
     wait_until,
     worst,
 )
+from runtimes import DEBIAN_MONO, publish
 
 MONO = DEBIAN_MONO.tool("mono")
-NOBODY = 65534
 PLAIN = ("Shop.Chains.Main", "Shop.Chains.Plain", "Shop.Chains.Inner", "Shop.Chains.Allocate")
 
 
@@ -52,14 +48,16 @@ def test_duration_stops_it(any_load, log):
     assert process["runtime"].startswith("Mono 6.8.")
 
 
-def test_a_target_that_exits_leaves_a_whole_log_with_its_names(chains, log):
+def test_a_target_that_exits_leaves_a_whole_log_with_its_names(runtime, chains, log):
     with Recording(log, "-p", chains.pid) as recording:
         chains.tell("Plain")
         chains.finish()
         assert recording.finish().returncode == 0
 
     assert report_of(log)["complete"]
-    assert stacks_of(log)[(*PLAIN, "Shop.Leaf")] == pytest.approx(800000, rel=0.05)
+    assert stacks_of(log)[(*PLAIN, "Shop.Leaf")] == pytest.approx(
+        50000 * runtime.least_object_bytes, rel=0.05
+    )
 
 
 def test_a_target_that_is_killed_leaves_a_whole_log_with_its_names(load, log):
@@ -71,7 +69,7 @@ def test_a_target_that_is_killed_leaves_a_whole_log_with_its_names(load, log):
 
     report = report_of(log)
     methods = {row["name"]: row["total_bytes"] for row in report["alloc"]["methods"]}
-    assert report["complete"] and methods["Known.Worker.Cycle"] > 0.98 * report["alloc"]["bytes"]
+    assert report["complete"] and methods["Known.Load.Work"] > 0.98 * report["alloc"]["bytes"]
 
 
 def test_a_process_that_has_not_loaded_its_runtime_yet_is_waited_for(programs, log):
@@ -119,7 +117,7 @@ def test_only_the_target_is_recorded(any_load, programs, log):
 
 
 START_AND_WAIT = """
-    start() { mkfifo "$1"; "$MONO" "$2" 0<>"$1" > "$1.out" & }
+    start() { mkfifo "$1"; "$HOST" "$2" 0<>"$1" > "$1.out" & }
     ready() { until [ -s "$1.out" ]; do sleep 0.05; done; }
 """
 
@@ -133,7 +131,7 @@ def test_a_name_picks_the_process_of_that_assembly(programs, log, name):
         sh -c 'sleep 100' Load.exe &
         {ALLOCBPF} -n {name} -d 1 -o {log} > /dev/null
         """,
-        MONO=MONO,
+        HOST=MONO,
     )
 
     assert result.returncode == 0, result.stderr
@@ -156,7 +154,7 @@ def test_a_name_that_fits_several_lists_them(programs):
         ready one; ready two
         {ALLOCBPF} -n mono
         """,
-        MONO=MONO,
+        HOST=MONO,
     )
 
     assert result.returncode == 1 and "-p PID" in result.stderr
@@ -164,79 +162,23 @@ def test_a_name_that_fits_several_lists_them(programs):
         assert f" {pid}  {MONO} {programs / program}\n" in result.stderr
 
 
-def test_a_launch_is_recorded_from_before_main_to_its_last_allocation(mono, programs, log):
-    output_of(ALLOCBPF, "-o", log, "--", mono.tool("mono"), programs / "Stacks.exe", "Plain")
+@pytest.mark.parametrize(
+    "name, program", [("Load", "Load"), ("load.dll", "Load"), ("Stacks", "Stacks.dll")]
+)
+def test_a_name_picks_an_apphost_or_an_assembly_under_dotnet(
+    newest_dotnet, programs, log, tmp_path, name, program
+):
+    apphost = publish(newest_dotnet, programs, "Load", "apphost", tmp_path)
+    result = in_pid_namespace(
+        f"""{START_AND_WAIT}
+        start stacks {programs}/dotnet/Stacks.dll; ready stacks
+        {apphost} plain 100 0 Stacks.dll &
+        until grep -q libclrjit /proc/$!/maps; do sleep 0.05; done
+        {ALLOCBPF} -n {name} -d 100ms -o {log}
+        """,
+        HOST=newest_dotnet.host,
+        DOTNET_ROOT=newest_dotnet.root,
+    )
 
-    stacks = stacks_of(log)
-    assert stacks[(*PLAIN, "Shop.Leaf")] == pytest.approx(800000, rel=0.02)
-    assert any(frames[0] == "[runtime]" for frames in stacks), "the runtime's own start-up"
-    assert report_of(log)["command_exit"] == 0
-
-
-def test_a_launched_command_keeps_its_streams_and_gets_no_others(programs, log):
-    script = 'ls /proc/$$/fd; grep -E "^Sig(Blk|Ign)" /proc/$$/status; echo aside >&2; exec "$@"'
-    command = ("sh", "-c", script, "-", MONO, programs / "Load.exe")
-    plain = run(*command, input="plain 1r\n")
-    recorded = run(ALLOCBPF, "-o", log, "--", *command, input="plain 1r\n")
-
-    assert recorded.returncode == 0 and recorded.stderr.startswith("aside\nallocbpf: recording")
-    assert recorded.stdout.startswith(plain.stdout) and '"MakeSmall": 1000' in plain.stdout
-
-
-def test_a_script_that_forks_has_each_process_recorded(programs, log):
-    script = f"{MONO} {programs}/Stacks.exe Plain; {MONO} {programs}/Load.exe plain 100r & wait"
-    output_of(ALLOCBPF, "-o", log, "--", "sh", "-c", script)
-
-    first, second = report_of(log)["processes"]
-    roots = {frames[-1]: frames[0] for frames in stacks_of(log)}
-    assert roots["Shop.Leaf"] == f"Stacks.exe ({first['pid']})"
-    assert roots["Known.Medium"] == f"Load.exe ({second['pid']})"
-
-    output_of(ALLOCBPF, "-o", log, "-n", "Load", "--", "sh", "-c", script)
-    assert [process["name"] for process in report_of(log)["processes"]] == ["Load.exe"]
-
-
-def test_a_command_that_fails_gives_4_and_still_a_report(programs, log):
-    script = f"{MONO} {programs}/Stacks.exe Plain; exit 7"
-    result = run(ALLOCBPF, "-o", log, "--", "sh", "-c", script)
-
-    assert result.returncode == 4 and "Shop.Leaf" in result.stdout
-    assert report_of(log)["command_exit"] == 7 and report_of(log)["complete"]
-
-
-def test_a_command_is_waited_for_past_the_duration(programs, log):
-    with Recording(
-        log, "-d", "200ms", "-f", "json", "--", MONO, programs / "Load.exe"
-    ) as recording:
-        assert "waiting" in recording.stderr.readline()
-        assert recording.hear() == "ready"
-        assert json.loads(recording.ask("plain 100r"))["MakeMedium"] == 100000
-        result = recording.finish()
-
-    report = json.loads(result.stdout)
-    assert (result.returncode, report["command_exit"]) == (0, 0)
-    assert "Known.Medium" not in [row["name"] for row in report["alloc"]["types"]]
-
-
-def test_job_control_still_works_on_a_traced_script(programs, log):
-    script = f"{MONO} {programs}/Stacks.exe Plain; echo $$; kill -STOP $$; touch continued"
-    with Recording(log, "--", "sh", "-c", script) as recording:
-        shell = int(recording.hear())
-        time.sleep(0.3)
-        assert not Path("continued").exists()
-        os.kill(shell, signal.SIGCONT)
-        assert recording.finish().returncode == 0
-
-    assert Path("continued").exists()
-
-
-def test_under_sudo_the_command_and_the_files_are_the_callers(programs, log, tmp_path):
-    environment = dict(os.environ, SUDO_UID=str(NOBODY), SUDO_GID=str(NOBODY))
-    script = f'id -u; id -G; echo "$USER"; exec {MONO} {programs}/Stacks.exe Plain'
-    options = ("-o", log, "-o", tmp_path / "out.json")
-    printed = output_of(ALLOCBPF, *options, "--", "sh", "-c", script, env=environment, cwd=programs)
-
-    assert printed.splitlines()[:3] == [str(NOBODY), str(NOBODY), "nobody"]
-    assert (*PLAIN, "Shop.Leaf") in stacks_of(log)
-    for path in log, tmp_path / "out.json":
-        assert (path.stat().st_uid, path.stat().st_gid) == (NOBODY, NOBODY)
+    assert result.returncode == 0, result.stderr
+    assert [process["name"] for process in report_of(log)["processes"]] == [program]

@@ -1,4 +1,4 @@
-"""Runtimes, workloads and recordings, for the live tests and the benchmark."""
+"""Workloads and recordings, for the live tests and the benchmark."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import os
 import signal
 import subprocess
 import time
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Callable, Sequence, Union
 
@@ -18,23 +17,6 @@ DOWNLOADS = ROOT / "build" / "downloads"
 TIMEOUT_S = 120
 
 Word = Union[str, int, float, Path]
-
-
-@dataclass(frozen=True)
-class Mono:
-    version: str
-    prefix: Path
-
-    def tool(self, name: str) -> Path:
-        return self.prefix / "bin" / name
-
-    @property
-    def is_installed(self) -> bool:
-        return self.tool("mono").exists()
-
-
-DEBIAN_MONO = Mono("6.8", Path("/usr"))
-MONOS = [DEBIAN_MONO, Mono("6.12", DOWNLOADS / "mono-6.12.0.199")]
 
 
 def words(*command: Word) -> list[str]:
@@ -51,19 +33,6 @@ def output_of(*command: Word, **options: Any) -> str:
     if result.returncode:
         raise RuntimeError(f"{result.args} gave {result.returncode}: {result.stderr}")
     return result.stdout
-
-
-def build_workloads(directory: Path) -> None:
-    mcs = DEBIAN_MONO.tool("mcs")
-    for source in WORKLOADS.glob("*.cs"):
-        program = directory / f"{source.stem}.exe"
-        output_of(mcs, "-optimize+", "-warn:4", "-warnaserror", f"-out:{program}", source)
-    cc = ["gcc", "-O2", "-Wall", "-Werror", "-fomit-frame-pointer", "-o"]
-    library = directory / "libcallback.so"
-    output_of(
-        *cc, library, "-shared", "-fPIC", "-fno-stack-clash-protection", WORKLOADS / "callback.c"
-    )
-    output_of(*cc, directory / "embedder", WORKLOADS / "embedder.c")
 
 
 def wait_until(is_done: Callable[[], object], what: str, every_s: float = 0.02) -> None:
@@ -119,7 +88,7 @@ class Workload(Child):
 
     def __init__(self, *command: Word, **options: Any) -> None:
         super().__init__(*command, **options)
-        self.hear()
+        self.greeting = self.hear()
 
 
 class Recording(Child):
@@ -156,25 +125,40 @@ def aligned(size: int) -> int:
     return (size + 7) // 8 * 8
 
 
-# What each Make method of Load.cs allocates. On Mono an object has 16 bytes before its fields, an
-# array 32 before its elements, and a string 20 before its characters and 2 after them.
-MADE_BY = {
-    "MakeSmall": ("Known.Small", 16 + 8),
-    "MakeMedium": ("Known.Medium", 16 + 6 * 8),
-    "MakeBig": ("Known.Big", 16 + 14 * 8),
-    "MakeText": ("System.String", aligned(22 + 37 * 2)),
-    "MakeBlock": ("System.Byte[]", 32 + 3000),
-    "MakeTable": ("System.Int64[]", 32 + 12500 * 8),
-}
+def is_of_mono(report: Any) -> bool:
+    return bool(report["processes"][0]["runtime"].startswith("Mono"))
+
+
+def made_by(array_header: int) -> dict[str, tuple[str, int]]:
+    """What each Make method of Load.cs allocates. An object has 16 bytes beside its fields, and a
+    string 22 beside its characters."""
+    return {
+        "MakeSmall": ("Known.Small", 16 + 8),
+        "MakeMedium": ("Known.Medium", 16 + 6 * 8),
+        "MakeBig": ("Known.Big", 16 + 14 * 8),
+        "MakeText": ("System.String", aligned(22 + 37 * 2)),
+        "MakeBlock": ("System.Byte[]", array_header + 3000),
+        "MakeTable": ("System.Int64[]", array_header + 12500 * 8),
+    }
+
+
+def gc_counts(report: Any) -> dict[str, int]:
+    """Collections as GC.CollectionCount has them: on .NET, one of an old generation is one of the
+    younger ones too."""
+    generations = [row["generation"] for row in report["gc"]]
+    if is_of_mono(report):
+        return {f"gc{n}": generations.count(n) for n in range(2)}
+    return {f"gc{n}": sum(generation >= n for generation in generations) for n in range(3)}
 
 
 def errors_of(report: Any, answer: dict[str, int], least_share: float = 0.05) -> dict[str, float]:
     """The relative error of each type and method in a report on Load.cs, given its answer."""
     types = {row["name"]: row for row in report["alloc"]["types"]}
     methods = {row["name"]: row for row in report["alloc"]["methods"]}
-    total = sum(answer[method] * size for method, (_, size) in MADE_BY.items())
+    made = made_by(32 if is_of_mono(report) else 24)
+    total = sum(answer[method] * size for method, (_, size) in made.items())
     errors = {"total": report["alloc"]["bytes"] / total - 1}
-    for method, (name, size) in MADE_BY.items():
+    for method, (name, size) in made.items():
         truth = answer[method] * size
         if truth < least_share * total:
             continue

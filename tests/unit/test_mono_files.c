@@ -9,7 +9,7 @@
 
 static struct metadata *metadata_of(int fd)
 {
-    struct metadata *metadata = metadata_read(fd);
+    struct metadata *metadata = metadata_read(fd, pe_image_find_metadata(fd, 0));
 
     close(fd);
     return metadata;

@@ -141,6 +141,28 @@ Test(report, a_concurrent_collection_gets_its_part_of_both_its_pauses)
     cr_assert_eq(report->gc.longest_pause_ns, 50);
 }
 
+Test(report, a_background_collection_gets_the_pause_in_its_middle)
+{
+    step(50, GC_PAUSE_BEGIN, 0); /* not for a collection */
+    step(57, GC_PAUSE_END, 0);
+    step(100, GC_PAUSE_BEGIN, 0);
+    step(102, GC_COLLECTION_BEGIN, 2);
+    step(105, GC_COLLECTION_BEGIN, 1);
+    step(130, GC_COLLECTION_END, 1);
+    step(134, GC_PAUSE_END, 0);
+    step(200, GC_PAUSE_BEGIN, 0);
+    step(201, GC_COLLECTION_BEGIN, 0);
+    step(218, GC_COLLECTION_END, 0);
+    step(220, GC_PAUSE_END, 0);
+    step(300, GC_PAUSE_BEGIN, 0);
+    step(305, GC_PAUSE_END, 0);
+    step(400, GC_COLLECTION_END, 2);
+    assert_json("gc", NULL,
+                "[{'pid':7,'generation':1,'start_ns':100,'pause_ns':30},"
+                "{'pid':7,'generation':2,'start_ns':100,'pause_ns':9},"
+                "{'pid':7,'generation':0,'start_ns':200,'pause_ns':20}]");
+}
+
 Test(report, numbers_for_people_have_three_digits)
 {
     assert_text(g_strdup(human_bytes(999).text), "999 B");

@@ -37,6 +37,7 @@ class Worker
     public int Spin;
     public object Kept;
     public long Sum;
+    object[] window;
 
     [MethodImpl(Apart)]
     void MakeSmall()
@@ -151,7 +152,7 @@ class Worker
         Kept = new byte[184];
     }
 
-    // One type from two sites, of which the second has three quarters of its bytes.
+    // One type from two sites, in two sizes.
     public void TwoLengths()
     {
         for (int i = 0; i < 500; i++)
@@ -192,6 +193,18 @@ class Worker
         Thread.Sleep(2);
     }
 
+    // Objects that live for a while, so that every generation is collected.
+    public void Retain()
+    {
+        window = window ?? new object[400000];
+        for (int i = 0; i < 1000; i++)
+        {
+            MakeMedium();
+            window[Mediums % window.Length] = Kept;
+        }
+        MakeTable();
+    }
+
     public void Large()
     {
         MakeTable();
@@ -230,6 +243,31 @@ static class Load
         return Enumerable.Repeat(part, count).ToArray();
     }
 
+    // Runs the command in the variable CHILD, from a thread other than the first.
+    static void Spawn()
+    {
+        string[] words = Environment.GetEnvironmentVariable("CHILD").Split(new[] { ' ' }, 2);
+        var start = new ProcessStartInfo(words[0], words[1]) { UseShellExecute = false };
+        var thread = new Thread(() => Process.Start(start).WaitForExit());
+
+        thread.Start();
+        thread.Join();
+    }
+
+    // What the runtime has counted so far.
+    static Dictionary<string, long> Counters()
+    {
+        var counters = new Dictionary<string, long>();
+
+        for (int generation = 0; generation <= GC.MaxGeneration; generation++)
+            counters[$"gc{generation}"] = GC.CollectionCount(generation);
+#if NET
+        counters["gc_background"] = GC.GetGCMemoryInfo(GCKind.Background).Index;
+        counters["gc_pause_ns"] = GC.GetTotalPauseDuration().Ticks * 100;
+#endif
+        return counters;
+    }
+
     static void Run(string scenario)
     {
         var clock = Stopwatch.StartNew();
@@ -242,6 +280,7 @@ static class Load
             { "phases", Times(1, worker => worker.Phases()) },
             { "bursts", Times(16, worker => worker.Bursts()) },
             { "large", Times(1, worker => worker.Large()) },
+            { "retain", Times(1, worker => worker.Retain()) },
             { "unequal",
               new Action<Worker>[] { worker => worker.Fast(), worker => worker.Slow() } },
         };
@@ -249,6 +288,8 @@ static class Load
         if (scenario == "collect")
             for (int i = 0; i < rounds; i++)
                 GC.Collect();
+        else if (scenario == "spawn")
+            Spawn();
         else if (scenario == "churn")
             while (clock.Elapsed.TotalSeconds < seconds)
                 OnThreads(20, clock, Times(2, worker => worker.Plain()));
@@ -259,7 +300,7 @@ static class Load
     static string Obey(string[] words)
     {
         bool inRounds = words[1].EndsWith("r");
-        int young = GC.CollectionCount(0), old = GC.CollectionCount(GC.MaxGeneration);
+        Dictionary<string, long> before = Counters();
 
         rounds = inRounds ? long.Parse(words[1].TrimEnd('r')) : long.MaxValue;
         seconds = inRounds ? double.MaxValue : double.Parse(words[1], CultureInfo.InvariantCulture);
@@ -272,9 +313,8 @@ static class Load
                $"\"MakeText\": {Workers.Sum(w => w.Texts)}, " +
                $"\"MakeBlock\": {Workers.Sum(w => w.Blocks)}, " +
                $"\"MakeTable\": {Workers.Sum(w => w.Tables)}, " +
-               $"\"bytes\": {Workers.Sum(w => w.Bytes)}, \"sum\": {Workers.Sum(w => w.Sum % 1000)}, " +
-               $"\"young\": {GC.CollectionCount(0) - young}, " +
-               $"\"old\": {GC.CollectionCount(GC.MaxGeneration) - old}}}";
+               string.Concat(Counters().Select(n => $"\"{n.Key}\": {n.Value - before[n.Key]}, ")) +
+               $"\"bytes\": {Workers.Sum(w => w.Bytes)}, \"sum\": {Workers.Sum(w => w.Sum % 1000)}}}";
     }
 
     // With arguments, it obeys those once and exits.

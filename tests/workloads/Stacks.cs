@@ -1,12 +1,16 @@
 // Known call chains and known type names. It prints "ready", then runs the scenario that each line
-// names, and answers "done". Nothing here is compiled before its scenario is asked for.
+// names, and answers "done". Nothing here is compiled before its scenario is asked for. The line
+// "Trace" gets the runtime's own view of the stack of the last call to Allocate.
 using System;
 using System.Collections.Generic;
+using System.Diagnostics;
+using System.Linq;
 using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using System.Threading;
+using System.Threading.Tasks;
 
 namespace Shop
 {
@@ -31,6 +35,7 @@ class Cart
         public Line()
         {
             Chains.Allocate();
+            Chains.Calls++;
         }
     }
 }
@@ -49,11 +54,13 @@ class Box<T>
     public void Fill<V>()
     {
         Chains.Allocate();
+        Chains.Calls++;
     }
 }
 
 class ByAllocating : IComparer<object>
 {
+    [MethodImpl(MethodImplOptions.NoInlining)]
     public int Compare(object a, object b)
     {
         Chains.Allocate();
@@ -75,22 +82,28 @@ public class Guest : MarshalByRefObject
     public void MakeFirst()
     {
         for (int i = 0; i < Chains.Objects; i++)
-            Chains.Kept = new First();
+            Chains.Keep(new First(), i);
     }
 
     public void MakeSecond()
     {
         for (int i = 0; i < Chains.Objects; i++)
-            Chains.Kept = new Second();
+            Chains.Keep(new Second(), i);
     }
 }
 
 public static class Chains
 {
     const MethodImplOptions Apart = MethodImplOptions.NoInlining;
+#if NET
+    const MethodImplOptions Optimised = Apart | MethodImplOptions.AggressiveOptimization;
+#else
+    const MethodImplOptions Optimised = Apart;
+#endif
     public const int Objects = 50000;
     public static object Kept;
-    static int calls;
+    public static int Calls; // counting after a call keeps it from becoming a jump
+    static StackTrace trace = new StackTrace();
     static Action dynamicMethod; // the runtime frees its code with it
 
     [UnmanagedFunctionPointer(CallingConvention.Cdecl)]
@@ -99,25 +112,36 @@ public static class Chains
     [DllImport("callback")]
     static extern int native_outer(Callback callback);
 
+    // The rests let a recorder keep up with every sample, also on a busy machine.
+    public static void Keep(object made, int number)
+    {
+        Kept = made;
+        if (number % 4000 == 0)
+            Thread.Sleep(1);
+    }
+
     [MethodImpl(Apart)]
     public static void Allocate()
     {
         for (int i = 0; i < Objects; i++)
-            Kept = new Leaf();
+            Keep(new Leaf(), i);
+#if NET
+        trace = new StackTrace();
+#endif
     }
 
     [MethodImpl(Apart)]
     static void Inner()
     {
         Allocate();
-        calls++;
+        Calls++;
     }
 
     [MethodImpl(Apart)]
     static void Plain()
     {
         Inner();
-        calls++;
+        Calls++;
     }
 
     [MethodImpl(Apart)]
@@ -127,23 +151,26 @@ public static class Chains
             Recurse(depth - 1);
         else
             Allocate();
-        calls++;
+        Calls++;
     }
 
     static void Deep()
     {
         Recurse(1000);
+        Calls++;
     }
 
     static void TooDeep()
     {
         Recurse(30000);
+        Calls++;
     }
 
     // Most pages of the native frame are never touched.
     static void Sparse()
     {
         NativeWithHole(FromNative);
+        Calls++;
     }
 
     [DllImport("callback", EntryPoint = "native_with_hole")]
@@ -159,6 +186,7 @@ public static class Chains
     static void Native()
     {
         native_outer(FromNative);
+        Calls++;
     }
 
     static void Constructor()
@@ -170,12 +198,14 @@ public static class Chains
     {
         new Box<string>().Fill<object>();
         new Box<int>().Fill<Point>();
+        Calls++;
     }
 
     // The class library is compiled ahead of time.
     static void Library()
     {
         new List<object> { null }.BinarySearch(null, new ByAllocating());
+        Calls++;
     }
 
     [MethodImpl(Apart)]
@@ -217,11 +247,12 @@ public static class Chains
         }
         catch (InvalidOperationException)
         {
-            calls++;
+            Calls++;
         }
     }
 
-    [MethodImpl(Apart)]
+    // On .NET its very first instruction faults.
+    [MethodImpl(Optimised)]
     static int Dereference(string text)
     {
         return text.Length;
@@ -234,11 +265,11 @@ public static class Chains
         {
             try
             {
-                calls += Dereference(null);
+                Calls += Dereference(null);
             }
             catch (NullReferenceException)
             {
-                calls++;
+                Calls++;
             }
         }
     }
@@ -260,6 +291,7 @@ public static class Chains
         done.WaitOne();
     }
 
+    [MethodImpl(Apart)]
     static void RunPooled(object done)
     {
         Allocate();
@@ -273,16 +305,172 @@ public static class Chains
         ILGenerator code = method.GetILGenerator();
 
         code.Emit(OpCodes.Call, typeof(Chains).GetMethod("Allocate"));
+        code.Emit(OpCodes.Ldc_I4_0);
+        code.Emit(OpCodes.Stsfld, typeof(Chains).GetField("Calls"));
         code.Emit(OpCodes.Ret);
         dynamicMethod = (Action)method.CreateDelegate(typeof(Action));
         dynamicMethod();
+        Calls++;
     }
 
     static void Dynamic()
     {
         RunDynamic("Made;at\n\u001b[31mrun time");
+        Calls++;
     }
 
+    // Its loop is hot for long enough to be replaced while it runs.
+    [MethodImpl(Apart)]
+    static void Looping()
+    {
+        for (int i = 0; i <= 1000000; i++)
+        {
+            try
+            {
+                Calls += i;
+                if (i == 1000000)
+                    Throw();
+            }
+            catch (InvalidOperationException)
+            {
+                Inner();
+            }
+        }
+    }
+
+    static void Replaced()
+    {
+        Looping();
+        Calls++;
+    }
+
+    // .NET optimises it at once, and gives so small a method no frame pointer.
+    [MethodImpl(Optimised)]
+    static void WithoutFrame()
+    {
+        Allocate();
+        Calls++;
+    }
+
+    static void Frameless()
+    {
+        WithoutFrame();
+        Calls++;
+    }
+
+    static void PlainFinally()
+    {
+        try
+        {
+            Dereference("");
+        }
+        finally
+        {
+            Allocate();
+        }
+    }
+
+    // A handler that is the source of an exception, whose handler is in a method further out.
+    static void Nested()
+    {
+        try
+        {
+            Rethrow();
+        }
+        catch (InvalidOperationException)
+        {
+            Allocate();
+        }
+    }
+
+    [MethodImpl(Apart)]
+    static void Rethrow()
+    {
+        try
+        {
+            Dereference(null);
+        }
+        catch (NullReferenceException)
+        {
+            Throw();
+        }
+    }
+
+    static void CatchFault()
+    {
+        try
+        {
+            Calls += Dereference(null);
+        }
+        catch (NullReferenceException)
+        {
+            Allocate();
+        }
+    }
+
+    static async Task Resumed()
+    {
+        await Task.Delay(1);
+        Allocate();
+    }
+
+    static void Async()
+    {
+        Resumed().Wait();
+    }
+
+    static void Emitted()
+    {
+        var name = new AssemblyName("Made");
+        ModuleBuilder module =
+            AssemblyBuilder.DefineDynamicAssembly(name, AssemblyBuilderAccess.Run)
+                .DefineDynamicModule("Made");
+
+        foreach (string type in new[] { "Made.Early", "Made.Late" })
+        {
+            TypeBuilder builder = module.DefineType(type, TypeAttributes.Public, typeof(Guest));
+            ConstructorBuilder constructor =
+                builder.DefineDefaultConstructor(MethodAttributes.Public);
+            ILGenerator code =
+                builder
+                    .DefineMethod("Make", MethodAttributes.Public | MethodAttributes.Static,
+                                  typeof(object), null)
+                    .GetILGenerator();
+
+            code.Emit(OpCodes.Newobj, constructor);
+            code.Emit(OpCodes.Ret);
+            Many((Func<object>)Delegate.CreateDelegate(typeof(Func<object>),
+                                                       builder.CreateType().GetMethod("Make")));
+        }
+    }
+
+#if NET
+    [MethodImpl(Apart)]
+    static WeakReference Host(string method)
+    {
+        var context = new System.Runtime.Loader.AssemblyLoadContext("guest", isCollectible: true);
+        Type guest =
+            context.LoadFromAssemblyPath(typeof(Guest).Assembly.Location).GetType("Shop.Guest");
+
+        guest.GetMethod(method).Invoke(Activator.CreateInstance(guest), null);
+        guest.Assembly.GetType("Shop.Chains").GetField("Kept").SetValue(null, null);
+        context.Unload();
+        return new WeakReference(context, trackResurrection: true);
+    }
+
+    static void Domains()
+    {
+        for (int i = 0; i < 6; i++)
+        {
+            for (WeakReference context = Host(i % 2 == 0 ? "MakeFirst" : "MakeSecond");
+                 context.IsAlive;)
+            {
+                GC.Collect();
+                GC.WaitForPendingFinalizers();
+            }
+        }
+    }
+#else
     static void Domains()
     {
         for (int i = 0; i < 6; i++)
@@ -297,12 +485,12 @@ public static class Chains
             AppDomain.Unload(domain);
         }
     }
+#endif
 
     static void Many(Func<object> make)
     {
-        for (int i = 0; i < 5000; i++)
-            Kept = make();
-        Thread.Sleep(10);
+        for (int i = 0; i < 20000; i++)
+            Keep(make(), i);
     }
 
     static void Types()
@@ -318,6 +506,7 @@ public static class Chains
         Many(() => new int?[2]);
         Many(() => new Point());
         Many(() => new Größe名前());
+        Many(() => Array.CreateInstance(typeof(char).MakePointerType(), 1));
     }
 
     // Enough code to make the runtime write out its perf map, which it buffers.
@@ -350,6 +539,12 @@ public static class Chains
         Console.WriteLine("ready");
         for (string line; (line = Console.ReadLine()) != null;)
         {
+            if (line == "Trace")
+            {
+                Console.WriteLine(
+                    string.Join(";", trace.GetFrames().Select(frame => frame.GetMethod().Name)));
+                continue;
+            }
             Scenario(line)();
             Console.WriteLine("done");
         }

@@ -203,6 +203,23 @@ static GArray *tabulate_methods(const GArray *sites, const struct name_table *na
     return table;
 }
 
+static GHashTable *tabulate_processes(const GArray *sites)
+{
+    GHashTable *table = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+
+    for (guint i = 0; i < sites->len; i++) {
+        const struct site_row *site = &g_array_index(sites, struct site_row, i);
+        struct amount *amount = g_hash_table_lookup(table, GUINT_TO_POINTER(site->pid));
+
+        if (amount)
+            add(amount, site->amount);
+        else
+            g_hash_table_insert(table, GUINT_TO_POINTER(site->pid),
+                                g_memdup2(&site->amount, sizeof(*amount)));
+    }
+    return table;
+}
+
 struct allocation_tables allocations_tabulate(const struct allocations *allocations,
                                               const struct name_table *names)
 {
@@ -210,6 +227,7 @@ struct allocation_tables allocations_tabulate(const struct allocations *allocati
 
     tables.sites = tabulate_sites(allocations, names);
     tables.types = tabulate_types(tables.sites);
+    tables.processes = tabulate_processes(tables.sites);
     tables.methods = tabulate_methods(tables.sites, names);
     for (guint i = 0; i < tables.types->len; i++)
         add(&tables.total, g_array_index(tables.types, struct type_row, i).amount);
@@ -221,6 +239,7 @@ void allocation_tables_clear(struct allocation_tables *tables)
     g_clear_pointer(&tables->types, g_array_unref);
     g_clear_pointer(&tables->methods, g_array_unref);
     g_clear_pointer(&tables->sites, g_array_unref);
+    g_clear_pointer(&tables->processes, g_hash_table_unref);
 }
 
 GArray *allocation_tables_inclusive(const struct allocation_tables *tables)
@@ -230,4 +249,11 @@ GArray *allocation_tables_inclusive(const struct allocation_tables *tables)
     g_array_append_vals(table, tables->methods->data, tables->methods->len);
     g_array_sort(table, compare_inclusive);
     return table;
+}
+
+struct amount allocation_tables_of_process(const struct allocation_tables *tables, uint32_t pid)
+{
+    const struct amount *amount = g_hash_table_lookup(tables->processes, GUINT_TO_POINTER(pid));
+
+    return amount ? *amount : (struct amount){0};
 }

@@ -35,6 +35,7 @@ struct allocation_tables {
     GArray *types;           /* struct type_row */
     GArray *methods;         /* struct method_row */
     GArray *sites;           /* struct site_row */
+    GHashTable *processes;   /* PID -> struct amount */
 };
 
 /* The caller owns the result. */
@@ -50,3 +51,5 @@ void allocation_tables_clear(struct allocation_tables *tables);
 
 /* A copy of the methods, sorted by `total`, which the caller owns. */
 GArray *allocation_tables_inclusive(const struct allocation_tables *tables);
+
+struct amount allocation_tables_of_process(const struct allocation_tables *tables, uint32_t pid);

@@ -22,8 +22,9 @@ struct replay {
     uint64_t pause_start_ns; /* 0 outside a pause */
     uint64_t charged_to_ns;  /* the pause up to here belongs to some collection */
     struct collection_row running[GENERATION_COUNT]; /* begun if it has a start */
-    struct collection_row *begun_last;               /* in this pause, and still running */
-    guint ended_last;                                /* in this pause */
+    uint64_t pause_number, begun_in[GENERATION_COUNT];
+    uint64_t unclaimed_ns[GENERATION_COUNT]; /* in pauses that nothing began or ended in */
+    guint ended_last;                        /* in this pause */
 };
 
 struct collections *collections_new(void)
@@ -60,17 +61,29 @@ static void charge(struct replay *replay, struct collection_row *row, uint64_t t
     replay->charged_to_ns = time_ns;
 }
 
+/* The youngest collection that began in this pause and goes on after it, or NULL. */
+static struct collection_row *left_running(struct replay *replay)
+{
+    for (int generation = 0; generation < GENERATION_COUNT; generation++) {
+        if (replay->running[generation].start_ns &&
+            replay->begun_in[generation] == replay->pause_number)
+            return &replay->running[generation];
+    }
+    return NULL;
+}
+
 static void end_pause(struct replay *replay, uint64_t time_ns)
 {
     struct collection_tables *tables = replay->tables;
     uint64_t length_ns = saturating_span(replay->pause_start_ns, time_ns);
+    struct collection_row *row = left_running(replay);
 
-    if (replay->begun_last)
-        charge(replay, replay->begun_last, time_ns);
-    else if (replay->ended_last != NO_ROW)
-        charge(replay,
-               &g_array_index(tables->collections, struct collection_row, replay->ended_last),
-               time_ns);
+    if (!row && replay->ended_last != NO_ROW)
+        row = &g_array_index(tables->collections, struct collection_row, replay->ended_last);
+    if (row)
+        charge(replay, row, time_ns);
+    for (int generation = 0; !row && generation < GENERATION_COUNT; generation++)
+        saturating_add(&replay->unclaimed_ns[generation], length_ns);
     tables->pauses++;
     saturating_add(&tables->total_pause_ns, length_ns);
     tables->longest_pause_ns = MAX(tables->longest_pause_ns, length_ns);
@@ -82,9 +95,11 @@ static void end_collection(struct replay *replay, const struct step *step)
     struct collection_row *row = &replay->running[step->generation];
 
     charge(replay, row, step->time_ns);
+    /* One that ends in the background has had its last pause on the way. */
+    if (!replay->pause_start_ns)
+        saturating_add(&row->pause_ns, replay->unclaimed_ns[step->generation]);
     replay->tables->by_generation[step->generation]++;
     replay->ended_last = replay->tables->collections->len;
-    replay->begun_last = NULL;
     g_array_append_vals(replay->tables->collections, row, 1);
     row->start_ns = 0;
 }
@@ -96,7 +111,7 @@ static void replay_step(struct replay *replay, const struct step *step)
     switch (step->step) {
     case GC_PAUSE_BEGIN:
         replay->pause_start_ns = replay->charged_to_ns = step->time_ns;
-        replay->begun_last = NULL;
+        replay->pause_number++;
         replay->ended_last = NO_ROW;
         break;
     case GC_COLLECTION_BEGIN:
@@ -105,7 +120,8 @@ static void replay_step(struct replay *replay, const struct step *step)
             .generation = step->generation,
             .start_ns = replay->pause_start_ns ? replay->charged_to_ns : step->time_ns,
         };
-        replay->begun_last = row;
+        replay->begun_in[step->generation] = replay->pause_number;
+        replay->unclaimed_ns[step->generation] = 0;
         break;
     case GC_COLLECTION_END:
         if (row->start_ns)

@@ -12,7 +12,7 @@ struct collections;
 struct collection_row {
     uint32_t pid, generation;
     uint64_t start_ns; /* CLOCK_MONOTONIC */
-    uint64_t pause_ns; /* its part of every pause that it began or ended in */
+    uint64_t pause_ns; /* its part of every pause that it caused */
 };
 
 struct collection_tables {

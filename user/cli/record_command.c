@@ -219,21 +219,27 @@ static bool attach(struct session *session)
     return false;
 }
 
-static void on_runtime(void *context, pid_t pid)
+static bool on_runtime(void *context, struct process *process, bool is_late)
 {
     struct session *session = context;
     const struct options *options = session->options;
+    pid_t pid = process_pid(process);
     g_autoptr(GError) error = NULL;
 
-    if (options->name && !process_has_name(pid, options->name))
-        return;
+    if (options->name && !process_has_name(process, options->name))
+        return true;
 
     struct target *target = target_open(pid, options->symbols, &error);
 
-    if (target && add_target(session, target, &error))
-        return;
-    say_cannot_record(pid, error);
-    session->has_failed = true;
+    if (!target && error->code == ERROR_STARTING)
+        return false;
+    if (target)
+        target->is_late = is_late;
+    if (!target || !add_target(session, target, &error)) {
+        say_cannot_record(pid, error);
+        session->has_failed = true;
+    }
+    return true;
 }
 
 static void on_command_exit(void *context, int code)

@@ -15,9 +15,12 @@ static json_t *processes_of(const struct report *report)
 
     for (guint i = 0; i < rows->len; i++) {
         const struct process_row *row = &g_array_index(rows, struct process_row, i);
+        struct amount amount = allocation_tables_of_process(&report->alloc, row->pid);
 
-        json_array_append_new(list, json_pack("{sI ss ss}", "pid", integer(row->pid), "name",
-                                              row->name, "runtime", row->runtime));
+        json_array_append_new(list, json_pack("{sI ss ss sI sI}", "pid", integer(row->pid), "name",
+                                              row->name, "runtime", row->runtime, "alloc_bytes",
+                                              integer(amount.bytes), "alloc_count",
+                                              integer(amount.count)));
     }
     return list;
 }

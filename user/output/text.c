@@ -13,16 +13,32 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+static uint64_t bytes_of(const struct report *report, const struct process_row *row)
+{
+    return allocation_tables_of_process(&report->alloc, row->pid).bytes;
+}
+
+static int compare_processes(const void *left, const void *right, void *report)
+{
+    uint64_t a = bytes_of(report, left), b = bytes_of(report, right);
+
+    return (a < b) - (a > b);
+}
+
 static void write_processes(FILE *file, const struct report *report, unsigned top)
 {
     const struct recording *recording = report->recording;
-    const GArray *processes = recording->processes;
+    g_autoptr(GArray) processes = g_array_copy(recording->processes);
 
+    g_array_sort_with_data(processes, compare_processes, (void *)report);
     for (guint i = 0; i < MIN(processes->len, top); i++) {
         const struct process_row *row = &g_array_index(processes, struct process_row, i);
 
-        fprintf(file, "%-12s %s (PID %u) on %s\n", i ? "" : "Process", row->name, row->pid,
+        fprintf(file, "%-12s %s (PID %u) on %s", i ? "" : "Process", row->name, row->pid,
                 row->runtime);
+        if (processes->len > 1)
+            fprintf(file, ": %s", human_bytes((double)bytes_of(report, row)).text);
+        fputc('\n', file);
     }
     if (processes->len > top)
         fprintf(file, "%-12s and %u more\n", "", processes->len - top);

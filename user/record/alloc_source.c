@@ -47,7 +47,7 @@ static void read_counters(struct alloc_watch *watch)
     const struct runtime *runtime = watch->target->runtime;
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), total = 0;
 
-    if (runtime->ops->read_counters(runtime, watch->threads, &total))
+    if (runtime->has_counters && runtime->ops->read_counters(runtime, watch->threads, &total))
         estimator_note_counters(watch->estimator, watch->threads, total);
     watch->next_reading_ns =
         now_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * MAX_SHARE_OF_TIME_IN_COUNTERS;
@@ -183,7 +183,8 @@ static void consume_buffer(struct alloc_watch *watch, const struct alloc_record 
     struct sample sample = sample_of(watch, record);
     struct buffer_walk walk;
 
-    buffer_walk(&walk, watch->target->symbolizer, copy_of(record));
+    buffer_walk(&walk, watch->target->symbolizer, copy_of(record),
+                watch->target->runtime->buffer_margin_bytes);
     for (size_t i = 0; i < walk.shape_count; i++) {
         const struct walked_shape *shape = &walk.shapes[i];
 
@@ -256,6 +257,10 @@ static void warn_at_end(const struct alloc_watch *watch)
         source_warn(watch->context, watch->target,
                     "its allocation buffers are not laid out as expected, so the figures for types "
                     "are no better than those for methods.");
+    if (!watch->target->runtime->has_counters)
+        source_warn(watch->context, watch->target,
+                    "the runtime's count of bytes was not found, so totals are rough. With "
+                    "--overhead 100 they do not depend on it.");
     if (pacer_has_failed(watch->pacer))
         source_warn(watch->context, watch->target,
                     "some time slots could not be armed, so their allocations were not sampled.");

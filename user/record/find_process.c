@@ -18,22 +18,40 @@ static bool is_same_name(const char *a, const char *b)
     return !strcmp(folded_a, folded_b);
 }
 
-bool process_has_name(pid_t pid, const char *name)
+/* An assembly's own executable has its name, less the extension. */
+static char *stem_of(const char *path)
 {
-    g_autofree char *wanted = g_path_get_basename(name);
-    g_autofree char *executable = proc_executable_name(pid), *assembly = proc_assembly_name(pid);
-    /* `mono` is a link to mono-sgen, and people know it by what they typed. */
-    g_autofree char *typed_path = proc_read(pid, "cmdline", NULL);
-    g_autofree char *typed = typed_path && *typed_path ? g_path_get_basename(typed_path) : NULL;
+    char *name = g_path_get_basename(path), *extension = strrchr(name, '.');
 
-    if (is_same_name(executable, wanted) || (typed && is_same_name(typed, wanted)))
-        return true;
-    if (!assembly)
-        return false;
-    if (is_same_name(assembly, wanted))
-        return true;
-    *strrchr(assembly, '.') = '\0';
-    return is_same_name(assembly, wanted);
+    if (extension &&
+        (!g_ascii_strcasecmp(extension, ".exe") || !g_ascii_strcasecmp(extension, ".dll")))
+        *extension = '\0';
+    return name;
+}
+
+/* `program` may be NULL. */
+static bool is_called(pid_t pid, const char *program, const char *name)
+{
+    g_autofree char *executable = proc_executable_name(pid);
+    /* An executable may be behind a link, and people know it by what they typed. */
+    g_autofree char *typed = proc_read(pid, "cmdline", NULL);
+    g_autofree char *wanted = stem_of(name);
+    const char *const names[] = {program, executable, typed};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *stem = names[i] && *names[i] ? stem_of(names[i]) : NULL;
+
+        if (stem && is_same_name(stem, wanted))
+            return true;
+    }
+    return false;
+}
+
+bool process_has_name(struct process *process, const char *name)
+{
+    g_autofree char *program = runtime_program_name(process);
+
+    return program && is_called(process_pid(process), program, name);
 }
 
 static void append_process(GString *list, pid_t pid)
@@ -61,8 +79,9 @@ pid_t find_process(const char *name, GError **error)
     for (const char *entry; directory && (entry = g_dir_read_name(directory));) {
         pid_t pid = (pid_t)g_ascii_strtoll(entry, NULL, 10);
         g_autoptr(GError) problem = NULL;
+        g_autofree char *assembly = pid > 0 ? proc_assembly_name(pid) : NULL;
 
-        if (pid <= 0 || pid == getpid() || !process_has_name(pid, name))
+        if (pid <= 0 || pid == getpid() || !is_called(pid, assembly, name))
             continue;
 
         /* sudo, a shell or an editor may have the same name among its arguments. */
@@ -70,7 +89,7 @@ pid_t find_process(const char *name, GError **error)
 
         if (!denial && g_error_matches(problem, ALLOCBPF_ERROR, ERROR_DENIED))
             denial = g_steal_pointer(&problem);
-        if (!process || !runtime_is_loaded(process))
+        if (!process || !process_has_name(process, name))
             continue;
         append_process(list, pid);
         found = pid;

@@ -4,28 +4,43 @@
 
 #include <allocbpf/error.h>
 #include <errno.h>
-#include <loader.skel.h>
+#include <glib-unix.h>
+#include <launch.skel.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
-/* The loader calls this empty function, for debuggers, before and after it changes its list. */
-#define LOADER_HOOK "_dl_debug_state"
 #define TRACE_OPTIONS                                                                              \
     (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
 
+/* The loader calls this empty function, for debuggers, before and after it changes its list. */
+static const char *const loader_hooks[] = {"_dl_debug_state", NULL};
+/* The C library's ways to another program. system and popen go through posix_spawn. */
+static const char *const fork_hooks[] = {"fork",         "vfork",  "posix_spawn",
+                                         "posix_spawnp", "execve", NULL};
+
+enum tracee_state {
+    TRACEE_NATIVE,   /* held at each change of its libraries */
+    TRACEE_STARTING, /* has a runtime, and is held at each new thread */
+    TRACEE_LET_GO,
+};
+
 /* A process that has called exec since the launch. */
 struct tracee {
+    enum tracee_state state;
+    bool is_late;
     struct process *process;
-    const struct module *loader;
-    struct probe_set *loader_probe;
-    bool has_runtime;
+    const struct module *hooked; /* the loader, and later the C library */
+    struct probe_set *hooks;
 };
 
 struct launch {
     struct launch_options options;
-    struct loader_bpf *program;
+    struct launch_bpf *program;
+    struct ring_buffer *forks;
+    guint fork_source;
     GHashTable *tracees; /* PID -> struct tracee */
+    GHashTable *strays;  /* the PIDs of processes that were caught late, until their first stop */
     bool is_letting_go;
 };
 
@@ -33,9 +48,69 @@ static void tracee_free(void *pointer)
 {
     struct tracee *tracee = pointer;
 
-    probe_set_free(tracee->loader_probe);
+    probe_set_free(tracee->hooks);
     process_free(tracee->process);
     g_free(tracee);
+}
+
+static bool seize(pid_t tid)
+{
+    return !ptrace(PTRACE_SEIZE, tid, NULL, TRACE_OPTIONS);
+}
+
+/* A thread waits for us only so long. If it has given up, its child is there already. */
+static void catch_strays(struct launch *launch, pid_t tid)
+{
+    g_autofree char *file = g_strdup_printf("task/%d/children", tid);
+    g_autofree char *children = proc_read(tid, file, NULL);
+
+    for (char *next = children; next && g_ascii_isdigit(*g_strchug(next));) {
+        pid_t pid = (pid_t)g_ascii_strtoll(next, &next, 10);
+
+        if (g_hash_table_contains(launch->tracees, GINT_TO_POINTER(pid)) || !seize(pid))
+            continue;
+        g_hash_table_add(launch->strays, GINT_TO_POINTER(pid));
+        ptrace(PTRACE_INTERRUPT, pid, NULL, NULL);
+    }
+}
+
+static int on_fork(void *context, void *record, size_t size)
+{
+    struct launch *launch = context;
+    pid_t tid = (pid_t)((const struct record_header *)record)->tid;
+
+    (void)size;
+    if (launch->is_letting_go ||
+        !g_hash_table_contains(launch->tracees, GINT_TO_POINTER(proc_process_of(tid))))
+        return 0;
+    seize(tid);
+    catch_strays(launch, tid);
+    return 0;
+}
+
+static gboolean on_forks(int fd, GIOCondition condition, void *launch)
+{
+    (void)fd;
+    (void)condition;
+    ring_buffer__consume(((struct launch *)launch)->forks);
+    return G_SOURCE_CONTINUE;
+}
+
+static bool load_program(struct launch *launch, GError **error)
+{
+    launch->program = launch_bpf__open();
+    if (!uprobes_load(launch->options.uprobes, launch->program ? launch->program->skeleton : NULL,
+                      error))
+        return false;
+
+    int fd = bpf_map__fd(launch->program->maps.forks);
+
+    launch->forks = ring_buffer__new(fd, on_fork, launch, NULL);
+    if (!launch->forks)
+        return fail(error, ERROR_FAILED, "cannot map a ring buffer: %s.\nFree some memory.",
+                    g_strerror(errno));
+    launch->fork_source = g_unix_fd_add_full(G_PRIORITY_HIGH, fd, G_IO_IN, on_forks, launch, NULL);
+    return true;
 }
 
 struct launch *launch_start(const struct launch_options *options, GError **error)
@@ -44,10 +119,10 @@ struct launch *launch_start(const struct launch_options *options, GError **error
 
     launch->options = *options;
     launch->tracees = g_hash_table_new_full(NULL, NULL, NULL, tracee_free);
-    launch->program = loader_bpf__open();
-    if (!uprobes_load(options->uprobes, launch->program ? launch->program->skeleton : NULL, error))
+    launch->strays = g_hash_table_new(NULL, NULL);
+    if (!load_program(launch, error))
         return NULL;
-    if (ptrace(PTRACE_SEIZE, spawn_pid(options->spawn), NULL, TRACE_OPTIONS)) {
+    if (!seize(spawn_pid(options->spawn))) {
         fail(error, ERROR_FAILED,
              "the command cannot be held at its start, as ptrace failed: %s.\n"
              "Start it yourself, and attach with -p PID.",
@@ -62,56 +137,79 @@ void launch_free(struct launch *launch)
 {
     if (!launch)
         return;
+    g_clear_handle_id(&launch->fork_source, g_source_remove);
+    ring_buffer__free(launch->forks);
+    g_hash_table_unref(launch->strays);
     g_hash_table_unref(launch->tracees);
-    loader_bpf__destroy(launch->program);
+    launch_bpf__destroy(launch->program);
     g_free(launch);
 }
 
-static void disarm_loader(void *pid, void *tracee, void *unused)
+static void unhook(void *pid, void *tracee, void *unused)
 {
     (void)pid;
     (void)unused;
-    g_clear_pointer(&((struct tracee *)tracee)->loader_probe, probe_set_free);
+    g_clear_pointer(&((struct tracee *)tracee)->hooks, probe_set_free);
 }
 
 void launch_let_go(struct launch *launch)
 {
     launch->is_letting_go = true;
-    g_hash_table_foreach(launch->tracees, disarm_loader, NULL);
+    g_hash_table_foreach(launch->tracees, unhook, NULL);
+}
+
+/* Probes those of `functions` that the module with the first of them has. A static program has no
+ * such module, and loads no runtime later. */
+static void hook(struct launch *launch, struct tracee *tracee, const char *const *functions,
+                 enum probe_role role)
+{
+    struct probe probe = {.site.role = role,
+                          .module = process_module_exporting(tracee->process, functions[0])};
+    g_autoptr(GArray) probes = g_array_new(false, false, sizeof(probe));
+
+    for (; probe.module && *functions; functions++) {
+        uint64_t address = elf_image_export(probe.module->image, *functions);
+
+        if (address && elf_image_offset_of(probe.module->image, address, &probe.file_offset))
+            g_array_append_val(probes, probe);
+    }
+    tracee->hooked = probe.module;
+    tracee->hooks = probe_set_new(launch->options.uprobes, &(struct probe_set_options){
+                                                               .object = launch->program->obj,
+                                                               .pid = process_pid(tracee->process),
+                                                               .probes = probes,
+                                                               .roles = 1U << role,
+                                                           });
+    probe_set_arm(tracee->hooks, role, NULL);
+}
+
+/* Makes those that are traced stop, and so be detached. */
+static void interrupt_threads(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+
+    for (const char *tid; threads && (tid = g_dir_read_name(threads));)
+        ptrace(PTRACE_INTERRUPT, (pid_t)g_ascii_strtoll(tid, NULL, 10), NULL, NULL);
 }
 
 static void look_for_runtime(struct launch *launch, struct tracee *tracee)
 {
-    if (launch->is_letting_go || tracee->has_runtime || !runtime_is_loaded(tracee->process))
+    if (launch->is_letting_go || tracee->state == TRACEE_LET_GO)
         return;
-    tracee->has_runtime = true;
-    disarm_loader(NULL, tracee, NULL);
-    launch->options.on_runtime(launch->options.context, process_pid(tracee->process));
+    process_refresh(tracee->process);
+    if (!runtime_is_loaded(tracee->process))
+        return;
+    tracee->state = TRACEE_STARTING;
+    if (!launch->options.on_runtime(launch->options.context, tracee->process, tracee->is_late))
+        return;
+    tracee->state = TRACEE_LET_GO;
+    unhook(NULL, tracee, NULL);
+    hook(launch, tracee, fork_hooks, PROBE_FORK);
+    interrupt_threads(process_pid(tracee->process));
 }
 
-/* A static program has no loader, and loads no runtime later. */
-static void arm_loader(struct launch *launch, struct tracee *tracee)
-{
-    struct probe probe = {.site.role = PROBE_LOADER};
-    g_autoptr(GArray) probes = g_array_new(false, false, sizeof(probe));
-
-    tracee->loader = probe.module = process_module_exporting(tracee->process, LOADER_HOOK);
-    if (!probe.module || !elf_image_offset_of(probe.module->image,
-                                              elf_image_export(probe.module->image, LOADER_HOOK),
-                                              &probe.file_offset))
-        return;
-    g_array_append_val(probes, probe);
-    tracee->loader_probe =
-        probe_set_new(launch->options.uprobes, &(struct probe_set_options){
-                                                   .object = launch->program->obj,
-                                                   .pid = process_pid(tracee->process),
-                                                   .probes = probes,
-                                                   .roles = 1U << PROBE_LOADER,
-                                               });
-    probe_set_arm(tracee->loader_probe, 0, NULL);
-}
-
-static void handle_exec(struct launch *launch, pid_t pid)
+static void handle_program(struct launch *launch, pid_t pid, bool is_late)
 {
     struct process *process = launch->is_letting_go ? NULL : process_open(pid, NULL);
 
@@ -121,11 +219,12 @@ static void handle_exec(struct launch *launch, pid_t pid)
 
     struct tracee *tracee = g_new0(struct tracee, 1);
 
-    tracee->process = process;
+    *tracee = (struct tracee){TRACEE_NATIVE, is_late, process};
     g_hash_table_insert(launch->tracees, GINT_TO_POINTER(pid), tracee);
     look_for_runtime(launch, tracee);
-    if (!tracee->has_runtime)
-        arm_loader(launch, tracee);
+    tracee->is_late = false;
+    if (tracee->state != TRACEE_LET_GO)
+        hook(launch, tracee, loader_hooks, PROBE_LOADER);
 }
 
 /* Whether this SIGURG comes from our probe, and not from a socket or from the program. */
@@ -134,9 +233,9 @@ static bool is_loader_signal(struct tracee *tracee, pid_t tid)
     struct user_regs_struct registers;
     siginfo_t signal;
 
-    return tracee && tracee->loader && !ptrace(PTRACE_GETSIGINFO, tid, NULL, &signal) &&
+    return tracee && tracee->hooked && !ptrace(PTRACE_GETSIGINFO, tid, NULL, &signal) &&
            signal.si_code == SI_KERNEL && !ptrace(PTRACE_GETREGS, tid, NULL, &registers) &&
-           process_module_at(tracee->process, registers.rip) == tracee->loader;
+           process_module_at(tracee->process, registers.rip) == tracee->hooked;
 }
 
 static struct tracee *tracee_of(const struct launch *launch, pid_t tid)
@@ -149,20 +248,19 @@ static void handle_stop(struct launch *launch, pid_t tid, int status)
     int event = status >> 8, signal = status & 0xff;
     /* A ptrace event that stands for a real stop, as by Ctrl-Z. */
     bool is_job_stop = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
+    bool is_stray = g_hash_table_remove(launch->strays, GINT_TO_POINTER(tid));
 
-    if (event == PTRACE_EVENT_EXEC)
-        handle_exec(launch, tid);
+    if (event == PTRACE_EVENT_EXEC || is_stray)
+        handle_program(launch, tid, event != PTRACE_EVENT_EXEC);
 
     struct tracee *tracee = tracee_of(launch, tid);
+    bool is_ours = !event && signal == SIGURG && is_loader_signal(tracee, tid);
 
-    if (event) {
-        signal = 0;
-    } else if (signal == SIGURG && is_loader_signal(tracee, tid)) {
-        signal = 0;
-        process_refresh(tracee->process);
+    if (tracee && (tracee->state == TRACEE_NATIVE ? is_ours : event == PTRACE_EVENT_CLONE))
         look_for_runtime(launch, tracee);
-    }
-    if (launch->is_letting_go || (tracee && tracee->has_runtime))
+    if (event || is_ours)
+        signal = 0;
+    if (launch->is_letting_go || (tracee && tracee->state == TRACEE_LET_GO))
         ptrace(PTRACE_DETACH, tid, NULL, signal);
     else
         ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_CONT, tid, NULL, signal);

@@ -1,27 +1,31 @@
 /* Follows a launched command and its descendants, and holds each process at the moments when it
  * may have gained a runtime: after an exec, and after the dynamic loader has mapped libraries.
  *
- * The hold is a ptrace stop, which the kernel ends when we die. A process is let go for good once
- * it has a runtime, since a runtime uses signals and should not wait for us at each. */
+ * The hold is a ptrace stop, which the kernel ends when we die. A process is let go once its
+ * runtime is dealt with, since a runtime uses signals and should not wait for us at each. From then
+ * on, a thread of its that is about to fork waits in a probe to be traced again, until it has
+ * forked. */
 #pragma once
 
 #include "spawn.h"
 
 typedef struct launch Launch;
+struct process;
 struct uprobes;
 
 struct launch_options {
     struct spawn *spawn; /* not yet released; it must outlive the launch */
     struct uprobes *uprobes;
-    /* A process is being held, and has loaded a runtime that has not started yet. */
-    void (*on_runtime)(void *context, pid_t pid);
+    /* A process is being held, and has a runtime that has run no managed code yet, unless
+     * `is_late`. Returns false to be asked again when the process starts its next thread. */
+    bool (*on_runtime)(void *context, struct process *process, bool is_late);
     /* The command has ended: with its exit code, or 128 + N by signal N. */
     void (*on_exit)(void *context, int code);
     void *context;
 };
 
 /* Releases the spawn, unless it returns NULL and sets `error`. The caller owns the result, and
- * makes all calls from one thread, which is the tracer. */
+ * makes all calls from one thread, which is the tracer and runs GLib's default main context. */
 struct launch *launch_start(const struct launch_options *options, GError **error);
 void launch_free(struct launch *launch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)

@@ -343,7 +343,10 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
         recorded->exit_source =
             g_unix_fd_add(recorded->exit_fd, G_IO_IN, on_exit_of_target, recorded);
     event_emit(recorder->options.sink, &process);
-    source_warn(&recorder->context, target, target->runtime->caveat);
+    if (target->is_late)
+        source_warn(&recorder->context, target,
+                    "allocbpf was too busy to hold it at its start, so its first allocations may "
+                    "be missing.");
     deliver(recorder, (struct event_progress){0});
     return true;
 }

@@ -5,13 +5,15 @@
 #include <malloc.h>
 
 #define START_UP_NS (2 * NS_PER_S)
+#define SLOW_START_UP_NS (10 * NS_PER_S)
 #define RETRY_US 10000
 
 char *target_name_of(pid_t pid)
 {
-    char *assembly = proc_assembly_name(pid);
+    g_autoptr(Process) process = process_open(pid, NULL);
+    char *name = process ? runtime_program_name(process) : NULL;
 
-    return assembly ? assembly : proc_executable_name(pid);
+    return name ? name : proc_executable_name(pid);
 }
 
 struct target *target_open(pid_t pid, enum symbol_source symbols, GError **error)
@@ -25,7 +27,7 @@ struct target *target_open(pid_t pid, enum symbol_source symbols, GError **error
     target->runtime = runtime_open(target->process, error);
     if (!target->runtime)
         return NULL;
-    target->name = target_name_of(target->pid);
+    target->name = target->runtime->ops->program_name(target->pid);
     target->symbolizer = symbolizer_new(target->process, target->runtime->managed, symbols);
     /* The runtime's disassembly is over. */
     process_release_pages(target->process);
@@ -37,17 +39,20 @@ struct target *target_open(pid_t pid, enum symbol_source symbols, GError **error
  * runtime's tables may be half made. */
 struct target *target_await(pid_t pid, enum symbol_source symbols, GError **error)
 {
-    while (proc_age_ns(pid) < START_UP_NS) {
+    for (;;) {
         g_autoptr(GError) problem = NULL;
+        uint64_t age_ns = proc_age_ns(pid);
         struct target *target = target_open(pid, symbols, &problem);
 
         if (target)
             return target;
-        if (problem->code == ERROR_DENIED)
-            break;
+        if (problem->code == ERROR_DENIED ||
+            age_ns >= (problem->code == ERROR_STARTING ? SLOW_START_UP_NS : START_UP_NS)) {
+            g_propagate_error(error, g_steal_pointer(&problem));
+            return NULL;
+        }
         g_usleep(RETRY_US);
     }
-    return target_open(pid, symbols, error);
 }
 
 void target_free(struct target *target)

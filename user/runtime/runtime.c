@@ -1,5 +1,6 @@
 #include "runtime.h"
 
+#include "coreclr/coreclr_runtime.h"
 #include "mono/mono_runtime.h"
 
 #include <allocbpf/error.h>
@@ -9,15 +10,27 @@
 #define MAX_INSTRUCTION_BYTES 15
 #define BREAKPOINT 0xcc
 
-static const struct runtime_ops *const runtimes[] = {&mono_runtime_ops};
+static const struct runtime_ops *const runtimes[] = {&coreclr_runtime_ops, &mono_runtime_ops};
 
-bool runtime_is_loaded(struct process *process)
+static const struct runtime_ops *runtime_in(struct process *process)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
         if (runtimes[i]->find_module(process))
-            return true;
+            return runtimes[i];
     }
-    return false;
+    return NULL;
+}
+
+bool runtime_is_loaded(struct process *process)
+{
+    return runtime_in(process) != NULL;
+}
+
+char *runtime_program_name(struct process *process)
+{
+    const struct runtime_ops *ops = runtime_in(process);
+
+    return ops ? ops->program_name(process_pid(process)) : NULL;
 }
 
 char *runtime_list_supported(void)
@@ -29,21 +42,44 @@ char *runtime_list_supported(void)
     return g_string_free(list, false);
 }
 
+static void explain_failure(const struct runtime *runtime, const GError *check, GError **error)
+{
+    if (check->code == ERROR_STARTING) {
+        fail(error, ERROR_STARTING,
+             "its runtime, %s, has not finished starting.\nIf the process is stopped, or waits for "
+             "a "
+             "debugger, let it go on and try again.",
+             runtime->description);
+        return;
+    }
+    fail(error, ERROR_FAILED,
+         "its runtime, %s, failed a check: %s. Nothing was armed.\n"
+         "Run the program on %s. If it is on that, please report this message as a bug.",
+         runtime->description, check->message, runtime->ops->supported);
+}
+
 struct runtime *runtime_open(struct process *process, GError **error)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
-        const struct module *module = runtimes[i]->find_module(process);
+    const struct runtime_ops *ops = runtime_in(process);
 
-        if (module)
-            return runtimes[i]->open(process, module, error);
+    if (!ops) {
+        g_autofree char *supported = runtime_list_supported();
+
+        fail(error, ERROR_NO_RUNTIME,
+             "it runs no runtime that allocbpf knows.\n"
+             "allocbpf records %s. If this process starts the program, give the PID of that child.",
+             supported);
+        return NULL;
     }
 
-    g_autofree char *supported = runtime_list_supported();
+    g_autoptr(Runtime) runtime = g_malloc0(ops->size);
+    g_autoptr(GError) check = NULL;
 
-    fail(error, ERROR_NO_RUNTIME,
-         "it runs no runtime that allocbpf knows.\n"
-         "allocbpf records %s. If this process starts the program, give the PID of that child.",
-         supported);
+    *runtime =
+        (struct runtime){ops, process, .probes = g_array_new(false, false, sizeof(struct probe))};
+    if (ops->examine(runtime, ops->find_module(process), &check))
+        return g_steal_pointer(&runtime);
+    explain_failure(runtime, check, error);
     return NULL;
 }
 
@@ -55,8 +91,7 @@ void runtime_free(struct runtime *runtime)
         runtime->managed->ops->free(runtime->managed);
     g_clear_pointer(&runtime->probes, g_array_unref);
     g_free(runtime->description);
-    g_free(runtime->caveat);
-    runtime->ops->free(runtime);
+    g_free(runtime);
 }
 
 static bool is_same_in_process(const struct process *process, const struct module *module,
@@ -95,10 +130,13 @@ bool runtime_add_probe(struct runtime *runtime, const struct module *module,
     return true;
 }
 
-void runtime_explain_failure(const struct runtime *runtime, const GError *check, GError **error)
+bool runtime_add_entry_probe(struct runtime *runtime, const struct module *module,
+                             const struct function *function, const struct probe_site *site,
+                             GError **error)
 {
-    fail(error, ERROR_FAILED,
-         "its runtime, %s, failed a check: %s. Nothing was armed.\n"
-         "Run the program on %s. If it is on that, please report this message as a bug.",
-         runtime->description, check->message, runtime->ops->supported);
+    for (size_t i = 0; function && i < function->count; i++) {
+        if (x86_is_emulated(&function->code[i]))
+            return runtime_add_probe(runtime, module, &function->code[i], site, error);
+    }
+    return fail(error, ERROR_FAILED, "a function in %s has no place for a probe", module->name);
 }

@@ -1,7 +1,7 @@
 /* What the recorder needs to know of a managed runtime, without knowing which one it is. */
 #pragma once
 
-#include "binary/x86.h"
+#include "binary/dataflow.h"
 #include "managed.h"
 
 typedef struct runtime Runtime;
@@ -20,17 +20,22 @@ struct thread_bytes {
 };
 
 struct runtime_ops {
+    size_t size; /* of the runtime's own object, which begins with a struct runtime */
+
     /* The binary of this runtime in `process`, or NULL. */
     const struct module *(*find_module)(struct process *process);
 
-    /* Finds and checks everything, and arms nothing. Returns NULL and sets `error` on failure. */
-    struct runtime *(*open)(struct process *process, const struct module *module, GError **error);
+    /* As runtime_program_name. */
+    char *(*program_name)(pid_t pid);
+
+    /* Finds and checks everything, and arms nothing. Returns false and sets `error` to the check
+     * that failed. ERROR_STARTING says that it will pass before any managed code runs, by the time
+     * that the runtime starts one more thread. */
+    bool (*examine)(struct runtime *runtime, const struct module *module, GError **error);
 
     /* Appends a struct thread_bytes for each live thread, and gives the total of all threads that
      * ever were. Returns false if they cannot be read just now. */
     bool (*read_counters)(const struct runtime *runtime, GArray *threads, uint64_t *total);
-
-    void (*free)(struct runtime *runtime);
 
     const char *supported; /* for messages */
 };
@@ -40,13 +45,20 @@ struct runtime {
     struct process *process;
     char *description; /* with its version */
     struct managed *managed;
-    GArray *probes;              /* struct probe, the busiest of each role first */
-    uint32_t buffer_bytes;       /* the usual size of a thread's allocation buffer */
+    GArray *probes;        /* struct probe, the busiest of each role first */
+    uint32_t buffer_bytes; /* the usual size of a thread's allocation buffer */
+    /* 0 if a copy of a buffer begins with its first object. Otherwise the runtime does not keep a
+     * buffer's start: see buffer_walk.h. */
+    uint32_t buffer_margin_bytes;
     uint32_t buffer_next_offset; /* where a context holds its pointer to the next free byte */
-    char *caveat;                /* what could not be found, and what follows from it; or NULL */
+    bool has_counters;           /* else read_counters must not be called */
 };
 
 bool runtime_is_loaded(struct process *process);
+
+/* What people call the program: its entry assembly if the executable is a runtime's general host,
+ * or else the executable. NULL if it has no runtime. The caller frees the result. */
+char *runtime_program_name(struct process *process);
 
 /* The runtimes and versions that we know, in words. The caller frees the result. */
 char *runtime_list_supported(void);
@@ -65,5 +77,8 @@ bool runtime_add_probe(struct runtime *runtime, const struct module *module,
                        const struct instruction *instruction, const struct probe_site *site,
                        GError **error);
 
-/* Turns a failed check into the message for the user. */
-void runtime_explain_failure(const struct runtime *runtime, const GError *check, GError **error);
+/* The same on the first instruction of `function` that is cheap to probe, which is usually a
+ * push. `function` may be NULL, and then it fails. */
+bool runtime_add_entry_probe(struct runtime *runtime, const struct module *module,
+                             const struct function *function, const struct probe_site *site,
+                             GError **error);

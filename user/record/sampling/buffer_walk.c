@@ -2,6 +2,11 @@
 
 #include "shape.h"
 
+/* Asking whether a word is a type means reading the target, and most words are data. */
+#define MAX_GUESSES 6
+#define LEAST_ADDRESS (UINT64_C(1) << 16)
+#define ADDRESS_LIMIT (UINT64_C(1) << 47)
+
 /* A buffer holds few shapes, so a search beats a hash table. */
 static struct walked_shape *find(struct buffer_walk *walk, uint64_t handle, uint32_t size_class)
 {
@@ -23,16 +28,19 @@ static uint64_t size_of(const struct type_info *type, struct cursor buffer, size
     return (size + 7) & ~UINT64_C(7);
 }
 
-void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct cursor buffer)
+/* Counts the run of objects from `at` on, and returns where it ends. */
+static size_t walk_run(struct buffer_walk *walk, struct symbolizer *symbolizer,
+                       struct cursor buffer, size_t at, bool counts_first)
 {
-    size_t at = 0;
-
     walk->shape_count = 0;
-    while (at < buffer.size && walk->shape_count < MAX_SHAPES_IN_BUFFER) {
+    for (bool counts = counts_first; at < buffer.size && walk->shape_count < MAX_SHAPES_IN_BUFFER;
+         counts = true) {
         uint64_t handle = cursor_uint_at(buffer, at, 8);
         struct walked_shape *shape = find(walk, handle, ANY_SIZE);
-        struct type_info *type = shape ? shape->type : symbolizer_type(symbolizer, handle);
-        uint64_t size = type ? size_of(type, buffer, at) : 0;
+        struct type_info *type = shape    ? shape->type
+                                 : handle ? symbolizer_type(symbolizer, handle)
+                                          : NULL;
+        uint64_t size = type && !type->is_filler ? size_of(type, buffer, at) : 0;
 
         if (!size || size > buffer.size - at)
             break;
@@ -42,11 +50,57 @@ void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct
             shape = &walk->shapes[walk->shape_count++];
             *shape = (struct walked_shape){handle, type, size_class_of(size)};
         }
-        if (at) {
-            shape->bytes += size;
-            shape->count++;
-        }
+        shape->bytes += counts ? size : 0;
+        shape->count += counts;
         at += size;
     }
-    walk->bytes_left = buffer.size - at;
+    return at;
+}
+
+static const struct type_info *guess_type(struct symbolizer *symbolizer, uint64_t word,
+                                          int *guesses)
+{
+    if (word % 8 || word < LEAST_ADDRESS || word >= ADDRESS_LIMIT)
+        return NULL;
+
+    const struct type_info *known = symbolizer_known_type(symbolizer, word);
+
+    return known || (*guesses)++ >= MAX_GUESSES ? known : symbolizer_type(symbolizer, word);
+}
+
+static void walk_last_run(struct buffer_walk *walk, struct symbolizer *symbolizer,
+                          struct cursor buffer, uint32_t margin_bytes)
+{
+    bool is_after_break = false;
+    int guesses = 0;
+
+    for (size_t at = 0; at < buffer.size;) {
+        const struct type_info *type =
+            guess_type(symbolizer, cursor_uint_at(buffer, at, 8), &guesses);
+        size_t end = at;
+
+        if (type && type->is_filler)
+            end += MIN(size_of(type, buffer, at), buffer.size);
+        else if (type)
+            end = walk_run(walk, symbolizer, buffer, at, !is_after_break && at > margin_bytes);
+        if (type && !type->is_filler &&
+            (end == buffer.size || walk->shape_count == MAX_SHAPES_IN_BUFFER)) {
+            walk->bytes_left = buffer.size - end;
+            return;
+        }
+        is_after_break |= end > at;
+        guesses = end > at ? 0 : guesses;
+        at = MAX(end, at + 8);
+    }
+    walk->shape_count = 0;
+}
+
+void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct cursor buffer,
+                 uint32_t margin_bytes)
+{
+    walk->shape_count = walk->bytes_left = 0;
+    if (margin_bytes)
+        walk_last_run(walk, symbolizer, buffer, margin_bytes);
+    else
+        walk->bytes_left = buffer.size - walk_run(walk, symbolizer, buffer, 0, false);
 }

@@ -18,5 +18,10 @@ struct buffer_walk {
     uint64_t bytes_left; /* 0 unless the walk met something that is no object */
 };
 
-/* Leaves out the first object: it set off the refill that made this buffer, and was seen then. */
-void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct cursor buffer);
+/* Leaves out the first object: it set off the refill that made this buffer, and was seen then.
+ *
+ * With a `margin_bytes` of 0 the copy begins with that object. Otherwise it begins so far before
+ * where a buffer of the usual size would, and the objects are the last unbroken run in it. A filler
+ * or unused room lies between two buffers, and the first object may begin before the copy does. */
+void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct cursor buffer,
+                 uint32_t margin_bytes);

@@ -161,8 +161,8 @@ static bool add_nursery_sites(const struct finder *finder, enum probe_role role,
     struct probe_site site = {
         .role = role,
         .context.reg = role == PROBE_REFILL ? finder->thread_register : CPU_NO_REGISTER,
-        .buffer_start_offset = (int32_t)finder->thread->buffer_start,
-        .buffer_next_offset = (int32_t)finder->thread->buffer_next,
+        .buffer_start_offset = (int16_t)finder->thread->buffer_start,
+        .buffer_next_offset = (int16_t)finder->thread->buffer_next,
     };
     size_t found = 0;
 

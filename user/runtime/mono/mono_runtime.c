@@ -18,7 +18,6 @@ enum {
 struct mono_runtime {
     struct runtime runtime;
     struct mono_byte_counters counters;
-    bool has_counters;
 };
 
 static const struct module *find_module(struct process *process)
@@ -26,20 +25,20 @@ static const struct module *find_module(struct process *process)
     return process_module_exporting(process, "mono_get_root_domain");
 }
 
-static bool step_of(int64_t kind, __u32 *step)
+static char *program_name(pid_t pid)
 {
-    static const int64_t kinds[] = {
-        [GC_PAUSE_BEGIN] = GC_BEFORE_STOP,
-        [GC_COLLECTION_BEGIN] = GC_START,
-        [GC_COLLECTION_END] = GC_END,
-        [GC_PAUSE_END] = GC_AFTER_RESTART,
-    };
+    char *assembly = proc_assembly_name(pid);
 
-    for (*step = 0; *step < G_N_ELEMENTS(kinds); ++*step) {
-        if (kinds[*step] == kind)
-            return true;
-    }
-    return false;
+    return assembly ? assembly : proc_executable_name(pid);
+}
+
+/* Returns false for an event that is no step of ours. */
+static bool describe_step(int64_t kind, struct probe_site *site)
+{
+    site->is_pause = kind == GC_BEFORE_STOP || kind == GC_AFTER_RESTART;
+    site->is_beginning = (struct probe_argument){
+        CPU_NO_REGISTER, .offset = kind == GC_BEFORE_STOP || kind == GC_START};
+    return site->is_pause || kind == GC_START || kind == GC_END;
 }
 
 static bool add_gc_sites(struct runtime *runtime, const GArray *guards, GError **error)
@@ -51,15 +50,17 @@ static bool add_gc_sites(struct runtime *runtime, const GArray *guards, GError *
         struct value kind = guard->arguments[0], generation = guard->arguments[1];
         struct probe_site site = {
             .role = PROBE_GC,
-            .generation = {generation.origin, generation.kind == VALUE_LOAD, generation.offset},
+            .generation = {generation.origin, generation.kind == VALUE_LOAD,
+                           .offset = generation.offset},
         };
 
         if (guard->event != MONO_EVENT_GC)
             continue;
-        if (!value_is_constant(kind) || (uint64_t)kind.offset >= GC_KIND_COUNT || !generation.kind)
+        if (!value_is_constant(kind) || (uint64_t)kind.offset >= GC_KIND_COUNT ||
+            !generation.kind || generation.addend)
             return fail(error, ERROR_FAILED, "the arguments of a collection's event are not known");
         kinds |= 1U << kind.offset;
-        if (step_of(kind.offset, &site.gc_step) &&
+        if (describe_step(kind.offset, &site) &&
             !runtime_add_probe(runtime, runtime->managed->module, guard->branch, &site, error))
             return false;
     }
@@ -82,9 +83,9 @@ static bool add_unload_site(struct runtime *runtime, const GArray *guards, GErro
     return fail(error, ERROR_FAILED, "the unloading of a domain was not found");
 }
 
-static bool examine(struct mono_runtime *self, const struct module *module, GError **error)
+static bool examine(struct runtime *runtime, const struct module *module, GError **error)
 {
-    struct runtime *runtime = &self->runtime;
+    struct mono_runtime *self = (struct mono_runtime *)runtime;
     g_autoptr(Program) program = program_new(module->image);
     struct mono_view mono = {runtime->process, module};
     bool has_layout = mono_layout_find(program, &mono.layout, error);
@@ -99,51 +100,25 @@ static bool examine(struct mono_runtime *self, const struct module *module, GErr
     if (!guards || !mono_add_alloc_sites(runtime, program, guards, &self->counters.thread, error) ||
         !add_gc_sites(runtime, guards, error) || !add_unload_site(runtime, guards, error))
         return false;
+    runtime->buffer_bytes = MONO_BUFFER_BYTES;
     runtime->buffer_next_offset = self->counters.thread.buffer_next;
-    self->has_counters = mono_byte_counters_find(program, &self->counters);
-    if (!self->has_counters)
-        runtime->caveat = g_strdup("the runtime's count of bytes was not found, so totals are "
-                                   "rough. With --overhead 100 they do not depend on it.");
+    runtime->has_counters = mono_byte_counters_find(program, &self->counters);
     return true;
-}
-
-static struct runtime *open_runtime(struct process *process, const struct module *module,
-                                    GError **error)
-{
-    struct mono_runtime *self = g_new0(struct mono_runtime, 1);
-    g_autoptr(Runtime) runtime = &self->runtime;
-    g_autoptr(GError) check = NULL;
-
-    *runtime = (struct runtime){
-        .ops = &mono_runtime_ops,
-        .process = process,
-        .probes = g_array_new(false, false, sizeof(struct probe)),
-        .buffer_bytes = MONO_BUFFER_BYTES,
-    };
-    if (examine(self, module, &check))
-        return g_steal_pointer(&runtime);
-    runtime_explain_failure(runtime, check, error);
-    return NULL;
 }
 
 static bool read_counters(const struct runtime *runtime, GArray *threads, uint64_t *total)
 {
     const struct mono_runtime *self = (const struct mono_runtime *)runtime;
 
-    return self->has_counters &&
-           mono_byte_counters_read(&self->counters, runtime->process,
+    return mono_byte_counters_read(&self->counters, runtime->process,
                                    runtime->managed->module->bias, threads, total);
 }
 
-static void free_runtime(struct runtime *runtime)
-{
-    g_free(runtime);
-}
-
 const struct runtime_ops mono_runtime_ops = {
+    .size = sizeof(struct mono_runtime),
     .find_module = find_module,
-    .open = open_runtime,
+    .program_name = program_name,
+    .examine = examine,
     .read_counters = read_counters,
-    .free = free_runtime,
     .supported = "Mono 6.8 to 6.12 with its default collector, SGen",
 };

@@ -1,0 +1,86 @@
+#include "pe_image.h"
+
+#include <unistd.h>
+
+#define HEADERS_BYTES 4096
+#define PE_SIGNATURE 0x00004550
+#define PE32_PLUS 0x20b
+#define CLI_DIRECTORY 14
+#define SECTION_BYTES 40
+#define CLI_HEADER_BYTES 72
+#define METADATA_SIGNATURE "BSJB"
+
+struct pe_image {
+    int fd;
+    uint64_t base;
+    struct cursor sections;
+    bool is_laid_out; /* by its addresses, and not as on disk */
+};
+
+/* Where a relative virtual address is in the file, or UINT64_MAX. */
+static uint64_t offset_of(const struct pe_image *image, uint64_t address)
+{
+    enum {
+        ADDRESS = 12,
+        SIZE = 16,
+        OFFSET = 20
+    };
+
+    for (struct cursor rest = image->sections; cursor_left(&rest) >= SECTION_BYTES;) {
+        struct cursor section = cursor_part(&rest, SECTION_BYTES);
+        uint64_t into = address - cursor_uint_at(section, ADDRESS, 4);
+
+        if (into < cursor_uint_at(section, SIZE, 4))
+            return image->base +
+                   (image->is_laid_out ? address : cursor_uint_at(section, OFFSET, 4) + into);
+    }
+    return UINT64_MAX;
+}
+
+static bool read_at(const struct pe_image *image, uint64_t address, void *bytes, size_t size)
+{
+    uint64_t offset = offset_of(image, address);
+
+    return offset <= INT64_MAX && pread(image->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+static struct code_range follow_cli_header(const struct pe_image *image, uint64_t address)
+{
+    struct {
+        uint32_t size, version, metadata_address, metadata_size;
+    } header;
+    char signature[sizeof(METADATA_SIGNATURE)] = "";
+
+    if (!read_at(image, address, &header, sizeof(header)) || header.size != CLI_HEADER_BYTES ||
+        !read_at(image, header.metadata_address, signature, sizeof(signature) - 1) ||
+        strcmp(signature, METADATA_SIGNATURE) != 0)
+        return (struct code_range){0};
+    return (struct code_range){offset_of(image, header.metadata_address), header.metadata_size};
+}
+
+struct code_range pe_image_find_metadata(int fd, uint64_t base)
+{
+    enum {
+        PE_POINTER = 0x3c,
+        SECTION_COUNT = 6,
+        OPTIONAL_SIZE = 20,
+        OPTIONAL_HEADER = 24
+    };
+    uint8_t start[HEADERS_BYTES];
+    ssize_t got = pread(fd, start, sizeof(start), (off_t)base);
+    struct cursor file = cursor_over(start, got < 0 ? 0 : (size_t)got);
+    uint64_t pe = cursor_uint_at(file, PE_POINTER, 4), optional = pe + OPTIONAL_HEADER;
+    uint64_t directories = optional + (cursor_uint_at(file, optional, 2) == PE32_PLUS ? 112 : 96);
+    uint64_t cli_header = cursor_uint_at(file, directories + UINT64_C(8) * CLI_DIRECTORY, 4);
+    struct cursor rest = cursor_at(file, optional + cursor_uint_at(file, pe + OPTIONAL_SIZE, 2));
+    struct pe_image image = {
+        fd, base, cursor_part(&rest, SECTION_BYTES * cursor_uint_at(file, pe + SECTION_COUNT, 2))};
+
+    if (cursor_uint_at(file, pe, 4) != PE_SIGNATURE)
+        return (struct code_range){0};
+
+    struct code_range metadata = follow_cli_header(&image, cli_header);
+
+    image.is_laid_out = true;
+    return metadata.size ? metadata : follow_cli_header(&image, cli_header);
+}

@@ -1,0 +1,274 @@
+#include "code_map.h"
+
+#include "unwind_info.h"
+
+#include <unistd.h>
+
+/* The map is a tree of five levels, each by a byte of the address. */
+#define TOP_SHIFT 49
+#define BOTTOM_SHIFT 17
+#define FAN_OUT 256
+#define COLLECTIBLE_MARK UINT64_C(1)
+#define MAX_FRAGMENTS 1024
+
+/* A JIT heap has a nibble for each 32 bytes, which tells where in them a block of code starts. */
+#define NIBBLE_SPAN 32
+#define NIBBLES_IN_WORD 8
+#define WORD_SPAN ((uint64_t)NIBBLE_SPAN * NIBBLES_IN_WORD)
+#define MAX_METHOD_BYTES (4U << 20)
+#define LAST_STUB_KIND 15
+
+#define MAX_FUNCLETS 4096
+#define SLOTS_IN_BUCKET 4
+#define MAX_BUCKETS_PROBED 256
+#define IMAGE_SIGNATURE 0x00525452 /* RTR */
+
+enum section_flag {
+    SECTION_COLLECTIBLE = 1,
+    SECTION_JIT = 2,
+    SECTION_STUBS = 4,
+};
+
+/* RUNTIME_FUNCTION: a method's body or one of its funclets, relative to its section. */
+struct part {
+    uint32_t begin, end, unwind_info;
+};
+
+struct part_table {
+    uint64_t base, address;
+    uint32_t count;
+};
+
+static uint64_t pointer_at(const struct coreclr_view *clr, uint64_t structure, uint32_t offset)
+{
+    return structure ? process_pointer(clr->process, structure + offset) : 0;
+}
+
+static uint64_t link_at(const struct coreclr_view *clr, uint64_t structure, uint32_t offset)
+{
+    return pointer_at(clr, structure, offset) & ~COLLECTIBLE_MARK;
+}
+
+static uint64_t find_section(const struct coreclr_view *clr, uint64_t address)
+{
+    const struct coreclr_layout *layout = &clr->layout;
+    uint64_t node = layout->code_map;
+
+    for (int shift = TOP_SHIFT; shift >= BOTTOM_SHIFT; shift -= 8)
+        node = link_at(clr, node, 8 * (uint32_t)((address >> shift) % FAN_OUT));
+    for (int seen = 0; node && seen < MAX_FRAGMENTS; seen++) {
+        if (address >= pointer_at(clr, node, layout->fragment_begin) &&
+            address < pointer_at(clr, node, layout->fragment_end))
+            return pointer_at(clr, node, layout->fragment_section);
+        node = link_at(clr, node, layout->fragment_next);
+    }
+    return 0;
+}
+
+static struct part read_part(const struct coreclr_view *clr, const struct part_table *table,
+                             uint32_t index)
+{
+    struct part part;
+
+    process_read(clr->process, table->address + (uint64_t)index * sizeof(part), &part,
+                 sizeof(part));
+    return part;
+}
+
+/* Finds the part that holds `address`, and its rule there. Returns false if none does. */
+static bool find_part(const struct coreclr_view *clr, const struct part_table *table,
+                      uint64_t address, uint32_t *index, struct unwind_rule *rule)
+{
+    uint8_t info[MAX_UNWIND_INFO_BYTES];
+    uint32_t low = 0, high = table->count;
+
+    while (high - low > 1) {
+        uint32_t middle = low + (high - low) / 2;
+
+        *(table->base + read_part(clr, table, middle).begin <= address ? &low : &high) = middle;
+    }
+
+    struct part part = read_part(clr, table, low);
+
+    if (!table->count || address < table->base + part.begin || address >= table->base + part.end)
+        return false;
+
+    /* A short read is usual: the heap's last page may end before the longest UNWIND_INFO would. */
+    ssize_t size = pread(process_memory_fd(clr->process), info, sizeof(info),
+                         (off_t)(table->base + part.unwind_info));
+
+    *index = low;
+    *rule = coreclr_unwind_rule(cursor_over(info, (size_t)MAX(size, 0)),
+                                address - table->base - part.begin);
+    return true;
+}
+
+/* The last start in a word of the map that is not past `limit`, or UINT64_MAX. All three are
+ * relative to the map's base. */
+static uint64_t last_start_in(uint32_t word, uint64_t word_start, uint64_t limit)
+{
+    /* Since .NET 10, a word inside a long method holds that method's start. */
+    if ((word & 0xf) > NIBBLES_IN_WORD)
+        return (word & ~0xfU) + UINT64_C(4) * ((word & 0xf) - NIBBLES_IN_WORD - 1);
+    for (uint64_t i = NIBBLES_IN_WORD; i-- > 0; word >>= 4) {
+        uint64_t start = word_start + i * NIBBLE_SPAN + UINT64_C(4) * ((word & 0xf) - 1);
+
+        if (word & 0xf && start <= limit)
+            return start;
+    }
+    return UINT64_MAX;
+}
+
+static uint64_t find_block(const struct coreclr_view *clr, uint64_t heap, uint64_t address)
+{
+    const struct coreclr_layout *layout = &clr->layout;
+    uint64_t base = pointer_at(clr, heap, layout->heap_map_base), offset = address - base;
+    uint64_t map = pointer_at(clr, heap, layout->heap_map);
+
+    if (address < pointer_at(clr, heap, layout->heap_start) ||
+        address >= pointer_at(clr, heap, layout->heap_end))
+        return 0;
+    for (uint64_t back = 0; back <= MIN(offset, MAX_METHOD_BYTES) / WORD_SPAN; back++) {
+        uint64_t index = offset / WORD_SPAN - back;
+        uint32_t word = 0;
+
+        if (!process_read(clr->process, map + index * sizeof(word), &word, sizeof(word)))
+            break;
+
+        uint64_t start = last_start_in(word, index * WORD_SPAN, offset);
+
+        if (start != UINT64_MAX)
+            return base + start;
+    }
+    return 0;
+}
+
+static bool found_stub(uint64_t start, struct coreclr_code *code)
+{
+    code->is_stub = true;
+    code->start = start;
+    code->rule = unwind_rule_of(DWARF_RSP, 8, 0);
+    return true;
+}
+
+static bool find_jit_code(const struct coreclr_view *clr, uint64_t section, uint64_t address,
+                          struct coreclr_code *code)
+{
+    const struct coreclr_layout *layout = &clr->layout;
+    uint64_t start = find_block(clr, pointer_at(clr, section, layout->section_heap), address);
+    uint64_t header = start ? process_pointer(clr->process, start - 8) : 0;
+    uint32_t index = 0;
+
+    if (header <= LAST_STUB_KIND)
+        return start && found_stub(start, code);
+
+    struct part_table parts = {
+        .base = pointer_at(clr, section, layout->section_begin),
+        .address = header + layout->header_parts,
+        .count = (uint32_t)process_uint(clr->process, header + layout->header_part_count, 4),
+    };
+
+    if (parts.count > MAX_FUNCLETS || parts.base + read_part(clr, &parts, 0).begin != start ||
+        !find_part(clr, &parts, address, &index, &code->rule))
+        return false;
+    code->method = pointer_at(clr, header, layout->header_method);
+    code->start = start;
+    code->is_funclet = index > 0;
+    return true;
+}
+
+/* The runtime's HashMap: double hashing over buckets, the first of which holds their number. */
+static uint64_t method_of_entry_point(const struct coreclr_view *clr, uint64_t image, uint64_t key)
+{
+    const uint64_t flag = UINT64_C(1) << 63;
+    uint64_t buckets =
+        pointer_at(clr, image + clr->layout.image_entry_points, clr->layout.map_buckets);
+    uint32_t count = (uint32_t)pointer_at(clr, buckets, 0), seed = (uint32_t)(key >> 2);
+    struct {
+        uint64_t keys[SLOTS_IN_BUCKET], values[SLOTS_IN_BUCKET];
+    } bucket;
+
+    for (int probed = 0; count > 1 && probed < MAX_BUCKETS_PROBED; probed++) {
+        process_read(clr->process, buckets + (seed % count + UINT64_C(1)) * sizeof(bucket), &bucket,
+                     sizeof(bucket));
+        for (int i = 0; i < SLOTS_IN_BUCKET; i++) {
+            if (bucket.keys[i] == key)
+                return bucket.values[i] << 1;
+        }
+        if (!(bucket.values[0] & flag)) /* no key has overflowed from here */
+            break;
+        seed += 1 + ((uint32_t)(key >> 5) + 1) % (count - 1);
+    }
+    return 0;
+}
+
+/* Several assemblies can be compiled into one image. */
+static uint64_t image_of(const struct coreclr_view *clr, uint64_t section)
+{
+    const struct coreclr_layout *layout = &clr->layout;
+    uint64_t module = pointer_at(clr, section, layout->section_module);
+
+    return pointer_at(clr, pointer_at(clr, module, layout->module_image), layout->image_composite);
+}
+
+static bool find_precompiled_code(const struct coreclr_view *clr, uint64_t section,
+                                  uint64_t address, struct coreclr_code *code)
+{
+    const struct coreclr_layout *layout = &clr->layout;
+    uint64_t image = image_of(clr, section);
+    struct part_table parts = {
+        .base = pointer_at(clr, section, layout->section_begin),
+        .address = pointer_at(clr, image, layout->image_parts),
+        .count = (uint32_t)pointer_at(clr, image, layout->image_part_count),
+    };
+    uint32_t index = 0;
+
+    if (!find_part(clr, &parts, address, &index, &code->rule))
+        return image && found_stub(address, code);
+    /* Funclets follow their method, and are no entry points. */
+    for (uint32_t back = 0; back <= MIN(index, MAX_FUNCLETS) && !code->method; back++) {
+        code->start = parts.base + read_part(clr, &parts, index - back).begin;
+        code->method = method_of_entry_point(clr, image, code->start);
+        code->is_funclet = back > 0;
+    }
+    return true;
+}
+
+static uint32_t flags_of(const struct coreclr_view *clr, uint64_t section)
+{
+    return (uint32_t)pointer_at(clr, section, clr->layout.section_flags);
+}
+
+bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct coreclr_code *code)
+{
+    uint64_t section = find_section(clr, address);
+    uint32_t flags = flags_of(clr, section);
+
+    *code = (struct coreclr_code){
+        .is_jit = flags & (SECTION_JIT | SECTION_STUBS),
+        .is_collectible = flags & SECTION_COLLECTIBLE,
+    };
+    if (flags & SECTION_STUBS)
+        return found_stub(address, code);
+    if (flags & SECTION_JIT)
+        return find_jit_code(clr, section, address, code);
+    return section && find_precompiled_code(clr, section, address, code);
+}
+
+bool coreclr_code_map_makes_sense(const struct coreclr_view *clr)
+{
+    const GArray *mappings = process_mappings(clr->process);
+
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        uint64_t section = mapping->is_executable ? find_section(clr, mapping->range.start) : 0;
+
+        if (!section || flags_of(clr, section) & (SECTION_JIT | SECTION_STUBS))
+            continue;
+
+        uint64_t header = pointer_at(clr, image_of(clr, section), clr->layout.image_header);
+
+        return (uint32_t)pointer_at(clr, header, 0) == IMAGE_SIGNATURE;
+    }
+    return clr->layout.code_map != 0;
+}

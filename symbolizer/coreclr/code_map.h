@@ -1,0 +1,19 @@
+/* From an address to its method, through the runtime's map of JIT heaps and ReadyToRun images. The
+ * process does not stop for us, so every count and loop is bounded. */
+#pragma once
+
+#include "layout.h"
+
+struct coreclr_code {
+    uint64_t method; /* its MethodDesc; 0 for a stub, and for precompiled code that has not run */
+    uint64_t start;
+    struct unwind_rule rule;
+    bool is_stub, is_jit, is_collectible;
+    bool is_funclet; /* an exception's handler */
+};
+
+/* Returns false if the runtime has no code at `address`. */
+bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct coreclr_code *code);
+
+/* Whether the map's sections, if it has any yet, are what the layout says. */
+bool coreclr_code_map_makes_sense(const struct coreclr_view *clr);

@@ -1,0 +1,110 @@
+#include "coreclr_managed.h"
+
+#include "code_map.h"
+#include "coreclr_names.h"
+#include "perf_names.h"
+
+#include <allocbpf/error.h>
+
+struct coreclr_managed {
+    struct managed managed;
+    struct coreclr_view clr;
+    struct coreclr_names *names;
+    char *perf_map_directory;
+};
+
+static bool find_code(struct managed *managed, const struct code_place *place,
+                      struct code_info *code)
+{
+    struct coreclr_managed *self = (struct coreclr_managed *)managed;
+    struct coreclr_code found;
+
+    /* No method ends in a call. And after a null reference the runtime makes the faulting
+     * instruction look like a return address, though it may be its method's first. */
+    if (place->module || !coreclr_find_code(&self->clr, place->address + place->is_call, &found))
+        return false;
+    *code = (struct code_info){
+        .kind = SYMBOL_MANAGED,
+        .rule = found.rule,
+        .start = found.start,
+        .is_handler = found.is_funclet,
+        .is_jit = found.is_jit,
+    };
+    if (found.is_stub) {
+        code->name = g_strdup(CORECLR_STUB_NAME);
+        code->kind = SYMBOL_RUNTIME;
+    } else if (found.method) {
+        coreclr_describe_method(self->names, found.method, code);
+    }
+    return true;
+}
+
+static char *find_type(struct managed *managed, uint64_t handle, struct type_info *type)
+{
+    return coreclr_describe_type(((struct coreclr_managed *)managed)->names, handle, type);
+}
+
+/* `dotnet` and every apphost are known by the function that they look up to start a program. */
+static bool owns(const struct module *module)
+{
+    static const char *const libraries[] = {"libclrjit.", "libclrgc", "libhostfxr.",
+                                            "libhostpolicy.", "libSystem.Native."};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++) {
+        if (g_str_has_prefix(module->name, libraries[i]))
+            return true;
+    }
+    return !strstr(module->name, ".so") &&
+           elf_image_find_string(module->image, "hostfxr_main_startupinfo");
+}
+
+static void forget(struct managed *managed)
+{
+    coreclr_names_forget(((struct coreclr_managed *)managed)->names);
+}
+
+static void free_managed(struct managed *managed)
+{
+    struct coreclr_managed *self = (struct coreclr_managed *)managed;
+
+    coreclr_names_free(self->names);
+    g_free(self->perf_map_directory);
+    g_free(self);
+}
+
+static bool check_live_process(struct coreclr_view *clr, GError **error)
+{
+    if (!coreclr_layout_read_descriptor(clr))
+        return fail(error, ERROR_FAILED, "its description of itself cannot be read");
+    if (!clr->layout.code_map)
+        clr->layout.code_map = process_pointer(
+            clr->process, clr->module->bias + elf_image_export(clr->module->image, "g_dacTable"));
+    return coreclr_code_map_makes_sense(clr) ||
+           fail(error, ERROR_FAILED, "its map of code does not lead to its precompiled images");
+}
+
+struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **error)
+{
+    static const struct managed_ops ops = {
+        .find_code = find_code,
+        .find_type = find_type,
+        .respell = coreclr_respell,
+        .owns = owns,
+        .forget = forget,
+        .free = free_managed,
+    };
+    struct coreclr_view checked = *clr;
+
+    if (!check_live_process(&checked, error))
+        return NULL;
+
+    struct coreclr_managed *self = g_new0(struct coreclr_managed, 1);
+
+    self->clr = checked;
+    self->names = coreclr_names_new(&self->clr);
+    self->perf_map_directory =
+        proc_variable(process_pid(clr->process), "DOTNET_PerfMapJitDumpPath");
+    self->managed =
+        (struct managed){&ops, clr->module, "DOTNET_PerfMapEnabled=3", self->perf_map_directory};
+    return &self->managed;
+}

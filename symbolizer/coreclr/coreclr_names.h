@@ -1,0 +1,21 @@
+/* The names of CoreCLR's MethodTables and MethodDescs, from the metadata in the process. */
+#pragma once
+
+#include "layout.h"
+#include "managed.h"
+
+struct coreclr_names;
+
+/* `clr` must outlive the result, which the caller owns. */
+struct coreclr_names *coreclr_names_new(const struct coreclr_view *clr);
+void coreclr_names_free(struct coreclr_names *names);
+
+/* A module may be unloaded, and its address used again. */
+void coreclr_names_forget(struct coreclr_names *names);
+
+/* As managed_ops.find_type. */
+char *coreclr_describe_type(struct coreclr_names *names, uint64_t method_table,
+                            struct type_info *type);
+
+/* Sets the name and the kind, and `is_transient` for a dynamic method. */
+void coreclr_describe_method(struct coreclr_names *names, uint64_t method, struct code_info *code);

@@ -1,0 +1,155 @@
+#include "layout.h"
+
+#include <allocbpf/error.h>
+#include <allocbpf/units.h>
+#include <jansson.h>
+#include <stddef.h>
+
+#define VERSION_MARK "@(#)Version "
+#define DESCRIPTOR_MAGIC "DNCCDAC"
+#define MAX_DESCRIPTOR_BYTES (1024 * KIB)
+#define MAX_FIELD_OFFSET 65535
+
+#define FIELD(name) offsetof(struct coreclr_layout, name)
+
+static const struct field {
+    const char *type, *name;
+    size_t place;
+    uint16_t offsets[CORECLR_LAST_MAJOR - CORECLR_FIRST_MAJOR + 1];
+} fields[] = {
+    {"RangeSectionFragment", "Next", FIELD(fragment_next), {0, 0, 0}},
+    {"RangeSectionFragment", "RangeBegin", FIELD(fragment_begin), {8, 8, 8}},
+    {"RangeSectionFragment", "RangeEndOpen", FIELD(fragment_end), {16, 16, 16}},
+    {"RangeSectionFragment", "RangeSection", FIELD(fragment_section), {24, 24, 24}},
+    {"RangeSection", "RangeBegin", FIELD(section_begin), {0, 0, 0}},
+    {"RangeSection", "Flags", FIELD(section_flags), {16, 16, 16}},
+    {"RangeSection", "R2RModule", FIELD(section_module), {32, 32, 32}},
+    {"RangeSection", "HeapList", FIELD(section_heap), {40, 40, 40}},
+    {"CodeHeapListNode", "StartAddress", FIELD(heap_start), {16, 16, 16}},
+    {"CodeHeapListNode", "EndAddress", FIELD(heap_end), {24, 24, 24}},
+    {"CodeHeapListNode", "MapBase", FIELD(heap_map_base), {32, 32, 32}},
+    {"CodeHeapListNode", "HeaderMap", FIELD(heap_map), {40, 40, 40}},
+    {"RealCodeHeader", "MethodDesc", FIELD(header_method), {24, 24, 24}},
+    {"RealCodeHeader", "NumUnwindInfos", FIELD(header_part_count), {32, 32, 32}},
+    {"RealCodeHeader", "UnwindInfos", FIELD(header_parts), {36, 36, 36}},
+    {"ReadyToRunInfo", "ReadyToRunHeader", FIELD(image_header), {16, 16, 16}},
+    {"ReadyToRunInfo", "CompositeInfo", FIELD(image_composite), {40, 40, 40}},
+    {"ReadyToRunInfo", "RuntimeFunctions", FIELD(image_parts), {80, 80, 80}},
+    {"ReadyToRunInfo", "NumRuntimeFunctions", FIELD(image_part_count), {88, 88, 88}},
+    {"ReadyToRunInfo", "EntryPointToMethodDescMap", FIELD(image_entry_points), {432, 432, 360}},
+    {"HashMap", "Buckets", FIELD(map_buckets), {16, 16, 16}},
+    {"MethodDesc", "Flags3AndTokenRemainder", FIELD(method_token), {0, 0, 0}},
+    {"MethodDesc", "ChunkIndex", FIELD(method_chunk_index), {2, 2, 2}},
+    {"MethodDesc", "Flags", FIELD(method_flags), {6, 6, 6}},
+    {"DynamicMethodDesc", "MethodName", FIELD(method_dynamic_name), {24, 32, 32}},
+    {"MethodDescChunk", "!", FIELD(chunk_bytes), {24, 24, 24}},
+    {"MethodDescChunk", "MethodTable", FIELD(chunk_type), {0, 0, 0}},
+    {"MethodDescChunk", "FlagsAndTokenRange", FIELD(chunk_token), {18, 18, 18}},
+    {"MethodTable", "MTFlags", FIELD(type_flags), {0, 0, 0}},
+    {"MethodTable", "BaseSize", FIELD(type_base_size), {4, 4, 4}},
+    {"MethodTable", "MTFlags2", FIELD(type_flags2), {8, 8, 8}},
+    {"MethodTable", "NumVirtuals", FIELD(type_virtual_count), {12, 12, 12}},
+    {"MethodTable", "Module", FIELD(type_module), {24, 24, 24}},
+    {"MethodTable", "EEClassOrCanonMT", FIELD(type_class), {40, 40, 40}},
+    {"MethodTable", "PerInstInfo", FIELD(type_arguments), {48, 48, 48}},
+    {"EEClass", "MethodTable", FIELD(class_type), {16, 16, 16}},
+    {"ParamTypeDesc", "TypeArg", FIELD(pointer_target), {8, 16, 16}},
+    {"Module", "Base", FIELD(module_base), {0, 288, 224}},
+    {"Module", "ReadyToRunInfo", FIELD(module_image), {1152, 984, 704}},
+    {"Module", "DynamicMetadata", FIELD(module_emitted_metadata), {1688, 1120, 840}},
+};
+
+static uint32_t *place_of(struct coreclr_layout *layout, const struct field *field)
+{
+    return (uint32_t *)((char *)layout + field->place);
+}
+
+/* The file's version is as 9.0.425.16305: its third number is the patch, and then the year. */
+static void read_version(const struct elf_image *image, struct coreclr_layout *layout)
+{
+    uint64_t address = elf_image_find_string(image, VERSION_MARK);
+    struct cursor bytes = elf_image_bytes(image, address);
+    const char *mark = address ? strstr(cursor_string(&bytes), VERSION_MARK) : NULL;
+    g_auto(GStrv) parts = g_strsplit(mark ? mark + strlen(VERSION_MARK) : "", ".", 4);
+    unsigned numbers[3];
+
+    if (g_strv_length(parts) <= G_N_ELEMENTS(numbers))
+        return;
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        numbers[i] = (uint16_t)g_ascii_strtoull(parts[i], NULL, 10);
+    layout->major = numbers[0];
+    g_snprintf(layout->version, sizeof(layout->version), "%u.%u.%u", numbers[0], numbers[1],
+               numbers[2] / 100);
+}
+
+bool coreclr_layout_find(const struct elf_image *image, struct coreclr_layout *layout,
+                         GError **error)
+{
+    *layout = (struct coreclr_layout){0};
+    read_version(image, layout);
+    if (layout->major < CORECLR_FIRST_MAJOR || layout->major > CORECLR_LAST_MAJOR)
+        return fail(error, ERROR_FAILED, "its version is not one that allocbpf knows");
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        *place_of(layout, &fields[i]) = fields[i].offsets[layout->major - CORECLR_FIRST_MAJOR];
+    return true;
+}
+
+/* A value stands alone, or first in an array beside its type; an index is in one array more. */
+static const json_t *unwrapped(const json_t *value)
+{
+    while (json_is_array(value))
+        value = json_array_get(value, 0);
+    return json_is_integer(value) ? value : NULL;
+}
+
+bool coreclr_layout_apply(struct coreclr_layout *layout, struct cursor json,
+                          int64_t *code_map_index)
+{
+    json_t *root = json_loadb((const char *)json.bytes, json.size, JSON_DISABLE_EOF_CHECK, NULL);
+    const json_t *types = json_object_get(root, "types");
+    const json_t *code_map = unwrapped(
+        json_object_get(json_object_get(root, "globals"), "ExecutionManagerCodeRangeMapAddress"));
+    bool makes_sense = types != NULL;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        const json_t *offset =
+            unwrapped(json_object_get(json_object_get(types, fields[i].type), fields[i].name));
+
+        makes_sense &= (uint64_t)json_integer_value(offset) <= MAX_FIELD_OFFSET;
+        if (offset && makes_sense)
+            *place_of(layout, &fields[i]) = (uint32_t)json_integer_value(offset);
+    }
+    *code_map_index = code_map ? json_integer_value(code_map) : -1;
+    json_decref(root);
+    return makes_sense;
+}
+
+bool coreclr_layout_read_descriptor(struct coreclr_view *clr)
+{
+    uint64_t address = elf_image_export(clr->module->image, "DotNetRuntimeContractDescriptor");
+    struct {
+        char magic[sizeof(DESCRIPTOR_MAGIC)];
+        uint32_t flags, json_bytes;
+        uint64_t json;
+        uint32_t pointer_count, padding;
+        uint64_t pointers;
+    } descriptor;
+    int64_t index = -1;
+
+    if (!address)
+        return true;
+    if (!process_read(clr->process, clr->module->bias + address, &descriptor, sizeof(descriptor)) ||
+        memcmp(descriptor.magic, DESCRIPTOR_MAGIC, sizeof(descriptor.magic)) != 0 ||
+        descriptor.json_bytes - 1 >= MAX_DESCRIPTOR_BYTES)
+        return false;
+
+    g_autofree char *json = g_malloc(descriptor.json_bytes);
+
+    if (!process_read(clr->process, descriptor.json, json, descriptor.json_bytes) ||
+        !coreclr_layout_apply(&clr->layout, cursor_over(json, descriptor.json_bytes), &index))
+        return false;
+    if (index >= 0 && index < descriptor.pointer_count)
+        clr->layout.code_map =
+            process_pointer(clr->process, descriptor.pointers + 8 * (uint64_t)index);
+    return true;
+}

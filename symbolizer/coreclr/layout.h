@@ -1,0 +1,49 @@
+/* Where the fields of CoreCLR's structures are. .NET 10 describes them all in its contract
+ * descriptor, 9 some and 8 none, so there is a table for each version, which the descriptor
+ * overrides. */
+#pragma once
+
+#include "process.h"
+
+#define CORECLR_FIRST_MAJOR 8
+#define CORECLR_LAST_MAJOR 10
+
+/* Offsets in bytes, by the descriptor's name for their structure. */
+struct coreclr_layout {
+    unsigned major;
+    char version[32];
+
+    uint32_t fragment_next, fragment_begin, fragment_end, fragment_section;
+    uint32_t section_begin, section_flags, section_module, section_heap;
+    uint32_t heap_start, heap_end, heap_map_base, heap_map;
+    uint32_t header_method, header_part_count, header_parts;
+    uint32_t image_header, image_composite, image_parts, image_part_count, image_entry_points;
+    uint32_t map_buckets;
+
+    uint32_t method_token, method_chunk_index, method_flags, method_dynamic_name;
+    uint32_t chunk_bytes, chunk_type, chunk_token;
+    uint32_t type_flags, type_base_size, type_flags2, type_virtual_count, type_module;
+    uint32_t type_class, type_arguments, class_type, pointer_target;
+    uint32_t module_base, module_image, module_emitted_metadata; /* the first is 0 on .NET 8 */
+
+    uint64_t code_map; /* an address in the process, or 0 if g_dacTable begins with it */
+};
+
+/* All that is needed to read one process's runtime. */
+struct coreclr_view {
+    struct process *process;
+    const struct module *module;
+    struct coreclr_layout layout;
+};
+
+/* The table for the version of `image`. Fills in `version` also when it fails. */
+bool coreclr_layout_find(const struct elf_image *image, struct coreclr_layout *layout,
+                         GError **error);
+
+/* Takes what the process's descriptor says, if it has one. Returns false if that makes no sense. */
+bool coreclr_layout_read_descriptor(struct coreclr_view *clr);
+
+/* The same for the descriptor's text. `code_map_index` gets the place of that address among the
+ * descriptor's pointers, or -1. */
+bool coreclr_layout_apply(struct coreclr_layout *layout, struct cursor json,
+                          int64_t *code_map_index);

@@ -1,0 +1,81 @@
+#include "perf_names.h"
+
+#include "names.h"
+
+#define DYNAMIC_TYPE "dynamicClass"
+
+/* Helpers that the JIT calls for what a method does itself: to allocate, to box, to throw. */
+static const char *const runtime_prefixes[] = {
+    "System.Runtime.EH.",
+    "System.Runtime.CompilerServices.CastHelpers.",
+    "System.Runtime.CompilerServices.GenericsHelpers.",
+    "System.Runtime.CompilerServices.InitHelpers.",
+    "System.Runtime.CompilerServices.StaticsHelpers.",
+    "System.Runtime.CompilerServices.VirtualDispatchHelpers.",
+    "System.RuntimeTypeHandle.InternalAlloc",
+    "System.RuntimeTypeHandle.<InternalAlloc",
+};
+
+enum symbol_kind coreclr_kind_of(const char *name)
+{
+    for (size_t i = 0; name && i < G_N_ELEMENTS(runtime_prefixes); i++) {
+        if (g_str_has_prefix(name, runtime_prefixes[i]))
+            return SYMBOL_RUNTIME;
+    }
+    return SYMBOL_MANAGED;
+}
+
+char *coreclr_dynamic_method_name(const char *name, enum symbol_kind *kind)
+{
+    *kind = g_str_has_prefix(name, "IL_STUB_") ? SYMBOL_RUNTIME : SYMBOL_MANAGED;
+    return *kind == SYMBOL_RUNTIME ? g_strdup(name) : name_of_dynamic_method(name);
+}
+
+/* Where the bracket that closes just before `end` opens, or NULL. */
+static const char *opening_of(const char *start, const char *end, const char brackets[2])
+{
+    for (int depth = 0; end-- > start;) {
+        depth += (*end == brackets[1]) - (*end == brackets[0]);
+        if (depth <= 0)
+            return *end == brackets[0] && !depth ? end : NULL;
+    }
+    return NULL;
+}
+
+/* The end of the text without the brackets that it ends in, if any. */
+static const char *before_brackets(const char *start, const char *end, const char brackets[2])
+{
+    const char *opening = opening_of(start, end, brackets);
+
+    return opening ? opening : end;
+}
+
+/* A line is as: instance void [Assembly] Space.Outer`1+Inner[System.__Canon]::Method(int32)[Tier]
+ */
+char *coreclr_respell(const char *perf_map_name, enum symbol_kind *kind)
+{
+    const char *separator = strstr(perf_map_name, "::"), *end = strchr(perf_map_name, '\0');
+
+    if (!separator || g_str_has_prefix(perf_map_name, "stub")) {
+        *kind = SYMBOL_RUNTIME;
+        return g_strdup(CORECLR_STUB_NAME);
+    }
+
+    const char *type_end = before_brackets(perf_map_name, separator, "[]");
+    const char *assembly_end = g_strrstr_len(perf_map_name, type_end - perf_map_name, "] ");
+    const char *type_start = assembly_end ? assembly_end + 2 : perf_map_name,
+               *start = separator + 2;
+
+    end = before_brackets(start, before_brackets(start, end, "[]"), "()");
+
+    g_autofree char *type = g_strndup(type_start, (size_t)(type_end - type_start));
+    g_autofree char *method = g_strndup(start, (size_t)(end - start));
+
+    if (!strcmp(type, DYNAMIC_TYPE) || g_str_has_prefix(method, "IL_STUB_"))
+        return coreclr_dynamic_method_name(method, kind);
+
+    char *name = name_of_method(type, method);
+
+    *kind = coreclr_kind_of(name);
+    return name;
+}

@@ -1,0 +1,95 @@
+#include "unwind_info.h"
+
+#define MAX_OPERATIONS 255
+#define WINDOWS_RBP 5
+
+enum opcode {
+    PUSH = 0,
+    ALLOCATE_LARGE = 1,
+    ALLOCATE_SMALL = 2,
+    SET_FRAME = 3,
+    SAVE = 4,
+    SAVE_FAR = 5,
+    SAVE_XMM = 8,
+    SAVE_XMM_FAR = 9,
+    SET_FRAME_FAR = 11, /* CoreCLR's own, on Unix */
+};
+
+struct operation {
+    uint8_t end; /* the offset after its instruction */
+    uint8_t opcode, argument;
+    uint32_t operand;
+};
+
+/* Returns -1 for an operation that no JIT uses. */
+static int operand_bytes(const struct operation *operation)
+{
+    switch (operation->opcode) {
+    case PUSH:
+    case ALLOCATE_SMALL:
+    case SET_FRAME:
+        return 0;
+    case ALLOCATE_LARGE:
+        return operation->argument ? 4 : 2;
+    case SAVE:
+    case SAVE_XMM:
+        return 2;
+    case SAVE_FAR:
+    case SAVE_XMM_FAR:
+    case SET_FRAME_FAR:
+        return 4;
+    default:
+        return -1;
+    }
+}
+
+static int64_t bytes_taken_by(const struct operation *operation)
+{
+    if (operation->opcode == ALLOCATE_LARGE)
+        return (int64_t)operation->operand * (operation->argument ? 1 : 8);
+    if (operation->opcode == ALLOCATE_SMALL)
+        return 8 * operation->argument + 8;
+    return operation->opcode == PUSH ? 8 : 0;
+}
+
+/* They are listed last first. */
+static struct unwind_rule replay(const struct operation *operations, size_t count, uint64_t offset,
+                                 uint32_t frame_offset)
+{
+    int64_t depth = 8, from_bp = 0, bp_offset = 0;
+    bool has_frame = false;
+
+    while (count-- && operations[count].end <= offset) {
+        const struct operation *operation = &operations[count];
+
+        depth += bytes_taken_by(operation);
+        if (operation->opcode == PUSH && operation->argument == WINDOWS_RBP && !bp_offset)
+            bp_offset = -depth;
+        if (operation->opcode == SET_FRAME || operation->opcode == SET_FRAME_FAR) {
+            has_frame = true;
+            from_bp = depth - INT64_C(16) * (operation->opcode == SET_FRAME ? frame_offset
+                                                                            : operation->operand);
+        }
+    }
+    return unwind_rule_of(has_frame ? DWARF_RBP : DWARF_RSP, has_frame ? from_bp : depth,
+                          bp_offset);
+}
+
+struct unwind_rule coreclr_unwind_rule(struct cursor info, uint64_t offset)
+{
+    struct operation operations[MAX_OPERATIONS];
+    uint64_t header = cursor_uint(&info, 4);
+    struct cursor slots = cursor_part(&info, 2 * (header >> 16 & 0xff));
+    size_t count = 0;
+
+    while (cursor_left(&slots)) {
+        uint64_t slot = cursor_uint(&slots, 2);
+        struct operation *operation = &operations[count++];
+
+        *operation = (struct operation){slot & 0xff, slot >> 8 & 0xf, slot >> 12 & 0xf};
+        operation->operand = (uint32_t)cursor_uint(&slots, (size_t)operand_bytes(operation));
+    }
+    if (slots.failed || (header & 7) != 1) /* its version */
+        return (struct unwind_rule){UNWIND_NONE};
+    return replay(operations, count, offset, (uint32_t)(header >> 28));
+}

@@ -1,0 +1,64 @@
+#include "lazy_copy.h"
+
+#include <glib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define PAGE_BYTES 4096
+
+struct lazy_copy {
+    int fd;
+    uint64_t offset;
+    size_t size;
+    uint8_t *bytes;
+    bool has_page[];
+};
+
+struct lazy_copy *lazy_copy_new(int fd, uint64_t offset, size_t size)
+{
+    uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (bytes == MAP_FAILED)
+        return NULL;
+    madvise(bytes, size, MADV_NOHUGEPAGE);
+
+    struct lazy_copy *copy = g_malloc0(sizeof(*copy) + size / PAGE_BYTES + 1);
+
+    *copy = (struct lazy_copy){fd, offset, size, bytes};
+    return copy;
+}
+
+void lazy_copy_free(struct lazy_copy *copy)
+{
+    if (!copy)
+        return;
+    munmap(copy->bytes, copy->size);
+    g_free(copy);
+}
+
+struct cursor lazy_copy_bytes(const struct lazy_copy *copy)
+{
+    return cursor_over(copy->bytes, copy->size);
+}
+
+void lazy_copy_fetch(struct lazy_copy *copy, struct cursor place, size_t size)
+{
+    if (copy->fd < 0 || !cursor_left(&place))
+        return;
+
+    size_t start = (size_t)(place.bytes - copy->bytes) + place.at;
+    size_t end = start + MIN(size, cursor_left(&place));
+
+    for (size_t at = start - start % PAGE_BYTES; at < end; at += PAGE_BYTES) {
+        bool *has_page = &copy->has_page[at / PAGE_BYTES];
+
+        *has_page = *has_page || pread(copy->fd, copy->bytes + at, MIN(PAGE_BYTES, copy->size - at),
+                                       (off_t)(copy->offset + at)) > 0;
+    }
+}
+
+void lazy_copy_complete(struct lazy_copy *copy)
+{
+    lazy_copy_fetch(copy, lazy_copy_bytes(copy), copy->size);
+    copy->fd = -1;
+}

@@ -1,0 +1,52 @@
+"""Each of .NET's collectors, against the runtime's own counters."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+from harness import Recording, errors_of, gc_counts, report_of, worst
+
+SERVER = {"gcServer": 1, "GCDynamicAdaptationMode": 0}
+SETTINGS = {
+    "workstation": {},
+    "server": SERVER,
+    "adaptive-server": {"gcServer": 1, "GCDynamicAdaptationMode": 1},
+    "library": {"GCName": "libclrgc.so"},
+    "no-diagnostics": {"EnableDiagnostics": 0},
+    "server-library": {**SERVER, "GCName": "libclrgc.so"},
+}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.long] * ("-l" in name or "no-" in name))
+        for name in SETTINGS
+    ],
+)
+def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
+    for setting, value in SETTINGS[name].items():
+        monkeypatch.setenv(f"DOTNET_{setting}", str(value))
+    with Recording(log, "--", *dotnet.command(programs, "Load")) as recording:
+        recording.hear()
+        process = Path(f"/proc/{report_of(log)['processes'][0]['pid']}")
+        answers = [
+            json.loads(recording.ask(order)) for order in ("retain 1.5", "plain 0.5", "cycle 1")
+        ]
+        time.sleep(0.3)  # for a collection in the background to end
+        answers.append(json.loads(recording.ask("collect 2r")))
+        threads = [path.read_text() for path in process.glob("task/*/comm")]
+        assert (".NET Server GC\n" in threads) == ("server" in name)
+        assert ("libclrgc" in (process / "maps").read_text()) == ("library" in name)
+        assert recording.finish().returncode == 0
+
+    report = report_of(log)
+    answer = {key: sum(part[key] for part in answers) for key in answers[0]}
+    counts = gc_counts(report)
+    assert counts == {key: answer[key] for key in counts}
+    assert answer["gc_background"] > 0 and answer["gc0"] > answer["gc2"]
+    paused_ns = sum(row["pause_ns"] for row in report["gc"])
+    assert paused_ns == pytest.approx(answer["gc_pause_ns"], rel=0.1)
+    errors = errors_of(report, answer)
+    assert worst(errors) < 0.1 and abs(errors["total"]) < 0.02, errors

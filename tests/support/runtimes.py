@@ -1,0 +1,164 @@
+"""The runtimes that ./dev installs, and building the workloads for them."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Union
+
+from harness import DOWNLOADS, WORKLOADS, Word, output_of
+
+POWERSHELL = DOWNLOADS / "powershell-7.6.6" / "powershell" / "pwsh"
+
+# No ICU is needed, nothing is sent anywhere, and no server stays behind.
+os.environ.update(
+    DOTNET_SYSTEM_GLOBALIZATION_INVARIANT="1",
+    DOTNET_CLI_TELEMETRY_OPTOUT="1",
+    DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE="true",
+    DOTNET_GENERATE_ASPNET_CERTIFICATE="false",
+    DOTNET_NOLOGO="1",
+    MSBUILDDISABLENODEREUSE="1",
+    UseSharedCompilation="false",
+    POWERSHELL_TELEMETRY_OPTOUT="1",
+    POWERSHELL_UPDATECHECK="Off",
+)
+
+
+@dataclass(frozen=True)
+class Mono:
+    version: str
+    prefix: Path
+
+    kind: ClassVar[str] = "Mono"
+    array_bytes: ClassVar[int] = 32
+    least_object_bytes: ClassVar[int] = 16
+
+    def tool(self, name: str) -> Path:
+        return self.prefix / "bin" / name
+
+    @property
+    def host(self) -> Path:
+        return self.tool("mono")
+
+    @property
+    def binary(self) -> Path:
+        return self.host
+
+    def command(self, programs: Path, name: str) -> list[Word]:
+        return [self.host, programs / f"{name}.exe"]
+
+
+@dataclass(frozen=True)
+class Dotnet:
+    version: str
+    root: Path
+
+    kind: ClassVar[str] = ".NET"
+    array_bytes: ClassVar[int] = 24
+    least_object_bytes: ClassVar[int] = 24
+
+    def find(self, pattern: str) -> Path:
+        (path,) = self.root.glob(pattern)
+        return path
+
+    @property
+    def host(self) -> Path:
+        return self.root / "dotnet"
+
+    @property
+    def binary(self) -> Path:
+        return self.find("shared/Microsoft.NETCore.App/*/libcoreclr.so")
+
+    def command(self, programs: Path, name: str) -> list[Word]:
+        return [self.host, programs / "dotnet" / f"{name}.dll"]
+
+    def csc(self, *libraries: Path) -> list[Word]:
+        """The compiler, with the runtime's reference assemblies and those given."""
+        references = [*self.root.glob("packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll"), *libraries]
+        options = "-nologo -noconfig -nostdlib -optimize+ -deterministic -define:NET".split()
+        compiler = self.find("sdk/*/Roslyn/bincore/csc.dll")
+        return [self.host, compiler, *options, *(f"-r:{path}" for path in references)]
+
+
+Runtime = Union[Mono, Dotnet]
+
+DEBIAN_MONO = Mono("6.8", Path("/usr"))
+MONOS = [DEBIAN_MONO, Mono("6.12", DOWNLOADS / "mono-6.12.0.199")]
+DOTNETS = [Dotnet(f"{n}", DOWNLOADS / f"dotnet-{n}" / "lib" / "dotnet") for n in (8, 9, 10)]
+RUNTIMES: list[Runtime] = [*MONOS, *DOTNETS]
+
+
+def title(runtime: Runtime) -> str:
+    return f"{runtime.kind} {runtime.version}"
+
+
+def build_for_mono(directory: Path) -> None:
+    for source in WORKLOADS.glob("*.cs"):
+        program = directory / f"{source.stem}.exe"
+        options = ("-optimize+", "-warn:4", "-warnaserror", f"-out:{program}")
+        output_of(DEBIAN_MONO.tool("mcs"), *options, source)
+    cc = ["gcc", "-O2", "-Wall", "-Werror", "-fomit-frame-pointer", "-o"]
+    library = directory / "libcallback.so"
+    output_of(
+        *cc, library, "-shared", "-fPIC", "-fno-stack-clash-protection", WORKLOADS / "callback.c"
+    )
+    output_of(*cc, directory / "embedder", WORKLOADS / "embedder.c")
+
+
+def write_runtime_config(program: Path, **options: object) -> None:
+    program.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
+
+
+def build_for_dotnet(directory: Path) -> None:
+    """With the oldest SDK, so that every runtime can run them."""
+    sdk = DOTNETS[0]
+    host_model = Path(shutil.copy(sdk.find("sdk/*/Microsoft.NET.HostModel.dll"), directory))
+    web = sdk.root.glob("packs/Microsoft.AspNetCore.App.Ref/*/ref/*/*.dll")
+    libraries = {"Publish": [host_model], "Service": list(web)}
+    for source in WORKLOADS.rglob("*.cs"):
+        program = directory / f"{source.stem}.dll"
+        target = "library" if source.stem == "Counted" else "exe"
+        options = ("-warnaserror", "-nowarn:1701", f"-t:{target}", f"-out:{program}")
+        output_of(*sdk.csc(*libraries.get(source.stem, [])), *options, source)
+        name = "Microsoft.AspNetCore.App" if source.stem == "Service" else "Microsoft.NETCore.App"
+        framework = {"name": name, "version": "8.0.0"}
+        write_runtime_config(program, rollForward="Major", framework=framework)
+
+
+def build_workloads(directory: Path) -> None:
+    build_for_mono(directory)
+    if DOTNETS[0].host.exists():
+        # Apart, since Mono would take a .dll for the .exe beside it.
+        (directory / "dotnet").mkdir()
+        shutil.copy(directory / "libcallback.so", directory / "dotnet")
+        build_for_dotnet(directory / "dotnet")
+
+
+def publish(dotnet: Dotnet, programs: Path, name: str, form: str, directory: Path) -> Path:
+    """A workload as an "apphost", a "self-contained" folder or a "single-file" executable."""
+    tool = DOTNETS[0].command(programs, "Publish")
+    folder, framework = directory / "published", dotnet.binary.parent
+    folder.mkdir()
+    for suffix in ".dll", ".runtimeconfig.json":
+        shutil.copy(programs / "dotnet" / f"{name}{suffix}", folder)
+    host = "singlefilehost" if form == "single-file" else "apphost"
+    template = dotnet.find(f"packs/*.Host.linux-x64/*/runtimes/linux-x64/native/{host}")
+    output_of(*tool, "host", template, folder / name, f"{name}.dll")
+    if form == "apphost":
+        return folder / name
+
+    included = [{"name": "Microsoft.NETCore.App", "version": framework.name}]
+    write_runtime_config(folder / name, includedFrameworks=included)
+    if form == "self-contained":
+        shutil.copytree(framework, folder, dirs_exist_ok=True)
+        shutil.copy(dotnet.find("host/fxr/*/libhostfxr.so"), folder)
+        return folder / name
+
+    for assembly in framework.glob("*.dll"):
+        shutil.copy(assembly, folder)
+    output_of(*tool, "bundle", name, folder, directory)
+    shutil.rmtree(folder)
+    return directory / name

@@ -1,0 +1,130 @@
+#include "allocators.h"
+
+#include "gc_interface.h"
+
+#include <allocbpf/error.h>
+
+#define LEAST_AGREEING_ALLOCATORS 3
+
+uint64_t coreclr_receiver_of(struct program *program, const struct function *function, size_t index)
+{
+    struct value receiver = program_registers(program, function, index)->of[CPU_RDI];
+    bool is_global =
+        receiver.kind == VALUE_LOAD && receiver.origin == CPU_NO_REGISTER && !receiver.addend;
+
+    return is_global ? (uint64_t)receiver.offset : 0;
+}
+
+static bool may_be_gateway(struct cursor code, uint64_t address, const void *unused)
+{
+    (void)address;
+    (void)unused;
+    return x86_may_call_virtual(code, HEAP_ALLOC) && x86_may_call_virtual(code, HEAP_STRESS);
+}
+
+static uint64_t first_receiver(struct program *program, const struct function *function,
+                               enum heap_slot slot)
+{
+    for (size_t i = 0; i < function->count; i++) {
+        if (x86_calls_virtual(&function->code[i], slot))
+            return coreclr_receiver_of(program, function, i);
+    }
+    return 0;
+}
+
+bool coreclr_find_allocators(struct program *program, struct coreclr_allocators *allocators,
+                             GError **error)
+{
+    g_autoptr(GPtrArray) functions = program_select(program, may_be_gateway, NULL);
+    int found = 0;
+
+    for (guint i = 0; i < functions->len; i++) {
+        uint64_t heap = first_receiver(program, functions->pdata[i], HEAP_ALLOC);
+
+        if (!heap || heap != first_receiver(program, functions->pdata[i], HEAP_STRESS))
+            continue;
+        *allocators = (struct coreclr_allocators){functions->pdata[i], heap};
+        found++;
+    }
+    return found == 1 || fail(error, ERROR_FAILED,
+                              "%d of its functions ask the collector for memory, not 1", found);
+}
+
+static bool may_call(struct cursor code, uint64_t address, const void *function)
+{
+    return x86_may_call(code, address, ((const struct function *)function)->range.start);
+}
+
+/* The thread's context, as `function` passes it to the collector. */
+static struct value context_in(struct program *program, const struct function *function)
+{
+    for (size_t i = 0; i < function->count; i++) {
+        struct value context = program_registers(program, function, i)->of[CPU_RSI];
+
+        if (x86_calls_virtual(&function->code[i], HEAP_STRESS) && context.kind &&
+            context.origin == ORIGIN_THREAD_LOCAL)
+            return context;
+    }
+    return (struct value){VALUE_UNKNOWN};
+}
+
+/* The first pointer that `function` stores through a thread-local one. */
+static struct value noted_in(struct program *program, const struct function *function)
+{
+    for (size_t i = 0; i < function->count; i++) {
+        const struct instruction *store = &function->code[i];
+        struct value place =
+            registers_address(program_registers(program, function, i), &store->first);
+
+        if (store->opcode == OP_MOV && store->first.size == sizeof(uint64_t) &&
+            store->second.kind == OPERAND_REGISTER && place.kind == VALUE_LOAD &&
+            place.origin == ORIGIN_THREAD_LOCAL)
+            return place;
+    }
+    return (struct value){VALUE_UNKNOWN};
+}
+
+typedef struct value question(struct program *program, const struct function *function);
+
+/* Counts the functions that have an answer; gives 0 unless they all have the same. */
+static int agree_on(struct program *program, const GPtrArray *functions, question *ask,
+                    struct value *answer)
+{
+    int votes = 0;
+
+    for (guint i = 0; i < functions->len; i++) {
+        struct value value = ask(program, functions->pdata[i]);
+
+        if (!value.kind)
+            continue;
+        if (votes++ && !value_equal(value, *answer))
+            return 0;
+        *answer = value;
+    }
+    return votes;
+}
+
+bool coreclr_find_type_argument(struct program *program,
+                                const struct coreclr_allocators *allocators,
+                                struct probe_argument *type, GError **error)
+{
+    g_autoptr(GPtrArray) functions = program_select(program, may_call, allocators->gateway);
+    struct value place = {0}, context = {0};
+
+    if (agree_on(program, functions, noted_in, &place) < LEAST_AGREEING_ALLOCATORS)
+        return fail(error, ERROR_FAILED,
+                    "its allocators do not agree on where an object's type is");
+    g_ptr_array_add(functions, (void *)allocators->gateway);
+    if (!agree_on(program, functions, context_in, &context))
+        return fail(error, ERROR_FAILED, "a thread's allocation context was not found");
+
+    /* The context is a thread-local variable itself, or on .NET 8 a part of the Thread. */
+    if (context.kind == VALUE_SUM)
+        *type = (struct probe_argument){
+            .loads = 2, .offset = place.offset - context.offset, .field = place.addend};
+    else
+        *type =
+            (struct probe_argument){.loads = 1, .offset = (int64_t)place.addend - context.addend};
+    return context.kind == VALUE_SUM || context.offset == place.offset ||
+           fail(error, ERROR_FAILED, "a thread's allocation context is not where its type is");
+}

@@ -1,0 +1,22 @@
+/* The collector that the process has chosen: workstation or server, built in or a library. */
+#pragma once
+
+#include "gc_interface.h"
+#include "runtime.h"
+
+/* It lives as long as `program`, which is that of `module`. */
+struct coreclr_collector {
+    const struct module *module;
+    struct program *program;
+    const struct process *process;
+    uint64_t vtable; /* in the process */
+};
+
+/* A method of IGCHeap, or NULL. */
+const struct function *coreclr_collector_method(const struct coreclr_collector *collector,
+                                                enum heap_slot slot);
+
+/* Adds the probes for allocations and collections. `type` is from coreclr_find_type_argument.
+ * Returns false and sets `error` to the check that failed. */
+bool coreclr_add_collector_sites(struct runtime *runtime, const struct coreclr_collector *collector,
+                                 struct probe_argument type, GError **error);

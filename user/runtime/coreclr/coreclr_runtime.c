@@ -1,0 +1,105 @@
+#include "coreclr_runtime.h"
+
+#include "byte_counters.h"
+#include "coreclr/coreclr_managed.h"
+
+#include <allocbpf/error.h>
+
+struct coreclr_runtime {
+    struct runtime runtime;
+    struct coreclr_byte_counters counters;
+};
+
+/* libcoreclr.so, or the executable of a single-file program. */
+static const struct module *find_module(struct process *process)
+{
+    return process_module_exporting(process, "g_dacTable");
+}
+
+/* Any other host is made for one program, and an assembly among its arguments is that one's data.
+ */
+static char *program_name(pid_t pid)
+{
+    g_autofree char *executable = proc_executable_name(pid);
+    char *assembly = strcmp(executable, "dotnet") ? NULL : proc_assembly_name(pid);
+
+    return assembly ? assembly : g_steal_pointer(&executable);
+}
+
+/* Types and code are freed with their LoaderAllocator, and nothing is torn down at the end. */
+static bool add_unload_sites(struct runtime *runtime, struct program *program, GError **error)
+{
+    const struct probe_site site = {.role = PROBE_UNLOAD};
+    const struct module *library = process_module_exporting(runtime->process, "exit");
+    g_autoptr(GPtrArray) destroyers =
+        program_select_by_text(program, "Begin LoaderAllocator::Destroy");
+    g_autoptr(Program) c_library = library ? program_new(library->image) : NULL;
+
+    if (destroyers->len != 1 || !library)
+        return fail(error, ERROR_FAILED, "the places where it unloads and exits were not found");
+    return runtime_add_entry_probe(runtime, runtime->managed->module, destroyers->pdata[0], &site,
+                                   error) &&
+           runtime_add_entry_probe(runtime, library, program_export(c_library, "exit"), &site,
+                                   error);
+}
+
+/* The collector is chosen, and may be loaded, while the runtime starts. */
+static bool find_collector(struct process *process, uint64_t heap_pointer,
+                           struct coreclr_collector *collector, GError **error)
+{
+    uint64_t heap = process_pointer(process, heap_pointer);
+
+    if (!heap)
+        return fail(error, ERROR_STARTING, "it has no collector yet");
+    process_refresh(process);
+    *collector =
+        (struct coreclr_collector){.process = process, .vtable = process_pointer(process, heap)};
+    collector->module = process_module_at(process, process_pointer(process, collector->vtable));
+    return collector->module || fail(error, ERROR_FAILED, "its collector's code was not found");
+}
+
+static bool examine(struct runtime *runtime, const struct module *module, GError **error)
+{
+    struct coreclr_runtime *self = (struct coreclr_runtime *)runtime;
+    struct coreclr_view clr = {runtime->process, module};
+    bool has_layout = coreclr_layout_find(module->image, &clr.layout, error);
+    g_autoptr(Program) program = program_new(module->image);
+    struct coreclr_allocators allocators;
+    struct coreclr_collector collector = {0};
+    struct probe_argument type;
+
+    runtime->description = g_strstrip(g_strconcat(".NET ", clr.layout.version, NULL));
+    if (!has_layout || !coreclr_find_allocators(program, &allocators, error) ||
+        !find_collector(runtime->process, module->bias + allocators.heap_pointer, &collector,
+                        error))
+        return false;
+
+    g_autoptr(Program) library =
+        collector.module == module ? NULL : program_new(collector.module->image);
+
+    collector.program = library ? library : program;
+    runtime->managed = coreclr_managed_new(&clr, error);
+    if (!runtime->managed || !coreclr_find_type_argument(program, &allocators, &type, error) ||
+        !coreclr_add_collector_sites(runtime, &collector, type, error) ||
+        !add_unload_sites(runtime, program, error))
+        return false;
+    runtime->has_counters =
+        coreclr_byte_counters_find(program, module, &allocators, &collector, &self->counters);
+    return true;
+}
+
+static bool read_counters(const struct runtime *runtime, GArray *threads, uint64_t *total)
+{
+    const struct coreclr_runtime *self = (const struct coreclr_runtime *)runtime;
+
+    return coreclr_byte_counters_read(&self->counters, runtime->process, threads, total);
+}
+
+const struct runtime_ops coreclr_runtime_ops = {
+    .size = sizeof(struct coreclr_runtime),
+    .find_module = find_module,
+    .program_name = program_name,
+    .examine = examine,
+    .read_counters = read_counters,
+    .supported = ".NET 8, 9 and 10",
+};
