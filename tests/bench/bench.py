@@ -20,23 +20,21 @@ from pathlib import Path
 from typing import Optional
 
 from harness import (
-    DEBIAN_MONO,
-    MADE_BY,
-    MONOS,
     Child,
-    Mono,
     Recording,
+    Word,
     Workload,
-    build_workloads,
     errors_of,
+    made_by,
     output_of,
     record_load,
     report_of,
     worst,
     write_source_to_compile,
 )
+from runtimes import DEBIAN_MONO, DOTNETS, RUNTIMES, Runtime, build_workloads, title
 
-INSTALLED = [mono for mono in MONOS if mono.is_installed]
+INSTALLED = [runtime for runtime in RUNTIMES if runtime.host.exists()]
 SWAP_S = 0.05
 FIRST_S, STEADY_S = 1, 3
 STEADY_BYTES_PER_S = 200e6
@@ -116,9 +114,9 @@ def spin_for(twins: list[Workload], bytes_per_s: float) -> int:
     return spin
 
 
-def measure(mono: Mono, work: Path, is_tight: bool, is_recorded: bool, pairs: int) -> Figures:
+def measure(runtime: Runtime, work: Path, is_tight: bool, is_recorded: bool, pairs: int) -> Figures:
     figures = Figures()
-    command = (mono.tool("mono"), work / "Load.exe")
+    command = runtime.command(work, "Load")
     with Workload(*command) as one, Workload(*command) as other:
         twins = [one, other]
         spin = 0 if is_tight else spin_for(twins, STEADY_BYTES_PER_S)
@@ -136,12 +134,12 @@ def slowdown(ratios: list[float]) -> tuple[float, str]:
     return median, f"{median:.3f} ({min(paired):.3f}-{max(paired):.3f})"
 
 
-def compile_peak_mb(work: Path) -> float:
+def compile_peak_mb(work: Path, *compiler: Word) -> float:
     """allocbpf's memory on a real program, with its many types and deep stacks."""
     source = work / "big.cs"
     write_source_to_compile(source)
-    compile_and_wait = '"$0" -t:library "$1" && echo compiled && read _'
-    command = ("sh", "-c", compile_and_wait, DEBIAN_MONO.tool("mcs"), source)
+    arguments = ("-t:library", f"-out:{work / 'big.dll'}", source)
+    command = ("sh", "-c", '"$@" && echo compiled && read _', "-", *compiler, *arguments)
     recording: Child
     with Recording(work / "bench.mlpd", "--", *command) as recording:
         recording.hear()
@@ -162,17 +160,17 @@ def print_costs(work: Path, pairs: int) -> None:
     starts: list[float] = []
     peaks: list[float] = []
 
-    print("| Mono | Workload | MB/s | First second | After it | Target | allocbpf's CPU |")
+    print("| Runtime | Workload | MB/s | First second | After it | Target | allocbpf's CPU |")
     print("|---|---|---|---|---|---|---|")
-    for mono in INSTALLED:
+    for runtime in INSTALLED:
         for name, is_tight, limit in rows:
-            if not limit and mono != DEBIAN_MONO:
+            if not limit and runtime not in (DEBIAN_MONO, DOTNETS[-1]):
                 continue
-            figures = measure(mono, work, is_tight, bool(limit), pairs)
+            figures = measure(runtime, work, is_tight, bool(limit), pairs)
             steady, steady_text = slowdown(figures.steady)
             own = f"{statistics.median(figures.own_cpu):.1%} of a core" if limit else ""
             print(
-                f"| {mono.version} | {name} | {statistics.median(figures.rate) / 1e6:.0f} "
+                f"| {title(runtime)} | {name} | {statistics.median(figures.rate) / 1e6:.0f} "
                 f"| {slowdown(figures.first)[1]} | {steady_text} "
                 f"| {verdict(steady, limit) if limit else ''} | {own} |",
                 flush=True,
@@ -180,32 +178,36 @@ def print_costs(work: Path, pairs: int) -> None:
             starts += figures.start_s if limit else []
             peaks += figures.peak_mb
 
+    sdks = [dotnet for dotnet in DOTNETS if dotnet in INSTALLED]
     print("\n| allocbpf | Median | Worst | Target |\n|---|---|---|---|")
     for name, values, most in [
         ("seconds until it records", starts, 1),
         ("MB resident, on the loops", peaks, 64),
-        ("MB resident, on mcs", [compile_peak_mb(work)], 64),
+        ("MB resident, on mcs", [compile_peak_mb(work, DEBIAN_MONO.tool("mcs"))], 64),
+        ("MB resident, on Roslyn", [compile_peak_mb(work, *sdk.csc()) for sdk in sdks], 64),
     ]:
+        if not values:
+            continue
         median, highest = statistics.median(values), max(values)
         print(f"| {name} | {median:.3g} | {highest:.3g} | {verdict(highest, most)} |")
 
 
-def worst_errors(mono: Mono, work: Path, order: str, overhead: int) -> tuple[float, float]:
+def worst_errors(runtime: Runtime, work: Path, order: str, overhead: int) -> tuple[float, float]:
     """Of any type, and of any method, with a share of 5% or more."""
-    with Workload(mono.tool("mono"), work / "Load.exe") as load:
+    with Workload(*runtime.command(work, "Load")) as load:
         report, answer = record_load(work / "bench.mlpd", load, order, "--overhead", overhead)
     errors = errors_of(report, answer)
     methods = {name: errors.pop(name) for name in list(errors) if name.startswith("Make")}
     if order.startswith("sites"):
         found = {row["name"]: row["total_bytes"] for row in report["alloc"]["methods"]}
-        half = answer["MakeMedium"] * MADE_BY["MakeMedium"][1] / 2
+        half = answer["MakeMedium"] * made_by(runtime.array_bytes)["MakeMedium"][1] / 2
         for name in "OneSite", "OtherSite":
             methods[name] = found.get(f"Known.Worker.{name}", 0) / half - 1
     return worst(errors), worst(methods)
 
 
 def print_accuracy(work: Path) -> None:
-    print("\n| Workload | Worst type | Worst method |\n|---|---|---|")
+    print("\n| Workload | Mono | .NET |\n|---|---|---|")
     for name, order, overhead in [
         ("a cycle of five types on two threads, 2 GB at `--overhead 100`", "cycle 1750r", 100),
         ("the same for 10 s at full speed", "cycle 10", 2),
@@ -215,8 +217,11 @@ def print_accuracy(work: Path) -> None:
         ("one type from two sites in lock step, one thread, 5 s", "sites 5 300", 2),
         ("the same on two threads", "sites2 5 300", 2),
     ]:
-        types, methods = zip(*(worst_errors(mono, work, order, overhead) for mono in INSTALLED))
-        print(f"| {name} | {max(types):.1%} | {max(methods):.1%} |", flush=True)
+        cells = []
+        for kind in "Mono", ".NET":
+            runs = [worst_errors(r, work, order, overhead) for r in INSTALLED if r.kind == kind]
+            cells.append(" / ".join(f"{max(errors):.1%}" for errors in zip(*runs)))
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import DOWNLOADS, ROOT, errors_of, output_of, run, worst
-from runtimes import build_for_mono
+from runtimes import DOTNETS, build_workloads, publish
 
 # The sanitizers are too slow without KVM.
 ALLOCBPF = ROOT / "build" / "allocbpf"
@@ -37,7 +37,9 @@ def make_initramfs(directory):
     root = directory / "root"
     for name in "proc", "sys", "dev", "tmp":
         (root / name).mkdir(parents=True)
-    build_for_mono(root)
+    build_workloads(root)
+    if DOTNETS[0].host.exists():
+        install(root, publish(DOTNETS[0], root, "Stacks", "single-file", directory), "/Stacks")
     install(root, ROOT / "tests" / "kernels" / "init", "/init")
     install(root, "/bin/busybox")
     install(root, ALLOCBPF, "/usr/bin/allocbpf")
@@ -76,10 +78,13 @@ def test_an_attached_process_is_sampled_in_longer_slots(guest):
     assert sum(row["generation"] == 0 for row in report["gc"]) == answer["gc0"]
 
 
-def test_a_launch_is_recorded_with_its_stacks(guest):
+@pytest.mark.parametrize("runtime", ["mono", "dotnet"])
+def test_a_launch_is_recorded_with_its_stacks(guest, runtime):
+    if runtime == "dotnet" and not DOTNETS[0].host.exists():
+        pytest.skip(".NET is from conda-forge: install micromamba or conda")
     chain = [f"Shop.Chains.{method}" for method in ("Main", "Plain", "Inner", "Allocate")]
 
-    assert guest["launched"].split()[0] == ";".join([*chain, "Shop.Leaf"])
+    assert guest[runtime].split()[0] == ";".join([*chain, "Shop.Leaf"])
 
 
 def test_the_guest_covers_every_program():

@@ -31,9 +31,10 @@ def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
     with Recording(log, "--", *dotnet.command(programs, "Load")) as recording:
         recording.hear()
         process = Path(f"/proc/{report_of(log)['processes'][0]['pid']}")
-        answers = [
-            json.loads(recording.ask(order)) for order in ("retain 1.5", "plain 0.5", "cycle 1")
-        ]
+        answers = [json.loads(recording.ask(order)) for order in ("retain 1.5", "plain 0.5")]
+        with Recording(log.with_name("attached.mlpd"), "-p", process.name) as attached:
+            answers.append(json.loads(recording.ask("cycle 1.5")))
+            attached.stop()
         time.sleep(0.3)  # for a collection in the background to end
         answers.append(json.loads(recording.ask("collect 2r")))
         threads = [path.read_text() for path in process.glob("task/*/comm")]
@@ -48,5 +49,6 @@ def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
     assert answer["gc_background"] > 0 and answer["gc0"] > answer["gc2"]
     paused_ns = sum(row["pause_ns"] for row in report["gc"])
     assert paused_ns == pytest.approx(answer["gc_pause_ns"], rel=0.1)
-    errors = errors_of(report, answer)
-    assert worst(errors) < 0.1 and abs(errors["total"]) < 0.02, errors
+    assert abs(errors_of(report, answer)["total"]) < 0.02
+    errors = errors_of(report_of(attached.log), answers[2])
+    assert worst(errors) < 0.1, errors

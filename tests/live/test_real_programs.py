@@ -21,7 +21,7 @@ from runtimes import POWERSHELL
 
 @pytest.mark.parametrize("overhead", [2, 100])
 def test_mcs_is_named_and_its_output_unchanged(mono, log, overhead):
-    write_source_to_compile(Path("big.cs"), classes=400)
+    write_source_to_compile(Path("big.cs"), classes=1000)
     for directory in "plain", "recorded":
         Path(directory).mkdir()
     compile_to = (mono.tool("mcs"), "-t:library", "big.cs", "-out:{}/big.dll")

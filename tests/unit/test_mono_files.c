@@ -140,3 +140,18 @@ Test(mono_files, a_damaged_aot_image_gives_methods_or_none)
     }
     cr_assert_gt(found, 0);
 }
+
+Test(mono_files, metadata_that_is_read_on_demand_gives_the_same_names)
+{
+    int fd = open(MSCORLIB, O_RDONLY);
+    g_autoptr(Metadata) lazy = metadata_open(fd, pe_image_find_metadata(fd, 0));
+    g_autoptr(Metadata) whole = metadata_of(open(MSCORLIB, O_RDONLY));
+
+    assert_text(metadata_type_name(lazy, 1), "<Module>");
+    for (uint32_t row = 1; row <= metadata_method_count(whole); row += 37) {
+        g_autofree char *name = metadata_method_name(whole, TOKEN_METHOD_DEF | row);
+
+        assert_text(metadata_method_name(lazy, TOKEN_METHOD_DEF | row), name);
+    }
+    close(fd);
+}

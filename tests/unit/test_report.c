@@ -130,10 +130,11 @@ Test(report, a_concurrent_collection_gets_its_part_of_both_its_pauses)
     step(300, GC_PAUSE_BEGIN, 1);
     step(345, GC_COLLECTION_END, 1);
     step(350, GC_PAUSE_END, 1);
-    step(400, GC_COLLECTION_BEGIN, 1); /* never ends */
+    step(400, GC_COLLECTION_BEGIN, 1); /* outlasts the log */
     assert_json("gc", NULL,
                 "[{'pid':7,'generation':0,'start_ns':100,'pause_ns':30},"
-                "{'pid':7,'generation':1,'start_ns':130,'pause_ns':60}]");
+                "{'pid':7,'generation':1,'start_ns':130,'pause_ns':60},"
+                "{'pid':7,'generation':1,'start_ns':400,'pause_ns':0}]");
 
     g_autoptr(Report) report = report_new(profile);
 

@@ -104,6 +104,15 @@ static void end_collection(struct replay *replay, const struct step *step)
     row->start_ns = 0;
 }
 
+/* The runtimes count a collection from its start. */
+static void end_replay(struct replay *replay, const struct step *last)
+{
+    for (uint8_t generation = 0; generation < GENERATION_COUNT; generation++) {
+        if (replay->running[generation].start_ns)
+            end_collection(replay, &(struct step){last->time_ns, .generation = generation});
+    }
+}
+
 static void replay_step(struct replay *replay, const struct step *step)
 {
     struct collection_row *row = &replay->running[step->generation];
@@ -161,6 +170,8 @@ struct collection_tables collections_tabulate(struct collections *collections)
         if (i == 0 || step->pid != step[-1].pid)
             replay = (struct replay){.tables = &tables, .ended_last = NO_ROW};
         replay_step(&replay, step);
+        if (i + 1 == collections->steps->len || step->pid != step[1].pid)
+            end_replay(&replay, step);
     }
     g_array_sort(tables.collections, compare_starts);
     return tables;

@@ -16,7 +16,7 @@ struct collection_row {
 };
 
 struct collection_tables {
-    GArray *collections; /* struct collection_row, those that ended, by their start */
+    GArray *collections; /* struct collection_row, by their start */
     uint64_t by_generation[GENERATION_COUNT];
     uint64_t pauses, total_pause_ns, longest_pause_ns;
 };

@@ -68,13 +68,27 @@ static const struct type_info *guess_type(struct symbolizer *symbolizer, uint64_
     return known || (*guesses)++ >= MAX_GUESSES ? known : symbolizer_type(symbolizer, word);
 }
 
+/* Most buffers have a filler just before them, and then there is nothing to guess. */
+static size_t skip_to_filler(const struct symbolizer *symbolizer, struct cursor buffer,
+                             uint32_t margin_bytes)
+{
+    for (size_t at = margin_bytes; at; at -= 8) {
+        const struct type_info *type =
+            symbolizer_known_type(symbolizer, cursor_uint_at(buffer, at, 8));
+
+        if (type && type->is_filler)
+            return at;
+    }
+    return 0;
+}
+
 static void walk_last_run(struct buffer_walk *walk, struct symbolizer *symbolizer,
                           struct cursor buffer, uint32_t margin_bytes)
 {
     bool is_after_break = false;
     int guesses = 0;
 
-    for (size_t at = 0; at < buffer.size;) {
+    for (size_t at = skip_to_filler(symbolizer, buffer, margin_bytes); at < buffer.size;) {
         const struct type_info *type =
             guess_type(symbolizer, cursor_uint_at(buffer, at, 8), &guesses);
         size_t end = at;

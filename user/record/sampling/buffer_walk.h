@@ -20,8 +20,9 @@ struct buffer_walk {
 
 /* Leaves out the first object: it set off the refill that made this buffer, and was seen then.
  *
- * With a `margin_bytes` of 0 the copy begins with that object. Otherwise it begins so far before
- * where a buffer of the usual size would, and the objects are the last unbroken run in it. A filler
- * or unused room lies between two buffers, and the first object may begin before the copy does. */
+ * With a `margin_bytes` of 0 the copy begins with that object. Otherwise, a multiple of 8, it
+ * begins so far before where a buffer of the usual size would, and the objects are the last
+ * unbroken run in it. A filler or unused room lies between two buffers, and the first object may
+ * begin before the copy does. */
 void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct cursor buffer,
                  uint32_t margin_bytes);

@@ -1,0 +1,141 @@
+/* Buffers that are built here, object by object, so that their contents are known. */
+#include "managed.h"
+#include "sampling/buffer_walk.h"
+#include "support.h"
+
+#define MARGIN 64
+#define WORDS 256
+
+enum handle {
+    SMALL = 0x10000, /* 24 bytes */
+    ARRAY = 0x20000, /* 24 bytes, and 8 for each element */
+    FILLER = 0x30000,
+    DATA = 0x40000, /* looks like a pointer, and is no type */
+};
+
+static struct symbolizer *symbolizer;
+static uint64_t words[WORDS];
+static size_t used;
+static struct buffer_walk walk;
+
+static char *find_type(struct managed *managed, uint64_t handle, struct type_info *type)
+{
+    (void)managed;
+    *type = (struct type_info){NULL, 24, handle == ARRAY ? 8 : 0, 8, handle == FILLER};
+    return handle == SMALL || handle == ARRAY || handle == FILLER ? g_strdup("T") : NULL;
+}
+
+static void set_up(void)
+{
+    static const struct managed_ops ops = {.find_type = find_type};
+    static struct managed managed = {&ops};
+
+    symbolizer = symbolizer_new(NULL, &managed, SYMBOLS_RUNTIME);
+}
+
+static void tear_down(void)
+{
+    symbolizer_free(symbolizer);
+}
+
+TestSuite(buffer_walk, .init = set_up, .fini = tear_down);
+
+static void put_words(uint64_t word, size_t count)
+{
+    while (count--)
+        words[used++] = word;
+}
+
+static void put(enum handle handle, size_t length)
+{
+    put_words(handle, 1);
+    put_words(length, 1);
+    put_words(DATA, length);
+    put_words(0, 1);
+}
+
+static uint64_t bytes_of(enum handle handle, uint32_t margin)
+{
+    uint64_t bytes = 0;
+
+    buffer_walk(&walk, symbolizer, cursor_over(words, 8 * used), margin);
+    for (size_t i = 0; i < walk.shape_count; i++)
+        bytes += walk.shapes[i].handle == handle ? walk.shapes[i].bytes : 0;
+    return bytes;
+}
+
+/* The trigger is an array. After it come 48 bytes of SMALL and 40 of ARRAY. */
+static void assert_rest_is_counted(uint32_t margin)
+{
+    put(SMALL, 0);
+    put(ARRAY, 2);
+    put(SMALL, 0);
+    for (int again = 0; again < 2; again++) { /* the second time, the types are known */
+        cr_assert_eq(bytes_of(SMALL, margin), 48);
+        cr_assert_eq(bytes_of(ARRAY, margin), 40);
+        cr_assert_eq(walk.bytes_left, 0);
+    }
+}
+
+Test(buffer_walk, with_a_known_start_the_first_object_is_left_out)
+{
+    put(ARRAY, 5);
+    assert_rest_is_counted(0);
+    put(DATA, 0);
+    cr_assert(bytes_of(SMALL, 0) == 48 && walk.bytes_left == 24);
+}
+
+Test(buffer_walk, a_buffer_after_unused_room)
+{
+    put_words(0, MARGIN / 8);
+    put(ARRAY, 5);
+    assert_rest_is_counted(MARGIN);
+}
+
+Test(buffer_walk, a_buffer_that_carries_on_from_the_last)
+{
+    put(SMALL, 0);
+    put(FILLER, 0);
+    put(ARRAY, 5);
+    assert_rest_is_counted(MARGIN);
+}
+
+Test(buffer_walk, a_trigger_that_begins_before_the_copy)
+{
+    put_words(DATA, 2);
+    put_words(7, 20);
+    assert_rest_is_counted(MARGIN);
+}
+
+Test(buffer_walk, a_short_buffer_after_another_threads)
+{
+    for (int i = 0; i < 10; i++)
+        put(SMALL, 0);
+    put_words(0, 30);
+    put(ARRAY, 5);
+    assert_rest_is_counted(MARGIN);
+}
+
+Test(buffer_walk, the_inside_of_a_long_trigger_holds_no_objects)
+{
+    put_words(DATA, WORDS);
+    cr_assert(!bytes_of(SMALL, MARGIN) && !walk.shape_count && !walk.bytes_left);
+}
+
+Test(buffer_walk, any_contents_give_no_more_than_their_size)
+{
+    const uint64_t choices[] = {SMALL, ARRAY, FILLER, DATA, 0, 1, 3, UINT32_MAX};
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+
+    for (int round = 0; round < 2000; round++) {
+        uint32_t margin = round % 2 * MARGIN;
+
+        used = 0;
+        for (int left = g_rand_int_range(random, 0, WORDS); left; left--)
+            put_words(choices[g_rand_int(random) % G_N_ELEMENTS(choices)], 1);
+
+        uint64_t counted = bytes_of(SMALL, margin) + bytes_of(ARRAY, margin);
+
+        cr_assert_leq(counted + walk.bytes_left, 8 * used);
+    }
+}
