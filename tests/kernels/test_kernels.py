@@ -14,6 +14,8 @@ from runtimes import DOTNETS, build_workloads, publish
 
 # The sanitizers are too slow without KVM.
 ALLOCBPF = ROOT / "build" / "allocbpf"
+# With SMAP, QEMU 7.2 faults on an iret in user mode, which .NET uses.
+CPU = "max,-smap"
 MONO_FILES = [
     "/etc/mono/config",
     "/usr/lib/libmono-native.so",
@@ -56,10 +58,10 @@ def guest(tmp_path_factory):
     if not kernel.exists():
         pytest.skip("Debian's 6.1 kernel was not downloaded")
     console = run(
-        *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", 2, "-m", 1024),
+        *("qemu-system-x86_64", "-accel", "tcg", "-cpu", CPU, "-smp", 2, "-m", 1024),
         *("-nic", "none", "-nographic", "-no-reboot", "-kernel", kernel),
         *("-initrd", make_initramfs(tmp_path_factory.mktemp("guest"))),
-        *("-append", "console=ttyS0 quiet loglevel=1 panic=-1"),
+        *("-append", "console=ttyS0 quiet loglevel=1 oops=panic panic=-1"),
         input="",
         errors="replace",
         timeout=400,

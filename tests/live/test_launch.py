@@ -21,7 +21,7 @@ from harness import (
     words,
     worst,
 )
-from runtimes import DEBIAN_MONO, publish
+from runtimes import DEBIAN_MONO, DOTNETS, publish
 
 MONO = DEBIAN_MONO.tool("mono")
 NOBODY = 65534
@@ -164,7 +164,7 @@ def test_a_stopped_allocbpf_does_not_keep_a_process_from_forking_and_catches_up(
         recording.process.send_signal(signal.SIGCONT)
         result = recording.finish()
 
-    assert result.returncode == 0 and "its first allocations may be missing" in result.stdout
+    assert result.returncode == 0 and "its first allocations may be missing" in result.stderr
     assert report_of(log)["processes"][1]["alloc_bytes"] > 1e6
 
 
@@ -215,3 +215,29 @@ def test_dotnet_run_records_the_program_that_a_name_picks(
     assert (everything[0], everything[-1]) == ("dotnet", "Stacks") and len(everything) >= 3
     assert [process["name"] for process in report_of(log)["processes"]] == ["Stacks"]
     assert stacks_of(log)[(*PLAIN, "Shop.Leaf")] == pytest.approx(50000 * 24, rel=0.03)
+
+
+def test_dotnet_test_records_the_test_host(newest_dotnet, programs, log, tmp_path, monkeypatch):
+    sdk = DOTNETS[0]
+    monkeypatch.setenv("DOTNET_CLI_HOME", str(tmp_path))
+    for suffix in ".dll", ".runtimeconfig.json":
+        shutil.copy(programs / "dotnet" / f"Suite{suffix}", f"Suite.TestAdapter{suffix}")
+    for pattern in "testhost", "Microsoft*.TestPlatform.*", "Newtonsoft.Json", "NuGet.Frameworks":
+        for library in sdk.root.glob(f"sdk/*/{pattern}.dll"):
+            shutil.copy(library, tmp_path)
+    printed = output_of(
+        ALLOCBPF,
+        "-o",
+        log,
+        "--",
+        sdk.host,
+        "test",
+        "Suite.TestAdapter.dll",
+        "--framework",
+        "net8.0",
+    )
+
+    names = [process["name"] for process in report_of(log)["processes"]]
+    assert "Passed!" in printed and names == ["dotnet", "vstest.console.dll", "testhost.dll"]
+    ends = {(frames[0].split()[0], *frames[-2:]) for frames in stacks_of(log)}
+    assert ("testhost.dll", "Shop.Suite.RunTests", "Shop.Receipt") in ends

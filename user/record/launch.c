@@ -22,6 +22,7 @@ static const char *const fork_hooks[] = {"fork",         "vfork",  "posix_spawn"
 enum tracee_state {
     TRACEE_NATIVE,   /* held at each change of its libraries */
     TRACEE_STARTING, /* has a runtime, and is held at each new thread */
+    TRACEE_HANDLED,  /* its runtime is dealt with, and its C library may be yet to load */
     TRACEE_LET_GO,
 };
 
@@ -193,20 +194,29 @@ static void interrupt_threads(pid_t pid)
         ptrace(PTRACE_INTERRUPT, (pid_t)g_ascii_strtoll(tid, NULL, 10), NULL, NULL);
 }
 
-static void look_for_runtime(struct launch *launch, struct tracee *tracee)
+static void let_go_if_ready(struct launch *launch, struct tracee *tracee)
 {
-    if (launch->is_letting_go || tracee->state == TRACEE_LET_GO)
-        return;
-    process_refresh(tracee->process);
-    if (!runtime_is_loaded(tracee->process))
-        return;
-    tracee->state = TRACEE_STARTING;
-    if (!launch->options.on_runtime(launch->options.context, tracee->process, tracee->is_late))
+    if (tracee->state != TRACEE_HANDLED ||
+        (!process_module_exporting(tracee->process, fork_hooks[0]) &&
+         process_module_exporting(tracee->process, loader_hooks[0])))
         return;
     tracee->state = TRACEE_LET_GO;
     unhook(NULL, tracee, NULL);
     hook(launch, tracee, fork_hooks, PROBE_FORK);
     interrupt_threads(process_pid(tracee->process));
+}
+
+static void look_for_runtime(struct launch *launch, struct tracee *tracee)
+{
+    if (launch->is_letting_go || tracee->state == TRACEE_LET_GO)
+        return;
+    process_refresh(tracee->process);
+    if (tracee->state != TRACEE_HANDLED && runtime_is_loaded(tracee->process))
+        tracee->state =
+            launch->options.on_runtime(launch->options.context, tracee->process, tracee->is_late)
+                ? TRACEE_HANDLED
+                : TRACEE_STARTING;
+    let_go_if_ready(launch, tracee);
 }
 
 static void handle_program(struct launch *launch, pid_t pid, bool is_late)
@@ -256,7 +266,7 @@ static void handle_stop(struct launch *launch, pid_t tid, int status)
     struct tracee *tracee = tracee_of(launch, tid);
     bool is_ours = !event && signal == SIGURG && is_loader_signal(tracee, tid);
 
-    if (tracee && (tracee->state == TRACEE_NATIVE ? is_ours : event == PTRACE_EVENT_CLONE))
+    if (tracee && (tracee->state == TRACEE_STARTING ? event == PTRACE_EVENT_CLONE : is_ours))
         look_for_runtime(launch, tracee);
     if (event || is_ours)
         signal = 0;

@@ -16,14 +16,28 @@ static const struct module *find_module(struct process *process)
     return process_module_exporting(process, "g_dacTable");
 }
 
-/* Any other host is made for one program, and an assembly among its arguments is that one's data.
- */
+/* `dotnet app.dll`, `dotnet --OPTION ...` and `dotnet exec ...`, but not `dotnet test app.dll`. */
+static bool runs_its_argument(pid_t pid, const char *assembly)
+{
+    size_t size = 0;
+    g_autofree char *command_line = proc_read(pid, "cmdline", &size);
+    struct cursor arguments = cursor_over(command_line, size);
+
+    cursor_string(&arguments);
+
+    const char *first = cursor_string(&arguments);
+
+    return first[0] == '-' || !strcmp(first, "exec") || g_str_has_suffix(first, assembly);
+}
+
+/* Any host but `dotnet` is made for one program, and an assembly among its arguments is data. */
 static char *program_name(pid_t pid)
 {
-    g_autofree char *executable = proc_executable_name(pid);
-    char *assembly = strcmp(executable, "dotnet") ? NULL : proc_assembly_name(pid);
+    g_autofree char *executable = proc_executable_name(pid), *assembly = proc_assembly_name(pid);
 
-    return assembly ? assembly : g_steal_pointer(&executable);
+    if (assembly && !strcmp(executable, "dotnet") && runs_its_argument(pid, assembly))
+        return g_steal_pointer(&assembly);
+    return g_steal_pointer(&executable);
 }
 
 /* Types and code are freed with their LoaderAllocator, and nothing is torn down at the end. */
