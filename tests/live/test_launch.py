@@ -221,7 +221,7 @@ def test_dotnet_test_records_the_test_host(newest_dotnet, programs, log, tmp_pat
     sdk = DOTNETS[0]
     monkeypatch.setenv("DOTNET_CLI_HOME", str(tmp_path))
     for suffix in ".dll", ".runtimeconfig.json":
-        shutil.copy(programs / "dotnet" / f"Suite{suffix}", f"Suite.TestAdapter{suffix}")
+        shutil.copy(programs / "dotnet" / f"Suite.TestAdapter{suffix}", tmp_path)
     for pattern in "testhost", "Microsoft*.TestPlatform.*", "Newtonsoft.Json", "NuGet.Frameworks":
         for library in sdk.root.glob(f"sdk/*/{pattern}.dll"):
             shutil.copy(library, tmp_path)

@@ -118,10 +118,10 @@ def build_for_dotnet(directory: Path) -> None:
     host_model = Path(shutil.copy(sdk.find("sdk/*/Microsoft.NET.HostModel.dll"), directory))
     web = sdk.root.glob("packs/Microsoft.AspNetCore.App.Ref/*/ref/*/*.dll")
     test_model = sdk.find("sdk/*/Microsoft.VisualStudio.TestPlatform.ObjectModel.dll")
-    libraries = {"Publish": [host_model], "Service": list(web), "Suite": [test_model]}
+    libraries = {"Publish": [host_model], "Service": list(web), "Suite.TestAdapter": [test_model]}
     for source in WORKLOADS.rglob("*.cs"):
         program = directory / f"{source.stem}.dll"
-        target = "library" if source.stem in ("Counted", "Suite") else "exe"
+        target = "library" if source.stem in ("Counted", "Suite.TestAdapter") else "exe"
         options = ("-warnaserror", "-nowarn:1701", f"-t:{target}", f"-out:{program}")
         output_of(*sdk.csc(*libraries.get(source.stem, [])), *options, source)
         name = "Microsoft.AspNetCore.App" if source.stem == "Service" else "Microsoft.NETCore.App"

@@ -60,11 +60,10 @@ static void explain_failure(const struct runtime *runtime, const GError *check, 
 
 struct runtime *runtime_open(struct process *process, GError **error)
 {
+    g_autofree char *supported = runtime_list_supported();
     const struct runtime_ops *ops = runtime_in(process);
 
     if (!ops) {
-        g_autofree char *supported = runtime_list_supported();
-
         fail(error, ERROR_NO_RUNTIME,
              "it runs no runtime that allocbpf knows.\n"
              "allocbpf records %s. If this process starts the program, give the PID of that child.",

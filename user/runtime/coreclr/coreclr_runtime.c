@@ -88,8 +88,9 @@ static bool examine(struct runtime *runtime, const struct module *module, GError
                         error))
         return false;
 
-    g_autoptr(Program) library =
-        collector.module == module ? NULL : program_new(collector.module->image);
+    g_autoptr(Program) library = collector.module && collector.module != module
+                                     ? program_new(collector.module->image)
+                                     : NULL;
 
     collector.program = library ? library : program;
     runtime->managed = coreclr_managed_new(&clr, error);
