@@ -30,6 +30,8 @@ pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET libbpf>=1.1)
 pkg_check_modules(ELFUTILS REQUIRED IMPORTED_TARGET libelf libdw)
 pkg_check_modules(CAPSTONE REQUIRED IMPORTED_TARGET capstone)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET zlib liblzma)
+find_library(IBERTY iberty REQUIRED)
 
 # A layer sees its own headers and those of the layers that it USES, and no others: an include
 # against the arrows of docs/architecture.md does not compile.

@@ -2,7 +2,7 @@
 find_program(CLANG NAMES clang clang-14 REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
 
-set(flags -target bpf -mcpu=v3 -std=gnu11 -O2 -g ${WARNINGS}
+set(flags -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -std=gnu11 -O2 -g ${WARNINGS}
     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
     -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/vmlinux
     -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE})
@@ -10,7 +10,7 @@ list(REMOVE_ITEM flags -Wmissing-prototypes)
 list(JOIN flags "\n" lines)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_flags.txt "${lines}\n") # for clang-tidy
 
-foreach(program alloc gc launch unload)
+foreach(program alloc cpu gc launch unload usdt)
     add_custom_command(
         OUTPUT ${program}.skel.h
         BYPRODUCTS ${program}.debug.o ${program}.bpf.o

@@ -56,7 +56,7 @@ static __always_inline void sum_unsent(const struct alloc_record *record)
 /* A global function is verified once, not once for each path that leads to it. */
 __noinline int send_alloc(const struct alloc_record *record)
 {
-    return record && send_with_copy(record, sizeof(*record));
+    return record && send_with_copy(record, sizeof(*record), 0);
 }
 
 static __always_inline void send_buffer(struct alloc_record *record, const struct probe_site *site)

@@ -1,4 +1,4 @@
-/* What every uprobe program needs: its site, its arguments, and the way to the recorder. */
+/* What every program needs: its site, its arguments, and the way to the recorder. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -80,23 +80,46 @@ static __always_inline __u64 read_argument(void *registers, const struct probe_a
     return argument->loads > 1 ? read_word(value + argument->field) : value;
 }
 
-/* bpf_get_ns_current_pid_tgid fails for a task in a namespace nested in the recorder's. */
+/* A task has an id in its own PID namespace and in each around that. This is the one at `level`. */
+static __always_inline const struct upid *number_at(const struct pid *pid, __u64 level)
+{
+    return (const void *)((const char *)pid + bpf_core_field_offset(pid->numbers) +
+                          level * bpf_core_type_size(struct upid));
+}
+
+/* The level of the recorder's namespace, or -1 if the current task is outside it.
+ * bpf_get_ns_current_pid_tgid fails for a task in a namespace nested in the recorder's. */
+static __always_inline long recorders_level(void)
+{
+    if (!settings.pid_namespace)
+        return 0;
+
+    const struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+    __u32 deepest = pid->level;
+
+    for (long level = 0; level < MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+        const struct upid *number = number_at(pid, level);
+
+        if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
+            return level;
+    }
+    return -1;
+}
+
+/* 0 for a task that has none at that level. */
+static __always_inline __u32 tid_at(const struct task_struct *task, long level)
+{
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    const struct upid *number = number_at(pid, level);
+
+    return level < 0 || level > BPF_CORE_READ(pid, level) ? 0 : BPF_CORE_READ(number, nr);
+}
+
 static __always_inline __u32 current_tid(void)
 {
     if (!settings.pid_namespace)
         return (__u32)bpf_get_current_pid_tgid();
-
-    struct pid *pid = bpf_get_current_task_btf()->thread_pid;
-    __u32 deepest = pid->level;
-    const char *numbers = (const char *)pid + bpf_core_field_offset(pid->numbers);
-
-    for (__u64 level = 0; level < MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {
-        const struct upid *number = (void *)(numbers + level * bpf_core_type_size(struct upid));
-
-        if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
-            return BPF_CORE_READ(number, nr);
-    }
-    return 0;
+    return tid_at((void *)bpf_get_current_task(), recorders_level());
 }
 
 static __always_inline struct record_header header_of(enum record_kind kind, __u32 record_bytes,

@@ -3,16 +3,22 @@
 
 #include "probe.bpf.h"
 
+#define RED_ZONE_BYTES 128
+#define MAX_STACK_BYTES (256U << 20)
+#define FOREIGN_STACK_BYTES (32U << 10)
+
 /* Points `header` at the used part of the current stack. A C library puts a thread's control
  * block, which the FS register points at, on top of its stack; the kernel knows the first one's. */
 static __always_inline void select_stack(struct record_header *header, __u64 sp)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    __u64 start = sp & ~(__u64)(COPY_CHUNK_BYTES - 1);
+    __u64 start = (sp - RED_ZONE_BYTES) & ~(__u64)(COPY_CHUNK_BYTES - 1);
     __u64 to_control_block = task->thread.fsbase - start;
     __u64 to_first_frame = task->mm->start_stack - start;
     __u64 bytes = to_control_block < to_first_frame ? to_control_block : to_first_frame;
 
+    if (bytes > MAX_STACK_BYTES) /* neither: a coroutine's, or one for signals */
+        bytes = FOREIGN_STACK_BYTES;
     if (bytes > MAX_COPY_BYTES)
         bytes = MAX_COPY_BYTES;
     header->copy_address = start;
@@ -29,7 +35,8 @@ static __always_inline void copy_by_chunks(char *to, __u64 from, __u64 bytes, __
 }
 
 /* Sends `record` and the memory that its header selects. Returns false if the ring is full. */
-static __always_inline bool send_with_copy(const void *record, const __u64 record_bytes)
+static __always_inline bool send_with_copy(const void *record, const __u64 record_bytes,
+                                           __u64 wakeup)
 {
     const struct record_header *header = record;
     __u64 bytes = header->copy_bytes, room = COPY_CHUNK_BYTES;
@@ -52,6 +59,6 @@ static __always_inline bool send_with_copy(const void *record, const __u64 recor
     if (bytes <= room &&
         bpf_probe_read_user(out + record_bytes, bytes, (const void *)header->copy_address))
         copy_by_chunks(out + record_bytes, header->copy_address, header->copy_bytes, room);
-    bpf_ringbuf_submit(out, 0);
+    bpf_ringbuf_submit(out, wakeup);
     return true;
 }

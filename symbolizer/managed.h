@@ -14,10 +14,12 @@ struct code_info {
     char *name; /* the caller frees it; NULL if unknown */
     enum symbol_kind kind;
     struct unwind_rule rule;
-    uint64_t start;  /* of the method's body */
+    uint64_t start;             /* of the method's body */
+    struct code_range function; /* that a jump must leave to be a tail call; may be empty */
     bool is_handler; /* a catch, filter or finally with a frame of its own, and its method's rbp */
     bool is_jit;     /* made in this process, so a perf map may list it */
-    bool is_transient; /* may be freed without an unload that we hear of */
+    bool is_transient;  /* may be freed at any collection */
+    bool is_unloadable; /* may be freed with its assembly */
 };
 
 struct managed;
@@ -41,7 +43,7 @@ struct managed_ops {
     /* Whether a binary other than its own is a part of the runtime. */
     bool (*owns)(const struct module *module);
 
-    /* As symbolizer_forget. */
+    /* Drops all that it has cached of the process. */
     void (*forget)(struct managed *managed);
 
     void (*free)(struct managed *managed);

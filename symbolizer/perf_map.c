@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define TAIL_BYTES 64
+
 struct entry {
     uint64_t start, end;
     char name[];
@@ -14,6 +16,8 @@ struct perf_map {
     off_t offset;     /* of the first byte that is not dealt with */
     bool is_skipping; /* inside a line that is too long */
     GTree *entries;   /* struct entry, none overlapping another */
+    bool has_dropped;
+    char tail[TAIL_BYTES]; /* what lies before `offset` */
 };
 
 /* Entries that overlap are equal. */
@@ -75,7 +79,7 @@ static void add_line(struct perf_map *map, char *line)
     memcpy(entry->name, line, name_bytes);
     /* Code that is partly overwritten is dead as a whole. */
     while (g_tree_remove(map->entries, entry))
-        continue;
+        map->has_dropped = true;
     g_tree_insert(map->entries, entry, entry);
 }
 
@@ -94,8 +98,31 @@ static size_t add_lines(struct perf_map *map, char *bytes, size_t size)
     return used;
 }
 
-void perf_map_refresh(struct perf_map *map)
+static size_t tail_bytes(const struct perf_map *map)
 {
+    return (size_t)MIN(map->offset, TAIL_BYTES);
+}
+
+/* Returns whether there is anything to read. */
+static bool look_for_change(struct perf_map *map)
+{
+    char bytes[TAIL_BYTES + 1];
+    size_t known = tail_bytes(map);
+    ssize_t size = pread(map->fd, bytes, known + 1, map->offset - (off_t)known);
+
+    if (size >= (ssize_t)known && !memcmp(bytes, map->tail, known))
+        return size > (ssize_t)known;
+    g_tree_remove_all(map->entries);
+    *map = (struct perf_map){map->fd, .entries = map->entries, .has_dropped = true};
+    return true;
+}
+
+bool perf_map_refresh(struct perf_map *map)
+{
+    map->has_dropped = false;
+    if (!look_for_change(map))
+        return false;
+
     g_autofree char *bytes = g_malloc(MAX_PERF_MAP_LINE_BYTES);
 
     while (map->offset < MAX_PERF_MAP_BYTES) {
@@ -110,6 +137,9 @@ void perf_map_refresh(struct perf_map *map)
             break;
         map->offset += (off_t)used;
     }
+    if (pread(map->fd, map->tail, tail_bytes(map), map->offset - (off_t)tail_bytes(map)) < 0)
+        map->tail[0] = '\0';
+    return map->has_dropped;
 }
 
 const char *perf_map_name_at(const struct perf_map *map, uint64_t address)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define MAX_PERF_MAP_BYTES (512U << 20) /* the rest of a longer file is not read */
@@ -15,8 +16,9 @@ struct perf_map *perf_map_new(int fd);
 void perf_map_free(struct perf_map *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfMap, perf_map_free)
 
-/* Reads the whole lines that were added since the last call. Skips those that make no sense. */
-void perf_map_refresh(struct perf_map *map);
+/* Reads the whole lines that were added since the last call. Skips those that make no sense, and
+ * starts over if the file was written anew. Returns whether a name that it had no longer holds. */
+bool perf_map_refresh(struct perf_map *map);
 
 /* The name as the file has it, valid until the next refresh, or NULL. */
 const char *perf_map_name_at(const struct perf_map *map, uint64_t address);

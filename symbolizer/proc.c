@@ -7,6 +7,7 @@
 
 #define DELETED_SUFFIX " (deleted)"
 #define STAT_START_TIME_FIELD 22
+#define STAT_STACK_START_FIELD 28
 
 char *proc_read(pid_t pid, const char *file, size_t *size)
 {
@@ -82,17 +83,45 @@ uint64_t proc_status_number(pid_t pid, const char *name)
     return number;
 }
 
-uint64_t proc_age_ns(pid_t pid)
+/* Returns false if the process has ended. */
+static bool read_stat_field(pid_t pid, int number, uint64_t *value)
 {
     g_autofree char *stat = proc_read(pid, "stat", NULL);
     const char *field = stat ? strrchr(stat, ')') : NULL; /* the end of field 2 */
 
     if (!field || g_str_has_prefix(field, ") Z"))
-        return UINT64_MAX;
-    for (int i = 2; field && i < STAT_START_TIME_FIELD; i++)
+        return false;
+    for (int i = 2; field && i < number; i++)
         field = strchr(field + 1, ' ');
-    return clock_ns(CLOCK_BOOTTIME) -
-           (field ? g_ascii_strtoull(field, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK)) : 0);
+    *value = field ? g_ascii_strtoull(field, NULL, 10) : 0;
+    return true;
+}
+
+uint64_t proc_age_ns(pid_t pid)
+{
+    uint64_t ticks = 0;
+
+    if (!read_stat_field(pid, STAT_START_TIME_FIELD, &ticks))
+        return UINT64_MAX;
+    return clock_ns(CLOCK_BOOTTIME) - ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
+uint64_t proc_stack_start(pid_t pid)
+{
+    uint64_t address = 0;
+
+    read_stat_field(pid, STAT_STACK_START_FIELD, &address);
+    return address;
+}
+
+char *proc_command_line(pid_t pid)
+{
+    size_t size = 0;
+    char *command_line = proc_read(pid, "cmdline", &size);
+
+    for (size_t i = 0; i + 1 < size; i++)
+        command_line[i] = (char)(command_line[i] ? command_line[i] : ' ');
+    return command_line ? command_line : g_strdup("");
 }
 
 pid_t proc_process_of(pid_t tid)

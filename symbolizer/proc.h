@@ -10,6 +10,12 @@ char *proc_read(pid_t pid, const char *file, size_t *size);
 /* The time since a process started; UINT64_MAX if it has ended. */
 uint64_t proc_age_ns(pid_t pid);
 
+/* Where its first stack begins, which tells one program from the next; 0 if it has none. */
+uint64_t proc_stack_start(pid_t pid);
+
+/* Its arguments with spaces between them, which the caller frees. */
+char *proc_command_line(pid_t pid);
+
 /* The process that a thread belongs to, or 0. */
 pid_t proc_process_of(pid_t tid);
 

@@ -7,10 +7,13 @@
 #include <inttypes.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define VDSO "[vdso]"
+#define MAX_VDSO_BYTES (64 * KIB)
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 
 struct process {
@@ -23,6 +26,7 @@ struct process {
     GHashTable *modules;     /* "START INODE" -> struct module, or NULL for what is no ELF code */
     GHashTable *other_files; /* a set of "INODE PATH": a JIT maps one such thousands of times */
     GStringChunk *paths;
+    unsigned generation;
 };
 
 static bool fail_to_open(pid_t pid, int cause, GError **error)
@@ -156,8 +160,10 @@ static void add_mapping(struct process *process, char *line)
     g_auto(GStrv) fields = g_strsplit(line, " ", 6);
     char *end = NULL;
 
-    if (g_strv_length(fields) < 6 || g_strchug(fields[5])[0] != '/')
+    if (g_strv_length(fields) < 6)
         return;
+    if (g_strchug(fields[5])[0] != '/' && strcmp(fields[5], VDSO) != 0)
+        fields[5][0] = '\0';
 
     struct mapping mapping = {
         .range.start = g_ascii_strtoull(fields[0], &end, 16),
@@ -167,6 +173,7 @@ static void add_mapping(struct process *process, char *line)
         .path = g_string_chunk_insert_const(process->paths, proc_trim_path(fields[5])),
     };
 
+    mapping.name = mapping.path[0] == '/' ? strrchr(mapping.path, '/') + 1 : mapping.path;
     mapping.range.size = g_ascii_strtoull(end + (*end == '-'), NULL, 16) - mapping.range.start;
     g_array_append_val(process->mappings, mapping);
 }
@@ -179,23 +186,25 @@ void process_refresh(struct process *process)
     if (!maps || process_is_gone(process))
         return;
     g_array_set_size(process->mappings, 0);
+    process->generation++;
     while (rest) {
         char *line = strsep(&rest, "\n");
 
-        if (strchr(line, '/'))
+        if (strchr(line, '/') || strstr(line, "xp "))
             add_mapping(process, line);
     }
 }
 
-void process_release_pages(const struct process *process)
+unsigned process_generation(const struct process *process)
 {
-    GHashTableIter iterator;
+    return process->generation;
+}
 
-    g_hash_table_iter_init(&iterator, process->modules);
-    for (struct module *module; g_hash_table_iter_next(&iterator, NULL, (void **)&module);) {
-        if (module)
-            elf_image_release_pages(module->image);
-    }
+const struct mapping *process_code_at(const struct process *process, uint64_t address)
+{
+    const struct mapping *mapping = code_ranges_find(process->mappings, address);
+
+    return mapping && mapping->is_executable ? mapping : NULL;
 }
 
 const GArray *process_mappings(const struct process *process)
@@ -222,15 +231,33 @@ static int reopen_if_regular(int path_fd)
     return fd;
 }
 
-int process_open_file(const struct process *process, const char *path)
+int process_open_file(const struct process *process, const char *path, bool may_be_link)
 {
-    struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC | (may_be_link ? 0 : O_NOFOLLOW),
+                           .resolve = RESOLVE_IN_ROOT};
 
     return reopen_if_regular((int)syscall(SYS_openat2, process->root_fd, path, &how, sizeof(how)));
 }
 
+/* The kernel's own library is in no file, so one is made of it. */
+static int copy_vdso(const struct process *process, struct code_range range)
+{
+    size_t size = MIN(range.size, MAX_VDSO_BYTES);
+    g_autofree void *bytes = g_malloc(size);
+    int fd =
+        process_read(process, range.start, bytes, size) ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+
+    if (fd < 0 || write(fd, bytes, size) == (ssize_t)size)
+        return fd;
+    close(fd);
+    return -1;
+}
+
 int process_open_mapping(const struct process *process, const struct mapping *mapping)
 {
+    if (mapping->path[0] != '/')
+        return mapping->path[0] ? copy_vdso(process, mapping->range) : -1;
+
     g_autofree char *link = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, mapping->range.start,
                                             mapping->range.start + mapping->range.size);
     int fd = reopen_if_regular(openat(process->directory_fd, link, O_PATH | O_CLOEXEC));
@@ -239,7 +266,7 @@ int process_open_mapping(const struct process *process, const struct mapping *ma
     if (fd >= 0)
         return fd;
     /* map_files needs CAP_SYS_ADMIN and a live process. The path may be another file by now. */
-    fd = process_open_file(process, mapping->path);
+    fd = process_open_file(process, mapping->path, false);
     if (fd >= 0 && (fstat(fd, &status) || status.st_ino != mapping->inode)) {
         close(fd);
         return -1;
@@ -271,14 +298,15 @@ static struct module *load_module(struct process *process, const struct mapping 
     struct module *module = g_new0(struct module, 1);
 
     module->image = g_steal_pointer(&image);
-    module->name = strrchr(mapping->path, '/') + 1;
+    module->path = mapping->path;
+    module->name = mapping->path[0] == '/' ? mapping->name : "linux-vdso.so.1";
     module->bias = mapping->range.start - address;
     return module;
 }
 
 static const struct module *module_of(struct process *process, const struct mapping *mapping)
 {
-    if (!mapping || !mapping->is_executable)
+    if (!mapping || !mapping->is_executable || !mapping->path[0])
         return NULL;
 
     /* A mapping that is split keeps the distance between its addresses and its offsets. */

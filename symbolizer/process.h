@@ -13,14 +13,15 @@ struct mapping {
     struct code_range range;
     uint64_t offset, inode;
     bool is_executable;
-    const char *path;
+    const char *path; /* "" for code that is in no file */
+    const char *name; /* the end of the path */
 };
 
 /* An ELF file as the process has loaded it. It lives as long as the process object. */
 struct module {
     struct elf_image *image;
-    const char *name; /* without its directory */
-    uint64_t bias;    /* an address in the process, less the same address in the file */
+    const char *path, *name;
+    uint64_t bias; /* an address in the process, less the same address in the file */
 };
 
 /* The caller owns the result. Returns NULL and sets `error` on failure. */
@@ -53,19 +54,20 @@ char *process_string(const struct process *process, uint64_t address);
 /* Reads the list of mapped files again. Keeps the old one if the process is gone. */
 void process_refresh(struct process *process);
 
-/* As elf_image_release_pages, for every module. */
-void process_release_pages(const struct process *process);
+/* It changes with each refresh. */
+unsigned process_generation(const struct process *process);
 
-/* The mapped files as struct mapping, valid until the next refresh. */
+/* The mapped files and all other code as struct mapping, valid until the next refresh. */
 const GArray *process_mappings(const struct process *process);
+const struct mapping *process_code_at(const struct process *process, uint64_t address);
 
 /* Opens the very file that is mapped, even if it was deleted or is in another mount namespace.
  * Returns -1 on failure. */
 int process_open_mapping(const struct process *process, const struct mapping *mapping);
 
-/* Opens `path` as the process would see it, and follows no link at its end. Returns -1 and sets
- * errno on failure. */
-int process_open_file(const struct process *process, const char *path);
+/* Opens `path` as the process would see it, if it is a plain file. Returns -1 and sets errno on
+ * failure. */
+int process_open_file(const struct process *process, const char *path, bool may_be_link);
 
 /* NULL if there is no such module. */
 const struct module *process_module_at(struct process *process, uint64_t address);

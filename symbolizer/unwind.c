@@ -1,5 +1,7 @@
 #include "unwind.h"
 
+#include <ucontext.h>
+
 struct unwind_rule unwind_rule_of(uint64_t dwarf_register, int64_t cfa_offset, int64_t bp_offset)
 {
     if ((dwarf_register != DWARF_RSP && dwarf_register != DWARF_RBP) ||
@@ -20,9 +22,22 @@ static bool read_stack(const struct stack_sample *frame, uint64_t address, uint6
     return !memory.failed;
 }
 
+static bool leave_signal(struct stack_sample *frame)
+{
+    uint64_t registers = frame->sp + offsetof(ucontext_t, uc_mcontext.gregs), sp = 0;
+
+    if (!read_stack(frame, registers + sizeof(greg_t) * REG_RSP, &sp) || sp <= frame->sp)
+        return false;
+    frame->sp = sp;
+    return read_stack(frame, registers + sizeof(greg_t) * REG_RBP, &frame->bp) &&
+           read_stack(frame, registers + sizeof(greg_t) * REG_RIP, &frame->pc);
+}
+
 bool unwind_step(struct stack_sample *frame, struct unwind_rule rule)
 {
-    if (rule.base == UNWIND_NONE || rule.base == UNWIND_ROOT)
+    if (rule.base == UNWIND_SIGNAL)
+        return leave_signal(frame);
+    if (rule.base == UNWIND_NONE || rule.base == UNWIND_SEARCH || rule.base == UNWIND_ROOT)
         return false;
 
     uint64_t cfa = (rule.base == UNWIND_FROM_SP ? frame->sp : frame->bp) + rule.cfa_offset;

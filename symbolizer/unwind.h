@@ -16,7 +16,10 @@ enum unwind_base {
     UNWIND_FROM_SP,
     UNWIND_FROM_BP,
     UNWIND_REALIGNED, /* the CFA is stored at rbp + cfa_offset, and the caller's rbp at rbp */
-    UNWIND_ROOT,      /* the thread's first frame */
+    UNWIND_SIGNAL, /* the kernel has saved the registers of the code that it interrupted, at rsp */
+    UNWIND_SEARCH, /* a stub: the return address is among the top few words */
+    UNWIND_GUESS,  /* as UNWIND_FROM_BP, if this code keeps a frame pointer */
+    UNWIND_ROOT,   /* the thread's first frame */
 };
 
 /* The canonical frame address (CFA) is the caller's rsp. */

@@ -5,4 +5,5 @@ add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE cli PkgConfig::CRITERION PkgConfig::JANSSON m)
 
 # The live tests build these themselves. They are listed for the linter.
-add_library(native_workloads OBJECT EXCLUDE_FROM_ALL workloads/callback.c workloads/embedder.c)
+add_library(native_workloads OBJECT EXCLUDE_FROM_ALL
+    workloads/callback.c workloads/embedder.c workloads/native.c)

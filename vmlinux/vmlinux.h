@@ -32,7 +32,10 @@ struct thread_struct {
 
 struct task_struct {
     struct mm_struct *mm;
-    unsigned int ptrace;
+    unsigned int flags, ptrace;
+    struct task_struct *group_leader, *real_parent;
+    char comm[16];
+    unsigned long long start_time;
     struct pid *thread_pid;
     struct thread_struct thread;
 };

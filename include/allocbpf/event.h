@@ -16,16 +16,19 @@
 #define NAME_UNKNOWN "[unknown]"
 #define NAME_TRUNCATED "[truncated]"
 #define NAME_RUNTIME "[runtime]"
+#define NAME_STUB "[stub]"
+#define NAME_KERNEL "[kernel]"
 
 enum event_kind {
     EVENT_SETTINGS, /* first in every recording */
-    EVENT_PROCESS,  /* recording of a process begins */
+    EVENT_PROCESS,  /* recording of a process begins, or more is known of it */
     EVENT_THREAD_NAME,
     EVENT_TYPE_NAME,
     EVENT_METHOD_NAME,
     EVENT_STACK,
     EVENT_ALLOC,
     EVENT_GC,
+    EVENT_CPU,      /* a thread was running at `cpu_stack` when the clock ticked */
     EVENT_PROGRESS, /* everything up to this time has been delivered */
     EVENT_WARNING,
     EVENT_COMMAND_EXIT,
@@ -36,11 +39,14 @@ struct event_settings {
     uint64_t wall_time_ms; /* since 1970, at the event's time */
     double overhead_percent;
     bool is_launch;
+    bool lacks_alloc; /* the runtime's allocations and collections were not recorded */
+    bool has_usdt, is_whole_machine;
+    int cpu_hz; /* 0 if the CPU was not sampled */
 };
 
 struct event_process {
     const char *name;
-    const char *runtime;
+    const char *runtime; /* "" if it has none */
 };
 
 struct event_name {
@@ -84,6 +90,7 @@ struct event {
         struct event_stack stack;
         struct event_alloc alloc;
         struct event_gc gc;
+        uint32_t cpu_stack;
         struct event_progress progress;
         const char *warning;
         int command_exit; /* 128 + N after signal N */

@@ -5,6 +5,7 @@
 
 #define RING_BYTES (8U << 20)
 #define MAX_TARGETS 64 /* recorded at the same time */
+#define NO_TARGET MAX_TARGETS
 #define MAX_SITES_PER_TARGET 32
 #define MAX_SITES (MAX_TARGETS * MAX_SITES_PER_TARGET)
 #define MAX_COPY_BYTES (256U << 10) /* of a stack or a buffer */
@@ -26,11 +27,13 @@ enum record_kind {
     RECORD_GC,
     RECORD_UNLOAD,
     RECORD_FORK, /* in a ring of its own */
+    RECORD_CPU,
+    RECORD_USDT,
 };
 
 struct record_header {
     __u16 kind;    /* enum record_kind */
-    __u16 target;  /* below MAX_TARGETS */
+    __u16 target;  /* below MAX_TARGETS, or NO_TARGET */
     __u32 tid;     /* as seen in the recorder's PID namespace */
     __u64 time_ns; /* CLOCK_MONOTONIC */
     /* Some records are followed by a copy of the target's memory. */
@@ -107,3 +110,48 @@ struct unsent_sum {
     __u64 weight;
     __u64 weighted_bytes;
 };
+
+#define TASK_NAME_BYTES 16
+#define MAX_KERNEL_FRAMES 112
+
+/* Whose CPU time is sampled. With neither, that of all in the recorder's PID namespace. */
+struct cpu_scope {
+    __u32 pid;
+    __u32 ancestor; /* its descendants' */
+};
+
+/* A thread was running when the clock ticked. The copy is its stack, if it has one. */
+struct cpu_record {
+    struct record_header header;
+    __u32 pid;
+    __u32 kernel_depth;
+    __u64 stack_start; /* tells a process's programs apart; 0 if it has no memory of its own */
+    char thread_name[TASK_NAME_BYTES], process_name[TASK_NAME_BYTES];
+    __u64 pc, sp, bp;                       /* in user space */
+    __u64 kernel_frames[MAX_KERNEL_FRAMES]; /* innermost first */
+};
+_Static_assert(sizeof(struct cpu_record) == 1000, "BPF and user space share this layout");
+
+#define USDT_TYPE_BYTES 256
+#define NO_ARGUMENT (-1)
+
+/* Which of a USDT probe's arguments to take, counted from 0. */
+struct usdt_arguments {
+    __s32 size, type;
+    __s32 type_length; /* for a type that does not end in a NUL */
+};
+
+/* Hits that found the ring full are summed under this key, as a struct unsent_sum. */
+struct usdt_object {
+    __u32 target, tid;
+    char type[USDT_TYPE_BYTES];
+};
+
+/* A hit of a USDT probe. The copy is its stack. */
+struct usdt_record {
+    struct record_header header;
+    __u64 size_bytes;
+    __u64 pc, sp, bp;
+    struct usdt_object object;
+};
+_Static_assert(sizeof(struct usdt_record) == 328, "BPF and user space share this layout");

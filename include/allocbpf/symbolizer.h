@@ -48,11 +48,13 @@ struct stack_sample {
     struct cursor memory;
 };
 
-/* `process` and `managed` must outlive the result, which the caller owns. */
-struct symbolizer *symbolizer_new(struct process *process, struct managed *managed,
-                                  enum symbol_source source);
+/* `process` must outlive the result, which the caller owns. */
+struct symbolizer *symbolizer_new(struct process *process, enum symbol_source source);
 void symbolizer_free(struct symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
+
+/* The process has a managed runtime, which must outlive the symbolizer. Types need one. */
+void symbolizer_set_managed(struct symbolizer *symbolizer, struct managed *managed);
 
 /* Stores up to `capacity` frames, innermost first, and returns how many. `is_whole` tells whether
  * the last one is the thread's first. An exception's handler counts as its method's frame, and the
@@ -74,6 +76,9 @@ void symbolizer_advance(struct symbolizer *symbolizer);
 
 /* The target unloads code and types, and may use their addresses again. */
 void symbolizer_forget(struct symbolizer *symbolizer);
+
+/* Gives back the memory that naming new code takes. It comes back as it is needed. */
+void symbolizer_trim(struct symbolizer *symbolizer);
 
 /* Why the perf map is of no use, if the user should know; else NULL. */
 const char *symbolizer_perf_map_problem(struct symbolizer *symbolizer);

@@ -1,10 +1,14 @@
 #include "elf_image.h"
 
+#include "symbol_table.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <gelf.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define START_CODE_BYTES 64
@@ -14,12 +18,14 @@
 #define EH_FRAME_HEADER 0x3b031b01
 #define FDE_LENGTH_OFFSET 12
 
-struct elf_symbol {
-    struct code_range range;
-    const char *name;
+struct memo {
+    void *value;
+    GDestroyNotify free;
 };
 
 struct elf_image {
+    char *identity;
+    unsigned holders;
     int fd;
     Elf *elf;
     struct cursor file;
@@ -27,10 +33,14 @@ struct elf_image {
     uint64_t entry, eh_frame_header;
 
     /* Made on first use. */
-    GArray *symbols;   /* struct elf_symbol */
+    GHashTable *exports; /* name -> address, for those that were asked for */
+    GHashTable *memos;   /* key -> struct memo */
+    struct symbol_table *symbols;
     GArray *functions; /* struct code_range */
     Dwarf_CFI *cfi;
 };
+
+static GHashTable *open_images; /* identity -> struct elf_image */
 
 static int compare_ranges(const void *left, const void *right)
 {
@@ -89,31 +99,87 @@ static bool read_segments(struct elf_image *image)
     return image->segments->len > 0;
 }
 
-struct elf_image *elf_image_open(int fd)
+static void memo_free(void *pointer)
+{
+    struct memo *memo = pointer;
+
+    if (memo->free)
+        memo->free(memo->value);
+    g_free(memo);
+}
+
+/* Takes over `fd` and `identity`. */
+static struct elf_image *read_image(int fd, char *identity)
 {
     g_autoptr(ElfImage) image = g_new0(struct elf_image, 1);
     char magic[SELFMAG];
 
+    *image = (struct elf_image){identity, .holders = 1, .fd = fd};
+    g_hash_table_insert(open_images, identity, image);
     elf_version(EV_CURRENT);
-    image->fd = fd;
     /* A JIT's shared memory must not be mapped: a look at a hole in it would fill that in. */
     if (pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG))
         image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     image->segments = g_array_new(false, false, sizeof(GElf_Phdr));
+    image->exports = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    image->memos = g_hash_table_new_full(NULL, NULL, NULL, memo_free);
     return read_segments(image) ? g_steal_pointer(&image) : NULL;
+}
+
+struct elf_image *elf_image_open(int fd)
+{
+    struct stat file = {0};
+
+    fstat(fd, &file);
+    if (!open_images)
+        open_images = g_hash_table_new(g_str_hash, g_str_equal);
+
+    g_autofree char *identity =
+        g_strdup_printf("%" PRIx64 " %" PRIx64 " %" PRIx64 " %lx.%lx", file.st_dev, file.st_ino,
+                        file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+    struct elf_image *image = g_hash_table_lookup(open_images, identity);
+
+    if (!image)
+        return read_image(fd, g_steal_pointer(&identity));
+    close(fd);
+    image->holders++;
+    return image;
 }
 
 void elf_image_free(struct elf_image *image)
 {
-    if (!image)
+    if (!image || --image->holders)
         return;
-    g_clear_pointer(&image->cfi, dwarf_cfi_end);
+    g_hash_table_remove(open_images, image->identity);
+    g_hash_table_unref(image->memos);
+    g_hash_table_unref(image->exports);
+    if (image->cfi)
+        dwarf_cfi_end(image->cfi);
     g_clear_pointer(&image->functions, g_array_unref);
-    g_clear_pointer(&image->symbols, g_array_unref);
+    symbol_table_free(image->symbols);
     g_array_unref(image->segments);
     elf_end(image->elf);
     close(image->fd);
+    g_free(image->identity);
     g_free(image);
+}
+
+Elf *elf_image_elf(const struct elf_image *image)
+{
+    return image->elf;
+}
+
+void *elf_image_memo(const struct elf_image *image, const void *key)
+{
+    const struct memo *memo = g_hash_table_lookup(image->memos, key);
+
+    return memo ? memo->value : NULL;
+}
+
+void elf_image_set_memo(struct elf_image *image, const void *key, void *value, GDestroyNotify free)
+{
+    g_hash_table_insert(image->memos, (void *)key,
+                        g_memdup2(&(struct memo){value, free}, sizeof(struct memo)));
 }
 
 int elf_image_fd(const struct elf_image *image)
@@ -121,9 +187,19 @@ int elf_image_fd(const struct elf_image *image)
     return image->fd;
 }
 
-void elf_image_release_pages(const struct elf_image *image)
+static void release_pages(void *identity, void *pointer, void *unused)
 {
+    const struct elf_image *image = pointer;
+
+    (void)identity;
+    (void)unused;
     madvise((void *)image->file.bytes, image->file.size, MADV_DONTNEED);
+}
+
+void elf_images_release_pages(void)
+{
+    if (open_images)
+        g_hash_table_foreach(open_images, release_pages, NULL);
 }
 
 static const GElf_Phdr *segment_at(const struct elf_image *image, uint64_t address)
@@ -201,7 +277,7 @@ static Elf_Data *next_section(const struct elf_image *image, Elf_Scn **section, 
     return NULL;
 }
 
-uint64_t elf_image_export(const struct elf_image *image, const char *name)
+static uint64_t find_export(const struct elf_image *image, const char *name)
 {
     enum {
         SUPERSEDED = 0x8000
@@ -222,6 +298,37 @@ uint64_t elf_image_export(const struct elf_image *image, const char *name)
     return 0;
 }
 
+uint64_t elf_image_export(const struct elf_image *image, const char *name)
+{
+    void *address = NULL;
+
+    if (!g_hash_table_lookup_extended(image->exports, name, NULL, &address)) {
+        address = GSIZE_TO_POINTER(find_export(image, name));
+        g_hash_table_insert(image->exports, g_strdup(name), address);
+    }
+    return GPOINTER_TO_SIZE(address);
+}
+
+/* A probe's note holds three addresses, and then its provider, its name and its arguments. */
+bool elf_image_has_usdt(const struct elf_image *image, const char *provider, const char *name)
+{
+    Elf_Data *notes = elf_section_named(image->elf, ".note.stapsdt");
+    struct cursor rest = notes ? cursor_over(notes->d_buf, notes->d_size) : (struct cursor){0};
+
+    while (cursor_left(&rest)) {
+        uint64_t owner_bytes = cursor_uint(&rest, 4), note_bytes = cursor_uint(&rest, 4);
+
+        cursor_take(&rest, 4 + ((owner_bytes + 3) & ~UINT64_C(3))); /* its type, and "stapsdt" */
+
+        struct cursor note =
+            cursor_at(cursor_part(&rest, (note_bytes + 3) & ~UINT64_C(3)), 3 * sizeof(uint64_t));
+
+        if (!strcmp(cursor_string(&note), provider) && !strcmp(cursor_string(&note), name))
+            return true;
+    }
+    return false;
+}
+
 uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address)
 {
     Elf_Scn *section = NULL;
@@ -238,37 +345,16 @@ uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address)
     return 0;
 }
 
-static void read_symbols(struct elf_image *image, uint32_t table_type)
+struct symbol_table *elf_image_symbols(struct elf_image *image)
 {
-    Elf_Scn *section = NULL;
-    GElf_Shdr header;
-    GElf_Sym symbol;
-    Elf_Data *data = next_section(image, &section, table_type, &header);
-
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        struct elf_symbol function = {
-            .range = {symbol.st_value, symbol.st_size},
-            .name = elf_strptr(image->elf, header.sh_link, symbol.st_name),
-        };
-
-        if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size && function.name)
-            g_array_append_val(image->symbols, function);
-    }
+    if (!image->symbols)
+        image->symbols = symbol_table_new(image->elf);
+    return image->symbols;
 }
 
 const char *elf_image_symbol_at(struct elf_image *image, uint64_t address)
 {
-    if (!image->symbols) {
-        image->symbols = g_array_new(false, false, sizeof(struct elf_symbol));
-        /* Of two names for one address the later wins, and the exported one is better known. */
-        read_symbols(image, SHT_SYMTAB);
-        read_symbols(image, SHT_DYNSYM);
-        code_ranges_sort(image->symbols);
-    }
-
-    const struct elf_symbol *symbol = code_ranges_find(image->symbols, address);
-
-    return symbol ? symbol->name : NULL;
+    return symbol_table_name_at(elf_image_symbols(image), address);
 }
 
 const GArray *elf_image_functions(struct elf_image *image)
@@ -305,7 +391,10 @@ static struct unwind_rule rule_of_frame(Dwarf_Frame *frame)
     const struct unwind_rule none = {UNWIND_NONE};
     Dwarf_Op room[3], *saved = NULL, *cfa = NULL;
     size_t saved_count = 0, cfa_count = 0;
+    bool is_signal = false;
 
+    if (dwarf_frame_info(frame, NULL, NULL, &is_signal) >= 0 && is_signal)
+        return (struct unwind_rule){UNWIND_SIGNAL};
     /* libdw spells "undefined" as no operations in our own array. */
     if (dwarf_frame_register(frame, DWARF_RETURN_ADDRESS, room, &saved, &saved_count))
         return none;

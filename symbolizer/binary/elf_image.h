@@ -4,21 +4,31 @@
 
 #include "unwind.h"
 
+#include <libelf.h>
+
 typedef struct elf_image ElfImage;
 
 struct code_range {
     uint64_t start, size;
 };
 
-/* Takes over `fd`. Returns NULL, with `fd` closed, for anything but an x86-64 ELF file. */
+/* Takes over `fd`. Returns NULL, with `fd` closed, for anything but an x86-64 ELF file.
+ * Many processes map one file, so it has one image for as long as anyone holds that. Images are
+ * used by one thread. */
 struct elf_image *elf_image_open(int fd);
 void elf_image_free(struct elf_image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfImage, elf_image_free)
 
 int elf_image_fd(const struct elf_image *image);
 
-/* Gives back the memory that reading the file has taken. It comes back as it is needed. */
-void elf_image_release_pages(const struct elf_image *image);
+Elf *elf_image_elf(const struct elf_image *image);
+
+/* Gives back the memory that reading the files has taken. It comes back as it is needed. */
+void elf_images_release_pages(void);
+
+/* What others have worked out from the file, under a key of theirs. `free` may be NULL. */
+void *elf_image_memo(const struct elf_image *image, const void *key);
+void elf_image_set_memo(struct elf_image *image, const void *key, void *value, GDestroyNotify free);
 
 /* The file's bytes from `address` to the end of its segment; a failed cursor outside the file. */
 struct cursor elf_image_bytes(const struct elf_image *image, uint64_t address);
@@ -35,6 +45,12 @@ uint64_t elf_image_export(const struct elf_image *image, const char *name);
 
 /* What the loader makes the pointer at `address` point at, or 0 if it is not into this file. */
 uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address);
+
+/* Whether the file has that USDT probe. */
+bool elf_image_has_usdt(const struct elf_image *image, const char *provider, const char *name);
+
+/* The image owns the table. */
+struct symbol_table *elf_image_symbols(struct elf_image *image);
 
 /* The name of the function that holds `address`, or NULL. */
 const char *elf_image_symbol_at(struct elf_image *image, uint64_t address);

@@ -77,7 +77,7 @@ static struct part read_part(const struct coreclr_view *clr, const struct part_t
 
 /* Finds the part that holds `address`, and its rule there. Returns false if none does. */
 static bool find_part(const struct coreclr_view *clr, const struct part_table *table,
-                      uint64_t address, uint32_t *index, struct unwind_rule *rule)
+                      uint64_t address, uint32_t *index, struct coreclr_code *code)
 {
     uint8_t info[MAX_UNWIND_INFO_BYTES];
     uint32_t low = 0, high = table->count;
@@ -98,8 +98,9 @@ static bool find_part(const struct coreclr_view *clr, const struct part_table *t
                          (off_t)(table->base + part.unwind_info));
 
     *index = low;
-    *rule = coreclr_unwind_rule(cursor_over(info, (size_t)MAX(size, 0)),
-                                address - table->base - part.begin);
+    code->part = (struct code_range){table->base + part.begin, part.end - part.begin};
+    code->rule = coreclr_unwind_rule(cursor_over(info, (size_t)MAX(size, 0)),
+                                     address - table->base - part.begin);
     return true;
 }
 
@@ -147,7 +148,7 @@ static bool found_stub(uint64_t start, struct coreclr_code *code)
 {
     code->is_stub = true;
     code->start = start;
-    code->rule = unwind_rule_of(DWARF_RSP, 8, 0);
+    code->rule = (struct unwind_rule){UNWIND_SEARCH};
     return true;
 }
 
@@ -169,7 +170,7 @@ static bool find_jit_code(const struct coreclr_view *clr, uint64_t section, uint
     };
 
     if (parts.count > MAX_FUNCLETS || parts.base + read_part(clr, &parts, 0).begin != start ||
-        !find_part(clr, &parts, address, &index, &code->rule))
+        !find_part(clr, &parts, address, &index, code))
         return false;
     code->method = pointer_at(clr, header, layout->header_method);
     code->start = start;
@@ -223,7 +224,7 @@ static bool find_precompiled_code(const struct coreclr_view *clr, uint64_t secti
     };
     uint32_t index = 0;
 
-    if (!find_part(clr, &parts, address, &index, &code->rule))
+    if (!find_part(clr, &parts, address, &index, code))
         return image && found_stub(address, code);
     /* Funclets follow their method, and are no entry points. */
     for (uint32_t back = 0; back <= MIN(index, MAX_FUNCLETS) && !code->method; back++) {
@@ -252,7 +253,13 @@ bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct 
         return found_stub(address, code);
     if (flags & SECTION_JIT)
         return find_jit_code(clr, section, address, code);
-    return section && find_precompiled_code(clr, section, address, code);
+    if (section)
+        return find_precompiled_code(clr, section, address, code);
+
+    /* Write barriers and some stubs are in no section, though in the memory that holds JIT code. */
+    const struct mapping *mapping = process_code_at(clr->process, address);
+
+    return mapping && !strcmp(mapping->path, "/memfd:doublemapper") && found_stub(address, code);
 }
 
 bool coreclr_code_map_makes_sense(const struct coreclr_view *clr)

@@ -7,6 +7,7 @@
 struct coreclr_code {
     uint64_t method; /* its MethodDesc; 0 for a stub, and for precompiled code that has not run */
     uint64_t start;
+    struct code_range part; /* the method's body, or the funclet, that holds the address */
     struct unwind_rule rule;
     bool is_stub, is_jit, is_collectible;
     bool is_funclet; /* an exception's handler */

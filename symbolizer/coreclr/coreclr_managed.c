@@ -27,11 +27,13 @@ static bool find_code(struct managed *managed, const struct code_place *place,
         .kind = SYMBOL_MANAGED,
         .rule = found.rule,
         .start = found.start,
+        .function = found.part,
+        .is_unloadable = found.is_collectible,
         .is_handler = found.is_funclet,
         .is_jit = found.is_jit,
     };
     if (found.is_stub) {
-        code->name = g_strdup(CORECLR_STUB_NAME);
+        code->name = g_strdup(NAME_STUB);
         code->kind = SYMBOL_RUNTIME;
     } else if (found.method) {
         coreclr_describe_method(self->names, found.method, code);
@@ -74,11 +76,15 @@ static void free_managed(struct managed *managed)
 
 static bool check_live_process(struct coreclr_view *clr, GError **error)
 {
+    uint64_t first_global = process_pointer(
+        clr->process, clr->module->bias + elf_image_export(clr->module->image, "g_dacTable"));
+
+    if (!first_global)
+        return fail(error, ERROR_STARTING, "it has not listed its globals yet");
     if (!coreclr_layout_read_descriptor(clr))
         return fail(error, ERROR_FAILED, "its description of itself cannot be read");
     if (!clr->layout.code_map)
-        clr->layout.code_map = process_pointer(
-            clr->process, clr->module->bias + elf_image_export(clr->module->image, "g_dacTable"));
+        clr->layout.code_map = first_global;
     return coreclr_code_map_makes_sense(clr) ||
            fail(error, ERROR_FAILED, "its map of code does not lead to its precompiled images");
 }

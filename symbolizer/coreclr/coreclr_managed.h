@@ -4,6 +4,6 @@
 #include "layout.h"
 #include "managed.h"
 
-/* For a runtime that has started. Checks the layout against the process; returns NULL and sets
+/* Checks the layout against the process; returns NULL and sets
  * `error` to the check that failed. The caller owns the result. */
 struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **error);

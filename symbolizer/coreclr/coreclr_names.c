@@ -279,8 +279,12 @@ void coreclr_describe_method(struct coreclr_names *names, uint64_t method, struc
     uint64_t row = (field(clr, chunk, layout->chunk_token, 2) & part) << TOKEN_PART_BITS |
                    (field(clr, method, layout->method_token, 2) & part);
 
-    code->name = look_up(names, field(clr, chunk, layout->chunk_type, 8), metadata_method_name,
-                         TOKEN_METHOD_DEF | (uint32_t)row);
+    uint64_t type = field(clr, chunk, layout->chunk_type, 8);
+
+    /* Its module may have taken the place of one whose unloading we did not hear of. */
+    if (code->is_unloadable)
+        g_hash_table_remove(names->modules, GSIZE_TO_POINTER(module_of(clr, type)));
+    code->name = look_up(names, type, metadata_method_name, TOKEN_METHOD_DEF | (uint32_t)row);
     /* The others have no body that someone wrote. */
     code->kind = class == METHOD_IL || class == METHOD_INSTANTIATED ? coreclr_kind_of(code->name)
                                                                     : SYMBOL_RUNTIME;

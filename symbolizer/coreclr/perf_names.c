@@ -58,7 +58,7 @@ char *coreclr_respell(const char *perf_map_name, enum symbol_kind *kind)
 
     if (!separator || g_str_has_prefix(perf_map_name, "stub")) {
         *kind = SYMBOL_RUNTIME;
-        return g_strdup(CORECLR_STUB_NAME);
+        return g_strdup(NAME_STUB);
     }
 
     const char *type_end = before_brackets(perf_map_name, separator, "[]");

@@ -1,9 +1,8 @@
 /* What the name of a method says about it, and CoreCLR's spelling of names in its perf map. */
 #pragma once
 
+#include <allocbpf/event.h>
 #include <allocbpf/symbolizer.h>
-
-#define CORECLR_STUB_NAME "[stub]"
 
 /* Much of the runtime is written in C#. `name` is a finished name, or NULL. */
 enum symbol_kind coreclr_kind_of(const char *name);

@@ -52,8 +52,7 @@ struct aot_method {
 
 struct aot_image {
     struct elf_image *elf;
-    assembly_finder *find_assembly;
-    void *context;
+    struct assembly_source source; /* of the search that is under way */
     struct cursor blob, unwind_data, extra_methods, assemblies;
     GArray *methods; /* struct aot_method, sorted */
 };
@@ -106,7 +105,7 @@ static void read_methods(struct aot_image *image, uint64_t info, uint64_t count)
     code_ranges_sort(image->methods);
 }
 
-struct aot_image *aot_image_open(struct elf_image *elf, assembly_finder *find, void *context)
+struct aot_image *aot_image_open(struct elf_image *elf)
 {
     uint64_t info = elf_image_export(elf, "mono_aot_file_info");
     struct cursor fields = elf_image_bytes(elf, info);
@@ -119,8 +118,6 @@ struct aot_image *aot_image_open(struct elf_image *elf, assembly_finder *find, v
 
     *image = (struct aot_image){
         .elf = elf,
-        .find_assembly = find,
-        .context = context,
         .blob = table_at(elf, info + INFO_BLOB),
         .unwind_data = table_at(elf, info + INFO_UNWIND_DATA),
         .extra_methods = table_at(elf, info + INFO_EXTRA_METHODS),
@@ -154,7 +151,7 @@ static const struct metadata *assembly_at(const struct aot_image *image, uint32_
         const char *id = cursor_string(&table);
 
         if (!index--)
-            return image->find_assembly(image->context, name, id);
+            return image->source.find(image->source.context, name, id);
         cursor_string(&table); /* culture */
         cursor_string(&table); /* public key token */
         cursor_take(&table, (-table.at & 7) + VERSION_BYTES);
@@ -231,12 +228,14 @@ static void describe_extra_method(const struct aot_image *image, uint32_t index,
     }
 }
 
-bool aot_image_find(const struct aot_image *image, uint64_t address, struct code_info *code)
+bool aot_image_find(struct aot_image *image, uint64_t address, struct assembly_source source,
+                    struct code_info *code)
 {
     const struct aot_method *method = code_ranges_find(image->methods, address);
 
     if (!method)
         return false;
+    image->source = source;
 
     const struct metadata *own = assembly_at(image, 0);
     struct cursor data = cursor_at(image->unwind_data, method->unwind_offset);
@@ -244,6 +243,7 @@ bool aot_image_find(const struct aot_image *image, uint64_t address, struct code
 
     *code = (struct code_info){
         .kind = SYMBOL_MANAGED,
+        .function = method->range,
         .rule = mono_unwind_rule(ops, address - method->range.start),
     };
     if (own && method->index < metadata_method_count(own))

@@ -11,11 +11,17 @@ typedef struct aot_image AotImage;
 /* Finds the metadata of an assembly by its name and module id. Returns NULL if it is not there. */
 typedef const struct metadata *assembly_finder(void *context, const char *name, const char *id);
 
+struct assembly_source {
+    assembly_finder *find;
+    void *context;
+};
+
 /* Returns NULL if `elf` is not an AOT image of a format that we know. It must outlive the result.
  */
-struct aot_image *aot_image_open(struct elf_image *elf, assembly_finder *find, void *context);
+struct aot_image *aot_image_open(struct elf_image *elf);
 void aot_image_free(struct aot_image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AotImage, aot_image_free)
 
 /* `address` is in the file's terms. Returns false if no method holds it. */
-bool aot_image_find(const struct aot_image *image, uint64_t address, struct code_info *code);
+bool aot_image_find(struct aot_image *image, uint64_t address, struct assembly_source source,
+                    struct code_info *code);

@@ -145,6 +145,7 @@ bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_j
         *code = (struct mono_jit_code){
             .range = entry.range,
             .owner = entry.owner,
+            .is_unloadable = i > 0, /* the root domain is the first */
             .is_trampoline = entry.flags & FLAG_TRAMPOLINE,
             .rule = read_rule(mono, &entry, address),
         };

@@ -7,7 +7,7 @@
 struct mono_jit_code {
     struct code_range range;
     uint64_t owner; /* a MonoMethod, or a MonoTrampInfo */
-    bool is_trampoline;
+    bool is_trampoline, is_unloadable;
     struct unwind_rule rule; /* at the address that was asked for */
 };
 

@@ -14,8 +14,7 @@
 struct mono_managed {
     struct managed managed;
     struct mono_view mono;
-    GHashTable *aot_images; /* struct module -> struct aot_image, or NULL for native code */
-    GHashTable *assemblies; /* module id -> struct metadata, or NULL if it was not found */
+    GHashTable *missing; /* the module ids of assemblies that the process does not map */
 };
 
 static struct metadata *read_assembly(const struct process *process, const char *name,
@@ -25,9 +24,8 @@ static struct metadata *read_assembly(const struct process *process, const char 
 
     for (guint i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-        const char *file = strrchr(mapping->path, '/') + 1;
 
-        if (mapping->offset || g_ascii_strncasecmp(file, name, strlen(name)))
+        if (mapping->offset || g_ascii_strncasecmp(mapping->name, name, strlen(name)))
             continue;
 
         int fd = process_open_mapping(process, mapping);
@@ -44,30 +42,47 @@ static struct metadata *read_assembly(const struct process *process, const char 
     return NULL;
 }
 
+/* Metadata takes megabytes, so all the processes of one runtime share it: module id -> metadata. */
+static GHashTable *assemblies_of(struct elf_image *runtime)
+{
+    static const char key;
+
+    if (!elf_image_memo(runtime, &key))
+        elf_image_set_memo(
+            runtime, &key,
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)metadata_free),
+            (GDestroyNotify)g_hash_table_unref);
+    return elf_image_memo(runtime, &key);
+}
+
 /* Mono maps each assembly's file, and has done so before it runs any code that refers to it. */
 static const struct metadata *find_assembly(void *context, const char *name, const char *id)
 {
     struct mono_managed *self = context;
-    void *metadata = NULL;
+    GHashTable *assemblies = assemblies_of(self->mono.module->image);
+    struct metadata *metadata = g_hash_table_lookup(assemblies, id);
 
-    if (!g_hash_table_lookup_extended(self->assemblies, id, NULL, &metadata)) {
-        process_refresh(self->mono.process);
-        metadata = read_assembly(self->mono.process, name, id);
-        g_hash_table_insert(self->assemblies, g_strdup(id), metadata);
-    }
+    if (metadata || g_hash_table_contains(self->missing, id))
+        return metadata;
+    process_refresh(self->mono.process);
+    metadata = read_assembly(self->mono.process, name, id);
+    g_hash_table_insert(metadata ? assemblies : self->missing, g_strdup(id), metadata);
     return metadata;
 }
 
 static bool find_aot_code(struct mono_managed *self, const struct module *module, uint64_t address,
                           struct code_info *code)
 {
-    void *image = NULL;
+    static const char key;
+    struct aot_image *image = elf_image_memo(module->image, &key);
 
-    if (!g_hash_table_lookup_extended(self->aot_images, module, NULL, &image)) {
-        image = aot_image_open(module->image, find_assembly, self);
-        g_hash_table_insert(self->aot_images, (void *)module, image);
-    }
-    return image && aot_image_find(image, address - module->bias, code);
+    if (!image && (image = aot_image_open(module->image)))
+        elf_image_set_memo(module->image, &key, image, (GDestroyNotify)aot_image_free);
+    if (!image || !aot_image_find(image, address - module->bias,
+                                  (struct assembly_source){find_assembly, self}, code))
+        return false;
+    code->function.start += module->bias;
+    return true;
 }
 
 static bool find_jit_code(const struct mono_view *mono, uint64_t address, struct code_info *code)
@@ -76,7 +91,11 @@ static bool find_jit_code(const struct mono_view *mono, uint64_t address, struct
 
     if (!mono_jit_find(mono, address, &found))
         return false;
-    *code = (struct code_info){.rule = found.rule, .start = found.range.start, .is_jit = true};
+    *code = (struct code_info){.rule = found.rule,
+                               .start = found.range.start,
+                               .function = found.range,
+                               .is_jit = true,
+                               .is_unloadable = found.is_unloadable};
     if (found.is_trampoline) {
         g_autofree char *name = process_string(
             mono->process, process_pointer(mono->process, found.owner + MONO_TRAMPOLINE_NAME));
@@ -151,8 +170,7 @@ static void free_managed(struct managed *managed)
 {
     struct mono_managed *self = (struct mono_managed *)managed;
 
-    g_hash_table_unref(self->aot_images);
-    g_hash_table_unref(self->assemblies);
+    g_hash_table_unref(self->missing);
     g_free(self);
 }
 
@@ -189,8 +207,6 @@ struct managed *mono_managed_new(const struct mono_view *mono, GError **error)
 
     self->managed = (struct managed){&ops, mono->module, "mono --jitmap"};
     self->mono = *mono;
-    self->aot_images = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)aot_image_free);
-    self->assemblies =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)metadata_free);
+    self->missing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return &self->managed;
 }

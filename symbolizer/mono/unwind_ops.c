@@ -76,7 +76,7 @@ struct unwind_rule mono_unwind_rule(struct cursor ops, uint64_t code_offset)
     while (cursor_left(&ops) && machine.position <= code_offset) {
         unsigned op = (unsigned)cursor_uint(&ops, 1);
 
-        /* No call returns into the epilogue, and the code after it is like that before it. */
+        /* The epilogue is known by its bytes, and the code after it is like that before it. */
         if (op == OP_ADVANCE_TO_EPILOGUE)
             break;
         ops.failed |= !execute(&machine, op, &ops);

@@ -1,6 +1,6 @@
 """Debian's 6.1 kernel under QEMU: an older verifier, and no uprobe_multi.
 
-An attach and a launch between them load and arm every BPF program.
+Its attaches and launches between them load and arm every BPF program.
 """
 
 import json
@@ -89,8 +89,18 @@ def test_a_launch_is_recorded_with_its_stacks(guest, runtime):
     assert guest[runtime].split()[0] == ";".join([*chain, "Shop.Leaf"])
 
 
+def test_cpu_samples(guest):
+    methods = "Main", "Obey", "Shares", "CallsSixty", "Sixty"
+
+    assert guest["cpu"].split()[0] == ";".join(f"Known.Spin.{method}" for method in methods)
+
+
+def test_usdt_hits(guest):
+    assert guest["usdt"].endswith(";main;obey;make_orders;make;Order 4800")
+
+
 def test_the_guest_covers_every_program():
     """A new BPF program needs its turn in `init`."""
     programs = {path.name for path in Path(ROOT / "bpf").glob("*.bpf.c")}
 
-    assert programs == {"alloc.bpf.c", "gc.bpf.c", "unload.bpf.c", "launch.bpf.c"}
+    assert programs == {f"{name}.bpf.c" for name in "alloc cpu gc launch unload usdt".split()}

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Workload
+from harness import WORKLOADS, Workload, output_of
 from runtimes import DEBIAN_MONO, DOTNETS, MONOS, RUNTIMES, build_workloads, title
 
 
@@ -78,6 +78,18 @@ def any_load(programs):
     """For behaviour that does not depend on the runtime."""
     with Workload(*DEBIAN_MONO.command(programs, "Load")) as workload:
         yield workload
+
+
+@pytest.fixture
+def native(programs):
+    with Workload(programs / "native") as workload:
+        yield workload
+
+
+@pytest.fixture
+def java_program(tmp_path):
+    output_of("javac", "-Xlint:all", "-Werror", "-d", tmp_path, WORKLOADS / "Hot.java")
+    return ("-XX:-UsePerfData", "-cp", tmp_path, "Hot")
 
 
 @pytest.fixture

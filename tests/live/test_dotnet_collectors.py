@@ -33,7 +33,7 @@ def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
         process = Path(f"/proc/{report_of(log)['processes'][0]['pid']}")
         answers = [json.loads(recording.ask(order)) for order in ("retain 1.5", "plain 0.5")]
         with Recording(log.with_name("attached.mlpd"), "-p", process.name) as attached:
-            answers.append(json.loads(recording.ask("cycle 1.5")))
+            answers.append(json.loads(recording.ask("cycle 1.5 1000")))
             attached.stop()
         time.sleep(0.3)  # for a collection in the background to end
         answers.append(json.loads(recording.ask("collect 2r")))

@@ -177,7 +177,7 @@ def test_every_form_of_a_published_program(dotnet, programs, log, tmp_path, monk
         with Recording(
             tmp_path / "attached.mlpd", "-p", report_of(log)["processes"][0]["pid"]
         ) as attached:
-            answer = json.loads(launched.ask("cycle 1.5 300"))
+            answer = json.loads(launched.ask("cycle 1 1000"))
             attached.stop()
         assert launched.finish().returncode == 0
 

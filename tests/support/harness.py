@@ -114,9 +114,9 @@ def report_of(log: Path) -> Any:
     return json.loads(output_of(ALLOCBPF, "report", log, "-f", "json"))
 
 
-def stacks_of(log: Path) -> dict[tuple[str, ...], int]:
-    """Bytes by folded stack: its frames from the root, and then the type."""
-    lines = output_of(ALLOCBPF, "report", log, "-f", "folded").splitlines()
+def stacks_of(log: Path, *options: Word) -> dict[tuple[str, ...], int]:
+    """The value of each folded stack: its frames from the root, and then any type."""
+    lines = output_of(ALLOCBPF, "report", log, "-f", "folded", *options).splitlines()
     pairs = [line.rsplit(" ", 1) for line in lines]
     return {tuple(stack.split(";")): int(value) for stack, value in pairs}
 
@@ -216,6 +216,16 @@ def share_whole_and_named(stacks: dict[tuple[str, ...], int]) -> float:
         return not any(frame.startswith("[") or "+0x" in frame for frame in frames)
 
     return sum(size for frames, size in stacks.items() if is_named(frames)) / sum(stacks.values())
+
+
+def share_of(
+    stacks: dict[tuple[str, ...], int], holds: Callable[[tuple[str, ...]], object]
+) -> float:
+    return sum(n for frames, n in stacks.items() if holds(frames)) / sum(stacks.values())
+
+
+def is_whole(frames: Sequence[str]) -> bool:
+    return "[truncated]" not in frames and "[unknown]" not in frames
 
 
 def in_pid_namespace(script: str, **variables: Word) -> subprocess.CompletedProcess[str]:

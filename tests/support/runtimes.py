@@ -100,12 +100,16 @@ def build_for_mono(directory: Path) -> None:
         program = directory / f"{source.stem}.exe"
         options = ("-optimize+", "-warn:4", "-warnaserror", f"-out:{program}")
         output_of(DEBIAN_MONO.tool("mcs"), *options, source)
+
+
+def build_native(directory: Path) -> None:
     cc = ["gcc", "-O2", "-Wall", "-Werror", "-fomit-frame-pointer", "-o"]
     library = directory / "libcallback.so"
     output_of(
         *cc, library, "-shared", "-fPIC", "-fno-stack-clash-protection", WORKLOADS / "callback.c"
     )
     output_of(*cc, directory / "embedder", WORKLOADS / "embedder.c")
+    output_of(*cc, directory / "native", WORKLOADS / "native.c")
 
 
 def write_runtime_config(program: Path, **options: object) -> None:
@@ -131,6 +135,7 @@ def build_for_dotnet(directory: Path) -> None:
 
 def build_workloads(directory: Path) -> None:
     build_for_mono(directory)
+    build_native(directory)
     if DOTNETS[0].host.exists():
         # Apart, since Mono would take a .dll for the .exe beside it.
         (directory / "dotnet").mkdir()

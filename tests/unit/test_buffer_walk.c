@@ -30,7 +30,8 @@ static void set_up(void)
     static const struct managed_ops ops = {.find_type = find_type};
     static struct managed managed = {&ops};
 
-    symbolizer = symbolizer_new(NULL, &managed, SYMBOLS_RUNTIME);
+    symbolizer = symbolizer_new(NULL, SYMBOLS_RUNTIME);
+    symbolizer_set_managed(symbolizer, &managed);
 }
 
 static void tear_down(void)

@@ -68,7 +68,7 @@ Test(mono_files, every_precompiled_method_has_a_rule_and_the_name_that_its_symbo
 {
     g_autoptr(Metadata) metadata = metadata_of(open(MSCORLIB, O_RDONLY));
     g_autoptr(ElfImage) image = image_of(MSCORLIB_AOT);
-    g_autoptr(AotImage) aot = aot_image_open(image, if_same_id, metadata);
+    g_autoptr(AotImage) aot = aot_image_open(image);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     int methods = 0;
 
@@ -77,7 +77,7 @@ Test(mono_files, every_precompiled_method_has_a_rule_and_the_name_that_its_symbo
         struct code_info code;
 
         if (!symbol || !g_hash_table_add(seen, (char *)symbol) ||
-            !aot_image_find(aot, address, &code))
+            !aot_image_find(aot, address, (struct assembly_source){if_same_id, metadata}, &code))
             continue;
 
         g_autofree char *name = code.name;
@@ -129,12 +129,13 @@ Test(mono_files, a_damaged_aot_image_gives_methods_or_none)
         damage(random, bytes, 4096, bytes->len - 4096, 30000);
 
         g_autoptr(ElfImage) image = elf_image_open(file_holding(bytes->data, bytes->len));
-        g_autoptr(AotImage) aot = image ? aot_image_open(image, if_same_id, metadata) : NULL;
+        g_autoptr(AotImage) aot = image ? aot_image_open(image) : NULL;
 
         for (int i = 0; aot && i < 2000; i++) {
             struct code_info code = {0};
 
-            found += aot_image_find(aot, g_rand_int(random) % (6 << 20), &code);
+            found += aot_image_find(aot, g_rand_int(random) % (6 << 20),
+                                    (struct assembly_source){if_same_id, metadata}, &code);
             g_free(code.name);
         }
     }

@@ -46,8 +46,8 @@ Test(options, values_in_any_case_and_spacing)
     g_autoptr(Options) options = parse(
         "-p' 12 ' --overhead=0.5% --symbols Perf-Map -f JSON -o 'A B.MLPD' -o b.Folded", NULL);
 
-    cr_assert(options->pid == 12 && options->overhead_percent == 0.5);
-    cr_assert(options->symbols == SYMBOLS_PERF_MAP && options->format == &json_format);
+    cr_assert(options->pid == 12 && options->modes.overhead_percent == 0.5);
+    cr_assert(options->modes.symbols == SYMBOLS_PERF_MAP && options->format == &json_format);
     cr_assert_str_eq(options->log_path, "A B.MLPD");
     cr_assert_eq(options->report_paths->len, 1);
 }
@@ -68,6 +68,21 @@ Test(options, a_reports_log_may_stand_anywhere)
     cr_assert(options->output.top == 3 && options->output.metric == METRIC_OBJECTS);
 }
 
+Test(options, modes_combine_and_alloc_is_the_default)
+{
+    g_autoptr(Options) plain = parse("-p 1", NULL);
+    g_autoptr(Options) machine = parse("-F '499 Hz' --stat", NULL);
+    g_autoptr(Options) all = parse("--cpu --alloc --usdt ' a : b , Size = 2,type=0' -p 1", NULL);
+    const struct usdt_probe *probe = &all->modes.usdt;
+
+    cr_assert(plain->modes.alloc && !plain->modes.cpu_hz);
+    cr_assert(!machine->modes.alloc && machine->modes.cpu_hz == 499);
+    cr_assert(all->modes.alloc && all->modes.cpu_hz == 99);
+    cr_assert(!strcmp(probe->provider, "a") && !strcmp(probe->name, "b"));
+    cr_assert(probe->arguments.size == 2 && probe->arguments.type == 0 &&
+              probe->arguments.type_length == NO_ARGUMENT);
+}
+
 Test(options, each_mistake_is_named)
 {
     const char *const cases[][2] = {
@@ -86,6 +101,13 @@ Test(options, each_mistake_is_named)
         {"-p 1 -f xml", "text, json or folded"},
         {"-p 1 -o out", "must end in .mlpd"},
         {"mono a.exe", "put -- before it"},
+        {"--stat --alloc", "say what to record"},
+        {"-F 10001", "from 1 to 10000"},
+        {"-p 1 --usdt made", "PROVIDER:NAME"},
+        {"-p 1 --usdt a:b,size=12", "from 0 to 11"},
+        {"-p 1 --usdt a:b,colour=1", "not 'a:b,colour=1'"},
+        {"-p 1 --metric cpu", "add --stat"},
+        {"ps -p 1", "not for ps"},
         {"report", "one log"},
         {"report a.mlpd -p 1", "not for report"},
         {"report a.mlpd -o a.mlpd", "must end in .txt"},
@@ -103,10 +125,12 @@ Test(options, each_mistake_is_named)
 Test(options, any_line_gives_options_or_an_error)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(8);
-    const char *const words[] = {"-p", "-n",     "-d",     "-o",         "-f",
-                                 "--", "report", "--top=", "-hp1",       "''",
-                                 "1",  "1.5.m",  "a.json", "--overhead", "99999999999999999999",
-                                 "-"};
+    const char *const words[] = {
+        "-p",     "-n",     "-d",         "-o",         "-f",
+        "--",     "report", "--top=",     "-hp1",       "''",
+        "1",      "1.5.m",  "a.json",     "--overhead", "99999999999999999999",
+        "-",      "--usdt", "a:b,size=1", ":,=",        "-F",
+        "--stat", "ps"};
     int accepted = 0;
 
     for (int round = 0; round < 5000; round++) {

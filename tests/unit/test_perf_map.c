@@ -39,6 +39,20 @@ Test(perf_map, a_line_counts_once_it_is_whole)
     cr_assert_str_eq(perf_map_name_at(map, 0x1000), "HalfWritten");
 }
 
+Test(perf_map, a_file_that_is_written_anew_is_read_anew)
+{
+    int fd = file_holding("", 0);
+    g_autoptr(PerfMap) map = perf_map_new(fd);
+    const char anew[] = "ffff0000000003000 10 New\n4000 10 Newer\n";
+
+    append(fd, map, "1000 40 Old\n");
+    cr_assert_not(perf_map_refresh(map));
+    cr_assert_eq(pwrite(fd, anew, strlen(anew), 0), (ssize_t)strlen(anew));
+    cr_assert(perf_map_refresh(map));
+    cr_assert(!perf_map_name_at(map, 0x1000) && !perf_map_name_at(map, 0x3000));
+    cr_assert_str_eq(perf_map_name_at(map, 0x4000), "Newer");
+}
+
 Test(perf_map, the_spellings_of_other_writers_and_editors_work)
 {
     g_autoptr(PerfMap) map = map_of("\xef\xbb\xbf"

@@ -1,1 +1,4 @@
-add_layer(analysis SOURCES allocations.c collections.c name_table.c profile.c report.c USES event LIBRARIES m)
+add_layer(analysis
+    SOURCES collections.c name_table.c profile.c report.c sites.c threads.c
+    USES event
+    LIBRARIES m)

@@ -11,7 +11,10 @@ struct profile *profile_new(void)
     profile->recording.processes = g_array_new(false, false, sizeof(struct process_row));
     profile->recording.warnings = g_ptr_array_new();
     profile->names = name_table_new();
-    profile->allocations = allocations_new();
+    profile->allocations = sites_new();
+    profile->recording.process_numbers = g_hash_table_new(NULL, NULL);
+    profile->cpu = sites_new();
+    profile->threads = threads_new(profile->names);
     profile->collections = collections_new();
     return profile;
 }
@@ -21,7 +24,10 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     collections_free(profile->collections);
-    allocations_free(profile->allocations);
+    sites_free(profile->allocations);
+    sites_free(profile->cpu);
+    threads_free(profile->threads);
+    g_hash_table_unref(profile->recording.process_numbers);
     name_table_free(profile->names);
     g_ptr_array_unref(profile->recording.warnings);
     g_array_unref(profile->recording.processes);
@@ -34,12 +40,22 @@ static void add_process(struct profile *profile, const struct event *event)
     struct process_row row = {
         .pid = event->pid,
         .name = name_table_intern(profile->names, event->process.name),
-        .runtime = name_table_intern(profile->names, event->process.runtime),
+        .runtime = *event->process.runtime
+                       ? name_table_intern(profile->names, event->process.runtime)
+                       : "",
     };
+    guint number = GPOINTER_TO_UINT(
+        g_hash_table_lookup(recording->process_numbers, GUINT_TO_POINTER(row.pid)));
 
-    if (!recording->processes->len)
+    if (!recording->start_ns)
         recording->start_ns = recording->end_ns = event->time_ns;
+    if (number) {
+        g_array_index(recording->processes, struct process_row, number - 1) = row;
+        return;
+    }
     g_array_append_val(recording->processes, row);
+    g_hash_table_insert(recording->process_numbers, GUINT_TO_POINTER(row.pid),
+                        GUINT_TO_POINTER(recording->processes->len));
 }
 
 static void add_progress(struct event_progress *sum, const struct event_progress *more)
@@ -66,6 +82,8 @@ static void describe_recording(struct profile *profile, const struct event *even
     switch (event->kind) {
     case EVENT_SETTINGS:
         recording->settings = event->settings;
+        if (event->settings.cpu_hz) /* the clock waits for no process */
+            recording->start_ns = recording->end_ns = event->time_ns;
         return;
     case EVENT_PROCESS:
         add_process(profile, event);
@@ -86,7 +104,7 @@ static void describe_recording(struct profile *profile, const struct event *even
     default:
         break;
     }
-    if (recording->processes->len)
+    if (recording->start_ns)
         recording->end_ns = MAX(recording->end_ns, event->time_ns);
 }
 
@@ -96,7 +114,12 @@ static void consume(void *consumer, const struct event *event)
 
     describe_recording(profile, event);
     name_table_consume(profile->names, event);
-    allocations_consume(profile->allocations, event);
+    threads_consume(profile->threads, event);
+    if (event->kind == EVENT_ALLOC)
+        sites_add(profile->allocations, event->pid, event->alloc.type, event->alloc.stack,
+                  (struct amount){event->alloc.bytes, event->alloc.count, event->alloc.samples});
+    if (event->kind == EVENT_CPU)
+        sites_add(profile->cpu, event->pid, 0, event->cpu_stack, (struct amount){0, 1, 1});
     collections_consume(profile->collections, event);
 }
 

@@ -1,8 +1,9 @@
 /* Every analysis behind one sink. A recording and `report` on its log both feed one of these. */
 #pragma once
 
-#include "allocations.h"
 #include "collections.h"
+#include "sites.h"
+#include "threads.h"
 
 typedef struct profile Profile;
 
@@ -15,17 +16,19 @@ struct process_row {
 struct recording {
     struct event_settings settings;
     struct event_progress progress; /* the sums */
-    uint64_t start_ns, end_ns;      /* CLOCK_MONOTONIC; equal if no process was recorded */
+    uint64_t start_ns, end_ns;      /* CLOCK_MONOTONIC; 0 if nothing was recorded */
     bool is_complete, has_command_exit;
     int command_exit;
-    GArray *processes;   /* struct process_row */
-    GPtrArray *warnings; /* those of the recorder and of the log reader */
+    GArray *processes;           /* struct process_row, as each was last */
+    GHashTable *process_numbers; /* PID -> its place among those, from 1 */
+    GPtrArray *warnings;         /* those of the recorder and of the log reader */
 };
 
 struct profile {
     struct recording recording;
     struct name_table *names;
-    struct allocations *allocations;
+    struct sites *allocations, *cpu;
+    struct threads *threads;
     struct collections *collections;
 };
 

@@ -12,10 +12,10 @@
 
 static void warn_of_few_samples(struct report *report)
 {
-    const struct allocation_tables *alloc = &report->alloc;
+    const struct site_tables *alloc = &report->alloc;
     uint64_t samples = alloc->total.samples;
 
-    if (samples >= ENOUGH_SAMPLES ||
+    if (!report->has_gc || samples >= ENOUGH_SAMPLES ||
         (double)alloc->estimated.bytes <= SMALL_SHARE * (double)alloc->total.bytes)
         return;
 
@@ -42,22 +42,32 @@ static void collect_warnings(struct report *report)
                         g_strdup("the log is still being written, or was cut short. This is what "
                                  "it holds so far."));
     if (recording->progress.lost)
-        g_ptr_array_add(report->warnings,
-                        g_strdup_printf("%" PRIu64 " records were lost, as allocbpf fell behind. "
-                                        "Their bytes are counted, but stacks and collections are "
-                                        "missing.",
-                                        recording->progress.lost));
+        g_ptr_array_add(
+            report->warnings,
+            g_strdup_printf(
+                "%" PRIu64 " records were lost, as allocbpf fell behind. "
+                "%s",
+                recording->progress.lost,
+                report->has_alloc
+                    ? "Their bytes are counted, but stacks, collections and samples are missing."
+                    : "Lower the rate with -F."));
     warn_of_few_samples(report);
 }
 
 struct report *report_new(struct profile *profile)
 {
     struct report *report = g_new0(struct report, 1);
+    const struct event_settings *settings = &profile->recording.settings;
 
     report->recording = &profile->recording;
     report->names = profile->names;
     report->duration_ns = report_elapsed_ns(report, profile->recording.end_ns);
-    report->alloc = allocations_tabulate(profile->allocations, profile->names);
+    report->alloc = sites_tabulate(profile->allocations, profile->names);
+    report->has_gc = !settings->lacks_alloc;
+    report->has_alloc = report->has_gc || settings->has_usdt;
+    report->has_cpu = settings->cpu_hz > 0;
+    report->cpu = sites_tabulate(profile->cpu, profile->names);
+    report->threads = threads_tabulate(profile->threads);
     report->gc = collections_tabulate(profile->collections);
     report->warnings = g_ptr_array_new_with_free_func(g_free);
     collect_warnings(report);
@@ -70,7 +80,9 @@ void report_free(struct report *report)
         return;
     g_ptr_array_unref(report->warnings);
     collection_tables_clear(&report->gc);
-    allocation_tables_clear(&report->alloc);
+    site_tables_clear(&report->alloc);
+    site_tables_clear(&report->cpu);
+    g_array_unref(report->threads);
     g_free(report);
 }
 
@@ -81,11 +93,10 @@ uint64_t report_elapsed_ns(const struct report *report, uint64_t time_ns)
 
 const char *report_process_name(const struct report *report, uint32_t pid)
 {
-    const GArray *processes = report->recording->processes;
+    const struct recording *recording = report->recording;
+    guint number =
+        GPOINTER_TO_UINT(g_hash_table_lookup(recording->process_numbers, GUINT_TO_POINTER(pid)));
 
-    for (guint i = 0; i < processes->len; i++) {
-        if (g_array_index(processes, struct process_row, i).pid == pid)
-            return g_array_index(processes, struct process_row, i).name;
-    }
-    return NAME_UNKNOWN;
+    return number ? g_array_index(recording->processes, struct process_row, number - 1).name
+                  : NAME_UNKNOWN;
 }

@@ -9,7 +9,9 @@ struct report {
     const struct recording *recording;
     const struct name_table *names;
     uint64_t duration_ns;
-    struct allocation_tables alloc;
+    bool has_alloc, has_gc, has_cpu; /* whether each was recorded */
+    struct site_tables alloc, cpu;
+    GArray *threads; /* struct thread_row */
     struct collection_tables gc;
     GPtrArray *warnings; /* all that a reader should know before trusting the figures */
 };

@@ -9,10 +9,13 @@ static const char record_help[] =
     "  sudo allocbpf -n Shop -d 30s           find the process by its name; stop after 30 s\n"
     "  sudo allocbpf -- dotnet Shop.dll       launch it, and record from before Main\n"
     "  sudo allocbpf -n Shop -- dotnet run    of all that a command starts, record only Shop\n"
+    "  sudo allocbpf --stat -d 30s            where the CPU goes, in every process\n"
     "  allocbpf report allocbpf-4121.mlpd -f folded | flamegraph.pl > shop.svg\n"
     "\n"
-    "Usage: allocbpf [OPTIONS] (-p PID | -n NAME | -- COMMAND...)\n"
+    "Usage: allocbpf [MODES] [OPTIONS] (-p PID | -n NAME | -- COMMAND...)\n"
+    "       allocbpf --stat [OPTIONS]\n"
     "       allocbpf report LOG [OPTIONS]\n"
+    "       allocbpf ps [-f json]\n"
     "\n"
     "Target\n"
     "  -p, --pid PID         attach to this process\n"
@@ -20,8 +23,15 @@ static const char record_help[] =
     "                        beside a command, record only its processes of that name\n"
     "  -- COMMAND...         launch it, and follow what it starts; under sudo it runs as you\n"
     "\n"
-    "Recording\n"
+    "Modes, which combine\n"
     "      --alloc           sampled allocations, and collections (the default)\n"
+    "      --stat, --cpu     CPU samples, with managed, native and kernel frames, of any process\n"
+    "      --usdt PROVIDER:NAME[,size=ARG][,type=ARG][,length=ARG]\n"
+    "                        each hit of that probe as an allocation. ARG counts from 0. The\n"
+    "                        type is a C string, unless another argument has its length\n"
+    "\n"
+    "Recording\n"
+    "  -F, --frequency HZ    CPU samples a second on each core (99); implies --stat\n"
     "      --overhead PERCENT  the share of the target's CPU that sampling may cost (2);\n"
     "                        at 100 the probes stay armed\n"
     "  -d, --duration TIME   stop after TIME: 30s, 500ms, 2m, 1h. A command is still waited for\n"
@@ -37,12 +47,19 @@ static const char report_help[] =
     "\n"
     "Usage: allocbpf report LOG [OPTIONS]      LOG may be - for standard input\n";
 
+static const char ps_help[] =
+    "Lists the .NET and Mono processes: PID, user, runtime, container and command line. Without\n"
+    "sudo it sees only your own.\n"
+    "\n"
+    "Usage: allocbpf ps [-f text|json]\n";
+
 static const char common_help[] =
     "\n"
     "Report\n"
     "  -f, --format NAME     of standard output: text (the default), json or folded\n"
     "  -o, --output FILE     also write FILE, as .txt, .json or .folded; may repeat\n"
-    "      --metric NAME     the value in folded stacks: bytes (the default) or objects\n"
+    "      --metric NAME     the value in folded stacks: bytes, objects or cpu (the first "
+    "recorded)\n"
     "      --top N           rows in each table of the text report (10)\n"
     "\n"
     "  -h, --help            print this\n"
@@ -54,8 +71,12 @@ void print_help(enum command command)
 {
     g_autofree char *runtimes = runtime_list_supported();
 
+    if (command == COMMAND_PS) {
+        fputs(ps_help, stdout);
+        return;
+    }
     fputs(command == COMMAND_REPORT ? report_help : record_help, stdout);
     fputs(common_help, stdout);
     if (command == COMMAND_RECORD)
-        printf("Records %s.\n", runtimes);
+        printf("Knows %s.\n", runtimes);
 }

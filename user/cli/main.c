@@ -24,6 +24,8 @@ int main(int argc, char **argv)
         puts("allocbpf " ALLOCBPF_VERSION);
         return EXIT_DONE;
     }
+    if (options->command == COMMAND_PS)
+        return (int)ps_command(options);
     return (int)(options->command == COMMAND_REPORT ? report_command(options)
                                                     : record_command(options));
 }

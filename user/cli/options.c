@@ -6,24 +6,31 @@
 #include <getopt.h>
 
 #define DEFAULT_OVERHEAD_PERCENT 2
+#define DEFAULT_CPU_HZ 99
 #define DEFAULT_TOP 10
 
 enum {
     OPERAND = 1, /* what getopt gives for an argument that is no option */
     OPTION_ALLOC = 256,
+    OPTION_STAT,
+    OPTION_USDT,
     OPTION_OVERHEAD,
     OPTION_SYMBOLS,
     OPTION_METRIC,
     OPTION_TOP,
 };
 
-static const char short_options[] = "-:p:n:d:o:f:hV";
+static const char short_options[] = "-:p:n:d:F:o:f:hV";
 
 static const struct option long_options[] = {
     {"pid", required_argument, NULL, 'p'},
     {"name", required_argument, NULL, 'n'},
     {"duration", required_argument, NULL, 'd'},
     {"alloc", no_argument, NULL, OPTION_ALLOC},
+    {"stat", no_argument, NULL, OPTION_STAT},
+    {"cpu", no_argument, NULL, OPTION_STAT},
+    {"frequency", required_argument, NULL, 'F'},
+    {"usdt", required_argument, NULL, OPTION_USDT},
     {"overhead", required_argument, NULL, OPTION_OVERHEAD},
     {"symbols", required_argument, NULL, OPTION_SYMBOLS},
     {"output", required_argument, NULL, 'o'},
@@ -35,10 +42,14 @@ static const struct option long_options[] = {
     {NULL},
 };
 
-static bool is_for_recording(int key)
+static const char *const command_names[] = {[COMMAND_REPORT] = "report", [COMMAND_PS] = "ps"};
+
+static bool is_option_of(enum command command, int key)
 {
-    return key == 'p' || key == 'n' || key == 'd' || key == OPTION_ALLOC ||
-           key == OPTION_OVERHEAD || key == OPTION_SYMBOLS;
+    bool is_common = key == 'f' || key == 'h' || key == 'V';
+    bool is_for_output = key == 'o' || key == OPTION_METRIC || key == OPTION_TOP;
+
+    return command == COMMAND_RECORD || is_common || (command == COMMAND_REPORT && is_for_output);
 }
 
 static bool add_output(struct options *options, const char *path, GError **error)
@@ -74,13 +85,13 @@ static bool set_choice(struct options *options, int key, const char *option, con
                        GError **error)
 {
     static const char *const sources[] = {"auto", "runtime", "perf-map", NULL};
-    static const char *const metrics[] = {"bytes", "objects", NULL};
+    static const char *const metrics[] = {"bytes", "objects", "cpu", NULL};
     int index = 0;
 
     if (!parse_choice(option, value, key == OPTION_SYMBOLS ? sources : metrics, &index, error))
         return false;
     if (key == OPTION_SYMBOLS)
-        options->symbols = index;
+        options->modes.symbols = index;
     else
         options->output.metric = index;
     return true;
@@ -92,9 +103,11 @@ static bool apply(struct options *options, int key, const char *option, const ch
 {
     g_autofree char *value = value_trimmed(argument ? argument : "");
 
-    if (options->command == COMMAND_REPORT && is_for_recording(key))
-        return fail(error, ERROR_USAGE, "%s is an option for recording, not for report.", option);
-    if ((key == 'p' && options->pid) || (key == 'n' && options->name))
+    if (!is_option_of(options->command, key))
+        return fail(error, ERROR_USAGE, "%s is an option for recording, not for %s.", option,
+                    command_names[options->command]);
+    if ((key == 'p' && options->pid) || (key == 'n' && options->name) ||
+        (key == OPTION_USDT && options->modes.usdt.name))
         return fail(error, ERROR_USAGE, "%s can be given only once.", option);
     switch (key) {
     case 'p':
@@ -104,8 +117,18 @@ static bool apply(struct options *options, int key, const char *option, const ch
         return *options->name || fail(error, ERROR_USAGE, "%s needs a name.", option);
     case 'd':
         return parse_duration(option, value, &options->duration_ns, error);
+    case OPTION_ALLOC:
+        options->modes.alloc = true;
+        return true;
+    case OPTION_STAT:
+        options->modes.cpu_hz = options->modes.cpu_hz ? options->modes.cpu_hz : DEFAULT_CPU_HZ;
+        return true;
+    case 'F':
+        return parse_frequency(option, value, &options->modes.cpu_hz, error);
+    case OPTION_USDT:
+        return parse_usdt(option, value, &options->modes.usdt, error);
     case OPTION_OVERHEAD:
-        return parse_percent(option, value, &options->overhead_percent, error);
+        return parse_percent(option, value, &options->modes.overhead_percent, error);
     case OPTION_SYMBOLS:
     case OPTION_METRIC:
         return set_choice(options, key, option, value, error);
@@ -115,11 +138,16 @@ static bool apply(struct options *options, int key, const char *option, const ch
         return add_output(options, value, error);
     case 'f':
         return set_format(options, option, value, error);
-    default: /* --alloc is also the default */
+    default:
         options->wants_help |= key == 'h';
         options->wants_version |= key == 'V';
         return true;
     }
+}
+
+static bool records_metric(const struct modes *modes, enum metric metric)
+{
+    return metric == METRIC_CPU ? modes->cpu_hz > 0 : modes_use_probes(modes);
 }
 
 static bool check_operands(const struct options *options, GError **error)
@@ -130,11 +158,19 @@ static bool check_operands(const struct options *options, GError **error)
         return true;
     if (options->command == COMMAND_REPORT)
         return count == 1 || fail(error, ERROR_USAGE, "report takes one log, not %u.", count);
+    if (options->command == COMMAND_PS)
+        return (!count && options->format != &folded_format) ||
+               fail(error, ERROR_USAGE, "ps takes no arguments but -f text or -f json.");
+    if (options->output.metric != METRIC_DEFAULT &&
+        !records_metric(&options->modes, options->output.metric))
+        return fail(error, ERROR_USAGE, "--metric asks for what would not be recorded: add %s.",
+                    options->output.metric == METRIC_CPU ? "--stat" : "--alloc");
     if (options->pid && (count || options->name))
         return fail(error, ERROR_USAGE,
                     "-p names the target, so it goes with neither -n nor a command.");
-    return options->pid || options->name || count ||
-           fail(error, ERROR_USAGE, "say what to record: -p PID, -n NAME or -- COMMAND.");
+    return options->pid || options->name || count || !modes_use_probes(&options->modes) ||
+           fail(error, ERROR_USAGE,
+                "say what to record: -p PID, -n NAME or -- COMMAND. Only --stat alone needs none.");
 }
 
 /* The option in `word` as it was typed, without its value. */
@@ -185,17 +221,21 @@ struct options *options_parse(int argc, char **argv, GError **error)
     g_autoptr(Options) options = g_new0(struct options, 1);
     g_autoptr(GPtrArray) operands = g_ptr_array_new_with_free_func(g_free);
 
-    options->overhead_percent = DEFAULT_OVERHEAD_PERCENT;
+    options->modes.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
     options->report_paths = g_ptr_array_new_with_free_func(g_free);
     options->format = &text_format;
     options->output.top = DEFAULT_TOP;
-    if (argc > 1 && !g_ascii_strcasecmp(argv[1], "report")) {
-        options->command = COMMAND_REPORT;
-        argc--;
-        argv++;
+    options->output.metric = METRIC_DEFAULT;
+    for (size_t i = COMMAND_REPORT; argc > 1 && i < G_N_ELEMENTS(command_names); i++) {
+        if (!g_ascii_strcasecmp(argv[1], command_names[i]))
+            options->command = i;
     }
-    if (!read_arguments(options, argc, argv, operands, error))
+
+    int skipped = options->command != COMMAND_RECORD;
+
+    if (!read_arguments(options, argc - skipped, argv + skipped, operands, error))
         return NULL;
+    options->modes.alloc |= !options->modes.cpu_hz && !options->modes.usdt.name;
     if (operands->len) {
         g_ptr_array_add(operands, NULL);
         options->operands = (char **)g_ptr_array_steal(operands, NULL);
@@ -210,6 +250,8 @@ void options_free(struct options *options)
     g_ptr_array_unref(options->report_paths);
     g_free(options->log_path);
     g_strfreev(options->operands);
+    g_free(options->modes.usdt.provider);
+    g_free(options->modes.usdt.name);
     g_free(options->name);
     g_free(options);
 }

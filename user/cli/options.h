@@ -2,8 +2,7 @@
 #pragma once
 
 #include "format.h"
-
-#include <allocbpf/symbolizer.h>
+#include "modes.h"
 
 #define LOG_EXTENSION ".mlpd"
 
@@ -12,6 +11,7 @@ typedef struct options Options;
 enum command {
     COMMAND_RECORD,
     COMMAND_REPORT,
+    COMMAND_PS,
 };
 
 struct options {
@@ -22,8 +22,7 @@ struct options {
     char *name;
     char **operands;      /* the command to launch, or the log to read; NULL if there are none */
     uint64_t duration_ns; /* 0: no limit */
-    double overhead_percent;
-    enum symbol_source symbols;
+    struct modes modes;
 
     char *log_path;          /* NULL: the default name */
     GPtrArray *report_paths; /* each has the extension of a format */

@@ -103,6 +103,12 @@ bool outputs_write(struct outputs *outputs, struct profile *profile)
     struct output_options for_files = options->output;
     bool is_written = true;
 
+    if (!report_has_metric(report, options->output.metric)) {
+        say("the log holds no %s.\nLeave out --metric, or record with %s.",
+            options->output.metric == METRIC_CPU ? "CPU samples" : "allocations",
+            options->output.metric == METRIC_CPU ? "--stat" : "--alloc");
+        return false;
+    }
     for_files.with_warnings = true;
     for (guint i = 0; i < outputs->files->len; i++) {
         const char *path = options->report_paths->pdata[i];

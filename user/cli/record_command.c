@@ -135,8 +135,9 @@ static bool load_recorder(struct session *session, GError **error)
 {
     bool is_launch = session->options->operands != NULL;
     struct recorder_options options = {
-        .overhead_percent = session->options->overhead_percent,
+        .modes = &session->options->modes,
         .is_launch = is_launch,
+        .name = is_launch ? session->options->name : NULL,
         .sink = {consume, session},
         .on_idle = is_launch ? NULL : stop_recording,
         .context = session,
@@ -152,8 +153,11 @@ static bool open_files(struct session *session, pid_t pid)
     const struct options *options = session->options;
     g_autoptr(GError) error = NULL;
 
-    session->log_path = options->log_path ? g_strdup(options->log_path)
-                                          : g_strdup_printf("allocbpf-%d" LOG_EXTENSION, pid);
+    if (options->log_path || !pid)
+        session->log_path =
+            g_strdup(options->log_path ? options->log_path : "allocbpf" LOG_EXTENSION);
+    else
+        session->log_path = g_strdup_printf("allocbpf-%d" LOG_EXTENSION, pid);
     session->outputs = outputs_open(options, &error);
     if (session->outputs)
         session->log_fd = log_file_create(session->log_path, &error);
@@ -162,8 +166,10 @@ static bool open_files(struct session *session, pid_t pid)
         return false;
     }
     session->writer = log_writer_new(session->log_fd);
-    recorder_start(session->recorder, pid);
-    return !session->has_failed;
+    if (recorder_start(session->recorder, pid, &error))
+        return !session->has_failed;
+    say_error("cannot record", error);
+    return false;
 }
 
 static void say_cannot_record(pid_t pid, const GError *error)
@@ -176,31 +182,50 @@ static void say_cannot_record(pid_t pid, const GError *error)
     say_error(what, error);
 }
 
-/* Takes over `target`. */
-static bool add_target(struct session *session, struct target *target, GError **error)
+static void announce_start(struct session *session, const char *what)
 {
     uint64_t duration_ns = session->options->duration_ns;
-    g_autofree char *what =
-        g_strdup_printf("%s (PID %d, %s)", target->name, target->pid, target->runtime->description);
 
-    if (!recorder_add(session->recorder, target, error))
-        return false;
     if (session->has_started)
-        return true;
+        return;
     session->has_started = true;
     say("recording %s to %s%s", what, session->log_path,
         duration_ns || session->spawn ? "" : "; Ctrl-C stops");
     if (duration_ns)
         session->duration_source =
             g_timeout_add((guint)(duration_ns / NS_PER_MS), on_duration, session);
+}
+
+/* Takes over `target`. */
+static bool add_target(struct session *session, struct target *target, GError **error)
+{
+    g_autofree char *what =
+        g_strdup_printf("%s (PID %d%s%s)", target->name, target->pid, target->runtime ? ", " : "",
+                        target_runtime_name(target));
+
+    if (!recorder_add(session->recorder, target, error))
+        return false;
+    announce_start(session, what);
     return true;
+}
+
+static bool watch_machine(struct session *session)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!load_recorder(session, &error))
+        say_error("cannot record", error);
+    else if (open_files(session, 0))
+        announce_start(session, "every process");
+    return session->has_started;
 }
 
 static bool attach(struct session *session)
 {
     const struct options *options = session->options;
     g_autoptr(GError) error = NULL;
-    pid_t pid = options->name ? find_process(options->name, &error) : options->pid;
+    pid_t pid =
+        options->name ? find_process(options->name, options->modes.alloc, &error) : options->pid;
 
     if (!pid) {
         g_autofree char *what = g_strdup_printf("cannot attach to %s", options->name);
@@ -209,7 +234,7 @@ static bool attach(struct session *session)
         return false;
     }
 
-    g_autoptr(Target) target = target_await(pid, options->symbols, &error);
+    g_autoptr(Target) target = target_await(pid, &options->modes, &error);
 
     if (target && load_recorder(session, &error) && open_files(session, target->pid) &&
         add_target(session, g_steal_pointer(&target), &error))
@@ -219,7 +244,7 @@ static bool attach(struct session *session)
     return false;
 }
 
-static bool on_runtime(void *context, struct process *process, bool is_late)
+static bool on_target(void *context, struct process *process, bool is_late)
 {
     struct session *session = context;
     const struct options *options = session->options;
@@ -229,7 +254,7 @@ static bool on_runtime(void *context, struct process *process, bool is_late)
     if (options->name && !process_has_name(process, options->name))
         return true;
 
-    struct target *target = target_open(pid, options->symbols, &error);
+    struct target *target = target_open(pid, &options->modes, &error);
 
     if (!target && error->code == ERROR_STARTING)
         return false;
@@ -265,14 +290,26 @@ static bool launch(struct session *session)
             &(struct launch_options){
                 .spawn = session->spawn,
                 .uprobes = recorder_uprobes(session->recorder),
-                .on_runtime = on_runtime,
+                .modes = &session->options->modes,
+                .on_target = on_target,
                 .on_exit = on_command_exit,
                 .context = session,
             },
             &error);
     if (error)
         say_error(NULL, error);
+    if (session->launch && !modes_use_probes(&session->options->modes))
+        announce_start(session, session->options->operands[0]);
     return session->launch != NULL;
+}
+
+static bool start(struct session *session)
+{
+    const struct options *options = session->options;
+
+    if (options->operands)
+        return launch(session);
+    return options->pid || options->name ? attach(session) : watch_machine(session);
 }
 
 static void say_nothing_was_recorded(const struct session *session)
@@ -284,9 +321,14 @@ static void say_nothing_was_recorded(const struct session *session)
     if (!spawn_check(session->spawn, &error))
         say_error(NULL, error);
     else if (options->name)
-        say("nothing was recorded: %s started no managed process named %s.\n"
-            "Check the name, or leave out -n.",
-            options->operands[0], options->name);
+        say("nothing was recorded: %s started no %sprocess named %s.\nCheck the name, or leave out "
+            "-n.",
+            options->operands[0], options->modes.alloc ? "managed " : "", options->name);
+    else if (options->modes.usdt.name)
+        say("nothing was recorded: %s loaded no file with the USDT probe %s:%s%s.\nList a file's "
+            "probes with: readelf --notes FILE",
+            options->operands[0], options->modes.usdt.provider, options->modes.usdt.name,
+            options->modes.alloc ? " beside a runtime" : "");
     else
         say("nothing was recorded: %s started no runtime that allocbpf knows.\nallocbpf records "
             "%s.",
@@ -299,6 +341,10 @@ static enum exit_code finish(struct session *session)
         consume(session, &(struct event){EVENT_COMMAND_EXIT, .time_ns = now_ns(),
                                          .command_exit = session->command_exit});
     consume(session, &(struct event){EVENT_END, .time_ns = now_ns()});
+    /* The clock alone starts at once, and only now do we know whether a name has picked anything.
+     */
+    if (session->spawn && session->options->name && !session->profile->recording.processes->len)
+        session->has_started = false;
     /* The report can use their memory. */
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->recorder, recorder_free);
@@ -321,7 +367,7 @@ enum exit_code record_command(const struct options *options)
     };
 
     catch_signals(&session);
-    if (!(options->operands ? launch(&session) : attach(&session)))
+    if (!start(&session))
         return EXIT_FAILED;
     g_main_loop_run(session.loop);
     return finish(&session);

@@ -118,3 +118,56 @@ bool parse_choice(const char *option, const char *text, const char *const *choic
 
     return fail(error, ERROR_USAGE, "%s takes one of %s; not '%s'.", option, list, trimmed);
 }
+
+bool parse_frequency(const char *option, const char *text, int *hz, GError **error)
+{
+    g_autofree char *number = g_ascii_strdown(text, -1);
+
+    if (g_str_has_suffix(number, "hz"))
+        number[strlen(number) - 2] = '\0';
+    return (parse_positive(option, g_strchomp(number), hz, NULL) && *hz <= MAX_CPU_HZ) ||
+           fail(error, ERROR_USAGE, "%s takes a rate from 1 to %d Hz, not '%s'.", option,
+                MAX_CPU_HZ, text);
+}
+
+static bool parse_usdt_argument(const char *text, struct usdt_arguments *arguments)
+{
+    enum {
+        LAST_ARGUMENT = 11
+    };
+    const char *const keys[] = {"size", "type", "length"};
+    int32_t *const places[] = {&arguments->size, &arguments->type, &arguments->type_length};
+    g_auto(GStrv) pair = g_strsplit(text, "=", 2);
+    guint64 number = 0;
+
+    if (g_strv_length(pair) != 2 ||
+        !g_ascii_string_to_unsigned(g_strstrip(pair[1]), 10, 0, LAST_ARGUMENT, &number, NULL))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (!g_ascii_strcasecmp(g_strstrip(pair[0]), keys[i])) {
+            *places[i] = (int32_t)number;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool parse_usdt(const char *option, const char *text, struct usdt_probe *probe, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text, ",", -1);
+    g_auto(GStrv) names = g_strsplit(parts[0] ? parts[0] : "", ":", -1);
+    bool is_valid = g_strv_length(names) == 2 && *g_strstrip(names[0]) && *g_strstrip(names[1]);
+
+    if (is_valid)
+        *probe = (struct usdt_probe){
+            g_strdup(names[0]), g_strdup(names[1]), {NO_ARGUMENT, NO_ARGUMENT, NO_ARGUMENT}};
+    /* The JVM's class names end in no NUL, which nobody should have to find out. */
+    if (is_valid && !strcmp(names[0], "hotspot") && !strcmp(names[1], "object__alloc"))
+        probe->arguments = (struct usdt_arguments){.size = 3, .type = 1, .type_length = 2};
+    for (char **part = parts + 1; is_valid && *part; part++)
+        is_valid = parse_usdt_argument(*part, &probe->arguments);
+    return is_valid || fail(error, ERROR_USAGE,
+                            "%s takes PROVIDER:NAME[,size=ARG][,type=ARG][,length=ARG], where ARG "
+                            "is from 0 to 11, not '%s'.",
+                            option, text);
+}

@@ -2,9 +2,7 @@
  * function sets `error` to a usage message that names `option`. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "modes.h"
 
 /* 30s, 500ms, 2m, 1h, 1.5s, 1m30s, or a bare number of seconds. */
 bool parse_duration(const char *option, const char *text, uint64_t *ns, GError **error);
@@ -14,6 +12,15 @@ bool parse_percent(const char *option, const char *text, double *percent, GError
 
 /* A whole number from 1 to INT_MAX. */
 bool parse_positive(const char *option, const char *text, int *number, GError **error);
+
+#define MAX_CPU_HZ 10000
+
+/* A whole number up to MAX_CPU_HZ, with or without Hz. */
+bool parse_frequency(const char *option, const char *text, int *hz, GError **error);
+
+/* PROVIDER:NAME[,size=ARG][,type=ARG][,length=ARG]. The caller frees the probe's strings, also on
+ * failure. */
+bool parse_usdt(const char *option, const char *text, struct usdt_probe *probe, GError **error);
 
 /* One of `choices`, which end with NULL; gives its index. */
 bool parse_choice(const char *option, const char *text, const char *const *choices, int *index,

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#define MAX_FIELDS 4
+#define MAX_FIELDS 6
 
 enum field_type {
     FIELD_U64,
@@ -34,7 +34,11 @@ static const struct extension {
     {"file",
      EVENT_SETTINGS,
      {{"overhead", FIELD_DOUBLE, AT(settings.overhead_percent)},
-      {"launch", FIELD_BOOL, AT(settings.is_launch)}}},
+      {"launch", FIELD_BOOL, AT(settings.is_launch)},
+      {"noalloc", FIELD_BOOL, AT(settings.lacks_alloc)},
+      {"usdt", FIELD_BOOL, AT(settings.has_usdt)},
+      {"machine", FIELD_BOOL, AT(settings.is_whole_machine)},
+      {"hz", FIELD_INT, AT(settings.cpu_hz)}}},
     {"process",
      EVENT_PROCESS,
      {{"pid", FIELD_INT, AT(pid)},

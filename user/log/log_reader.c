@@ -159,6 +159,25 @@ static void read_alloc(struct reader *reader, struct buffer *buffer)
     buffer->weights = (struct event_alloc){.count = 1, .samples = 1};
 }
 
+static void read_cpu_sample(struct reader *reader, struct buffer *buffer)
+{
+    struct event event = event_in(buffer, EVENT_CPU, take_pointer(buffer));
+    uint32_t methods[MAX_STACK_DEPTH];
+    size_t depth = 0;
+
+    for (uint64_t left = cursor_uleb(&buffer->records); left && !buffer->records.failed; left--)
+        take_pointer(buffer); /* an address, which says no more than the first method */
+
+    uint64_t left = cursor_uleb(&buffer->records);
+
+    buffer->records.failed |= left > MAX_STACK_DEPTH;
+    for (; left && !buffer->records.failed; left--)
+        methods[depth++] = take_method(reader, buffer);
+    while (depth--)
+        event.cpu_stack = catalog_stack(reader->catalog, event.cpu_stack, methods[depth]);
+    emit(reader, buffer, &event);
+}
+
 static void read_gc(const struct reader *reader, struct buffer *buffer)
 {
     struct event event = event_in(buffer, EVENT_GC, buffer->thread);
@@ -249,6 +268,9 @@ static void read_record(struct reader *reader, struct buffer *buffer)
     switch (record) {
     case MLPD_ALLOC_WITH_STACK:
         read_alloc(reader, buffer);
+        break;
+    case MLPD_CPU_SAMPLE:
+        read_cpu_sample(reader, buffer);
         break;
     case MLPD_GC:
         read_gc(reader, buffer);

@@ -180,6 +180,22 @@ static void put_alloc(struct log_writer *writer, const struct event *event)
         mlpd_put_method(buffer, methods[depth]);
 }
 
+/* mprof-report counts the one address, and passes over the methods. */
+static void put_cpu_sample(struct log_writer *writer, const struct event *event)
+{
+    struct mlpd_buffer *buffer = buffer_for(writer, mlpd_thread_of(event));
+    uint32_t methods[MAX_STACK_DEPTH];
+    size_t depth = stack_tree_methods(writer->stacks, event->cpu_stack, methods);
+
+    mlpd_begin(buffer, MLPD_CPU_SAMPLE, event->time_ns);
+    mlpd_put_pointer(buffer, mlpd_thread_of(event));
+    mlpd_put_unsigned(buffer, 1);
+    mlpd_put_pointer(buffer, depth ? (uint64_t)methods[0] * METHOD_CODE_BYTES + 1 : 0);
+    mlpd_put_unsigned(buffer, depth);
+    for (size_t i = 0; i < depth; i++)
+        mlpd_put_method(buffer, methods[i]);
+}
+
 static void put_gc(struct log_writer *writer, const struct event *event)
 {
     struct mlpd_buffer *buffer = buffer_for(writer, mlpd_thread_of(event));
@@ -259,6 +275,9 @@ static void consume(void *consumer, const struct event *event)
         break;
     case EVENT_ALLOC:
         put_alloc(writer, event);
+        break;
+    case EVENT_CPU:
+        put_cpu_sample(writer, event);
         break;
     case EVENT_GC:
         put_gc(writer, event);

@@ -18,6 +18,7 @@ enum mlpd_record {
     MLPD_NAME = 0x02,
     MLPD_METHOD_NAME = 0x43,
     MLPD_ROOT_REGION = 0x46, /* carries our extension records */
+    MLPD_CPU_SAMPLE = 0x07,
     MLPD_COUNTER_DEFINITIONS = 0x37,
     MLPD_COUNTER_VALUES = 0x47,
     MLPD_SYNC_POINT = 0x0a,

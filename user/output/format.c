@@ -38,3 +38,17 @@ char *format_list(bool as_extensions)
     }
     return g_string_free(list, false);
 }
+
+enum metric metric_in(const struct report *report, enum metric metric)
+{
+    if (metric != METRIC_DEFAULT)
+        return metric;
+    if (!report->has_alloc)
+        return METRIC_CPU;
+    return report->alloc.total.bytes ? METRIC_BYTES : METRIC_OBJECTS;
+}
+
+bool report_has_metric(const struct report *report, enum metric metric)
+{
+    return metric_in(report, metric) == METRIC_CPU ? report->has_cpu : report->has_alloc;
+}

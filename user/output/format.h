@@ -9,6 +9,8 @@
 enum metric {
     METRIC_BYTES,
     METRIC_OBJECTS,
+    METRIC_CPU,
+    METRIC_DEFAULT, /* the first of those that the log holds */
 };
 
 struct output_options {
@@ -25,6 +27,10 @@ struct format {
 };
 
 extern const struct format text_format, json_format, folded_format;
+
+/* The metric that `metric` stands for in this report. */
+enum metric metric_in(const struct report *report, enum metric metric);
+bool report_has_metric(const struct report *report, enum metric metric);
 
 /* Letter case does not matter. Both return NULL if there is no such format. */
 const struct format *format_named(const char *name);

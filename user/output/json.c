@@ -15,12 +15,19 @@ static json_t *processes_of(const struct report *report)
 
     for (guint i = 0; i < rows->len; i++) {
         const struct process_row *row = &g_array_index(rows, struct process_row, i);
-        struct amount amount = allocation_tables_of_process(&report->alloc, row->pid);
+        struct amount alloc = site_tables_of_process(&report->alloc, row->pid);
+        json_t *process = json_pack("{sI ss ss}", "pid", integer(row->pid), "name", row->name,
+                                    "runtime", row->runtime);
 
-        json_array_append_new(list, json_pack("{sI ss ss sI sI}", "pid", integer(row->pid), "name",
-                                              row->name, "runtime", row->runtime, "alloc_bytes",
-                                              integer(amount.bytes), "alloc_count",
-                                              integer(amount.count)));
+        if (report->has_alloc)
+            json_object_update_new(process,
+                                   json_pack("{sI sI}", "alloc_bytes", integer(alloc.bytes),
+                                             "alloc_count", integer(alloc.count)));
+        if (report->has_cpu)
+            json_object_set_new(
+                process, "cpu_samples",
+                json_integer(integer(site_tables_of_process(&report->cpu, row->pid).count)));
+        json_array_append_new(list, process);
     }
     return list;
 }
@@ -58,12 +65,35 @@ static json_t *methods_of(const GArray *rows)
 
 static json_t *alloc_of(const struct report *report)
 {
-    const struct allocation_tables *alloc = &report->alloc;
+    const struct site_tables *alloc = &report->alloc;
 
-    return json_pack("{sb sI sI sI sI so so}", "exact", false, "count", integer(alloc->total.count),
-                     "bytes", integer(alloc->total.bytes), "samples", integer(alloc->total.samples),
-                     "slots", integer(report->recording->progress.slots), "types",
-                     types_of(alloc->types), "methods", methods_of(alloc->methods));
+    return json_pack("{sb sI sI sI sI so so}", "exact", !report->has_gc, "count",
+                     integer(alloc->total.count), "bytes", integer(alloc->total.bytes), "samples",
+                     integer(alloc->total.samples), "slots",
+                     integer(report->recording->progress.slots), "types", types_of(alloc->types),
+                     "methods", methods_of(alloc->methods));
+}
+
+static json_t *cpu_of(const struct report *report)
+{
+    json_t *methods = json_array(), *threads = json_array();
+
+    for (guint i = 0; i < report->cpu.methods->len; i++) {
+        const struct method_row *row = &g_array_index(report->cpu.methods, struct method_row, i);
+
+        json_array_append_new(methods, json_pack("{ss sI sI}", "name", row->name, "self",
+                                                 integer(row->self.count), "total",
+                                                 integer(row->total.count)));
+    }
+    for (guint i = 0; i < report->threads->len; i++) {
+        const struct thread_row *row = &g_array_index(report->threads, struct thread_row, i);
+
+        json_array_append_new(threads, json_pack("{sI sI ss sI}", "pid", integer(row->pid), "tid",
+                                                 integer(row->tid), "name", row->name, "samples",
+                                                 integer(row->samples)));
+    }
+    return json_pack("{sI si so so}", "samples", integer(report->cpu.total.count), "hz",
+                     report->recording->settings.cpu_hz, "methods", methods, "threads", threads);
 }
 
 static json_t *collections_of(const struct report *report)
@@ -104,8 +134,12 @@ static void write_json(FILE *file, const struct report *report,
         json_object_set_new(root, "command_exit", json_integer(recording->command_exit));
     json_object_set_new(root, "warnings", warnings_of(report));
     json_object_set_new(root, "processes", processes_of(report));
-    json_object_set_new(root, "alloc", alloc_of(report));
-    json_object_set_new(root, "gc", collections_of(report));
+    if (report->has_alloc)
+        json_object_set_new(root, "alloc", alloc_of(report));
+    if (report->has_gc)
+        json_object_set_new(root, "gc", collections_of(report));
+    if (report->has_cpu)
+        json_object_set_new(root, "cpu", cpu_of(report));
     json_dumpf(root, file, JSON_INDENT(2));
     fputc('\n', file);
     json_decref(root);

@@ -1,8 +1,8 @@
 add_layer(record
     SOURCES
-        find_process.c launch.c recorder.c ring.c spawn.c target.c uprobes.c
-        source.c alloc_source.c gc_source.c unload_source.c
-        sampling/account.c sampling/alloc_stacks.c sampling/budget.c sampling/buffer_walk.c sampling/estimator.c
+        find_process.c launch.c recorder.c ring.c spawn.c stacks.c target.c uprobes.c
+        source.c alloc_source.c cpu_processes.c cpu_source.c gc_source.c unload_source.c usdt_source.c
+        sampling/account.c sampling/budget.c sampling/buffer_walk.c sampling/estimator.c
         sampling/ledger.c sampling/orphans.c sampling/pacer.c sampling/scale.c
         sampling/site_memory.c sampling/site_search.c sampling/trap_cost.c
     USES event runtime

@@ -1,16 +1,15 @@
 /* Sampled allocations. The pacer decides when probes are armed, this file gives the records their
  * names, and the estimator gives them their weights. See docs/sampling.md. */
-#include "sampling/alloc_stacks.h"
 #include "sampling/buffer_walk.h"
 #include "sampling/estimator.h"
 #include "sampling/pacer.h"
 #include "sampling/site_search.h"
 #include "sampling/trap_cost.h"
 #include "source.h"
+#include "stacks.h"
 
 #include <alloc.skel.h>
 #include <allocbpf/units.h>
-#include <bpf/bpf.h>
 
 /* Reading the counters of thousands of threads takes milliseconds. */
 #define MAX_SHARE_OF_TIME_IN_COUNTERS 300
@@ -22,7 +21,7 @@ struct alloc_watch {
     struct target *target;
     struct pacer *pacer;
     struct estimator *estimator;
-    struct alloc_stacks *stacks;
+    struct stacks *stacks;
     struct site_search *search;
     GArray *threads; /* room for the counters */
     uint64_t next_reading_ns;
@@ -79,7 +78,7 @@ static void release(void *pointer)
     pacer_free(watch->pacer);
     site_search_free(watch->search);
     estimator_free(watch->estimator);
-    alloc_stacks_free(watch->stacks);
+    stacks_free(watch->stacks);
     g_array_unref(watch->threads);
     g_free(watch);
 }
@@ -98,14 +97,14 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         .first_lane = target->index * LANES_PER_TARGET,
         .slots = program->bss->slots,
         .costs_fd = bpf_map__fd(program->maps.costs),
-        .overhead_percent = context->overhead_percent,
+        .overhead_percent = context->modes->overhead_percent,
         .trap_ns = trap_cost_measure_ns(
             context->uprobes, (struct probe_set_options){program->obj, .target = target->index}),
         .are_links_quick = uprobes_are_quick(context->uprobes),
     };
 
     *watch = (struct alloc_watch){context, program, target};
-    watch->stacks = alloc_stacks_new(target->symbolizer, context->catalog);
+    watch->stacks = stacks_new(target->symbolizer, context->catalog);
     watch->search = site_search_new(&(struct site_search_options){
         .program_fd = bpf_program__fd(program->progs.on_bump),
         .target = target->index,
@@ -116,7 +115,7 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         .pid = (uint32_t)target->pid,
         .buffer_bytes = target->runtime->buffer_bytes,
         .unknown_type = intern_unknown(watch, NAME_OF_TYPE),
-        .unknown_stack = alloc_stacks_unknown(watch->stacks),
+        .unknown_stack = stacks_unknown(watch->stacks),
         .sink = context->sink,
     });
     for (int lane = 0; lane < LANES_PER_TARGET; lane++)
@@ -156,7 +155,7 @@ static uint32_t stack_id(const struct alloc_watch *watch, const struct alloc_rec
     struct stack_sample stack = {record->pc, record->sp, record->bp, record->header.copy_address,
                                  copy_of(record)};
 
-    return alloc_stacks_intern(watch->stacks, &stack);
+    return stacks_of_allocation(watch->stacks, &stack);
 }
 
 static void consume_alloc(struct alloc_watch *watch, const struct alloc_record *record)
@@ -223,32 +222,23 @@ static void tick(void *pointer)
         read_counters(watch);
 }
 
-static void take_unsent(struct alloc_watch *watch)
+static bool take_unsent(void *pointer, const void *entry, const struct unsent_sum *sum)
 {
-    int fd = bpf_map__fd(watch->program->maps.unsent);
-    g_autoptr(GArray) keys = g_array_new(false, false, sizeof(struct unsent_key));
-    struct unsent_key key;
-    struct unsent_sum sum;
+    struct alloc_watch *watch = pointer;
+    const struct unsent_key *key = entry;
 
-    for (int i = 0; i < MAX_UNSENT_TYPES && !bpf_map_get_next_key(fd, i ? &key : NULL, &key); i++) {
-        if (key.target == watch->target->index)
-            g_array_append_val(keys, key);
-    }
-    for (guint i = 0; i < keys->len; i++) {
-        key = g_array_index(keys, struct unsent_key, i);
-        if (bpf_map_lookup_and_delete_elem(fd, &key, &sum) || !sum.weight)
-            continue;
+    if (sum)
         estimator_add_unsent(watch->estimator,
                              &(struct sample){
-                                 .tid = key.tid,
+                                 .tid = key->tid,
                                  .time_ns = now_ns(),
-                                 .lane = key.role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL,
-                                 .weight = (double)sum.weight / WEIGHT_ONE,
+                                 .lane = key->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL,
+                                 .weight = (double)sum->weight / WEIGHT_ONE,
                                  .thinning = 1,
-                                 .type = type_id_of_handle(watch, key.type_handle),
-                                 .size_bytes = sum.weighted_bytes / sum.weight,
+                                 .type = type_id_of_handle(watch, key->type_handle),
+                                 .size_bytes = sum->weighted_bytes / sum->weight,
                              });
-    }
+    return key->target == watch->target->index;
 }
 
 static void warn_at_end(const struct alloc_watch *watch)
@@ -270,10 +260,11 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
 {
     struct alloc_watch *watch = pointer;
 
-    take_unsent(watch);
+    source_take_unsent(bpf_map__fd(watch->program->maps.unsent), sizeof(struct unsent_key),
+                       take_unsent, watch);
     read_counters(watch);
     estimator_settle(watch->estimator, now_ns(), is_last);
-    alloc_stacks_name_late(watch->stacks, is_last);
+    stacks_name_late(watch->stacks, is_last);
     pacer_take_progress(watch->pacer, progress);
     if (is_last)
         warn_at_end(watch);
@@ -285,6 +276,7 @@ static void disarm(void *watch)
 }
 
 const struct source_ops alloc_source = {
+    .is_wanted = source_for_alloc,
     .open = open_program,
     .close = close_program,
     .arm = arm,

@@ -49,60 +49,79 @@ static bool is_called(pid_t pid, const char *program, const char *name)
 
 bool process_has_name(struct process *process, const char *name)
 {
+    pid_t pid = process_pid(process);
     g_autofree char *program = runtime_program_name(process);
 
-    return program && is_called(process_pid(process), program, name);
+    return is_called(pid, program, name);
 }
 
 static void append_process(GString *list, pid_t pid)
 {
-    size_t size = 0;
-    g_autofree char *command_line = proc_read(pid, "cmdline", &size);
-
-    for (size_t i = 0; i + 1 < size; i++)
-        command_line[i] = (char)(command_line[i] ? command_line[i] : ' ');
-
-    g_autofree char *start = g_strndup(command_line ? command_line : "", MAX_COMMAND_LINE_BYTES);
+    g_autofree char *command_line = proc_command_line(pid);
+    g_autofree char *start = g_strndup(command_line, MAX_COMMAND_LINE_BYTES);
     g_autofree char *text = printable(start);
 
     g_string_append_printf(list, "%9d  %s\n", pid, text);
 }
 
-pid_t find_process(const char *name, GError **error)
+GArray *list_processes(void)
 {
     g_autoptr(GDir) directory = g_dir_open("/proc", 0, NULL);
-    g_autoptr(GString) list = g_string_new(NULL);
-    g_autoptr(GError) denial = NULL;
-    pid_t found = 0;
-    int count = 0;
+    GArray *pids = g_array_new(false, false, sizeof(pid_t));
 
     for (const char *entry; directory && (entry = g_dir_read_name(directory));) {
         pid_t pid = (pid_t)g_ascii_strtoll(entry, NULL, 10);
-        g_autoptr(GError) problem = NULL;
-        g_autofree char *assembly = pid > 0 ? proc_assembly_name(pid) : NULL;
 
-        if (pid <= 0 || pid == getpid() || !is_called(pid, assembly, name))
-            continue;
-
-        /* sudo, a shell or an editor may have the same name among its arguments. */
-        g_autoptr(Process) process = process_open(pid, &problem);
-
-        if (!denial && g_error_matches(problem, ALLOCBPF_ERROR, ERROR_DENIED))
-            denial = g_steal_pointer(&problem);
-        if (!process || !process_has_name(process, name))
-            continue;
-        append_process(list, pid);
-        found = pid;
-        count++;
+        if (pid > 0 && pid != getpid())
+            g_array_append_val(pids, pid);
     }
-    if (count > 1)
-        fail(error, ERROR_FAILED, "%d processes have that name:\n%sPick one with -p PID.", count,
-             list->str);
-    else if (!count && denial)
+    return pids;
+}
+
+/* Sorts those of that name by whether they are managed. Sets `denial` if it could not read one. */
+static void collect(const char *name, GArray *managed, GArray *native, GError **denial)
+{
+    g_autoptr(GArray) pids = list_processes();
+
+    for (guint i = 0; i < pids->len; i++) {
+        pid_t pid = g_array_index(pids, pid_t, i);
+        g_autofree char *assembly = proc_assembly_name(pid);
+        g_autoptr(GError) problem = NULL;
+        g_autoptr(Process) process =
+            is_called(pid, assembly, name) ? process_open(pid, &problem) : NULL;
+
+        if (!*denial && g_error_matches(problem, ALLOCBPF_ERROR, ERROR_DENIED))
+            *denial = g_steal_pointer(&problem);
+        /* sudo, a shell or an editor may have the same name among its arguments. */
+        if (process && process_has_name(process, name))
+            g_array_append_val(runtime_is_loaded(process) ? managed : native, pid);
+    }
+}
+
+pid_t find_process(const char *name, bool must_be_managed, GError **error)
+{
+    g_autoptr(GArray) managed = g_array_new(false, false, sizeof(pid_t));
+    g_autoptr(GArray) native = g_array_new(false, false, sizeof(pid_t));
+    g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(GError) denial = NULL;
+
+    collect(name, managed, native, &denial);
+
+    const GArray *found = managed->len || must_be_managed ? managed : native;
+
+    if (found->len == 1)
+        return g_array_index(found, pid_t, 0);
+    for (guint i = 0; i < found->len; i++)
+        append_process(list, g_array_index(found, pid_t, i));
+    if (found->len)
+        fail(error, ERROR_FAILED, "%u processes have that name:\n%sPick one with -p PID.",
+             found->len, list->str);
+    else if (denial)
         g_propagate_error(error, g_steal_pointer(&denial));
-    else if (!count)
+    else
         fail(error, ERROR_FAILED,
-             "no managed process has that name.\n"
-             "Give the name of its executable or of its entry assembly, or use -p PID.");
-    return count == 1 ? found : 0;
+             "no %sprocess has that name.\n"
+             "Give the name of its executable or of its entry assembly, or use -p PID.",
+             must_be_managed ? "managed " : "");
+    return 0;
 }

@@ -70,6 +70,7 @@ static void disarm(void *pointer)
 }
 
 const struct source_ops gc_source = {
+    .is_wanted = source_for_alloc,
     .open = open_program,
     .close = close_program,
     .arm = arm,

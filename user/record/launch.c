@@ -1,5 +1,6 @@
 #include "launch.h"
 
+#include "target.h"
 #include "uprobes.h"
 
 #include <allocbpf/error.h>
@@ -121,9 +122,10 @@ struct launch *launch_start(const struct launch_options *options, GError **error
     launch->options = *options;
     launch->tracees = g_hash_table_new_full(NULL, NULL, NULL, tracee_free);
     launch->strays = g_hash_table_new(NULL, NULL);
-    if (!load_program(launch, error))
+    launch->is_letting_go = !modes_use_probes(options->modes);
+    if (!launch->is_letting_go && !load_program(launch, error))
         return NULL;
-    if (!seize(spawn_pid(options->spawn))) {
+    if (!launch->is_letting_go && !seize(spawn_pid(options->spawn))) {
         fail(error, ERROR_FAILED,
              "the command cannot be held at its start, as ptrace failed: %s.\n"
              "Start it yourself, and attach with -p PID.",
@@ -206,14 +208,22 @@ static void let_go_if_ready(struct launch *launch, struct tracee *tracee)
     interrupt_threads(process_pid(tracee->process));
 }
 
-static void look_for_runtime(struct launch *launch, struct tracee *tracee)
+static bool has_probes(const struct modes *modes, struct process *process)
+{
+    g_autoptr(GPtrArray) modules =
+        modes->usdt.name ? modules_with_usdt(process, &modes->usdt) : NULL;
+
+    return (!modules || modules->len) && (!modes->alloc || runtime_is_loaded(process));
+}
+
+static void look_for_probes(struct launch *launch, struct tracee *tracee)
 {
     if (launch->is_letting_go || tracee->state == TRACEE_LET_GO)
         return;
     process_refresh(tracee->process);
-    if (tracee->state != TRACEE_HANDLED && runtime_is_loaded(tracee->process))
+    if (tracee->state != TRACEE_HANDLED && has_probes(launch->options.modes, tracee->process))
         tracee->state =
-            launch->options.on_runtime(launch->options.context, tracee->process, tracee->is_late)
+            launch->options.on_target(launch->options.context, tracee->process, tracee->is_late)
                 ? TRACEE_HANDLED
                 : TRACEE_STARTING;
     let_go_if_ready(launch, tracee);
@@ -231,7 +241,7 @@ static void handle_program(struct launch *launch, pid_t pid, bool is_late)
 
     *tracee = (struct tracee){TRACEE_NATIVE, is_late, process};
     g_hash_table_insert(launch->tracees, GINT_TO_POINTER(pid), tracee);
-    look_for_runtime(launch, tracee);
+    look_for_probes(launch, tracee);
     tracee->is_late = false;
     if (tracee->state != TRACEE_LET_GO)
         hook(launch, tracee, loader_hooks, PROBE_LOADER);
@@ -267,7 +277,7 @@ static void handle_stop(struct launch *launch, pid_t tid, int status)
     bool is_ours = !event && signal == SIGURG && is_loader_signal(tracee, tid);
 
     if (tracee && (tracee->state == TRACEE_STARTING ? event == PTRACE_EVENT_CLONE : is_ours))
-        look_for_runtime(launch, tracee);
+        look_for_probes(launch, tracee);
     if (event || is_ours)
         signal = 0;
     if (launch->is_letting_go || (tracee && tracee->state == TRACEE_LET_GO))

@@ -7,6 +7,7 @@
  * forked. */
 #pragma once
 
+#include "modes.h"
 #include "spawn.h"
 
 typedef struct launch Launch;
@@ -16,9 +17,10 @@ struct uprobes;
 struct launch_options {
     struct spawn *spawn; /* not yet released; it must outlive the launch */
     struct uprobes *uprobes;
-    /* A process is being held, and has a runtime that has run no managed code yet, unless
-     * `is_late`. Returns false to be asked again when the process starts its next thread. */
-    bool (*on_runtime)(void *context, struct process *process, bool is_late);
+    const struct modes *modes; /* if they use no probes, nothing is held or traced */
+    /* A process is being held, and has what the modes probe. It has run none of that code yet,
+     * unless `is_late`. Returns false to be asked again when the process starts its next thread. */
+    bool (*on_target)(void *context, struct process *process, bool is_late);
     /* The command has ended: with its exit code, or 128 + N by signal N. */
     void (*on_exit)(void *context, int code);
     void *context;

@@ -1,27 +1,33 @@
 #include "recorder.h"
 
-#include "printable.h"
 #include "ring.h"
 #include "source.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
 #include <glib-unix.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define TICK_MS 100
+/* How long a record may wait in the ring. Each round costs about as much as five CPU samples do. */
+#define PROBE_SLEEP_MS 15
+#define CLOCK_SLEEP_MS 50
+#define RELEASE_PAGES_NS (5 * NS_PER_S)
 #define FLUSH_NS (850 * NS_PER_MS) /* with a tick's delay, still within a second */
 #define MAX_BATCHES_TO_CATCH_UP 8  /* more than the ring and the queue hold */
 #define MAX_NAMED_THREADS 65536
 
-static const struct source_ops *const sources[] = {&alloc_source, &gc_source, &unload_source};
+static const struct source_ops *const sources[] = {&cpu_source, &alloc_source, &usdt_source,
+                                                   &gc_source, &unload_source};
 #define SOURCE_COUNT G_N_ELEMENTS(sources)
 
 /* A target while it is being recorded. */
 struct recorded {
     struct recorder *recorder;
     struct target *target;
-    void *watches[SOURCE_COUNT];
+    void *watches[SOURCE_COUNT]; /* NULL for a source that is not its */
     GHashTable *named_threads;
     int exit_fd;
     guint exit_source;
@@ -30,13 +36,14 @@ struct recorded {
 struct recorder {
     struct recorder_options options;
     struct source_context context;
-    void *programs[SOURCE_COUNT];
+    void *programs[SOURCE_COUNT]; /* NULL for a source that is not wanted */
+    void *global_watches[SOURCE_COUNT];
     struct ring *ring;
     guint ring_source, tick_source;
     struct recorded *targets[MAX_TARGETS];
     unsigned last_index;
     GArray *timed_events; /* since the last flush, in any order */
-    uint64_t flushed_ns, lost;
+    uint64_t flushed_ns, released_ns, lost;
 };
 
 /* Events that hold text cannot be kept, and need no order. */
@@ -44,7 +51,7 @@ static void merge(void *consumer, const struct event *event)
 {
     struct recorder *recorder = consumer;
 
-    if (event->kind == EVENT_ALLOC || event->kind == EVENT_GC)
+    if (event->kind == EVENT_ALLOC || event->kind == EVENT_GC || event->kind == EVENT_CPU)
         g_array_append_vals(recorder->timed_events, event, 1);
     else
         event_emit(recorder->options.sink, event);
@@ -66,12 +73,58 @@ static void name_thread(struct recorded *recorded, uint32_t tid)
 
     g_autofree char *file = g_strdup_printf("task/%u/comm", tid);
     g_autofree char *comm = proc_read(recorded->target->pid, file, NULL);
-    g_autofree char *name = comm ? printable(g_strchomp(comm)) : NULL;
 
-    if (name)
-        event_emit(recorded->recorder->options.sink,
-                   &(struct event){EVENT_THREAD_NAME, (uint32_t)recorded->target->pid, tid,
-                                   .name.text = name});
+    if (comm)
+        source_name_thread(&recorded->recorder->context, (uint32_t)recorded->target->pid, tid,
+                           g_strchomp(comm));
+}
+
+static void consume_in(void *const *watches, const struct record_header *record)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (watches[i])
+            sources[i]->consume(watches[i], record);
+    }
+}
+
+static void flush_in(void *const *watches, bool is_last, struct event_progress *progress)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (watches[i] && sources[i]->flush)
+            sources[i]->flush(watches[i], is_last, progress);
+    }
+}
+
+static void disarm_in(void *const *watches)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (watches[i])
+            sources[i]->disarm(watches[i]);
+    }
+}
+
+static void release_in(void **watches)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (watches[i])
+            sources[i]->release(g_steal_pointer(&watches[i]));
+    }
+}
+
+/* Arms a target's sources, or with none the global ones. */
+static bool arm_in(struct recorder *recorder, void **watches, struct target *target, GError **error)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (!recorder->programs[i] || sources[i]->is_global != !target)
+            continue;
+        watches[i] = sources[i]->arm(&recorder->context, recorder->programs[i], target, error);
+        if (!watches[i]) {
+            disarm_in(watches);
+            release_in(watches);
+            return false;
+        }
+    }
+    return true;
 }
 
 static void handle_record(void *context, const struct record_header *record)
@@ -80,11 +133,11 @@ static void handle_record(void *context, const struct record_header *record)
     struct recorded *recorded =
         record->target < MAX_TARGETS ? recorder->targets[record->target] : NULL;
 
+    consume_in(recorder->global_watches, record);
     if (!recorded)
         return;
     name_thread(recorded, record->tid);
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
-        sources[i]->consume(recorded->watches[i], record);
+    consume_in(recorded->watches, record);
 }
 
 static bool take_batch(struct recorder *recorder)
@@ -100,15 +153,6 @@ static void catch_up(struct recorder *recorder)
 {
     for (int i = 0; i < MAX_BATCHES_TO_CATCH_UP && !take_batch(recorder); i++)
         continue;
-}
-
-static void flush_target(struct recorded *recorded, bool is_last, struct event_progress *progress)
-{
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (sources[i]->flush)
-            sources[i]->flush(recorded->watches[i], is_last, progress);
-    }
-    process_release_pages(recorded->target->process);
 }
 
 static void deliver(struct recorder *recorder, struct event_progress progress)
@@ -134,21 +178,19 @@ static void flush(struct recorder *recorder)
     catch_up(recorder);
     for (size_t i = 0; i < MAX_TARGETS; i++) {
         if (recorder->targets[i])
-            flush_target(recorder->targets[i], false, &progress);
+            flush_in(recorder->targets[i]->watches, false, &progress);
     }
+    flush_in(recorder->global_watches, false, &progress);
     deliver(recorder, progress);
-}
-
-static void disarm(struct recorded *recorded)
-{
-    for (size_t i = 0; i < SOURCE_COUNT && recorded->watches[i]; i++)
-        sources[i]->disarm(recorded->watches[i]);
+    if (recorder->flushed_ns - recorder->released_ns >= RELEASE_PAGES_NS) {
+        recorder->released_ns = recorder->flushed_ns;
+        elf_images_release_pages();
+    }
 }
 
 static void release(struct recorded *recorded)
 {
-    for (size_t i = 0; i < SOURCE_COUNT && recorded->watches[i]; i++)
-        sources[i]->release(recorded->watches[i]);
+    release_in(recorded->watches);
     g_clear_handle_id(&recorded->exit_source, g_source_remove);
     if (recorded->exit_fd >= 0)
         close(recorded->exit_fd);
@@ -163,11 +205,10 @@ static void finish(struct recorded *recorded)
     struct recorder *recorder = recorded->recorder;
     struct event_progress progress = {0};
 
-    disarm(recorded);
+    disarm_in(recorded->watches);
     catch_up(recorder);
-    flush_target(recorded, true, &progress);
-    source_warn(&recorder->context, recorded->target,
-                symbolizer_perf_map_problem(recorded->target->symbolizer));
+    flush_in(recorded->watches, true, &progress);
+    source_warn_of_names(&recorder->context, recorded->target);
     release(recorded);
     deliver(recorder, progress);
 }
@@ -214,7 +255,7 @@ static void tick_target(struct recorded *recorded)
         return;
     }
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (sources[i]->tick)
+        if (recorded->watches[i] && sources[i]->tick)
             sources[i]->tick(recorded->watches[i]);
     }
 }
@@ -227,9 +268,19 @@ static gboolean on_tick(void *context)
         if (recorder->targets[i])
             tick_target(recorder->targets[i]);
     }
-    if (!is_idle(recorder) && now_ns() - recorder->flushed_ns >= FLUSH_NS)
+    if ((!is_idle(recorder) || recorder->options.modes->cpu_hz) &&
+        now_ns() - recorder->flushed_ns >= FLUSH_NS)
         flush(recorder);
     return G_SOURCE_CONTINUE;
+}
+
+/* Each process that is sampled takes a few, and each CPU. */
+static void allow_more_files(void)
+{
+    struct rlimit files;
+
+    if (!getrlimit(RLIMIT_NOFILE, &files))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 struct recorder *recorder_new(const struct recorder_options *options, GError **error)
@@ -237,22 +288,28 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     g_autoptr(Recorder) recorder = g_new0(struct recorder, 1);
     struct source_context *context = &recorder->context;
 
+    allow_more_files();
     recorder->options = *options;
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
     context->sink = (struct event_sink){merge, recorder};
     context->catalog = catalog_new(context->sink);
-    context->overhead_percent = options->overhead_percent;
+    context->modes = options->modes;
+    context->name = options->name;
     context->uprobes = uprobes_new(error);
     if (!context->uprobes)
         return NULL;
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
         struct bpf_object_skeleton *skeleton = NULL;
 
+        if (!sources[i]->is_wanted(options->modes))
+            continue;
         recorder->programs[i] = sources[i]->open(&skeleton);
         if (!uprobes_load(context->uprobes, skeleton, error))
             return NULL;
     }
-    recorder->ring = ring_open(uprobes_ring_fd(context->uprobes), error);
+    recorder->ring =
+        ring_open(uprobes_ring_fd(context->uprobes),
+                  modes_use_probes(options->modes) ? PROBE_SLEEP_MS : CLOCK_SLEEP_MS, error);
     return recorder->ring ? g_steal_pointer(&recorder) : NULL;
 }
 
@@ -263,8 +320,10 @@ void recorder_free(struct recorder *recorder)
     recorder_stop(recorder);
     ring_free(recorder->ring);
     uprobes_free(recorder->context.uprobes);
-    for (size_t i = 0; i < SOURCE_COUNT; i++)
-        sources[i]->close(recorder->programs[i]);
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (recorder->programs[i])
+            sources[i]->close(recorder->programs[i]);
+    }
     catalog_free(recorder->context.catalog);
     g_array_unref(recorder->timed_events);
     g_free(recorder);
@@ -275,20 +334,32 @@ struct uprobes *recorder_uprobes(const struct recorder *recorder)
     return recorder->context.uprobes;
 }
 
-void recorder_start(struct recorder *recorder, pid_t pid)
+bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
 {
-    struct event settings = {
-        .kind = EVENT_SETTINGS,
-        .pid = (uint32_t)pid,
-        .time_ns = now_ns(),
-        .settings = {clock_ns(CLOCK_REALTIME) / NS_PER_MS, recorder->options.overhead_percent,
-                     recorder->options.is_launch},
-    };
+    const struct modes *modes = recorder->options.modes;
+    bool is_launch = recorder->options.is_launch;
+    struct event settings = {EVENT_SETTINGS, (uint32_t)pid, .time_ns = now_ns()};
 
+    settings.settings = (struct event_settings){
+        .wall_time_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS,
+        .overhead_percent = modes->overhead_percent,
+        .is_launch = is_launch,
+        .lacks_alloc = !modes->alloc,
+        .has_usdt = modes->usdt.name != NULL,
+        .is_whole_machine = !pid,
+        .cpu_hz = modes->cpu_hz,
+    };
+    /* So that a launch's orphans stay our descendants. */
+    if (is_launch && modes->cpu_hz)
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+    recorder->context.scope =
+        (struct cpu_scope){is_launch ? 0 : (uint32_t)pid, is_launch ? (uint32_t)getpid() : 0};
+    recorder->flushed_ns = settings.time_ns;
     event_emit(recorder->options.sink, &settings);
     recorder->ring_source =
         g_unix_fd_add(ring_ready_fd(recorder->ring), G_IO_IN, on_records, recorder);
     recorder->tick_source = g_timeout_add(TICK_MS, on_tick, recorder);
+    return arm_in(recorder, recorder->global_watches, NULL, error);
 }
 
 /* Indexes are used in turn, so that late records of a target that has ended find none. */
@@ -305,19 +376,6 @@ static bool assign_index(struct recorder *recorder, struct target *target, GErro
                 MAX_TARGETS);
 }
 
-static bool arm(struct recorded *recorded, GError **error)
-{
-    struct recorder *recorder = recorded->recorder;
-
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        recorded->watches[i] =
-            sources[i]->arm(&recorder->context, recorder->programs[i], recorded->target, error);
-        if (!recorded->watches[i])
-            return false;
-    }
-    return true;
-}
-
 bool recorder_add(struct recorder *recorder, struct target *target, GError **error)
 {
     if (!assign_index(recorder, target, error)) {
@@ -326,23 +384,21 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
     }
 
     struct recorded *recorded = g_new0(struct recorded, 1);
-    struct event process = {EVENT_PROCESS, (uint32_t)target->pid, .time_ns = now_ns(),
-                            .process = {target->name, target->runtime->description}};
+    uint64_t start_ns = now_ns();
 
     *recorded = (struct recorded){recorder, target, .named_threads = g_hash_table_new(NULL, NULL)};
     recorded->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
-    if (!arm(recorded, error)) {
-        disarm(recorded);
+    if (!arm_in(recorder, recorded->watches, target, error)) {
         release(recorded);
         return false;
     }
     if (is_idle(recorder))
-        recorder->flushed_ns = process.time_ns;
+        recorder->flushed_ns = start_ns;
     recorder->targets[target->index] = recorded;
     if (recorded->exit_fd >= 0)
         recorded->exit_source =
             g_unix_fd_add(recorded->exit_fd, G_IO_IN, on_exit_of_target, recorded);
-    event_emit(recorder->options.sink, &process);
+    source_announce(&recorder->context, target, start_ns);
     if (target->is_late)
         source_warn(&recorder->context, target,
                     "allocbpf was too busy to hold it at its start, so its first allocations may "
@@ -353,10 +409,21 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
 
 void recorder_stop(struct recorder *recorder)
 {
+    struct event_progress progress = {0};
+
+    if (!recorder->ring_source)
+        return;
     g_clear_handle_id(&recorder->ring_source, g_source_remove);
     g_clear_handle_id(&recorder->tick_source, g_source_remove);
+    disarm_in(recorder->global_watches);
     for (size_t i = 0; i < MAX_TARGETS; i++) {
         if (recorder->targets[i])
             finish(recorder->targets[i]);
     }
+    if (!recorder->options.modes->cpu_hz)
+        return;
+    catch_up(recorder);
+    flush_in(recorder->global_watches, true, &progress);
+    release_in(recorder->global_watches);
+    deliver(recorder, progress);
 }

@@ -10,8 +10,9 @@ typedef struct recorder Recorder;
 struct uprobes;
 
 struct recorder_options {
-    double overhead_percent;
+    const struct modes *modes; /* must outlive the recorder, like `name` */
     bool is_launch;
+    const char *name;       /* picks among a launch's processes; may be NULL */
     struct event_sink sink; /* gets nothing before recorder_start */
     /* Called when the last target has exited. May be NULL. */
     void (*on_idle)(void *context);
@@ -26,8 +27,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
 
 struct uprobes *recorder_uprobes(const struct recorder *recorder);
 
-/* Emits EVENT_SETTINGS. `pid` is that of the target or of the launched command. */
-void recorder_start(struct recorder *recorder, pid_t pid);
+/* Emits EVENT_SETTINGS, and starts what needs no target. `pid` is that of the target or of the
+ * launched command, or 0 for the whole machine. */
+bool recorder_start(struct recorder *recorder, pid_t pid, GError **error);
 
 /* Takes over `target`, also on failure, and arms its probes. */
 bool recorder_add(struct recorder *recorder, struct target *target, GError **error);

@@ -14,8 +14,6 @@
 #define NAP_MS 5
 #define SHORT_NAP_MS 1 /* while records pour in */
 #define POURING_BYTES (128U << 10)
-/* The kernel wakes us only for a record that finds the ring empty, and some records decline to. */
-#define MAX_SLEEP_MS 15
 
 struct batch {
     uint8_t *bytes;
@@ -24,7 +22,7 @@ struct batch {
 
 struct ring {
     struct ring_buffer *buffer;
-    int ready_fd, stop_fd;
+    int ready_fd, stop_fd, max_sleep_ms;
     GThread *thread;
     GMutex lock; /* for `buffer` and `filling` */
     struct batch filling, taken;
@@ -60,7 +58,7 @@ static void *drain(void *context)
     size_t waiting;
 
     do {
-        poll(fds, G_N_ELEMENTS(fds), MAX_SLEEP_MS);
+        poll(fds, G_N_ELEMENTS(fds), ring->max_sleep_ms);
         g_mutex_lock(&ring->lock);
         fill_locked(ring);
         waiting = ring->filling.size;
@@ -72,11 +70,12 @@ static void *drain(void *context)
     return NULL;
 }
 
-struct ring *ring_open(int map_fd, GError **error)
+struct ring *ring_open(int map_fd, int max_sleep_ms, GError **error)
 {
     struct ring *ring = g_new0(struct ring, 1);
 
     g_mutex_init(&ring->lock);
+    ring->max_sleep_ms = max_sleep_ms;
     ring->filling.bytes = g_malloc(FULL_BATCH_BYTES + MAX_RECORD_BYTES);
     ring->taken.bytes = g_malloc(FULL_BATCH_BYTES + MAX_RECORD_BYTES);
     ring->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

@@ -11,8 +11,10 @@ struct ring;
 /* The record is followed by its copy, and is valid during the call. */
 typedef void record_handler(void *context, const struct record_header *record);
 
-/* The caller owns the result. Returns NULL and sets `error` on failure. */
-struct ring *ring_open(int map_fd, GError **error);
+/* The kernel wakes the reader only for a record that finds the ring empty, and some records decline
+ * to; those wait for up to `max_sleep_ms`. The caller owns the result. Returns NULL and sets
+ * `error` on failure. */
+struct ring *ring_open(int map_fd, int max_sleep_ms, GError **error);
 void ring_free(struct ring *ring);
 
 /* Readable when there are records to take. */

@@ -11,12 +11,19 @@ struct source_context {
     struct uprobes *uprobes;
     struct catalog *catalog;
     struct event_sink sink; /* takes events in any order of time */
-    double overhead_percent;
+    const struct modes *modes;
+    struct cpu_scope scope;
+    const char *name; /* picks among the processes in scope; may be NULL */
 };
 
 /* `program` is what `open` returned, and `watch` what `arm` returned. `tick` and `flush` may be
  * NULL. */
 struct source_ops {
+    bool (*is_wanted)(const struct modes *modes);
+
+    /* It is armed once for the whole recording, with no target, and gets every record. */
+    bool is_global;
+
     /* Opens the BPF program, and gives its skeleton for the recorder to load. */
     void *(*open)(struct bpf_object_skeleton **skeleton);
     void (*close)(void *program);
@@ -39,7 +46,9 @@ struct source_ops {
     void (*release)(void *watch);
 };
 
-extern const struct source_ops alloc_source, gc_source, unload_source;
+extern const struct source_ops alloc_source, cpu_source, gc_source, unload_source, usdt_source;
+
+bool source_for_alloc(const struct modes *modes);
 
 /* The target's probes that have one of `roles`, for the program in `object`. */
 struct probe_set *source_probes(const struct source_context *context, struct bpf_object *object,
@@ -48,6 +57,21 @@ struct probe_set *source_probes(const struct source_context *context, struct bpf
 /* The same, armed for good. Returns NULL and sets `error` on failure. */
 struct probe_set *source_arm(const struct source_context *context, struct bpf_object *object,
                              const struct target *target, unsigned roles, GError **error);
+
+/* Tells what the target is, at first and when more is known. */
+void source_announce(const struct source_context *context, const struct target *target,
+                     uint64_t time_ns);
+
+void source_name_thread(const struct source_context *context, uint32_t pid, uint32_t tid,
+                        const char *name);
+
+/* Warns of all that kept the target's code from being named. */
+void source_warn_of_names(const struct source_context *context, const struct target *target);
+
+/* Takes out of a BPF map of struct unsent_sum the entries that `take` returns true for. It is asked
+ * without a sum first. */
+typedef bool unsent_taker(void *watch, const void *key, const struct unsent_sum *sum);
+void source_take_unsent(int map_fd, size_t key_bytes, unsent_taker *take, void *watch);
 
 /* Puts a warning about the target into the log and the report. `text` may be NULL. */
 void source_warn(const struct source_context *context, const struct target *target,

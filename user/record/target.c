@@ -4,8 +4,8 @@
 #include <allocbpf/units.h>
 #include <malloc.h>
 
-#define START_UP_NS (2 * NS_PER_S)
 #define SLOW_START_UP_NS (10 * NS_PER_S)
+#define WRAPPER_NS (200 * NS_PER_MS)
 #define RETRY_US 10000
 
 char *target_name_of(pid_t pid)
@@ -16,33 +16,108 @@ char *target_name_of(pid_t pid)
     return name ? name : proc_executable_name(pid);
 }
 
-struct target *target_open(pid_t pid, enum symbol_source symbols, GError **error)
+static void adopt_runtime(struct target *target)
+{
+    g_free(target->name);
+    target->name = target->runtime->ops->program_name(target->pid);
+    symbolizer_set_managed(target->symbolizer, target->runtime->managed);
+}
+
+bool target_find_runtime(struct target *target)
+{
+    unsigned generation = process_generation(target->process);
+    g_autoptr(GError) problem = NULL;
+
+    if (target->runtime || (target->retry_ns ? now_ns() < target->retry_ns
+                                             : generation == target->examined_generation))
+        return false;
+    target->examined_generation = generation;
+    if (!runtime_is_loaded(target->process))
+        return false;
+    g_clear_pointer(&target->runtime_problem, g_free);
+    target->runtime = runtime_open(target->process, false, &problem);
+    if (target->runtime) {
+        adopt_runtime(target);
+        return true;
+    }
+
+    /* A young runtime's tables may be half made. */
+    uint64_t age_ns = process_age_ns(target->process);
+
+    target->retry_ns = now_ns() + (problem->code == ERROR_STARTING ? age_ns / 16 : age_ns);
+    if (problem->code != ERROR_STARTING && age_ns > START_UP_NS)
+        target->runtime_problem =
+            g_strdup_printf("its code is named only by its perf map, since %.*s",
+                            (int)strcspn(problem->message, "\n"), problem->message);
+    return false;
+}
+
+const char *target_runtime_name(const struct target *target)
+{
+    return target->runtime ? target->runtime->description : "";
+}
+
+GPtrArray *modules_with_usdt(struct process *process, const struct usdt_probe *probe)
+{
+    const GArray *mappings = process_mappings(process);
+    GPtrArray *modules = g_ptr_array_new();
+
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct module *module =
+            process_module_at(process, g_array_index(mappings, struct mapping, i).range.start);
+
+        if (module && !g_ptr_array_find(modules, module, NULL) &&
+            elf_image_has_usdt(module->image, probe->provider, probe->name))
+            g_ptr_array_add(modules, (void *)module);
+    }
+    return modules;
+}
+
+static bool has_usdt(struct process *process, const struct usdt_probe *probe, GError **error)
+{
+    g_autoptr(GPtrArray) modules = modules_with_usdt(process, probe);
+
+    return modules->len || fail(error, ERROR_NO_RUNTIME,
+                                "no file that it has loaded has the USDT probe %s:%s.\n"
+                                "List a file's probes with: readelf --notes FILE",
+                                probe->provider, probe->name);
+}
+
+struct target *target_open(pid_t pid, const struct modes *modes, GError **error)
 {
     g_autoptr(Target) target = g_new0(struct target, 1);
 
     target->process = process_open(pid, error);
-    if (!target->process)
+    if (!target->process || (modes->usdt.name && !has_usdt(target->process, &modes->usdt, error)))
         return NULL;
     target->pid = process_pid(target->process);
-    target->runtime = runtime_open(target->process, error);
+    target->name = proc_executable_name(target->pid);
+    target->symbolizer = symbolizer_new(target->process, modes->symbols);
+    if (!modes->alloc) {
+        target_find_runtime(target);
+        return g_steal_pointer(&target);
+    }
+    target->runtime = runtime_open(target->process, true, error);
     if (!target->runtime)
         return NULL;
-    target->name = target->runtime->ops->program_name(target->pid);
-    target->symbolizer = symbolizer_new(target->process, target->runtime->managed, symbols);
+    adopt_runtime(target);
     /* The runtime's disassembly is over. */
-    process_release_pages(target->process);
+    elf_images_release_pages();
     malloc_trim(0);
     return g_steal_pointer(&target);
 }
 
 /* A process in the middle of starting can fail in any way: it may be between two programs, or its
  * runtime's tables may be half made. */
-struct target *target_await(pid_t pid, enum symbol_source symbols, GError **error)
+struct target *target_await(pid_t pid, const struct modes *modes, GError **error)
 {
+    /* A wrapper that is about to call exec would pass for the target, and end the recording. */
+    while (!modes_use_probes(modes) && proc_age_ns(pid) < WRAPPER_NS)
+        g_usleep(RETRY_US);
     for (;;) {
         g_autoptr(GError) problem = NULL;
         uint64_t age_ns = proc_age_ns(pid);
-        struct target *target = target_open(pid, symbols, &problem);
+        struct target *target = target_open(pid, modes, &problem);
 
         if (target)
             return target;
@@ -62,6 +137,7 @@ void target_free(struct target *target)
     symbolizer_free(target->symbolizer);
     runtime_free(target->runtime);
     process_free(target->process);
+    g_free(target->runtime_problem);
     g_free(target->name);
     g_free(target);
 }

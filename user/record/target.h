@@ -1,28 +1,49 @@
 /* A process to record, with all that was found out about it before anything is armed. */
 #pragma once
 
+#include "modes.h"
 #include "runtime.h"
+
+#include <allocbpf/units.h>
+
+#define START_UP_NS (2 * NS_PER_S) /* by when a process has usually loaded its runtime */
 
 typedef struct target Target;
 
 struct target {
     pid_t pid;
-    char *name; /* as runtime_program_name */
+    char *name; /* as runtime_program_name, or else its executable's */
     struct process *process;
-    struct runtime *runtime;
+    struct runtime *runtime; /* may be NULL, unless the modes need one */
     struct symbolizer *symbolizer;
     bool is_late;   /* launched, but not held at its start */
     unsigned index; /* below MAX_TARGETS, while it is being recorded */
+
+    /* While it has no runtime. */
+    char *runtime_problem; /* why the one that it has loaded is of no use */
+    unsigned examined_generation;
+    uint64_t retry_ns;
 };
 
-/* The caller owns the result. Returns NULL and sets `error`: to ERROR_NO_RUNTIME if the process
- * has loaded none so far, and to ERROR_STARTING if it is too early for that one. */
-struct target *target_open(pid_t pid, enum symbol_source symbols, GError **error);
+/* The caller owns the result. Returns NULL and sets `error`: to ERROR_NO_RUNTIME if the process has
+ * not loaded what `modes` probe so far, and to ERROR_STARTING if it is too early for its runtime.
+ */
+struct target *target_open(pid_t pid, const struct modes *modes, GError **error);
 void target_free(struct target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 
-/* The same, but gives a process that has only just started the time to load its runtime. */
-struct target *target_await(pid_t pid, enum symbol_source symbols, GError **error);
+/* The same, but gives a process that has only just started the time to load that. */
+struct target *target_await(pid_t pid, const struct modes *modes, GError **error);
+
+/* Takes its names from a runtime that it has loaded since the last look. Returns whether it had. It
+ * costs little if nothing has changed. */
+bool target_find_runtime(struct target *target);
+
+/* Its runtime and version, or "". */
+const char *target_runtime_name(const struct target *target);
+
+/* The modules of `process` that have `probe`, in an array that the caller owns. */
+GPtrArray *modules_with_usdt(struct process *process, const struct usdt_probe *probe);
 
 /* A name for any process, as a target would have it. The caller frees the result. */
 char *target_name_of(pid_t pid);

@@ -60,6 +60,7 @@ static void release(void *pointer)
 }
 
 const struct source_ops unload_source = {
+    .is_wanted = source_for_alloc,
     .open = open_program,
     .close = close_program,
     .arm = arm,

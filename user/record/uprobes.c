@@ -153,6 +153,16 @@ int uprobes_ring_fd(const struct uprobes *uprobes)
     return uprobes->ring_fd;
 }
 
+static void close_link(void *link)
+{
+    bpf_link__destroy(link);
+}
+
+GPtrArray *bpf_links_new(void)
+{
+    return g_ptr_array_new_with_free_func(close_link);
+}
+
 void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count)
 {
     size_t cpus = (size_t)MAX(libbpf_num_possible_cpus(), 0);
@@ -191,7 +201,7 @@ static struct bpf_program *uprobe_program_of(const struct bpf_object *object)
 {
     struct bpf_program *program = bpf_object__next_program(object, NULL);
 
-    while (bpf_program__type(program) != BPF_PROG_TYPE_KPROBE)
+    while (program && strcmp(bpf_program__section_name(program), "uprobe") != 0)
         program = bpf_object__next_program(object, program);
     return program;
 }
@@ -211,7 +221,7 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
         result = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "ring"), uprobes->ring_fd);
     if (!result)
         result = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "lost"), uprobes->lost_fd);
-    if (!result && uprobes->has_multi)
+    if (!result && uprobes->has_multi && uprobe_program_of(object))
         result =
             bpf_program__set_expected_attach_type(uprobe_program_of(object), ATTACH_UPROBE_MULTI);
     if (!result)

@@ -24,14 +24,17 @@ uint64_t uprobes_lost(const struct uprobes *uprobes);
 /* Whether one link arms many probes (uprobe_multi). Without it, disarming takes far longer. */
 bool uprobes_are_quick(const struct uprobes *uprobes);
 
-/* Loads an opened skeleton, or NULL for one that failed to open. It must include probe.bpf.h and
- * have one uprobe program. */
+/* Loads an opened skeleton, or NULL for one that failed to open. It must include probe.bpf.h, and
+ * have at most one program in the section "uprobe". */
 bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *skeleton,
                   GError **error);
 
 /* For a thread that takes probes out. On a busy host an ordinary thread wakes milliseconds late,
  * while the target pays for traps. Does nothing without the privilege. */
 void thread_make_punctual(void);
+
+/* An array of libbpf's links, which closes those that are taken out of it. The caller owns it. */
+GPtrArray *bpf_links_new(void);
 
 /* Adds up a per-CPU array's element, which is `count` numbers. */
 void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count);

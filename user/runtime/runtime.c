@@ -58,7 +58,27 @@ static void explain_failure(const struct runtime *runtime, const GError *check, 
          runtime->description, check->message, runtime->ops->supported);
 }
 
-struct runtime *runtime_open(struct process *process, GError **error)
+static struct runtime *runtime_new(const struct runtime_ops *ops, struct process *process)
+{
+    struct runtime *runtime = g_malloc0(ops->size);
+
+    *runtime =
+        (struct runtime){ops, process, .probes = g_array_new(false, false, sizeof(struct probe))};
+    return runtime;
+}
+
+char *runtime_describe(struct process *process)
+{
+    const struct runtime_ops *ops = runtime_in(process);
+    g_autoptr(Runtime) runtime = ops ? runtime_new(ops, process) : NULL;
+
+    if (!runtime)
+        return NULL;
+    ops->find_names(runtime, ops->find_module(process), NULL);
+    return g_strdup(runtime->description);
+}
+
+struct runtime *runtime_open(struct process *process, bool with_probes, GError **error)
 {
     g_autofree char *supported = runtime_list_supported();
     const struct runtime_ops *ops = runtime_in(process);
@@ -71,12 +91,11 @@ struct runtime *runtime_open(struct process *process, GError **error)
         return NULL;
     }
 
-    g_autoptr(Runtime) runtime = g_malloc0(ops->size);
+    g_autoptr(Runtime) runtime = runtime_new(ops, process);
     g_autoptr(GError) check = NULL;
 
-    *runtime =
-        (struct runtime){ops, process, .probes = g_array_new(false, false, sizeof(struct probe))};
-    if (ops->examine(runtime, ops->find_module(process), &check))
+    if (ops->find_names(runtime, ops->find_module(process), &check) &&
+        (!with_probes || ops->find_probes(runtime, &check)))
         return g_steal_pointer(&runtime);
     explain_failure(runtime, check, error);
     return NULL;

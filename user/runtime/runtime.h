@@ -28,10 +28,11 @@ struct runtime_ops {
     /* As runtime_program_name. */
     char *(*program_name)(pid_t pid);
 
-    /* Finds and checks everything, and arms nothing. Returns false and sets `error` to the check
-     * that failed. ERROR_STARTING says that it will pass before any managed code runs, by the time
-     * that the runtime starts one more thread. */
-    bool (*examine)(struct runtime *runtime, const struct module *module, GError **error);
+    /* The first sets `description` and `managed`, and the second the rest. Neither arms anything.
+     * They return false and set `error` to the check that failed. ERROR_STARTING says that it will
+     * pass before any managed code runs, by the time that the runtime starts one more thread. */
+    bool (*find_names)(struct runtime *runtime, const struct module *module, GError **error);
+    bool (*find_probes)(struct runtime *runtime, GError **error);
 
     /* Appends a struct thread_bytes for each live thread, and gives the total of all threads that
      * ever were. Returns false if they cannot be read just now. */
@@ -60,12 +61,15 @@ bool runtime_is_loaded(struct process *process);
  * or else the executable. NULL if it has no runtime. The caller frees the result. */
 char *runtime_program_name(struct process *process);
 
+/* Its runtime and version, also one that fails its checks, or NULL. The caller frees the result. */
+char *runtime_describe(struct process *process);
+
 /* The runtimes and versions that we know, in words. The caller frees the result. */
 char *runtime_list_supported(void);
 
 /* Recognises the runtime in `process`, which must outlive the result. The caller owns the result.
  * Returns NULL and sets `error`, to ERROR_NO_RUNTIME if there is none. */
-struct runtime *runtime_open(struct process *process, GError **error);
+struct runtime *runtime_open(struct process *process, bool with_probes, GError **error);
 void runtime_free(struct runtime *runtime);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runtime, runtime_free)
 

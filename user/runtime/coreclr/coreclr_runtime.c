@@ -72,18 +72,26 @@ static bool find_collector(struct process *process, uint64_t heap_pointer,
     return collector->module || fail(error, ERROR_FAILED, "its collector's code was not found");
 }
 
-static bool examine(struct runtime *runtime, const struct module *module, GError **error)
+static bool find_names(struct runtime *runtime, const struct module *module, GError **error)
 {
-    struct coreclr_runtime *self = (struct coreclr_runtime *)runtime;
     struct coreclr_view clr = {runtime->process, module};
     bool has_layout = coreclr_layout_find(module->image, &clr.layout, error);
+
+    runtime->description = g_strstrip(g_strconcat(".NET ", clr.layout.version, NULL));
+    runtime->managed = has_layout ? coreclr_managed_new(&clr, error) : NULL;
+    return runtime->managed != NULL;
+}
+
+static bool find_probes(struct runtime *runtime, GError **error)
+{
+    struct coreclr_runtime *self = (struct coreclr_runtime *)runtime;
+    const struct module *module = runtime->managed->module;
     g_autoptr(Program) program = program_new(module->image);
     struct coreclr_allocators allocators;
     struct coreclr_collector collector = {0};
     struct probe_argument type;
 
-    runtime->description = g_strstrip(g_strconcat(".NET ", clr.layout.version, NULL));
-    if (!has_layout || !coreclr_find_allocators(program, &allocators, error) ||
+    if (!coreclr_find_allocators(program, &allocators, error) ||
         !find_collector(runtime->process, module->bias + allocators.heap_pointer, &collector,
                         error))
         return false;
@@ -93,8 +101,7 @@ static bool examine(struct runtime *runtime, const struct module *module, GError
                                      : NULL;
 
     collector.program = library ? library : program;
-    runtime->managed = coreclr_managed_new(&clr, error);
-    if (!runtime->managed || !coreclr_find_type_argument(program, &allocators, &type, error) ||
+    if (!coreclr_find_type_argument(program, &allocators, &type, error) ||
         !coreclr_add_collector_sites(runtime, &collector, type, error) ||
         !add_unload_sites(runtime, program, error))
         return false;
@@ -114,7 +121,8 @@ const struct runtime_ops coreclr_runtime_ops = {
     .size = sizeof(struct coreclr_runtime),
     .find_module = find_module,
     .program_name = program_name,
-    .examine = examine,
+    .find_names = find_names,
+    .find_probes = find_probes,
     .read_counters = read_counters,
     .supported = ".NET 8, 9 and 10",
 };

@@ -83,19 +83,22 @@ static bool add_unload_site(struct runtime *runtime, const GArray *guards, GErro
     return fail(error, ERROR_FAILED, "the unloading of a domain was not found");
 }
 
-static bool examine(struct runtime *runtime, const struct module *module, GError **error)
+static bool find_names(struct runtime *runtime, const struct module *module, GError **error)
 {
-    struct mono_runtime *self = (struct mono_runtime *)runtime;
     g_autoptr(Program) program = program_new(module->image);
     struct mono_view mono = {runtime->process, module};
     bool has_layout = mono_layout_find(program, &mono.layout, error);
 
     runtime->description = g_strstrip(g_strconcat("Mono ", mono.layout.version, NULL));
-    if (!has_layout)
-        return false;
-    runtime->managed = mono_managed_new(&mono, error);
+    runtime->managed = has_layout ? mono_managed_new(&mono, error) : NULL;
+    return runtime->managed != NULL;
+}
 
-    g_autoptr(GArray) guards = runtime->managed ? mono_find_guards(program, error) : NULL;
+static bool find_probes(struct runtime *runtime, GError **error)
+{
+    struct mono_runtime *self = (struct mono_runtime *)runtime;
+    g_autoptr(Program) program = program_new(runtime->managed->module->image);
+    g_autoptr(GArray) guards = mono_find_guards(program, error);
 
     if (!guards || !mono_add_alloc_sites(runtime, program, guards, &self->counters.thread, error) ||
         !add_gc_sites(runtime, guards, error) || !add_unload_site(runtime, guards, error))
@@ -118,7 +121,8 @@ const struct runtime_ops mono_runtime_ops = {
     .size = sizeof(struct mono_runtime),
     .find_module = find_module,
     .program_name = program_name,
-    .examine = examine,
+    .find_names = find_names,
+    .find_probes = find_probes,
     .read_counters = read_counters,
     .supported = "Mono 6.8 to 6.12 with its default collector, SGen",
 };

@@ -1,4 +1,4 @@
-#include "allocations.h"
+#include "sites.h"
 
 #include "saturate.h"
 
@@ -7,8 +7,8 @@ struct site {
     struct amount amount;
 };
 
-struct allocations {
-    GHashTable *sites; /* a set of struct site */
+struct sites {
+    GHashTable *set; /* of struct site */
     struct amount estimated;
 };
 
@@ -26,20 +26,20 @@ static gboolean sites_equal(const void *left, const void *right)
     return a->stack == b->stack && a->type == b->type && a->pid == b->pid;
 }
 
-struct allocations *allocations_new(void)
+struct sites *sites_new(void)
 {
-    struct allocations *allocations = g_new0(struct allocations, 1);
+    struct sites *sites = g_new0(struct sites, 1);
 
-    allocations->sites = g_hash_table_new_full(hash_site, sites_equal, g_free, NULL);
-    return allocations;
+    sites->set = g_hash_table_new_full(hash_site, sites_equal, g_free, NULL);
+    return sites;
 }
 
-void allocations_free(struct allocations *allocations)
+void sites_free(struct sites *sites)
 {
-    if (!allocations)
+    if (!sites)
         return;
-    g_hash_table_unref(allocations->sites);
-    g_free(allocations);
+    g_hash_table_unref(sites->set);
+    g_free(sites);
 }
 
 static void add(struct amount *sum, struct amount more)
@@ -49,28 +49,26 @@ static void add(struct amount *sum, struct amount more)
     saturating_add(&sum->samples, more.samples);
 }
 
-void allocations_consume(struct allocations *allocations, const struct event *event)
+void sites_add(struct sites *sites, uint32_t pid, uint32_t type, uint32_t stack,
+               struct amount amount)
 {
-    if (event->kind != EVENT_ALLOC)
-        return;
-
-    const struct event_alloc *alloc = &event->alloc;
-    struct amount amount = {alloc->bytes, alloc->count, alloc->samples};
-    struct site key = {event->pid, alloc->type, alloc->stack};
-    struct site *site = g_hash_table_lookup(allocations->sites, &key);
+    struct site key = {pid, type, stack};
+    struct site *site = g_hash_table_lookup(sites->set, &key);
 
     if (!site) {
         site = g_memdup2(&key, sizeof(key));
-        g_hash_table_add(allocations->sites, site);
+        g_hash_table_add(sites->set, site);
     }
     add(&site->amount, amount);
-    if (!alloc->samples || alloc->samples != alloc->count)
-        add(&allocations->estimated, amount);
+    if (!amount.samples || amount.samples != amount.count)
+        add(&sites->estimated, amount);
 }
 
-static int more_first(uint64_t a, uint64_t b)
+static int more_first(struct amount a, struct amount b)
 {
-    return (a < b) - (a > b);
+    if (a.bytes || b.bytes)
+        return (a.bytes < b.bytes) - (a.bytes > b.bytes);
+    return (a.count < b.count) - (a.count > b.count);
 }
 
 static int compare_site_names(const void *left, const void *right, void *names)
@@ -88,18 +86,18 @@ static int compare_site_bytes(const void *left, const void *right)
 {
     const struct site_row *a = left, *b = right;
 
-    return more_first(a->amount.bytes, b->amount.bytes);
+    return more_first(a->amount, b->amount);
 }
 
 /* Ids with equal names become one row, and nothing depends on the order in which ids were given. */
-static GArray *tabulate_sites(const struct allocations *allocations, const struct name_table *names)
+static GArray *tabulate_sites(const struct sites *sites, const struct name_table *names)
 {
-    GArray *table = g_array_sized_new(false, false, sizeof(struct site_row),
-                                      g_hash_table_size(allocations->sites));
+    GArray *table =
+        g_array_sized_new(false, false, sizeof(struct site_row), g_hash_table_size(sites->set));
     GHashTableIter iterator;
     guint kept = 0;
 
-    g_hash_table_iter_init(&iterator, allocations->sites);
+    g_hash_table_iter_init(&iterator, sites->set);
     for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
         struct site_row row = {site->pid, site->stack, name_table_type(names, site->type),
                                site->amount};
@@ -140,7 +138,7 @@ static guint row_for(GArray *table, GHashTable *indexes, const char *name)
 static int compare_types(const void *left, const void *right)
 {
     const struct type_row *a = left, *b = right;
-    int order = more_first(a->amount.bytes, b->amount.bytes);
+    int order = more_first(a->amount, b->amount);
 
     return order ? order : strcmp(a->name, b->name);
 }
@@ -163,7 +161,7 @@ static GArray *tabulate_types(const GArray *sites)
 static int compare_inclusive(const void *left, const void *right)
 {
     const struct method_row *a = left, *b = right;
-    int order = more_first(a->total.bytes, b->total.bytes);
+    int order = more_first(a->total, b->total);
 
     return order ? order : strcmp(a->name, b->name);
 }
@@ -171,7 +169,7 @@ static int compare_inclusive(const void *left, const void *right)
 static int compare_exclusive(const void *left, const void *right)
 {
     const struct method_row *a = left, *b = right;
-    int order = more_first(a->self.bytes, b->self.bytes);
+    int order = more_first(a->self, b->self);
 
     return order ? order : compare_inclusive(left, right);
 }
@@ -220,12 +218,11 @@ static GHashTable *tabulate_processes(const GArray *sites)
     return table;
 }
 
-struct allocation_tables allocations_tabulate(const struct allocations *allocations,
-                                              const struct name_table *names)
+struct site_tables sites_tabulate(const struct sites *sites, const struct name_table *names)
 {
-    struct allocation_tables tables = {.estimated = allocations->estimated};
+    struct site_tables tables = {.estimated = sites->estimated};
 
-    tables.sites = tabulate_sites(allocations, names);
+    tables.sites = tabulate_sites(sites, names);
     tables.types = tabulate_types(tables.sites);
     tables.processes = tabulate_processes(tables.sites);
     tables.methods = tabulate_methods(tables.sites, names);
@@ -234,7 +231,7 @@ struct allocation_tables allocations_tabulate(const struct allocations *allocati
     return tables;
 }
 
-void allocation_tables_clear(struct allocation_tables *tables)
+void site_tables_clear(struct site_tables *tables)
 {
     g_clear_pointer(&tables->types, g_array_unref);
     g_clear_pointer(&tables->methods, g_array_unref);
@@ -242,7 +239,7 @@ void allocation_tables_clear(struct allocation_tables *tables)
     g_clear_pointer(&tables->processes, g_hash_table_unref);
 }
 
-GArray *allocation_tables_inclusive(const struct allocation_tables *tables)
+GArray *site_tables_inclusive(const struct site_tables *tables)
 {
     GArray *table = g_array_new(false, false, sizeof(struct method_row));
 
@@ -251,7 +248,7 @@ GArray *allocation_tables_inclusive(const struct allocation_tables *tables)
     return table;
 }
 
-struct amount allocation_tables_of_process(const struct allocation_tables *tables, uint32_t pid)
+struct amount site_tables_of_process(const struct site_tables *tables, uint32_t pid)
 {
     const struct amount *amount = g_hash_table_lookup(tables->processes, GUINT_TO_POINTER(pid));
 

@@ -1,11 +1,12 @@
-/* Allocations by type, by method and by stack. Memory follows the number of distinct stacks. */
+/* Amounts by process, type and stack, and the tables that follow from them. They are allocations,
+ * or CPU samples, which have a count and no type. Memory follows the number of distinct stacks. */
 #pragma once
 
 #include "name_table.h"
 
 #include <glib.h>
 
-struct allocations;
+struct sites;
 
 struct amount {
     uint64_t bytes, count, samples;
@@ -28,8 +29,9 @@ struct site_row {
     struct amount amount;
 };
 
-/* Each table is sorted by bytes, the most first, and then by name. Methods go by `self`. */
-struct allocation_tables {
+/* Each table is sorted by bytes, or without any by count, the most first, and then by name. Methods
+ * go by `self`. */
+struct site_tables {
     struct amount total;
     struct amount estimated; /* the part of the total whose objects were not all seen */
     GArray *types;           /* struct type_row */
@@ -39,17 +41,17 @@ struct allocation_tables {
 };
 
 /* The caller owns the result. */
-struct allocations *allocations_new(void);
-void allocations_free(struct allocations *allocations);
+struct sites *sites_new(void);
+void sites_free(struct sites *sites);
 
-void allocations_consume(struct allocations *allocations, const struct event *event);
+void sites_add(struct sites *sites, uint32_t pid, uint32_t type, uint32_t stack,
+               struct amount amount);
 
 /* The tables point into `names`. The caller clears them. */
-struct allocation_tables allocations_tabulate(const struct allocations *allocations,
-                                              const struct name_table *names);
-void allocation_tables_clear(struct allocation_tables *tables);
+struct site_tables sites_tabulate(const struct sites *sites, const struct name_table *names);
+void site_tables_clear(struct site_tables *tables);
 
 /* A copy of the methods, sorted by `total`, which the caller owns. */
-GArray *allocation_tables_inclusive(const struct allocation_tables *tables);
+GArray *site_tables_inclusive(const struct site_tables *tables);
 
-struct amount allocation_tables_of_process(const struct allocation_tables *tables, uint32_t pid);
+struct amount site_tables_of_process(const struct site_tables *tables, uint32_t pid);

@@ -1,0 +1,67 @@
+/* Every hit of a USDT probe, as an allocation. */
+#include "stack.bpf.h"
+
+#include <linux/ptrace.h>
+
+#include <bpf/usdt.bpf.h>
+
+struct usdt_arguments arguments;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_UNSENT_TYPES);
+    __type(key, struct usdt_object);
+    __type(value, struct unsent_sum);
+} unsent SEC(".maps");
+
+static __always_inline long argument(struct pt_regs *registers, __s32 index)
+{
+    long value = 0;
+
+    if (index != NO_ARGUMENT)
+        bpf_usdt_arg(registers, (__u32)index, &value);
+    return value;
+}
+
+__noinline int send_hit(const struct usdt_record *record)
+{
+    struct unsent_sum zero = {0}, *sum;
+
+    if (!record || send_with_copy(record, sizeof(*record), 0))
+        return 0;
+    bpf_map_update_elem(&unsent, &record->object, &zero, BPF_NOEXIST);
+    sum = bpf_map_lookup_elem(&unsent, &record->object);
+    if (sum) {
+        __sync_fetch_and_add(&sum->weight, 1);
+        __sync_fetch_and_add(&sum->weighted_bytes, record->size_bytes);
+    }
+    return 0;
+}
+
+SEC("usdt")
+int on_hit(struct pt_regs *registers)
+{
+    long size = argument(registers, arguments.size);
+    __u64 type_bytes = argument(registers, arguments.type_length) + 1;
+    struct usdt_record record = {
+        .header =
+            header_of(RECORD_USDT, sizeof(record), bpf_usdt_cookie(registers), bpf_ktime_get_ns()),
+        .size_bytes = size > 0 ? size : 0,
+        .pc = registers->rip,
+        .sp = registers->rsp,
+        .bp = registers->rbp,
+    };
+
+    if (arguments.type_length == NO_ARGUMENT)
+        type_bytes = USDT_TYPE_BYTES;
+    barrier_var(type_bytes);
+    if (type_bytes > USDT_TYPE_BYTES)
+        type_bytes = USDT_TYPE_BYTES;
+    bpf_probe_read_user_str(record.object.type, type_bytes,
+                            (const void *)argument(registers, arguments.type));
+    record.object.target = record.header.target;
+    record.object.tid = record.header.tid;
+    select_stack(&record.header, record.sp);
+    send_hit(&record);
+    return 0;
+}

@@ -1,0 +1,92 @@
+#include "code_shapes.h"
+
+enum byte {
+    REX = 0x40,
+    REX_B = 0x41,
+    REX_W = 0x48,
+    PUSH_RBP = 0x55,
+    POP = 0x58,
+    POP_RBP = 0x5d,
+    RET = 0xc3,
+    CALL = 0xe8,
+    JMP = 0xe9,
+    INDIRECT = 0xff,
+};
+
+/* In the byte after INDIRECT. */
+#define OPERATION_MASK 0x38
+#define OPERATION_CALL 0x10
+#define OPERATION_JMP 0x20
+#define JMP_THROUGH_GLOBAL 0x25
+#define MOV_RBP_RSP 0xe58948
+
+/* A jump through a table within the function has no REX.W: compilers keep that for tail calls. */
+static bool leaves(struct cursor code, uint64_t address, struct code_range function)
+{
+    uint64_t first = cursor_uint(&code, 1), rex = (first & 0xf0) == REX ? first : 0;
+    uint64_t opcode = rex ? cursor_uint(&code, 1) : first;
+
+    if (opcode == JMP) {
+        int32_t distance = (int32_t)cursor_uint(&code, 4);
+
+        return function.size && address + code.at + distance - function.start >= function.size;
+    }
+    if (opcode != INDIRECT)
+        return opcode == RET;
+
+    uint64_t operand = cursor_uint(&code, 1);
+
+    return operand == JMP_THROUGH_GLOBAL ||
+           ((operand & OPERATION_MASK) == OPERATION_JMP && rex >= REX_W);
+}
+
+struct unwind_rule x86_epilogue_rule(struct cursor code, uint64_t address,
+                                     struct code_range function)
+{
+    int64_t popped = 0, bp_at = -1;
+
+    for (;; popped += 8) {
+        uint64_t first = cursor_uint_at(code, code.at, 1);
+        size_t length = first == REX_B ? 2 : 1;
+
+        if ((cursor_uint_at(code, code.at + length - 1, 1) & ~UINT64_C(7)) != POP)
+            break;
+        bp_at = first == POP_RBP ? popped : bp_at;
+        cursor_take(&code, length);
+    }
+    if (!leaves(code, address, function))
+        return (struct unwind_rule){UNWIND_NONE};
+    return unwind_rule_of(DWARF_RSP, popped + 8, bp_at < 0 ? 0 : bp_at - popped - 8);
+}
+
+struct unwind_rule x86_frame_pointer_rule(struct cursor code)
+{
+    if (cursor_uint_at(code, 0, 4) == ((uint64_t)MOV_RBP_RSP << 8 | PUSH_RBP))
+        return unwind_rule_of(DWARF_RSP, 8, 0);
+    if (cursor_uint_at(code, 0, 3) == MOV_RBP_RSP)
+        return unwind_rule_of(DWARF_RSP, 16, -16);
+    return (struct unwind_rule){UNWIND_GUESS, 16, -16};
+}
+
+/* The length of an indirect call, from the byte after its opcode. */
+static size_t indirect_length(uint8_t operand)
+{
+    static const size_t displacement_bytes[] = {0, 1, 4, 0};
+    unsigned mode = operand >> 6, base = operand & 7;
+
+    if (mode == 0 && base == 5)
+        return 6;
+    return 2 + displacement_bytes[mode] + (mode != 3 && base == 4);
+}
+
+bool x86_ends_in_call(const uint8_t bytes[static MAX_CALL_BYTES])
+{
+    for (size_t length = 2; length <= MAX_CALL_BYTES; length++) {
+        const uint8_t *start = bytes + MAX_CALL_BYTES - length;
+
+        if (start[0] == INDIRECT && (start[1] & OPERATION_MASK) == OPERATION_CALL &&
+            indirect_length(start[1]) == length)
+            return true;
+    }
+    return bytes[MAX_CALL_BYTES - 5] == CALL;
+}

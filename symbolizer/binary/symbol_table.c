@@ -1,0 +1,144 @@
+#include "symbol_table.h"
+
+#include "elf_image.h"
+
+#include <gelf.h>
+#include <libiberty/demangle.h>
+#include <lzma.h>
+
+#define MAX_MINI_DEBUG_BYTES (64U << 20)
+#define MAX_MANGLED_BYTES 2048
+
+struct function_symbol {
+    struct code_range range;
+    const char *name;
+};
+
+struct symbol_table {
+    Elf *elf;
+    GArray *symbols;     /* struct function_symbol */
+    GStringChunk *names; /* those from other files */
+    bool is_stripped;
+};
+
+Elf_Data *elf_section_named(Elf *elf, const char *name)
+{
+    GElf_Shdr header;
+    size_t names = 0;
+
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+            !g_strcmp0(elf_strptr(elf, names, header.sh_name), name))
+            return elf_rawdata(section, NULL);
+    }
+    return NULL;
+}
+
+static void read_section(struct symbol_table *table, Elf *elf, Elf_Data *data, size_t strings)
+{
+    GElf_Sym symbol;
+
+    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+        struct function_symbol function = {{symbol.st_value, symbol.st_size}};
+
+        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_size ||
+            !(function.name = elf_strptr(elf, strings, symbol.st_name)))
+            continue;
+        /* A debug file spells an export with its version. */
+        if (elf != table->elf)
+            function.name = g_string_chunk_insert_len(
+                table->names, function.name,
+                (gssize)MIN(strcspn(function.name, "@"), MAX_MANGLED_BYTES));
+        g_array_append_val(table->symbols, function);
+    }
+}
+
+static void read_symbols(struct symbol_table *table, Elf *elf, uint32_t type)
+{
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != type)
+            continue;
+        read_section(table, elf, elf_getdata(section, NULL), header.sh_link);
+        table->is_stripped &= type != SHT_SYMTAB;
+        return;
+    }
+}
+
+/* An ELF file of symbols alone, compressed with xz into one section. */
+static void read_mini_debug_info(struct symbol_table *table)
+{
+    const Elf_Data *packed = elf_section_named(table->elf, ".gnu_debugdata");
+    g_autofree uint8_t *bytes = packed ? g_malloc(MAX_MINI_DEBUG_BYTES) : NULL;
+    uint64_t memory_limit = 2 * (uint64_t)MAX_MINI_DEBUG_BYTES;
+    size_t taken = 0, size = 0;
+
+    if (!bytes ||
+        lzma_stream_buffer_decode(&memory_limit, 0, NULL, packed->d_buf, &taken, packed->d_size,
+                                  bytes, &size, MAX_MINI_DEBUG_BYTES) != LZMA_OK)
+        return;
+
+    Elf *inner = elf_memory((char *)bytes, size);
+
+    read_symbols(table, inner, SHT_SYMTAB);
+    elf_end(inner);
+}
+
+/* Of two names for one address the later wins, and the exported one is better known. */
+static void finish(struct symbol_table *table)
+{
+    read_symbols(table, table->elf, SHT_DYNSYM);
+    code_ranges_sort(table->symbols);
+}
+
+struct symbol_table *symbol_table_new(Elf *elf)
+{
+    struct symbol_table *table = g_new0(struct symbol_table, 1);
+
+    *table = (struct symbol_table){elf, g_array_new(false, false, sizeof(struct function_symbol)),
+                                   g_string_chunk_new(4096), true};
+    read_symbols(table, elf, SHT_SYMTAB);
+    read_mini_debug_info(table);
+    finish(table);
+    return table;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+    if (!table)
+        return;
+    g_string_chunk_free(table->names);
+    g_array_unref(table->symbols);
+    g_free(table);
+}
+
+bool symbol_table_is_stripped(const struct symbol_table *table)
+{
+    return table->is_stripped;
+}
+
+void symbol_table_add(struct symbol_table *table, Elf *debug)
+{
+    read_symbols(table, debug, SHT_SYMTAB);
+    finish(table);
+}
+
+const char *symbol_table_name_at(const struct symbol_table *table, uint64_t address)
+{
+    const struct function_symbol *symbol = code_ranges_find(table->symbols, address);
+
+    return symbol ? symbol->name : NULL;
+}
+
+char *symbol_demangled(const char *name)
+{
+    char *plain = strnlen(name, MAX_MANGLED_BYTES) < MAX_MANGLED_BYTES
+                      ? cplus_demangle(name, DMGL_AUTO)
+                      : NULL;
+    char *result = g_strndup(plain ? plain : name, MAX_MANGLED_BYTES);
+
+    free(plain);
+    return result;
+}

@@ -1,0 +1,29 @@
+/* The names of an ELF file's functions, from the file and from its separate debug data. */
+#pragma once
+
+#include <glib.h>
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct symbol_table;
+
+/* Reads .dynsym, .symtab and MiniDebugInfo. `elf` must outlive the result, which the caller owns.
+ */
+struct symbol_table *symbol_table_new(Elf *elf);
+void symbol_table_free(struct symbol_table *table);
+
+/* Whether it has only what the file exports. */
+bool symbol_table_is_stripped(const struct symbol_table *table);
+
+/* Adds the symbols of a debug file, and keeps nothing of the file. */
+void symbol_table_add(struct symbol_table *table, Elf *debug);
+
+/* The name as the file has it, or NULL. */
+const char *symbol_table_name_at(const struct symbol_table *table, uint64_t address);
+
+/* A C++ or Rust name as its source has it, without parameters. The caller frees the result. */
+char *symbol_demangled(const char *name);
+
+/* The contents of the section with that name, or NULL. */
+Elf_Data *elf_section_named(Elf *elf, const char *name);

@@ -1,0 +1,54 @@
+#include "container.h"
+
+#include "proc.h"
+
+#include <glib.h>
+#include <unistd.h>
+
+#define SHORT_ID_LENGTH 12
+
+/* Docker, Podman, containerd and CRI-O have an id of 64 digits; LXC and systemd-nspawn a name. */
+char *container_in_cgroups(const char *cgroups)
+{
+    g_autoptr(GRegex) pattern = g_regex_new("^.*(?|[/:-]([0-9a-f]{64})(?:\\.scope)?|/"
+                                            "lxc\\.payload[./]([^/\n]+)|/machine-([^/\n]+)\\.scope|"
+                                            "/systemd-nspawn@([^/\n]+)\\.service)(?:/|$)",
+                                            G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    char *name = g_regex_match(pattern, cgroups, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+
+    if (name && strlen(name) == 64)
+        name[SHORT_ID_LENGTH] = '\0';
+    return name;
+}
+
+static char *named_container_of(pid_t pid)
+{
+    g_autofree char *cgroups = proc_read(pid, "cgroup", NULL);
+
+    return cgroups ? container_in_cgroups(cgroups) : NULL;
+}
+
+static char *namespace_of(pid_t pid, const char *kind)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/ns/%s", pid, kind);
+
+    return g_file_read_link(link, NULL);
+}
+
+char *container_of(pid_t pid)
+{
+    const char *const kinds[] = {"pid", "mnt"};
+    g_autofree char *name = named_container_of(pid), *own_name = named_container_of(getpid());
+
+    if (name && g_strcmp0(name, own_name) != 0)
+        return g_steal_pointer(&name);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        g_autofree char *its = namespace_of(pid, kinds[i]),
+                        *ours = namespace_of(getpid(), kinds[i]);
+
+        if (its && g_strcmp0(its, ours) != 0)
+            return g_steal_pointer(&its);
+    }
+    return NULL;
+}

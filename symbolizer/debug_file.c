@@ -1,0 +1,91 @@
+#include "debug_file.h"
+
+#include "binary/symbol_table.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define DEBUG_ROOT "/usr/lib/debug"
+#define MAX_BUILD_ID_BYTES 64
+
+static char *build_id_of(Elf *elf)
+{
+    const void *bytes = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    GString *text = g_string_new(NULL);
+
+    for (ssize_t i = 0; i < MIN(size, MAX_BUILD_ID_BYTES); i++)
+        g_string_append_printf(text, "%02x", ((const uint8_t *)bytes)[i]);
+    return g_string_free(text, false);
+}
+
+/* The symbols of another build would give wrong names. */
+static bool belongs_to(Elf *debug, Elf *elf)
+{
+    g_autofree char *id = build_id_of(elf), *debug_id = build_id_of(debug);
+    GElf_Word checksum = 0;
+    size_t size = 0;
+
+    if (*id)
+        return !strcmp(id, debug_id);
+
+    const char *bytes = elf_rawfile(debug, &size);
+
+    return bytes && dwelf_elf_gnu_debuglink(elf, &checksum) &&
+           crc32_z(0, (const Bytef *)bytes, size) == checksum;
+}
+
+/* Takes over `fd`, which may be -1. */
+static void try_file(struct elf_image *image, int fd)
+{
+    if (fd < 0)
+        return;
+
+    Elf *debug = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+
+    if (debug && belongs_to(debug, elf_image_elf(image)))
+        symbol_table_add(elf_image_symbols(image), debug);
+    elf_end(debug);
+    close(fd);
+}
+
+static GPtrArray *places_for(const struct module *module, const char *id_path)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *directory = g_path_get_dirname(module->path);
+    const char *link = dwelf_elf_gnu_debuglink(elf_image_elf(module->image), &(GElf_Word){0});
+
+    if (id_path)
+        g_ptr_array_add(paths, g_strdup(id_path));
+    if (link) {
+        g_ptr_array_add(paths, g_build_filename(directory, link, NULL));
+        g_ptr_array_add(paths, g_build_filename(directory, ".debug", link, NULL));
+        g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, directory, link, NULL));
+    }
+    return paths;
+}
+
+void debug_file_load(const struct process *process, const struct module *module)
+{
+    static const char has_looked;
+    struct elf_image *image = module->image;
+    const struct symbol_table *symbols = elf_image_symbols(image);
+
+    if (!symbol_table_is_stripped(symbols) || elf_image_memo(image, &has_looked))
+        return;
+    elf_image_set_memo(image, &has_looked, image, NULL);
+
+    g_autofree char *id = build_id_of(elf_image_elf(image));
+    g_autofree char *id_path =
+        *id ? g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2) : NULL;
+    g_autoptr(GPtrArray) paths = places_for(module, id_path);
+
+    for (guint i = 0; i < paths->len && symbol_table_is_stripped(symbols); i++)
+        try_file(image, process_open_file(process, paths->pdata[i], true));
+    /* A container seldom has debug files, and its host may. The path holds only digits of the
+     * file's. */
+    if (id_path && symbol_table_is_stripped(symbols))
+        try_file(image, open(id_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}

@@ -1,0 +1,9 @@
+/* Separate debug files, where distributions and objcopy put them. */
+#pragma once
+
+#include "process.h"
+
+/* If the module is stripped, looks for its debug file by build id and by debug link, among the
+ * process's files and then ours, and adds that file's symbols. Only the first call does anything.
+ */
+void debug_file_load(const struct process *process, const struct module *module);

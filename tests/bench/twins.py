@@ -1,0 +1,66 @@
+"""Measuring what a profiler costs.
+
+A machine drifts by more than the limits that we check. So two copies of a workload run at the same
+time and swap cores all along, and they take turns at being the one that is recorded.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+from harness import Workload
+from runtimes import RUNTIMES
+
+INSTALLED = [runtime for runtime in RUNTIMES if runtime.host.exists()]
+SWAP_S = 0.05
+
+
+def cpu_seconds(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)  # the clock of clock_getcpuclockid
+
+
+def peak_mb(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def pin(pid: int, core: int) -> None:
+    for tid in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(tid), {core})
+
+
+def race(twins: list[Workload], order: str) -> tuple[float, Any]:
+    """The first twin's CPU time for the same work over the second's, and the first one's answer."""
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    before = [cpu_seconds(twin.pid) for twin in twins]
+    for twin in twins:
+        twin.tell(order)
+    while True:
+        for twin, core in zip(twins, cores):
+            pin(twin.pid, core)
+        cores.reverse()
+        if select.select([twin.stdout for twin in twins], [], [], SWAP_S)[0]:
+            break
+    answers = [json.loads(twin.hear()) for twin in twins]
+    works = [answer if isinstance(answer, int) else answer["bytes"] for answer in answers]
+    costs = [(cpu_seconds(t.pid) - b) / work for t, b, work in zip(twins, before, works)]
+    return costs[0] / costs[1], answers[0]
+
+
+def slowdown(ratios: list[float]) -> tuple[float, str]:
+    """One twin may be the faster by itself, which a pair of turns cancels."""
+    paired = [(a * b) ** 0.5 for a, b in zip(ratios[::2], ratios[1::2])]
+    median = statistics.median(paired)
+    return median, f"{median:.3f} ({min(paired):.3f}-{max(paired):.3f})"
+
+
+def verdict(value: float, limit: float) -> str:
+    return f"{limit:g}: {'met' if value <= limit else 'MISSED'}"

@@ -1,0 +1,81 @@
+"""Any USDT probe as a source of allocations."""
+
+import signal
+
+import pytest
+from harness import ALLOCBPF, Recording, output_of, report_of, run, stacks_of
+
+PROBE = "shop:made,type=0,size=1"
+
+
+def types_of(log):
+    return {row["name"]: (row["count"], row["bytes"]) for row in report_of(log)["alloc"]["types"]}
+
+
+def test_every_hit_with_its_type_size_and_stack(native, log):
+    with Recording(log, "-p", native.pid, "--usdt", PROBE) as recording:
+        assert native.ask("orders 500") == "done; the semaphore is 1"
+        recording.stop()
+
+    report = report_of(log)
+    assert types_of(log) == {"Order": (500, 24000), "Line": (1000, 16000)}
+    assert {frames[-5:-1] for frames in stacks_of(log)} == {("main", "obey", "make_orders", "make")}
+    assert report["alloc"]["exact"] and "gc" not in report and not report["warnings"]
+    assert native.ask("orders 1") == "done; the semaphore is 0"
+
+
+def test_a_killed_allocbpf_leaves_the_semaphore_down(native, log):
+    with Recording(log, "-p", native.pid, "--usdt", PROBE) as recording:
+        recording.process.kill()
+        recording.finish()
+
+    assert native.ask("orders 1") == "done; the semaphore is 0"
+
+
+def test_hits_that_find_the_ring_full_still_count(native, log):
+    with Recording(log, "-p", native.pid, "--usdt", PROBE) as recording:
+        recording.process.send_signal(signal.SIGSTOP)
+        native.ask("orders 30000")
+        recording.process.send_signal(signal.SIGCONT)
+        recording.stop()
+
+    assert report_of(log)["lost"] > 0
+    assert types_of(log) == {"Order": (30000, 30000 * 48), "Line": (60000, 60000 * 16)}
+
+
+def test_a_launch_with_no_arguments_picked_counts_hits(programs, log):
+    script = f"{programs}/native orders 100; true"
+    printed = output_of(
+        ALLOCBPF, "-o", log, "--usdt", "shop:made", "--stat", "--", "sh", "-c", script
+    )
+
+    assert types_of(log) == {"shop:made": (300, 0)}
+    assert sum(stacks_of(log).values()) == 300 and "100.0%" in printed
+
+
+@pytest.mark.parametrize("arguments", ["", ",size=3,type=1"])
+def test_the_jvms_allocations(java_program, log, arguments):
+    # Before 18, only the JVM's slow path gives the probe a size (JDK-8276209).
+    command = (
+        "java",
+        "-XX:+DTraceAllocProbes",
+        "-XX:+UseG1GC",
+        "-XX:-UseTLAB",
+        *java_program,
+        5000,
+    )
+    output_of(ALLOCBPF, "-o", log, "--usdt", f"hotspot:object__alloc{arguments}", "--", *command)
+
+    assert types_of(log)["Hot$Receipt"] == (5000, 5000 * 24)
+
+
+def test_a_probe_that_is_not_there(native, programs):
+    attached = run(ALLOCBPF, "-p", native.pid, "--usdt", "shop:sold")
+    launched = run(ALLOCBPF, "--usdt", "shop:sold", "--", programs / "native", "orders", 1)
+
+    for result in attached, launched:
+        assert (
+            result.returncode == 1
+            and "probe shop:sold" in result.stderr
+            and "readelf" in result.stderr
+        )

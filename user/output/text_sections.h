@@ -1,0 +1,19 @@
+/* Each mode's part of the text report: its lines in the summary, and its tables. */
+#pragma once
+
+#include "format.h"
+#include "human.h"
+
+void text_alloc_summary(FILE *file, const struct report *report);
+void text_alloc_tables(FILE *file, const struct report *report, unsigned top);
+
+void text_cpu_summary(FILE *file, const struct report *report);
+void text_cpu_tables(FILE *file, const struct report *report, unsigned top);
+
+/* A site's innermost frames, one to a line. The first carries on a line of the caller's. */
+void text_frames(FILE *file, const struct report *report, const struct site_row *site);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

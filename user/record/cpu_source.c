@@ -1,0 +1,204 @@
+/* CPU samples, from the kernel's software clock on each CPU. See docs/cpu.md. */
+#include "cpu_processes.h"
+#include "kernel_names.h"
+
+#include <allocbpf/error.h>
+#include <allocbpf/units.h>
+#include <cpu.skel.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define KERNEL_SUFFIX "_[k]" /* as flamegraph.pl knows it */
+#define MAX_NAMED_THREADS 65536
+
+struct cpu_watch {
+    const struct source_context *context;
+    GPtrArray *links;
+    struct cpu_processes *processes;
+    struct kernel_names *kernel; /* read when it is first needed */
+    GHashTable *kernel_methods;  /* address -> id */
+    GHashTable *thread_names;    /* tid -> the hash of its name */
+};
+
+static bool is_wanted(const struct modes *modes)
+{
+    return modes->cpu_hz > 0;
+}
+
+static void *open_program(struct bpf_object_skeleton **skeleton)
+{
+    struct cpu_bpf *program = cpu_bpf__open();
+
+    *skeleton = program ? program->skeleton : NULL;
+    return program;
+}
+
+static void close_program(void *program)
+{
+    cpu_bpf__destroy(program);
+}
+
+static void release(void *pointer)
+{
+    struct cpu_watch *watch = pointer;
+
+    g_ptr_array_unref(watch->links);
+    cpu_processes_free(watch->processes);
+    kernel_names_free(watch->kernel);
+    g_hash_table_unref(watch->kernel_methods);
+    g_hash_table_unref(watch->thread_names);
+    g_free(watch);
+}
+
+/* Returns 0 or an errno. */
+static int start_clock(struct cpu_watch *watch, struct cpu_bpf *program, int cpu)
+{
+    struct perf_event_attr clock = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof(clock),
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = NS_PER_S / (uint64_t)watch->context->modes->cpu_hz,
+        .disabled = 1,
+        .exclude_idle = 1,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    struct bpf_link *link =
+        fd < 0 ? NULL : bpf_program__attach_perf_event(program->progs.on_tick, fd);
+    int cause = errno;
+
+    if (link)
+        g_ptr_array_add(watch->links, link);
+    else if (fd >= 0)
+        close(fd);
+    return link || cause == ENODEV ? 0 : cause; /* a CPU that is offline */
+}
+
+static void *arm(const struct source_context *context, void *skeleton, struct target *unused,
+                 GError **error)
+{
+    struct cpu_watch *watch = g_new0(struct cpu_watch, 1);
+    struct cpu_bpf *program = skeleton;
+    int cause = 0;
+
+    (void)unused;
+    *watch = (struct cpu_watch){context, bpf_links_new(), cpu_processes_new(context)};
+    watch->kernel_methods = g_hash_table_new(NULL, NULL);
+    watch->thread_names = g_hash_table_new(NULL, NULL);
+    program->bss->scope = context->scope;
+    for (int cpu = 0; cpu < libbpf_num_possible_cpus() && !cause; cpu++)
+        cause = start_clock(watch, program, cpu);
+    if (!cause)
+        return watch;
+    release(watch);
+    if (cause == EACCES || cause == EPERM)
+        fail(error, ERROR_DENIED, "sampling the CPU clock is not permitted");
+    else
+        fail(error, ERROR_FAILED,
+             "the CPU clock cannot be sampled: %s.\nallocbpf needs a kernel with perf events.",
+             g_strerror(cause));
+    return NULL;
+}
+
+static uint32_t name_kernel_code(struct cpu_watch *watch, uint64_t address)
+{
+    if (!watch->kernel) {
+        FILE *file = fopen("/proc/kallsyms", "re");
+
+        watch->kernel = kernel_names_read(file);
+        if (file)
+            fclose(file);
+    }
+
+    const char *function = kernel_name_at(watch->kernel, address);
+    g_autofree char *name = function ? g_strconcat(function, KERNEL_SUFFIX, NULL) : NULL;
+
+    return catalog_intern(watch->context->catalog, NAME_OF_METHOD, name ? name : NAME_KERNEL);
+}
+
+static uint32_t kernel_method(struct cpu_watch *watch, uint64_t address)
+{
+    void *id = g_hash_table_lookup(watch->kernel_methods, GSIZE_TO_POINTER(address));
+
+    if (!id) {
+        id = GUINT_TO_POINTER(name_kernel_code(watch, address));
+        g_hash_table_insert(watch->kernel_methods, GSIZE_TO_POINTER(address), id);
+    }
+    return GPOINTER_TO_UINT(id);
+}
+
+static uint32_t add_kernel_frames(struct cpu_watch *watch, const struct cpu_record *record,
+                                  uint32_t stack)
+{
+    struct catalog *catalog = watch->context->catalog;
+    uint32_t last = 0;
+
+    for (size_t i = MIN(record->kernel_depth, MAX_KERNEL_FRAMES); i-- > 0;) {
+        uint32_t method = kernel_method(watch, record->kernel_frames[i] - (i > 0));
+
+        /* Frames without names say no more than one of them does. */
+        if (method != last || method != catalog_intern(catalog, NAME_OF_METHOD, NAME_KERNEL))
+            stack = catalog_stack(catalog, stack, method);
+        last = method;
+    }
+    return stack;
+}
+
+/* A thread often gets its name after it has started. */
+static void name_thread(struct cpu_watch *watch, const struct cpu_record *record)
+{
+    char name[TASK_NAME_BYTES + 1] = "";
+    void *tid = GUINT_TO_POINTER(record->header.tid);
+
+    memcpy(name, record->thread_name, TASK_NAME_BYTES);
+
+    void *hash = GUINT_TO_POINTER(g_str_hash(name) + record->pid);
+
+    if (g_hash_table_lookup(watch->thread_names, tid) == hash)
+        return;
+    if (g_hash_table_size(watch->thread_names) >= MAX_NAMED_THREADS)
+        g_hash_table_remove_all(watch->thread_names);
+    g_hash_table_insert(watch->thread_names, tid, hash);
+    source_name_thread(watch->context, record->pid, record->header.tid, name);
+}
+
+static void consume(void *pointer, const struct record_header *header)
+{
+    struct cpu_watch *watch = pointer;
+    const struct cpu_record *record = (const struct cpu_record *)header;
+    uint32_t stack = STACK_EMPTY;
+
+    if (header->kind == RECORD_UNLOAD)
+        cpu_processes_forget_code(watch->processes, (pid_t)header->tid);
+    if (header->kind != RECORD_CPU || !header->tid ||
+        !cpu_processes_stack(watch->processes, record, &stack))
+        return;
+    name_thread(watch, record);
+    event_emit(watch->context->sink,
+               &(struct event){EVENT_CPU, record->pid, header->tid, header->time_ns,
+                               .cpu_stack = add_kernel_frames(watch, record, stack)});
+}
+
+static void flush(void *watch, bool is_last, struct event_progress *progress)
+{
+    (void)progress;
+    cpu_processes_flush(((struct cpu_watch *)watch)->processes, is_last);
+}
+
+static void disarm(void *watch)
+{
+    g_ptr_array_set_size(((struct cpu_watch *)watch)->links, 0);
+}
+
+const struct source_ops cpu_source = {
+    .is_wanted = is_wanted,
+    .is_global = true,
+    .open = open_program,
+    .close = close_program,
+    .arm = arm,
+    .consume = consume,
+    .flush = flush,
+    .disarm = disarm,
+    .release = release,
+};

@@ -1,0 +1,24 @@
+/* From a raw stack to the stack that is shown. Below its innermost managed method, that leaves out
+ * the runtime's own frames, and the C library's at the thread's root. */
+#pragma once
+
+#include "catalog.h"
+
+#include <allocbpf/symbolizer.h>
+
+struct stacks;
+
+/* Both arguments must outlive the result, which the caller owns. */
+struct stacks *stacks_new(struct symbolizer *symbolizer, struct catalog *catalog);
+void stacks_free(struct stacks *stacks);
+
+/* The first keeps all that the innermost managed method called, and the second ends at it. */
+uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample);
+uint32_t stacks_of_allocation(struct stacks *stacks, const struct stack_sample *sample);
+
+/* The stack of bytes that have none. */
+uint32_t stacks_unknown(const struct stacks *stacks);
+
+/* Names the frames that the perf map did not list when they were first seen. The last time, those
+ * that it still does not list become NAME_UNKNOWN. */
+void stacks_name_late(struct stacks *stacks, bool is_last);
