@@ -178,6 +178,11 @@ static void describe_native(const struct locator *locator, const struct code_pla
 
     code->kind = kind_of(locator->managed, module);
     code->rule = elf_image_unwind_rule(module->image, in_file);
+    if (code->rule.base == UNWIND_SIGNAL) {
+        code->name = g_strdup(NAME_SIGNAL);
+        code->kind = SYMBOL_RUNTIME;
+        return;
+    }
     code->name = symbol ? symbol_demangled(symbol) : NULL;
     if (symbol && code->rule.base != UNWIND_NONE)
         return;

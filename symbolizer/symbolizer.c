@@ -94,9 +94,9 @@ static bool is_return_address(const struct symbolizer *symbolizer, uint64_t addr
 {
     uint8_t before[MAX_CALL_BYTES];
 
-    return process_code_at(symbolizer->process, address) &&
-           process_read(symbolizer->process, address - sizeof(before), before, sizeof(before)) &&
-           x86_ends_in_call(before);
+    return process_read(symbolizer->process, address - sizeof(before), before, sizeof(before)) &&
+           x86_ends_in_call(before) &&
+           locator_find(symbolizer->locator, address, true)->rule.base != UNWIND_NONE;
 }
 
 static bool step(struct symbolizer *symbolizer, struct stack_sample *frame, struct unwind_rule rule)

@@ -17,6 +17,7 @@
 #define NAME_TRUNCATED "[truncated]"
 #define NAME_RUNTIME "[runtime]"
 #define NAME_STUB "[stub]"
+#define NAME_SIGNAL "[signal]"
 #define NAME_KERNEL "[kernel]"
 
 enum event_kind {

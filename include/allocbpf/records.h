@@ -120,6 +120,14 @@ struct cpu_scope {
     __u32 ancestor; /* its descendants' */
 };
 
+#define KERNEL_NAME_BYTES 256
+
+/* A question to the kernel about its own code, and the answer. */
+struct kernel_lookup {
+    __u64 address;
+    char name[KERNEL_NAME_BYTES]; /* "NAME", "NAME [MODULE]", or the address if it has none */
+};
+
 /* A thread was running when the clock ticked. The copy is its stack, if it has one. */
 struct cpu_record {
     struct record_header header;

@@ -22,7 +22,7 @@ from harness import (
     worst,
     write_source_to_compile,
 )
-from runtimes import DEBIAN_MONO, DOTNETS, Runtime, title
+from runtimes import DEBIAN_MONO, DOTNETS, ONE_OF_EACH, Runtime, title
 from twins import INSTALLED, cpu_seconds, peak_mb, race, slowdown, verdict
 
 FIRST_S, STEADY_S = 1, 3
@@ -110,7 +110,7 @@ def print_costs(work: Path, pairs: int) -> None:
     print("|---|---|---|---|---|---|---|")
     for runtime in INSTALLED:
         for name, is_tight, limit in rows:
-            if not limit and runtime not in (DEBIAN_MONO, DOTNETS[-1]):
+            if not limit and runtime not in ONE_OF_EACH:
                 continue
             figures = measure(runtime, work, is_tight, bool(limit), pairs)
             steady, steady_text = slowdown(figures.steady)

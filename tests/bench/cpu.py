@@ -20,13 +20,13 @@ from harness import (
     stacks_of,
     words,
 )
-from runtimes import DEBIAN_MONO, DOTNETS, Runtime, title
+from runtimes import ONE_OF_EACH, Runtime, title
 from twins import INSTALLED, cpu_seconds, race, slowdown, verdict
 
 SETTLE_S, STEADY_S = 1, 3
-PERF = "perf record -g -F 99 -e cpu-clock -q"
+PERF = "perf record -g -F 99 -e cpu-clock --no-buildid-cache"
 CROWD, CROWD_S = 200, 10
-ONE_OF_EACH = [runtime for runtime in (DEBIAN_MONO, DOTNETS[-1]) if runtime in INSTALLED]
+MEASURED = [runtime for runtime in ONE_OF_EACH if runtime in INSTALLED]
 
 
 def start(profiler: str, pid: int, work: Path) -> Child:
@@ -39,9 +39,9 @@ def take_turn(twins: list[Workload], profiler: str, work: Path) -> tuple[float, 
     """The first twin's slowdown, and the profiler's share of a core."""
     with contextlib.ExitStack() as stack:
         child = stack.enter_context(start(profiler, twins[0].pid, work)) if profiler else None
-        race(twins, f"calls {SETTLE_S}")
+        race(twins, f"steady {SETTLE_S}")
         before, started = cpu_seconds(child.pid) if child else 0, time.monotonic()
-        ratio = race(twins, f"calls {STEADY_S}")[0]
+        ratio = race(twins, f"steady {STEADY_S}")[0]
         if not child:
             return ratio, 0
         own = (cpu_seconds(child.pid) - before) / (time.monotonic() - started)
@@ -49,7 +49,7 @@ def take_turn(twins: list[Workload], profiler: str, work: Path) -> tuple[float, 
         child.finish()
     if profiler == "allocbpf":
         if (
-            share_of(stacks_of(work / "bench.mlpd"), lambda stack: "Known.Spin.Calls" in stack)
+            share_of(stacks_of(work / "bench.mlpd"), lambda stack: "Known.Spin.Sixty" in stack)
             < 0.95
         ):
             sys.exit("the report is wrong")
@@ -71,7 +71,7 @@ def measure(runtime: Runtime, profiler: str, work: Path, pairs: int) -> list[tup
 def print_costs(work: Path, pairs: int) -> None:
     print("\n| Runtime | Profiler | Slowdown | Its own CPU | Together | Target |")
     print("|---|---|---|---|---|---|")
-    for runtime in ONE_OF_EACH:
+    for runtime in MEASURED:
         for profiler in "", "allocbpf", "perf":
             ratios, owns = zip(*measure(runtime, profiler, work, pairs))
             ratio, text = slowdown(list(ratios))
@@ -84,10 +84,10 @@ def print_costs(work: Path, pairs: int) -> None:
 
 def print_crowd(work: Path) -> None:
     """Every process is busy, so that each gets samples and has to be opened."""
-    programs = [" ".join(words(*runtime.command(work, "Spin"))) for runtime in ONE_OF_EACH]
+    programs = [" ".join(words(*runtime.command(work, "Spin"))) for runtime in MEASURED]
     starts = [f"nice -n 19 {programs[n % len(programs)]} < go{n} > out{n} &" for n in range(CROWD)]
     script = [
-        f"cd {work}",
+        f"cd {work}; ulimit -n $(ulimit -Hn)",
         *(f"mkfifo go{n}; (exec 3> go{n}; sleep 600) &" for n in range(CROWD)),
         *starts,
     ]
@@ -96,7 +96,7 @@ def print_crowd(work: Path) -> None:
     timed = "nice -n -20 /usr/bin/time -f '%M %U %S' -a -o used"
     script += [
         f"{timed} {ALLOCBPF} --stat -d {CROWD_S} -o crowd.mlpd > /dev/null",
-        f"{timed} {PERF.replace('-q', '-q -N')} -o perf.data -p $(pgrep -d, -f 'Spin[.]') -- sleep {CROWD_S}",
+        f"{timed} {PERF} --per-thread -m 8 -o perf.data -t $(pgrep -d, -f 'Spin[.]') -- sleep {CROWD_S}",
     ]
     (work / "crowd.sh").write_text("\n".join(script))
     result = in_pid_namespace(f". {work}/crowd.sh")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import WORKLOADS, Workload, output_of
-from runtimes import DEBIAN_MONO, DOTNETS, MONOS, RUNTIMES, build_workloads, title
+from runtimes import DEBIAN_MONO, DOTNETS, MONOS, ONE_OF_EACH, RUNTIMES, build_workloads, title
 
 
 def installed(runtime):
@@ -17,6 +17,14 @@ def installed(runtime):
 
 def id_of(runtime):
     return title(runtime).lower().replace(".net", "dotnet").replace(" ", "-")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = getattr(item, "callspec", None) and item.callspec.params.values()
+        others = [runtime for runtime in RUNTIMES if runtime not in ONE_OF_EACH]
+        if item.get_closest_marker("slow") and any(value in others for value in parameters or []):
+            item.add_marker(pytest.mark.long)
 
 
 @pytest.fixture(params=RUNTIMES, ids=id_of)
@@ -34,7 +42,7 @@ def dotnet(request):
     return installed(request.param)
 
 
-@pytest.fixture(params=[DEBIAN_MONO, DOTNETS[-1]], ids=id_of)
+@pytest.fixture(params=ONE_OF_EACH, ids=id_of)
 def one_of_each(request):
     return installed(request.param)
 

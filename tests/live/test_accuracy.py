@@ -39,6 +39,7 @@ def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
 
 
 @pytest.mark.parametrize("spin", [0, pytest.param(1000, marks=pytest.mark.long)])
+@pytest.mark.slow
 def test_a_fixed_cycle_after_10_s_on_the_default_budget(load, log, spin):
     report, answer = record_load(log, load, f"cycle 10 {spin}")
 

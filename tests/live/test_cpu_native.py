@@ -52,7 +52,7 @@ def test_a_signal_handler_is_above_what_it_interrupted(native, log):
 
     handled = [frames for frames in stacks_of(log) if "hot_leaf" in frames]
     assert handled and all(frames[0] == "_start" and "signal_self" in frames for frames in handled)
-    assert share_with(log, "on_signal", "hot_leaf") > 0.5
+    assert share_with(log, "[signal]", "on_signal", "hot_leaf") > 0.5
 
 
 def test_the_vdso(native, log):

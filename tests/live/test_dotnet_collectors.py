@@ -16,14 +16,16 @@ SETTINGS = {
     "no-diagnostics": {"EnableDiagnostics": 0},
     "server-library": {**SERVER, "GCName": "libclrgc.so"},
 }
+MARKS = {
+    "workstation": [],
+    "server": [],
+    "adaptive-server": [pytest.mark.slow],
+    "library": [pytest.mark.slow],
+}
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=[pytest.mark.long] * ("-l" in name or "no-" in name))
-        for name in SETTINGS
-    ],
+    "name", [pytest.param(name, marks=MARKS.get(name, pytest.mark.long)) for name in SETTINGS]
 )
 def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
     for setting, value in SETTINGS[name].items():

@@ -45,6 +45,7 @@ def assert_opens(log):
 
 
 @pytest.mark.parametrize("kills", KILLS)
+@pytest.mark.slow
 def test_killing_it_at_any_moment_leaves_an_attached_target_as_it_was(
     runtime, load, tmp_path, kills
 ):
@@ -129,6 +130,7 @@ def test_a_runtime_that_never_finishes_starting_does_not_hang_it(newest_dotnet, 
 
 
 @pytest.mark.parametrize("times", [5, pytest.param(100, marks=pytest.mark.long)])
+@pytest.mark.slow
 def test_attaching_the_moment_that_the_pid_exists(dotnet, programs, log, times):
     for delay in moments(times, 0.06):
         # The delay moves the runtime's start across allocbpf's first look at it.

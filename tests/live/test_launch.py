@@ -113,6 +113,7 @@ def line_for(runtime, programs, name, *arguments):
 
 
 @pytest.mark.parametrize("child", ["dotnet", "mono behind a shell"])
+@pytest.mark.slow
 def test_what_a_managed_process_starts_is_recorded_from_its_start(
     runtime, newest_dotnet, programs, log, monkeypatch, child
 ):

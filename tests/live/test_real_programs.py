@@ -20,6 +20,7 @@ from runtimes import POWERSHELL
 
 
 @pytest.mark.parametrize("overhead", [2, 100])
+@pytest.mark.slow
 def test_mcs_is_named_and_its_output_unchanged(mono, log, overhead):
     write_source_to_compile(Path("big.cs"), classes=1000)
     for directory in "plain", "recorded":
@@ -57,6 +58,7 @@ def launch_counted(programs, log, monkeypatch, *command):
     return printed.removesuffix(output_of(ALLOCBPF, "report", log))
 
 
+@pytest.mark.slow
 def test_roslyn_compiling(dotnet, programs, log, monkeypatch):
     write_source_to_compile(Path("big.cs"), classes=300)
     command = (*dotnet.csc(), "-t:library", "-out:big.dll", "big.cs")
@@ -78,6 +80,7 @@ def test_powershell_running_a_script(newest_dotnet, programs, log, tmp_path, mon
     assert len(plain.splitlines()) == 17
 
 
+@pytest.mark.slow
 def test_a_web_service_under_load(dotnet, programs, log, monkeypatch):
     def page():
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:

@@ -122,6 +122,7 @@ def test_stacks_through_monos_class_library(mono, programs, log, options):
 
 
 @pytest.mark.parametrize("precompiled", ["1", "0"], ids=["precompiled", "jit"])
+@pytest.mark.slow
 def test_stacks_through_the_class_library_equal_the_runtimes_own_trace(
     dotnet, programs, log, monkeypatch, precompiled
 ):

@@ -89,6 +89,7 @@ DEBIAN_MONO = Mono("6.8", Path("/usr"))
 MONOS = [DEBIAN_MONO, Mono("6.12", DOWNLOADS / "mono-6.12.0.199")]
 DOTNETS = [Dotnet(f"{n}", DOWNLOADS / f"dotnet-{n}" / "lib" / "dotnet") for n in (8, 9, 10)]
 RUNTIMES: list[Runtime] = [*MONOS, *DOTNETS]
+ONE_OF_EACH: list[Runtime] = [DEBIAN_MONO, DOTNETS[-1]]
 
 
 def title(runtime: Runtime) -> str:

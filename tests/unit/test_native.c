@@ -1,8 +1,7 @@
-/* Native code: its shapes, its names, and the kernel's. */
+/* Native code: its shapes, its names, and the containers that it runs in. */
 #include "binary/code_shapes.h"
 #include "binary/symbol_table.h"
 #include "container.h"
-#include "kernel_names.h"
 #include "support.h"
 
 #include <ucontext.h>
@@ -71,35 +70,6 @@ Test(native, names_are_demangled_without_parameters)
     assert_text(symbol_demangled("_RNvNtCs1234_4shop4cart5total"), "shop::cart::total");
     assert_text(symbol_demangled("_Znot"), "_Znot");
     assert_text(symbol_demangled("main"), "main");
-}
-
-static struct kernel_names *kernel_names_of(const char *text)
-{
-    FILE *file = fdopen(file_holding(text, strlen(text)), "r");
-
-    rewind(file);
-
-    struct kernel_names *names = kernel_names_read(file);
-
-    fclose(file);
-    return names;
-}
-
-Test(native, a_kernel_function_lasts_until_the_next)
-{
-    struct kernel_names *names = kernel_names_of("ffffffffc0002000 t in_module\t[ext4]\n"
-                                                 "ffffffff81000000 T first\n"
-                                                 "ffffffff81000100 t second\n"
-                                                 "ffffffff81000200 D data\nnonsense\n");
-    struct kernel_names *hidden = kernel_names_of("0000000000000000 T first\n");
-
-    cr_assert_str_eq(kernel_name_at(names, 0xffffffff810000ff), "first");
-    cr_assert_str_eq(kernel_name_at(names, 0xffffffff81000100), "second");
-    cr_assert_str_eq(kernel_name_at(names, 0xffffffffc0002010), "in_module");
-    cr_assert_null(kernel_name_at(names, 0xffffffffc0000000));
-    cr_assert_null(kernel_name_at(hidden, 0xffffffff81000000));
-    kernel_names_free(names);
-    kernel_names_free(hidden);
 }
 
 Test(native, a_container_is_known_by_its_cgroup)

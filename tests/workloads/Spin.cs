@@ -135,6 +135,8 @@ static class Spin
         {
             if (words[0] == "shares")
                 Shares();
+            else if (words[0] == "steady")
+                Sum = Sixty(Sum);
             else if (words[0] == "calls")
                 Calls();
             else

@@ -1,9 +1,9 @@
 /* CPU samples, from the kernel's software clock on each CPU. See docs/cpu.md. */
 #include "cpu_processes.h"
-#include "kernel_names.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
+#include <bpf/bpf.h>
 #include <cpu.skel.h>
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -17,9 +17,9 @@ struct cpu_watch {
     const struct source_context *context;
     GPtrArray *links;
     struct cpu_processes *processes;
-    struct kernel_names *kernel; /* read when it is first needed */
-    GHashTable *kernel_methods;  /* address -> id */
-    GHashTable *thread_names;    /* tid -> the hash of its name */
+    struct cpu_bpf *program;
+    GHashTable *kernel_methods; /* address -> id */
+    GHashTable *thread_names;   /* tid -> the hash of its name */
 };
 
 static bool is_wanted(const struct modes *modes)
@@ -46,14 +46,13 @@ static void release(void *pointer)
 
     g_ptr_array_unref(watch->links);
     cpu_processes_free(watch->processes);
-    kernel_names_free(watch->kernel);
     g_hash_table_unref(watch->kernel_methods);
     g_hash_table_unref(watch->thread_names);
     g_free(watch);
 }
 
 /* Returns 0 or an errno. */
-static int start_clock(struct cpu_watch *watch, struct cpu_bpf *program, int cpu)
+static int start_clock(struct cpu_watch *watch, int cpu)
 {
     struct perf_event_attr clock = {
         .type = PERF_TYPE_SOFTWARE,
@@ -65,7 +64,7 @@ static int start_clock(struct cpu_watch *watch, struct cpu_bpf *program, int cpu
     };
     int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     struct bpf_link *link =
-        fd < 0 ? NULL : bpf_program__attach_perf_event(program->progs.on_tick, fd);
+        fd < 0 ? NULL : bpf_program__attach_perf_event(watch->program->progs.on_tick, fd);
     int cause = errno;
 
     if (link)
@@ -83,12 +82,12 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
     int cause = 0;
 
     (void)unused;
-    *watch = (struct cpu_watch){context, bpf_links_new(), cpu_processes_new(context)};
+    *watch = (struct cpu_watch){context, bpf_links_new(), cpu_processes_new(context), program};
     watch->kernel_methods = g_hash_table_new(NULL, NULL);
     watch->thread_names = g_hash_table_new(NULL, NULL);
     program->bss->scope = context->scope;
     for (int cpu = 0; cpu < libbpf_num_possible_cpus() && !cause; cpu++)
-        cause = start_clock(watch, program, cpu);
+        cause = start_clock(watch, cpu);
     if (!cause)
         return watch;
     release(watch);
@@ -103,18 +102,17 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
 
 static uint32_t name_kernel_code(struct cpu_watch *watch, uint64_t address)
 {
-    if (!watch->kernel) {
-        FILE *file = fopen("/proc/kallsyms", "re");
+    struct kernel_lookup *lookup = &watch->program->bss->lookup;
+    struct bpf_test_run_opts options = {.sz = sizeof(options)};
 
-        watch->kernel = kernel_names_read(file);
-        if (file)
-            fclose(file);
-    }
+    *lookup = (struct kernel_lookup){address};
+    bpf_prog_test_run_opts(bpf_program__fd(watch->program->progs.name_kernel_code), &options);
 
-    const char *function = kernel_name_at(watch->kernel, address);
-    g_autofree char *name = function ? g_strconcat(function, KERNEL_SUFFIX, NULL) : NULL;
+    g_autofree char *name =
+        g_strdup_printf("%.*s" KERNEL_SUFFIX, (int)strcspn(lookup->name, " "), lookup->name);
+    bool is_named = lookup->name[0] && !g_ascii_isdigit(lookup->name[0]);
 
-    return catalog_intern(watch->context->catalog, NAME_OF_METHOD, name ? name : NAME_KERNEL);
+    return catalog_intern(watch->context->catalog, NAME_OF_METHOD, is_named ? name : NAME_KERNEL);
 }
 
 static uint32_t kernel_method(struct cpu_watch *watch, uint64_t address)

@@ -11,9 +11,7 @@
 #include <sys/syscall.h>
 
 #define TICK_MS 100
-/* How long a record may wait in the ring. Each round costs about as much as five CPU samples do. */
-#define PROBE_SLEEP_MS 15
-#define CLOCK_SLEEP_MS 50
+#define RING_SLEEP_MS 15
 #define RELEASE_PAGES_NS (5 * NS_PER_S)
 #define FLUSH_NS (850 * NS_PER_MS) /* with a tick's delay, still within a second */
 #define MAX_BATCHES_TO_CATCH_UP 8  /* more than the ring and the queue hold */
@@ -260,10 +258,19 @@ static void tick_target(struct recorded *recorded)
     }
 }
 
+/* Waking costs more than a CPU sample does, so those wait for the next tick. But a probe's record
+ * points at what may soon be freed, and a launch's processes all exit while we watch. */
+static bool is_leisurely(const struct recorder *recorder)
+{
+    return !modes_use_probes(recorder->options.modes) && !recorder->options.is_launch;
+}
+
 static gboolean on_tick(void *context)
 {
     struct recorder *recorder = context;
 
+    if (is_leisurely(recorder))
+        take_batch(recorder);
     for (size_t i = 0; i < MAX_TARGETS; i++) {
         if (recorder->targets[i])
             tick_target(recorder->targets[i]);
@@ -307,9 +314,8 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
         if (!uprobes_load(context->uprobes, skeleton, error))
             return NULL;
     }
-    recorder->ring =
-        ring_open(uprobes_ring_fd(context->uprobes),
-                  modes_use_probes(options->modes) ? PROBE_SLEEP_MS : CLOCK_SLEEP_MS, error);
+    recorder->ring = ring_open(uprobes_ring_fd(context->uprobes),
+                               is_leisurely(recorder) ? -1 : RING_SLEEP_MS, error);
     return recorder->ring ? g_steal_pointer(&recorder) : NULL;
 }
 

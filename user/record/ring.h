@@ -12,8 +12,8 @@ struct ring;
 typedef void record_handler(void *context, const struct record_header *record);
 
 /* The kernel wakes the reader only for a record that finds the ring empty, and some records decline
- * to; those wait for up to `max_sleep_ms`. The caller owns the result. Returns NULL and sets
- * `error` on failure. */
+ * to; those wait for up to `max_sleep_ms`, or with -1 for ring_take. The caller owns the result.
+ * Returns NULL and sets `error` on failure. */
 struct ring *ring_open(int map_fd, int max_sleep_ms, GError **error);
 void ring_free(struct ring *ring);
 
