@@ -42,6 +42,7 @@ SEC("usdt")
 int on_hit(struct pt_regs *registers)
 {
     long size = argument(registers, arguments.size);
+    __u64 type = argument(registers, arguments.type);
     __u64 type_bytes = argument(registers, arguments.type_length) + 1;
     struct usdt_record record = {
         .header =
@@ -57,8 +58,8 @@ int on_hit(struct pt_regs *registers)
     barrier_var(type_bytes);
     if (type_bytes > USDT_TYPE_BYTES)
         type_bytes = USDT_TYPE_BYTES;
-    bpf_probe_read_user_str(record.object.type, type_bytes,
-                            (const void *)argument(registers, arguments.type));
+    if (bpf_probe_read_user_str(record.object.type, type_bytes, (const void *)type) < 0)
+        record.object.unread_type = type;
     record.object.target = record.header.target;
     record.object.tid = record.header.tid;
     select_stack(&record.header, record.sp);

@@ -3,7 +3,6 @@
 #include "binary/code_shapes.h"
 #include "binary/symbol_table.h"
 #include "debug_file.h"
-#include "perf_map.h"
 #include "perf_map_file.h"
 
 #include <allocbpf/event.h>
@@ -29,7 +28,7 @@ struct locator {
 
     uint64_t epoch_ns; /* when time last advanced */
     uint64_t maps_epoch_ns, perf_map_epoch_ns, next_maps_ns;
-    struct perf_map *perf_map;
+    struct perf_map *perf_map, *stale_map;
     char *perf_map_problem;
     bool has_stale_names;
 };
@@ -65,6 +64,7 @@ void locator_free(struct locator *locator)
 {
     g_free(locator->perf_map_problem);
     perf_map_free(locator->perf_map);
+    perf_map_free(locator->stale_map);
     g_string_chunk_free(locator->names);
     g_hash_table_unref(locator->symbols);
     g_hash_table_unref(locator->locations);
@@ -101,13 +101,15 @@ static void open_perf_map(struct locator *locator)
     g_autofree char *path =
         perf_map_path(locator->process, managed ? managed->perf_map_directory : NULL);
     const char *objection = NULL;
-    int fd = perf_map_file_open(locator->process, path, &objection);
-    bool is_missing = fd < 0 && errno == ENOENT;
+
+    locator->perf_map = perf_map_open(locator->process, path, &locator->stale_map, &objection);
+
+    bool is_missing = errno == ENOENT;
 
     g_clear_pointer(&locator->perf_map_problem, g_free);
-    if (fd >= 0)
-        locator->perf_map = perf_map_new(fd);
-    else if (managed && locator->source == SYMBOLS_PERF_MAP)
+    if (locator->perf_map)
+        return;
+    if (managed && locator->source == SYMBOLS_PERF_MAP)
         locator->perf_map_problem =
             g_strdup_printf("JIT code has no names, since %s cannot be used: %s. Start the program "
                             "with %s, or leave out --symbols.",

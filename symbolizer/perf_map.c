@@ -2,6 +2,7 @@
 
 #include <stdbool.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define TAIL_BYTES 64
@@ -103,6 +104,12 @@ static size_t tail_bytes(const struct perf_map *map)
     return (size_t)MIN(map->offset, TAIL_BYTES);
 }
 
+static void read_tail(struct perf_map *map)
+{
+    if (pread(map->fd, map->tail, tail_bytes(map), map->offset - (off_t)tail_bytes(map)) < 0)
+        memset(map->tail, 0, sizeof(map->tail));
+}
+
 /* Returns whether there is anything to read. */
 static bool look_for_change(struct perf_map *map)
 {
@@ -137,9 +144,24 @@ bool perf_map_refresh(struct perf_map *map)
             break;
         map->offset += (off_t)used;
     }
-    if (pread(map->fd, map->tail, tail_bytes(map), map->offset - (off_t)tail_bytes(map)) < 0)
-        map->tail[0] = '\0';
+    read_tail(map);
     return map->has_dropped;
+}
+
+void perf_map_skip(struct perf_map *map)
+{
+    map->offset = MAX(lseek(map->fd, 0, SEEK_END), 0);
+    read_tail(map);
+    /* The rest of a line that was cut off is no line. */
+    map->is_skipping = map->offset && map->tail[tail_bytes(map) - 1] != '\n';
+}
+
+bool perf_map_is_of(const struct perf_map *map, int fd)
+{
+    struct stat own, other;
+
+    return !fstat(map->fd, &own) && !fstat(fd, &other) && own.st_dev == other.st_dev &&
+           own.st_ino == other.st_ino;
 }
 
 const char *perf_map_name_at(const struct perf_map *map, uint64_t address)

@@ -20,5 +20,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfMap, perf_map_free)
  * starts over if the file was written anew. Returns whether a name that it had no longer holds. */
 bool perf_map_refresh(struct perf_map *map);
 
+/* Passes over what the file holds now. */
+void perf_map_skip(struct perf_map *map);
+
+/* Whether `fd` is the same file as the map's. */
+bool perf_map_is_of(const struct perf_map *map, int fd);
+
 /* The name as the file has it, valid until the next refresh, or NULL. */
 const char *perf_map_name_at(const struct perf_map *map, uint64_t address);

@@ -7,6 +7,8 @@
 
 #define CLOCK_SLACK_NS (10 * NS_PER_MS) /* a file's times advance in ticks */
 
+static const char is_stale[] = "it is older than the process";
+
 char *perf_map_path(const struct process *process, const char *directory)
 {
     return g_strdup_printf("%s/perf-%d.map", directory ? directory : "/tmp",
@@ -25,22 +27,31 @@ static const char *objection_to(const struct process *process, int fd)
     if ((uint64_t)status.st_mtim.tv_sec * NS_PER_S + (uint64_t)status.st_mtim.tv_nsec +
             CLOCK_SLACK_NS <
         start_ns)
-        return "it is older than the process";
+        return is_stale;
     return NULL;
 }
 
-int perf_map_file_open(const struct process *process, const char *path, const char **objection)
+struct perf_map *perf_map_open(const struct process *process, const char *path,
+                               struct perf_map **stale, const char **objection)
 {
     int fd = process_open_file(process, path, false);
 
     if (fd < 0) {
         *objection = errno == EINVAL ? "it is not a plain file" : g_strerror(errno);
-        return -1;
+        return NULL;
     }
     *objection = objection_to(process, fd);
-    if (!*objection)
-        return fd;
-    close(fd);
+
+    bool was_stale = *stale && perf_map_is_of(*stale, fd);
+    struct perf_map *map = perf_map_new(fd);
+
+    if (!*objection && !was_stale)
+        return map;
+    if (*objection == is_stale && !*stale) {
+        perf_map_skip(map);
+        *stale = g_steal_pointer(&map);
+    }
+    perf_map_free(map);
     errno = EPERM;
-    return -1;
+    return *objection ? NULL : g_steal_pointer(stale);
 }

@@ -152,6 +152,7 @@ struct usdt_arguments {
 /* Hits that found the ring full are summed under this key, as a struct unsent_sum. */
 struct usdt_object {
     __u32 target, tid;
+    __u64 unread_type; /* its address, if that page was not in memory */
     char type[USDT_TYPE_BYTES];
 };
 
@@ -162,4 +163,4 @@ struct usdt_record {
     __u64 pc, sp, bp;
     struct usdt_object object;
 };
-_Static_assert(sizeof(struct usdt_record) == 328, "BPF and user space share this layout");
+_Static_assert(sizeof(struct usdt_record) == 336, "BPF and user space share this layout");

@@ -96,7 +96,8 @@ def print_crowd(work: Path) -> None:
     timed = "nice -n -20 /usr/bin/time -f '%M %U %S' -a -o used"
     script += [
         f"{timed} {ALLOCBPF} --stat -d {CROWD_S} -o crowd.mlpd > /dev/null",
-        f"{timed} {PERF} --per-thread -m 8 -o perf.data -t $(pgrep -d, -f 'Spin[.]') -- sleep {CROWD_S}",
+        "threads=$(pgrep -d, -f 'Spin[.]')",
+        f"{timed} {PERF} --per-thread -m 8 -o perf.data -t $threads -- sleep {CROWD_S}",
     ]
     (work / "crowd.sh").write_text("\n".join(script))
     result = in_pid_namespace(f". {work}/crowd.sh")
@@ -105,9 +106,8 @@ def print_crowd(work: Path) -> None:
     if result.returncode or len(report["processes"]) < 0.9 * CROWD or named < 0.8:
         sys.exit(f"the report is wrong: {result.stderr}")
 
-    print(
-        f"\n| {CROWD} busy processes, {CROWD_S} s | MB resident | CPU seconds | Target |\n|---|---|---|---|"
-    )
+    print(f"\n| {CROWD} busy processes, {CROWD_S} s | MB resident | CPU seconds | Target |")
+    print("|---|---|---|---|")
     for name, line in zip(["allocbpf", "perf"], (work / "used").read_text().splitlines()):
         kib, user, system = map(float, line.split())
         target = verdict(kib * 1024 / 1e6, 150) if name == "allocbpf" else ""

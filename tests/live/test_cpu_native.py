@@ -93,8 +93,11 @@ def test_the_names_of_a_stripped_program(programs, log, where):
     elif where == "build id":
         folder = "/usr/lib/debug/.build-id/ab"
         overlay = "lowerdir=/usr/lib,upperdir=/mnt/upper,workdir=/mnt/work"
-        private = f"mount -t tmpfs none /mnt; mkdir /mnt/upper /mnt/work; mount -t overlay -o {overlay} none /usr/lib"
-        start = f"{private}; mkdir -p {folder}; ln -s $PWD/program.debug {folder}/cdef0123456789.debug; {start}"
+        start = f"""
+            mount -t tmpfs none /mnt; mkdir /mnt/upper /mnt/work
+            mount -t overlay -o {overlay} none /usr/lib
+            mkdir -p {folder}; ln -s $PWD/program.debug {folder}/cdef0123456789.debug
+            {start}"""
     elif where != "nowhere":
         output_of("objcopy", "--add-gnu-debuglink=program.debug", "program")
     with Workload("unshare", "--mount", "sh", "-ec", start) as program:
@@ -124,8 +127,9 @@ def test_node_through_its_perf_map(log):
 
 
 def test_java_through_the_perf_map_that_it_writes_at_its_end(java_program, log):
-    options = "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer -XX:-Inline"
-    output_of(ALLOCBPF, "-o", log, "-F", 499, "--", "java", *options.split(), *java_program, 0)
+    flags = "+UnlockDiagnosticVMOptions +DumpPerfMapAtExit +PreserveFramePointer -Inline"
+    options = [f"-XX:{flag}" for flag in flags.split()]
+    output_of(ALLOCBPF, "-o", log, "-F", 499, "--", "java", *options, *java_program, 0)
     report = report_of(log)
     os.unlink(f"/tmp/perf-{report['processes'][0]['pid']}.map")
 
@@ -182,6 +186,18 @@ def test_an_address_that_is_used_again_gets_its_new_name(native, perf_map, log, 
 
     names = names_of_made_code(log)
     assert set(names) == {"First", "Second"} and names["Second"] > 1.5 * names["First"]
+
+
+def test_a_stale_map_stays_unread_when_the_process_appends_to_it(native, perf_map, log):
+    def write_more():
+        time.sleep(0.3)
+        append(perf_map, "1000 10 Other\n")
+
+    append(perf_map, f"{native.greeting} 10 Wrong\n")
+    os.utime(perf_map, (0, 0))
+    sample(log, native, "jit 0.1", write_more, "jit 0.1")
+
+    assert list(names_of_made_code(log)) == ["[unknown]"]
 
 
 def test_a_million_lines(native, perf_map, log):

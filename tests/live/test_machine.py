@@ -119,7 +119,7 @@ def child_of(pid):
 
 @pytest.mark.parametrize("symbols", ["runtime", "perf-map"])
 def test_a_target_in_a_container_whose_files_were_replaced(one_of_each, programs, log, symbols):
-    """It has its own PIDs, mounts, /tmp and user. Its runtime and its program exist only in there."""
+    """It has its own PIDs, mounts, /tmp and user. Its runtime and program exist only there."""
     host, program = one_of_each.command(programs, "Load")
     if one_of_each.kind == "Mono":
         copy, start, binary = (
@@ -128,12 +128,14 @@ def test_a_target_in_a_container_whose_files_were_replaced(one_of_each, programs
             "/mnt/mono",
         )
     else:
-        copy = f"cp -rL {host} {one_of_each.root}/host {one_of_each.root}/shared {program.parent}/Load.* /mnt"
+        root = one_of_each.root
+        copy = f"cp -rL {host} {root}/host {root}/shared {program.parent}/Load.* /mnt"
         start, binary = "/mnt/dotnet /mnt/Load.dll", Path("/mnt") / one_of_each.binary.relative_to(
             one_of_each.root
         )
     variables = "TMPDIR=/tmp MONO_PATH=/usr/lib/mono/4.5 DOTNET_PerfMapEnabled=3"
-    script = f"mount -t tmpfs none /mnt; {copy}; mount -t tmpfs none /tmp; cd /; exec env {variables} {AS_NOBODY} {start}"
+    mounts = f"mount -t tmpfs none /mnt; {copy}; mount -t tmpfs none /tmp"
+    script = f"{mounts}; cd /; exec env {variables} {AS_NOBODY} {start}"
     with Workload(*CONTAINER.split(), "sh", "-ec", script) as container:
         pid = child_of(container.pid)
         for path in binary, f"/mnt/{program.name}":

@@ -24,6 +24,14 @@ def test_every_hit_with_its_type_size_and_stack(native, log):
     assert native.ask("orders 1") == "done; the semaphore is 0"
 
 
+def test_a_types_name_in_a_page_that_is_not_in_memory(native, log):
+    with Recording(log, "-p", native.pid, "--usdt", PROBE) as recording:
+        native.ask("cold")
+        recording.stop()
+
+    assert types_of(log) == {"Cold": (1, 8)}
+
+
 def test_a_killed_allocbpf_leaves_the_semaphore_down(native, log):
     with Recording(log, "-p", native.pid, "--usdt", PROBE) as recording:
         recording.process.kill()

@@ -1,6 +1,7 @@
 /* A program with no runtime, built without frame pointers. It prints the address of the code that
  * it makes, then obeys lines "SCENARIO NUMBER" and answers "done". With arguments, it obeys those.
  */
+#define _GNU_SOURCE 1
 #define _SDT_HAS_SEMAPHORES 1
 
 #include <signal.h>
@@ -90,6 +91,16 @@ APART static void make_orders(long count)
     sum++;
 }
 
+/* The name of its type is in a page that nothing has touched. */
+APART static void make_cold(void)
+{
+    int fd = memfd_create("type", 0);
+
+    if (write(fd, "Cold", sizeof("Cold")) > 0)
+        make(mmap(NULL, 1, PROT_READ, MAP_SHARED, fd, 0), 8);
+    close(fd);
+}
+
 static double seconds_now(void)
 {
     struct timespec time;
@@ -108,6 +119,8 @@ APART static void obey(const char *name, double number)
         {"kernel", call_kernel}, {"jit", call_made_code},
     };
 
+    if (!strcmp(name, "cold"))
+        make_cold();
     if (!strcmp(name, "orders"))
         make_orders((long)number);
     for (size_t i = 0; i < sizeof(scenarios) / sizeof(scenarios[0]); i++) {

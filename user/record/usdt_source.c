@@ -102,11 +102,25 @@ static void *arm(const struct source_context *context, void *program, struct tar
     return watch;
 }
 
+static char *type_of(const struct usdt_watch *watch, const struct usdt_object *object)
+{
+    const struct usdt_arguments *arguments = &watch->context->modes->usdt.arguments;
+
+    if (arguments->type == NO_ARGUMENT)
+        return g_strdup(watch->probe_name);
+
+    /* BPF cannot bring in a page, and a program need never touch the constant that it passes. */
+    g_autofree char *late = arguments->type_length == NO_ARGUMENT
+                                ? process_string(watch->target->process, object->unread_type)
+                                : NULL;
+
+    return g_strndup(late ? late : object->type, USDT_TYPE_BYTES - 1);
+}
+
 static void add(struct usdt_watch *watch, const struct usdt_object *object,
                 struct event_alloc alloc, uint64_t time_ns)
 {
-    bool has_type = watch->context->modes->usdt.arguments.type != NO_ARGUMENT;
-    const char *type = has_type ? object->type : watch->probe_name;
+    g_autofree char *type = type_of(watch, object);
     struct event key = {EVENT_ALLOC, (uint32_t)watch->target->pid, object->tid,
                         .alloc.stack = alloc.stack};
 
