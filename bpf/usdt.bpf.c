@@ -25,17 +25,19 @@ static __always_inline long argument(struct pt_regs *registers, __s32 index)
 
 __noinline int send_hit(const struct usdt_record *record)
 {
+    return record && send_with_copy(record, sizeof(*record), 0);
+}
+
+static __always_inline void sum_unsent(const struct usdt_record *record)
+{
     struct unsent_sum zero = {0}, *sum;
 
-    if (!record || send_with_copy(record, sizeof(*record), 0))
-        return 0;
     bpf_map_update_elem(&unsent, &record->object, &zero, BPF_NOEXIST);
     sum = bpf_map_lookup_elem(&unsent, &record->object);
     if (sum) {
         __sync_fetch_and_add(&sum->weight, 1);
         __sync_fetch_and_add(&sum->weighted_bytes, record->size_bytes);
     }
-    return 0;
 }
 
 SEC("usdt")
@@ -63,6 +65,7 @@ int on_hit(struct pt_regs *registers)
     record.object.target = record.header.target;
     record.object.tid = record.header.tid;
     select_stack(&record.header, record.sp);
-    send_hit(&record);
+    if (!send_hit(&record))
+        sum_unsent(&record);
     return 0;
 }

@@ -165,7 +165,7 @@ def test_full_type_names_and_their_sizes(runtime, chains, log):
     found = {row["name"]: row["bytes"] for row in report["alloc"]["types"]}
     for name, sizes in TYPES.items():
         size = sizes[runtime.kind == ".NET"]
-        assert found.get(name) == pytest.approx(20000 * size, rel=0.1), name
+        assert found.get(name) == pytest.approx(10000 * size, rel=0.1), name
     assert not any("laid out" in warning for warning in report["warnings"])
 
 

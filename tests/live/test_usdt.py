@@ -26,7 +26,7 @@ def test_every_hit_with_its_type_size_and_stack(native, log):
 
 def test_a_types_name_in_a_page_that_is_not_in_memory(native, log):
     with Recording(log, "-p", native.pid, "--usdt", PROBE) as recording:
-        native.ask("cold")
+        native.ask("cold 1")
         recording.stop()
 
     assert types_of(log) == {"Cold": (1, 8)}

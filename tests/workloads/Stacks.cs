@@ -489,8 +489,9 @@ public static class Chains
 
     static void Many(Func<object> make)
     {
-        for (int i = 0; i < 20000; i++)
+        for (int i = 0; i < 10000; i++)
             Keep(make(), i);
+        Thread.Sleep(30);
     }
 
     static void Types()
