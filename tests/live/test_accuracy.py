@@ -84,6 +84,7 @@ def test_short_bursts_after_a_rest(any_load, log):
         assert max(abs(errors[name]) for name in ("Known.Small", "Known.Medium")) < 0.1, errors
 
 
+@pytest.mark.slow
 def test_a_type_in_lock_step_with_the_buffers_still_gets_its_site(load, log):
     """On one thread, Medium is the object that does not fit, every single time."""
     report, answer = record_load(log, load, "plain 1 3000")
@@ -92,6 +93,7 @@ def test_a_type_in_lock_step_with_the_buffers_still_gets_its_site(load, log):
     assert worst(errors) < 0.02, errors
 
 
+@pytest.mark.slow
 def test_sites_of_one_type_in_lock_step_are_told_apart_by_size(runtime, load, log):
     report, answer = record_load(log, load, "lengths 1 3000")
 
@@ -102,6 +104,7 @@ def test_sites_of_one_type_in_lock_step_are_told_apart_by_size(runtime, load, lo
         assert found[f"Known.Worker.{method}"] == pytest.approx(truth, rel=0.03)
 
 
+@pytest.mark.slow
 def test_large_objects_are_exact_while_they_are_rare(runtime, load, log):
     report, answer = record_load(log, load, "large 300r 300000")
 
@@ -124,6 +127,7 @@ def test_collections_equal_the_runtimes_count(load, log):
     assert report["gc"][-1]["start_ns"] < report["duration_ns"]
 
 
+@pytest.mark.slow
 def test_an_idle_process_allocates_nothing(load, log):
     load.ask("plain 1r")
     time.sleep(0.5)  # for it to be waiting for the next order, with nothing left to compile

@@ -145,6 +145,7 @@ def test_a_metric_that_was_not_recorded_is_refused(native, log):
     assert (result.returncode, result.stdout) == (1, "") and "holds no allocations" in result.stderr
 
 
+@pytest.mark.long
 def test_real_compilers_have_whole_stacks(one_of_each, log):
     write_source_to_compile(Path("big.cs"), classes=300)
     compiler = [one_of_each.tool("mcs")] if one_of_each.kind == "Mono" else one_of_each.csc()

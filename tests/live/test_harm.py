@@ -92,6 +92,7 @@ def test_killing_it_at_any_moment_lets_a_launch_finish(
         assert_opens(log)
 
 
+@pytest.mark.slow
 def test_probes_are_there_while_it_records_and_gone_after(runtime, load, log):
     with Recording(log, "-p", load.pid) as recording:
         armed = patched_bytes(load.pid, runtime.binary)
@@ -102,6 +103,7 @@ def test_probes_are_there_while_it_records_and_gone_after(runtime, load, log):
     assert patched_bytes(load.pid, runtime.binary) == 0
 
 
+@pytest.mark.slow
 def test_a_stopped_allocbpf_does_not_keep_the_target_from_unloading_or_exiting(chains, log):
     with Recording(log, "-p", chains.pid) as recording:
         recording.process.send_signal(signal.SIGSTOP)
@@ -121,6 +123,7 @@ def test_a_stopped_target_does_not_hang_it(load, log):
     assert json.loads(load.ask("plain 1r"))["MakeSmall"] == 1000
 
 
+@pytest.mark.long
 def test_a_runtime_that_never_finishes_starting_does_not_hang_it(newest_dotnet, programs, tmp_path):
     environment = dict(os.environ, DOTNET_DiagnosticPorts=str(tmp_path / "nobody-listens"))
     with Child(*newest_dotnet.command(programs, "Load"), env=environment) as load:

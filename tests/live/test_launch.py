@@ -170,6 +170,7 @@ def test_a_stopped_allocbpf_does_not_keep_a_process_from_forking_and_catches_up(
 
 
 @pytest.mark.parametrize("form", ["apphost", "self-contained", "single-file"])
+@pytest.mark.slow
 def test_every_form_of_a_published_program(dotnet, programs, log, tmp_path, monkeypatch, form):
     program = publish(dotnet, programs, "Load", form, tmp_path)
     monkeypatch.setenv("DOTNET_ROOT", str(dotnet.root) if form == "apphost" else "/nowhere")
@@ -218,6 +219,7 @@ def test_dotnet_run_records_the_program_that_a_name_picks(
     assert stacks_of(log)[(*PLAIN, "Shop.Leaf")] == pytest.approx(50000 * 24, rel=0.03)
 
 
+@pytest.mark.long
 def test_dotnet_test_records_the_test_host(newest_dotnet, programs, log, tmp_path, monkeypatch):
     sdk = DOTNETS[0]
     monkeypatch.setenv("DOTNET_CLI_HOME", str(tmp_path))

@@ -96,6 +96,7 @@ def test_stacks_of_code_compiled_after_the_attach(chains, log):
     assert_every_chain(chains, log)
 
 
+@pytest.mark.slow
 def test_stacks_of_optimised_code(dotnet, programs, log, monkeypatch):
     monkeypatch.setenv("DOTNET_TieredCompilation", "0")
     monkeypatch.setenv("DOTNET_EnableDiagnostics", "0")
@@ -103,6 +104,7 @@ def test_stacks_of_optimised_code(dotnet, programs, log, monkeypatch):
         assert_every_chain(chains, log)
 
 
+@pytest.mark.slow
 def test_stacks_of_code_compiled_before_the_attach(runtime, chains, log):
     chains.ask("Plain")
     record(chains, log, "Plain")
@@ -143,6 +145,7 @@ def test_stacks_through_the_class_library_equal_the_runtimes_own_trace(
             assert all(frame.endswith(f".{name}") for frame, name in zip(frames, traced))
 
 
+@pytest.mark.slow
 def test_a_stack_past_the_limit_says_that_it_is_truncated(chains, log):
     record(chains, log, "TooDeep")
 
@@ -215,6 +218,7 @@ def with_perf_map(runtime, programs):
             os.unlink(f"/tmp/perf-{chains.pid}.map")
 
 
+@pytest.mark.slow
 def test_the_perf_map_gives_the_same_spellings_as_it_grows(runtime, programs, log, tmp_path):
     scenarios = ["Plain", "Constructor", "Generic", "Native", "Library", "OnThread", "Filler"]
     with with_perf_map(runtime, programs) as chains:
@@ -255,6 +259,7 @@ def test_perf_map_names_really_come_from_the_map(one_of_each, programs, log):
     assert leaf_stacks(log) == {tuple(own("Main", "Plain", "Other", "Allocate"))}
 
 
+@pytest.mark.slow
 def test_without_a_perf_map_it_says_how_to_get_one(runtime, chains, log):
     result = record(chains, log, "Plain", options=["--symbols", "perf-map"])
 
