@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import Recording, errors_of, gc_counts, report_of, worst
+from harness import Recording, Workload, errors_of, gc_counts, report_of, worst
 
 SERVER = {"gcServer": 1, "GCDynamicAdaptationMode": 0}
 SETTINGS = {
@@ -54,3 +54,15 @@ def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
     assert abs(errors_of(report, answer)["total"]) < 0.02
     errors = errors_of(report_of(attached.log), answers[2])
     assert worst(errors) < 0.1, errors
+
+
+def test_the_total_holds_when_a_server_retires_a_heap(newest_dotnet, programs, log, monkeypatch):
+    """It adds a heap for the first order, and gives it up during the second."""
+    monkeypatch.setenv("DOTNET_gcServer", "1")
+    with Workload(*newest_dotnet.command(programs, "Load")) as load:
+        with Recording(log, "-p", load.pid) as recording:
+            orders = "retain 1.5", "plain 6 300"
+            counted = sum(json.loads(load.ask(order))["bytes"] for order in orders)
+            recording.stop()
+
+    assert report_of(log)["alloc"]["bytes"] == pytest.approx(counted, rel=0.01)

@@ -125,16 +125,29 @@ static uint64_t granted_by(const struct coreclr_byte_counters *counters,
            process_pointer(process, heap + counters->granted[1]);
 }
 
+/* An adaptive server retires heaps, and they keep their counts. The number of all heaps lies
+ * between that of those in use and the array. */
+static uint64_t count_heaps(const struct coreclr_byte_counters *counters,
+                            const struct process *process)
+{
+    uint32_t counts[2];
+
+    process_read(process, counters->heap_count, counts, sizeof(counts));
+    if (counters->heaps == counters->heap_count + sizeof(counts) && counts[1] <= MAX_HEAPS)
+        return MAX(counts[0], counts[1]);
+    return MIN(counts[0], MAX_HEAPS);
+}
+
 static uint64_t read_granted(const struct coreclr_byte_counters *counters,
                              const struct process *process)
 {
     if (!counters->heaps)
         return granted_by(counters, process, 0);
 
-    uint64_t count = process_uint(process, counters->heap_count, 4), total = 0;
+    uint64_t count = count_heaps(counters, process), total = 0;
     uint64_t heaps = process_pointer(process, counters->heaps);
 
-    for (uint64_t i = 0; i < MIN(count, MAX_HEAPS); i++)
+    for (uint64_t i = 0; i < count; i++)
         total += granted_by(counters, process, process_pointer(process, heaps + i * sizeof(heaps)));
     return total;
 }
