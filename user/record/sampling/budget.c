@@ -5,6 +5,7 @@
 
 #define MAX_CREDIT_SECONDS 1.0
 #define CREDIT_HORIZON_NS (0.3 * (double)NS_PER_S) /* credit is spent, or debt paid, over this */
+#define FRESH_CREDIT_SHARE 0.25 /* what is left when slots begin, so that they begin densely */
 #define ALWAYS_ARMED_ABOVE 0.85
 #define CHECK_NS (10 * NS_PER_MS)
 #define QUIET_CHECK_NS (20 * NS_PER_MS)
@@ -37,7 +38,7 @@ static double max_credit_ns(const struct budget *budget)
 
 struct budget budget_new(double share, bool are_links_quick)
 {
-    struct budget budget = {.are_links_quick = are_links_quick, .share = share};
+    struct budget budget = {.are_links_quick = are_links_quick, .is_fresh = true, .share = share};
 
     budget.credit_ns = max_credit_ns(&budget);
     return budget;
@@ -53,6 +54,7 @@ void budget_account(struct budget *budget, const struct slot_outcome *outcome)
         cost_ns += timing_of(budget)->arming_ns;
     budget->credit_ns += budget->share * (double)outcome->elapsed_ns - cost_ns;
     budget->credit_ns = CLAMP(budget->credit_ns, -limit_ns, limit_ns);
+    budget->is_fresh &= budget->credit_ns > FRESH_CREDIT_SHARE * limit_ns;
 }
 
 /* The share of the time to be armed. */
@@ -61,7 +63,7 @@ static double duty_of(const struct budget *budget)
     const struct timing *timing = timing_of(budget);
     double allowed = budget->share + budget->credit_ns / CREDIT_HORIZON_NS;
 
-    if (allowed >= budget->cost_rate * ALWAYS_ARMED_ABOVE)
+    if (budget->is_fresh || allowed >= budget->cost_rate * ALWAYS_ARMED_ABOVE)
         return 1;
     return MAX(allowed / MAX(budget->cost_rate, 1e-9), timing->min_slot_ns / timing->max_period_ns);
 }

@@ -6,6 +6,7 @@
 
 struct budget {
     bool are_links_quick;
+    bool is_fresh;    /* it has yet to spend most of the credit that it started with */
     double share;     /* of a core's time that the lane may cost */
     double credit_ns; /* earned and not spent */
     double cost_rate; /* the share of a core that it costs while armed */
