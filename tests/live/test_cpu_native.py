@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import (
     ALLOCBPF,
+    NOBODY,
     WORKLOADS,
     Recording,
     Workload,
@@ -17,8 +18,6 @@ from harness import (
     share_of,
     stacks_of,
 )
-
-NOBODY = 65534
 
 
 def sample(log, workload, *steps):

@@ -5,11 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, Child, Workload, in_pid_namespace, run
+from harness import ALLOCBPF, NOBODY, Child, Workload, in_pid_namespace, run
 from runtimes import DEBIAN_MONO, publish
 
 MONO = DEBIAN_MONO.tool("mono")
-NOBODY = 65534
 AS_NOBODY = dict(user=NOBODY, group=NOBODY, extra_groups=[])
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from harness import (
     ALLOCBPF,
+    ALWAYS_ARMED,
+    NOBODY,
     WORKLOADS,
     Recording,
     errors_of,
@@ -18,18 +20,20 @@ from harness import (
     run,
     stacks_of,
     wait_until,
-    words,
     worst,
 )
-from runtimes import DEBIAN_MONO, DOTNETS, publish
+from runtimes import DEBIAN_MONO, DOTNETS, line_for, publish
 
 MONO = DEBIAN_MONO.tool("mono")
-NOBODY = 65534
 PLAIN = ("Shop.Chains.Main", "Shop.Chains.Plain", "Shop.Chains.Inner", "Shop.Chains.Allocate")
 
 
+def launch(log, *arguments, **options):
+    return output_of(ALLOCBPF, "-o", log, *ALWAYS_ARMED, *arguments, **options)
+
+
 def test_a_launch_is_recorded_from_before_main_to_its_last_allocation(runtime, programs, log):
-    output_of(ALLOCBPF, "-o", log, "--", *runtime.command(programs, "Stacks"), "Plain")
+    launch(log, "--", *runtime.command(programs, "Stacks"), "Plain")
 
     stacks = stacks_of(log)
     assert stacks[(*PLAIN, "Shop.Leaf")] == pytest.approx(
@@ -51,20 +55,20 @@ def test_a_launched_command_keeps_its_streams_and_gets_no_others(programs, log):
 
 def test_a_script_that_forks_has_each_process_recorded(programs, log):
     script = f"{MONO} {programs}/Stacks.exe Plain; {MONO} {programs}/Load.exe plain 100r & wait"
-    output_of(ALLOCBPF, "-o", log, "--", "sh", "-c", script)
+    launch(log, "--", "sh", "-c", script)
 
     first, second = report_of(log)["processes"]
     roots = {frames[-1]: frames[0] for frames in stacks_of(log)}
     assert roots["Shop.Leaf"] == f"Stacks.exe ({first['pid']})"
     assert roots["Known.Medium"] == f"Load.exe ({second['pid']})"
 
-    output_of(ALLOCBPF, "-o", log, "-n", "Load", "--", "sh", "-c", script)
+    launch(log, "-n", "Load", "--", "sh", "-c", script)
     assert [process["name"] for process in report_of(log)["processes"]] == ["Load.exe"]
 
 
 def test_a_command_that_fails_gives_4_and_still_a_report(programs, log):
     script = f"{MONO} {programs}/Stacks.exe Plain; exit 7"
-    result = run(ALLOCBPF, "-o", log, "--", "sh", "-c", script)
+    result = run(ALLOCBPF, "-o", log, *ALWAYS_ARMED, "--", "sh", "-c", script)
 
     assert result.returncode == 4 and "Shop.Leaf" in result.stdout
     assert report_of(log)["command_exit"] == 7 and report_of(log)["complete"]
@@ -99,17 +103,13 @@ def test_job_control_still_works_on_a_traced_script(programs, log):
 def test_under_sudo_the_command_and_the_files_are_the_callers(programs, log, tmp_path):
     environment = dict(os.environ, SUDO_UID=str(NOBODY), SUDO_GID=str(NOBODY))
     script = f'id -u; id -G; echo "$USER"; exec {MONO} {programs}/Stacks.exe Plain'
-    options = ("-o", log, "-o", tmp_path / "out.json")
-    printed = output_of(ALLOCBPF, *options, "--", "sh", "-c", script, env=environment, cwd=programs)
+    options = ("-o", tmp_path / "out.json")
+    printed = launch(log, *options, "--", "sh", "-c", script, env=environment, cwd=programs)
 
     assert printed.splitlines()[:3] == [str(NOBODY), str(NOBODY), "nobody"]
     assert (*PLAIN, "Shop.Leaf") in stacks_of(log)
     for path in log, tmp_path / "out.json":
         assert (path.stat().st_uid, path.stat().st_gid) == (NOBODY, NOBODY)
-
-
-def line_for(runtime, programs, name, *arguments):
-    return " ".join(words(*runtime.command(programs, name), *arguments))
 
 
 @pytest.mark.parametrize("child", ["dotnet", "mono behind a shell"])
@@ -123,7 +123,7 @@ def test_what_a_managed_process_starts_is_recorded_from_its_start(
         monkeypatch.setenv(
             "CHILD", f'sh -c "{line_for(DEBIAN_MONO, programs, "Stacks", "Plain")}; true"'
         )
-    text = output_of(ALLOCBPF, "-o", log, "--", *runtime.command(programs, "Load"), "spawn", "1r")
+    text = launch(log, "--", *runtime.command(programs, "Load"), "spawn", "1r")
 
     parent, started = report_of(log)["processes"]
     root = f"{started['name']} ({started['pid']})"
@@ -210,9 +210,9 @@ def test_dotnet_run_records_the_program_that_a_name_picks(
     make_project(newest_dotnet, tmp_path / "project", "Stacks.cs")
     monkeypatch.setenv("DOTNET_CLI_HOME", str(tmp_path))
     command = (newest_dotnet.host, "run", "--project", "project", "--", "Plain")
-    output_of(ALLOCBPF, "-o", log, "--", *command)
+    launch(log, "--", *command)
     everything = [process["name"] for process in report_of(log)["processes"]]
-    output_of(ALLOCBPF, "-o", log, "-n", "Stacks", "--", *command)
+    launch(log, "-n", "Stacks", "--", *command)
 
     assert (everything[0], everything[-1]) == ("dotnet", "Stacks") and len(everything) >= 3
     assert [process["name"] for process in report_of(log)["processes"]] == ["Stacks"]
@@ -228,17 +228,7 @@ def test_dotnet_test_records_the_test_host(newest_dotnet, programs, log, tmp_pat
     for pattern in "testhost", "Microsoft*.TestPlatform.*", "Newtonsoft.Json", "NuGet.Frameworks":
         for library in sdk.root.glob(f"sdk/*/{pattern}.dll"):
             shutil.copy(library, tmp_path)
-    printed = output_of(
-        ALLOCBPF,
-        "-o",
-        log,
-        "--",
-        sdk.host,
-        "test",
-        "Suite.TestAdapter.dll",
-        "--framework",
-        "net8.0",
-    )
+    printed = launch(log, "--", sdk.host, "test", "Suite.TestAdapter.dll", "--framework", "net8.0")
 
     names = [process["name"] for process in report_of(log)["processes"]]
     assert "Passed!" in printed and names == ["dotnet", "vstest.console.dll", "testhost.dll"]

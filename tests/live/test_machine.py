@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from harness import (
     ALLOCBPF,
+    NOBODY,
     WORKLOADS,
     Recording,
     Workload,
@@ -15,19 +16,13 @@ from harness import (
     report_of,
     share_of,
     stacks_of,
-    words,
     worst,
 )
-from runtimes import DEBIAN_MONO
+from runtimes import DEBIAN_MONO, line_for
 
-NOBODY = 65534
 AS_NOBODY = f"setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups"
 CONTAINER = "unshare --pid --fork --kill-child --mount-proc"
 WAIT = 'wait_for() { until [ -s "$1" ]; do sleep 0.05; done; }'
-
-
-def line_for(runtime, programs, name):
-    return " ".join(words(*runtime.command(programs, name)))
 
 
 def hottest_by_process(log):

@@ -15,6 +15,9 @@ WORKLOADS = ROOT / "tests" / "workloads"
 ALLOCBPF = Path(os.environ.get("ALLOCBPF", ROOT / "build" / "allocbpf"))
 DOWNLOADS = ROOT / "build" / "downloads"
 TIMEOUT_S = 120
+NOBODY = 65534
+# For a test that needs a burst of a millisecond: on a slow machine it can fall between two slots.
+ALWAYS_ARMED = ("--overhead", "100")
 
 Word = Union[str, int, float, Path]
 

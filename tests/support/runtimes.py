@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Union
 
-from harness import DOWNLOADS, WORKLOADS, Word, output_of
+from harness import DOWNLOADS, WORKLOADS, Word, output_of, words
 
 POWERSHELL = DOWNLOADS / "powershell-7.6.6" / "powershell" / "pwsh"
 
@@ -94,6 +94,10 @@ ONE_OF_EACH: list[Runtime] = [DEBIAN_MONO, DOTNETS[-1]]
 
 def title(runtime: Runtime) -> str:
     return f"{runtime.kind} {runtime.version}"
+
+
+def line_for(runtime: Runtime, programs: Path, name: str, *arguments: Word) -> str:
+    return " ".join(words(*runtime.command(programs, name), *arguments))
 
 
 def build_for_mono(directory: Path) -> None:
