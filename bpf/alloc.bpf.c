@@ -1,6 +1,7 @@
 /* Sampled allocations: the objects that reach a runtime's slow path while a time slot is open,
  * each with its stack, and the allocation buffers that they retire. See docs/sampling.md. */
 #include "stack.bpf.h"
+#include "unsent.bpf.h"
 
 #include <linux/bpf_perf_event.h>
 
@@ -42,15 +43,8 @@ static __always_inline void sum_unsent(const struct alloc_record *record)
         .tid = record->header.tid,
         .type_handle = record->type_handle,
     };
-    struct unsent_sum zero = {0}, *sum;
-    __u64 weight = (__u64)record->weight * record->thinning;
 
-    bpf_map_update_elem(&unsent, &key, &zero, BPF_NOEXIST);
-    sum = bpf_map_lookup_elem(&unsent, &key);
-    if (!sum)
-        return;
-    __sync_fetch_and_add(&sum->weight, weight);
-    __sync_fetch_and_add(&sum->weighted_bytes, weight * record->size_bytes);
+    add_unsent(&unsent, &key, (__u64)record->weight * record->thinning, record->size_bytes);
 }
 
 /* A global function is verified once, not once for each path that leads to it. */

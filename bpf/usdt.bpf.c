@@ -1,5 +1,6 @@
 /* Every hit of a USDT probe, as an allocation. */
 #include "stack.bpf.h"
+#include "unsent.bpf.h"
 
 #include <linux/ptrace.h>
 
@@ -28,18 +29,6 @@ __noinline int send_hit(const struct usdt_record *record)
     return record && send_with_copy(record, sizeof(*record), 0);
 }
 
-static __always_inline void sum_unsent(const struct usdt_record *record)
-{
-    struct unsent_sum zero = {0}, *sum;
-
-    bpf_map_update_elem(&unsent, &record->object, &zero, BPF_NOEXIST);
-    sum = bpf_map_lookup_elem(&unsent, &record->object);
-    if (sum) {
-        __sync_fetch_and_add(&sum->weight, 1);
-        __sync_fetch_and_add(&sum->weighted_bytes, record->size_bytes);
-    }
-}
-
 SEC("usdt")
 int on_hit(struct pt_regs *registers)
 {
@@ -66,6 +55,6 @@ int on_hit(struct pt_regs *registers)
     record.object.tid = record.header.tid;
     select_stack(&record.header, record.sp);
     if (!send_hit(&record))
-        sum_unsent(&record);
+        add_unsent(&unsent, &record.object, 1, record.size_bytes);
     return 0;
 }

@@ -323,6 +323,7 @@ static void resolve(struct locator *locator, struct code_place place, struct loc
     location->start = code.start;
     location->is_jit = code.is_jit;
     location->is_handler = code.is_handler;
+    location->is_transient = code.is_transient;
     g_free(code.name);
 }
 

@@ -12,7 +12,7 @@ struct location {
     struct unwind_rule rule;
     uint64_t start;
     uint64_t valid_until_ns; /* 0: always */
-    bool is_jit, is_handler;
+    bool is_jit, is_handler, is_transient;
 };
 
 /* These are as the symbolizer's functions of the same names. */

@@ -2,7 +2,6 @@
 
 #include <allocbpf/cursor.h>
 #include <allocbpf/units.h>
-#include <glib.h>
 #include <unistd.h>
 
 #define DELETED_SUFFIX " (deleted)"
@@ -104,6 +103,28 @@ uint64_t proc_age_ns(pid_t pid)
     if (!read_stat_field(pid, STAT_START_TIME_FIELD, &ticks))
         return UINT64_MAX;
     return clock_ns(CLOCK_BOOTTIME) - ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
+uint64_t proc_start_ticks(pid_t pid)
+{
+    uint64_t ticks = 0;
+
+    read_stat_field(pid, STAT_START_TIME_FIELD, &ticks);
+    return ticks;
+}
+
+GArray *proc_threads(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
+    GArray *tids = g_array_new(false, false, sizeof(pid_t));
+
+    for (const char *name; directory && (name = g_dir_read_name(directory));) {
+        pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+
+        g_array_append_val(tids, tid);
+    }
+    return tids;
 }
 
 uint64_t proc_stack_start(pid_t pid)

@@ -1,6 +1,7 @@
 /* What the text files in /proc say about any process. */
 #pragma once
 
+#include <glib.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -9,6 +10,12 @@ char *proc_read(pid_t pid, const char *file, size_t *size);
 
 /* The time since a process started; UINT64_MAX if it has ended. */
 uint64_t proc_age_ns(pid_t pid);
+
+/* When it started, in clock ticks since the machine did; 0 if it has ended. */
+uint64_t proc_start_ticks(pid_t pid);
+
+/* The ids of its threads, as pid_t in an array that the caller owns. */
+GArray *proc_threads(pid_t pid);
 
 /* Where its first stack begins, which tells one program from the next; 0 if it has none. */
 uint64_t proc_stack_start(pid_t pid);

@@ -231,12 +231,17 @@ static int reopen_if_regular(int path_fd)
     return fd;
 }
 
-int process_open_file(const struct process *process, const char *path, bool may_be_link)
+int process_open_path(const struct process *process, const char *path, bool may_be_link)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC | (may_be_link ? 0 : O_NOFOLLOW),
                            .resolve = RESOLVE_IN_ROOT};
 
-    return reopen_if_regular((int)syscall(SYS_openat2, process->root_fd, path, &how, sizeof(how)));
+    return (int)syscall(SYS_openat2, process->root_fd, path, &how, sizeof(how));
+}
+
+int process_open_file(const struct process *process, const char *path, bool may_be_link)
+{
+    return reopen_if_regular(process_open_path(process, path, may_be_link));
 }
 
 /* The kernel's own library is in no file, so one is made of it. */

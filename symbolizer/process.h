@@ -69,6 +69,9 @@ int process_open_mapping(const struct process *process, const struct mapping *ma
  * failure. */
 int process_open_file(const struct process *process, const char *path, bool may_be_link);
 
+/* The same for a file of any kind, with O_PATH. */
+int process_open_path(const struct process *process, const char *path, bool may_be_link);
+
 /* NULL if there is no such module. */
 const struct module *process_module_at(struct process *process, uint64_t address);
 const struct module *process_module_exporting(struct process *process, const char *symbol);

@@ -99,21 +99,39 @@ static bool is_return_address(const struct symbolizer *symbolizer, uint64_t addr
            locator_find(symbolizer->locator, address, true)->rule.base != UNWIND_NONE;
 }
 
-static bool step(struct symbolizer *symbolizer, struct stack_sample *frame, struct unwind_rule rule)
+static struct unwind_rule settle_search(const struct symbolizer *symbolizer,
+                                        const struct stack_sample *frame, struct unwind_rule rule)
 {
-    if (rule.base == UNWIND_GUESS)
-        return unwind_step(frame, rule) && locator_has_code(symbolizer->locator, frame->pc);
     for (int64_t at = 0; rule.base == UNWIND_SEARCH && at < INT64_C(8) * WORDS_TO_SEARCH; at += 8) {
         if (is_return_address(
                 symbolizer,
                 cursor_uint_at(frame->memory, frame->sp - frame->memory_address + (uint64_t)at, 8)))
             rule = unwind_rule_of(DWARF_RSP, at + 8, 0);
     }
-    return unwind_step(frame, rule);
+    return rule;
+}
+
+static void note_step(GArray *steps, const struct stack_sample *frame,
+                      const struct location *location, bool was_staged)
+{
+    struct unwind_rule rule = location->rule;
+    struct stack_step step = {
+        .symbol = location->symbol,
+        .pc = frame->pc,
+        .sp = frame->sp,
+        .is_transient = location->is_transient,
+        .is_plain = (rule.base == UNWIND_FROM_SP || rule.base == UNWIND_FROM_BP) &&
+                    (!rule.pc_offset || rule.pc_offset == -8) && !was_staged,
+        .is_from_bp = rule.base == UNWIND_FROM_BP,
+        .cfa_offset = rule.cfa_offset,
+        .bp_offset = rule.bp_offset,
+    };
+
+    g_array_append_val(steps, step);
 }
 
 size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sample *sample,
-                         struct symbol **frames, size_t capacity, bool *is_whole)
+                         struct symbol **frames, size_t capacity, bool *is_whole, GArray *steps)
 {
     const struct managed *managed = symbolizer->managed;
     struct stack_sample frame = *sample;
@@ -123,16 +141,22 @@ size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sampl
 
     *is_whole = false;
     while (count < capacity) {
-        const struct location *location = locator_find(symbolizer->locator, frame.pc, is_caller);
+        struct location location = *locator_find(symbolizer->locator, frame.pc, is_caller);
+        uint64_t sp = frame.sp;
 
         if (managed && managed->ops->undo_staged_call && count &&
-            frames[count - 1]->kind == SYMBOL_RUNTIME && location->symbol->kind == SYMBOL_MANAGED)
+            frames[count - 1]->kind == SYMBOL_RUNTIME && location.symbol->kind == SYMBOL_MANAGED)
             managed->ops->undo_staged_call(&frame);
-        count = fold_handler(&handler, location, frame.bp, count);
-        frames[count++] = location->symbol;
-        is_caller = location->rule.base != UNWIND_SIGNAL;
-        *is_whole = location->rule.base == UNWIND_ROOT;
-        if (!step(symbolizer, &frame, location->rule))
+        count = fold_handler(&handler, &location, frame.bp, count);
+        frames[count++] = location.symbol;
+        is_caller = location.rule.base != UNWIND_SIGNAL;
+        *is_whole = location.rule.base == UNWIND_ROOT;
+        location.rule = settle_search(symbolizer, &frame, location.rule);
+        if (steps)
+            note_step(steps, &frame, &location, frame.sp != sp);
+        if (!unwind_step(&frame, location.rule) ||
+            (location.rule.base == UNWIND_GUESS &&
+             !locator_has_code(symbolizer->locator, frame.pc)))
             break;
     }
     return count;

@@ -6,4 +6,4 @@ target_link_libraries(unit_tests PRIVATE cli PkgConfig::CRITERION PkgConfig::JAN
 
 # The live tests build these themselves. They are listed for the linter.
 add_library(native_workloads OBJECT EXCLUDE_FROM_ALL
-    workloads/callback.c workloads/embedder.c workloads/native.c)
+    workloads/callback.c workloads/embedder.c workloads/native.c workloads/watchpoints.c)

@@ -28,10 +28,13 @@ enum event_kind {
     EVENT_METHOD_NAME,
     EVENT_STACK,
     EVENT_ALLOC,
+    EVENT_WINDOW, /* the thread's allocations are in this window, until its next such event */
+    EVENT_WINDOW_COUNT,
     EVENT_GC,
     EVENT_CPU,      /* a thread was running at `cpu_stack` when the clock ticked */
     EVENT_PROGRESS, /* everything up to this time has been delivered */
     EVENT_WARNING,
+    EVENT_GAP, /* a warning that allocations may be missing, so that no limit can pass */
     EVENT_COMMAND_EXIT,
     EVENT_END, /* the recording was closed */
 };
@@ -41,6 +44,8 @@ struct event_settings {
     double overhead_percent;
     bool is_launch;
     bool lacks_alloc; /* the runtime's allocations and collections were not recorded */
+    bool is_exact;    /* every one of them was */
+    bool has_windows; /* but only those inside a window were kept */
     bool has_usdt, is_whole_machine;
     int cpu_hz; /* 0 if the CPU was not sampled */
 };
@@ -60,11 +65,24 @@ struct event_stack {
     uint32_t id, caller, method;
 };
 
-/* Objects of one type that one thread allocated at one stack since the last flush. */
+/* Objects of one type that one thread allocated at one stack since the last flush. In exact
+ * mode it is usually one object. */
 struct event_alloc {
     uint32_t type, stack;
     uint64_t bytes, count; /* estimates of the true figures */
     uint64_t samples;      /* the stacks that they rest on */
+};
+
+/* Only a window that allocates is told of. */
+struct event_window {
+    const char *id;  /* the program's own, which need not be unique */
+    uint64_t number; /* counts its process's windows from 1, as they began */
+    uint64_t begin_ns;
+};
+
+/* All of a process's windows so far. */
+struct event_window_count {
+    uint64_t count, last_begin_ns;
 };
 
 struct event_gc {
@@ -90,6 +108,8 @@ struct event {
         struct event_name name;
         struct event_stack stack;
         struct event_alloc alloc;
+        struct event_window window;
+        struct event_window_count windows;
         struct event_gc gc;
         uint32_t cpu_stack;
         struct event_progress progress;

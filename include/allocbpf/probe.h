@@ -44,6 +44,7 @@ enum probe_role {
     PROBE_UNLOAD, /* code and types are about to be freed, which includes the runtime's shutdown */
     PROBE_LOADER, /* the dynamic loader has changed its list of libraries */
     PROBE_FORK,   /* a thread is about to start a process, or another program */
+    PROBE_EXACT,  /* between them, these see every object that the runtime's own code makes */
 };
 
 enum gc_step {
@@ -64,6 +65,10 @@ struct probe_site {
     struct probe_argument type, size;
     __u64 min_size_bytes; /* smaller objects are seen at another site */
 
+    /* PROBE_EXACT, if `has_room`: an object larger than this is seen at another site. */
+    struct probe_argument room;
+    __u64 has_room;
+
     /* The allocation context holds a thread's buffer and its count of bytes. */
     struct probe_argument context;
 
@@ -72,4 +77,4 @@ struct probe_site {
     __s16 buffer_start_offset, buffer_next_offset;
     __u32 buffer_start_before;
 };
-_Static_assert(sizeof(struct probe_site) == 104, "BPF and user space share this layout");
+_Static_assert(sizeof(struct probe_site) == 128, "BPF and user space share this layout");

@@ -1,6 +1,7 @@
 /* All that crosses between the BPF programs and the recorder. */
 #pragma once
 
+#include <allocbpf/lessons.h>
 #include <allocbpf/probe.h>
 
 #define RING_BYTES (8U << 20)
@@ -29,6 +30,12 @@ enum record_kind {
     RECORD_FORK, /* in a ring of its own */
     RECORD_CPU,
     RECORD_USDT,
+    RECORD_OBJECT,
+    RECORD_MISS,
+    RECORD_THREAD,
+    RECORD_MARKER,
+    RECORD_LOADER, /* a header alone, like the next */
+    RECORD_SYNC,   /* the recorder's own: all that was sent before its time has come */
 };
 
 struct record_header {
@@ -98,12 +105,13 @@ struct bump_history {
     __u64 before_last, last;
 };
 
-/* Allocations that found the ring full are summed by type: only their stacks are lost. */
+/* Allocations that found the ring full are summed by type, so that totals stay right. */
 struct unsent_key {
     __u16 target;
     __u16 role;
     __u32 tid;
     __u64 type_handle;
+    __u64 stack; /* in exact mode, if the walker knew it */
 };
 
 struct unsent_sum {
@@ -164,3 +172,58 @@ struct usdt_record {
     struct usdt_object object;
 };
 _Static_assert(sizeof(struct usdt_record) == 336, "BPF and user space share this layout");
+
+/* An object in exact mode. */
+struct object_record {
+    struct record_header header;
+    __u64 type_handle; /* 0 at a watchpoint's site that has not been taught */
+    __u64 size_bytes;  /* there, the value that was written */
+    __u32 stack;       /* as it was taught, or 0 */
+    __u32 own_tid;     /* as the target sees it */
+};
+_Static_assert(sizeof(struct object_record) == 56, "BPF and user space share this layout");
+
+/* An object that BPF could not describe by itself. The copy is its stack. */
+struct miss_record {
+    struct object_record object;
+    __u64 registers[CPU_REGISTER_COUNT];
+};
+
+/* A thread with no watchpoint takes a buffer, and waits for one. */
+struct thread_record {
+    struct record_header header;
+    __u64 context;
+};
+
+struct marker_record {
+    struct record_header header;
+    __s64 id;
+    __u64 is_beginning;
+};
+
+#define MAX_WATCHED_THREADS 16384
+#define MAX_MARKED_THREADS 16384
+#define MAX_BUMP_SITES 1024
+#define MAX_HOLD_NS (1000ULL * 1000 * 1000)
+
+/* Kept under a thread's id. */
+struct watched_thread {
+    __u64 context;
+    __u64 is_armed;
+};
+
+/* Code that has just moved a thread's pointer past a new object, under the key of its rule. */
+struct bump_site {
+    struct probe_argument type, object;
+};
+
+/* What the recorder and the programs of exact mode share about a target. */
+struct exact_target {
+    struct lesson_seeds seeds;
+    __u64 is_marked;                  /* only objects inside a marker's window are sent */
+    __u64 is_nested;                  /* it has a PID namespace of its own */
+    __u64 is_checked;                 /* every stack is sent raw, beside the walker's answer */
+    __u64 runtime_start, runtime_end; /* code whose objects are seen by uprobes */
+    __u64 watchpoint_hits, has_unwatched_thread;
+    __u64 loader_handled_ns; /* the time of the last RECORD_LOADER that has been dealt with */
+};

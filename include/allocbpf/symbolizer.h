@@ -48,6 +48,17 @@ struct stack_sample {
     struct cursor memory;
 };
 
+/* One frame of an unwinding, for a simpler unwinder to repeat. */
+struct stack_step {
+    const struct symbol *symbol;
+    uint64_t pc, sp;
+    bool is_transient; /* its code may be freed at any collection */
+    /* If `is_plain`, the caller's rsp is `cfa_offset` above rsp or rbp, the return address is just
+     * below that, and its rbp is at `bp_offset` from there, or with 0 still in the register. */
+    bool is_plain, is_from_bp;
+    int32_t cfa_offset, bp_offset;
+};
+
 /* `process` must outlive the result, which the caller owns. */
 struct symbolizer *symbolizer_new(struct process *process, enum symbol_source source);
 void symbolizer_free(struct symbolizer *symbolizer);
@@ -58,9 +69,10 @@ void symbolizer_set_managed(struct symbolizer *symbolizer, struct managed *manag
 
 /* Stores up to `capacity` frames, innermost first, and returns how many. `is_whole` tells whether
  * the last one is the thread's first. An exception's handler counts as its method's frame, and the
- * frames that the exception is leaving do not count. */
+ * frames that the exception is leaving do not count. `steps` may be NULL; it gets a struct
+ * stack_step for every frame, those too. */
 size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sample *sample,
-                         struct symbol **frames, size_t capacity, bool *is_whole);
+                         struct symbol **frames, size_t capacity, bool *is_whole, GArray *steps);
 
 /* The symbol's name. For one that had none, looks at the perf map again, and may return NULL. */
 const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol);

@@ -67,6 +67,14 @@ static enum opcode opcode_of(csh handle, const cs_insn *decoded)
         return OP_JE;
     case X86_INS_JNE:
         return OP_JNE;
+    case X86_INS_JA:
+        return OP_JA;
+    case X86_INS_JAE:
+        return OP_JAE;
+    case X86_INS_JB:
+        return OP_JB;
+    case X86_INS_JBE:
+        return OP_JBE;
     case X86_INS_RET:
         return OP_RET;
     case X86_INS_UD2:
@@ -160,8 +168,7 @@ GArray *x86_decode(struct cursor code, uint64_t address)
 
 bool x86_is_jump(const struct instruction *instruction)
 {
-    return instruction->opcode == OP_JMP || instruction->opcode == OP_JE ||
-           instruction->opcode == OP_JNE || instruction->opcode == OP_OTHER_JCC;
+    return instruction->opcode >= OP_JMP && instruction->opcode <= OP_OTHER_JCC;
 }
 
 uint64_t x86_target(const struct instruction *instruction)
@@ -247,4 +254,28 @@ bool x86_calls_virtual(const struct instruction *instruction, unsigned slot)
 {
     return instruction->opcode == OP_CALL && instruction->first.kind == OPERAND_MEMORY &&
            instruction->first.value == (int64_t)(slot * sizeof(uint64_t));
+}
+
+bool x86_may_compare_difference(struct cursor code)
+{
+    enum {
+        REX_W = 0x48,
+        REX_MASK = 0xf8,
+        SUB = 0x29,
+        CMP = 0x39,
+        TWO_REGISTERS = 0xc0,
+        MAX_DISTANCE = 12
+    };
+    size_t sub = 0;
+
+    for (size_t at = 0; at + 3 <= code.size; at++) {
+        const uint8_t *bytes = code.bytes + at;
+
+        if ((bytes[0] & REX_MASK) != REX_W || bytes[2] < TWO_REGISTERS)
+            continue;
+        if (bytes[1] == CMP && sub && at - sub <= MAX_DISTANCE)
+            return true;
+        sub = bytes[1] == SUB ? at : sub;
+    }
+    return false;
 }

@@ -17,9 +17,13 @@ enum opcode {
     OP_PUSH,
     OP_NOP, /* also endbr64 */
     OP_CALL,
-    OP_JMP,
+    OP_JMP, /* the jumps are from here to OP_OTHER_JCC */
     OP_JE,
     OP_JNE,
+    OP_JA, /* these four compare without sign */
+    OP_JAE,
+    OP_JB,
+    OP_JBE,
     OP_OTHER_JCC,
     OP_RET,
     OP_TRAP,
@@ -75,3 +79,6 @@ bool x86_may_call(struct cursor code, uint64_t address, uint64_t target);
 bool x86_may_call_virtual(struct cursor code, unsigned slot);
 
 bool x86_calls_virtual(const struct instruction *instruction, unsigned slot);
+
+/* A quick test for a subtraction of two registers, and soon after it a comparison of two. */
+bool x86_may_compare_difference(struct cursor code);

@@ -17,13 +17,14 @@ from harness import (
     Workload,
     errors_of,
     made_by,
+    peak_mb,
     record_load,
     report_of,
     worst,
     write_source_to_compile,
 )
 from runtimes import DEBIAN_MONO, DOTNETS, ONE_OF_EACH, Runtime, title
-from twins import INSTALLED, cpu_seconds, peak_mb, race, slowdown, verdict
+from twins import INSTALLED, cpu_seconds, race, slowdown, verdict
 
 FIRST_S, STEADY_S = 1, 3
 STEADY_BYTES_PER_S = 200e6

@@ -12,7 +12,6 @@ import os
 import select
 import statistics
 import time
-from pathlib import Path
 from typing import Any
 
 from harness import Workload
@@ -24,11 +23,6 @@ SWAP_S = 0.05
 
 def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)  # the clock of clock_getcpuclockid
-
-
-def peak_mb(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def pin(pid: int, core: int) -> None:

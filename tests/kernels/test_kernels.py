@@ -99,8 +99,26 @@ def test_usdt_hits(guest):
     assert guest["usdt"].endswith(";main;obey;make_orders;make;Order 4800")
 
 
+def test_every_allocation(guest):
+    assert guest["exact"].endswith(".Inner;Shop.Chains.Allocate;Shop.Leaf 50000")
+
+
+def test_marked_windows(guest):
+    report = json.loads(guest["marked"])
+
+    assert [row["id"] for row in report["windows"]["allocating"]] == ["1", "50", "100"]
+    assert (report["windows"]["count"], report["warnings"]) == (100, [])
+
+
+def test_watchpoints_on_an_attached_mono(guest):
+    report = json.loads(guest["watched"])
+
+    counts = {row["name"]: row["count"] for row in report["alloc"]["types"]}
+    assert (counts["Known.Small"], counts["Known.Medium"], report["warnings"]) == (2000, 2000, [])
+
+
 def test_the_guest_covers_every_program():
     """A new BPF program needs its turn in `init`."""
     programs = {path.name for path in Path(ROOT / "bpf").glob("*.bpf.c")}
 
-    assert programs == {f"{name}.bpf.c" for name in "alloc cpu gc launch unload usdt".split()}
+    assert programs == {f"{name}.bpf.c" for name in "alloc cpu exact gc launch unload usdt".split()}

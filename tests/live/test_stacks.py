@@ -97,6 +97,39 @@ def test_stacks_of_code_compiled_after_the_attach(chains, log):
 
 
 @pytest.mark.slow
+def test_the_kernels_walker_gives_every_object_its_stack(runtime, programs, log):
+    scenarios = [name for name in CHAINS if name not in ("Deep", "Sparse")]
+    output_of(
+        ALLOCBPF,
+        "--exact",
+        "-o",
+        log,
+        "--",
+        *runtime.command(programs, "Stacks"),
+        *scenarios,
+        "Domains",
+    )
+
+    counts = stacks_of(log, "--metric", "objects")
+    assert {frames[:-1]: n for frames, n in counts.items() if frames[-1] == "Shop.Leaf"} == {
+        chain(scenario): 50000 * (1 + (scenario == "Generic")) for scenario in scenarios
+    }
+    assert {frames[-2:]: n for frames, n in counts.items() if "Guest+" in frames[-1]} == {
+        (f"Shop.Guest.Make{name}", f"Shop.Guest+{name}"): 3 * 50000 for name in ("First", "Second")
+    }
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("scenario", ["Deep", "Sparse"])
+def test_the_largest_stacks_in_exact_mode(one_of_each, programs, log, scenario):
+    output_of(
+        ALLOCBPF, "--exact", "-o", log, "--", *one_of_each.command(programs, "Stacks"), scenario
+    )
+
+    assert stacks_of(log, "--metric", "objects")[(*chain(scenario), "Shop.Leaf")] == 50000
+
+
+@pytest.mark.slow
 def test_stacks_of_optimised_code(dotnet, programs, log, monkeypatch):
     monkeypatch.setenv("DOTNET_TieredCompilation", "0")
     monkeypatch.setenv("DOTNET_EnableDiagnostics", "0")

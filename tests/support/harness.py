@@ -113,8 +113,8 @@ class Recording(Child):
         return result
 
 
-def report_of(log: Path) -> Any:
-    return json.loads(output_of(ALLOCBPF, "report", log, "-f", "json"))
+def report_of(log: Path, *options: Word) -> Any:
+    return json.loads(output_of(ALLOCBPF, "report", log, "-f", "json", *options))
 
 
 def stacks_of(log: Path, *options: Word) -> dict[tuple[str, ...], int]:
@@ -236,6 +236,11 @@ def in_pid_namespace(script: str, **variables: Word) -> subprocess.CompletedProc
     environment = dict(os.environ, **{name: str(value) for name, value in variables.items()})
     unshare = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
     return run(*unshare, "sh", "-c", f"{script}\nexit $?", env=environment)
+
+
+def peak_mb(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def patched_bytes(pid: int, path: Path) -> int:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Union
 
-from harness import DOWNLOADS, WORKLOADS, Word, output_of, words
+from harness import ALLOCBPF, DOWNLOADS, ROOT, WORKLOADS, Word, output_of, words
 
+MARKER = ALLOCBPF.with_name("liballocbpf_marker.so")
 POWERSHELL = DOWNLOADS / "powershell-7.6.6" / "powershell" / "pwsh"
 
 # No ICU is needed, nothing is sent anywhere, and no server stays behind.
@@ -100,11 +101,15 @@ def line_for(runtime: Runtime, programs: Path, name: str, *arguments: Word) -> s
     return " ".join(words(*runtime.command(programs, name), *arguments))
 
 
+def with_its_parts(source: Path) -> list[Path]:
+    return [source, ROOT / "user" / "agent" / "Window.cs"] if source.stem == "Replay" else [source]
+
+
 def build_for_mono(directory: Path) -> None:
     for source in WORKLOADS.glob("*.cs"):
         program = directory / f"{source.stem}.exe"
         options = ("-optimize+", "-warn:4", "-warnaserror", f"-out:{program}")
-        output_of(DEBIAN_MONO.tool("mcs"), *options, source)
+        output_of(DEBIAN_MONO.tool("mcs"), *options, *with_its_parts(source))
 
 
 def build_native(directory: Path) -> None:
@@ -113,8 +118,8 @@ def build_native(directory: Path) -> None:
     output_of(
         *cc, library, "-shared", "-fPIC", "-fno-stack-clash-protection", WORKLOADS / "callback.c"
     )
-    output_of(*cc, directory / "embedder", WORKLOADS / "embedder.c")
-    output_of(*cc, directory / "native", WORKLOADS / "native.c")
+    for name in "embedder", "native", "watchpoints":
+        output_of(*cc, directory / name, WORKLOADS / f"{name}.c")
 
 
 def write_runtime_config(program: Path, **options: object) -> None:
@@ -132,7 +137,7 @@ def build_for_dotnet(directory: Path) -> None:
         program = directory / f"{source.stem}.dll"
         target = "library" if source.stem in ("Counted", "Suite.TestAdapter") else "exe"
         options = ("-warnaserror", "-nowarn:1701", f"-t:{target}", f"-out:{program}")
-        output_of(*sdk.csc(*libraries.get(source.stem, [])), *options, source)
+        output_of(*sdk.csc(*libraries.get(source.stem, [])), *options, *with_its_parts(source))
         name = "Microsoft.AspNetCore.App" if source.stem == "Service" else "Microsoft.NETCore.App"
         framework = {"name": name, "version": "8.0.0"}
         write_runtime_config(program, rollForward="Major", framework=framework)
@@ -141,10 +146,12 @@ def build_for_dotnet(directory: Path) -> None:
 def build_workloads(directory: Path) -> None:
     build_for_mono(directory)
     build_native(directory)
+    shutil.copy(MARKER, directory)
     if DOTNETS[0].host.exists():
         # Apart, since Mono would take a .dll for the .exe beside it.
         (directory / "dotnet").mkdir()
-        shutil.copy(directory / "libcallback.so", directory / "dotnet")
+        for library in directory.glob("*.so"):
+            shutil.copy(library, directory / "dotnet")
         build_for_dotnet(directory / "dotnet")
 
 

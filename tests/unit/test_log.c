@@ -46,7 +46,7 @@ static void emit_recording(struct event_sink sink, int allocations)
 static GByteArray *written_log(int allocations)
 {
     int fd = file_holding("", 0);
-    g_autoptr(LogWriter) writer = log_writer_new(fd);
+    g_autoptr(LogWriter) writer = log_writer_new(fd, false);
 
     emit_recording(log_writer_sink(writer), allocations);
 
@@ -58,7 +58,7 @@ static GByteArray *written_log(int allocations)
 
 static struct profile *read_log(const GByteArray *bytes, size_t size, GError **error)
 {
-    g_autoptr(Profile) profile = profile_new();
+    g_autoptr(Profile) profile = profile_new(NULL);
     FILE *file = fdopen(file_holding(bytes->data, size), "r");
 
     rewind(file);
@@ -86,7 +86,7 @@ static char *in_every_format(struct profile *profile)
 
 Test(log, reading_gives_the_report_that_the_events_gave)
 {
-    g_autoptr(Profile) direct = profile_new();
+    g_autoptr(Profile) direct = profile_new(NULL);
     g_autoptr(GByteArray) bytes = written_log(30000);
     g_autoptr(Profile) read = read_log(bytes, bytes->len, NULL);
 

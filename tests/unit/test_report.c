@@ -15,7 +15,7 @@ static void emit(struct event event)
 
 static void start(void)
 {
-    profile = profile_new();
+    profile = profile_new(NULL);
     catalog = catalog_new(profile_sink(profile));
     emit((struct event){EVENT_PROCESS, 7, 0, 1000, .process = {"a.exe", "Mono"}});
 }

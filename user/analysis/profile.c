@@ -4,13 +4,17 @@
 
 #define MAX_WARNINGS 100
 
-struct profile *profile_new(void)
+struct profile *profile_new(const struct rules *rules)
 {
+    static const struct rules no_rules;
     struct profile *profile = g_new0(struct profile, 1);
 
     profile->recording.processes = g_array_new(false, false, sizeof(struct process_row));
     profile->recording.warnings = g_ptr_array_new();
+    profile->recording.gaps = g_ptr_array_new();
+    profile->rules = rules ? rules : &no_rules;
     profile->names = name_table_new();
+    profile->tally = tally_new(profile->rules, profile->names);
     profile->allocations = sites_new();
     profile->recording.process_numbers = g_hash_table_new(NULL, NULL);
     profile->cpu = sites_new();
@@ -26,10 +30,12 @@ void profile_free(struct profile *profile)
     collections_free(profile->collections);
     sites_free(profile->allocations);
     sites_free(profile->cpu);
+    tally_free(profile->tally);
     threads_free(profile->threads);
     g_hash_table_unref(profile->recording.process_numbers);
     name_table_free(profile->names);
     g_ptr_array_unref(profile->recording.warnings);
+    g_ptr_array_unref(profile->recording.gaps);
     g_array_unref(profile->recording.processes);
     g_free(profile);
 }
@@ -66,9 +72,8 @@ static void add_progress(struct event_progress *sum, const struct event_progress
     saturating_add(&sum->watched_ns, more->watched_ns);
 }
 
-static void add_warning(struct profile *profile, const char *text)
+static void add_warning(struct profile *profile, GPtrArray *warnings, const char *text)
 {
-    GPtrArray *warnings = profile->recording.warnings;
     const char *warning = name_table_intern(profile->names, text);
 
     if (warnings->len < MAX_WARNINGS && !g_ptr_array_find(warnings, warning, NULL))
@@ -89,7 +94,10 @@ static void describe_recording(struct profile *profile, const struct event *even
         add_process(profile, event);
         return;
     case EVENT_WARNING:
-        add_warning(profile, event->warning);
+    case EVENT_GAP:
+        add_warning(profile, recording->warnings, event->warning);
+        if (event->kind == EVENT_GAP)
+            add_warning(profile, recording->gaps, event->warning);
         return;
     case EVENT_COMMAND_EXIT:
         recording->has_command_exit = true;
@@ -114,6 +122,7 @@ static void consume(void *consumer, const struct event *event)
 
     describe_recording(profile, event);
     name_table_consume(profile->names, event);
+    tally_consume(profile->tally, event);
     threads_consume(profile->threads, event);
     if (event->kind == EVENT_ALLOC)
         sites_add(profile->allocations, event->pid, event->alloc.type, event->alloc.stack,

@@ -3,6 +3,7 @@
 
 #include "collections.h"
 #include "sites.h"
+#include "tally.h"
 #include "threads.h"
 
 typedef struct profile Profile;
@@ -22,18 +23,21 @@ struct recording {
     GArray *processes;           /* struct process_row, as each was last */
     GHashTable *process_numbers; /* PID -> its place among those, from 1 */
     GPtrArray *warnings;         /* those of the recorder and of the log reader */
+    GPtrArray *gaps;             /* those among them that say that allocations may be missing */
 };
 
 struct profile {
     struct recording recording;
+    const struct rules *rules;
     struct name_table *names;
+    struct tally *tally;
     struct sites *allocations, *cpu;
     struct threads *threads;
     struct collections *collections;
 };
 
-/* The caller owns the result. */
-struct profile *profile_new(void);
+/* `rules` must outlive the result, which the caller owns. They may be NULL. */
+struct profile *profile_new(const struct rules *rules);
 void profile_free(struct profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 

@@ -15,7 +15,7 @@ static void warn_of_few_samples(struct report *report)
     const struct site_tables *alloc = &report->alloc;
     uint64_t samples = alloc->total.samples;
 
-    if (!report->has_gc || samples >= ENOUGH_SAMPLES ||
+    if (!report->is_sampled || samples >= ENOUGH_SAMPLES ||
         (double)alloc->estimated.bytes <= SMALL_SHARE * (double)alloc->total.bytes)
         return;
 
@@ -31,6 +31,15 @@ static void warn_of_few_samples(struct report *report)
                                         : ""));
 }
 
+static const char *effect_of_loss(const struct report *report)
+{
+    if (!report->has_alloc)
+        return "Lower the rate with -F.";
+    if (report->recording->settings.has_windows)
+        return "Windows and their allocations are missing.";
+    return "Their bytes are counted, but stacks, collections and samples are missing.";
+}
+
 static void collect_warnings(struct report *report)
 {
     const struct recording *recording = report->recording;
@@ -42,15 +51,10 @@ static void collect_warnings(struct report *report)
                         g_strdup("the log is still being written, or was cut short. This is what "
                                  "it holds so far."));
     if (recording->progress.lost)
-        g_ptr_array_add(
-            report->warnings,
-            g_strdup_printf(
-                "%" PRIu64 " records were lost, as allocbpf fell behind. "
-                "%s",
-                recording->progress.lost,
-                report->has_alloc
-                    ? "Their bytes are counted, but stacks, collections and samples are missing."
-                    : "Lower the rate with -F."));
+        g_ptr_array_add(report->warnings,
+                        g_strdup_printf("%" PRIu64
+                                        " records were lost, as allocbpf fell behind. %s",
+                                        recording->progress.lost, effect_of_loss(report)));
     warn_of_few_samples(report);
 }
 
@@ -58,12 +62,18 @@ struct report *report_new(struct profile *profile)
 {
     struct report *report = g_new0(struct report, 1);
     const struct event_settings *settings = &profile->recording.settings;
+    g_autoptr(Ignore) ignore = ignore_new(profile->rules->ignored, profile->names);
 
     report->recording = &profile->recording;
     report->names = profile->names;
     report->duration_ns = report_elapsed_ns(report, profile->recording.end_ns);
-    report->alloc = sites_tabulate(profile->allocations, profile->names);
+    report->rules = profile->rules;
+    report->ignored = g_array_new(false, false, sizeof(struct ignored_row));
+    report->alloc = ignore_tabulate(ignore, profile->allocations, report->ignored);
+    report->tally = tally_tabulate(profile->tally, ignore, profile->recording.end_ns);
+    report->verdict = verdict_of(report->recording, report->rules, &report->tally);
     report->has_gc = !settings->lacks_alloc;
+    report->is_sampled = report->has_gc && !settings->is_exact;
     report->has_alloc = report->has_gc || settings->has_usdt;
     report->has_cpu = settings->cpu_hz > 0;
     report->cpu = sites_tabulate(profile->cpu, profile->names);
@@ -79,6 +89,9 @@ void report_free(struct report *report)
     if (!report)
         return;
     g_ptr_array_unref(report->warnings);
+    g_ptr_array_unref(report->verdict.doubts);
+    tally_tables_clear(&report->tally);
+    g_array_unref(report->ignored);
     collection_tables_clear(&report->gc);
     site_tables_clear(&report->alloc);
     site_tables_clear(&report->cpu);

@@ -1,7 +1,7 @@
 /* The finished tables of a profile: what every output format is made from. */
 #pragma once
 
-#include "profile.h"
+#include "verdict.h"
 
 typedef struct report Report;
 
@@ -10,7 +10,12 @@ struct report {
     const struct name_table *names;
     uint64_t duration_ns;
     bool has_alloc, has_gc, has_cpu; /* whether each was recorded */
+    bool is_sampled;                 /* the allocations are estimates */
+    const struct rules *rules;
     struct site_tables alloc, cpu;
+    GArray *ignored; /* struct ignored_row: what `alloc` and `tally` leave out */
+    struct tally_tables tally;
+    struct verdict verdict;
     GArray *threads; /* struct thread_row */
     struct collection_tables gc;
     GPtrArray *warnings; /* all that a reader should know before trusting the figures */

@@ -42,7 +42,7 @@ void sites_free(struct sites *sites)
     g_free(sites);
 }
 
-static void add(struct amount *sum, struct amount more)
+void amount_add(struct amount *sum, struct amount more)
 {
     saturating_add(&sum->bytes, more.bytes);
     saturating_add(&sum->count, more.count);
@@ -59,9 +59,9 @@ void sites_add(struct sites *sites, uint32_t pid, uint32_t type, uint32_t stack,
         site = g_memdup2(&key, sizeof(key));
         g_hash_table_add(sites->set, site);
     }
-    add(&site->amount, amount);
+    amount_add(&site->amount, amount);
     if (!amount.samples || amount.samples != amount.count)
-        add(&sites->estimated, amount);
+        amount_add(&sites->estimated, amount);
 }
 
 static int more_first(struct amount a, struct amount b)
@@ -71,7 +71,7 @@ static int more_first(struct amount a, struct amount b)
     return (a.count < b.count) - (a.count > b.count);
 }
 
-static int compare_site_names(const void *left, const void *right, void *names)
+int site_rows_compare_names(const void *left, const void *right, void *names)
 {
     const struct site_row *a = left, *b = right;
 
@@ -90,7 +90,8 @@ static int compare_site_bytes(const void *left, const void *right)
 }
 
 /* Ids with equal names become one row, and nothing depends on the order in which ids were given. */
-static GArray *tabulate_sites(const struct sites *sites, const struct name_table *names)
+static GArray *tabulate_sites(const struct sites *sites, const struct name_table *names,
+                              site_filter *keep, void *context)
 {
     GArray *table =
         g_array_sized_new(false, false, sizeof(struct site_row), g_hash_table_size(sites->set));
@@ -102,15 +103,16 @@ static GArray *tabulate_sites(const struct sites *sites, const struct name_table
         struct site_row row = {site->pid, site->stack, name_table_type(names, site->type),
                                site->amount};
 
-        g_array_append_val(table, row);
+        if (!keep || keep(context, site->type, site->stack, site->amount))
+            g_array_append_val(table, row);
     }
-    g_array_sort_with_data(table, compare_site_names, (void *)names);
+    g_array_sort_with_data(table, site_rows_compare_names, (void *)names);
 
     struct site_row *rows = (void *)table->data;
 
     for (guint i = 0; i < table->len; i++) {
-        if (kept && !compare_site_names(&rows[kept - 1], &rows[i], (void *)names))
-            add(&rows[kept - 1].amount, rows[i].amount);
+        if (kept && !site_rows_compare_names(&rows[kept - 1], &rows[i], (void *)names))
+            amount_add(&rows[kept - 1].amount, rows[i].amount);
         else
             rows[kept++] = rows[i];
     }
@@ -152,7 +154,7 @@ static GArray *tabulate_types(const GArray *sites)
         const struct site_row *site = &g_array_index(sites, struct site_row, i);
         guint index = row_for(table, indexes, site->type);
 
-        add(&g_array_index(table, struct type_row, index).amount, site->amount);
+        amount_add(&g_array_index(table, struct type_row, index).amount, site->amount);
     }
     g_array_sort(table, compare_types);
     return table;
@@ -191,9 +193,9 @@ static GArray *tabulate_methods(const GArray *sites, const struct name_table *na
 
             g_array_set_size(last_site, table->len);
             if (frame == 0)
-                add(&row->self, site->amount);
+                amount_add(&row->self, site->amount);
             if (g_array_index(last_site, guint, index) != i + 1)
-                add(&row->total, site->amount);
+                amount_add(&row->total, site->amount);
             g_array_index(last_site, guint, index) = i + 1;
         }
     }
@@ -210,7 +212,7 @@ static GHashTable *tabulate_processes(const GArray *sites)
         struct amount *amount = g_hash_table_lookup(table, GUINT_TO_POINTER(site->pid));
 
         if (amount)
-            add(amount, site->amount);
+            amount_add(amount, site->amount);
         else
             g_hash_table_insert(table, GUINT_TO_POINTER(site->pid),
                                 g_memdup2(&site->amount, sizeof(*amount)));
@@ -220,14 +222,20 @@ static GHashTable *tabulate_processes(const GArray *sites)
 
 struct site_tables sites_tabulate(const struct sites *sites, const struct name_table *names)
 {
+    return sites_tabulate_some(sites, names, NULL, NULL);
+}
+
+struct site_tables sites_tabulate_some(const struct sites *sites, const struct name_table *names,
+                                       site_filter *keep, void *context)
+{
     struct site_tables tables = {.estimated = sites->estimated};
 
-    tables.sites = tabulate_sites(sites, names);
+    tables.sites = tabulate_sites(sites, names, keep, context);
     tables.types = tabulate_types(tables.sites);
     tables.processes = tabulate_processes(tables.sites);
     tables.methods = tabulate_methods(tables.sites, names);
     for (guint i = 0; i < tables.types->len; i++)
-        add(&tables.total, g_array_index(tables.types, struct type_row, i).amount);
+        amount_add(&tables.total, g_array_index(tables.types, struct type_row, i).amount);
     return tables;
 }
 

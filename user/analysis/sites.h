@@ -12,6 +12,8 @@ struct amount {
     uint64_t bytes, count, samples;
 };
 
+void amount_add(struct amount *sum, struct amount more);
+
 struct type_row {
     const char *name;
     struct amount amount;
@@ -50,6 +52,14 @@ void sites_add(struct sites *sites, uint32_t pid, uint32_t type, uint32_t stack,
 /* The tables point into `names`. The caller clears them. */
 struct site_tables sites_tabulate(const struct sites *sites, const struct name_table *names);
 void site_tables_clear(struct site_tables *tables);
+
+/* The same, of the sites that `keep` returns true for. It is asked once about each. */
+typedef bool site_filter(void *context, uint32_t type, uint32_t stack, struct amount amount);
+struct site_tables sites_tabulate_some(const struct sites *sites, const struct name_table *names,
+                                       site_filter *keep, void *context);
+
+/* Orders struct site_row by process and names, given the name table. */
+int site_rows_compare_names(const void *left, const void *right, void *names);
 
 /* A copy of the methods, sorted by `total`, which the caller owns. */
 GArray *site_tables_inclusive(const struct site_tables *tables);

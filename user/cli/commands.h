@@ -7,6 +7,7 @@ enum exit_code {
     EXIT_DONE = 0,
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
+    EXIT_LIMIT_BROKEN = 3,
     EXIT_COMMAND_FAILED = 4,
 };
 

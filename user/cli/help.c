@@ -10,6 +10,7 @@ static const char record_help[] =
     "  sudo allocbpf -- dotnet Shop.dll       launch it, and record from before Main\n"
     "  sudo allocbpf -n Shop -- dotnet run    of all that a command starts, record only Shop\n"
     "  sudo allocbpf --stat -d 30s            where the CPU goes, in every process\n"
+    "  sudo allocbpf --window Replay-Engine --fail-on-alloc -- dotnet Replay.dll events.bin\n"
     "  allocbpf report allocbpf-4121.mlpd -f folded | flamegraph.pl > shop.svg\n"
     "\n"
     "Usage: allocbpf [MODES] [OPTIONS] (-p PID | -n NAME | -- COMMAND...)\n"
@@ -25,18 +26,23 @@ static const char record_help[] =
     "\n"
     "Modes, which combine\n"
     "      --alloc           sampled allocations, and collections (the default)\n"
+    "      --exact           every allocation, at about 1 us each (15 us on an attached Mono)\n"
     "      --stat, --cpu     CPU samples, with managed, native and kernel frames, of any process\n"
     "      --usdt PROVIDER:NAME[,size=ARG][,type=ARG][,length=ARG]\n"
     "                        each hit of that probe as an allocation. ARG counts from 0. The\n"
     "                        type is a C string, unless another argument has its length\n"
     "\n"
     "Recording\n"
+    "      --window SOURCE   keep only what a thread allocates between a start and a stop event.\n"
+    "                        SOURCE is an EventSource's name, NAME:START,STOP, or marker for\n"
+    "                        liballocbpf_marker.so. Implies --exact\n"
     "  -F, --frequency HZ    CPU samples a second on each core (99); implies --stat\n"
     "      --overhead PERCENT  the share of the target's CPU that sampling may cost (2);\n"
     "                        at 100 the probes stay armed\n"
     "  -d, --duration TIME   stop after TIME: 30s, 500ms, 2m, 1h. A command is still waited for\n"
     "      --symbols SOURCE  where names of JIT code come from: auto, runtime or perf-map\n"
-    "  -o, --output FILE.mlpd  the log (allocbpf-PID.mlpd); an old one becomes FILE.mlpd.old\n";
+    "  -o, --output FILE.mlpd  the log (allocbpf-PID.mlpd); an old one becomes FILE.mlpd.old.\n"
+    "                        FILE.mlpd.gz is compressed\n";
 
 static const char report_help[] =
     "Prints the report of a log, also of one that is still being written. Needs no privileges.\n"
@@ -55,6 +61,14 @@ static const char ps_help[] =
 
 static const char common_help[] =
     "\n"
+    "Limits for CI, on the total. In a recording the first three imply --exact\n"
+    "      --fail-on-alloc   allow no allocation\n"
+    "      --max-alloc-bytes SIZE  allow this much: 4096, 64K, 1.5M\n"
+    "      --max-alloc-objects N   allow this many\n"
+    "      --warmup N|TIME   report, but do not judge, a process's first N windows or first TIME\n"
+    "      --ignore PATTERN  leave out allocations whose type or any frame has this name, where\n"
+    "                        * is any text; may repeat\n"
+    "\n"
     "Report\n"
     "  -f, --format NAME     of standard output: text (the default), json or folded\n"
     "  -o, --output FILE     also write FILE, as .txt, .json or .folded; may repeat\n"
@@ -65,7 +79,8 @@ static const char common_help[] =
     "  -h, --help            print this\n"
     "  -V, --version         print the version\n"
     "\n"
-    "Exit codes: 0 done, 1 failed, 2 usage, 4 the launched command failed.\n";
+    "Exit codes: 0 done, 1 failed or a limit could not be checked, 2 usage, 3 a limit was broken,\n"
+    "4 the launched command failed.\n";
 
 void print_help(enum command command)
 {

@@ -12,12 +12,19 @@
 enum {
     OPERAND = 1, /* what getopt gives for an argument that is no option */
     OPTION_ALLOC = 256,
+    OPTION_EXACT,
+    OPTION_WINDOW,
     OPTION_STAT,
     OPTION_USDT,
     OPTION_OVERHEAD,
     OPTION_SYMBOLS,
-    OPTION_METRIC,
+    OPTION_METRIC, /* from here on they are for report too */
     OPTION_TOP,
+    OPTION_FAIL_ON_ALLOC,
+    OPTION_MAX_BYTES,
+    OPTION_MAX_OBJECTS,
+    OPTION_WARMUP,
+    OPTION_IGNORE,
 };
 
 static const char short_options[] = "-:p:n:d:F:o:f:hV";
@@ -27,6 +34,13 @@ static const struct option long_options[] = {
     {"name", required_argument, NULL, 'n'},
     {"duration", required_argument, NULL, 'd'},
     {"alloc", no_argument, NULL, OPTION_ALLOC},
+    {"exact", no_argument, NULL, OPTION_EXACT},
+    {"window", required_argument, NULL, OPTION_WINDOW},
+    {"fail-on-alloc", no_argument, NULL, OPTION_FAIL_ON_ALLOC},
+    {"max-alloc-bytes", required_argument, NULL, OPTION_MAX_BYTES},
+    {"max-alloc-objects", required_argument, NULL, OPTION_MAX_OBJECTS},
+    {"warmup", required_argument, NULL, OPTION_WARMUP},
+    {"ignore", required_argument, NULL, OPTION_IGNORE},
     {"stat", no_argument, NULL, OPTION_STAT},
     {"cpu", no_argument, NULL, OPTION_STAT},
     {"frequency", required_argument, NULL, 'F'},
@@ -47,7 +61,7 @@ static const char *const command_names[] = {[COMMAND_REPORT] = "report", [COMMAN
 static bool is_option_of(enum command command, int key)
 {
     bool is_common = key == 'f' || key == 'h' || key == 'V';
-    bool is_for_output = key == 'o' || key == OPTION_METRIC || key == OPTION_TOP;
+    bool is_for_output = key == 'o' || key >= OPTION_METRIC;
 
     return command == COMMAND_RECORD || is_common || (command == COMMAND_REPORT && is_for_output);
 }
@@ -57,16 +71,17 @@ static bool add_output(struct options *options, const char *path, GError **error
     g_autofree char *extensions = format_list(true);
     bool is_recording = options->command == COMMAND_RECORD;
 
-    if (is_recording && path_has_extension(path, LOG_EXTENSION)) {
+    if (is_recording && (path_has_extension(path, LOG_EXTENSION) ||
+                         path_has_extension(path, COMPRESSED_LOG_EXTENSION))) {
         if (options->log_path)
             return fail(error, ERROR_USAGE, "a recording writes one log, but -o names two.");
         options->log_path = g_strdup(path);
     } else if (format_of_path(path)) {
         g_ptr_array_add(options->report_paths, g_strdup(path));
     } else {
-        return fail(error, ERROR_USAGE,
-                    "-o picks a format by its extension, so '%s' must end in %s%s.", path,
-                    is_recording ? LOG_EXTENSION ", " : "", extensions);
+        return fail(
+            error, ERROR_USAGE, "-o picks a format by its extension, so '%s' must end in %s%s.",
+            path, is_recording ? LOG_EXTENSION ", " COMPRESSED_LOG_EXTENSION ", " : "", extensions);
     }
     return true;
 }
@@ -97,6 +112,27 @@ static bool set_choice(struct options *options, int key, const char *option, con
     return true;
 }
 
+/* Of two limits on one thing, the lower holds. */
+static bool set_limit(struct rules *rules, int key, const char *option, const char *value,
+                      GError **error)
+{
+    struct limit *limit = key == OPTION_MAX_BYTES ? &rules->bytes : &rules->objects;
+    uint64_t most = 0;
+
+    if (key != OPTION_FAIL_ON_ALLOC &&
+        !(key == OPTION_MAX_BYTES ? parse_size : parse_count)(option, value, &most, error))
+        return false;
+    *limit = (struct limit){true, limit->is_set ? MIN(limit->most, most) : most};
+    return true;
+}
+
+static bool is_given(const struct options *options, int key)
+{
+    return (key == 'p' && options->pid) || (key == 'n' && options->name) ||
+           (key == OPTION_USDT && options->modes.usdt.name) ||
+           (key == OPTION_WINDOW && modes_have_windows(&options->modes));
+}
+
 /* `option` is as it was typed, for messages. */
 static bool apply(struct options *options, int key, const char *option, const char *argument,
                   GError **error)
@@ -106,8 +142,7 @@ static bool apply(struct options *options, int key, const char *option, const ch
     if (!is_option_of(options->command, key))
         return fail(error, ERROR_USAGE, "%s is an option for recording, not for %s.", option,
                     command_names[options->command]);
-    if ((key == 'p' && options->pid) || (key == 'n' && options->name) ||
-        (key == OPTION_USDT && options->modes.usdt.name))
+    if (is_given(options, key))
         return fail(error, ERROR_USAGE, "%s can be given only once.", option);
     switch (key) {
     case 'p':
@@ -120,6 +155,20 @@ static bool apply(struct options *options, int key, const char *option, const ch
     case OPTION_ALLOC:
         options->modes.alloc = true;
         return true;
+    case OPTION_EXACT:
+        options->modes.is_exact = true;
+        return true;
+    case OPTION_WINDOW:
+        return parse_window(option, value, &options->modes.windows, error);
+    case OPTION_FAIL_ON_ALLOC:
+    case OPTION_MAX_BYTES:
+    case OPTION_MAX_OBJECTS:
+        return set_limit(&options->rules, key, option, value, error);
+    case OPTION_WARMUP:
+        return parse_warmup(option, value, &options->rules, error);
+    case OPTION_IGNORE:
+        g_ptr_array_add(options->rules.ignored, g_strdup(value));
+        return *value || fail(error, ERROR_USAGE, "%s needs a pattern.", option);
     case OPTION_STAT:
         options->modes.cpu_hz = options->modes.cpu_hz ? options->modes.cpu_hz : DEFAULT_CPU_HZ;
         return true;
@@ -165,6 +214,12 @@ static bool check_operands(const struct options *options, GError **error)
         !records_metric(&options->modes, options->output.metric))
         return fail(error, ERROR_USAGE, "--metric asks for what would not be recorded: add %s.",
                     options->output.metric == METRIC_CPU ? "--stat" : "--alloc");
+    if (options->modes.usdt.name && modes_have_windows(&options->modes))
+        return fail(error, ERROR_USAGE, "--window is for a runtime's allocations, not for --usdt.");
+    if (options->rules.warmup_windows && !modes_have_windows(&options->modes))
+        return fail(error, ERROR_USAGE,
+                    "--warmup with a bare number counts windows: add --window, or give a time "
+                    "such as 5s.");
     if (options->pid && (count || options->name))
         return fail(error, ERROR_USAGE,
                     "-p names the target, so it goes with neither -n nor a command.");
@@ -216,6 +271,14 @@ static bool read_arguments(struct options *options, int argc, char **argv, GPtrA
     return true;
 }
 
+static void imply_modes(struct modes *modes, const struct rules *rules)
+{
+    bool is_usdt_alone = modes->usdt.name && !modes->alloc; /* which is exact already */
+
+    modes->is_exact |= modes_have_windows(modes) || (rules_have_limits(rules) && !is_usdt_alone);
+    modes->alloc |= modes->is_exact || (!modes->cpu_hz && !modes->usdt.name);
+}
+
 struct options *options_parse(int argc, char **argv, GError **error)
 {
     g_autoptr(Options) options = g_new0(struct options, 1);
@@ -223,6 +286,7 @@ struct options *options_parse(int argc, char **argv, GError **error)
 
     options->modes.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
     options->report_paths = g_ptr_array_new_with_free_func(g_free);
+    options->rules.ignored = g_ptr_array_new_with_free_func(g_free);
     options->format = &text_format;
     options->output.top = DEFAULT_TOP;
     options->output.metric = METRIC_DEFAULT;
@@ -235,7 +299,7 @@ struct options *options_parse(int argc, char **argv, GError **error)
 
     if (!read_arguments(options, argc - skipped, argv + skipped, operands, error))
         return NULL;
-    options->modes.alloc |= !options->modes.cpu_hz && !options->modes.usdt.name;
+    imply_modes(&options->modes, &options->rules);
     if (operands->len) {
         g_ptr_array_add(operands, NULL);
         options->operands = (char **)g_ptr_array_steal(operands, NULL);
@@ -252,6 +316,10 @@ void options_free(struct options *options)
     g_strfreev(options->operands);
     g_free(options->modes.usdt.provider);
     g_free(options->modes.usdt.name);
+    g_free(options->modes.windows.name);
+    g_free(options->modes.windows.start);
+    g_free(options->modes.windows.stop);
+    g_ptr_array_unref(options->rules.ignored);
     g_free(options->name);
     g_free(options);
 }

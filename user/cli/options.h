@@ -5,6 +5,7 @@
 #include "modes.h"
 
 #define LOG_EXTENSION ".mlpd"
+#define COMPRESSED_LOG_EXTENSION ".mlpd.gz"
 
 typedef struct options Options;
 
@@ -23,6 +24,7 @@ struct options {
     char **operands;      /* the command to launch, or the log to read; NULL if there are none */
     uint64_t duration_ns; /* 0: no limit */
     struct modes modes;
+    struct rules rules;
 
     char *log_path;          /* NULL: the default name */
     GPtrArray *report_paths; /* each has the extension of a format */

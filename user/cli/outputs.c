@@ -96,7 +96,20 @@ static bool write_report(FILE *file, const char *name, const struct format *form
     return false;
 }
 
-bool outputs_write(struct outputs *outputs, struct profile *profile)
+/* On standard error too, unless a report for people has just said it to the same place. */
+static void say_verdict(const struct options *options, const struct report *report)
+{
+    struct stat out, err;
+    bool is_said = options->format == &text_format && !fstat(STDOUT_FILENO, &out) &&
+                   !fstat(STDERR_FILENO, &err) && out.st_dev == err.st_dev &&
+                   out.st_ino == err.st_ino;
+    g_autofree char *verdict = text_verdict(report);
+
+    if (!is_said)
+        say("%s", verdict);
+}
+
+enum exit_code outputs_write(struct outputs *outputs, struct profile *profile)
 {
     const struct options *options = outputs->options;
     g_autoptr(Report) report = report_new(profile);
@@ -107,7 +120,7 @@ bool outputs_write(struct outputs *outputs, struct profile *profile)
         say("the log holds no %s.\nLeave out --metric, or record with %s.",
             options->output.metric == METRIC_CPU ? "CPU samples" : "allocations",
             options->output.metric == METRIC_CPU ? "--stat" : "--alloc");
-        return false;
+        return EXIT_FAILED;
     }
     for_files.with_warnings = true;
     for (guint i = 0; i < outputs->files->len; i++) {
@@ -120,5 +133,9 @@ bool outputs_write(struct outputs *outputs, struct profile *profile)
         write_report(stdout, "standard output", options->format, report, &options->output);
     for (guint i = 0; i < report->warnings->len; i++)
         say("warning: %s", (const char *)report->warnings->pdata[i]);
-    return is_written;
+    if (report->verdict.status > LIMITS_PASSED)
+        say_verdict(options, report);
+    if (report->verdict.status == LIMITS_BROKEN)
+        return EXIT_LIMIT_BROKEN;
+    return is_written && report->verdict.status != LIMITS_UNCHECKED ? EXIT_DONE : EXIT_FAILED;
 }

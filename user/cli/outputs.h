@@ -2,7 +2,7 @@
  * recording. Under sudo they belong to the caller. */
 #pragma once
 
-#include "options.h"
+#include "commands.h"
 
 typedef struct outputs Outputs;
 
@@ -13,8 +13,8 @@ void outputs_free(struct outputs *outputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
 
 /* Writes the report to each file and to standard output, and its warnings to standard error.
- * Returns false, having said why, if any write failed. */
-bool outputs_write(struct outputs *outputs, struct profile *profile);
+ * Returns the exit code for the limits and for any write that failed, having said why. */
+enum exit_code outputs_write(struct outputs *outputs, struct profile *profile);
 
 /* Renames an existing log to NAME.old, and makes a new one. Returns -1 and sets `error` on failure.
  */

@@ -165,7 +165,8 @@ static bool open_files(struct session *session, pid_t pid)
         say_error(NULL, error);
         return false;
     }
-    session->writer = log_writer_new(session->log_fd);
+    session->writer = log_writer_new(
+        session->log_fd, path_has_extension(session->log_path, COMPRESSED_LOG_EXTENSION));
     if (recorder_start(session->recorder, pid, &error))
         return !session->has_failed;
     say_error("cannot record", error);
@@ -261,7 +262,11 @@ static bool on_target(void *context, struct process *process, bool is_late)
     if (target)
         target->is_late = is_late;
     if (!target || !add_target(session, target, &error)) {
+        g_autofree char *gap = g_strdup_printf("process %d could not be recorded: %.*s", pid,
+                                               (int)strcspn(error->message, "\n"), error->message);
+
         say_cannot_record(pid, error);
+        consume(session, &(struct event){EVENT_GAP, .time_ns = now_ns(), .warning = gap});
         session->has_failed = true;
     }
     return true;
@@ -279,8 +284,12 @@ static void on_command_exit(void *context, int code)
 static bool launch(struct session *session)
 {
     g_autoptr(GError) error = NULL;
+    g_auto(GStrv) environment = g_get_environ();
 
-    session->spawn = spawn_prepare(session->options->operands, &session->original_mask, &error);
+    if (session->options->modes.is_exact)
+        environment = runtime_prepare_exact_launch(environment);
+    session->spawn =
+        spawn_prepare(session->options->operands, environment, &session->original_mask, &error);
     if (session->spawn && !load_recorder(session, &error)) {
         say_error("cannot record", error);
         return false;
@@ -350,11 +359,15 @@ static enum exit_code finish(struct session *session)
     g_clear_pointer(&session->recorder, recorder_free);
     if (!session->has_started && !session->has_failed)
         say_nothing_was_recorded(session);
-    if (session->has_started || session->command_exit)
-        session->has_failed |= !outputs_write(session->outputs, session->profile);
+
+    bool has_report = session->has_started || session->command_exit ||
+                      rules_have_limits(&session->options->rules);
+    enum exit_code code =
+        has_report ? outputs_write(session->outputs, session->profile) : EXIT_FAILED;
+
     if (session->command_exit)
         return EXIT_COMMAND_FAILED;
-    return session->has_started && !session->has_failed ? EXIT_DONE : EXIT_FAILED;
+    return code == EXIT_DONE && session->has_failed ? EXIT_FAILED : code;
 }
 
 enum exit_code record_command(const struct options *options)
@@ -362,7 +375,7 @@ enum exit_code record_command(const struct options *options)
     g_auto(Session) session = {
         .options = options,
         .loop = g_main_loop_new(NULL, false),
-        .profile = profile_new(),
+        .profile = profile_new(&options->rules),
         .log_fd = -1,
     };
 

@@ -28,7 +28,7 @@ static bool read_log(const char *path, struct profile *profile, GError **error)
 enum exit_code report_command(const struct options *options)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Profile) profile = profile_new();
+    g_autoptr(Profile) profile = profile_new(&options->rules);
     g_autoptr(Outputs) outputs =
         read_log(options->operands[0], profile, &error) ? outputs_open(options, &error) : NULL;
 
@@ -36,5 +36,5 @@ enum exit_code report_command(const struct options *options)
         say_error(NULL, error);
         return EXIT_FAILED;
     }
-    return outputs_write(outputs, profile) ? EXIT_DONE : EXIT_FAILED;
+    return outputs_write(outputs, profile);
 }

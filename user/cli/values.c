@@ -7,6 +7,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MIN_DURATION_NS 1e6
 #define MAX_DURATION_DAYS 40
+#define MAX_WINDOW_SOURCE_BYTES 256
 #define NS_PER_DAY 86400e9
 
 char *value_trimmed(const char *text)
@@ -101,6 +102,81 @@ bool parse_positive(const char *option, const char *text, int *number, GError **
         return fail(error, ERROR_USAGE, "%s takes one whole number above 0, not '%s'.", option,
                     trimmed);
     *number = (int)value;
+    return true;
+}
+
+bool parse_count(const char *option, const char *text, uint64_t *count, GError **error)
+{
+    g_autofree char *trimmed = value_trimmed(text);
+    g_auto(GStrv) groups = g_strsplit_set(trimmed, ",_", -1);
+    g_autofree char *digits = g_strjoinv("", groups);
+    bool is_grouped_by_threes = groups[0] && *groups[0];
+
+    for (guint i = 1; is_grouped_by_threes && groups[i]; i++)
+        is_grouped_by_threes = strlen(groups[i]) == 3;
+    return (is_grouped_by_threes &&
+            g_ascii_string_to_unsigned(digits, 10, 0, INT64_MAX, count, NULL)) ||
+           fail(error, ERROR_USAGE, "%s takes a whole number, not '%s'.", option, trimmed);
+}
+
+bool parse_size(const char *option, const char *text, uint64_t *bytes, GError **error)
+{
+    static const char *const units[] = {" b byte bytes ", " k kb kib ", " m mb mib ", " g gb gib "};
+    g_autofree char *trimmed = value_trimmed(text), *lower = g_ascii_strdown(trimmed, -1);
+    const char *rest = lower;
+    double number;
+
+    if (parse_count(option, trimmed, bytes, NULL))
+        return true;
+
+    bool is_number = take_decimal(&rest, &number) && !strchr(rest, ' ');
+    g_autofree char *word = g_strdup_printf(" %s ", rest);
+
+    for (size_t i = 0; is_number && i < G_N_ELEMENTS(units); i++) {
+        if (strstr(units[i], word) && number < (double)INT64_MAX) {
+            *bytes = (uint64_t)number;
+            return true;
+        }
+        number *= (double)KIB;
+    }
+    return fail(error, ERROR_USAGE, "%s takes a size such as 0, 4096, 64K, 1.5M or 2G, not '%s'.",
+                option, trimmed);
+}
+
+bool parse_warmup(const char *option, const char *text, struct rules *rules, GError **error)
+{
+    g_autofree char *trimmed = value_trimmed(text);
+    bool has_unit = *trimmed && g_ascii_isalpha(trimmed[strlen(trimmed) - 1]);
+
+    rules->warmup_windows = rules->warmup_ns = 0;
+    return (has_unit ? parse_duration(option, trimmed, &rules->warmup_ns, NULL)
+                     : parse_count(option, trimmed, &rules->warmup_windows, NULL)) ||
+           fail(error, ERROR_USAGE,
+                "%s takes a number of windows such as 1000, or a time such as 5s, not '%s'.",
+                option, trimmed);
+}
+
+bool parse_window(const char *option, const char *text, struct window_source *source,
+                  GError **error)
+{
+    g_autofree char *trimmed = value_trimmed(text);
+    g_auto(GStrv) parts = g_strsplit(trimmed, ":", 2);
+    g_auto(GStrv) events = parts[0] && parts[1] ? g_strsplit(parts[1], ",", -1) : NULL;
+
+    if (!parts[0] || !*g_strstrip(parts[0]) || strlen(trimmed) > MAX_WINDOW_SOURCE_BYTES ||
+        !g_utf8_validate(trimmed, -1, NULL) ||
+        (events && (g_strv_length(events) != 2 || !*g_strstrip(events[0]) ||
+                    !*g_strstrip(events[1]) || !g_ascii_strcasecmp(events[0], events[1]))))
+        return fail(error, ERROR_USAGE,
+                    "%s takes marker, an EventSource's name, or NAME:START,STOP with two of its "
+                    "events, in up to %d bytes; not '%s'.",
+                    option, MAX_WINDOW_SOURCE_BYTES, trimmed);
+    if (!g_ascii_strcasecmp(trimmed, "marker"))
+        *source = (struct window_source){.is_marker = true};
+    else
+        *source =
+            (struct window_source){false, g_strdup(parts[0]), events ? g_strdup(events[0]) : NULL,
+                                   events ? g_strdup(events[1]) : NULL};
     return true;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "modes.h"
+#include "rules.h"
 
 /* 30s, 500ms, 2m, 1h, 1.5s, 1m30s, or a bare number of seconds. */
 bool parse_duration(const char *option, const char *text, uint64_t *ns, GError **error);
@@ -12,6 +13,19 @@ bool parse_percent(const char *option, const char *text, double *percent, GError
 
 /* A whole number from 1 to INT_MAX. */
 bool parse_positive(const char *option, const char *text, int *number, GError **error);
+
+/* A whole number from 0, whose digits may be grouped by commas or underscores. */
+bool parse_count(const char *option, const char *text, uint64_t *count, GError **error);
+
+/* A count of bytes, or a number with K, M or G, in powers of 1024: 64K, 1.5 MiB, 2gb. */
+bool parse_size(const char *option, const char *text, uint64_t *bytes, GError **error);
+
+/* A count of windows, or a time with its unit. */
+bool parse_warmup(const char *option, const char *text, struct rules *rules, GError **error);
+
+/* `marker`, NAME or NAME:START,STOP. The caller frees the source's strings. */
+bool parse_window(const char *option, const char *text, struct window_source *source,
+                  GError **error);
 
 #define MAX_CPU_HZ 10000
 

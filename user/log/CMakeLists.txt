@@ -1,1 +1,4 @@
-add_layer(log SOURCES extension.c log_reader.c log_writer.c mlpd_buffer.c USES event)
+add_layer(log
+    SOURCES extension.c log_file.c log_reader.c log_writer.c mlpd_buffer.c
+    USES event
+    LIBRARIES PkgConfig::COMPRESSION)

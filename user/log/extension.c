@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#define MAX_FIELDS 6
+#define MAX_FIELDS 8
 
 enum field_type {
     FIELD_U64,
@@ -38,7 +38,19 @@ static const struct extension {
       {"noalloc", FIELD_BOOL, AT(settings.lacks_alloc)},
       {"usdt", FIELD_BOOL, AT(settings.has_usdt)},
       {"machine", FIELD_BOOL, AT(settings.is_whole_machine)},
-      {"hz", FIELD_INT, AT(settings.cpu_hz)}}},
+      {"hz", FIELD_INT, AT(settings.cpu_hz)},
+      {"exact", FIELD_BOOL, AT(settings.is_exact)},
+      {"windows", FIELD_BOOL, AT(settings.has_windows)}}},
+    {"window",
+     EVENT_WINDOW,
+     {{"id", FIELD_TEXT, AT(window.id)},
+      {"n", FIELD_U64, AT(window.number)},
+      {"begin_ns", FIELD_U64, AT(window.begin_ns)}}},
+    {"windows",
+     EVENT_WINDOW_COUNT,
+     {{"pid", FIELD_INT, AT(pid)},
+      {"n", FIELD_U64, AT(windows.count)},
+      {"last_ns", FIELD_U64, AT(windows.last_begin_ns)}}},
     {"process",
      EVENT_PROCESS,
      {{"pid", FIELD_INT, AT(pid)},
@@ -51,6 +63,7 @@ static const struct extension {
       {"armed_ns", FIELD_U64, AT(progress.armed_ns)},
       {"watched_ns", FIELD_U64, AT(progress.watched_ns)}}},
     {"warning", EVENT_WARNING, {{"text", FIELD_TEXT, AT(warning)}}},
+    {"gap", EVENT_GAP, {{"text", FIELD_TEXT, AT(warning)}}},
     {"exit", EVENT_COMMAND_EXIT, {{"code", FIELD_INT, AT(command_exit)}}},
     {"end", EVENT_END},
 };

@@ -2,6 +2,7 @@
 
 #include "catalog.h"
 #include "extension.h"
+#include "log_file.h"
 #include "mlpd.h"
 
 #include <allocbpf/cursor.h>
@@ -15,6 +16,7 @@
 
 struct reader {
     FILE *file;
+    struct log_input *input;
     const char *name;
     struct event_sink sink;
     struct catalog *catalog;
@@ -40,7 +42,7 @@ static struct cursor read_bytes(struct reader *reader, size_t size)
 
     struct cursor bytes = cursor_over(reader->bytes->data, 0);
 
-    bytes.size = fread(reader->bytes->data, 1, size, reader->file);
+    bytes.size = log_input_read(reader->input, reader->bytes->data, size);
     bytes.failed = bytes.size < size;
     return bytes;
 }
@@ -67,11 +69,9 @@ static bool read_header(struct reader *reader, GError **error)
     if (ferror(reader->file))
         return fail_to_read(reader, error);
     if (!header.size)
-        return refuse(reader, "it is empty", error);
-    if (cursor_uint_at(start, 0, 2) == 0x8b1f)
-        return fail(error, ERROR_FAILED,
-                    "%s is compressed.\nUnpack it on the way: zcat %s | allocbpf report -",
-                    reader->name, reader->name);
+        return refuse(reader,
+                      log_input_is_cut(reader->input) ? "it cannot be unpacked" : "it is empty",
+                      error);
     if (cursor_uint_at(start, 0, 4) != MLPD_FILE_MAGIC)
         return refuse(reader, "it does not start as an MLPD file does", error);
 
@@ -348,12 +348,13 @@ static bool read_buffers(struct reader *reader, GError **error)
     }
     if (ferror(reader->file))
         return fail_to_read(reader, error);
-    if (result == BUFFER_NOT_A_BUFFER)
+    if (result == BUFFER_NOT_A_BUFFER || log_input_is_damaged(reader->input))
         warn(reader, "the log is damaged, and what follows the damage is left out.");
     if (reader->damaged_buffers)
         warn(reader,
              "the log has records that make no sense; the rest of their buffers is left out.");
-    if (result == BUFFER_NONE && !reader->damaged_buffers && reader->end.kind == EVENT_END)
+    if (result == BUFFER_NONE && !log_input_is_cut(reader->input) && !reader->damaged_buffers &&
+        reader->end.kind == EVENT_END)
         event_emit(reader->sink, &reader->end);
     return true;
 }
@@ -368,6 +369,7 @@ bool log_read(FILE *file, const char *name, struct event_sink sink, GError **err
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
     struct reader reader = {
         .file = file,
+        .input = log_input_new(file),
         .name = name,
         .sink = sink,
         .catalog = catalog,
@@ -376,6 +378,8 @@ bool log_read(FILE *file, const char *name, struct event_sink sink, GError **err
         .bytes = bytes,
         .strings = strings,
     };
+    bool is_read = read_header(&reader, error) && read_buffers(&reader, error);
 
-    return read_header(&reader, error) && read_buffers(&reader, error);
+    log_input_free(reader.input);
+    return is_read;
 }

@@ -1,4 +1,4 @@
-/* MLPD to events. A log is untrusted, and may be cut anywhere or still growing. */
+/* MLPD, plain or gzip, to events. A log is untrusted, and may be cut anywhere or still growing. */
 #pragma once
 
 #include <allocbpf/event.h>

@@ -1,11 +1,9 @@
 #include "log_writer.h"
 
 #include "extension.h"
+#include "log_file.h"
 #include "mlpd_buffer.h"
 #include "stack_tree.h"
-
-#include <errno.h>
-#include <unistd.h>
 
 #define FULL_BUFFER_BYTES (56U << 10)
 #define CLASS_ID_STEP 4 /* mprof-report's hash table is a hundred times slower with 1 */
@@ -13,7 +11,7 @@
 #define LOST_COUNTER 1
 
 struct log_writer {
-    int fd, write_errno;
+    struct log_output *output;
     uint64_t time_ns; /* the latest so far, for events that have none */
     /* Names and facts about the recording. It is sealed first, so that a name precedes its use. */
     struct mlpd_buffer *common;
@@ -31,11 +29,11 @@ static int compare_threads(const void *a, const void *b, void *unused)
            (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
 }
 
-struct log_writer *log_writer_new(int fd)
+struct log_writer *log_writer_new(int fd, bool is_compressed)
 {
     struct log_writer *writer = g_new0(struct log_writer, 1);
 
-    writer->fd = fd;
+    writer->output = log_output_new(fd, is_compressed);
     writer->common = mlpd_buffer_new(0);
     writer->threads =
         g_tree_new_full(compare_threads, NULL, NULL, (GDestroyNotify)mlpd_buffer_free);
@@ -54,24 +52,18 @@ void log_writer_free(struct log_writer *writer)
     g_byte_array_unref(writer->sealed);
     g_tree_unref(writer->threads);
     mlpd_buffer_free(writer->common);
+    log_output_free(writer->output);
     g_free(writer);
 }
 
 int log_writer_errno(const struct log_writer *writer)
 {
-    return writer->write_errno;
+    return log_output_errno(writer->output);
 }
 
-static void write_sealed(struct log_writer *writer)
+static void write_sealed(struct log_writer *writer, enum log_write kind)
 {
-    for (size_t done = 0; done < writer->sealed->len && !writer->write_errno;) {
-        ssize_t size = write(writer->fd, writer->sealed->data + done, writer->sealed->len - done);
-
-        if (size > 0)
-            done += (size_t)size;
-        else if (errno != EINTR)
-            writer->write_errno = size ? errno : ENOSPC;
-    }
+    log_output_write(writer->output, writer->sealed, kind);
     g_byte_array_set_size(writer->sealed, 0);
 }
 
@@ -102,7 +94,7 @@ static struct mlpd_buffer *buffer_for(struct log_writer *writer, uint64_t thread
     if (buffer->records->len >= FULL_BUFFER_BYTES) {
         mlpd_buffer_seal(writer->common, writer->sealed);
         mlpd_buffer_seal(buffer, writer->sealed);
-        write_sealed(writer);
+        write_sealed(writer, LOG_WRITE_MORE);
     }
     return buffer;
 }
@@ -170,7 +162,8 @@ static void put_alloc(struct log_writer *writer, const struct event *event)
     uint32_t methods[MAX_STACK_DEPTH];
     size_t depth = stack_tree_methods(writer->stacks, event->alloc.stack, methods);
 
-    put_extension(writer, buffer, event);
+    if (event->alloc.count != 1 || event->alloc.samples != 1)
+        put_extension(writer, buffer, event);
     mlpd_begin(buffer, MLPD_ALLOC_WITH_STACK, event->time_ns);
     mlpd_put_pointer(buffer, class_of(event->alloc.type));
     mlpd_put_pointer(buffer, 0); /* no one object */
@@ -239,7 +232,7 @@ static void put_milestone(struct log_writer *writer, const struct event *event)
     mlpd_begin(writer->common, MLPD_SYNC_POINT, event->time_ns);
     mlpd_put_byte(writer->common, 0);
     seal_all(writer);
-    write_sealed(writer);
+    write_sealed(writer, event->kind == EVENT_END ? LOG_WRITE_LAST : LOG_WRITE_FLUSH);
 }
 
 static void consume(void *consumer, const struct event *event)
@@ -257,9 +250,14 @@ static void consume(void *consumer, const struct event *event)
         put_milestone(writer, event);
         break;
     case EVENT_PROCESS:
+    case EVENT_WINDOW_COUNT:
     case EVENT_WARNING:
+    case EVENT_GAP:
     case EVENT_COMMAND_EXIT:
         put_extension(writer, buffer_for(writer, 0), event);
+        break;
+    case EVENT_WINDOW:
+        put_extension(writer, buffer_for(writer, mlpd_thread_of(event)), event);
         break;
     case EVENT_THREAD_NAME:
         put_thread_name(writer, event);

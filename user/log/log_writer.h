@@ -8,7 +8,7 @@
 typedef struct log_writer LogWriter;
 
 /* Writes to `fd`, which stays the caller's. The caller owns the result. */
-struct log_writer *log_writer_new(int fd);
+struct log_writer *log_writer_new(int fd, bool is_compressed);
 void log_writer_free(struct log_writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogWriter, log_writer_free)
 

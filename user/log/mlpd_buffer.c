@@ -7,7 +7,7 @@ struct mlpd_buffer *mlpd_buffer_new(uint64_t thread)
     struct mlpd_buffer *buffer = g_new0(struct mlpd_buffer, 1);
 
     buffer->thread = thread;
-    buffer->records = g_byte_array_new();
+    buffer->records = g_string_new(NULL);
     return buffer;
 }
 
@@ -15,13 +15,13 @@ void mlpd_buffer_free(struct mlpd_buffer *buffer)
 {
     if (!buffer)
         return;
-    g_byte_array_unref(buffer->records);
+    g_string_free(buffer->records, true);
     g_free(buffer);
 }
 
 void mlpd_put_byte(struct mlpd_buffer *buffer, uint8_t byte)
 {
-    g_byte_array_append(buffer->records, &byte, 1);
+    g_string_append_c(buffer->records, (char)byte);
 }
 
 void mlpd_put_unsigned(struct mlpd_buffer *buffer, uint64_t number)
@@ -48,7 +48,7 @@ void mlpd_put_method(struct mlpd_buffer *buffer, uint64_t method)
 
 void mlpd_put_string(struct mlpd_buffer *buffer, const char *text)
 {
-    g_byte_array_append(buffer->records, (const uint8_t *)text, (guint)strlen(text) + 1);
+    g_string_append_len(buffer->records, text, (gssize)strlen(text) + 1);
 }
 
 void mlpd_begin(struct mlpd_buffer *buffer, enum mlpd_record record, uint64_t time_ns)
@@ -79,8 +79,8 @@ void mlpd_buffer_seal(struct mlpd_buffer *buffer, GByteArray *file)
     append_fixed(file, 0, 8); /* of objects */
     append_fixed(file, buffer->thread, 8);
     append_fixed(file, 0, 8); /* of methods */
-    g_byte_array_append(file, buffer->records->data, buffer->records->len);
-    g_byte_array_set_size(buffer->records, 0);
+    g_byte_array_append(file, (const uint8_t *)buffer->records->str, (guint)buffer->records->len);
+    g_string_truncate(buffer->records, 0);
 }
 
 void mlpd_append_header(GByteArray *file, const struct event *settings)

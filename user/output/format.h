@@ -28,6 +28,9 @@ struct format {
 
 extern const struct format text_format, json_format, folded_format;
 
+/* The verdict on the limits in a sentence, or with a line for each doubt. The caller frees it. */
+char *text_verdict(const struct report *report);
+
 /* The metric that `metric` stands for in this report. */
 enum metric metric_in(const struct report *report, enum metric metric);
 bool report_has_metric(const struct report *report, enum metric metric);

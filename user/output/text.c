@@ -82,12 +82,15 @@ static void write_text(FILE *file, const struct report *report,
     write_recording(file, report);
     if (report->has_alloc)
         text_alloc_summary(file, report);
+    text_windows_summary(file, report);
     if (report->has_cpu)
         text_cpu_summary(file, report);
     for (guint i = 0; options->with_warnings && i < report->warnings->len; i++)
         fprintf(file, "%-12s %s\n", "Warning", (const char *)report->warnings->pdata[i]);
     text_alloc_tables(file, report, top);
+    text_windows_table(file, report, top);
     text_cpu_tables(file, report, top);
+    text_limits(file, report, top);
 }
 
 const struct format text_format = {"text", ".txt", write_text};

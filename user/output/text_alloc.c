@@ -26,8 +26,11 @@ static void write_totals(FILE *file, const struct report *report)
     double seconds = (double)report->duration_ns / (double)NS_PER_S;
 
     fprintf(file, "%-12s %s in %s%s object%s", "Allocated", human_bytes((double)total->bytes).text,
-            report->has_gc ? "about " : "", human_count(total->count).text, plural(total->count));
-    if (report->duration_ns)
+            report->is_sampled ? "about " : "", human_count(total->count).text,
+            plural(total->count));
+    if (report->recording->settings.has_windows)
+        fputs(", inside windows", file);
+    else if (report->duration_ns)
         fprintf(file, ", %s/s", human_bytes((double)total->bytes / seconds).text);
     fputc('\n', file);
 }
@@ -79,7 +82,7 @@ static void write_types(FILE *file, const struct report *report, unsigned top)
 {
     const GArray *types = report->alloc.types;
 
-    write_heading(file, report->has_gc ? "Types (estimated)" : "Types", "type");
+    write_heading(file, report->is_sampled ? "Types (estimated)" : "Types", "type");
     for (guint i = 0; i < MIN(types->len, top); i++) {
         const struct type_row *row = &g_array_index(types, struct type_row, i);
 
@@ -135,7 +138,7 @@ static void write_stacks(FILE *file, const struct report *report, unsigned top)
 
 void text_alloc_summary(FILE *file, const struct report *report)
 {
-    if (report->has_gc)
+    if (report->is_sampled)
         write_sampling(file, report);
     write_totals(file, report);
     if (report->has_gc)

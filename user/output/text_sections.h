@@ -7,6 +7,10 @@
 void text_alloc_summary(FILE *file, const struct report *report);
 void text_alloc_tables(FILE *file, const struct report *report, unsigned top);
 
+void text_windows_summary(FILE *file, const struct report *report);
+void text_windows_table(FILE *file, const struct report *report, unsigned top);
+void text_limits(FILE *file, const struct report *report, unsigned top);
+
 void text_cpu_summary(FILE *file, const struct report *report);
 void text_cpu_tables(FILE *file, const struct report *report, unsigned top);
 

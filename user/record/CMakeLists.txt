@@ -1,7 +1,10 @@
 add_layer(record
     SOURCES
-        find_process.c launch.c recorder.c ring.c spawn.c stacks.c target.c uprobes.c
-        source.c alloc_source.c cpu_processes.c cpu_source.c gc_source.c unload_source.c usdt_source.c
+        find_process.c launch.c recorder.c ring.c spawn.c stacks.c target.c uprobes.c watchpoint.c
+        source.c alloc_source.c cpu_processes.c cpu_source.c exact_source.c gc_source.c
+        unload_source.c usdt_source.c
+        exact/event_feed.c exact/held_names.c exact/marker_feed.c exact/teacher.c
+        exact/thread_watches.c exact/window_merge.c exact/windows.c
         sampling/account.c sampling/budget.c sampling/buffer_walk.c sampling/estimator.c
         sampling/ledger.c sampling/orphans.c sampling/pacer.c sampling/scale.c
         sampling/site_memory.c sampling/site_search.c sampling/trap_cost.c

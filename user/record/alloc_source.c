@@ -28,6 +28,11 @@ struct alloc_watch {
     uint64_t walks, failed_walks;
 };
 
+static bool is_wanted(const struct modes *modes)
+{
+    return modes->alloc && !modes->is_exact;
+}
+
 static void *open_program(struct bpf_object_skeleton **skeleton)
 {
     struct alloc_bpf *program = alloc_bpf__open();
@@ -52,23 +57,10 @@ static void read_counters(struct alloc_watch *watch)
         now_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * MAX_SHARE_OF_TIME_IN_COUNTERS;
 }
 
-static uint32_t intern_unknown(const struct alloc_watch *watch, enum name_kind kind)
-{
-    return catalog_intern(watch->context->catalog, kind, NAME_UNKNOWN);
-}
-
-static uint32_t type_id(const struct alloc_watch *watch, struct type_info *type)
-{
-    if (!type)
-        return intern_unknown(watch, NAME_OF_TYPE);
-    if (!type->tag)
-        type->tag = catalog_intern(watch->context->catalog, NAME_OF_TYPE, type->name);
-    return type->tag;
-}
-
 static uint32_t type_id_of_handle(const struct alloc_watch *watch, uint64_t handle)
 {
-    return type_id(watch, symbolizer_type(watch->target->symbolizer, handle));
+    return source_type_id(watch->context->catalog,
+                          symbolizer_type(watch->target->symbolizer, handle));
 }
 
 static void release(void *pointer)
@@ -114,12 +106,15 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
     watch->estimator = estimator_new(&(struct estimator_options){
         .pid = (uint32_t)target->pid,
         .buffer_bytes = target->runtime->buffer_bytes,
-        .unknown_type = intern_unknown(watch, NAME_OF_TYPE),
-        .unknown_stack = stacks_unknown(watch->stacks),
+        .unknown_type = source_type_id(context->catalog, NULL),
+        .unknown_stack = stacks_unknown(context->catalog),
         .sink = context->sink,
     });
-    for (int lane = 0; lane < LANES_PER_TARGET; lane++)
-        pacing.probes[lane] = source_probes(context, program->obj, target, roles[lane]);
+    for (int lane = 0; lane < LANES_PER_TARGET; lane++) {
+        struct probe_set_options probes = source_probes(program->obj, target, roles[lane]);
+
+        pacing.probes[lane] = probe_set_new(context->uprobes, &probes);
+    }
     watch->pacer = pacer_start(&pacing, error);
     if (!watch->pacer) {
         release(watch);
@@ -127,11 +122,6 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
     }
     read_counters(watch);
     return watch;
-}
-
-static struct cursor copy_of(const struct alloc_record *record)
-{
-    return cursor_over(record + 1, record->header.copy_bytes);
 }
 
 static struct sample sample_of(const struct alloc_watch *watch, const struct alloc_record *record)
@@ -152,8 +142,8 @@ static struct sample sample_of(const struct alloc_watch *watch, const struct all
 
 static uint32_t stack_id(const struct alloc_watch *watch, const struct alloc_record *record)
 {
-    struct stack_sample stack = {record->pc, record->sp, record->bp, record->header.copy_address,
-                                 copy_of(record)};
+    struct stack_sample stack =
+        stack_sample_of(&record->header, record->pc, record->sp, record->bp);
 
     return stacks_of_allocation(watch->stacks, &stack);
 }
@@ -174,7 +164,8 @@ static void consume_bump(struct alloc_watch *watch, const struct alloc_record *r
     if (stack && type && record->size_bytes >= type->base_bytes &&
         record->size_bytes <=
             (type->element_bytes ? watch->target->runtime->buffer_bytes : type->base_bytes + 7))
-        estimator_add_sighting(watch->estimator, type_id(watch, type), stack, record->size_bytes);
+        estimator_add_sighting(watch->estimator, source_type_id(watch->context->catalog, type),
+                               stack, record->size_bytes);
 }
 
 static void consume_buffer(struct alloc_watch *watch, const struct alloc_record *record)
@@ -182,13 +173,15 @@ static void consume_buffer(struct alloc_watch *watch, const struct alloc_record 
     struct sample sample = sample_of(watch, record);
     struct buffer_walk walk;
 
-    buffer_walk(&walk, watch->target->symbolizer, copy_of(record),
+    buffer_walk(&walk, watch->target->symbolizer,
+                cursor_over(record + 1, record->header.copy_bytes),
                 watch->target->runtime->buffer_margin_bytes);
     for (size_t i = 0; i < walk.shape_count; i++) {
         const struct walked_shape *shape = &walk.shapes[i];
 
-        if (estimator_add_walked(watch->estimator, &sample, type_id(watch, shape->type),
-                                 shape->bytes, shape->count))
+        if (estimator_add_walked(watch->estimator, &sample,
+                                 source_type_id(watch->context->catalog, shape->type), shape->bytes,
+                                 shape->count))
             site_search_start(watch->search, sample.tid,
                               record->context + watch->target->runtime->buffer_next_offset);
     }
@@ -276,7 +269,7 @@ static void disarm(void *watch)
 }
 
 const struct source_ops alloc_source = {
-    .is_wanted = source_for_alloc,
+    .is_wanted = is_wanted,
     .open = open_program,
     .close = close_program,
     .arm = arm,

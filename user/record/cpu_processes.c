@@ -117,8 +117,8 @@ static void note_recent(struct cpu_processes *processes, uint32_t pid)
 
 static uint32_t unwind(struct sampled *sampled, const struct cpu_record *record)
 {
-    struct stack_sample stack = {record->pc, record->sp, record->bp, record->header.copy_address,
-                                 cursor_over(record + 1, record->header.copy_bytes)};
+    struct stack_sample stack =
+        stack_sample_of(&record->header, record->pc, record->sp, record->bp);
 
     if (record->header.time_ns > sampled->advanced_ns) {
         sampled->advanced_ns = now_ns();
@@ -137,7 +137,6 @@ static uint32_t unwind(struct sampled *sampled, const struct cpu_record *record)
 bool cpu_processes_stack(struct cpu_processes *processes, const struct cpu_record *record,
                          uint32_t *stack)
 {
-    struct catalog *catalog = processes->context->catalog;
     struct sampled *sampled = find(processes, record->pid);
 
     /* A process has no stack's start in the middle of an exec, nor at its end. */
@@ -156,8 +155,7 @@ bool cpu_processes_stack(struct cpu_processes *processes, const struct cpu_recor
         note_recent(processes, record->pid);
         *stack = unwind(sampled, record);
     } else if (record->pc || !record->kernel_depth) {
-        *stack = catalog_stack(catalog, STACK_EMPTY,
-                               catalog_intern(catalog, NAME_OF_METHOD, NAME_UNKNOWN));
+        *stack = stacks_unknown(processes->context->catalog);
     }
     if (!sampled->is_announced)
         announce(sampled, record);

@@ -14,8 +14,6 @@
 #define TRACE_OPTIONS                                                                              \
     (PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
 
-/* The loader calls this empty function, for debuggers, before and after it changes its list. */
-static const char *const loader_hooks[] = {"_dl_debug_state", NULL};
 /* The C library's ways to another program. system and popen go through posix_spawn. */
 static const char *const fork_hooks[] = {"fork",         "vfork",  "posix_spawn",
                                          "posix_spawnp", "execve", NULL};
@@ -34,6 +32,7 @@ struct tracee {
     struct process *process;
     const struct module *hooked; /* the loader, and later the C library */
     struct probe_set *hooks;
+    GHashTable *stopped; /* the threads that have stopped at least once, until it is let go */
 };
 
 struct launch {
@@ -52,6 +51,7 @@ static void tracee_free(void *pointer)
 
     probe_set_free(tracee->hooks);
     process_free(tracee->process);
+    g_hash_table_unref(tracee->stopped);
     g_free(tracee);
 }
 
@@ -161,22 +161,13 @@ void launch_let_go(struct launch *launch)
     g_hash_table_foreach(launch->tracees, unhook, NULL);
 }
 
-/* Probes those of `functions` that the module with the first of them has. A static program has no
- * such module, and loads no runtime later. */
+/* A static program has none of `functions`, and loads no runtime later. */
 static void hook(struct launch *launch, struct tracee *tracee, const char *const *functions,
                  enum probe_role role)
 {
-    struct probe probe = {.site.role = role,
-                          .module = process_module_exporting(tracee->process, functions[0])};
-    g_autoptr(GArray) probes = g_array_new(false, false, sizeof(probe));
+    g_autoptr(GArray) probes = probes_on_exports(tracee->process, functions, role);
 
-    for (; probe.module && *functions; functions++) {
-        uint64_t address = elf_image_export(probe.module->image, *functions);
-
-        if (address && elf_image_offset_of(probe.module->image, address, &probe.file_offset))
-            g_array_append_val(probes, probe);
-    }
-    tracee->hooked = probe.module;
+    tracee->hooked = probes->len ? g_array_index(probes, struct probe, 0).module : NULL;
     tracee->hooks = probe_set_new(launch->options.uprobes, &(struct probe_set_options){
                                                                .object = launch->program->obj,
                                                                .pid = process_pid(tracee->process),
@@ -189,11 +180,10 @@ static void hook(struct launch *launch, struct tracee *tracee, const char *const
 /* Makes those that are traced stop, and so be detached. */
 static void interrupt_threads(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+    g_autoptr(GArray) tids = proc_threads(pid);
 
-    for (const char *tid; threads && (tid = g_dir_read_name(threads));)
-        ptrace(PTRACE_INTERRUPT, (pid_t)g_ascii_strtoll(tid, NULL, 10), NULL, NULL);
+    for (guint i = 0; i < tids->len; i++)
+        ptrace(PTRACE_INTERRUPT, g_array_index(tids, pid_t, i), NULL, NULL);
 }
 
 static void let_go_if_ready(struct launch *launch, struct tracee *tracee)
@@ -239,7 +229,8 @@ static void handle_program(struct launch *launch, pid_t pid, bool is_late)
 
     struct tracee *tracee = g_new0(struct tracee, 1);
 
-    *tracee = (struct tracee){TRACEE_NATIVE, is_late, process};
+    *tracee =
+        (struct tracee){TRACEE_NATIVE, is_late, process, .stopped = g_hash_table_new(NULL, NULL)};
     g_hash_table_insert(launch->tracees, GINT_TO_POINTER(pid), tracee);
     look_for_probes(launch, tracee);
     tracee->is_late = false;
@@ -263,6 +254,31 @@ static struct tracee *tracee_of(const struct launch *launch, pid_t tid)
     return g_hash_table_lookup(launch->tracees, GINT_TO_POINTER(proc_process_of(tid)));
 }
 
+/* A new thread begins in a stop. A starting runtime's threads must be past that when the next one
+ * is held, since arming may need an answer from one of them. */
+static void start_new_thread(const struct tracee *tracee, pid_t parent)
+{
+    unsigned long tid = 0;
+    siginfo_t first = {0};
+
+    if (!ptrace(PTRACE_GETEVENTMSG, parent, NULL, &tid) &&
+        !g_hash_table_contains(tracee->stopped, GSIZE_TO_POINTER(tid)) &&
+        !waitid(P_PID, (id_t)tid, &first, WEXITED | WNOWAIT | __WALL) &&
+        first.si_status == (PTRACE_EVENT_STOP << 8 | SIGTRAP))
+        ptrace(PTRACE_CONT, (pid_t)tid, NULL, 0);
+}
+
+static void follow_runtime(struct launch *launch, struct tracee *tracee, pid_t tid, int event,
+                           bool is_loader)
+{
+    if (tracee->state != TRACEE_LET_GO)
+        g_hash_table_add(tracee->stopped, GINT_TO_POINTER(tid));
+    if (tracee->state == TRACEE_STARTING ? event == PTRACE_EVENT_CLONE : is_loader)
+        look_for_probes(launch, tracee);
+    if (tracee->state == TRACEE_STARTING && event == PTRACE_EVENT_CLONE && !launch->is_letting_go)
+        start_new_thread(tracee, tid);
+}
+
 static void handle_stop(struct launch *launch, pid_t tid, int status)
 {
     int event = status >> 8, signal = status & 0xff;
@@ -276,8 +292,8 @@ static void handle_stop(struct launch *launch, pid_t tid, int status)
     struct tracee *tracee = tracee_of(launch, tid);
     bool is_ours = !event && signal == SIGURG && is_loader_signal(tracee, tid);
 
-    if (tracee && (tracee->state == TRACEE_STARTING ? event == PTRACE_EVENT_CLONE : is_ours))
-        look_for_probes(launch, tracee);
+    if (tracee)
+        follow_runtime(launch, tracee, tid, event, is_ours);
     if (event || is_ours)
         signal = 0;
     if (launch->is_letting_go || (tracee && tracee->state == TRACEE_LET_GO))

@@ -9,8 +9,17 @@ struct usdt_probe {
     struct usdt_arguments arguments;
 };
 
+/* Where windows come from. */
+struct window_source {
+    bool is_marker;
+    char *name;         /* or else a source of events in the program; NULL for none */
+    char *start, *stop; /* its events' names; NULL for those that end in Start and Stop */
+};
+
 struct modes {
     bool alloc; /* and collections */
+    bool is_exact;
+    struct window_source windows; /* needs `is_exact` */
     double overhead_percent;
     int cpu_hz;             /* 0: none */
     struct usdt_probe usdt; /* none without a name */
@@ -21,4 +30,9 @@ struct modes {
 static inline bool modes_use_probes(const struct modes *modes)
 {
     return modes->alloc || modes->usdt.name;
+}
+
+static inline bool modes_have_windows(const struct modes *modes)
+{
+    return modes->windows.is_marker || modes->windows.name;
 }

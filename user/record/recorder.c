@@ -17,8 +17,8 @@
 #define MAX_BATCHES_TO_CATCH_UP 8  /* more than the ring and the queue hold */
 #define MAX_NAMED_THREADS 65536
 
-static const struct source_ops *const sources[] = {&cpu_source, &alloc_source, &usdt_source,
-                                                   &gc_source, &unload_source};
+static const struct source_ops *const sources[] = {&cpu_source,  &alloc_source, &exact_source,
+                                                   &usdt_source, &gc_source,    &unload_source};
 #define SOURCE_COUNT G_N_ELEMENTS(sources)
 
 /* A target while it is being recorded. */
@@ -44,12 +44,14 @@ struct recorder {
     uint64_t flushed_ns, released_ns, lost;
 };
 
-/* Events that hold text cannot be kept, and need no order. */
+/* Events that hold text cannot be kept, and need no order. Exact allocations are too many to keep,
+ * and each thread's come in order. */
 static void merge(void *consumer, const struct event *event)
 {
     struct recorder *recorder = consumer;
 
-    if (event->kind == EVENT_ALLOC || event->kind == EVENT_GC || event->kind == EVENT_CPU)
+    if ((event->kind == EVENT_ALLOC && !recorder->options.modes->is_exact) ||
+        event->kind == EVENT_GC || event->kind == EVENT_CPU)
         g_array_append_vals(recorder->timed_events, event, 1);
     else
         event_emit(recorder->options.sink, event);
@@ -296,6 +298,9 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     struct source_context *context = &recorder->context;
 
     allow_more_files();
+    /* Threads spin in probes while they wait for us, and must not keep us from a core. */
+    if (options->modes->is_exact)
+        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     recorder->options = *options;
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
     context->sink = (struct event_sink){merge, recorder};
@@ -351,6 +356,8 @@ bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
         .overhead_percent = modes->overhead_percent,
         .is_launch = is_launch,
         .lacks_alloc = !modes->alloc,
+        .is_exact = modes->is_exact,
+        .has_windows = modes_have_windows(modes),
         .has_usdt = modes->usdt.name != NULL,
         .is_whole_machine = !pid,
         .cpu_hz = modes->cpu_hz,
@@ -406,9 +413,10 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
             g_unix_fd_add(recorded->exit_fd, G_IO_IN, on_exit_of_target, recorded);
     source_announce(&recorder->context, target, start_ns);
     if (target->is_late)
-        source_warn(&recorder->context, target,
-                    "allocbpf was too busy to hold it at its start, so its first allocations may "
-                    "be missing.");
+        source_warn_of_gap(
+            &recorder->context, target,
+            "allocbpf was too busy to hold it at its start, so its first allocations may "
+            "be missing.");
     deliver(recorder, (struct event_progress){0});
     return true;
 }

@@ -2,49 +2,82 @@
 
 #include "printable.h"
 
+#include <allocbpf/error.h>
 #include <allocbpf/units.h>
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
 
 bool source_for_alloc(const struct modes *modes)
 {
     return modes->alloc;
 }
 
-struct probe_set *source_probes(const struct source_context *context, struct bpf_object *object,
-                                const struct target *target, unsigned roles)
+struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,
+                                       unsigned roles)
 {
-    struct probe_set_options options = {
-        .object = object,
-        .pid = target->pid,
-        .target = target->index,
-        .probes = target->runtime->probes,
-        .roles = roles,
-    };
-
-    return probe_set_new(context->uprobes, &options);
+    return (struct probe_set_options){object, target->pid, target->index, target->runtime->probes,
+                                      roles};
 }
 
 struct probe_set *source_arm(const struct source_context *context, struct bpf_object *object,
                              const struct target *target, unsigned roles, GError **error)
 {
-    struct probe_set *probes = source_probes(context, object, target, roles);
+    struct probe_set_options options = source_probes(object, target, roles);
 
-    if (probe_set_arm(probes, 0, error))
-        return probes;
-    probe_set_free(probes);
-    return NULL;
+    return probe_set_new_armed(context->uprobes, &options, error);
 }
 
-void source_warn(const struct source_context *context, const struct target *target,
-                 const char *text)
+/* The kernel raises the probe's semaphore, if it has one, and lowers it when the link closes. */
+bool source_arm_usdt(const struct target *target, const struct module *module,
+                     const struct usdt_probe *probe, struct bpf_program *program, GPtrArray *links,
+                     GError **error)
+{
+    struct bpf_usdt_opts options = {sizeof(options),
+                                    (uint64_t)target->index * MAX_SITES_PER_TARGET};
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", elf_image_fd(module->image));
+    struct bpf_link *link = bpf_program__attach_usdt(program, target->pid, path, probe->provider,
+                                                     probe->name, &options);
+
+    if (!link)
+        return fail(error, ERROR_FAILED,
+                    "the probe %s:%s in %s cannot be armed: %s.\nSet ALLOCBPF_DEBUG=1 for libbpf's "
+                    "own account.",
+                    probe->provider, probe->name, module->name, g_strerror(errno));
+    g_ptr_array_add(links, link);
+    return true;
+}
+
+uint32_t source_type_id(struct catalog *catalog, struct type_info *type)
+{
+    if (!type)
+        return catalog_intern(catalog, NAME_OF_TYPE, NAME_UNKNOWN);
+    if (!type->tag)
+        type->tag = catalog_intern(catalog, NAME_OF_TYPE, type->name);
+    return type->tag;
+}
+
+static void warn(const struct source_context *context, const struct target *target,
+                 enum event_kind kind, const char *text)
 {
     if (!text)
         return;
 
     g_autofree char *warning = g_strdup_printf("%s (PID %d): %s", target->name, target->pid, text);
 
-    event_emit(context->sink,
-               &(struct event){EVENT_WARNING, .time_ns = now_ns(), .warning = warning});
+    event_emit(context->sink, &(struct event){kind, .time_ns = now_ns(), .warning = warning});
+}
+
+void source_warn(const struct source_context *context, const struct target *target,
+                 const char *text)
+{
+    warn(context, target, EVENT_WARNING, text);
+}
+
+void source_warn_of_gap(const struct source_context *context, const struct target *target,
+                        const char *text)
+{
+    warn(context, target, EVENT_GAP, text);
 }
 
 void source_announce(const struct source_context *context, const struct target *target,

@@ -46,17 +46,27 @@ struct source_ops {
     void (*release)(void *watch);
 };
 
-extern const struct source_ops alloc_source, cpu_source, gc_source, unload_source, usdt_source;
+extern const struct source_ops alloc_source, cpu_source, exact_source, gc_source, unload_source,
+    usdt_source;
 
 bool source_for_alloc(const struct modes *modes);
 
 /* The target's probes that have one of `roles`, for the program in `object`. */
-struct probe_set *source_probes(const struct source_context *context, struct bpf_object *object,
-                                const struct target *target, unsigned roles);
+struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,
+                                       unsigned roles);
 
 /* The same, armed for good. Returns NULL and sets `error` on failure. */
 struct probe_set *source_arm(const struct source_context *context, struct bpf_object *object,
                              const struct target *target, unsigned roles, GError **error);
+
+/* Arms `program`, in a section "usdt", at that probe in one of the target's modules. Adds the link
+ * to `links`, from bpf_links_new. */
+bool source_arm_usdt(const struct target *target, const struct module *module,
+                     const struct usdt_probe *probe, struct bpf_program *program, GPtrArray *links,
+                     GError **error);
+
+/* The id of a type, or with NULL that of NAME_UNKNOWN. A symbolizer goes with one catalog. */
+uint32_t source_type_id(struct catalog *catalog, struct type_info *type);
 
 /* Tells what the target is, at first and when more is known. */
 void source_announce(const struct source_context *context, const struct target *target,
@@ -76,3 +86,7 @@ void source_take_unsent(int map_fd, size_t key_bytes, unsent_taker *take, void *
 /* Puts a warning about the target into the log and the report. `text` may be NULL. */
 void source_warn(const struct source_context *context, const struct target *target,
                  const char *text);
+
+/* The same, where allocations may be missing from an exact recording. */
+void source_warn_of_gap(const struct source_context *context, const struct target *target,
+                        const char *text);

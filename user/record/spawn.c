@@ -98,7 +98,8 @@ static bool fail_to_run(const char *command, const char *cause, GError **error)
                 command, cause);
 }
 
-struct spawn *spawn_prepare(char **argv, const sigset_t *signal_mask, GError **error)
+struct spawn *spawn_prepare(char **argv, char **environment, const sigset_t *signal_mask,
+                            GError **error)
 {
     g_autofree char *path = g_find_program_in_path(argv[0]);
     int sockets[2];
@@ -114,7 +115,7 @@ struct spawn *spawn_prepare(char **argv, const sigset_t *signal_mask, GError **e
         return NULL;
     }
 
-    struct start start = {argv, g_get_environ(), path, signal_mask};
+    struct start start = {argv, g_strdupv(environment), path, signal_mask};
 
     start.has_caller = caller_of_sudo(&start.caller);
     if (start.has_caller)

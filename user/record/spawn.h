@@ -16,10 +16,12 @@ struct caller {
 /* Returns false unless we are root by way of sudo. */
 bool caller_of_sudo(struct caller *caller);
 
-/* Forks a process that waits. It will run `argv` with `signal_mask`, as the caller of sudo if there
- * is one. Should we die first, it runs the command all the same. Returns NULL and sets `error` on
- * failure. The caller owns the result; freeing it before spawn_release cancels the command. */
-struct spawn *spawn_prepare(char **argv, const sigset_t *signal_mask, GError **error);
+/* Forks a process that waits. It will run `argv` with `environment` and `signal_mask`, as the
+ * caller of sudo if there is one. Should we die first, it runs the command all the same. Returns
+ * NULL and sets `error` on failure. The caller owns the result; freeing it before spawn_release
+ * cancels the command. */
+struct spawn *spawn_prepare(char **argv, char **environment, const sigset_t *signal_mask,
+                            GError **error);
 void spawn_free(struct spawn *spawn);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spawn, spawn_free)
 

@@ -1,7 +1,5 @@
 #include "stacks.h"
 
-#include <allocbpf/records.h>
-
 /* NAME_TRUNCATED and the kernel's frames make more. */
 #define MAX_USER_FRAMES (MAX_STACK_DEPTH - 1 - MAX_KERNEL_FRAMES)
 
@@ -29,15 +27,22 @@ void stacks_free(struct stacks *stacks)
     g_free(stacks);
 }
 
-static uint32_t stack_of_one(const struct stacks *stacks, const char *name)
+static uint32_t stack_of_one(struct catalog *catalog, const char *name)
 {
-    return catalog_stack(stacks->catalog, STACK_EMPTY,
-                         catalog_intern(stacks->catalog, NAME_OF_METHOD, name));
+    return catalog_stack(catalog, STACK_EMPTY, catalog_intern(catalog, NAME_OF_METHOD, name));
 }
 
-uint32_t stacks_unknown(const struct stacks *stacks)
+uint32_t stacks_unknown(struct catalog *catalog)
 {
-    return stack_of_one(stacks, NAME_UNKNOWN);
+    return stack_of_one(catalog, NAME_UNKNOWN);
+}
+
+struct stack_sample stack_sample_of(const struct record_header *record, uint64_t pc, uint64_t sp,
+                                    uint64_t bp)
+{
+    return (struct stack_sample){
+        pc, sp, bp, record->copy_address,
+        cursor_over((const uint8_t *)record + record->record_bytes, record->copy_bytes)};
 }
 
 static uint32_t method_id(struct stacks *stacks, struct symbol *symbol)
@@ -53,20 +58,38 @@ static uint32_t method_id(struct stacks *stacks, struct symbol *symbol)
     return symbol->tag;
 }
 
-static uint32_t intern(struct stacks *stacks, const struct stack_sample *sample, bool is_to_leaf)
+static bool is_hidden_at_root(const struct symbol *symbol)
+{
+    return symbol->kind == SYMBOL_C_LIBRARY || symbol->kind == SYMBOL_RUNTIME;
+}
+
+/* Keeps one step past the outermost frame that is shown. With no such frame it keeps them all. */
+static void trim_steps(GArray *steps, bool is_whole)
+{
+    guint shown = steps->len;
+
+    while (shown && is_hidden_at_root(g_array_index(steps, struct stack_step, shown - 1).symbol))
+        shown--;
+    if (shown || !is_whole)
+        g_array_set_size(steps, is_whole ? MIN(shown + 1, steps->len) : 0);
+}
+
+static uint32_t intern(struct stacks *stacks, const struct stack_sample *sample, bool is_to_leaf,
+                       GArray *steps)
 {
     struct symbol *frames[MAX_USER_FRAMES];
     bool is_whole;
     size_t managed = 0, end = symbolizer_unwind(stacks->symbolizer, sample, frames,
-                                                G_N_ELEMENTS(frames), &is_whole);
-    uint32_t stack = is_whole ? STACK_EMPTY : stack_of_one(stacks, NAME_TRUNCATED);
+                                                G_N_ELEMENTS(frames), &is_whole, steps);
+    uint32_t stack = is_whole ? STACK_EMPTY : stack_of_one(stacks->catalog, NAME_TRUNCATED);
 
+    if (steps)
+        trim_steps(steps, is_whole);
     while (managed < end && frames[managed]->kind != SYMBOL_MANAGED)
         managed++;
     if (managed == end && !is_to_leaf)
-        return is_whole ? stack_of_one(stacks, NAME_RUNTIME) : stack;
-    while (is_whole && managed < end &&
-           (frames[end - 1]->kind == SYMBOL_C_LIBRARY || frames[end - 1]->kind == SYMBOL_RUNTIME))
+        return is_whole ? stack_of_one(stacks->catalog, NAME_RUNTIME) : stack;
+    while (is_whole && managed < end && is_hidden_at_root(frames[end - 1]))
         end--;
     while (end-- > (is_to_leaf ? 0 : managed)) {
         if (frames[end]->kind != SYMBOL_RUNTIME || end < managed)
@@ -77,12 +100,18 @@ static uint32_t intern(struct stacks *stacks, const struct stack_sample *sample,
 
 uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample)
 {
-    return intern(stacks, sample, true);
+    return intern(stacks, sample, true, NULL);
 }
 
 uint32_t stacks_of_allocation(struct stacks *stacks, const struct stack_sample *sample)
 {
-    return intern(stacks, sample, false);
+    return intern(stacks, sample, false, NULL);
+}
+
+uint32_t stacks_with_steps(struct stacks *stacks, const struct stack_sample *sample, GArray *steps)
+{
+    g_array_set_size(steps, 0);
+    return intern(stacks, sample, false, steps);
 }
 
 void stacks_name_late(struct stacks *stacks, bool is_last)

@@ -4,6 +4,7 @@
 
 #include "catalog.h"
 
+#include <allocbpf/records.h>
 #include <allocbpf/symbolizer.h>
 
 struct stacks;
@@ -16,8 +17,16 @@ void stacks_free(struct stacks *stacks);
 uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample);
 uint32_t stacks_of_allocation(struct stacks *stacks, const struct stack_sample *sample);
 
-/* The stack of bytes that have none. */
-uint32_t stacks_unknown(const struct stacks *stacks);
+/* As stacks_of_allocation. If the stack is whole, fills `steps` with the struct stack_step that
+ * decide it: no frame from the last of them on is shown. Otherwise empties it. */
+uint32_t stacks_with_steps(struct stacks *stacks, const struct stack_sample *sample, GArray *steps);
+
+/* The stack of what has none. */
+uint32_t stacks_unknown(struct catalog *catalog);
+
+/* The stack that follows a record, with the registers that go with it. */
+struct stack_sample stack_sample_of(const struct record_header *record, uint64_t pc, uint64_t sp,
+                                    uint64_t bp);
 
 /* Names the frames that the perf map did not list when they were first seen. The last time, those
  * that it still does not list become NAME_UNKNOWN. */

@@ -8,6 +8,8 @@
 #define WRAPPER_NS (200 * NS_PER_MS)
 #define RETRY_US 10000
 
+const char *const loader_hooks[] = {"_dl_debug_state", NULL};
+
 char *target_name_of(pid_t pid)
 {
     g_autoptr(Process) process = process_open(pid, NULL);
@@ -35,7 +37,7 @@ bool target_find_runtime(struct target *target)
     if (!runtime_is_loaded(target->process))
         return false;
     g_clear_pointer(&target->runtime_problem, g_free);
-    target->runtime = runtime_open(target->process, false, &problem);
+    target->runtime = runtime_open(target->process, RUNTIME_FOR_NAMES, &problem);
     if (target->runtime) {
         adopt_runtime(target);
         return true;
@@ -73,6 +75,22 @@ GPtrArray *modules_with_usdt(struct process *process, const struct usdt_probe *p
     return modules;
 }
 
+GArray *probes_on_exports(struct process *process, const char *const *functions,
+                          enum probe_role role)
+{
+    struct probe probe = {.site.role = role,
+                          .module = process_module_exporting(process, functions[0])};
+    GArray *probes = g_array_new(false, false, sizeof(probe));
+
+    for (; probe.module && *functions; functions++) {
+        uint64_t address = elf_image_export(probe.module->image, *functions);
+
+        if (address && elf_image_offset_of(probe.module->image, address, &probe.file_offset))
+            g_array_append_val(probes, probe);
+    }
+    return probes;
+}
+
 static bool has_usdt(struct process *process, const struct usdt_probe *probe, GError **error)
 {
     g_autoptr(GPtrArray) modules = modules_with_usdt(process, probe);
@@ -97,7 +115,8 @@ struct target *target_open(pid_t pid, const struct modes *modes, GError **error)
         target_find_runtime(target);
         return g_steal_pointer(&target);
     }
-    target->runtime = runtime_open(target->process, true, error);
+    target->runtime = runtime_open(
+        target->process, modes->is_exact ? RUNTIME_FOR_EXACT : RUNTIME_FOR_SAMPLES, error);
     if (!target->runtime)
         return NULL;
     adopt_runtime(target);

@@ -45,5 +45,13 @@ const char *target_runtime_name(const struct target *target);
 /* The modules of `process` that have `probe`, in an array that the caller owns. */
 GPtrArray *modules_with_usdt(struct process *process, const struct usdt_probe *probe);
 
+/* The loader calls this empty function, for debuggers, before and after it changes its list. */
+extern const char *const loader_hooks[];
+
+/* A struct probe for each of `functions`, which end with NULL, that the module with the first of
+ * them has. The caller owns the array. */
+GArray *probes_on_exports(struct process *process, const char *const *functions,
+                          enum probe_role role);
+
 /* A name for any process, as a target would have it. The caller frees the result. */
 char *target_name_of(pid_t pid);

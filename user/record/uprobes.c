@@ -197,11 +197,12 @@ static uint32_t own_pid_namespace(void)
     return (uint32_t)status.st_ino;
 }
 
-static struct bpf_program *uprobe_program_of(const struct bpf_object *object)
+static struct bpf_program *next_uprobe_program(const struct bpf_object *object,
+                                               struct bpf_program *previous)
 {
-    struct bpf_program *program = bpf_object__next_program(object, NULL);
+    struct bpf_program *program = bpf_object__next_program(object, previous);
 
-    while (program && strcmp(bpf_program__section_name(program), "uprobe") != 0)
+    while (program && !g_str_has_prefix(bpf_program__section_name(program), "uprobe"))
         program = bpf_object__next_program(object, program);
     return program;
 }
@@ -221,9 +222,9 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
         result = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "ring"), uprobes->ring_fd);
     if (!result)
         result = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "lost"), uprobes->lost_fd);
-    if (!result && uprobes->has_multi && uprobe_program_of(object))
-        result =
-            bpf_program__set_expected_attach_type(uprobe_program_of(object), ATTACH_UPROBE_MULTI);
+    for (struct bpf_program *program = NULL;
+         !result && uprobes->has_multi && (program = next_uprobe_program(object, program));)
+        result = bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);
     if (!result)
         result = bpf_object__load_skeleton(skeleton);
     return !result || fail_in_kernel("loading BPF programs", -result, error);
@@ -235,11 +236,12 @@ struct probe_set *probe_set_new(struct uprobes *uprobes, const struct probe_set_
     int sites_fd = bpf_object__find_map_fd_by_name(options->object, "sites");
 
     set->uprobes = uprobes;
-    set->program = uprobe_program_of(options->object);
+    set->program = options->program ? options->program : next_uprobe_program(options->object, NULL);
     set->pid = options->pid;
-    for (guint i = 0; i < MIN(options->probes->len, MAX_SITES_PER_TARGET); i++) {
+    for (guint i = 0; i < MIN(options->probes->len, MAX_SITES_PER_TARGET - options->first_site);
+         i++) {
         const struct probe *probe = &g_array_index(options->probes, struct probe, i);
-        uint32_t row = options->target * MAX_SITES_PER_TARGET + i;
+        uint32_t row = options->target * MAX_SITES_PER_TARGET + options->first_site + i;
 
         if (!(options->roles & 1U << probe->site.role))
             continue;
@@ -314,6 +316,17 @@ bool probe_set_arm(struct probe_set *set, uint32_t arming, GError **error)
         return fail_in_kernel("arming a uprobe", cause, error);
     }
     return true;
+}
+
+struct probe_set *probe_set_new_armed(struct uprobes *uprobes,
+                                      const struct probe_set_options *options, GError **error)
+{
+    struct probe_set *set = probe_set_new(uprobes, options);
+
+    if (probe_set_arm(set, 0, error))
+        return set;
+    probe_set_free(set);
+    return NULL;
 }
 
 void probe_set_disarm(struct probe_set *set)

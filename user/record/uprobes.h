@@ -8,6 +8,7 @@
 
 struct bpf_object;
 struct bpf_object_skeleton;
+struct bpf_program;
 struct uprobes;
 struct probe_set;
 
@@ -24,8 +25,7 @@ uint64_t uprobes_lost(const struct uprobes *uprobes);
 /* Whether one link arms many probes (uprobe_multi). Without it, disarming takes far longer. */
 bool uprobes_are_quick(const struct uprobes *uprobes);
 
-/* Loads an opened skeleton, or NULL for one that failed to open. It must include probe.bpf.h, and
- * have at most one program in the section "uprobe". */
+/* Loads an opened skeleton, or NULL for one that failed to open. It must include probe.bpf.h. */
 bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *skeleton,
                   GError **error);
 
@@ -42,9 +42,11 @@ void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count);
 struct probe_set_options {
     struct bpf_object *object;
     pid_t pid;
-    unsigned target;      /* below MAX_TARGETS */
-    const GArray *probes; /* struct probe */
-    unsigned roles;       /* a bit for each enum probe_role to take from them */
+    unsigned target;             /* below MAX_TARGETS */
+    const GArray *probes;        /* struct probe */
+    unsigned roles;              /* a bit for each enum probe_role to take from them */
+    struct bpf_program *program; /* NULL for the object's first in the section "uprobe" */
+    unsigned first_site;         /* among the target's, where it has several arrays of probes */
 };
 
 /* Some of one process's probes, not yet armed. The caller owns the result, and uses it from one
@@ -54,6 +56,10 @@ void probe_set_free(struct probe_set *set);
 
 /* The programs get `arming` in their cookie. */
 bool probe_set_arm(struct probe_set *set, uint32_t arming, GError **error);
+
+/* A new set, armed for good. Returns NULL and sets `error` on failure. */
+struct probe_set *probe_set_new_armed(struct uprobes *uprobes,
+                                      const struct probe_set_options *options, GError **error);
 
 /* Returns at once. The probes may still fire for a moment. */
 void probe_set_disarm(struct probe_set *set);

@@ -2,9 +2,7 @@
 #include "source.h"
 #include "stacks.h"
 
-#include <allocbpf/error.h>
 #include <allocbpf/units.h>
-#include <errno.h>
 #include <usdt.skel.h>
 
 struct usdt_watch {
@@ -60,26 +58,6 @@ static void release(void *pointer)
     g_free(watch);
 }
 
-/* The kernel raises the probe's semaphore, if it has one, and lowers it when the link closes. */
-static bool attach(struct usdt_watch *watch, const struct module *module, GError **error)
-{
-    const struct usdt_probe *probe = &watch->context->modes->usdt;
-    struct bpf_usdt_opts options = {sizeof(options),
-                                    (uint64_t)watch->target->index * MAX_SITES_PER_TARGET};
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", elf_image_fd(module->image));
-    struct bpf_link *link =
-        bpf_program__attach_usdt(watch->program->progs.on_hit, watch->target->pid, path,
-                                 probe->provider, probe->name, &options);
-
-    if (!link)
-        return fail(error, ERROR_FAILED,
-                    "the probe %s in %s cannot be armed: %s.\nSet ALLOCBPF_DEBUG=1 for libbpf's "
-                    "own account.",
-                    watch->probe_name, module->name, g_strerror(errno));
-    g_ptr_array_add(watch->links, link);
-    return true;
-}
-
 static void *arm(const struct source_context *context, void *program, struct target *target,
                  GError **error)
 {
@@ -94,7 +72,8 @@ static void *arm(const struct source_context *context, void *program, struct tar
     watch->probe_name = g_strconcat(probe->provider, ":", probe->name, NULL);
     watch->program->bss->arguments = probe->arguments;
     for (guint i = 0; i < modules->len; i++) {
-        if (!attach(watch, modules->pdata[i], error)) {
+        if (!source_arm_usdt(target, modules->pdata[i], probe, watch->program->progs.on_hit,
+                             watch->links, error)) {
             release(watch);
             return NULL;
         }
@@ -149,8 +128,7 @@ static void consume(void *pointer, const struct record_header *header)
     if (target_find_runtime(watch->target))
         source_announce(watch->context, watch->target, header->time_ns);
 
-    struct stack_sample stack = {record->pc, record->sp, record->bp, header->copy_address,
-                                 cursor_over(record + 1, header->copy_bytes)};
+    struct stack_sample stack = stack_sample_of(header, record->pc, record->sp, record->bp);
 
     add(watch, &record->object,
         (struct event_alloc){0, stacks_to_leaf(watch->stacks, &stack), record->size_bytes, 1, 1},
@@ -164,7 +142,7 @@ static bool take_unsent(void *pointer, const void *key, const struct unsent_sum 
 
     if (sum)
         add(watch, object,
-            (struct event_alloc){0, stacks_unknown(watch->stacks), sum->weighted_bytes,
+            (struct event_alloc){0, stacks_unknown(watch->context->catalog), sum->weighted_bytes,
                                  sum->weight},
             now_ns());
     return object->target == watch->target->index;

@@ -4,7 +4,6 @@
 #include "mono/mono_runtime.h"
 
 #include <allocbpf/error.h>
-#include <allocbpf/records.h>
 #include <inttypes.h>
 
 #define MAX_INSTRUCTION_BYTES 15
@@ -42,13 +41,21 @@ char *runtime_list_supported(void)
     return g_string_free(list, false);
 }
 
+char **runtime_prepare_exact_launch(char **environment)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
+        if (runtimes[i]->prepare_exact_launch)
+            environment = runtimes[i]->prepare_exact_launch(environment);
+    }
+    return environment;
+}
+
 static void explain_failure(const struct runtime *runtime, const GError *check, GError **error)
 {
     if (check->code == ERROR_STARTING) {
         fail(error, ERROR_STARTING,
              "its runtime, %s, has not finished starting.\nIf the process is stopped, or waits for "
-             "a "
-             "debugger, let it go on and try again.",
+             "a debugger, let it go on and try again.",
              runtime->description);
         return;
     }
@@ -78,7 +85,7 @@ char *runtime_describe(struct process *process)
     return g_strdup(runtime->description);
 }
 
-struct runtime *runtime_open(struct process *process, bool with_probes, GError **error)
+struct runtime *runtime_open(struct process *process, enum runtime_use use, GError **error)
 {
     g_autofree char *supported = runtime_list_supported();
     const struct runtime_ops *ops = runtime_in(process);
@@ -94,8 +101,9 @@ struct runtime *runtime_open(struct process *process, bool with_probes, GError *
     g_autoptr(Runtime) runtime = runtime_new(ops, process);
     g_autoptr(GError) check = NULL;
 
+    runtime->use = use;
     if (ops->find_names(runtime, ops->find_module(process), &check) &&
-        (!with_probes || ops->find_probes(runtime, &check)))
+        (use == RUNTIME_FOR_NAMES || ops->find_probes(runtime, &check)))
         return g_steal_pointer(&runtime);
     explain_failure(runtime, check, error);
     return NULL;
@@ -110,6 +118,16 @@ void runtime_free(struct runtime *runtime)
     g_clear_pointer(&runtime->probes, g_array_unref);
     g_free(runtime->description);
     g_free(runtime);
+}
+
+bool runtime_argument_of(struct value value, const struct module *module,
+                         struct probe_argument *argument)
+{
+    *argument =
+        (struct probe_argument){value.origin, value.kind == VALUE_LOAD, .offset = value.offset};
+    if (value.kind == VALUE_LOAD && value.origin == CPU_NO_REGISTER)
+        argument->offset += (int64_t)module->bias;
+    return value.kind && !value.addend && value.origin != ORIGIN_THREAD_LOCAL;
 }
 
 static bool is_same_in_process(const struct process *process, const struct module *module,

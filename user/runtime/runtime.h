@@ -2,7 +2,10 @@
 #pragma once
 
 #include "binary/dataflow.h"
+#include "event_stream.h"
 #include "managed.h"
+
+#include <allocbpf/records.h>
 
 typedef struct runtime Runtime;
 
@@ -17,6 +20,13 @@ struct probe {
 struct thread_bytes {
     uint64_t context; /* as the allocation probes give it */
     uint64_t bytes;
+};
+
+/* What a runtime is opened for. Each needs more of it to be found than the one before. */
+enum runtime_use {
+    RUNTIME_FOR_NAMES,
+    RUNTIME_FOR_SAMPLES,
+    RUNTIME_FOR_EXACT,
 };
 
 struct runtime_ops {
@@ -38,12 +48,28 @@ struct runtime_ops {
      * ever were. Returns false if they cannot be read just now. */
     bool (*read_counters)(const struct runtime *runtime, GArray *threads, uint64_t *total);
 
+    /* The rest may be NULL. */
+
+    /* As runtime_prepare_exact_launch. */
+    char **(*prepare_exact_launch)(char **environment);
+
+    /* These two serve `needs_watchpoints`. The first gives the pthread_t of a context's thread. The
+     * second describes the code that follows a write to a context's pointer, or returns false. */
+    uint64_t (*thread_of_context)(const struct runtime *runtime, uint64_t context);
+    bool (*describe_bump)(const struct runtime *runtime, uint64_t pc, struct bump_site *site);
+
+    /* Turns on the program's source of events with that name. The caller owns the result. Returns
+     * NULL and sets `error` on failure. */
+    struct event_stream *(*open_events)(const struct runtime *runtime, const char *source,
+                                        struct program_event_sink sink, GError **error);
+
     const char *supported; /* for messages */
 };
 
 struct runtime {
     const struct runtime_ops *ops;
     struct process *process;
+    enum runtime_use use;
     char *description; /* with its version */
     struct managed *managed;
     GArray *probes;        /* struct probe, the busiest of each role first */
@@ -53,6 +79,7 @@ struct runtime {
     uint32_t buffer_margin_bytes;
     uint32_t buffer_next_offset; /* where a context holds its pointer to the next free byte */
     bool has_counters;           /* else read_counters must not be called */
+    bool needs_watchpoints;      /* JIT code makes objects that no PROBE_EXACT sees */
 };
 
 bool runtime_is_loaded(struct process *process);
@@ -67,13 +94,21 @@ char *runtime_describe(struct process *process);
 /* The runtimes and versions that we know, in words. The caller frees the result. */
 char *runtime_list_supported(void);
 
+/* Takes over a command's environment, and returns one in which exact recording is cheapest. */
+char **runtime_prepare_exact_launch(char **environment);
+
 /* Recognises the runtime in `process`, which must outlive the result. The caller owns the result.
  * Returns NULL and sets `error`, to ERROR_NO_RUNTIME if there is none. */
-struct runtime *runtime_open(struct process *process, bool with_probes, GError **error);
+struct runtime *runtime_open(struct process *process, enum runtime_use use, GError **error);
 void runtime_free(struct runtime *runtime);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runtime, runtime_free)
 
 /* For the runtimes' own folders. */
+
+/* How a probe reads `value`, which is in terms of the registers there. A global is one of `module`.
+ * Returns false if it cannot. */
+bool runtime_argument_of(struct value value, const struct module *module,
+                         struct probe_argument *argument);
 
 /* Adds a probe on `instruction`, if it is cheap to probe and the process holds the same code as
  * the file. Otherwise sets `error` to the check that failed. */

@@ -194,6 +194,19 @@ static bool add_pause_site(struct runtime *runtime, const struct coreclr_collect
                                    error);
 }
 
+/* Whatever a helper does not make itself comes to Alloc(heap, context, size, flags). */
+static bool add_exact_site(struct runtime *runtime, const struct coreclr_collector *collector,
+                           const struct function *alloc, struct probe_argument type, GError **error)
+{
+    struct probe_site site = {.role = PROBE_EXACT, .type = type, .size.reg = CPU_RDX};
+    size_t entry = alloc->count > 1 && alloc->code[0].opcode == OP_NOP;
+
+    site.type.reg = CPU_RSI;
+    if (alloc->code[entry].opcode != OP_PUSH)
+        return fail(error, ERROR_FAILED, "its collector's Alloc does not begin with a push");
+    return runtime_add_probe(runtime, collector->module, &alloc->code[entry], &site, error);
+}
+
 bool coreclr_add_collector_sites(struct runtime *runtime, const struct coreclr_collector *collector,
                                  struct probe_argument type, GError **error)
 {
@@ -204,6 +217,8 @@ bool coreclr_add_collector_sites(struct runtime *runtime, const struct coreclr_c
                     collector->module->name);
     return add_refill_site(runtime, collector, alloc, type, error) &&
            add_large_sites(runtime, collector, alloc, type, error) &&
+           (runtime->use != RUNTIME_FOR_EXACT ||
+            add_exact_site(runtime, collector, alloc, type, error)) &&
            add_pause_site(runtime, collector, error) &&
            add_collection_site(runtime, collector, true, error) &&
            add_collection_site(runtime, collector, false, error);

@@ -2,6 +2,8 @@
 
 #include "byte_counters.h"
 #include "coreclr/coreclr_managed.h"
+#include "diagnostics.h"
+#include "fast_helpers.h"
 
 #include <allocbpf/error.h>
 
@@ -103,7 +105,8 @@ static bool find_probes(struct runtime *runtime, GError **error)
     collector.program = library ? library : program;
     if (!coreclr_find_type_argument(program, &allocators, &type, error) ||
         !coreclr_add_collector_sites(runtime, &collector, type, error) ||
-        !add_unload_sites(runtime, program, error))
+        !add_unload_sites(runtime, program, error) ||
+        (runtime->use == RUNTIME_FOR_EXACT && !coreclr_add_helper_sites(runtime, program, error)))
         return false;
     runtime->has_counters =
         coreclr_byte_counters_find(program, module, &allocators, &collector, &self->counters);
@@ -124,5 +127,6 @@ const struct runtime_ops coreclr_runtime_ops = {
     .find_names = find_names,
     .find_probes = find_probes,
     .read_counters = read_counters,
+    .open_events = coreclr_open_events,
     .supported = ".NET 8, 9 and 10",
 };

@@ -123,10 +123,10 @@ static bool add_site(const struct finder *finder, const struct function *functio
 }
 
 static bool add_entry_site(const struct finder *finder, const struct function *function,
-                           uint64_t min_size_bytes, GError **error)
+                           enum probe_role role, uint64_t min_size_bytes, GError **error)
 {
     struct probe_site site = {
-        .role = PROBE_LARGE,
+        .role = role,
         .min_size_bytes = min_size_bytes,
         .context.reg = CPU_NO_REGISTER,
     };
@@ -202,12 +202,15 @@ bool mono_add_alloc_sites(struct runtime *runtime, struct program *program, cons
     /* Small objects that reach the locked allocator are retries, and were seen before. */
     if (!add_nursery_sites(&finder, PROBE_REFILL, 1, error) ||
         !add_nursery_sites(&finder, PROBE_DIRECT, 2, error) ||
-        !add_entry_site(&finder, finder.locked, MAX_SMALL_OBJECT_BYTES + 1, error))
+        !add_entry_site(&finder, finder.locked, PROBE_LARGE, MAX_SMALL_OBJECT_BYTES + 1, error))
         return false;
     for (guint i = 0; i < allocators->len; i++) {
+        if (runtime->use == RUNTIME_FOR_EXACT &&
+            !add_entry_site(&finder, allocators->pdata[i], PROBE_EXACT, 0, error))
+            return false;
         if (uses_buffer(&finder, allocators->pdata[i]))
             continue;
-        if (!add_entry_site(&finder, allocators->pdata[i], 0, error))
+        if (!add_entry_site(&finder, allocators->pdata[i], PROBE_LARGE, 0, error))
             return false;
         unbuffered++;
     }

@@ -1,6 +1,6 @@
 /* The places where SGen takes more memory. JIT code allocates from a thread's buffer (its TLAB)
  * without the runtime, and calls one of six allocators when an object does not fit. Those are too
- * busy to probe: Mono 6.8 sends every string there. */
+ * busy to sample: Mono 6.8 sends every string there. */
 #pragma once
 
 #include "guards.h"

@@ -1,6 +1,7 @@
 #include "mono_runtime.h"
 
 #include "byte_counters.h"
+#include "managed_allocators.h"
 #include "mono/mono_managed.h"
 
 #include <allocbpf/error.h>
@@ -48,16 +49,12 @@ static bool add_gc_sites(struct runtime *runtime, const GArray *guards, GError *
     for (guint i = 0; i < guards->len; i++) {
         const struct guard *guard = &g_array_index(guards, struct guard, i);
         struct value kind = guard->arguments[0], generation = guard->arguments[1];
-        struct probe_site site = {
-            .role = PROBE_GC,
-            .generation = {generation.origin, generation.kind == VALUE_LOAD,
-                           .offset = generation.offset},
-        };
+        struct probe_site site = {.role = PROBE_GC};
 
         if (guard->event != MONO_EVENT_GC)
             continue;
         if (!value_is_constant(kind) || (uint64_t)kind.offset >= GC_KIND_COUNT ||
-            !generation.kind || generation.addend)
+            !runtime_argument_of(generation, runtime->managed->module, &site.generation))
             return fail(error, ERROR_FAILED, "the arguments of a collection's event are not known");
         kinds |= 1U << kind.offset;
         if (describe_step(kind.offset, &site) &&
@@ -106,7 +103,14 @@ static bool find_probes(struct runtime *runtime, GError **error)
     runtime->buffer_bytes = MONO_BUFFER_BYTES;
     runtime->buffer_next_offset = self->counters.thread.buffer_next;
     runtime->has_counters = mono_byte_counters_find(program, &self->counters);
+    runtime->needs_watchpoints = mono_has_managed_allocators(process_pid(runtime->process));
     return true;
+}
+
+/* A context begins as a node of the list of threads: the link, and then the key. */
+static uint64_t thread_of_context(const struct runtime *runtime, uint64_t context)
+{
+    return process_pointer(runtime->process, context + sizeof(uint64_t));
 }
 
 static bool read_counters(const struct runtime *runtime, GArray *threads, uint64_t *total)
@@ -124,5 +128,8 @@ const struct runtime_ops mono_runtime_ops = {
     .find_names = find_names,
     .find_probes = find_probes,
     .read_counters = read_counters,
+    .prepare_exact_launch = mono_turn_off_managed_allocators,
+    .thread_of_context = thread_of_context,
+    .describe_bump = mono_describe_bump,
     .supported = "Mono 6.8 to 6.12 with its default collector, SGen",
 };

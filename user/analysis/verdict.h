@@ -1,0 +1,20 @@
+/* Whether a recording keeps to its limits. It never passes on nothing. */
+#pragma once
+
+#include "profile.h"
+
+enum limit_status {
+    LIMITS_NONE, /* none was set */
+    LIMITS_PASSED,
+    LIMITS_BROKEN,
+    LIMITS_UNCHECKED,
+};
+
+struct verdict {
+    enum limit_status status;
+    GPtrArray *doubts; /* why it could not pass, whatever was allocated */
+};
+
+/* The caller frees `doubts`. */
+struct verdict verdict_of(const struct recording *recording, const struct rules *rules,
+                          const struct tally_tables *tally);

@@ -1,0 +1,149 @@
+#include "windows.h"
+
+#include <allocbpf/units.h>
+#include <inttypes.h>
+
+struct open_window {
+    struct open_window *outer;
+    uint64_t number, begin_ns;
+    uint32_t kind, depth;
+    bool is_announced; /* and no other of its thread has been since */
+    char id[];
+};
+
+struct windows {
+    uint32_t pid;
+    struct held_names *names;
+    struct event_sink sink;
+    const char *exempt_prefix;
+    GHashTable *innermost; /* thread -> struct open_window */
+    struct event_window_count total;
+    uint64_t flushed_count;
+    bool has_overflowed;
+};
+
+struct windows *windows_new(uint32_t pid, struct held_names *names, struct event_sink sink)
+{
+    struct windows windows = {pid, names, sink, .innermost = g_hash_table_new(NULL, NULL)};
+
+    return g_memdup2(&windows, sizeof(windows));
+}
+
+static void free_thread(void *thread, void *innermost, void *unused)
+{
+    (void)thread;
+    (void)unused;
+    for (struct open_window *window = innermost, *outer; window; window = outer) {
+        outer = window->outer;
+        g_free(window);
+    }
+}
+
+void windows_free(struct windows *windows)
+{
+    if (!windows)
+        return;
+    g_hash_table_foreach(windows->innermost, free_thread, NULL);
+    g_hash_table_unref(windows->innermost);
+    g_free(windows);
+}
+
+void windows_exempt(struct windows *windows, const char *frame_prefix)
+{
+    windows->exempt_prefix = frame_prefix;
+}
+
+/* These two return the thread's innermost window afterwards. */
+static struct open_window *begin(struct windows *windows, struct open_window *outer,
+                                 const struct mark *mark)
+{
+    windows->total.count++;
+    windows->total.last_begin_ns = MAX(windows->total.last_begin_ns, mark->time_ns);
+    if (outer && outer->depth >= MAX_WINDOW_DEPTH) {
+        windows->has_overflowed = true;
+        return outer;
+    }
+
+    g_autofree char *number = mark->id ? NULL : g_strdup_printf("#%" PRIu64, windows->total.count);
+    const char *id = mark->id ? mark->id : number;
+    size_t id_bytes = strlen(id) + 1;
+    struct open_window *window = g_malloc(sizeof(*window) + id_bytes);
+
+    *window = (struct open_window){outer, windows->total.count, mark->time_ns, mark->kind,
+                                   outer ? outer->depth + 1 : 1};
+    memcpy(window->id, id, id_bytes);
+    if (outer)
+        outer->is_announced = false;
+    return window;
+}
+
+/* A window that began before the recording did has only an end. */
+static struct open_window *end(struct open_window *innermost, uint32_t kind)
+{
+    struct open_window **link = &innermost;
+
+    while (*link && (*link)->kind != kind)
+        link = &(*link)->outer;
+
+    struct open_window *ended = *link;
+
+    for (struct open_window *inner = innermost; ended && inner != ended; inner = inner->outer)
+        inner->depth--;
+    if (ended)
+        *link = ended->outer;
+    g_free(ended);
+    return innermost;
+}
+
+void windows_mark(struct windows *windows, const struct mark *mark)
+{
+    void *thread = GUINT_TO_POINTER(mark->thread);
+    struct open_window *window = g_hash_table_lookup(windows->innermost, thread);
+
+    window = mark->is_beginning ? begin(windows, window, mark) : end(window, mark->kind);
+    if (window)
+        g_hash_table_insert(windows->innermost, thread, window);
+    else
+        g_hash_table_remove(windows->innermost, thread);
+}
+
+/* A trap takes about a microsecond, and finer times would double a compressed log. */
+struct event event_of_object(uint32_t pid, const struct object *object)
+{
+    return (struct event){EVENT_ALLOC, pid, object->tid, object->time_ns / NS_PER_US * NS_PER_US,
+                          .alloc = {object->type, object->stack, object->size_bytes, 1, 1}};
+}
+
+void windows_judge(struct windows *windows, const struct object *object)
+{
+    struct open_window *window =
+        g_hash_table_lookup(windows->innermost, GUINT_TO_POINTER(object->thread));
+
+    if (!window || (windows->exempt_prefix &&
+                    held_names_has_frame(windows->names, object->stack, windows->exempt_prefix)))
+        return;
+
+    struct event event = event_of_object(windows->pid, object);
+
+    event.alloc.type = held_names_publish_type(windows->names, object->type);
+    event.alloc.stack = held_names_publish_stack(windows->names, object->stack);
+    if (!window->is_announced)
+        event_emit(windows->sink,
+                   &(struct event){EVENT_WINDOW, event.pid, event.tid, event.time_ns,
+                                   .window = {window->id, window->number, window->begin_ns}});
+    window->is_announced = true;
+    event_emit(windows->sink, &event);
+}
+
+void windows_flush(struct windows *windows)
+{
+    if (windows->total.count > windows->flushed_count)
+        event_emit(windows->sink, &(struct event){EVENT_WINDOW_COUNT, windows->pid,
+                                                  .time_ns = now_ns(), .windows = windows->total});
+    windows->flushed_count = windows->total.count;
+}
+
+bool windows_have_overflowed(const struct windows *windows)
+{
+    return windows->has_overflowed;
+}

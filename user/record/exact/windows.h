@@ -1,0 +1,47 @@
+/* The open windows of one process's threads, which decide whether an object is kept. Each thread's
+ * marks and objects must come in order of time. */
+#pragma once
+
+#include "held_names.h"
+
+#define MAX_WINDOW_DEPTH 64
+
+struct windows;
+
+/* An object, with the ids of the held names' catalog. */
+struct object {
+    uint64_t time_ns, size_bytes;
+    uint32_t type, stack;
+    uint32_t tid;
+    uint32_t thread; /* the id that its thread's marks have */
+};
+
+/* The beginning or the end of a window. */
+struct mark {
+    uint64_t time_ns;
+    uint32_t thread;
+    uint32_t kind; /* an end closes the innermost window of its kind */
+    bool is_beginning;
+    const char *id; /* NULL: the window's number */
+};
+
+/* `names` must outlive the result, which the caller owns. */
+struct windows *windows_new(uint32_t pid, struct held_names *names, struct event_sink sink);
+void windows_free(struct windows *windows);
+
+/* Objects with a frame that starts so are made by the marks themselves, and are dropped. */
+void windows_exempt(struct windows *windows, const char *frame_prefix);
+
+void windows_mark(struct windows *windows, const struct mark *mark);
+
+/* Emits the object if its thread is inside a window. */
+void windows_judge(struct windows *windows, const struct object *object);
+
+/* Emits the count of windows, if it has grown. */
+void windows_flush(struct windows *windows);
+
+/* Whether a thread has had more than MAX_WINDOW_DEPTH open. */
+bool windows_have_overflowed(const struct windows *windows);
+
+/* The event for an object whose ids are public. */
+struct event event_of_object(uint32_t pid, const struct object *object);

@@ -1,0 +1,19 @@
+/* EventPipe's stream, nettrace version 4, taken in pieces of any size. It is untrusted. */
+#pragma once
+
+#include "event_stream.h"
+
+#include <allocbpf/cursor.h>
+
+#define MAX_NETTRACE_BLOCK_BYTES (16U << 20)
+#define MAX_EVENT_TEXT_UNITS 256 /* a longer name or argument is cut */
+
+struct nettrace;
+
+/* Passes on the events of `provider`. The caller owns the result. */
+struct nettrace *nettrace_new(const char *provider, struct program_event_sink sink);
+void nettrace_free(struct nettrace *trace);
+
+/* Takes the stream's next bytes, and brings `progress` up to date. Returns false once the stream
+ * has ended or makes no sense. */
+bool nettrace_feed(struct nettrace *trace, struct cursor bytes, struct stream_progress *progress);
