@@ -134,7 +134,7 @@ def test_a_log_that_cannot_grow_still_leaves_the_report(any_load, log):
 
 
 @pytest.mark.parametrize(
-    "old", sorted((ROOT / "tests" / "logs").glob("*.mlpd")), ids=lambda p: p.name
+    "old", sorted((ROOT / "tests" / "logs").glob("*.mlpd*")), ids=lambda p: p.name
 )
 def test_logs_of_every_released_version_still_give_their_report(old):
     def holds(now, then):
@@ -145,5 +145,5 @@ def test_logs_of_every_released_version_still_give_their_report(old):
             return len(now) == len(then) and all(map(holds, now, then))
         return now == then
 
-    expected = json.loads(old.with_suffix(".json").read_text())
+    expected = json.loads(old.with_name(old.name.split(".")[0] + ".json").read_text())
     assert holds(report_of(old), expected) and expected["alloc"]["bytes"] > 0

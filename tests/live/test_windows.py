@@ -85,7 +85,7 @@ def test_three_marked_events_that_allocate_are_found(runtime, programs, log, eve
 
 @pytest.mark.parametrize("marks", ["number", "marker"])
 @pytest.mark.parametrize(
-    "times, events", [(1, 20_000), pytest.param(20, 100_000, marks=pytest.mark.long)]
+    "times, events", [(1, 20_000), pytest.param(20, 1_000_000, marks=pytest.mark.long)]
 )
 def test_a_clean_replay_passes_every_time_through_a_script(
     newest_dotnet, programs, log, marks, times, events

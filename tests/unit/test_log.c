@@ -14,7 +14,8 @@ static void emit_recording(struct event_sink sink, int allocations)
     uint32_t late = catalog_reserve(catalog, NAME_OF_METHOD);
     uint64_t time = 1000;
 
-    event_emit(sink, &(struct event){EVENT_SETTINGS, 7, 0, time, .settings = {1, 0.5, true}});
+    event_emit(sink, &(struct event){EVENT_SETTINGS, 7, 0, time,
+                                     .settings = {1, 0.5, true, .has_windows = true}});
     for (uint32_t pid = 7; pid <= 8; pid++)
         event_emit(sink,
                    &(struct event){EVENT_PROCESS, pid, 0, time, .process = {"a b%=é", "M 1"}});
@@ -31,6 +32,8 @@ static void emit_recording(struct event_sink sink, int allocations)
             event.alloc.stack = catalog_stack(catalog, event.alloc.stack,
                                               catalog_intern(catalog, NAME_OF_METHOD, name));
         }
+        event_emit(sink, &(struct event){EVENT_WINDOW, event.pid, event.tid, time,
+                                         .window = {i % 5 ? type : "", 1 + i / 2, time}});
         event_emit(sink, &event);
         event_emit(sink, &(struct event){EVENT_GC, 7, 100 + i / 4 % 2, time, .gc = {i % 4, 1}});
         if (i % (allocations / 3) == 2)
@@ -39,14 +42,15 @@ static void emit_recording(struct event_sink sink, int allocations)
     catalog_name(catalog, NAME_OF_METHOD, late, "Named.Late");
     event_emit(sink, &(struct event){EVENT_THREAD_NAME, 7, 100, .name.text = "worker"});
     event_emit(sink, &(struct event){EVENT_WARNING, 0, 0, time, .warning = "100% = trouble"});
+    event_emit(sink, &(struct event){EVENT_WINDOW_COUNT, 8, 0, time, .windows = {4321, time}});
     event_emit(sink, &(struct event){EVENT_COMMAND_EXIT, 0, 0, time, .command_exit = 130});
     event_emit(sink, &(struct event){EVENT_END, 0, 0, time});
 }
 
-static GByteArray *written_log(int allocations)
+static GByteArray *written_as(int allocations, bool is_compressed)
 {
     int fd = file_holding("", 0);
-    g_autoptr(LogWriter) writer = log_writer_new(fd, false);
+    g_autoptr(LogWriter) writer = log_writer_new(fd, is_compressed);
 
     emit_recording(log_writer_sink(writer), allocations);
 
@@ -54,6 +58,11 @@ static GByteArray *written_log(int allocations)
 
     close(fd);
     return bytes;
+}
+
+static GByteArray *written_log(int allocations)
+{
+    return written_as(allocations, false);
 }
 
 static struct profile *read_log(const GByteArray *bytes, size_t size, GError **error)
@@ -100,9 +109,20 @@ Test(log, reading_gives_the_report_that_the_events_gave)
     cr_assert_eq(read->recording.progress.lost, 15);
 }
 
-Test(log, cut_at_any_byte_it_gives_its_whole_buffers_and_is_not_complete)
+Test(log, compressed_it_gives_the_same)
 {
-    g_autoptr(GByteArray) bytes = written_log(12);
+    g_autoptr(GByteArray) plain = written_log(10000), compressed = written_as(10000, true);
+    g_autoptr(Profile) one = read_log(plain, plain->len, NULL);
+    g_autoptr(Profile) other = read_log(compressed, compressed->len, NULL);
+    g_autofree char *expected = in_every_format(one), *actual = in_every_format(other);
+
+    cr_assert(!strcmp(actual, expected) && strstr(actual, "Windows      4,321"));
+    cr_assert(other->recording.is_complete && compressed->len < plain->len / 2);
+}
+
+static void assert_any_cut_opens(bool is_compressed, size_t header_bytes)
+{
+    g_autoptr(GByteArray) bytes = written_as(12, is_compressed);
     uint64_t samples = 0;
     bool has_opened = false;
 
@@ -112,7 +132,8 @@ Test(log, cut_at_any_byte_it_gives_its_whole_buffers_and_is_not_complete)
         g_autoptr(Report) report = profile ? report_new(profile) : NULL;
 
         if (!report) {
-            cr_assert(error && !has_opened && size < 100, "only the header may be cut too short");
+            cr_assert(error && !has_opened && size < header_bytes,
+                      "only the header may be cut too short");
             continue;
         }
         if (profile->recording.is_complete || report->alloc.total.samples < samples)
@@ -121,6 +142,33 @@ Test(log, cut_at_any_byte_it_gives_its_whole_buffers_and_is_not_complete)
         has_opened = true;
     }
     cr_assert_eq(samples, UINT64_C(12) * 3);
+}
+
+Test(log, cut_at_any_byte_it_gives_its_whole_buffers_and_is_not_complete)
+{
+    assert_any_cut_opens(false, 100);
+    assert_any_cut_opens(true, 150);
+}
+
+Test(log, compressed_and_damaged_it_is_never_taken_for_complete_unless_it_is_the_same)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(8);
+    g_autoptr(GByteArray) whole = written_as(12, true);
+    g_autoptr(Profile) undamaged = read_log(whole, whole->len, NULL);
+    g_autofree char *expected = in_every_format(undamaged);
+
+    for (int round = 0; round < 500; round++) {
+        g_autoptr(GByteArray) bytes =
+            g_byte_array_append(g_byte_array_new(), whole->data, whole->len);
+
+        damage(random, bytes, 0, bytes->len, 1);
+
+        g_autoptr(Profile) profile = read_log(bytes, bytes->len, NULL);
+        g_autofree char *text = profile ? in_every_format(profile) : NULL;
+
+        if (text && profile->recording.is_complete && strcmp(text, expected) != 0)
+            cr_assert_fail("in round %d", round);
+    }
 }
 
 Test(log, whatever_its_damage_it_gives_a_report_or_an_error)

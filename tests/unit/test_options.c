@@ -83,6 +83,36 @@ Test(options, modes_combine_and_alloc_is_the_default)
               probe->arguments.type_length == NO_ARGUMENT);
 }
 
+Test(options, sizes_as_people_type_them)
+{
+    const struct {
+        const char *text;
+        uint64_t bytes;
+    } cases[] = {{"0", 0},          {"1,000,000", 1000000},    {"4_096", 4096},  {"12 B", 12},
+                 {"64K", 64 << 10}, {" 1.5 MiB\r\n", 3 << 19}, {"2gb", 2U << 30}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        uint64_t bytes = 1;
+
+        cr_assert(parse_size("-x", cases[i].text, &bytes, NULL), "%s", cases[i].text);
+        cr_assert_eq(bytes, cases[i].bytes, "%s", cases[i].text);
+    }
+}
+
+Test(options, limits_and_windows_imply_exact_and_the_lower_limit_holds)
+{
+    g_autoptr(Options) limit =
+        parse("-p 1 --stat --fail-on-alloc --max-alloc-objects 5 --warmup '2 S'", NULL);
+    g_autoptr(Options) window = parse("-p 1 --window ' Marker' --warmup 1,000 -o a.MLPD.gz", NULL);
+    g_autoptr(Options) usdt = parse("-p 1 --usdt a:b --fail-on-alloc", NULL);
+
+    cr_assert(limit->modes.alloc && limit->modes.is_exact && limit->rules.warmup_ns == 2000000000);
+    cr_assert(limit->rules.objects.is_set && !limit->rules.objects.most);
+    cr_assert(window->modes.is_exact && window->modes.windows.is_marker && window->log_path);
+    cr_assert_eq(window->rules.warmup_windows, 1000);
+    cr_assert(!usdt->modes.alloc && !usdt->modes.is_exact);
+}
+
 Test(options, each_mistake_is_named)
 {
     const char *const cases[][2] = {
@@ -107,6 +137,19 @@ Test(options, each_mistake_is_named)
         {"-p 1 --usdt a:b,size=12", "from 0 to 11"},
         {"-p 1 --usdt a:b,colour=1", "not 'a:b,colour=1'"},
         {"-p 1 --metric cpu", "add --stat"},
+        {"-p 1 --max-alloc-bytes 1,5M", "not '1,5M'"},
+        {"-p 1 --max-alloc-bytes -1", "a size such as"},
+        {"-p 1 --max-alloc-bytes 99999999999999G", "a size such as"},
+        {"-p 1 --max-alloc-objects 1,5", "a whole number"},
+        {"-p 1 --warmup 1.5", "or a time such as"},
+        {"-p 1 --warmup 10", "add --window"},
+        {"-p 1 --window A:B", "NAME:START,STOP"},
+        {"-p 1 --window A:Go,go", "NAME:START,STOP"},
+        {"-p 1 --window A --window B", "only once"},
+        {"-p 1 --window A --usdt a:b", "not for --usdt"},
+        {"-p 1 --ignore ' '", "needs a pattern"},
+        {"--stat --fail-on-alloc", "say what to record"},
+        {"report a.mlpd --window A", "not for report"},
         {"ps -p 1", "not for ps"},
         {"report", "one log"},
         {"report a.mlpd -p 1", "not for report"},
@@ -126,11 +169,12 @@ Test(options, any_line_gives_options_or_an_error)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(8);
     const char *const words[] = {
-        "-p",     "-n",     "-d",         "-o",         "-f",
-        "--",     "report", "--top=",     "-hp1",       "''",
-        "1",      "1.5.m",  "a.json",     "--overhead", "99999999999999999999",
-        "-",      "--usdt", "a:b,size=1", ":,=",        "-F",
-        "--stat", "ps"};
+        "-p",      "-n",     "-d",         "-o",         "-f",
+        "--",      "report", "--top=",     "-hp1",       "''",
+        "1",       "1.5.m",  "a.json",     "--overhead", "99999999999999999999",
+        "-",       "--usdt", "a:b,size=1", ":,=",        "-F",
+        "--stat",  "ps",     "--window",   "--warmup",   "--max-alloc-bytes",
+        "--ignore"};
     int accepted = 0;
 
     for (int round = 0; round < 5000; round++) {

@@ -11,10 +11,11 @@ struct process {
 struct place {
     const char *id; /* interned; NULL in a log without windows */
     bool is_judged;
+    uint64_t begin_ns;
 };
 
 struct entry {
-    struct place place;
+    struct place place; /* of the earliest window with that id */
     uint32_t pid, type, stack;
     struct amount amount;
 };
@@ -25,8 +26,7 @@ struct tally {
     bool has_windows;
     GHashTable *processes; /* PID -> struct process */
     GHashTable *places;    /* PID and thread id in one word -> struct place */
-    GHashTable *entry_set;
-    GPtrArray *entries; /* the same, as they first came */
+    GHashTable *entries;   /* a set */
 };
 
 static guint hash_entry(const void *key)
@@ -52,8 +52,7 @@ struct tally *tally_new(const struct rules *rules, struct name_table *names)
     *tally = (struct tally){rules, names};
     tally->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     tally->places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    tally->entry_set = g_hash_table_new(hash_entry, entries_equal);
-    tally->entries = g_ptr_array_new_with_free_func(g_free);
+    tally->entries = g_hash_table_new_full(hash_entry, entries_equal, g_free, NULL);
     return tally;
 }
 
@@ -61,8 +60,7 @@ void tally_free(struct tally *tally)
 {
     if (!tally)
         return;
-    g_ptr_array_unref(tally->entries);
-    g_hash_table_unref(tally->entry_set);
+    g_hash_table_unref(tally->entries);
     g_hash_table_unref(tally->places);
     g_hash_table_unref(tally->processes);
     g_free(tally);
@@ -101,6 +99,7 @@ static void enter_window(struct tally *tally, const struct event *event)
     struct place place = {
         *window->id ? name_table_intern(tally->names, window->id) : "",
         is_window_warm(tally, process_of(tally, event), window->number, window->begin_ns),
+        window->begin_ns,
     };
 
     g_hash_table_insert(tally->places, thread_key(event), g_memdup2(&place, sizeof(place)));
@@ -113,13 +112,13 @@ static void add_alloc(struct tally *tally, const struct event *event)
         place ? *place
               : (struct place){NULL, is_warm(tally, process_of(tally, event), event->time_ns)},
         event->pid, event->alloc.type, event->alloc.stack};
-    struct entry *entry = g_hash_table_lookup(tally->entry_set, &key);
+    struct entry *entry = g_hash_table_lookup(tally->entries, &key);
 
     if (!entry) {
         entry = g_memdup2(&key, sizeof(key));
-        g_hash_table_add(tally->entry_set, entry);
-        g_ptr_array_add(tally->entries, entry);
+        g_hash_table_add(tally->entries, entry);
     }
+    entry->place.begin_ns = MIN(entry->place.begin_ns, key.place.begin_ns);
     amount_add(&entry->amount, (struct amount){event->alloc.bytes, event->alloc.count});
 }
 
@@ -202,6 +201,16 @@ static int compare_bytes(const void *left, const void *right)
     return (a->amount.bytes < b->amount.bytes) - (a->amount.bytes > b->amount.bytes);
 }
 
+/* Not as they came, since a log holds its threads' events apart. */
+static int compare_beginnings(const void *left, const void *right)
+{
+    const struct place *a = *(struct place *const *)left, *b = *(struct place *const *)right;
+
+    if (a->begin_ns != b->begin_ns)
+        return a->begin_ns < b->begin_ns ? -1 : 1;
+    return g_strcmp0(a->id, b->id);
+}
+
 struct tally_tables tally_tabulate(const struct tally *tally, struct ignore *ignore,
                                    uint64_t end_ns)
 {
@@ -211,10 +220,13 @@ struct tally_tables tally_tabulate(const struct tally *tally, struct ignore *ign
     };
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
     g_autoptr(GTree) sites = g_tree_new_full(site_rows_compare_names, tally->names, g_free, NULL);
+    guint count = 0;
+    g_autofree void **entries = g_hash_table_get_keys_as_array(tally->entries, &count);
 
     count_windows(tally, &tables, end_ns);
-    for (guint i = 0; i < tally->entries->len; i++) {
-        const struct entry *entry = tally->entries->pdata[i];
+    qsort(entries, count, sizeof(*entries), compare_beginnings);
+    for (guint i = 0; i < count; i++) {
+        const struct entry *entry = entries[i];
 
         if (ignore_matches(ignore, entry->type, entry->stack))
             continue;

@@ -26,7 +26,7 @@ struct judged_site {
 struct tally_tables {
     uint64_t windows;
     bool is_past_warmup; /* a window began after it, or with no windows a process outlived it */
-    GArray *allocating;  /* struct window_row, as they first allocated */
+    GArray *allocating;  /* struct window_row, as they began */
     struct amount judged;
     GArray *judged_sites; /* struct judged_site, the most bytes first */
 };

@@ -6,7 +6,6 @@
 
 #define CHUNK_BYTES (64U << 10)
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define LEVEL 3 /* higher ones cannot keep up with a million allocations a second */
 #define MEMORY_LEVEL 8
 
 struct log_output {
@@ -30,8 +29,8 @@ struct log_output *log_output_new(int fd, bool is_compressed)
 
     output->fd = fd;
     output->is_compressed = is_compressed;
-    if (is_compressed && deflateInit2(&output->zlib, LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS,
-                                      MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+    if (is_compressed && deflateInit2(&output->zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
+                                      GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
         output->write_errno = ENOMEM;
     return output;
 }

@@ -1,0 +1,174 @@
+/* From marks and objects to the verdict. */
+#include "exact/window_merge.h"
+#include "report.h"
+#include "support.h"
+
+#define PID 7
+#define THREADS 3
+
+static struct rules rules;
+static struct profile *profile;
+static struct catalog *catalog;
+static struct held_names *names;
+static struct windows *windows;
+
+static void emit(struct event event)
+{
+    event_emit(profile_sink(profile), &event);
+}
+
+static void start(void)
+{
+    profile = profile_new(&rules);
+    catalog = catalog_new(profile_sink(profile));
+    names = held_names_new(catalog);
+    windows = windows_new(PID, names, profile_sink(profile));
+    emit((struct event){EVENT_SETTINGS, .settings = {.is_exact = true, .has_windows = true}});
+    emit((struct event){EVENT_PROCESS, PID, 0, 1000, .process = {"a", "b"}});
+}
+
+static void finish(void)
+{
+    windows_free(windows);
+    held_names_free(names);
+    catalog_free(catalog);
+    profile_free(profile);
+}
+
+TestSuite(windows, .init = start, .fini = finish);
+
+static struct object object_in(const char *method, uint32_t thread, uint64_t time_ns)
+{
+    struct catalog *held = held_names_catalog(names);
+    uint32_t stack = catalog_stack(held, STACK_EMPTY, catalog_intern(held, NAME_OF_METHOD, method));
+
+    return (struct object){time_ns, 8,      catalog_intern(held, NAME_OF_TYPE, "T"),
+                           stack,   thread, thread};
+}
+
+/* A capital begins a window of that kind and id, and its small letter ends one. A dot is an object.
+ * Each takes a microsecond. */
+static void play(const char *script)
+{
+    for (uint64_t time_ns = 1000; *script; script++, time_ns += 1000) {
+        const char id[] = {g_ascii_toupper(*script), '\0'};
+        struct object object = object_in(*script == '.' ? "Handle" : "Library.Write", 1, time_ns);
+
+        if (g_ascii_isalpha(*script))
+            windows_mark(windows,
+                         &(struct mark){time_ns, 1, (uint32_t)id[0], *script == id[0], id});
+        else
+            windows_judge(windows, &object);
+    }
+}
+
+static struct report *closed(void)
+{
+    windows_flush(windows);
+    emit((struct event){EVENT_END});
+    return report_new(profile);
+}
+
+static char *allocating(void)
+{
+    g_autoptr(Report) report = closed();
+    GString *text = g_string_new(NULL);
+
+    for (guint i = 0; i < report->tally.allocating->len; i++) {
+        const struct window_row *row =
+            &g_array_index(report->tally.allocating, struct window_row, i);
+
+        g_string_append_printf(text, "%s=%d ", row->id, (int)row->amount.count);
+    }
+    return g_string_free(text, false);
+}
+
+Test(windows, an_end_closes_its_own_kind_and_one_without_a_beginning_nothing)
+{
+    play(".a.A.B..a...b.Cc.");
+    assert_text(allocating(), "A=1 B=5 ");
+}
+
+Test(windows, the_marks_own_objects_are_dropped)
+{
+    windows_exempt(windows, "Library.");
+    play("A!.!aB!b");
+    assert_text(allocating(), "A=1 ");
+}
+
+static enum limit_status status_after(const char *script)
+{
+    play(script);
+
+    g_autoptr(Report) report = closed();
+
+    return report->verdict.status;
+}
+
+Test(windows, a_window_that_begins_in_the_warm_up_is_not_judged_however_long_it_lasts)
+{
+    rules = (struct rules){.objects = {true}, .warmup_ns = 2500};
+    cr_assert_eq(status_after("A......aBb"), LIMITS_PASSED);
+}
+
+Test(windows, one_that_begins_after_it_is)
+{
+    rules = (struct rules){.objects = {true}, .warmup_ns = 2500};
+    cr_assert_eq(status_after("A.aB.b"), LIMITS_BROKEN);
+}
+
+Test(windows, with_none_after_it_nothing_is_checked)
+{
+    rules = (struct rules){.objects = {true}, .warmup_ns = 2500};
+    cr_assert_eq(status_after("AaB......b"), LIMITS_UNCHECKED);
+}
+
+Test(windows, a_gap_keeps_a_clean_run_from_passing)
+{
+    rules = (struct rules){.objects = {true}};
+    emit((struct event){EVENT_GAP, .warning = "a gap"});
+    cr_assert_eq(status_after("Aa"), LIMITS_UNCHECKED);
+}
+
+/* Objects come at once, and marks in batches, one thread after another, as a runtime sends them. */
+Test(windows, merged_they_give_what_they_would_have_in_order)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(12);
+    g_autoptr(GArray) held = g_array_new(false, false, sizeof(struct mark));
+    struct window_merge *merge = window_merge_new(windows);
+    bool is_open[THREADS] = {0};
+    uint64_t inside = 0, begun = 0;
+
+    for (uint64_t time_ns = 1; time_ns <= 100000; time_ns++) {
+        uint32_t thread = (uint32_t)g_rand_int_range(random, 0, THREADS);
+        struct object object = object_in("Handle", thread, time_ns);
+
+        if (g_rand_int_range(random, 0, 4)) {
+            window_merge_add_object(merge, &object);
+            inside += is_open[thread];
+        } else {
+            is_open[thread] = !is_open[thread];
+            begun += is_open[thread];
+            g_array_append_vals(held, &(struct mark){time_ns, thread, 1, is_open[thread], "x"}, 1);
+        }
+        for (guint i = 0; time_ns % 5000 == 0 && i < THREADS * held->len; i++) {
+            const struct mark *mark = &g_array_index(held, struct mark, i % held->len);
+
+            if (mark->thread == i / held->len)
+                window_merge_add_mark(merge, mark);
+        }
+        if (time_ns % 5000 == 0) {
+            g_array_set_size(held, 0);
+            window_merge_settle(merge, time_ns - (uint64_t)g_rand_int_range(random, 0, 3000));
+        }
+    }
+    window_merge_settle(merge, UINT64_MAX);
+
+    g_autoptr(Report) report = closed();
+
+    cr_assert(report->alloc.total.count == inside && report->tally.windows == begun);
+    cr_assert(!window_merge_was_late(merge));
+    window_merge_add_mark(merge, &(struct mark){500, 0, 1, true});
+    cr_assert(window_merge_was_late(merge));
+    window_merge_free(merge);
+}
