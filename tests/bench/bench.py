@@ -7,6 +7,7 @@ from pathlib import Path
 
 import allocations
 import cpu
+import exact
 from harness import output_of
 from runtimes import build_workloads
 
@@ -14,7 +15,7 @@ from runtimes import build_workloads
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row of costs")
-    parser.add_argument("--only", choices=["alloc", "cpu"], help="one mode's tables")
+    parser.add_argument("--only", choices=["alloc", "exact", "cpu"], help="one mode's tables")
     options = parser.parse_args()
 
     print(output_of("uname", "-rm").strip() + f", {len(os.sched_getaffinity(0))} cores\n")
@@ -22,10 +23,12 @@ def main() -> None:
         work = Path(directory)
         os.environ["TMPDIR"] = directory  # a killed .NET leaves its sockets there
         build_workloads(work)
-        if options.only != "cpu":
+        if options.only in (None, "alloc"):
             allocations.print_costs(work, options.pairs)
             allocations.print_accuracy(work)
-        if options.only != "alloc":
+        if options.only in (None, "exact"):
+            exact.print_costs(work, options.pairs)
+        if options.only in (None, "cpu"):
             cpu.print_costs(work, options.pairs)
             cpu.print_crowd(work)
 
