@@ -23,7 +23,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         parameters = getattr(item, "callspec", None) and item.callspec.params.values()
         others = [runtime for runtime in RUNTIMES if runtime not in ONE_OF_EACH]
-        if item.get_closest_marker("slow") and any(value in others for value in parameters or []):
+        is_on_another = any(value in others for value in parameters or [])
+        if is_on_another and not item.get_closest_marker("every_runtime"):
             item.add_marker(pytest.mark.long)
 
 

@@ -28,6 +28,7 @@ def test_the_arithmetic_agrees_with_the_runtime(runtime, load):
     assert computed == pytest.approx(answer["bytes"], rel=0.002)
 
 
+@pytest.mark.every_runtime
 def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
     report, answer = record_load(log, load, f"cycle {ROUNDS_FOR_2_GB}r", "--overhead", 100)
 
@@ -39,7 +40,6 @@ def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
 
 
 @pytest.mark.parametrize("spin", [0, pytest.param(1000, marks=pytest.mark.long)])
-@pytest.mark.slow
 def test_a_fixed_cycle_after_10_s_on_the_default_budget(load, log, spin):
     report, answer = record_load(log, load, f"cycle 10 {spin}")
 
@@ -84,7 +84,6 @@ def test_short_bursts_after_a_rest(any_load, log):
         assert max(abs(errors[name]) for name in ("Known.Small", "Known.Medium")) < 0.1, errors
 
 
-@pytest.mark.slow
 def test_a_type_in_lock_step_with_the_buffers_still_gets_its_site(load, log):
     """On one thread, Medium is the object that does not fit, every single time."""
     report, answer = record_load(log, load, "plain 1 3000")
@@ -93,7 +92,6 @@ def test_a_type_in_lock_step_with_the_buffers_still_gets_its_site(load, log):
     assert worst(errors) < 0.02, errors
 
 
-@pytest.mark.slow
 def test_sites_of_one_type_in_lock_step_are_told_apart_by_size(runtime, load, log):
     report, answer = record_load(log, load, "lengths 1 3000")
 
@@ -104,7 +102,6 @@ def test_sites_of_one_type_in_lock_step_are_told_apart_by_size(runtime, load, lo
         assert found[f"Known.Worker.{method}"] == pytest.approx(truth, rel=0.03)
 
 
-@pytest.mark.slow
 def test_large_objects_are_exact_while_they_are_rare(runtime, load, log):
     report, answer = record_load(log, load, "large 300r 300000")
 
@@ -112,6 +109,7 @@ def test_large_objects_are_exact_while_they_are_rare(runtime, load, log):
     assert (table["count"], table["bytes"]) == (300, 300 * (runtime.array_bytes + 100000))
 
 
+@pytest.mark.every_runtime
 def test_collections_equal_the_runtimes_count(load, log):
     with Recording(log, "-p", load.pid) as recording:
         natural = json.loads(load.ask("plain 20000r"))
@@ -127,7 +125,6 @@ def test_collections_equal_the_runtimes_count(load, log):
     assert report["gc"][-1]["start_ns"] < report["duration_ns"]
 
 
-@pytest.mark.slow
 def test_an_idle_process_allocates_nothing(load, log):
     load.ask("plain 1r")
     time.sleep(0.5)  # for it to be waiting for the next order, with nothing left to compile

@@ -73,7 +73,6 @@ def test_prologues_epilogues_and_stubs_have_their_true_callers(spin, log):
     assert share_of(stacks, lambda frames: chain[3] in frames) > 0.5
 
 
-@pytest.mark.slow
 def test_time_in_the_runtime_is_under_the_method_that_caused_it(spin, log):
     stacks = sample(log, spin, "runtime 1.5", hz=1999)
 

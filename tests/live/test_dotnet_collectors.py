@@ -16,16 +16,12 @@ SETTINGS = {
     "no-diagnostics": {"EnableDiagnostics": 0},
     "server-library": {**SERVER, "GCName": "libclrgc.so"},
 }
-MARKS = {
-    "workstation": [],
-    "server": [],
-    "adaptive-server": [pytest.mark.slow],
-    "library": [pytest.mark.slow],
-}
+USUAL = ["workstation", "adaptive-server"]
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=MARKS.get(name, pytest.mark.long)) for name in SETTINGS]
+    "name",
+    [pytest.param(name, marks=[] if name in USUAL else pytest.mark.long) for name in SETTINGS],
 )
 def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
     for setting, value in SETTINGS[name].items():
@@ -56,6 +52,7 @@ def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
     assert worst(errors) < 0.1, errors
 
 
+@pytest.mark.long
 def test_the_total_holds_when_a_server_retires_a_heap(newest_dotnet, programs, log, monkeypatch):
     """It adds a heap for the first order, and gives it up during the second."""
     monkeypatch.setenv("DOTNET_gcServer", "1")

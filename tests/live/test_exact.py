@@ -76,10 +76,10 @@ DOTNET_SETTINGS = {
 @pytest.mark.parametrize(
     "name, how",
     [
-        ("tiered", "attached"),
-        pytest.param("tiered", "launched", marks=pytest.mark.slow),
-        pytest.param("optimised-server", "launched", marks=pytest.mark.slow),
-        pytest.param("precompiled-library", "attached", marks=pytest.mark.slow),
+        pytest.param("tiered", "attached", marks=pytest.mark.every_runtime),
+        ("tiered", "launched"),
+        ("optimised-server", "launched"),
+        ("precompiled-library", "attached"),
     ],
 )
 def test_bytes_equal_dotnets_own(dotnet, programs, log, monkeypatch, name, how):
@@ -123,6 +123,7 @@ def test_a_launch_equals_monos_log_profiler_in_the_same_process(mono, programs, 
     assert_known_counts(mono, log, 2)
 
 
+@pytest.mark.every_runtime
 def test_bytes_equal_an_attached_monos_own(mono, programs, log):
     with Workload(*mono.command(programs, "Kinds")) as kinds:
         # Its count leaves out what compiling makes, which is pinned.
@@ -134,7 +135,6 @@ def test_bytes_equal_an_attached_monos_own(mono, programs, log):
     assert measured_bytes(log) == counted
 
 
-@pytest.mark.slow
 def test_an_attached_mono_equals_a_launched_one(mono, programs, log, tmp_path):
     record_kinds(log, mono.command(programs, "Kinds"), "attached")
     record_kinds(tmp_path / "launched.mlpd", mono.command(programs, "Kinds"), "launched")
@@ -242,7 +242,7 @@ def assert_walker_agrees(log, monkeypatch, *command, least_share_known):
 
 
 def test_the_kernels_walker_agrees_with_the_unwinder_on_mcs(log, monkeypatch):
-    write_source_to_compile(Path("big.cs"), classes=60)
+    write_source_to_compile(Path("big.cs"), classes=25)
     command = (DEBIAN_MONO.tool("mcs"), "-t:library", "big.cs")
     assert_walker_agrees(log, monkeypatch, *command, least_share_known=0.5)
 

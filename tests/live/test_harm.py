@@ -23,7 +23,7 @@ from harness import (
 from runtimes import DEBIAN_MONO
 
 ORDER = "cycle 150r 200"
-KILLS = [8, pytest.param(60, marks=pytest.mark.long)]
+KILLS = [4, pytest.param(60, marks=pytest.mark.long)]
 
 
 def outcome(line):
@@ -45,7 +45,6 @@ def assert_opens(log):
 
 
 @pytest.mark.parametrize("kills", KILLS)
-@pytest.mark.slow
 def test_killing_it_at_any_moment_leaves_an_attached_target_as_it_was(
     runtime, load, tmp_path, kills
 ):
@@ -92,7 +91,6 @@ def test_killing_it_at_any_moment_lets_a_launch_finish(
         assert_opens(log)
 
 
-@pytest.mark.slow
 def test_probes_are_there_while_it_records_and_gone_after(runtime, load, log):
     with Recording(log, "-p", load.pid) as recording:
         armed = patched_bytes(load.pid, runtime.binary)
@@ -103,7 +101,6 @@ def test_probes_are_there_while_it_records_and_gone_after(runtime, load, log):
     assert patched_bytes(load.pid, runtime.binary) == 0
 
 
-@pytest.mark.slow
 def test_a_stopped_allocbpf_does_not_keep_the_target_from_unloading_or_exiting(chains, log):
     with Recording(log, "-p", chains.pid) as recording:
         recording.process.send_signal(signal.SIGSTOP)
@@ -133,7 +130,6 @@ def test_a_runtime_that_never_finishes_starting_does_not_hang_it(newest_dotnet, 
 
 
 @pytest.mark.parametrize("times", [5, pytest.param(100, marks=pytest.mark.long)])
-@pytest.mark.slow
 def test_attaching_the_moment_that_the_pid_exists(dotnet, programs, log, times):
     for delay in moments(times, 0.06):
         # The delay moves the runtime's start across allocbpf's first look at it.

@@ -32,6 +32,7 @@ def launch(log, *arguments, **options):
     return output_of(ALLOCBPF, "-o", log, *ALWAYS_ARMED, *arguments, **options)
 
 
+@pytest.mark.every_runtime
 def test_a_launch_is_recorded_from_before_main_to_its_last_allocation(runtime, programs, log):
     launch(log, "--", *runtime.command(programs, "Stacks"), "Plain")
 
@@ -113,7 +114,6 @@ def test_under_sudo_the_command_and_the_files_are_the_callers(programs, log, tmp
 
 
 @pytest.mark.parametrize("child", ["dotnet", "mono behind a shell"])
-@pytest.mark.slow
 def test_what_a_managed_process_starts_is_recorded_from_its_start(
     runtime, newest_dotnet, programs, log, monkeypatch, child
 ):
@@ -170,7 +170,6 @@ def test_a_stopped_allocbpf_does_not_keep_a_process_from_forking_and_catches_up(
 
 
 @pytest.mark.parametrize("form", ["apphost", "self-contained", "single-file"])
-@pytest.mark.slow
 def test_every_form_of_a_published_program(dotnet, programs, log, tmp_path, monkeypatch, form):
     program = publish(dotnet, programs, "Load", form, tmp_path)
     monkeypatch.setenv("DOTNET_ROOT", str(dotnet.root) if form == "apphost" else "/nowhere")
@@ -204,6 +203,7 @@ def make_project(dotnet, directory, source):
     )
 
 
+@pytest.mark.long
 def test_dotnet_run_records_the_program_that_a_name_picks(
     newest_dotnet, log, tmp_path, monkeypatch
 ):

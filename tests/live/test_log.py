@@ -44,7 +44,6 @@ def decoder_for(runtime):
     return runtime if runtime in MONOS else DEBIAN_MONO
 
 
-@pytest.mark.slow
 def test_mprof_report_gives_the_same_types_and_stacks(runtime, chains, log):
     with Recording(log, "-p", chains.pid) as recording:
         for scenario in "Plain", "Types", "Native", "OnThread", "Domains", "Deep":
@@ -57,7 +56,6 @@ def test_mprof_report_gives_the_same_types_and_stacks(runtime, chains, log):
     assert stacks == stacks_of(log)
 
 
-@pytest.mark.slow
 def test_mprof_report_gives_the_same_collections(runtime, load, log):
     with Recording(log, "-p", load.pid) as recording:
         load.ask("cycle 0.5")
@@ -84,7 +82,6 @@ def test_the_closing_report_equals_report_on_the_log(any_load, log):
         assert open(f"live.{extension}").read() == open(f"again.{extension}").read() != ""
 
 
-@pytest.mark.slow
 def test_a_log_that_is_being_written_shows_what_is_there(runtime, load, log):
     with Recording(log, "-p", load.pid) as recording:
         at_once = run(ALLOCBPF, "report", log, "-f", "json")

@@ -20,7 +20,6 @@ from runtimes import POWERSHELL
 
 
 @pytest.mark.parametrize("overhead", [2, 100])
-@pytest.mark.slow
 def test_mcs_is_named_and_its_output_unchanged(mono, log, overhead):
     write_source_to_compile(Path("big.cs"), classes=1000)
     for directory in "plain", "recorded":
@@ -58,7 +57,6 @@ def launch_counted(programs, log, monkeypatch, *command):
     return printed.removesuffix(output_of(ALLOCBPF, "report", log))
 
 
-@pytest.mark.slow
 def test_roslyn_compiling(dotnet, programs, log, monkeypatch):
     write_source_to_compile(Path("big.cs"), classes=300)
     command = (*dotnet.csc(), "-t:library", "-out:big.dll", "big.cs")
@@ -71,6 +69,7 @@ def test_roslyn_compiling(dotnet, programs, log, monkeypatch):
     ) == plain
 
 
+@pytest.mark.long
 def test_powershell_running_a_script(newest_dotnet, programs, log, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     command = (POWERSHELL, "-NoProfile", "-NonInteractive", WORKLOADS / "dotnet" / "report.ps1")
@@ -80,7 +79,6 @@ def test_powershell_running_a_script(newest_dotnet, programs, log, tmp_path, mon
     assert len(plain.splitlines()) == 17
 
 
-@pytest.mark.slow
 def test_a_web_service_under_load(dotnet, programs, log, monkeypatch):
     def page():
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:

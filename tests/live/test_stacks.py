@@ -92,11 +92,11 @@ def assert_every_chain(chains, log):
         assert leaf_stacks(log) - {("[unknown]",)} == {chain(scenario) for scenario in scenarios}
 
 
+@pytest.mark.every_runtime
 def test_stacks_of_code_compiled_after_the_attach(chains, log):
     assert_every_chain(chains, log)
 
 
-@pytest.mark.slow
 def test_the_kernels_walker_gives_every_object_its_stack(runtime, programs, log):
     scenarios = [name for name in CHAINS if name not in ("Deep", "Sparse")]
     output_of(
@@ -129,7 +129,6 @@ def test_the_largest_stacks_in_exact_mode(one_of_each, programs, log, scenario):
     assert stacks_of(log, "--metric", "objects")[(*chain(scenario), "Shop.Leaf")] == 50000
 
 
-@pytest.mark.slow
 def test_stacks_of_optimised_code(dotnet, programs, log, monkeypatch):
     monkeypatch.setenv("DOTNET_TieredCompilation", "0")
     monkeypatch.setenv("DOTNET_EnableDiagnostics", "0")
@@ -137,7 +136,6 @@ def test_stacks_of_optimised_code(dotnet, programs, log, monkeypatch):
         assert_every_chain(chains, log)
 
 
-@pytest.mark.slow
 def test_stacks_of_code_compiled_before_the_attach(runtime, chains, log):
     chains.ask("Plain")
     record(chains, log, "Plain")
@@ -157,7 +155,6 @@ def test_stacks_through_monos_class_library(mono, programs, log, options):
 
 
 @pytest.mark.parametrize("precompiled", ["1", "0"], ids=["precompiled", "jit"])
-@pytest.mark.slow
 def test_stacks_through_the_class_library_equal_the_runtimes_own_trace(
     dotnet, programs, log, monkeypatch, precompiled
 ):
@@ -178,7 +175,6 @@ def test_stacks_through_the_class_library_equal_the_runtimes_own_trace(
             assert all(frame.endswith(f".{name}") for frame, name in zip(frames, traced))
 
 
-@pytest.mark.slow
 def test_a_stack_past_the_limit_says_that_it_is_truncated(chains, log):
     record(chains, log, "TooDeep")
 
@@ -194,6 +190,7 @@ def test_an_exception_made_after_a_fault_has_its_stack(chains, log):
     assert {frames[:3] for frames in faults} == {tuple(own("Main", "Fault", "Dereference"))}
 
 
+@pytest.mark.every_runtime
 def test_full_type_names_and_their_sizes(runtime, chains, log):
     record(chains, log, "Types")
 
@@ -245,7 +242,6 @@ def with_perf_map(runtime, programs):
             os.unlink(f"/tmp/perf-{chains.pid}.map")
 
 
-@pytest.mark.slow
 def test_the_perf_map_gives_the_same_spellings_as_it_grows(runtime, programs, log, tmp_path):
     scenarios = ["Plain", "Constructor", "Generic", "Native", "Library", "OnThread", "Filler"]
     with with_perf_map(runtime, programs) as chains:
@@ -286,7 +282,6 @@ def test_perf_map_names_really_come_from_the_map(one_of_each, programs, log):
     assert leaf_stacks(log) == {tuple(own("Main", "Plain", "Other", "Allocate"))}
 
 
-@pytest.mark.slow
 def test_without_a_perf_map_it_says_how_to_get_one(runtime, chains, log):
     result = record(chains, log, "Plain", options=["--symbols", "perf-map"])
 

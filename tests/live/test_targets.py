@@ -60,7 +60,6 @@ def test_a_target_that_exits_leaves_a_whole_log_with_its_names(runtime, chains, 
     )
 
 
-@pytest.mark.slow
 def test_a_target_that_is_killed_leaves_a_whole_log_with_its_names(load, log):
     with Recording(log, "-p", load.pid) as recording:
         load.tell("cycle 60")

@@ -66,6 +66,7 @@ def assert_three_orders(result, report, log, events, size):
 
 
 @pytest.mark.parametrize("events", SIZES)
+@pytest.mark.every_runtime
 def test_three_events_that_allocate_are_found(dotnet, programs, log, events):
     result, report = check(log, *EVENTS, *replay(dotnet, programs, "number", events, "dirty"))
 
@@ -115,7 +116,6 @@ def check_attached(log, target, pid, window):
 
 
 @pytest.mark.parametrize("marks", ["number", "marker"])
-@pytest.mark.slow
 def test_a_running_process_is_checked(runtime, programs, log, marks):
     command = replay(runtime, programs, marks, 5000, "dirty", "wait")[1:]
     with Workload(*command) as target:
@@ -280,7 +280,6 @@ def test_killing_it_at_any_moment_leaves_nobody_waiting(
             assert allocbpf.finish().stdout == "0\n"
 
 
-@pytest.mark.slow
 def test_the_example_in_the_docs(newest_dotnet, monkeypatch):
     """Runs the page's commands, and holds it to the output that it shows."""
     page = (ROOT / "docs" / "ci.md").read_text()

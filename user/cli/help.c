@@ -26,7 +26,7 @@ static const char record_help[] =
     "\n"
     "Modes, which combine\n"
     "      --alloc           sampled allocations, and collections (the default)\n"
-    "      --exact           every allocation, at about 1 us each (15 us on an attached Mono)\n"
+    "      --exact           every allocation, at a few microseconds each\n"
     "      --stat, --cpu     CPU samples, with managed, native and kernel frames, of any process\n"
     "      --usdt PROVIDER:NAME[,size=ARG][,type=ARG][,length=ARG]\n"
     "                        each hit of that probe as an allocation. ARG counts from 0. The\n"
