@@ -3,37 +3,53 @@
 
 #include "probe.bpf.h"
 
-#define WINDOW_WORDS 32 /* one read serves several frames; a BPF stack has no room for more */
+#define PART_WORDS 128 /* one read serves many frames */
+#define PARTS 1024
+#define FRAMES_IN_A_ROUND 4
+#define MAX_ROUNDS 1024
 
 struct lesson_table lessons;
+
+/* A BPF stack has no room for one, and a CPU's own would not do, as a program can be preempted. So
+ * a thread takes one by its id, and sends the raw stack if another has it. */
+struct stack_part {
+    __u64 is_taken, words[PART_WORDS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PARTS);
+    __type(key, __u32);
+    __type(value, struct stack_part);
+} stack_parts SEC(".maps");
 
 struct walk {
     __u64 pc, sp, bp;
     struct lesson_seeds seeds;
     __u64 key, has_ended;
-    __u64 window_address, window[WINDOW_WORDS];
+    __u64 part_address;
+    struct stack_part *part;
 };
 
 /* A read that fails gives zeros, for which there is no rule. */
 static __always_inline __u64 stack_word(struct walk *walk, __u64 address)
 {
-    __u64 index = (address - walk->window_address) / sizeof(__u64);
+    __u64 index = (address - walk->part_address) / sizeof(__u64);
 
-    if (index >= WINDOW_WORDS) {
-        walk->window_address = address;
-        bpf_probe_read_user(walk->window, sizeof(walk->window), (const void *)address);
+    if (index >= PART_WORDS) {
+        walk->part_address = address;
+        bpf_probe_read_user(walk->part->words, sizeof(walk->part->words), (const void *)address);
         index = 0;
     }
     barrier_var(index);
-    return walk->window[index % WINDOW_WORDS];
+    return walk->part->words[index % PART_WORDS];
 }
 
-static long walk_frame(__u32 depth, void *context)
+/* Returns true at the last. */
+static __always_inline bool walk_frame(struct walk *walk)
 {
-    struct walk *walk = context;
     __u32 rule = lesson_find(&lessons, lesson_key_of_rule(walk->seeds.code, walk->pc));
 
-    (void)depth;
     walk->key = lesson_key_with_frame(walk->key, walk->pc, rule, walk->seeds.transient);
     if (rule & RULE_MAY_END &&
         lesson_find(&lessons, lesson_key_of_end(walk->seeds.code, walk->pc, walk->sp))) {
@@ -52,14 +68,32 @@ static long walk_frame(__u32 depth, void *context)
     return 0;
 }
 
+/* In a copy, so that from frame to frame the walk stays in registers. */
+static long walk_frames(__u32 round, void *context)
+{
+    struct walk walk = *(struct walk *)context;
+    bool is_over = false;
+
+    (void)round;
+#pragma clang loop unroll(full)
+    for (int i = 0; i < FRAMES_IN_A_ROUND && !is_over; i++)
+        is_over = walk_frame(&walk);
+    *(struct walk *)context = walk;
+    return is_over;
+}
+
 /* The id that was taught for the current thread's stack, or 0. */
 __noinline __u32 walk_stack(const struct lesson_seeds *seeds, __u64 pc, __u64 sp, __u64 bp)
 {
-    if (!seeds)
+    __u32 index = (__u32)bpf_get_current_pid_tgid() % PARTS;
+    struct stack_part *part = bpf_map_lookup_elem(&stack_parts, &index);
+
+    if (!seeds || !part || __sync_lock_test_and_set(&part->is_taken, true))
         return 0;
 
-    struct walk walk = {pc, sp, bp, *seeds, seeds->code};
+    struct walk walk = {pc, sp, bp, *seeds, seeds->code, .part = part};
 
-    bpf_loop(MAX_WALK_STEPS, walk_frame, &walk, 0);
+    bpf_loop(MAX_ROUNDS, walk_frames, &walk, 0);
+    part->is_taken = false;
     return walk.has_ended ? lesson_find(&lessons, walk.key) : 0;
 }

@@ -10,7 +10,6 @@
 #define LESSON_WAYS 4
 #define LESSON_VALUE_BITS 28 /* the rest of the word is its key's tag */
 #define MAX_LESSON_VALUE ((1U << LESSON_VALUE_BITS) - 1)
-#define MAX_WALK_STEPS 4096
 
 struct lesson_table {
     volatile __u64 buckets[1U << LESSON_BUCKET_BITS][LESSON_WAYS];

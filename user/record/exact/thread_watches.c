@@ -36,13 +36,12 @@ static gboolean close_thread(void *key, void *watchpoint, void *context)
 static int watch(struct thread_watches *watches, uint32_t tid, uint64_t context)
 {
     const struct exact_context *exact = watches->exact;
-    struct watchpoint watchpoint,
-        *old = g_hash_table_lookup(watches->threads, GUINT_TO_POINTER(tid));
+    struct watchpoint *old = g_hash_table_lookup(watches->threads, GUINT_TO_POINTER(tid));
+    struct watchpoint watchpoint;
 
-    if (old) {
-        watches->hits += watchpoint_stop(old);
-        watchpoint_close(old);
-    }
+    if (old)
+        close_thread(GUINT_TO_POINTER(tid), old, watches);
+
     bool is_open =
         watchpoint_open(&watchpoint, tid, context + exact->target->runtime->buffer_next_offset,
                         bpf_program__fd(exact->program->progs.on_watchpoint), exact->target->index);
