@@ -12,7 +12,7 @@ from harness import Child, Recording, Workload, report_of
 from runtimes import Mono, Runtime, title
 from twins import INSTALLED, cpu_seconds, verdict
 
-OBJECTS = 500_000
+OBJECTS_IN_A_TURN = 25_000
 WARM_UP = 100_000
 EVERY_ALLOCATION = "Microsoft-Windows-DotNETRuntime:0x3280001:5"
 
@@ -56,41 +56,57 @@ def started(
         kinds.finish()
 
 
-def measure(way: str, runtime: Runtime, work: Path) -> tuple[float, float, float]:
-    """For each object: the thread's nanoseconds, allocbpf's own, and the log's bytes."""
-    log = work / ("peer.log" if way == "peer" else "exact.mlpd.gz")
-    with started(way, runtime, work, log) as (kinds, recorder):
-        kinds.ask(f"flood {WARM_UP}")
-        own_s = -cpu_seconds(recorder.pid) if recorder else 0
-        thread_ns = float(kinds.ask(f"flood {OBJECTS}"))
-        own_s += cpu_seconds(recorder.pid) if recorder else 0
-    if recorder:
-        report = report_of(log)
-        counts = {row["name"]: row["count"] for row in report["alloc"]["types"]}
-        if (counts["Known.Plain"], report["lost"]) != (OBJECTS + WARM_UP, 0):
-            raise RuntimeError(f"a wrong report on {title(runtime)}: {counts}")
-    size = log.stat().st_size if way != "alone" else 0
-    return thread_ns, own_s * 1e9 / OBJECTS, size / (OBJECTS + WARM_UP)
+def log_of(way: str, work: Path) -> Path:
+    return work / ("peer.log" if way == "peer" else f"{way}.mlpd.gz")
 
 
-def print_costs(work: Path, rounds: int) -> None:
+def take_turns(
+    runtime: Runtime, work: Path, ways: list[str], turns: int
+) -> tuple[dict[str, list[float]], dict[str, float]]:
+    """For each object: the thread's nanoseconds in each turn, and allocbpf's own."""
+    with contextlib.ExitStack() as stack:
+        runs = {
+            way: stack.enter_context(started(way, runtime, work, log_of(way, work))) for way in ways
+        }
+        for kinds, _ in runs.values():
+            kinds.ask(f"flood {WARM_UP}")
+        recorders = {way: recorder.pid for way, (_, recorder) in runs.items() if recorder}
+        before = {way: cpu_seconds(pid) for way, pid in recorders.items()}
+        times: dict[str, list[float]] = {way: [] for way in ways}
+        for _ in range(turns):
+            for way, (kinds, _) in runs.items():
+                times[way].append(float(kinds.ask(f"flood {OBJECTS_IN_A_TURN}")))
+        own_s = {way: cpu_seconds(pid) - before[way] for way, pid in recorders.items()}
+    return times, {way: s * 1e9 / (turns * OBJECTS_IN_A_TURN) for way, s in own_s.items()}
+
+
+def check(log: Path, objects: int) -> None:
+    report = report_of(log)
+    counts = {row["name"]: row["count"] for row in report["alloc"]["types"]}
+    if (counts["Known.Plain"], report["lost"]) != (objects, 0):
+        raise RuntimeError(f"a wrong report: {counts}")
+
+
+def print_costs(work: Path, pairs: int) -> None:
+    turns = 8 * pairs
+    objects = WARM_UP + turns * OBJECTS_IN_A_TURN
     print("| Runtime | Peer adds | allocbpf adds | Ratio | Target | Own CPU | Bytes: peer, ours |")
     print("|---|---|---|---|---|---|---|")
     for runtime in INSTALLED:
         ours = ["launched", "attached"] if isinstance(runtime, Mono) else ["launched"]
-        ways = ["alone", "peer", *ours]
-        runs = [{way: measure(way, runtime, work) for way in ways} for _ in range(rounds)]
-        added = {way: [run[way][0] - run["alone"][0] for run in runs] for way in ways}
+        times, own_ns = take_turns(runtime, work, ["alone", "peer", *ours], turns)
+        added = {way: [t - base for t, base in zip(times[way], times["alone"])] for way in times}
         for way in ours:
-            ratios = [mine / peers for mine, peers in zip(added[way], added["peer"])]
-            ratio = statistics.median(ratios)
+            check(log_of(way, work), objects)
+            low, ratio, high = statistics.quantiles(
+                mine / peers for mine, peers in zip(added[way], added["peer"])
+            )
+            sizes = [log_of(whose, work).stat().st_size / objects for whose in ("peer", way)]
             print(
                 f"| {title(runtime)}, {way} | {statistics.median(added['peer']):.0f} ns "
-                f"| {statistics.median(added[way]):.0f} ns "
-                f"| {ratio:.2f} ({min(ratios):.2f}-{max(ratios):.2f}) "
+                f"| {statistics.median(added[way]):.0f} ns | {ratio:.2f} ({low:.2f}-{high:.2f}) "
                 f"| {verdict(ratio, 0.6) if way == 'launched' else ''} "
-                f"| {statistics.median(run[way][1] for run in runs):.0f} ns "
-                f"| {runs[0]['peer'][2]:.0f}, {runs[0][way][2]:.2f} |",
+                f"| {own_ns[way]:.0f} ns | {sizes[0]:.0f}, {sizes[1]:.2f} |",
                 flush=True,
             )
     print()
