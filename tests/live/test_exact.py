@@ -182,6 +182,16 @@ def test_a_flood_loses_no_count_and_takes_no_more_memory(one_of_each, programs, 
     assert objects < 1e6 or peaks[1] < peaks[0] + 5, "a short run has not touched all of the ring"
 
 
+def test_attaching_in_the_middle_of_a_flood_loses_nothing(one_of_each, programs, log):
+    with Workload(*one_of_each.command(programs, "Kinds")) as kinds:
+        kinds.tell(f"flood {10**12}")
+        output_of(ALLOCBPF, "--exact", "-p", kinds.pid, "-d", "300ms", "-o", log)
+
+    report = report_of(log)
+    assert (report["lost"], report["warnings"]) == (0, []) and report["alloc"]["count"] > 1000
+    assert report["alloc"]["types"][0]["bytes"] == 32 * report["alloc"]["types"][0]["count"]
+
+
 def test_a_stopped_allocbpf_loses_no_count_but_cannot_pass(one_of_each, programs, log):
     command = one_of_each.command(programs, "Kinds")
     with Recording(log, "--max-alloc-bytes", "1G", "--", *command) as recording:

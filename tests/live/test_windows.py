@@ -130,6 +130,16 @@ def test_a_running_process_is_checked(runtime, programs, log, marks):
     assert_three_orders(result, report, log, 5000, runtime.least_object_bytes)
 
 
+@pytest.mark.parametrize("marks, window", [("number", EVENTS), ("marker", MARKS)])
+def test_a_replay_at_full_speed_is_joined_and_left(newest_dotnet, programs, log, marks, window):
+    with Workload(*replay(newest_dotnet, programs, marks, 10**12, "clean", "wait")[1:]) as target:
+        target.tell("go")
+        result, report = check(log, *window, "-p", target.pid, "-d", "500ms")
+
+    assert (result.returncode, report["warnings"]) == (0, []), result.stderr
+    assert report["windows"]["count"] > 1000
+
+
 def test_a_process_in_a_container_is_checked(newest_dotnet, programs, log, short_tmpdir):
     line = line_for(newest_dotnet, programs, "Replay", "number", 5000, "dirty", "wait")
     script = f"mount -t tmpfs private {short_tmpdir} && exec {line}"

@@ -57,21 +57,26 @@ static void release(void *pointer)
     g_free(watch);
 }
 
-/* The windows last, so that none is counted whose objects were not seen. */
+/* The windows first: that can take a while, in which the ring would fill with raw stacks. */
 static bool arm_probes(struct exact_watch *watch, GError **error)
 {
     const struct exact_context *exact = &watch->exact;
     struct probe_set_options probes =
         exact_probes(exact, exact->program->progs.on_object, PROBE_EXACT);
 
+    if (watch->windows) {
+        watch->feed = (exact->source->modes->windows.is_marker ? marker_feed_new : event_feed_new)(
+            exact, watch->windows, error);
+        if (!watch->feed)
+            return false;
+    }
     watch->probes = probe_set_new_armed(exact->source->uprobes, &probes, error);
     if (!watch->probes || (exact->target->runtime->needs_watchpoints &&
                            !(watch->threads = thread_watches_new(exact, error))))
         return false;
     if (watch->windows)
-        watch->feed = (exact->source->modes->windows.is_marker ? marker_feed_new : event_feed_new)(
-            exact, watch->windows, error);
-    return !watch->windows || watch->feed;
+        windows_start(watch->windows, now_ns());
+    return true;
 }
 
 static void *arm(const struct source_context *context, void *skeleton, struct target *target,
@@ -202,10 +207,12 @@ static void warn_at_end(const struct exact_watch *watch)
                            "one of its allocators is not understood, so its objects are missing. "
                            "Launch it instead: allocbpf --exact -- COMMAND");
     if (watch->windows && windows_have_overflowed(watch->windows))
-        source_warn_of_gap(exact->source, exact->target,
-                           "a thread had more than " G_STRINGIFY(
-                               MAX_WINDOW_DEPTH) " windows open. "
-                                                 "A window must end on the thread that began it.");
+        source_warn_of_gap(
+            exact->source, exact->target,
+            "a thread had more than " G_STRINGIFY(
+                MAX_WINDOW_DEPTH) " windows open. "
+                                  "A window must end on the thread that began it. If the events' "
+                                  "names do not pair up, give --window NAME:START,STOP.");
 }
 
 static void flush(void *pointer, bool is_last, struct event_progress *progress)

@@ -18,7 +18,7 @@ struct windows {
     const char *exempt_prefix;
     GHashTable *innermost; /* thread -> struct open_window */
     struct event_window_count total;
-    uint64_t flushed_count;
+    uint64_t start_ns, flushed_count;
     bool has_overflowed;
 };
 
@@ -51,6 +51,11 @@ void windows_free(struct windows *windows)
 void windows_exempt(struct windows *windows, const char *frame_prefix)
 {
     windows->exempt_prefix = frame_prefix;
+}
+
+void windows_start(struct windows *windows, uint64_t time_ns)
+{
+    windows->start_ns = time_ns;
 }
 
 /* These two return the thread's innermost window afterwards. */
@@ -100,6 +105,8 @@ void windows_mark(struct windows *windows, const struct mark *mark)
     void *thread = GUINT_TO_POINTER(mark->thread);
     struct open_window *window = g_hash_table_lookup(windows->innermost, thread);
 
+    if (mark->time_ns < windows->start_ns)
+        return;
     window = mark->is_beginning ? begin(windows, window, mark) : end(window, mark->kind);
     if (window)
         g_hash_table_insert(windows->innermost, thread, window);

@@ -32,6 +32,9 @@ void windows_free(struct windows *windows);
 /* Objects with a frame that starts so are made by the marks themselves, and are dropped. */
 void windows_exempt(struct windows *windows, const char *frame_prefix);
 
+/* Objects are seen from this time on, so earlier marks do not count. */
+void windows_start(struct windows *windows, uint64_t time_ns);
+
 void windows_mark(struct windows *windows, const struct mark *mark);
 
 /* Emits the object if its thread is inside a window. */
