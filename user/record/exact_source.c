@@ -14,8 +14,8 @@ struct exact_watch {
     struct stacks *stacks;
     GArray *steps;
     struct probe_set *probes;
-    struct thread_watches *threads; /* or NULL */
-    bool has_unknown_site;
+    struct thread_watches *threads;            /* or NULL */
+    uint64_t unknown_objects, last_unknown_pc; /* from allocators that are not understood */
     uint64_t misses, checked, wrong;
 
     /* NULL without windows. */
@@ -139,7 +139,8 @@ static void consume_miss(struct exact_watch *watch, const struct miss_record *mi
 
     if (!object.type_handle && watch->threads &&
         !thread_watches_describe(watch->threads, miss, &object)) {
-        watch->has_unknown_site = true;
+        watch->unknown_objects++;
+        watch->last_unknown_pc = registers[CPU_RIP];
         return;
     }
     object.stack = stacks_with_steps(watch->stacks, &sample, watch->steps);
@@ -199,13 +200,15 @@ static void warn_at_end(const struct exact_watch *watch)
     g_autofree char *comparison = g_strdup_printf("the kernel's walker knew %" PRIu64 " of %" PRIu64
                                                   " stacks, and %" PRIu64 " were wrong.",
                                                   watch->checked, watch->misses, watch->wrong);
+    g_autofree char *unknown = g_strdup_printf(
+        "its allocator at %#" PRIx64 " is not understood, so objects are missing: %" PRIu64
+        ". Launch it instead: allocbpf --exact -- COMMAND",
+        watch->last_unknown_pc, watch->unknown_objects);
 
     if (exact->shared->is_checked)
         source_warn(exact->source, exact->target, comparison);
-    if (watch->has_unknown_site)
-        source_warn_of_gap(exact->source, exact->target,
-                           "one of its allocators is not understood, so its objects are missing. "
-                           "Launch it instead: allocbpf --exact -- COMMAND");
+    if (watch->unknown_objects)
+        source_warn_of_gap(exact->source, exact->target, unknown);
     if (watch->windows && windows_have_overflowed(watch->windows))
         source_warn_of_gap(
             exact->source, exact->target,
