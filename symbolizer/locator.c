@@ -275,7 +275,7 @@ static bool find_code(struct locator *locator, struct code_place *place, struct 
 
 static struct symbol *symbol_for(struct locator *locator, const struct code_info *code)
 {
-    struct symbol key = {.kind = code->kind};
+    struct symbol key = {.kind = code->kind, .form = code->form};
 
     if (code->name)
         key.name = g_string_chunk_insert_const(locator->names, code->name);

@@ -13,6 +13,7 @@ struct code_place {
 struct code_info {
     char *name; /* the caller frees it; NULL if unknown */
     enum symbol_kind kind;
+    enum method_form form;
     struct unwind_rule rule;
     uint64_t start;             /* of the method's body */
     struct code_range function; /* that a jump must leave to be a tail call; may be empty */

@@ -114,7 +114,9 @@ enum {
     TYPE_SCOPE = 0, /* TypeRef only */
     TYPE_NAME = 1,
     TYPE_NAMESPACE = 2,
+    TYPE_FIELDS = 4,  /* TypeDef only */
     TYPE_METHODS = 5, /* TypeDef only */
+    FIELD_NAME = 1,
     METHOD_NAME = 3,
     MEMBER_OWNER = 0,
     MEMBER_NAME = 1,
@@ -383,6 +385,20 @@ static char *type_name(const struct metadata *metadata, struct row type)
 char *metadata_type_name(const struct metadata *metadata, uint32_t row)
 {
     return type_name(metadata, (struct row){TYPE_DEF, row});
+}
+
+/* Its first field is its state, and the second tells. An async iterator counts as async. */
+enum method_form metadata_state_machine(const struct metadata *metadata, uint32_t row)
+{
+    if (!metadata)
+        return FORM_UNKNOWN;
+
+    struct row second = {FIELD, cell(metadata, (struct row){TYPE_DEF, row}, TYPE_FIELDS) + 1};
+    const char *name = string_cell(metadata, second, FIELD_NAME);
+
+    if (!strcmp(name, "<>t__builder"))
+        return FORM_ASYNC;
+    return strcmp(name, "<>2__current") != 0 ? FORM_UNKNOWN : FORM_ITERATOR;
 }
 
 /* A type owns a run of methods: by their rows, or in an emitted module by the table that orders

@@ -3,6 +3,8 @@
 
 #include "binary/pe_image.h"
 
+#include <allocbpf/method_form.h>
+
 #define TOKEN_METHOD_DEF 0x06000000U
 #define TOKEN_ROW_MASK 0x00ffffffU
 #define MAX_METADATA_BYTES (256U << 20)
@@ -24,6 +26,9 @@ uint32_t metadata_method_count(const struct metadata *metadata);
 /* The finished name for a MethodDef, MemberRef or MethodSpec token, which the caller frees; NULL
  * for a token that names no method of a type. */
 char *metadata_method_name(const struct metadata *metadata, uint32_t token);
+
+/* What kind of state machine, if any, a row of the TypeDef table is. `metadata` may be NULL. */
+enum method_form metadata_state_machine(const struct metadata *metadata, uint32_t row);
 
 /* The metadata name (names.h) of a row of the TypeDef table, which the caller frees, or NULL. */
 char *metadata_type_name(const struct metadata *metadata, uint32_t row);

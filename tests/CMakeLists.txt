@@ -2,7 +2,8 @@ pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.c)
 add_executable(unit_tests ${unit_sources})
-target_link_libraries(unit_tests PRIVATE cli PkgConfig::CRITERION PkgConfig::JANSSON m)
+target_link_libraries(unit_tests PRIVATE cli PkgConfig::CRITERION m)
+target_compile_definitions(unit_tests PRIVATE TEST_LOGS="${CMAKE_CURRENT_SOURCE_DIR}/logs")
 
 # The live tests build these themselves. They are listed for the linter.
 add_library(native_workloads OBJECT EXCLUDE_FROM_ALL

@@ -6,6 +6,7 @@
  * so names bind at output. Text in an event is valid only while the event is being consumed. */
 #pragma once
 
+#include <allocbpf/method_form.h>
 #include <allocbpf/probe.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,7 +22,7 @@
 #define NAME_KERNEL "[kernel]"
 
 enum event_kind {
-    EVENT_SETTINGS, /* first in every recording */
+    EVENT_SETTINGS, /* first in every log, and again whenever more is known */
     EVENT_PROCESS,  /* recording of a process begins, or more is known of it */
     EVENT_THREAD_NAME,
     EVENT_TYPE_NAME,
@@ -47,7 +48,12 @@ struct event_settings {
     bool is_exact;    /* every one of them was */
     bool has_windows; /* but only those inside a window were kept */
     bool has_usdt, is_whole_machine;
-    int cpu_hz; /* 0 if the CPU was not sampled */
+    bool has_gc;        /* collections were recorded, even if `lacks_alloc` */
+    bool is_from_mono;  /* Mono's own profiler wrote the log */
+    int cpu_hz;         /* 0 if the CPU was not sampled */
+    uint64_t piece;     /* how many logs of this recording come before this one */
+    uint64_t origin_ns; /* when the first of them began */
+    uint32_t series;    /* among merged logs, the same for pieces that follow one another */
 };
 
 struct event_process {
@@ -58,6 +64,7 @@ struct event_process {
 struct event_name {
     uint32_t id;
     const char *text;
+    enum method_form form;
 };
 
 /* A stack is its innermost method on top of a shorter stack. */
@@ -83,6 +90,7 @@ struct event_window {
 /* All of a process's windows so far. */
 struct event_window_count {
     uint64_t count, last_begin_ns;
+    uint64_t before; /* those that earlier pieces of the recording have counted */
 };
 
 struct event_gc {
@@ -117,6 +125,12 @@ struct event {
         int command_exit; /* 128 + N after signal N */
     };
 };
+
+/* A thread's id is unique only within its process. */
+static inline uint64_t event_thread(const struct event *event)
+{
+    return (uint64_t)event->pid << 32 | event->tid;
+}
 
 struct event_sink {
     void (*consume)(void *consumer, const struct event *event);

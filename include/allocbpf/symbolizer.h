@@ -4,6 +4,7 @@
 #pragma once
 
 #include <allocbpf/cursor.h>
+#include <allocbpf/method_form.h>
 #include <glib.h>
 
 struct process;
@@ -30,6 +31,7 @@ struct symbol {
     const char *name; /* NULL while the perf map does not list the code: see symbolizer_name */
     uint64_t address; /* of code that has no name yet */
     uint32_t tag;     /* the caller's to use; 0 at first */
+    enum method_form form;
 };
 
 /* An object takes `base_bytes`, plus `element_bytes` times the u32 at `length_offset`, rounded up

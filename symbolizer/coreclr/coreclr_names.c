@@ -285,6 +285,10 @@ void coreclr_describe_method(struct coreclr_names *names, uint64_t method, struc
     if (code->is_unloadable)
         g_hash_table_remove(names->modules, GSIZE_TO_POINTER(module_of(clr, type)));
     code->name = look_up(names, type, metadata_method_name, TOKEN_METHOD_DEF | (uint32_t)row);
+    if (code->name && g_str_has_suffix(code->name, ".MoveNext") && strstr(code->name, ">d"))
+        code->form = metadata_state_machine(
+            g_hash_table_lookup(names->modules, GSIZE_TO_POINTER(module_of(clr, type))),
+            row_of(clr, type));
     /* The others have no body that someone wrote. */
     code->kind = class == METHOD_IL || class == METHOD_INSTANTIATED ? coreclr_kind_of(code->name)
                                                                     : SYMBOL_RUNTIME;

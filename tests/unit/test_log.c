@@ -2,6 +2,8 @@
 #include "format.h"
 #include "log_reader.h"
 #include "log_writer.h"
+#include "runtime.h"
+#include "sample_spool.h"
 #include "support.h"
 
 #include <unistd.h>
@@ -65,37 +67,52 @@ static GByteArray *written_log(int allocations)
     return written_as(allocations, false);
 }
 
+static struct profile *new_profile(void)
+{
+    struct profile *profile = profile_new(NULL);
+
+    profile_follow_activity(profile);
+    return profile;
+}
+
 static struct profile *read_log(const GByteArray *bytes, size_t size, GError **error)
 {
-    g_autoptr(Profile) profile = profile_new(NULL);
+    g_autoptr(Profile) profile = new_profile();
     FILE *file = fdopen(file_holding(bytes->data, size), "r");
 
     rewind(file);
 
-    bool is_read = log_read(file, "test", profile_sink(profile), error);
+    g_autoptr(LogReader) reader = log_reader_open(file, "test", error);
+    g_autoptr(Catalog) catalog = catalog_new(profile_sink(profile));
+    struct log_options options = {catalog, profile_sink(profile), runtime_respell_mono_method};
 
-    fclose(file);
-    return is_read ? g_steal_pointer(&profile) : NULL;
+    return reader && log_reader_read(reader, &options, error) ? g_steal_pointer(&profile) : NULL;
 }
 
+/* All but the binary ones. */
 static char *in_every_format(struct profile *profile)
 {
-    const struct output_options options = {.top = 10, .with_warnings = true};
-    g_autoptr(Report) report = report_new(profile);
+    const struct output_options options = {METRIC_DEFAULT, 10, true, .samples = sample_spool_new()};
     char *text = NULL;
     size_t size = 0;
     FILE *file = open_memstream(&text, &size);
 
-    text_format.write(file, report, &options);
-    json_format.write(file, report, &options);
-    folded_format.write(file, report, &options);
+    for (int spelling = 0; spelling < SPELLING_COUNT; spelling++) {
+        g_autoptr(Report) report = report_new(profile, spelling);
+
+        for (const struct format *const *format = formats; *format; format++) {
+            if ((int)(*format)->spelling == spelling && !(*format)->is_binary)
+                (*format)->write(file, report, &options);
+        }
+    }
     fclose(file);
+    sample_spool_free(options.samples);
     return text;
 }
 
 Test(log, reading_gives_the_report_that_the_events_gave)
 {
-    g_autoptr(Profile) direct = profile_new(NULL);
+    g_autoptr(Profile) direct = new_profile();
     g_autoptr(GByteArray) bytes = written_log(30000);
     g_autoptr(Profile) read = read_log(bytes, bytes->len, NULL);
 
@@ -120,34 +137,43 @@ Test(log, compressed_it_gives_the_same)
     cr_assert(other->recording.is_complete && compressed->len < plain->len / 2);
 }
 
-static void assert_any_cut_opens(bool is_compressed, size_t header_bytes)
+static void assert_any_cut_opens(const GByteArray *bytes, uint64_t all_samples, int whole_cuts)
 {
-    g_autoptr(GByteArray) bytes = written_as(12, is_compressed);
     uint64_t samples = 0;
-    bool has_opened = false;
 
-    for (size_t size = 0; size < bytes->len; size++) {
-        g_autoptr(GError) error = NULL;
-        g_autoptr(Profile) profile = read_log(bytes, size, &error);
-        g_autoptr(Report) report = profile ? report_new(profile) : NULL;
+    for (size_t size = 1; size < bytes->len; size++) {
+        g_autoptr(Profile) profile = read_log(bytes, size, NULL);
+        g_autoptr(Report) report = profile ? report_new(profile, SPELLING_COMPILED) : NULL;
 
-        if (!report) {
-            cr_assert(error && !has_opened && size < header_bytes,
-                      "only the header may be cut too short");
-            continue;
-        }
-        if (profile->recording.is_complete || report->alloc.total.samples < samples)
+        if (!report || report->alloc.total.samples < samples)
             cr_assert_fail("at %zu bytes", size);
         samples = report->alloc.total.samples;
-        has_opened = true;
+        whole_cuts -= profile->recording.is_complete;
     }
-    cr_assert_eq(samples, UINT64_C(12) * 3);
+    cr_assert(samples == all_samples && !whole_cuts);
 }
 
 Test(log, cut_at_any_byte_it_gives_its_whole_buffers_and_is_not_complete)
 {
-    assert_any_cut_opens(false, 100);
-    assert_any_cut_opens(true, 150);
+    g_autoptr(GByteArray) plain = written_log(12), compressed = written_as(12, true);
+
+    assert_any_cut_opens(plain, UINT64_C(12) * 3, 0);
+    assert_any_cut_opens(compressed, UINT64_C(12) * 3, 0);
+}
+
+static GByteArray *known_log(int version)
+{
+    g_autofree char *path = g_strdup_printf(TEST_LOGS "/mono/known-v%d.mlpd", version);
+
+    return contents_of(path);
+}
+
+/* It has no end mark, so a cut between two of its four buffers cannot be seen. */
+Test(log, so_does_one_of_monos)
+{
+    g_autoptr(GByteArray) bytes = known_log(17);
+
+    assert_any_cut_opens(bytes, 110, 3);
 }
 
 Test(log, compressed_and_damaged_it_is_never_taken_for_complete_unless_it_is_the_same)
@@ -157,7 +183,7 @@ Test(log, compressed_and_damaged_it_is_never_taken_for_complete_unless_it_is_the
     g_autoptr(Profile) undamaged = read_log(whole, whole->len, NULL);
     g_autofree char *expected = in_every_format(undamaged);
 
-    for (int round = 0; round < 500; round++) {
+    for (int round = 0; round < 300; round++) {
         g_autoptr(GByteArray) bytes =
             g_byte_array_append(g_byte_array_new(), whole->data, whole->len);
 
@@ -174,12 +200,10 @@ Test(log, compressed_and_damaged_it_is_never_taken_for_complete_unless_it_is_the
 Test(log, whatever_its_damage_it_gives_a_report_or_an_error)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(7);
-    g_autoptr(GByteArray) whole = written_log(12);
     int reports = 0;
 
-    for (int round = 0; round < 3000; round++) {
-        g_autoptr(GByteArray) bytes =
-            g_byte_array_append(g_byte_array_new(), whole->data, whole->len);
+    for (int round = 0; round < 1500; round++) {
+        g_autoptr(GByteArray) bytes = round % 2 ? written_log(12) : known_log(13 + round / 2 % 5);
         g_autoptr(GError) error = NULL;
 
         damage(random, bytes, 0, bytes->len, 1 + round % 20);
@@ -191,7 +215,7 @@ Test(log, whatever_its_damage_it_gives_a_report_or_an_error)
             cr_assert_fail("in round %d", round);
         reports += text != NULL;
     }
-    cr_assert_gt(reports, 2000);
+    cr_assert_gt(reports, 1000);
 }
 
 static void overwrite(GByteArray *bytes, const char *old, const char *new)

@@ -1,6 +1,8 @@
 #include "catalog.h"
+#include "fit.h"
 #include "format.h"
 #include "human.h"
+#include "live_table.h"
 #include "support.h"
 
 #include <jansson.h>
@@ -17,6 +19,7 @@ static void start(void)
 {
     profile = profile_new(NULL);
     catalog = catalog_new(profile_sink(profile));
+    emit((struct event){EVENT_SETTINGS, 7, 0, 1000});
     emit((struct event){EVENT_PROCESS, 7, 0, 1000, .process = {"a.exe", "Mono"}});
 }
 
@@ -43,7 +46,7 @@ static void allocate(const char *frames, const char *type, uint64_t bytes)
 
 static char *written(const struct format *format, enum metric metric)
 {
-    g_autoptr(Report) report = report_new(profile);
+    g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
     char *text = NULL;
     size_t size = 0;
     FILE *file = open_memstream(&text, &size);
@@ -92,6 +95,8 @@ Test(report, names_cannot_break_a_folded_line)
 {
     allocate("A;B\n", "T\x1b", 10);
     assert_text(written(&folded_format, METRIC_BYTES), "A:B\\x0a;T\\x1b 10\n");
+    allocate("A", "Ends in 5", 20);
+    assert_text(written(&folded_format, METRIC_BYTES), "A;Ends in_5 20\nA:B\\x0a;T\\x1b 10\n");
 }
 
 Test(report, sums_stop_at_the_largest_number_that_json_can_hold)
@@ -108,7 +113,7 @@ Test(report, too_few_samples_are_warned_of_unless_every_object_was_seen)
     assert_json("warnings", NULL, "[]");
     allocate("A", "Small", 4096);
 
-    g_autoptr(Report) report = report_new(profile);
+    g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
 
     cr_assert(report->warnings->len == 1 && strstr(report->warnings->pdata[0], "only 2 samples"));
 }
@@ -136,10 +141,10 @@ Test(report, a_concurrent_collection_gets_its_part_of_both_its_pauses)
                 "{'pid':7,'generation':1,'start_ns':130,'pause_ns':60},"
                 "{'pid':7,'generation':1,'start_ns':400,'pause_ns':0}]");
 
-    g_autoptr(Report) report = report_new(profile);
+    g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
 
-    cr_assert(report->gc.pauses == 3 && report->gc.total_pause_ns == 93);
-    cr_assert_eq(report->gc.longest_pause_ns, 50);
+    cr_assert(report->gc.sums.pauses == 3 && report->gc.sums.total_pause_ns == 93);
+    cr_assert_eq(report->gc.sums.longest_pause_ns, 50);
 }
 
 Test(report, a_background_collection_gets_the_pause_in_its_middle)
@@ -162,6 +167,59 @@ Test(report, a_background_collection_gets_the_pause_in_its_middle)
                 "[{'pid':7,'generation':1,'start_ns':100,'pause_ns':30},"
                 "{'pid':7,'generation':2,'start_ns':100,'pause_ns':9},"
                 "{'pid':7,'generation':0,'start_ns':200,'pause_ns':20}]");
+}
+
+Test(report, collections_that_are_shed_still_count)
+{
+    for (uint64_t time = 100; time <= 10000000; time += 100) {
+        step(time, GC_PAUSE_BEGIN, 0);
+        step(time + 1, GC_COLLECTION_BEGIN, 0);
+        step(time + 2, GC_COLLECTION_END, 0);
+        step(time + 3, GC_PAUSE_END, 0);
+    }
+    cr_assert(collections_shed(profile->collections) && !collections_shed(profile->collections));
+
+    g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
+
+    cr_assert(report->gc.sums.count == 100000 && report->gc.sums.total_pause_ns == 300000);
+    cr_assert_eq(report->gc.collections->len, 0);
+}
+
+static void assert_fits(const char *table, unsigned columns, unsigned rows)
+{
+    g_autoptr(GRegex) colours = g_regex_new("\x1b\\[[0-9;]*m", 0, 0, NULL);
+    g_autofree char *plain = g_regex_replace_literal(colours, table, -1, 0, "", 0, NULL);
+    g_auto(GStrv) lines = g_strsplit(plain, "\n", -1);
+    bool fits = g_strv_length(lines) <= rows + 1 && g_utf8_validate(plain, -1, NULL);
+
+    for (char **line = lines; fits && *line; line++)
+        fits = columns_of(*line) <= columns;
+    if (!fits)
+        cr_assert_fail("%u by %u:\n%s", columns, rows, plain);
+}
+
+Test(report, the_live_table_fits_any_terminal)
+{
+    struct glance *glance = glance_new(profile);
+
+    allocate("Main 名前空間.とても長いクラスの名前.とても長いメソッドの名前",
+             "Caf\u00e9.Cre\u0300me<\x1b[2J>", 3000);
+    allocate("Main A.B.C.D", "T", 1000);
+    glance_take(glance);
+    for (unsigned columns = 0; columns < 160; columns++) {
+        for (unsigned rows = 0; rows < 20; rows += 1 + columns % 3) {
+            g_autofree char *table = live_table(glance, columns, rows);
+
+            assert_fits(table, columns, rows);
+        }
+    }
+
+    g_autofree char *table = live_table(glance, 40, 20);
+
+    cr_assert(strstr(table, " 75.0% とても長いメソッドの名前\n") &&
+              strstr(table, " 25.0% A.B.C.D\n"));
+    cr_assert_eq(columns_of("名前e\u0300"), 5);
+    glance_free(glance);
 }
 
 Test(report, numbers_for_people_have_three_digits)

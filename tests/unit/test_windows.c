@@ -66,7 +66,7 @@ static struct report *closed(void)
 {
     windows_flush(windows);
     emit((struct event){EVENT_END});
-    return report_new(profile);
+    return report_new(profile, SPELLING_COMPILED);
 }
 
 static char *allocating(void)

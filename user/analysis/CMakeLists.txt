@@ -1,4 +1,6 @@
 add_layer(analysis
-    SOURCES collections.c ignore.c name_table.c profile.c report.c sites.c tally.c threads.c verdict.c
+    SOURCES
+        activity.c call_tree.c collections.c comparison.c glance.c name_table.c patterns.c profile.c
+        recording.c report.c sieve.c sites.c source_names.c tally.c threads.c verdict.c
     USES event
     LIBRARIES m)

@@ -1,6 +1,7 @@
 #include "name_table.h"
 
 #include "printable.h"
+#include "source_names.h"
 #include "stack_tree.h"
 
 #include <glib.h>
@@ -10,6 +11,10 @@ struct name_table {
     GPtrArray *types, *methods; /* by id */
     struct stack_tree *stacks;
     const char *unknown;
+
+    GHashTable *forms;         /* a name -> enum method_form, where the recorder has told */
+    GHashTable *source_names;  /* a name -> the source's spelling, where that differs */
+    struct name_table *source; /* has only `types` and `methods` of its own */
 };
 
 struct name_table *name_table_new(void)
@@ -21,6 +26,11 @@ struct name_table *name_table_new(void)
     names->methods = g_ptr_array_new();
     names->stacks = stack_tree_new();
     names->unknown = name_table_intern(names, NAME_UNKNOWN);
+    names->source = g_memdup2(names, sizeof(*names));
+    names->source->types = g_ptr_array_new();
+    names->source->methods = g_ptr_array_new();
+    names->forms = g_hash_table_new(NULL, NULL);
+    names->source_names = g_hash_table_new(NULL, NULL);
     return names;
 }
 
@@ -28,6 +38,11 @@ void name_table_free(struct name_table *names)
 {
     if (!names)
         return;
+    g_hash_table_unref(names->source_names);
+    g_hash_table_unref(names->forms);
+    g_ptr_array_unref(names->source->methods);
+    g_ptr_array_unref(names->source->types);
+    g_free(names->source);
     stack_tree_free(names->stacks);
     g_ptr_array_unref(names->methods);
     g_ptr_array_unref(names->types);
@@ -47,6 +62,8 @@ static void set_name(struct name_table *names, GPtrArray *by_id, const struct ev
     if (name->id >= by_id->len)
         g_ptr_array_set_size(by_id, (int)name->id + 1);
     by_id->pdata[name->id] = (char *)name_table_intern(names, name->text);
+    if (name->form)
+        g_hash_table_insert(names->forms, by_id->pdata[name->id], GUINT_TO_POINTER(name->form));
 }
 
 void name_table_consume(struct name_table *names, const struct event *event)
@@ -62,6 +79,85 @@ void name_table_consume(struct name_table *names, const struct event *event)
 static const char *name_of(const struct name_table *names, const GPtrArray *by_id, uint32_t id)
 {
     return id < by_id->len && by_id->pdata[id] ? by_id->pdata[id] : names->unknown;
+}
+
+static bool runs_async_methods(const char *name)
+{
+    static const char *const marks[] = {"MethodBuilder", "ExecutionContext.", "StateMachineBox"};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+        if (strstr(name, marks[i]))
+            return g_str_has_prefix(name, "System.");
+    }
+    return false;
+}
+
+/* Where nobody has told, a state machine is async if the library's own machinery calls it. */
+static GHashTable *names_called_as_async(const struct name_table *names)
+{
+    GHashTable *called = g_hash_table_new(NULL, NULL);
+    g_autofree bool *is_runner = g_new0(bool, names->methods->len);
+
+    for (guint id = 0; id < names->methods->len; id++)
+        is_runner[id] = runs_async_methods(name_of(names, names->methods, id));
+    for (uint32_t stack = 1; stack < stack_tree_size(names->stacks); stack++) {
+        struct stack_node node = stack_tree_node(names->stacks, stack);
+        uint32_t caller = stack_tree_node(names->stacks, node.caller).method;
+
+        if (caller < names->methods->len && is_runner[caller])
+            g_hash_table_add(called, (char *)name_of(names, names->methods, node.method));
+    }
+    return called;
+}
+
+/* Takes over `spelled`, which may be NULL. */
+static void add_source_name(struct name_table *names, GPtrArray *by_id, const char *name,
+                            char *spelled)
+{
+    const char *source_name = spelled ? name_table_intern(names, spelled) : name;
+
+    if (spelled)
+        g_hash_table_insert(names->source_names, (char *)name, (char *)source_name);
+    g_ptr_array_add(by_id, (char *)source_name);
+    g_free(spelled);
+}
+
+const struct name_table *name_table_spelled(struct name_table *names, enum spelling spelling)
+{
+    if (spelling == SPELLING_COMPILED)
+        return names;
+
+    g_autoptr(GHashTable) called_as_async = names_called_as_async(names);
+    struct name_table *source = names->source;
+
+    g_ptr_array_set_size(source->types, 0);
+    g_ptr_array_set_size(source->methods, 0);
+    for (guint id = 0; id < names->types->len; id++) {
+        const char *name = name_of(names, names->types, id);
+
+        add_source_name(names, source->types, name, source_name_of_type(name));
+    }
+    for (guint id = 0; id < names->methods->len; id++) {
+        const char *name = name_of(names, names->methods, id);
+        enum method_form form = GPOINTER_TO_UINT(g_hash_table_lookup(names->forms, name));
+
+        if (!form && g_hash_table_contains(called_as_async, name))
+            form = FORM_ASYNC;
+        add_source_name(names, source->methods, name, source_name_of_method(name, form));
+    }
+    return source;
+}
+
+const char *name_table_in_source(const struct name_table *names, const char *name)
+{
+    const char *source_name = g_hash_table_lookup(names->source_names, name);
+
+    return source_name ? source_name : name;
+}
+
+const char *name_table_innermost(const struct name_table *names, uint32_t stack)
+{
+    return name_of(names, names->methods, stack_tree_node(names->stacks, stack).method);
 }
 
 const char *name_table_type(const struct name_table *names, uint32_t type)

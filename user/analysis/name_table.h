@@ -6,6 +6,12 @@
 
 struct name_table;
 
+enum spelling {
+    SPELLING_COMPILED, /* as the runtime has it, for scripts and other tools */
+    SPELLING_SOURCE,   /* for people: see source_names.h */
+    SPELLING_COUNT,
+};
+
 /* The caller owns the result, which owns every name that it gives out. */
 struct name_table *name_table_new(void);
 void name_table_free(struct name_table *names);
@@ -14,8 +20,16 @@ void name_table_consume(struct name_table *names, const struct event *event);
 
 const char *name_table_intern(struct name_table *names, const char *text);
 
+/* The same ids in that spelling, as they are known now. It is a part of `names`. */
+const struct name_table *name_table_spelled(struct name_table *names, enum spelling spelling);
+
+/* The source's spelling of one of its names, as of the last such call. */
+const char *name_table_in_source(const struct name_table *names, const char *name);
+
 /* NAME_UNKNOWN for an id that has no name. */
 const char *name_table_type(const struct name_table *names, uint32_t type);
+
+const char *name_table_innermost(const struct name_table *names, uint32_t stack);
 
 /* Stores the stack's frames, innermost first, and returns how many. */
 size_t name_table_frames(const struct name_table *names, uint32_t stack,

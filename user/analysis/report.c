@@ -2,6 +2,7 @@
 
 #include "saturate.h"
 
+#include <allocbpf/units.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -9,6 +10,7 @@
 #define ENOUGH_SAMPLES 7300
 #define SMALL_SHARE 0.05
 #define TWO_SIGMA 1.96
+#define SHORT_RANGE_NS (10 * NS_PER_S)
 
 static void warn_of_few_samples(struct report *report)
 {
@@ -40,17 +42,42 @@ static const char *effect_of_loss(const struct report *report)
     return "Their bytes are counted, but stacks, collections and samples are missing.";
 }
 
+static void warn_of_filters(struct report *report)
+{
+    const struct rules *rules = report->rules;
+
+    for (int filter = 0; filter < FILTER_COUNT; filter++) {
+        if (sieve_has_no_match(report->sieve, filter))
+            g_ptr_array_add(report->warnings,
+                            g_strdup_printf("nothing matches %s. To match a part of a name, put * "
+                                            "around it.",
+                                            filter_options[filter]));
+    }
+    if (rules->from_ns && !report->duration_ns)
+        g_ptr_array_add(report->warnings, g_strdup("the recording ends before --from."));
+    else if ((rules->from_ns || rules->to_ns) && report->is_sampled &&
+             report->duration_ns < SHORT_RANGE_NS)
+        g_ptr_array_add(report->warnings,
+                        g_strdup("sampled allocations are settled about once a second, so either "
+                                 "end of this range can be off by that much."));
+}
+
 static void collect_warnings(struct report *report)
 {
     const struct recording *recording = report->recording;
 
     for (guint i = 0; i < recording->warnings->len; i++)
         g_ptr_array_add(report->warnings, g_strdup(recording->warnings->pdata[i]));
+    warn_of_filters(report);
     if (!recording->is_complete)
         g_ptr_array_add(report->warnings,
                         g_strdup("the log is still being written, or was cut short. This is what "
                                  "it holds so far."));
-    if (recording->progress.lost)
+    if (recording->progress.lost && recording->settings.is_from_mono)
+        g_ptr_array_add(report->warnings,
+                        g_strdup_printf("the log says that %" PRIu64 " events were lost.",
+                                        recording->progress.lost));
+    else if (recording->progress.lost)
         g_ptr_array_add(report->warnings,
                         g_strdup_printf("%" PRIu64
                                         " records were lost, as allocbpf fell behind. %s",
@@ -58,27 +85,56 @@ static void collect_warnings(struct report *report)
     warn_of_few_samples(report);
 }
 
-struct report *report_new(struct profile *profile)
+static GArray *kept_processes(const struct report *report)
+{
+    const GArray *all = report->recording->processes;
+    GArray *kept = g_array_new(false, false, sizeof(struct process_row));
+
+    for (guint i = 0; i < all->len; i++) {
+        const struct process_row *row = &g_array_index(all, struct process_row, i);
+
+        if (sieve_keeps_process(report->sieve, row->pid))
+            g_array_append_vals(kept, row, 1);
+    }
+    return kept;
+}
+
+static void tabulate(struct report *report, struct profile *profile)
+{
+    struct site_filter filter = {sieve_sift, report->sieve};
+
+    report->processes = kept_processes(report);
+    report->alloc = sites_tabulate(profile->allocations, report->names, filter);
+    report->ignored = sieve_ignored(report->sieve);
+    report->cpu = sites_tabulate(profile->cpu, report->names, filter);
+    report->threads = threads_tabulate(profile->threads, filter);
+    report->tally = tally_tabulate(profile->tally, report->names, report->sieve);
+    report->gc = collections_tabulate(profile->collections, report->recording, report->sieve);
+    if (profile->activity)
+        report->activity =
+            activity_tabulate(profile->activity, report->names, report->alloc.types, report->sieve);
+}
+
+struct report *report_new(struct profile *profile, enum spelling spelling)
 {
     struct report *report = g_new0(struct report, 1);
-    const struct event_settings *settings = &profile->recording.settings;
-    g_autoptr(Ignore) ignore = ignore_new(profile->rules->ignored, profile->names);
+    const struct recording *recording = &profile->recording;
+    const struct event_settings *settings = &recording->settings;
 
-    report->recording = &profile->recording;
-    report->names = profile->names;
-    report->duration_ns = report_elapsed_ns(report, profile->recording.end_ns);
-    report->rules = profile->rules;
-    report->ignored = g_array_new(false, false, sizeof(struct ignored_row));
-    report->alloc = ignore_tabulate(ignore, profile->allocations, report->ignored);
-    report->tally = tally_tabulate(profile->tally, ignore, profile->recording.end_ns);
-    report->verdict = verdict_of(report->recording, report->rules, &report->tally);
-    report->has_gc = !settings->lacks_alloc;
-    report->is_sampled = report->has_gc && !settings->is_exact;
-    report->has_alloc = report->has_gc || settings->has_usdt;
+    name_table_spelled(profile->names, SPELLING_SOURCE); /* patterns match it in either report */
+    report->recording = recording;
+    report->rules = recording->rules;
+    report->names = name_table_spelled(profile->names, spelling);
+    report->sieve = sieve_new(recording, profile->threads);
+    report->all_threads = profile->threads;
+    report->start_ns = recording_kept_from_ns(recording);
+    report->duration_ns = saturating_span(report->start_ns, recording_kept_to_ns(recording));
+    report->has_gc = !settings->lacks_alloc || settings->has_gc;
+    report->is_sampled = !settings->lacks_alloc && !settings->is_exact;
+    report->has_alloc = !settings->lacks_alloc || settings->has_usdt;
     report->has_cpu = settings->cpu_hz > 0;
-    report->cpu = sites_tabulate(profile->cpu, profile->names);
-    report->threads = threads_tabulate(profile->threads);
-    report->gc = collections_tabulate(profile->collections);
+    tabulate(report, profile);
+    report->verdict = verdict_of(recording, report->sieve, &report->tally);
     report->warnings = g_ptr_array_new_with_free_func(g_free);
     collect_warnings(report);
     return report;
@@ -91,7 +147,9 @@ void report_free(struct report *report)
     g_ptr_array_unref(report->warnings);
     g_ptr_array_unref(report->verdict.doubts);
     tally_tables_clear(&report->tally);
-    g_array_unref(report->ignored);
+    g_array_unref(report->processes);
+    g_free(report->activity);
+    sieve_free(report->sieve);
     collection_tables_clear(&report->gc);
     site_tables_clear(&report->alloc);
     site_tables_clear(&report->cpu);
@@ -106,10 +164,12 @@ uint64_t report_elapsed_ns(const struct report *report, uint64_t time_ns)
 
 const char *report_process_name(const struct report *report, uint32_t pid)
 {
-    const struct recording *recording = report->recording;
-    guint number =
-        GPOINTER_TO_UINT(g_hash_table_lookup(recording->process_numbers, GUINT_TO_POINTER(pid)));
+    return recording_process(report->recording, pid)->name;
+}
 
-    return number ? g_array_index(recording->processes, struct process_row, number - 1).name
-                  : NAME_UNKNOWN;
+char *report_title(const struct report *report)
+{
+    if (report->processes->len == 1)
+        return g_strdup(g_array_index(report->processes, struct process_row, 0).label);
+    return g_strdup_printf("%u processes", report->processes->len);
 }

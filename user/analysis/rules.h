@@ -1,4 +1,4 @@
-/* What the user asks of a log's allocations. A log holds no rules, so others can be tried on it. */
+/* What the user asks of a log. A log holds no rules, so others can be tried on it. */
 #pragma once
 
 #include <glib.h>
@@ -10,13 +10,31 @@ struct limit {
     uint64_t most;
 };
 
+enum filter {
+    FILTER_PROCESS,
+    FILTER_THREAD,
+    FILTER_TYPE,
+    FILTER_METHOD,
+    FILTER_COUNT,
+};
+
+static const char *const filter_options[] = {"--process", "--thread", "--type", "--method"};
+
+/* Each list of patterns may be NULL. */
 struct rules {
     struct limit bytes, objects;
     uint64_t warmup_windows, warmup_ns; /* from the start of each process */
-    GPtrArray *ignored;                 /* patterns; may be NULL */
+    GPtrArray *ignored;
+    GPtrArray *filters[FILTER_COUNT]; /* what is kept matches a pattern of each that has any */
+    uint64_t from_ns, to_ns;          /* from the start of the recording; 0 for no bound */
 };
 
 static inline bool rules_have_limits(const struct rules *rules)
 {
     return rules->bytes.is_set || rules->objects.is_set;
+}
+
+static inline bool rules_have_filter(const struct rules *rules, enum filter filter)
+{
+    return rules->filters[filter] && rules->filters[filter]->len;
 }

@@ -3,7 +3,7 @@
 #include "saturate.h"
 
 struct site {
-    uint32_t pid, type, stack;
+    struct site_key key;
     struct amount amount;
 };
 
@@ -12,18 +12,19 @@ struct sites {
     struct amount estimated;
 };
 
-static guint hash_site(const void *key)
+guint site_key_hash(const struct site_key *key)
 {
-    const struct site *site = key;
+    return (key->stack * 0x9e3779b1U + key->type) * 0x85ebca6bU + key->tid * 31 + key->pid;
+}
 
-    return site->stack * 0x9e3779b1U + site->type * 31 + site->pid;
+static guint hash_site(const void *site)
+{
+    return site_key_hash(site);
 }
 
 static gboolean sites_equal(const void *left, const void *right)
 {
-    const struct site *a = left, *b = right;
-
-    return a->stack == b->stack && a->type == b->type && a->pid == b->pid;
+    return site_keys_equal(left, right);
 }
 
 struct sites *sites_new(void)
@@ -49,14 +50,12 @@ void amount_add(struct amount *sum, struct amount more)
     saturating_add(&sum->samples, more.samples);
 }
 
-void sites_add(struct sites *sites, uint32_t pid, uint32_t type, uint32_t stack,
-               struct amount amount)
+void sites_add(struct sites *sites, struct site_key key, struct amount amount)
 {
-    struct site key = {pid, type, stack};
     struct site *site = g_hash_table_lookup(sites->set, &key);
 
     if (!site) {
-        site = g_memdup2(&key, sizeof(key));
+        site = g_memdup2(&(struct site){key}, sizeof(*site));
         g_hash_table_add(sites->set, site);
     }
     amount_add(&site->amount, amount);
@@ -82,7 +81,7 @@ int site_rows_compare_names(const void *left, const void *right, void *names)
     return name_table_compare_stacks(names, a->stack, b->stack);
 }
 
-static int compare_site_bytes(const void *left, const void *right)
+int site_rows_compare_amounts(const void *left, const void *right)
 {
     const struct site_row *a = left, *b = right;
 
@@ -91,7 +90,7 @@ static int compare_site_bytes(const void *left, const void *right)
 
 /* Ids with equal names become one row, and nothing depends on the order in which ids were given. */
 static GArray *tabulate_sites(const struct sites *sites, const struct name_table *names,
-                              site_filter *keep, void *context)
+                              struct site_filter filter)
 {
     GArray *table =
         g_array_sized_new(false, false, sizeof(struct site_row), g_hash_table_size(sites->set));
@@ -100,10 +99,10 @@ static GArray *tabulate_sites(const struct sites *sites, const struct name_table
 
     g_hash_table_iter_init(&iterator, sites->set);
     for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
-        struct site_row row = {site->pid, site->stack, name_table_type(names, site->type),
-                               site->amount};
+        struct site_row row = {site->key.pid, site->key.stack,
+                               name_table_type(names, site->key.type), site->amount};
 
-        if (!keep || keep(context, site->type, site->stack, site->amount))
+        if (filter.keeps(filter.context, site->key, site->amount))
             g_array_append_val(table, row);
     }
     g_array_sort_with_data(table, site_rows_compare_names, (void *)names);
@@ -117,7 +116,7 @@ static GArray *tabulate_sites(const struct sites *sites, const struct name_table
             rows[kept++] = rows[i];
     }
     g_array_set_size(table, kept);
-    g_array_sort(table, compare_site_bytes); /* stable */
+    g_array_sort(table, site_rows_compare_amounts); /* stable */
     return table;
 }
 
@@ -220,17 +219,34 @@ static GHashTable *tabulate_processes(const GArray *sites)
     return table;
 }
 
-struct site_tables sites_tabulate(const struct sites *sites, const struct name_table *names)
+GArray *sites_rank(const struct sites *sites, const struct name_table *names,
+                   struct site_filter filter, bool is_by_type)
 {
-    return sites_tabulate_some(sites, names, NULL, NULL);
+    GArray *table = g_array_new(false, true, sizeof(struct type_row));
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, sites->set);
+    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+        if (!filter.keeps(filter.context, site->key, site->amount))
+            continue;
+
+        guint index = row_for(table, indexes,
+                              is_by_type ? name_table_type(names, site->key.type)
+                                         : name_table_innermost(names, site->key.stack));
+
+        amount_add(&g_array_index(table, struct type_row, index).amount, site->amount);
+    }
+    g_array_sort(table, compare_types);
+    return table;
 }
 
-struct site_tables sites_tabulate_some(const struct sites *sites, const struct name_table *names,
-                                       site_filter *keep, void *context)
+struct site_tables sites_tabulate(const struct sites *sites, const struct name_table *names,
+                                  struct site_filter filter)
 {
     struct site_tables tables = {.estimated = sites->estimated};
 
-    tables.sites = tabulate_sites(sites, names, keep, context);
+    tables.sites = tabulate_sites(sites, names, filter);
     tables.types = tabulate_types(tables.sites);
     tables.processes = tabulate_processes(tables.sites);
     tables.methods = tabulate_methods(tables.sites, names);

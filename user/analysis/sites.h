@@ -6,7 +6,20 @@
 
 #include <glib.h>
 
+#define NO_TYPE 0
+
 struct sites;
+
+struct site_key {
+    uint32_t pid, tid, type, stack;
+};
+
+guint site_key_hash(const struct site_key *key);
+
+static inline bool site_keys_equal(const struct site_key *a, const struct site_key *b)
+{
+    return !memcmp(a, b, sizeof(*a));
+}
 
 struct amount {
     uint64_t bytes, count, samples;
@@ -46,17 +59,26 @@ struct site_tables {
 struct sites *sites_new(void);
 void sites_free(struct sites *sites);
 
-void sites_add(struct sites *sites, uint32_t pid, uint32_t type, uint32_t stack,
-               struct amount amount);
+void sites_add(struct sites *sites, struct site_key key, struct amount amount);
+
+/* Picks the sites for a table. It is asked once about each. */
+struct site_filter {
+    bool (*keeps)(void *context, struct site_key key, struct amount amount);
+    void *context;
+};
 
 /* The tables point into `names`. The caller clears them. */
-struct site_tables sites_tabulate(const struct sites *sites, const struct name_table *names);
+struct site_tables sites_tabulate(const struct sites *sites, const struct name_table *names,
+                                  struct site_filter filter);
 void site_tables_clear(struct site_tables *tables);
 
-/* The same, of the sites that `keep` returns true for. It is asked once about each. */
-typedef bool site_filter(void *context, uint32_t type, uint32_t stack, struct amount amount);
-struct site_tables sites_tabulate_some(const struct sites *sites, const struct name_table *names,
-                                       site_filter *keep, void *context);
+/* Far quicker: a sorted struct type_row for each type, or else for each innermost method. The
+ * caller owns the result. */
+GArray *sites_rank(const struct sites *sites, const struct name_table *names,
+                   struct site_filter filter, bool is_by_type);
+
+/* Orders struct site_row by its amount, the most first. */
+int site_rows_compare_amounts(const void *left, const void *right);
 
 /* Orders struct site_row by process and names, given the name table. */
 int site_rows_compare_names(const void *left, const void *right, void *names);

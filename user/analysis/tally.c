@@ -1,10 +1,13 @@
 #include "tally.h"
 
 #include "saturate.h"
+#include "word_keys.h"
 
-struct process {
+struct process_tally {
     uint64_t start_ns;
-    struct event_window_count windows;
+    uint64_t windows;
+    bool has_warm_window;
+    uint64_t log, windows_in_log; /* the last log that has counted any */
 };
 
 /* The window that a thread allocates in. */
@@ -16,16 +19,16 @@ struct place {
 
 struct entry {
     struct place place; /* of the earliest window with that id */
-    uint32_t pid, type, stack;
+    struct site_key site;
     struct amount amount;
 };
 
 struct tally {
     const struct rules *rules;
-    struct name_table *names;
-    bool has_windows;
-    GHashTable *processes; /* PID -> struct process */
-    GHashTable *places;    /* PID and thread id in one word -> struct place */
+    const struct recording *recording;
+    uint64_t log;          /* changes with each */
+    GHashTable *processes; /* PID -> struct process_tally */
+    GHashTable *places;    /* event_thread -> struct place */
     GHashTable *entries;   /* a set */
 };
 
@@ -33,8 +36,7 @@ static guint hash_entry(const void *key)
 {
     const struct entry *entry = key;
 
-    return (g_direct_hash(entry->place.id) + entry->stack * 0x85ebca6bU) * 0x9e3779b1U +
-           entry->type;
+    return g_direct_hash(entry->place.id) * 0x9e3779b1U + site_key_hash(&entry->site);
 }
 
 static gboolean entries_equal(const void *left, const void *right)
@@ -42,16 +44,16 @@ static gboolean entries_equal(const void *left, const void *right)
     const struct entry *a = left, *b = right;
 
     return a->place.id == b->place.id && a->place.is_judged == b->place.is_judged &&
-           a->stack == b->stack && a->type == b->type && a->pid == b->pid;
+           site_keys_equal(&a->site, &b->site);
 }
 
-struct tally *tally_new(const struct rules *rules, struct name_table *names)
+struct tally *tally_new(const struct recording *recording)
 {
     struct tally *tally = g_new0(struct tally, 1);
 
-    *tally = (struct tally){rules, names};
+    *tally = (struct tally){recording->rules, recording};
     tally->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    tally->places = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    tally->places = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     tally->entries = g_hash_table_new_full(hash_entry, entries_equal, g_free, NULL);
     return tally;
 }
@@ -66,52 +68,51 @@ void tally_free(struct tally *tally)
     g_free(tally);
 }
 
-static struct process *process_of(struct tally *tally, const struct event *event)
+static struct process_tally *process_of(struct tally *tally, const struct event *event)
 {
-    struct process *process = g_hash_table_lookup(tally->processes, GUINT_TO_POINTER(event->pid));
+    struct process_tally *process =
+        g_hash_table_lookup(tally->processes, GUINT_TO_POINTER(event->pid));
 
     if (!process) {
-        process = g_memdup2(&(struct process){event->time_ns}, sizeof(*process));
+        process = g_memdup2(&(struct process_tally){event->time_ns}, sizeof(*process));
         g_hash_table_insert(tally->processes, GUINT_TO_POINTER(event->pid), process);
     }
     return process;
 }
 
-static bool is_warm(const struct tally *tally, const struct process *process, uint64_t time_ns)
+static bool is_warm(const struct tally *tally, const struct process_tally *process,
+                    uint64_t time_ns)
 {
     return saturating_span(process->start_ns, time_ns) >= tally->rules->warmup_ns;
 }
 
-static bool is_window_warm(const struct tally *tally, const struct process *process,
+static bool is_window_warm(const struct tally *tally, const struct process_tally *process,
                            uint64_t number, uint64_t begin_ns)
 {
     return number > tally->rules->warmup_windows && is_warm(tally, process, begin_ns);
-}
-
-static void *thread_key(const struct event *event)
-{
-    return GSIZE_TO_POINTER((uint64_t)event->pid << 32 | event->tid);
 }
 
 static void enter_window(struct tally *tally, const struct event *event)
 {
     const struct event_window *window = &event->window;
     struct place place = {
-        *window->id ? name_table_intern(tally->names, window->id) : "",
+        *window->id ? name_table_intern(tally->recording->names, window->id) : "",
         is_window_warm(tally, process_of(tally, event), window->number, window->begin_ns),
         window->begin_ns,
     };
 
-    g_hash_table_insert(tally->places, thread_key(event), g_memdup2(&place, sizeof(place)));
+    g_hash_table_insert(tally->places, GSIZE_TO_POINTER(event_thread(event)),
+                        g_memdup2(&place, sizeof(place)));
 }
 
 static void add_alloc(struct tally *tally, const struct event *event)
 {
-    const struct place *place = g_hash_table_lookup(tally->places, thread_key(event));
+    const struct place *place =
+        g_hash_table_lookup(tally->places, GSIZE_TO_POINTER(event_thread(event)));
     struct entry key = {
         place ? *place
               : (struct place){NULL, is_warm(tally, process_of(tally, event), event->time_ns)},
-        event->pid, event->alloc.type, event->alloc.stack};
+        sieve_key_of(tally->rules, event)};
     struct entry *entry = g_hash_table_lookup(tally->entries, &key);
 
     if (!entry) {
@@ -122,32 +123,55 @@ static void add_alloc(struct tally *tally, const struct event *event)
     amount_add(&entry->amount, (struct amount){event->alloc.bytes, event->alloc.count});
 }
 
-void tally_consume(struct tally *tally, const struct event *event)
+static void add_windows(struct tally *tally, const struct event *event)
 {
-    if (event->kind == EVENT_SETTINGS)
-        tally->has_windows = event->settings.has_windows;
-    else if (event->kind == EVENT_PROCESS)
-        process_of(tally, event);
-    else if (event->kind == EVENT_WINDOW_COUNT)
-        process_of(tally, event)->windows = event->windows;
-    else if (event->kind == EVENT_WINDOW)
-        enter_window(tally, event);
-    else if (event->kind == EVENT_ALLOC && (tally->has_windows || rules_have_limits(tally->rules)))
-        add_alloc(tally, event);
+    const struct event_window_count *windows = &event->windows;
+    struct process_tally *process = process_of(tally, event);
+    uint64_t known = process->log == tally->log ? process->windows_in_log : windows->before;
+
+    process->log = tally->log;
+    process->windows_in_log = windows->count;
+    if (!recording_keeps_time(tally->recording, event->time_ns))
+        return;
+    saturating_add(&process->windows, saturating_span(known, windows->count));
+    process->has_warm_window |=
+        is_window_warm(tally, process, windows->count, windows->last_begin_ns);
 }
 
-static void count_windows(const struct tally *tally, struct tally_tables *tables, uint64_t end_ns)
+void tally_consume(struct tally *tally, const struct event *event)
 {
+    if (event->kind == EVENT_SETTINGS) {
+        tally->log++;
+        if (!event->settings.has_windows)
+            g_hash_table_remove_all(tally->places);
+    } else if (event->kind == EVENT_PROCESS) {
+        process_of(tally, event);
+    } else if (event->kind == EVENT_WINDOW_COUNT) {
+        add_windows(tally, event);
+    } else if (event->kind == EVENT_WINDOW) {
+        enter_window(tally, event);
+    } else if (event->kind == EVENT_ALLOC &&
+               (tally->recording->settings.has_windows || rules_have_limits(tally->rules))) {
+        add_alloc(tally, event);
+    }
+}
+
+static void count_windows(const struct tally *tally, struct sieve *sieve,
+                          struct tally_tables *tables)
+{
+    const struct recording *recording = tally->recording;
     GHashTableIter iterator;
 
     g_hash_table_iter_init(&iterator, tally->processes);
-    for (struct process *process; g_hash_table_iter_next(&iterator, NULL, (void **)&process);) {
-        struct event_window_count windows = process->windows;
+    for (void *pid, *value; g_hash_table_iter_next(&iterator, &pid, &value);) {
+        const struct process_tally *process = value;
 
-        saturating_add(&tables->windows, windows.count);
-        tables->is_past_warmup |= tally->has_windows ? is_window_warm(tally, process, windows.count,
-                                                                      windows.last_begin_ns)
-                                                     : is_warm(tally, process, end_ns);
+        if (!sieve_keeps_process(sieve, GPOINTER_TO_UINT(pid)))
+            continue;
+        saturating_add(&tables->windows, process->windows);
+        tables->is_past_warmup |= recording->settings.has_windows
+                                      ? process->has_warm_window
+                                      : is_warm(tally, process, recording_kept_to_ns(recording));
     }
 }
 
@@ -170,7 +194,8 @@ static void add_to_window(GArray *rows, GHashTable *numbers, const struct entry 
 /* `sites` is a set of struct judged_site, where ids with equal names are one. */
 static void add_to_site(GTree *sites, const struct name_table *names, const struct entry *entry)
 {
-    struct judged_site key = {{entry->pid, entry->stack, name_table_type(names, entry->type)}};
+    struct judged_site key = {
+        {entry->site.pid, entry->site.stack, name_table_type(names, entry->site.type)}};
     struct judged_site *site = g_tree_lookup(sites, &key);
     bool is_new_id = entry->place.id != NULL;
 
@@ -194,13 +219,6 @@ static gboolean append_site(void *site, void *unused, void *rows)
     return false;
 }
 
-static int compare_bytes(const void *left, const void *right)
-{
-    const struct site_row *a = left, *b = right;
-
-    return (a->amount.bytes < b->amount.bytes) - (a->amount.bytes > b->amount.bytes);
-}
-
 /* Not as they came, since a log holds its threads' events apart. */
 static int compare_beginnings(const void *left, const void *right)
 {
@@ -211,34 +229,34 @@ static int compare_beginnings(const void *left, const void *right)
     return g_strcmp0(a->id, b->id);
 }
 
-struct tally_tables tally_tabulate(const struct tally *tally, struct ignore *ignore,
-                                   uint64_t end_ns)
+struct tally_tables tally_tabulate(const struct tally *tally, const struct name_table *names,
+                                   struct sieve *sieve)
 {
     struct tally_tables tables = {
         .allocating = g_array_new(false, false, sizeof(struct window_row)),
         .judged_sites = g_array_new(false, false, sizeof(struct judged_site)),
     };
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
-    g_autoptr(GTree) sites = g_tree_new_full(site_rows_compare_names, tally->names, g_free, NULL);
+    g_autoptr(GTree) sites = g_tree_new_full(site_rows_compare_names, (void *)names, g_free, NULL);
     guint count = 0;
     g_autofree void **entries = g_hash_table_get_keys_as_array(tally->entries, &count);
 
-    count_windows(tally, &tables, end_ns);
+    count_windows(tally, sieve, &tables);
     qsort(entries, count, sizeof(*entries), compare_beginnings);
     for (guint i = 0; i < count; i++) {
         const struct entry *entry = entries[i];
 
-        if (ignore_matches(ignore, entry->type, entry->stack))
+        if (!sieve_keeps(sieve, entry->site))
             continue;
         if (entry->place.id)
             add_to_window(tables.allocating, numbers, entry);
         if (!entry->place.is_judged)
             continue;
         amount_add(&tables.judged, entry->amount);
-        add_to_site(sites, tally->names, entry);
+        add_to_site(sites, names, entry);
     }
     g_tree_foreach(sites, append_site, tables.judged_sites);
-    g_array_sort(tables.judged_sites, compare_bytes); /* stable */
+    g_array_sort(tables.judged_sites, site_rows_compare_amounts); /* stable */
     return tables;
 }
 

@@ -2,8 +2,7 @@
  * number of window ids that allocate. */
 #pragma once
 
-#include "ignore.h"
-#include "rules.h"
+#include "sieve.h"
 
 #define WINDOW_IDS_OF_A_SITE 10
 
@@ -31,13 +30,13 @@ struct tally_tables {
     GArray *judged_sites; /* struct judged_site, the most bytes first */
 };
 
-/* Both must outlive the result, which the caller owns. */
-struct tally *tally_new(const struct rules *rules, struct name_table *names);
+/* `recording` must outlive the result, which the caller owns. */
+struct tally *tally_new(const struct recording *recording);
 void tally_free(struct tally *tally);
 
 void tally_consume(struct tally *tally, const struct event *event);
 
-/* `end_ns` is the end of the recording. The caller clears the tables. */
-struct tally_tables tally_tabulate(const struct tally *tally, struct ignore *ignore,
-                                   uint64_t end_ns);
+/* The tables point into `names`. The caller clears them. */
+struct tally_tables tally_tabulate(const struct tally *tally, const struct name_table *names,
+                                   struct sieve *sieve);
 void tally_tables_clear(struct tally_tables *tables);

@@ -15,10 +15,14 @@ static const char *why_unfit(const struct event_settings *settings, const struct
     return NULL;
 }
 
-static char *why_empty(const struct recording *recording, const struct tally_tables *tally)
+static char *why_empty(const struct recording *recording, const struct sieve *sieve,
+                       const struct tally_tables *tally)
 {
     if (!recording->processes->len)
         return g_strdup("no process was recorded.");
+    if (sieve_has_no_match(sieve, FILTER_PROCESS) || sieve_has_no_match(sieve, FILTER_THREAD) ||
+        (recording->rules->from_ns && recording_kept_from_ns(recording) == recording->end_ns))
+        return g_strdup("the filters leave nothing to judge.");
     if (tally->is_past_warmup)
         return NULL;
     if (!recording->settings.has_windows)
@@ -32,9 +36,9 @@ static char *why_empty(const struct recording *recording, const struct tally_tab
 }
 
 static void collect_doubts(GPtrArray *doubts, const struct recording *recording,
-                           const struct tally_tables *tally)
+                           const struct sieve *sieve, const struct tally_tables *tally)
 {
-    char *emptiness = why_empty(recording, tally);
+    char *emptiness = why_empty(recording, sieve, tally);
 
     if (!recording->is_complete)
         g_ptr_array_add(doubts, g_strdup("the log is still being written, or was cut short."));
@@ -53,9 +57,10 @@ static bool is_over(struct limit limit, uint64_t value)
     return limit.is_set && value > limit.most;
 }
 
-struct verdict verdict_of(const struct recording *recording, const struct rules *rules,
+struct verdict verdict_of(const struct recording *recording, const struct sieve *sieve,
                           const struct tally_tables *tally)
 {
+    const struct rules *rules = recording->rules;
     struct verdict verdict = {LIMITS_NONE, g_ptr_array_new_with_free_func(g_free)};
     const char *unfitness = why_unfit(&recording->settings, rules);
 
@@ -64,7 +69,7 @@ struct verdict verdict_of(const struct recording *recording, const struct rules 
     if (unfitness)
         g_ptr_array_add(verdict.doubts, g_strdup(unfitness));
     else
-        collect_doubts(verdict.doubts, recording, tally);
+        collect_doubts(verdict.doubts, recording, sieve, tally);
     verdict.status = verdict.doubts->len ? LIMITS_UNCHECKED : LIMITS_PASSED;
     if (!unfitness && (is_over(rules->bytes, tally->judged.bytes) ||
                        is_over(rules->objects, tally->judged.count)))

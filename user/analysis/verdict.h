@@ -16,5 +16,5 @@ struct verdict {
 };
 
 /* The caller frees `doubts`. */
-struct verdict verdict_of(const struct recording *recording, const struct rules *rules,
+struct verdict verdict_of(const struct recording *recording, const struct sieve *sieve,
                           const struct tally_tables *tally);

@@ -1,8 +1,8 @@
 add_layer(cli
     SOURCES
-        help.c messages.c options.c outputs.c ps_command.c record_command.c report_command.c values.c
-    USES log output record
-    LIBRARIES PkgConfig::JANSSON)
+        files.c findings.c help.c journal.c live_view.c messages.c options.c options_check.c outputs.c
+        ps_command.c read_logs.c record_command.c report_command.c status_area.c values.c
+    USES log output record)
 
 add_executable(allocbpf main.c)
 target_link_libraries(allocbpf PRIVATE cli)

@@ -11,11 +11,13 @@ static const char record_help[] =
     "  sudo allocbpf -n Shop -- dotnet run    of all that a command starts, record only Shop\n"
     "  sudo allocbpf --stat -d 30s            where the CPU goes, in every process\n"
     "  sudo allocbpf --window Replay-Engine --fail-on-alloc -- dotnet Replay.dll events.bin\n"
-    "  allocbpf report allocbpf-4121.mlpd -f folded | flamegraph.pl > shop.svg\n"
+    "  sudo allocbpf -p 4121 -d 30s -o shop.html     a flame graph and tables, in one page\n"
+    "  sudo allocbpf -p 4121 --every 1m --keep 60    leave it on, and keep the last hour\n"
     "\n"
     "Usage: allocbpf [MODES] [OPTIONS] (-p PID | -n NAME | -- COMMAND...)\n"
     "       allocbpf --stat [OPTIONS]\n"
-    "       allocbpf report LOG [OPTIONS]\n"
+    "       allocbpf report LOG... [OPTIONS]\n"
+    "       allocbpf diff OLD NEW [OPTIONS]\n"
     "       allocbpf ps [-f json]\n"
     "\n"
     "Target\n"
@@ -42,16 +44,28 @@ static const char record_help[] =
     "  -d, --duration TIME   stop after TIME: 30s, 500ms, 2m, 1h. A command is still waited for\n"
     "      --symbols SOURCE  where names of JIT code come from: auto, runtime or perf-map\n"
     "  -o, --output FILE.mlpd  the log (allocbpf-PID.mlpd); an old one becomes FILE.mlpd.old.\n"
-    "                        FILE.mlpd.gz is compressed\n";
+    "                        FILE.mlpd.gz is compressed\n"
+    "      --every TIME      start a new log, and new files for each -o, every TIME\n"
+    "      --keep N          with --every, delete all but the newest N\n";
 
 static const char report_help[] =
-    "Prints the report of a log, also of one that is still being written. Needs no privileges.\n"
+    "Prints the report of a log, also of one that is still being written, or that Mono's own\n"
+    "profiler wrote. Several logs are merged. Needs no privileges.\n"
     "\n"
-    "  allocbpf report allocbpf-4121.mlpd --top 25\n"
+    "  allocbpf report allocbpf-4121.mlpd -o shop.html\n"
+    "  allocbpf report allocbpf-4121.mlpd --from 10s --to 20s --type String --top 25\n"
     "  allocbpf report allocbpf-4121.mlpd -f json | jq '.alloc.types[0]'\n"
-    "  allocbpf report allocbpf-4121.mlpd -f folded | flamegraph.pl > shop.svg\n"
+    "  allocbpf report shop-*.mlpd -f csv --table methods\n"
     "\n"
-    "Usage: allocbpf report LOG [OPTIONS]      LOG may be - for standard input\n";
+    "Usage: allocbpf report LOG... [OPTIONS]      LOG may be - for standard input\n";
+
+static const char diff_help[] =
+    "Shows what grew and what shrank from one log to another, by type and by method.\n"
+    "\n"
+    "  allocbpf diff before.mlpd after.mlpd\n"
+    "  allocbpf diff before.mlpd after.mlpd -o change.svg     red grew, and blue shrank\n"
+    "\n"
+    "Usage: allocbpf diff OLD NEW [OPTIONS]\n";
 
 static const char ps_help[] =
     "Lists the .NET and Mono processes: PID, user, runtime, container and command line. Without\n"
@@ -59,22 +73,38 @@ static const char ps_help[] =
     "\n"
     "Usage: allocbpf ps [-f text|json]\n";
 
-static const char common_help[] =
+static const char filter_help[] =
+    "\n"
+    "Filters. A name may leave out its namespace, and * is any text; the last four may repeat\n"
+    "      --from TIME, --to TIME  only this part, counted from the start of the recording\n"
+    "      --process PID|NAME\n"
+    "      --thread TID|NAME\n"
+    "      --type NAME       only allocations of this type\n"
+    "      --method NAME     only stacks with this method in them\n";
+
+static const char limit_help[] =
     "\n"
     "Limits for CI, on the total. In a recording the first three imply --exact\n"
     "      --fail-on-alloc   allow no allocation\n"
     "      --max-alloc-bytes SIZE  allow this much: 4096, 64K, 1.5M\n"
     "      --max-alloc-objects N   allow this many\n"
-    "      --warmup N|TIME   report, but do not judge, a process's first N windows or first TIME\n"
+    "      --warmup N|TIME   report, but do not judge, a process's first N windows or first TIME\n";
+
+static const char output_help[] =
     "      --ignore PATTERN  leave out allocations whose type or any frame has this name, where\n"
     "                        * is any text; may repeat\n"
     "\n"
     "Report\n"
-    "  -f, --format NAME     of standard output: text (the default), json or folded\n"
-    "  -o, --output FILE     also write FILE, as .txt, .json or .folded; may repeat\n"
-    "      --metric NAME     the value in folded stacks: bytes, objects or cpu (the first "
+    "  -f, --format NAME     of standard output (text)\n"
+    "  -o, --output FILE     also write FILE, in the format of its extension; may repeat\n"
+    "      --metric NAME     the value in flame graphs: bytes, objects or cpu (the first "
     "recorded)\n"
-    "      --top N           rows in each table of the text report (10)\n"
+    "      --table NAME      the table in CSV: types, methods, cpu, threads, gc, windows, ...\n"
+    "      --top N           rows in each table of the text report (10), and in CSV (all)\n"
+    "\n"
+    "Formats\n";
+
+static const char closing_help[] =
     "\n"
     "  -h, --help            print this\n"
     "  -V, --version         print the version\n"
@@ -84,14 +114,26 @@ static const char common_help[] =
 
 void print_help(enum command command)
 {
+    static const char *const openings[] = {[COMMAND_RECORD] = record_help,
+                                           [COMMAND_REPORT] = report_help,
+                                           [COMMAND_DIFF] = diff_help,
+                                           [COMMAND_PS] = ps_help};
     g_autofree char *runtimes = runtime_list_supported();
 
-    if (command == COMMAND_PS) {
-        fputs(ps_help, stdout);
+    fputs(openings[command], stdout);
+    if (command == COMMAND_PS)
         return;
+    if (command != COMMAND_RECORD)
+        fputs(filter_help, stdout);
+    if (command != COMMAND_DIFF)
+        fputs(limit_help, stdout);
+    fputs(output_help, stdout);
+    for (const struct format *const *format = formats; *format; format++) {
+        if (command != COMMAND_DIFF || (*format)->write_diff)
+            printf("  %-11s %-17s %s\n", (*format)->name, (*format)->extensions[0],
+                   (*format)->purpose);
     }
-    fputs(command == COMMAND_REPORT ? report_help : record_help, stdout);
-    fputs(common_help, stdout);
+    fputs(closing_help, stdout);
     if (command == COMMAND_RECORD)
         printf("Knows %s.\n", runtimes);
 }

@@ -5,6 +5,13 @@
 
 #define MMAP_THRESHOLD_BYTES (128 << 10)
 
+static enum exit_code (*const commands[])(const struct options *options) = {
+    [COMMAND_RECORD] = record_command,
+    [COMMAND_REPORT] = report_command,
+    [COMMAND_DIFF] = diff_command,
+    [COMMAND_PS] = ps_command,
+};
+
 int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
@@ -24,8 +31,5 @@ int main(int argc, char **argv)
         puts("allocbpf " ALLOCBPF_VERSION);
         return EXIT_DONE;
     }
-    if (options->command == COMMAND_PS)
-        return (int)ps_command(options);
-    return (int)(options->command == COMMAND_REPORT ? report_command(options)
-                                                    : record_command(options));
+    return (int)commands[options->command](options);
 }

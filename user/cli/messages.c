@@ -1,6 +1,7 @@
 #include "messages.h"
 
 #include "printable.h"
+#include "status_area.h"
 
 #include <allocbpf/error.h>
 #include <stdio.h>
@@ -22,6 +23,7 @@ void say(const char *format, ...)
 
         g_string_append_printf(message, "%s\n", clean);
     }
+    status_area_clear();
     fputs(message->str, stderr); /* at once: a launched command writes there too */
 }
 

@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include "tables.h"
 #include "values.h"
 
 #include <allocbpf/error.h>
@@ -18,13 +19,19 @@ enum {
     OPTION_USDT,
     OPTION_OVERHEAD,
     OPTION_SYMBOLS,
-    OPTION_METRIC, /* from here on they are for report too */
-    OPTION_TOP,
-    OPTION_FAIL_ON_ALLOC,
+    OPTION_EVERY,
+    OPTION_KEEP,
+    OPTION_FAIL_ON_ALLOC, /* from here on they are for report too */
     OPTION_MAX_BYTES,
     OPTION_MAX_OBJECTS,
     OPTION_WARMUP,
-    OPTION_IGNORE,
+    OPTION_IGNORE, /* and for diff */
+    OPTION_METRIC,
+    OPTION_TABLE,
+    OPTION_TOP,
+    OPTION_FROM, /* and no longer for recording */
+    OPTION_TO,
+    OPTION_FILTER, /* plus an enum filter */
 };
 
 static const char short_options[] = "-:p:n:d:F:o:f:hV";
@@ -47,28 +54,50 @@ static const struct option long_options[] = {
     {"usdt", required_argument, NULL, OPTION_USDT},
     {"overhead", required_argument, NULL, OPTION_OVERHEAD},
     {"symbols", required_argument, NULL, OPTION_SYMBOLS},
+    {"every", required_argument, NULL, OPTION_EVERY},
+    {"keep", required_argument, NULL, OPTION_KEEP},
     {"output", required_argument, NULL, 'o'},
     {"format", required_argument, NULL, 'f'},
     {"metric", required_argument, NULL, OPTION_METRIC},
     {"top", required_argument, NULL, OPTION_TOP},
+    {"table", required_argument, NULL, OPTION_TABLE},
+    {"from", required_argument, NULL, OPTION_FROM},
+    {"to", required_argument, NULL, OPTION_TO},
+    {"process", required_argument, NULL, OPTION_FILTER + FILTER_PROCESS},
+    {"thread", required_argument, NULL, OPTION_FILTER + FILTER_THREAD},
+    {"type", required_argument, NULL, OPTION_FILTER + FILTER_TYPE},
+    {"method", required_argument, NULL, OPTION_FILTER + FILTER_METHOD},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {NULL},
 };
 
-static const char *const command_names[] = {[COMMAND_REPORT] = "report", [COMMAND_PS] = "ps"};
+static const char *const command_names[] = {
+    [COMMAND_RECORD] = "recording",
+    [COMMAND_REPORT] = "report",
+    [COMMAND_DIFF] = "diff",
+    [COMMAND_PS] = "ps",
+};
 
 static bool is_option_of(enum command command, int key)
 {
-    bool is_common = key == 'f' || key == 'h' || key == 'V';
-    bool is_for_output = key == 'o' || key >= OPTION_METRIC;
+    if (command == COMMAND_RECORD)
+        return key < OPTION_FROM;
+    if (key == 'f' || key == 'h' || key == 'V')
+        return true;
+    return command != COMMAND_PS &&
+           (key == 'o' || key >= (command == COMMAND_DIFF ? OPTION_IGNORE : OPTION_FAIL_ON_ALLOC));
+}
 
-    return command == COMMAND_RECORD || is_common || (command == COMMAND_REPORT && is_for_output);
+/* `format` may be NULL. */
+static bool is_format_of(const struct options *options, const struct format *format)
+{
+    return format && (options->command != COMMAND_DIFF || format->write_diff);
 }
 
 static bool add_output(struct options *options, const char *path, GError **error)
 {
-    g_autofree char *extensions = format_list(true);
+    g_autofree char *extensions = format_list(true, options->command == COMMAND_DIFF);
     bool is_recording = options->command == COMMAND_RECORD;
 
     if (is_recording && (path_has_extension(path, LOG_EXTENSION) ||
@@ -76,7 +105,7 @@ static bool add_output(struct options *options, const char *path, GError **error
         if (options->log_path)
             return fail(error, ERROR_USAGE, "a recording writes one log, but -o names two.");
         options->log_path = g_strdup(path);
-    } else if (format_of_path(path)) {
+    } else if (is_format_of(options, format_of_path(path))) {
         g_ptr_array_add(options->report_paths, g_strdup(path));
     } else {
         return fail(
@@ -89,10 +118,10 @@ static bool add_output(struct options *options, const char *path, GError **error
 static bool set_format(struct options *options, const char *option, const char *name,
                        GError **error)
 {
-    g_autofree char *names = format_list(false);
+    g_autofree char *names = format_list(false, options->command == COMMAND_DIFF);
 
     options->format = format_named(name);
-    return options->format ||
+    return is_format_of(options, options->format) ||
            fail(error, ERROR_USAGE, "%s takes %s, not '%s'.", option, names, name);
 }
 
@@ -100,16 +129,30 @@ static bool set_choice(struct options *options, int key, const char *option, con
                        GError **error)
 {
     static const char *const sources[] = {"auto", "runtime", "perf-map", NULL};
-    static const char *const metrics[] = {"bytes", "objects", "cpu", NULL};
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
     int index = 0;
 
-    if (!parse_choice(option, value, key == OPTION_SYMBOLS ? sources : metrics, &index, error))
+    for (int metric = 0; key == OPTION_METRIC && metric < METRIC_DEFAULT; metric++)
+        g_ptr_array_add(names, (char *)metrics[metric].name);
+    for (const struct table *const *table = tables; key == OPTION_TABLE && *table; table++)
+        g_ptr_array_add(names, (char *)(*table)->name);
+    g_ptr_array_add(names, NULL);
+    if (!parse_choice(option, value, key == OPTION_SYMBOLS ? sources : (const char **)names->pdata,
+                      &index, error))
         return false;
     if (key == OPTION_SYMBOLS)
         options->modes.symbols = index;
-    else
+    else if (key == OPTION_METRIC)
         options->output.metric = index;
+    else
+        options->output.table = tables[index];
     return true;
+}
+
+static bool add_pattern(GPtrArray *patterns, const char *option, const char *value, GError **error)
+{
+    g_ptr_array_add(patterns, g_strdup(value));
+    return *value || fail(error, ERROR_USAGE, "%s needs a pattern.", option);
 }
 
 /* Of two limits on one thing, the lower holds. */
@@ -140,10 +183,13 @@ static bool apply(struct options *options, int key, const char *option, const ch
     g_autofree char *value = value_trimmed(argument ? argument : "");
 
     if (!is_option_of(options->command, key))
-        return fail(error, ERROR_USAGE, "%s is an option for recording, not for %s.", option,
+        return fail(error, ERROR_USAGE, "%s is an option for %s, not for %s.", option,
+                    key < OPTION_FAIL_ON_ALLOC ? "recording" : "report",
                     command_names[options->command]);
     if (is_given(options, key))
         return fail(error, ERROR_USAGE, "%s can be given only once.", option);
+    if (key >= OPTION_FILTER)
+        return add_pattern(options->rules.filters[key - OPTION_FILTER], option, value, error);
     switch (key) {
     case 'p':
         return parse_positive(option, value, &options->pid, error);
@@ -167,8 +213,15 @@ static bool apply(struct options *options, int key, const char *option, const ch
     case OPTION_WARMUP:
         return parse_warmup(option, value, &options->rules, error);
     case OPTION_IGNORE:
-        g_ptr_array_add(options->rules.ignored, g_strdup(value));
-        return *value || fail(error, ERROR_USAGE, "%s needs a pattern.", option);
+        return add_pattern(options->rules.ignored, option, value, error);
+    case OPTION_FROM:
+        return parse_moment(option, value, &options->rules.from_ns, error);
+    case OPTION_TO:
+        return parse_duration(option, value, &options->rules.to_ns, error);
+    case OPTION_EVERY:
+        return parse_duration(option, value, &options->every_ns, error);
+    case OPTION_KEEP:
+        return parse_positive(option, value, &options->keep, error);
     case OPTION_STAT:
         options->modes.cpu_hz = options->modes.cpu_hz ? options->modes.cpu_hz : DEFAULT_CPU_HZ;
         return true;
@@ -180,8 +233,10 @@ static bool apply(struct options *options, int key, const char *option, const ch
         return parse_percent(option, value, &options->modes.overhead_percent, error);
     case OPTION_SYMBOLS:
     case OPTION_METRIC:
+    case OPTION_TABLE:
         return set_choice(options, key, option, value, error);
     case OPTION_TOP:
+        options->output.is_top_given = true;
         return parse_positive(option, value, &options->output.top, error);
     case 'o':
         return add_output(options, value, error);
@@ -192,40 +247,6 @@ static bool apply(struct options *options, int key, const char *option, const ch
         options->wants_version |= key == 'V';
         return true;
     }
-}
-
-static bool records_metric(const struct modes *modes, enum metric metric)
-{
-    return metric == METRIC_CPU ? modes->cpu_hz > 0 : modes_use_probes(modes);
-}
-
-static bool check_operands(const struct options *options, GError **error)
-{
-    guint count = options->operands ? g_strv_length(options->operands) : 0;
-
-    if (options->wants_help || options->wants_version)
-        return true;
-    if (options->command == COMMAND_REPORT)
-        return count == 1 || fail(error, ERROR_USAGE, "report takes one log, not %u.", count);
-    if (options->command == COMMAND_PS)
-        return (!count && options->format != &folded_format) ||
-               fail(error, ERROR_USAGE, "ps takes no arguments but -f text or -f json.");
-    if (options->output.metric != METRIC_DEFAULT &&
-        !records_metric(&options->modes, options->output.metric))
-        return fail(error, ERROR_USAGE, "--metric asks for what would not be recorded: add %s.",
-                    options->output.metric == METRIC_CPU ? "--stat" : "--alloc");
-    if (options->modes.usdt.name && modes_have_windows(&options->modes))
-        return fail(error, ERROR_USAGE, "--window is for a runtime's allocations, not for --usdt.");
-    if (options->rules.warmup_windows && !modes_have_windows(&options->modes))
-        return fail(error, ERROR_USAGE,
-                    "--warmup with a bare number counts windows: add --window, or give a time "
-                    "such as 5s.");
-    if (options->pid && (count || options->name))
-        return fail(error, ERROR_USAGE,
-                    "-p names the target, so it goes with neither -n nor a command.");
-    return options->pid || options->name || count || !modes_use_probes(&options->modes) ||
-           fail(error, ERROR_USAGE,
-                "say what to record: -p PID, -n NAME or -- COMMAND. Only --stat alone needs none.");
 }
 
 /* The option in `word` as it was typed, without its value. */
@@ -287,6 +308,8 @@ struct options *options_parse(int argc, char **argv, GError **error)
     options->modes.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
     options->report_paths = g_ptr_array_new_with_free_func(g_free);
     options->rules.ignored = g_ptr_array_new_with_free_func(g_free);
+    for (int filter = 0; filter < FILTER_COUNT; filter++)
+        options->rules.filters[filter] = g_ptr_array_new_with_free_func(g_free);
     options->format = &text_format;
     options->output.top = DEFAULT_TOP;
     options->output.metric = METRIC_DEFAULT;
@@ -304,7 +327,7 @@ struct options *options_parse(int argc, char **argv, GError **error)
         g_ptr_array_add(operands, NULL);
         options->operands = (char **)g_ptr_array_steal(operands, NULL);
     }
-    return check_operands(options, error) ? g_steal_pointer(&options) : NULL;
+    return options_check(options, error) ? g_steal_pointer(&options) : NULL;
 }
 
 void options_free(struct options *options)
@@ -320,6 +343,17 @@ void options_free(struct options *options)
     g_free(options->modes.windows.start);
     g_free(options->modes.windows.stop);
     g_ptr_array_unref(options->rules.ignored);
+    for (int filter = 0; filter < FILTER_COUNT; filter++)
+        g_ptr_array_unref(options->rules.filters[filter]);
     g_free(options->name);
     g_free(options);
+}
+
+bool options_ask_for(const struct options *options, const struct format *format)
+{
+    for (guint i = 0; i < options->report_paths->len; i++) {
+        if (format_of_path(options->report_paths->pdata[i]) == format)
+            return true;
+    }
+    return options->format == format;
 }

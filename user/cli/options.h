@@ -12,6 +12,7 @@ typedef struct options Options;
 enum command {
     COMMAND_RECORD,
     COMMAND_REPORT,
+    COMMAND_DIFF,
     COMMAND_PS,
 };
 
@@ -21,8 +22,10 @@ struct options {
 
     int pid;
     char *name;
-    char **operands;      /* the command to launch, or the log to read; NULL if there are none */
+    char **operands;      /* the command to launch, or the logs to read; NULL if there are none */
     uint64_t duration_ns; /* 0: no limit */
+    uint64_t every_ns;    /* 0: one log */
+    int keep;             /* 0: every piece */
     struct modes modes;
     struct rules rules;
 
@@ -36,3 +39,9 @@ struct options {
 struct options *options_parse(int argc, char **argv, GError **error);
 void options_free(struct options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
+
+/* Whether standard output or any file gets that format. */
+bool options_ask_for(const struct options *options, const struct format *format);
+
+/* For options.c: whether the options go together. */
+bool options_check(const struct options *options, GError **error);

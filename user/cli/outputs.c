@@ -1,77 +1,57 @@
 #include "outputs.h"
 
+#include "files.h"
 #include "messages.h"
-#include "spawn.h"
+#include "sample_spool.h"
+#include "tables.h"
 
-#include <allocbpf/error.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LOG_MODE 0600 /* a log tells much about a program */
-#define REPORT_MODE 0666
+#define STAGE_EXTENSION ".part"
+
+struct output {
+    FILE *file;
+    char *path;
+    char *stage_path; /* NULL once the file has its name */
+};
 
 struct outputs {
     const struct options *options;
-    GPtrArray *files; /* a FILE for each of the options' paths */
+    GArray *files; /* struct output */
 };
 
-static int fail_to_write(const char *path, GError **error)
+static void clear_output(void *pointer)
 {
-    fail(error, ERROR_FAILED, "cannot write %s: %s.\nName a file in a writable directory with -o.",
-         path, g_strerror(errno));
-    return -1;
+    struct output *output = pointer;
+
+    fclose(output->file);
+    if (output->stage_path)
+        unlink(output->stage_path);
+    g_free(output->stage_path);
+    g_free(output->path);
 }
 
-/* A file is always made anew, never opened and emptied: as root, that could be any file that the
- * name is a link to. A pipe or a device is written as it is. */
-static int create_file(const char *path, mode_t mode, const char *old_path, GError **error)
-{
-    struct stat status;
-    struct caller caller;
-    int fd;
-
-    if (!lstat(path, &status)) {
-        if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) {
-            fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY);
-            return fd < 0 ? fail_to_write(path, error) : fd;
-        }
-        if (old_path ? rename(path, old_path) : unlink(path))
-            return fail_to_write(old_path && errno == EISDIR ? old_path : path, error);
-    }
-    fd = open(path, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, mode);
-    if (fd < 0)
-        return fail_to_write(path, error);
-    if (caller_of_sudo(&caller) && fchown(fd, caller.uid, caller.gid))
-        say("warning: %s stays root's: %s.", path, g_strerror(errno));
-    return fd;
-}
-
-int log_file_create(const char *path, GError **error)
-{
-    g_autofree char *old_path = g_strconcat(path, ".old", NULL);
-
-    return create_file(path, LOG_MODE, old_path, error);
-}
-
-static void close_file(void *file)
-{
-    fclose(file);
-}
-
-struct outputs *outputs_open(const struct options *options, GError **error)
+struct outputs *outputs_open(const struct options *options, const GPtrArray *paths, bool is_staged,
+                             GError **error)
 {
     g_autoptr(Outputs) outputs = g_new0(struct outputs, 1);
 
     outputs->options = options;
-    outputs->files = g_ptr_array_new_with_free_func(close_file);
-    for (guint i = 0; i < options->report_paths->len; i++) {
-        int fd = create_file(options->report_paths->pdata[i], REPORT_MODE, NULL, error);
+    outputs->files = g_array_new(false, false, sizeof(struct output));
+    g_array_set_clear_func(outputs->files, clear_output);
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        g_autofree char *stage_path = is_staged ? g_strconcat(path, STAGE_EXTENSION, NULL) : NULL;
+        int fd = report_file_create(is_staged ? stage_path : path, error);
 
         if (fd < 0)
             return NULL;
-        g_ptr_array_add(outputs->files, fdopen(fd, "w"));
+
+        struct output output = {fdopen(fd, "w"), g_strdup(path), g_steal_pointer(&stage_path)};
+
+        g_array_append_val(outputs->files, output);
     }
     return g_steal_pointer(&outputs);
 }
@@ -80,20 +60,76 @@ void outputs_free(struct outputs *outputs)
 {
     if (!outputs)
         return;
-    g_ptr_array_unref(outputs->files);
+    g_array_unref(outputs->files);
     g_free(outputs);
 }
 
-static bool write_report(FILE *file, const char *name, const struct format *format,
-                         const struct report *report, const struct output_options *options)
+bool outputs_can_show(const struct options *options, struct findings *findings, const char *name)
 {
-    format->write(file, report, options);
-    /* A reader such as head has all that it wanted. */
-    if ((!fflush(file) && !ferror(file)) || errno == EPIPE)
+    const struct report *report = findings_report(findings, options->format);
+    enum metric metric = metric_in(report, options->output.metric);
+    const struct table *table = table_for(options->output.table, metric == METRIC_CPU);
+
+    if (options->output.metric != METRIC_DEFAULT && !report_has_metric(report, metric))
+        say("%s holds no %s.\nLeave out --metric, or record with %s.", name,
+            metrics[metric].subject, metrics[metric].mode);
+    else if (options->output.table && !table->is_in(report))
+        say("there is no table %s, since %s has no %s.\nPick another, or %s.", table->name, name,
+            table->subject, table->mode);
+    else
         return true;
+    return false;
+}
+
+static bool say_cannot_write(const char *name)
+{
     say("cannot write %s: %s.\nThe log has everything: run allocbpf report on it.", name,
         g_strerror(errno));
     return false;
+}
+
+static bool write_one(const struct options *options, const struct output *output,
+                      struct findings *findings, struct findings *old)
+{
+    const struct format *format = output->path ? format_of_path(output->path) : options->format;
+    const struct report *report = findings_report(findings, format);
+    g_autoptr(Comparison) comparison =
+        old ? comparison_new(findings_report(old, format), report) : NULL;
+    struct output_options how = options->output;
+
+    how.with_warnings = output->path != NULL;
+    how.samples = findings->samples;
+    if (comparison)
+        format->write_diff(output->file, comparison, &how);
+    else
+        format->write(output->file, report, &how);
+    /* A reader such as head has all that it wanted. */
+    if ((fflush(output->file) || ferror(output->file)) && errno != EPIPE)
+        return say_cannot_write(output->path ? output->path : "standard output");
+    if (!format->needs_samples || !sample_spool_errno(findings->samples))
+        return true;
+    say("the trace lacks CPU samples, since they could not be kept in %s: %s.\nSet TMPDIR to a "
+        "place "
+        "with room, and run allocbpf report on the log.",
+        g_get_tmp_dir(), g_strerror(sample_spool_errno(findings->samples)));
+    return false;
+}
+
+bool outputs_write_files(struct outputs *outputs, struct findings *findings, struct findings *old)
+{
+    bool is_written = true;
+
+    for (guint i = 0; i < outputs->files->len; i++) {
+        struct output *output = &g_array_index(outputs->files, struct output, i);
+
+        if (!write_one(outputs->options, output, findings, old))
+            is_written = false;
+        else if (output->stage_path && rename(output->stage_path, output->path))
+            is_written = say_cannot_write(output->path);
+        else
+            g_clear_pointer(&output->stage_path, g_free);
+    }
+    return is_written;
 }
 
 /* On standard error too, unless a report for people has just said it to the same place. */
@@ -109,30 +145,19 @@ static void say_verdict(const struct options *options, const struct report *repo
         say("%s", verdict);
 }
 
-enum exit_code outputs_write(struct outputs *outputs, struct profile *profile)
+enum exit_code outputs_write(struct outputs *outputs, struct findings *findings,
+                             struct findings *old)
 {
     const struct options *options = outputs->options;
-    g_autoptr(Report) report = report_new(profile);
-    struct output_options for_files = options->output;
-    bool is_written = true;
+    const struct report *report = findings_report(findings, options->format);
+    g_autoptr(Comparison) comparison =
+        old ? comparison_new(findings_report(old, options->format), report) : NULL;
+    const GPtrArray *warnings = comparison ? comparison->warnings : report->warnings;
+    bool is_written = outputs_write_files(outputs, findings, old);
 
-    if (!report_has_metric(report, options->output.metric)) {
-        say("the log holds no %s.\nLeave out --metric, or record with %s.",
-            options->output.metric == METRIC_CPU ? "CPU samples" : "allocations",
-            options->output.metric == METRIC_CPU ? "--stat" : "--alloc");
-        return EXIT_FAILED;
-    }
-    for_files.with_warnings = true;
-    for (guint i = 0; i < outputs->files->len; i++) {
-        const char *path = options->report_paths->pdata[i];
-
-        is_written &=
-            write_report(outputs->files->pdata[i], path, format_of_path(path), report, &for_files);
-    }
-    is_written &=
-        write_report(stdout, "standard output", options->format, report, &options->output);
-    for (guint i = 0; i < report->warnings->len; i++)
-        say("warning: %s", (const char *)report->warnings->pdata[i]);
+    is_written &= write_one(options, &(struct output){stdout}, findings, old);
+    for (guint i = 0; i < warnings->len; i++)
+        say("warning: %s", (const char *)warnings->pdata[i]);
     if (report->verdict.status > LIMITS_PASSED)
         say_verdict(options, report);
     if (report->verdict.status == LIMITS_BROKEN)

@@ -1,21 +1,24 @@
-/* The files that a command writes. They are opened before the work, so that a bad path wastes no
- * recording. Under sudo they belong to the caller. */
+/* Writing reports. Their files are opened before the work, so that a bad path wastes no recording.
+ * A function that returns false or an exit code has said why. */
 #pragma once
 
 #include "commands.h"
+#include "findings.h"
 
 typedef struct outputs Outputs;
 
-/* Opens the report's files. The caller owns the result. Returns NULL and sets `error` on failure.
- */
-struct outputs *outputs_open(const struct options *options, GError **error);
+/* Each path has a format's extension. The caller owns the result. Returns NULL and sets `error` on
+ * failure. If `is_staged`, a file gets its name only once it is whole. */
+struct outputs *outputs_open(const struct options *options, const GPtrArray *paths, bool is_staged,
+                             GError **error);
 void outputs_free(struct outputs *outputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
 
-/* Writes the report to each file and to standard output, and its warnings to standard error.
- * Returns the exit code for the limits and for any write that failed, having said why. */
-enum exit_code outputs_write(struct outputs *outputs, struct profile *profile);
+/* Whether the log has the metric and the table that the options ask for. `name` is for messages. */
+bool outputs_can_show(const struct options *options, struct findings *findings, const char *name);
 
-/* Renames an existing log to NAME.old, and makes a new one. Returns -1 and sets `error` on failure.
- */
-int log_file_create(const char *path, GError **error);
+/* With `old`, they write a diff from it. The second also writes to standard output, and the
+ * warnings to standard error. Its exit code is for the limits, and for any write that failed. */
+bool outputs_write_files(struct outputs *outputs, struct findings *findings, struct findings *old);
+enum exit_code outputs_write(struct outputs *outputs, struct findings *findings,
+                             struct findings *old);

@@ -1,11 +1,13 @@
 /* A recording from start to end: every check, then the log, then the probes, then the report. */
 #include "commands.h"
 #include "find_process.h"
+#include "journal.h"
 #include "launch.h"
-#include "log_writer.h"
+#include "live_view.h"
 #include "messages.h"
 #include "outputs.h"
 #include "recorder.h"
+#include "status_area.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
@@ -19,17 +21,17 @@ struct session {
     GMainLoop *loop;
     sigset_t original_mask;
     int signal_fd;
-    guint signal_source, duration_source;
+    guint signal_source, duration_source, cut_source;
+    uint64_t start_ns; /* when it was announced */
 
     struct recorder *recorder;
     struct spawn *spawn;
     struct launch *launch;
 
-    struct profile *profile;
+    struct findings *findings;
     struct outputs *outputs;
-    struct log_writer *writer;
-    char *log_path;
-    int log_fd;
+    struct journal *journal;
+    struct live_view *view; /* or NULL */
 
     bool has_started, has_stopped, has_failed;
     bool has_command_ended;
@@ -39,18 +41,17 @@ struct session {
 static void session_clear(struct session *session)
 {
     g_clear_handle_id(&session->duration_source, g_source_remove);
+    g_clear_handle_id(&session->cut_source, g_source_remove);
     g_clear_handle_id(&session->signal_source, g_source_remove);
     launch_free(session->launch);
     spawn_free(session->spawn);
     recorder_free(session->recorder);
-    log_writer_free(session->writer);
-    if (session->log_fd >= 0)
-        close(session->log_fd);
+    journal_close(session->journal);
     if (session->signal_fd >= 0)
         close(session->signal_fd);
-    g_free(session->log_path);
+    live_view_free(session->view);
     outputs_free(session->outputs);
-    profile_free(session->profile);
+    findings_free(session->findings);
     g_main_loop_unref(session->loop);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
@@ -59,15 +60,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 static void consume(void *consumer, const struct event *event)
 {
     struct session *session = consumer;
-    bool was_writable = !log_writer_errno(session->writer);
 
-    event_emit(log_writer_sink(session->writer), event);
-    event_emit(profile_sink(session->profile), event);
-    if (was_writable && log_writer_errno(session->writer)) {
-        say("cannot write %s: %s.\nThe log ends here. Make room, or name another place with -o.",
-            session->log_path, g_strerror(log_writer_errno(session->writer)));
-        session->has_failed = true;
-    }
+    event_emit(journal_sink(session->journal), event);
+    event_emit(findings_sink(session->findings), event);
+    if (session->view)
+        live_view_consume(session->view, event);
 }
 
 static void stop_recording(void *context)
@@ -75,6 +72,8 @@ static void stop_recording(void *context)
     struct session *session = context;
     bool must_wait = session->launch && !session->has_command_ended;
 
+    g_clear_handle_id(&session->cut_source, g_source_remove);
+    g_clear_pointer(&session->view, live_view_free);
     if (session->launch)
         launch_let_go(session->launch);
     recorder_stop(session->recorder);
@@ -95,6 +94,50 @@ static gboolean on_duration(void *context)
     return G_SOURCE_REMOVE;
 }
 
+static gboolean on_cut(void *context);
+
+/* Counted from the start, so that the pieces do not drift. */
+static void plan_cut(struct session *session)
+{
+    const struct options *options = session->options;
+    uint64_t elapsed_ns = now_ns() - session->start_ns;
+    uint64_t due_ns = (elapsed_ns / options->every_ns + 1) * options->every_ns;
+
+    session->cut_source = 0;
+    if (options->duration_ns && due_ns >= options->duration_ns)
+        return;
+    recorder_plan_flush(session->recorder, session->start_ns + due_ns);
+    session->cut_source =
+        g_timeout_add((guint)((due_ns - elapsed_ns) / NS_PER_MS) + 1, on_cut, session);
+}
+
+static gboolean on_cut(void *context)
+{
+    struct session *session = context;
+    struct profile *profile = session->findings->profile;
+
+    recorder_flush(session->recorder);
+    journal_cut(session->journal);
+    if (collections_shed(profile->collections))
+        recording_warn(&profile->recording, "only the latest collections are listed one by one. "
+                                            "The pieces have the others.");
+    plan_cut(session);
+    return G_SOURCE_REMOVE;
+}
+
+/* Ctrl-Z, with the live table off the screen. */
+static void suspend(void)
+{
+    sigset_t stop;
+
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    status_area_clear();
+    sigprocmask(SIG_UNBLOCK, &stop, NULL);
+    raise(SIGTSTP);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+}
+
 static gboolean on_signal(int fd, GIOCondition condition, void *context)
 {
     struct session *session = context;
@@ -105,7 +148,9 @@ static gboolean on_signal(int fd, GIOCondition condition, void *context)
         return G_SOURCE_CONTINUE;
     if (session->launch)
         launch_serve(session->launch);
-    if (signal.ssi_signo != SIGCHLD)
+    if (signal.ssi_signo == SIGTSTP)
+        suspend();
+    else if (signal.ssi_signo != SIGCHLD)
         stop_recording(session);
     return G_SOURCE_CONTINUE;
 }
@@ -122,6 +167,8 @@ static void catch_signals(struct session *session)
     sigaddset(&caught, SIGCHLD);
     if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* not under nohup */
         sigaddset(&caught, SIGHUP);
+    if (live_view_is_wanted(session->options))
+        sigaddset(&caught, SIGTSTP);
     blocked = caught;
     sigaddset(&blocked, SIGPIPE); /* a failed write is an error, and not our end */
     sigaddset(&blocked, SIGXFSZ);
@@ -152,23 +199,18 @@ static bool open_files(struct session *session, pid_t pid)
 {
     const struct options *options = session->options;
     g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) none = g_ptr_array_new(); /* each piece has the files */
 
-    if (options->log_path || !pid)
-        session->log_path =
-            g_strdup(options->log_path ? options->log_path : "allocbpf" LOG_EXTENSION);
-    else
-        session->log_path = g_strdup_printf("allocbpf-%d" LOG_EXTENSION, pid);
-    session->outputs = outputs_open(options, &error);
+    session->outputs =
+        outputs_open(options, options->every_ns ? none : options->report_paths, false, &error);
     if (session->outputs)
-        session->log_fd = log_file_create(session->log_path, &error);
+        session->journal = journal_open(options, pid, &error);
     if (error) {
         say_error(NULL, error);
         return false;
     }
-    session->writer = log_writer_new(
-        session->log_fd, path_has_extension(session->log_path, COMPRESSED_LOG_EXTENSION));
     if (recorder_start(session->recorder, pid, &error))
-        return !session->has_failed;
+        return !journal_has_failed(session->journal);
     say_error("cannot record", error);
     return false;
 }
@@ -190,11 +232,16 @@ static void announce_start(struct session *session, const char *what)
     if (session->has_started)
         return;
     session->has_started = true;
-    say("recording %s to %s%s", what, session->log_path,
+    session->start_ns = now_ns();
+    say("recording %s to %s%s", what, journal_path(session->journal),
         duration_ns || session->spawn ? "" : "; Ctrl-C stops");
     if (duration_ns)
         session->duration_source =
             g_timeout_add((guint)(duration_ns / NS_PER_MS), on_duration, session);
+    if (session->options->every_ns)
+        plan_cut(session);
+    if (live_view_is_wanted(session->options))
+        session->view = live_view_new(session->findings->profile);
 }
 
 /* Takes over `target`. */
@@ -352,18 +399,20 @@ static enum exit_code finish(struct session *session)
     consume(session, &(struct event){EVENT_END, .time_ns = now_ns()});
     /* The clock alone starts at once, and only now do we know whether a name has picked anything.
      */
-    if (session->spawn && session->options->name && !session->profile->recording.processes->len)
+    if (session->spawn && session->options->name &&
+        !session->findings->profile->recording.processes->len)
         session->has_started = false;
     /* The report can use their memory. */
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->recorder, recorder_free);
+    session->has_failed |= !journal_close(g_steal_pointer(&session->journal));
     if (!session->has_started && !session->has_failed)
         say_nothing_was_recorded(session);
 
     bool has_report = session->has_started || session->command_exit ||
                       rules_have_limits(&session->options->rules);
     enum exit_code code =
-        has_report ? outputs_write(session->outputs, session->profile) : EXIT_FAILED;
+        has_report ? outputs_write(session->outputs, session->findings, NULL) : EXIT_FAILED;
 
     if (session->command_exit)
         return EXIT_COMMAND_FAILED;
@@ -375,8 +424,7 @@ enum exit_code record_command(const struct options *options)
     g_auto(Session) session = {
         .options = options,
         .loop = g_main_loop_new(NULL, false),
-        .profile = profile_new(&options->rules),
-        .log_fd = -1,
+        .findings = findings_new(options, &options->rules),
     };
 
     catch_signals(&session);

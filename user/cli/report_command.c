@@ -1,40 +1,59 @@
+/* `report` and `diff`. */
 #include "commands.h"
-#include "log_reader.h"
 #include "messages.h"
 #include "outputs.h"
+#include "read_logs.h"
 
-#include <allocbpf/error.h>
-#include <errno.h>
-
-static bool read_log(const char *path, struct profile *profile, GError **error)
+/* NULL, having said why, if they cannot be read or lack what is asked for. */
+static struct findings *findings_in(const struct options *options, char *const *paths, size_t count,
+                                    const char *name)
 {
-    if (!strcmp(path, "-"))
-        return log_read(stdin, "standard input", profile_sink(profile), error);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Findings) findings = findings_new(options, &options->rules);
 
-    FILE *file = fopen(path, "re");
-    int cause = errno;
+    if (!read_logs(paths, count, findings_sink(findings), &error)) {
+        say_error(NULL, error);
+        return NULL;
+    }
+    return outputs_can_show(options, findings, name) ? g_steal_pointer(&findings) : NULL;
+}
 
-    if (!file)
-        return fail(error, ERROR_FAILED, "cannot read %s: %s.\n%s", path, g_strerror(cause),
-                    cause == EACCES ? "Only its owner can read a log: run as that user."
-                                    : "Give the path of the .mlpd file that a recording wrote.");
+static enum exit_code write_outputs(const struct options *options, struct findings *findings,
+                                    struct findings *old)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Outputs) outputs = outputs_open(options, options->report_paths, false, &error);
 
-    bool is_read = log_read(file, path, profile_sink(profile), error);
-
-    fclose(file);
-    return is_read;
+    if (outputs)
+        return outputs_write(outputs, findings, old);
+    say_error(NULL, error);
+    return EXIT_FAILED;
 }
 
 enum exit_code report_command(const struct options *options)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Profile) profile = profile_new(&options->rules);
-    g_autoptr(Outputs) outputs =
-        read_log(options->operands[0], profile, &error) ? outputs_open(options, &error) : NULL;
+    g_autoptr(Findings) findings =
+        findings_in(options, options->operands, g_strv_length(options->operands), "the log");
 
-    if (!outputs) {
-        say_error(NULL, error);
+    return findings ? write_outputs(options, findings, NULL) : EXIT_FAILED;
+}
+
+enum exit_code diff_command(const struct options *options)
+{
+    char *const *paths = options->operands;
+    g_autoptr(Findings) old = findings_in(options, &paths[0], 1, paths[0]);
+    g_autoptr(Findings) new = old ? findings_in(options, &paths[1], 1, paths[1]) : NULL;
+
+    if (!new)
         return EXIT_FAILED;
-    }
-    return outputs_write(outputs, profile);
+
+    const struct report *before = findings_report(old, options->format);
+    const struct report *after = findings_report(new, options->format);
+
+    if ((before->has_alloc && after->has_alloc) || (before->has_cpu && after->has_cpu))
+        return write_outputs(options, new, old);
+    say("%s and %s have neither allocations nor CPU samples in common.\nRecord both in the same "
+        "mode.",
+        paths[0], paths[1]);
+    return EXIT_FAILED;
 }

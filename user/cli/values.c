@@ -56,7 +56,8 @@ static bool take_time_unit(const char **text, double *ns)
     return false;
 }
 
-bool parse_duration(const char *option, const char *text, uint64_t *ns, GError **error)
+static bool parse_time(const char *option, const char *text, bool may_be_0, uint64_t *ns,
+                       GError **error)
 {
     g_autofree char *trimmed = value_trimmed(text), *lower = g_ascii_strdown(trimmed, -1);
     const char *rest = lower;
@@ -73,11 +74,21 @@ bool parse_duration(const char *option, const char *text, uint64_t *ns, GError *
                         trimmed);
         total_ns += number * unit_ns;
     } while (*rest);
-    if (total_ns < MIN_DURATION_NS || total_ns > MAX_DURATION_DAYS * NS_PER_DAY)
+    if ((total_ns < MIN_DURATION_NS && !may_be_0) || total_ns > MAX_DURATION_DAYS * NS_PER_DAY)
         return fail(error, ERROR_USAGE, "%s takes a time from 1ms to %d days, not '%s'.", option,
                     MAX_DURATION_DAYS, trimmed);
     *ns = (uint64_t)(total_ns + 0.5);
     return true;
+}
+
+bool parse_duration(const char *option, const char *text, uint64_t *ns, GError **error)
+{
+    return parse_time(option, text, false, ns, error);
+}
+
+bool parse_moment(const char *option, const char *text, uint64_t *ns, GError **error)
+{
+    return parse_time(option, text, true, ns, error);
 }
 
 bool parse_percent(const char *option, const char *text, double *percent, GError **error)

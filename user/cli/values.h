@@ -8,6 +8,9 @@
 /* 30s, 500ms, 2m, 1h, 1.5s, 1m30s, or a bare number of seconds. */
 bool parse_duration(const char *option, const char *text, uint64_t *ns, GError **error);
 
+/* The same, or 0. */
+bool parse_moment(const char *option, const char *text, uint64_t *ns, GError **error);
+
 /* Above 0 and at most 100, with or without a percent sign. */
 bool parse_percent(const char *option, const char *text, double *percent, GError **error);
 

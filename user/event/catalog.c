@@ -1,6 +1,7 @@
 #include "catalog.h"
 
 #include "printable.h"
+#include "word_keys.h"
 
 struct catalog {
     struct event_sink sink;
@@ -9,12 +10,6 @@ struct catalog {
     GHashTable *stacks; /* caller and method in one word -> id */
 };
 
-/* Both halves matter, and the callers of one method are often consecutive. */
-static guint hash_pair(const void *pair)
-{
-    return (guint)(GPOINTER_TO_SIZE(pair) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
-}
-
 struct catalog *catalog_new(struct event_sink sink)
 {
     struct catalog *catalog = g_new0(struct catalog, 1);
@@ -22,7 +17,7 @@ struct catalog *catalog_new(struct event_sink sink)
     catalog->sink = sink;
     for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
         catalog->ids[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    catalog->stacks = g_hash_table_new(hash_pair, NULL);
+    catalog->stacks = g_hash_table_new(hash_word, NULL);
     return catalog;
 }
 
@@ -41,26 +36,37 @@ uint32_t catalog_reserve(struct catalog *catalog, enum name_kind kind)
     return ++catalog->last_id[kind];
 }
 
-void catalog_name(struct catalog *catalog, enum name_kind kind, uint32_t id, const char *name)
+static void announce(const struct catalog *catalog, enum name_kind kind, struct event_name name)
 {
     /* Other tools print the names in a log as they are. */
-    g_autofree char *text = printable(name);
+    g_autofree char *text = printable(name.text);
 
     event_emit(catalog->sink,
                &(struct event){
                    .kind = kind == NAME_OF_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
-                   .name = {id, text},
+                   .name = {name.id, text, name.form},
                });
 }
 
+void catalog_name(struct catalog *catalog, enum name_kind kind, uint32_t id, const char *name)
+{
+    announce(catalog, kind, (struct event_name){id, name});
+}
+
 uint32_t catalog_intern(struct catalog *catalog, enum name_kind kind, const char *name)
+{
+    return catalog_intern_as(catalog, kind, name, FORM_UNKNOWN);
+}
+
+uint32_t catalog_intern_as(struct catalog *catalog, enum name_kind kind, const char *name,
+                           enum method_form form)
 {
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->ids[kind], name));
 
     if (!id) {
         id = catalog_reserve(catalog, kind);
         g_hash_table_insert(catalog->ids[kind], g_strdup(name), GUINT_TO_POINTER(id));
-        catalog_name(catalog, kind, id, name);
+        announce(catalog, kind, (struct event_name){id, name, form});
     }
     return id;
 }

@@ -20,6 +20,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
 
 /* The same id for the same name. */
 uint32_t catalog_intern(struct catalog *catalog, enum name_kind kind, const char *name);
+uint32_t catalog_intern_as(struct catalog *catalog, enum name_kind kind, const char *name,
+                           enum method_form form);
 
 /* A new id, for something whose name will be known later, and its naming. */
 uint32_t catalog_reserve(struct catalog *catalog, enum name_kind kind);

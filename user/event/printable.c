@@ -8,8 +8,10 @@ static bool is_harmful(gunichar character)
     bool turns_text_around = (character >= 0x202a && character <= 0x202e) ||
                              (character >= 0x2066 && character <= 0x2069);
 
-    return g_unichar_iscntrl(character) || turns_text_around || character == 0x2028 ||
-           character == 0x2029;
+    bool is_barred_from_xml = character == 0xfffe || character == 0xffff;
+
+    return g_unichar_iscntrl(character) || turns_text_around || is_barred_from_xml ||
+           character == 0x2028 || character == 0x2029;
 }
 
 char *printable(const char *text)

@@ -29,6 +29,11 @@ void stack_tree_add(struct stack_tree *tree, const struct event_stack *stack)
         (struct stack_node){stack->caller, stack->method};
 }
 
+uint32_t stack_tree_size(const struct stack_tree *tree)
+{
+    return tree->nodes->len;
+}
+
 struct stack_node stack_tree_node(const struct stack_tree *tree, uint32_t stack)
 {
     return stack < tree->nodes->len ? g_array_index(tree->nodes, struct stack_node, stack)

@@ -16,6 +16,9 @@ void stack_tree_free(struct stack_tree *tree);
 
 void stack_tree_add(struct stack_tree *tree, const struct event_stack *stack);
 
+/* One more than the highest id. */
+uint32_t stack_tree_size(const struct stack_tree *tree);
+
 /* All zeros for STACK_EMPTY. */
 struct stack_node stack_tree_node(const struct stack_tree *tree, uint32_t stack);
 

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#define MAX_FIELDS 8
+#define MAX_FIELDS 10
 
 enum field_type {
     FIELD_U64,
@@ -40,7 +40,10 @@ static const struct extension {
       {"machine", FIELD_BOOL, AT(settings.is_whole_machine)},
       {"hz", FIELD_INT, AT(settings.cpu_hz)},
       {"exact", FIELD_BOOL, AT(settings.is_exact)},
-      {"windows", FIELD_BOOL, AT(settings.has_windows)}}},
+      {"windows", FIELD_BOOL, AT(settings.has_windows)},
+      {"piece", FIELD_U64, AT(settings.piece)},
+      {"origin_ns", FIELD_U64, AT(settings.origin_ns)}}},
+    {"method", EVENT_METHOD_NAME, {{"form", FIELD_INT, AT(name.form)}}},
     {"window",
      EVENT_WINDOW,
      {{"id", FIELD_TEXT, AT(window.id)},
@@ -50,7 +53,8 @@ static const struct extension {
      EVENT_WINDOW_COUNT,
      {{"pid", FIELD_INT, AT(pid)},
       {"n", FIELD_U64, AT(windows.count)},
-      {"last_ns", FIELD_U64, AT(windows.last_begin_ns)}}},
+      {"last_ns", FIELD_U64, AT(windows.last_begin_ns)},
+      {"before", FIELD_U64, AT(windows.before)}}},
     {"process",
      EVENT_PROCESS,
      {{"pid", FIELD_INT, AT(pid)},

@@ -19,6 +19,7 @@ struct log_input {
     FILE *file;
     bool is_compressed;
     int status; /* zlib's last */
+    uint64_t file_bytes;
     z_stream zlib;
     uint8_t chunk[CHUNK_BYTES];
 };
@@ -86,6 +87,7 @@ static bool fill(struct log_input *input)
     if (!input->zlib.avail_in) {
         input->zlib.next_in = input->chunk;
         input->zlib.avail_in = (uInt)fread(input->chunk, 1, CHUNK_BYTES, input->file);
+        input->file_bytes += input->zlib.avail_in;
     }
     return input->zlib.avail_in;
 }
@@ -95,7 +97,8 @@ struct log_input *log_input_new(FILE *file)
     struct log_input *input = g_new0(struct log_input, 1);
 
     input->file = file;
-    input->is_compressed = fill(input) && input->chunk[0] == 0x1f && input->chunk[1] == 0x8b;
+    input->is_compressed =
+        fill(input) && !memcmp(input->chunk, "\x1f\x8b", MIN(input->zlib.avail_in, 2));
     if (input->is_compressed)
         input->status = inflateInit2(&input->zlib, GZIP_WINDOW_BITS);
     return input;
@@ -139,6 +142,11 @@ size_t log_input_read(struct log_input *input, uint8_t *bytes, size_t size)
     while (input->zlib.avail_out && (input->is_compressed ? inflate_some : copy_some)(input))
         continue;
     return size - input->zlib.avail_out;
+}
+
+uint64_t log_input_file_bytes(const struct log_input *input)
+{
+    return input->file_bytes;
 }
 
 bool log_input_is_cut(const struct log_input *input)

@@ -30,6 +30,9 @@ void log_input_free(struct log_input *input);
 /* Returns how many bytes there were, up to `size`. */
 size_t log_input_read(struct log_input *input, uint8_t *bytes, size_t size);
 
+/* How much has been taken from the file. */
+uint64_t log_input_file_bytes(const struct log_input *input);
+
 /* After a short read: whether compressed data stopped before its end, or was damaged. */
 bool log_input_is_cut(const struct log_input *input);
 bool log_input_is_damaged(const struct log_input *input);

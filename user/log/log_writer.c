@@ -4,6 +4,7 @@
 #include "log_file.h"
 #include "mlpd_buffer.h"
 #include "stack_tree.h"
+#include "word_keys.h"
 
 #define FULL_BUFFER_BYTES (56U << 10)
 #define CLASS_ID_STEP 4 /* mprof-report's hash table is a hundred times slower with 1 */
@@ -22,21 +23,13 @@ struct log_writer {
     bool has_lost_counter;
 };
 
-static int compare_threads(const void *a, const void *b, void *unused)
-{
-    (void)unused;
-    return (GPOINTER_TO_SIZE(a) > GPOINTER_TO_SIZE(b)) -
-           (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
-}
-
 struct log_writer *log_writer_new(int fd, bool is_compressed)
 {
     struct log_writer *writer = g_new0(struct log_writer, 1);
 
     writer->output = log_output_new(fd, is_compressed);
     writer->common = mlpd_buffer_new(0);
-    writer->threads =
-        g_tree_new_full(compare_threads, NULL, NULL, (GDestroyNotify)mlpd_buffer_free);
+    writer->threads = g_tree_new_full(compare_words, NULL, NULL, (GDestroyNotify)mlpd_buffer_free);
     writer->sealed = g_byte_array_new();
     writer->stacks = stack_tree_new();
     writer->extension = g_string_new(NULL);
@@ -141,6 +134,10 @@ static void put_method_name(struct log_writer *writer, const struct event_name *
 {
     struct mlpd_buffer *buffer = buffer_for(writer, 0);
 
+    if (name->form)
+        put_extension(
+            writer, buffer,
+            &(struct event){EVENT_METHOD_NAME, .time_ns = writer->time_ns, .name = *name});
     mlpd_begin(buffer, MLPD_METHOD_NAME, writer->time_ns);
     mlpd_put_method(buffer, name->id);
     mlpd_put_pointer(buffer, (uint64_t)name->id * METHOD_CODE_BYTES);
@@ -152,13 +149,13 @@ static void put_thread_name(struct log_writer *writer, const struct event *event
 {
     struct mlpd_buffer *buffer = buffer_for(writer, 0);
 
-    put_subject(buffer, MLPD_NAME, writer->time_ns, MLPD_THREAD, mlpd_thread_of(event));
+    put_subject(buffer, MLPD_NAME, writer->time_ns, MLPD_THREAD, event_thread(event));
     mlpd_put_string(buffer, event->name.text);
 }
 
 static void put_alloc(struct log_writer *writer, const struct event *event)
 {
-    struct mlpd_buffer *buffer = buffer_for(writer, mlpd_thread_of(event));
+    struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
     uint32_t methods[MAX_STACK_DEPTH];
     size_t depth = stack_tree_methods(writer->stacks, event->alloc.stack, methods);
 
@@ -176,12 +173,12 @@ static void put_alloc(struct log_writer *writer, const struct event *event)
 /* mprof-report counts the one address, and passes over the methods. */
 static void put_cpu_sample(struct log_writer *writer, const struct event *event)
 {
-    struct mlpd_buffer *buffer = buffer_for(writer, mlpd_thread_of(event));
+    struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
     uint32_t methods[MAX_STACK_DEPTH];
     size_t depth = stack_tree_methods(writer->stacks, event->cpu_stack, methods);
 
     mlpd_begin(buffer, MLPD_CPU_SAMPLE, event->time_ns);
-    mlpd_put_pointer(buffer, mlpd_thread_of(event));
+    mlpd_put_pointer(buffer, event_thread(event));
     mlpd_put_unsigned(buffer, 1);
     mlpd_put_pointer(buffer, depth ? (uint64_t)methods[0] * METHOD_CODE_BYTES + 1 : 0);
     mlpd_put_unsigned(buffer, depth);
@@ -191,7 +188,7 @@ static void put_cpu_sample(struct log_writer *writer, const struct event *event)
 
 static void put_gc(struct log_writer *writer, const struct event *event)
 {
-    struct mlpd_buffer *buffer = buffer_for(writer, mlpd_thread_of(event));
+    struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
 
     mlpd_begin(buffer, MLPD_GC, event->time_ns);
     mlpd_put_byte(buffer, mlpd_gc_steps[event->gc.step]);
@@ -208,7 +205,7 @@ static void put_lost_counter(struct log_writer *writer, const struct event *even
         mlpd_put_unsigned(buffer, 1);
         mlpd_put_unsigned(buffer, MLPD_COUNTER_OWN_SECTION);
         mlpd_put_string(buffer, MLPD_WRITER);
-        mlpd_put_string(buffer, "lost events");
+        mlpd_put_string(buffer, MLPD_LOST_COUNTER);
         mlpd_put_unsigned(buffer, MLPD_COUNTER_U64);
         mlpd_put_unsigned(buffer, MLPD_COUNTER_UNIT_COUNT);
         mlpd_put_unsigned(buffer, MLPD_COUNTER_MONOTONIC);
@@ -257,7 +254,7 @@ static void consume(void *consumer, const struct event *event)
         put_extension(writer, buffer_for(writer, 0), event);
         break;
     case EVENT_WINDOW:
-        put_extension(writer, buffer_for(writer, mlpd_thread_of(event)), event);
+        put_extension(writer, buffer_for(writer, event_thread(event)), event);
         break;
     case EVENT_THREAD_NAME:
         put_thread_name(writer, event);

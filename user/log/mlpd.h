@@ -8,31 +8,46 @@
 #define MLPD_MAJOR 3
 #define MLPD_MINOR 0
 #define MLPD_DATA_VERSION 17
+#define MLPD_OLDEST_DATA_VERSION 13
 #define MLPD_BUFFER_HEADER_BYTES 48
 #define MLPD_WRITER "allocbpf" /* opens the header's arguments */
 
 enum mlpd_record {
+    MLPD_ALLOC = 0x00,
     MLPD_ALLOC_WITH_STACK = 0x10,
     MLPD_GC = 0x11,
     MLPD_LOAD = 0x22,
+    MLPD_UNLOAD = 0x42,
     MLPD_NAME = 0x02,
+    MLPD_ENTER = 0x23,
+    MLPD_LEAVE = 0x13,
+    MLPD_LEAVE_BY_EXCEPTION = 0x33,
     MLPD_METHOD_NAME = 0x43,
     MLPD_ROOT_REGION = 0x46, /* carries our extension records */
     MLPD_CPU_SAMPLE = 0x07,
+    MLPD_NATIVE_SYMBOL = 0x17,
+    MLPD_JIT_HELPER = 0x18,
     MLPD_COUNTER_DEFINITIONS = 0x37,
     MLPD_COUNTER_VALUES = 0x47,
     MLPD_SYNC_POINT = 0x0a,
 };
 
-/* What MLPD_LOAD and MLPD_NAME speak of. */
+/* What MLPD_LOAD, MLPD_UNLOAD and MLPD_NAME speak of. */
 enum mlpd_subject {
     MLPD_CLASS = 1,
+    MLPD_IMAGE = 2,
+    MLPD_ASSEMBLY = 3,
+    MLPD_DOMAIN = 4,
     MLPD_THREAD = 5,
+    MLPD_CONTEXT = 6,
     MLPD_VTABLE = 7,
 };
 
+#define MLPD_LOST_COUNTER "lost events"
 #define MLPD_COUNTER_OWN_SECTION 0x8000
 #define MLPD_COUNTER_U64 4
+#define MLPD_COUNTER_DOUBLE 5
+#define MLPD_COUNTER_STRING 6
 #define MLPD_COUNTER_UNIT_COUNT (3U << 24)
 #define MLPD_COUNTER_MONOTONIC (1U << 28)
 
@@ -42,9 +57,3 @@ static const uint8_t mlpd_gc_steps[] = {
     [GC_COLLECTION_END] = 5,
     [GC_PAUSE_END] = 9,
 };
-
-/* MLPD knows one process, so a thread's id holds its process's too. */
-static inline uint64_t mlpd_thread_of(const struct event *event)
-{
-    return (uint64_t)event->pid << 32 | event->tid;
-}

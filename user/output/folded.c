@@ -1,42 +1,57 @@
 /* Folded stacks, "root;...;leaf VALUE", for flamegraph.pl and its kin. An allocation's leaf is its
- * type. */
+ * type. A diff has the old and the new value on each line. */
 #include "format.h"
 
 #include <inttypes.h>
 
-/* The format has no escapes, and a semicolon would split the frame. */
-static void write_frame(FILE *file, const char *name)
+/* The format has no escapes. A semicolon would split the frame, and a number at the end of the line
+ * would pass for a value. */
+static void write_frame(FILE *file, const char *name, bool is_leaf)
 {
+    const char *space = is_leaf ? strrchr(name, ' ') : NULL;
+
+    if (space && space[1 + strspn(space + 1, "0123456789.")])
+        space = NULL;
     for (; *name; name++)
-        fputc(*name == ';' ? ':' : *name, file);
+        fputc_unlocked(*name == ';' ? ':' : name == space ? '_' : *name, file);
+    fputc_unlocked(is_leaf ? ' ' : ';', file);
 }
 
 static void write_folded(FILE *file, const struct report *report,
                          const struct output_options *options)
 {
-    const char *frames[MAX_STACK_DEPTH];
     enum metric metric = metric_in(report, options->metric);
-    const GArray *sites = metric == METRIC_CPU ? report->cpu.sites : report->alloc.sites;
+    struct site_path path;
+    guint index = 0;
 
-    for (guint i = 0; i < sites->len; i++) {
-        const struct site_row *site = &g_array_index(sites, struct site_row, i);
-        uint64_t value = metric == METRIC_BYTES ? site->amount.bytes : site->amount.count;
-        size_t depth = name_table_frames(report->names, site->stack, frames);
-        size_t leaf = metric == METRIC_CPU && depth;
-
-        if (!value)
-            continue;
-        if (report->recording->processes->len > 1) {
-            write_frame(file, report_process_name(report, site->pid));
-            fprintf(file, " (%u);", site->pid);
-        }
-        while (depth-- > leaf) {
-            write_frame(file, frames[depth]);
-            fputc(';', file);
-        }
-        write_frame(file, leaf ? frames[0] : site->type);
-        fprintf(file, " %" PRIu64 "\n", value);
+    for (uint64_t value; (value = metric_next_path(report, metric, &index, &path));) {
+        for (size_t i = 0; i < path.depth; i++)
+            write_frame(file, path.frames[i].name, i + 1 == path.depth);
+        fprintf(file, "%" PRIu64 "\n", value);
     }
 }
 
-const struct format folded_format = {"folded", ".folded", write_folded};
+static void write_diff(FILE *file, const struct comparison *comparison,
+                       const struct output_options *options)
+{
+    g_autoptr(CallTree) tree =
+        metric_compared(comparison, metric_in_both(comparison, options->metric));
+    const struct call_node *nodes = (void *)tree->nodes->data;
+    struct site_path path;
+
+    for (guint i = 1; i < tree->nodes->len; i++) {
+        size_t left = 0;
+
+        if (!nodes[i].self[SIDE_OLD] && !nodes[i].self[SIDE_NEW])
+            continue;
+        for (uint32_t at = i; at; at = nodes[at].parent)
+            path.frames[left++] = g_array_index(tree->frames, struct frame, nodes[at].frame);
+        while (left--)
+            write_frame(file, path.frames[left].name, !left);
+        fprintf(file, "%" PRIu64 " %" PRIu64 "\n", nodes[i].self[SIDE_OLD],
+                nodes[i].self[SIDE_NEW]);
+    }
+}
+
+const struct format folded_format = {
+    "folded", {".folded"}, "stacks, for flamegraph.pl", write_folded, write_diff};

@@ -1,6 +1,9 @@
 #include "format.h"
 
-static const struct format *const formats[] = {&text_format, &json_format, &folded_format};
+const struct format *const formats[] = {
+    &text_format, &json_format,  &csv_format,        &folded_format, &svg_format,
+    &html_format, &pprof_format, &speedscope_format, &trace_format,  NULL,
+};
 
 bool path_has_extension(const char *path, const char *extension)
 {
@@ -11,44 +14,59 @@ bool path_has_extension(const char *path, const char *extension)
 
 const struct format *format_named(const char *name)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        if (!g_ascii_strcasecmp(name, formats[i]->name))
-            return formats[i];
+    const struct format *const *format = formats;
+
+    while (*format && g_ascii_strcasecmp(name, (*format)->name))
+        format++;
+    return *format;
+}
+
+/* The longest extension wins: .trace.json over .json. */
+static const struct format *match_path(const char *path, size_t *length)
+{
+    const struct format *best = NULL;
+
+    *length = 0;
+    for (const struct format *const *format = formats; *format; format++) {
+        for (size_t i = 0; i < G_N_ELEMENTS((*format)->extensions); i++) {
+            const char *extension = (*format)->extensions[i];
+
+            if (extension && path_has_extension(path, extension) && strlen(extension) > *length) {
+                best = *format;
+                *length = strlen(extension);
+            }
+        }
     }
-    return NULL;
+    return best;
 }
 
 const struct format *format_of_path(const char *path)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        if (path_has_extension(path, formats[i]->extension))
-            return formats[i];
-    }
-    return NULL;
+    size_t length;
+
+    return match_path(path, &length);
 }
 
-char *format_list(bool as_extensions)
+size_t format_extension_length(const char *path)
+{
+    size_t length;
+
+    match_path(path, &length);
+    return length;
+}
+
+char *format_list(bool as_extensions, bool is_for_diff)
 {
     GString *list = g_string_new(NULL);
 
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
-        if (i)
-            g_string_append(list, i + 1 < G_N_ELEMENTS(formats) ? ", " : " or ");
-        g_string_append(list, as_extensions ? formats[i]->extension : formats[i]->name);
+    for (const struct format *const *format = formats; *format; format++) {
+        if (!is_for_diff || (*format)->write_diff)
+            g_string_append_printf(list, "%s%s", list->len ? ", " : "",
+                                   as_extensions ? (*format)->extensions[0] : (*format)->name);
     }
+
+    gssize last_comma = strrchr(list->str, ',') - list->str;
+
+    g_string_insert(g_string_erase(list, last_comma, 1), last_comma, " or");
     return g_string_free(list, false);
-}
-
-enum metric metric_in(const struct report *report, enum metric metric)
-{
-    if (metric != METRIC_DEFAULT)
-        return metric;
-    if (!report->has_alloc)
-        return METRIC_CPU;
-    return report->alloc.total.bytes ? METRIC_BYTES : METRIC_OBJECTS;
-}
-
-bool report_has_metric(const struct report *report, enum metric metric)
-{
-    return metric_in(report, metric) == METRIC_CPU ? report->has_cpu : report->has_alloc;
 }

@@ -2,44 +2,52 @@
  * format.c. */
 #pragma once
 
-#include "report.h"
+#include "comparison.h"
+#include "metric.h"
 
 #include <stdio.h>
 
-enum metric {
-    METRIC_BYTES,
-    METRIC_OBJECTS,
-    METRIC_CPU,
-    METRIC_DEFAULT, /* the first of those that the log holds */
-};
+struct table;
+struct sample_spool;
 
 struct output_options {
     enum metric metric; /* for formats that hold one value */
     int top;            /* rows in each table for people */
     bool with_warnings; /* the reader will not see them on standard error */
+    bool is_top_given;
+    const struct table *table;    /* for CSV; NULL for the default */
+    struct sample_spool *samples; /* for a format that `needs_samples` */
 };
 
+/* With both writers, the caller learns of failure from ferror. */
 struct format {
     const char *name;
-    const char *extension;
-    /* The caller learns of failure from ferror. */
+    const char *extensions[2];
+    const char *purpose; /* for the help */
     void (*write)(FILE *file, const struct report *report, const struct output_options *options);
+    void (*write_diff)(FILE *file, const struct comparison *comparison,
+                       const struct output_options *options); /* may be NULL */
+    enum spelling spelling;
+    bool is_binary, needs_activity, needs_samples;
 };
 
-extern const struct format text_format, json_format, folded_format;
+extern const struct format text_format, json_format, csv_format, folded_format, svg_format,
+    html_format, pprof_format, speedscope_format, trace_format;
+
+/* All of them, and then NULL. */
+extern const struct format *const formats[];
 
 /* The verdict on the limits in a sentence, or with a line for each doubt. The caller frees it. */
 char *text_verdict(const struct report *report);
-
-/* The metric that `metric` stands for in this report. */
-enum metric metric_in(const struct report *report, enum metric metric);
-bool report_has_metric(const struct report *report, enum metric metric);
 
 /* Letter case does not matter. Both return NULL if there is no such format. */
 const struct format *format_named(const char *name);
 const struct format *format_of_path(const char *path);
 
+/* The length of the extension by which `path` has a format, or 0. */
+size_t format_extension_length(const char *path);
+
 /* For messages; the caller frees the result. */
-char *format_list(bool as_extensions);
+char *format_list(bool as_extensions, bool is_for_diff);
 
 bool path_has_extension(const char *path, const char *extension);

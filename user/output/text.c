@@ -1,4 +1,5 @@
 /* The report for people: a screen or two. Names come last on a line, so none is ever cut. */
+#include "printable.h"
 #include "text_sections.h"
 
 #define FRAMES_OF_A_STACK 5
@@ -50,7 +51,7 @@ static void write_process(FILE *file, const struct report *report, const struct 
 
 static void write_processes(FILE *file, const struct report *report, unsigned top)
 {
-    g_autoptr(GArray) processes = g_array_copy(report->recording->processes);
+    g_autoptr(GArray) processes = g_array_copy(report->processes);
 
     g_array_sort_with_data(processes, compare_processes, (void *)report);
     for (guint i = 0; i < MIN(processes->len, top); i++) {
@@ -64,13 +65,52 @@ static void write_processes(FILE *file, const struct report *report, unsigned to
 static void write_recording(FILE *file, const struct report *report)
 {
     const struct recording *recording = report->recording;
-    const char *how = recording->settings.is_launch ? "launched" : "attached";
+    const struct event_settings *settings = &recording->settings;
+    const char *how = settings->is_launch ? "launched" : "attached";
 
-    fprintf(file, "%-12s %s, %s", "Recorded", human_time(report->duration_ns).text,
-            recording->settings.is_whole_machine ? "every process" : how);
+    if (settings->is_from_mono || settings->is_whole_machine)
+        how = settings->is_from_mono ? "by Mono's profiler" : "every process";
+    fprintf(file, "%-12s %s, %s", "Recorded",
+            human_time(report_elapsed_ns(report, recording->end_ns)).text, how);
     if (recording->has_command_exit)
         fprintf(file, "; the command's exit code was %d", recording->command_exit);
     fprintf(file, "%s\n", recording->is_complete ? "" : "; the log is not complete");
+}
+
+void text_filters(FILE *file, const struct report *report)
+{
+    const struct rules *rules = report->rules;
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    if (rules->from_ns || rules->to_ns)
+        g_string_append_printf(line, " %s from %s on", human_time(report->duration_ns).text,
+                               rules->from_ns ? human_time(rules->from_ns).text : "the start");
+    for (int filter = 0; filter < FILTER_COUNT; filter++) {
+        for (guint i = 0; rules->filters[filter] && i < rules->filters[filter]->len; i++) {
+            g_autofree char *pattern = printable(rules->filters[filter]->pdata[i]);
+
+            g_string_append_printf(line, " %s %s", filter_options[filter], pattern);
+        }
+    }
+    if (line->len)
+        fprintf(file, "%-12s%s\n", "Only", line->str);
+}
+
+void text_warnings(FILE *file, const GPtrArray *warnings)
+{
+    for (guint i = 0; i < warnings->len; i++)
+        fprintf(file, "%-12s %s\n", "Warning", (const char *)warnings->pdata[i]);
+}
+
+void text_summary(FILE *file, const struct report *report, unsigned top)
+{
+    write_processes(file, report, top);
+    write_recording(file, report);
+    text_filters(file, report);
+    text_alloc_summary(file, report);
+    text_windows_summary(file, report);
+    if (report->has_cpu)
+        text_cpu_summary(file, report);
 }
 
 static void write_text(FILE *file, const struct report *report,
@@ -78,19 +118,14 @@ static void write_text(FILE *file, const struct report *report,
 {
     unsigned top = (unsigned)options->top;
 
-    write_processes(file, report, top);
-    write_recording(file, report);
-    if (report->has_alloc)
-        text_alloc_summary(file, report);
-    text_windows_summary(file, report);
-    if (report->has_cpu)
-        text_cpu_summary(file, report);
-    for (guint i = 0; options->with_warnings && i < report->warnings->len; i++)
-        fprintf(file, "%-12s %s\n", "Warning", (const char *)report->warnings->pdata[i]);
+    text_summary(file, report, top);
+    if (options->with_warnings)
+        text_warnings(file, report->warnings);
     text_alloc_tables(file, report, top);
     text_windows_table(file, report, top);
     text_cpu_tables(file, report, top);
     text_limits(file, report, top);
 }
 
-const struct format text_format = {"text", ".txt", write_text};
+const struct format text_format = {"text",     {".txt"},  "tables for people",
+                                   write_text, text_diff, SPELLING_SOURCE};

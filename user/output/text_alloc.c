@@ -37,10 +37,10 @@ static void write_totals(FILE *file, const struct report *report)
 
 static void write_collections(FILE *file, const struct report *report)
 {
-    const struct collection_tables *gc = &report->gc;
+    const struct collection_sums *gc = &report->gc.sums;
     const char *separator = " (";
 
-    fprintf(file, "%-12s %s", "Collections", human_count(gc->collections->len).text);
+    fprintf(file, "%-12s %s", "Collections", human_count(gc->count).text);
     for (int generation = 0; generation < GENERATION_COUNT; generation++) {
         if (!gc->by_generation[generation])
             continue;
@@ -48,7 +48,7 @@ static void write_collections(FILE *file, const struct report *report)
                 human_count(gc->by_generation[generation]).text, generation);
         separator = ", ";
     }
-    fprintf(file, "%s\n", gc->collections->len ? ")" : "");
+    fprintf(file, "%s\n", gc->count ? ")" : "");
     if (gc->pauses)
         fprintf(file, "%-12s %s, %s in all (%.1f%% of the time), mean %s, longest %s\n", "Pauses",
                 human_count(gc->pauses).text, human_time(gc->total_pause_ns).text,
@@ -138,9 +138,10 @@ static void write_stacks(FILE *file, const struct report *report, unsigned top)
 
 void text_alloc_summary(FILE *file, const struct report *report)
 {
-    if (report->is_sampled)
+    if (report->is_sampled && !report->recording->settings.is_from_mono)
         write_sampling(file, report);
-    write_totals(file, report);
+    if (report->has_alloc)
+        write_totals(file, report);
     if (report->has_gc)
         write_collections(file, report);
 }

@@ -4,6 +4,16 @@
 #include "format.h"
 #include "human.h"
 
+/* Each line of the summary has a label this wide, which is blank if the one before goes on. */
+#define LABEL_COLUMNS 13
+
+void text_summary(FILE *file, const struct report *report, unsigned top);
+void text_filters(FILE *file, const struct report *report);
+void text_warnings(FILE *file, const GPtrArray *warnings);
+
+void text_diff(FILE *file, const struct comparison *comparison,
+               const struct output_options *options);
+
 void text_alloc_summary(FILE *file, const struct report *report);
 void text_alloc_tables(FILE *file, const struct report *report, unsigned top);
 

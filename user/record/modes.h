@@ -1,6 +1,7 @@
 /* What a recording is to record. */
 #pragma once
 
+#include <allocbpf/event.h>
 #include <allocbpf/records.h>
 #include <allocbpf/symbolizer.h>
 
@@ -35,4 +36,17 @@ static inline bool modes_use_probes(const struct modes *modes)
 static inline bool modes_have_windows(const struct modes *modes)
 {
     return modes->windows.is_marker || modes->windows.name;
+}
+
+/* What a log says of them. */
+static inline struct event_settings modes_settings(const struct modes *modes)
+{
+    return (struct event_settings){
+        .overhead_percent = modes->overhead_percent,
+        .lacks_alloc = !modes->alloc,
+        .is_exact = modes->is_exact,
+        .has_windows = modes_have_windows(modes),
+        .has_usdt = modes->usdt.name != NULL,
+        .cpu_hz = modes->cpu_hz,
+    };
 }

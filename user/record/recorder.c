@@ -41,6 +41,7 @@ struct recorder {
     struct recorded *targets[MAX_TARGETS];
     unsigned last_index;
     GArray *timed_events; /* since the last flush, in any order */
+    uint64_t planned_ns;  /* of the next flush that the caller will ask for, or 0 */
     uint64_t flushed_ns, released_ns, lost;
 };
 
@@ -170,7 +171,7 @@ static void deliver(struct recorder *recorder, struct event_progress progress)
                &(struct event){EVENT_PROGRESS, .time_ns = now_ns(), .progress = progress});
 }
 
-static void flush(struct recorder *recorder)
+void recorder_flush(struct recorder *recorder)
 {
     struct event_progress progress = {0};
 
@@ -267,6 +268,23 @@ static bool is_leisurely(const struct recorder *recorder)
     return !modes_use_probes(recorder->options.modes) && !recorder->options.is_launch;
 }
 
+void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns)
+{
+    recorder->planned_ns = time_ns;
+}
+
+/* A very short round has few samples to share out its bytes, so none is left before a planned
+ * flush.
+ */
+static bool is_flush_due(const struct recorder *recorder)
+{
+    uint64_t room_ns = recorder->planned_ns - recorder->flushed_ns;
+    uint64_t round_ns =
+        recorder->planned_ns > recorder->flushed_ns ? MIN(room_ns / 2, FLUSH_NS) : FLUSH_NS;
+
+    return round_ns > FLUSH_NS / 2 && now_ns() - recorder->flushed_ns >= round_ns;
+}
+
 static gboolean on_tick(void *context)
 {
     struct recorder *recorder = context;
@@ -277,9 +295,8 @@ static gboolean on_tick(void *context)
         if (recorder->targets[i])
             tick_target(recorder->targets[i]);
     }
-    if ((!is_idle(recorder) || recorder->options.modes->cpu_hz) &&
-        now_ns() - recorder->flushed_ns >= FLUSH_NS)
-        flush(recorder);
+    if ((!is_idle(recorder) || recorder->options.modes->cpu_hz) && is_flush_due(recorder))
+        recorder_flush(recorder);
     return G_SOURCE_CONTINUE;
 }
 
@@ -351,17 +368,10 @@ bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
     bool is_launch = recorder->options.is_launch;
     struct event settings = {EVENT_SETTINGS, (uint32_t)pid, .time_ns = now_ns()};
 
-    settings.settings = (struct event_settings){
-        .wall_time_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS,
-        .overhead_percent = modes->overhead_percent,
-        .is_launch = is_launch,
-        .lacks_alloc = !modes->alloc,
-        .is_exact = modes->is_exact,
-        .has_windows = modes_have_windows(modes),
-        .has_usdt = modes->usdt.name != NULL,
-        .is_whole_machine = !pid,
-        .cpu_hz = modes->cpu_hz,
-    };
+    settings.settings = modes_settings(modes);
+    settings.settings.wall_time_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS;
+    settings.settings.is_launch = is_launch;
+    settings.settings.is_whole_machine = !pid;
     /* So that a launch's orphans stay our descendants. */
     if (is_launch && modes->cpu_hz)
         prctl(PR_SET_CHILD_SUBREAPER, 1);

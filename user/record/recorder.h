@@ -34,5 +34,10 @@ bool recorder_start(struct recorder *recorder, pid_t pid, GError **error);
 /* Takes over `target`, also on failure, and arms its probes. */
 bool recorder_add(struct recorder *recorder, struct target *target, GError **error);
 
+/* Delivers all that has been seen, which ends in EVENT_PROGRESS. It also happens by itself each
+ * second, at times that suit the next flush that is planned. */
+void recorder_flush(struct recorder *recorder);
+void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns);
+
 /* Disarms every probe, and delivers all that they saw. The caller emits EVENT_END. */
 void recorder_stop(struct recorder *recorder);

@@ -50,7 +50,8 @@ static uint32_t method_id(struct stacks *stacks, struct symbol *symbol)
     if (symbol->tag)
         return symbol->tag;
     if (symbol->name) {
-        symbol->tag = catalog_intern(stacks->catalog, NAME_OF_METHOD, symbol->name);
+        symbol->tag =
+            catalog_intern_as(stacks->catalog, NAME_OF_METHOD, symbol->name, symbol->form);
     } else {
         symbol->tag = catalog_reserve(stacks->catalog, NAME_OF_METHOD);
         g_ptr_array_add(stacks->unnamed, symbol);

@@ -1,6 +1,7 @@
 #include "runtime.h"
 
 #include "coreclr/coreclr_runtime.h"
+#include "mono/mono_names.h"
 #include "mono/mono_runtime.h"
 
 #include <allocbpf/error.h>
@@ -30,6 +31,16 @@ char *runtime_program_name(struct process *process)
     const struct runtime_ops *ops = runtime_in(process);
 
     return ops ? ops->program_name(process_pid(process)) : NULL;
+}
+
+char *runtime_respell_mono_method(const char *name, bool *is_wrapper)
+{
+    const char *colon = strchr(name, ':');
+    enum symbol_kind kind = SYMBOL_MANAGED;
+    char *ours = colon && strstr(colon, " (") ? mono_respell(name, &kind) : NULL;
+
+    *is_wrapper = kind != SYMBOL_MANAGED;
+    return ours;
 }
 
 char *runtime_list_supported(void)

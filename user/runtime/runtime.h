@@ -97,6 +97,10 @@ char *runtime_list_supported(void);
 /* Takes over a command's environment, and returns one in which exact recording is cheapest. */
 char **runtime_prepare_exact_launch(char **environment);
 
+/* Our spelling of a method's name in a log from Mono's own profiler, which the caller frees. NULL
+ * if it is not spelled as Mono does. */
+char *runtime_respell_mono_method(const char *name, bool *is_wrapper);
+
 /* Recognises the runtime in `process`, which must outlive the result. The caller owns the result.
  * Returns NULL and sets `error`, to ERROR_NO_RUNTIME if there is none. */
 struct runtime *runtime_open(struct process *process, enum runtime_use use, GError **error);

@@ -4,6 +4,7 @@
 
 struct held_name {
     const char *text; /* NULL until it is known */
+    enum method_form form;
     uint32_t public_id;
 };
 
@@ -35,6 +36,7 @@ static void hold(void *consumer, const struct event *event)
     struct held_name *name = name_of(names, kind, event->name.id);
 
     name->text = g_string_chunk_insert(names->texts, event->name.text);
+    name->form = event->name.form;
     if (name->public_id)
         catalog_name(names->public, kind, name->public_id, name->text);
 }
@@ -75,8 +77,9 @@ static uint32_t publish(struct held_names *names, enum name_kind kind, uint32_t 
     struct held_name *name = name_of(names, kind, id);
 
     if (!name->public_id)
-        name->public_id = name->text ? catalog_intern(names->public, kind, name->text)
-                                     : catalog_reserve(names->public, kind);
+        name->public_id = name->text
+                              ? catalog_intern_as(names->public, kind, name->text, name->form)
+                              : catalog_reserve(names->public, kind);
     return name->public_id;
 }
 

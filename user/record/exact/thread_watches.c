@@ -2,6 +2,7 @@
 
 #include "stacks.h"
 #include "watchpoint.h"
+#include "word_keys.h"
 
 #include <allocbpf/error.h>
 #include <bpf/bpf.h>
@@ -55,18 +56,12 @@ static int watch(struct thread_watches *watches, uint32_t tid, uint64_t context)
     return cause;
 }
 
-static int compare_addresses(const void *a, const void *b)
-{
-    return (GPOINTER_TO_SIZE(a) > GPOINTER_TO_SIZE(b)) -
-           (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
-}
-
 /* The C library keeps a thread's list of robust mutexes inside its pthread structure, and the
  * kernel knows where that list is. So no thread need be stopped to find out which is which. */
 static GTree *threads_by_robust_list(pid_t pid)
 {
     g_autoptr(GArray) tids = proc_threads(pid);
-    GTree *tree = g_tree_new(compare_addresses);
+    GTree *tree = g_tree_new_with_data(compare_words, NULL);
 
     for (guint i = 0; i < tids->len; i++) {
         pid_t tid = g_array_index(tids, pid_t, i);

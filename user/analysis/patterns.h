@@ -1,0 +1,22 @@
+/* A list of patterns for names, in any letter case, where `*` stands for any text and `?` for one
+ * character. A name matches in either of its spellings. */
+#pragma once
+
+#include "name_table.h"
+
+#include <glib.h>
+
+struct patterns;
+
+/* A pattern is for a whole name. If `is_loose` it may also leave out the namespace and the outer
+ * types, a kind such as " (async)", and ".dll" or ".exe". `texts` may be NULL. `names` must
+ * outlive the result, which the caller owns. */
+struct patterns *patterns_new(const GPtrArray *texts, const struct name_table *names,
+                              bool is_loose);
+void patterns_free(struct patterns *patterns);
+
+guint patterns_count(const struct patterns *patterns);
+
+/* The index of the first that matches, or their count. `name` is one of the table's. */
+guint patterns_first_for_name(struct patterns *patterns, const char *name);
+guint patterns_first_for_stack(struct patterns *patterns, uint32_t stack);

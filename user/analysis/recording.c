@@ -1,0 +1,185 @@
+#include "recording.h"
+
+#include "saturate.h"
+
+#include <allocbpf/units.h>
+
+#define MAX_WARNINGS 100
+
+void recording_init(struct recording *recording, const struct rules *rules,
+                    struct name_table *names)
+{
+    *recording = (struct recording){
+        .rules = rules,
+        .names = names,
+        .settings.lacks_alloc = true,
+        .processes = g_array_new(false, false, sizeof(struct process_row)),
+        .process_numbers = g_hash_table_new(NULL, NULL),
+        .warnings = g_ptr_array_new(),
+        .gaps = g_ptr_array_new(),
+    };
+}
+
+void recording_clear(struct recording *recording)
+{
+    g_hash_table_unref(recording->process_numbers);
+    g_ptr_array_unref(recording->warnings);
+    g_ptr_array_unref(recording->gaps);
+    g_array_unref(recording->processes);
+}
+
+static void add_text(struct recording *recording, GPtrArray *texts, const char *text)
+{
+    if (texts->len == MAX_WARNINGS)
+        return;
+    text = name_table_intern(recording->names, text);
+    if (!g_ptr_array_find(texts, text, NULL))
+        g_ptr_array_add(texts, (char *)text);
+}
+
+void recording_warn(struct recording *recording, const char *text)
+{
+    add_text(recording, recording->warnings, text);
+}
+
+static void begin(struct recording *recording, uint64_t time_ns)
+{
+    if (!recording->start_ns)
+        recording->start_ns = recording->end_ns = time_ns;
+}
+
+static void add_settings(struct recording *recording, const struct event *event)
+{
+    struct event_settings *all = &recording->settings;
+    const struct event_settings *more = &event->settings;
+
+    if (!recording->has_settings) {
+        *all = *more;
+        recording->wall_offset_ns = more->wall_time_ms * NS_PER_MS - event->time_ns;
+    }
+    recording->has_settings = true;
+    if (!more->lacks_alloc) {
+        all->is_exact = more->is_exact && (all->is_exact || all->lacks_alloc);
+        all->lacks_alloc = false;
+    }
+    all->has_windows |= more->has_windows;
+    all->has_usdt |= more->has_usdt;
+    all->has_gc |= more->has_gc;
+    all->cpu_hz = all->cpu_hz > 0 ? all->cpu_hz : more->cpu_hz;
+    all->series = more->series;
+    if (more->cpu_hz || more->piece) /* the clock waits for no process */
+        begin(recording, event->time_ns);
+}
+
+static struct process_row *find_process(const struct recording *recording, uint32_t pid)
+{
+    guint number =
+        GPOINTER_TO_UINT(g_hash_table_lookup(recording->process_numbers, GUINT_TO_POINTER(pid)));
+
+    return number ? &g_array_index(recording->processes, struct process_row, number - 1) : NULL;
+}
+
+static void add_process(struct recording *recording, const struct event *event)
+{
+    struct name_table *names = recording->names;
+    struct process_row row = {
+        .pid = event->pid,
+        .name = name_table_intern(names, event->process.name),
+        .runtime = *event->process.runtime ? name_table_intern(names, event->process.runtime) : "",
+        .series = recording->settings.series,
+    };
+    struct process_row *known = find_process(recording, row.pid);
+    g_autofree char *label = g_strdup_printf("%s (%u)", row.name, row.pid);
+
+    row.label = name_table_intern(names, label);
+    begin(recording, event->time_ns);
+    /* Mono's logs tell a process's name only later. */
+    if (known && known->series != row.series && known->name != row.name &&
+        !recording->settings.is_from_mono)
+        recording_warn(recording, "different programs have the same PID in these logs, and are "
+                                  "shown as one process.");
+    if (known) {
+        *known = row;
+        return;
+    }
+    g_array_append_val(recording->processes, row);
+    g_hash_table_insert(recording->process_numbers, GUINT_TO_POINTER(row.pid),
+                        GUINT_TO_POINTER(recording->processes->len));
+}
+
+static void add_progress(struct event_progress *sum, const struct event_progress *more)
+{
+    saturating_add(&sum->lost, more->lost);
+    saturating_add(&sum->slots, more->slots);
+    saturating_add(&sum->armed_ns, more->armed_ns);
+    saturating_add(&sum->watched_ns, more->watched_ns);
+}
+
+void recording_consume(struct recording *recording, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_SETTINGS:
+        add_settings(recording, event);
+        return;
+    case EVENT_PROCESS:
+        add_process(recording, event);
+        return;
+    case EVENT_WARNING:
+    case EVENT_GAP:
+        recording_warn(recording, event->warning);
+        if (event->kind == EVENT_GAP)
+            add_text(recording, recording->gaps, event->warning);
+        return;
+    case EVENT_COMMAND_EXIT:
+        recording->has_command_exit = true;
+        if (!recording->command_exit)
+            recording->command_exit = event->command_exit;
+        return;
+    case EVENT_END:
+        recording->is_complete = true;
+        return;
+    case EVENT_PROGRESS:
+        add_progress(&recording->progress, &event->progress);
+        break;
+    case EVENT_ALLOC:
+    case EVENT_CPU:
+    case EVENT_GC:
+        break;
+    default:
+        return;
+    }
+    if (recording->start_ns)
+        recording->end_ns = MAX(recording->end_ns, event->time_ns);
+}
+
+const struct process_row *recording_process(const struct recording *recording, uint32_t pid)
+{
+    static const struct process_row unknown = {0, NAME_UNKNOWN, "", NAME_UNKNOWN};
+    const struct process_row *row = find_process(recording, pid);
+
+    return row ? row : &unknown;
+}
+
+static uint64_t time_after(const struct recording *recording, uint64_t elapsed_ns)
+{
+    return recording->start_ns +
+           MIN(elapsed_ns, saturating_span(recording->start_ns, recording->end_ns));
+}
+
+uint64_t recording_kept_from_ns(const struct recording *recording)
+{
+    return time_after(recording, recording->rules->from_ns);
+}
+
+uint64_t recording_kept_to_ns(const struct recording *recording)
+{
+    return time_after(recording, recording->rules->to_ns ? recording->rules->to_ns : UINT64_MAX);
+}
+
+bool recording_keeps_time(const struct recording *recording, uint64_t time_ns)
+{
+    uint64_t elapsed_ns = saturating_span(recording->start_ns, time_ns);
+
+    return elapsed_ns >= recording->rules->from_ns &&
+           (!recording->rules->to_ns || elapsed_ns < recording->rules->to_ns);
+}

@@ -1,0 +1,38 @@
+/* Applies the filters and the patterns to ignore. That happens when tables are made and not as
+ * events come, since a name may come late. */
+#pragma once
+
+#include "recording.h"
+#include "sites.h"
+#include "threads.h"
+
+struct sieve;
+
+struct ignored_row {
+    const char *pattern;
+    struct amount amount;
+};
+
+/* An event's key. Its thread is left out unless the rules ask about threads, to save memory. */
+struct site_key sieve_key_of(const struct rules *rules, const struct event *event);
+
+/* Leaves of `key` only the type and what the rules ask about. */
+struct site_key sieve_least_key(const struct rules *rules, struct site_key key);
+
+/* Both must outlive the result, which the caller owns. */
+struct sieve *sieve_new(const struct recording *recording, const struct threads *threads);
+void sieve_free(struct sieve *sieve);
+
+bool sieve_keeps_process(struct sieve *sieve, uint32_t pid);
+bool sieve_keeps_thread(struct sieve *sieve, uint32_t pid, uint32_t tid);
+bool sieve_keeps(struct sieve *sieve, struct site_key key);
+
+/* The same as a site_filter, which also adds up what each pattern to ignore was the first to match.
+ */
+bool sieve_sift(void *sieve, struct site_key key, struct amount amount);
+
+/* A struct ignored_row for each such pattern. */
+const GArray *sieve_ignored(const struct sieve *sieve);
+
+/* Whether that filter was asked, and has let nothing through. */
+bool sieve_has_no_match(const struct sieve *sieve, enum filter filter);

@@ -1,0 +1,60 @@
+#include "live_view.h"
+
+#include "live_table.h"
+#include "status_area.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define REFRESH_MS 1000
+
+struct live_view {
+    struct glance *glance;
+    guint source;
+};
+
+bool live_view_is_wanted(const struct options *options)
+{
+    struct stat out;
+    bool is_piped = !fstat(STDOUT_FILENO, &out) && (S_ISFIFO(out.st_mode) || S_ISSOCK(out.st_mode));
+
+    return !options->operands && !is_piped && status_area_style() != STATUS_NONE;
+}
+
+static gboolean refresh(void *glance)
+{
+    struct status_size size = status_area_size();
+    bool is_full = status_area_style() == STATUS_FULL;
+
+    glance_take(glance);
+
+    g_autofree char *text =
+        is_full ? live_table(glance, size.columns, size.rows) : live_line(glance);
+
+    (is_full ? status_area_show : status_area_show_line)(text);
+    return G_SOURCE_CONTINUE;
+}
+
+struct live_view *live_view_new(struct profile *profile)
+{
+    struct live_view *view = g_new0(struct live_view, 1);
+
+    view->glance = glance_new(profile);
+    view->source = g_timeout_add(REFRESH_MS, refresh, view->glance);
+    return view;
+}
+
+void live_view_free(struct live_view *view)
+{
+    if (!view)
+        return;
+    status_area_clear();
+    g_source_remove(view->source);
+    glance_free(view->glance);
+    g_free(view);
+}
+
+void live_view_consume(struct live_view *view, const struct event *event)
+{
+    glance_consume(view->glance, event);
+}

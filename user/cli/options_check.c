@@ -1,0 +1,95 @@
+/* Options that are each fine, but not together. */
+#include "options.h"
+#include "tables.h"
+
+#include <allocbpf/error.h>
+#include <allocbpf/units.h>
+#include <unistd.h>
+
+#define MIN_PIECE_MS 100
+
+static bool check_output(const struct options *options, GError **error)
+{
+    const struct rules *rules = &options->rules;
+
+    if (options->output.table && !options_ask_for(options, &csv_format))
+        return fail(error, ERROR_USAGE,
+                    "--table picks the table in CSV: add -f csv or -o FILE.csv.");
+    if (options->format->is_binary && isatty(STDOUT_FILENO))
+        return fail(error, ERROR_USAGE, "%s is not for a terminal: write it with -o FILE%s.",
+                    options->format->name, options->format->extensions[0]);
+    return !rules->to_ns || rules->from_ns < rules->to_ns ||
+           fail(error, ERROR_USAGE, "--to must be later than --from.");
+}
+
+/* By the report of a recording that has only just begun. */
+static bool check_that_it_is_recorded(const struct options *options, GError **error)
+{
+    const struct output_options *output = &options->output;
+    g_autoptr(Profile) profile = profile_new(&options->rules);
+
+    event_emit(profile_sink(profile),
+               &(struct event){EVENT_SETTINGS, .settings = modes_settings(&options->modes)});
+
+    g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
+    enum metric metric = metric_in(report, output->metric);
+    const struct table *table = table_for(output->table, metric == METRIC_CPU);
+
+    if (!report_has_metric(report, metric))
+        return fail(error, ERROR_USAGE, "--metric asks for what would not be recorded: add %s.",
+                    metrics[metric].mode);
+    return table->is_in(report) || fail(error, ERROR_USAGE, "--table %s would have no %s: %s.",
+                                        table->name, table->subject, table->mode);
+}
+
+static bool check_recording(const struct options *options, GError **error)
+{
+    if (options->modes.usdt.name && modes_have_windows(&options->modes))
+        return fail(error, ERROR_USAGE, "--window is for a runtime's allocations, not for --usdt.");
+    if (options->rules.warmup_windows && !modes_have_windows(&options->modes))
+        return fail(error, ERROR_USAGE,
+                    "--warmup with a bare number counts windows: add --window, or give a time "
+                    "such as 5s.");
+    if (options->keep && !options->every_ns)
+        return fail(error, ERROR_USAGE, "--keep counts the pieces of --every: add --every TIME.");
+    if (options->every_ns && options->every_ns < MIN_PIECE_MS * NS_PER_MS)
+        return fail(error, ERROR_USAGE, "--every takes %dms or more.", MIN_PIECE_MS);
+    if (options->pid && (options->operands || options->name))
+        return fail(error, ERROR_USAGE,
+                    "-p names the target, so it goes with neither -n nor a command.");
+    return options->pid || options->name || options->operands ||
+           !modes_use_probes(&options->modes) ||
+           fail(error, ERROR_USAGE,
+                "say what to record: -p PID, -n NAME or -- COMMAND. Only --stat alone needs none.");
+}
+
+static bool check_logs(const struct options *options, GError **error)
+{
+    const struct table *table = options->output.table;
+    guint count = options->operands ? g_strv_length(options->operands) : 0, inputs = 0;
+
+    for (guint i = 0; i < count; i++)
+        inputs += !strcmp(options->operands[i], "-");
+    if (inputs > 1)
+        return fail(error, ERROR_USAGE, "standard input, -, can be read only once.");
+    if (options->command == COMMAND_REPORT)
+        return count || fail(error, ERROR_USAGE, "report takes one log or more.");
+    if (table && table != &types_table && table != &methods_table && table != &cpu_table)
+        return fail(error, ERROR_USAGE, "a diff has the tables types, methods and cpu.");
+    return count == 2 ||
+           fail(error, ERROR_USAGE, "diff takes two logs, OLD and NEW, not %u.", count);
+}
+
+bool options_check(const struct options *options, GError **error)
+{
+    if (options->wants_help || options->wants_version)
+        return true;
+    if (options->command == COMMAND_PS)
+        return (!options->operands &&
+                (options->format == &text_format || options->format == &json_format)) ||
+               fail(error, ERROR_USAGE, "ps takes no arguments but -f text or -f json.");
+    if (options->command == COMMAND_RECORD)
+        return check_output(options, error) && check_that_it_is_recorded(options, error) &&
+               check_recording(options, error);
+    return check_output(options, error) && check_logs(options, error);
+}

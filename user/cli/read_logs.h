@@ -1,0 +1,9 @@
+/* From the logs on a command line to one stream of events, with a progress bar if that takes long.
+ */
+#pragma once
+
+#include <allocbpf/event.h>
+#include <glib.h>
+
+/* A path of - is standard input. */
+bool read_logs(char *const *paths, size_t count, struct event_sink sink, GError **error);

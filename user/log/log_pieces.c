@@ -1,0 +1,278 @@
+#include "log_pieces.h"
+
+#include "catalog.h"
+#include "stack_tree.h"
+#include "word_keys.h"
+
+/* Something that later pieces may have to be told again. */
+struct fact {
+    struct event event; /* all zeros until it is known */
+    uint64_t told_in;   /* the last piece that has it, counted from 1 */
+};
+
+struct name {
+    const char *text; /* NULL until it is known */
+    enum method_form form;
+    uint64_t used_in;
+};
+
+struct thread {
+    struct fact name, window;
+    char *window_id;
+};
+
+struct process {
+    struct fact description;
+    uint64_t windows, windows_before, counted_in;
+};
+
+struct log_pieces {
+    struct event_sink sink;
+    struct event settings;
+    uint64_t piece, flushed_ns;
+    GStringChunk *texts;
+    GArray *names[NAME_KIND_COUNT]; /* struct name, by id */
+    struct stack_tree *stacks;
+    GArray *stacks_told_in; /* by id */
+    GHashTable *threads;    /* event_thread -> struct thread */
+    GTree *processes;       /* PID -> struct process */
+};
+
+static void free_thread(void *thread)
+{
+    g_free(((struct thread *)thread)->window_id);
+    g_free(thread);
+}
+
+struct log_pieces *log_pieces_new(struct event_sink first)
+{
+    struct log_pieces *pieces = g_new0(struct log_pieces, 1);
+
+    *pieces = (struct log_pieces){first, .piece = 1, .texts = g_string_chunk_new(16 << 10)};
+    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+        pieces->names[kind] = g_array_new(false, true, sizeof(struct name));
+    pieces->stacks = stack_tree_new();
+    pieces->stacks_told_in = g_array_new(false, true, sizeof(uint64_t));
+    pieces->threads = g_hash_table_new_full(hash_word, NULL, NULL, free_thread);
+    pieces->processes = g_tree_new_full(compare_words, NULL, NULL, g_free);
+    return pieces;
+}
+
+void log_pieces_free(struct log_pieces *pieces)
+{
+    if (!pieces)
+        return;
+    g_tree_unref(pieces->processes);
+    g_hash_table_unref(pieces->threads);
+    g_array_unref(pieces->stacks_told_in);
+    stack_tree_free(pieces->stacks);
+    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+        g_array_unref(pieces->names[kind]);
+    g_string_chunk_free(pieces->texts);
+    g_free(pieces);
+}
+
+static void *element(GArray *array, uint32_t id)
+{
+    if (id >= array->len)
+        g_array_set_size(array, id + 1);
+    return array->data + (size_t)id * g_array_get_element_size(array);
+}
+
+static struct thread *thread_of(struct log_pieces *pieces, const struct event *event)
+{
+    void *key = GSIZE_TO_POINTER(event_thread(event));
+    struct thread *thread = g_hash_table_lookup(pieces->threads, key);
+
+    if (!thread)
+        g_hash_table_insert(pieces->threads, key, thread = g_new0(struct thread, 1));
+    return thread;
+}
+
+static struct process *process_of(struct log_pieces *pieces, const struct event *event)
+{
+    void *key = GUINT_TO_POINTER(event->pid);
+    struct process *process = g_tree_lookup(pieces->processes, key);
+
+    if (!process)
+        g_tree_insert(pieces->processes, key, process = g_new0(struct process, 1));
+    return process;
+}
+
+static void tell(struct log_pieces *pieces, struct fact *fact)
+{
+    if (!fact->told_in || fact->told_in == pieces->piece)
+        return;
+    fact->told_in = pieces->piece;
+    fact->event.time_ns = pieces->settings.time_ns;
+    event_emit(pieces->sink, &fact->event);
+}
+
+static void tell_name(const struct log_pieces *pieces, enum name_kind kind, uint32_t id)
+{
+    const struct name *name = element(pieces->names[kind], id);
+
+    if (name->text && name->used_in == pieces->piece)
+        event_emit(pieces->sink,
+                   &(struct event){kind == NAME_OF_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
+                                   .name = {id, name->text, name->form}});
+}
+
+static void use_name(struct log_pieces *pieces, enum name_kind kind, uint32_t id)
+{
+    struct name *name = element(pieces->names[kind], id);
+
+    if (name->used_in == pieces->piece)
+        return;
+    name->used_in = pieces->piece;
+    tell_name(pieces, kind, id);
+}
+
+static void use_stack(struct log_pieces *pieces, uint32_t stack)
+{
+    uint32_t untold[MAX_STACK_DEPTH];
+    size_t depth = 0;
+
+    for (; stack != STACK_EMPTY && depth < MAX_STACK_DEPTH;
+         stack = stack_tree_node(pieces->stacks, stack).caller) {
+        uint64_t *told_in = element(pieces->stacks_told_in, stack);
+
+        if (*told_in == pieces->piece)
+            break;
+        *told_in = pieces->piece;
+        untold[depth++] = stack;
+    }
+    while (depth--) {
+        struct stack_node node = stack_tree_node(pieces->stacks, untold[depth]);
+
+        use_name(pieces, NAME_OF_METHOD, node.method);
+        event_emit(pieces->sink, &(struct event){EVENT_STACK, .stack = {untold[depth], node.caller,
+                                                                        node.method}});
+    }
+}
+
+static void tell_what_it_needs(struct log_pieces *pieces, const struct event *event)
+{
+    struct thread *thread = thread_of(pieces, event);
+
+    tell(pieces, &process_of(pieces, event)->description);
+    tell(pieces, &thread->name);
+    if (event->kind == EVENT_ALLOC) {
+        tell(pieces, &thread->window);
+        use_name(pieces, NAME_OF_TYPE, event->alloc.type);
+        use_stack(pieces, event->alloc.stack);
+    } else if (event->kind == EVENT_CPU) {
+        use_stack(pieces, event->cpu_stack);
+    }
+}
+
+static const char *keep_text(struct log_pieces *pieces, const char *text)
+{
+    return g_string_chunk_insert_const(pieces->texts, text);
+}
+
+static void note_name(struct log_pieces *pieces, const struct event *event)
+{
+    enum name_kind kind = event->kind == EVENT_TYPE_NAME ? NAME_OF_TYPE : NAME_OF_METHOD;
+    struct name *name = element(pieces->names[kind], event->name.id);
+
+    name->text = keep_text(pieces, event->name.text);
+    name->form = event->name.form;
+    tell_name(pieces, kind, event->name.id);
+}
+
+static void note_fact(struct log_pieces *pieces, const struct event *event)
+{
+    struct fact fact = {*event, pieces->piece};
+
+    if (event->kind == EVENT_PROCESS) {
+        fact.event.process = (struct event_process){keep_text(pieces, event->process.name),
+                                                    keep_text(pieces, event->process.runtime)};
+        process_of(pieces, event)->description = fact;
+        return;
+    }
+
+    struct thread *thread = thread_of(pieces, event);
+
+    if (event->kind == EVENT_THREAD_NAME) {
+        fact.event.name.text = keep_text(pieces, event->name.text);
+        thread->name = fact;
+    } else {
+        g_free(thread->window_id);
+        fact.event.window.id = thread->window_id = g_strdup(event->window.id);
+        thread->window = fact;
+    }
+}
+
+static void count_windows(struct log_pieces *pieces, struct event event)
+{
+    struct process *process = process_of(pieces, &event);
+
+    if (process->counted_in != pieces->piece)
+        process->windows_before = process->windows;
+    process->counted_in = pieces->piece;
+    process->windows = event.windows.count;
+    event.windows.before = process->windows_before;
+    event_emit(pieces->sink, &event);
+}
+
+static void consume(void *consumer, const struct event *event)
+{
+    struct log_pieces *pieces = consumer;
+
+    switch (event->kind) {
+    case EVENT_TYPE_NAME:
+    case EVENT_METHOD_NAME:
+        note_name(pieces, event);
+        return;
+    case EVENT_STACK:
+        stack_tree_add(pieces->stacks, &event->stack);
+        return;
+    case EVENT_WINDOW_COUNT:
+        count_windows(pieces, *event);
+        return;
+    case EVENT_SETTINGS:
+        pieces->settings = *event;
+        pieces->settings.settings.origin_ns = pieces->flushed_ns = event->time_ns;
+        break;
+    case EVENT_PROGRESS:
+        pieces->flushed_ns = event->time_ns;
+        break;
+    case EVENT_PROCESS:
+    case EVENT_THREAD_NAME:
+    case EVENT_WINDOW:
+        note_fact(pieces, event);
+        break;
+    default:
+        if (event->kind == EVENT_ALLOC || event->kind == EVENT_CPU || event->kind == EVENT_GC)
+            tell_what_it_needs(pieces, event);
+    }
+    event_emit(pieces->sink, event);
+}
+
+struct event_sink log_pieces_sink(struct log_pieces *pieces)
+{
+    return (struct event_sink){consume, pieces};
+}
+
+static gboolean tell_process(void *pid, void *process, void *pieces)
+{
+    (void)pid;
+    tell(pieces, &((struct process *)process)->description);
+    return false;
+}
+
+void log_pieces_cut(struct log_pieces *pieces, struct event_sink next, uint64_t wall_time_ms)
+{
+    struct event *settings = &pieces->settings;
+
+    event_emit(pieces->sink, &(struct event){EVENT_END, .time_ns = pieces->flushed_ns});
+    pieces->sink = next;
+    settings->time_ns = pieces->flushed_ns;
+    settings->settings.wall_time_ms = wall_time_ms;
+    settings->settings.piece = pieces->piece++;
+    event_emit(next, settings);
+    /* A target belongs in the piece even if it is idle. */
+    if (!settings->settings.is_whole_machine)
+        g_tree_foreach(pieces->processes, tell_process, pieces);
+}

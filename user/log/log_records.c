@@ -1,0 +1,393 @@
+#include "log_records.h"
+
+#include "extension.h"
+#include "mlpd.h"
+
+#define FIRST_VERSION_WITH_VTABLES 15
+#define FIRST_VERSION_WITH_MODULE_IDS 16
+#define NAMED_JIT_HELPER 5
+#define ONE_OBJECT ((struct event_alloc){.count = 1, .samples = 1})
+
+/* The records that no analysis uses, by the last version that has each layout. In one, b is a byte,
+ * u and s are numbers, m is a method and z a string. # is a count, for all that follows the *. */
+static const struct layout {
+    uint8_t last_version;
+    const char *fields;
+} layouts[256][3] = {
+    [0x21] = {{17, "u"}},   /* heap size */
+    [0x31] = {{17, "#*s"}}, /* moves */
+    [0x41] = {{17, "uus"}}, /* handles */
+    [0x61] = {{17, "uus#*m"}},
+    [0x51] = {{17, "uu"}},
+    [0x71] = {{17, "uu#*m"}},
+    [0x81] = {{17, ""}}, /* finalizers */
+    [0x91] = {{17, ""}},
+    [0xa1] = {{17, "s"}},
+    [0xb1] = {{17, "s"}},
+    [0x04] = {{17, "s"}}, /* exceptions */
+    [0x84] = {{17, "s#*m"}},
+    [0x14] = {{13, "bum"}, {17, "bums"}},
+    [0x05] = {{17, "bs"}}, /* monitors */
+    [0x85] = {{17, "bs#*m"}},
+    [0x15] = {{13, "s"}},
+    [0x25] = {{13, "s"}},
+    [0x35] = {{13, "s"}},
+    [0x95] = {{13, "s#*m"}},
+    [0xa5] = {{13, "s#*m"}},
+    [0xb5] = {{13, "s#*m"}},
+    [0x06] = {{17, ""}}, /* heap shots */
+    [0x16] = {{17, ""}},
+    [0x26] = {{15, "ssu#*us"}, {17, "ssub#*us"}},
+    [0x36] = {{13, "#u*sbu"}, {14, "#u*suu"}, {17, "#*ss"}},
+    [0x56] = {{17, "s"}},
+    [0x27] = {{17, "suuz"}}, /* a native binary */
+    [MLPD_SYNC_POINT] = {{17, "b"}},
+    [0x1a] = {{17, "z"}},      /* the AOT id */
+    [0x09] = {{15, "zzzuuu"}}, /* coverage */
+    [0x19] = {{15, "zzzzzuuu"}},
+    [0x29] = {{15, "uuuuu"}},
+    [0x39] = {{15, "zzuuu"}},
+};
+
+static uint64_t take_pointer(struct log_buffer *buffer)
+{
+    return buffer->pointer_base + (uint64_t)cursor_sleb(&buffer->records);
+}
+
+static uint64_t take_method(struct log_buffer *buffer)
+{
+    return buffer->method += (uint64_t)cursor_sleb(&buffer->records);
+}
+
+static void skip_field(struct log_buffer *buffer, char field)
+{
+    if (field == 'b')
+        cursor_take(&buffer->records, 1);
+    else if (field == 'z')
+        cursor_string(&buffer->records);
+    else if (field == 'm')
+        take_method(buffer);
+    else
+        cursor_uleb(&buffer->records);
+}
+
+static void skip_fields(struct log_buffer *buffer, const char *fields)
+{
+    uint64_t count = 0;
+
+    for (; *fields && *fields != '*'; fields++) {
+        if (*fields == '#')
+            count = cursor_uleb(&buffer->records);
+        else
+            skip_field(buffer, *fields);
+    }
+    for (; count && !buffer->records.failed; count--) {
+        for (const char *field = fields + 1; *field; field++)
+            skip_field(buffer, *field);
+    }
+}
+
+static void skip_record(const struct log_decoder *decoder, struct log_buffer *buffer,
+                        uint8_t record)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(layouts[0]); i++) {
+        if (decoder->header->version <= layouts[record][i].last_version) {
+            skip_fields(buffer, layouts[record][i].fields);
+            return;
+        }
+    }
+    buffer->records.failed = true;
+}
+
+static uint64_t thread_of(const struct log_decoder *decoder, uint64_t thread_in_file)
+{
+    return decoder->mono ? mono_log_thread(decoder->mono, thread_in_file) : thread_in_file;
+}
+
+static struct event event_in(const struct log_buffer *buffer, enum event_kind kind, uint64_t thread)
+{
+    return (struct event){kind, (uint32_t)(thread >> 32), (uint32_t)thread, buffer->time_ns};
+}
+
+static void emit(const struct log_decoder *decoder, const struct log_buffer *buffer,
+                 const struct event *event)
+{
+    if (buffer->records.failed)
+        return;
+    if (decoder->mono)
+        mono_log_emit(decoder->mono, event);
+    else
+        event_emit(decoder->options->sink, event);
+}
+
+static struct log_stack *take_stack(struct log_decoder *decoder, struct log_buffer *buffer,
+                                    bool is_innermost_first)
+{
+    struct log_stack *stack = &decoder->stack;
+    uint64_t depth = cursor_uleb(&buffer->records);
+
+    buffer->records.failed |= depth > MIN(MAX_STACK_DEPTH, cursor_left(&buffer->records));
+    stack->depth = buffer->records.failed ? 0 : depth;
+    for (size_t i = 0; i < stack->depth; i++)
+        stack->methods[is_innermost_first ? depth - 1 - i : i] = take_method(buffer);
+    return stack;
+}
+
+static void read_alloc(struct log_decoder *decoder, struct log_buffer *buffer, bool has_stack)
+{
+    struct event event = event_in(buffer, EVENT_ALLOC, buffer->thread);
+    uint64_t type = take_pointer(buffer);
+
+    event.alloc = buffer->weights;
+    buffer->weights = ONE_OBJECT;
+    event.alloc.type = decoder->header->version < FIRST_VERSION_WITH_VTABLES
+                           ? log_names_class(decoder->names, type)
+                           : log_names_vtable(decoder->names, type);
+    cursor_sleb(&buffer->records); /* the object */
+    event.alloc.bytes = cursor_uleb(&buffer->records);
+
+    struct log_stack *stack = has_stack ? take_stack(decoder, buffer, false) : NULL;
+
+    if (decoder->mono)
+        event.alloc.stack = mono_log_allocation_stack(decoder->mono, buffer->thread, stack);
+    else if (stack)
+        event.alloc.stack = log_names_stack(decoder->names, stack, false);
+    emit(decoder, buffer, &event);
+}
+
+static void read_cpu_sample(struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    skip_fields(buffer, decoder->header->version == 13 ? "b" : "");
+
+    struct event event = event_in(buffer, EVENT_CPU, thread_of(decoder, take_pointer(buffer)));
+    uint64_t addresses = cursor_uleb(&buffer->records);
+    uint64_t address = addresses ? take_pointer(buffer) : 0;
+
+    for (; addresses > 1 && !buffer->records.failed; addresses--)
+        take_pointer(buffer);
+
+    struct log_stack *stack = take_stack(decoder, buffer, true);
+
+    /* Our address says no more than the innermost method. */
+    event.cpu_stack = decoder->mono ? mono_log_sample_stack(decoder->mono, address, stack)
+                                    : log_names_stack(decoder->names, stack, true);
+    if (addresses)
+        emit(decoder, buffer, &event);
+}
+
+static void read_gc(const struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    struct event event = event_in(buffer, EVENT_GC, buffer->thread);
+    uint64_t step = cursor_uint(&buffer->records, 1);
+
+    event.gc.generation = (uint32_t)cursor_uint(&buffer->records, 1);
+    for (; event.gc.step < G_N_ELEMENTS(mlpd_gc_steps); event.gc.step++) {
+        if (mlpd_gc_steps[event.gc.step] == step)
+            emit(decoder, buffer, &event);
+    }
+}
+
+static void read_name(const struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    uint64_t subject = cursor_uint(&buffer->records, 1), id = take_pointer(buffer);
+    const char *name = cursor_string(&buffer->records);
+
+    buffer->records.failed |= subject != MLPD_THREAD && subject != MLPD_DOMAIN;
+    if (subject == MLPD_THREAD) {
+        struct event event = event_in(buffer, EVENT_THREAD_NAME, thread_of(decoder, id));
+
+        event.name.text = name;
+        emit(decoder, buffer, &event);
+    } else if (decoder->mono && !buffer->records.failed) {
+        mono_log_name_domain(decoder->mono, name);
+    }
+}
+
+static void read_load(const struct log_decoder *decoder, struct log_buffer *buffer, bool is_load)
+{
+    uint64_t subject = cursor_uint(&buffer->records, 1), id = take_pointer(buffer);
+    unsigned version = decoder->header->version;
+
+    if (subject == MLPD_CLASS) {
+        take_pointer(buffer); /* its image */
+
+        const char *name = cursor_string(&buffer->records);
+
+        if (is_load && !buffer->records.failed)
+            log_names_define_class(decoder->names, id, name);
+    } else if (subject == MLPD_VTABLE) {
+        take_pointer(buffer); /* its domain */
+        log_names_define_vtable(decoder->names, id, take_pointer(buffer));
+    } else if (subject == MLPD_IMAGE) {
+        skip_fields(buffer, is_load && version >= FIRST_VERSION_WITH_MODULE_IDS ? "zz" : "z");
+    } else if (subject == MLPD_ASSEMBLY) {
+        skip_fields(buffer, version == 13 ? "z" : "sz");
+    } else if (subject == MLPD_CONTEXT) {
+        take_pointer(buffer); /* its domain */
+    } else {
+        buffer->records.failed |= subject != MLPD_DOMAIN && subject != MLPD_THREAD;
+    }
+}
+
+static void read_method_name(const struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    uint64_t method = take_method(buffer), address = take_pointer(buffer);
+    uint64_t size = cursor_uleb(&buffer->records);
+    const char *name = cursor_string(&buffer->records);
+    bool is_wrapper = false;
+
+    if (buffer->records.failed)
+        return;
+
+    g_autofree char *ours = decoder->mono ? decoder->options->respell(name, &is_wrapper) : NULL;
+
+    log_names_define_method(decoder->names, method, ours ? ours : name, buffer->form, is_wrapper);
+    buffer->form = FORM_UNKNOWN;
+    if (decoder->mono)
+        mono_log_add_code(decoder->mono, address, size, ours ? ours : name);
+}
+
+static void read_other_code(const struct log_decoder *decoder, struct log_buffer *buffer,
+                            bool is_helper)
+{
+    bool has_name = !is_helper || cursor_uint(&buffer->records, 1) ==
+                                      NAMED_JIT_HELPER + (decoder->header->version == 13);
+    uint64_t address = take_pointer(buffer), size = cursor_uleb(&buffer->records);
+    const char *name = has_name ? cursor_string(&buffer->records) : NULL;
+
+    if (decoder->mono && !buffer->records.failed)
+        mono_log_add_code(decoder->mono, address, size, is_helper ? NAME_STUB : name);
+}
+
+static void read_call(const struct log_decoder *decoder, struct log_buffer *buffer, bool is_entry)
+{
+    uint64_t method = take_method(buffer);
+
+    if (decoder->mono)
+        (is_entry ? mono_log_enter : mono_log_leave)(decoder->mono, buffer->thread, method);
+}
+
+static void read_root_region(struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    struct event event = event_in(buffer, EVENT_END, buffer->thread);
+
+    skip_fields(buffer, "su");
+
+    uint64_t source = cursor_uint(&buffer->records, 1);
+
+    take_pointer(buffer);
+
+    const char *name = cursor_string(&buffer->records);
+
+    if (source || !extension_parse(name, &event, decoder->strings, &decoder->extension_version))
+        return;
+    if (event.kind == EVENT_SETTINGS)
+        event.settings.wall_time_ms = decoder->header->wall_time_ms;
+    if (event.kind == EVENT_ALLOC)
+        buffer->weights = event.alloc;
+    else if (event.kind == EVENT_METHOD_NAME)
+        buffer->form = event.name.form;
+    else if (event.kind == EVENT_END)
+        decoder->has_end = true;
+    else
+        emit(decoder, buffer, &event);
+}
+
+static void read_counter_definitions(struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    struct cursor *records = &buffer->records;
+
+    for (uint64_t left = cursor_uleb(records); left && !records->failed; left--) {
+        if (cursor_uleb(records) == MLPD_COUNTER_OWN_SECTION)
+            cursor_string(records);
+
+        const char *name = cursor_string(records);
+
+        skip_fields(buffer, decoder->header->version < FIRST_VERSION_WITH_VTABLES ? "bbb" : "uuu");
+
+        uint64_t index = cursor_uleb(records);
+
+        if (decoder->mono && !strcmp(name, MLPD_LOST_COUNTER)) /* ours repeats ab:progress */
+            decoder->lost_counter = index;
+    }
+}
+
+static void read_counter_values(const struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    struct cursor *records = &buffer->records;
+
+    for (uint64_t index; (index = cursor_uleb(records));) {
+        struct event event = event_in(buffer, EVENT_PROGRESS, 0);
+        uint64_t type = cursor_uleb(records);
+
+        if (type == MLPD_COUNTER_DOUBLE)
+            cursor_take(records, sizeof(double));
+        else if (type == MLPD_COUNTER_STRING)
+            skip_fields(buffer, cursor_uint(records, 1) ? "z" : "");
+        else
+            event.progress.lost = cursor_uleb(records);
+        if (index == decoder->lost_counter)
+            emit(decoder, buffer, &event);
+    }
+}
+
+static void read_record(struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    uint8_t record = (uint8_t)cursor_uint(&buffer->records, 1);
+
+    buffer->time_ns += cursor_uleb(&buffer->records);
+    switch (record) {
+    case MLPD_ALLOC:
+    case MLPD_ALLOC_WITH_STACK:
+        read_alloc(decoder, buffer, record == MLPD_ALLOC_WITH_STACK);
+        break;
+    case MLPD_CPU_SAMPLE:
+        read_cpu_sample(decoder, buffer);
+        break;
+    case MLPD_GC:
+        read_gc(decoder, buffer);
+        break;
+    case MLPD_NAME:
+        read_name(decoder, buffer);
+        break;
+    case MLPD_LOAD:
+    case MLPD_UNLOAD:
+        read_load(decoder, buffer, record == MLPD_LOAD);
+        break;
+    case MLPD_METHOD_NAME:
+        read_method_name(decoder, buffer);
+        break;
+    case MLPD_NATIVE_SYMBOL:
+    case MLPD_JIT_HELPER:
+        read_other_code(decoder, buffer, record == MLPD_JIT_HELPER);
+        break;
+    case MLPD_ENTER:
+    case MLPD_LEAVE:
+    case MLPD_LEAVE_BY_EXCEPTION:
+        read_call(decoder, buffer, record == MLPD_ENTER);
+        break;
+    case MLPD_ROOT_REGION:
+        read_root_region(decoder, buffer);
+        break;
+    case MLPD_COUNTER_DEFINITIONS:
+        read_counter_definitions(decoder, buffer);
+        break;
+    case MLPD_COUNTER_VALUES:
+        read_counter_values(decoder, buffer);
+        break;
+    default:
+        skip_record(decoder, buffer, record);
+    }
+}
+
+bool log_decode_buffer(struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    buffer->thread = thread_of(decoder, buffer->thread);
+    buffer->weights = ONE_OBJECT;
+    while (cursor_left(&buffer->records))
+        read_record(decoder, buffer);
+    if (!buffer->records.failed)
+        decoder->latest_ns = MAX(decoder->latest_ns, buffer->time_ns);
+    g_string_chunk_clear(decoder->strings);
+    return !buffer->records.failed;
+}

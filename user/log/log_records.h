@@ -1,0 +1,33 @@
+/* The records of MLPD's versions 13 to 17, as events. */
+#pragma once
+
+#include "log_reader.h"
+#include "mono_log.h"
+
+#include <allocbpf/cursor.h>
+
+struct log_decoder {
+    const struct log_header *header;
+    const struct log_options *options;
+    struct log_names *names;
+    struct mono_log *mono; /* NULL in a log of ours */
+    GStringChunk *strings;
+    uint64_t extension_version;
+    uint64_t lost_counter; /* its index, or 0 */
+    uint64_t latest_ns;
+    bool has_end;
+    struct log_stack stack;
+};
+
+struct log_buffer {
+    struct cursor records;
+    uint64_t time_ns, pointer_base, thread, method;
+
+    /* From an extension record, for the record after it. */
+    struct event_alloc weights;
+    enum method_form form;
+};
+
+/* Returns false at a record that makes no sense. Records carry no length, so the rest of the buffer
+ * is then lost. */
+bool log_decode_buffer(struct log_decoder *decoder, struct log_buffer *buffer);

@@ -1,0 +1,275 @@
+#include "mono_log.h"
+
+#include "word_keys.h"
+
+#define DEFAULT_HZ 100
+#define MAX_HZ 1000000
+#define MAX_FRAMES 32
+/* For each such page that has had a sample, Mono lists the native symbols, without sizes. */
+#define CODE_PAGE_BYTES 512
+
+struct code {
+    uint64_t size;
+    char name[];
+};
+
+struct mono_log {
+    struct catalog *catalog;
+    struct log_names *names;
+    struct event_sink sink;
+    struct event settings;
+    int hz;
+    size_t max_frames;
+    bool has_name, has_extensions;
+    uint64_t windows;
+
+    GHashTable *threads; /* the file's id -> a small one */
+    GHashTable *calls;   /* thread -> a GArray of the methods that it is in */
+    GTree *code;         /* address -> struct code */
+    GHashTable *strays;  /* a sample's address in no code that was known -> a method id */
+    struct log_stack stack;
+};
+
+/* From "log:alloc,sample=500". */
+static int number_of_option(const char *arguments, const char *const *keys, int most, int otherwise)
+{
+    g_auto(GStrv) options = g_strsplit_set(arguments, ":,", -1);
+
+    for (char **option = options; *option; option++) {
+        g_auto(GStrv) pair = g_strsplit(*option, "=", 2);
+        guint64 number = 0;
+
+        if (pair[0] && pair[1] && g_strv_contains(keys, pair[0]) &&
+            g_ascii_string_to_unsigned(pair[1], 10, 1, (guint64)most, &number, NULL))
+            otherwise = (int)number;
+    }
+    return otherwise;
+}
+
+static void announce_process(const struct mono_log *log, const char *name)
+{
+    event_emit(log->sink, &(struct event){EVENT_PROCESS, log->settings.pid, 0,
+                                          log->settings.time_ns, .process = {name, "Mono"}});
+}
+
+struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
+                              struct catalog *catalog, struct log_names *names,
+                              struct event_sink sink)
+{
+    static const char *const rates[] = {"sample", "sample-real", "samplefreq", NULL};
+    static const char *const depths[] = {"maxframes", NULL};
+    struct mono_log *log = g_new0(struct mono_log, 1);
+
+    log->catalog = catalog;
+    log->names = names;
+    log->sink = sink;
+    log->settings = (struct event){
+        EVENT_SETTINGS, header->pid, 0, time_ns,
+        .settings = {header->wall_time_ms, .lacks_alloc = true, .is_from_mono = true}};
+    log->hz = number_of_option(header->arguments, rates, MAX_HZ, DEFAULT_HZ);
+    log->max_frames = (size_t)number_of_option(header->arguments, depths, MAX_FRAMES, MAX_FRAMES);
+    log->threads = g_hash_table_new(hash_word, NULL);
+    log->calls = g_hash_table_new_full(hash_word, NULL, NULL, (GDestroyNotify)g_array_unref);
+    log->code = g_tree_new_full(compare_words, NULL, NULL, g_free);
+    log->strays = g_hash_table_new(hash_word, NULL);
+    event_emit(sink, &log->settings);
+    announce_process(log, "mono");
+    return log;
+}
+
+void mono_log_free(struct mono_log *log)
+{
+    if (!log)
+        return;
+    g_hash_table_unref(log->strays);
+    g_tree_unref(log->code);
+    g_hash_table_unref(log->calls);
+    g_hash_table_unref(log->threads);
+    g_free(log);
+}
+
+/* Mono knows a thread by the address of its pthread structure. */
+uint64_t mono_log_thread(struct mono_log *log, uint64_t thread_in_file)
+{
+    void *key = GSIZE_TO_POINTER(thread_in_file);
+    uint64_t tid = thread_in_file;
+
+    if (tid > UINT32_MAX && !(tid = GPOINTER_TO_SIZE(g_hash_table_lookup(log->threads, key)))) {
+        tid = g_hash_table_size(log->threads) + 1;
+        g_hash_table_insert(log->threads, key, GSIZE_TO_POINTER(tid));
+    }
+    return (uint64_t)log->settings.pid << 32 | tid;
+}
+
+/* Returns whether the event shows something to have been recorded that was not known to be. */
+static bool learn_from(struct mono_log *log, const struct event *event)
+{
+    struct event_settings *settings = &log->settings.settings;
+
+    if (event->kind == EVENT_ALLOC && settings->lacks_alloc) {
+        settings->lacks_alloc = false;
+        settings->is_exact = !log->has_extensions; /* which give weights */
+    } else if (event->kind == EVENT_GC && !settings->has_gc) {
+        settings->has_gc = true;
+    } else if (event->kind == EVENT_CPU && !settings->cpu_hz) {
+        settings->cpu_hz = log->hz;
+    } else if (event->kind == EVENT_WINDOW && !settings->has_windows) {
+        settings->has_windows = true;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void mono_log_emit(struct mono_log *log, const struct event *event)
+{
+    log->has_extensions |= event->kind == EVENT_SETTINGS;
+    log->windows += event->kind == EVENT_WINDOW;
+    if (learn_from(log, event))
+        event_emit(log->sink, &log->settings);
+    if (event->kind != EVENT_SETTINGS)
+        event_emit(log->sink, event);
+}
+
+/* The first domain is named for the entry assembly. */
+void mono_log_name_domain(struct mono_log *log, const char *name)
+{
+    if (!log->has_name)
+        announce_process(log, name);
+    log->has_name = true;
+}
+
+void mono_log_enter(struct mono_log *log, uint64_t thread, uint64_t method)
+{
+    GArray *calls = g_hash_table_lookup(log->calls, GSIZE_TO_POINTER(thread));
+
+    if (!calls) {
+        calls = g_array_new(false, false, sizeof(uint64_t));
+        g_hash_table_insert(log->calls, GSIZE_TO_POINTER(thread), calls);
+    }
+    if (calls->len == MAX_STACK_DEPTH - 1) { /* 0 stands for the outer half */
+        g_array_remove_range(calls, 0, MAX_STACK_DEPTH / 2);
+        g_array_index(calls, uint64_t, 0) = 0;
+    }
+    g_array_append_val(calls, method);
+}
+
+void mono_log_leave(struct mono_log *log, uint64_t thread, uint64_t method)
+{
+    GArray *calls = g_hash_table_lookup(log->calls, GSIZE_TO_POINTER(thread));
+    guint depth = calls ? calls->len : 0;
+
+    while (depth && g_array_index(calls, uint64_t, depth - 1) != method)
+        depth--;
+    if (depth)
+        g_array_set_size(calls, depth - 1);
+}
+
+void mono_log_add_code(struct mono_log *log, uint64_t address, uint64_t size, const char *name)
+{
+    if (!address)
+        return;
+
+    size_t name_bytes = strlen(name) + 1;
+    struct code *code = g_malloc(sizeof(*code) + name_bytes);
+
+    code->size = size ? size : CODE_PAGE_BYTES - address % CODE_PAGE_BYTES;
+    memcpy(code->name, name, name_bytes);
+    g_tree_insert(log->code, GSIZE_TO_POINTER(address), code);
+}
+
+/* NULL if it is in no code. */
+static const char *name_at(const struct mono_log *log, uint64_t address)
+{
+    GTreeNode *next = g_tree_upper_bound(log->code, GSIZE_TO_POINTER(address));
+    GTreeNode *node = next ? g_tree_node_previous(next) : g_tree_node_last(log->code);
+    const struct code *code = node ? g_tree_node_value(node) : NULL;
+
+    return code && address - GPOINTER_TO_SIZE(g_tree_node_key(node)) < code->size ? code->name
+                                                                                  : NULL;
+}
+
+static struct log_stack *stack_of_calls(struct mono_log *log, const GArray *calls)
+{
+    struct log_stack *stack = &log->stack;
+
+    stack->is_truncated = calls->len && !g_array_index(calls, uint64_t, 0);
+    stack->depth = calls->len - stack->is_truncated;
+    for (size_t i = 0; i < stack->depth; i++)
+        stack->methods[i] = g_array_index(calls, uint64_t, i + stack->is_truncated);
+    return stack;
+}
+
+uint32_t mono_log_allocation_stack(struct mono_log *log, uint64_t thread, struct log_stack *stack)
+{
+    const GArray *calls = stack ? NULL : g_hash_table_lookup(log->calls, GSIZE_TO_POINTER(thread));
+
+    if (stack)
+        stack->is_truncated = stack->depth == log->max_frames;
+    else if (calls)
+        stack = stack_of_calls(log, calls);
+
+    uint32_t id = stack ? log_names_stack(log->names, stack, false) : STACK_EMPTY;
+    const char *instead = stack ? NAME_RUNTIME : NAME_UNKNOWN;
+
+    return id ? id
+              : catalog_stack(log->catalog, STACK_EMPTY,
+                              catalog_intern(log->catalog, NAME_OF_METHOD, instead));
+}
+
+/* Native symbols come after the samples in them. */
+static uint32_t stray_at(struct mono_log *log, uint64_t address)
+{
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(log->strays, GSIZE_TO_POINTER(address)));
+
+    if (!id) {
+        id = catalog_reserve(log->catalog, NAME_OF_METHOD);
+        g_hash_table_insert(log->strays, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(id));
+    }
+    return id;
+}
+
+uint32_t mono_log_sample_stack(struct mono_log *log, uint64_t address, struct log_stack *stack)
+{
+    stack->is_truncated = stack->depth == log->max_frames;
+
+    const char *name = name_at(log, address);
+    uint32_t leaf =
+        name ? catalog_intern(log->catalog, NAME_OF_METHOD, name) : stray_at(log, address);
+    uint32_t id = log_names_stack(log->names, stack, true);
+
+    if (stack->depth && leaf == log_names_method(log->names, stack->methods[stack->depth - 1]))
+        return id;
+    return catalog_stack(log->catalog, id, leaf);
+}
+
+static void name_stray(void *address, void *id, void *context)
+{
+    const struct mono_log *log = context;
+    const char *name = name_at(log, GPOINTER_TO_SIZE(address));
+
+    if (name)
+        catalog_name(log->catalog, NAME_OF_METHOD, GPOINTER_TO_UINT(id), name);
+}
+
+static void warn(const struct mono_log *log, const char *text)
+{
+    event_emit(log->sink, &(struct event){EVENT_WARNING, .warning = text});
+}
+
+bool mono_log_finish(struct mono_log *log, uint64_t time_ns)
+{
+    const struct event_settings *settings = &log->settings.settings;
+
+    g_hash_table_foreach(log->strays, name_stray, log);
+    if (log->windows)
+        event_emit(log->sink, &(struct event){EVENT_WINDOW_COUNT, log->settings.pid, 0, time_ns,
+                                              .windows = {log->windows, time_ns}});
+    if (settings->cpu_hz)
+        warn(log, "Mono's profiler samples each thread whether it runs or waits, so its samples "
+                  "are not CPU time alone.");
+    else if (settings->lacks_alloc)
+        warn(log, "the log holds neither allocations nor samples. Run Mono with "
+                  "--profile=log:alloc or --profile=log:sample.");
+    return log->has_extensions;
+}

@@ -1,0 +1,86 @@
+/* One table, as RFC 4180 has it but for the line ends. Its columns are the JSON report's keys. */
+#include "format.h"
+#include "tables.h"
+
+/* A spreadsheet would run it. A negative number is harmless. */
+static bool is_formula(const char *text)
+{
+    while (g_unichar_isspace(g_utf8_get_char(text)))
+        text = g_utf8_next_char(text);
+    if (*text == '-' && text[1] && !text[1 + strspn(text + 1, "0123456789")])
+        return false;
+    return *text && strchr("=+-@", *text);
+}
+
+static void write_text(FILE *file, const char *text)
+{
+    fputs(is_formula(text) ? "\"'" : "\"", file);
+    for (; *text; text++) {
+        if (*text == '"')
+            fputc('"', file);
+        fputc(*text, file);
+    }
+    fputc('"', file);
+}
+
+static void write_cell(FILE *file, const json_t *value)
+{
+    if (json_is_integer(value)) {
+        fprintf(file, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+        return;
+    }
+
+    g_autoptr(GString) text = g_string_new(json_string_value(value));
+
+    for (size_t i = 0; i < json_array_size(value); i++)
+        g_string_append_printf(text, "%s%s", i ? ";" : "",
+                               json_string_value(json_array_get(value, i)));
+    write_text(file, text->str);
+}
+
+static void write_rows(FILE *file, const json_t *rows, const GPtrArray *keys,
+                       const struct output_options *options)
+{
+    size_t count =
+        MIN(json_array_size(rows), options->is_top_given ? (size_t)options->top : SIZE_MAX);
+
+    for (guint k = 0; k < keys->len; k++)
+        fprintf(file, "%s%c", (const char *)keys->pdata[k], k + 1 < keys->len ? ',' : '\n');
+    for (size_t i = 0; i < count; i++) {
+        for (guint k = 0; k < keys->len; k++) {
+            write_cell(file, json_object_get(json_array_get(rows, i), keys->pdata[k]));
+            fputc(k + 1 < keys->len ? ',' : '\n', file);
+        }
+    }
+}
+
+static void write_csv(FILE *file, const struct report *report, const struct output_options *options)
+{
+    const struct table *table =
+        table_for(options->table, metric_in(report, options->metric) == METRIC_CPU);
+    json_auto_t *rows = table->rows(report);
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+
+    for (const struct column *column = table->columns; column->key; column++) {
+        if (column_is_in(column, report))
+            g_ptr_array_add(keys, (char *)column->key);
+    }
+    write_rows(file, rows, keys, options);
+}
+
+static void write_diff(FILE *file, const struct comparison *comparison,
+                       const struct output_options *options)
+{
+    const struct table *table =
+        table_for(options->table, metric_in_both(comparison, options->metric) == METRIC_CPU);
+    json_auto_t *rows = table_changes(table, comparison);
+    json_auto_t *blank = table_change(table, &(struct change_row){""});
+    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+
+    for (void *at = json_object_iter(blank); at; at = json_object_iter_next(blank, at))
+        g_ptr_array_add(keys, (char *)json_object_iter_key(at));
+    write_rows(file, rows, keys, options);
+}
+
+const struct format csv_format = {
+    "csv", {".csv"}, "one table, for spreadsheets", write_csv, write_diff};

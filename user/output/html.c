@@ -1,0 +1,189 @@
+/* The whole report as one page that needs no network. This file writes its data, whose shape is in
+ * page/data.d.ts; the scripts in page/ draw it. */
+#include "frame_style.h"
+#include "json_stream.h"
+#include "page_files.h"
+#include "tables.h"
+#include "text_sections.h"
+
+#include <inttypes.h>
+
+/* The text report's lines, as pairs of a label and a text. */
+static json_t *summary_of(const struct report *report, unsigned top)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&text, &size);
+    json_t *pairs = json_array();
+
+    text_summary(file, report, top);
+    fclose(file);
+
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    for (char **line = lines; *line && strlen(*line) > LABEL_COLUMNS; line++) {
+        (*line)[LABEL_COLUMNS - 1] = '\0';
+        json_array_append_new(pairs, json_pack("[ss]", g_strchomp(*line), *line + LABEL_COLUMNS));
+    }
+    free(text);
+    return pairs;
+}
+
+static json_t *verdict_in(const struct report *report)
+{
+    if (!report->verdict.status)
+        return json_null();
+
+    g_autofree char *text = text_verdict(report);
+
+    return json_pack("{sb ss}", "passed", report->verdict.status == LIMITS_PASSED, "text", text);
+}
+
+static json_t *table_of(const struct report *report, const struct table *table)
+{
+    static const char *const units[] = {"text",  "method", "type", "id",
+                                        "count", "bytes",  "ns",   "moment"};
+    json_auto_t *objects = table->rows(report);
+    json_t *columns = json_array(), *rows = json_array();
+
+    for (size_t i = 0; i < json_array_size(objects); i++)
+        json_array_append_new(rows, json_array());
+    for (const struct column *column = table->columns; column->key; column++) {
+        if (!column_is_in(column, report))
+            continue;
+        json_array_append_new(
+            columns, json_pack("{ss ss}", "label", column->label, "unit", units[column->unit]));
+        for (size_t i = 0; i < json_array_size(objects); i++)
+            json_array_append(json_array_get(rows, i),
+                              json_object_get(json_array_get(objects, i), column->key));
+    }
+    return json_pack("{ss ss ss so so}", "name", table->name, "title", table->title, "tree",
+                     table == &cpu_table ? "cpu" : "alloc", "columns", columns, "rows", rows);
+}
+
+static json_t *tables_of(const struct report *report)
+{
+    json_t *list = json_array();
+
+    for (const struct table *const *table = tables; *table; table++) {
+        if ((*table)->is_in(report))
+            json_array_append_new(list, table_of(report, *table));
+    }
+    return list;
+}
+
+static json_t *series_of(const struct activity_series *series, size_t step_count)
+{
+    json_t *bytes = json_array(), *objects = json_array();
+
+    for (size_t step = 0; step < step_count; step++) {
+        json_array_append_new(bytes, json_integer(integer(series->steps[step].bytes)));
+        json_array_append_new(objects, json_integer(integer(series->steps[step].count)));
+    }
+    return json_pack("{ss so so}", "name", series->name ? series->name : "other types", "bytes",
+                     bytes, "objects", objects);
+}
+
+static json_t *timeline_of(const struct report *report)
+{
+    const struct activity_table *activity = report->activity;
+    json_t *series = json_array(), *cpu = json_array(), *pauses = json_array();
+
+    for (size_t i = 0; i < activity->series_count; i++)
+        json_array_append_new(series, series_of(&activity->series[i], activity->step_count));
+    for (size_t step = 0; report->has_cpu && step < activity->step_count; step++)
+        json_array_append_new(cpu, json_integer(integer(activity->cpu_samples[step])));
+    for (guint i = 0; i < report->gc.pauses->len; i++) {
+        const struct pause_row *row = &g_array_index(report->gc.pauses, struct pause_row, i);
+
+        json_array_append_new(pauses,
+                              json_pack("[II]", integer(report_elapsed_ns(report, row->start_ns)),
+                                        integer(row->length_ns)));
+    }
+    return json_pack(
+        "{sI sI sI si so so so}", "startNs", integer(report_elapsed_ns(report, report->start_ns)),
+        "lengthNs", integer(report->duration_ns), "stepNs", integer(activity->step_ns), "hz",
+        report->recording->settings.cpu_hz, "series", series, "cpu", cpu, "pauses", pauses);
+}
+
+/* Four numbers for each node, which as JSON values would take far more memory. */
+static void write_nodes(FILE *file, const struct call_tree *tree)
+{
+    for (guint i = 0; i < tree->nodes->len; i++) {
+        const struct call_node *node = &g_array_index(tree->nodes, struct call_node, i);
+
+        fprintf(file, "%s%u,%u,%" PRIu64 ",%" PRIu64, i ? "," : "", i - node->parent, node->frame,
+                node->self[0], node->self[1]);
+    }
+}
+
+static void write_tree(FILE *file, const struct report *report, enum metric metric)
+{
+    const GArray *sites = metric_tables(report, metric)->sites;
+    g_autoptr(CallTree) tree = call_tree_new();
+    json_t *frames = json_array();
+    struct site_path path;
+
+    for (guint i = 0; i < sites->len; i++) {
+        const struct site_row *site = &g_array_index(sites, struct site_row, i);
+
+        site_path_of(&path, report, site, site_process_frame(report, site), metric != METRIC_CPU);
+        call_tree_add(tree, &path, site->amount.bytes, site->amount.count);
+    }
+    for (guint i = 0; i < tree->frames->len; i++) {
+        struct frame frame = g_array_index(tree->frames, struct frame, i);
+
+        json_array_append_new(frames, json_pack("[si]", frame.name, frame_style_of(frame)));
+    }
+    fputs("{\"frames\":", file);
+    json_put(file, frames);
+    fputs(",\n\"nodes\":[", file);
+    write_nodes(file, tree);
+    fputs("]}", file);
+}
+
+static void write_data(FILE *file, const struct report *report,
+                       const struct output_options *options)
+{
+    g_autofree char *title = report_title(report);
+
+    fputs("{\"report\":", file);
+    json_put(file, json_pack("{ss ss so so so so so}", "title", title, "metric",
+                             metrics[metric_in(report, options->metric)].name, "summary",
+                             summary_of(report, (unsigned)options->top), "warnings",
+                             json_texts((const char *const *)report->warnings->pdata,
+                                        report->warnings->len),
+                             "verdict", verdict_in(report), "timeline", timeline_of(report),
+                             "tables", tables_of(report)));
+    fputs(",\n\"trees\":{\"alloc\":", file);
+    write_tree(file, report, METRIC_BYTES);
+    fputs(",\n\"cpu\":", file);
+    write_tree(file, report, METRIC_CPU);
+    fputs("}}", file);
+}
+
+/* Writes the template up to `mark`, and returns what follows that. */
+static const char *write_up_to(FILE *file, const char *rest, const char *mark)
+{
+    const char *at = strstr(rest, mark);
+
+    fwrite(rest, 1, (size_t)(at - rest), file);
+    return at + strlen(mark);
+}
+
+static void write_html(FILE *file, const struct report *report,
+                       const struct output_options *options)
+{
+    const char *rest = write_up_to(file, page_template, "/* STYLE */");
+
+    fputs(page_style, file);
+    rest = write_up_to(file, rest, "\"DATA\"");
+    write_data(file, report, options);
+    rest = write_up_to(file, rest, "/* SCRIPT */");
+    fputs(page_script, file);
+    fputs(rest, file);
+}
+
+const struct format html_format = {
+    "html",     {".html", ".htm"},           "the whole report, in one offline page",
+    write_html, .spelling = SPELLING_SOURCE, .needs_activity = true};

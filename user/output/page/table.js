@@ -1,0 +1,118 @@
+// A section for each of tables.c's tables: sortable, with a filter, and a page of rows at a time.
+
+class Table {
+    static FIRST_ROWS = 15;
+    static MORE_ROWS = 200;
+
+    /** @param {TableData} source */
+    constructor(source) {
+        this.source = source;
+        this.rows = source.rows;
+        this.shown = Table.FIRST_ROWS;
+        this.sortedBy = -1;
+        this.isDescending = false;
+        this.largest = source.columns.map((_, index) =>
+            source.rows.reduce((most, row) => Math.max(most, Number(row[index]) || 0), 0),
+        );
+        this.headers = source.columns.map(({ label }, index) =>
+            element(
+                "th",
+                { scope: "col", class: this.isNumeric(index) ? "number" : "" },
+                button(label, () => this.sortBy(index), { class: "link" }),
+            ),
+        );
+        this.body = element("tbody", {});
+        this.more = button("", () => {
+            this.shown += Table.MORE_ROWS;
+            this.draw();
+        });
+        this.query = element("input", {
+            type: "search",
+            placeholder: "Filter",
+            "aria-label": `Filter ${source.title}`,
+        });
+        this.query.addEventListener("input", () => this.draw());
+    }
+
+    addToPage() {
+        const head = element("thead", {}, element("tr", {}, ...this.headers));
+        addSection(this.source.name, this.source.title, this.query).append(
+            element("div", { class: "scrolls" }, element("table", {}, head, this.body)),
+            this.more,
+        );
+        this.draw();
+    }
+
+    /** @param {number} column */
+    isNumeric(column) {
+        return typeof this.source.rows[0][column] === "number";
+    }
+
+    /** @param {number} column */
+    sortBy(column) {
+        const isNumeric = this.isNumeric(column);
+        const { compare } = new Intl.Collator("en", { numeric: true });
+        this.isDescending = this.sortedBy === column ? !this.isDescending : isNumeric;
+        this.sortedBy = column;
+        const sign = this.isDescending ? -1 : 1;
+        this.rows = this.source.rows.toSorted(
+            ({ [column]: a }, { [column]: b }) =>
+                sign * (isNumeric ? Number(a) - Number(b) : compare(`${a}`, `${b}`)),
+        );
+        for (const header of this.headers) header.removeAttribute("aria-sort");
+        this.headers[column].setAttribute("aria-sort", sign < 0 ? "descending" : "ascending");
+        this.draw();
+    }
+
+    /**
+     * @param {string} name
+     * @param {boolean} isType
+     */
+    open(name, isType) {
+        const tree = trees[this.source.tree];
+        const metric = [flame?.metric, ...metrics].find((other) => other?.tree === tree);
+        if (metric) showNeighbours(metric, tree.frameNamed(name, isType));
+    }
+
+    /**
+     * @param {Cell} value
+     * @param {number} column
+     */
+    cellOf(value, column) {
+        const { unit } = this.source.columns[column];
+        if (Array.isArray(value)) return element("td", { class: "name lines" }, value.join("\n"));
+        if (typeof value === "string") {
+            const open = () => this.open(value, unit === "type");
+            const content = unit === "text" ? value : button(value, open, { class: "link" });
+            return element("td", { class: "name" }, content);
+        }
+        if (unit === "id") return element("td", { class: "number" }, `${value}`);
+        if (unit === "moment")
+            return element("td", { class: "number" }, `${(value / 1e9).toFixed(3)} s`);
+        const spell = unit === "bytes" ? humanBytes : unit === "ns" ? humanTime : humanCount;
+        const title = `${humanCount(value)} ${unit === "count" ? "" : unit}`.trim();
+        const cell = element("td", { class: "number", title }, spell(value));
+        return showShare(cell, value, this.largest[column]);
+    }
+
+    draw() {
+        const query = this.query.value.trim();
+        const matches = matcherOf(query);
+        const rows = query
+            ? this.rows.filter((row) =>
+                  row.some((cell) => typeof cell !== "number" && matches(`${cell}`)),
+              )
+            : this.rows;
+        this.body.replaceChildren(
+            ...rows
+                .slice(0, this.shown)
+                .map((row) => element("tr", {}, ...row.map((cell, at) => this.cellOf(cell, at)))),
+        );
+        this.more.hidden = rows.length <= this.shown;
+        this.more.textContent = `Show more of ${humanCount(rows.length)}`;
+    }
+}
+
+for (const source of data.report.tables) {
+    if (source.rows.length) new Table(source).addToPage();
+}

@@ -1,0 +1,183 @@
+// The stacks, and views of them from the roots, from the leaves or from one frame. A view's branches
+// are made only when they are asked for, so its cost follows what is on the screen.
+
+const STYLE_TYPE = 2;
+
+class Tree {
+    /** @param {TreeData} source */
+    constructor({ frames, nodes }) {
+        this.frames = frames;
+        this.size = nodes.length / 4;
+        this.parent = new Int32Array(this.size);
+        this.frame = new Int32Array(this.size);
+        this.firstChild = new Int32Array(this.size);
+        this.nextSibling = new Int32Array(this.size);
+        this.self = [new Float64Array(this.size), new Float64Array(this.size)];
+        for (let node = 0; node < this.size; node++) {
+            const parent = node - nodes[4 * node];
+            this.parent[node] = parent;
+            this.frame[node] = nodes[4 * node + 1];
+            this.self[0][node] = nodes[4 * node + 2];
+            this.self[1][node] = nodes[4 * node + 3];
+            if (!node) continue;
+            this.nextSibling[node] = this.firstChild[parent];
+            this.firstChild[parent] = node;
+        }
+    }
+
+    /**
+     * @param {string} name
+     * @param {boolean} isType
+     */
+    frameNamed(name, isType) {
+        return this.frames.findIndex(
+            ([text, style], index) => index && text === name && (style === STYLE_TYPE) === isType,
+        );
+    }
+
+    /**
+     * The nodes with such a frame and none such above them, so that recursion counts once.
+     * @param {(frame: number) => boolean} isWanted
+     */
+    topmost(isWanted) {
+        const isCovered = new Uint8Array(this.size);
+        const found = [];
+        for (let node = 1; node < this.size; node++) {
+            isCovered[node] = isCovered[this.parent[node]];
+            if (isCovered[node] || !isWanted(this.frame[node])) continue;
+            isCovered[node] = 1;
+            found.push(node);
+        }
+        return found;
+    }
+}
+
+/** One of a tree's two values. */
+class Metric {
+    /**
+     * @param {string} name
+     * @param {string} unit
+     * @param {Tree} tree
+     * @param {number} value
+     */
+    constructor(name, unit, tree, value) {
+        this.name = name;
+        this.unit = unit;
+        this.tree = tree;
+        this.self = tree.self[value];
+        this.total = this.self.slice();
+        for (let node = tree.size - 1; node > 0; node--)
+            this.total[tree.parent[node]] += this.total[node];
+        this.whole = this.total[0];
+    }
+
+    /** @param {number} value */
+    brief(value) {
+        return this.unit === "bytes" ? humanBytes(value) : humanCount(value);
+    }
+
+    /** @param {number} value */
+    describe(value) {
+        const exact = `${humanCount(value)} ${this.unit}`;
+        const share = percentOf(value, this.whole);
+        return this.unit === "bytes"
+            ? `${humanBytes(value)} (${exact}), ${share}`
+            : `${exact}, ${share}`;
+    }
+}
+
+/** The nodes that a view shows as one box. */
+class Branch {
+    /**
+     * @param {Metric} metric
+     * @param {boolean} isReversed Whether its branches are callers.
+     * @param {number} frame
+     * @param {Branch | null} parent
+     */
+    constructor(metric, isReversed, frame, parent) {
+        this.metric = metric;
+        this.isReversed = isReversed;
+        this.frame = frame;
+        this.parent = parent;
+        /** @type {number} */
+        this.depth = parent ? parent.depth + 1 : 0;
+        this.value = 0;
+        /** @type {number[]} */
+        this.nodes = [];
+        /** @type {number[]} */
+        this.weights = [];
+        /** @type {Branch[] | null} */
+        this.made = null;
+    }
+
+    /**
+     * All the stacks, or only the callees or callers of one frame.
+     * @param {Metric} metric
+     * @param {boolean} isReversed
+     * @param {number} frame 0 for all.
+     */
+    static root(metric, isReversed, frame) {
+        const root = new Branch(metric, isReversed, frame, null);
+        for (const node of frame ? metric.tree.topmost((other) => other === frame) : [0])
+            root.add(node, metric.total[node]);
+        return root;
+    }
+
+    get name() {
+        return this.metric.tree.frames[this.frame][0];
+    }
+
+    get style() {
+        return this.metric.tree.frames[this.frame][1];
+    }
+
+    /**
+     * @param {number} node
+     * @param {number} weight
+     */
+    add(node, weight) {
+        this.nodes.push(node);
+        this.weights.push(weight);
+        this.value += weight;
+    }
+
+    /** @param {(node: number, weight: number) => void} visit */
+    forEachNextNode(visit) {
+        const { tree, self, total } = this.metric;
+        if (this.isReversed && !this.frame) {
+            for (let node = 1; node < tree.size; node++) visit(node, self[node]);
+            return;
+        }
+        this.nodes.forEach((node, index) => {
+            if (this.isReversed) visit(tree.parent[node], this.weights[index]);
+            else
+                for (let child = tree.firstChild[node]; child; child = tree.nextSibling[child])
+                    visit(child, total[child]);
+        });
+    }
+
+    /** The heaviest first. */
+    get branches() {
+        if (this.made) return this.made;
+        /** @type {Map<number, Branch>} */
+        const byFrame = new Map();
+        this.forEachNextNode((node, weight) => {
+            if (!node || !weight) return;
+            const frame = this.metric.tree.frame[node];
+            const branch =
+                byFrame.get(frame) ?? new Branch(this.metric, this.isReversed, frame, this);
+            byFrame.set(frame, branch);
+            branch.add(node, weight);
+        });
+        this.made = [...byFrame.values()].sort((a, b) => b.value - a.value);
+        return this.made;
+    }
+}
+
+const trees = { alloc: new Tree(data.trees.alloc), cpu: new Tree(data.trees.cpu) };
+
+const metrics = [
+    new Metric("bytes", "bytes", trees.alloc, 0),
+    new Metric("objects", "objects", trees.alloc, 1),
+    new Metric("cpu", "samples", trees.cpu, 1),
+].filter((metric) => metric.whole);

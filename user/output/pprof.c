@@ -1,0 +1,204 @@
+/* pprof's profile.proto in gzip, with the sample types that Go's own profiles have, since Parca and
+ * Pyroscope go by those. A message's fields may come in any order, so it is written as it is made.
+ */
+#include "format.h"
+
+#include <allocbpf/units.h>
+#include <zlib.h>
+
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define MEMORY_LEVEL 8
+#define CHUNK_BYTES (64U << 10)
+
+// clang-format off
+enum field {
+    PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE = 2, PROFILE_MAPPING = 3, PROFILE_LOCATION = 4,
+    PROFILE_FUNCTION = 5, PROFILE_STRING = 6, PROFILE_TIME_NS = 9, PROFILE_DURATION_NS = 10,
+    PROFILE_PERIOD_TYPE = 11, PROFILE_PERIOD = 12, PROFILE_COMMENT = 13, PROFILE_DEFAULT_TYPE = 14,
+    VALUE_TYPE = 1, VALUE_UNIT = 2,
+    SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3,
+    LABEL_KEY = 1, LABEL_TEXT = 2, LABEL_NUMBER = 3,
+    MAPPING_ID = 1, MAPPING_HAS_FUNCTIONS = 7,
+    LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4,
+    LINE_FUNCTION = 1,
+    FUNCTION_ID = 1, FUNCTION_NAME = 2,
+};
+// clang-format on
+
+#define ONLY_MAPPING 1
+
+struct pprof {
+    FILE *file;
+    z_stream zlib;
+    GString *profile;                /* its fields that are not written yet */
+    GString *message, *part;         /* one of them, and a part of that */
+    GHashTable *strings, *locations; /* a text -> its index; a frame's name -> its id */
+};
+
+static void put_varint(GString *bytes, uint64_t number)
+{
+    for (; number > 0x7f; number >>= 7)
+        g_string_append_c(bytes, (char)(number | 0x80));
+    g_string_append_c(bytes, (char)number);
+}
+
+static void put_number(GString *bytes, enum field field, uint64_t number)
+{
+    put_varint(bytes, field << 3);
+    put_varint(bytes, number);
+}
+
+static void put_bytes(GString *bytes, enum field field, const char *content, size_t size)
+{
+    put_varint(bytes, field << 3 | 2);
+    put_varint(bytes, size);
+    g_string_append_len(bytes, content, (gssize)size);
+}
+
+/* Empties `message`. */
+static void put_message(GString *bytes, enum field field, GString *message)
+{
+    put_bytes(bytes, field, message->str, message->len);
+    g_string_truncate(message, 0);
+}
+
+static void compress_profile(struct pprof *pprof, int flush)
+{
+    uint8_t chunk[CHUNK_BYTES];
+
+    pprof->zlib.next_in = (uint8_t *)pprof->profile->str;
+    pprof->zlib.avail_in = (uInt)pprof->profile->len;
+    do {
+        pprof->zlib.next_out = chunk;
+        pprof->zlib.avail_out = sizeof(chunk);
+        deflate(&pprof->zlib, flush);
+        fwrite(chunk, 1, sizeof(chunk) - pprof->zlib.avail_out, pprof->file);
+    } while (!pprof->zlib.avail_out);
+    g_string_truncate(pprof->profile, 0);
+}
+
+static uint64_t string_index(struct pprof *pprof, const char *text)
+{
+    void *index = NULL;
+
+    if (!g_hash_table_lookup_extended(pprof->strings, text, NULL, &index)) {
+        index = GUINT_TO_POINTER(g_hash_table_size(pprof->strings));
+        g_hash_table_insert(pprof->strings, (char *)text, index);
+        put_bytes(pprof->profile, PROFILE_STRING, text, strlen(text));
+    }
+    return GPOINTER_TO_UINT(index);
+}
+
+/* A function has no system name, or pprof would strip it of what looks like C++'s templates. */
+static uint64_t location_id(struct pprof *pprof, const char *name)
+{
+    guint id = GPOINTER_TO_UINT(g_hash_table_lookup(pprof->locations, name));
+
+    if (id)
+        return id;
+
+    g_autoptr(GString) message = g_string_new(NULL), line = g_string_new(NULL);
+
+    id = g_hash_table_size(pprof->locations) + 1;
+    g_hash_table_insert(pprof->locations, (char *)name, GUINT_TO_POINTER(id));
+    put_number(message, FUNCTION_ID, id);
+    put_number(message, FUNCTION_NAME, string_index(pprof, name));
+    put_message(pprof->profile, PROFILE_FUNCTION, message);
+    put_number(message, LOCATION_ID, id);
+    put_number(message, LOCATION_MAPPING, ONLY_MAPPING);
+    put_number(line, LINE_FUNCTION, id);
+    put_message(message, LOCATION_LINE, line);
+    put_message(pprof->profile, PROFILE_LOCATION, message);
+    return id;
+}
+
+static void put_value_type(struct pprof *pprof, enum field field, const char *type,
+                           const char *unit)
+{
+    put_number(pprof->message, VALUE_TYPE, string_index(pprof, type));
+    put_number(pprof->message, VALUE_UNIT, string_index(pprof, unit));
+    put_message(pprof->profile, field, pprof->message);
+}
+
+static uint64_t period_ns(const struct report *report)
+{
+    return NS_PER_S / (uint64_t)MAX(report->recording->settings.cpu_hz, 1);
+}
+
+static void put_description(struct pprof *pprof, const struct report *report, enum metric metric)
+{
+    static const char *const default_types[] = {"alloc_space", "alloc_objects", "cpu"};
+    bool is_cpu = metric == METRIC_CPU;
+    const char *unit = is_cpu ? "nanoseconds" : "bytes";
+
+    string_index(pprof, "");
+    put_value_type(pprof, PROFILE_SAMPLE_TYPE, is_cpu ? "samples" : "alloc_objects", "count");
+    put_value_type(pprof, PROFILE_SAMPLE_TYPE, is_cpu ? "cpu" : "alloc_space", unit);
+    put_value_type(pprof, PROFILE_PERIOD_TYPE, is_cpu ? "cpu" : "space", unit);
+    put_number(pprof->profile, PROFILE_PERIOD, is_cpu ? period_ns(report) : 1);
+    put_number(pprof->profile, PROFILE_DEFAULT_TYPE, string_index(pprof, default_types[metric]));
+    put_number(pprof->profile, PROFILE_TIME_NS,
+               report->start_ns + report->recording->wall_offset_ns);
+    put_number(pprof->profile, PROFILE_DURATION_NS, report->duration_ns);
+    for (guint i = 0; i < report->warnings->len; i++)
+        put_number(pprof->profile, PROFILE_COMMENT,
+                   string_index(pprof, report->warnings->pdata[i]));
+    put_number(pprof->message, MAPPING_ID, ONLY_MAPPING);
+    put_number(pprof->message, MAPPING_HAS_FUNCTIONS, true);
+    put_message(pprof->profile, PROFILE_MAPPING, pprof->message);
+}
+
+static void put_label(struct pprof *pprof, const char *key, enum field field, uint64_t value)
+{
+    put_number(pprof->part, LABEL_KEY, string_index(pprof, key));
+    put_number(pprof->part, field, value);
+    put_message(pprof->message, SAMPLE_LABEL, pprof->part);
+}
+
+static void put_sample(struct pprof *pprof, const struct report *report,
+                       const struct site_row *site, bool is_cpu)
+{
+    struct site_path path;
+
+    site_path_of(&path, report, site, NULL, !is_cpu);
+    for (size_t left = path.depth; left--;)
+        put_varint(pprof->part, location_id(pprof, path.frames[left].name));
+    put_message(pprof->message, SAMPLE_LOCATIONS, pprof->part);
+    put_varint(pprof->part, site->amount.count);
+    put_varint(pprof->part, is_cpu ? site->amount.count * period_ns(report) : site->amount.bytes);
+    put_message(pprof->message, SAMPLE_VALUES, pprof->part);
+    put_label(pprof, "process", LABEL_TEXT,
+              string_index(pprof, report_process_name(report, site->pid)));
+    put_label(pprof, "pid", LABEL_NUMBER, site->pid);
+    put_message(pprof->profile, PROFILE_SAMPLE, pprof->message);
+}
+
+static void write_pprof(FILE *file, const struct report *report,
+                        const struct output_options *options)
+{
+    enum metric metric = metric_in(report, options->metric);
+    const GArray *sites = metric_tables(report, metric)->sites;
+    g_autoptr(GString) profile = g_string_new(NULL), message = g_string_new(NULL),
+                       part = g_string_new(NULL);
+    g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) locations = g_hash_table_new(NULL, NULL);
+    struct pprof pprof = {file, {0}, profile, message, part, strings, locations};
+
+    if (deflateInit2(&pprof.zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        g_error("out of memory"); /* as with any other allocation */
+    put_description(&pprof, report, metric);
+    for (guint i = 0; i < sites->len; i++) {
+        put_sample(&pprof, report, &g_array_index(sites, struct site_row, i), metric == METRIC_CPU);
+        if (profile->len >= CHUNK_BYTES)
+            compress_profile(&pprof, Z_NO_FLUSH);
+    }
+    compress_profile(&pprof, Z_FINISH);
+    deflateEnd(&pprof.zlib);
+}
+
+const struct format pprof_format = {"pprof",
+                                    {".pb.gz", ".pprof"},
+                                    "for go tool pprof, Parca and Pyroscope",
+                                    write_pprof,
+                                    .is_binary = true};

@@ -1,0 +1,56 @@
+/* speedscope's own format: one sampled profile, with a weighted sample for each stack. */
+#include "format.h"
+#include "json_stream.h"
+
+#include <inttypes.h>
+
+static void write_samples(FILE *file, const struct report *report, enum metric metric,
+                          struct call_tree *tree, GArray *weights)
+{
+    struct site_path path;
+    guint index = 0;
+
+    fputs("\"samples\":[", file);
+    for (uint64_t value; (value = metric_next_path(report, metric, &index, &path));) {
+        fputs(weights->len ? ",\n[" : "\n[", file);
+        for (size_t i = 0; i < path.depth; i++)
+            fprintf(file, "%s%u", i ? "," : "", call_tree_frame(tree, path.frames[i]) - 1);
+        fputc(']', file);
+        g_array_append_val(weights, value);
+    }
+    fputs("],\n\"weights\":[", file);
+    for (guint i = 0; i < weights->len; i++)
+        fprintf(file, "%s%" PRIu64, i ? "," : "", g_array_index(weights, uint64_t, i));
+    fputc(']', file);
+}
+
+static void write_speedscope(FILE *file, const struct report *report,
+                             const struct output_options *options)
+{
+    enum metric metric = metric_in(report, options->metric);
+    g_autoptr(CallTree) tree =
+        call_tree_new(); /* only for its frames, of which the root is unused */
+    g_autoptr(GArray) weights = g_array_new(false, false, sizeof(uint64_t));
+    g_autofree char *title = report_title(report);
+
+    fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
+          "\"exporter\":\"allocbpf " ALLOCBPF_VERSION "\",\"name\":",
+          file);
+    json_put(file, json_string(title));
+    fprintf(file,
+            ",\n\"profiles\":[{\"type\":\"sampled\",\"name\":\"%s\",\"unit\":\"%s\","
+            "\"startValue\":0,\"endValue\":%" PRIu64 ",\n",
+            metrics[metric].title, metric == METRIC_BYTES ? "bytes" : "none",
+            metric_value(metric, metric_tables(report, metric)->total));
+    write_samples(file, report, metric, tree, weights);
+    fputs("}],\n\"shared\":{\"frames\":[", file);
+    for (guint i = 1; i < tree->frames->len; i++) {
+        fputs(i > 1 ? ",\n" : "\n", file);
+        json_put(file,
+                 json_pack("{ss}", "name", g_array_index(tree->frames, struct frame, i).name));
+    }
+    fputs("]}}\n", file);
+}
+
+const struct format speedscope_format = {
+    "speedscope", {".speedscope.json"}, "for speedscope", write_speedscope};

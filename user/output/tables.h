@@ -1,0 +1,63 @@
+/* A report's tables as rows of JSON, from which JSON, CSV and the page are all written. A new mode
+ * adds its tables here, and CSV and the page then have them. */
+#pragma once
+
+#include "comparison.h"
+
+#include <jansson.h>
+
+#define MAX_COLUMNS 7
+
+enum unit {
+    UNIT_TEXT,
+    UNIT_METHOD, /* text that leads to its callers and callees, like the next */
+    UNIT_TYPE,
+    UNIT_ID,
+    UNIT_COUNT,
+    UNIT_BYTES,
+    UNIT_NS,
+    UNIT_MOMENT, /* nanoseconds from the start */
+};
+
+struct column {
+    const char *key, *label;
+    enum unit unit;
+    bool (*is_in)(const struct report *report); /* NULL for always */
+};
+
+struct table {
+    const char *name, *title;
+    const char *subject, *mode; /* what must have been recorded or asked for, and how */
+    bool (*is_in)(const struct report *report);
+    json_t *(*rows)(const struct report *report); /* a new list of objects */
+    struct column columns[MAX_COLUMNS + 1];
+};
+
+extern const struct table types_table, methods_table, windows_table, ignored_table,
+    violations_table, cpu_table, threads_table, gc_table, processes_table;
+
+/* All of them, and then NULL. */
+extern const struct table *const tables[];
+
+/* The table that `asked` stands for, which may be NULL, given whether the CPU is what matters. */
+const struct table *table_for(const struct table *asked, bool is_about_cpu);
+
+static inline bool column_is_in(const struct column *column, const struct report *report)
+{
+    return !column->is_in || column->is_in(report);
+}
+
+/* A diff's rows for the types, methods or cpu table. */
+json_t *table_changes(const struct table *table, const struct comparison *comparison);
+json_t *table_change(const struct table *table, const struct change_row *row);
+
+/* Sets old_KEY, new_KEY and delta_KEY. */
+void json_set_change(json_t *object, const char *key, uint64_t old, uint64_t new);
+
+json_t *json_texts(const char *const *texts, size_t count);
+
+/* The analyses keep their sums in range. */
+static inline json_int_t integer(uint64_t number)
+{
+    return (json_int_t)number;
+}

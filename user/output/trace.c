@@ -1,0 +1,200 @@
+/* Chrome's trace events, for Perfetto: collections and pauses as slices, allocation as counters,
+ * and each thread's CPU samples as a flame chart. */
+#include "format.h"
+#include "json_stream.h"
+#include "sample_spool.h"
+#include "tables.h"
+#include "word_keys.h"
+
+#include <allocbpf/units.h>
+
+/* Tracks that are no thread get ids that no thread has. */
+#define PAUSE_TRACK (1U << 23)
+#define FIRST_GENERATION_TRACK (PAUSE_TRACK + 1)
+
+struct trace {
+    FILE *file;
+    const struct report *report;
+    GHashTable *tracks; /* PID and id in one word -> struct track */
+    bool has_events;
+};
+
+struct track {
+    uint32_t pid, tid;
+    uint32_t stack; /* the slices that are open */
+    uint64_t end_ns;
+};
+
+static double microseconds(uint64_t ns)
+{
+    return (double)ns / (double)NS_PER_US;
+}
+
+/* Takes over `more`, which may be NULL. Times count from the start of the recording. */
+static void put_event(struct trace *trace, const char *phase, const struct track *track,
+                      uint64_t time_ns, const char *name, json_t *more)
+{
+    json_t *event = json_pack("{ss ss sI sI sf}", "ph", phase, "name", name, "pid",
+                              integer(track->pid), "tid", integer(track->tid), "ts",
+                              microseconds(report_elapsed_ns(trace->report, time_ns)));
+
+    if (more)
+        json_object_update_new(event, more);
+    fputs(trace->has_events ? ",\n" : "\n", trace->file);
+    json_put(trace->file, event);
+    trace->has_events = true;
+}
+
+static void put_name(struct trace *trace, const struct track *track, const char *what,
+                     const char *name)
+{
+    put_event(trace, "M", track, 0, what, json_pack("{s{ss}}", "args", "name", name));
+}
+
+static struct track *track_of(struct trace *trace, uint32_t pid, uint32_t tid, const char *name)
+{
+    void *key = GSIZE_TO_POINTER(event_thread(&(struct event){.pid = pid, .tid = tid}));
+    struct track *track = g_hash_table_lookup(trace->tracks, key);
+
+    if (!track) {
+        track = g_memdup2(&(struct track){pid, tid}, sizeof(*track));
+        g_hash_table_insert(trace->tracks, key, track);
+        put_name(trace, track, "thread_name", name);
+    }
+    return track;
+}
+
+static void put_collections(struct trace *trace)
+{
+    static const char *const names[GENERATION_COUNT] = {"GC generation 0", "GC generation 1",
+                                                        "GC generation 2"};
+    const struct collection_tables *gc = &trace->report->gc;
+
+    for (guint i = 0; i < gc->pauses->len; i++) {
+        const struct pause_row *row = &g_array_index(gc->pauses, struct pause_row, i);
+
+        put_event(trace, "X", track_of(trace, row->pid, PAUSE_TRACK, "Pauses"), row->start_ns,
+                  "Pause",
+                  json_pack("{ss sf}", "cat", "pause", "dur", microseconds(row->length_ns)));
+    }
+    for (guint i = 0; i < gc->collections->len; i++) {
+        const struct collection_row *row =
+            &g_array_index(gc->collections, struct collection_row, i);
+        const char *name = names[row->generation];
+
+        put_event(trace, "X",
+                  track_of(trace, row->pid, FIRST_GENERATION_TRACK + row->generation, name),
+                  row->start_ns, name,
+                  json_pack("{ss sf}", "cat", "gc", "dur", microseconds(row->pause_ns)));
+    }
+}
+
+static void put_counter(struct trace *trace, const struct track *track, uint64_t offset_ns,
+                        const char *name, json_t *values)
+{
+    const struct report *report = trace->report;
+
+    put_event(trace, "C", track, report->start_ns + MIN(offset_ns, report->duration_ns), name,
+              json_pack("{so}", "args", values));
+}
+
+static void put_allocation(struct trace *trace, const struct track *track)
+{
+    const struct activity_table *activity = trace->report->activity;
+    double step_s = (double)activity->step_ns / (double)NS_PER_S;
+    struct amount total = {0};
+
+    for (size_t step = 0; step < activity->step_count; step++) {
+        json_t *rates = json_object();
+
+        for (size_t i = 0; i < activity->series_count; i++) {
+            const struct activity_series *series = &activity->series[i];
+
+            json_object_set_new(rates, series->name ? series->name : "other types",
+                                json_real((double)series->steps[step].bytes / step_s));
+            amount_add(&total, series->steps[step]);
+        }
+        put_counter(trace, track, step * activity->step_ns, "Bytes per second", rates);
+        put_counter(
+            trace, track, (step + 1) * activity->step_ns, "Allocated",
+            json_pack("{sI sI}", "bytes", integer(total.bytes), "objects", integer(total.count)));
+    }
+}
+
+/* Ends the track's slices that `stack` does not have, and begins the others. */
+static void move_to(struct trace *trace, struct track *track, uint32_t stack)
+{
+    const char *old[MAX_STACK_DEPTH], *new[MAX_STACK_DEPTH];
+    size_t ending = name_table_frames(trace->report->names, track->stack, old);
+    size_t beginning = name_table_frames(trace->report->names, stack, new);
+
+    for (; ending && beginning && old[ending - 1] == new[beginning - 1]; ending--)
+        beginning--;
+    for (size_t i = 0; i < ending; i++)
+        put_event(trace, "E", track, track->end_ns, old[i], json_pack("{ss}", "cat", "cpu"));
+    while (beginning--)
+        put_event(trace, "B", track, track->end_ns, new[beginning],
+                  json_pack("{ss}", "cat", "cpu"));
+    track->stack = stack;
+}
+
+static void end_slices(void *key, void *track, void *trace)
+{
+    (void)key;
+    move_to(trace, track, STACK_EMPTY);
+}
+
+/* Each sample is one period long, and joins the one before if it is about that far from it. */
+static void put_samples(struct trace *trace, struct sample_spool *spool)
+{
+    const struct report *report = trace->report;
+    uint64_t period_ns = NS_PER_S / (uint64_t)report->recording->settings.cpu_hz;
+    struct spooled_sample sample;
+
+    sample_spool_rewind(spool);
+    while (sample_spool_next(spool, &sample)) {
+        struct site_key key = sample.key;
+
+        if (!recording_keeps_time(report->recording, sample.time_ns) ||
+            !sieve_keeps(report->sieve, key))
+            continue;
+
+        struct track *track =
+            track_of(trace, key.pid, key.tid, threads_name(report->all_threads, key.pid, key.tid));
+
+        if (sample.time_ns > track->end_ns + period_ns / 2) {
+            move_to(trace, track, STACK_EMPTY);
+            track->end_ns = MAX(sample.time_ns, report->start_ns);
+        }
+        move_to(trace, track, key.stack);
+        track->end_ns += period_ns;
+    }
+    g_hash_table_foreach(trace->tracks, end_slices, trace);
+}
+
+static void write_trace(FILE *file, const struct report *report,
+                        const struct output_options *options)
+{
+    g_autoptr(GHashTable) tracks = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
+    struct trace trace = {file, report, tracks};
+    struct track counters = {0};
+
+    fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", file);
+    for (guint i = 0; i < report->processes->len; i++) {
+        const struct process_row *row = &g_array_index(report->processes, struct process_row, i);
+
+        put_name(&trace, &(struct track){row->pid}, "process_name", row->name);
+        counters.pid = report->processes->len == 1 ? row->pid : 0;
+    }
+    if (report->has_alloc && !counters.pid)
+        put_name(&trace, &counters, "process_name", "All processes");
+    if (report->has_alloc)
+        put_allocation(&trace, &counters);
+    put_collections(&trace);
+    if (report->has_cpu)
+        put_samples(&trace, options->samples);
+    fputs("]}\n", file);
+}
+
+const struct format trace_format = {"trace",     {".trace.json"},        "a timeline, for Perfetto",
+                                    write_trace, .needs_activity = true, .needs_samples = true};
