@@ -8,6 +8,7 @@ from pathlib import Path
 import allocations
 import cpu
 import exact
+import reports
 from harness import output_of
 from runtimes import build_workloads
 
@@ -15,7 +16,9 @@ from runtimes import build_workloads
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row of costs")
-    parser.add_argument("--only", choices=["alloc", "exact", "cpu"], help="one mode's tables")
+    parser.add_argument(
+        "--only", choices=["alloc", "exact", "cpu", "reports"], help="one mode's tables"
+    )
     options = parser.parse_args()
 
     print(output_of("uname", "-rm").strip() + f", {len(os.sched_getaffinity(0))} cores\n")
@@ -31,6 +34,9 @@ def main() -> None:
         if options.only in (None, "cpu"):
             cpu.print_costs(work, options.pairs)
             cpu.print_crowd(work)
+        if options.only in (None, "reports"):
+            reports.print_reading(work)
+            reports.print_page(work)
 
 
 if __name__ == "__main__":

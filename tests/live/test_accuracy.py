@@ -39,7 +39,8 @@ def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
     assert abs(errors["total"]) < 0.01
 
 
-@pytest.mark.parametrize("spin", [0, pytest.param(1000, marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("spin", [0, 1000])
 def test_a_fixed_cycle_after_10_s_on_the_default_budget(load, log, spin):
     report, answer = record_load(log, load, f"cycle 10 {spin}")
 

@@ -149,14 +149,3 @@ def test_an_output_that_is_a_link_leaves_its_target_alone(any_load):
 def test_usage_errors_give_2():
     assert_refused(run(ALLOCBPF), "say what to record", "--help", code=2)
     assert_refused(run(ALLOCBPF, "-p", 1, "-d", "soon"), "not 'soon'", "--help", code=2)
-
-
-def test_report_on_what_is_no_log(programs):
-    Path("empty").touch()
-    run(MONO, "--profile=log:nodefaults,output=mono.mlpd", programs / "Stacks.exe", "Plain")
-
-    assert_refused(run(ALLOCBPF, "report", "missing"), "No such file", ".mlpd")
-    assert_refused(run(ALLOCBPF, "report", "."), "Is a directory", ".mlpd")
-    assert_refused(run(ALLOCBPF, "report", "empty"), "it is empty", ".mlpd")
-    assert_refused(run(ALLOCBPF, "report", MONO), "is not a log", ".mlpd")
-    assert_refused(run(ALLOCBPF, "report", "mono.mlpd"), "not written by allocbpf", "mprof-report")

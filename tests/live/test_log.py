@@ -18,8 +18,6 @@ from harness import (
 )
 from runtimes import DEBIAN_MONO, MONOS
 
-FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
-
 
 def decoded_by_mono(mono, log):
     """mprof-report's bytes by type and by stack. Some builds print a stray d after numbers."""
@@ -69,7 +67,7 @@ def test_mprof_report_gives_the_same_collections(runtime, load, log):
 
 
 def test_the_closing_report_equals_report_on_the_log(any_load, log):
-    formats = {"txt": "text", "json": "json", "folded": "folded"}
+    formats = "txt json csv folded svg html speedscope.json trace.json".split()
     outputs = [word for extension in formats for word in ("-o", f"live.{extension}")]
     with Recording(log, "-p", any_load.pid, *outputs) as recording:
         any_load.ask("cycle 1.5")
@@ -94,16 +92,6 @@ def test_a_log_that_is_being_written_shows_what_is_there(runtime, load, log):
     assert at_once.returncode == 0 and "still being written" in at_once.stderr
     assert json.loads(at_once.stdout)["processes"][0]["pid"] == load.pid
     assert not so_far["complete"] and report_of(log)["complete"]
-
-
-def test_flamegraph_draws_the_folded_stacks(any_load, log):
-    with Recording(log, "-p", any_load.pid) as recording:
-        any_load.ask("cycle 100r")
-        recording.stop()
-
-    svg = output_of("perl", FLAMEGRAPH, input=output_of(ALLOCBPF, "report", log, "-f", "folded"))
-    assert f"all ({report_of(log)['alloc']['bytes']:,} samples, 100%)" in svg
-    assert "Known.Worker.MakeMedium" in svg
 
 
 def test_an_existing_log_is_kept_as_old(any_load, tmp_path):

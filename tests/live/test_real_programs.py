@@ -19,7 +19,7 @@ from harness import (
 from runtimes import POWERSHELL
 
 
-@pytest.mark.parametrize("overhead", [2, 100])
+@pytest.mark.parametrize("overhead", [2, pytest.param(100, marks=pytest.mark.long)])
 def test_mcs_is_named_and_its_output_unchanged(mono, log, overhead):
     write_source_to_compile(Path("big.cs"), classes=1000)
     for directory in "plain", "recorded":
@@ -57,6 +57,7 @@ def launch_counted(programs, log, monkeypatch, *command):
     return printed.removesuffix(output_of(ALLOCBPF, "report", log))
 
 
+@pytest.mark.long
 def test_roslyn_compiling(dotnet, programs, log, monkeypatch):
     write_source_to_compile(Path("big.cs"), classes=300)
     command = (*dotnet.csc(), "-t:library", "-out:big.dll", "big.cs")

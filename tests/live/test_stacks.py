@@ -97,6 +97,21 @@ def test_stacks_of_code_compiled_after_the_attach(chains, log):
     assert_every_chain(chains, log)
 
 
+def test_people_see_the_names_that_the_source_has(runtime, programs, log):
+    output_of(ALLOCBPF, "--exact", "-o", log, "--", *runtime.command(programs, "Sugar"))
+
+    for made, method in (
+        ("Async", "Add (async)"),
+        ("Iterator", "Items (iterator)"),
+        ("Lambda", "Main (lambda)"),
+    ):
+        text = output_of(ALLOCBPF, "report", log, "--type", f"From{made}")
+        assert f"100.0%  Sugar.Cart.{method}\n" in text and "__" not in text
+    assert any("<Add>" in frame for frames in stacks_of(log) for frame in frames)
+    # .NET can inline the callers by which an async method could be told.
+    assert runtime.kind == "Mono" or b"ab:method form=1" in log.read_bytes()
+
+
 def test_the_kernels_walker_gives_every_object_its_stack(runtime, programs, log):
     scenarios = [name for name in CHAINS if name not in ("Deep", "Sparse")]
     output_of(

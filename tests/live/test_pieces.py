@@ -1,0 +1,114 @@
+"""--every and --keep."""
+
+import json
+import re
+from pathlib import Path
+
+from consumers import pprof_stacks
+from harness import ALLOCBPF, Recording, output_of, report_of, stacks_of, wait_until
+from runtimes import DEBIAN_MONO
+
+
+def pieces(extension):
+    return sorted(Path().glob(f"*-*{extension}"))
+
+
+def test_pieces_stand_alone_and_add_up(load, log):
+    options = ("--exact", "--stat", "--every", "200ms", "-o", "a.pb.gz", "-f", "json")
+    with Recording(log, "-p", load.pid, *options) as recording:
+        answer = json.loads(load.ask("plain 1 300"))
+        load.ask("collect 3r")
+        whole = json.loads(recording.stop().stdout)
+    reports = [report_of(piece) for piece in pieces(".mlpd")]
+
+    assert len(reports) >= 4 and report_of(*reversed(pieces(".mlpd"))) == whole
+    counts = [
+        row["count"] for r in reports for row in r["alloc"]["types"] if row["name"] == "Known.Small"
+    ]
+    assert sum(counts) == answer["MakeSmall"] and len(counts) >= 3
+    assert sum(report["duration_ns"] for report in reports) == whole["duration_ns"]
+    assert sum(len(report["gc"]) for report in reports) == len(whole["gc"]) >= 3
+    for report in reports:
+        assert (
+            report["complete"] and report["processes"][0]["name"] == whole["processes"][0]["name"]
+        )
+        assert "[unknown]" not in [
+            row["name"] for row in report["alloc"]["types"] + report["cpu"]["threads"]
+        ]
+
+    piece, profile = pieces(".mlpd")[2], pieces(".pb.gz")[2]
+    assert pprof_stacks(profile, "-unit=B") == stacks_of(piece) and "Known.Worker" in str(
+        stacks_of(piece)
+    )
+    summary = output_of(DEBIAN_MONO.tool("mprof-report"), piece)
+    assert (
+        f"allocated: {reports[2]['alloc']['bytes']} bytes" in summary
+        and "unresolved" not in summary
+    )
+
+
+def test_sampled_pieces_add_up_to_the_runtimes_count(load, log):
+    with Recording(log, "-p", load.pid, "--every", "500ms") as recording:
+        answer = json.loads(load.ask("cycle 1.5"))
+        recording.stop()
+
+    total = sum(report_of(piece)["alloc"]["bytes"] for piece in pieces(".mlpd"))
+    assert abs(total / answer["bytes"] - 1) < 0.02
+
+
+def test_windows_are_counted_once(programs):
+    replay = DEBIAN_MONO.command(programs, "Replay")
+    options = ("--window", "marker", "--every", "100ms", "-o", "a.mlpd.gz", "-f", "json")
+    printed = output_of(ALLOCBPF, *options, "--", *replay, "marker", 400_000, "dirty")
+    whole = json.loads(printed[printed.index("{\n") :])
+    windows = [report_of(piece)["windows"] for piece in pieces(".mlpd.gz")]
+
+    assert (
+        sum(each["count"] for each in windows) == 400_000 > max(each["count"] for each in windows)
+    )
+    assert [row["id"] for each in windows for row in each["allocating"]] == [
+        "1",
+        "200000",
+        "400000",
+    ]
+    assert report_of(*pieces(".mlpd.gz"))["windows"] == whole["windows"]
+
+
+def test_keep_deletes_only_its_own_older_pieces(any_load, log):
+    Path("test-earlier.mlpd").touch()
+    output_of(
+        ALLOCBPF,
+        "-p",
+        any_load.pid,
+        "-d",
+        1,
+        "--every",
+        "200ms",
+        "--keep",
+        2,
+        "-o",
+        log,
+        "-o",
+        "test.json",
+    )
+
+    names = sorted(re.sub(r"-\d{8}T\d{6}Z", "", path.name) for path in Path().glob("test*"))
+    assert names[-1] == "test-earlier.mlpd" and len(names) == 5
+    assert [Path(name).suffix for name in names[:4]] == [
+        ".json",
+        ".mlpd",
+    ] * 2 and "000001" not in names[0]
+
+
+def test_a_piece_goes_on_while_the_next_cannot_be_made(any_load):
+    Path("logs").mkdir()
+    with Recording(Path("logs/a.mlpd"), "-p", any_load.pid, "--every", "200ms") as recording:
+        Path("logs").rename("away")
+        assert "this piece goes on" in recording.stderr.readline()
+        Path("away").rename("logs")
+        count = len(list(Path("logs").iterdir()))
+        wait_until(lambda: len(list(Path("logs").iterdir())) > count, "the next piece")
+        recording.process.terminate()
+        assert recording.finish().returncode == 1
+
+    assert report_of(*Path("logs").iterdir())["complete"]

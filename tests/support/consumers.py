@@ -1,0 +1,53 @@
+"""The programs that read what allocbpf writes."""
+
+from __future__ import annotations
+
+import collections
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from harness import ROOT, Word, output_of
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+
+FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+GO = "/usr/lib/go-1.19/bin/go"
+SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release" / "index.html"
+
+# It stays off the network, and draws speedscope's WebGL in software.
+CHROMIUM_FLAGS = """--headless --disable-quic --no-first-run --disable-background-networking
+    --disable-sync --disable-component-update --use-angle=swiftshader --enable-unsafe-swiftshader
+    --window-size=1400,1300""".split()
+
+
+def start_chromium() -> Any:
+    options: Any = webdriver.ChromeOptions()
+    options.binary_location = str(shutil.which("chromium"))
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    for flag in CHROMIUM_FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    return webdriver.Chrome(service=Service(str(shutil.which("chromedriver"))), options=options)
+
+
+def flamegraph(folded: str) -> str:
+    """It shortens names by bytes, which can split a character."""
+    return output_of("perl", FLAMEGRAPH, input=folded, errors="replace")
+
+
+def pprof(path: Word, *options: Word) -> str:
+    return output_of(GO, "tool", "pprof", *options, path, env={"HOME": str(Path.cwd())})
+
+
+def pprof_stacks(path: Word, *options: Word) -> dict[tuple[str, ...], int]:
+    """As pprof has them, from the root."""
+    stacks: dict[tuple[str, ...], int] = collections.Counter()
+    for block in re.split(r"^-+\+-+$", pprof(path, "-traces", *options), flags=re.M)[1:-1]:
+        first, *others = [
+            line for line in block.split("\n")[1:-1] if not re.match(r" *\w+:  ", line)
+        ]
+        value, leaf = first.split(None, 1)
+        stacks[(*(line[13:] for line in reversed(others)), leaf)] += int(value.rstrip("B"))
+    return stacks

@@ -1,0 +1,110 @@
+"""Logs with whatever a test wants in them, written from docs/log-format.md."""
+
+from __future__ import annotations
+
+import random
+import struct
+from pathlib import Path
+from typing import Sequence, Union
+from urllib.parse import quote
+
+Name = Union[str, bytes]
+
+MS = 1_000_000
+WALL_MS = 1_800_000_000_000
+
+
+def unsigned(number: int) -> bytes:
+    encoded = bytearray()
+    while number > 0x7F:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number])
+
+
+def signed(number: int) -> bytes:
+    encoded = bytearray()
+    while not -64 <= number < 64:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number & 0x7F])
+
+
+def text(name: Name) -> bytes:
+    return (name.encode() if isinstance(name, str) else name) + b"\0"
+
+
+class Log:
+    """An exact recording, with a buffer for each record. Times are in ms from its start."""
+
+    def __init__(self, hz: int = 0, wall_ms: int = WALL_MS, clock_ms: int = 5000, exact: int = 1):
+        self.start_ns = clock_ms * MS
+        self.data = bytearray(b"\x01ZPM\x03\x00\x11\x08")
+        self.data += struct.pack("<QQIIIH", wall_ms, self.start_ns, 0, 0, 0, 0)
+        for field in map(text, ("allocbpf test", "x86-64", "linux")):
+            self.data += struct.pack("<I", len(field)) + field
+        self.ids: dict[tuple[bool, Name], int] = {}
+        self.extension(0, 0, "file", version=1, hz=hz, exact=exact)
+
+    def put(self, at_ms: float, thread: int, records: bytes) -> None:
+        time_ns = self.start_ns + int(at_ms * MS)
+        self.data += (
+            b"\x01LPM" + struct.pack("<I5Q", len(records), time_ns, 0, 0, thread, 0) + records
+        )
+
+    def extension(self, at_ms: float, thread: int, kind: str, **values: Union[int, Name]) -> None:
+        pairs = [f"{k}={v if isinstance(v, int) else quote(v)}" for k, v in values.items()]
+        self.put(at_ms, thread, b"\x46\0\0\0\0\0" + text(" ".join([f"ab:{kind}", *pairs])))
+
+    def id_of(self, name: Name, is_type: bool = False) -> int:
+        if (is_type, name) not in self.ids:
+            self.ids[is_type, name] = len(self.ids) + 1
+            own = signed(len(self.ids))
+            if is_type:
+                self.put(0, 0, b"\x22\0\1" + own + b"\0" + text(name))
+                self.put(0, 0, b"\x22\0\7" + own + b"\0" + own)
+            else:
+                self.put(0, 0, b"\x43\0" + own + b"\0\0" + text(name))
+        return self.ids[is_type, name]
+
+    def frames(self, names: Sequence[Name]) -> bytes:
+        ids = [self.id_of(name) for name in names]
+        return unsigned(len(ids)) + b"".join(signed(b - a) for a, b in zip([0, *ids], ids))
+
+    def process(self, pid: int, name: Name) -> None:
+        self.extension(0, 0, "process", pid=pid, name=name, runtime="Test")
+
+    def thread(self, pid: int, tid: int, name: Name) -> None:
+        self.put(0, 0, b"\x02\0\5" + signed(pid << 32 | tid) + text(name))
+
+    def alloc(
+        self, at_ms: float, stack: Sequence[Name], size: int, pid: int = 7, tid: int = 7
+    ) -> None:
+        """`stack` is from the root, and ends in the type."""
+        fields = (
+            signed(self.id_of(stack[-1], True)) + b"\0" + unsigned(size) + self.frames(stack[:-1])
+        )
+        self.put(at_ms, pid << 32 | tid, b"\x10\0" + fields)
+
+    def sample(self, at_ms: float, stack: Sequence[Name], pid: int = 7, tid: int = 7) -> None:
+        self.put(at_ms, 0, b"\x07\0" + signed(pid << 32 | tid) + b"\1\0" + self.frames(stack[::-1]))
+
+    def collect(self, at_ms: float, pause_ms: float, generation: int, pid: int = 7) -> None:
+        for step, after_ms in (6, 0), (0, 0), (5, pause_ms), (9, pause_ms):
+            self.put(at_ms + after_ms, pid << 32 | pid, bytes([0x11, 0, step, generation]))
+
+    def close(self, at_ms: float, path: Union[str, Path]) -> Path:
+        self.extension(at_ms, 0, "progress")
+        self.extension(at_ms, 0, "end")
+        Path(path).write_bytes(self.data)
+        return Path(path)
+
+
+def with_many_stacks(count: int) -> Log:
+    """All differ, are 25 frames deep and have 100 bytes. They part more towards the leaves."""
+    log, generator = Log(), random.Random(1)
+    log.process(7, "big.exe")
+    for i in range(count):
+        frames = [f"Layer{n}.Part{generator.randrange(1 + n * n // 40)}.Run" for n in range(23)]
+        log.alloc(i / 100, [*frames, f"Leaf.A{i // 300}", f"Leaf.B{i % 300}", f"Type{i % 50}"], 100)
+    return log
