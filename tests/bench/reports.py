@@ -40,11 +40,12 @@ def print_reading(work: Path) -> None:
     print("| Log | Objects | `report` | `mprof-report --traces` | Ratio of times |")
     print("|---|---|---|---|---|")
     log = work / "mono.mlpd"
-    for rounds in 700, 7000:
+    for rounds in 1220, 12200:
+        log.unlink(missing_ok=True)
         load = DEBIAN_MONO.command(work, "Load")
         output_of(
             load[0],
-            f"--profile=log:nodefaults,alloc,output=-{log}",
+            f"--profile=log:nodefaults,alloc,output={log}",
             load[1],
             "plain",
             f"{rounds}r",

@@ -27,7 +27,10 @@ PLAIN = ("Shop.Chains.Main", "Shop.Chains.Plain", "Shop.Chains.Inner", "Shop.Cha
 
 @pytest.mark.parametrize("by", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_stops_it_cleanly(any_load, log, by):
-    with Recording(log, "-p", any_load.pid) as recording:
+    def as_without_nohup():
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    with Recording(log, "-p", any_load.pid, preexec_fn=as_without_nohup) as recording:
         any_load.ask("plain 100r")
         result = recording.stop(by)
 

@@ -5,6 +5,7 @@ import collections
 import csv
 import json
 import re
+import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -62,18 +63,22 @@ def through_speedscope(chromium, path):
     """Imports a file as speedscope's own command does, and gives what it then exports."""
     content = base64.b64encode(path.read_bytes()).decode()
     Path("load.js").write_text(f"speedscope.loadFileFromBase64('{path.name}', '{content}')")
-    exported = Path("exported").resolve()
+    exported = Path(tempfile.mkdtemp(dir=Path.cwd()))
     chromium.execute_cdp_cmd(
         "Page.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(exported)}
     )
     chromium.get("about:blank")
     chromium.get(f"{SPEEDSCOPE.as_uri()}#localProfilePath={Path('load.js').resolve()}")
     wait_until(lambda: chromium.title.endswith(" - speedscope"), "the import")
-    ActionChains(chromium).key_down(Keys.CONTROL).send_keys("s").key_up(Keys.CONTROL).perform()
-    wait_until(lambda: list(exported.glob("*.json")), "the export")
-    (file,) = exported.glob("*.json")
+    save = ActionChains(chromium)
+    wait_until(
+        lambda: any(exported.glob("*.json"))
+        or save.key_down(Keys.CONTROL).send_keys("s").key_up(Keys.CONTROL).perform(),
+        "the export",
+        every_s=0.3,
+    )
+    file = max(exported.glob("*.json"), key=lambda found: found.stat().st_size)
     result, stacks = json.loads(file.read_text()), collections.Counter()
-    file.unlink()
     for profile in result["profiles"]:
         stack, last = [], 0
         for event in profile["events"]:

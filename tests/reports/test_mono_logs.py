@@ -95,8 +95,10 @@ def test_gzip_and_pipes(programs):
             [ALLOCBPF, "report", "-", "-f", "json"], input=data, capture_output=True
         )
         assert json.loads(piped.stdout) == expected
-    Path("cut.mlpd").write_bytes(plain[:-1])
-    assert not report_of("cut.mlpd")["complete"]
+    for size, objects in (len(plain) - 1, range(1, expected["alloc"]["count"] + 1)), (200, [0]):
+        Path("cut.mlpd").write_bytes(plain[:size])
+        cut = report_of("cut.mlpd")
+        assert not cut["complete"] and cut["alloc"]["count"] in objects
 
 
 def test_a_log_with_nothing_for_us_says_what_to_ask_of_mono(programs):

@@ -20,7 +20,7 @@ SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release" / "index.
 # It stays off the network, and draws speedscope's WebGL in software.
 CHROMIUM_FLAGS = """--headless --disable-quic --no-first-run --disable-background-networking
     --disable-sync --disable-component-update --use-angle=swiftshader --enable-unsafe-swiftshader
-    --window-size=1400,1300""".split()
+    --disable-accelerated-2d-canvas --window-size=1400,1300""".split()
 
 
 def start_chromium() -> Any:

@@ -4,7 +4,7 @@
 
 #include <allocbpf/units.h>
 
-#define MAX_EVENTS_IN_ROUND 65536
+#define LEAST_STEP_OF_ESTIMATES_NS (16 * NS_PER_MS) /* finer ones would only cost time */
 
 struct cell {
     struct site_key key;
@@ -12,15 +12,21 @@ struct cell {
     struct amount amount;
 };
 
+struct round {
+    uint64_t start_ns;
+    GHashTable *cells; /* a set, without steps */
+};
+
 struct activity {
     const struct recording *recording;
     uint64_t step_ns;
     GHashTable *cells; /* a set */
 
-    /* An estimate stands for the whole round between two flushes, and is spread over it. */
+    /* An estimate stands for the whole round between two flushes, and is spread over it. A recorder
+     * that is behind has samples from before its last flush, so a round ends where the next is
+     * found to begin. */
     bool has_estimates;
-    uint64_t round_start_ns;
-    GArray *round; /* struct cell, without a step */
+    struct round last_round, round;
 };
 
 static guint hash_cell(const void *pointer)
@@ -44,8 +50,8 @@ static GHashTable *new_cells(void)
 
 struct activity *activity_new(const struct recording *recording)
 {
-    struct activity activity = {recording, NS_PER_MS, new_cells(),
-                                .round = g_array_new(false, false, sizeof(struct cell))};
+    struct activity activity = {recording, NS_PER_MS, new_cells(), .last_round.cells = new_cells(),
+                                .round.cells = new_cells()};
 
     return g_memdup2(&activity, sizeof(activity));
 }
@@ -54,19 +60,20 @@ void activity_free(struct activity *activity)
 {
     if (!activity)
         return;
-    g_array_unref(activity->round);
+    g_hash_table_unref(activity->round.cells);
+    g_hash_table_unref(activity->last_round.cells);
     g_hash_table_unref(activity->cells);
     g_free(activity);
 }
 
-static void add(struct activity *activity, const struct cell *more)
+static void add(GHashTable *cells, const struct cell *more)
 {
-    struct cell *cell = g_hash_table_lookup(activity->cells, more);
+    struct cell *cell = g_hash_table_lookup(cells, more);
 
     if (cell)
         amount_add(&cell->amount, more->amount);
     else
-        g_hash_table_add(activity->cells, g_memdup2(more, sizeof(*more)));
+        g_hash_table_add(cells, g_memdup2(more, sizeof(*more)));
 }
 
 static void double_steps(struct activity *activity)
@@ -78,7 +85,7 @@ static void double_steps(struct activity *activity)
     activity->step_ns *= 2;
     g_hash_table_iter_init(&iterator, old);
     for (struct cell *cell; g_hash_table_iter_next(&iterator, (void **)&cell, NULL);)
-        add(activity, &(struct cell){cell->key, cell->step / 2, cell->amount});
+        add(activity->cells, &(struct cell){cell->key, cell->step / 2, cell->amount});
 }
 
 /* The time from the table's beginning, which has a step once this returns. */
@@ -109,22 +116,33 @@ static void spread(struct activity *activity, const struct cell *whole, uint64_t
         struct amount due = {part_of(whole->amount.bytes, part_ns, to_ns - from_ns),
                              part_of(whole->amount.count, part_ns, to_ns - from_ns)};
 
-        add(activity, &(struct cell){whole->key,
-                                     (uint32_t)step,
-                                     {due.bytes - given.bytes, due.count - given.count}});
+        add(activity->cells, &(struct cell){whole->key,
+                                            (uint32_t)step,
+                                            {due.bytes - given.bytes, due.count - given.count}});
         given = due;
     }
 }
 
-static void end_round(struct activity *activity, uint64_t time_ns)
+static void begin_round(struct activity *activity, uint64_t time_ns)
 {
-    uint64_t to_ns = reach(activity, time_ns);
-    uint64_t from_ns = reach(activity, MIN(activity->round_start_ns, time_ns));
+    struct round last = activity->last_round;
+    uint64_t to_ns = reach(activity, activity->round.start_ns);
+    uint64_t from_ns = reach(activity, MIN(last.start_ns, activity->round.start_ns));
+    GHashTableIter iterator;
 
-    for (guint i = 0; i < activity->round->len; i++)
-        spread(activity, &g_array_index(activity->round, struct cell, i), from_ns, to_ns);
-    g_array_set_size(activity->round, 0);
-    activity->round_start_ns = time_ns;
+    g_hash_table_iter_init(&iterator, last.cells);
+    for (struct cell *cell; g_hash_table_iter_next(&iterator, (void **)&cell, NULL);)
+        spread(activity, cell, from_ns, to_ns);
+    g_hash_table_remove_all(last.cells);
+    activity->last_round = activity->round;
+    activity->round = (struct round){time_ns, last.cells};
+}
+
+static void end_rounds(struct activity *activity)
+{
+    if (g_hash_table_size(activity->round.cells))
+        begin_round(activity, activity->recording->end_ns);
+    begin_round(activity, activity->recording->end_ns);
 }
 
 static void add_event(struct activity *activity, const struct event *event)
@@ -134,16 +152,18 @@ static void add_event(struct activity *activity, const struct event *event)
 
     if (event->kind == EVENT_ALLOC)
         cell.amount = (struct amount){event->alloc.bytes, event->alloc.count};
-    if (event->kind == EVENT_ALLOC && activity->has_estimates &&
-        activity->round->len < MAX_EVENTS_IN_ROUND) {
-        g_array_append_val(activity->round, cell);
+    if (event->kind == EVENT_ALLOC && activity->has_estimates) {
+        activity->round.start_ns = MIN(activity->round.start_ns, event->time_ns);
+        add(activity->round.cells, &cell);
+        while (activity->step_ns < LEAST_STEP_OF_ESTIMATES_NS)
+            double_steps(activity);
         return;
     }
 
     uint64_t offset_ns = reach(activity, event->time_ns);
 
     cell.step = (uint32_t)(offset_ns / activity->step_ns);
-    add(activity, &cell);
+    add(activity->cells, &cell);
 }
 
 void activity_consume(struct activity *activity, const struct event *event)
@@ -151,10 +171,10 @@ void activity_consume(struct activity *activity, const struct event *event)
     if (event->kind == EVENT_ALLOC || event->kind == EVENT_CPU) {
         add_event(activity, event);
     } else if (event->kind == EVENT_PROGRESS) {
-        end_round(activity, event->time_ns);
+        begin_round(activity, event->time_ns);
     } else if (event->kind == EVENT_SETTINGS) {
-        end_round(activity, activity->recording->end_ns);
-        activity->round_start_ns = event->time_ns;
+        end_rounds(activity);
+        activity->round.start_ns = event->time_ns;
         activity->has_estimates = !event->settings.is_exact;
     }
 }
@@ -175,7 +195,7 @@ struct activity_table *activity_tabulate(struct activity *activity, const struct
     uint64_t length_ns = reach(activity, activity->recording->end_ns);
     GHashTableIter iterator;
 
-    end_round(activity, activity->recording->end_ns);
+    end_rounds(activity);
     table->step_ns = activity->step_ns;
     table->step_count = length_ns / activity->step_ns + 1;
     table->series_count = MIN(types->len, ACTIVITY_TYPES + 1);

@@ -12,7 +12,6 @@ void recording_init(struct recording *recording, const struct rules *rules,
     *recording = (struct recording){
         .rules = rules,
         .names = names,
-        .settings.lacks_alloc = true,
         .processes = g_array_new(false, false, sizeof(struct process_row)),
         .process_numbers = g_hash_table_new(NULL, NULL),
         .warnings = g_ptr_array_new(),

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #define MAX_NESTING 8
-#define MAX_NAME_BYTES 16384
+#define MAX_NAME_BYTES 4096
 
 struct text {
     const char *start;

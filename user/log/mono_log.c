@@ -18,7 +18,6 @@ struct mono_log {
     struct log_names *names;
     struct event_sink sink;
     struct event settings;
-    int hz;
     size_t max_frames;
     bool has_name, has_extensions;
     uint64_t windows;
@@ -30,20 +29,36 @@ struct mono_log {
     struct log_stack stack;
 };
 
-/* From "log:alloc,sample=500". */
-static int number_of_option(const char *arguments, const char *const *keys, int most, int otherwise)
+/* The value of the last of those options in "log:alloc,sample=500": 0 if there is none, and
+ * `otherwise` if it has no fit number. */
+static int option_in(const char *arguments, const char *const *keys, int most, int otherwise)
 {
     g_auto(GStrv) options = g_strsplit_set(arguments, ":,", -1);
+    guint64 number = 0;
 
     for (char **option = options; *option; option++) {
         g_auto(GStrv) pair = g_strsplit(*option, "=", 2);
-        guint64 number = 0;
 
-        if (pair[0] && pair[1] && g_strv_contains(keys, pair[0]) &&
-            g_ascii_string_to_unsigned(pair[1], 10, 1, (guint64)most, &number, NULL))
-            otherwise = (int)number;
+        if (pair[0] && g_strv_contains(keys, pair[0]) &&
+            !(pair[1] && g_ascii_string_to_unsigned(pair[1], 10, 1, (guint64)most, &number, NULL)))
+            number = (guint64)otherwise;
     }
-    return otherwise;
+    return (int)number;
+}
+
+/* The records may show more to have been recorded, since modes can be turned on later. */
+static void read_options(struct mono_log *log, const char *arguments)
+{
+    static const char *const allocations[] = {"alloc", "gcalloc", NULL};
+    static const char *const rates[] = {"sample", "sample-real", NULL};
+    static const char *const depths[] = {"maxframes", NULL};
+    struct event_settings *settings = &log->settings.settings;
+    int depth = option_in(arguments, depths, MAX_FRAMES, MAX_FRAMES);
+
+    settings->is_exact = option_in(arguments, allocations, 1, 1);
+    settings->lacks_alloc = !settings->is_exact;
+    settings->cpu_hz = option_in(arguments, rates, MAX_HZ, DEFAULT_HZ);
+    log->max_frames = depth ? (size_t)depth : MAX_FRAMES;
 }
 
 static void announce_process(const struct mono_log *log, const char *name)
@@ -56,18 +71,14 @@ struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
                               struct catalog *catalog, struct log_names *names,
                               struct event_sink sink)
 {
-    static const char *const rates[] = {"sample", "sample-real", "samplefreq", NULL};
-    static const char *const depths[] = {"maxframes", NULL};
     struct mono_log *log = g_new0(struct mono_log, 1);
 
     log->catalog = catalog;
     log->names = names;
     log->sink = sink;
-    log->settings = (struct event){
-        EVENT_SETTINGS, header->pid, 0, time_ns,
-        .settings = {header->wall_time_ms, .lacks_alloc = true, .is_from_mono = true}};
-    log->hz = number_of_option(header->arguments, rates, MAX_HZ, DEFAULT_HZ);
-    log->max_frames = (size_t)number_of_option(header->arguments, depths, MAX_FRAMES, MAX_FRAMES);
+    log->settings = (struct event){EVENT_SETTINGS, header->pid, 0, time_ns,
+                                   .settings = {header->wall_time_ms, .is_from_mono = true}};
+    read_options(log, header->arguments);
     log->threads = g_hash_table_new(hash_word, NULL);
     log->calls = g_hash_table_new_full(hash_word, NULL, NULL, (GDestroyNotify)g_array_unref);
     log->code = g_tree_new_full(compare_words, NULL, NULL, g_free);
@@ -112,7 +123,7 @@ static bool learn_from(struct mono_log *log, const struct event *event)
     } else if (event->kind == EVENT_GC && !settings->has_gc) {
         settings->has_gc = true;
     } else if (event->kind == EVENT_CPU && !settings->cpu_hz) {
-        settings->cpu_hz = log->hz;
+        settings->cpu_hz = DEFAULT_HZ;
     } else if (event->kind == EVENT_WINDOW && !settings->has_windows) {
         settings->has_windows = true;
     } else {

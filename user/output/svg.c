@@ -127,7 +127,7 @@ static void put_colour(const struct graph *graph, uint32_t index)
     const uint8_t *colour = colours[frame_style_of(frame_of(graph, index))];
     int64_t change = change_of(box->total[SIDE_OLD], box->total[SIDE_NEW]);
     int shade = (int)(g_str_hash(frame_of(graph, index).name) % 30);
-    int pale = 235 - (int)(15.5 * sqrt(percent_of((uint64_t)ABS(change), box->size)));
+    int pale = 235 - (int)(10.5 * sqrt(percent_of((uint64_t)ABS(change), box->size)));
 
     if (graph->is_diff)
         fprintf(graph->file, "rgb(%d,%d,%d)", change > 0 ? 255 : pale, pale,

@@ -50,7 +50,7 @@ static void write_collections(FILE *file, const struct report *report)
     }
     fprintf(file, "%s\n", gc->count ? ")" : "");
     if (gc->pauses)
-        fprintf(file, "%-12s %s, %s in all (%.1f%% of the time), mean %s, longest %s\n", "Pauses",
+        fprintf(file, "%-12s %s: %s in all (%.1f%% of the time), mean %s, longest %s\n", "Pauses",
                 human_count(gc->pauses).text, human_time(gc->total_pause_ns).text,
                 percent_of(gc->total_pause_ns, report->duration_ns),
                 human_time(gc->total_pause_ns / gc->pauses).text,

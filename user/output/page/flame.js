@@ -207,29 +207,47 @@ class Flame {
         this.paint();
     }
 
+    /** A few shades for each style of frame, so that neighbours differ. */
+    static palette() {
+        const lightness = Number(colour("--lightness"));
+        return Flame.STYLES.map((style) =>
+            [0, 6, 2, 8, 4, 10].map((more) => `hsl(${colour(`--${style}`)} ${lightness + more}%)`),
+        );
+    }
+
     paint() {
         const { scrollTop, clientHeight } = this.view;
         const height = Math.min(clientHeight, this.rows.length * Flame.ROW);
         const context = freshContext(this.canvas, this.sheet.clientWidth, height);
-        const hues = Flame.STYLES.map((style) => colour(`--${style}`));
-        const lightness = Number(colour("--lightness"));
-        const [text, match] = [colour("--text"), colour("--match")];
-        const column = context.measureText("m").width;
         const first = Math.floor(scrollTop / Flame.ROW);
-        for (const row of this.rows.slice(first, first + Math.ceil(height / Flame.ROW) + 1)) {
-            for (const { branch, x, width } of row) {
-                const y = branch.depth * Flame.ROW - scrollTop;
-                const shade = `hsl(${hues[branch.style]} ${lightness + ((branch.frame * 7) % 11)}%)`;
-                context.globalAlpha = branch.depth < this.zoomed.depth ? 0.55 : 1;
-                context.fillStyle = this.matches[branch.frame] ? match : shade;
-                context.fillRect(x, y, width > 2 ? width - 1 : width, Flame.ROW - 1);
-                context.fillStyle = text;
-                const label = fitName(branch.name, Math.floor((width - 6) / column));
-                if (label) context.fillText(label, x + 3, y + Flame.ROW / 2);
-                context.strokeStyle = text;
-                if (branch === this.selected)
-                    context.strokeRect(x + 0.5, y + 0.5, Math.max(1, width - 2), Flame.ROW - 2);
-            }
+        const boxes = this.rows.slice(first, first + Math.ceil(height / Flame.ROW) + 1).flat();
+        const [palette, match] = [Flame.palette(), colour("--match")];
+        /** @param {Branch} branch */
+        const topOf = (branch) => branch.depth * Flame.ROW - scrollTop;
+
+        for (const { branch, x, width } of boxes) {
+            const shades = palette[branch.style];
+            context.globalAlpha = branch.depth < this.zoomed.depth ? 0.55 : 1;
+            context.fillStyle = this.matches[branch.frame]
+                ? match
+                : shades[branch.frame % shades.length];
+            context.fillRect(x, topOf(branch), width > 2 ? width - 1 : width, Flame.ROW - 1);
+        }
+
+        const column = context.measureText("m").width;
+        context.globalAlpha = 1;
+        context.fillStyle = colour("--text");
+        context.strokeStyle = colour("--text");
+        for (const { branch, x, width } of boxes) {
+            const label = fitName(branch.name, Math.floor((width - 6) / column));
+            if (label) context.fillText(label, x + 3, topOf(branch) + Flame.ROW / 2);
+            if (branch === this.selected)
+                context.strokeRect(
+                    x + 0.5,
+                    topOf(branch) + 0.5,
+                    Math.max(1, width - 2),
+                    Flame.ROW - 2,
+                );
         }
     }
 }

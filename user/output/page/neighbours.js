@@ -21,7 +21,7 @@ function showNeighbours(metric, frame, trail = []) {
         return element(
             "tr",
             {},
-            element("td", { class: "name" }, kind, button(branch.name, open, { class: "link" })),
+            element("td", { class: "name" }, button(kind + branch.name, open, { class: "link" })),
             element("td", { class: "number" }, metric.brief(branch.value)),
             showShare(share, branch.value, callers.value),
         );

@@ -44,13 +44,13 @@ const WIDE_CHARACTER = /[\u1100-\u115f\u2e80-\ud7a3\uf900-\ufaff\uff00-\uff60\u{
  * @param {number} columns
  */
 function fitName(name, columns) {
+    if (columns < 3) return "";
     /** @param {string} character */
     const widthOf = (character) => (WIDE_CHARACTER.test(character) ? 2 : 1);
     /** @param {string} text */
     const fits = (text) =>
         text.length <= 2 * columns && [...text].reduce((n, c) => n + widthOf(c), 0) <= columns;
 
-    if (columns < 3) return "";
     let rest = name;
     while (!fits(rest)) {
         const namespace = /^[^.<( ]*\.(?!\.)/.exec(rest);
