@@ -81,7 +81,7 @@ def print_page(work: Path) -> None:
     _, seconds, peak_mb = measured(work, ALLOCBPF, "report", log, "-o", page)
     print("| Writing it | Size | Opening it | " + " | ".join(ACTIONS).title() + " |")
     print("|---" * (3 + len(ACTIONS)) + "|")
-    with start_chromium() as browser:
+    with start_chromium("--disable-gpu") as browser:
         start = time.monotonic()
         browser.get(page.as_uri())
         opening = time.monotonic() - start

@@ -9,7 +9,9 @@ def in_own_directory(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="package")
 def chromium():
-    with start_chromium() as driver:
+    """It draws speedscope's WebGL in software."""
+    flags = "--use-angle=swiftshader --enable-unsafe-swiftshader --disable-accelerated-2d-canvas"
+    with start_chromium(*flags.split()) as driver:
         yield driver
 
 

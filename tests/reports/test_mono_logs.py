@@ -29,7 +29,7 @@ def programs(tmp_path_factory):
     return directory
 
 
-@pytest.fixture(params=MONOS, ids=title)
+@pytest.fixture(params=[MONOS[0], pytest.param(MONOS[1], marks=pytest.mark.long)], ids=title)
 def mono(request):
     if not request.param.host.exists():
         pytest.skip("Mono 6.12 is from conda-forge: install micromamba or conda")

@@ -17,17 +17,16 @@ FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 GO = "/usr/lib/go-1.19/bin/go"
 SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release" / "index.html"
 
-# It stays off the network, and draws speedscope's WebGL in software.
+# It stays off the network.
 CHROMIUM_FLAGS = """--headless --disable-quic --no-first-run --disable-background-networking
-    --disable-sync --disable-component-update --use-angle=swiftshader --enable-unsafe-swiftshader
-    --disable-accelerated-2d-canvas --window-size=1400,1300""".split()
+    --disable-sync --disable-component-update --window-size=1400,1300""".split()
 
 
-def start_chromium() -> Any:
+def start_chromium(*more_flags: str) -> Any:
     options: Any = webdriver.ChromeOptions()
     options.binary_location = str(shutil.which("chromium"))
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    for flag in CHROMIUM_FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+    for flag in CHROMIUM_FLAGS + list(more_flags) + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
     return webdriver.Chrome(service=Service(str(shutil.which("chromedriver"))), options=options)
 

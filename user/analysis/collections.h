@@ -36,8 +36,7 @@ void collections_free(struct collections *collections);
 
 void collections_consume(struct collections *collections, const struct event *event);
 
-/* For a recording that never ends: if there are very many, keeps only their sums, and returns true.
- */
+/* For an endless recording: if there are very many, keeps only their sums, and returns true. */
 bool collections_shed(struct collections *collections);
 
 /* The caller clears the result. */

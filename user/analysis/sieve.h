@@ -27,8 +27,7 @@ bool sieve_keeps_process(struct sieve *sieve, uint32_t pid);
 bool sieve_keeps_thread(struct sieve *sieve, uint32_t pid, uint32_t tid);
 bool sieve_keeps(struct sieve *sieve, struct site_key key);
 
-/* The same as a site_filter, which also adds up what each pattern to ignore was the first to match.
- */
+/* The same as a site_filter. It adds up what each pattern to ignore was the first to match. */
 bool sieve_sift(void *sieve, struct site_key key, struct amount amount);
 
 /* A struct ignored_row for each such pattern. */

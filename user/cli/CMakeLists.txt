@@ -1,7 +1,8 @@
 add_layer(cli
     SOURCES
         files.c findings.c help.c journal.c live_view.c messages.c options.c options_check.c outputs.c
-        ps_command.c read_logs.c record_command.c report_command.c status_area.c values.c
+        ps_command.c read_logs.c record_command.c report_command.c signals.c status_area.c
+        values.c
     USES log output record)
 
 add_executable(allocbpf main.c)

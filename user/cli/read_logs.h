@@ -1,5 +1,4 @@
-/* From the logs on a command line to one stream of events, with a progress bar if that takes long.
- */
+/* From the logs on a command line to one stream of events, with a progress bar if it is slow. */
 #pragma once
 
 #include <allocbpf/event.h>

@@ -7,6 +7,7 @@
 #include "messages.h"
 #include "outputs.h"
 #include "recorder.h"
+#include "signals.h"
 #include "status_area.h"
 
 #include <allocbpf/error.h>
@@ -125,19 +126,6 @@ static gboolean on_cut(void *context)
     return G_SOURCE_REMOVE;
 }
 
-/* Ctrl-Z, with the live table off the screen. */
-static void suspend(void)
-{
-    sigset_t stop;
-
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    status_area_clear();
-    sigprocmask(SIG_UNBLOCK, &stop, NULL);
-    raise(SIGTSTP);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
-}
-
 static gboolean on_signal(int fd, GIOCondition condition, void *context)
 {
     struct session *session = context;
@@ -148,34 +136,13 @@ static gboolean on_signal(int fd, GIOCondition condition, void *context)
         return G_SOURCE_CONTINUE;
     if (session->launch)
         launch_serve(session->launch);
-    if (signal.ssi_signo == SIGTSTP)
-        suspend();
-    else if (signal.ssi_signo != SIGCHLD)
+    if (signal.ssi_signo == SIGTSTP) {
+        status_area_clear();
+        signals_suspend();
+    } else if (signal.ssi_signo != SIGCHLD) {
         stop_recording(session);
+    }
     return G_SOURCE_CONTINUE;
-}
-
-/* Before any thread exists, so that all of them inherit the mask. */
-static void catch_signals(struct session *session)
-{
-    struct sigaction hangup;
-    sigset_t caught, blocked;
-
-    sigemptyset(&caught);
-    sigaddset(&caught, SIGINT);
-    sigaddset(&caught, SIGTERM);
-    sigaddset(&caught, SIGCHLD);
-    if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* not under nohup */
-        sigaddset(&caught, SIGHUP);
-    if (live_view_is_wanted(session->options))
-        sigaddset(&caught, SIGTSTP);
-    blocked = caught;
-    sigaddset(&blocked, SIGPIPE); /* a failed write is an error, and not our end */
-    sigaddset(&blocked, SIGXFSZ);
-    signal(SIGCHLD, SIG_DFL); /* if it is ignored, the command's exit code is thrown away */
-    sigprocmask(SIG_BLOCK, &blocked, &session->original_mask);
-    session->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-    session->signal_source = g_unix_fd_add(session->signal_fd, G_IO_IN, on_signal, session);
 }
 
 static bool load_recorder(struct session *session, GError **error)
@@ -427,7 +394,8 @@ enum exit_code record_command(const struct options *options)
         .findings = findings_new(options, &options->rules),
     };
 
-    catch_signals(&session);
+    session.signal_fd = signals_catch(live_view_is_wanted(options), &session.original_mask);
+    session.signal_source = g_unix_fd_add(session.signal_fd, G_IO_IN, on_signal, &session);
     if (!start(&session))
         return EXIT_FAILED;
     g_main_loop_run(session.loop);

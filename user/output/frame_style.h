@@ -1,5 +1,4 @@
-/* The family of colours that a frame has in a flame graph. The page's script knows these numbers.
- */
+/* The family of colours that a frame has in a flame graph. The page knows these numbers. */
 #pragma once
 
 #include "call_tree.h"

@@ -274,8 +274,7 @@ void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns)
 }
 
 /* A very short round has few samples to share out its bytes, so none is left before a planned
- * flush.
- */
+ * flush. */
 static bool is_flush_due(const struct recorder *recorder)
 {
     uint64_t room_ns = recorder->planned_ns - recorder->flushed_ns;
