@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 from harness import DOWNLOADS, ROOT, errors_of, output_of, run, worst
-from runtimes import DOTNETS, build_workloads, publish
+from runtimes import DOTNETS, MARKER, build_for_mono, build_native, build_workloads, publish
 
 # The sanitizers are too slow without KVM.
 ALLOCBPF = ROOT / "build" / "allocbpf"
 # With SMAP, QEMU 7.2 faults on an iret in user mode, which .NET uses.
 CPU = "max,-smap"
+PLAIN_STACK = "Shop.Chains.Main;Shop.Chains.Plain;Shop.Chains.Inner;Shop.Chains.Allocate;Shop.Leaf"
 MONO_FILES = [
     "/etc/mono/config",
     "/usr/lib/libmono-native.so",
@@ -35,12 +36,16 @@ def install(root, source, destination=None):
             install(root, library)
 
 
-def make_initramfs(directory):
+def make_initramfs(directory, with_dotnet):
     root = directory / "root"
     for name in "proc", "sys", "dev", "tmp":
         (root / name).mkdir(parents=True)
-    build_workloads(root)
-    if DOTNETS[0].host.exists():
+    if not with_dotnet:
+        build_for_mono(root)
+        build_native(root)
+        shutil.copy(MARKER, root)
+    else:
+        build_workloads(root)
         install(root, publish(DOTNETS[0], root, "Stacks", "single-file", directory), "/Stacks")
     install(root, ROOT / "tests" / "kernels" / "init", "/init")
     install(root, "/bin/busybox")
@@ -52,15 +57,14 @@ def make_initramfs(directory):
     return directory / "initramfs"
 
 
-@pytest.fixture(scope="module")
-def guest(tmp_path_factory):
+def boot(directory, with_dotnet=False):
     kernel = DOWNLOADS / "vmlinuz-6.1"
     if not kernel.exists():
         pytest.skip("Debian's 6.1 kernel was not downloaded")
     console = run(
         *("qemu-system-x86_64", "-accel", "tcg", "-cpu", CPU, "-smp", 2, "-m", 1024),
         *("-nic", "none", "-nographic", "-no-reboot", "-kernel", kernel),
-        *("-initrd", make_initramfs(tmp_path_factory.mktemp("guest"))),
+        *("-initrd", make_initramfs(directory, with_dotnet)),
         *("-append", "console=ttyS0 quiet loglevel=1 oops=panic panic=-1"),
         input="",
         errors="replace",
@@ -69,6 +73,11 @@ def guest(tmp_path_factory):
     said = dict(re.findall(r"@(\w+) (.*)", console))
     assert said.get("release", "").startswith("6.1.") and said.get("attached"), console
     return said
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    return boot(tmp_path_factory.mktemp("guest"))
 
 
 def test_an_attached_process_is_sampled_in_longer_slots(guest):
@@ -80,13 +89,16 @@ def test_an_attached_process_is_sampled_in_longer_slots(guest):
     assert sum(row["generation"] == 0 for row in report["gc"]) == answer["gc0"]
 
 
-@pytest.mark.parametrize("runtime", ["mono", "dotnet"])
-def test_a_launch_is_recorded_with_its_stacks(guest, runtime):
-    if runtime == "dotnet" and not DOTNETS[0].host.exists():
-        pytest.skip(".NET is from conda-forge: install micromamba or conda")
-    chain = [f"Shop.Chains.{method}" for method in ("Main", "Plain", "Inner", "Allocate")]
+def test_a_launch_is_recorded_with_its_stacks(guest):
+    assert guest["mono"].split()[0] == PLAIN_STACK
 
-    assert guest[runtime].split()[0] == ";".join([*chain, "Shop.Leaf"])
+
+@pytest.mark.long
+def test_so_is_one_of_dotnet(tmp_path):
+    if not DOTNETS[0].host.exists():
+        pytest.skip(".NET is from conda-forge: install micromamba or conda")
+
+    assert boot(tmp_path, with_dotnet=True)["dotnet"].split()[0] == PLAIN_STACK
 
 
 def test_cpu_samples(guest):

@@ -60,6 +60,7 @@ def test_a_fixed_cycle_after_10_s_on_the_default_budget(load, log, spin):
         "large 2",
     ],
 )
+@pytest.mark.long
 def test_other_shapes_of_work(one_of_each, programs, log, order):
     with Workload(*one_of_each.command(programs, "Load")) as load:
         report, answer = record_load(log, load, order)

@@ -253,6 +253,7 @@ def assert_walker_agrees(log, monkeypatch, *command, least_share_known):
     assert share_whole_and_named(stacks_of(log)) > 0.99
 
 
+@pytest.mark.long
 def test_the_kernels_walker_agrees_with_the_unwinder_on_mcs(log, monkeypatch):
     write_source_to_compile(Path("big.cs"), classes=25)
     command = (DEBIAN_MONO.tool("mcs"), "-t:library", "big.cs")

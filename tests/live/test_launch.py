@@ -151,6 +151,7 @@ def test_a_managed_process_is_not_left_under_ptrace(one_of_each, programs, log, 
         assert recording.finish().returncode == 0
 
 
+@pytest.mark.long
 def test_a_stopped_allocbpf_does_not_keep_a_process_from_forking_and_catches_up(
     one_of_each, programs, log, monkeypatch
 ):
@@ -170,6 +171,7 @@ def test_a_stopped_allocbpf_does_not_keep_a_process_from_forking_and_catches_up(
 
 
 @pytest.mark.parametrize("form", ["apphost", "self-contained", "single-file"])
+@pytest.mark.long
 def test_every_form_of_a_published_program(dotnet, programs, log, tmp_path, monkeypatch, form):
     program = publish(dotnet, programs, "Load", form, tmp_path)
     monkeypatch.setenv("DOTNET_ROOT", str(dotnet.root) if form == "apphost" else "/nowhere")

@@ -80,6 +80,7 @@ def test_powershell_running_a_script(newest_dotnet, programs, log, tmp_path, mon
     assert len(plain.splitlines()) == 17
 
 
+@pytest.mark.long
 def test_a_web_service_under_load(dotnet, programs, log, monkeypatch):
     def page():
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as response:

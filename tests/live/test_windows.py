@@ -290,6 +290,7 @@ def test_killing_it_at_any_moment_leaves_nobody_waiting(
             assert allocbpf.finish().stdout == "0\n"
 
 
+@pytest.mark.long
 def test_the_example_in_the_docs(newest_dotnet, monkeypatch):
     """Runs the page's commands, and holds it to the output that it shows."""
     page = (ROOT / "docs" / "ci.md").read_text()

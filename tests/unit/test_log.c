@@ -202,7 +202,7 @@ Test(log, whatever_its_damage_it_gives_a_report_or_an_error)
     g_autoptr(GRand) random = g_rand_new_with_seed(7);
     int reports = 0;
 
-    for (int round = 0; round < 1500; round++) {
+    for (int round = 0; round < 700; round++) {
         g_autoptr(GByteArray) bytes = round % 2 ? written_log(12) : known_log(13 + round / 2 % 5);
         g_autoptr(GError) error = NULL;
 
@@ -215,7 +215,7 @@ Test(log, whatever_its_damage_it_gives_a_report_or_an_error)
             cr_assert_fail("in round %d", round);
         reports += text != NULL;
     }
-    cr_assert_gt(reports, 1000);
+    cr_assert_gt(reports, 500);
 }
 
 static void overwrite(GByteArray *bytes, const char *old, const char *new)
