@@ -1,5 +1,6 @@
 /* Sampled allocations: the objects that reach a runtime's slow path while a time slot is open,
  * each with its stack, and the allocation buffers that they retire. See docs/sampling.md. */
+#include "placed.bpf.h"
 #include "stack.bpf.h"
 #include "unsent.bpf.h"
 
@@ -90,6 +91,7 @@ static __always_inline void sample(void *registers, const struct probe_site *sit
         .pc = ((__u64 *)registers)[CPU_RIP],
         .sp = ((__u64 *)registers)[CPU_RSP],
         .bp = ((__u64 *)registers)[CPU_RBP],
+        .arming = cookie >> COOKIE_ARMING_SHIFT,
     };
 
     select_stack(&record.header, record.sp);
@@ -110,7 +112,7 @@ int on_alloc(void *registers)
     if (!site)
         return 0;
     lane = target_of(cookie) * LANES_PER_TARGET;
-    lane += site->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL;
+    lane += site->role == PROBE_LARGE || site->role == PROBE_PLACED_LARGE ? LANE_LARGE : LANE_SMALL;
     cost = bpf_map_lookup_elem(&costs, &lane);
     if (!cost || lane >= MAX_LANES)
         return 0;
@@ -118,9 +120,13 @@ int on_alloc(void *registers)
     const struct lane_slot *slot = &slots[lane];
 
     cost->hits++;
-    if (slot->arming != cookie >> COOKIE_ARMING_SHIFT || start_ns >= slot->end_ns)
+    /* The slot may have ended since its object was seen. */
+    if (site->role == PROBE_PLACED_SMALL || site->role == PROBE_PLACED_LARGE)
+        send_placed(registers, site, cookie, start_ns);
+    else if (slot->arming == cookie >> COOKIE_ARMING_SHIFT && start_ns < slot->end_ns)
+        sample(registers, site, cookie, slot, start_ns);
+    else
         return 0;
-    sample(registers, site, cookie, slot, start_ns);
     cost->program_ns += bpf_ktime_get_ns() - start_ns;
     return 0;
 }

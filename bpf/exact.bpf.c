@@ -1,6 +1,7 @@
 /* Every allocation, from uprobes and, where JIT code allocates by itself, from watchpoints. See
  * docs/exact.md. */
 #include "marker.bpf.h"
+#include "placed.bpf.h"
 #include "stack.bpf.h"
 #include "unsent.bpf.h"
 #include "walk.bpf.h"
@@ -92,6 +93,10 @@ int on_object(struct pt_regs *registers)
 
     if (!site || (target->is_marked && !is_in_window()))
         return 0;
+    if (site->role == PROBE_PLACED_EXACT) {
+        send_placed(registers, site, cookie, 0);
+        return 0;
+    }
 
     __u64 size = read_argument(registers, &site->size);
 
@@ -102,6 +107,7 @@ int on_object(struct pt_regs *registers)
         .header = header_of(RECORD_OBJECT, sizeof(object), cookie, bpf_ktime_get_ns()),
         .type_handle = read_argument(registers, &site->type),
         .size_bytes = (size + 7) & ~7ULL,
+        .address = site->has_subject ? read_argument(registers, &site->subject) : 0,
     };
 
     object.stack = walk_stack(&target->seeds, registers->rip, registers->rsp, registers->rbp);
@@ -130,7 +136,8 @@ int on_watchpoint(struct bpf_perf_event_data *event)
 
     if (site) {
         object.type_handle = read_argument(user_registers(), &site->type);
-        object.size_bytes -= read_argument(user_registers(), &site->object);
+        object.address = read_argument(user_registers(), &site->object);
+        object.size_bytes -= object.address;
     }
     object.stack = walk_stack(&target->seeds, pc, event->regs.rsp, event->regs.rbp);
     deliver(&object, target, MAX_WATCHPOINT_WAIT_NS);

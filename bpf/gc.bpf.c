@@ -1,13 +1,14 @@
 /* The steps of each collection and of each pause. */
-#include "probe.bpf.h"
+#include "pauses.bpf.h"
 
 SEC("uprobe")
 int on_gc(void *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);
     const struct probe_site *site = site_of(cookie);
+    __u64 *pause_count = pauses_of(cookie);
 
-    if (!site)
+    if (!site || !pause_count)
         return 0;
 
     bool is_beginning = (__u8)read_argument(registers, &site->is_beginning);
@@ -19,6 +20,7 @@ int on_gc(void *registers)
         .generation = (__u32)read_argument(registers, &site->generation),
     };
 
+    *pause_count += record.step == GC_PAUSE_BEGIN;
     /* Waking the recorder would lengthen the pause, and these records can wait. */
     send(&record, sizeof(record), BPF_RB_NO_WAKEUP);
     return 0;

@@ -7,6 +7,19 @@
 #define ROOMY_BYTES (RING_BYTES / 4)
 #define WAIT_NS_PER_BYTE 250
 
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, BELL_BYTES);
+} bell SEC(".maps");
+
+/* The ring's reader takes naps, and this wakes the recorder at once. */
+static __always_inline void ring_bell(void)
+{
+    __u64 nothing = 0;
+
+    bpf_ringbuf_output(&bell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
 struct hold {
     const volatile __u64 *word;
     __u64 least, end_ns;
@@ -37,6 +50,7 @@ static __always_inline void hold_until(const volatile __u64 *word, __u64 least, 
 {
     struct hold hold = {word, least, end_ns};
 
+    ring_bell();
     bpf_loop(MAX_SPINS, is_hold_over, &hold, 0);
 }
 

@@ -6,7 +6,7 @@ add_layer(symbolizer
         coreclr/perf_names.c coreclr/unwind_info.c
         mono/aot_image.c mono/jit_table.c mono/layout.c mono/mono_managed.c mono/mono_names.c
         mono/unwind_ops.c
-        container.c debug_file.c lazy_copy.c locator.c metadata.c names.c perf_map.c
+        container.c debug_file.c lazy_copy.c locator.c metadata.c names.c peephole.c perf_map.c
         perf_map_file.c proc.c process.c symbolizer.c unwind.c
     LIBRARIES
         PkgConfig::ELFUTILS PkgConfig::CAPSTONE PkgConfig::JANSSON PkgConfig::COMPRESSION ${IBERTY})

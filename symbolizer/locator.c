@@ -295,6 +295,18 @@ static struct symbol *symbol_for(struct locator *locator, const struct code_info
     return symbol;
 }
 
+struct symbol *locator_method(struct locator *locator, uint64_t handle)
+{
+    struct code_info code = {.kind = SYMBOL_MANAGED};
+
+    locator->managed->ops->find_method(locator->managed, handle, &code);
+
+    struct symbol *symbol = symbol_for(locator, &code);
+
+    g_free(code.name);
+    return symbol;
+}
+
 static void resolve(struct locator *locator, struct code_place place, struct location *location)
 {
     struct code_info code = {.kind = locator->managed ? SYMBOL_MANAGED : SYMBOL_NATIVE};

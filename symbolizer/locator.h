@@ -29,3 +29,6 @@ const struct location *locator_find(struct locator *locator, uint64_t pc, bool i
 
 /* Whether the process has code of any kind at `address`. */
 bool locator_has_code(struct locator *locator, uint64_t address);
+
+/* As symbolizer_method. */
+struct symbol *locator_method(struct locator *locator, uint64_t handle);

@@ -34,6 +34,9 @@ struct managed_ops {
     /* Fills in the sizes, and returns the name for the caller to free; NULL if it is no type. */
     char *(*find_type)(struct managed *managed, uint64_t handle, struct type_info *type);
 
+    /* Fills in the name, the kind and the form. */
+    void (*find_method)(struct managed *managed, uint64_t handle, struct code_info *code);
+
     /* Our spelling of a name in this runtime's perf map, for the caller to free. */
     char *(*respell)(const char *perf_map_name, enum symbol_kind *kind);
 

@@ -71,6 +71,11 @@ const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol
     return locator_name(symbolizer->locator, symbol);
 }
 
+struct symbol *symbolizer_method(struct symbolizer *symbolizer, uint64_t handle)
+{
+    return locator_method(symbolizer->locator, handle);
+}
+
 /* A handler runs on top of the frames that its exception is leaving. */
 struct open_handler {
     uint64_t start, bp; /* of its method */

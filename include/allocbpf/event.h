@@ -32,6 +32,12 @@ enum event_kind {
     EVENT_WINDOW, /* the thread's allocations are in this window, until its next such event */
     EVENT_WINDOW_COUNT,
     EVENT_GC,
+    EVENT_GC_CAUSE,  /* of the collection that has just begun */
+    EVENT_HEAP_SIZE, /* after those that have just ended */
+    EVENT_LARGE,     /* an `alloc` among the large objects, beside any EVENT_ALLOC for it */
+    EVENT_FATE,
+    EVENT_JIT,
+    EVENT_THROW,    /* an `alloc` that has no bytes */
     EVENT_CPU,      /* a thread was running at `cpu_stack` when the clock ticked */
     EVENT_PROGRESS, /* everything up to this time has been delivered */
     EVENT_WARNING,
@@ -48,7 +54,8 @@ struct event_settings {
     bool is_exact;    /* every one of them was */
     bool has_windows; /* but only those inside a window were kept */
     bool has_usdt, is_whole_machine;
-    bool has_gc;        /* collections were recorded, even if `lacks_alloc` */
+    bool has_gc_details; /* collections, even if `lacks_alloc`; their causes, and large objects */
+    bool has_lifetimes, has_jit, has_throws;
     bool is_from_mono;  /* Mono's own profiler wrote the log */
     int cpu_hz;         /* 0 if the CPU was not sampled */
     uint64_t piece;     /* how many logs of this recording come before this one */
@@ -98,6 +105,48 @@ struct event_gc {
     uint32_t generation;
 };
 
+struct event_gc_cause {
+    uint32_t generation, stack;
+    const char *reason; /* "" if it is not known */
+};
+
+/* An object is live from the first collection that finds it reachable. Before that, nobody knows
+ * whether it is garbage. Logs hold these numbers. */
+enum fate {
+    FATE_SURVIVED, /* that collection */
+    FATE_FREED,
+    FATE_LOST,     /* it could not be followed any further */
+    FATE_CARRIED,  /* it is live at the start of a piece. These replace all of its process's */
+    FATE_UNJUDGED, /* the recording ended before any collection looked at it */
+    FATE_COUNT,
+};
+
+/* What became of objects that the event's thread allocated. */
+struct event_fate {
+    struct event_alloc objects;
+    enum fate fate;
+    bool was_live;
+    uint32_t generation; /* of the collection */
+    uint64_t age_ns;     /* FATE_FREED: their mean. All are in one age class */
+};
+
+#define AGE_CLASSES 8
+#define YOUNGEST_AGE_NS 1000000 /* each class ends at ten times the age of the one before */
+
+static inline unsigned age_class_of(uint64_t age_ns)
+{
+    unsigned class = 0;
+
+    for (age_ns /= YOUNGEST_AGE_NS; age_ns && class + 1 < AGE_CLASSES; age_ns /= 10)
+        class ++;
+    return class;
+}
+
+struct event_jit {
+    uint32_t stack; /* the method alone */
+    uint64_t ns;    /* without other methods that were compiled meanwhile; 0 if it is not known */
+};
+
 /* Each figure is the growth since the last such event. */
 struct event_progress {
     uint64_t lost;       /* records that did not fit into the ring */
@@ -119,6 +168,10 @@ struct event {
         struct event_window window;
         struct event_window_count windows;
         struct event_gc gc;
+        struct event_gc_cause cause;
+        uint64_t heap_bytes;
+        struct event_fate fate;
+        struct event_jit jit;
         uint32_t cpu_stack;
         struct event_progress progress;
         const char *warning;
@@ -126,10 +179,59 @@ struct event {
     };
 };
 
+static inline bool settings_have_gc(const struct event_settings *settings)
+{
+    return !settings->lacks_alloc || settings->has_gc_details;
+}
+
 /* A thread's id is unique only within its process. */
 static inline uint64_t event_thread(const struct event *event)
 {
     return (uint64_t)event->pid << 32 | event->tid;
+}
+
+/* Whether it is something that happened in a process, and not a name or a fact about the log. */
+static inline bool event_is_activity(const struct event *event)
+{
+    return event->kind == EVENT_ALLOC || (event->kind >= EVENT_GC && event->kind <= EVENT_CPU);
+}
+
+/* The ids that an event refers to. Either may be 0, for none. */
+struct event_site {
+    uint32_t type, stack;
+};
+
+static inline struct event_site event_site(const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_ALLOC:
+    case EVENT_LARGE:
+    case EVENT_THROW:
+        return (struct event_site){event->alloc.type, event->alloc.stack};
+    case EVENT_FATE:
+        return (struct event_site){event->fate.objects.type, event->fate.objects.stack};
+    case EVENT_GC_CAUSE:
+        return (struct event_site){0, event->cause.stack};
+    case EVENT_JIT:
+        return (struct event_site){0, event->jit.stack};
+    default:
+        return (struct event_site){0, event->kind == EVENT_CPU ? event->cpu_stack : STACK_EMPTY};
+    }
+}
+
+/* Only for a kind that has one, and not for EVENT_CPU. */
+static inline void event_set_site(struct event *event, struct event_site site)
+{
+    struct event_alloc *objects = event->kind == EVENT_FATE ? &event->fate.objects : &event->alloc;
+
+    if (event->kind == EVENT_GC_CAUSE) {
+        event->cause.stack = site.stack;
+    } else if (event->kind == EVENT_JIT) {
+        event->jit.stack = site.stack;
+    } else {
+        objects->type = site.type;
+        objects->stack = site.stack;
+    }
 }
 
 struct event_sink {

@@ -37,14 +37,25 @@ struct probe_argument {
 };
 
 enum probe_role {
-    PROBE_REFILL, /* a small object did not fit, and its thread's buffer is being replaced */
-    PROBE_DIRECT, /* a small object did not fit, and is placed outside the buffer */
-    PROBE_LARGE,  /* every object of this kind comes by here: large, pinned or born old */
-    PROBE_GC,     /* a step of a collection */
-    PROBE_UNLOAD, /* code and types are about to be freed, which includes the runtime's shutdown */
-    PROBE_LOADER, /* the dynamic loader has changed its list of libraries */
-    PROBE_FORK,   /* a thread is about to start a process, or another program */
-    PROBE_EXACT,  /* between them, these see every object that the runtime's own code makes */
+    PROBE_REFILL,  /* a small object did not fit, and its thread's buffer is being replaced */
+    PROBE_DIRECT,  /* a small object did not fit, and is placed outside the buffer */
+    PROBE_LARGE,   /* every object of this kind comes by here: large, pinned or born old */
+    PROBE_GC,      /* a step of a collection */
+    PROBE_UNLOAD,  /* code and types are about to be freed, which includes the runtime's shutdown */
+    PROBE_RELEASE, /* a dynamic method is about to be freed */
+    PROBE_LOADER,  /* the dynamic loader has changed its list of libraries */
+    PROBE_FORK,    /* a thread is about to start a process, or another program */
+    PROBE_EXACT,   /* between them, these see every object that the runtime's own code makes */
+
+    /* The rest tell of their site's subject. The first three follow a probe on the same thread. */
+    PROBE_PLACED_SMALL, /* the address of the object at PROBE_REFILL or PROBE_DIRECT, or 0 */
+    PROBE_PLACED_LARGE, /* of that at PROBE_LARGE */
+    PROBE_PLACED_EXACT, /* of that at a PROBE_EXACT that has no subject */
+    PROBE_HEAP,         /* a collector has marked what lives, or else has planned where that goes */
+    PROBE_GC_REQUEST,   /* a thread asks for a collection, and why */
+    PROBE_HEAP_SIZE,    /* the heap's bytes, after a collection */
+    PROBE_JIT,          /* a method's compilation begins or ends; an end may not tell which */
+    PROBE_THROW,        /* the exception, or 0 */
 };
 
 enum gc_step {
@@ -59,7 +70,7 @@ struct probe_site {
 
     /* PROBE_GC */
     __u32 is_pause;                     /* else a collection */
-    struct probe_argument is_beginning; /* in the low 8 bits */
+    struct probe_argument is_beginning; /* in the low 8 bits; also PROBE_JIT and PROBE_HEAP */
     struct probe_argument generation;   /* in the low 32 bits */
 
     struct probe_argument type, size;
@@ -67,7 +78,10 @@ struct probe_site {
 
     /* PROBE_EXACT, if `has_room`: an object larger than this is seen at another site. */
     struct probe_argument room;
-    __u64 has_room;
+    __u32 has_room;
+
+    __u32 has_subject; /* only PROBE_EXACT needs to say so: it is the object's address */
+    struct probe_argument subject;
 
     /* The allocation context holds a thread's buffer and its count of bytes. */
     struct probe_argument context;
@@ -77,4 +91,4 @@ struct probe_site {
     __s16 buffer_start_offset, buffer_next_offset;
     __u32 buffer_start_before;
 };
-_Static_assert(sizeof(struct probe_site) == 128, "BPF and user space share this layout");
+_Static_assert(sizeof(struct probe_site) == 144, "BPF and user space share this layout");

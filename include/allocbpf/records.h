@@ -5,9 +5,10 @@
 #include <allocbpf/probe.h>
 
 #define RING_BYTES (8U << 20)
+#define BELL_BYTES 4096
 #define MAX_TARGETS 64 /* recorded at the same time */
 #define NO_TARGET MAX_TARGETS
-#define MAX_SITES_PER_TARGET 32
+#define MAX_SITES_PER_TARGET 64
 #define MAX_SITES (MAX_TARGETS * MAX_SITES_PER_TARGET)
 #define MAX_COPY_BYTES (256U << 10) /* of a stack or a buffer */
 #define COPY_CHUNK_BYTES 1024U
@@ -34,6 +35,10 @@ enum record_kind {
     RECORD_MISS,
     RECORD_THREAD,
     RECORD_MARKER,
+    RECORD_PLACED,
+    RECORD_HEAP,
+    RECORD_NOTICE,
+    RECORD_RELEASE,
     RECORD_LOADER, /* a header alone, like the next */
     RECORD_SYNC,   /* the recorder's own: all that was sent before its time has come */
 };
@@ -66,8 +71,9 @@ struct alloc_record {
     __u64 size_bytes;
     __u64 context;
     __u64 pc, sp, bp;
+    __u64 arming; /* of the probes that saw it */
 };
-_Static_assert(sizeof(struct alloc_record) == 96, "BPF and user space share this layout");
+_Static_assert(sizeof(struct alloc_record) == 104, "BPF and user space share this layout");
 
 struct gc_record {
     struct record_header header;
@@ -75,6 +81,41 @@ struct gc_record {
     __u32 generation;
 };
 _Static_assert(sizeof(struct gc_record) == 40, "BPF and user space share this layout");
+
+/* Where a thread's last object was put. */
+struct placed_record {
+    struct record_header header;
+    __u64 address;
+    __u32 role, arming;
+};
+
+/* A hit of one of the probes that only tell of a subject. The copy, if any, is its stack. */
+struct notice_record {
+    struct record_header header;
+    __u32 role, is_beginning;
+    __u64 subject; /* of a throw, its type */
+    __u64 pc, sp, bp;
+};
+_Static_assert(sizeof(struct notice_record) == 72, "BPF and user space share this layout");
+
+/* A collector waits at PROBE_HEAP, for the recorder to look at the heap. */
+struct heap_record {
+    struct record_header header;
+    __u64 number;     /* counts a target's from 1, so a gap shows */
+    __u64 has_marked; /* else it is about to move objects */
+    __u64 subject;
+};
+
+/* What the recorder and that probe share about a target. */
+struct heap_hold {
+    __u64 asked;   /* the last record's number */
+    __u64 waiting; /* the same for as long as the collector waits, and then 0 */
+    /* The rest are the recorder's. */
+    __u64 answered;
+    __u64 progress_ns; /* when it last got on with an answer */
+    __u64 patience_ns; /* how long the collector waits without that */
+    __u64 wants_moves;
+};
 
 /* A lane is a set of a target's allocation probes that are armed and disarmed together. */
 enum lane_kind {
@@ -180,8 +221,9 @@ struct object_record {
     __u64 size_bytes;  /* there, the value that was written */
     __u32 stack;       /* as it was taught, or 0 */
     __u32 own_tid;     /* as the target sees it */
+    __u64 address;     /* 0 if a RECORD_PLACED has it, or nobody needs it */
 };
-_Static_assert(sizeof(struct object_record) == 56, "BPF and user space share this layout");
+_Static_assert(sizeof(struct object_record) == 64, "BPF and user space share this layout");
 
 /* An object that BPF could not describe by itself. The copy is its stack. */
 struct miss_record {

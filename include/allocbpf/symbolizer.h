@@ -85,6 +85,9 @@ struct type_info *symbolizer_type(struct symbolizer *symbolizer, uint64_t handle
 /* The same, but only among the types that were asked for before. It reads nothing. */
 struct type_info *symbolizer_known_type(const struct symbolizer *symbolizer, uint64_t handle);
 
+/* The method that a runtime's own handle stands for, compiled or not. */
+struct symbol *symbolizer_method(struct symbolizer *symbolizer, uint64_t handle);
+
 /* Time has passed: the target may have loaded more code, or freed a dynamic method. */
 void symbolizer_advance(struct symbolizer *symbolizer);
 

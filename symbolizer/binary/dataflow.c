@@ -274,11 +274,42 @@ static bool may_refer_to(struct cursor code, uint64_t address, const void *targe
                             *(const uint64_t *)target + 1);
 }
 
+GPtrArray *program_select_by_global(struct program *program, uint64_t address)
+{
+    return address ? program_select(program, may_refer_to, &address) : g_ptr_array_new();
+}
+
+static bool may_call(struct cursor code, uint64_t address, const void *target)
+{
+    return x86_may_call(code, address, *(const uint64_t *)target);
+}
+
+GPtrArray *program_select_callers(struct program *program, uint64_t address)
+{
+    return program_select(program, may_call, &address);
+}
+
+const struct function *program_function_listed(struct program *program, const char *name,
+                                               int offset)
+{
+    const struct elf_image *image = program_image(program);
+    uint64_t text = elf_image_find_string(image, name);
+    uint64_t entry = text ? elf_image_pointer_to(image, text) : 0;
+
+    return entry ? program_function(program, elf_image_pointer(image, entry + (uint64_t)offset))
+                 : NULL;
+}
+
 GPtrArray *program_select_by_text(struct program *program, const char *text)
 {
-    uint64_t address = elf_image_find_string(program->image, text);
+    return program_select_by_global(program, elf_image_find_string(program->image, text));
+}
 
-    return address ? program_select(program, may_refer_to, &address) : g_ptr_array_new();
+const struct function *program_function_with_text(struct program *program, const char *text)
+{
+    g_autoptr(GPtrArray) functions = program_select_by_text(program, text);
+
+    return functions->len == 1 ? functions->pdata[0] : NULL;
 }
 
 static int compare_address(const void *address, const void *instruction)
@@ -325,14 +356,15 @@ struct flow {
     size_t count;
     struct registers *before;
     bool *is_reached;
-    GArray *changed; /* indexes to visit again */
+    const bool *is_settled; /* may be NULL */
+    GArray *changed;        /* indexes to visit again */
 };
 
 /* Keeps what every path into instruction `index` agrees on. Knowledge only shrinks, so this ends.
  */
 static void flow_into(struct flow *flow, size_t index, const struct registers *registers)
 {
-    if (index >= flow->count)
+    if (index >= flow->count || (flow->is_settled && flow->is_settled[index]))
         return;
 
     struct registers *known = &flow->before[index];
@@ -370,6 +402,23 @@ static void step_in(const struct program *program, struct registers *registers,
         (struct value){VALUE_SUM, ORIGIN_THREAD_LOCAL, .offset = (int64_t)offset};
 }
 
+static void spread(const struct program *program, const struct function *function,
+                   struct flow *flow)
+{
+    while (flow->changed->len) {
+        size_t index = g_array_index(flow->changed, size_t, flow->changed->len - 1);
+        const struct instruction *instruction = &function->code[index];
+        struct registers registers = flow->before[index];
+
+        g_array_set_size(flow->changed, flow->changed->len - 1);
+        step_in(program, &registers, instruction);
+        if (x86_is_jump(instruction))
+            flow_into(flow, function_index(function, x86_target(instruction)), &registers);
+        if (falls_through(program, instruction))
+            flow_into(flow, index + 1, &registers);
+    }
+}
+
 static struct registers *analyse(const struct program *program, const struct function *function)
 {
     g_autofree bool *is_reached = g_new0(bool, function->count);
@@ -383,17 +432,17 @@ static struct registers *analyse(const struct program *program, const struct fun
     struct registers registers = registers_at_entry();
 
     flow_into(&flow, 0, &registers);
-    while (changed->len) {
-        size_t index = g_array_index(changed, size_t, changed->len - 1);
-        const struct instruction *instruction = &function->code[index];
+    spread(program, function, &flow);
 
-        g_array_set_size(changed, changed->len - 1);
-        registers = flow.before[index];
-        step_in(program, &registers, instruction);
-        if (x86_is_jump(instruction))
-            flow_into(&flow, function_index(function, x86_target(instruction)), &registers);
-        if (falls_through(program, instruction))
-            flow_into(&flow, index + 1, &registers);
+    /* A switch's cases are reached through a table, so each begins with nothing known. Padding
+     * looks the same, and must not spoil what follows it. */
+    g_autofree bool *is_settled = g_memdup2(is_reached, function->count * sizeof(bool));
+
+    flow.is_settled = is_settled;
+    for (size_t index = 0; index < function->count; index++) {
+        if (!is_reached[index])
+            flow_into(&flow, index, &(struct registers){0});
+        spread(program, function, &flow);
     }
     return flow.before;
 }
@@ -417,4 +466,13 @@ uint64_t program_global_read(struct program *program, const struct function *fun
 
     return instruction->opcode != OP_LEA && value_is_constant(address) ? (uint64_t)address.offset
                                                                        : 0;
+}
+
+uint64_t program_first_global_read(struct program *program, const struct function *function)
+{
+    uint64_t global = 0;
+
+    for (size_t i = 0; function && i < function->count && !global; i++)
+        global = program_global_read(program, function, i);
+    return global;
 }

@@ -64,8 +64,19 @@ const struct function *program_export(struct program *program, const char *name)
 typedef bool code_filter(struct cursor code, uint64_t address, const void *context);
 GPtrArray *program_select(struct program *program, code_filter *filter, const void *context);
 
-/* The functions that load the address of the first string that holds `text`, likewise. */
+/* Likewise those that refer to a global, or to the first string that holds `text`. */
+GPtrArray *program_select_by_global(struct program *program, uint64_t address);
 GPtrArray *program_select_by_text(struct program *program, const char *text);
+
+/* Likewise those that may call the function at `address`. */
+GPtrArray *program_select_callers(struct program *program, uint64_t address);
+
+/* The function that a table has `offset` bytes from a pointer to `name`, or NULL. */
+const struct function *program_function_listed(struct program *program, const char *name,
+                                               int offset);
+
+/* The one function that refers to that string, or NULL. */
+const struct function *program_function_with_text(struct program *program, const char *text);
 
 /* The registers before instruction `index`. All are unknown where no known path leads. */
 const struct registers *program_registers(struct program *program, const struct function *function,
@@ -80,3 +91,6 @@ size_t function_calls_to(const struct function *function, uint64_t target);
 /* The address of the global that instruction `index` has as its source, or 0. */
 uint64_t program_global_read(struct program *program, const struct function *function,
                              size_t index);
+
+/* The first in `function`, which may be NULL. */
+uint64_t program_first_global_read(struct program *program, const struct function *function);

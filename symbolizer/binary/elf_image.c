@@ -329,7 +329,8 @@ bool elf_image_has_usdt(const struct elf_image *image, const char *provider, con
     return false;
 }
 
-uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address)
+/* The pointer that lies at `address`, or else the first that points there. All zeros if none. */
+static GElf_Rela find_pointer(const struct elf_image *image, uint64_t address, bool is_its_place)
 {
     Elf_Scn *section = NULL;
     GElf_Shdr header;
@@ -337,12 +338,22 @@ uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address)
 
     for (Elf_Data *data; (data = next_section(image, &section, SHT_RELA, &header));) {
         for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
-            if (relocation.r_offset == address &&
+            if ((is_its_place ? relocation.r_offset : (uint64_t)relocation.r_addend) == address &&
                 GELF_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE)
-                return (uint64_t)relocation.r_addend;
+                return relocation;
         }
     }
-    return 0;
+    return (GElf_Rela){0};
+}
+
+uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address)
+{
+    return (uint64_t)find_pointer(image, address, true).r_addend;
+}
+
+uint64_t elf_image_pointer_to(const struct elf_image *image, uint64_t target)
+{
+    return find_pointer(image, target, false).r_offset;
 }
 
 struct symbol_table *elf_image_symbols(struct elf_image *image)

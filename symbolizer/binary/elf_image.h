@@ -46,6 +46,9 @@ uint64_t elf_image_export(const struct elf_image *image, const char *name);
 /* What the loader makes the pointer at `address` point at, or 0 if it is not into this file. */
 uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address);
 
+/* The address of the first such pointer to `target`, or 0. */
+uint64_t elf_image_pointer_to(const struct elf_image *image, uint64_t target);
+
 /* Whether the file has that USDT probe. */
 bool elf_image_has_usdt(const struct elf_image *image, const char *provider, const char *name);
 

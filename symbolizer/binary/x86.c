@@ -198,6 +198,7 @@ bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64
         MOV = 0x8b,
         LEA = 0x8d,
         CMP = 0x83,
+        INC = 0xff,
         MODRM_MASK = 0xc7,
         RIP_RELATIVE = 0x05,
         LENGTH = 6
@@ -208,7 +209,7 @@ bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64
         int32_t displacement;
 
         if ((bytes[1] & MODRM_MASK) != RIP_RELATIVE ||
-            (bytes[0] != MOV && bytes[0] != LEA && bytes[0] != CMP))
+            (bytes[0] != MOV && bytes[0] != LEA && bytes[0] != CMP && bytes[0] != INC))
             continue;
         memcpy(&displacement, bytes + 2, sizeof(displacement));
         if (address + at + LENGTH + (bytes[0] == CMP) + displacement - low < high - low)

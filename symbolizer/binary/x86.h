@@ -69,7 +69,7 @@ uint64_t x86_global(const struct operand *operand);
  * times the cost. */
 bool x86_is_emulated(const struct instruction *instruction);
 
-/* A quick test that needs no decoding: could `code` hold a mov, lea or cmp whose rip-relative
+/* A quick test that needs no decoding: could `code` hold a mov, lea, cmp or inc whose rip-relative
  * operand is in [low, high)? */
 bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64_t high);
 

@@ -46,6 +46,11 @@ static char *find_type(struct managed *managed, uint64_t handle, struct type_inf
     return coreclr_describe_type(((struct coreclr_managed *)managed)->names, handle, type);
 }
 
+static void find_method(struct managed *managed, uint64_t handle, struct code_info *code)
+{
+    coreclr_describe_method(((struct coreclr_managed *)managed)->names, handle, code);
+}
+
 /* `dotnet` and every apphost are known by the function that they look up to start a program. */
 static bool owns(const struct module *module)
 {
@@ -94,6 +99,7 @@ struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **err
     static const struct managed_ops ops = {
         .find_code = find_code,
         .find_type = find_type,
+        .find_method = find_method,
         .respell = coreclr_respell,
         .owns = owns,
         .forget = forget,

@@ -144,6 +144,11 @@ static char *find_type(struct managed *managed, uint64_t handle, struct type_inf
     return type->base_bytes >= OBJECT_HEADER_BYTES ? mono_class_name(mono, klass) : NULL;
 }
 
+static void find_method(struct managed *managed, uint64_t handle, struct code_info *code)
+{
+    mono_describe_method(&((struct mono_managed *)managed)->mono, handle, code);
+}
+
 /* After a null reference, Mono's handler returns into its own code as if the faulting instruction
  * had called it, with a MonoContext between the two frames. */
 static void undo_staged_call(struct stack_sample *frame)
@@ -195,6 +200,7 @@ struct managed *mono_managed_new(const struct mono_view *mono, GError **error)
     static const struct managed_ops ops = {
         .find_code = find_code,
         .find_type = find_type,
+        .find_method = find_method,
         .respell = mono_respell,
         .undo_staged_call = undo_staged_call,
         .free = free_managed,

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import allocations
+import costs
 import cpu
 import exact
 import reports
@@ -17,7 +18,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row of costs")
     parser.add_argument(
-        "--only", choices=["alloc", "exact", "cpu", "reports"], help="one mode's tables"
+        "--only", choices=["alloc", "exact", "cpu", "costs", "reports"], help="one mode's tables"
     )
     options = parser.parse_args()
 
@@ -34,6 +35,8 @@ def main() -> None:
         if options.only in (None, "cpu"):
             cpu.print_costs(work, options.pairs)
             cpu.print_crowd(work)
+        if options.only in (None, "costs"):
+            costs.print_costs(work, options.pairs)
         if options.only in (None, "reports"):
             reports.print_reading(work)
             reports.print_page(work)

@@ -122,6 +122,15 @@ def test_marked_windows(guest):
     assert (report["windows"]["count"], report["warnings"]) == (100, [])
 
 
+def test_lifetimes_causes_compilations_and_throws(guest):
+    report = json.loads(guest["costs"])
+
+    (tables,) = [row for row in report["lifetime"] if row["name"] == "System.Int64[]"]
+    assert tables["freed_count"] + tables["live_count"] == 40 and tables["freed_count"] >= 19
+    assert "Costs.Program.ForceFull" in str(report["causes"]) and "PassOn" in str(report["jit"])
+    assert report["exceptions"] == [{"type": "Costs.Refused", "count": 200}]
+
+
 def test_watchpoints_on_an_attached_mono(guest):
     report = json.loads(guest["watched"])
 
@@ -133,4 +142,6 @@ def test_the_guest_covers_every_program():
     """A new BPF program needs its turn in `init`."""
     programs = {path.name for path in Path(ROOT / "bpf").glob("*.bpf.c")}
 
-    assert programs == {f"{name}.bpf.c" for name in "alloc cpu exact gc launch unload usdt".split()}
+    names = "alloc cpu exact gc heap launch notice unload usdt"
+
+    assert programs == {f"{name}.bpf.c" for name in names.split()}

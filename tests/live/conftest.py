@@ -105,3 +105,9 @@ def java_program(tmp_path):
 def chains(runtime, programs):
     with Workload(*runtime.command(programs, "Stacks")) as workload:
         yield workload
+
+
+@pytest.fixture
+def costs(runtime, programs):
+    with Workload(*runtime.command(programs, "Costs")) as workload:
+        yield workload

@@ -19,6 +19,7 @@ EVERYTHING = "alloc,gc,sample=500,exception,monitor,counter,jit,gchandle,finaliz
 def programs(tmp_path_factory):
     directory, mcs = tmp_path_factory.mktemp("programs"), DEBIAN_MONO.tool("mcs")
     output_of(mcs, f"-out:{directory}/Load.exe", WORKLOADS / "Load.cs")
+    output_of(mcs, "-optimize+", f"-out:{directory}/Costs.exe", WORKLOADS / "Costs.cs")
     output_of(mcs, f"-out:{directory}/Sugar.exe", WORKLOADS / "Sugar.cs")
     output_of(
         mcs,
@@ -127,3 +128,24 @@ def test_weights_give_their_known_answers():
     assert (report["alloc"]["bytes"], report["alloc"]["count"]) == (2_752_512, 20_482)
     assert (report["lost"], report["windows"]["count"]) == (4_294_967_301, 2)
     assert report["complete"] and not report["alloc"]["exact"]
+
+
+def test_lifetimes_throws_large_objects_and_compilations(mono, programs):
+    profile(mono, "alloc,gc,gcmove,exception,heapshot", programs / "Costs.exe", "Churn", "Throw")
+    report = report_of("mono.mlpd")
+    summary = output_of(mono.tool("mprof-report"), "--reports=jit,gc", "mono.mlpd")
+
+    lives = {row["name"]: (row["freed_count"], row["live_count"]) for row in report["lifetime"]}
+    assert (lives["Costs.Kept"], lives["Costs.Dropped"]) == ((0, 50000), (1000000, 0))
+    assert [row["count"] for row in report["exceptions"][:3]] == [700, 200, 100]
+    assert report["throws"][0]["stack"][:2] == ["Costs.Program.Refuse", "Costs.Program.Fail"]
+    assert [row["count"] for row in report["large"] if row["type"] == "System.Int64[]"] == [40]
+    assert {"name": "Costs.Program.Keep", "ns": 0, "count": 1} in report["jit"]
+    largest = int(re.search(r"Max heap size: (\d+)", summary)[1])
+    assert max(row["heap_bytes"] for row in report["gc"]) == largest
+
+
+def test_heap_shots_alone_give_what_is_alive(mono, programs):
+    profile(mono, "gc,gcmove,heapshot", programs / "Costs.exe", "Churn", "Release")
+
+    assert stacks_of("mono.mlpd")["[unknown]", "Costs.Kept"] == 20000 * 24

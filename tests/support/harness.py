@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import signal
 import subprocess
 import time
 from pathlib import Path
-from typing import IO, Any, Callable, Sequence, Union
+from typing import IO, Any, Callable, Iterator, Sequence, Union
 
 ROOT = Path(__file__).resolve().parents[2]
 WORKLOADS = ROOT / "tests" / "workloads"
@@ -104,6 +105,12 @@ class Recording(Child):
         if not line.startswith("allocbpf: recording"):
             self.process.kill()
             raise RuntimeError(line + self.stderr.read())
+
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        self.process.send_signal(signal.SIGSTOP)
+        yield
+        self.process.send_signal(signal.SIGCONT)
 
     def stop(self, by: signal.Signals = signal.SIGINT) -> subprocess.CompletedProcess[str]:
         self.process.send_signal(by)

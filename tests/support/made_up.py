@@ -37,14 +37,22 @@ def text(name: Name) -> bytes:
 class Log:
     """An exact recording, with a buffer for each record. Times are in ms from its start."""
 
-    def __init__(self, hz: int = 0, wall_ms: int = WALL_MS, clock_ms: int = 5000, exact: int = 1):
+    def __init__(
+        self,
+        hz: int = 0,
+        wall_ms: int = WALL_MS,
+        clock_ms: int = 5000,
+        exact: int = 1,
+        **modes: int,
+    ):
         self.start_ns = clock_ms * MS
         self.data = bytearray(b"\x01ZPM\x03\x00\x11\x08")
         self.data += struct.pack("<QQIIIH", wall_ms, self.start_ns, 0, 0, 0, 0)
         for field in map(text, ("allocbpf test", "x86-64", "linux")):
             self.data += struct.pack("<I", len(field)) + field
         self.ids: dict[tuple[bool, Name], int] = {}
-        self.extension(0, 0, "file", version=1, hz=hz, exact=exact)
+        self.stacks: dict[tuple[Name, ...], int] = {(): 0}
+        self.extension(0, 0, "file", version=1, hz=hz, exact=exact, **modes)
 
     def put(self, at_ms: float, thread: int, records: bytes) -> None:
         time_ns = self.start_ns + int(at_ms * MS)
@@ -71,6 +79,18 @@ class Log:
         ids = [self.id_of(name) for name in names]
         return unsigned(len(ids)) + b"".join(signed(b - a) for a, b in zip([0, *ids], ids))
 
+    def stack_id(self, names: Sequence[Name]) -> int:
+        key = tuple(names)
+        if key not in self.stacks:
+            caller, method = self.stack_id(key[:-1]), self.id_of(key[-1])
+            self.stacks[key] = len(self.stacks)
+            self.extension(0, 0, "stack", id=self.stacks[key], caller=caller, method=method)
+        return self.stacks[key]
+
+    def throw(self, at_ms: float, stack: Sequence[Name]) -> None:
+        note = b"\x46\0\0\0\0\0" + text(f"ab:throw type={self.id_of(stack[-1], True)}")
+        self.put(at_ms, 7 << 32 | 7, note + b"\x84\0\0" + self.frames(stack[:-1]))
+
     def process(self, pid: int, name: Name) -> None:
         self.extension(0, 0, "process", pid=pid, name=name, runtime="Test")
 
@@ -89,9 +109,27 @@ class Log:
     def sample(self, at_ms: float, stack: Sequence[Name], pid: int = 7, tid: int = 7) -> None:
         self.put(at_ms, 0, b"\x07\0" + signed(pid << 32 | tid) + b"\1\0" + self.frames(stack[::-1]))
 
-    def collect(self, at_ms: float, pause_ms: float, generation: int, pid: int = 7) -> None:
+    def collect(
+        self,
+        at_ms: float,
+        pause_ms: float,
+        generation: int,
+        pid: int = 7,
+        reason: str = "",
+        stack: Sequence[Name] = (),
+    ) -> None:
         for step, after_ms in (6, 0), (0, 0), (5, pause_ms), (9, pause_ms):
             self.put(at_ms + after_ms, pid << 32 | pid, bytes([0x11, 0, step, generation]))
+            if reason and step == 0:
+                cause = self.stack_id(stack)
+                self.extension(
+                    at_ms,
+                    pid << 32 | pid,
+                    "cause",
+                    generation=generation,
+                    stack=cause,
+                    reason=reason,
+                )
 
     def close(self, at_ms: float, path: Union[str, Path]) -> Path:
         self.extension(at_ms, 0, "progress")

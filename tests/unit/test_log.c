@@ -8,6 +8,27 @@
 
 #include <unistd.h>
 
+/* One of each kind that --gc, --lifetime, --jit and --exceptions add, for an allocation. */
+static void emit_costs(struct event_sink sink, struct event event, int number)
+{
+    struct event_alloc objects = event.alloc;
+    struct event_fate fate = {objects, number % FATE_COUNT, number % 3 == 0, 1,
+                              (uint64_t)number << 20};
+
+    fate.objects.count %= 1024; /* so that sums of ages are exact in any order */
+    event.kind = EVENT_LARGE;
+    event_emit(sink, &event);
+    event_emit(sink, &(struct event){EVENT_THROW, event.pid, event.tid, event.time_ns,
+                                     .alloc = {objects.type, objects.stack, 0, 2, 2}});
+    event_emit(sink, &(struct event){EVENT_JIT, event.pid, event.tid, event.time_ns,
+                                     .jit = {objects.stack, 1234}});
+    event_emit(sink, &(struct event){EVENT_FATE, event.pid, 100, event.time_ns, .fate = fate});
+    event_emit(sink, &(struct event){EVENT_GC_CAUSE, 7, 100, event.time_ns + 1,
+                                     .cause = {1, objects.stack, "why = 100%"}});
+    event_emit(sink, &(struct event){EVENT_HEAP_SIZE, 7, 100, event.time_ns + 2,
+                                     .heap_bytes = objects.bytes});
+}
+
 /* Seeded events of every kind, for two processes, with enough of them to fill buffers. */
 static void emit_recording(struct event_sink sink, int allocations)
 {
@@ -17,7 +38,9 @@ static void emit_recording(struct event_sink sink, int allocations)
     uint64_t time = 1000;
 
     event_emit(sink, &(struct event){EVENT_SETTINGS, 7, 0, time,
-                                     .settings = {1, 0.5, true, .has_windows = true}});
+                                     .settings = {1, 0.5, true, .has_windows = true,
+                                                  .has_gc_details = true, .has_lifetimes = true,
+                                                  .has_jit = true, .has_throws = true}});
     for (uint32_t pid = 7; pid <= 8; pid++)
         event_emit(sink,
                    &(struct event){EVENT_PROCESS, pid, 0, time, .process = {"a b%=é", "M 1"}});
@@ -38,6 +61,8 @@ static void emit_recording(struct event_sink sink, int allocations)
                                          .window = {i % 5 ? type : "", 1 + i / 2, time}});
         event_emit(sink, &event);
         event_emit(sink, &(struct event){EVENT_GC, 7, 100 + i / 4 % 2, time, .gc = {i % 4, 1}});
+        if (i % 29 < 2)
+            emit_costs(sink, event, i);
         if (i % (allocations / 3) == 2)
             event_emit(sink, &(struct event){EVENT_PROGRESS, 0, 0, time, .progress = {5, 4, 3, 9}});
     }
@@ -122,6 +147,7 @@ Test(log, reading_gives_the_report_that_the_events_gave)
 
     cr_assert(!strcmp(actual, expected));
     cr_assert(strstr(actual, "a b%=é (8);Named.Late;A.B") && strstr(actual, "100% = trouble"));
+    cr_assert(strstr(actual, "why = 100%") && strstr(actual, "Still alive, by where"));
     cr_assert(read->recording.is_complete && read->recording.command_exit == 130);
     cr_assert_eq(read->recording.progress.lost, 15);
 }

@@ -2,21 +2,37 @@
 
 #include "saturate.h"
 
+#include <allocbpf/units.h>
+
 #define NO_ROW G_MAXUINT
-#define STEPS_TO_SHED 400000
+#define STEPS_TO_SHED 200000
+#define MAX_ROWS_BACK 4096 /* the collections that may begin while one runs in the background */
+
+/* Beside those of enum gc_step. */
+enum {
+    STEP_CAUSE = GC_PAUSE_END + 1,
+    STEP_HEAP_SIZE,
+};
 
 struct step {
     uint64_t time_ns;
     uint32_t pid;
     uint8_t step, generation;
     uint16_t series; /* two logs may have one PID */
+    uint32_t stack;
+    union {
+        uint64_t wall_ns, heap_bytes;
+        const char *reason;
+    };
 };
 
 /* A log keeps each thread's steps in order, but any thread may collect, so they are sorted first.
  */
 struct collections {
+    struct name_table *names;
     GArray *steps;
     uint16_t series;
+    uint64_t wall_offset_ns; /* of the log that is being read */
     struct collection_sums shed;
 };
 
@@ -25,17 +41,20 @@ struct replay {
     struct collection_tables *tables;
     uint32_t pid;
     uint64_t pause_start_ns; /* 0 outside a pause */
-    uint64_t charged_to_ns;  /* the pause up to here belongs to some collection */
+    uint64_t pause_wall_ns;
+    uint64_t charged_to_ns; /* the pause up to here belongs to some collection */
     struct collection_row running[GENERATION_COUNT]; /* begun if it has a start */
-    uint64_t pause_number, begun_in[GENERATION_COUNT];
-    uint64_t unclaimed_ns[GENERATION_COUNT]; /* in pauses that nothing began or ended in */
-    guint ended_last;                        /* in this pause */
+    uint32_t pause_number, begun_in[GENERATION_COUNT];
+    guint first_unsized; /* the rows from here on wait for the heap's size */
+    struct pause_parts unclaimed[GENERATION_COUNT]; /* in pauses that nothing began or ended in */
+    guint ended_last;                               /* in this pause */
 };
 
-struct collections *collections_new(void)
+struct collections *collections_new(struct name_table *names)
 {
     struct collections *collections = g_new0(struct collections, 1);
 
+    collections->names = names;
     collections->steps = g_array_new(false, false, sizeof(struct step));
     return collections;
 }
@@ -50,22 +69,53 @@ void collections_free(struct collections *collections)
 
 void collections_consume(struct collections *collections, const struct event *event)
 {
-    if (event->kind == EVENT_SETTINGS)
+    struct step step = {event->time_ns, event->pid, .series = collections->series};
+
+    switch (event->kind) {
+    case EVENT_SETTINGS:
         collections->series = (uint16_t)event->settings.series;
-    if (event->kind != EVENT_GC)
+        collections->wall_offset_ns = event->settings.wall_time_ms * NS_PER_MS - event->time_ns;
         return;
-
-    struct step step = {event->time_ns, event->pid, (uint8_t)event->gc.step,
-                        (uint8_t)MIN(event->gc.generation, GENERATION_COUNT - 1),
-                        collections->series};
-
+    case EVENT_GC:
+        step.step = (uint8_t)event->gc.step;
+        step.generation = (uint8_t)MIN(event->gc.generation, GENERATION_COUNT - 1);
+        step.wall_ns = event->time_ns + collections->wall_offset_ns;
+        break;
+    case EVENT_GC_CAUSE:
+        step.step = STEP_CAUSE;
+        step.generation = (uint8_t)MIN(event->cause.generation, GENERATION_COUNT - 1);
+        step.stack = event->cause.stack;
+        step.reason =
+            *event->cause.reason ? name_table_intern(collections->names, event->cause.reason) : "";
+        break;
+    case EVENT_HEAP_SIZE:
+        step.step = STEP_HEAP_SIZE;
+        step.heap_bytes = MIN(event->heap_bytes, INT64_MAX);
+        break;
+    default:
+        return;
+    }
     g_array_append_val(collections->steps, step);
+}
+
+static void add_part(struct pause_parts *parts, uint32_t pause, uint64_t ns)
+{
+    if (!parts->count || (pause != parts->last_pause && parts->count < PAUSES_OF_A_COLLECTION))
+        parts->count++;
+    parts->last_pause = pause;
+    saturating_add(&parts->ns[parts->count - 1], ns);
+}
+
+static void add_to_pauses(struct collection_row *row, uint32_t pause, uint64_t ns)
+{
+    add_part(&row->parts, pause, ns);
+    saturating_add(&row->pause_ns, ns);
 }
 
 static void charge(struct replay *replay, struct collection_row *row, uint64_t time_ns)
 {
     if (replay->pause_start_ns)
-        saturating_add(&row->pause_ns, saturating_span(replay->charged_to_ns, time_ns));
+        add_to_pauses(row, replay->pause_number, saturating_span(replay->charged_to_ns, time_ns));
     replay->charged_to_ns = time_ns;
 }
 
@@ -80,10 +130,11 @@ static struct collection_row *left_running(struct replay *replay)
     return NULL;
 }
 
-static void add_pause(const struct replay *replay, uint64_t start_ns, uint64_t length_ns)
+static void add_pause(const struct replay *replay, uint64_t start_ns, uint64_t length_ns,
+                      uint64_t wall_ns)
 {
     g_array_append_vals(replay->tables->pauses,
-                        &(struct pause_row){replay->pid, start_ns, length_ns}, 1);
+                        &(struct pause_row){replay->pid, start_ns, length_ns, wall_ns}, 1);
 }
 
 static void end_pause(struct replay *replay, uint64_t time_ns)
@@ -97,19 +148,22 @@ static void end_pause(struct replay *replay, uint64_t time_ns)
     if (row)
         charge(replay, row, time_ns);
     for (int generation = 0; !row && generation < GENERATION_COUNT; generation++)
-        saturating_add(&replay->unclaimed_ns[generation], length_ns);
-    add_pause(replay, replay->pause_start_ns, length_ns);
+        add_part(&replay->unclaimed[generation], replay->pause_number, length_ns);
+    add_pause(replay, replay->pause_start_ns, length_ns, replay->pause_wall_ns);
     replay->pause_start_ns = 0;
 }
 
 static void end_collection(struct replay *replay, const struct step *step)
 {
     struct collection_row *row = &replay->running[step->generation];
+    const struct pause_parts *unclaimed = &replay->unclaimed[step->generation];
 
     charge(replay, row, step->time_ns);
+    row->is_background = replay->begun_in[step->generation] != replay->pause_number ||
+                         (replay->pause_number && !replay->pause_start_ns);
     /* One that ends in the background has had its last pause on the way. */
-    if (!replay->pause_start_ns)
-        saturating_add(&row->pause_ns, replay->unclaimed_ns[step->generation]);
+    for (uint32_t i = 0; !replay->pause_start_ns && i < unclaimed->count; i++)
+        add_to_pauses(row, row->parts.last_pause + 1, unclaimed->ns[i]);
     replay->ended_last = replay->tables->collections->len;
     g_array_append_vals(replay->tables->collections, row, 1);
     row->start_ns = 0;
@@ -124,6 +178,25 @@ static void end_replay(struct replay *replay, const struct step *last)
     }
 }
 
+static void begin_collection(struct replay *replay, const struct step *step)
+{
+    uint64_t start_ns = replay->pause_start_ns ? replay->charged_to_ns : step->time_ns;
+
+    replay->running[step->generation] =
+        (struct collection_row){step->pid, step->generation, start_ns,
+                                step->wall_ns - (step->time_ns - start_ns), .reason = ""};
+    replay->begun_in[step->generation] = replay->pause_number;
+    replay->unclaimed[step->generation] = (struct pause_parts){0};
+}
+
+static void note_heap_size(struct replay *replay, uint64_t bytes)
+{
+    GArray *rows = replay->tables->collections;
+
+    for (; replay->first_unsized < rows->len; replay->first_unsized++)
+        g_array_index(rows, struct collection_row, replay->first_unsized).heap_bytes = bytes;
+}
+
 static void replay_step(struct replay *replay, const struct step *step)
 {
     struct collection_row *row = &replay->running[step->generation];
@@ -131,23 +204,26 @@ static void replay_step(struct replay *replay, const struct step *step)
     switch (step->step) {
     case GC_PAUSE_BEGIN:
         replay->pause_start_ns = replay->charged_to_ns = step->time_ns;
+        replay->pause_wall_ns = step->wall_ns;
         replay->pause_number++;
+        replay->first_unsized = replay->tables->collections->len;
         replay->ended_last = NO_ROW;
         break;
     case GC_COLLECTION_BEGIN:
-        *row = (struct collection_row){
-            .pid = step->pid,
-            .generation = step->generation,
-            .start_ns = replay->pause_start_ns ? replay->charged_to_ns : step->time_ns,
-        };
-        replay->begun_in[step->generation] = replay->pause_number;
-        replay->unclaimed_ns[step->generation] = 0;
+        begin_collection(replay, step);
+        break;
+    case STEP_CAUSE:
+        row->reason = step->reason;
+        row->stack = step->stack;
+        break;
+    case STEP_HEAP_SIZE:
+        note_heap_size(replay, step->heap_bytes);
         break;
     case GC_COLLECTION_END:
         /* With no sign of a pause so far, it has begun inside one. */
         if (row->start_ns && !replay->pause_number) {
-            row->pause_ns = saturating_span(row->start_ns, step->time_ns);
-            add_pause(replay, row->start_ns, row->pause_ns);
+            add_to_pauses(row, 0, saturating_span(row->start_ns, step->time_ns));
+            add_pause(replay, row->start_ns, row->pause_ns, row->wall_ns);
         }
         if (row->start_ns)
             end_collection(replay, step);
@@ -191,7 +267,10 @@ static struct collection_tables replay_all(struct collections *collections)
         const struct step *step = &g_array_index(collections->steps, struct step, i);
 
         if (i == 0 || process_of(step) != process_of(step - 1))
-            replay = (struct replay){.tables = &tables, .pid = step->pid, .ended_last = NO_ROW};
+            replay = (struct replay){.tables = &tables,
+                                     .pid = step->pid,
+                                     .ended_last = NO_ROW,
+                                     .first_unsized = tables.collections->len};
         replay_step(&replay, step);
         if (i + 1 == collections->steps->len || process_of(step) != process_of(step + 1))
             end_replay(&replay, step);
@@ -231,9 +310,48 @@ bool collections_shed(struct collections *collections)
     return true;
 }
 
+static int compare_lengths(const void *left, const void *right)
+{
+    const struct pause_row *a = left, *b = right;
+
+    return (a->length_ns > b->length_ns) - (a->length_ns < b->length_ns);
+}
+
+static uint64_t percentile(const GArray *sorted, uint64_t percent)
+{
+    uint64_t rank = (sorted->len * percent + 99) / 100;
+
+    return rank ? g_array_index(sorted, struct pause_row, rank - 1).length_ns : 0;
+}
+
+static void find_percentiles(struct collection_tables *tables)
+{
+    g_autoptr(GArray) sorted = g_array_copy(tables->pauses);
+
+    g_array_sort(sorted, compare_lengths);
+    tables->p50_ns = percentile(sorted, 50);
+    tables->p90_ns = percentile(sorted, 90);
+    tables->p99_ns = percentile(sorted, 99);
+}
+
+static GArray *tabulate_causes(const GArray *rows, const struct name_table *names)
+{
+    GArray *causes = g_array_new(false, false, sizeof(struct site_row));
+
+    for (guint i = 0; i < rows->len; i++) {
+        const struct collection_row *row = &g_array_index(rows, struct collection_row, i);
+        struct site_row cause = {row->pid, row->stack, row->reason, {row->pause_ns, 1}};
+
+        if (*row->reason || row->stack)
+            g_array_append_val(causes, cause);
+    }
+    site_rows_join(causes, names);
+    return causes;
+}
+
 struct collection_tables collections_tabulate(struct collections *collections,
                                               const struct recording *recording,
-                                              struct sieve *sieve)
+                                              const struct name_table *names, struct sieve *sieve)
 {
     struct collection_tables tables = replay_all(collections);
     struct collection_row *rows = (void *)tables.collections->data;
@@ -253,6 +371,8 @@ struct collection_tables collections_tabulate(struct collections *collections,
     g_array_set_size(tables.collections, kept_rows);
     g_array_set_size(tables.pauses, kept_pauses);
     add_up(&tables);
+    find_percentiles(&tables);
+    tables.causes = tabulate_causes(tables.collections, names);
     return tables;
 }
 
@@ -260,4 +380,26 @@ void collection_tables_clear(struct collection_tables *tables)
 {
     g_clear_pointer(&tables->collections, g_array_unref);
     g_clear_pointer(&tables->pauses, g_array_unref);
+    g_clear_pointer(&tables->causes, g_array_unref);
+}
+
+const struct collection_row *collection_at(const struct collection_tables *tables, uint32_t pid,
+                                           uint32_t generation, uint64_t time_ns)
+{
+    const struct collection_row *rows = (void *)tables->collections->data;
+    guint begun = 0;
+
+    for (guint later = tables->collections->len; begun < later;) {
+        guint middle = begun + (later - begun) / 2;
+
+        if (rows[middle].start_ns <= time_ns)
+            begun = middle + 1;
+        else
+            later = middle;
+    }
+    for (guint back = 1; back <= MIN(begun, MAX_ROWS_BACK); back++) {
+        if (rows[begun - back].pid == pid && rows[begun - back].generation == generation)
+            return &rows[begun - back];
+    }
+    return NULL;
 }

@@ -41,7 +41,8 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-static GArray *match(const struct site_tables *old, const struct site_tables *new, bool is_by_type)
+GArray *comparison_match(const struct site_tables *old, const struct site_tables *new,
+                         bool is_by_type)
 {
     const struct site_tables *const sides[] = {old, new};
     GArray *rows = g_array_new(false, false, sizeof(struct change_row));
@@ -110,9 +111,6 @@ struct comparison *comparison_new(const struct report *old, const struct report 
         .reports = {old, new},
         .has_alloc = old->has_alloc && new->has_alloc,
         .has_cpu = old->has_cpu &&new->has_cpu,
-        .types = match(&old->alloc, &new->alloc, true),
-        .methods = match(&old->alloc, &new->alloc, false),
-        .cpu_methods = match(&old->cpu, &new->cpu, false),
         .warnings = g_ptr_array_new_with_free_func(g_free),
     };
 
@@ -125,8 +123,5 @@ void comparison_free(struct comparison *comparison)
     if (!comparison)
         return;
     g_ptr_array_unref(comparison->warnings);
-    g_array_unref(comparison->cpu_methods);
-    g_array_unref(comparison->methods);
-    g_array_unref(comparison->types);
     g_free(comparison);
 }

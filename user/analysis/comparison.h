@@ -20,8 +20,6 @@ struct change_row {
 struct comparison {
     const struct report *reports[SIDE_COUNT];
     bool has_alloc, has_cpu; /* whether both recorded it */
-    GArray *types, *methods,
-        *cpu_methods; /* struct change_row, the largest change in `self` first */
     GPtrArray *warnings;
 };
 
@@ -29,6 +27,11 @@ struct comparison {
 struct comparison *comparison_new(const struct report *old, const struct report *new);
 void comparison_free(struct comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
+
+/* A struct change_row for each type, or else for each method, the largest change in `self` first.
+ * The caller owns the result. */
+GArray *comparison_match(const struct site_tables *old, const struct site_tables *new,
+                         bool is_by_type);
 
 /* The analyses keep their sums below 2^63. */
 static inline int64_t change_of(uint64_t old, uint64_t new)

@@ -11,8 +11,12 @@ struct profile *profile_new(const struct rules *rules)
     profile->tally = tally_new(&profile->recording);
     profile->allocations = sites_new();
     profile->cpu = sites_new();
+    profile->large = sites_new();
+    profile->throws = sites_new();
+    profile->jit = sites_new();
     profile->threads = threads_new(profile->names, rules_have_filter(rules, FILTER_METHOD));
-    profile->collections = collections_new();
+    profile->collections = collections_new(profile->names);
+    profile->lifetimes = lifetimes_new(&profile->recording);
     return profile;
 }
 
@@ -24,6 +28,10 @@ void profile_free(struct profile *profile)
     collections_free(profile->collections);
     sites_free(profile->allocations);
     sites_free(profile->cpu);
+    sites_free(profile->large);
+    sites_free(profile->throws);
+    sites_free(profile->jit);
+    lifetimes_free(profile->lifetimes);
     tally_free(profile->tally);
     threads_free(profile->threads);
     recording_clear(&profile->recording);
@@ -37,24 +45,57 @@ void profile_follow_activity(struct profile *profile)
         profile->activity = activity_new(&profile->recording);
 }
 
+void profile_shed(struct profile *profile)
+{
+    bool has_shed = collections_shed(profile->collections);
+
+    if (lifetimes_shed(profile->lifetimes) || has_shed)
+        recording_warn(&profile->recording,
+                       "only the latest collections are listed one by one, and give the "
+                       "percentiles and causes. A report on the log has them all.");
+}
+
+/* Where the event counts, and for how much; or NULL. */
+static struct sites *sites_for(const struct profile *profile, const struct event *event,
+                               struct amount *amount)
+{
+    *amount = amount_of(&event->alloc);
+    switch (event->kind) {
+    case EVENT_ALLOC:
+        return profile->allocations;
+    case EVENT_LARGE:
+        return profile->large;
+    case EVENT_THROW:
+        return profile->throws;
+    case EVENT_JIT:
+        *amount = (struct amount){event->jit.ns, 1, 1};
+        return profile->jit;
+    case EVENT_CPU:
+        *amount = (struct amount){0, 1, 1};
+        return profile->cpu;
+    default:
+        return NULL;
+    }
+}
+
 static void consume(void *consumer, const struct event *event)
 {
     struct profile *profile = consumer;
-    const struct rules *rules = profile->recording.rules;
+    struct amount amount;
+    struct sites *sites = sites_for(profile, event, &amount);
 
     recording_consume(&profile->recording, event);
-    if ((event->kind == EVENT_ALLOC || event->kind == EVENT_CPU) &&
-        !recording_keeps_time(&profile->recording, event->time_ns))
+    if (sites && !recording_keeps_time(&profile->recording, event->time_ns))
         return;
     name_table_consume(profile->names, event);
     tally_consume(profile->tally, event);
     threads_consume(profile->threads, event);
-    if (event->kind == EVENT_ALLOC)
-        sites_add(profile->allocations, sieve_key_of(rules, event),
-                  (struct amount){event->alloc.bytes, event->alloc.count, event->alloc.samples});
-    if (event->kind == EVENT_CPU)
-        sites_add(profile->cpu, sieve_key_of(rules, event), (struct amount){0, 1, 1});
-    collections_consume(profile->collections, event);
+    if (sites) {
+        sites_add(sites, sieve_key_of(profile->recording.rules, event), amount);
+    } else {
+        collections_consume(profile->collections, event);
+        lifetimes_consume(profile->lifetimes, event);
+    }
     if (profile->activity)
         activity_consume(profile->activity, event);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "activity.h"
-#include "collections.h"
+#include "lifetimes.h"
 #include "tally.h"
 
 typedef struct profile Profile;
@@ -11,9 +11,10 @@ struct profile {
     struct recording recording;
     struct name_table *names;
     struct tally *tally;
-    struct sites *allocations, *cpu;
+    struct sites *allocations, *cpu, *large, *throws, *jit;
     struct threads *threads;
     struct collections *collections;
+    struct lifetimes *lifetimes;
     struct activity *activity; /* NULL unless it was asked for */
 };
 
@@ -24,5 +25,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
 /* Before the first event. It takes time and memory, and few formats show it. */
 void profile_follow_activity(struct profile *profile);
+
+/* Keeps an endless recording's memory bounded, by forgetting single collections. */
+void profile_shed(struct profile *profile);
 
 struct event_sink profile_sink(struct profile *profile);

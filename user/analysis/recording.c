@@ -63,7 +63,10 @@ static void add_settings(struct recording *recording, const struct event *event)
     }
     all->has_windows |= more->has_windows;
     all->has_usdt |= more->has_usdt;
-    all->has_gc |= more->has_gc;
+    all->has_gc_details |= more->has_gc_details;
+    all->has_lifetimes |= more->has_lifetimes;
+    all->has_jit |= more->has_jit;
+    all->has_throws |= more->has_throws;
     all->cpu_hz = all->cpu_hz > 0 ? all->cpu_hz : more->cpu_hz;
     all->series = more->series;
     if (more->cpu_hz || more->piece) /* the clock waits for no process */
@@ -140,12 +143,9 @@ void recording_consume(struct recording *recording, const struct event *event)
     case EVENT_PROGRESS:
         add_progress(&recording->progress, &event->progress);
         break;
-    case EVENT_ALLOC:
-    case EVENT_CPU:
-    case EVENT_GC:
-        break;
     default:
-        return;
+        if (!event_is_activity(event))
+            return;
     }
     if (recording->start_ns)
         recording->end_ns = MAX(recording->end_ns, event->time_ns);

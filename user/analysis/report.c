@@ -36,7 +36,7 @@ static void warn_of_few_samples(struct report *report)
 static const char *effect_of_loss(const struct report *report)
 {
     if (!report->has_alloc)
-        return "Lower the rate with -F.";
+        return report->has_cpu ? "Lower the rate with -F." : "Give it more CPU.";
     if (report->recording->settings.has_windows)
         return "Windows and their allocations are missing.";
     return "Their bytes are counted, but stacks, collections and samples are missing.";
@@ -83,6 +83,10 @@ static void collect_warnings(struct report *report)
                                         " records were lost, as allocbpf fell behind. %s",
                                         recording->progress.lost, effect_of_loss(report)));
     warn_of_few_samples(report);
+    if (report->has_lifetimes && !report->gc.sums.count && !report->lifetimes.total.live.count)
+        g_ptr_array_add(report->warnings,
+                        g_strdup("no collection ran, and only one can tell what is alive. Record "
+                                 "for longer."));
 }
 
 static GArray *kept_processes(const struct report *report)
@@ -109,7 +113,13 @@ static void tabulate(struct report *report, struct profile *profile)
     report->cpu = sites_tabulate(profile->cpu, report->names, filter);
     report->threads = threads_tabulate(profile->threads, filter);
     report->tally = tally_tabulate(profile->tally, report->names, report->sieve);
-    report->gc = collections_tabulate(profile->collections, report->recording, report->sieve);
+    report->gc =
+        collections_tabulate(profile->collections, report->recording, report->names, report->sieve);
+    report->large = sites_tabulate(profile->large, report->names, sieve_filter(report->sieve));
+    report->throws = sites_tabulate(profile->throws, report->names, sieve_filter(report->sieve));
+    report->jit = sites_tabulate(profile->jit, report->names, sieve_filter(report->sieve));
+    report->lifetimes =
+        lifetimes_tabulate(profile->lifetimes, report->names, report->sieve, &report->gc);
     if (profile->activity)
         report->activity =
             activity_tabulate(profile->activity, report->names, report->alloc.types, report->sieve);
@@ -129,7 +139,11 @@ struct report *report_new(struct profile *profile, enum spelling spelling)
     report->all_threads = profile->threads;
     report->start_ns = recording_kept_from_ns(recording);
     report->duration_ns = saturating_span(report->start_ns, recording_kept_to_ns(recording));
-    report->has_gc = !settings->lacks_alloc || settings->has_gc;
+    report->has_gc = settings_have_gc(settings);
+    report->has_gc_details = settings->has_gc_details;
+    report->has_lifetimes = settings->has_lifetimes;
+    report->has_jit = settings->has_jit;
+    report->has_throws = settings->has_throws;
     report->is_sampled = !settings->lacks_alloc && !settings->is_exact;
     report->has_alloc = !settings->lacks_alloc || settings->has_usdt;
     report->has_cpu = settings->cpu_hz > 0;
@@ -153,6 +167,10 @@ void report_free(struct report *report)
     collection_tables_clear(&report->gc);
     site_tables_clear(&report->alloc);
     site_tables_clear(&report->cpu);
+    site_tables_clear(&report->large);
+    site_tables_clear(&report->throws);
+    site_tables_clear(&report->jit);
+    lifetime_tables_clear(&report->lifetimes);
     g_array_unref(report->threads);
     g_free(report);
 }

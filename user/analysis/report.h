@@ -12,15 +12,17 @@ struct report {
     const struct threads *all_threads;
     uint64_t start_ns, duration_ns;  /* of the time that the rules keep */
     bool has_alloc, has_gc, has_cpu; /* whether each was recorded */
-    bool is_sampled;                 /* the allocations are estimates */
+    bool has_gc_details, has_lifetimes, has_jit, has_throws;
+    bool is_sampled; /* the allocations are estimates */
     const struct rules *rules;
-    struct site_tables alloc, cpu;
+    struct site_tables alloc, cpu, large, throws, jit;
     GArray *processes;     /* struct process_row, those that the rules keep */
     const GArray *ignored; /* struct ignored_row: what `alloc` and `tally` leave out */
     struct tally_tables tally;
     struct verdict verdict;
     GArray *threads; /* struct thread_row */
     struct collection_tables gc;
+    struct lifetime_tables lifetimes;
     struct activity_table *activity; /* NULL unless the profile follows it */
     GPtrArray *warnings;             /* all that a reader should know before trusting the figures */
 };

@@ -13,10 +13,9 @@ struct sieve {
 struct site_key sieve_key_of(const struct rules *rules, const struct event *event)
 {
     uint32_t tid = rules_have_filter(rules, FILTER_THREAD) ? event->tid : 0;
+    struct event_site site = event_site(event);
 
-    if (event->kind == EVENT_CPU)
-        return (struct site_key){event->pid, tid, NO_TYPE, event->cpu_stack};
-    return (struct site_key){event->pid, tid, event->alloc.type, event->alloc.stack};
+    return (struct site_key){event->pid, tid, site.type, site.stack};
 }
 
 struct site_key sieve_least_key(const struct rules *rules, struct site_key key)
@@ -129,6 +128,17 @@ static struct ignored_row *ignoring_row(const struct sieve *sieve, struct site_k
 bool sieve_keeps(struct sieve *sieve, struct site_key key)
 {
     return passes_filters(sieve, key) && !ignoring_row(sieve, key);
+}
+
+static bool keeps_site(void *sieve, struct site_key key, struct amount amount)
+{
+    (void)amount;
+    return sieve_keeps(sieve, key);
+}
+
+struct site_filter sieve_filter(struct sieve *sieve)
+{
+    return (struct site_filter){keeps_site, sieve};
 }
 
 bool sieve_sift(void *sieve, struct site_key key, struct amount amount)

@@ -27,7 +27,9 @@ bool sieve_keeps_process(struct sieve *sieve, uint32_t pid);
 bool sieve_keeps_thread(struct sieve *sieve, uint32_t pid, uint32_t tid);
 bool sieve_keeps(struct sieve *sieve, struct site_key key);
 
-/* The same as a site_filter. It adds up what each pattern to ignore was the first to match. */
+struct site_filter sieve_filter(struct sieve *sieve);
+
+/* A site_filter for allocations. It adds up what each pattern to ignore was the first to match. */
 bool sieve_sift(void *sieve, struct site_key key, struct amount amount);
 
 /* A struct ignored_row for each such pattern. */

@@ -27,11 +27,28 @@ static gboolean sites_equal(const void *left, const void *right)
     return site_keys_equal(left, right);
 }
 
+GHashTable *site_set_new(void)
+{
+    return g_hash_table_new_full(hash_site, sites_equal, g_free, NULL);
+}
+
+void *site_set_get(GHashTable *set, struct site_key key, size_t size)
+{
+    struct site_key *entry = g_hash_table_lookup(set, &key);
+
+    if (!entry) {
+        entry = g_malloc0(size);
+        *entry = key;
+        g_hash_table_add(set, entry);
+    }
+    return entry;
+}
+
 struct sites *sites_new(void)
 {
     struct sites *sites = g_new0(struct sites, 1);
 
-    sites->set = g_hash_table_new_full(hash_site, sites_equal, g_free, NULL);
+    sites->set = site_set_new();
     return sites;
 }
 
@@ -52,18 +69,14 @@ void amount_add(struct amount *sum, struct amount more)
 
 void sites_add(struct sites *sites, struct site_key key, struct amount amount)
 {
-    struct site *site = g_hash_table_lookup(sites->set, &key);
+    struct site *site = site_set_get(sites->set, key, sizeof(*site));
 
-    if (!site) {
-        site = g_memdup2(&(struct site){key}, sizeof(*site));
-        g_hash_table_add(sites->set, site);
-    }
     amount_add(&site->amount, amount);
     if (!amount.samples || amount.samples != amount.count)
         amount_add(&sites->estimated, amount);
 }
 
-static int more_first(struct amount a, struct amount b)
+int amounts_compare(struct amount a, struct amount b)
 {
     if (a.bytes || b.bytes)
         return (a.bytes < b.bytes) - (a.bytes > b.bytes);
@@ -85,17 +98,32 @@ int site_rows_compare_amounts(const void *left, const void *right)
 {
     const struct site_row *a = left, *b = right;
 
-    return more_first(a->amount, b->amount);
+    return amounts_compare(a->amount, b->amount);
 }
 
-/* Ids with equal names become one row, and nothing depends on the order in which ids were given. */
+/* Nothing depends on the order in which ids were given. */
+void site_rows_join(GArray *table, const struct name_table *names)
+{
+    struct site_row *rows = (void *)table->data;
+    guint kept = 0;
+
+    g_array_sort_with_data(table, site_rows_compare_names, (void *)names);
+    for (guint i = 0; i < table->len; i++) {
+        if (kept && !site_rows_compare_names(&rows[kept - 1], &rows[i], (void *)names))
+            amount_add(&rows[kept - 1].amount, rows[i].amount);
+        else
+            rows[kept++] = rows[i];
+    }
+    g_array_set_size(table, kept);
+    g_array_sort(table, site_rows_compare_amounts); /* stable */
+}
+
 static GArray *tabulate_sites(const struct sites *sites, const struct name_table *names,
                               struct site_filter filter)
 {
     GArray *table =
         g_array_sized_new(false, false, sizeof(struct site_row), g_hash_table_size(sites->set));
     GHashTableIter iterator;
-    guint kept = 0;
 
     g_hash_table_iter_init(&iterator, sites->set);
     for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
@@ -105,23 +133,11 @@ static GArray *tabulate_sites(const struct sites *sites, const struct name_table
         if (filter.keeps(filter.context, site->key, site->amount))
             g_array_append_val(table, row);
     }
-    g_array_sort_with_data(table, site_rows_compare_names, (void *)names);
-
-    struct site_row *rows = (void *)table->data;
-
-    for (guint i = 0; i < table->len; i++) {
-        if (kept && !site_rows_compare_names(&rows[kept - 1], &rows[i], (void *)names))
-            amount_add(&rows[kept - 1].amount, rows[i].amount);
-        else
-            rows[kept++] = rows[i];
-    }
-    g_array_set_size(table, kept);
-    g_array_sort(table, site_rows_compare_amounts); /* stable */
+    site_rows_join(table, names);
     return table;
 }
 
-/* The index of the row for `name` in `table`, whose rows begin with their name. Adds it if new. */
-static guint row_for(GArray *table, GHashTable *indexes, const char *name)
+guint named_row(GArray *table, GHashTable *indexes, const char *name)
 {
     void *index = NULL;
 
@@ -139,7 +155,7 @@ static guint row_for(GArray *table, GHashTable *indexes, const char *name)
 static int compare_types(const void *left, const void *right)
 {
     const struct type_row *a = left, *b = right;
-    int order = more_first(a->amount, b->amount);
+    int order = amounts_compare(a->amount, b->amount);
 
     return order ? order : strcmp(a->name, b->name);
 }
@@ -151,7 +167,7 @@ static GArray *tabulate_types(const GArray *sites)
 
     for (guint i = 0; i < sites->len; i++) {
         const struct site_row *site = &g_array_index(sites, struct site_row, i);
-        guint index = row_for(table, indexes, site->type);
+        guint index = named_row(table, indexes, site->type);
 
         amount_add(&g_array_index(table, struct type_row, index).amount, site->amount);
     }
@@ -162,7 +178,7 @@ static GArray *tabulate_types(const GArray *sites)
 static int compare_inclusive(const void *left, const void *right)
 {
     const struct method_row *a = left, *b = right;
-    int order = more_first(a->total, b->total);
+    int order = amounts_compare(a->total, b->total);
 
     return order ? order : strcmp(a->name, b->name);
 }
@@ -170,7 +186,7 @@ static int compare_inclusive(const void *left, const void *right)
 static int compare_exclusive(const void *left, const void *right)
 {
     const struct method_row *a = left, *b = right;
-    int order = more_first(a->self, b->self);
+    int order = amounts_compare(a->self, b->self);
 
     return order ? order : compare_inclusive(left, right);
 }
@@ -187,7 +203,7 @@ static GArray *tabulate_methods(const GArray *sites, const struct name_table *na
         size_t depth = name_table_frames(names, site->stack, frames);
 
         for (size_t frame = 0; frame < depth; frame++) {
-            guint index = row_for(table, indexes, frames[frame]);
+            guint index = named_row(table, indexes, frames[frame]);
             struct method_row *row = &g_array_index(table, struct method_row, index);
 
             g_array_set_size(last_site, table->len);
@@ -231,9 +247,9 @@ GArray *sites_rank(const struct sites *sites, const struct name_table *names,
         if (!filter.keeps(filter.context, site->key, site->amount))
             continue;
 
-        guint index = row_for(table, indexes,
-                              is_by_type ? name_table_type(names, site->key.type)
-                                         : name_table_innermost(names, site->key.stack));
+        guint index = named_row(table, indexes,
+                                is_by_type ? name_table_type(names, site->key.type)
+                                           : name_table_innermost(names, site->key.stack));
 
         amount_add(&g_array_index(table, struct type_row, index).amount, site->amount);
     }

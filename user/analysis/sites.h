@@ -1,5 +1,6 @@
-/* Amounts by process, type and stack, and the tables that follow from them. They are allocations,
- * or CPU samples, which have a count and no type. Memory follows the number of distinct stacks. */
+/* Amounts by process, type and stack, and the tables that follow from them. They are objects,
+ * throws, which have no bytes, CPU samples, which have no type either, or compilations, whose
+ * bytes are nanoseconds. Memory follows the number of distinct stacks. */
 #pragma once
 
 #include "name_table.h"
@@ -21,11 +22,29 @@ static inline bool site_keys_equal(const struct site_key *a, const struct site_k
     return !memcmp(a, b, sizeof(*a));
 }
 
+/* A set of structures that each begin with their key. The caller owns it. */
+GHashTable *site_set_new(void);
+
+/* Adds one of `size` bytes if there is none, with zeros after its key. */
+void *site_set_get(GHashTable *set, struct site_key key, size_t size);
+
 struct amount {
     uint64_t bytes, count, samples;
 };
 
 void amount_add(struct amount *sum, struct amount more);
+
+static inline struct amount amount_of(const struct event_alloc *objects)
+{
+    return (struct amount){objects->bytes, objects->count, objects->samples};
+}
+
+/* The most bytes first, or without any the highest count. */
+int amounts_compare(struct amount a, struct amount b);
+
+/* The index of the row for `name` in `table`, whose rows begin with their name. Adds it if it is
+ * not in `indexes`, which goes by the name's address. */
+guint named_row(GArray *table, GHashTable *indexes, const char *name);
 
 struct type_row {
     const char *name;
@@ -76,6 +95,9 @@ void site_tables_clear(struct site_tables *tables);
  * caller owns the result. */
 GArray *sites_rank(const struct sites *sites, const struct name_table *names,
                    struct site_filter filter, bool is_by_type);
+
+/* Joins the struct site_row that have equal names, and sorts them by their amounts. */
+void site_rows_join(GArray *table, const struct name_table *names);
 
 /* Orders struct site_row by its amount, the most first. */
 int site_rows_compare_amounts(const void *left, const void *right);

@@ -16,6 +16,10 @@ enum {
     OPTION_EXACT,
     OPTION_WINDOW,
     OPTION_STAT,
+    OPTION_GC,
+    OPTION_LIFETIME,
+    OPTION_JIT,
+    OPTION_EXCEPTIONS,
     OPTION_USDT,
     OPTION_OVERHEAD,
     OPTION_SYMBOLS,
@@ -50,6 +54,11 @@ static const struct option long_options[] = {
     {"ignore", required_argument, NULL, OPTION_IGNORE},
     {"stat", no_argument, NULL, OPTION_STAT},
     {"cpu", no_argument, NULL, OPTION_STAT},
+    {"gc", no_argument, NULL, OPTION_GC},
+    {"lifetime", no_argument, NULL, OPTION_LIFETIME},
+    {"unreachable", no_argument, NULL, OPTION_LIFETIME},
+    {"jit", no_argument, NULL, OPTION_JIT},
+    {"exceptions", no_argument, NULL, OPTION_EXCEPTIONS},
     {"frequency", required_argument, NULL, 'F'},
     {"usdt", required_argument, NULL, OPTION_USDT},
     {"overhead", required_argument, NULL, OPTION_OVERHEAD},
@@ -176,6 +185,18 @@ static bool is_given(const struct options *options, int key)
            (key == OPTION_WINDOW && modes_have_windows(&options->modes));
 }
 
+static void set_flag(struct options *options, int key)
+{
+    options->modes.alloc |= key == OPTION_ALLOC;
+    options->modes.is_exact |= key == OPTION_EXACT;
+    options->modes.gc_details |= key == OPTION_GC;
+    options->modes.lifetimes |= key == OPTION_LIFETIME;
+    options->modes.jit |= key == OPTION_JIT;
+    options->modes.throws |= key == OPTION_EXCEPTIONS;
+    options->wants_help |= key == 'h';
+    options->wants_version |= key == 'V';
+}
+
 /* `option` is as it was typed, for messages. */
 static bool apply(struct options *options, int key, const char *option, const char *argument,
                   GError **error)
@@ -198,12 +219,6 @@ static bool apply(struct options *options, int key, const char *option, const ch
         return *options->name || fail(error, ERROR_USAGE, "%s needs a name.", option);
     case 'd':
         return parse_duration(option, value, &options->duration_ns, error);
-    case OPTION_ALLOC:
-        options->modes.alloc = true;
-        return true;
-    case OPTION_EXACT:
-        options->modes.is_exact = true;
-        return true;
     case OPTION_WINDOW:
         return parse_window(option, value, &options->modes.windows, error);
     case OPTION_FAIL_ON_ALLOC:
@@ -243,8 +258,7 @@ static bool apply(struct options *options, int key, const char *option, const ch
     case 'f':
         return set_format(options, option, value, error);
     default:
-        options->wants_help |= key == 'h';
-        options->wants_version |= key == 'V';
+        set_flag(options, key);
         return true;
     }
 }
@@ -297,7 +311,8 @@ static void imply_modes(struct modes *modes, const struct rules *rules)
     bool is_usdt_alone = modes->usdt.name && !modes->alloc; /* which is exact already */
 
     modes->is_exact |= modes_have_windows(modes) || (rules_have_limits(rules) && !is_usdt_alone);
-    modes->alloc |= modes->is_exact || (!modes->cpu_hz && !modes->usdt.name);
+    modes->alloc |=
+        modes->is_exact || modes->lifetimes || (!modes->cpu_hz && !modes_use_probes(modes));
 }
 
 struct options *options_parse(int argc, char **argv, GError **error)

@@ -33,9 +33,9 @@ static bool check_that_it_is_recorded(const struct options *options, GError **er
 
     g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
     enum metric metric = metric_in(report, output->metric);
-    const struct table *table = table_for(output->table, metric == METRIC_CPU);
+    const struct table *table = table_for(report, output->table, metric);
 
-    if (!report_has_metric(report, metric))
+    if (output->metric != METRIC_DEFAULT && !report_has_metric(report, metric))
         return fail(error, ERROR_USAGE, "--metric asks for what would not be recorded: add %s.",
                     metrics[metric].mode);
     return table->is_in(report) || fail(error, ERROR_USAGE, "--table %s would have no %s: %s.",
@@ -46,6 +46,9 @@ static bool check_recording(const struct options *options, GError **error)
 {
     if (options->modes.usdt.name && modes_have_windows(&options->modes))
         return fail(error, ERROR_USAGE, "--window is for a runtime's allocations, not for --usdt.");
+    if (options->modes.lifetimes && modes_have_windows(&options->modes))
+        return fail(error, ERROR_USAGE,
+                    "--lifetime follows all objects, so it does not go with --window.");
     if (options->rules.warmup_windows && !modes_have_windows(&options->modes))
         return fail(error, ERROR_USAGE,
                     "--warmup with a bare number counts windows: add --window, or give a time "

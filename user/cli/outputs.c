@@ -68,7 +68,7 @@ bool outputs_can_show(const struct options *options, struct findings *findings, 
 {
     const struct report *report = findings_report(findings, options->format);
     enum metric metric = metric_in(report, options->output.metric);
-    const struct table *table = table_for(options->output.table, metric == METRIC_CPU);
+    const struct table *table = table_for(report, options->output.table, metric);
 
     if (options->output.metric != METRIC_DEFAULT && !report_has_metric(report, metric))
         say("%s holds no %s.\nLeave out --metric, or record with %s.", name,

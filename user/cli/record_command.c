@@ -64,6 +64,8 @@ static void consume(void *consumer, const struct event *event)
 
     event_emit(journal_sink(session->journal), event);
     event_emit(findings_sink(session->findings), event);
+    if (event->kind == EVENT_PROGRESS)
+        profile_shed(session->findings->profile);
     if (session->view)
         live_view_consume(session->view, event);
 }
@@ -115,13 +117,9 @@ static void plan_cut(struct session *session)
 static gboolean on_cut(void *context)
 {
     struct session *session = context;
-    struct profile *profile = session->findings->profile;
 
     recorder_flush(session->recorder);
     journal_cut(session->journal);
-    if (collections_shed(profile->collections))
-        recording_warn(&profile->recording, "only the latest collections are listed one by one. "
-                                            "The pieces have the others.");
     plan_cut(session);
     return G_SOURCE_REMOVE;
 }
@@ -239,8 +237,9 @@ static bool attach(struct session *session)
 {
     const struct options *options = session->options;
     g_autoptr(GError) error = NULL;
-    pid_t pid =
-        options->name ? find_process(options->name, options->modes.alloc, &error) : options->pid;
+    pid_t pid = options->name
+                    ? find_process(options->name, modes_need_runtime(&options->modes), &error)
+                    : options->pid;
 
     if (!pid) {
         g_autofree char *what = g_strdup_printf("cannot attach to %s", options->name);
@@ -346,12 +345,13 @@ static void say_nothing_was_recorded(const struct session *session)
     else if (options->name)
         say("nothing was recorded: %s started no %sprocess named %s.\nCheck the name, or leave out "
             "-n.",
-            options->operands[0], options->modes.alloc ? "managed " : "", options->name);
+            options->operands[0], modes_need_runtime(&options->modes) ? "managed " : "",
+            options->name);
     else if (options->modes.usdt.name)
         say("nothing was recorded: %s loaded no file with the USDT probe %s:%s%s.\nList a file's "
             "probes with: readelf --notes FILE",
             options->operands[0], options->modes.usdt.provider, options->modes.usdt.name,
-            options->modes.alloc ? " beside a runtime" : "");
+            modes_need_runtime(&options->modes) ? " beside a runtime" : "");
     else
         say("nothing was recorded: %s started no runtime that allocbpf knows.\nallocbpf records "
             "%s.",

@@ -9,8 +9,9 @@
 /* Rises only when an older reader would misread a log. */
 #define EXTENSION_VERSION 1
 
-/* Replaces `text` with the event's extension record. For an allocation or a method that is the
- * part which its MLPD record cannot hold. Returns false for kinds of event that need none. */
+/* Replaces `text` with the event's extension record. For an allocation, a throw or a method that
+ * is the part which its MLPD record cannot hold. Returns false for kinds of event that need none.
+ */
 bool extension_format(const struct event *event, GString *text);
 
 /* Fills in the kind of `event` and the fields that `text` holds. Strings go to `strings`, and

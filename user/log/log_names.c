@@ -19,6 +19,7 @@ struct log_names {
     struct catalog *catalog;
     GHashTable *entries[NAME_KIND_COUNT]; /* the file's id -> struct entry */
     GHashTable *vtables;                  /* -> struct vtable */
+    GHashTable *stacks;                   /* -> the catalog's id */
     GStringChunk *texts;
 
     /* One stack mostly begins as the last one did, which saves two look-ups for each frame. */
@@ -34,6 +35,7 @@ struct log_names *log_names_new(struct catalog *catalog)
     for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
         names->entries[kind] = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     names->vtables = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
+    names->stacks = g_hash_table_new(NULL, NULL);
     names->texts = g_string_chunk_new(16 << 10);
     return names;
 }
@@ -41,6 +43,7 @@ struct log_names *log_names_new(struct catalog *catalog)
 void log_names_free(struct log_names *names)
 {
     g_string_chunk_free(names->texts);
+    g_hash_table_unref(names->stacks);
     g_hash_table_unref(names->vtables);
     for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
         g_hash_table_unref(names->entries[kind]);
@@ -156,6 +159,20 @@ uint32_t log_names_stack(struct log_names *names, const struct log_stack *stack,
     for (; at < stack->depth; at++)
         id = catalog_stack(names->catalog, id, log_names_method(names, stack->methods[at]));
     return id;
+}
+
+uint32_t log_names_stack_by_id(const struct log_names *names, uint32_t id)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(names->stacks, GUINT_TO_POINTER(id)));
+}
+
+void log_names_define_stack(struct log_names *names, const struct event_stack *stack)
+{
+    uint32_t id = catalog_stack(names->catalog, log_names_stack_by_id(names, stack->caller),
+                                log_names_method(names, stack->method));
+
+    if (stack->id != STACK_EMPTY)
+        g_hash_table_insert(names->stacks, GUINT_TO_POINTER(stack->id), GUINT_TO_POINTER(id));
 }
 
 void log_names_finish(struct log_names *names)

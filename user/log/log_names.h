@@ -31,5 +31,9 @@ uint32_t log_names_method(struct log_names *names, uint64_t method);
 /* With `is_to_leaf`, the wrappers that the innermost other method calls stay. */
 uint32_t log_names_stack(struct log_names *names, const struct log_stack *stack, bool is_to_leaf);
 
+/* Our own records refer to stacks by id. One that is not defined is empty. */
+void log_names_define_stack(struct log_names *names, const struct event_stack *stack);
+uint32_t log_names_stack_by_id(const struct log_names *names, uint32_t id);
+
 /* Names the vtables that were used before they were defined. */
 void log_names_finish(struct log_names *names);

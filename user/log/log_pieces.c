@@ -2,6 +2,7 @@
 
 #include "catalog.h"
 #include "stack_tree.h"
+#include "survivors.h"
 #include "word_keys.h"
 
 /* Something that later pieces may have to be told again. */
@@ -36,6 +37,7 @@ struct log_pieces {
     GArray *stacks_told_in; /* by id */
     GHashTable *threads;    /* event_thread -> struct thread */
     GTree *processes;       /* PID -> struct process */
+    struct survivors *survivors;
 };
 
 static void free_thread(void *thread)
@@ -55,6 +57,7 @@ struct log_pieces *log_pieces_new(struct event_sink first)
     pieces->stacks_told_in = g_array_new(false, true, sizeof(uint64_t));
     pieces->threads = g_hash_table_new_full(hash_word, NULL, NULL, free_thread);
     pieces->processes = g_tree_new_full(compare_words, NULL, NULL, g_free);
+    pieces->survivors = survivors_new();
     return pieces;
 }
 
@@ -62,6 +65,7 @@ void log_pieces_free(struct log_pieces *pieces)
 {
     if (!pieces)
         return;
+    survivors_free(pieces->survivors);
     g_tree_unref(pieces->processes);
     g_hash_table_unref(pieces->threads);
     g_array_unref(pieces->stacks_told_in);
@@ -154,16 +158,14 @@ static void use_stack(struct log_pieces *pieces, uint32_t stack)
 static void tell_what_it_needs(struct log_pieces *pieces, const struct event *event)
 {
     struct thread *thread = thread_of(pieces, event);
+    struct event_site site = event_site(event);
 
     tell(pieces, &process_of(pieces, event)->description);
     tell(pieces, &thread->name);
-    if (event->kind == EVENT_ALLOC) {
+    if (event->kind == EVENT_ALLOC)
         tell(pieces, &thread->window);
-        use_name(pieces, NAME_OF_TYPE, event->alloc.type);
-        use_stack(pieces, event->alloc.stack);
-    } else if (event->kind == EVENT_CPU) {
-        use_stack(pieces, event->cpu_stack);
-    }
+    use_name(pieces, NAME_OF_TYPE, site.type);
+    use_stack(pieces, site.stack);
 }
 
 static const char *keep_text(struct log_pieces *pieces, const char *text)
@@ -244,7 +246,9 @@ static void consume(void *consumer, const struct event *event)
         note_fact(pieces, event);
         break;
     default:
-        if (event->kind == EVENT_ALLOC || event->kind == EVENT_CPU || event->kind == EVENT_GC)
+        if (event->kind == EVENT_FATE && event->fate.fate != FATE_CARRIED)
+            survivors_note(pieces->survivors, event);
+        if (event_is_activity(event))
             tell_what_it_needs(pieces, event);
     }
     event_emit(pieces->sink, event);
@@ -275,4 +279,5 @@ void log_pieces_cut(struct log_pieces *pieces, struct event_sink next, uint64_t 
     /* A target belongs in the piece even if it is idle. */
     if (!settings->settings.is_whole_machine)
         g_tree_foreach(pieces->processes, tell_process, pieces);
+    survivors_carry(pieces->survivors, pieces->flushed_ns, log_pieces_sink(pieces));
 }

@@ -82,7 +82,7 @@ static enum buffer_result take_buffer(struct log_reader *reader, struct log_buff
         return BUFFER_NOT_A_BUFFER;
     *buffer = (struct log_buffer){.time_ns = cursor_uint(&header, 8)};
     buffer->pointer_base = cursor_uint(&header, 8);
-    cursor_take(&header, 8); /* the base of objects */
+    buffer->object_base = cursor_uint(&header, 8);
     buffer->thread = cursor_uint(&header, 8);
     buffer->method = cursor_uint(&header, 8);
     buffer->records = read_bytes(reader, size);

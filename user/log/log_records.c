@@ -5,6 +5,7 @@
 
 #define FIRST_VERSION_WITH_VTABLES 15
 #define FIRST_VERSION_WITH_MODULE_IDS 16
+#define FIRST_VERSION_WITH_GENERATIONS 16
 #define NAMED_JIT_HELPER 5
 #define ONE_OBJECT ((struct event_alloc){.count = 1, .samples = 1})
 
@@ -14,8 +15,6 @@ static const struct layout {
     uint8_t last_version;
     const char *fields;
 } layouts[256][3] = {
-    [0x21] = {{17, "u"}},   /* heap size */
-    [0x31] = {{17, "#*s"}}, /* moves */
     [0x41] = {{17, "uus"}}, /* handles */
     [0x61] = {{17, "uus#*m"}},
     [0x51] = {{17, "uu"}},
@@ -24,10 +23,8 @@ static const struct layout {
     [0x91] = {{17, ""}},
     [0xa1] = {{17, "s"}},
     [0xb1] = {{17, "s"}},
-    [0x04] = {{17, "s"}}, /* exceptions */
-    [0x84] = {{17, "s#*m"}},
-    [0x14] = {{13, "bum"}, {17, "bums"}},
-    [0x05] = {{17, "bs"}}, /* monitors */
+    [0x14] = {{13, "bum"}, {17, "bums"}}, /* exceptions' clauses */
+    [0x05] = {{17, "bs"}},                /* monitors */
     [0x85] = {{17, "bs#*m"}},
     [0x15] = {{13, "s"}},
     [0x25] = {{13, "s"}},
@@ -36,8 +33,6 @@ static const struct layout {
     [0xa5] = {{13, "s#*m"}},
     [0xb5] = {{13, "s#*m"}},
     [0x06] = {{17, ""}}, /* heap shots */
-    [0x16] = {{17, ""}},
-    [0x26] = {{15, "ssu#*us"}, {17, "ssub#*us"}},
     [0x36] = {{13, "#u*sbu"}, {14, "#u*suu"}, {17, "#*ss"}},
     [0x56] = {{17, "s"}},
     [0x27] = {{17, "suuz"}}, /* a native binary */
@@ -52,6 +47,20 @@ static const struct layout {
 static uint64_t take_pointer(struct log_buffer *buffer)
 {
     return buffer->pointer_base + (uint64_t)cursor_sleb(&buffer->records);
+}
+
+static uint64_t take_object(struct log_buffer *buffer)
+{
+    return (buffer->object_base + (uint64_t)cursor_sleb(&buffer->records)) << 3;
+}
+
+static uint32_t take_type(const struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    uint64_t type = take_pointer(buffer);
+
+    return decoder->header->version < FIRST_VERSION_WITH_VTABLES
+               ? log_names_class(decoder->names, type)
+               : log_names_vtable(decoder->names, type);
 }
 
 static uint64_t take_method(struct log_buffer *buffer)
@@ -133,26 +142,84 @@ static struct log_stack *take_stack(struct log_decoder *decoder, struct log_buff
     return stack;
 }
 
+static uint32_t take_backtrace(struct log_decoder *decoder, struct log_buffer *buffer, bool has_one)
+{
+    struct log_stack *stack = has_one ? take_stack(decoder, buffer, false) : NULL;
+
+    if (decoder->mono)
+        return mono_log_allocation_stack(decoder->mono, buffer->thread, stack);
+    return stack ? log_names_stack(decoder->names, stack, false) : STACK_EMPTY;
+}
+
+/* NULL in a log of ours, which tells of no one object, and for a record that makes no sense. */
+static struct mono_objects *objects_of(const struct log_decoder *decoder,
+                                       const struct log_buffer *buffer)
+{
+    return decoder->mono && !buffer->records.failed ? mono_log_objects(decoder->mono) : NULL;
+}
+
 static void read_alloc(struct log_decoder *decoder, struct log_buffer *buffer, bool has_stack)
 {
     struct event event = event_in(buffer, EVENT_ALLOC, buffer->thread);
-    uint64_t type = take_pointer(buffer);
 
     event.alloc = buffer->weights;
     buffer->weights = ONE_OBJECT;
-    event.alloc.type = decoder->header->version < FIRST_VERSION_WITH_VTABLES
-                           ? log_names_class(decoder->names, type)
-                           : log_names_vtable(decoder->names, type);
-    cursor_sleb(&buffer->records); /* the object */
+    event.alloc.type = take_type(decoder, buffer);
+
+    uint64_t address = take_object(buffer);
+
     event.alloc.bytes = cursor_uleb(&buffer->records);
-
-    struct log_stack *stack = has_stack ? take_stack(decoder, buffer, false) : NULL;
-
-    if (decoder->mono)
-        event.alloc.stack = mono_log_allocation_stack(decoder->mono, buffer->thread, stack);
-    else if (stack)
-        event.alloc.stack = log_names_stack(decoder->names, stack, false);
+    event.alloc.stack = take_backtrace(decoder, buffer, has_stack);
     emit(decoder, buffer, &event);
+    if (objects_of(decoder, buffer))
+        mono_objects_add(objects_of(decoder, buffer), address, &event);
+}
+
+static void read_throw(struct log_decoder *decoder, struct log_buffer *buffer, bool has_stack)
+{
+    struct event event = event_in(buffer, EVENT_THROW, buffer->thread);
+    uint64_t address = take_object(buffer);
+
+    event.alloc = ONE_OBJECT;
+    event.alloc.type = objects_of(decoder, buffer)
+                           ? mono_objects_type_at(objects_of(decoder, buffer), address)
+                           : buffer->thrown_type;
+    if (!event.alloc.type)
+        event.alloc.type = catalog_intern(decoder->options->catalog, NAME_OF_TYPE, NAME_UNKNOWN);
+    event.alloc.stack = take_backtrace(decoder, buffer, has_stack);
+    emit(decoder, buffer, &event);
+}
+
+static void read_heap_size(const struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    struct event event = event_in(buffer, EVENT_HEAP_SIZE, buffer->thread);
+
+    event.heap_bytes = cursor_uleb(&buffer->records);
+    emit(decoder, buffer, &event);
+}
+
+static void read_moves(const struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    for (uint64_t left = cursor_uleb(&buffer->records) / 2; left && !buffer->records.failed;
+         left--) {
+        uint64_t from = take_object(buffer), to = take_object(buffer);
+
+        if (objects_of(decoder, buffer))
+            mono_objects_move(objects_of(decoder, buffer), from, to);
+    }
+}
+
+/* Without a size, it only has more references of an object that has been listed. */
+static void read_heap_object(const struct log_decoder *decoder, struct log_buffer *buffer)
+{
+    uint64_t address = take_object(buffer);
+    uint32_t type = take_type(decoder, buffer);
+    uint64_t size = cursor_uleb(&buffer->records);
+
+    skip_fields(buffer,
+                decoder->header->version < FIRST_VERSION_WITH_GENERATIONS ? "#*us" : "b#*us");
+    if (size && objects_of(decoder, buffer))
+        mono_objects_see(objects_of(decoder, buffer), address, type, size);
 }
 
 static void read_cpu_sample(struct log_decoder *decoder, struct log_buffer *buffer)
@@ -243,8 +310,15 @@ static void read_method_name(const struct log_decoder *decoder, struct log_buffe
 
     log_names_define_method(decoder->names, method, ours ? ours : name, buffer->form, is_wrapper);
     buffer->form = FORM_UNKNOWN;
-    if (decoder->mono)
-        mono_log_add_code(decoder->mono, address, size, ours ? ours : name);
+    if (!decoder->mono || !address)
+        return;
+
+    struct event event = event_in(buffer, EVENT_JIT, buffer->thread);
+
+    mono_log_add_code(decoder->mono, address, size, ours ? ours : name);
+    event.jit.stack = catalog_stack(decoder->options->catalog, STACK_EMPTY,
+                                    log_names_method(decoder->names, method));
+    emit(decoder, buffer, &event);
 }
 
 static void read_other_code(const struct log_decoder *decoder, struct log_buffer *buffer,
@@ -267,6 +341,19 @@ static void read_call(const struct log_decoder *decoder, struct log_buffer *buff
         (is_entry ? mono_log_enter : mono_log_leave)(decoder->mono, buffer->thread, method);
 }
 
+static void emit_with_site(const struct log_decoder *decoder, const struct log_buffer *buffer,
+                           struct event *event)
+{
+    struct event_site site = event_site(event);
+
+    if (event->kind == EVENT_LARGE || event->kind == EVENT_FATE)
+        site.type = log_names_class(decoder->names, site.type);
+    site.stack = log_names_stack_by_id(decoder->names, site.stack);
+    event_set_site(event, site);
+    if (event->kind != EVENT_FATE || (unsigned)event->fate.fate < FATE_COUNT)
+        emit(decoder, buffer, event);
+}
+
 static void read_root_region(struct log_decoder *decoder, struct log_buffer *buffer)
 {
     struct event event = event_in(buffer, EVENT_END, buffer->thread);
@@ -287,6 +374,12 @@ static void read_root_region(struct log_decoder *decoder, struct log_buffer *buf
         buffer->weights = event.alloc;
     else if (event.kind == EVENT_METHOD_NAME)
         buffer->form = event.name.form;
+    else if (event.kind == EVENT_THROW)
+        buffer->thrown_type = log_names_class(decoder->names, event.alloc.type);
+    else if (event.kind == EVENT_STACK)
+        log_names_define_stack(decoder->names, &event.stack);
+    else if (event_is_activity(&event))
+        emit_with_site(decoder, buffer, &event);
     else if (event.kind == EVENT_END)
         decoder->has_end = true;
     else
@@ -346,6 +439,23 @@ static void read_record(struct log_decoder *decoder, struct log_buffer *buffer)
         break;
     case MLPD_GC:
         read_gc(decoder, buffer);
+        break;
+    case MLPD_HEAP_SIZE:
+        read_heap_size(decoder, buffer);
+        break;
+    case MLPD_MOVES:
+        read_moves(decoder, buffer);
+        break;
+    case MLPD_HEAP_OBJECT:
+        read_heap_object(decoder, buffer);
+        break;
+    case MLPD_HEAP_SHOT_END:
+        if (objects_of(decoder, buffer))
+            mono_objects_end_shot(objects_of(decoder, buffer));
+        break;
+    case MLPD_THROW:
+    case MLPD_THROW_WITH_STACK:
+        read_throw(decoder, buffer, record == MLPD_THROW_WITH_STACK);
         break;
     case MLPD_NAME:
         read_name(decoder, buffer);

@@ -21,11 +21,12 @@ struct log_decoder {
 
 struct log_buffer {
     struct cursor records;
-    uint64_t time_ns, pointer_base, thread, method;
+    uint64_t time_ns, pointer_base, object_base, thread, method;
 
     /* From an extension record, for the record after it. */
     struct event_alloc weights;
     enum method_form form;
+    uint32_t thrown_type;
 };
 
 /* Returns false at a record that makes no sense. Records carry no length, so the rest of the buffer

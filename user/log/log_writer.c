@@ -19,6 +19,7 @@ struct log_writer {
     GTree *threads;     /* thread -> struct mlpd_buffer */
     GByteArray *sealed; /* whole buffers that are not written yet */
     struct stack_tree *stacks;
+    GHashTable *spelled_stacks; /* those that extension records can refer to */
     GString *extension;
     bool has_lost_counter;
 };
@@ -32,6 +33,7 @@ struct log_writer *log_writer_new(int fd, bool is_compressed)
     writer->threads = g_tree_new_full(compare_words, NULL, NULL, (GDestroyNotify)mlpd_buffer_free);
     writer->sealed = g_byte_array_new();
     writer->stacks = stack_tree_new();
+    writer->spelled_stacks = g_hash_table_new(NULL, NULL);
     writer->extension = g_string_new(NULL);
     return writer;
 }
@@ -41,6 +43,7 @@ void log_writer_free(struct log_writer *writer)
     if (!writer)
         return;
     g_string_free(writer->extension, true);
+    g_hash_table_unref(writer->spelled_stacks);
     stack_tree_free(writer->stacks);
     g_byte_array_unref(writer->sealed);
     g_tree_unref(writer->threads);
@@ -153,11 +156,20 @@ static void put_thread_name(struct log_writer *writer, const struct event *event
     mlpd_put_string(buffer, event->name.text);
 }
 
+static void put_backtrace(const struct log_writer *writer, struct mlpd_buffer *buffer,
+                          uint32_t stack)
+{
+    uint32_t methods[MAX_STACK_DEPTH];
+    size_t depth = stack_tree_methods(writer->stacks, stack, methods);
+
+    mlpd_put_unsigned(buffer, depth);
+    while (depth--)
+        mlpd_put_method(buffer, methods[depth]);
+}
+
 static void put_alloc(struct log_writer *writer, const struct event *event)
 {
     struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
-    uint32_t methods[MAX_STACK_DEPTH];
-    size_t depth = stack_tree_methods(writer->stacks, event->alloc.stack, methods);
 
     if (event->alloc.count != 1 || event->alloc.samples != 1)
         put_extension(writer, buffer, event);
@@ -165,9 +177,55 @@ static void put_alloc(struct log_writer *writer, const struct event *event)
     mlpd_put_pointer(buffer, class_of(event->alloc.type));
     mlpd_put_pointer(buffer, 0); /* no one object */
     mlpd_put_unsigned(buffer, event->alloc.bytes);
-    mlpd_put_unsigned(buffer, depth);
-    while (depth--)
-        mlpd_put_method(buffer, methods[depth]);
+    put_backtrace(writer, buffer, event->alloc.stack);
+}
+
+static void spell_stack(struct log_writer *writer, uint32_t stack)
+{
+    uint32_t unspelled[MAX_STACK_DEPTH];
+    size_t depth = 0;
+
+    for (; stack != STACK_EMPTY && depth < MAX_STACK_DEPTH &&
+           g_hash_table_add(writer->spelled_stacks, GUINT_TO_POINTER(stack));
+         stack = stack_tree_node(writer->stacks, stack).caller)
+        unspelled[depth++] = stack;
+    while (depth--) {
+        struct stack_node node = stack_tree_node(writer->stacks, unspelled[depth]);
+
+        put_extension(writer, buffer_for(writer, 0),
+                      &(struct event){EVENT_STACK, .time_ns = writer->time_ns,
+                                      .stack = {unspelled[depth], node.caller, node.method}});
+    }
+}
+
+static void put_extension_with_site(struct log_writer *writer, struct event event)
+{
+    struct event_site site = event_site(&event);
+
+    spell_stack(writer, site.stack);
+    event_set_site(&event, (struct event_site){(uint32_t)class_of(site.type), site.stack});
+    put_extension(writer, buffer_for(writer, event_thread(&event)), &event);
+}
+
+static void put_throws(struct log_writer *writer, struct event event)
+{
+    event.alloc.type = (uint32_t)class_of(event.alloc.type);
+    for (uint64_t i = 0; i < event.alloc.count; i++) {
+        struct mlpd_buffer *buffer = buffer_for(writer, event_thread(&event));
+
+        put_extension(writer, buffer, &event);
+        mlpd_begin(buffer, MLPD_THROW_WITH_STACK, event.time_ns);
+        mlpd_put_pointer(buffer, 0); /* no one object */
+        put_backtrace(writer, buffer, event.alloc.stack);
+    }
+}
+
+static void put_heap_size(struct log_writer *writer, const struct event *event)
+{
+    struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
+
+    mlpd_begin(buffer, MLPD_HEAP_SIZE, event->time_ns);
+    mlpd_put_unsigned(buffer, event->heap_bytes);
 }
 
 /* mprof-report counts the one address, and passes over the methods. */
@@ -276,6 +334,18 @@ static void consume(void *consumer, const struct event *event)
         break;
     case EVENT_GC:
         put_gc(writer, event);
+        break;
+    case EVENT_HEAP_SIZE:
+        put_heap_size(writer, event);
+        break;
+    case EVENT_THROW:
+        put_throws(writer, *event);
+        break;
+    case EVENT_GC_CAUSE:
+    case EVENT_LARGE:
+    case EVENT_FATE:
+    case EVENT_JIT:
+        put_extension_with_site(writer, *event);
         break;
     }
 }

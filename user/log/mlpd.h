@@ -10,12 +10,15 @@
 #define MLPD_DATA_VERSION 17
 #define MLPD_OLDEST_DATA_VERSION 13
 #define MLPD_BUFFER_HEADER_BYTES 48
-#define MLPD_WRITER "allocbpf" /* opens the header's arguments */
+#define MLPD_MAX_SMALL_BYTES 8000 /* in Mono, a larger object is never young */
+#define MLPD_WRITER "allocbpf"    /* opens the header's arguments */
 
 enum mlpd_record {
     MLPD_ALLOC = 0x00,
     MLPD_ALLOC_WITH_STACK = 0x10,
     MLPD_GC = 0x11,
+    MLPD_HEAP_SIZE = 0x21,
+    MLPD_MOVES = 0x31,
     MLPD_LOAD = 0x22,
     MLPD_UNLOAD = 0x42,
     MLPD_NAME = 0x02,
@@ -23,6 +26,10 @@ enum mlpd_record {
     MLPD_LEAVE = 0x13,
     MLPD_LEAVE_BY_EXCEPTION = 0x33,
     MLPD_METHOD_NAME = 0x43,
+    MLPD_THROW = 0x04,
+    MLPD_THROW_WITH_STACK = 0x84,
+    MLPD_HEAP_OBJECT = 0x26,
+    MLPD_HEAP_SHOT_END = 0x16,
     MLPD_ROOT_REGION = 0x46, /* carries our extension records */
     MLPD_CPU_SAMPLE = 0x07,
     MLPD_NATIVE_SYMBOL = 0x17,

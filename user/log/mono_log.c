@@ -1,5 +1,6 @@
 #include "mono_log.h"
 
+#include "mlpd.h"
 #include "word_keys.h"
 
 #define DEFAULT_HZ 100
@@ -26,6 +27,7 @@ struct mono_log {
     GHashTable *calls;   /* thread -> a GArray of the methods that it is in */
     GTree *code;         /* address -> struct code */
     GHashTable *strays;  /* a sample's address in no code that was known -> a method id */
+    struct mono_objects *objects;
     struct log_stack stack;
 };
 
@@ -52,12 +54,16 @@ static void read_options(struct mono_log *log, const char *arguments)
     static const char *const allocations[] = {"alloc", "gcalloc", NULL};
     static const char *const rates[] = {"sample", "sample-real", NULL};
     static const char *const depths[] = {"maxframes", NULL};
+    static const char *const shots[] = {"heapshot", "heapshot-on-shutdown", NULL};
+    static const char *const throws[] = {"exception", NULL};
     struct event_settings *settings = &log->settings.settings;
     int depth = option_in(arguments, depths, MAX_FRAMES, MAX_FRAMES);
 
     settings->is_exact = option_in(arguments, allocations, 1, 1);
     settings->lacks_alloc = !settings->is_exact;
     settings->cpu_hz = option_in(arguments, rates, MAX_HZ, DEFAULT_HZ);
+    settings->has_lifetimes = option_in(arguments, shots, 1, 1);
+    settings->has_throws = option_in(arguments, throws, 1, 1);
     log->max_frames = depth ? (size_t)depth : MAX_FRAMES;
 }
 
@@ -65,6 +71,12 @@ static void announce_process(const struct mono_log *log, const char *name)
 {
     event_emit(log->sink, &(struct event){EVENT_PROCESS, log->settings.pid, 0,
                                           log->settings.time_ns, .process = {name, "Mono"}});
+}
+
+static uint32_t stack_of_one(const struct mono_log *log, const char *name)
+{
+    return catalog_stack(log->catalog, STACK_EMPTY,
+                         catalog_intern(log->catalog, NAME_OF_METHOD, name));
 }
 
 struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
@@ -85,6 +97,8 @@ struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
     log->strays = g_hash_table_new(hash_word, NULL);
     event_emit(sink, &log->settings);
     announce_process(log, "mono");
+    log->objects = mono_objects_new(header->pid, log->settings.settings.has_lifetimes,
+                                    stack_of_one(log, NAME_UNKNOWN), sink);
     return log;
 }
 
@@ -92,11 +106,17 @@ void mono_log_free(struct mono_log *log)
 {
     if (!log)
         return;
+    mono_objects_free(log->objects);
     g_hash_table_unref(log->strays);
     g_tree_unref(log->code);
     g_hash_table_unref(log->calls);
     g_hash_table_unref(log->threads);
     g_free(log);
+}
+
+struct mono_objects *mono_log_objects(const struct mono_log *log)
+{
+    return log->objects;
 }
 
 /* Mono knows a thread by the address of its pthread structure. */
@@ -120,8 +140,13 @@ static bool learn_from(struct mono_log *log, const struct event *event)
     if (event->kind == EVENT_ALLOC && settings->lacks_alloc) {
         settings->lacks_alloc = false;
         settings->is_exact = !log->has_extensions; /* which give weights */
-    } else if (event->kind == EVENT_GC && !settings->has_gc) {
-        settings->has_gc = true;
+    } else if ((event->kind == EVENT_GC || event->kind == EVENT_LARGE) &&
+               !settings->has_gc_details) {
+        settings->has_gc_details = true;
+    } else if (event->kind == EVENT_JIT && !settings->has_jit) {
+        settings->has_jit = true;
+    } else if (event->kind == EVENT_THROW && !settings->has_throws) {
+        settings->has_throws = true;
     } else if (event->kind == EVENT_CPU && !settings->cpu_hz) {
         settings->cpu_hz = DEFAULT_HZ;
     } else if (event->kind == EVENT_WINDOW && !settings->has_windows) {
@@ -132,14 +157,25 @@ static bool learn_from(struct mono_log *log, const struct event *event)
     return true;
 }
 
+static void pass_on(struct mono_log *log, const struct event *event)
+{
+    if (learn_from(log, event))
+        event_emit(log->sink, &log->settings);
+    event_emit(log->sink, event);
+}
+
 void mono_log_emit(struct mono_log *log, const struct event *event)
 {
     log->has_extensions |= event->kind == EVENT_SETTINGS;
     log->windows += event->kind == EVENT_WINDOW;
-    if (learn_from(log, event))
-        event_emit(log->sink, &log->settings);
     if (event->kind != EVENT_SETTINGS)
-        event_emit(log->sink, event);
+        pass_on(log, event);
+    if (event->kind == EVENT_GC)
+        mono_objects_note_gc(log->objects, event);
+    if (event->kind == EVENT_ALLOC && event->alloc.count == 1 &&
+        event->alloc.bytes > MLPD_MAX_SMALL_BYTES)
+        pass_on(log, &(struct event){EVENT_LARGE, event->pid, event->tid, event->time_ns,
+                                     .alloc = event->alloc});
 }
 
 /* The first domain is named for the entry assembly. */
@@ -221,11 +257,8 @@ uint32_t mono_log_allocation_stack(struct mono_log *log, uint64_t thread, struct
         stack = stack_of_calls(log, calls);
 
     uint32_t id = stack ? log_names_stack(log->names, stack, false) : STACK_EMPTY;
-    const char *instead = stack ? NAME_RUNTIME : NAME_UNKNOWN;
 
-    return id ? id
-              : catalog_stack(log->catalog, STACK_EMPTY,
-                              catalog_intern(log->catalog, NAME_OF_METHOD, instead));
+    return id ? id : stack_of_one(log, stack ? NAME_RUNTIME : NAME_UNKNOWN);
 }
 
 /* Native symbols come after the samples in them. */
@@ -273,13 +306,15 @@ bool mono_log_finish(struct mono_log *log, uint64_t time_ns)
     const struct event_settings *settings = &log->settings.settings;
 
     g_hash_table_foreach(log->strays, name_stray, log);
+    mono_objects_finish(log->objects, time_ns);
     if (log->windows)
         event_emit(log->sink, &(struct event){EVENT_WINDOW_COUNT, log->settings.pid, 0, time_ns,
                                               .windows = {log->windows, time_ns}});
     if (settings->cpu_hz)
         warn(log, "Mono's profiler samples each thread whether it runs or waits, so its samples "
                   "are not CPU time alone.");
-    else if (settings->lacks_alloc)
+    else if (settings->lacks_alloc && !settings->has_lifetimes && !settings->has_throws &&
+             !settings->has_gc_details)
         warn(log, "the log holds neither allocations nor samples. Run Mono with "
                   "--profile=log:alloc or --profile=log:sample.");
     return log->has_extensions;

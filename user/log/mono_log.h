@@ -4,6 +4,7 @@
 
 #include "log_header.h"
 #include "log_names.h"
+#include "mono_objects.h"
 
 struct mono_log;
 
@@ -13,6 +14,8 @@ struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
                               struct catalog *catalog, struct log_names *names,
                               struct event_sink sink);
 void mono_log_free(struct mono_log *log);
+
+struct mono_objects *mono_log_objects(const struct mono_log *log);
 
 /* As event_thread has it. */
 uint64_t mono_log_thread(struct mono_log *log, uint64_t thread_in_file);

@@ -32,9 +32,15 @@ static void write_cell(FILE *file, const json_t *value)
 
     g_autoptr(GString) text = g_string_new(json_string_value(value));
 
-    for (size_t i = 0; i < json_array_size(value); i++)
-        g_string_append_printf(text, "%s%s", i ? ";" : "",
-                               json_string_value(json_array_get(value, i)));
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const json_t *item = json_array_get(value, i);
+
+        g_string_append(text, i ? ";" : "");
+        if (json_is_integer(item))
+            g_string_append_printf(text, "%" JSON_INTEGER_FORMAT, json_integer_value(item));
+        else
+            g_string_append(text, json_string_value(item));
+    }
     write_text(file, text->str);
 }
 
@@ -57,7 +63,7 @@ static void write_rows(FILE *file, const json_t *rows, const GPtrArray *keys,
 static void write_csv(FILE *file, const struct report *report, const struct output_options *options)
 {
     const struct table *table =
-        table_for(options->table, metric_in(report, options->metric) == METRIC_CPU);
+        table_for(report, options->table, metric_in(report, options->metric));
     json_auto_t *rows = table->rows(report);
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
 
@@ -71,9 +77,12 @@ static void write_csv(FILE *file, const struct report *report, const struct outp
 static void write_diff(FILE *file, const struct comparison *comparison,
                        const struct output_options *options)
 {
-    const struct table *table =
-        table_for(options->table, metric_in_both(comparison, options->metric) == METRIC_CPU);
-    json_auto_t *rows = table_changes(table, comparison);
+    enum metric metric = metric_in_both(comparison, options->metric);
+    const struct table *table = options->table ? options->table : &types_table;
+
+    table = metric == METRIC_CPU && options->table != &types_table ? &cpu_table : table;
+
+    json_auto_t *rows = table_changes(table, comparison, metric);
     json_auto_t *blank = table_change(table, &(struct change_row){""});
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
 

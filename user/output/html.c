@@ -3,10 +3,17 @@
 #include "frame_style.h"
 #include "json_stream.h"
 #include "page_files.h"
+#include "saturate.h"
 #include "tables.h"
 #include "text_sections.h"
 
 #include <inttypes.h>
+
+/* Bytes and objects share a tree. */
+static const char *const tree_names[METRIC_DEFAULT] = {[METRIC_BYTES] = "alloc",
+                                                       [METRIC_CPU] = "cpu",
+                                                       [METRIC_LIVE] = "live",
+                                                       [METRIC_THROWS] = "throws"};
 
 /* The text report's lines, as pairs of a label and a text. */
 static json_t *summary_of(const struct report *report, unsigned top)
@@ -41,8 +48,8 @@ static json_t *verdict_in(const struct report *report)
 
 static json_t *table_of(const struct report *report, const struct table *table)
 {
-    static const char *const units[] = {"text",  "method", "type", "id",
-                                        "count", "bytes",  "ns",   "moment"};
+    static const char *const units[] = {"text", "word",  "stack", "method", "type",
+                                        "id",   "count", "bytes", "ns",     "moment"};
     json_auto_t *objects = table->rows(report);
     json_t *columns = json_array(), *rows = json_array();
 
@@ -58,7 +65,7 @@ static json_t *table_of(const struct report *report, const struct table *table)
                               json_object_get(json_array_get(objects, i), column->key));
     }
     return json_pack("{ss ss ss so so}", "name", table->name, "title", table->title, "tree",
-                     table == &cpu_table ? "cpu" : "alloc", "columns", columns, "rows", rows);
+                     tree_names[table->metric], "columns", columns, "rows", rows);
 }
 
 static json_t *tables_of(const struct report *report)
@@ -84,6 +91,30 @@ static json_t *series_of(const struct activity_series *series, size_t step_count
                      bytes, "objects", objects);
 }
 
+static json_t *live_history_of(const struct lifetime_tables *lifetimes)
+{
+    json_t *list = json_array();
+
+    for (guint first = 0; first < MIN(lifetimes->series->len, ACTIVITY_TYPES + 1); first++) {
+        struct live_series *const *all = (void *)lifetimes->series->pdata;
+        guint end = first < ACTIVITY_TYPES ? first + 1 : lifetimes->series->len;
+        json_t *bytes = json_array();
+
+        for (size_t step = 0; step < lifetimes->step_count; step++) {
+            uint64_t sum = 0;
+
+            for (guint i = first; i < end; i++)
+                saturating_add(&sum, all[i]->bytes[step]);
+            json_array_append_new(bytes, json_integer(integer(sum)));
+        }
+        json_array_append_new(list,
+                              json_pack("{ss so}", "name",
+                                        first < ACTIVITY_TYPES ? all[first]->name : "other types",
+                                        "bytes", bytes));
+    }
+    return json_pack("{sI so}", "stepNs", integer(lifetimes->step_ns), "series", list);
+}
+
 static json_t *timeline_of(const struct report *report)
 {
     const struct activity_table *activity = report->activity;
@@ -100,10 +131,11 @@ static json_t *timeline_of(const struct report *report)
                               json_pack("[II]", integer(report_elapsed_ns(report, row->start_ns)),
                                         integer(row->length_ns)));
     }
-    return json_pack(
-        "{sI sI sI si so so so}", "startNs", integer(report_elapsed_ns(report, report->start_ns)),
-        "lengthNs", integer(report->duration_ns), "stepNs", integer(activity->step_ns), "hz",
-        report->recording->settings.cpu_hz, "series", series, "cpu", cpu, "pauses", pauses);
+    return json_pack("{sI sI sI si so so so so}", "startNs",
+                     integer(report_elapsed_ns(report, report->start_ns)), "lengthNs",
+                     integer(report->duration_ns), "stepNs", integer(activity->step_ns), "hz",
+                     report->recording->settings.cpu_hz, "series", series, "cpu", cpu, "pauses",
+                     pauses, "live", live_history_of(&report->lifetimes));
 }
 
 /* Four numbers for each node, which as JSON values would take far more memory. */
@@ -155,10 +187,13 @@ static void write_data(FILE *file, const struct report *report,
                                         report->warnings->len),
                              "verdict", verdict_in(report), "timeline", timeline_of(report),
                              "tables", tables_of(report)));
-    fputs(",\n\"trees\":{\"alloc\":", file);
-    write_tree(file, report, METRIC_BYTES);
-    fputs(",\n\"cpu\":", file);
-    write_tree(file, report, METRIC_CPU);
+    fputs(",\n\"trees\":{", file);
+    for (int metric = 0; metric < METRIC_DEFAULT; metric++) {
+        if (!tree_names[metric])
+            continue;
+        fprintf(file, "%s\n\"%s\":", metric ? "," : "", tree_names[metric]);
+        write_tree(file, report, metric);
+    }
     fputs("}}", file);
 }
 

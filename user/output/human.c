@@ -1,7 +1,9 @@
 #include "human.h"
 
+#include <allocbpf/units.h>
 #include <glib.h>
 #include <inttypes.h>
+#include <time.h>
 
 /* Three digits, in the first unit that needs no more. */
 static struct human scaled(double number, double step, const char *const *units)
@@ -43,6 +45,19 @@ struct human human_count(uint64_t count)
             human.text[at++] = ',';
         human.text[at++] = digits[i];
     }
+    return human;
+}
+
+struct human human_date(uint64_t wall_ns)
+{
+    struct human human;
+    struct tm parts = {0};
+    size_t length;
+
+    gmtime_r(&(time_t){(time_t)(wall_ns / NS_PER_S)}, &parts);
+    length = strftime(human.text, sizeof(human.text), "%Y-%m-%dT%H:%M:%S", &parts);
+    g_snprintf(human.text + length, sizeof(human.text) - length, ".%03uZ",
+               (unsigned)(wall_ns % NS_PER_S / NS_PER_MS));
     return human;
 }
 

@@ -1,6 +1,13 @@
 /* The report for scripts. Keys are a promise: see docs/reports.md. */
 #include "format.h"
+#include "human.h"
 #include "tables.h"
+
+/* Each is a list under its own name. */
+static const struct table *const plain_tables[] = {
+    &gc_table,   &pauses_table, &causes_table,  &large_table, &lifetime_table,   &alive_table,
+    &ages_table, &freed_table,  &history_table, &jit_table,   &exceptions_table, &throws_table,
+};
 
 static json_t *texts_in(const GPtrArray *texts)
 {
@@ -35,6 +42,17 @@ static json_t *cpu_of(const struct report *report)
                      "threads", threads_table.rows(report));
 }
 
+static json_t *pause_summary_of(const struct report *report)
+{
+    const struct collection_tables *gc = &report->gc;
+
+    return json_pack("{sI sI sf sI sI sI sI}", "count", integer(gc->sums.pauses), "total_ns",
+                     integer(gc->sums.total_pause_ns), "percent",
+                     percent_of(gc->sums.total_pause_ns, report->duration_ns), "p50_ns",
+                     integer(gc->p50_ns), "p90_ns", integer(gc->p90_ns), "p99_ns",
+                     integer(gc->p99_ns), "max_ns", integer(gc->sums.longest_pause_ns));
+}
+
 static json_t *outline_of(const struct report *report)
 {
     const struct recording *recording = report->recording;
@@ -52,7 +70,7 @@ static json_t *outline_of(const struct report *report)
 /* Frees `root`. */
 static void write_root(FILE *file, json_t *root)
 {
-    json_dumpf(root, file, JSON_INDENT(2));
+    json_dumpf(root, file, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', file);
     json_decref(root);
 }
@@ -74,10 +92,27 @@ static void write_json(FILE *file, const struct report *report,
     if (report->verdict.status)
         json_object_set_new(root, "limits", limits_of(report));
     if (report->has_gc)
-        json_object_set_new(root, "gc", gc_table.rows(report));
+        json_object_set_new(root, "pause_summary", pause_summary_of(report));
+    for (size_t i = 0; i < G_N_ELEMENTS(plain_tables); i++) {
+        if (plain_tables[i]->is_in(report))
+            json_object_set_new(root, plain_tables[i]->name, plain_tables[i]->rows(report));
+    }
     if (report->has_cpu)
         json_object_set_new(root, "cpu", cpu_of(report));
     write_root(file, root);
+}
+
+static json_t *changes_of(const struct comparison *comparison, enum metric metric)
+{
+    struct amount old = metric_tables(comparison->reports[SIDE_OLD], metric)->total;
+    struct amount new = metric_tables(comparison->reports[SIDE_NEW], metric)->total;
+    json_t *changes = json_object();
+
+    json_set_change(changes, "bytes", old.bytes, new.bytes);
+    json_set_change(changes, "count", old.count, new.count);
+    json_object_set_new(changes, "types", table_changes(&types_table, comparison, metric));
+    json_object_set_new(changes, "methods", table_changes(&methods_table, comparison, metric));
+    return changes;
 }
 
 static void write_diff(FILE *file, const struct comparison *comparison,
@@ -91,12 +126,13 @@ static void write_diff(FILE *file, const struct comparison *comparison,
     if (comparison->has_alloc) {
         json_t *alloc = json_pack("{sb}", "exact", !old->is_sampled && !new->is_sampled);
 
-        json_set_change(alloc, "bytes", old->alloc.total.bytes, new->alloc.total.bytes);
-        json_set_change(alloc, "count", old->alloc.total.count, new->alloc.total.count);
-        json_object_set_new(alloc, "types", table_changes(&types_table, comparison));
-        json_object_set_new(alloc, "methods", table_changes(&methods_table, comparison));
+        json_object_update_new(alloc, changes_of(comparison, METRIC_BYTES));
         json_object_set_new(root, "alloc", alloc);
     }
+    if (old->has_lifetimes && new->has_lifetimes)
+        json_object_set_new(root, "live", changes_of(comparison, METRIC_LIVE));
+    if (old->has_throws && new->has_throws)
+        json_object_set_new(root, "throws", changes_of(comparison, METRIC_THROWS));
     if (old->has_gc && new->has_gc) {
         json_t *gc = json_object();
 
@@ -108,7 +144,7 @@ static void write_diff(FILE *file, const struct comparison *comparison,
         json_t *cpu = json_object();
 
         json_set_change(cpu, "samples", old->cpu.total.count, new->cpu.total.count);
-        json_object_set_new(cpu, "methods", table_changes(&cpu_table, comparison));
+        json_object_set_new(cpu, "methods", table_changes(&cpu_table, comparison, METRIC_CPU));
         json_object_set_new(root, "cpu", cpu);
     }
     write_root(file, root);

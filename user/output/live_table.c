@@ -85,7 +85,7 @@ static void add_summary(struct screen *screen, const struct glance *glance)
                         human_bytes((double)alloc->amount.bytes).text);
         add_line(screen, "", line->str);
     }
-    if (!recording->settings.lacks_alloc) {
+    if (settings_have_gc(&recording->settings)) {
         g_string_printf(line, "Pauses     %s", human_count(gc->pauses).text);
         if (gc->pauses)
             g_string_append_printf(
@@ -179,7 +179,7 @@ char *live_line(const struct glance *glance)
     if (has_alloc(recording))
         g_string_append_printf(line, "  %s/s",
                                human_bytes(glance->totals[GLANCE_TYPES].byte_rate).text);
-    if (!recording->settings.lacks_alloc)
+    if (settings_have_gc(&recording->settings))
         g_string_append_printf(line, "  %s pauses", human_count(glance->gc.pauses).text);
     if (recording->settings.cpu_hz)
         g_string_append_printf(line, "  %.2f cores", cores_now(glance));

@@ -1,41 +1,51 @@
 #include "metric.h"
 
 const struct metric_info metrics[METRIC_DEFAULT] = {
-    [METRIC_BYTES] = {"bytes", "Allocated bytes", "bytes", "allocations", "--alloc"},
+    [METRIC_BYTES] = {"bytes", "Allocated bytes", "bytes", "allocations", "--alloc", true},
     [METRIC_OBJECTS] = {"objects", "Allocated objects", "objects", "allocations", "--alloc"},
     [METRIC_CPU] = {"cpu", "CPU samples", "samples", "CPU samples", "--stat"},
+    [METRIC_LIVE] = {"live", "Live bytes", "bytes", "lifetimes", "--lifetime", true},
+    [METRIC_THROWS] = {"throws", "Exceptions", "throws", "exceptions", "--exceptions"},
 };
 
 enum metric metric_in(const struct report *report, enum metric metric)
 {
     if (metric != METRIC_DEFAULT)
         return metric;
-    if (!report->has_alloc && report->has_cpu)
-        return METRIC_CPU;
+    for (metric = METRIC_CPU; !report->has_alloc && metric < METRIC_DEFAULT; metric++) {
+        if (report_has_metric(report, metric))
+            return metric;
+    }
     /* A USDT probe may give no sizes. */
     return report->alloc.total.count && !report->alloc.total.bytes ? METRIC_OBJECTS : METRIC_BYTES;
 }
 
 enum metric metric_in_both(const struct comparison *comparison, enum metric metric)
 {
-    if (metric == METRIC_DEFAULT && !comparison->has_alloc)
+    if (metric == METRIC_DEFAULT && !comparison->has_alloc && comparison->has_cpu)
         return METRIC_CPU;
     return metric_in(comparison->reports[SIDE_NEW], metric);
 }
 
 bool report_has_metric(const struct report *report, enum metric metric)
 {
-    return metric == METRIC_CPU ? report->has_cpu : report->has_alloc;
+    const bool has[] = {report->has_alloc, report->has_alloc, report->has_cpu,
+                        report->has_lifetimes, report->has_throws};
+
+    return has[metric];
 }
 
 const struct site_tables *metric_tables(const struct report *report, enum metric metric)
 {
-    return metric == METRIC_CPU ? &report->cpu : &report->alloc;
+    const struct site_tables *const all[] = {&report->alloc, &report->alloc, &report->cpu,
+                                             &report->lifetimes.live, &report->throws};
+
+    return all[metric];
 }
 
 uint64_t metric_value(enum metric metric, struct amount amount)
 {
-    return metric == METRIC_BYTES ? amount.bytes : amount.count;
+    return metrics[metric].is_in_bytes ? amount.bytes : amount.count;
 }
 
 uint64_t metric_next_path(const struct report *report, enum metric metric, guint *index,

@@ -8,6 +8,8 @@ enum metric {
     METRIC_BYTES,
     METRIC_OBJECTS,
     METRIC_CPU,
+    METRIC_LIVE,
+    METRIC_THROWS,
     METRIC_DEFAULT, /* the first of those that the log holds */
 };
 
@@ -15,11 +17,12 @@ struct metric_info {
     const char *name; /* after --metric */
     const char *title, *unit;
     const char *subject, *mode; /* what must have been recorded, and the option for that */
+    bool is_in_bytes;
 };
 
 extern const struct metric_info metrics[METRIC_DEFAULT];
 
-/* The metric that `metric` stands for there. */
+/* The metric that `metric` stands for there. METRIC_BYTES if the log holds none. */
 enum metric metric_in(const struct report *report, enum metric metric);
 enum metric metric_in_both(const struct comparison *comparison, enum metric metric);
 

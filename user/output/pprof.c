@@ -27,6 +27,16 @@ enum field {
 
 #define ONLY_MAPPING 1
 
+static const struct sample_types {
+    const char *count, *size, *period, *unit;
+} sample_types[METRIC_DEFAULT] = {
+    [METRIC_BYTES] = {"alloc_objects", "alloc_space", "space", "bytes"},
+    [METRIC_OBJECTS] = {"alloc_objects", "alloc_space", "space", "bytes"},
+    [METRIC_CPU] = {"samples", "cpu", "cpu", "nanoseconds"},
+    [METRIC_LIVE] = {"inuse_objects", "inuse_space", "space", "bytes"},
+    [METRIC_THROWS] = {"exceptions", NULL, "exceptions", "count"},
+};
+
 struct pprof {
     FILE *file;
     z_stream zlib;
@@ -127,16 +137,17 @@ static uint64_t period_ns(const struct report *report)
 
 static void put_description(struct pprof *pprof, const struct report *report, enum metric metric)
 {
-    static const char *const default_types[] = {"alloc_space", "alloc_objects", "cpu"};
-    bool is_cpu = metric == METRIC_CPU;
-    const char *unit = is_cpu ? "nanoseconds" : "bytes";
+    const struct sample_types *types = &sample_types[metric];
 
     string_index(pprof, "");
-    put_value_type(pprof, PROFILE_SAMPLE_TYPE, is_cpu ? "samples" : "alloc_objects", "count");
-    put_value_type(pprof, PROFILE_SAMPLE_TYPE, is_cpu ? "cpu" : "alloc_space", unit);
-    put_value_type(pprof, PROFILE_PERIOD_TYPE, is_cpu ? "cpu" : "space", unit);
-    put_number(pprof->profile, PROFILE_PERIOD, is_cpu ? period_ns(report) : 1);
-    put_number(pprof->profile, PROFILE_DEFAULT_TYPE, string_index(pprof, default_types[metric]));
+    put_value_type(pprof, PROFILE_SAMPLE_TYPE, types->count, "count");
+    if (types->size)
+        put_value_type(pprof, PROFILE_SAMPLE_TYPE, types->size, types->unit);
+    put_value_type(pprof, PROFILE_PERIOD_TYPE, types->period, types->unit);
+    put_number(pprof->profile, PROFILE_PERIOD, metric == METRIC_CPU ? period_ns(report) : 1);
+    put_number(
+        pprof->profile, PROFILE_DEFAULT_TYPE,
+        string_index(pprof, types->size && metric != METRIC_OBJECTS ? types->size : types->count));
     put_number(pprof->profile, PROFILE_TIME_NS,
                report->start_ns + report->recording->wall_offset_ns);
     put_number(pprof->profile, PROFILE_DURATION_NS, report->duration_ns);
@@ -156,8 +167,9 @@ static void put_label(struct pprof *pprof, const char *key, enum field field, ui
 }
 
 static void put_sample(struct pprof *pprof, const struct report *report,
-                       const struct site_row *site, bool is_cpu)
+                       const struct site_row *site, enum metric metric)
 {
+    bool is_cpu = metric == METRIC_CPU;
     struct site_path path;
 
     site_path_of(&path, report, site, NULL, !is_cpu);
@@ -165,7 +177,9 @@ static void put_sample(struct pprof *pprof, const struct report *report,
         put_varint(pprof->part, location_id(pprof, path.frames[left].name));
     put_message(pprof->message, SAMPLE_LOCATIONS, pprof->part);
     put_varint(pprof->part, site->amount.count);
-    put_varint(pprof->part, is_cpu ? site->amount.count * period_ns(report) : site->amount.bytes);
+    if (sample_types[metric].size)
+        put_varint(pprof->part,
+                   is_cpu ? site->amount.count * period_ns(report) : site->amount.bytes);
     put_message(pprof->message, SAMPLE_VALUES, pprof->part);
     put_label(pprof, "process", LABEL_TEXT,
               string_index(pprof, report_process_name(report, site->pid)));
@@ -189,7 +203,7 @@ static void write_pprof(FILE *file, const struct report *report,
         g_error("out of memory"); /* as with any other allocation */
     put_description(&pprof, report, metric);
     for (guint i = 0; i < sites->len; i++) {
-        put_sample(&pprof, report, &g_array_index(sites, struct site_row, i), metric == METRIC_CPU);
+        put_sample(&pprof, report, &g_array_index(sites, struct site_row, i), metric);
         if (profile->len >= CHUNK_BYTES)
             compress_profile(&pprof, Z_NO_FLUSH);
     }

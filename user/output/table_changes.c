@@ -42,11 +42,15 @@ json_t *table_change(const struct table *table, const struct change_row *row)
     return object;
 }
 
-json_t *table_changes(const struct table *table, const struct comparison *comparison)
+json_t *table_changes(const struct table *table, const struct comparison *comparison,
+                      enum metric metric)
 {
-    const GArray *rows = table == &types_table     ? comparison->types
-                         : table == &methods_table ? comparison->methods
-                                                   : comparison->cpu_methods;
+    if (table == &cpu_table || metric == METRIC_CPU)
+        metric = table->metric;
+
+    g_autoptr(GArray) rows = comparison_match(metric_tables(comparison->reports[SIDE_OLD], metric),
+                                              metric_tables(comparison->reports[SIDE_NEW], metric),
+                                              table == &types_table);
     json_t *list = json_array();
 
     for (guint i = 0; i < rows->len; i++)

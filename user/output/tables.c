@@ -96,14 +96,36 @@ json_t *json_texts(const char *const *texts, size_t count)
     return list;
 }
 
-static json_t *violation_of(const struct report *report, const struct judged_site *row)
+json_t *json_stack(const struct report *report, uint32_t stack)
 {
     const char *frames[MAX_STACK_DEPTH];
-    size_t depth = name_table_frames(report->names, row->site.stack, frames);
 
+    return json_texts(frames, name_table_frames(report->names, stack, frames));
+}
+
+json_t *json_sites(const struct report *report, const GArray *sites, const char *type_key,
+                   const char *bytes_key)
+{
+    json_t *list = json_array();
+
+    for (guint i = 0; i < sites->len; i++) {
+        const struct site_row *row = &g_array_index(sites, struct site_row, i);
+        json_t *site =
+            json_pack("{ss so sI sI}", type_key, row->type, "stack", json_stack(report, row->stack),
+                      "count", integer(row->amount.count), "pid", integer(row->pid));
+
+        if (bytes_key)
+            json_object_set_new(site, bytes_key, json_integer(integer(row->amount.bytes)));
+        json_array_append_new(list, site);
+    }
+    return list;
+}
+
+static json_t *violation_of(const struct report *report, const struct judged_site *row)
+{
     return json_pack("{ss so sI sI so sI}", "type", row->site.type, "stack",
-                     json_texts(frames, depth), "count", integer(row->site.amount.count), "bytes",
-                     integer(row->site.amount.bytes), "window_ids",
+                     json_stack(report, row->site.stack), "count", integer(row->site.amount.count),
+                     "bytes", integer(row->site.amount.bytes), "window_ids",
                      json_texts(row->window_ids, row->id_count), "pid", integer(row->site.pid));
 }
 
@@ -146,22 +168,6 @@ static json_t *threads_of(const struct report *report)
     return list;
 }
 
-static json_t *collections_of(const struct report *report)
-{
-    const GArray *rows = report->gc.collections;
-    json_t *list = json_array();
-
-    for (guint i = 0; i < rows->len; i++) {
-        const struct collection_row *row = &g_array_index(rows, struct collection_row, i);
-
-        json_array_append_new(list, json_pack("{sI sI sI sI}", "pid", integer(row->pid),
-                                              "generation", integer(row->generation), "start_ns",
-                                              integer(report_elapsed_ns(report, row->start_ns)),
-                                              "pause_ns", integer(row->pause_ns)));
-    }
-    return list;
-}
-
 static bool has_alloc(const struct report *report)
 {
     return report->has_alloc;
@@ -170,11 +176,6 @@ static bool has_alloc(const struct report *report)
 static bool has_cpu(const struct report *report)
 {
     return report->has_cpu;
-}
-
-static bool has_gc(const struct report *report)
-{
-    return report->has_gc;
 }
 
 static bool has_windows(const struct report *report)
@@ -238,7 +239,8 @@ const struct table cpu_table = {
     "cpu", "CPU by method", "CPU samples", "record with --stat", has_cpu, cpu_methods_of,
     {{"name", "Method", UNIT_METHOD},
      {"self", "Own samples", UNIT_COUNT},
-     {"total", "With callees", UNIT_COUNT}}};
+     {"total", "With callees", UNIT_COUNT}},
+    METRIC_CPU};
 
 const struct table threads_table = {
     "threads", "CPU by thread", "CPU samples", "record with --stat", has_cpu, threads_of,
@@ -246,13 +248,6 @@ const struct table threads_table = {
      {"tid", "Thread", UNIT_ID},
      {"name", "Name", UNIT_TEXT},
      {"samples", "Samples", UNIT_COUNT}}};
-
-const struct table gc_table = {
-    "gc", "Collections", "collections", "record with --alloc", has_gc, collections_of,
-    {{"pid", "PID", UNIT_ID},
-     {"generation", "Generation", UNIT_ID},
-     {"start_ns", "Start", UNIT_MOMENT},
-     {"pause_ns", "Pause", UNIT_NS}}};
 
 const struct table processes_table = {
     "processes", "Processes", "processes", "record one", has_processes, processes_of,
@@ -265,13 +260,26 @@ const struct table processes_table = {
 // clang-format on
 
 const struct table *const tables[] = {
-    &violations_table, &types_table,   &methods_table, &windows_table,   &ignored_table,
-    &cpu_table,        &threads_table, &gc_table,      &processes_table, NULL,
+    &violations_table, &types_table,      &methods_table,
+    &windows_table,    &ignored_table,    &lifetime_table,
+    &alive_table,      &ages_table,       &freed_table,
+    &history_table,    &cpu_table,        &threads_table,
+    &gc_table,         &causes_table,     &pauses_table,
+    &large_table,      &exceptions_table, &throws_table,
+    &jit_table,        &processes_table,  NULL,
 };
 
-const struct table *table_for(const struct table *asked, bool is_about_cpu)
+const struct table *table_for(const struct report *report, const struct table *asked,
+                              enum metric metric)
 {
-    if (is_about_cpu && (!asked || asked == &methods_table))
+    const struct table *const by_metric[METRIC_DEFAULT] = {&types_table, &types_table, &cpu_table,
+                                                           &lifetime_table, &exceptions_table};
+
+    if (metric == METRIC_CPU && asked == &methods_table)
         return &cpu_table;
-    return asked ? asked : &types_table;
+    if (asked || report_has_metric(report, metric))
+        return asked ? asked : by_metric[metric];
+    if (report->has_gc)
+        return &gc_table;
+    return report->has_jit ? &jit_table : &types_table;
 }

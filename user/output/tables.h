@@ -2,14 +2,16 @@
  * adds its tables here, and CSV and the page then have them. */
 #pragma once
 
-#include "comparison.h"
+#include "metric.h"
 
 #include <jansson.h>
 
-#define MAX_COLUMNS 7
+#define MAX_COLUMNS 10
 
 enum unit {
     UNIT_TEXT,
+    UNIT_WORD,   /* text that is not broken into lines */
+    UNIT_STACK,  /* frames, of which the innermost matter most */
     UNIT_METHOD, /* text that leads to its callers and callees, like the next */
     UNIT_TYPE,
     UNIT_ID,
@@ -31,30 +33,43 @@ struct table {
     bool (*is_in)(const struct report *report);
     json_t *(*rows)(const struct report *report); /* a new list of objects */
     struct column columns[MAX_COLUMNS + 1];
+    enum metric metric; /* in whose stacks its methods and types are */
 };
 
 extern const struct table types_table, methods_table, windows_table, ignored_table,
-    violations_table, cpu_table, threads_table, gc_table, processes_table;
+    violations_table, cpu_table, threads_table, processes_table;
+extern const struct table gc_table, pauses_table, causes_table, large_table;
+extern const struct table lifetime_table, alive_table, ages_table, freed_table, history_table;
+extern const struct table jit_table, exceptions_table, throws_table;
 
 /* All of them, and then NULL. */
 extern const struct table *const tables[];
 
-/* The table that `asked` stands for, which may be NULL, given whether the CPU is what matters. */
-const struct table *table_for(const struct table *asked, bool is_about_cpu);
+/* The table that `asked` stands for, which may be NULL, given the metric that matters. */
+const struct table *table_for(const struct report *report, const struct table *asked,
+                              enum metric metric);
 
 static inline bool column_is_in(const struct column *column, const struct report *report)
 {
     return !column->is_in || column->is_in(report);
 }
 
-/* A diff's rows for the types, methods or cpu table. */
-json_t *table_changes(const struct table *table, const struct comparison *comparison);
+/* A diff's rows for the types, methods or cpu table, the first two of any metric with types. */
+json_t *table_changes(const struct table *table, const struct comparison *comparison,
+                      enum metric metric);
 json_t *table_change(const struct table *table, const struct change_row *row);
 
 /* Sets old_KEY, new_KEY and delta_KEY. */
 void json_set_change(json_t *object, const char *key, uint64_t old, uint64_t new);
 
 json_t *json_texts(const char *const *texts, size_t count);
+
+/* Its frames, innermost first. */
+json_t *json_stack(const struct report *report, uint32_t stack);
+
+/* Each struct site_row as an object. With a `bytes_key` of NULL it has only a count. */
+json_t *json_sites(const struct report *report, const GArray *sites, const char *type_key,
+                   const char *bytes_key);
 
 /* The analyses keep their sums in range. */
 static inline json_int_t integer(uint64_t number)

@@ -20,6 +20,30 @@ void text_frames(FILE *file, const struct report *report, const struct site_row 
         fprintf(file, "%22s... and %zu more frames\n", "", depth - shown);
 }
 
+void text_sites(FILE *file, const struct report *report, const char *title,
+                const struct site_tables *tables, unsigned top)
+{
+    bool has_bytes = tables->total.bytes;
+
+    if (tables->sites->len)
+        fprintf(file, "\n%s\n%10s %7s  type and stack\n", title, has_bytes ? "bytes" : "count",
+                "share");
+    for (guint i = 0; i < MIN(tables->sites->len, text_stack_rows(top)); i++) {
+        const struct site_row *site = &g_array_index(tables->sites, struct site_row, i);
+        struct amount amount = site->amount;
+
+        if (has_bytes)
+            fprintf(file, "%10s %6.1f%%  %s of %s\n", human_bytes((double)amount.bytes).text,
+                    percent_of(amount.bytes, tables->total.bytes), human_count(amount.count).text,
+                    site->type);
+        else
+            fprintf(file, "%10s %6.1f%%  %s\n", human_count(amount.count).text,
+                    percent_of(amount.count, tables->total.count), site->type);
+        fprintf(file, "%20s", "");
+        text_frames(file, report, site);
+    }
+}
+
 /* What processes are ranked by. */
 static uint64_t weight_of(const struct report *report, const struct process_row *row)
 {
@@ -108,6 +132,11 @@ void text_summary(FILE *file, const struct report *report, unsigned top)
     write_recording(file, report);
     text_filters(file, report);
     text_alloc_summary(file, report);
+    if (report->has_lifetimes)
+        text_lifetimes_summary(file, report);
+    if (report->has_gc)
+        text_gc_summary(file, report);
+    text_runtime_summary(file, report);
     text_windows_summary(file, report);
     if (report->has_cpu)
         text_cpu_summary(file, report);
@@ -122,6 +151,9 @@ static void write_text(FILE *file, const struct report *report,
     if (options->with_warnings)
         text_warnings(file, report->warnings);
     text_alloc_tables(file, report, top);
+    text_lifetimes_tables(file, report, top);
+    text_gc_tables(file, report, top);
+    text_runtime_tables(file, report, top);
     text_windows_table(file, report, top);
     text_cpu_tables(file, report, top);
     text_limits(file, report, top);

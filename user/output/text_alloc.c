@@ -35,28 +35,6 @@ static void write_totals(FILE *file, const struct report *report)
     fputc('\n', file);
 }
 
-static void write_collections(FILE *file, const struct report *report)
-{
-    const struct collection_sums *gc = &report->gc.sums;
-    const char *separator = " (";
-
-    fprintf(file, "%-12s %s", "Collections", human_count(gc->count).text);
-    for (int generation = 0; generation < GENERATION_COUNT; generation++) {
-        if (!gc->by_generation[generation])
-            continue;
-        fprintf(file, "%s%s of generation %d", separator,
-                human_count(gc->by_generation[generation]).text, generation);
-        separator = ", ";
-    }
-    fprintf(file, "%s\n", gc->count ? ")" : "");
-    if (gc->pauses)
-        fprintf(file, "%-12s %s: %s in all (%.1f%% of the time), mean %s, longest %s\n", "Pauses",
-                human_count(gc->pauses).text, human_time(gc->total_pause_ns).text,
-                percent_of(gc->total_pause_ns, report->duration_ns),
-                human_time(gc->total_pause_ns / gc->pauses).text,
-                human_time(gc->longest_pause_ns).text);
-}
-
 static void write_heading(FILE *file, const char *title, const char *subject)
 {
     fprintf(file, "\n%s\n%10s %7s %14s  %s\n", title, "bytes", "share", "objects", subject);
@@ -142,8 +120,6 @@ void text_alloc_summary(FILE *file, const struct report *report)
         write_sampling(file, report);
     if (report->has_alloc)
         write_totals(file, report);
-    if (report->has_gc)
-        write_collections(file, report);
 }
 
 void text_alloc_tables(FILE *file, const struct report *report, unsigned top)

@@ -55,7 +55,7 @@ static void write_side(FILE *file, const char *label, const struct report *repor
 /* What is to be listed. */
 struct listing {
     const char *subjects;
-    const GArray *rows; /* struct change_row */
+    bool is_by_type;
     enum metric metric;
     unsigned top;
 };
@@ -74,13 +74,11 @@ static int compare_changes(const void *left, const void *right, void *metric)
     return (a < b) - (a > b);
 }
 
-static void write_changes(FILE *file, struct listing listing, bool grew)
+static void write_changes(FILE *file, const GArray *rows, struct listing listing, bool grew)
 {
-    enum measure measure = listing.metric == METRIC_BYTES ? IN_BYTES : IN_COUNTS;
-    g_autoptr(GArray) rows = g_array_copy((GArray *)listing.rows);
+    enum measure measure = metrics[listing.metric].is_in_bytes ? IN_BYTES : IN_COUNTS;
     unsigned shown = 0;
 
-    g_array_sort_with_data(rows, compare_changes, &listing.metric);
     for (guint i = 0; i < rows->len && shown < listing.top; i++) {
         const struct change_row *row = &g_array_index(rows, struct change_row, i);
         uint64_t old = metric_value(listing.metric, row->self[SIDE_OLD]);
@@ -98,10 +96,15 @@ static void write_changes(FILE *file, struct listing listing, bool grew)
     }
 }
 
-static void write_listing(FILE *file, struct listing listing)
+static void write_listing(FILE *file, const struct comparison *comparison, struct listing listing)
 {
-    write_changes(file, listing, true);
-    write_changes(file, listing, false);
+    g_autoptr(GArray) rows = comparison_match(
+        metric_tables(comparison->reports[SIDE_OLD], listing.metric),
+        metric_tables(comparison->reports[SIDE_NEW], listing.metric), listing.is_by_type);
+
+    g_array_sort_with_data(rows, compare_changes, &listing.metric);
+    write_changes(file, rows, listing, true);
+    write_changes(file, rows, listing, false);
 }
 
 void text_diff(FILE *file, const struct comparison *comparison,
@@ -125,12 +128,18 @@ void text_diff(FILE *file, const struct comparison *comparison,
     }
     if (comparison->has_cpu)
         write_total(file, "CPU samples", IN_COUNTS, old->cpu.total.count, new->cpu.total.count);
+    if (old->has_lifetimes && new->has_lifetimes)
+        write_total(file, "Live", IN_BYTES, old->lifetimes.total.live.bytes,
+                    new->lifetimes.total.live.bytes);
+    if (old->has_throws && new->has_throws)
+        write_total(file, "Exceptions", IN_COUNTS, old->throws.total.count,
+                    new->throws.total.count);
     if (options->with_warnings)
         text_warnings(file, comparison->warnings);
     if (metric != METRIC_CPU) {
-        write_listing(file, (struct listing){"Types", comparison->types, metric, top});
-        write_listing(file, (struct listing){"Methods", comparison->methods, metric, top});
+        write_listing(file, comparison, (struct listing){"Types", true, metric, top});
+        write_listing(file, comparison, (struct listing){"Methods", false, metric, top});
     }
     if (comparison->has_cpu)
-        write_listing(file, (struct listing){"Methods", comparison->cpu_methods, METRIC_CPU, top});
+        write_listing(file, comparison, (struct listing){"Methods", false, METRIC_CPU, top});
 }

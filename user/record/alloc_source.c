@@ -1,5 +1,7 @@
 /* Sampled allocations. The pacer decides when probes are armed, this file gives the records their
- * names, and the estimator gives them their weights. See docs/sampling.md. */
+ * names, and the estimator gives them their weights. See docs/sampling.md.
+ * For --gc alone, only the large objects are sampled. */
+#include "lifetime/follower.h"
 #include "sampling/buffer_walk.h"
 #include "sampling/estimator.h"
 #include "sampling/pacer.h"
@@ -10,6 +12,7 @@
 
 #include <alloc.skel.h>
 #include <allocbpf/units.h>
+#include <math.h>
 
 /* Reading the counters of thousands of threads takes milliseconds. */
 #define MAX_SHARE_OF_TIME_IN_COUNTERS 300
@@ -30,28 +33,18 @@ struct alloc_watch {
 
 static bool is_wanted(const struct modes *modes)
 {
-    return modes->alloc && !modes->is_exact;
+    return modes_have_collections(modes) && !modes->is_exact;
 }
 
-static void *open_program(struct bpf_object_skeleton **skeleton)
-{
-    struct alloc_bpf *program = alloc_bpf__open();
-
-    *skeleton = program ? program->skeleton : NULL;
-    return program;
-}
-
-static void close_program(void *program)
-{
-    alloc_bpf__destroy(program);
-}
+SOURCE_PROGRAM(alloc_bpf)
 
 static void read_counters(struct alloc_watch *watch)
 {
     const struct runtime *runtime = watch->target->runtime;
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), total = 0;
 
-    if (runtime->has_counters && runtime->ops->read_counters(runtime, watch->threads, &total))
+    if (watch->context->modes->alloc && runtime->has_counters &&
+        runtime->ops->read_counters(runtime, watch->threads, &total))
         estimator_note_counters(watch->estimator, watch->threads, total);
     watch->next_reading_ns =
         now_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * MAX_SHARE_OF_TIME_IN_COUNTERS;
@@ -61,6 +54,15 @@ static uint32_t type_id_of_handle(const struct alloc_watch *watch, uint64_t hand
 {
     return source_type_id(watch->context->catalog,
                           symbolizer_type(watch->target->symbolizer, handle));
+}
+
+static void take_estimate(void *pointer, const struct event *event)
+{
+    const struct alloc_watch *watch = pointer;
+
+    event_emit(watch->context->sink, event);
+    if (watch->target->follower)
+        follower_weigh(watch->target->follower, event);
 }
 
 static void release(void *pointer)
@@ -81,8 +83,10 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
     struct alloc_watch *watch = g_new0(struct alloc_watch, 1);
     struct alloc_bpf *program = skeleton;
     const unsigned roles[] = {
-        [LANE_SMALL] = 1U << PROBE_REFILL | 1U << PROBE_DIRECT,
-        [LANE_LARGE] = 1U << PROBE_LARGE,
+        [LANE_SMALL] = context->modes->alloc
+                           ? 1U << PROBE_REFILL | 1U << PROBE_DIRECT | 1U << PROBE_PLACED_SMALL
+                           : 0,
+        [LANE_LARGE] = 1U << PROBE_LARGE | 1U << PROBE_PLACED_LARGE,
     };
     struct pacer_options pacing = {
         .pid = target->pid,
@@ -108,7 +112,7 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         .buffer_bytes = target->runtime->buffer_bytes,
         .unknown_type = source_type_id(context->catalog, NULL),
         .unknown_stack = stacks_unknown(context->catalog),
-        .sink = context->sink,
+        .sink = {take_estimate, watch},
     });
     for (int lane = 0; lane < LANES_PER_TARGET; lane++) {
         struct probe_set_options probes = source_probes(program->obj, target, roles[lane]);
@@ -148,11 +152,43 @@ static uint32_t stack_id(const struct alloc_watch *watch, const struct alloc_rec
     return stacks_of_allocation(watch->stacks, &stack);
 }
 
+/* A small object is a trigger with a chance of about its size over the buffer's. */
+static void follow(const struct alloc_watch *watch, const struct alloc_record *record,
+                   const struct sample *sample, uint32_t stack)
+{
+    bool is_small = sample->lane == LANE_SMALL;
+    uint64_t bytes = MAX(sample->size_bytes, is_small ? watch->target->runtime->buffer_bytes : 0);
+
+    follower_add(watch->target->follower,
+                 &(struct newborn){sample->tid, sample->type, stack, record->type_handle,
+                                   sample->size_bytes, sample->time_ns,
+                                   (double)bytes * sample->weight * sample->thinning,
+                                   .placed_by = is_small ? PROBE_PLACED_SMALL : PROBE_PLACED_LARGE,
+                                   .arming = (uint32_t)record->arming});
+}
+
+static void note_large(const struct alloc_watch *watch, const struct sample *sample, uint32_t stack)
+{
+    if (watch->context->modes->gc_details &&
+        sample->size_bytes >= watch->target->runtime->large_object_bytes)
+        event_emit(watch->context->sink,
+                   &(struct event){
+                       EVENT_LARGE, (uint32_t)watch->target->pid, sample->tid, sample->time_ns,
+                       .alloc = {sample->type, stack,
+                                 (uint64_t)llround(sample->weight * (double)sample->size_bytes),
+                                 (uint64_t)(sample->weight + g_random_double()), 1}});
+}
+
 static void consume_alloc(struct alloc_watch *watch, const struct alloc_record *record)
 {
     struct sample sample = sample_of(watch, record);
+    uint32_t stack = stack_id(watch, record);
 
-    estimator_add_object(watch->estimator, &sample, stack_id(watch, record));
+    if (watch->context->modes->alloc)
+        estimator_add_object(watch->estimator, &sample, stack);
+    if (watch->target->follower)
+        follow(watch, record, &sample, stack);
+    note_large(watch, &sample, stack);
 }
 
 /* The pointer also moves for a new buffer, and then its step is no object. */
@@ -253,11 +289,13 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
 {
     struct alloc_watch *watch = pointer;
 
+    stacks_name_late(watch->stacks, is_last);
+    if (!watch->context->modes->alloc)
+        return;
     source_take_unsent(bpf_map__fd(watch->program->maps.unsent), sizeof(struct unsent_key),
                        take_unsent, watch);
     read_counters(watch);
     estimator_settle(watch->estimator, now_ns(), is_last);
-    stacks_name_late(watch->stacks, is_last);
     pacer_take_progress(watch->pacer, progress);
     if (is_last)
         warn_at_end(watch);

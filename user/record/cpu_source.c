@@ -27,18 +27,7 @@ static bool is_wanted(const struct modes *modes)
     return modes->cpu_hz > 0;
 }
 
-static void *open_program(struct bpf_object_skeleton **skeleton)
-{
-    struct cpu_bpf *program = cpu_bpf__open();
-
-    *skeleton = program ? program->skeleton : NULL;
-    return program;
-}
-
-static void close_program(void *program)
-{
-    cpu_bpf__destroy(program);
-}
+SOURCE_PROGRAM(cpu_bpf)
 
 static void release(void *pointer)
 {

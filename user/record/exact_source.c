@@ -3,6 +3,7 @@
 #include "exact/teacher.h"
 #include "exact/thread_watches.h"
 #include "exact/window_feed.h"
+#include "lifetime/follower.h"
 #include "stacks.h"
 
 #include <allocbpf/units.h>
@@ -29,18 +30,7 @@ static bool is_wanted(const struct modes *modes)
     return modes->is_exact;
 }
 
-static void *open_program(struct bpf_object_skeleton **skeleton)
-{
-    struct exact_bpf *program = exact_bpf__open();
-
-    *skeleton = program ? program->skeleton : NULL;
-    return program;
-}
-
-static void close_program(void *program)
-{
-    exact_bpf__destroy(program);
-}
+SOURCE_PROGRAM(exact_bpf)
 
 static void release(void *pointer)
 {
@@ -64,6 +54,7 @@ static bool arm_probes(struct exact_watch *watch, GError **error)
     struct probe_set_options probes =
         exact_probes(exact, exact->program->progs.on_object, PROBE_EXACT);
 
+    probes.roles |= 1U << PROBE_PLACED_EXACT;
     if (watch->windows) {
         watch->feed = (exact->source->modes->windows.is_marker ? marker_feed_new : event_feed_new)(
             exact, watch->windows, error);
@@ -123,11 +114,22 @@ static void consume_object(struct exact_watch *watch, const struct object_record
         .thread = record->own_tid,
     };
     struct event event = event_of_object((uint32_t)watch->exact.target->pid, &object);
+    const struct source_context *context = watch->exact.source;
+    const struct target *target = watch->exact.target;
 
-    if (watch->feed)
+    if (watch->feed) {
         watch->feed->ops->add_object(watch->feed, &object);
-    else
-        event_emit(watch->exact.source->sink, &event);
+        return;
+    }
+    event_emit(context->sink, &event);
+    event.kind = EVENT_LARGE;
+    if (context->modes->gc_details && object.size_bytes >= target->runtime->large_object_bytes)
+        event_emit(context->sink, &event);
+    if (target->follower)
+        follower_add(target->follower,
+                     &(struct newborn){object.tid, object.type, object.stack, record->type_handle,
+                                       object.size_bytes, object.time_ns, (double)object.size_bytes,
+                                       record->address, PROBE_PLACED_EXACT});
 }
 
 static void consume_miss(struct exact_watch *watch, const struct miss_record *miss)

@@ -1,4 +1,4 @@
-/* Collections and pauses. */
+/* Collections and pauses. Its probes are armed in any mode: unload_source.c needs their count. */
 #include "source.h"
 
 #include <gc.skel.h>
@@ -13,18 +13,7 @@ struct gc_watch {
     uint32_t pausing_tid, collecting_tids[MAX_GENERATIONS];
 };
 
-static void *open_program(struct bpf_object_skeleton **skeleton)
-{
-    struct gc_bpf *program = gc_bpf__open();
-
-    *skeleton = program ? program->skeleton : NULL;
-    return program;
-}
-
-static void close_program(void *program)
-{
-    gc_bpf__destroy(program);
-}
+SOURCE_PROGRAM(gc_bpf)
 
 static void *arm(const struct source_context *context, void *program, struct target *target,
                  GError **error)
@@ -41,7 +30,7 @@ static void consume(void *pointer, const struct record_header *header)
     struct gc_watch *watch = pointer;
     const struct gc_record *record = (const struct gc_record *)header;
 
-    if (header->kind != RECORD_GC)
+    if (header->kind != RECORD_GC || !modes_have_collections(watch->context->modes))
         return;
 
     bool is_pause = record->step == GC_PAUSE_BEGIN || record->step == GC_PAUSE_END;
@@ -70,7 +59,7 @@ static void disarm(void *pointer)
 }
 
 const struct source_ops gc_source = {
-    .is_wanted = source_for_alloc,
+    .is_wanted = modes_need_runtime,
     .open = open_program,
     .close = close_program,
     .arm = arm,

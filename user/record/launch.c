@@ -203,7 +203,7 @@ static bool has_probes(const struct modes *modes, struct process *process)
     g_autoptr(GPtrArray) modules =
         modes->usdt.name ? modules_with_usdt(process, &modes->usdt) : NULL;
 
-    return (!modules || modules->len) && (!modes->alloc || runtime_is_loaded(process));
+    return (!modules || modules->len) && (!modes_need_runtime(modes) || runtime_is_loaded(process));
 }
 
 static void look_for_probes(struct launch *launch, struct tracee *tracee)

@@ -20,6 +20,9 @@ struct window_source {
 struct modes {
     bool alloc; /* and collections */
     bool is_exact;
+    bool lifetimes;  /* needs `alloc` */
+    bool gc_details; /* and collections */
+    bool jit, throws;
     struct window_source windows; /* needs `is_exact` */
     double overhead_percent;
     int cpu_hz;             /* 0: none */
@@ -27,10 +30,21 @@ struct modes {
     enum symbol_source symbols;
 };
 
+static inline bool modes_have_collections(const struct modes *modes)
+{
+    return modes->alloc || modes->gc_details;
+}
+
+/* Whether only a process with a managed runtime can be recorded. */
+static inline bool modes_need_runtime(const struct modes *modes)
+{
+    return modes_have_collections(modes) || modes->jit || modes->throws;
+}
+
 /* Whether a process must be armed to be recorded. The CPU clock needs nothing of it. */
 static inline bool modes_use_probes(const struct modes *modes)
 {
-    return modes->alloc || modes->usdt.name;
+    return modes_need_runtime(modes) || modes->usdt.name;
 }
 
 static inline bool modes_have_windows(const struct modes *modes)
@@ -47,6 +61,10 @@ static inline struct event_settings modes_settings(const struct modes *modes)
         .is_exact = modes->is_exact,
         .has_windows = modes_have_windows(modes),
         .has_usdt = modes->usdt.name != NULL,
+        .has_gc_details = modes->gc_details,
+        .has_lifetimes = modes->lifetimes,
+        .has_jit = modes->jit,
+        .has_throws = modes->throws,
         .cpu_hz = modes->cpu_hz,
     };
 }

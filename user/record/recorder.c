@@ -17,8 +17,9 @@
 #define MAX_BATCHES_TO_CATCH_UP 8  /* more than the ring and the queue hold */
 #define MAX_NAMED_THREADS 65536
 
-static const struct source_ops *const sources[] = {&cpu_source,  &alloc_source, &exact_source,
-                                                   &usdt_source, &gc_source,    &unload_source};
+static const struct source_ops *const sources[] = {
+    &cpu_source,        &alloc_source,    &exact_source, &usdt_source,  &gc_source,
+    &gc_details_source, &lifetime_source, &jit_source,   &throw_source, &unload_source};
 #define SOURCE_COUNT G_N_ELEMENTS(sources)
 
 /* A target while it is being recorded. */
@@ -37,7 +38,7 @@ struct recorder {
     void *programs[SOURCE_COUNT]; /* NULL for a source that is not wanted */
     void *global_watches[SOURCE_COUNT];
     struct ring *ring;
-    guint ring_source, tick_source;
+    guint ring_source, bell_source, tick_source;
     struct recorded *targets[MAX_TARGETS];
     unsigned last_index;
     GArray *timed_events; /* since the last flush, in any order */
@@ -45,14 +46,14 @@ struct recorder {
     uint64_t flushed_ns, released_ns, lost;
 };
 
-/* Events that hold text cannot be kept, and need no order. Exact allocations are too many to keep,
- * and each thread's come in order. */
+/* Names and facts need no order. Exact allocations are too many to keep, and each thread's come in
+ * order. */
 static void merge(void *consumer, const struct event *event)
 {
     struct recorder *recorder = consumer;
 
-    if ((event->kind == EVENT_ALLOC && !recorder->options.modes->is_exact) ||
-        event->kind == EVENT_GC || event->kind == EVENT_CPU)
+    if (event_is_activity(event) &&
+        !(event->kind == EVENT_ALLOC && recorder->options.modes->is_exact))
         g_array_append_vals(recorder->timed_events, event, 1);
     else
         event_emit(recorder->options.sink, event);
@@ -315,7 +316,7 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
 
     allow_more_files();
     /* Threads spin in probes while they wait for us, and must not keep us from a core. */
-    if (options->modes->is_exact)
+    if (options->modes->is_exact || options->modes->lifetimes)
         setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     recorder->options = *options;
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
@@ -335,7 +336,7 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
         if (!uprobes_load(context->uprobes, skeleton, error))
             return NULL;
     }
-    recorder->ring = ring_open(uprobes_ring_fd(context->uprobes),
+    recorder->ring = ring_open(uprobes_ring_fd(context->uprobes), uprobes_bell_fd(context->uprobes),
                                is_leisurely(recorder) ? -1 : RING_SLEEP_MS, error);
     return recorder->ring ? g_steal_pointer(&recorder) : NULL;
 }
@@ -380,6 +381,8 @@ bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
     event_emit(recorder->options.sink, &settings);
     recorder->ring_source =
         g_unix_fd_add(ring_ready_fd(recorder->ring), G_IO_IN, on_records, recorder);
+    recorder->bell_source =
+        g_unix_fd_add(ring_bell_fd(recorder->ring), G_IO_IN, on_records, recorder);
     recorder->tick_source = g_timeout_add(TICK_MS, on_tick, recorder);
     return arm_in(recorder, recorder->global_watches, NULL, error);
 }
@@ -437,6 +440,7 @@ void recorder_stop(struct recorder *recorder)
     if (!recorder->ring_source)
         return;
     g_clear_handle_id(&recorder->ring_source, g_source_remove);
+    g_clear_handle_id(&recorder->bell_source, g_source_remove);
     g_clear_handle_id(&recorder->tick_source, g_source_remove);
     disarm_in(recorder->global_watches);
     for (size_t i = 0; i < MAX_TARGETS; i++) {

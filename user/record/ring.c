@@ -21,7 +21,7 @@ struct batch {
 };
 
 struct ring {
-    struct ring_buffer *buffer;
+    struct ring_buffer *buffer, *bell;
     int ready_fd, stop_fd, max_sleep_ms;
     GThread *thread;
     GMutex lock; /* for `buffer` and `filling` */
@@ -70,7 +70,15 @@ static void *drain(void *context)
     return NULL;
 }
 
-struct ring *ring_open(int map_fd, int max_sleep_ms, GError **error)
+static int ignore(void *context, void *data, size_t size)
+{
+    (void)context;
+    (void)data;
+    (void)size;
+    return 0;
+}
+
+struct ring *ring_open(int map_fd, int bell_fd, int max_sleep_ms, GError **error)
 {
     struct ring *ring = g_new0(struct ring, 1);
 
@@ -81,7 +89,8 @@ struct ring *ring_open(int map_fd, int max_sleep_ms, GError **error)
     ring->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     ring->stop_fd = eventfd(0, EFD_CLOEXEC);
     ring->buffer = ring_buffer__new(map_fd, enqueue, ring, NULL);
-    if (!ring->buffer || ring->ready_fd < 0 || ring->stop_fd < 0) {
+    ring->bell = ring_buffer__new(bell_fd, ignore, NULL, NULL);
+    if (!ring->buffer || !ring->bell || ring->ready_fd < 0 || ring->stop_fd < 0) {
         fail(error, ERROR_FAILED,
              "the ring buffer cannot be opened: %s.\nRaise the limits on memory and open files.",
              g_strerror(errno));
@@ -101,6 +110,7 @@ void ring_free(struct ring *ring)
         g_thread_join(ring->thread);
     }
     ring_buffer__free(ring->buffer);
+    ring_buffer__free(ring->bell);
     if (ring->ready_fd >= 0)
         close(ring->ready_fd);
     if (ring->stop_fd >= 0)
@@ -116,11 +126,17 @@ int ring_ready_fd(const struct ring *ring)
     return ring->ready_fd;
 }
 
+int ring_bell_fd(const struct ring *ring)
+{
+    return ring_buffer__epoll_fd(ring->bell);
+}
+
 bool ring_take(struct ring *ring, record_handler *handle, void *context)
 {
     struct batch empty = {ring->taken.bytes};
     eventfd_t unused;
 
+    ring_buffer__consume(ring->bell);
     eventfd_read(ring->ready_fd, &unused);
     g_mutex_lock(&ring->lock);
     fill_locked(ring);

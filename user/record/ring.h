@@ -14,11 +14,14 @@ typedef void record_handler(void *context, const struct record_header *record);
 /* The kernel wakes the reader only for a record that finds the ring empty, and some records decline
  * to; those wait for up to `max_sleep_ms`, or with -1 for ring_take. The caller owns the result.
  * Returns NULL and sets `error` on failure. */
-struct ring *ring_open(int map_fd, int max_sleep_ms, GError **error);
+struct ring *ring_open(int map_fd, int bell_fd, int max_sleep_ms, GError **error);
 void ring_free(struct ring *ring);
 
 /* Readable when there are records to take. */
 int ring_ready_fd(const struct ring *ring);
+
+/* Readable when a probe waits for its record to be taken. */
+int ring_bell_fd(const struct ring *ring);
 
 /* Passes a batch of records to `handle`, in order. Returns true if that was all there is. */
 bool ring_take(struct ring *ring, record_handler *handle, void *context);

@@ -8,11 +8,6 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
-bool source_for_alloc(const struct modes *modes)
-{
-    return modes->alloc;
-}
-
 struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,
                                        unsigned roles)
 {

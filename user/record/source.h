@@ -46,10 +46,22 @@ struct source_ops {
     void (*release)(void *watch);
 };
 
-extern const struct source_ops alloc_source, cpu_source, exact_source, gc_source, unload_source,
-    usdt_source;
+/* Defines open_program and close_program, the `open` and `close` of that skeleton. */
+#define SOURCE_PROGRAM(name)                                                                       \
+    static void *open_program(struct bpf_object_skeleton **skeleton)                               \
+    {                                                                                              \
+        struct name *program = name##__open();                                                     \
+                                                                                                   \
+        *skeleton = program ? program->skeleton : NULL;                                            \
+        return program;                                                                            \
+    }                                                                                              \
+    static void close_program(void *program)                                                       \
+    {                                                                                              \
+        name##__destroy(program);                                                                  \
+    }
 
-bool source_for_alloc(const struct modes *modes);
+extern const struct source_ops alloc_source, cpu_source, exact_source, gc_details_source, gc_source,
+    jit_source, lifetime_source, throw_source, unload_source, usdt_source;
 
 /* The target's probes that have one of `roles`, for the program in `object`. */
 struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,

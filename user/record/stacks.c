@@ -109,6 +109,20 @@ uint32_t stacks_of_allocation(struct stacks *stacks, const struct stack_sample *
     return intern(stacks, sample, false, NULL);
 }
 
+uint32_t stacks_of_notice(struct stacks *stacks, const struct notice_record *notice)
+{
+    struct stack_sample sample =
+        stack_sample_of(&notice->header, notice->pc, notice->sp, notice->bp);
+
+    return stacks_of_allocation(stacks, &sample);
+}
+
+uint32_t stacks_of_method(struct stacks *stacks, uint64_t handle)
+{
+    return catalog_stack(stacks->catalog, STACK_EMPTY,
+                         method_id(stacks, symbolizer_method(stacks->symbolizer, handle)));
+}
+
 uint32_t stacks_with_steps(struct stacks *stacks, const struct stack_sample *sample, GArray *steps)
 {
     g_array_set_size(steps, 0);

@@ -21,6 +21,12 @@ uint32_t stacks_of_allocation(struct stacks *stacks, const struct stack_sample *
  * decide it: no frame from the last of them on is shown. Otherwise empties it. */
 uint32_t stacks_with_steps(struct stacks *stacks, const struct stack_sample *sample, GArray *steps);
 
+/* The stack of one method, given the runtime's own handle for it. */
+uint32_t stacks_of_method(struct stacks *stacks, uint64_t handle);
+
+/* As stacks_of_allocation, for a record that has a stack. */
+uint32_t stacks_of_notice(struct stacks *stacks, const struct notice_record *notice);
+
 /* The stack of what has none. */
 uint32_t stacks_unknown(struct catalog *catalog);
 

@@ -101,6 +101,14 @@ static bool has_usdt(struct process *process, const struct usdt_probe *probe, GE
                                 probe->provider, probe->name);
 }
 
+static unsigned uses_of(const struct modes *modes)
+{
+    return RUNTIME_FOR_PROBES | (modes->is_exact ? RUNTIME_FOR_EXACT : 0) |
+           (modes->gc_details ? RUNTIME_FOR_GC_DETAILS : 0) |
+           (modes->lifetimes ? RUNTIME_FOR_LIFETIMES : 0) | (modes->jit ? RUNTIME_FOR_JIT : 0) |
+           (modes->throws ? RUNTIME_FOR_THROWS : 0);
+}
+
 struct target *target_open(pid_t pid, const struct modes *modes, GError **error)
 {
     g_autoptr(Target) target = g_new0(struct target, 1);
@@ -111,12 +119,11 @@ struct target *target_open(pid_t pid, const struct modes *modes, GError **error)
     target->pid = process_pid(target->process);
     target->name = proc_executable_name(target->pid);
     target->symbolizer = symbolizer_new(target->process, modes->symbols);
-    if (!modes->alloc) {
+    if (!modes_need_runtime(modes)) {
         target_find_runtime(target);
         return g_steal_pointer(&target);
     }
-    target->runtime = runtime_open(
-        target->process, modes->is_exact ? RUNTIME_FOR_EXACT : RUNTIME_FOR_SAMPLES, error);
+    target->runtime = runtime_open(target->process, uses_of(modes), error);
     if (!target->runtime)
         return NULL;
     adopt_runtime(target);

@@ -16,8 +16,9 @@ struct target {
     struct process *process;
     struct runtime *runtime; /* may be NULL, unless the modes need one */
     struct symbolizer *symbolizer;
-    bool is_late;   /* launched, but not held at its start */
-    unsigned index; /* below MAX_TARGETS, while it is being recorded */
+    bool is_late;              /* launched, but not held at its start */
+    unsigned index;            /* below MAX_TARGETS, while it is being recorded */
+    struct follower *follower; /* with lifetimes: whom the sources tell of new objects */
 
     /* While it has no runtime. */
     char *runtime_problem; /* why the one that it has loaded is of no use */

@@ -11,27 +11,17 @@ struct unload_watch {
     struct probe_set *probes;
 };
 
-static void *open_program(struct bpf_object_skeleton **skeleton)
-{
-    struct unload_bpf *program = unload_bpf__open();
-
-    *skeleton = program ? program->skeleton : NULL;
-    return program;
-}
-
-static void close_program(void *program)
-{
-    unload_bpf__destroy(program);
-}
+SOURCE_PROGRAM(unload_bpf)
 
 static void *arm(const struct source_context *context, void *program, struct target *target,
                  GError **error)
 {
     struct unload_watch watch = {program, target};
 
-    watch.program->bss->handled_ns[target->index] = 0;
+    watch.program->bss->handled_ns[target->index] = now_ns();
     watch.program->bss->is_patient = context->modes->is_exact;
-    watch.probes = source_arm(context, watch.program->obj, target, 1U << PROBE_UNLOAD, error);
+    watch.probes = source_arm(context, watch.program->obj, target,
+                              1U << PROBE_UNLOAD | 1U << PROBE_RELEASE, error);
     return watch.probes ? g_memdup2(&watch, sizeof(watch)) : NULL;
 }
 
@@ -39,10 +29,10 @@ static void consume(void *pointer, const struct record_header *record)
 {
     const struct unload_watch *watch = pointer;
 
-    if (record->kind != RECORD_UNLOAD)
-        return;
-    symbolizer_forget(watch->target->symbolizer);
-    watch->program->bss->handled_ns[watch->target->index] = record->time_ns;
+    if (record->kind == RECORD_UNLOAD)
+        symbolizer_forget(watch->target->symbolizer);
+    if (record->kind == RECORD_UNLOAD || record->kind == RECORD_RELEASE)
+        watch->program->bss->handled_ns[watch->target->index] = record->time_ns;
 }
 
 static void disarm(void *pointer)
@@ -61,7 +51,7 @@ static void release(void *pointer)
 }
 
 const struct source_ops unload_source = {
-    .is_wanted = source_for_alloc,
+    .is_wanted = modes_need_runtime,
     .open = open_program,
     .close = close_program,
     .arm = arm,

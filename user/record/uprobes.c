@@ -23,8 +23,28 @@ struct multi_link_attributes {
     uint32_t count, flags, pid, padding;
 };
 
+enum {
+    MAP_RING,
+    MAP_BELL,
+    MAP_LOST,
+    MAP_PAUSES,
+    SHARED_MAP_COUNT,
+};
+
+/* One of each takes the place of every program's own. */
+static const struct shared_map {
+    const char *name;
+    enum bpf_map_type type;
+    uint32_t value_bytes, entries;
+} shared_maps[SHARED_MAP_COUNT] = {
+    [MAP_RING] = {"ring", BPF_MAP_TYPE_RINGBUF, 0, RING_BYTES},
+    [MAP_BELL] = {"bell", BPF_MAP_TYPE_RINGBUF, 0, BELL_BYTES},
+    [MAP_LOST] = {"lost", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint64_t), 1},
+    [MAP_PAUSES] = {"pauses", BPF_MAP_TYPE_ARRAY, sizeof(uint64_t), MAX_TARGETS},
+};
+
 struct uprobes {
-    int ring_fd, lost_fd;
+    int map_fds[SHARED_MAP_COUNT];
     bool has_multi;
     GThreadPool *closers;
 };
@@ -118,13 +138,16 @@ struct uprobes *uprobes_new(GError **error)
 
     if (!g_getenv("ALLOCBPF_DEBUG"))
         libbpf_set_print(NULL);
-    uprobes->ring_fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, RING_BYTES, NULL);
-    uprobes->lost_fd = uprobes->ring_fd < 0
-                           ? uprobes->ring_fd
-                           : bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "lost", sizeof(uint32_t),
-                                            sizeof(uint64_t), 1, NULL);
-    if (uprobes->lost_fd < 0) {
-        fail_in_kernel("loading BPF programs", -uprobes->lost_fd, error);
+    memset(uprobes->map_fds, -1, sizeof(uprobes->map_fds));
+    for (int i = 0; i < SHARED_MAP_COUNT; i++) {
+        const struct shared_map *map = &shared_maps[i];
+
+        uprobes->map_fds[i] =
+            bpf_map_create(map->type, map->name, map->value_bytes ? sizeof(uint32_t) : 0,
+                           map->value_bytes, map->entries, NULL);
+        if (uprobes->map_fds[i] >= 0)
+            continue;
+        fail_in_kernel("loading BPF programs", -uprobes->map_fds[i], error);
         uprobes_free(uprobes);
         return NULL;
     }
@@ -141,16 +164,21 @@ void uprobes_free(struct uprobes *uprobes)
         return;
     if (uprobes->closers)
         g_thread_pool_free(uprobes->closers, false, true);
-    if (uprobes->lost_fd >= 0)
-        close(uprobes->lost_fd);
-    if (uprobes->ring_fd >= 0)
-        close(uprobes->ring_fd);
+    for (int i = 0; i < SHARED_MAP_COUNT; i++) {
+        if (uprobes->map_fds[i] >= 0)
+            close(uprobes->map_fds[i]);
+    }
     g_free(uprobes);
 }
 
 int uprobes_ring_fd(const struct uprobes *uprobes)
 {
-    return uprobes->ring_fd;
+    return uprobes->map_fds[MAP_RING];
+}
+
+int uprobes_bell_fd(const struct uprobes *uprobes)
+{
+    return uprobes->map_fds[MAP_BELL];
 }
 
 static void close_link(void *link)
@@ -179,7 +207,7 @@ uint64_t uprobes_lost(const struct uprobes *uprobes)
 {
     uint64_t lost;
 
-    per_cpu_sum(uprobes->lost_fd, 0, &lost, 1);
+    per_cpu_sum(uprobes->map_fds[MAP_LOST], 0, &lost, 1);
     return lost;
 }
 
@@ -218,10 +246,11 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
     int result = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
                                             &settings, sizeof(settings));
 
-    if (!result)
-        result = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "ring"), uprobes->ring_fd);
-    if (!result)
-        result = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "lost"), uprobes->lost_fd);
+    for (int i = 0; !result && i < SHARED_MAP_COUNT; i++) {
+        struct bpf_map *map = bpf_object__find_map_by_name(object, shared_maps[i].name);
+
+        result = map ? bpf_map__reuse_fd(map, uprobes->map_fds[i]) : 0;
+    }
     for (struct bpf_program *program = NULL;
          !result && uprobes->has_multi && (program = next_uprobe_program(object, program));)
         result = bpf_program__set_expected_attach_type(program, ATTACH_UPROBE_MULTI);

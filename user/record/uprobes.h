@@ -18,6 +18,7 @@ struct uprobes *uprobes_new(GError **error);
 void uprobes_free(struct uprobes *uprobes);
 
 int uprobes_ring_fd(const struct uprobes *uprobes);
+int uprobes_bell_fd(const struct uprobes *uprobes);
 
 /* How many records have found the ring full. */
 uint64_t uprobes_lost(const struct uprobes *uprobes);

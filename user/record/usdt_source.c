@@ -20,18 +20,7 @@ static bool is_wanted(const struct modes *modes)
     return modes->usdt.name != NULL;
 }
 
-static void *open_program(struct bpf_object_skeleton **skeleton)
-{
-    struct usdt_bpf *program = usdt_bpf__open();
-
-    *skeleton = program ? program->skeleton : NULL;
-    return program;
-}
-
-static void close_program(void *program)
-{
-    usdt_bpf__destroy(program);
-}
+SOURCE_PROGRAM(usdt_bpf)
 
 static guint hash_sum(const void *key)
 {

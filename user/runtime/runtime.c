@@ -96,7 +96,7 @@ char *runtime_describe(struct process *process)
     return g_strdup(runtime->description);
 }
 
-struct runtime *runtime_open(struct process *process, enum runtime_use use, GError **error)
+struct runtime *runtime_open(struct process *process, unsigned uses, GError **error)
 {
     g_autofree char *supported = runtime_list_supported();
     const struct runtime_ops *ops = runtime_in(process);
@@ -112,9 +112,9 @@ struct runtime *runtime_open(struct process *process, enum runtime_use use, GErr
     g_autoptr(Runtime) runtime = runtime_new(ops, process);
     g_autoptr(GError) check = NULL;
 
-    runtime->use = use;
+    runtime->uses = uses;
     if (ops->find_names(runtime, ops->find_module(process), &check) &&
-        (use == RUNTIME_FOR_NAMES || ops->find_probes(runtime, &check)))
+        (uses == RUNTIME_FOR_NAMES || ops->find_probes(runtime, &check)))
         return g_steal_pointer(&runtime);
     explain_failure(runtime, check, error);
     return NULL;
@@ -177,13 +177,33 @@ bool runtime_add_probe(struct runtime *runtime, const struct module *module,
     return true;
 }
 
+static bool add_probe_from(struct runtime *runtime, const struct module *module,
+                           const struct function *function, size_t index,
+                           const struct probe_site *site, GError **error)
+{
+    uint32_t needed = site->role >= PROBE_PLACED_SMALL && site->subject.reg != CPU_NO_REGISTER
+                          ? 1U << site->subject.reg
+                          : 0;
+
+    for (size_t i = index; function && i < function->count; i++) {
+        if (x86_is_emulated(&function->code[i]))
+            return runtime_add_probe(runtime, module, &function->code[i], site, error);
+        if (function->code[i].written & needed || function->code[i].opcode == OP_RET)
+            break;
+    }
+    return fail(error, ERROR_FAILED, "a function in %s has no place for a probe", module->name);
+}
+
+bool runtime_add_probe_after(struct runtime *runtime, const struct module *module,
+                             const struct function *function, size_t index,
+                             const struct probe_site *site, GError **error)
+{
+    return add_probe_from(runtime, module, function, index + 1, site, error);
+}
+
 bool runtime_add_entry_probe(struct runtime *runtime, const struct module *module,
                              const struct function *function, const struct probe_site *site,
                              GError **error)
 {
-    for (size_t i = 0; function && i < function->count; i++) {
-        if (x86_is_emulated(&function->code[i]))
-            return runtime_add_probe(runtime, module, &function->code[i], site, error);
-    }
-    return fail(error, ERROR_FAILED, "a function in %s has no place for a probe", module->name);
+    return add_probe_from(runtime, module, function, 0, site, error);
 }

@@ -3,6 +3,7 @@
 
 #include "binary/dataflow.h"
 #include "event_stream.h"
+#include "heap.h"
 #include "managed.h"
 
 #include <allocbpf/records.h>
@@ -22,11 +23,15 @@ struct thread_bytes {
     uint64_t bytes;
 };
 
-/* What a runtime is opened for. Each needs more of it to be found than the one before. */
+/* What a runtime is opened for, beside names. Each of the others goes with the first. */
 enum runtime_use {
-    RUNTIME_FOR_NAMES,
-    RUNTIME_FOR_SAMPLES,
-    RUNTIME_FOR_EXACT,
+    RUNTIME_FOR_NAMES = 0,
+    RUNTIME_FOR_PROBES = 1 << 0, /* of sampled allocations, collections and unloads */
+    RUNTIME_FOR_EXACT = 1 << 1,
+    RUNTIME_FOR_GC_DETAILS = 1 << 2,
+    RUNTIME_FOR_LIFETIMES = 1 << 3,
+    RUNTIME_FOR_JIT = 1 << 4,
+    RUNTIME_FOR_THROWS = 1 << 5,
 };
 
 struct runtime_ops {
@@ -48,7 +53,19 @@ struct runtime_ops {
      * ever were. Returns false if they cannot be read just now. */
     bool (*read_counters)(const struct runtime *runtime, GArray *threads, uint64_t *total);
 
+    /* In words, from the subject of PROBE_GC_REQUEST. It lives as long as the runtime. */
+    const char *(*reason_of)(const struct runtime *runtime, uint64_t subject);
+
+    /* While a collector waits, having marked: sets each object's state and generation, and its
+     * address if it has moved. Returns false if the heap is not as expected. */
+    bool (*judge)(struct runtime *runtime, const struct heap_moment *moment,
+                  struct heap_object *objects, size_t count);
+
     /* The rest may be NULL. */
+
+    /* While it waits once more, about to move what lives: sets their new addresses. */
+    bool (*relocate)(struct runtime *runtime, const struct heap_moment *moment,
+                     struct heap_object *objects, size_t count);
 
     /* As runtime_prepare_exact_launch. */
     char **(*prepare_exact_launch)(char **environment);
@@ -69,7 +86,7 @@ struct runtime_ops {
 struct runtime {
     const struct runtime_ops *ops;
     struct process *process;
-    enum runtime_use use;
+    unsigned uses;     /* enum runtime_use */
     char *description; /* with its version */
     struct managed *managed;
     GArray *probes;        /* struct probe, the busiest of each role first */
@@ -78,8 +95,10 @@ struct runtime {
      * buffer's start: see buffer_walk.h. */
     uint32_t buffer_margin_bytes;
     uint32_t buffer_next_offset; /* where a context holds its pointer to the next free byte */
-    bool has_counters;           /* else read_counters must not be called */
-    bool needs_watchpoints;      /* JIT code makes objects that no PROBE_EXACT sees */
+    uint32_t large_object_bytes; /* the least that counts as large */
+    uint32_t oldest_generation;
+    bool has_counters;      /* else read_counters must not be called */
+    bool needs_watchpoints; /* JIT code makes objects that no PROBE_EXACT sees */
 };
 
 bool runtime_is_loaded(struct process *process);
@@ -103,11 +122,22 @@ char *runtime_respell_mono_method(const char *name, bool *is_wrapper);
 
 /* Recognises the runtime in `process`, which must outlive the result. The caller owns the result.
  * Returns NULL and sets `error`, to ERROR_NO_RUNTIME if there is none. */
-struct runtime *runtime_open(struct process *process, enum runtime_use use, GError **error);
+struct runtime *runtime_open(struct process *process, unsigned uses, GError **error);
 void runtime_free(struct runtime *runtime);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runtime, runtime_free)
 
 /* For the runtimes' own folders. */
+
+static inline struct probe_argument probe_constant(int64_t number)
+{
+    return (struct probe_argument){CPU_NO_REGISTER, .offset = number};
+}
+
+/* The 8 bytes at an address in `module`'s file. */
+static inline struct probe_argument probe_global(const struct module *module, uint64_t address)
+{
+    return (struct probe_argument){CPU_NO_REGISTER, 1, .offset = (int64_t)(module->bias + address)};
+}
 
 /* How a probe reads `value`, which is in terms of the registers there. A global is one of `module`.
  * Returns false if it cannot. */
@@ -120,8 +150,13 @@ bool runtime_add_probe(struct runtime *runtime, const struct module *module,
                        const struct instruction *instruction, const struct probe_site *site,
                        GError **error);
 
-/* The same on the first instruction of `function` that is cheap to probe, which is usually a
- * push. `function` may be NULL, and then it fails. */
+/* The same on the first instruction after `index` that is cheap to probe, if nothing
+ * on the way changes the register of the site's subject. */
+bool runtime_add_probe_after(struct runtime *runtime, const struct module *module,
+                             const struct function *function, size_t index,
+                             const struct probe_site *site, GError **error);
+
+/* The same from the start of `function`, where it is usually a push. With NULL it fails. */
 bool runtime_add_entry_probe(struct runtime *runtime, const struct module *module,
                              const struct function *function, const struct probe_site *site,
                              GError **error);

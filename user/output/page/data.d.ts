@@ -1,8 +1,9 @@
 // What html.c writes into the page.
 
-type Unit = "text" | "method" | "type" | "id" | "count" | "bytes" | "ns" | "moment";
-type TreeName = "alloc" | "cpu";
-type Cell = string | number | string[];
+type Unit =
+    "text" | "word" | "stack" | "method" | "type" | "id" | "count" | "bytes" | "ns" | "moment";
+type TreeName = "alloc" | "cpu" | "live" | "throws";
+type Cell = string | number | string[] | number[];
 
 interface TableData {
     name: string;
@@ -22,6 +23,8 @@ interface TimelineData {
     series: { name: string; bytes: number[]; objects: number[] }[];
     cpu: number[];
     pauses: [startNs: number, lengthNs: number][];
+    /** What is live at the end of each of its own steps. */
+    live: { stepNs: number; series: { name: string; bytes: number[] }[] };
 }
 
 interface TreeData {

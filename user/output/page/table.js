@@ -71,7 +71,8 @@ class Table {
     open(name, isType) {
         const tree = trees[this.source.tree];
         const metric = [flame?.metric, ...metrics].find((other) => other?.tree === tree);
-        if (metric) showNeighbours(metric, tree.frameNamed(name, isType));
+        const frame = tree.frameNamed(name, isType);
+        if (metric && frame > 0) showNeighbours(metric, frame);
     }
 
     /**
@@ -80,6 +81,14 @@ class Table {
      */
     cellOf(value, column) {
         const { unit } = this.source.columns[column];
+        if (Array.isArray(value) && unit === "ns")
+            return element("td", { class: "number" }, value.map(Number).map(humanTime).join(" + "));
+        if (Array.isArray(value) && unit === "stack" && value.length > 1) {
+            const callers = element("div", { class: "lines" }, value.slice(1).join("\n"));
+            const stack = element("details", {}, element("summary", {}, `${value[0]}`), callers);
+            return element("td", { class: "name" }, stack);
+        }
+        if (unit === "word") return element("td", { class: "word" }, `${value}`);
         if (Array.isArray(value)) return element("td", { class: "name lines" }, value.join("\n"));
         if (typeof value === "string") {
             const open = () => this.open(value, unit === "type");

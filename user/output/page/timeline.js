@@ -1,4 +1,5 @@
-// Allocation by type, pauses and CPU use over time, each in a lane. A new mode adds a lane.
+// Allocation and the live heap by type, pauses and CPU use over time, each in a lane.
+// A new mode adds a lane.
 
 /**
  * @typedef {object} Lane
@@ -21,9 +22,12 @@ class Timeline {
         this.joined = Math.ceil(given / Timeline.MAX_STEPS);
         this.stepNs = source.stepNs * this.joined;
         this.steps = Math.max(1, Math.round(given / this.joined));
-        this.lanes = [this.allocationLane(), this.pauseLane(), this.cpuLane()].filter((lane) =>
-            lane.series.some((series) => series.values.some(Boolean)),
-        );
+        this.lanes = [
+            this.allocationLane(),
+            this.liveLane(),
+            this.pauseLane(),
+            this.cpuLane(),
+        ].filter((lane) => lane.series.some((series) => series.values.some(Boolean)));
         this.cursor = -1;
         this.canvas = element("canvas", {
             tabindex: "0",
@@ -62,6 +66,37 @@ class Timeline {
                 name,
                 colour: `--series-${index}`,
                 values: this.perSecond(inBytes ? bytes : objects),
+            })),
+        };
+    }
+
+    /** @returns {Lane} */
+    liveLane() {
+        const { stepNs, series } = this.source.live;
+        /** @param {number[]} levels */
+        const inOurSteps = (levels) =>
+            Array.from({ length: this.steps }, (_, step) => {
+                const theirs = Math.floor(((step + 1) * this.stepNs) / stepNs) - 1;
+                return step + 1 < this.steps
+                    ? (levels[Math.min(theirs, levels.length - 1)] ?? 0)
+                    : levels[levels.length - 1];
+            });
+        // A type has the colour that it has among the allocations.
+        const slots = this.source.series.map(({ name }) =>
+            series.some((other) => other.name === name) ? name : "",
+        );
+        for (const { name } of series) {
+            if (!slots.includes(name))
+                slots[slots.includes("") ? slots.indexOf("") : slots.length] = name;
+        }
+        return {
+            title: "Still alive",
+            height: 90,
+            spell: humanBytes,
+            series: series.map(({ name, bytes }) => ({
+                name: `live ${name}`,
+                colour: `--series-${slots.indexOf(name)}`,
+                values: inOurSteps(bytes),
             })),
         };
     }

@@ -174,10 +174,17 @@ class Branch {
     }
 }
 
-const trees = { alloc: new Tree(data.trees.alloc), cpu: new Tree(data.trees.cpu) };
+const trees = {
+    alloc: new Tree(data.trees.alloc),
+    cpu: new Tree(data.trees.cpu),
+    live: new Tree(data.trees.live),
+    throws: new Tree(data.trees.throws),
+};
 
 const metrics = [
     new Metric("bytes", "bytes", trees.alloc, 0),
     new Metric("objects", "objects", trees.alloc, 1),
     new Metric("cpu", "samples", trees.cpu, 1),
+    new Metric("live", "bytes", trees.live, 0),
+    new Metric("throws", "throws", trees.throws, 1),
 ].filter((metric) => metric.whole);

@@ -187,7 +187,8 @@ bool thread_watches_describe(struct thread_watches *watches, const struct miss_r
         bpf_map_update_elem(sites_fd, &key, &site, BPF_ANY);
     }
     object->type_handle = value_at(miss, &site.type);
-    object->size_bytes -= value_at(miss, &site.object);
+    object->address = value_at(miss, &site.object);
+    object->size_bytes -= object->address;
     return true;
 }
 

@@ -50,11 +50,6 @@ bool coreclr_find_allocators(struct program *program, struct coreclr_allocators 
                               "%d of its functions ask the collector for memory, not 1", found);
 }
 
-static bool may_call(struct cursor code, uint64_t address, const void *function)
-{
-    return x86_may_call(code, address, ((const struct function *)function)->range.start);
-}
-
 /* The thread's context, as `function` passes it to the collector. */
 static struct value context_in(struct program *program, const struct function *function)
 {
@@ -108,7 +103,8 @@ bool coreclr_find_type_argument(struct program *program,
                                 const struct coreclr_allocators *allocators,
                                 struct probe_argument *type, GError **error)
 {
-    g_autoptr(GPtrArray) functions = program_select(program, may_call, allocators->gateway);
+    g_autoptr(GPtrArray) functions =
+        program_select_callers(program, allocators->gateway->range.start);
     struct value place = {0}, context = {0};
 
     if (agree_on(program, functions, noted_in, &place) < LEAST_AGREEING_ALLOCATORS)

@@ -8,7 +8,6 @@
 #define RESERVE_BYTES 24
 #define MARGIN_BYTES 256
 
-#define MAX_GENERATION 2
 #define LARGE_GENERATION 3
 #define STATE_RETRY 3
 #define LARGE_CALLS 2 /* for the large object heap, and for the pinned one */
@@ -58,6 +57,25 @@ static bool is_refill(const struct registers *registers, const struct instructio
            holds(registers, is_first ? CPU_RCX : CPU_R8, 0);
 }
 
+/* When that call has ended for good, the context's pointer is where the object will be. */
+static bool add_placed_site(struct runtime *runtime, const struct coreclr_collector *collector,
+                            const struct function *alloc, size_t call, GError **error)
+{
+    size_t repeat = call + 2;
+    const struct probe_site site = {
+        .role = PROBE_PLACED_SMALL,
+        .subject = {repeat < alloc->count
+                        ? registers_holder(program_registers(collector->program, alloc, repeat),
+                                           CPU_RSI)
+                        : CPU_NO_REGISTER,
+                    .loads = 1, .offset = offsetof(struct alloc_context, next)},
+    };
+
+    if (site.subject.reg == CPU_NO_REGISTER || alloc->code[repeat].opcode != OP_JE)
+        return fail(error, ERROR_FAILED, "the place of a new buffer was not found");
+    return runtime_add_probe_after(runtime, collector->module, alloc, repeat, &site, error);
+}
+
 static bool add_refill_site(struct runtime *runtime, const struct coreclr_collector *collector,
                             const struct function *alloc, struct probe_argument type,
                             GError **error)
@@ -75,7 +93,9 @@ static bool add_refill_site(struct runtime *runtime, const struct coreclr_collec
         if (!is_refill(program_registers(collector->program, alloc, i), &alloc->code[i], &site))
             continue;
         site.type.reg = site.context.reg;
-        if (!runtime_add_probe(runtime, collector->module, &alloc->code[i], &site, error))
+        if (!runtime_add_probe(runtime, collector->module, &alloc->code[i], &site, error) ||
+            (runtime->uses & RUNTIME_FOR_LIFETIMES &&
+             !add_placed_site(runtime, collector, alloc, i, error)))
             return false;
         found++;
     }
@@ -140,43 +160,46 @@ static bool add_large_sites(struct runtime *runtime, const struct coreclr_collec
                 LARGE_CALLS);
 }
 
-/* With `global` as 0: the first global that `function` reads. Otherwise that one, if it does. */
-static uint64_t global_read_by(struct program *program, const struct function *function,
-                               uint64_t global)
+uint64_t coreclr_collector_global(const struct coreclr_collector *collector, enum heap_slot getter)
 {
-    for (size_t i = 0; function && i < function->count; i++) {
-        uint64_t read = program_global_read(program, function, i);
-
-        if (read && (!global || read == global))
-            return read;
-    }
-    return 0;
+    return program_first_global_read(collector->program,
+                                     coreclr_collector_method(collector, getter));
 }
 
-/* Each kind of collector has a function for the start of every collection and one for its end. Both
- * write the generation to the stress log, with a message of their own. */
+/* Each kind of collector has its own two. They write the generation to the stress log. */
+const struct function *coreclr_collector_hook(const struct coreclr_collector *collector,
+                                              bool is_beginning)
+{
+    g_autoptr(GPtrArray) loggers =
+        program_select_by_text(collector->program, is_beginning ? "= BEGINGC %" : "= ENDGC %");
+    uint64_t generation = coreclr_collector_global(collector, HEAP_CONDEMNED_GENERATION);
+
+    for (guint f = 0; generation && f < loggers->len; f++) {
+        const struct function *logger = loggers->pdata[f];
+
+        for (size_t i = 0; i < logger->count; i++) {
+            if (program_global_read(collector->program, logger, i) == generation)
+                return logger;
+        }
+    }
+    return NULL;
+}
+
 static bool add_collection_site(struct runtime *runtime, const struct coreclr_collector *collector,
                                 bool is_beginning, GError **error)
 {
-    struct program *program = collector->program;
-    g_autoptr(GPtrArray) loggers =
-        program_select_by_text(program, is_beginning ? "= BEGINGC %" : "= ENDGC %");
-    uint64_t generation =
-        global_read_by(program, coreclr_collector_method(collector, HEAP_CONDEMNED_GENERATION), 0);
+    const struct function *hook = coreclr_collector_hook(collector, is_beginning);
     const struct probe_site site = {
         .role = PROBE_GC,
-        .is_beginning = {CPU_NO_REGISTER, .offset = is_beginning},
-        .generation = {CPU_NO_REGISTER, .loads = 1,
-                       .offset = (int64_t)(collector->module->bias + generation)},
+        .is_beginning = probe_constant(is_beginning),
+        .generation = probe_global(collector->module,
+                                   coreclr_collector_global(collector, HEAP_CONDEMNED_GENERATION)),
     };
 
-    for (guint i = 0; generation && i < loggers->len; i++) {
-        if (global_read_by(program, loggers->pdata[i], generation))
-            return runtime_add_entry_probe(runtime, collector->module, loggers->pdata[i], &site,
-                                           error);
-    }
-    return fail(error, ERROR_FAILED, "the %s of a collection was not found",
-                is_beginning ? "start" : "end");
+    if (!hook)
+        return fail(error, ERROR_FAILED, "the %s of a collection was not found",
+                    is_beginning ? "start" : "end");
+    return runtime_add_entry_probe(runtime, collector->module, hook, &site, error);
 }
 
 static bool add_pause_site(struct runtime *runtime, const struct coreclr_collector *collector,
@@ -215,9 +238,11 @@ bool coreclr_add_collector_sites(struct runtime *runtime, const struct coreclr_c
     if (!alloc || !has_known_interface(collector))
         return fail(error, ERROR_FAILED, "its collector, in %s, does not have the known methods",
                     collector->module->name);
+    runtime->large_object_bytes = LARGE_OBJECT_BYTES;
+    runtime->oldest_generation = MAX_GENERATION;
     return add_refill_site(runtime, collector, alloc, type, error) &&
            add_large_sites(runtime, collector, alloc, type, error) &&
-           (runtime->use != RUNTIME_FOR_EXACT ||
+           (!(runtime->uses & RUNTIME_FOR_EXACT) ||
             add_exact_site(runtime, collector, alloc, type, error)) &&
            add_pause_site(runtime, collector, error) &&
            add_collection_site(runtime, collector, true, error) &&

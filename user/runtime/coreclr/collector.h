@@ -16,6 +16,13 @@ struct coreclr_collector {
 const struct function *coreclr_collector_method(const struct coreclr_collector *collector,
                                                 enum heap_slot slot);
 
+/* The global that such a method returns, as an address in the file, or 0. */
+uint64_t coreclr_collector_global(const struct coreclr_collector *collector, enum heap_slot getter);
+
+/* The function that runs at the start of every collection, or at its end. NULL if there is none. */
+const struct function *coreclr_collector_hook(const struct coreclr_collector *collector,
+                                              bool is_beginning);
+
 /* Adds the probes for allocations and collections. `type` is from coreclr_find_type_argument.
  * Returns false and sets `error` to the check that failed. */
 bool coreclr_add_collector_sites(struct runtime *runtime, const struct coreclr_collector *collector,

@@ -4,12 +4,15 @@
 #include "coreclr/coreclr_managed.h"
 #include "diagnostics.h"
 #include "fast_helpers.h"
+#include "heap_sites.h"
+#include "notices.h"
 
 #include <allocbpf/error.h>
 
 struct coreclr_runtime {
     struct runtime runtime;
     struct coreclr_byte_counters counters;
+    struct coreclr_regions regions;
 };
 
 /* libcoreclr.so, or the executable of a single-file program. */
@@ -47,14 +50,17 @@ static bool add_unload_sites(struct runtime *runtime, struct program *program, G
 {
     const struct probe_site site = {.role = PROBE_UNLOAD};
     const struct module *library = process_module_exporting(runtime->process, "exit");
-    g_autoptr(GPtrArray) destroyers =
-        program_select_by_text(program, "Begin LoaderAllocator::Destroy");
+    const struct function *destroyer =
+        program_function_with_text(program, "Begin LoaderAllocator::Destroy");
+    const struct function *releaser =
+        program_function_listed(program, "RuntimeMethodHandle_Destroy", QCALL_FROM_NAME);
     g_autoptr(Program) c_library = library ? program_new(library->image) : NULL;
 
-    if (destroyers->len != 1 || !library)
+    if (!destroyer || !releaser || !library)
         return fail(error, ERROR_FAILED, "the places where it unloads and exits were not found");
-    return runtime_add_entry_probe(runtime, runtime->managed->module, destroyers->pdata[0], &site,
-                                   error) &&
+    return runtime_add_entry_probe(runtime, runtime->managed->module, destroyer, &site, error) &&
+           runtime_add_entry_probe(runtime, runtime->managed->module, releaser,
+                                   &(struct probe_site){.role = PROBE_RELEASE}, error) &&
            runtime_add_entry_probe(runtime, library, program_export(c_library, "exit"), &site,
                                    error);
 }
@@ -106,7 +112,10 @@ static bool find_probes(struct runtime *runtime, GError **error)
     if (!coreclr_find_type_argument(program, &allocators, &type, error) ||
         !coreclr_add_collector_sites(runtime, &collector, type, error) ||
         !add_unload_sites(runtime, program, error) ||
-        (runtime->use == RUNTIME_FOR_EXACT && !coreclr_add_helper_sites(runtime, program, error)))
+        !coreclr_add_notice_sites(runtime, program, &collector, error) ||
+        (runtime->uses & RUNTIME_FOR_EXACT && !coreclr_add_helper_sites(runtime, program, error)) ||
+        (runtime->uses & RUNTIME_FOR_LIFETIMES &&
+         !coreclr_add_heap_sites(runtime, program, &allocators, &collector, &self->regions, error)))
         return false;
     runtime->has_counters =
         coreclr_byte_counters_find(program, module, &allocators, &collector, &self->counters);
@@ -120,6 +129,20 @@ static bool read_counters(const struct runtime *runtime, GArray *threads, uint64
     return coreclr_byte_counters_read(&self->counters, runtime->process, threads, total);
 }
 
+static bool judge(struct runtime *runtime, const struct heap_moment *moment,
+                  struct heap_object *objects, size_t count)
+{
+    return coreclr_judge(&((struct coreclr_runtime *)runtime)->regions, runtime->process, moment,
+                         objects, count);
+}
+
+static bool relocate(struct runtime *runtime, const struct heap_moment *moment,
+                     struct heap_object *objects, size_t count)
+{
+    return coreclr_relocate(&((struct coreclr_runtime *)runtime)->regions, runtime->process, moment,
+                            objects, count);
+}
+
 const struct runtime_ops coreclr_runtime_ops = {
     .size = sizeof(struct coreclr_runtime),
     .find_module = find_module,
@@ -127,6 +150,9 @@ const struct runtime_ops coreclr_runtime_ops = {
     .find_names = find_names,
     .find_probes = find_probes,
     .read_counters = read_counters,
+    .reason_of = coreclr_reason_of,
+    .judge = judge,
+    .relocate = relocate,
     .open_events = coreclr_open_events,
     .supported = ".NET 8, 9 and 10",
 };

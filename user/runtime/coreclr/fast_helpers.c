@@ -134,6 +134,8 @@ bool coreclr_add_helper_sites(struct runtime *runtime, struct program *program, 
         next_address = test.next_address;
         site.size.reg = test.size;
         site.room.reg = test.room;
+        site.subject.reg = test.next;
+        site.has_subject = (runtime->uses & RUNTIME_FOR_LIFETIMES) != 0;
         if (!runtime_add_probe(runtime, module, &function->code[test.jump], &site, error))
             return false;
     }

@@ -3,7 +3,6 @@
 #include <allocbpf/error.h>
 
 #define ALLOCATOR_COUNT 6
-#define MAX_SMALL_OBJECT_BYTES 8000
 #define MAX_BUFFER_WASTE_BYTES 512
 #define MIN_BUFFER_FIELD_OFFSET 0x100
 #define INSTRUCTIONS_TO_TEST 3
@@ -137,20 +136,68 @@ static bool add_entry_site(const struct finder *finder, const struct function *f
     return add_site(finder, function, index, site, error);
 }
 
-/* A call for nursery memory: its result is tested, and the locked allocator makes it too. */
-static bool takes_memory(const struct finder *finder, size_t index)
+/* A call for memory has its result tested. The two allocators both make those for the nursery. */
+static bool takes_memory(const struct finder *finder, const struct function *function, size_t index,
+                         bool is_for_nursery)
 {
-    const struct function *function = finder->unlocked;
+    const struct function *other = function == finder->locked ? finder->unlocked : finder->locked;
     const struct instruction *call = &function->code[index];
 
     if (call->opcode != OP_CALL || !x86_target(call) ||
-        !function_calls_to(finder->locked, x86_target(call)))
+        (function_calls_to(other, x86_target(call)) > 0) != is_for_nursery)
         return false;
     for (size_t i = index + 1; i <= index + INSTRUCTIONS_TO_TEST && i < function->count; i++) {
         if (function->code[i].opcode == OP_TEST && function->code[i].first.size == 8)
             return true;
     }
     return false;
+}
+
+static bool add_placed_site(const struct finder *finder, const struct function *function,
+                            size_t call, enum probe_role role, GError **error)
+{
+    const struct probe_site site = {.role = role, .subject.reg = CPU_RAX};
+
+    return !(finder->runtime->uses & RUNTIME_FOR_LIFETIMES) ||
+           runtime_add_probe_after(finder->runtime, finder->runtime->managed->module, function,
+                                   call, &site, error);
+}
+
+static bool add_placed_large_site(const struct finder *finder, GError **error)
+{
+    for (size_t i = 0; i < finder->locked->count; i++) {
+        if (takes_memory(finder, finder->locked, i, false))
+            return add_placed_site(finder, finder->locked, i, PROBE_PLACED_LARGE, error);
+    }
+    return !(finder->runtime->uses & RUNTIME_FOR_LIFETIMES) ||
+           fail(error, ERROR_FAILED, "its call for a large object was not found");
+}
+
+/* Before its guard, an allocator tests a flag in the same structure. That test does run, with the
+ * object where the guard has it. */
+static bool add_exit_site(const struct finder *finder, const struct guard *guard,
+                          enum probe_role role, GError **error)
+{
+    const struct function *function = guard->function;
+    const struct module *module = finder->runtime->managed->module;
+    struct probe_site site = {.role = role};
+
+    for (size_t i = 0; i + 2 < function->count && &function->code[i + 2] != guard->branch; i++) {
+        if (function->code[i].second.size == 4 && function->code[i + 1].opcode == OP_TEST &&
+            program_global_read(finder->program, function, i) &&
+            runtime_argument_of(guard->arguments[0], module, &site.subject))
+            return runtime_add_probe_after(finder->runtime, module, function, i, &site, error);
+    }
+    return fail(error, ERROR_FAILED, "the end of one of its allocators was not found");
+}
+
+static bool add_allocator_sites(const struct finder *finder, const struct guard *guard,
+                                enum probe_role role, GError **error)
+{
+    return add_entry_site(finder, guard->function, role, 0, error) &&
+           (!(finder->runtime->uses & RUNTIME_FOR_LIFETIMES) ||
+            add_exit_site(finder, guard,
+                          role == PROBE_EXACT ? PROBE_PLACED_EXACT : PROBE_PLACED_LARGE, error));
 }
 
 /* One function is called once, for a new buffer, and another twice, for an object on its own. */
@@ -167,10 +214,11 @@ static bool add_nursery_sites(const struct finder *finder, enum probe_role role,
     size_t found = 0;
 
     for (size_t i = 0; i < function->count; i++) {
-        if (!takes_memory(finder, i) ||
+        if (!takes_memory(finder, function, i, true) ||
             function_calls_to(function, x86_target(&function->code[i])) != calls)
             continue;
-        if (!add_site(finder, function, i, site, error))
+        if (!add_site(finder, function, i, site, error) ||
+            !add_placed_site(finder, function, i, PROBE_PLACED_SMALL, error))
             return false;
         found++;
     }
@@ -183,15 +231,17 @@ bool mono_add_alloc_sites(struct runtime *runtime, struct program *program, cons
                           struct sgen_thread_layout *thread, GError **error)
 {
     struct finder finder = {.runtime = runtime, .program = program, .thread = thread};
-    g_autoptr(GPtrArray) allocators = g_ptr_array_new();
+    g_autoptr(GPtrArray) allocators = g_ptr_array_new(), their_guards = g_ptr_array_new();
     int unbuffered = 0;
 
     for (guint i = 0; i < guards->len; i++) {
         const struct guard *guard = &g_array_index(guards, struct guard, i);
 
         if (guard->event == MONO_EVENT_ALLOCATION &&
-            !g_ptr_array_find(allocators, guard->function, NULL))
+            !g_ptr_array_find(allocators, guard->function, NULL)) {
             g_ptr_array_add(allocators, (void *)guard->function);
+            g_ptr_array_add(their_guards, (void *)guard);
+        }
     }
     if (allocators->len != ALLOCATOR_COUNT)
         return fail(error, ERROR_FAILED, "it has %u allocators where the SGen collector has %d",
@@ -202,15 +252,16 @@ bool mono_add_alloc_sites(struct runtime *runtime, struct program *program, cons
     /* Small objects that reach the locked allocator are retries, and were seen before. */
     if (!add_nursery_sites(&finder, PROBE_REFILL, 1, error) ||
         !add_nursery_sites(&finder, PROBE_DIRECT, 2, error) ||
-        !add_entry_site(&finder, finder.locked, PROBE_LARGE, MAX_SMALL_OBJECT_BYTES + 1, error))
+        !add_entry_site(&finder, finder.locked, PROBE_LARGE, MAX_SMALL_OBJECT_BYTES + 1, error) ||
+        !add_placed_large_site(&finder, error))
         return false;
     for (guint i = 0; i < allocators->len; i++) {
-        if (runtime->use == RUNTIME_FOR_EXACT &&
-            !add_entry_site(&finder, allocators->pdata[i], PROBE_EXACT, 0, error))
+        if (runtime->uses & RUNTIME_FOR_EXACT &&
+            !add_allocator_sites(&finder, their_guards->pdata[i], PROBE_EXACT, error))
             return false;
         if (uses_buffer(&finder, allocators->pdata[i]))
             continue;
-        if (!add_entry_site(&finder, allocators->pdata[i], PROBE_LARGE, 0, error))
+        if (!add_allocator_sites(&finder, their_guards->pdata[i], PROBE_LARGE, error))
             return false;
         unbuffered++;
     }

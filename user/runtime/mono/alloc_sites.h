@@ -6,6 +6,7 @@
 #include "guards.h"
 #include "runtime.h"
 
+#define MAX_SMALL_OBJECT_BYTES 8000
 #define MONO_BUFFER_BYTES 4096
 
 /* Fields of SgenThreadInfo, which is the allocation context. */

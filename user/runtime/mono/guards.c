@@ -10,6 +10,10 @@ static const char *const setters[MONO_EVENT_COUNT] = {
     [MONO_EVENT_GC] = "mono_profiler_set_gc_event_callback",
     [MONO_EVENT_ALLOCATION] = "mono_profiler_set_gc_allocation_callback",
     [MONO_EVENT_DOMAIN_UNLOADING] = "mono_profiler_set_domain_unloading_callback",
+    [MONO_EVENT_JIT_BEGIN] = "mono_profiler_set_jit_begin_callback",
+    [MONO_EVENT_JIT_DONE] = "mono_profiler_set_jit_done_callback",
+    [MONO_EVENT_JIT_FAILED] = "mono_profiler_set_jit_failed_callback",
+    [MONO_EVENT_THROW] = "mono_profiler_set_exception_throw_callback",
 };
 
 struct counters {

@@ -3,18 +3,10 @@
 #include "byte_counters.h"
 #include "managed_allocators.h"
 #include "mono/mono_managed.h"
+#include "notices.h"
+#include "sgen_heap.h"
 
 #include <allocbpf/error.h>
-
-/* MonoProfilerGCEvent */
-enum {
-    GC_START = 0,
-    GC_END = 5,
-    GC_BEFORE_STOP = 6,
-    GC_AFTER_RESTART = 9,
-    GC_KIND_COUNT = 12,
-    ALL_GC_KINDS = 0xfe1, /* 0, and 5 to 11 */
-};
 
 struct mono_runtime {
     struct runtime runtime;
@@ -80,6 +72,18 @@ static bool add_unload_site(struct runtime *runtime, const GArray *guards, GErro
     return fail(error, ERROR_FAILED, "the unloading of a domain was not found");
 }
 
+/* Only mono_jit_free_method tells the debugger that a method is gone, and it does that first. */
+static bool add_release_site(struct runtime *runtime, struct program *program, GError **error)
+{
+    g_autoptr(GPtrArray) callers = program_select_callers(
+        program, elf_image_export(program_image(program), "mono_debug_remove_method"));
+
+    if (callers->len != 1)
+        return fail(error, ERROR_FAILED, "the freeing of a dynamic method was not found");
+    return runtime_add_entry_probe(runtime, runtime->managed->module, callers->pdata[0],
+                                   &(struct probe_site){.role = PROBE_RELEASE}, error);
+}
+
 static bool find_names(struct runtime *runtime, const struct module *module, GError **error)
 {
     g_autoptr(Program) program = program_new(module->image);
@@ -98,8 +102,13 @@ static bool find_probes(struct runtime *runtime, GError **error)
     g_autoptr(GArray) guards = mono_find_guards(program, error);
 
     if (!guards || !mono_add_alloc_sites(runtime, program, guards, &self->counters.thread, error) ||
-        !add_gc_sites(runtime, guards, error) || !add_unload_site(runtime, guards, error))
+        !add_gc_sites(runtime, guards, error) || !add_unload_site(runtime, guards, error) ||
+        !add_release_site(runtime, program, error) ||
+        !mono_add_notice_sites(runtime, program, guards, error) ||
+        (runtime->uses & RUNTIME_FOR_LIFETIMES && !sgen_add_hold_site(runtime, program, error)))
         return false;
+    runtime->large_object_bytes = MAX_SMALL_OBJECT_BYTES + 1;
+    runtime->oldest_generation = SGEN_OLD_GENERATION;
     runtime->buffer_bytes = MONO_BUFFER_BYTES;
     runtime->buffer_next_offset = self->counters.thread.buffer_next;
     runtime->has_counters = mono_byte_counters_find(program, &self->counters);
@@ -128,6 +137,8 @@ const struct runtime_ops mono_runtime_ops = {
     .find_names = find_names,
     .find_probes = find_probes,
     .read_counters = read_counters,
+    .reason_of = mono_reason_of,
+    .judge = sgen_judge,
     .prepare_exact_launch = mono_turn_off_managed_allocators,
     .thread_of_context = thread_of_context,
     .describe_bump = mono_describe_bump,

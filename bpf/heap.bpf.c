@@ -1,0 +1,60 @@
+/* In the middle of a collection, the heap shows what lives and where it goes. The collector waits
+ * there for the recorder to look. See docs/lifetime.md. */
+#include "hold.bpf.h"
+
+#define MAX_ROUNDS_OF_SPINS 64
+
+volatile struct heap_hold holds[MAX_TARGETS];
+
+struct wait {
+    const volatile struct heap_hold *hold;
+    __u64 number, start_ns;
+    bool is_over;
+};
+
+static long spin(__u32 index, void *context)
+{
+    struct wait *wait = context;
+
+    (void)index;
+    give_way();
+
+    __u64 progress_ns = wait->hold->progress_ns;
+    __u64 since_ns = progress_ns > wait->start_ns ? progress_ns : wait->start_ns;
+
+    wait->is_over = wait->hold->answered >= wait->number ||
+                    bpf_ktime_get_ns() > since_ns + wait->hold->patience_ns;
+    return wait->is_over;
+}
+
+SEC("uprobe.s")
+int on_heap(void *registers)
+{
+    __u64 cookie = bpf_get_attach_cookie(registers);
+    volatile struct heap_hold *hold = &holds[target_of(cookie)];
+    const struct probe_site *site = site_of(cookie);
+
+    if (!site)
+        return 0;
+
+    struct heap_record record = {
+        header_of(RECORD_HEAP, sizeof(record), cookie, bpf_ktime_get_ns()),
+        .number = hold->asked + 1,
+        .has_marked = (__u8)read_argument(registers, &site->is_beginning),
+        .subject = read_argument(registers, &site->subject),
+    };
+    struct wait wait = {hold, record.number, record.header.time_ns};
+    /* So a recorder that has stopped costs one wait in all. */
+    bool is_answering = hold->answered == hold->asked;
+
+    if (!record.has_marked && !hold->wants_moves && is_answering)
+        return 0;
+    hold->asked = record.number;
+    hold->waiting = is_answering ? record.number : 0;
+    wait.is_over = !send(&record, sizeof(record), BPF_RB_NO_WAKEUP) || !is_answering;
+    ring_bell();
+    for (int round = 0; round < MAX_ROUNDS_OF_SPINS && !wait.is_over; round++)
+        bpf_loop(MAX_SPINS, spin, &wait, 0);
+    hold->waiting = 0;
+    return 0;
+}

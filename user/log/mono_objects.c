@@ -1,0 +1,219 @@
+/* A young object that a collection does not move is dead or pinned, and the log does not say which.
+ * So it is kept until its address is used again or a heap shot lacks it, and is then counted as
+ * freed by the first collection after it was last seen. */
+#include "mono_objects.h"
+
+#include "fate_book.h"
+#include "mlpd.h"
+#include "word_keys.h"
+
+#define RECENT_OBJECTS 4096
+#define MAX_OBJECTS 25000000
+
+struct recent {
+    uint64_t address;
+    uint32_t type;
+};
+
+struct collection {
+    uint64_t time_ns;
+    uint32_t generation;
+};
+
+struct object {
+    uint64_t born_ns, bytes;
+    uint32_t tid, type, stack;
+    uint32_t seen_after; /* so many collections */
+    uint32_t shot;       /* the last that had it, from 1 */
+    bool is_live;
+};
+
+struct mono_objects {
+    uint32_t pid, unknown_stack, shots;
+    struct event_sink sink;
+    struct recent recent[RECENT_OBJECTS];
+    GHashTable *followed; /* address -> struct object; NULL if none are */
+    GArray *collections;
+    struct collection latest; /* all zeros before the first */
+    bool has_allocations;
+    bool is_collecting; /* in this pause */
+    struct fate_book *book;
+};
+
+struct mono_objects *mono_objects_new(uint32_t pid, bool follows, uint32_t unknown_stack,
+                                      struct event_sink sink)
+{
+    struct mono_objects *objects = g_new0(struct mono_objects, 1);
+
+    objects->pid = pid;
+    objects->unknown_stack = unknown_stack;
+    objects->sink = sink;
+    objects->followed = follows ? g_hash_table_new_full(hash_word, NULL, NULL, g_free) : NULL;
+    objects->collections = g_array_new(false, false, sizeof(struct collection));
+    objects->book = fate_book_new();
+    return objects;
+}
+
+void mono_objects_free(struct mono_objects *objects)
+{
+    fate_book_free(objects->book);
+    g_array_unref(objects->collections);
+    g_clear_pointer(&objects->followed, g_hash_table_unref);
+    g_free(objects);
+}
+
+static size_t slot_of(uint64_t address)
+{
+    return hash_word(GSIZE_TO_POINTER(address)) % RECENT_OBJECTS;
+}
+
+uint32_t mono_objects_type_at(const struct mono_objects *objects, uint64_t address)
+{
+    const struct recent *recent = &objects->recent[slot_of(address)];
+
+    return recent->address == address ? recent->type : 0;
+}
+
+static void note_fate(struct mono_objects *objects, const struct object *object, enum fate fate,
+                      struct collection by)
+{
+    uint64_t age_ns = fate == FATE_FREED ? by.time_ns - MIN(object->born_ns, by.time_ns) : 0;
+
+    fate_book_add(objects->book,
+                  &(struct event){EVENT_FATE, objects->pid, object->tid, by.time_ns,
+                                  .fate = {{object->type, object->stack, object->bytes, 1, 1},
+                                           fate,
+                                           object->is_live,
+                                           by.generation,
+                                           age_ns}});
+}
+
+static bool is_young(const struct object *object)
+{
+    return !object->is_live && object->bytes <= MLPD_MAX_SMALL_BYTES;
+}
+
+static void note_death(struct mono_objects *objects, const struct object *object)
+{
+    const struct collection *all = (void *)objects->collections->data;
+    bool is_known = is_young(object) && object->seen_after < objects->collections->len;
+
+    note_fate(objects, object, FATE_FREED, is_known ? all[object->seen_after] : objects->latest);
+}
+
+static void note_survival(struct mono_objects *objects, struct object *object)
+{
+    if (!object->is_live)
+        note_fate(objects, object, FATE_SURVIVED, objects->latest);
+    object->is_live = true;
+}
+
+/* Takes over `object`. */
+static void place(struct mono_objects *objects, uint64_t address, struct object *object)
+{
+    const struct object *old = g_hash_table_lookup(objects->followed, GSIZE_TO_POINTER(address));
+
+    if (old)
+        note_death(objects, old);
+    g_hash_table_insert(objects->followed, GSIZE_TO_POINTER(address), object);
+    if (g_hash_table_size(objects->followed) <= MAX_OBJECTS)
+        return;
+    g_clear_pointer(&objects->followed, g_hash_table_unref);
+    event_emit(objects->sink,
+               &(struct event){EVENT_WARNING,
+                               .warning = "lifetimes end where the log has more than " G_STRINGIFY(
+                                   MAX_OBJECTS) " objects at once."});
+}
+
+void mono_objects_add(struct mono_objects *objects, uint64_t address, const struct event *alloc)
+{
+    const struct object object = {alloc->time_ns,    alloc->alloc.bytes, alloc->tid,
+                                  alloc->alloc.type, alloc->alloc.stack, objects->collections->len};
+
+    objects->has_allocations = true;
+    objects->recent[slot_of(address)] = (struct recent){address, object.type};
+    if (objects->followed)
+        place(objects, address, g_memdup2(&object, sizeof(object)));
+}
+
+void mono_objects_move(struct mono_objects *objects, uint64_t from, uint64_t to)
+{
+    uint32_t type = mono_objects_type_at(objects, from);
+    void *object = NULL;
+
+    if (type)
+        objects->recent[slot_of(to)] = (struct recent){to, type};
+    if (!objects->followed ||
+        !g_hash_table_steal_extended(objects->followed, GSIZE_TO_POINTER(from), NULL, &object))
+        return;
+    note_survival(objects, object);
+    place(objects, to, object);
+}
+
+/* A concurrent collection frees in the pause where it ends. */
+void mono_objects_note_gc(struct mono_objects *objects, const struct event *gc)
+{
+    if (gc->gc.step == GC_COLLECTION_BEGIN || gc->gc.step == GC_COLLECTION_END) {
+        objects->latest = (struct collection){gc->time_ns, gc->gc.generation};
+        objects->is_collecting |= gc->gc.step == GC_COLLECTION_END;
+    } else if (gc->gc.step == GC_PAUSE_END && objects->is_collecting && objects->followed) {
+        g_array_append_val(objects->collections, objects->latest);
+        objects->is_collecting = false;
+        fate_book_flush(objects->book, objects->sink);
+    }
+}
+
+void mono_objects_see(struct mono_objects *objects, uint64_t address, uint32_t type, uint64_t bytes)
+{
+    if (!objects->followed)
+        return;
+
+    struct object *object = g_hash_table_lookup(objects->followed, GSIZE_TO_POINTER(address));
+    const struct object stranger = {objects->latest.time_ns, bytes, 0, type,
+                                    objects->unknown_stack};
+    /* Without allocations in the log, only its type shows that another object has the place. */
+    bool is_new = !object || (object->stack == stranger.stack && object->type != type);
+
+    /* A shot can list a few corpses, and allocations tell of all that is real. */
+    if (is_new && objects->has_allocations)
+        return;
+    object = is_new ? g_memdup2(&stranger, sizeof(stranger)) : object;
+    object->shot = objects->shots + 1;
+    note_survival(objects, object);
+    if (is_new)
+        place(objects, address, object);
+}
+
+static gboolean is_missing(void *address, void *object, void *pointer)
+{
+    struct mono_objects *objects = pointer;
+
+    (void)address;
+    if (((struct object *)object)->shot == objects->shots)
+        return false;
+    note_death(objects, object);
+    return true;
+}
+
+void mono_objects_end_shot(struct mono_objects *objects)
+{
+    objects->shots++;
+    if (objects->followed)
+        g_hash_table_foreach_remove(objects->followed, is_missing, objects);
+}
+
+void mono_objects_finish(struct mono_objects *objects, uint64_t time_ns)
+{
+    GHashTableIter iterator;
+
+    if (!objects->followed)
+        return;
+    g_hash_table_iter_init(&iterator, objects->followed);
+    for (struct object *object; g_hash_table_iter_next(&iterator, NULL, (void **)&object);) {
+        if (is_young(object) && object->seen_after < objects->collections->len)
+            note_death(objects, object);
+        else if (!object->is_live)
+            note_fate(objects, object, FATE_UNJUDGED, (struct collection){time_ns});
+    }
+    fate_book_flush(objects->book, objects->sink);
+}

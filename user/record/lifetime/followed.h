@@ -1,0 +1,33 @@
+/* The objects that are being followed. A sample stands for many. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What objects from one place have in common. */
+struct origin {
+    uint32_t tid, type, stack;
+    bool is_large;
+    uint64_t type_handle;
+    uint64_t users;
+};
+
+struct followed {
+    uint64_t address, born_ns, bytes;
+    struct origin *origin;
+    uint32_t count;
+    bool is_live;
+    bool is_raw; /* `bytes` and `count` have not been fitted to its round's estimates yet */
+};
+
+/* A set of struct origin, which the caller owns. */
+GHashTable *origins_new(void);
+
+/* Each use needs a release. */
+struct origin *origin_use(GHashTable *origins, const struct origin *like);
+void origin_release(GHashTable *origins, struct origin *origin);
+
+/* If an array of struct followed has more than `most` with that `is_live`, the lighter samples of
+ * each origin join in pairs. One of the two, drawn by weight, stands for both, so totals stay. */
+void followed_thin(GArray *objects, bool is_live, guint most, GHashTable *origins);

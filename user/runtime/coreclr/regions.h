@@ -1,0 +1,26 @@
+/* Reads a collector's marks and its plan, as it does itself for a weak handle. See docs/dotnet.md.
+ */
+#pragma once
+
+#include "heap.h"
+#include "process.h"
+
+/* All are addresses in the process. */
+struct coreclr_regions {
+    struct {
+        uint64_t bounds[2]; /* in either order */
+        uint64_t shift, generations, compacts_large;
+    } globals;
+
+    /* From the first collection on, since a runtime that is starting has none yet. */
+    uint64_t lowest, highest;
+    unsigned shift;
+    uint64_t generations; /* a byte for each `address >> shift` */
+    uint64_t bricks, background_marks;
+};
+
+/* As runtime_ops.judge and runtime_ops.relocate. */
+bool coreclr_judge(struct coreclr_regions *regions, const struct process *process,
+                   const struct heap_moment *moment, struct heap_object *objects, size_t count);
+bool coreclr_relocate(const struct coreclr_regions *regions, const struct process *process,
+                      const struct heap_moment *moment, struct heap_object *objects, size_t count);

@@ -1,0 +1,99 @@
+#include "sgen_heap.h"
+
+#include "peephole.h"
+
+#include <allocbpf/error.h>
+
+/* In an object's first word. With the first, the rest of it is the new address. */
+#define FORWARDED 1
+#define PINNED 2
+#define TAG_MASK UINT64_C(7)
+
+/* Old objects lie in blocks, whose header has a mark for each 8 bytes. */
+#define BLOCK_BYTES (16U << 10)
+#define BLOCK_MARKS 40
+
+/* A large object's mark is the low bit of its size, which stands before it. */
+#define LARGE_SIZE_BEFORE 16
+
+struct reader {
+    const struct process *process;
+    struct code_range nursery;
+    struct peephole heap, marks;
+};
+
+/* Both kinds of collection call sgen_build_nursery_fragments(nursery) once all is marked and
+ * copied. It is the first to unpin objects, and to write over those that have moved. */
+bool sgen_add_hold_site(struct runtime *runtime, struct program *program, GError **error)
+{
+    const struct function *builder = program_function_with_text(program, "fully pinned");
+    const struct probe_site site = {
+        .role = PROBE_HEAP, .is_beginning = probe_constant(true), .subject.reg = CPU_RDI};
+
+    if (!builder)
+        return fail(error, ERROR_FAILED, "the end of a collection's marking was not found");
+    return runtime_add_entry_probe(runtime, runtime->managed->module, builder, &site, error);
+}
+
+static uint8_t generation_at(const struct reader *reader, uint64_t address)
+{
+    return address - reader->nursery.start < reader->nursery.size ? 0 : SGEN_OLD_GENERATION;
+}
+
+static bool is_marked(struct reader *reader, const struct heap_object *object)
+{
+    uint64_t bit = object->address % BLOCK_BYTES / 8;
+    uint64_t marks = object->address - object->address % BLOCK_BYTES + BLOCK_MARKS;
+
+    if (object->is_large)
+        return peephole_uint(&reader->marks, object->address - LARGE_SIZE_BEFORE, 1) & 1;
+    peephole_cover(&reader->marks, marks, BLOCK_BYTES / 8 / 8);
+    return peephole_uint(&reader->marks, marks + bit / 8, 1) >> bit % 8 & 1;
+}
+
+/* A remoting proxy gets a new vtable after it is made. A vtable begins with its class. */
+static bool is_of_class(const struct reader *reader, uint64_t vtable, uint64_t first_vtable)
+{
+    uint64_t class = vtable == first_vtable ? 0 : process_pointer(reader->process, vtable);
+
+    return vtable == first_vtable ||
+           (class && class == process_pointer(reader->process, first_vtable));
+}
+
+static enum object_state state_of(struct reader *reader, const struct heap_moment *moment,
+                                  struct heap_object *object)
+{
+    object->generation = generation_at(reader, object->address);
+    if (object->generation > moment->generation)
+        return OBJECT_OLDER;
+
+    uint64_t word = peephole_uint(&reader->heap, object->address, sizeof(word));
+
+    if (word & FORWARDED) {
+        object->address = word & ~TAG_MASK;
+        object->generation = generation_at(reader, object->address);
+        return OBJECT_ALIVE;
+    }
+    if (!is_of_class(reader, word & ~TAG_MASK, object->type_handle))
+        return OBJECT_STRAY;
+    return (object->generation ? is_marked(reader, object) : word & PINNED) ? OBJECT_ALIVE
+                                                                            : OBJECT_DEAD;
+}
+
+bool sgen_judge(struct runtime *runtime, const struct heap_moment *moment,
+                struct heap_object *objects, size_t count)
+{
+    uint64_t bounds[2];
+    struct reader reader;
+
+    if (!process_read(runtime->process, moment->subject, bounds, sizeof(bounds)) ||
+        bounds[0] >= bounds[1])
+        return false;
+    reader.process = runtime->process;
+    reader.nursery = (struct code_range){bounds[0], bounds[1] - bounds[0]};
+    peephole_init(&reader.heap, runtime->process);
+    peephole_init(&reader.marks, runtime->process);
+    for (size_t i = 0; i < count; i++)
+        objects[i].state = state_of(&reader, moment, &objects[i]);
+    return true;
+}

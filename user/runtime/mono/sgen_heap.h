@@ -1,0 +1,13 @@
+/* Reads SGen's marks and forwarding addresses, at the end of a collection. See docs/mono.md. */
+#pragma once
+
+#include "runtime.h"
+
+#define SGEN_OLD_GENERATION 1
+
+/* Returns false and sets `error` to the check that failed. */
+bool sgen_add_hold_site(struct runtime *runtime, struct program *program, GError **error);
+
+/* As runtime_ops.judge. */
+bool sgen_judge(struct runtime *runtime, const struct heap_moment *moment,
+                struct heap_object *objects, size_t count);
