@@ -7,7 +7,7 @@
 #include <linux/bpf_perf_event.h>
 
 #define TYPE_TAG_MASK 7ULL /* a collector's bits in an object's first word */
-#define MAX_THROW_BYTES (RING_BYTES / 4 * 3)
+#define MAX_THROW_BYTES (RING_BYTES / 4 * 3ULL)
 #define MAX_THROW_WAIT_NS 100000
 
 struct {

@@ -80,7 +80,7 @@ def print_events(work: Path, pairs: int) -> None:
     for runtime in MEASURED:
         for mode, scenario, times, each, what in loops:
             runs = [
-                [seconds_for(runtime, work, scenario, times, *modes) for modes in ([], [mode])]
+                [seconds_for(runtime, work, scenario, times, *modes) for modes in ((), (mode,))]
                 for _ in range(pairs)
             ]
             alone, recorded = (1e6 * statistics.median(side) / times / each for side in zip(*runs))

@@ -23,8 +23,8 @@ void notices_close(void *program);
 void *notices_arm(const struct source_context *context, void *program, const struct target *target,
                   unsigned roles, size_t size, GError **error);
 void notices_flush(void *watch, bool is_last, struct event_progress *progress);
-void notices_disarm(void *watch);
-void notices_release(void *watch);
+void notices_disarm(void *pointer);
+void notices_release(void *pointer);
 
 /* What is kept for a thread, all zeros at first. */
 void *notices_thread(struct notice_watch *watch, uint32_t tid, size_t size);

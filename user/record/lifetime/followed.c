@@ -61,7 +61,7 @@ void followed_thin(GArray *objects, bool is_live, guint most, GHashTable *origin
         count += all[i].is_live == is_live;
         bytes += all[i].is_live == is_live ? all[i].bytes : 0;
     }
-    if (count <= most)
+    if (count <= most || !most)
         return;
 
     g_autoptr(GHashTable) singles = g_hash_table_new(NULL, NULL); /* origin -> struct followed */
