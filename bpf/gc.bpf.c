@@ -1,14 +1,14 @@
 /* The steps of each collection and of each pause. */
-#include "pauses.bpf.h"
+#include "collector.bpf.h"
 
 SEC("uprobe")
 int on_gc(void *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);
     const struct probe_site *site = site_of(cookie);
-    __u64 *pause_count = pauses_of(cookie);
+    struct collector_state *collector = collector_of(cookie);
 
-    if (!site || !pause_count)
+    if (!site || !collector)
         return 0;
 
     bool is_beginning = (__u8)read_argument(registers, &site->is_beginning);
@@ -20,7 +20,10 @@ int on_gc(void *registers)
         .generation = (__u32)read_argument(registers, &site->generation),
     };
 
-    *pause_count += record.step == GC_PAUSE_BEGIN;
+    collector->pauses += record.step == GC_PAUSE_BEGIN;
+    if (!site->is_pause)
+        collector->running = (collector->running & ~(1U << record.generation % 32)) |
+                             (__u64)is_beginning << record.generation % 32;
     /* Waking the recorder would lengthen the pause, and these records can wait. */
     send(&record, sizeof(record), BPF_RB_NO_WAKEUP);
     return 0;

@@ -1,5 +1,6 @@
 /* In the middle of a collection, the heap shows what lives and where it goes. The collector waits
  * there for the recorder to look. See docs/lifetime.md. */
+#include "collector.bpf.h"
 #include "hold.bpf.h"
 
 #define MAX_ROUNDS_OF_SPINS 64
@@ -33,14 +34,17 @@ int on_heap(void *registers)
     __u64 cookie = bpf_get_attach_cookie(registers);
     volatile struct heap_hold *hold = &holds[target_of(cookie)];
     const struct probe_site *site = site_of(cookie);
+    const struct collector_state *collector = collector_of(cookie);
 
-    if (!site)
+    if (!site || !collector ||
+        (hold->shot_generation && collector->running != 1ULL << hold->shot_generation % 32))
         return 0;
 
     struct heap_record record = {
         header_of(RECORD_HEAP, sizeof(record), cookie, bpf_ktime_get_ns()),
         .number = hold->asked + 1,
         .has_marked = (__u8)read_argument(registers, &site->is_beginning),
+        .is_for_shot = hold->shot_generation != 0,
         .subject = read_argument(registers, &site->subject),
     };
     struct wait wait = {hold, record.number, record.header.time_ns};

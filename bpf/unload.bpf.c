@@ -1,7 +1,7 @@
 /* A runtime is about to free code and types, or to shut down. Records that are still in the ring
  * point at them, so the thread waits until the recorder has caught up. */
+#include "collector.bpf.h"
 #include "hold.bpf.h"
-#include "pauses.bpf.h"
 
 #define MAX_WAIT_NS (100ULL * 1000 * 1000)
 
@@ -19,12 +19,12 @@ static struct release {
 static __always_inline bool must_wait_to_release(__u64 cookie, __u64 time_ns)
 {
     struct release *last = &releases[target_of(cookie)];
-    const __u64 *pause_count = pauses_of(cookie);
+    const struct collector_state *collector = collector_of(cookie);
 
-    if (!pause_count || *pause_count == last->pauses ||
+    if (!collector || collector->pauses == last->pauses ||
         handled_ns[target_of(cookie)] < last->time_ns)
         return false;
-    *last = (struct release){*pause_count, time_ns};
+    *last = (struct release){collector->pauses, time_ns};
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "proc.h"
 
+#include "binary/elf_image.h"
+
 #include <allocbpf/cursor.h>
 #include <allocbpf/units.h>
 #include <unistd.h>
@@ -14,6 +16,28 @@ char *proc_read(pid_t pid, const char *file, size_t *size)
     char *contents = NULL;
 
     return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
+}
+
+static char *next_line(char *line)
+{
+    char *end = strchr(line, '\n');
+
+    return end ? end + 1 : NULL;
+}
+
+GArray *proc_writable_ranges(pid_t pid)
+{
+    GArray *ranges = g_array_new(false, false, sizeof(struct code_range));
+    g_autofree char *text = proc_read(pid, "maps", NULL);
+
+    for (char *line = text, *rest; line && *line; line = next_line(line)) {
+        uint64_t start = g_ascii_strtoull(line, &rest, 16);
+        uint64_t end = *rest == '-' ? g_ascii_strtoull(rest + 1, &rest, 16) : 0;
+
+        if (end > start && !strncmp(rest, " rw", 3))
+            g_array_append_vals(ranges, &(struct code_range){start, end - start}, 1);
+    }
+    return ranges;
 }
 
 char *proc_trim_path(char *path)

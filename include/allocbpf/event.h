@@ -37,8 +37,12 @@ enum event_kind {
     EVENT_LARGE,     /* an `alloc` among the large objects, beside any EVENT_ALLOC for it */
     EVENT_FATE,
     EVENT_JIT,
-    EVENT_THROW,    /* an `alloc` that has no bytes */
-    EVENT_CPU,      /* a thread was running at `cpu_stack` when the clock ticked */
+    EVENT_THROW,      /* an `alloc` that has no bytes */
+    EVENT_CPU,        /* a thread was running at `cpu_stack` when the clock ticked */
+    EVENT_SHOT_BEGIN, /* a snapshot of the heap: up to its end, that process's objects and roots */
+    EVENT_SHOT_OBJECT,
+    EVENT_SHOT_ROOT,
+    EVENT_SHOT_END,
     EVENT_PROGRESS, /* everything up to this time has been delivered */
     EVENT_WARNING,
     EVENT_GAP, /* a warning that allocations may be missing, so that no limit can pass */
@@ -56,6 +60,7 @@ struct event_settings {
     bool has_usdt, is_whole_machine;
     bool has_gc_details; /* collections, even if `lacks_alloc`; their causes, and large objects */
     bool has_lifetimes, has_jit, has_throws;
+    bool has_shots;     /* and collections */
     bool is_from_mono;  /* Mono's own profiler wrote the log */
     int cpu_hz;         /* 0 if the CPU was not sampled */
     uint64_t piece;     /* how many logs of this recording come before this one */
@@ -147,6 +152,28 @@ struct event_jit {
     uint64_t ns;    /* without other methods that were compiled meanwhile; 0 if it is not known */
 };
 
+/* Addresses mean something only within one snapshot, and may be made up. */
+struct event_object {
+    uint64_t address;
+    uint64_t bytes; /* 0: these are more references of the object before */
+    uint32_t type, reference_count;
+    const uint64_t *references;
+};
+
+/* A path begins at the first kind of root that leads to its object. */
+enum root_kind {
+    ROOT_STATIC,
+    ROOT_RUNTIME, /* a handle, or one of the runtime's own tables */
+    ROOT_PASSING, /* a stack or a queue. It counts only if no other root leads to the object */
+    ROOT_KIND_COUNT,
+};
+
+struct event_root {
+    uint64_t address; /* of its object */
+    enum root_kind kind;
+    const char *name;
+};
+
 /* Each figure is the growth since the last such event. */
 struct event_progress {
     uint64_t lost;       /* records that did not fit into the ring */
@@ -172,6 +199,9 @@ struct event {
         uint64_t heap_bytes;
         struct event_fate fate;
         struct event_jit jit;
+        struct event_object object;
+        struct event_root root;
+        bool is_partial; /* EVENT_SHOT_END */
         uint32_t cpu_stack;
         struct event_progress progress;
         const char *warning;
@@ -181,7 +211,7 @@ struct event {
 
 static inline bool settings_have_gc(const struct event_settings *settings)
 {
-    return !settings->lacks_alloc || settings->has_gc_details;
+    return !settings->lacks_alloc || settings->has_gc_details || settings->has_shots;
 }
 
 /* A thread's id is unique only within its process. */
@@ -210,6 +240,8 @@ static inline struct event_site event_site(const struct event *event)
         return (struct event_site){event->alloc.type, event->alloc.stack};
     case EVENT_FATE:
         return (struct event_site){event->fate.objects.type, event->fate.objects.stack};
+    case EVENT_SHOT_OBJECT:
+        return (struct event_site){event->object.type, STACK_EMPTY};
     case EVENT_GC_CAUSE:
         return (struct event_site){0, event->cause.stack};
     case EVENT_JIT:
@@ -219,7 +251,7 @@ static inline struct event_site event_site(const struct event *event)
     }
 }
 
-/* Only for a kind that has one, and not for EVENT_CPU. */
+/* For the kinds from EVENT_GC_CAUSE to EVENT_THROW that have one. */
 static inline void event_set_site(struct event *event, struct event_site site)
 {
     struct event_alloc *objects = event->kind == EVENT_FATE ? &event->fate.objects : &event->alloc;

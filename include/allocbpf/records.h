@@ -102,8 +102,14 @@ _Static_assert(sizeof(struct notice_record) == 72, "BPF and user space share thi
 struct heap_record {
     struct record_header header;
     __u64 number;     /* counts a target's from 1, so a gap shows */
-    __u64 has_marked; /* else it is about to move objects */
+    __u32 has_marked; /* else it is about to move objects */
+    __u32 is_for_shot;
     __u64 subject;
+};
+
+struct collector_state {
+    __u64 pauses;  /* so far */
+    __u64 running; /* a bit for each generation whose collection has begun and not ended */
 };
 
 /* What the recorder and that probe share about a target. */
@@ -115,6 +121,7 @@ struct heap_hold {
     __u64 progress_ns; /* when it last got on with an answer */
     __u64 patience_ns; /* how long the collector waits without that */
     __u64 wants_moves;
+    __u64 shot_generation; /* for snapshots, the only one that waits; else 0 */
 };
 
 /* A lane is a set of a target's allocation probes that are armed and disarmed together. */

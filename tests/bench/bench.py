@@ -9,6 +9,7 @@ import allocations
 import costs
 import cpu
 import exact
+import heap
 import reports
 from harness import output_of
 from runtimes import build_workloads
@@ -18,7 +19,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row of costs")
     parser.add_argument(
-        "--only", choices=["alloc", "exact", "cpu", "costs", "reports"], help="one mode's tables"
+        "--only",
+        choices=["alloc", "exact", "cpu", "costs", "heap", "reports"],
+        help="one mode's tables",
     )
     options = parser.parse_args()
 
@@ -37,6 +40,8 @@ def main() -> None:
             cpu.print_crowd(work)
         if options.only in (None, "costs"):
             costs.print_costs(work, options.pairs)
+        if options.only in (None, "heap"):
+            heap.print_costs(work)
         if options.only in (None, "reports"):
             reports.print_reading(work)
             reports.print_page(work)

@@ -129,6 +129,7 @@ def test_lifetimes_causes_compilations_and_throws(guest):
     assert tables["freed_count"] + tables["live_count"] == 40 and tables["freed_count"] >= 19
     assert "Costs.Program.ForceFull" in str(report["causes"]) and "PassOn" in str(report["jit"])
     assert report["exceptions"] == [{"type": "Costs.Refused", "count": 200}]
+    assert [shot["count"] > 100 for shot in report["heap"]] == [True]
 
 
 def test_watchpoints_on_an_attached_mono(guest):

@@ -145,7 +145,22 @@ def test_lifetimes_throws_large_objects_and_compilations(mono, programs):
     assert max(row["heap_bytes"] for row in report["gc"]) == largest
 
 
-def test_heap_shots_alone_give_what_is_alive(mono, programs):
-    profile(mono, "gc,gcmove,heapshot", programs / "Costs.exe", "Churn", "Release")
+def test_heap_shots_their_growth_and_their_diff(mono, programs, browser):
+    for log, scenarios in ("old.mlpd", ["ForceFull"]), ("new.mlpd", ["ForceFull", "Churn"]):
+        profile(mono, "gc,gcroot,heapshot", programs / "Costs.exe", *scenarios, log=log)
+    report, logs = report_of("new.mlpd"), ("old.mlpd", "new.mlpd")
+    summary = output_of(mono.tool("mprof-report"), "--reports=heapshot", "new.mlpd")
 
-    assert stacks_of("mono.mlpd")["[unknown]", "Costs.Kept"] == 20000 * 24
+    theirs = re.findall(r"size: (\d+)d?, object count: (\d+)", summary)
+    assert [(f"{shot['bytes']}", f"{shot['count']}") for shot in report["heap"]] == theirs != []
+    changes = json.loads(output_of(ALLOCBPF, "diff", *logs, "-f", "json"))["heap"]["types"]
+    for rows in changes, report["growth"]:
+        assert [row["delta_count"] for row in rows if row["name"] == "Costs.Kept"] == [50000]
+    assert '"Costs.Kept",0,1200000,1200000,' in output_of(ALLOCBPF, "diff", *logs, "-f", "csv")
+    assert "a static field of Costs.Program" in output_of(ALLOCBPF, "diff", *logs)
+    assert '"Costs.Kept",50000,' in output_of(ALLOCBPF, "report", "new.mlpd", "-f", "csv")
+
+    output_of(ALLOCBPF, "report", "new.mlpd", "-o", "page.html")
+    browser.get(Path("page.html").resolve().as_uri())
+    for section, text in ("#heap", "a static field of Costs.Program"), ("#growth", "Costs.Kept"):
+        assert text in browser.find_element("css selector", section).text

@@ -29,6 +29,22 @@ static void emit_costs(struct event_sink sink, struct event event, int number)
                                      .heap_bytes = objects.bytes});
 }
 
+/* A ring, whose first object has its references in two parts. */
+static void emit_shot(struct event_sink sink, uint64_t time, bool is_partial)
+{
+    event_emit(sink, &(struct event){EVENT_SHOT_BEGIN, 7, 0, time});
+    for (uint32_t i = 0; i <= 20; i++) {
+        uint64_t address = 8 * (uint64_t)MAX(i, 1), next = address % 160 + 8;
+
+        event_emit(sink,
+                   &(struct event){EVENT_SHOT_OBJECT, 7, 0, time,
+                                   .object = {address, i == 1 ? 0 : 24, 1 + i % 3, 1, &next}});
+    }
+    event_emit(sink,
+               &(struct event){EVENT_SHOT_ROOT, 7, 0, time, .root = {16, ROOT_STATIC, "ab:end"}});
+    event_emit(sink, &(struct event){EVENT_SHOT_END, 7, 0, time, .is_partial = is_partial});
+}
+
 /* Seeded events of every kind, for two processes, with enough of them to fill buffers. */
 static void emit_recording(struct event_sink sink, int allocations)
 {
@@ -40,7 +56,8 @@ static void emit_recording(struct event_sink sink, int allocations)
     event_emit(sink, &(struct event){EVENT_SETTINGS, 7, 0, time,
                                      .settings = {1, 0.5, true, .has_windows = true,
                                                   .has_gc_details = true, .has_lifetimes = true,
-                                                  .has_jit = true, .has_throws = true}});
+                                                  .has_jit = true, .has_throws = true,
+                                                  .has_shots = true}});
     for (uint32_t pid = 7; pid <= 8; pid++)
         event_emit(sink,
                    &(struct event){EVENT_PROCESS, pid, 0, time, .process = {"a b%=é", "M 1"}});
@@ -66,6 +83,8 @@ static void emit_recording(struct event_sink sink, int allocations)
         if (i % (allocations / 3) == 2)
             event_emit(sink, &(struct event){EVENT_PROGRESS, 0, 0, time, .progress = {5, 4, 3, 9}});
     }
+    for (int i = 0; i < 3; i++)
+        emit_shot(sink, ++time, i == 1);
     catalog_name(catalog, NAME_OF_METHOD, late, "Named.Late");
     event_emit(sink, &(struct event){EVENT_THREAD_NAME, 7, 100, .name.text = "worker"});
     event_emit(sink, &(struct event){EVENT_WARNING, 0, 0, time, .warning = "100% = trouble"});
@@ -147,6 +166,8 @@ Test(log, reading_gives_the_report_that_the_events_gave)
 
     cr_assert(!strcmp(actual, expected));
     cr_assert(strstr(actual, "a b%=é (8);Named.Late;A.B") && strstr(actual, "100% = trouble"));
+    cr_assert(strstr(actual, "in 20 objects, 21 references; PARTIAL") &&
+              strstr(actual, "%  ab:end"));
     cr_assert(strstr(actual, "why = 100%") && strstr(actual, "Still alive, by where"));
     cr_assert(read->recording.is_complete && read->recording.command_exit == 130);
     cr_assert_eq(read->recording.progress.lost, 15);

@@ -17,6 +17,7 @@ struct profile *profile_new(const struct rules *rules)
     profile->threads = threads_new(profile->names, rules_have_filter(rules, FILTER_METHOD));
     profile->collections = collections_new(profile->names);
     profile->lifetimes = lifetimes_new(&profile->recording);
+    profile->shots = shots_new(&profile->recording);
     return profile;
 }
 
@@ -31,6 +32,7 @@ void profile_free(struct profile *profile)
     sites_free(profile->large);
     sites_free(profile->throws);
     sites_free(profile->jit);
+    shots_free(profile->shots);
     lifetimes_free(profile->lifetimes);
     tally_free(profile->tally);
     threads_free(profile->threads);
@@ -95,6 +97,7 @@ static void consume(void *consumer, const struct event *event)
     } else {
         collections_consume(profile->collections, event);
         lifetimes_consume(profile->lifetimes, event);
+        shots_consume(profile->shots, event);
     }
     if (profile->activity)
         activity_consume(profile->activity, event);

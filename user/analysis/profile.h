@@ -3,6 +3,7 @@
 
 #include "activity.h"
 #include "lifetimes.h"
+#include "shots.h"
 #include "tally.h"
 
 typedef struct profile Profile;
@@ -15,6 +16,7 @@ struct profile {
     struct threads *threads;
     struct collections *collections;
     struct lifetimes *lifetimes;
+    struct shots *shots;
     struct activity *activity; /* NULL unless it was asked for */
 };
 

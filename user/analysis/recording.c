@@ -65,6 +65,7 @@ static void add_settings(struct recording *recording, const struct event *event)
     all->has_usdt |= more->has_usdt;
     all->has_gc_details |= more->has_gc_details;
     all->has_lifetimes |= more->has_lifetimes;
+    all->has_shots |= more->has_shots;
     all->has_jit |= more->has_jit;
     all->has_throws |= more->has_throws;
     all->cpu_hz = all->cpu_hz > 0 ? all->cpu_hz : more->cpu_hz;
@@ -144,7 +145,7 @@ void recording_consume(struct recording *recording, const struct event *event)
         add_progress(&recording->progress, &event->progress);
         break;
     default:
-        if (!event_is_activity(event))
+        if (!event_is_activity(event) && event->kind != EVENT_SHOT_BEGIN)
             return;
     }
     if (recording->start_ns)

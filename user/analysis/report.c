@@ -62,6 +62,19 @@ static void warn_of_filters(struct report *report)
                                  "end of this range can be off by that much."));
 }
 
+static void warn_of_partial_shots(struct report *report)
+{
+    guint count = 0;
+
+    for (guint i = 0; i < report->heap.shots->len; i++)
+        count += g_array_index(report->heap.shots, struct shot_row, i).is_partial;
+    if (count)
+        g_ptr_array_add(report->warnings,
+                        g_strdup_printf("%u of the snapshots could not be finished. A partial one "
+                                        "lacks objects, so it is left out of growth and diffs.",
+                                        count));
+}
+
 static void collect_warnings(struct report *report)
 {
     const struct recording *recording = report->recording;
@@ -83,6 +96,7 @@ static void collect_warnings(struct report *report)
                                         " records were lost, as allocbpf fell behind. %s",
                                         recording->progress.lost, effect_of_loss(report)));
     warn_of_few_samples(report);
+    warn_of_partial_shots(report);
     if (report->has_lifetimes && !report->gc.sums.count && !report->lifetimes.total.live.count)
         g_ptr_array_add(report->warnings,
                         g_strdup("no collection ran, and only one can tell what is alive. Record "
@@ -120,6 +134,7 @@ static void tabulate(struct report *report, struct profile *profile)
     report->jit = sites_tabulate(profile->jit, report->names, sieve_filter(report->sieve));
     report->lifetimes =
         lifetimes_tabulate(profile->lifetimes, report->names, report->sieve, &report->gc);
+    report->heap = shots_tabulate(profile->shots, report->names, report->sieve);
     if (profile->activity)
         report->activity =
             activity_tabulate(profile->activity, report->names, report->alloc.types, report->sieve);
@@ -142,6 +157,7 @@ struct report *report_new(struct profile *profile, enum spelling spelling)
     report->has_gc = settings_have_gc(settings);
     report->has_gc_details = settings->has_gc_details;
     report->has_lifetimes = settings->has_lifetimes;
+    report->has_shots = settings->has_shots;
     report->has_jit = settings->has_jit;
     report->has_throws = settings->has_throws;
     report->is_sampled = !settings->lacks_alloc && !settings->is_exact;
@@ -170,6 +186,7 @@ void report_free(struct report *report)
     site_tables_clear(&report->large);
     site_tables_clear(&report->throws);
     site_tables_clear(&report->jit);
+    shot_tables_clear(&report->heap);
     lifetime_tables_clear(&report->lifetimes);
     g_array_unref(report->threads);
     g_free(report);

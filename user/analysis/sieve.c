@@ -96,12 +96,16 @@ bool sieve_keeps_thread(struct sieve *sieve, uint32_t pid, uint32_t tid)
             has_name(sieve, FILTER_THREAD, threads_name(sieve->threads, pid, tid)));
 }
 
+static bool passes_type_filter(struct sieve *sieve, uint32_t type)
+{
+    return is_off(sieve, FILTER_TYPE) || type == NO_TYPE ||
+           has_name(sieve, FILTER_TYPE, name_table_type(sieve->recording->names, type));
+}
+
 /* Each filter is asked, so that it is known which of them match nothing. */
 static bool passes_filters(struct sieve *sieve, struct site_key key)
 {
-    bool has_type =
-        is_off(sieve, FILTER_TYPE) || key.type == NO_TYPE ||
-        has_name(sieve, FILTER_TYPE, name_table_type(sieve->recording->names, key.type));
+    bool has_type = passes_type_filter(sieve, key.type);
     bool has_method = is_off(sieve, FILTER_METHOD) ||
                       note(sieve, FILTER_METHOD,
                            patterns_first_for_stack(sieve->filters[FILTER_METHOD], key.stack));
@@ -123,6 +127,11 @@ static struct ignored_row *ignoring_row(const struct sieve *sieve, struct site_k
     return first < sieve->ignored_rows->len
                ? &g_array_index(sieve->ignored_rows, struct ignored_row, first)
                : NULL;
+}
+
+bool sieve_keeps_type(struct sieve *sieve, uint32_t type)
+{
+    return passes_type_filter(sieve, type) && !ignoring_row(sieve, (struct site_key){.type = type});
 }
 
 bool sieve_keeps(struct sieve *sieve, struct site_key key)

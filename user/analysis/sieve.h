@@ -25,6 +25,7 @@ void sieve_free(struct sieve *sieve);
 
 bool sieve_keeps_process(struct sieve *sieve, uint32_t pid);
 bool sieve_keeps_thread(struct sieve *sieve, uint32_t pid, uint32_t tid);
+bool sieve_keeps_type(struct sieve *sieve, uint32_t type);
 bool sieve_keeps(struct sieve *sieve, struct site_key key);
 
 struct site_filter sieve_filter(struct sieve *sieve);

@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include "shots/control_file.h"
 #include "tables.h"
 #include "values.h"
 
@@ -20,6 +21,9 @@ enum {
     OPTION_LIFETIME,
     OPTION_JIT,
     OPTION_EXCEPTIONS,
+    OPTION_HEAP_SHOT,
+    OPTION_GC_DUMPS,
+    OPTION_GC_COMMANDS,
     OPTION_USDT,
     OPTION_OVERHEAD,
     OPTION_SYMBOLS,
@@ -59,6 +63,9 @@ static const struct option long_options[] = {
     {"unreachable", no_argument, NULL, OPTION_LIFETIME},
     {"jit", no_argument, NULL, OPTION_JIT},
     {"exceptions", no_argument, NULL, OPTION_EXCEPTIONS},
+    {"heap-shot", no_argument, NULL, OPTION_HEAP_SHOT},
+    {"gc-dumps", required_argument, NULL, OPTION_GC_DUMPS},
+    {"gc-commands", required_argument, NULL, OPTION_GC_COMMANDS},
     {"frequency", required_argument, NULL, 'F'},
     {"usdt", required_argument, NULL, OPTION_USDT},
     {"overhead", required_argument, NULL, OPTION_OVERHEAD},
@@ -178,6 +185,23 @@ static bool set_limit(struct rules *rules, int key, const char *option, const ch
     return true;
 }
 
+static bool set_shot_times(struct modes *modes, int key, const char *option, const char *value,
+                           GError **error)
+{
+    struct shot_times *times = &modes->shot_times;
+
+    modes->shots = times->has_counter = true;
+    if (key == OPTION_GC_DUMPS)
+        return control_text_parse(value, strlen(value), &times->counter) ||
+               fail(
+                   error, ERROR_USAGE,
+                   "%s takes a whole number, such as 2, or -1 for every full collection, not '%s'.",
+                   option, value);
+    g_free(times->control_path);
+    times->control_path = g_strdup(value);
+    return *value || fail(error, ERROR_USAGE, "%s needs a file.", option);
+}
+
 static bool is_given(const struct options *options, int key)
 {
     return (key == 'p' && options->pid) || (key == 'n' && options->name) ||
@@ -191,6 +215,7 @@ static void set_flag(struct options *options, int key)
     options->modes.is_exact |= key == OPTION_EXACT;
     options->modes.gc_details |= key == OPTION_GC;
     options->modes.lifetimes |= key == OPTION_LIFETIME;
+    options->modes.shots |= key == OPTION_HEAP_SHOT;
     options->modes.jit |= key == OPTION_JIT;
     options->modes.throws |= key == OPTION_EXCEPTIONS;
     options->wants_help |= key == 'h';
@@ -219,6 +244,9 @@ static bool apply(struct options *options, int key, const char *option, const ch
         return *options->name || fail(error, ERROR_USAGE, "%s needs a name.", option);
     case 'd':
         return parse_duration(option, value, &options->duration_ns, error);
+    case OPTION_GC_DUMPS:
+    case OPTION_GC_COMMANDS:
+        return set_shot_times(&options->modes, key, option, value, error);
     case OPTION_WINDOW:
         return parse_window(option, value, &options->modes.windows, error);
     case OPTION_FAIL_ON_ALLOC:
@@ -352,6 +380,7 @@ void options_free(struct options *options)
     g_ptr_array_unref(options->report_paths);
     g_free(options->log_path);
     g_strfreev(options->operands);
+    g_free(options->modes.shot_times.control_path);
     g_free(options->modes.usdt.provider);
     g_free(options->modes.usdt.name);
     g_free(options->modes.windows.name);

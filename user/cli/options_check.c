@@ -77,8 +77,9 @@ static bool check_logs(const struct options *options, GError **error)
         return fail(error, ERROR_USAGE, "standard input, -, can be read only once.");
     if (options->command == COMMAND_REPORT)
         return count || fail(error, ERROR_USAGE, "report takes one log or more.");
-    if (table && table != &types_table && table != &methods_table && table != &cpu_table)
-        return fail(error, ERROR_USAGE, "a diff has the tables types, methods and cpu.");
+    if (table && table != &types_table && table != &methods_table && table != &cpu_table &&
+        table != &heap_table)
+        return fail(error, ERROR_USAGE, "a diff has the tables types, methods, cpu and heap.");
     return count == 2 ||
            fail(error, ERROR_USAGE, "diff takes two logs, OLD and NEW, not %u.", count);
 }

@@ -15,6 +15,8 @@
 #include <glib-unix.h>
 #include <sys/signalfd.h>
 
+#define CUT_RETRY_MS 10
+
 typedef struct session Session;
 
 struct session {
@@ -118,6 +120,10 @@ static gboolean on_cut(void *context)
 {
     struct session *session = context;
 
+    if (recorder_is_inside_shot(session->recorder)) {
+        session->cut_source = g_timeout_add(CUT_RETRY_MS, on_cut, session);
+        return G_SOURCE_REMOVE;
+    }
     recorder_flush(session->recorder);
     journal_cut(session->journal);
     plan_cut(session);
@@ -137,10 +143,20 @@ static gboolean on_signal(int fd, GIOCondition condition, void *context)
     if (signal.ssi_signo == SIGTSTP) {
         status_area_clear();
         signals_suspend();
+    } else if (signal.ssi_signo == SIGUSR1) {
+        if (session->options->modes.shots)
+            recorder_ask_for_shot(session->recorder);
+        else
+            say("SIGUSR1 asks for a snapshot of the heap, which needs --heap-shot");
     } else if (signal.ssi_signo != SIGCHLD) {
         stop_recording(session);
     }
     return G_SOURCE_CONTINUE;
+}
+
+static void say_text(const char *text)
+{
+    say("%s", text);
 }
 
 static bool load_recorder(struct session *session, GError **error)
@@ -152,7 +168,9 @@ static bool load_recorder(struct session *session, GError **error)
         .name = is_launch ? session->options->name : NULL,
         .sink = {consume, session},
         .on_idle = is_launch ? NULL : stop_recording,
+        .on_done = stop_recording,
         .context = session,
+        .say = say_text,
     };
 
     session->recorder = recorder_new(&options, error);
@@ -369,6 +387,7 @@ static enum exit_code finish(struct session *session)
     if (session->spawn && session->options->name &&
         !session->findings->profile->recording.processes->len)
         session->has_started = false;
+    session->has_failed |= recorder_has_failed_shot(session->recorder);
     /* The report can use their memory. */
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->recorder, recorder_free);

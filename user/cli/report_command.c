@@ -50,10 +50,14 @@ enum exit_code diff_command(const struct options *options)
     const struct report *before = findings_report(old, options->format);
     const struct report *after = findings_report(new, options->format);
 
-    if ((before->has_alloc && after->has_alloc) || (before->has_cpu && after->has_cpu))
+    bool has_common = before->heap.has_whole && after->heap.has_whole;
+
+    for (int metric = 0; metric < METRIC_DEFAULT; metric++)
+        has_common |= report_has_metric(before, metric) && report_has_metric(after, metric);
+    if (has_common)
         return write_outputs(options, new, old);
-    say("%s and %s have neither allocations nor CPU samples in common.\nRecord both in the same "
-        "mode.",
+    say("%s and %s have neither allocations nor CPU samples in common, nor snapshots or "
+        "exceptions.\nRecord both in the same mode.",
         paths[0], paths[1]);
     return EXIT_FAILED;
 }

@@ -12,6 +12,7 @@ int signals_catch(bool with_suspension, sigset_t *original_mask)
     sigaddset(&caught, SIGINT);
     sigaddset(&caught, SIGTERM);
     sigaddset(&caught, SIGCHLD);
+    sigaddset(&caught, SIGUSR1);
     if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* not under nohup */
         sigaddset(&caught, SIGHUP);
     if (with_suspension)

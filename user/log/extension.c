@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#define MAX_FIELDS 14
+#define MAX_FIELDS 18
 
 enum field_type {
     FIELD_U64,
@@ -46,7 +46,9 @@ static const struct extension {
       {"gc", FIELD_BOOL, AT(settings.has_gc_details)},
       {"lifetime", FIELD_BOOL, AT(settings.has_lifetimes)},
       {"jit", FIELD_BOOL, AT(settings.has_jit)},
-      {"exceptions", FIELD_BOOL, AT(settings.has_throws)}}},
+      {"exceptions", FIELD_BOOL, AT(settings.has_throws)},
+      {"heap", FIELD_BOOL, AT(settings.has_shots)}}},
+    {"shot", EVENT_SHOT_END, {{"partial", FIELD_BOOL, AT(is_partial)}}},
     {"stack",
      EVENT_STACK,
      {{"id", FIELD_INT, AT(stack.id)},

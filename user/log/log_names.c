@@ -121,6 +121,16 @@ uint32_t log_names_vtable(struct log_names *names, uint64_t vtable_id)
     return vtable->early_id;
 }
 
+const char *log_names_vtable_text(const struct log_names *names, uint64_t vtable_id)
+{
+    const struct vtable *vtable = g_hash_table_lookup(names->vtables, GSIZE_TO_POINTER(vtable_id));
+    const struct entry *class = vtable ? g_hash_table_lookup(names->entries[NAME_OF_TYPE],
+                                                             GSIZE_TO_POINTER(vtable->class_id))
+                                       : NULL;
+
+    return class ? class->name : NULL;
+}
+
 uint32_t log_names_method(struct log_names *names, uint64_t method)
 {
     return use(names, NAME_OF_METHOD, method)->id;

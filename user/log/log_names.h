@@ -28,6 +28,9 @@ uint32_t log_names_class(struct log_names *names, uint64_t class_id);
 uint32_t log_names_vtable(struct log_names *names, uint64_t vtable);
 uint32_t log_names_method(struct log_names *names, uint64_t method);
 
+/* The name of its class, or NULL if that is not known yet. */
+const char *log_names_vtable_text(const struct log_names *names, uint64_t vtable);
+
 /* With `is_to_leaf`, the wrappers that the innermost other method calls stay. */
 uint32_t log_names_stack(struct log_names *names, const struct log_stack *stack, bool is_to_leaf);
 

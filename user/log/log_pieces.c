@@ -248,6 +248,8 @@ static void consume(void *consumer, const struct event *event)
     default:
         if (event->kind == EVENT_FATE && event->fate.fate != FATE_CARRIED)
             survivors_note(pieces->survivors, event);
+        if (event->kind == EVENT_SHOT_OBJECT)
+            use_name(pieces, NAME_OF_TYPE, event->object.type);
         if (event_is_activity(event))
             tell_what_it_needs(pieces, event);
     }

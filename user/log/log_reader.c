@@ -1,7 +1,7 @@
 #include "log_reader.h"
 
 #include "extension.h"
-#include "log_records.h"
+#include "log_heap.h"
 #include "mlpd.h"
 
 #include <allocbpf/error.h>
@@ -136,7 +136,7 @@ bool log_reader_read(struct log_reader *reader, const struct log_options *option
 {
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
     struct log_decoder decoder = {&reader->header, options, log_names_new(options->catalog),
-                                  .strings = strings};
+                                  .heap = log_heap_new(), .strings = strings};
     enum buffer_result result = read_buffers(reader, &decoder);
     bool is_read = check_file(reader, error) &&
                    (decoder.extension_version <= EXTENSION_VERSION ||
@@ -148,6 +148,7 @@ bool log_reader_read(struct log_reader *reader, const struct log_options *option
     if (is_read)
         finish(reader, &decoder, result);
     mono_log_free(decoder.mono);
+    log_heap_free(decoder.heap);
     log_names_free(decoder.names);
     return is_read;
 }

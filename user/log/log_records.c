@@ -1,16 +1,15 @@
 #include "log_records.h"
 
 #include "extension.h"
+#include "log_fields.h"
+#include "log_heap.h"
 #include "mlpd.h"
 
-#define FIRST_VERSION_WITH_VTABLES 15
 #define FIRST_VERSION_WITH_MODULE_IDS 16
-#define FIRST_VERSION_WITH_GENERATIONS 16
 #define NAMED_JIT_HELPER 5
 #define ONE_OBJECT ((struct event_alloc){.count = 1, .samples = 1})
 
-/* The records that no analysis uses, by the last version that has each layout. In one, b is a byte,
- * u and s are numbers, m is a method and z a string. # is a count, for all that follows the *. */
+/* The records that no analysis uses, by the last version that has each layout. */
 static const struct layout {
     uint8_t last_version;
     const char *fields;
@@ -32,9 +31,6 @@ static const struct layout {
     [0x95] = {{13, "s#*m"}},
     [0xa5] = {{13, "s#*m"}},
     [0xb5] = {{13, "s#*m"}},
-    [0x06] = {{17, ""}}, /* heap shots */
-    [0x36] = {{13, "#u*sbu"}, {14, "#u*suu"}, {17, "#*ss"}},
-    [0x56] = {{17, "s"}},
     [0x27] = {{17, "suuz"}}, /* a native binary */
     [MLPD_SYNC_POINT] = {{17, "b"}},
     [0x1a] = {{17, "z"}},      /* the AOT id */
@@ -43,58 +39,6 @@ static const struct layout {
     [0x29] = {{15, "uuuuu"}},
     [0x39] = {{15, "zzuuu"}},
 };
-
-static uint64_t take_pointer(struct log_buffer *buffer)
-{
-    return buffer->pointer_base + (uint64_t)cursor_sleb(&buffer->records);
-}
-
-static uint64_t take_object(struct log_buffer *buffer)
-{
-    return (buffer->object_base + (uint64_t)cursor_sleb(&buffer->records)) << 3;
-}
-
-static uint32_t take_type(const struct log_decoder *decoder, struct log_buffer *buffer)
-{
-    uint64_t type = take_pointer(buffer);
-
-    return decoder->header->version < FIRST_VERSION_WITH_VTABLES
-               ? log_names_class(decoder->names, type)
-               : log_names_vtable(decoder->names, type);
-}
-
-static uint64_t take_method(struct log_buffer *buffer)
-{
-    return buffer->method += (uint64_t)cursor_sleb(&buffer->records);
-}
-
-static void skip_field(struct log_buffer *buffer, char field)
-{
-    if (field == 'b')
-        cursor_take(&buffer->records, 1);
-    else if (field == 'z')
-        cursor_string(&buffer->records);
-    else if (field == 'm')
-        take_method(buffer);
-    else
-        cursor_uleb(&buffer->records);
-}
-
-static void skip_fields(struct log_buffer *buffer, const char *fields)
-{
-    uint64_t count = 0;
-
-    for (; *fields && *fields != '*'; fields++) {
-        if (*fields == '#')
-            count = cursor_uleb(&buffer->records);
-        else
-            skip_field(buffer, *fields);
-    }
-    for (; count && !buffer->records.failed; count--) {
-        for (const char *field = fields + 1; *field; field++)
-            skip_field(buffer, *field);
-    }
-}
 
 static void skip_record(const struct log_decoder *decoder, struct log_buffer *buffer,
                         uint8_t record)
@@ -111,22 +55,6 @@ static void skip_record(const struct log_decoder *decoder, struct log_buffer *bu
 static uint64_t thread_of(const struct log_decoder *decoder, uint64_t thread_in_file)
 {
     return decoder->mono ? mono_log_thread(decoder->mono, thread_in_file) : thread_in_file;
-}
-
-static struct event event_in(const struct log_buffer *buffer, enum event_kind kind, uint64_t thread)
-{
-    return (struct event){kind, (uint32_t)(thread >> 32), (uint32_t)thread, buffer->time_ns};
-}
-
-static void emit(const struct log_decoder *decoder, const struct log_buffer *buffer,
-                 const struct event *event)
-{
-    if (buffer->records.failed)
-        return;
-    if (decoder->mono)
-        mono_log_emit(decoder->mono, event);
-    else
-        event_emit(decoder->options->sink, event);
 }
 
 static struct log_stack *take_stack(struct log_decoder *decoder, struct log_buffer *buffer,
@@ -149,13 +77,6 @@ static uint32_t take_backtrace(struct log_decoder *decoder, struct log_buffer *b
     if (decoder->mono)
         return mono_log_allocation_stack(decoder->mono, buffer->thread, stack);
     return stack ? log_names_stack(decoder->names, stack, false) : STACK_EMPTY;
-}
-
-/* NULL in a log of ours, which tells of no one object, and for a record that makes no sense. */
-static struct mono_objects *objects_of(const struct log_decoder *decoder,
-                                       const struct log_buffer *buffer)
-{
-    return decoder->mono && !buffer->records.failed ? mono_log_objects(decoder->mono) : NULL;
 }
 
 static void read_alloc(struct log_decoder *decoder, struct log_buffer *buffer, bool has_stack)
@@ -190,38 +111,6 @@ static void read_throw(struct log_decoder *decoder, struct log_buffer *buffer, b
     emit(decoder, buffer, &event);
 }
 
-static void read_heap_size(const struct log_decoder *decoder, struct log_buffer *buffer)
-{
-    struct event event = event_in(buffer, EVENT_HEAP_SIZE, buffer->thread);
-
-    event.heap_bytes = cursor_uleb(&buffer->records);
-    emit(decoder, buffer, &event);
-}
-
-static void read_moves(const struct log_decoder *decoder, struct log_buffer *buffer)
-{
-    for (uint64_t left = cursor_uleb(&buffer->records) / 2; left && !buffer->records.failed;
-         left--) {
-        uint64_t from = take_object(buffer), to = take_object(buffer);
-
-        if (objects_of(decoder, buffer))
-            mono_objects_move(objects_of(decoder, buffer), from, to);
-    }
-}
-
-/* Without a size, it only has more references of an object that has been listed. */
-static void read_heap_object(const struct log_decoder *decoder, struct log_buffer *buffer)
-{
-    uint64_t address = take_object(buffer);
-    uint32_t type = take_type(decoder, buffer);
-    uint64_t size = cursor_uleb(&buffer->records);
-
-    skip_fields(buffer,
-                decoder->header->version < FIRST_VERSION_WITH_GENERATIONS ? "#*us" : "b#*us");
-    if (size && objects_of(decoder, buffer))
-        mono_objects_see(objects_of(decoder, buffer), address, type, size);
-}
-
 static void read_cpu_sample(struct log_decoder *decoder, struct log_buffer *buffer)
 {
     skip_fields(buffer, decoder->header->version == 13 ? "b" : "");
@@ -248,6 +137,8 @@ static void read_gc(const struct log_decoder *decoder, struct log_buffer *buffer
     uint64_t step = cursor_uint(&buffer->records, 1);
 
     event.gc.generation = (uint32_t)cursor_uint(&buffer->records, 1);
+    if (step == mlpd_gc_steps[GC_PAUSE_BEGIN])
+        log_heap_forget_roots(decoder->heap);
     for (; event.gc.step < G_N_ELEMENTS(mlpd_gc_steps); event.gc.step++) {
         if (mlpd_gc_steps[event.gc.step] == step)
             emit(decoder, buffer, &event);
@@ -357,17 +248,17 @@ static void emit_with_site(const struct log_decoder *decoder, const struct log_b
 static void read_root_region(struct log_decoder *decoder, struct log_buffer *buffer)
 {
     struct event event = event_in(buffer, EVENT_END, buffer->thread);
+    struct root_region region = {take_pointer(buffer)};
 
-    skip_fields(buffer, "su");
-
-    uint64_t source = cursor_uint(&buffer->records, 1);
-
-    take_pointer(buffer);
-
-    const char *name = cursor_string(&buffer->records);
-
-    if (source || !extension_parse(name, &event, decoder->strings, &decoder->extension_version))
+    region.size = cursor_uleb(&buffer->records);
+    region.source = (uint8_t)cursor_uint(&buffer->records, 1);
+    region.key = take_pointer(buffer);
+    region.name = cursor_string(&buffer->records);
+    if (region.source ||
+        !extension_parse(region.name, &event, decoder->strings, &decoder->extension_version)) {
+        log_heap_add_region(decoder->heap, &region);
         return;
+    }
     if (event.kind == EVENT_SETTINGS)
         event.settings.wall_time_ms = decoder->header->wall_time_ms;
     if (event.kind == EVENT_ALLOC)
@@ -376,6 +267,8 @@ static void read_root_region(struct log_decoder *decoder, struct log_buffer *buf
         buffer->form = event.name.form;
     else if (event.kind == EVENT_THROW)
         buffer->thrown_type = log_names_class(decoder->names, event.alloc.type);
+    else if (event.kind == EVENT_SHOT_END)
+        buffer->is_partial = event.is_partial;
     else if (event.kind == EVENT_STACK)
         log_names_define_stack(decoder->names, &event.stack);
     else if (event_is_activity(&event))
@@ -440,19 +333,6 @@ static void read_record(struct log_decoder *decoder, struct log_buffer *buffer)
     case MLPD_GC:
         read_gc(decoder, buffer);
         break;
-    case MLPD_HEAP_SIZE:
-        read_heap_size(decoder, buffer);
-        break;
-    case MLPD_MOVES:
-        read_moves(decoder, buffer);
-        break;
-    case MLPD_HEAP_OBJECT:
-        read_heap_object(decoder, buffer);
-        break;
-    case MLPD_HEAP_SHOT_END:
-        if (objects_of(decoder, buffer))
-            mono_objects_end_shot(objects_of(decoder, buffer));
-        break;
     case MLPD_THROW:
     case MLPD_THROW_WITH_STACK:
         read_throw(decoder, buffer, record == MLPD_THROW_WITH_STACK);
@@ -486,7 +366,8 @@ static void read_record(struct log_decoder *decoder, struct log_buffer *buffer)
         read_counter_values(decoder, buffer);
         break;
     default:
-        skip_record(decoder, buffer, record);
+        if (!log_heap_read(decoder, buffer, record))
+            skip_record(decoder, buffer, record);
     }
 }
 

@@ -11,6 +11,7 @@ struct log_decoder {
     const struct log_options *options;
     struct log_names *names;
     struct mono_log *mono; /* NULL in a log of ours */
+    struct log_heap *heap;
     GStringChunk *strings;
     uint64_t extension_version;
     uint64_t lost_counter; /* its index, or 0 */
@@ -27,6 +28,7 @@ struct log_buffer {
     struct event_alloc weights;
     enum method_form form;
     uint32_t thrown_type;
+    bool is_partial;
 };
 
 /* Returns false at a record that makes no sense. Records carry no length, so the rest of the buffer

@@ -10,6 +10,7 @@
 #define CLASS_ID_STEP 4 /* mprof-report's hash table is a hundred times slower with 1 */
 #define METHOD_CODE_BYTES 16
 #define LOST_COUNTER 1
+#define ROOT_SLOT_BYTES 8
 
 struct log_writer {
     struct log_output *output;
@@ -20,6 +21,7 @@ struct log_writer {
     GByteArray *sealed; /* whole buffers that are not written yet */
     struct stack_tree *stacks;
     GHashTable *spelled_stacks; /* those that extension records can refer to */
+    GHashTable *root_slots;     /* a root's name -> the made-up place of all such roots */
     GString *extension;
     bool has_lost_counter;
 };
@@ -34,6 +36,7 @@ struct log_writer *log_writer_new(int fd, bool is_compressed)
     writer->sealed = g_byte_array_new();
     writer->stacks = stack_tree_new();
     writer->spelled_stacks = g_hash_table_new(NULL, NULL);
+    writer->root_slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->extension = g_string_new(NULL);
     return writer;
 }
@@ -44,6 +47,7 @@ void log_writer_free(struct log_writer *writer)
         return;
     g_string_free(writer->extension, true);
     g_hash_table_unref(writer->spelled_stacks);
+    g_hash_table_unref(writer->root_slots);
     stack_tree_free(writer->stacks);
     g_byte_array_unref(writer->sealed);
     g_tree_unref(writer->threads);
@@ -228,6 +232,67 @@ static void put_heap_size(struct log_writer *writer, const struct event *event)
     mlpd_put_unsigned(buffer, event->heap_bytes);
 }
 
+static void put_object(struct log_writer *writer, const struct event *event)
+{
+    struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
+    const struct event_object *object = &event->object;
+
+    mlpd_begin(buffer, MLPD_HEAP_OBJECT, event->time_ns);
+    mlpd_put_pointer(buffer, object->address >> 3);
+    mlpd_put_pointer(buffer, class_of(object->type));
+    mlpd_put_unsigned(buffer, object->bytes);
+    mlpd_put_byte(buffer, 1); /* its generation: it has survived a full collection */
+    mlpd_put_unsigned(buffer, object->reference_count);
+    for (uint32_t i = 0; i < object->reference_count; i++) {
+        mlpd_put_unsigned(buffer, 0); /* the field's offset is not known */
+        mlpd_put_pointer(buffer, object->references[i] >> 3);
+    }
+}
+
+/* Each name is a region of one slot. */
+static uint64_t root_slot(struct log_writer *writer, const struct event *event)
+{
+    static const uint8_t sources[ROOT_KIND_COUNT] = {MLPD_ROOT_STATIC, MLPD_ROOT_GC_HANDLE,
+                                                     MLPD_ROOT_STACK};
+    uint64_t slot = GPOINTER_TO_SIZE(g_hash_table_lookup(writer->root_slots, event->root.name));
+
+    if (slot)
+        return slot;
+
+    struct mlpd_buffer *buffer = buffer_for(writer, 0);
+
+    slot = ((uint64_t)g_hash_table_size(writer->root_slots) + 1) * ROOT_SLOT_BYTES;
+    g_hash_table_insert(writer->root_slots, g_strdup(event->root.name), GSIZE_TO_POINTER(slot));
+    mlpd_begin(buffer, MLPD_ROOT_REGION, writer->time_ns);
+    mlpd_put_pointer(buffer, slot);
+    mlpd_put_unsigned(buffer, ROOT_SLOT_BYTES);
+    mlpd_put_byte(buffer, sources[event->root.kind]);
+    mlpd_put_pointer(buffer, 0); /* its key */
+    mlpd_put_string(buffer, event->root.name);
+    return slot;
+}
+
+static void put_root(struct log_writer *writer, const struct event *event)
+{
+    uint64_t slot = root_slot(writer, event);
+    struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
+
+    mlpd_begin(buffer, MLPD_ROOTS, event->time_ns);
+    mlpd_put_unsigned(buffer, 1);
+    mlpd_put_pointer(buffer, slot);
+    mlpd_put_pointer(buffer, event->root.address >> 3);
+}
+
+static void put_shot_mark(struct log_writer *writer, const struct event *event)
+{
+    struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
+    bool is_end = event->kind == EVENT_SHOT_END;
+
+    if (is_end && event->is_partial)
+        put_extension(writer, buffer, event);
+    mlpd_begin(buffer, is_end ? MLPD_HEAP_SHOT_END : MLPD_HEAP_SHOT_BEGIN, event->time_ns);
+}
+
 /* mprof-report counts the one address, and passes over the methods. */
 static void put_cpu_sample(struct log_writer *writer, const struct event *event)
 {
@@ -337,6 +402,16 @@ static void consume(void *consumer, const struct event *event)
         break;
     case EVENT_HEAP_SIZE:
         put_heap_size(writer, event);
+        break;
+    case EVENT_SHOT_BEGIN:
+    case EVENT_SHOT_END:
+        put_shot_mark(writer, event);
+        break;
+    case EVENT_SHOT_OBJECT:
+        put_object(writer, event);
+        break;
+    case EVENT_SHOT_ROOT:
+        put_root(writer, event);
         break;
     case EVENT_THROW:
         put_throws(writer, *event);

@@ -28,6 +28,9 @@ enum mlpd_record {
     MLPD_METHOD_NAME = 0x43,
     MLPD_THROW = 0x04,
     MLPD_THROW_WITH_STACK = 0x84,
+    MLPD_HEAP_SHOT_BEGIN = 0x06,
+    MLPD_ROOTS = 0x36,
+    MLPD_ROOT_REGION_END = 0x56,
     MLPD_HEAP_OBJECT = 0x26,
     MLPD_HEAP_SHOT_END = 0x16,
     MLPD_ROOT_REGION = 0x46, /* carries our extension records */
@@ -48,6 +51,17 @@ enum mlpd_subject {
     MLPD_THREAD = 5,
     MLPD_CONTEXT = 6,
     MLPD_VTABLE = 7,
+};
+
+/* Of a root region. */
+enum mlpd_root_source {
+    MLPD_ROOT_EXTERNAL = 0,
+    MLPD_ROOT_STACK = 1,
+    MLPD_ROOT_FINALIZER_QUEUE = 2,
+    MLPD_ROOT_STATIC = 3,
+    MLPD_ROOT_GC_HANDLE = 6,
+    MLPD_ROOT_HANDLE_STACK = 14,
+    MLPD_ROOT_EPHEMERON = 15,
 };
 
 #define MLPD_LOST_COUNTER "lost events"

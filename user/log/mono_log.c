@@ -62,7 +62,8 @@ static void read_options(struct mono_log *log, const char *arguments)
     settings->is_exact = option_in(arguments, allocations, 1, 1);
     settings->lacks_alloc = !settings->is_exact;
     settings->cpu_hz = option_in(arguments, rates, MAX_HZ, DEFAULT_HZ);
-    settings->has_lifetimes = option_in(arguments, shots, 1, 1);
+    settings->has_shots = option_in(arguments, shots, 1, 1);
+    settings->has_lifetimes = settings->has_shots && settings->is_exact;
     settings->has_throws = option_in(arguments, throws, 1, 1);
     log->max_frames = depth ? (size_t)depth : MAX_FRAMES;
 }
@@ -97,8 +98,7 @@ struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
     log->strays = g_hash_table_new(hash_word, NULL);
     event_emit(sink, &log->settings);
     announce_process(log, "mono");
-    log->objects = mono_objects_new(header->pid, log->settings.settings.has_lifetimes,
-                                    stack_of_one(log, NAME_UNKNOWN), sink);
+    log->objects = mono_objects_new(header->pid, log->settings.settings.has_lifetimes, sink);
     return log;
 }
 
@@ -143,6 +143,8 @@ static bool learn_from(struct mono_log *log, const struct event *event)
     } else if ((event->kind == EVENT_GC || event->kind == EVENT_LARGE) &&
                !settings->has_gc_details) {
         settings->has_gc_details = true;
+    } else if (event->kind == EVENT_SHOT_BEGIN && !settings->has_shots) {
+        settings->has_shots = true;
     } else if (event->kind == EVENT_JIT && !settings->has_jit) {
         settings->has_jit = true;
     } else if (event->kind == EVENT_THROW && !settings->has_throws) {
@@ -313,7 +315,7 @@ bool mono_log_finish(struct mono_log *log, uint64_t time_ns)
     if (settings->cpu_hz)
         warn(log, "Mono's profiler samples each thread whether it runs or waits, so its samples "
                   "are not CPU time alone.");
-    else if (settings->lacks_alloc && !settings->has_lifetimes && !settings->has_throws &&
+    else if (settings->lacks_alloc && !settings->has_shots && !settings->has_throws &&
              !settings->has_gc_details)
         warn(log, "the log holds neither allocations nor samples. Run Mono with "
                   "--profile=log:alloc or --profile=log:sample.");

@@ -29,24 +29,21 @@ struct object {
 };
 
 struct mono_objects {
-    uint32_t pid, unknown_stack, shots;
+    uint32_t pid, shots;
     struct event_sink sink;
     struct recent recent[RECENT_OBJECTS];
     GHashTable *followed; /* address -> struct object; NULL if none are */
     GArray *collections;
     struct collection latest; /* all zeros before the first */
-    bool has_allocations;
-    bool is_collecting; /* in this pause */
+    bool is_collecting;       /* in this pause */
     struct fate_book *book;
 };
 
-struct mono_objects *mono_objects_new(uint32_t pid, bool follows, uint32_t unknown_stack,
-                                      struct event_sink sink)
+struct mono_objects *mono_objects_new(uint32_t pid, bool follows, struct event_sink sink)
 {
     struct mono_objects *objects = g_new0(struct mono_objects, 1);
 
     objects->pid = pid;
-    objects->unknown_stack = unknown_stack;
     objects->sink = sink;
     objects->followed = follows ? g_hash_table_new_full(hash_word, NULL, NULL, g_free) : NULL;
     objects->collections = g_array_new(false, false, sizeof(struct collection));
@@ -130,7 +127,6 @@ void mono_objects_add(struct mono_objects *objects, uint64_t address, const stru
     const struct object object = {alloc->time_ns,    alloc->alloc.bytes, alloc->tid,
                                   alloc->alloc.type, alloc->alloc.stack, objects->collections->len};
 
-    objects->has_allocations = true;
     objects->recent[slot_of(address)] = (struct recent){address, object.type};
     if (objects->followed)
         place(objects, address, g_memdup2(&object, sizeof(object)));
@@ -163,25 +159,16 @@ void mono_objects_note_gc(struct mono_objects *objects, const struct event *gc)
     }
 }
 
-void mono_objects_see(struct mono_objects *objects, uint64_t address, uint32_t type, uint64_t bytes)
+void mono_objects_see(struct mono_objects *objects, uint64_t address)
 {
-    if (!objects->followed)
-        return;
+    struct object *object = objects->followed
+                                ? g_hash_table_lookup(objects->followed, GSIZE_TO_POINTER(address))
+                                : NULL;
 
-    struct object *object = g_hash_table_lookup(objects->followed, GSIZE_TO_POINTER(address));
-    const struct object stranger = {objects->latest.time_ns, bytes, 0, type,
-                                    objects->unknown_stack};
-    /* Without allocations in the log, only its type shows that another object has the place. */
-    bool is_new = !object || (object->stack == stranger.stack && object->type != type);
-
-    /* A shot can list a few corpses, and allocations tell of all that is real. */
-    if (is_new && objects->has_allocations)
+    if (!object)
         return;
-    object = is_new ? g_memdup2(&stranger, sizeof(stranger)) : object;
     object->shot = objects->shots + 1;
     note_survival(objects, object);
-    if (is_new)
-        place(objects, address, object);
 }
 
 static gboolean is_missing(void *address, void *object, void *pointer)

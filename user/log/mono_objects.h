@@ -6,18 +6,16 @@
 
 struct mono_objects;
 
-/* Without `follows` it emits no fates, and takes little time and memory. `unknown_stack` is for
- * objects that only a heap shot shows. The caller owns the result. */
-struct mono_objects *mono_objects_new(uint32_t pid, bool follows, uint32_t unknown_stack,
-                                      struct event_sink sink);
+/* Without `follows` it emits no fates, and takes little time and memory. The caller owns the
+ * result. */
+struct mono_objects *mono_objects_new(uint32_t pid, bool follows, struct event_sink sink);
 void mono_objects_free(struct mono_objects *objects);
 
 void mono_objects_add(struct mono_objects *objects, uint64_t address, const struct event *alloc);
 void mono_objects_move(struct mono_objects *objects, uint64_t from, uint64_t to);
 void mono_objects_note_gc(struct mono_objects *objects, const struct event *gc);
 
-void mono_objects_see(struct mono_objects *objects, uint64_t address, uint32_t type,
-                      uint64_t bytes);
+void mono_objects_see(struct mono_objects *objects, uint64_t address);
 void mono_objects_end_shot(struct mono_objects *objects);
 
 /* 0 unless it was allocated lately. */

@@ -15,7 +15,7 @@ add_layer(output
     SOURCES
         csv.c fit.c folded.c format.c html.c human.c json.c json_stream.c live_table.c metric.c
         pprof.c sample_spool.c speedscope.c svg.c table_changes.c tables.c tables_gc.c
-        tables_lifetimes.c tables_runtime.c text.c text_alloc.c text_cpu.c text_diff.c text_gc.c
-        text_lifetimes.c text_limits.c text_runtime.c trace.c ${page_files}
+        tables_heap.c tables_lifetimes.c tables_runtime.c text.c text_alloc.c text_cpu.c text_diff.c
+        text_gc.c text_heap.c text_lifetimes.c text_limits.c text_runtime.c trace.c ${page_files}
     USES analysis PkgConfig::JANSSON
     LIBRARIES PkgConfig::COMPRESSION m)

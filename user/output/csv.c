@@ -74,15 +74,30 @@ static void write_csv(FILE *file, const struct report *report, const struct outp
     write_rows(file, rows, keys, options);
 }
 
+/* The table of a diff, and what it compares on one side. */
+static const struct table *compared(const struct comparison *comparison,
+                                    const struct output_options *options, enum side side,
+                                    const struct site_tables **sites)
+{
+    enum metric metric = metric_in_both(comparison, options->metric);
+    const struct table *table = table_for(comparison->reports[SIDE_NEW], options->table, metric);
+
+    if (table == &cpu_table || metric == METRIC_CPU)
+        metric = table->metric;
+    *sites = table == &heap_table ? &comparison->reports[side]->heap.last
+                                  : metric_tables(comparison->reports[side], metric);
+    return table == &cpu_table || table == &methods_table ? table : &types_table;
+}
+
 static void write_diff(FILE *file, const struct comparison *comparison,
                        const struct output_options *options)
 {
-    enum metric metric = metric_in_both(comparison, options->metric);
-    const struct table *table = options->table ? options->table : &types_table;
+    const struct site_tables *old, *new;
+    const struct table *table = compared(comparison, options, SIDE_OLD, &old);
 
-    table = metric == METRIC_CPU && options->table != &types_table ? &cpu_table : table;
+    compared(comparison, options, SIDE_NEW, &new);
 
-    json_auto_t *rows = table_changes(table, comparison, metric);
+    json_auto_t *rows = table_changes(table, old, new);
     json_auto_t *blank = table_change(table, &(struct change_row){""});
     g_autoptr(GPtrArray) keys = g_ptr_array_new();
 

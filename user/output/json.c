@@ -5,8 +5,9 @@
 
 /* Each is a list under its own name. */
 static const struct table *const plain_tables[] = {
-    &gc_table,   &pauses_table, &causes_table,  &large_table, &lifetime_table,   &alive_table,
-    &ages_table, &freed_table,  &history_table, &jit_table,   &exceptions_table, &throws_table,
+    &gc_table,         &pauses_table, &causes_table, &large_table,   &lifetime_table,
+    &alive_table,      &ages_table,   &freed_table,  &history_table, &jit_table,
+    &exceptions_table, &throws_table, &growth_table,
 };
 
 static json_t *texts_in(const GPtrArray *texts)
@@ -97,21 +98,22 @@ static void write_json(FILE *file, const struct report *report,
         if (plain_tables[i]->is_in(report))
             json_object_set_new(root, plain_tables[i]->name, plain_tables[i]->rows(report));
     }
+    if (report->has_shots)
+        json_object_set_new(root, "heap", json_shots(report));
     if (report->has_cpu)
         json_object_set_new(root, "cpu", cpu_of(report));
     write_root(file, root);
 }
 
-static json_t *changes_of(const struct comparison *comparison, enum metric metric)
+static json_t *changes_of(const struct site_tables *old, const struct site_tables *new)
 {
-    struct amount old = metric_tables(comparison->reports[SIDE_OLD], metric)->total;
-    struct amount new = metric_tables(comparison->reports[SIDE_NEW], metric)->total;
     json_t *changes = json_object();
 
-    json_set_change(changes, "bytes", old.bytes, new.bytes);
-    json_set_change(changes, "count", old.count, new.count);
-    json_object_set_new(changes, "types", table_changes(&types_table, comparison, metric));
-    json_object_set_new(changes, "methods", table_changes(&methods_table, comparison, metric));
+    json_set_change(changes, "bytes", old->total.bytes, new->total.bytes);
+    json_set_change(changes, "count", old->total.count, new->total.count);
+    json_object_set_new(changes, "types", table_changes(&types_table, old, new));
+    if (old->methods)
+        json_object_set_new(changes, "methods", table_changes(&methods_table, old, new));
     return changes;
 }
 
@@ -126,13 +128,15 @@ static void write_diff(FILE *file, const struct comparison *comparison,
     if (comparison->has_alloc) {
         json_t *alloc = json_pack("{sb}", "exact", !old->is_sampled && !new->is_sampled);
 
-        json_object_update_new(alloc, changes_of(comparison, METRIC_BYTES));
+        json_object_update_new(alloc, changes_of(&old->alloc, &new->alloc));
         json_object_set_new(root, "alloc", alloc);
     }
     if (old->has_lifetimes && new->has_lifetimes)
-        json_object_set_new(root, "live", changes_of(comparison, METRIC_LIVE));
+        json_object_set_new(root, "live", changes_of(&old->lifetimes.live, &new->lifetimes.live));
+    if (old->heap.has_whole && new->heap.has_whole)
+        json_object_set_new(root, "heap", changes_of(&old->heap.last, &new->heap.last));
     if (old->has_throws && new->has_throws)
-        json_object_set_new(root, "throws", changes_of(comparison, METRIC_THROWS));
+        json_object_set_new(root, "throws", changes_of(&old->throws, &new->throws));
     if (old->has_gc && new->has_gc) {
         json_t *gc = json_object();
 
@@ -144,7 +148,7 @@ static void write_diff(FILE *file, const struct comparison *comparison,
         json_t *cpu = json_object();
 
         json_set_change(cpu, "samples", old->cpu.total.count, new->cpu.total.count);
-        json_object_set_new(cpu, "methods", table_changes(&cpu_table, comparison, METRIC_CPU));
+        json_object_set_new(cpu, "methods", table_changes(&cpu_table, &old->cpu, &new->cpu));
         json_object_set_new(root, "cpu", cpu);
     }
     write_root(file, root);

@@ -42,15 +42,10 @@ json_t *table_change(const struct table *table, const struct change_row *row)
     return object;
 }
 
-json_t *table_changes(const struct table *table, const struct comparison *comparison,
-                      enum metric metric)
+json_t *table_changes(const struct table *table, const struct site_tables *old,
+                      const struct site_tables *new)
 {
-    if (table == &cpu_table || metric == METRIC_CPU)
-        metric = table->metric;
-
-    g_autoptr(GArray) rows = comparison_match(metric_tables(comparison->reports[SIDE_OLD], metric),
-                                              metric_tables(comparison->reports[SIDE_NEW], metric),
-                                              table == &types_table);
+    g_autoptr(GArray) rows = comparison_match(old, new, table == &types_table);
     json_t *list = json_array();
 
     for (guint i = 0; i < rows->len; i++)

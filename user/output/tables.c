@@ -260,13 +260,29 @@ const struct table processes_table = {
 // clang-format on
 
 const struct table *const tables[] = {
-    &violations_table, &types_table,      &methods_table,
-    &windows_table,    &ignored_table,    &lifetime_table,
-    &alive_table,      &ages_table,       &freed_table,
-    &history_table,    &cpu_table,        &threads_table,
-    &gc_table,         &causes_table,     &pauses_table,
-    &large_table,      &exceptions_table, &throws_table,
-    &jit_table,        &processes_table,  NULL,
+    &violations_table,
+    &types_table,
+    &methods_table,
+    &windows_table,
+    &ignored_table,
+    &growth_table,
+    &heap_table,
+    &lifetime_table,
+    &alive_table,
+    &ages_table,
+    &freed_table,
+    &history_table,
+    &cpu_table,
+    &threads_table,
+    &gc_table,
+    &causes_table,
+    &pauses_table,
+    &large_table,
+    &exceptions_table,
+    &throws_table,
+    &jit_table,
+    &processes_table,
+    NULL,
 };
 
 const struct table *table_for(const struct report *report, const struct table *asked,
@@ -280,6 +296,6 @@ const struct table *table_for(const struct report *report, const struct table *a
     if (asked || report_has_metric(report, metric))
         return asked ? asked : by_metric[metric];
     if (report->has_gc)
-        return &gc_table;
+        return report->has_shots ? &heap_table : &gc_table;
     return report->has_jit ? &jit_table : &types_table;
 }

@@ -40,6 +40,7 @@ extern const struct table types_table, methods_table, windows_table, ignored_tab
     violations_table, cpu_table, threads_table, processes_table;
 extern const struct table gc_table, pauses_table, causes_table, large_table;
 extern const struct table lifetime_table, alive_table, ages_table, freed_table, history_table;
+extern const struct table heap_table, growth_table;
 extern const struct table jit_table, exceptions_table, throws_table;
 
 /* All of them, and then NULL. */
@@ -54,15 +55,18 @@ static inline bool column_is_in(const struct column *column, const struct report
     return !column->is_in || column->is_in(report);
 }
 
-/* A diff's rows for the types, methods or cpu table, the first two of any metric with types. */
-json_t *table_changes(const struct table *table, const struct comparison *comparison,
-                      enum metric metric);
+/* A diff's rows for the types, methods or cpu table. */
+json_t *table_changes(const struct table *table, const struct site_tables *old,
+                      const struct site_tables *new);
 json_t *table_change(const struct table *table, const struct change_row *row);
 
 /* Sets old_KEY, new_KEY and delta_KEY. */
 void json_set_change(json_t *object, const char *key, uint64_t old, uint64_t new);
 
 json_t *json_texts(const char *const *texts, size_t count);
+
+/* Each with its types. */
+json_t *json_shots(const struct report *report);
 
 /* Its frames, innermost first. */
 json_t *json_stack(const struct report *report, uint32_t stack);

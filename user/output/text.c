@@ -136,6 +136,8 @@ void text_summary(FILE *file, const struct report *report, unsigned top)
         text_lifetimes_summary(file, report);
     if (report->has_gc)
         text_gc_summary(file, report);
+    if (report->has_shots)
+        text_heap_summary(file, report);
     text_runtime_summary(file, report);
     text_windows_summary(file, report);
     if (report->has_cpu)
@@ -152,6 +154,7 @@ static void write_text(FILE *file, const struct report *report,
         text_warnings(file, report->warnings);
     text_alloc_tables(file, report, top);
     text_lifetimes_tables(file, report, top);
+    text_heap_tables(file, report, top);
     text_gc_tables(file, report, top);
     text_runtime_tables(file, report, top);
     text_windows_table(file, report, top);

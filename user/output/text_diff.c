@@ -96,15 +96,20 @@ static void write_changes(FILE *file, const GArray *rows, struct listing listing
     }
 }
 
-static void write_listing(FILE *file, const struct comparison *comparison, struct listing listing)
+static void write_listing(FILE *file, const struct site_tables *old, const struct site_tables *new,
+                          struct listing listing)
 {
-    g_autoptr(GArray) rows = comparison_match(
-        metric_tables(comparison->reports[SIDE_OLD], listing.metric),
-        metric_tables(comparison->reports[SIDE_NEW], listing.metric), listing.is_by_type);
+    g_autoptr(GArray) rows = comparison_match(old, new, listing.is_by_type);
 
     g_array_sort_with_data(rows, compare_changes, &listing.metric);
     write_changes(file, rows, listing, true);
     write_changes(file, rows, listing, false);
+}
+
+void text_heap_changes(FILE *file, const struct site_tables *old, const struct site_tables *new,
+                       unsigned top)
+{
+    write_listing(file, old, new, (struct listing){"Types on the heap", true, METRIC_BYTES, top});
 }
 
 void text_diff(FILE *file, const struct comparison *comparison,
@@ -113,6 +118,7 @@ void text_diff(FILE *file, const struct comparison *comparison,
     const struct report *old = comparison->reports[SIDE_OLD], *new = comparison->reports[SIDE_NEW];
     enum metric metric = metric_in_both(comparison, options->metric);
     unsigned top = (unsigned)options->top;
+    bool has_heaps = old->heap.has_whole && new->heap.has_whole;
 
     write_side(file, "Old", old);
     write_side(file, "New", new);
@@ -134,12 +140,21 @@ void text_diff(FILE *file, const struct comparison *comparison,
     if (old->has_throws && new->has_throws)
         write_total(file, "Exceptions", IN_COUNTS, old->throws.total.count,
                     new->throws.total.count);
+    if (has_heaps)
+        write_total(file, "Heap", IN_BYTES, old->heap.last.total.bytes, new->heap.last.total.bytes);
     if (options->with_warnings)
         text_warnings(file, comparison->warnings);
+    if (has_heaps) {
+        text_heap_changes(file, &old->heap.last, &new->heap.last, top);
+        text_paths_of_growth(file, &old->heap.last, new, top);
+    }
     if (metric != METRIC_CPU) {
-        write_listing(file, comparison, (struct listing){"Types", true, metric, top});
-        write_listing(file, comparison, (struct listing){"Methods", false, metric, top});
+        write_listing(file, metric_tables(old, metric), metric_tables(new, metric),
+                      (struct listing){"Types", true, metric, top});
+        write_listing(file, metric_tables(old, metric), metric_tables(new, metric),
+                      (struct listing){"Methods", false, metric, top});
     }
     if (comparison->has_cpu)
-        write_listing(file, comparison, (struct listing){"Methods", false, METRIC_CPU, top});
+        write_listing(file, &old->cpu, &new->cpu,
+                      (struct listing){"Methods", false, METRIC_CPU, top});
 }

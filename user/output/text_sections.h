@@ -23,6 +23,13 @@ void text_gc_tables(FILE *file, const struct report *report, unsigned top);
 void text_lifetimes_summary(FILE *file, const struct report *report);
 void text_lifetimes_tables(FILE *file, const struct report *report, unsigned top);
 
+void text_heap_summary(FILE *file, const struct report *report);
+void text_heap_tables(FILE *file, const struct report *report, unsigned top);
+void text_heap_changes(FILE *file, const struct site_tables *old, const struct site_tables *new,
+                       unsigned top);
+void text_paths_of_growth(FILE *file, const struct site_tables *old, const struct report *new,
+                          unsigned top);
+
 void text_runtime_summary(FILE *file, const struct report *report);
 void text_runtime_tables(FILE *file, const struct report *report, unsigned top);
 

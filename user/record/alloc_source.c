@@ -33,7 +33,7 @@ struct alloc_watch {
 
 static bool is_wanted(const struct modes *modes)
 {
-    return modes_have_collections(modes) && !modes->is_exact;
+    return (modes->alloc || modes->gc_details) && !modes->is_exact;
 }
 
 SOURCE_PROGRAM(alloc_bpf)

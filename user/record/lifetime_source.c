@@ -121,7 +121,8 @@ static void consume(void *pointer, const struct record_header *record)
         follower_place(watch->target->follower, (const struct placed_record *)record);
     else if (record->kind == RECORD_GC)
         note_step(watch, (const struct gc_record *)record);
-    else if (record->kind == RECORD_HEAP && watch->probes)
+    else if (record->kind == RECORD_HEAP && watch->probes &&
+             !((const struct heap_record *)record)->is_for_shot)
         answer(watch, (const struct heap_record *)record);
     else if (record->kind == RECORD_UNLOAD)
         follower_note_unload(watch->target->follower, record->time_ns);

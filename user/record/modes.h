@@ -17,12 +17,21 @@ struct window_source {
     char *start, *stop; /* its events' names; NULL for those that end in Start and Stop */
 };
 
+/* When to take snapshots of the heap. With no counter, one is taken at once. */
+struct shot_times {
+    bool has_counter;
+    int64_t counter;    /* of full collections; below 0 for all */
+    char *control_path; /* a file that sets the counter; may be NULL */
+};
+
 struct modes {
     bool alloc; /* and collections */
     bool is_exact;
     bool lifetimes;  /* needs `alloc` */
     bool gc_details; /* and collections */
     bool jit, throws;
+    bool shots; /* and collections */
+    struct shot_times shot_times;
     struct window_source windows; /* needs `is_exact` */
     double overhead_percent;
     int cpu_hz;             /* 0: none */
@@ -32,7 +41,7 @@ struct modes {
 
 static inline bool modes_have_collections(const struct modes *modes)
 {
-    return modes->alloc || modes->gc_details;
+    return modes->alloc || modes->gc_details || modes->shots;
 }
 
 /* Whether only a process with a managed runtime can be recorded. */
@@ -52,6 +61,16 @@ static inline bool modes_have_windows(const struct modes *modes)
     return modes->windows.is_marker || modes->windows.name;
 }
 
+/* Whether one snapshot is all that is asked for. */
+static inline bool modes_end_with_a_shot(const struct modes *modes)
+{
+    struct modes others = *modes;
+
+    others.shots = false;
+    return modes->shots && !modes->shot_times.has_counter && !modes_use_probes(&others) &&
+           !modes->cpu_hz;
+}
+
 /* What a log says of them. */
 static inline struct event_settings modes_settings(const struct modes *modes)
 {
@@ -63,6 +82,7 @@ static inline struct event_settings modes_settings(const struct modes *modes)
         .has_usdt = modes->usdt.name != NULL,
         .has_gc_details = modes->gc_details,
         .has_lifetimes = modes->lifetimes,
+        .has_shots = modes->shots,
         .has_jit = modes->jit,
         .has_throws = modes->throws,
         .cpu_hz = modes->cpu_hz,

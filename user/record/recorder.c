@@ -18,8 +18,9 @@
 #define MAX_NAMED_THREADS 65536
 
 static const struct source_ops *const sources[] = {
-    &cpu_source,        &alloc_source,    &exact_source, &usdt_source,  &gc_source,
-    &gc_details_source, &lifetime_source, &jit_source,   &throw_source, &unload_source};
+    &cpu_source, &alloc_source,      &exact_source,    &usdt_source,
+    &gc_source,  &gc_details_source, &lifetime_source, &shot_source,
+    &jit_source, &throw_source,      &unload_source};
 #define SOURCE_COUNT G_N_ELEMENTS(sources)
 
 /* A target while it is being recorded. */
@@ -37,6 +38,7 @@ struct recorder {
     struct source_context context;
     void *programs[SOURCE_COUNT]; /* NULL for a source that is not wanted */
     void *global_watches[SOURCE_COUNT];
+    struct shot_plan shots;
     struct ring *ring;
     guint ring_source, bell_source, tick_source;
     struct recorded *targets[MAX_TARGETS];
@@ -297,6 +299,9 @@ static gboolean on_tick(void *context)
     }
     if ((!is_idle(recorder) || recorder->options.modes->cpu_hz) && is_flush_due(recorder))
         recorder_flush(recorder);
+    if (modes_end_with_a_shot(recorder->options.modes) && recorder->shots.has_served &&
+        !recorder->shots.unwritten && recorder->ring_source)
+        recorder->options.on_done(recorder->options.context);
     return G_SOURCE_CONTINUE;
 }
 
@@ -324,6 +329,8 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     context->catalog = catalog_new(context->sink);
     context->modes = options->modes;
     context->name = options->name;
+    context->shots = &recorder->shots;
+    shot_plan_init(context->shots, &options->modes->shot_times, context->sink, options->say);
     context->uprobes = uprobes_new(error);
     if (!context->uprobes)
         return NULL;
@@ -352,9 +359,25 @@ void recorder_free(struct recorder *recorder)
         if (recorder->programs[i])
             sources[i]->close(recorder->programs[i]);
     }
+    shot_plan_clear(&recorder->shots);
     catalog_free(recorder->context.catalog);
     g_array_unref(recorder->timed_events);
     g_free(recorder);
+}
+
+void recorder_ask_for_shot(struct recorder *recorder)
+{
+    recorder->shots.requests++;
+}
+
+bool recorder_is_inside_shot(const struct recorder *recorder)
+{
+    return recorder->shots.unwritten;
+}
+
+bool recorder_has_failed_shot(const struct recorder *recorder)
+{
+    return recorder->shots.has_failed;
 }
 
 struct uprobes *recorder_uprobes(const struct recorder *recorder)

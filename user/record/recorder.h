@@ -16,7 +16,10 @@ struct recorder_options {
     struct event_sink sink; /* gets nothing before recorder_start */
     /* Called when the last target has exited. May be NULL. */
     void (*on_idle)(void *context);
+    /* Called when the one snapshot that was asked for has been delivered. */
+    void (*on_done)(void *context);
     void *context;
+    void (*say)(const char *text); /* what the user should know at once */
 };
 
 /* Loads the BPF programs and arms nothing. Returns NULL and sets `error`, to ERROR_DENIED if we
@@ -38,6 +41,15 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
  * second, at times that suit the next flush that is planned. */
 void recorder_flush(struct recorder *recorder);
 void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns);
+
+/* Of every target, as soon as it can be had. */
+void recorder_ask_for_shot(struct recorder *recorder);
+
+/* Whether a snapshot's events have begun, or are about to, and have not ended. */
+bool recorder_is_inside_shot(const struct recorder *recorder);
+
+/* Whether one is partial, or was asked for in vain. */
+bool recorder_has_failed_shot(const struct recorder *recorder);
 
 /* Disarms every probe, and delivers all that they saw. The caller emits EVENT_END. */
 void recorder_stop(struct recorder *recorder);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "catalog.h"
+#include "shots/shot_plan.h"
 #include "target.h"
 #include "uprobes.h"
 
@@ -12,6 +13,7 @@ struct source_context {
     struct catalog *catalog;
     struct event_sink sink; /* takes events in any order of time */
     const struct modes *modes;
+    struct shot_plan *shots;
     struct cpu_scope scope;
     const char *name; /* picks among the processes in scope; may be NULL */
 };
@@ -61,7 +63,7 @@ struct source_ops {
     }
 
 extern const struct source_ops alloc_source, cpu_source, exact_source, gc_details_source, gc_source,
-    jit_source, lifetime_source, throw_source, unload_source, usdt_source;
+    jit_source, lifetime_source, shot_source, throw_source, unload_source, usdt_source;
 
 /* The target's probes that have one of `roles`, for the program in `object`. */
 struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,

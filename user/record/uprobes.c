@@ -27,7 +27,7 @@ enum {
     MAP_RING,
     MAP_BELL,
     MAP_LOST,
-    MAP_PAUSES,
+    MAP_COLLECTORS,
     SHARED_MAP_COUNT,
 };
 
@@ -40,7 +40,8 @@ static const struct shared_map {
     [MAP_RING] = {"ring", BPF_MAP_TYPE_RINGBUF, 0, RING_BYTES},
     [MAP_BELL] = {"bell", BPF_MAP_TYPE_RINGBUF, 0, BELL_BYTES},
     [MAP_LOST] = {"lost", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint64_t), 1},
-    [MAP_PAUSES] = {"pauses", BPF_MAP_TYPE_ARRAY, sizeof(uint64_t), MAX_TARGETS},
+    [MAP_COLLECTORS] = {"collectors", BPF_MAP_TYPE_ARRAY, sizeof(struct collector_state),
+                        MAX_TARGETS},
 };
 
 struct uprobes {

@@ -2,8 +2,7 @@
  * within each thread. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <allocbpf/cursor.h>
 
 /* Its text is valid while it is being consumed. */
 struct program_event {
@@ -11,6 +10,8 @@ struct program_event {
     uint64_t time_ns; /* CLOCK_MONOTONIC */
     const char *name;
     const char *argument; /* the first, in words; NULL if it has none that can be read */
+    uint32_t id;          /* in its source */
+    struct cursor payload;
 };
 
 struct program_event_sink {

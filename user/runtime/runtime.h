@@ -32,6 +32,7 @@ enum runtime_use {
     RUNTIME_FOR_LIFETIMES = 1 << 3,
     RUNTIME_FOR_JIT = 1 << 4,
     RUNTIME_FOR_THROWS = 1 << 5,
+    RUNTIME_FOR_SHOTS = 1 << 6,
 };
 
 struct runtime_ops {
@@ -66,6 +67,15 @@ struct runtime_ops {
     /* While it waits once more, about to move what lives: sets their new addresses. */
     bool (*relocate)(struct runtime *runtime, const struct heap_moment *moment,
                      struct heap_object *objects, size_t count);
+
+    /* A runtime has one of these two. The first lists what lives while a full collection waits,
+     * having marked, and returns false if that is not all of it. The second asks for a snapshot
+     * that takes up to `most_bytes` of the process's memory. The caller owns its result, which is
+     * NULL, with `error` set, on failure. */
+    bool (*walk_heap)(struct runtime *runtime, const struct heap_moment *moment,
+                      const struct heap_sink *sink);
+    struct heap_stream *(*open_heap)(const struct runtime *runtime, const struct heap_sink *sink,
+                                     uint64_t most_bytes, GError **error);
 
     /* As runtime_prepare_exact_launch. */
     char **(*prepare_exact_launch)(char **environment);

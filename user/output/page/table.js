@@ -100,8 +100,9 @@ class Table {
             return element("td", { class: "number" }, `${(value / 1e9).toFixed(3)} s`);
         const spell = unit === "bytes" ? humanBytes : unit === "ns" ? humanTime : humanCount;
         const title = `${humanCount(value)} ${unit === "count" ? "" : unit}`.trim();
-        const cell = element("td", { class: "number", title }, spell(value));
-        return showShare(cell, value, this.largest[column]);
+        const text = `${value < 0 ? "-" : ""}${spell(Math.abs(value))}`;
+        const cell = element("td", { class: "number", title }, text);
+        return showShare(cell, Math.max(value, 0), this.largest[column]);
     }
 
     draw() {

@@ -4,6 +4,7 @@
 #include "coreclr/coreclr_managed.h"
 #include "diagnostics.h"
 #include "fast_helpers.h"
+#include "heap_dump.h"
 #include "heap_sites.h"
 #include "notices.h"
 
@@ -153,6 +154,7 @@ const struct runtime_ops coreclr_runtime_ops = {
     .reason_of = coreclr_reason_of,
     .judge = judge,
     .relocate = relocate,
+    .open_heap = coreclr_open_heap,
     .open_events = coreclr_open_events,
     .supported = ".NET 8, 9 and 10",
 };

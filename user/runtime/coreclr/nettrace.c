@@ -41,6 +41,7 @@ enum type_code {
 struct kind {
     char *name;
     enum type_code first_argument;
+    uint32_t id;
 };
 
 struct header {
@@ -85,8 +86,7 @@ void nettrace_free(struct nettrace *trace)
     g_free(trace);
 }
 
-/* UTF-16 up to a NUL. Half a surrogate pair becomes U+FFFD. */
-static char *take_text(struct cursor *bytes)
+char *nettrace_take_text(struct cursor *bytes)
 {
     GString *text = g_string_new(NULL);
 
@@ -139,17 +139,15 @@ static char *take_argument(struct cursor *payload, enum type_code type)
         return take_double(payload);
     if (type == TYPE_GUID)
         return take_guid(payload);
-    return type == TYPE_STRING ? take_text(payload) : NULL;
+    return type == TYPE_STRING ? nettrace_take_text(payload) : NULL;
 }
 
 static bool read_kind(struct nettrace *trace, struct cursor payload)
 {
     uint64_t id = cursor_uint(&payload, 4);
-    g_autofree char *provider = take_text(&payload);
-
-    cursor_take(&payload, 4); /* its id in the provider */
-
-    struct kind kind = {take_text(&payload), TYPE_OBJECT};
+    g_autofree char *provider = nettrace_take_text(&payload);
+    uint32_t own_id = (uint32_t)cursor_uint(&payload, 4);
+    struct kind kind = {nettrace_take_text(&payload), TYPE_OBJECT, own_id};
 
     cursor_take(&payload, 16); /* keywords, version, level */
     /* EventSource.Write puts an event's fields into an object. */
@@ -166,12 +164,14 @@ static void read_event(const struct nettrace *trace, const struct header *header
                        struct cursor payload)
 {
     const struct kind *kind = g_hash_table_lookup(trace->kinds, GSIZE_TO_POINTER(header->kind));
+    struct cursor whole = payload;
     g_autofree char *argument = kind ? take_argument(&payload, kind->first_argument) : NULL;
 
     if (kind)
         trace->sink.consume(trace->sink.consumer,
                             &(struct program_event){(uint32_t)header->thread, header->time_ns,
-                                                    kind->name, payload.failed ? NULL : argument});
+                                                    kind->name, payload.failed ? NULL : argument,
+                                                    kind->id, whole});
 }
 
 /* A thread numbers its events from 1, those that it drops too. Returns how many are missing up to

@@ -17,3 +17,6 @@ void nettrace_free(struct nettrace *trace);
 /* Takes the stream's next bytes, and brings `progress` up to date. Returns false once the stream
  * has ended or makes no sense. */
 bool nettrace_feed(struct nettrace *trace, struct cursor bytes, struct stream_progress *progress);
+
+/* UTF-16 up to a NUL. Half a surrogate pair becomes U+FFFD. The caller frees the result. */
+char *nettrace_take_text(struct cursor *bytes);

@@ -5,12 +5,15 @@
 #include "mono/mono_managed.h"
 #include "notices.h"
 #include "sgen_heap.h"
+#include "sgen_walk.h"
 
 #include <allocbpf/error.h>
 
 struct mono_runtime {
     struct runtime runtime;
     struct mono_byte_counters counters;
+    struct mono_view view;
+    struct sgen_tables tables;
 };
 
 static const struct module *find_module(struct process *process)
@@ -91,6 +94,7 @@ static bool find_names(struct runtime *runtime, const struct module *module, GEr
     bool has_layout = mono_layout_find(program, &mono.layout, error);
 
     runtime->description = g_strstrip(g_strconcat("Mono ", mono.layout.version, NULL));
+    ((struct mono_runtime *)runtime)->view = mono;
     runtime->managed = has_layout ? mono_managed_new(&mono, error) : NULL;
     return runtime->managed != NULL;
 }
@@ -105,7 +109,10 @@ static bool find_probes(struct runtime *runtime, GError **error)
         !add_gc_sites(runtime, guards, error) || !add_unload_site(runtime, guards, error) ||
         !add_release_site(runtime, program, error) ||
         !mono_add_notice_sites(runtime, program, guards, error) ||
-        (runtime->uses & RUNTIME_FOR_LIFETIMES && !sgen_add_hold_site(runtime, program, error)))
+        (runtime->uses & RUNTIME_FOR_SHOTS &&
+         !sgen_find_tables(program, runtime->managed->module->bias, &self->tables, error)) ||
+        (runtime->uses & (RUNTIME_FOR_LIFETIMES | RUNTIME_FOR_SHOTS) &&
+         !sgen_add_hold_site(runtime, program, error)))
         return false;
     runtime->large_object_bytes = MAX_SMALL_OBJECT_BYTES + 1;
     runtime->oldest_generation = SGEN_OLD_GENERATION;
@@ -130,6 +137,14 @@ static bool read_counters(const struct runtime *runtime, GArray *threads, uint64
                                    runtime->managed->module->bias, threads, total);
 }
 
+static bool walk_heap(struct runtime *runtime, const struct heap_moment *moment,
+                      const struct heap_sink *sink)
+{
+    const struct mono_runtime *self = (const struct mono_runtime *)runtime;
+
+    return sgen_walk(&self->view, &self->tables, moment, sink);
+}
+
 const struct runtime_ops mono_runtime_ops = {
     .size = sizeof(struct mono_runtime),
     .find_module = find_module,
@@ -139,6 +154,7 @@ const struct runtime_ops mono_runtime_ops = {
     .read_counters = read_counters,
     .reason_of = mono_reason_of,
     .judge = sgen_judge,
+    .walk_heap = walk_heap,
     .prepare_exact_launch = mono_turn_off_managed_allocators,
     .thread_of_context = thread_of_context,
     .describe_bump = mono_describe_bump,

@@ -1,20 +1,9 @@
 #include "sgen_heap.h"
 
 #include "peephole.h"
+#include "sgen_layout.h"
 
 #include <allocbpf/error.h>
-
-/* In an object's first word. With the first, the rest of it is the new address. */
-#define FORWARDED 1
-#define PINNED 2
-#define TAG_MASK UINT64_C(7)
-
-/* Old objects lie in blocks, whose header has a mark for each 8 bytes. */
-#define BLOCK_BYTES (16U << 10)
-#define BLOCK_MARKS 40
-
-/* A large object's mark is the low bit of its size, which stands before it. */
-#define LARGE_SIZE_BEFORE 16
 
 struct reader {
     const struct process *process;
@@ -47,7 +36,7 @@ static bool is_marked(struct reader *reader, const struct heap_object *object)
 
     if (object->is_large)
         return peephole_uint(&reader->marks, object->address - LARGE_SIZE_BEFORE, 1) & 1;
-    peephole_cover(&reader->marks, marks, BLOCK_BYTES / 8 / 8);
+    peephole_cover(&reader->marks, marks, BLOCK_MARK_BYTES);
     return peephole_uint(&reader->marks, marks + bit / 8, 1) >> bit % 8 & 1;
 }
 

@@ -1,0 +1,36 @@
+#include "shot_plan.h"
+
+#include <allocbpf/units.h>
+
+void shot_plan_init(struct shot_plan *plan, const struct shot_times *times, struct event_sink sink,
+                    void (*say)(const char *text))
+{
+    *plan = (struct shot_plan){
+        times->counter, {times->control_path}, !times->has_counter, .sink = sink, .say = say};
+}
+
+void shot_plan_clear(struct shot_plan *plan)
+{
+    control_file_clear(&plan->file);
+}
+
+void shot_plan_update(struct shot_plan *plan)
+{
+    g_autofree char *warning =
+        plan->file.path ? control_file_look(&plan->file, &plan->counter) : NULL;
+
+    if (!warning)
+        return;
+    plan->say(warning);
+    event_emit(plan->sink, &(struct event){EVENT_WARNING, .time_ns = now_ns(), .warning = warning});
+}
+
+bool shot_plan_count(struct shot_plan *plan)
+{
+    shot_plan_update(plan);
+
+    bool is_due = plan->counter != 0;
+
+    plan->counter -= plan->counter > 0;
+    return is_due;
+}

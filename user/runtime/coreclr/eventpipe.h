@@ -1,0 +1,33 @@
+/* A session of EventPipe for one provider, over the runtime's diagnostics socket. */
+#pragma once
+
+#include "runtime.h"
+
+#define EVENTPIPE_ANSWER_S 10
+
+struct eventpipe;
+
+struct eventpipe_options {
+    const char *provider;
+    uint64_t keywords;
+    uint32_t buffer_mb; /* the most that the runtime holds for us; it takes them as needed */
+    struct program_event_sink sink;
+    const char *alternative; /* ends the advice in an error */
+};
+
+/* Asks for the session, without waiting for the answer. The caller owns the result. Returns NULL
+ * and sets `error` on failure. */
+struct eventpipe *eventpipe_open(const struct runtime *runtime,
+                                 const struct eventpipe_options *options, GError **error);
+void eventpipe_free(struct eventpipe *session);
+
+int eventpipe_fd(const struct eventpipe *session);
+
+/* Consumes what has come, without waiting. Returns false once no more will. */
+bool eventpipe_read(struct eventpipe *session, struct stream_progress *progress);
+
+/* Whether the runtime has said yes. */
+bool eventpipe_has_begun(const struct eventpipe *session);
+
+/* Asks the runtime, once it has, to send the rest and end the stream. */
+void eventpipe_stop(struct eventpipe *session);

@@ -1,0 +1,219 @@
+/* Every word of a root's range is passed on, since only those that are an object's address count.
+ * That needs none of their descriptors. */
+#include "sgen_roots.h"
+
+#include "mono/mono_names.h"
+#include "sgen_layout.h"
+
+#define ROOT_TABLES 3
+#define MAX_BUCKETS (16U << 20)
+#define MAX_ROOTS (4U << 20)
+#define MAX_ROOT_BYTES (256U << 20)
+#define MAX_FIELDS 65536
+#define MAX_DOMAINS 1024
+#define LEAST_ADDRESS 65536
+
+#define CLASS_VTABLE_SLOTS 84
+#define CLASS_FIELDS 144
+#define CLASS_VTABLES 200 /* their highest index, and then one for each domain */
+#define VTABLE_SLOTS 72   /* which the address of the static fields follows */
+#define TYPE_ATTRIBUTES 8
+#define IS_STATIC 0x10
+#define IS_LITERAL 0x40
+#define HANDLE_TABLE_BYTES 312
+
+enum source {
+    SOURCE_STATIC = 3,
+    SOURCE_THREAD_STATIC = 4,
+    SOURCE_GC_HANDLE = 6,
+    SOURCE_HANDLE_STACK = 14,
+};
+
+struct hash_table {
+    uint64_t settings[4], buckets;
+    uint32_t bucket_count, entry_count;
+};
+
+struct root_entry {
+    uint64_t next, start, end, descriptor;
+    uint32_t source, unused;
+    uint64_t description;
+};
+
+struct field {
+    uint64_t type, name, class;
+    int32_t offset, unused;
+};
+
+struct reader {
+    const struct mono_view *mono;
+    const struct heap_sink *sink;
+    GHashTable *owners; /* the start of static fields -> their class */
+    guint left;
+};
+
+/* The function behind mono_gc_register_root loops over the tables: it takes the address of the
+ * first, and from that makes the address of their end. */
+uint64_t sgen_find_roots(struct program *program)
+{
+    const struct function *exported = program_export(program, "mono_gc_register_root"),
+                          *inner = NULL;
+    uint64_t previous = 0;
+
+    for (size_t i = 0; exported && i < exported->count && !inner; i++)
+        inner = program_function(program, x86_target(&exported->code[i]));
+    for (size_t i = 0; inner && i < inner->count; i++) {
+        struct value address =
+            registers_address(program_registers(program, inner, i), &inner->code[i].second);
+
+        if (inner->code[i].opcode != OP_LEA || !value_is_constant(address))
+            continue;
+        if ((uint64_t)address.offset == previous + ROOT_TABLES * sizeof(struct hash_table))
+            return previous;
+        previous = (uint64_t)address.offset;
+    }
+    return 0;
+}
+
+static void find_owners(struct reader *reader, const GArray *types)
+{
+    const struct process *process = reader->mono->process;
+
+    for (guint i = 0; i < types->len && (i % 1024 || reader->sink->is_held(reader->sink->context));
+         i++) {
+        uint64_t class = g_array_index(types, uint64_t, i) - reader->mono->layout.class_type;
+        uint64_t vtables = process_pointer(process, class + CLASS_VTABLES);
+        uint64_t last = MIN(process_uint(process, vtables, 2), MAX_DOMAINS);
+        uint64_t slots = process_uint(process, class + CLASS_VTABLE_SLOTS, 4);
+
+        for (uint64_t domain = 0; vtables && domain <= last; domain++) {
+            uint64_t vtable = process_pointer(process, vtables + 8 + 8 * domain);
+
+            if (vtable && process_pointer(process, vtable) == class)
+                g_hash_table_insert(
+                    reader->owners,
+                    GSIZE_TO_POINTER(process_pointer(process, vtable + VTABLE_SLOTS + 8 * slots)),
+                    GSIZE_TO_POINTER(class));
+        }
+    }
+}
+
+static GArray *static_fields_of(const struct process *process, uint64_t class)
+{
+    GArray *fields = g_array_new(false, false, sizeof(struct field));
+    uint64_t first = class ? process_pointer(process, class + CLASS_FIELDS) : 0;
+    struct field field;
+
+    for (uint64_t i = 0; first && i < MAX_FIELDS &&
+                         process_read(process, first + i * sizeof(field), &field, sizeof(field)) &&
+                         field.class == class;
+         i++) {
+        if ((process_uint(process, field.type + TYPE_ATTRIBUTES, 2) & (IS_STATIC | IS_LITERAL)) ==
+                IS_STATIC &&
+            field.offset >= 0)
+            g_array_append_val(fields, field);
+    }
+    return fields;
+}
+
+/* A structure's references lie inside its field. */
+static char *static_name(const struct reader *reader, const char *class, const GArray *fields,
+                         uint64_t offset)
+{
+    const struct field *holder = NULL;
+
+    for (guint i = 0; i < fields->len; i++) {
+        const struct field *field = &g_array_index(fields, struct field, i);
+
+        if ((uint64_t)field->offset <= offset && (!holder || field->offset > holder->offset))
+            holder = field;
+    }
+
+    g_autofree char *name = holder ? process_string(reader->mono->process, holder->name) : NULL;
+
+    return class && name ? g_strdup_printf("static %s.%s", class, name)
+                         : g_strdup("a static field");
+}
+
+static void add_statics(const struct reader *reader, uint64_t start, const GArray *words)
+{
+    uint64_t class = GPOINTER_TO_SIZE(g_hash_table_lookup(reader->owners, GSIZE_TO_POINTER(start)));
+    g_autoptr(GArray) fields = static_fields_of(reader->mono->process, class);
+    g_autofree char *class_name = mono_class_name(reader->mono, class);
+
+    for (guint i = 0; i < words->len; i++) {
+        uint64_t word = g_array_index(words, uint64_t, i);
+        g_autofree char *name = word >= LEAST_ADDRESS && word % 8 == 0
+                                    ? static_name(reader, class_name, fields, UINT64_C(8) * i)
+                                    : NULL;
+
+        if (name)
+            reader->sink->add_root(reader->sink->context,
+                                   &(struct event_root){word, ROOT_STATIC, name});
+    }
+}
+
+static GArray *words_of(const struct process *process, const struct root_entry *entry)
+{
+    guint count = (guint)(MIN(entry->end - entry->start, MAX_ROOT_BYTES) / 8);
+
+    if (entry->source == SOURCE_GC_HANDLE && entry->end - entry->start == HANDLE_TABLE_BYTES)
+        return sgen_read_array_list(process, entry->start);
+
+    GArray *words = g_array_set_size(g_array_new(false, false, sizeof(uint64_t)), count);
+
+    if (count)
+        process_read(process, entry->start, words->data, count * sizeof(uint64_t));
+    return words;
+}
+
+static void add_entry(const struct reader *reader, const struct root_entry *entry)
+{
+    g_autoptr(GArray) words = words_of(reader->mono->process, entry);
+    g_autofree char *description = entry->source == SOURCE_STATIC
+                                       ? NULL
+                                       : process_string(reader->mono->process, entry->description);
+    struct event_root root = {0, entry->source == SOURCE_HANDLE_STACK ? ROOT_PASSING : ROOT_RUNTIME,
+                              description ? description : NAME_RUNTIME};
+
+    if (entry->source == SOURCE_STATIC) {
+        add_statics(reader, entry->start, words);
+        return;
+    }
+    if (entry->source == SOURCE_GC_HANDLE || entry->source == SOURCE_THREAD_STATIC)
+        root.name = entry->source == SOURCE_GC_HANDLE ? "GC handle" : "a thread-static field";
+    for (guint i = 0; i < words->len; i++) {
+        root.address = g_array_index(words, uint64_t, i) & ~TAG_MASK; /* a handle has flags there */
+        if (root.address >= LEAST_ADDRESS)
+            reader->sink->add_root(reader->sink->context, &root);
+    }
+}
+
+static void add_chain(struct reader *reader, uint64_t first)
+{
+    struct root_entry entry = {first};
+
+    while (reader->left && process_read(reader->mono->process, entry.next, &entry, sizeof(entry))) {
+        add_entry(reader, &entry);
+        reader->left = reader->sink->is_held(reader->sink->context) ? reader->left - 1 : 0;
+    }
+}
+
+void sgen_add_roots(const struct mono_view *mono, uint64_t tables, const GArray *types,
+                    const struct heap_sink *sink)
+{
+    g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
+    struct reader reader = {mono, sink, owners, MAX_ROOTS};
+    struct hash_table all[ROOT_TABLES];
+
+    find_owners(&reader, types);
+    process_read(mono->process, tables, all, sizeof(all));
+    for (const struct hash_table *table = all; table < all + ROOT_TABLES; table++) {
+        uint32_t count = MIN(table->bucket_count, MAX_BUCKETS);
+        g_autofree uint64_t *buckets = g_new(uint64_t, count + 1);
+
+        process_read(mono->process, table->buckets, buckets, count * sizeof(*buckets));
+        for (uint32_t i = 0; i < count; i++)
+            add_chain(&reader, buckets[i]);
+    }
+}
