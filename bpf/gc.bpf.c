@@ -21,7 +21,9 @@ int on_gc(void *registers)
     };
 
     collector->pauses += record.step == GC_PAUSE_BEGIN;
-    if (!site->is_pause)
+    if (site->is_pause)
+        collector->is_paused = is_beginning;
+    else
         collector->running = (collector->running & ~(1U << record.generation % 32)) |
                              (__u64)is_beginning << record.generation % 32;
     /* Waking the recorder would lengthen the pause, and these records can wait. */

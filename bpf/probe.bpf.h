@@ -87,15 +87,15 @@ static __always_inline const struct upid *number_at(const struct pid *pid, __u64
                           level * bpf_core_type_size(struct upid));
 }
 
-/* The level of the recorder's namespace, or -1 if the current task is outside it.
+/* The level of the recorder's namespace, or -1 if the task is outside it.
  * bpf_get_ns_current_pid_tgid fails for a task in a namespace nested in the recorder's. */
-static __always_inline long recorders_level(void)
+static __always_inline long level_for(const struct task_struct *task)
 {
     if (!settings.pid_namespace)
         return 0;
 
-    const struct pid *pid = bpf_get_current_task_btf()->thread_pid;
-    __u32 deepest = pid->level;
+    const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    __u32 deepest = BPF_CORE_READ(pid, level);
 
     for (long level = 0; level < MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {
         const struct upid *number = number_at(pid, level);
@@ -104,6 +104,11 @@ static __always_inline long recorders_level(void)
             return level;
     }
     return -1;
+}
+
+static __always_inline long recorders_level(void)
+{
+    return settings.pid_namespace ? level_for((void *)bpf_get_current_task()) : 0;
 }
 
 /* 0 for a task that has none at that level. */

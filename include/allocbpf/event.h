@@ -13,6 +13,7 @@
 
 #define STACK_EMPTY 0
 #define MAX_STACK_DEPTH 4096
+#define MAX_CORES 8192
 
 #define NAME_UNKNOWN "[unknown]"
 #define NAME_TRUNCATED "[truncated]"
@@ -38,6 +39,9 @@ enum event_kind {
     EVENT_FATE,
     EVENT_JIT,
     EVENT_THROW,      /* an `alloc` that has no bytes */
+    EVENT_WAIT,       /* for a lock, from the event's time on */
+    EVENT_SPAN,       /* what a thread or a core did from the event's time on */
+    EVENT_WINDOW_END, /* of any `window`, for the timeline. Its thread is as the process sees it */
     EVENT_CPU,        /* a thread was running at `cpu_stack` when the clock ticked */
     EVENT_SHOT_BEGIN, /* a snapshot of the heap: up to its end, that process's objects and roots */
     EVENT_SHOT_OBJECT,
@@ -60,6 +64,8 @@ struct event_settings {
     bool has_usdt, is_whole_machine;
     bool has_gc_details; /* collections, even if `lacks_alloc`; their causes, and large objects */
     bool has_lifetimes, has_jit, has_throws;
+    bool has_contention;
+    bool has_timeline;  /* and collections */
     bool has_shots;     /* and collections */
     bool is_from_mono;  /* Mono's own profiler wrote the log */
     int cpu_hz;         /* 0 if the CPU was not sampled */
@@ -152,6 +158,35 @@ struct event_jit {
     uint64_t ns;    /* without other methods that were compiled meanwhile; 0 if it is not known */
 };
 
+struct event_wait {
+    uint32_t type, stack; /* the type is the lock's */
+    uint64_t ns;
+    uint64_t lock; /* tells apart a process's monitors, from 1; 0 for any other lock */
+};
+
+/* Logs hold these numbers. */
+enum span_state {
+    SPAN_RUNNING,
+    SPAN_RUNNABLE,
+    SPAN_LOCK, /* from here on a thread is blocked */
+    SPAN_IO,
+    SPAN_SLEEP,
+    SPAN_COLLECTION,
+    SPAN_WAIT, /* for an event, a condition, work, or anything else */
+    SPAN_THREAD_STATES,
+    SPAN_CORE = SPAN_THREAD_STATES, /* it is no thread's and no process's */
+};
+
+struct event_span {
+    enum span_state state;
+    uint32_t cpu; /* SPAN_RUNNING and SPAN_CORE */
+    uint32_t stack,
+        waker; /* of a blocked thread. The waker's id is 0 if no thread is known to be */
+    uint64_t ns;
+    uint64_t busy_ns;  /* SPAN_CORE */
+    bool is_continued; /* the span before was cut, and this is more of it */
+};
+
 /* Addresses mean something only within one snapshot, and may be made up. */
 struct event_object {
     uint64_t address;
@@ -202,6 +237,8 @@ struct event {
         struct event_object object;
         struct event_root root;
         bool is_partial; /* EVENT_SHOT_END */
+        struct event_wait wait;
+        struct event_span span;
         uint32_t cpu_stack;
         struct event_progress progress;
         const char *warning;
@@ -211,7 +248,8 @@ struct event {
 
 static inline bool settings_have_gc(const struct event_settings *settings)
 {
-    return !settings->lacks_alloc || settings->has_gc_details || settings->has_shots;
+    return !settings->lacks_alloc || settings->has_gc_details || settings->has_shots ||
+           settings->has_timeline;
 }
 
 /* A thread's id is unique only within its process. */
@@ -240,6 +278,10 @@ static inline struct event_site event_site(const struct event *event)
         return (struct event_site){event->alloc.type, event->alloc.stack};
     case EVENT_FATE:
         return (struct event_site){event->fate.objects.type, event->fate.objects.stack};
+    case EVENT_WAIT:
+        return (struct event_site){event->wait.type, event->wait.stack};
+    case EVENT_SPAN:
+        return (struct event_site){0, event->span.stack};
     case EVENT_SHOT_OBJECT:
         return (struct event_site){event->object.type, STACK_EMPTY};
     case EVENT_GC_CAUSE:
@@ -251,7 +293,7 @@ static inline struct event_site event_site(const struct event *event)
     }
 }
 
-/* For the kinds from EVENT_GC_CAUSE to EVENT_THROW that have one. */
+/* For the kinds from EVENT_GC_CAUSE to EVENT_WAIT that have one. */
 static inline void event_set_site(struct event *event, struct event_site site)
 {
     struct event_alloc *objects = event->kind == EVENT_FATE ? &event->fate.objects : &event->alloc;
@@ -260,6 +302,9 @@ static inline void event_set_site(struct event *event, struct event_site site)
         event->cause.stack = site.stack;
     } else if (event->kind == EVENT_JIT) {
         event->jit.stack = site.stack;
+    } else if (event->kind == EVENT_WAIT) {
+        event->wait.type = site.type;
+        event->wait.stack = site.stack;
     } else {
         objects->type = site.type;
         objects->stack = site.stack;

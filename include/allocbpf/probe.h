@@ -55,6 +55,7 @@ enum probe_role {
     PROBE_GC_REQUEST,   /* a thread asks for a collection, and why */
     PROBE_HEAP_SIZE,    /* the heap's bytes, after a collection */
     PROBE_JIT,          /* a method's compilation begins or ends; an end may not tell which */
+    PROBE_MONITOR,      /* a wait for that monitor begins, or the thread's wait ends */
     PROBE_THROW,        /* the exception, or 0 */
 };
 
@@ -69,9 +70,10 @@ struct probe_site {
     __u32 role; /* enum probe_role */
 
     /* PROBE_GC */
-    __u32 is_pause;                     /* else a collection */
-    struct probe_argument is_beginning; /* in the low 8 bits; also PROBE_JIT and PROBE_HEAP */
-    struct probe_argument generation;   /* in the low 32 bits */
+    __u32 is_pause; /* else a collection */
+    struct probe_argument
+        is_beginning; /* in the low 8 bits; also PROBE_JIT, PROBE_HEAP and PROBE_MONITOR */
+    struct probe_argument generation; /* in the low 32 bits */
 
     struct probe_argument type, size;
     __u64 min_size_bytes; /* smaller objects are seen at another site */

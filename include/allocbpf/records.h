@@ -39,6 +39,7 @@ enum record_kind {
     RECORD_HEAP,
     RECORD_NOTICE,
     RECORD_RELEASE,
+    RECORD_SCHED,
     RECORD_LOADER, /* a header alone, like the next */
     RECORD_SYNC,   /* the recorder's own: all that was sent before its time has come */
 };
@@ -107,8 +108,42 @@ struct heap_record {
     __u64 subject;
 };
 
+enum sched_step {
+    SCHED_RUN,
+    SCHED_YIELD, /* it leaves its core, and could still run */
+    SCHED_BLOCK,
+    SCHED_WAKE, /* also of a new thread */
+    SCHED_EXIT,
+    SCHED_CONTEND, /* from here on they are from PROBE_MONITOR */
+    SCHED_ACQUIRE,
+};
+
+#define NO_SYSCALL 0xffff
+
+/* Of the header's thread. Most end before `lock`. A stack that the walker does not know is the
+ * copy. */
+struct sched_record {
+    struct record_header header;
+    __u8 step;                          /* enum sched_step */
+    __u8 is_paused : 1, is_on_disk : 1; /* SCHED_BLOCK: by its collector; uninterruptibly */
+    __u16 syscall;                      /* that it blocks in, or that its waker is in */
+    union {
+        __u32 cpu, waker;
+        __u32 site; /* what was taught for its stack, or 0 */
+    };
+    union {
+        struct {
+            __u64 lock, type_handle;
+        };
+        char name[16]; /* SCHED_EXIT */
+    };
+    __u64 pc, sp, bp;
+};
+_Static_assert(sizeof(struct sched_record) == 80, "BPF and user space share this layout");
+
 struct collector_state {
-    __u64 pauses;  /* so far */
+    __u64 pauses; /* so far */
+    __u64 is_paused;
     __u64 running; /* a bit for each generation whose collection has begun and not ended */
 };
 

@@ -52,7 +52,7 @@ struct stack_sample {
 
 /* One frame of an unwinding, for a simpler unwinder to repeat. */
 struct stack_step {
-    const struct symbol *symbol;
+    struct symbol *symbol;
     uint64_t pc, sp;
     bool is_transient; /* its code may be freed at any collection */
     /* If `is_plain`, the caller's rsp is `cfa_offset` above rsp or rbp, the return address is just

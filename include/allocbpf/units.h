@@ -11,6 +11,12 @@
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 
+/* Unlike MIN, it evaluates each once, as a bound on what is read from a target must. */
+static inline uint64_t at_most(uint64_t value, uint64_t limit)
+{
+    return value < limit ? value : limit;
+}
+
 static inline uint64_t clock_ns(clockid_t clock)
 {
     struct timespec now = {0};

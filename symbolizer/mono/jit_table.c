@@ -2,6 +2,8 @@
 
 #include "unwind_ops.h"
 
+#include <allocbpf/units.h>
+
 #define MAX_DOMAINS 4096
 #define MAX_CHUNKS (1U << 20)
 #define MAX_UNWIND_BYTES 1024
@@ -74,7 +76,8 @@ static uint32_t first_entry_past(const struct mono_view *mono, const struct chun
 static bool search_table(const struct mono_view *mono, uint64_t table, uint64_t address,
                          struct entry *entry)
 {
-    uint64_t count = MIN(process_uint(mono->process, table + MONO_JIT_TABLE_COUNT, 4), MAX_CHUNKS);
+    uint64_t count =
+        at_most(process_uint(mono->process, table + MONO_JIT_TABLE_COUNT, 4), MAX_CHUNKS);
     uint64_t low = 0, high = count ? count - 1 : 0;
     struct chunk chunk;
 
@@ -134,7 +137,7 @@ bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_j
 {
     const struct process *process = mono->process;
     uint64_t bias = mono->module->bias, domains[MAX_DOMAINS];
-    size_t count = MIN(process_uint(process, bias + mono->layout.domain_count, 2), MAX_DOMAINS);
+    size_t count = at_most(process_uint(process, bias + mono->layout.domain_count, 2), MAX_DOMAINS);
     struct entry entry;
 
     process_read(process, process_pointer(process, bias + mono->layout.domains), domains,

@@ -11,6 +11,7 @@ import cpu
 import exact
 import heap
 import reports
+import threads
 from harness import output_of
 from runtimes import build_workloads
 
@@ -20,7 +21,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row of costs")
     parser.add_argument(
         "--only",
-        choices=["alloc", "exact", "cpu", "costs", "heap", "reports"],
+        choices=["alloc", "exact", "cpu", "costs", "heap", "threads", "reports"],
         help="one mode's tables",
     )
     options = parser.parse_args()
@@ -42,6 +43,8 @@ def main() -> None:
             costs.print_costs(work, options.pairs)
         if options.only in (None, "heap"):
             heap.print_costs(work)
+        if options.only in (None, "threads"):
+            threads.print_costs(work, options.pairs)
         if options.only in (None, "reports"):
             reports.print_reading(work)
             reports.print_page(work)

@@ -132,6 +132,14 @@ def test_lifetimes_causes_compilations_and_throws(guest):
     assert [shot["count"] > 100 for shot in report["heap"]] == [True]
 
 
+def test_locks_and_the_timeline(guest):
+    report, waits = json.loads(guest["locks"]), json.loads(guest["waits"])
+
+    resources = [row for row in report["contention"]["resources"] if row["type"] == "Locks.Account"]
+    assert len(resources) == 2 and resources[0]["wait_ns"] == pytest.approx(waits[0], rel=0.3)
+    assert "Locks.Program.Deposit" in str(report["timeline"]["blocked"])
+
+
 def test_watchpoints_on_an_attached_mono(guest):
     report = json.loads(guest["watched"])
 
@@ -143,6 +151,6 @@ def test_the_guest_covers_every_program():
     """A new BPF program needs its turn in `init`."""
     programs = {path.name for path in Path(ROOT / "bpf").glob("*.bpf.c")}
 
-    names = "alloc cpu exact gc heap launch notice unload usdt"
+    names = "alloc cpu exact gc heap launch notice sched unload usdt"
 
     assert programs == {f"{name}.bpf.c" for name in names.split()}

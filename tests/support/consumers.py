@@ -48,5 +48,5 @@ def pprof_stacks(path: Word, *options: Word) -> dict[tuple[str, ...], int]:
             line for line in block.split("\n")[1:-1] if not re.match(r" *\w+:  ", line)
         ]
         value, leaf = first.split(None, 1)
-        stacks[(*(line[13:] for line in reversed(others)), leaf)] += int(value.rstrip("B"))
+        stacks[(*(line[13:] for line in reversed(others)), leaf)] += int(value.rstrip("Bns"))
     return stacks

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import random
 import struct
 from pathlib import Path
@@ -131,6 +132,21 @@ class Log:
                     reason=reason,
                 )
 
+    def spans(self, spans: Sequence[Sequence[float]]) -> None:
+        """Each is a thread of process 7, a state, its start and length, and what the state adds."""
+
+        def change(by: int) -> bytes:
+            return unsigned(2 * by if by >= 0 else -2 * by - 1)
+
+        data, last_thread, last_end = bytearray(), 0, 0
+        for tid, state, at_ms, ms, *more in spans:
+            thread, end = 7 << 32 | int(tid), self.start_ns + round((at_ms + ms) * MS)
+            data += unsigned(int(state)) + change(thread - last_thread) + change(end - last_end)
+            data += unsigned(round(ms * MS)) + b"".join(unsigned(int(n)) for n in more[:1])
+            data += b"".join(change(int(waker - tid)) for waker in more[1:])
+            last_thread, last_end = thread, end
+        self.put(0, 0, b"\x46\0\0\0\0\0" + text(b"ab:spans data=" + base64.b64encode(data)))
+
     def close(self, at_ms: float, path: Union[str, Path]) -> Path:
         self.extension(at_ms, 0, "progress")
         self.extension(at_ms, 0, "end")
@@ -145,4 +161,14 @@ def with_many_stacks(count: int) -> Log:
     for i in range(count):
         frames = [f"Layer{n}.Part{generator.randrange(1 + n * n // 40)}.Run" for n in range(23)]
         log.alloc(i / 100, [*frames, f"Leaf.A{i // 300}", f"Leaf.B{i % 300}", f"Type{i % 50}"], 100)
+    return log
+
+
+def with_many_switches(count: int) -> Log:
+    """A thread that runs for 5 µs and waits for its core as long, by turns."""
+    log = Log(exact=0, timeline=1)
+    log.process(7, "busy.exe")
+    for first in range(0, count, 200):
+        turns = range(first, first + 200)
+        log.spans([(7, n % 2, n / 200, 0.005, 0)[: 5 - n % 2] for n in turns])
     return log

@@ -29,6 +29,24 @@ static void emit_costs(struct event_sink sink, struct event event, int number)
                                      .heap_bytes = objects.bytes});
 }
 
+static void emit_threads(struct event_sink sink, struct event event, int number)
+{
+    struct event_alloc objects = event.alloc;
+    struct event_span span = {number % (SPAN_CORE + 1), .ns = 900, .is_continued = number % 5 == 0};
+
+    if (span.state == SPAN_RUNNING || span.state == SPAN_CORE)
+        span.cpu = number % 3;
+    if (span.state == SPAN_CORE)
+        span.busy_ns = 700;
+    else if (span.state >= SPAN_LOCK)
+        span = (struct event_span){span.state, .ns = 800, .stack = objects.stack,
+                                   .waker = number % 2 * 101};
+    event_emit(sink,
+               &(struct event){EVENT_SPAN, event.pid, event.tid, event.time_ns, .span = span});
+    event_emit(sink, &(struct event){EVENT_WAIT, event.pid, event.tid, event.time_ns,
+                                     .wait = {objects.type, objects.stack, .ns = 500}});
+}
+
 /* A ring, whose first object has its references in two parts. */
 static void emit_shot(struct event_sink sink, uint64_t time, bool is_partial)
 {
@@ -53,11 +71,12 @@ static void emit_recording(struct event_sink sink, int allocations)
     uint32_t late = catalog_reserve(catalog, NAME_OF_METHOD);
     uint64_t time = 1000;
 
-    event_emit(sink, &(struct event){EVENT_SETTINGS, 7, 0, time,
-                                     .settings = {1, 0.5, true, .has_windows = true,
-                                                  .has_gc_details = true, .has_lifetimes = true,
-                                                  .has_jit = true, .has_throws = true,
-                                                  .has_shots = true}});
+    event_emit(sink,
+               &(struct event){EVENT_SETTINGS, 7, 0, time,
+                               .settings = {1, 0.5, true, .has_windows = true,
+                                            .has_gc_details = true, .has_lifetimes = true,
+                                            .has_jit = true, .has_throws = true, .has_shots = true,
+                                            .has_contention = true, .has_timeline = true}});
     for (uint32_t pid = 7; pid <= 8; pid++)
         event_emit(sink,
                    &(struct event){EVENT_PROCESS, pid, 0, time, .process = {"a b%=é", "M 1"}});
@@ -80,6 +99,8 @@ static void emit_recording(struct event_sink sink, int allocations)
         event_emit(sink, &(struct event){EVENT_GC, 7, 100 + i / 4 % 2, time, .gc = {i % 4, 1}});
         if (i % 29 < 2)
             emit_costs(sink, event, i);
+        if (i % 13 == 0)
+            emit_threads(sink, event, i);
         if (i % (allocations / 3) == 2)
             event_emit(sink, &(struct event){EVENT_PROGRESS, 0, 0, time, .progress = {5, 4, 3, 9}});
     }
@@ -169,6 +190,7 @@ Test(log, reading_gives_the_report_that_the_events_gave)
     cr_assert(strstr(actual, "in 20 objects, 21 references; PARTIAL") &&
               strstr(actual, "%  ab:end"));
     cr_assert(strstr(actual, "why = 100%") && strstr(actual, "Still alive, by where"));
+    cr_assert(strstr(actual, "Who woke whom") && strstr(actual, "2,308 waits for locks"));
     cr_assert(read->recording.is_complete && read->recording.command_exit == 130);
     cr_assert_eq(read->recording.progress.lost, 15);
 }

@@ -1,5 +1,7 @@
 #include "profile.h"
 
+#include "saturate.h"
+
 struct profile *profile_new(const struct rules *rules)
 {
     static const struct rules no_rules;
@@ -18,6 +20,8 @@ struct profile *profile_new(const struct rules *rules)
     profile->collections = collections_new(profile->names);
     profile->lifetimes = lifetimes_new(&profile->recording);
     profile->shots = shots_new(&profile->recording);
+    profile->contention = contention_new(&profile->recording);
+    profile->timeline = timeline_new(&profile->recording);
     return profile;
 }
 
@@ -33,6 +37,9 @@ void profile_free(struct profile *profile)
     sites_free(profile->throws);
     sites_free(profile->jit);
     shots_free(profile->shots);
+    lanes_free(profile->lanes);
+    timeline_free(profile->timeline);
+    contention_free(profile->contention);
     lifetimes_free(profile->lifetimes);
     tally_free(profile->tally);
     threads_free(profile->threads);
@@ -43,8 +50,10 @@ void profile_free(struct profile *profile)
 
 void profile_follow_activity(struct profile *profile)
 {
-    if (!profile->activity)
-        profile->activity = activity_new(&profile->recording);
+    if (profile->activity)
+        return;
+    profile->activity = activity_new(&profile->recording);
+    profile->lanes = lanes_new();
 }
 
 void profile_shed(struct profile *profile)
@@ -80,6 +89,32 @@ static struct sites *sites_for(const struct profile *profile, const struct event
     }
 }
 
+static void add_span(struct profile *profile, struct event event)
+{
+    struct event_span *span = &event.span;
+    uint64_t whole_ns = span->ns;
+
+    if (!recording_clip(&profile->recording, &event.time_ns, &span->ns) || !span->ns)
+        return;
+    if (span->ns != whole_ns)
+        span->busy_ns = (uint64_t)((unsigned __int128)span->busy_ns * span->ns / whole_ns);
+    timeline_add(profile->timeline, &event);
+    if (profile->lanes)
+        lanes_add_span(profile->lanes, &event);
+}
+
+static void add_window(struct profile *profile, const struct event *event)
+{
+    struct lane_window window = {event->pid, event->tid, event->window.begin_ns,
+                                 saturating_span(event->window.begin_ns, event->time_ns)};
+
+    if (!profile->lanes || profile->lanes->has_more_windows ||
+        !recording_clip(&profile->recording, &window.begin_ns, &window.ns))
+        return;
+    window.id = name_table_intern(profile->names, event->window.id);
+    lanes_add_window(profile->lanes, &window);
+}
+
 static void consume(void *consumer, const struct event *event)
 {
     struct profile *profile = consumer;
@@ -87,6 +122,12 @@ static void consume(void *consumer, const struct event *event)
     struct sites *sites = sites_for(profile, event, &amount);
 
     recording_consume(&profile->recording, event);
+    if (event->kind == EVENT_SPAN) {
+        add_span(profile, *event);
+        return;
+    }
+    if (event->kind == EVENT_WINDOW_END)
+        add_window(profile, event);
     if (sites && !recording_keeps_time(&profile->recording, event->time_ns))
         return;
     name_table_consume(profile->names, event);
@@ -98,6 +139,7 @@ static void consume(void *consumer, const struct event *event)
         collections_consume(profile->collections, event);
         lifetimes_consume(profile->lifetimes, event);
         shots_consume(profile->shots, event);
+        contention_consume(profile->contention, event);
     }
     if (profile->activity)
         activity_consume(profile->activity, event);

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "activity.h"
+#include "contention.h"
+#include "lanes.h"
 #include "lifetimes.h"
 #include "shots.h"
 #include "tally.h"
+#include "timeline.h"
 
 typedef struct profile Profile;
 
@@ -17,7 +20,10 @@ struct profile {
     struct collections *collections;
     struct lifetimes *lifetimes;
     struct shots *shots;
-    struct activity *activity; /* NULL unless it was asked for */
+    struct contention *contention;
+    struct timeline *timeline;
+    struct activity *activity; /* NULL unless it was asked for, like the next */
+    struct lanes *lanes;
 };
 
 /* `rules` must outlive the result, which the caller owns. They may be NULL. */

@@ -66,6 +66,8 @@ static void add_settings(struct recording *recording, const struct event *event)
     all->has_gc_details |= more->has_gc_details;
     all->has_lifetimes |= more->has_lifetimes;
     all->has_shots |= more->has_shots;
+    all->has_contention |= more->has_contention;
+    all->has_timeline |= more->has_timeline;
     all->has_jit |= more->has_jit;
     all->has_throws |= more->has_throws;
     all->cpu_hz = all->cpu_hz > 0 ? all->cpu_hz : more->cpu_hz;
@@ -174,6 +176,21 @@ uint64_t recording_kept_from_ns(const struct recording *recording)
 uint64_t recording_kept_to_ns(const struct recording *recording)
 {
     return time_after(recording, recording->rules->to_ns ? recording->rules->to_ns : UINT64_MAX);
+}
+
+bool recording_clip(const struct recording *recording, uint64_t *time_ns, uint64_t *length_ns)
+{
+    const struct rules *rules = recording->rules;
+    uint64_t begin_ns = MIN(*time_ns, INT64_MAX), end_ns = begin_ns;
+
+    saturating_add(&end_ns, *length_ns);
+    if (rules->from_ns)
+        begin_ns = MAX(begin_ns, recording->start_ns + rules->from_ns);
+    if (rules->to_ns)
+        end_ns = MIN(end_ns, recording->start_ns + rules->to_ns);
+    *time_ns = begin_ns;
+    *length_ns = saturating_span(begin_ns, end_ns);
+    return end_ns >= begin_ns;
 }
 
 bool recording_keeps_time(const struct recording *recording, uint64_t time_ns)

@@ -42,3 +42,6 @@ const struct process_row *recording_process(const struct recording *recording, u
 uint64_t recording_kept_from_ns(const struct recording *recording);
 uint64_t recording_kept_to_ns(const struct recording *recording);
 bool recording_keeps_time(const struct recording *recording, uint64_t time_ns);
+
+/* Cuts a stretch of time down to that part. Returns false if it lies outside. */
+bool recording_clip(const struct recording *recording, uint64_t *time_ns, uint64_t *length_ns);

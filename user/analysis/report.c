@@ -35,6 +35,8 @@ static void warn_of_few_samples(struct report *report)
 
 static const char *effect_of_loss(const struct report *report)
 {
+    if (report->has_timeline || report->has_contention)
+        return "Waits are missing, and a thread keeps its state until its next record.";
     if (!report->has_alloc)
         return report->has_cpu ? "Lower the rate with -F." : "Give it more CPU.";
     if (report->recording->settings.has_windows)
@@ -135,6 +137,11 @@ static void tabulate(struct report *report, struct profile *profile)
     report->lifetimes =
         lifetimes_tabulate(profile->lifetimes, report->names, report->sieve, &report->gc);
     report->heap = shots_tabulate(profile->shots, report->names, report->sieve);
+    report->contention =
+        contention_tabulate(profile->contention, report->names, profile->threads, report->sieve);
+    report->timeline =
+        timeline_tabulate(profile->timeline, report->names, profile->threads, report->sieve);
+    report->lanes = profile->lanes;
     if (profile->activity)
         report->activity =
             activity_tabulate(profile->activity, report->names, report->alloc.types, report->sieve);
@@ -158,6 +165,8 @@ struct report *report_new(struct profile *profile, enum spelling spelling)
     report->has_gc_details = settings->has_gc_details;
     report->has_lifetimes = settings->has_lifetimes;
     report->has_shots = settings->has_shots;
+    report->has_contention = settings->has_contention;
+    report->has_timeline = settings->has_timeline;
     report->has_jit = settings->has_jit;
     report->has_throws = settings->has_throws;
     report->is_sampled = !settings->lacks_alloc && !settings->is_exact;
@@ -187,6 +196,8 @@ void report_free(struct report *report)
     site_tables_clear(&report->throws);
     site_tables_clear(&report->jit);
     shot_tables_clear(&report->heap);
+    contention_tables_clear(&report->contention);
+    timeline_tables_clear(&report->timeline);
     lifetime_tables_clear(&report->lifetimes);
     g_array_unref(report->threads);
     g_free(report);

@@ -12,7 +12,8 @@ struct report {
     const struct threads *all_threads;
     uint64_t start_ns, duration_ns;  /* of the time that the rules keep */
     bool has_alloc, has_gc, has_cpu; /* whether each was recorded */
-    bool has_gc_details, has_lifetimes, has_jit, has_throws, has_shots;
+    bool has_gc_details, has_lifetimes, has_jit, has_throws, has_shots, has_contention,
+        has_timeline;
     bool is_sampled; /* the allocations are estimates */
     const struct rules *rules;
     struct site_tables alloc, cpu, large, throws, jit;
@@ -24,8 +25,11 @@ struct report {
     struct collection_tables gc;
     struct lifetime_tables lifetimes;
     struct shot_tables heap;
-    struct activity_table *activity; /* NULL unless the profile follows it */
-    GPtrArray *warnings;             /* all that a reader should know before trusting the figures */
+    struct contention_tables contention;
+    struct timeline_tables timeline;
+    struct activity_table *activity; /* NULL unless the profile follows it, like the next */
+    const struct lanes *lanes;
+    GPtrArray *warnings; /* all that a reader should know before trusting the figures */
 };
 
 /* `profile` must outlive the result, which the caller owns. */

@@ -24,6 +24,8 @@ enum {
     OPTION_HEAP_SHOT,
     OPTION_GC_DUMPS,
     OPTION_GC_COMMANDS,
+    OPTION_CONTENTION,
+    OPTION_TIMELINE,
     OPTION_USDT,
     OPTION_OVERHEAD,
     OPTION_SYMBOLS,
@@ -66,6 +68,8 @@ static const struct option long_options[] = {
     {"heap-shot", no_argument, NULL, OPTION_HEAP_SHOT},
     {"gc-dumps", required_argument, NULL, OPTION_GC_DUMPS},
     {"gc-commands", required_argument, NULL, OPTION_GC_COMMANDS},
+    {"contention", no_argument, NULL, OPTION_CONTENTION},
+    {"timeline", no_argument, NULL, OPTION_TIMELINE},
     {"frequency", required_argument, NULL, 'F'},
     {"usdt", required_argument, NULL, OPTION_USDT},
     {"overhead", required_argument, NULL, OPTION_OVERHEAD},
@@ -216,6 +220,8 @@ static void set_flag(struct options *options, int key)
     options->modes.gc_details |= key == OPTION_GC;
     options->modes.lifetimes |= key == OPTION_LIFETIME;
     options->modes.shots |= key == OPTION_HEAP_SHOT;
+    options->modes.contention |= key == OPTION_CONTENTION;
+    options->modes.timeline |= key == OPTION_TIMELINE;
     options->modes.jit |= key == OPTION_JIT;
     options->modes.throws |= key == OPTION_EXCEPTIONS;
     options->wants_help |= key == 'h';

@@ -177,6 +177,7 @@ static void read_moves(const struct log_decoder *decoder, struct log_buffer *buf
          left--) {
         uint64_t from = take_object(buffer), to = take_object(buffer);
 
+        log_monitors_move(decoder->monitors, from, to);
         if (objects_of(decoder, buffer))
             mono_objects_move(objects_of(decoder, buffer), from, to);
     }

@@ -106,7 +106,7 @@ static void consume(void *consumer, const struct event *original)
     if (event.kind == EVENT_SETTINGS) {
         event.settings.series = series.number;
         note_rate(merge, event.settings.cpu_hz);
-    } else if (event.kind == EVENT_WINDOW) {
+    } else if (event.kind == EVENT_WINDOW || event.kind == EVENT_WINDOW_END) {
         event.window.begin_ns += shift_ns;
     } else if (event.kind == EVENT_WINDOW_COUNT) {
         event.windows.last_begin_ns += shift_ns;

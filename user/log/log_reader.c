@@ -135,8 +135,12 @@ static void finish(const struct log_reader *reader, struct log_decoder *decoder,
 bool log_reader_read(struct log_reader *reader, const struct log_options *options, GError **error)
 {
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
-    struct log_decoder decoder = {&reader->header, options, log_names_new(options->catalog),
-                                  .heap = log_heap_new(), .strings = strings};
+    struct log_decoder decoder = {&reader->header,
+                                  options,
+                                  log_names_new(options->catalog),
+                                  .heap = log_heap_new(),
+                                  .monitors = log_monitors_new(),
+                                  .strings = strings};
     enum buffer_result result = read_buffers(reader, &decoder);
     bool is_read = check_file(reader, error) &&
                    (decoder.extension_version <= EXTENSION_VERSION ||
@@ -148,6 +152,7 @@ bool log_reader_read(struct log_reader *reader, const struct log_options *option
     if (is_read)
         finish(reader, &decoder, result);
     mono_log_free(decoder.mono);
+    log_monitors_free(decoder.monitors);
     log_heap_free(decoder.heap);
     log_names_free(decoder.names);
     return is_read;

@@ -4,6 +4,7 @@
 #include "log_fields.h"
 #include "log_heap.h"
 #include "mlpd.h"
+#include "span_batch.h"
 
 #define FIRST_VERSION_WITH_MODULE_IDS 16
 #define NAMED_JIT_HELPER 5
@@ -23,15 +24,7 @@ static const struct layout {
     [0xa1] = {{17, "s"}},
     [0xb1] = {{17, "s"}},
     [0x14] = {{13, "bum"}, {17, "bums"}}, /* exceptions' clauses */
-    [0x05] = {{17, "bs"}},                /* monitors */
-    [0x85] = {{17, "bs#*m"}},
-    [0x15] = {{13, "s"}},
-    [0x25] = {{13, "s"}},
-    [0x35] = {{13, "s"}},
-    [0x95] = {{13, "s#*m"}},
-    [0xa5] = {{13, "s#*m"}},
-    [0xb5] = {{13, "s#*m"}},
-    [0x27] = {{17, "suuz"}}, /* a native binary */
+    [0x27] = {{17, "suuz"}},              /* a native binary */
     [MLPD_SYNC_POINT] = {{17, "b"}},
     [0x1a] = {{17, "z"}},      /* the AOT id */
     [0x09] = {{15, "zzzuuu"}}, /* coverage */
@@ -96,6 +89,44 @@ static void read_alloc(struct log_decoder *decoder, struct log_buffer *buffer, b
         mono_objects_add(objects_of(decoder, buffer), address, &event);
 }
 
+static uint32_t or_unknown(const struct log_decoder *decoder, uint32_t type)
+{
+    return type ? type : catalog_intern(decoder->options->catalog, NAME_OF_TYPE, NAME_UNKNOWN);
+}
+
+/* Version 13 has the step in the record's own byte. */
+static void read_monitor(struct log_decoder *decoder, struct log_buffer *buffer, uint8_t record)
+{
+    struct event event = event_in(buffer, EVENT_WAIT, buffer->thread);
+    uint64_t step =
+        decoder->header->version == 13 ? record >> 4 & 3 : cursor_uint(&buffer->records, 1);
+    uint64_t address = take_object(buffer);
+    const struct mono_objects *objects = objects_of(decoder, buffer);
+
+    buffer->records.failed |= decoder->header->version > 13 && record & 0x70;
+    if (step != MLPD_CONTENDED) {
+        skip_fields(buffer, record & 0x80 ? "#*m" : "");
+        if (log_monitors_end(decoder->monitors, &event))
+            emit(decoder, buffer, &event);
+        return;
+    }
+    event.wait = objects ? log_monitors_find(decoder->monitors, address,
+                                             mono_objects_type_at(objects, address))
+                         : (struct event_wait){buffer->noted_type, .lock = address >> 3};
+    event.wait.type = or_unknown(decoder, event.wait.type);
+    event.wait.stack = take_backtrace(decoder, buffer, record & 0x80);
+    log_monitors_begin(decoder->monitors, &event);
+}
+
+static void pass_on_span(void *pointer, const struct event *original)
+{
+    struct log_decoder *decoder = pointer;
+    struct event event = *original;
+
+    event.span.stack = log_names_stack_by_id(decoder->names, event.span.stack);
+    event_emit(decoder->options->sink, &event);
+}
+
 static void read_throw(struct log_decoder *decoder, struct log_buffer *buffer, bool has_stack)
 {
     struct event event = event_in(buffer, EVENT_THROW, buffer->thread);
@@ -104,9 +135,8 @@ static void read_throw(struct log_decoder *decoder, struct log_buffer *buffer, b
     event.alloc = ONE_OBJECT;
     event.alloc.type = objects_of(decoder, buffer)
                            ? mono_objects_type_at(objects_of(decoder, buffer), address)
-                           : buffer->thrown_type;
-    if (!event.alloc.type)
-        event.alloc.type = catalog_intern(decoder->options->catalog, NAME_OF_TYPE, NAME_UNKNOWN);
+                           : buffer->noted_type;
+    event.alloc.type = or_unknown(decoder, event.alloc.type);
     event.alloc.stack = take_backtrace(decoder, buffer, has_stack);
     emit(decoder, buffer, &event);
 }
@@ -182,6 +212,8 @@ static void read_load(const struct log_decoder *decoder, struct log_buffer *buff
         skip_fields(buffer, version == 13 ? "z" : "sz");
     } else if (subject == MLPD_CONTEXT) {
         take_pointer(buffer); /* its domain */
+    } else if (subject == MLPD_THREAD && !is_load && decoder->mono) {
+        mono_log_end_thread(decoder->mono, id);
     } else {
         buffer->records.failed |= subject != MLPD_DOMAIN && subject != MLPD_THREAD;
     }
@@ -237,7 +269,7 @@ static void emit_with_site(const struct log_decoder *decoder, const struct log_b
 {
     struct event_site site = event_site(event);
 
-    if (event->kind == EVENT_LARGE || event->kind == EVENT_FATE)
+    if (event->kind == EVENT_LARGE || event->kind == EVENT_FATE || event->kind == EVENT_WAIT)
         site.type = log_names_class(decoder->names, site.type);
     site.stack = log_names_stack_by_id(decoder->names, site.stack);
     event_set_site(event, site);
@@ -254,6 +286,11 @@ static void read_root_region(struct log_decoder *decoder, struct log_buffer *buf
     region.source = (uint8_t)cursor_uint(&buffer->records, 1);
     region.key = take_pointer(buffer);
     region.name = cursor_string(&buffer->records);
+    if (!region.source && g_str_has_prefix(region.name, SPAN_BATCH_PREFIX)) {
+        buffer->records.failed |=
+            !span_batch_read(region.name, (struct event_sink){pass_on_span, decoder});
+        return;
+    }
     if (region.source ||
         !extension_parse(region.name, &event, decoder->strings, &decoder->extension_version)) {
         log_heap_add_region(decoder->heap, &region);
@@ -266,12 +303,14 @@ static void read_root_region(struct log_decoder *decoder, struct log_buffer *buf
     else if (event.kind == EVENT_METHOD_NAME)
         buffer->form = event.name.form;
     else if (event.kind == EVENT_THROW)
-        buffer->thrown_type = log_names_class(decoder->names, event.alloc.type);
+        buffer->noted_type = log_names_class(decoder->names, event.alloc.type);
+    else if (event.kind == EVENT_WAIT && !event.wait.stack && !event.wait.ns)
+        buffer->noted_type = log_names_class(decoder->names, event.wait.type);
     else if (event.kind == EVENT_SHOT_END)
         buffer->is_partial = event.is_partial;
     else if (event.kind == EVENT_STACK)
         log_names_define_stack(decoder->names, &event.stack);
-    else if (event_is_activity(&event))
+    else if (event_is_activity(&event) && event.kind != EVENT_WINDOW_END)
         emit_with_site(decoder, buffer, &event);
     else if (event.kind == EVENT_END)
         decoder->has_end = true;
@@ -366,7 +405,9 @@ static void read_record(struct log_decoder *decoder, struct log_buffer *buffer)
         read_counter_values(decoder, buffer);
         break;
     default:
-        if (!log_heap_read(decoder, buffer, record))
+        if ((record & 0x0f) == MLPD_MONITOR)
+            read_monitor(decoder, buffer, record);
+        else if (!log_heap_read(decoder, buffer, record))
             skip_record(decoder, buffer, record);
     }
 }

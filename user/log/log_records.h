@@ -1,6 +1,7 @@
 /* The records of MLPD's versions 13 to 17, as events. */
 #pragma once
 
+#include "log_monitors.h"
 #include "log_reader.h"
 #include "mono_log.h"
 
@@ -12,6 +13,7 @@ struct log_decoder {
     struct log_names *names;
     struct mono_log *mono; /* NULL in a log of ours */
     struct log_heap *heap;
+    struct log_monitors *monitors;
     GStringChunk *strings;
     uint64_t extension_version;
     uint64_t lost_counter; /* its index, or 0 */
@@ -27,7 +29,7 @@ struct log_buffer {
     /* From an extension record, for the record after it. */
     struct event_alloc weights;
     enum method_form form;
-    uint32_t thrown_type;
+    uint32_t noted_type; /* of a throw or a monitor */
     bool is_partial;
 };
 

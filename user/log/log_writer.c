@@ -3,6 +3,7 @@
 #include "extension.h"
 #include "log_file.h"
 #include "mlpd_buffer.h"
+#include "span_batch.h"
 #include "stack_tree.h"
 #include "word_keys.h"
 
@@ -10,6 +11,7 @@
 #define CLASS_ID_STEP 4 /* mprof-report's hash table is a hundred times slower with 1 */
 #define METHOD_CODE_BYTES 16
 #define LOST_COUNTER 1
+#define FULL_BATCH_BYTES (4U << 10)
 #define ROOT_SLOT_BYTES 8
 
 struct log_writer {
@@ -22,6 +24,7 @@ struct log_writer {
     struct stack_tree *stacks;
     GHashTable *spelled_stacks; /* those that extension records can refer to */
     GHashTable *root_slots;     /* a root's name -> the made-up place of all such roots */
+    struct span_batch spans;
     GString *extension;
     bool has_lost_counter;
 };
@@ -37,6 +40,7 @@ struct log_writer *log_writer_new(int fd, bool is_compressed)
     writer->stacks = stack_tree_new();
     writer->spelled_stacks = g_hash_table_new(NULL, NULL);
     writer->root_slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    writer->spans.bytes = g_string_new(NULL);
     writer->extension = g_string_new(NULL);
     return writer;
 }
@@ -48,6 +52,7 @@ void log_writer_free(struct log_writer *writer)
     g_string_free(writer->extension, true);
     g_hash_table_unref(writer->spelled_stacks);
     g_hash_table_unref(writer->root_slots);
+    g_string_free(writer->spans.bytes, true);
     stack_tree_free(writer->stacks);
     g_byte_array_unref(writer->sealed);
     g_tree_unref(writer->threads);
@@ -100,14 +105,19 @@ static struct mlpd_buffer *buffer_for(struct log_writer *writer, uint64_t thread
 }
 
 /* A root region with start, size, source and key 0, whose name is our text. */
+static void put_text(struct mlpd_buffer *buffer, uint64_t time_ns, const char *text)
+{
+    mlpd_begin(buffer, MLPD_ROOT_REGION, time_ns);
+    for (int field = 0; field < 4; field++)
+        mlpd_put_byte(buffer, 0);
+    mlpd_put_string(buffer, text);
+}
+
 static void put_extension(struct log_writer *writer, struct mlpd_buffer *buffer,
                           const struct event *event)
 {
     extension_format(event, writer->extension);
-    mlpd_begin(buffer, MLPD_ROOT_REGION, event->time_ns);
-    for (int field = 0; field < 4; field++)
-        mlpd_put_byte(buffer, 0);
-    mlpd_put_string(buffer, writer->extension->str);
+    put_text(buffer, event->time_ns, writer->extension->str);
 }
 
 static void put_subject(struct mlpd_buffer *buffer, enum mlpd_record record, uint64_t time_ns,
@@ -222,6 +232,48 @@ static void put_throws(struct log_writer *writer, struct event event)
         mlpd_put_pointer(buffer, 0); /* no one object */
         put_backtrace(writer, buffer, event.alloc.stack);
     }
+}
+
+static void put_monitor_step(struct mlpd_buffer *buffer, enum mlpd_monitor_step step,
+                             uint64_t time_ns, uint64_t lock)
+{
+    mlpd_begin(buffer, step == MLPD_CONTENDED ? MLPD_MONITOR_WITH_STACK : MLPD_MONITOR, time_ns);
+    mlpd_put_byte(buffer, step);
+    mlpd_put_pointer(buffer, lock);
+}
+
+/* An extension record with no stack and no time tells a monitor's type. */
+static void put_wait(struct log_writer *writer, const struct event *event)
+{
+    struct event note = *event;
+
+    note.wait = event->wait.lock ? (struct event_wait){event->wait.type} : event->wait;
+    put_extension_with_site(writer, note);
+    if (!event->wait.lock)
+        return;
+
+    struct mlpd_buffer *buffer =
+        g_tree_lookup(writer->threads, GSIZE_TO_POINTER(event_thread(event)));
+
+    put_monitor_step(buffer, MLPD_CONTENDED, event->time_ns, event->wait.lock);
+    put_backtrace(writer, buffer, event->wait.stack);
+    put_monitor_step(buffer, MLPD_ACQUIRED, event->time_ns + event->wait.ns, event->wait.lock);
+}
+
+static void put_spans(struct log_writer *writer)
+{
+    if (!writer->spans.bytes->len)
+        return;
+    span_batch_take(&writer->spans, writer->extension);
+    put_text(buffer_for(writer, 0), writer->time_ns, writer->extension->str);
+}
+
+static void add_span(struct log_writer *writer, const struct event *event)
+{
+    spell_stack(writer, event->span.stack);
+    span_batch_add(&writer->spans, event);
+    if (writer->spans.bytes->len >= FULL_BATCH_BYTES)
+        put_spans(writer);
 }
 
 static void put_heap_size(struct log_writer *writer, const struct event *event)
@@ -345,6 +397,7 @@ static void put_lost_counter(struct log_writer *writer, const struct event *even
 /* The event vouches for all that came before it, so it follows all that in the file. */
 static void put_milestone(struct log_writer *writer, const struct event *event)
 {
+    put_spans(writer);
     seal_all(writer);
     put_extension(writer, writer->common, event);
     if (event->kind == EVENT_PROGRESS && event->progress.lost)
@@ -377,6 +430,7 @@ static void consume(void *consumer, const struct event *event)
         put_extension(writer, buffer_for(writer, 0), event);
         break;
     case EVENT_WINDOW:
+    case EVENT_WINDOW_END:
         put_extension(writer, buffer_for(writer, event_thread(event)), event);
         break;
     case EVENT_THREAD_NAME:
@@ -412,6 +466,12 @@ static void consume(void *consumer, const struct event *event)
         break;
     case EVENT_SHOT_ROOT:
         put_root(writer, event);
+        break;
+    case EVENT_WAIT:
+        put_wait(writer, event);
+        break;
+    case EVENT_SPAN:
+        add_span(writer, event);
         break;
     case EVENT_THROW:
         put_throws(writer, *event);

@@ -28,6 +28,8 @@ enum mlpd_record {
     MLPD_METHOD_NAME = 0x43,
     MLPD_THROW = 0x04,
     MLPD_THROW_WITH_STACK = 0x84,
+    MLPD_MONITOR = 0x05,
+    MLPD_MONITOR_WITH_STACK = 0x85,
     MLPD_HEAP_SHOT_BEGIN = 0x06,
     MLPD_ROOTS = 0x36,
     MLPD_ROOT_REGION_END = 0x56,
@@ -51,6 +53,11 @@ enum mlpd_subject {
     MLPD_THREAD = 5,
     MLPD_CONTEXT = 6,
     MLPD_VTABLE = 7,
+};
+
+enum mlpd_monitor_step {
+    MLPD_CONTENDED = 1,
+    MLPD_ACQUIRED = 2,
 };
 
 /* Of a root region. */

@@ -24,9 +24,10 @@ struct mono_log {
     uint64_t windows;
 
     GHashTable *threads; /* the file's id -> a small one */
-    GHashTable *calls;   /* thread -> a GArray of the methods that it is in */
-    GTree *code;         /* address -> struct code */
-    GHashTable *strays;  /* a sample's address in no code that was known -> a method id */
+    uint32_t last_thread;
+    GHashTable *calls;  /* thread -> a GArray of the methods that it is in */
+    GTree *code;        /* address -> struct code */
+    GHashTable *strays; /* a sample's address in no code that was known -> a method id */
     struct mono_objects *objects;
     struct log_stack stack;
 };
@@ -119,14 +120,19 @@ struct mono_objects *mono_log_objects(const struct mono_log *log)
     return log->objects;
 }
 
-/* Mono knows a thread by the address of its pthread structure. */
+void mono_log_end_thread(struct mono_log *log, uint64_t thread_in_file)
+{
+    g_hash_table_remove(log->threads, GSIZE_TO_POINTER(thread_in_file));
+}
+
+/* Mono knows a thread by the address of its pthread structure, which a later one may have too. */
 uint64_t mono_log_thread(struct mono_log *log, uint64_t thread_in_file)
 {
     void *key = GSIZE_TO_POINTER(thread_in_file);
     uint64_t tid = thread_in_file;
 
     if (tid > UINT32_MAX && !(tid = GPOINTER_TO_SIZE(g_hash_table_lookup(log->threads, key)))) {
-        tid = g_hash_table_size(log->threads) + 1;
+        tid = ++log->last_thread;
         g_hash_table_insert(log->threads, key, GSIZE_TO_POINTER(tid));
     }
     return (uint64_t)log->settings.pid << 32 | tid;
@@ -145,6 +151,8 @@ static bool learn_from(struct mono_log *log, const struct event *event)
         settings->has_gc_details = true;
     } else if (event->kind == EVENT_SHOT_BEGIN && !settings->has_shots) {
         settings->has_shots = true;
+    } else if (event->kind == EVENT_WAIT && !settings->has_contention) {
+        settings->has_contention = true;
     } else if (event->kind == EVENT_JIT && !settings->has_jit) {
         settings->has_jit = true;
     } else if (event->kind == EVENT_THROW && !settings->has_throws) {
@@ -315,8 +323,8 @@ bool mono_log_finish(struct mono_log *log, uint64_t time_ns)
     if (settings->cpu_hz)
         warn(log, "Mono's profiler samples each thread whether it runs or waits, so its samples "
                   "are not CPU time alone.");
-    else if (settings->lacks_alloc && !settings->has_shots && !settings->has_throws &&
-             !settings->has_gc_details)
+    else if (settings->lacks_alloc && !settings->has_shots && !settings->has_contention &&
+             !settings->has_throws && !settings->has_gc_details)
         warn(log, "the log holds neither allocations nor samples. Run Mono with "
                   "--profile=log:alloc or --profile=log:sample.");
     return log->has_extensions;

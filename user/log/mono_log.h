@@ -19,6 +19,7 @@ struct mono_objects *mono_log_objects(const struct mono_log *log);
 
 /* As event_thread has it. */
 uint64_t mono_log_thread(struct mono_log *log, uint64_t thread_in_file);
+void mono_log_end_thread(struct mono_log *log, uint64_t thread_in_file);
 
 /* Passes an event on, after the settings if it is the first of its kind. */
 void mono_log_emit(struct mono_log *log, const struct event *event);

@@ -86,7 +86,9 @@ static const struct table *compared(const struct comparison *comparison,
         metric = table->metric;
     *sites = table == &heap_table ? &comparison->reports[side]->heap.last
                                   : metric_tables(comparison->reports[side], metric);
-    return table == &cpu_table || table == &methods_table ? table : &types_table;
+    return table == &cpu_table                                ? table
+           : table == &methods_table || table == &waits_table ? &methods_table
+                                                              : &types_table;
 }
 
 static void write_diff(FILE *file, const struct comparison *comparison,

@@ -1,6 +1,7 @@
 /* The whole report as one page that needs no network. This file writes its data, whose shape is in
  * page/data.d.ts; the scripts in page/ draw it. */
 #include "frame_style.h"
+#include "html_lanes.h"
 #include "json_stream.h"
 #include "page_files.h"
 #include "saturate.h"
@@ -12,6 +13,7 @@
 /* Bytes and objects share a tree. */
 static const char *const tree_names[METRIC_DEFAULT] = {[METRIC_BYTES] = "alloc",
                                                        [METRIC_CPU] = "cpu",
+                                                       [METRIC_WAIT] = "wait",
                                                        [METRIC_LIVE] = "live",
                                                        [METRIC_THROWS] = "throws"};
 
@@ -187,6 +189,8 @@ static void write_data(FILE *file, const struct report *report,
                                         report->warnings->len),
                              "verdict", verdict_in(report), "timeline", timeline_of(report),
                              "tables", tables_of(report)));
+    fputs(",\n\"lanes\":", file);
+    html_write_lanes(file, report);
     fputs(",\n\"trees\":{", file);
     for (int metric = 0; metric < METRIC_DEFAULT; metric++) {
         if (!tree_names[metric])

@@ -61,6 +61,11 @@ struct human human_date(uint64_t wall_ns)
     return human;
 }
 
+char *human_resource(const char *type, uint64_t lock)
+{
+    return lock ? g_strdup_printf("%s #%" PRIu64, type, lock) : g_strdup(type);
+}
+
 double percent_of(uint64_t part, uint64_t whole)
 {
     return whole ? 100.0 * (double)part / (double)whole : 0;

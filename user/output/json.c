@@ -98,6 +98,19 @@ static void write_json(FILE *file, const struct report *report,
         if (plain_tables[i]->is_in(report))
             json_object_set_new(root, plain_tables[i]->name, plain_tables[i]->rows(report));
     }
+    if (report->has_contention)
+        json_object_set_new(
+            root, "contention",
+            json_pack("{sI sI so so so}", "count", integer(report->contention.sites.total.count),
+                      "wait_ns", integer(report->contention.sites.total.bytes), "resources",
+                      resources_table.rows(report), "threads", waiters_table.rows(report),
+                      "methods", waits_table.rows(report)));
+    if (report->has_timeline)
+        json_object_set_new(root, "timeline",
+                            json_pack("{so so so so}", "threads", lives_table.rows(report), "cores",
+                                      cores_table.rows(report), "blocked",
+                                      blocked_table.rows(report), "wakers",
+                                      wakers_table.rows(report)));
     if (report->has_shots)
         json_object_set_new(root, "heap", json_shots(report));
     if (report->has_cpu)

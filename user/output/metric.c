@@ -4,6 +4,8 @@ const struct metric_info metrics[METRIC_DEFAULT] = {
     [METRIC_BYTES] = {"bytes", "Allocated bytes", "bytes", "allocations", "--alloc", true},
     [METRIC_OBJECTS] = {"objects", "Allocated objects", "objects", "allocations", "--alloc"},
     [METRIC_CPU] = {"cpu", "CPU samples", "samples", "CPU samples", "--stat"},
+    [METRIC_WAIT] = {"wait", "Time waited for locks", "ns", "waits for locks", "--contention",
+                     .is_in_ns = true},
     [METRIC_LIVE] = {"live", "Live bytes", "bytes", "lifetimes", "--lifetime", true},
     [METRIC_THROWS] = {"throws", "Exceptions", "throws", "exceptions", "--exceptions"},
 };
@@ -29,23 +31,24 @@ enum metric metric_in_both(const struct comparison *comparison, enum metric metr
 
 bool report_has_metric(const struct report *report, enum metric metric)
 {
-    const bool has[] = {report->has_alloc, report->has_alloc, report->has_cpu,
-                        report->has_lifetimes, report->has_throws};
+    const bool has[] = {report->has_alloc,      report->has_alloc,     report->has_cpu,
+                        report->has_contention, report->has_lifetimes, report->has_throws};
 
     return has[metric];
 }
 
 const struct site_tables *metric_tables(const struct report *report, enum metric metric)
 {
-    const struct site_tables *const all[] = {&report->alloc, &report->alloc, &report->cpu,
-                                             &report->lifetimes.live, &report->throws};
+    const struct site_tables *const all[] = {
+        &report->alloc,          &report->alloc, &report->cpu, &report->contention.sites,
+        &report->lifetimes.live, &report->throws};
 
     return all[metric];
 }
 
 uint64_t metric_value(enum metric metric, struct amount amount)
 {
-    return metrics[metric].is_in_bytes ? amount.bytes : amount.count;
+    return metrics[metric].is_in_bytes || metrics[metric].is_in_ns ? amount.bytes : amount.count;
 }
 
 uint64_t metric_next_path(const struct report *report, enum metric metric, guint *index,

@@ -8,6 +8,7 @@ enum metric {
     METRIC_BYTES,
     METRIC_OBJECTS,
     METRIC_CPU,
+    METRIC_WAIT,
     METRIC_LIVE,
     METRIC_THROWS,
     METRIC_DEFAULT, /* the first of those that the log holds */
@@ -17,7 +18,7 @@ struct metric_info {
     const char *name; /* after --metric */
     const char *title, *unit;
     const char *subject, *mode; /* what must have been recorded, and the option for that */
-    bool is_in_bytes;
+    bool is_in_bytes, is_in_ns; /* else it is a count */
 };
 
 extern const struct metric_info metrics[METRIC_DEFAULT];

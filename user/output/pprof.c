@@ -33,6 +33,7 @@ static const struct sample_types {
     [METRIC_BYTES] = {"alloc_objects", "alloc_space", "space", "bytes"},
     [METRIC_OBJECTS] = {"alloc_objects", "alloc_space", "space", "bytes"},
     [METRIC_CPU] = {"samples", "cpu", "cpu", "nanoseconds"},
+    [METRIC_WAIT] = {"contentions", "delay", "contentions", "nanoseconds"},
     [METRIC_LIVE] = {"inuse_objects", "inuse_space", "space", "bytes"},
     [METRIC_THROWS] = {"exceptions", NULL, "exceptions", "count"},
 };
@@ -143,7 +144,8 @@ static void put_description(struct pprof *pprof, const struct report *report, en
     put_value_type(pprof, PROFILE_SAMPLE_TYPE, types->count, "count");
     if (types->size)
         put_value_type(pprof, PROFILE_SAMPLE_TYPE, types->size, types->unit);
-    put_value_type(pprof, PROFILE_PERIOD_TYPE, types->period, types->unit);
+    put_value_type(pprof, PROFILE_PERIOD_TYPE, types->period,
+                   metric == METRIC_WAIT ? "count" : types->unit);
     put_number(pprof->profile, PROFILE_PERIOD, metric == METRIC_CPU ? period_ns(report) : 1);
     put_number(
         pprof->profile, PROFILE_DEFAULT_TYPE,

@@ -40,7 +40,10 @@ static void write_speedscope(FILE *file, const struct report *report,
     fprintf(file,
             ",\n\"profiles\":[{\"type\":\"sampled\",\"name\":\"%s\",\"unit\":\"%s\","
             "\"startValue\":0,\"endValue\":%" PRIu64 ",\n",
-            metrics[metric].title, metrics[metric].is_in_bytes ? "bytes" : "none",
+            metrics[metric].title,
+            metrics[metric].is_in_bytes ? "bytes"
+            : metrics[metric].is_in_ns  ? "nanoseconds"
+                                        : "none",
             metric_value(metric, metric_tables(report, metric)->total));
     write_samples(file, report, metric, tree, weights);
     fputs("}],\n\"shared\":{\"frames\":[", file);

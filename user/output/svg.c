@@ -208,12 +208,12 @@ static void write_svg(FILE *file, const struct report *report, const struct outp
     enum metric metric = metric_in(report, options->metric);
     g_autoptr(CallTree) tree = call_tree_new();
     g_autofree char *title = report_title(report);
-    g_autofree char *note =
-        g_strdup_printf("%s%s%s", human_time(report->duration_ns).text,
-                        report->is_sampled && metric != METRIC_CPU && metric != METRIC_THROWS
-                            ? ", estimated from samples"
-                            : "",
-                        report->recording->is_complete ? "" : "; the log is not complete");
+    g_autofree char *note = g_strdup_printf(
+        "%s%s%s", human_time(report->duration_ns).text,
+        report->is_sampled && (metrics[metric].is_in_bytes || metric == METRIC_OBJECTS)
+            ? ", estimated from samples"
+            : "",
+        report->recording->is_complete ? "" : "; the log is not complete");
     struct site_path path;
     guint index = 0;
 

@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-#define MAX_COLUMNS 10
+#define MAX_COLUMNS 12
 
 enum unit {
     UNIT_TEXT,
@@ -41,6 +41,8 @@ extern const struct table types_table, methods_table, windows_table, ignored_tab
 extern const struct table gc_table, pauses_table, causes_table, large_table;
 extern const struct table lifetime_table, alive_table, ages_table, freed_table, history_table;
 extern const struct table heap_table, growth_table;
+extern const struct table resources_table, waiters_table, waits_table;
+extern const struct table lives_table, cores_table, blocked_table, wakers_table;
 extern const struct table jit_table, exceptions_table, throws_table;
 
 /* All of them, and then NULL. */

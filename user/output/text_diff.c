@@ -76,7 +76,9 @@ static int compare_changes(const void *left, const void *right, void *metric)
 
 static void write_changes(FILE *file, const GArray *rows, struct listing listing, bool grew)
 {
-    enum measure measure = metrics[listing.metric].is_in_bytes ? IN_BYTES : IN_COUNTS;
+    enum measure measure = metrics[listing.metric].is_in_bytes ? IN_BYTES
+                           : metrics[listing.metric].is_in_ns  ? IN_TIME
+                                                               : IN_COUNTS;
     unsigned shown = 0;
 
     for (guint i = 0; i < rows->len && shown < listing.top; i++) {
@@ -140,6 +142,9 @@ void text_diff(FILE *file, const struct comparison *comparison,
     if (old->has_throws && new->has_throws)
         write_total(file, "Exceptions", IN_COUNTS, old->throws.total.count,
                     new->throws.total.count);
+    if (old->has_contention && new->has_contention)
+        write_total(file, "Lock waits", IN_TIME, old->contention.sites.total.bytes,
+                    new->contention.sites.total.bytes);
     if (has_heaps)
         write_total(file, "Heap", IN_BYTES, old->heap.last.total.bytes, new->heap.last.total.bytes);
     if (options->with_warnings)

@@ -1,6 +1,7 @@
-/* Chrome's trace events, for Perfetto: collections and pauses as slices, allocation as counters,
- * and each thread's CPU samples as a flame chart. */
+/* Chrome's trace events, for Perfetto: collections, pauses and threads' states as slices,
+ * allocation as counters, and each thread's CPU samples as a flame chart. */
 #include "format.h"
+#include "human.h"
 #include "json_stream.h"
 #include "sample_spool.h"
 #include "tables.h"
@@ -11,6 +12,9 @@
 /* Tracks that are no thread get ids that no thread has. */
 #define PAUSE_TRACK (1U << 23)
 #define FIRST_GENERATION_TRACK (PAUSE_TRACK + 1)
+#define FIRST_CORE_TRACK (PAUSE_TRACK + 16)
+#define STATE_TRACK (1U << 24) /* beside a thread's id, like the next */
+#define WINDOW_TRACK (1U << 25)
 
 struct trace {
     FILE *file;
@@ -172,6 +176,76 @@ static void put_samples(struct trace *trace, struct sample_spool *spool)
     g_hash_table_foreach(trace->tracks, end_slices, trace);
 }
 
+static void put_slice(struct trace *trace, const struct track *track,
+                      const struct lane_piece *piece, const char *name, json_t *arguments)
+{
+    put_event(
+        trace, "X", track, piece->begin_ns, name,
+        json_pack("{ss sf so}", "cat", "state", "dur", microseconds(piece->ns), "args", arguments));
+}
+
+static json_t *arguments_of(const struct report *report, const struct lane_piece *piece)
+{
+    if (piece->is_mixed)
+        return json_pack("{sI sI}", "running_ns", integer(piece->running_ns), "runnable_ns",
+                         integer(piece->runnable_ns));
+    if (piece->state >= SPAN_LOCK)
+        return json_pack("{so sI}", "stack", json_stack(report, piece->stack), "waker",
+                         integer(piece->waker));
+    return piece->state == SPAN_RUNNING ? json_pack("{sI}", "core", integer(piece->cpu))
+                                        : json_object();
+}
+
+static void put_states(struct trace *trace, const struct life_row *row)
+{
+    const GArray *pieces = lane_of_thread(trace->report->lanes, row->pid, row->tid);
+    g_autofree char *name = g_strdup_printf("%s (%u)", row->name, row->tid);
+    const struct track *track = track_of(trace, row->pid, STATE_TRACK | row->tid, name);
+
+    for (guint i = 0; i < pieces->len; i++) {
+        const struct lane_piece *piece = &g_array_index(pieces, struct lane_piece, i);
+        char core[32];
+
+        put_slice(trace, track, piece, piece->is_mixed ? "mixed" : span_state_names[piece->state],
+                  arguments_of(trace->report, piece));
+        g_snprintf(core, sizeof(core), "Core %u", piece->cpu);
+        if (!piece->is_mixed && piece->state == SPAN_RUNNING)
+            put_slice(trace, track_of(trace, row->pid, FIRST_CORE_TRACK + piece->cpu, core), piece,
+                      name, json_object());
+    }
+}
+
+static void put_timeline(struct trace *trace, const struct track *counters)
+{
+    const struct report *report = trace->report;
+
+    for (guint i = 0; i < report->timeline.threads->len; i++)
+        put_states(trace, &g_array_index(report->timeline.threads, struct life_row, i));
+    for (guint i = 0; i < report->timeline.cores->len; i++) {
+        uint32_t cpu = g_array_index(report->timeline.cores, struct core_row, i).cpu;
+        const GArray *pieces = lane_of_core(report->lanes, cpu);
+        g_autofree char *name = g_strdup_printf("Core %u", cpu);
+
+        for (guint p = 0; pieces && p < pieces->len; p++) {
+            const struct lane_piece *piece = &g_array_index(pieces, struct lane_piece, p);
+
+            put_event(trace, "C", counters, piece->begin_ns, name,
+                      json_pack("{s{sf}}", "args", "percent busy",
+                                percent_of(piece->running_ns, piece->ns)));
+        }
+    }
+    for (guint i = 0; i < report->lanes->windows->len; i++) {
+        const struct lane_window *window =
+            &g_array_index(report->lanes->windows, struct lane_window, i);
+
+        if (sieve_keeps_thread(report->sieve, window->pid, window->tid))
+            put_event(trace, "X",
+                      track_of(trace, window->pid, WINDOW_TRACK | window->tid, "Windows"),
+                      window->begin_ns, window->id,
+                      json_pack("{ss sf}", "cat", "window", "dur", microseconds(window->ns)));
+    }
+}
+
 static void write_trace(FILE *file, const struct report *report,
                         const struct output_options *options)
 {
@@ -186,11 +260,12 @@ static void write_trace(FILE *file, const struct report *report,
         put_name(&trace, &(struct track){row->pid}, "process_name", row->name);
         counters.pid = report->processes->len == 1 ? row->pid : 0;
     }
-    if (report->has_alloc && !counters.pid)
+    if ((report->has_alloc || report->has_timeline) && !counters.pid)
         put_name(&trace, &counters, "process_name", "All processes");
     if (report->has_alloc)
         put_allocation(&trace, &counters);
     put_collections(&trace);
+    put_timeline(&trace, &counters);
     if (report->has_cpu)
         put_samples(&trace, options->samples);
     fputs("]}\n", file);

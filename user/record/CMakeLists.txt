@@ -2,9 +2,11 @@ add_layer(record
     SOURCES
         find_process.c launch.c recorder.c ring.c spawn.c stacks.c target.c uprobes.c watchpoint.c
         source.c alloc_source.c cpu_processes.c cpu_source.c exact_source.c gc_source.c
-        gc_details_source.c jit_source.c lifetime_source.c notices.c shot_source.c throw_source.c
-        unload_source.c usdt_source.c
+        gc_details_source.c jit_source.c lifetime_source.c notices.c sched_source.c shot_source.c
+        throw_source.c unload_source.c usdt_source.c
         lifetime/followed.c lifetime/follower.c
+        sched/block_sites.c sched/cores.c sched/monitor_ids.c sched/thread_lives.c
+        sched/thread_scan.c
         shots/control_file.c shots/memory_room.c shots/shot.c shots/shot_plan.c
         exact/event_feed.c exact/held_names.c exact/marker_feed.c exact/teacher.c
         exact/thread_watches.c exact/window_merge.c exact/windows.c

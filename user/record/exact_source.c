@@ -89,6 +89,8 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         watch->names = held_names_new(context->catalog);
         watch->catalog = held_names_catalog(watch->names);
         watch->windows = windows_new((uint32_t)target->pid, watch->names, context->sink);
+        if (context->modes->timeline)
+            windows_tell_ends(watch->windows);
     }
     watch->stacks = stacks_new(target->symbolizer, watch->catalog);
     watch->steps = g_array_new(false, false, sizeof(struct stack_step));

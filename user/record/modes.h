@@ -30,7 +30,9 @@ struct modes {
     bool lifetimes;  /* needs `alloc` */
     bool gc_details; /* and collections */
     bool jit, throws;
-    bool shots; /* and collections */
+    bool contention;
+    bool timeline; /* and collections */
+    bool shots;    /* and collections */
     struct shot_times shot_times;
     struct window_source windows; /* needs `is_exact` */
     double overhead_percent;
@@ -41,13 +43,13 @@ struct modes {
 
 static inline bool modes_have_collections(const struct modes *modes)
 {
-    return modes->alloc || modes->gc_details || modes->shots;
+    return modes->alloc || modes->gc_details || modes->shots || modes->timeline;
 }
 
 /* Whether only a process with a managed runtime can be recorded. */
 static inline bool modes_need_runtime(const struct modes *modes)
 {
-    return modes_have_collections(modes) || modes->jit || modes->throws;
+    return modes_have_collections(modes) || modes->jit || modes->throws || modes->contention;
 }
 
 /* Whether a process must be armed to be recorded. The CPU clock needs nothing of it. */
@@ -83,6 +85,8 @@ static inline struct event_settings modes_settings(const struct modes *modes)
         .has_gc_details = modes->gc_details,
         .has_lifetimes = modes->lifetimes,
         .has_shots = modes->shots,
+        .has_contention = modes->contention,
+        .has_timeline = modes->timeline,
         .has_jit = modes->jit,
         .has_throws = modes->throws,
         .cpu_hz = modes->cpu_hz,

@@ -18,9 +18,9 @@
 #define MAX_NAMED_THREADS 65536
 
 static const struct source_ops *const sources[] = {
-    &cpu_source, &alloc_source,      &exact_source,    &usdt_source,
-    &gc_source,  &gc_details_source, &lifetime_source, &shot_source,
-    &jit_source, &throw_source,      &unload_source};
+    &cpu_source,  &sched_source, &alloc_source,      &exact_source,
+    &usdt_source, &gc_source,    &gc_details_source, &lifetime_source,
+    &shot_source, &jit_source,   &throw_source,      &unload_source};
 #define SOURCE_COUNT G_N_ELEMENTS(sources)
 
 /* A target while it is being recorded. */
@@ -48,13 +48,13 @@ struct recorder {
     uint64_t flushed_ns, released_ns, lost;
 };
 
-/* Names and facts need no order. Exact allocations are too many to keep, and each thread's come in
- * order. */
+/* Names and facts need no order. Exact allocations, waits and spans are too many to keep, and each
+ * thread's come in order. */
 static void merge(void *consumer, const struct event *event)
 {
     struct recorder *recorder = consumer;
 
-    if (event_is_activity(event) &&
+    if (event_is_activity(event) && (event->kind < EVENT_WAIT || event->kind == EVENT_CPU) &&
         !(event->kind == EVENT_ALLOC && recorder->options.modes->is_exact))
         g_array_append_vals(recorder->timed_events, event, 1);
     else
@@ -150,7 +150,13 @@ static bool take_batch(struct recorder *recorder)
         if (recorder->targets[i])
             symbolizer_advance(recorder->targets[i]->target->symbolizer);
     }
-    return ring_take(recorder->ring, handle_record, recorder);
+
+    uint64_t start_ns = now_ns();
+    bool is_drained = ring_take(recorder->ring, handle_record, recorder);
+
+    if (is_drained)
+        recorder->context.drained_ns = start_ns;
+    return is_drained;
 }
 
 static void catch_up(struct recorder *recorder)

@@ -14,6 +14,7 @@ struct source_context {
     struct event_sink sink; /* takes events in any order of time */
     const struct modes *modes;
     struct shot_plan *shots;
+    uint64_t drained_ns; /* every older record has been consumed */
     struct cpu_scope scope;
     const char *name; /* picks among the processes in scope; may be NULL */
 };
@@ -63,7 +64,8 @@ struct source_ops {
     }
 
 extern const struct source_ops alloc_source, cpu_source, exact_source, gc_details_source, gc_source,
-    jit_source, lifetime_source, shot_source, throw_source, unload_source, usdt_source;
+    jit_source, lifetime_source, sched_source, shot_source, throw_source, unload_source,
+    usdt_source;
 
 /* The target's probes that have one of `roles`, for the program in `object`. */
 struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,

@@ -75,17 +75,12 @@ static void trim_steps(GArray *steps, bool is_whole)
         g_array_set_size(steps, is_whole ? MIN(shown + 1, steps->len) : 0);
 }
 
-static uint32_t intern(struct stacks *stacks, const struct stack_sample *sample, bool is_to_leaf,
-                       GArray *steps)
+static uint32_t intern_frames(struct stacks *stacks, struct symbol **frames, size_t end,
+                              bool is_whole, bool is_to_leaf)
 {
-    struct symbol *frames[MAX_USER_FRAMES];
-    bool is_whole;
-    size_t managed = 0, end = symbolizer_unwind(stacks->symbolizer, sample, frames,
-                                                G_N_ELEMENTS(frames), &is_whole, steps);
+    size_t managed = 0;
     uint32_t stack = is_whole ? STACK_EMPTY : stack_of_one(stacks->catalog, NAME_TRUNCATED);
 
-    if (steps)
-        trim_steps(steps, is_whole);
     while (managed < end && frames[managed]->kind != SYMBOL_MANAGED)
         managed++;
     if (managed == end && !is_to_leaf)
@@ -97,6 +92,29 @@ static uint32_t intern(struct stacks *stacks, const struct stack_sample *sample,
             stack = catalog_stack(stacks->catalog, stack, method_id(stacks, frames[end]));
     }
     return stack;
+}
+
+static uint32_t intern(struct stacks *stacks, const struct stack_sample *sample, bool is_to_leaf,
+                       GArray *steps)
+{
+    struct symbol *frames[MAX_USER_FRAMES];
+    bool is_whole;
+    size_t count = symbolizer_unwind(stacks->symbolizer, sample, frames, G_N_ELEMENTS(frames),
+                                     &is_whole, steps);
+
+    if (steps)
+        trim_steps(steps, is_whole);
+    return intern_frames(stacks, frames, count, is_whole, is_to_leaf);
+}
+
+uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first)
+{
+    struct symbol *frames[MAX_USER_FRAMES];
+    size_t count = 0;
+
+    for (guint i = first; i < steps->len && count < G_N_ELEMENTS(frames); i++)
+        frames[count++] = g_array_index(steps, struct stack_step, i).symbol;
+    return intern_frames(stacks, frames, count, true, false);
 }
 
 uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample)

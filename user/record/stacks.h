@@ -21,6 +21,9 @@ uint32_t stacks_of_allocation(struct stacks *stacks, const struct stack_sample *
  * decide it: no frame from the last of them on is shown. Otherwise empties it. */
 uint32_t stacks_with_steps(struct stacks *stacks, const struct stack_sample *sample, GArray *steps);
 
+/* The stack of those steps, without the `first` innermost. */
+uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first);
+
 /* The stack of one method, given the runtime's own handle for it. */
 uint32_t stacks_of_method(struct stacks *stacks, uint64_t handle);
 

@@ -106,7 +106,8 @@ static unsigned uses_of(const struct modes *modes)
     return RUNTIME_FOR_PROBES | (modes->is_exact ? RUNTIME_FOR_EXACT : 0) |
            (modes->gc_details ? RUNTIME_FOR_GC_DETAILS : 0) |
            (modes->lifetimes ? RUNTIME_FOR_LIFETIMES : 0) | (modes->jit ? RUNTIME_FOR_JIT : 0) |
-           (modes->throws ? RUNTIME_FOR_THROWS : 0) | (modes->shots ? RUNTIME_FOR_SHOTS : 0);
+           (modes->throws ? RUNTIME_FOR_THROWS : 0) | (modes->shots ? RUNTIME_FOR_SHOTS : 0) |
+           (modes->contention || modes->timeline ? RUNTIME_FOR_MONITORS : 0);
 }
 
 struct target *target_open(pid_t pid, const struct modes *modes, GError **error)

@@ -33,6 +33,7 @@ enum runtime_use {
     RUNTIME_FOR_JIT = 1 << 4,
     RUNTIME_FOR_THROWS = 1 << 5,
     RUNTIME_FOR_SHOTS = 1 << 6,
+    RUNTIME_FOR_MONITORS = 1 << 7,
 };
 
 struct runtime_ops {
@@ -76,6 +77,9 @@ struct runtime_ops {
                       const struct heap_sink *sink);
     struct heap_stream *(*open_heap)(const struct runtime *runtime, const struct heap_sink *sink,
                                      uint64_t most_bytes, GError **error);
+
+    /* Where PROBE_MONITOR has no type: that of the object which has that monitor. */
+    uint64_t (*type_of_monitor)(const struct runtime *runtime, uint64_t monitor);
 
     /* As runtime_prepare_exact_launch. */
     char **(*prepare_exact_launch)(char **environment);

@@ -2,7 +2,7 @@
 
 type Unit =
     "text" | "word" | "stack" | "method" | "type" | "id" | "count" | "bytes" | "ns" | "moment";
-type TreeName = "alloc" | "cpu" | "live" | "throws";
+type TreeName = "alloc" | "cpu" | "wait" | "live" | "throws";
 type Cell = string | number | string[] | number[];
 
 interface TableData {
@@ -34,6 +34,24 @@ interface TreeData {
     nodes: number[];
 }
 
+interface LaneData {
+    id: number;
+    name: string;
+    /** Seven numbers each: its start, length, running and runnable time, its enum span_state or for
+     * a mixed one -1 less that, its core or else its stack, and its waker. */
+    pieces: number[];
+}
+
+interface LanesData {
+    cores: LaneData[];
+    threads: LaneData[];
+    /** Spans that are shorter may be mixed. */
+    grainNs: number;
+    stacks: string[][];
+    windows: [startNs: number, lengthNs: number, id: string][];
+    hasMoreWindows: boolean;
+}
+
 interface PageData {
     report: {
         title: string;
@@ -44,5 +62,6 @@ interface PageData {
         timeline: TimelineData;
         tables: TableData[];
     };
+    lanes: LanesData;
     trees: Record<TreeName, TreeData>;
 }

@@ -35,8 +35,9 @@ class Table {
     }
 
     addToPage() {
+        const { name } = this.source;
         const head = element("thead", {}, element("tr", {}, ...this.headers));
-        addSection(this.source.name, this.source.title, this.query).append(
+        addSection(byId(name) ? `${name}-table` : name, this.source.title, this.query).append(
             element("div", { class: "scrolls" }, element("table", {}, head, this.body)),
             this.more,
         );

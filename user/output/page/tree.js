@@ -73,6 +73,7 @@ class Metric {
 
     /** @param {number} value */
     brief(value) {
+        if (this.unit === "ns") return humanTime(value);
         return this.unit === "bytes" ? humanBytes(value) : humanCount(value);
     }
 
@@ -80,8 +81,8 @@ class Metric {
     describe(value) {
         const exact = `${humanCount(value)} ${this.unit}`;
         const share = percentOf(value, this.whole);
-        return this.unit === "bytes"
-            ? `${humanBytes(value)} (${exact}), ${share}`
+        return this.unit === "bytes" || this.unit === "ns"
+            ? `${this.brief(value)} (${exact}), ${share}`
             : `${exact}, ${share}`;
     }
 }
@@ -177,6 +178,7 @@ class Branch {
 const trees = {
     alloc: new Tree(data.trees.alloc),
     cpu: new Tree(data.trees.cpu),
+    wait: new Tree(data.trees.wait),
     live: new Tree(data.trees.live),
     throws: new Tree(data.trees.throws),
 };
@@ -185,6 +187,7 @@ const metrics = [
     new Metric("bytes", "bytes", trees.alloc, 0),
     new Metric("objects", "objects", trees.alloc, 1),
     new Metric("cpu", "samples", trees.cpu, 1),
+    new Metric("wait", "ns", trees.wait, 0),
     new Metric("live", "bytes", trees.live, 0),
     new Metric("throws", "throws", trees.throws, 1),
 ].filter((metric) => metric.whole);

@@ -19,7 +19,7 @@ struct windows {
     GHashTable *innermost; /* thread -> struct open_window */
     struct event_window_count total;
     uint64_t start_ns, flushed_count;
-    bool has_overflowed;
+    bool has_overflowed, tells_ends;
 };
 
 struct windows *windows_new(uint32_t pid, struct held_names *names, struct event_sink sink)
@@ -53,6 +53,11 @@ void windows_exempt(struct windows *windows, const char *frame_prefix)
     windows->exempt_prefix = frame_prefix;
 }
 
+void windows_tell_ends(struct windows *windows)
+{
+    windows->tells_ends = true;
+}
+
 void windows_start(struct windows *windows, uint64_t time_ns)
 {
     windows->start_ns = time_ns;
@@ -83,11 +88,12 @@ static struct open_window *begin(struct windows *windows, struct open_window *ou
 }
 
 /* A window that began before the recording did has only an end. */
-static struct open_window *end(struct open_window *innermost, uint32_t kind)
+static struct open_window *end(const struct windows *windows, struct open_window *innermost,
+                               const struct mark *mark)
 {
     struct open_window **link = &innermost;
 
-    while (*link && (*link)->kind != kind)
+    while (*link && (*link)->kind != mark->kind)
         link = &(*link)->outer;
 
     struct open_window *ended = *link;
@@ -96,6 +102,10 @@ static struct open_window *end(struct open_window *innermost, uint32_t kind)
         inner->depth--;
     if (ended)
         *link = ended->outer;
+    if (ended && windows->tells_ends)
+        event_emit(windows->sink,
+                   &(struct event){EVENT_WINDOW_END, windows->pid, mark->thread, mark->time_ns,
+                                   .window = {ended->id, ended->number, ended->begin_ns}});
     g_free(ended);
     return innermost;
 }
@@ -107,7 +117,7 @@ void windows_mark(struct windows *windows, const struct mark *mark)
 
     if (mark->time_ns < windows->start_ns)
         return;
-    window = mark->is_beginning ? begin(windows, window, mark) : end(window, mark->kind);
+    window = mark->is_beginning ? begin(windows, window, mark) : end(windows, window, mark);
     if (window)
         g_hash_table_insert(windows->innermost, thread, window);
     else

@@ -29,6 +29,9 @@ struct mark {
 struct windows *windows_new(uint32_t pid, struct held_names *names, struct event_sink sink);
 void windows_free(struct windows *windows);
 
+/* From now on each gets an EVENT_WINDOW_END. */
+void windows_tell_ends(struct windows *windows);
+
 /* Objects with a frame that starts so are made by the marks themselves, and are dropped. */
 void windows_exempt(struct windows *windows, const char *frame_prefix);
 

@@ -2,6 +2,8 @@
 
 #include "shape.h"
 
+#include <allocbpf/units.h>
+
 /* Asking whether a word is a type means reading the target, and most words are data. */
 #define MAX_GUESSES 6
 #define LEAST_ADDRESS (UINT64_C(1) << 16)
@@ -94,7 +96,7 @@ static void walk_last_run(struct buffer_walk *walk, struct symbolizer *symbolize
         size_t end = at;
 
         if (type && type->is_filler)
-            end += MIN(size_of(type, buffer, at), buffer.size);
+            end += at_most(size_of(type, buffer, at), buffer.size);
         else if (type)
             end = walk_run(walk, symbolizer, buffer, at, !is_after_break && at > margin_bytes);
         if (type && !type->is_filler &&

@@ -2,6 +2,7 @@
 
 #include "proc.h"
 
+#include <allocbpf/units.h>
 #include <stdbool.h>
 
 #define CGROUPS "/sys/fs/cgroup"
@@ -26,7 +27,7 @@ static uint64_t room_in(const char *group, bool is_unified)
     uint64_t used =
         number_in(group, is_unified ? "memory.current" : "memory.usage_in_bytes", "", 0);
 
-    used -= MIN(used, number_in(group, "memory.stat", "\ninactive_file ", 0));
+    used -= at_most(used, number_in(group, "memory.stat", "\ninactive_file ", 0));
     return most - MIN(used, most);
 }
 
@@ -42,7 +43,7 @@ static uint64_t room_by_line(const char *line)
     g_autofree char *group = g_build_filename(CGROUPS, fields[1], fields[2], NULL);
 
     for (; strlen(group) >= strlen(CGROUPS); *strrchr(group, '/') = '\0')
-        room = MIN(room, room_in(group, !*fields[1]));
+        room = at_most(room, room_in(group, !*fields[1]));
     return room;
 }
 
@@ -53,6 +54,6 @@ uint64_t memory_room_of(pid_t pid)
     uint64_t room = number_in("/proc", "meminfo", "MemAvailable:", UINT32_MAX) << 10;
 
     for (char **line = lines; *line; line++)
-        room = MIN(room, room_by_line(*line));
+        room = at_most(room, room_by_line(*line));
     return room;
 }

@@ -6,6 +6,7 @@
 #include "fast_helpers.h"
 #include "heap_dump.h"
 #include "heap_sites.h"
+#include "monitors.h"
 #include "notices.h"
 
 #include <allocbpf/error.h>
@@ -14,6 +15,7 @@ struct coreclr_runtime {
     struct runtime runtime;
     struct coreclr_byte_counters counters;
     struct coreclr_regions regions;
+    struct coreclr_monitors monitors;
 };
 
 /* libcoreclr.so, or the executable of a single-file program. */
@@ -115,6 +117,8 @@ static bool find_probes(struct runtime *runtime, GError **error)
         !add_unload_sites(runtime, program, error) ||
         !coreclr_add_notice_sites(runtime, program, &collector, error) ||
         (runtime->uses & RUNTIME_FOR_EXACT && !coreclr_add_helper_sites(runtime, program, error)) ||
+        (runtime->uses & RUNTIME_FOR_MONITORS &&
+         !coreclr_add_monitor_sites(runtime, program, &self->monitors, error)) ||
         (runtime->uses & RUNTIME_FOR_LIFETIMES &&
          !coreclr_add_heap_sites(runtime, program, &allocators, &collector, &self->regions, error)))
         return false;
@@ -144,6 +148,12 @@ static bool relocate(struct runtime *runtime, const struct heap_moment *moment,
                             objects, count);
 }
 
+static uint64_t type_of_monitor(const struct runtime *runtime, uint64_t monitor)
+{
+    return coreclr_type_of_monitor(&((const struct coreclr_runtime *)runtime)->monitors,
+                                   runtime->process, monitor);
+}
+
 const struct runtime_ops coreclr_runtime_ops = {
     .size = sizeof(struct coreclr_runtime),
     .find_module = find_module,
@@ -155,6 +165,7 @@ const struct runtime_ops coreclr_runtime_ops = {
     .judge = judge,
     .relocate = relocate,
     .open_heap = coreclr_open_heap,
+    .type_of_monitor = type_of_monitor,
     .open_events = coreclr_open_events,
     .supported = ".NET 8, 9 and 10",
 };

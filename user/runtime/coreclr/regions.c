@@ -3,6 +3,8 @@
 #include "gc_interface.h"
 #include "peephole.h"
 
+#include <allocbpf/units.h>
+
 #define TAG_MASK UINT64_C(7)
 #define MARK_BIT 1
 #define BYTES_PER_BACKGROUND_MARK 16
@@ -64,7 +66,7 @@ static bool find_tables(struct coreclr_regions *regions, const struct process *p
     peephole_init(&globals, process);
     regions->lowest = MIN(first, second);
     regions->highest = MAX(first, second);
-    regions->shift = (unsigned)MIN(process_uint(process, regions->globals.shift, 1), MAX_SHIFT);
+    regions->shift = (unsigned)at_most(process_uint(process, regions->globals.shift, 1), MAX_SHIFT);
     regions->generations = process_pointer(process, regions->globals.generations);
     for (uint64_t at = 0; at < UINT64_C(2) * NEAR_GLOBALS_BYTES; at += sizeof(at)) {
         uint64_t global = regions->globals.generations - NEAR_GLOBALS_BYTES + at;
@@ -112,7 +114,7 @@ static enum object_state state_of(struct reader *reader, const struct heap_momen
     if (object->address < reader->regions->lowest || object->address >= reader->regions->highest)
         return OBJECT_STRAY;
     object->generation =
-        MIN(region_of(reader, object->address) & REGION_GENERATION, MAX_GENERATION);
+        at_most(region_of(reader, object->address) & REGION_GENERATION, MAX_GENERATION);
     if (object->generation > moment->generation)
         return OBJECT_OLDER;
 

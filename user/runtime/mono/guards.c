@@ -14,6 +14,9 @@ static const char *const setters[MONO_EVENT_COUNT] = {
     [MONO_EVENT_JIT_DONE] = "mono_profiler_set_jit_done_callback",
     [MONO_EVENT_JIT_FAILED] = "mono_profiler_set_jit_failed_callback",
     [MONO_EVENT_THROW] = "mono_profiler_set_exception_throw_callback",
+    [MONO_EVENT_CONTENTION] = "mono_profiler_set_monitor_contention_callback",
+    [MONO_EVENT_ACQUIRED] = "mono_profiler_set_monitor_acquired_callback",
+    [MONO_EVENT_NOT_ACQUIRED] = "mono_profiler_set_monitor_failed_callback",
 };
 
 struct counters {

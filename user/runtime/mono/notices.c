@@ -4,6 +4,7 @@
 
 #define FORCED_REASON "user request"
 #define MAX_REASON_BYTES 64
+#define OBJECT_LOCK_WORD 8
 
 /* It is a string in the runtime's own file. */
 const char *mono_reason_of(const struct runtime *runtime, uint64_t subject)
@@ -96,12 +97,50 @@ static bool add_jit_sites(struct runtime *runtime, const GArray *guards, GError 
                           site, "has compiled a method", error);
 }
 
+static struct probe_argument field_of(struct probe_argument object, int16_t offset)
+{
+    if (object.loads++)
+        object.field = offset;
+    else
+        object.offset += offset;
+    return object;
+}
+
+/* By now an object's lock word points at a monitor, which stays where it is when the object moves.
+ */
+static bool add_monitor_sites(struct runtime *runtime, const GArray *guards, GError **error)
+{
+    const struct module *module = runtime->managed->module;
+    unsigned events = 0;
+
+    for (guint i = 0; i < guards->len; i++) {
+        const struct guard *guard = &g_array_index(guards, struct guard, i);
+        struct probe_site site = {.role = PROBE_MONITOR,
+                                  .is_beginning =
+                                      probe_constant(guard->event == MONO_EVENT_CONTENTION)};
+        struct probe_argument object;
+
+        if (guard->event < MONO_EVENT_CONTENTION ||
+            (!runtime_argument_of(guard->arguments[0], module, &object) &&
+             guard->event == MONO_EVENT_CONTENTION))
+            continue;
+        site.type = field_of(object, 0);
+        site.subject = field_of(object, OBJECT_LOCK_WORD);
+        events |= 1U << (guard->event - MONO_EVENT_CONTENTION);
+        if (!runtime_add_probe(runtime, module, guard->branch, &site, error))
+            return false;
+    }
+    return events == 7 ||
+           fail(error, ERROR_FAILED, "the place where it waits for a monitor was not found");
+}
+
 bool mono_add_notice_sites(struct runtime *runtime, struct program *program, const GArray *guards,
                            GError **error)
 {
     return (!(runtime->uses & RUNTIME_FOR_GC_DETAILS) ||
             (add_request_site(runtime, program, error) &&
              add_heap_size_site(runtime, program, guards, error))) &&
+           (!(runtime->uses & RUNTIME_FOR_MONITORS) || add_monitor_sites(runtime, guards, error)) &&
            (!(runtime->uses & RUNTIME_FOR_JIT) || add_jit_sites(runtime, guards, error)) &&
            (!(runtime->uses & RUNTIME_FOR_THROWS) ||
             add_guard_site(runtime, first_guard(guards, MONO_EVENT_THROW, NULL),

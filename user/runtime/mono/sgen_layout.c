@@ -1,5 +1,7 @@
 #include "sgen_layout.h"
 
+#include <allocbpf/units.h>
+
 #define FIRST_BUCKET_ENTRIES 32U
 #define ARRAY_LIST_COUNT 264
 #define MAX_ENTRIES (32U << 20)
@@ -7,7 +9,7 @@
 GArray *sgen_read_array_list(const struct process *process, uint64_t list)
 {
     GArray *entries = g_array_new(false, false, sizeof(uint64_t));
-    guint count = (guint)MIN(process_uint(process, list + ARRAY_LIST_COUNT, 4), MAX_ENTRIES);
+    guint count = (guint)at_most(process_uint(process, list + ARRAY_LIST_COUNT, 4), MAX_ENTRIES);
 
     for (uint64_t bucket = 0; entries->len < count; bucket++) {
         guint first = entries->len, more = MIN(FIRST_BUCKET_ENTRIES << bucket, count - first);

@@ -5,6 +5,8 @@
 #include "mono/mono_names.h"
 #include "sgen_layout.h"
 
+#include <allocbpf/units.h>
+
 #define ROOT_TABLES 3
 #define MAX_BUCKETS (16U << 20)
 #define MAX_ROOTS (4U << 20)
@@ -83,7 +85,7 @@ static void find_owners(struct reader *reader, const GArray *types)
          i++) {
         uint64_t class = g_array_index(types, uint64_t, i) - reader->mono->layout.class_type;
         uint64_t vtables = process_pointer(process, class + CLASS_VTABLES);
-        uint64_t last = MIN(process_uint(process, vtables, 2), MAX_DOMAINS);
+        uint64_t last = at_most(process_uint(process, vtables, 2), MAX_DOMAINS);
         uint64_t slots = process_uint(process, class + CLASS_VTABLE_SLOTS, 4);
 
         for (uint64_t domain = 0; vtables && domain <= last; domain++) {

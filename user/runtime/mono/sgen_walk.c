@@ -5,6 +5,7 @@
 #include "sgen_roots.h"
 
 #include <allocbpf/error.h>
+#include <allocbpf/units.h>
 
 #define MAX_LOOKUP_BYTES 128
 #define MAX_NURSERY_BYTES (UINT64_C(16) << 30)
@@ -314,7 +315,7 @@ static bool may_be_vtable(const struct walk *walk, uint64_t word)
 static void walk_nursery(struct walk *walk, uint64_t section)
 {
     uint64_t start = process_pointer(walk->process, section);
-    uint64_t size = MIN(process_pointer(walk->process, section + 8) - start, MAX_NURSERY_BYTES);
+    uint64_t size = at_most(process_pointer(walk->process, section + 8) - start, MAX_NURSERY_BYTES);
 
     for (uint64_t at = start; at < start + size && step(walk, 1);) {
         uint64_t word = word_at(walk, at);
