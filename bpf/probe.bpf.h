@@ -16,11 +16,12 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct probe_settings settings;
+#define RING_BYTES ((__u64)settings.ring_bytes)
 
 /* The recorder puts its one ring and its one array of losses in place of these two. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, RING_BYTES);
+    __uint(max_entries, DEFAULT_RING_BYTES);
 } ring SEC(".maps");
 
 struct {

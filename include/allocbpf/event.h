@@ -38,9 +38,10 @@ enum event_kind {
     EVENT_LARGE,     /* an `alloc` among the large objects, beside any EVENT_ALLOC for it */
     EVENT_FATE,
     EVENT_JIT,
-    EVENT_THROW,      /* an `alloc` that has no bytes */
-    EVENT_WAIT,       /* for a lock, from the event's time on */
-    EVENT_SPAN,       /* what a thread or a core did from the event's time on */
+    EVENT_THROW, /* an `alloc` that has no bytes */
+    EVENT_WAIT,  /* for a lock, from the event's time on */
+    EVENT_SPAN,  /* what a thread or a core did from the event's time on */
+    EVENT_CALL,
     EVENT_WINDOW_END, /* of any `window`, for the timeline. Its thread is as the process sees it */
     EVENT_CPU,        /* a thread was running at `cpu_stack` when the clock ticked */
     EVENT_SHOT_BEGIN, /* a snapshot of the heap: up to its end, that process's objects and roots */
@@ -64,7 +65,7 @@ struct event_settings {
     bool has_usdt, is_whole_machine;
     bool has_gc_details; /* collections, even if `lacks_alloc`; their causes, and large objects */
     bool has_lifetimes, has_jit, has_throws;
-    bool has_contention;
+    bool has_contention, has_calls;
     bool has_timeline;  /* and collections */
     bool has_shots;     /* and collections */
     bool is_from_mono;  /* Mono's own profiler wrote the log */
@@ -187,6 +188,32 @@ struct event_span {
     bool is_continued; /* the span before was cut, and this is more of it */
 };
 
+enum call_step {
+    CALL_ENTER,
+    CALL_LEAVE,
+    CALL_THROWN,  /* an exception has left the method */
+    CALL_CARRIED, /* it was entered in an earlier piece of the recording */
+};
+
+/* A thread's steps are in order and balanced. Their stacks have only the methods that have hooks.
+ */
+struct event_call {
+    enum call_step step;
+    uint32_t stack, caller; /* with the method, and without it */
+    /* Parts of the time since the thread's last step: the probes' own, and that off the CPU. */
+    uint64_t cost_ns, off_ns;
+};
+
+static inline bool call_is_entry(const struct event_call *call)
+{
+    return call->step == CALL_ENTER || call->step == CALL_CARRIED;
+}
+
+static inline uint32_t call_stack_after(const struct event_call *call)
+{
+    return call_is_entry(call) ? call->stack : call->caller;
+}
+
 /* Addresses mean something only within one snapshot, and may be made up. */
 struct event_object {
     uint64_t address;
@@ -239,6 +266,7 @@ struct event {
         bool is_partial; /* EVENT_SHOT_END */
         struct event_wait wait;
         struct event_span span;
+        struct event_call call;
         uint32_t cpu_stack;
         struct event_progress progress;
         const char *warning;
@@ -282,6 +310,8 @@ static inline struct event_site event_site(const struct event *event)
         return (struct event_site){event->wait.type, event->wait.stack};
     case EVENT_SPAN:
         return (struct event_site){0, event->span.stack};
+    case EVENT_CALL:
+        return (struct event_site){0, event->call.stack};
     case EVENT_SHOT_OBJECT:
         return (struct event_site){event->object.type, STACK_EMPTY};
     case EVENT_GC_CAUSE:

@@ -4,7 +4,9 @@
 #include <allocbpf/lessons.h>
 #include <allocbpf/probe.h>
 
-#define RING_BYTES (8U << 20)
+#define DEFAULT_RING_BYTES (8U << 20)
+#define MIN_RING_BYTES (1U << 20)
+#define MAX_RING_BYTES (1U << 30)
 #define BELL_BYTES 4096
 #define MAX_TARGETS 64 /* recorded at the same time */
 #define NO_TARGET MAX_TARGETS
@@ -20,6 +22,7 @@
 /* Fixed before a program is loaded. It is all that a program's .rodata holds. */
 struct probe_settings {
     __u32 pid_namespace; /* the inode of the recorder's, or 0 in the initial one */
+    __u32 ring_bytes;
 };
 
 enum record_kind {
@@ -40,6 +43,7 @@ enum record_kind {
     RECORD_NOTICE,
     RECORD_RELEASE,
     RECORD_SCHED,
+    RECORD_CALL,
     RECORD_LOADER, /* a header alone, like the next */
     RECORD_SYNC,   /* the recorder's own: all that was sent before its time has come */
 };
@@ -140,6 +144,22 @@ struct sched_record {
     __u64 pc, sp, bp;
 };
 _Static_assert(sizeof(struct sched_record) == 80, "BPF and user space share this layout");
+
+/* A thread that has fired a hook of --calls. The sums are from its first. */
+struct call_thread {
+    __u32 target, tid;
+    __u64 off_ns;  /* off the CPU, up to when it last came back */
+    __u64 held_ns; /* waiting for room in the ring */
+    __u64 left_ns; /* when it left its core, or 0 while it runs */
+};
+
+struct call_record {
+    struct record_header header;
+    __u64 step; /* as in hooks.h */
+    __u64 method, sp;
+    __u64 off_ns, held_ns;
+};
+_Static_assert(sizeof(struct call_record) == 72, "BPF and user space share this layout");
 
 struct collector_state {
     __u64 pauses; /* so far */
@@ -287,6 +307,7 @@ struct marker_record {
 
 #define MAX_WATCHED_THREADS 16384
 #define MAX_MARKED_THREADS 16384
+#define MAX_CALLING_THREADS 16384
 #define MAX_BUMP_SITES 1024
 #define MAX_HOLD_NS (1000ULL * 1000 * 1000)
 

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import allocations
+import calls
 import costs
 import cpu
 import exact
@@ -21,7 +22,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row of costs")
     parser.add_argument(
         "--only",
-        choices=["alloc", "exact", "cpu", "costs", "heap", "threads", "reports"],
+        choices=["alloc", "exact", "cpu", "costs", "heap", "threads", "calls", "reports"],
         help="one mode's tables",
     )
     options = parser.parse_args()
@@ -45,6 +46,8 @@ def main() -> None:
             heap.print_costs(work)
         if options.only in (None, "threads"):
             threads.print_costs(work, options.pairs)
+        if options.only in (None, "calls"):
+            calls.print_costs(work, options.pairs)
         if options.only in (None, "reports"):
             reports.print_reading(work)
             reports.print_page(work)

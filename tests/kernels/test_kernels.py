@@ -50,6 +50,8 @@ def make_initramfs(directory, with_dotnet):
     install(root, ROOT / "tests" / "kernels" / "init", "/init")
     install(root, "/bin/busybox")
     install(root, ALLOCBPF, "/usr/bin/allocbpf")
+    shutil.copytree(ALLOCBPF.with_name("agents"), root / "usr" / "lib" / "allocbpf")
+    root.chmod(0o755)
     install(root, "/usr/bin/mono")
     for path in MONO_FILES:
         install(root, path)
@@ -140,6 +142,12 @@ def test_locks_and_the_timeline(guest):
     assert "Locks.Program.Deposit" in str(report["timeline"]["blocked"])
 
 
+def test_calls_and_their_time_off_the_cpu(guest):
+    (nap,) = json.loads(guest["calls"])["calls"]
+
+    assert nap["count"] == 1 and nap["elapsed_ns"] - nap["application_ns"] > 190e6
+
+
 def test_watchpoints_on_an_attached_mono(guest):
     report = json.loads(guest["watched"])
 
@@ -151,6 +159,6 @@ def test_the_guest_covers_every_program():
     """A new BPF program needs its turn in `init`."""
     programs = {path.name for path in Path(ROOT / "bpf").glob("*.bpf.c")}
 
-    names = "alloc cpu exact gc heap launch notice sched unload usdt"
+    names = "alloc calls cpu exact gc heap launch notice sched unload usdt"
 
     assert programs == {f"{name}.bpf.c" for name in names.split()}

@@ -50,3 +50,11 @@ def pprof_stacks(path: Word, *options: Word) -> dict[tuple[str, ...], int]:
         value, leaf = first.split(None, 1)
         stacks[(*(line[13:] for line in reversed(others)), leaf)] += int(value.rstrip("Bns"))
     return stacks
+
+
+def mprof_sections(path: Word) -> dict[str, str]:
+    """What mprof-decoder reports, under the first word of each section's subject."""
+    sections: dict[str, str] = collections.defaultdict(str)
+    for text in output_of("mprof-decoder", path).split("\nReporting ")[1:]:
+        sections[text.split()[0]] += text
+    return dict(sections)

@@ -92,6 +92,13 @@ class Log:
         note = b"\x46\0\0\0\0\0" + text(f"ab:throw type={self.id_of(stack[-1], True)}")
         self.put(at_ms, 7 << 32 | 7, note + b"\x84\0\0" + self.frames(stack[:-1]))
 
+    def call(
+        self, at_ms: float, method: Name, is_exit: bool = False, off_ms: int = 0, cost_ms: int = 0
+    ) -> None:
+        note = b"\x46\0\0\0\0\0" + text(f"ab:call cost_ns={cost_ms * MS} off_ns={off_ms * MS}")
+        step = bytes([0x13 if is_exit else 0x23, 0]) + signed(self.id_of(method))
+        self.put(at_ms, 7 << 32 | 7, note + step)
+
     def process(self, pid: int, name: Name) -> None:
         self.extension(0, 0, "process", pid=pid, name=name, runtime="Test")
 

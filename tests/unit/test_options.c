@@ -204,3 +204,73 @@ Test(options, any_line_gives_options_or_an_error)
     }
     cr_assert_gt(accepted, 100);
 }
+
+Test(options, every_name_of_the_logging_profiler)
+{
+    const char *const spellings[] = {
+        "output=x.out,jit,allocations,enter-leave,statistical,unreachable,heap-shot,gc-commands=c,"
+        "gc-dumps=-1,per-thread-buffer-size=20000,statistical-thread-buffer-size=5,write-buffer-"
+        "size=64",
+        "'out=x.out, JIT, Alloc,calls,stat=8,free,heap,gc-c=c,gc-d = "
+        "-1,tbs=5,sbs=20000,wbs=64,\r\n'",
+        "o=x.out,j,a,c,s,f,h,gcc=c,gcd=-1,tbs=20000,wbs=64",
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+        g_autofree char *line = g_strconcat("--profile=logging:", spellings[i], " -- mono", NULL);
+        g_autoptr(Options) options = parse(line, NULL);
+        const struct modes *modes = &options->modes;
+
+        cr_assert(modes->jit && modes->is_exact && modes->cpu_hz && modes->lifetimes &&
+                  modes->shots);
+        cr_assert(modes->shot_times.counter == -1 && !strcmp(modes->shot_times.control_path, "c"));
+        cr_assert(modes->ring_bytes == 16 << 20 && options->write_buffer_bytes == 64);
+        cr_assert(!strcmp(modes->calls[0], "*") && !options->remark);
+        cr_assert_str_eq(options->report_paths->pdata[0], "x.out");
+        cr_assert_eq(options->report_formats->pdata[0], &mprof_format);
+    }
+}
+
+Test(options, the_logging_profilers_defaults)
+{
+    g_autoptr(Options) options = parse("--profile=logging:h,tbs=10000 -p 1", NULL);
+
+    cr_assert(!options->modes.shots && !options->modes.lifetimes &&
+              strstr(options->remark, "gcd=N"));
+    cr_assert(options->modes.ring_bytes == DEFAULT_RING_BYTES &&
+              options->write_buffer_bytes == 1024);
+    cr_assert_str_eq(options->report_paths->pdata[0], "profiler-log.prof");
+}
+
+Test(options, a_slip_is_named_with_what_was_meant)
+{
+    const char *const cases[][2] = {
+        {"--profile=logging:a,hepa -p 1", "'hepa'. The nearest is 'heap'"},
+        {"--profile=logging:statistics -p 1", "'statistical'"},
+        {"--profile=logging:o -p 1", "o=FILE"},
+        {"--profile=logging:a=1 -p 1", "takes no value"},
+        {"--profile=logging:tbs=many -p 1", "per-thread-buffer-size takes"},
+        {"--profile=logging:gcd=all -p 1", "gc-dumps takes"},
+        {"--profile=log:alloc -p 1", "takes logging:"},
+        {"--profile=logging:c -p 1", "needs a launch"},
+        {"--calls=, -- mono", "needs a pattern"},
+        {"--ring-size 1K -p 1", "from 1M to 1G"},
+        {"--exaxt -p 1", "Did you mean --exact?"},
+        {"report x --Thread=1", "Did you mean --thread?"},
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+
+        cr_assert_null(parse(cases[i][0], &error));
+        cr_assert(strstr(error->message, cases[i][1]), "%s", error->message);
+    }
+}
+
+Test(options, commas_separate_patterns_but_not_parameters)
+{
+    g_autoptr(Options) options =
+        parse("--calls 'A.*, Map<K,V>.Get' --calls 'F(a,b)' -- mono", NULL);
+
+    assert_text(g_strjoinv("|", options->modes.calls), "A.*|Map<K,V>.Get|F(a,b)");
+}

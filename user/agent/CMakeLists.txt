@@ -1,14 +1,29 @@
-# It goes into other people's processes, so it links nothing and is never built with a sanitizer.
+# These go into other people's processes, so they link the C library at most, and are never built with
+# a sanitizer.
 include(CheckIncludeFile)
 check_include_file(sys/sdt.h HAS_SDT_HEADER)
 if(NOT HAS_SDT_HEADER)
     unset(HAS_SDT_HEADER CACHE)
-    message(WARNING "liballocbpf_marker.so is left out: install systemtap-sdt-dev for sys/sdt.h")
+    message(WARNING "The marker library and --calls are left out: install systemtap-sdt-dev")
     return()
 endif()
+enable_language(ASM)
 
-add_library(allocbpf_marker SHARED marker.c)
-target_include_directories(allocbpf_marker PRIVATE ${PROJECT_SOURCE_DIR}/include)
-target_compile_options(allocbpf_marker PRIVATE -fno-sanitize=all -fno-stack-protector)
-set_target_properties(allocbpf_marker PROPERTIES
-    LINK_OPTIONS -nostdlib LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+function(add_agent name directory)
+    add_library(${name} SHARED ${ARGN})
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
+    target_compile_options(${name} PRIVATE -fno-sanitize=all -fno-stack-protector)
+    set_target_properties(${name} PROPERTIES LINK_OPTIONS "" LIBRARY_OUTPUT_DIRECTORY ${directory})
+endfunction()
+
+add_agent(allocbpf_marker ${PROJECT_BINARY_DIR} marker.c)
+target_link_options(allocbpf_marker PRIVATE -nostdlib)
+
+add_agent(mono-profiler-allocbpf ${PROJECT_BINARY_DIR}/agents hooks.c mono_calls.c)
+add_agent(allocbpf_coreclr ${PROJECT_BINARY_DIR}/agents
+          hooks.c coreclr_calls.c coreclr_methods.c coreclr_stubs.S)
+# A hook may call nothing, not even for its thread's variables.
+set_source_files_properties(hooks.c PROPERTIES
+    COMPILE_OPTIONS "-mgeneral-regs-only;-ftls-model=initial-exec")
+set_target_properties(mono-profiler-allocbpf allocbpf_coreclr PROPERTIES C_VISIBILITY_PRESET hidden)
+add_dependencies(allocbpf allocbpf_marker mono-profiler-allocbpf allocbpf_coreclr)

@@ -22,6 +22,7 @@ struct profile *profile_new(const struct rules *rules)
     profile->shots = shots_new(&profile->recording);
     profile->contention = contention_new(&profile->recording);
     profile->timeline = timeline_new(&profile->recording);
+    profile->calls = calls_new(&profile->recording);
     return profile;
 }
 
@@ -37,6 +38,7 @@ void profile_free(struct profile *profile)
     sites_free(profile->throws);
     sites_free(profile->jit);
     shots_free(profile->shots);
+    calls_free(profile->calls);
     lanes_free(profile->lanes);
     timeline_free(profile->timeline);
     contention_free(profile->contention);
@@ -122,6 +124,10 @@ static void consume(void *consumer, const struct event *event)
     struct sites *sites = sites_for(profile, event, &amount);
 
     recording_consume(&profile->recording, event);
+    if (event->kind == EVENT_CALL) {
+        calls_add(profile->calls, event);
+        return;
+    }
     if (event->kind == EVENT_SPAN) {
         add_span(profile, *event);
         return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "activity.h"
+#include "calls.h"
 #include "contention.h"
 #include "lanes.h"
 #include "lifetimes.h"
@@ -22,6 +23,7 @@ struct profile {
     struct shots *shots;
     struct contention *contention;
     struct timeline *timeline;
+    struct calls *calls;
     struct activity *activity; /* NULL unless it was asked for, like the next */
     struct lanes *lanes;
 };

@@ -68,6 +68,7 @@ static void add_settings(struct recording *recording, const struct event *event)
     all->has_shots |= more->has_shots;
     all->has_contention |= more->has_contention;
     all->has_timeline |= more->has_timeline;
+    all->has_calls |= more->has_calls;
     all->has_jit |= more->has_jit;
     all->has_throws |= more->has_throws;
     all->cpu_hz = all->cpu_hz > 0 ? all->cpu_hz : more->cpu_hz;

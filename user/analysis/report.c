@@ -35,6 +35,9 @@ static void warn_of_few_samples(struct report *report)
 
 static const char *effect_of_loss(const struct report *report)
 {
+    if (report->has_calls)
+        return "Calls are missing, and the times around them are wrong. Match fewer methods, or "
+               "raise --ring-size.";
     if (report->has_timeline || report->has_contention)
         return "Waits are missing, and a thread keeps its state until its next record.";
     if (!report->has_alloc)
@@ -141,6 +144,7 @@ static void tabulate(struct report *report, struct profile *profile)
         contention_tabulate(profile->contention, report->names, profile->threads, report->sieve);
     report->timeline =
         timeline_tabulate(profile->timeline, report->names, profile->threads, report->sieve);
+    report->calls = calls_tabulate(profile->calls, report->names, report->sieve);
     report->lanes = profile->lanes;
     if (profile->activity)
         report->activity =
@@ -167,6 +171,7 @@ struct report *report_new(struct profile *profile, enum spelling spelling)
     report->has_shots = settings->has_shots;
     report->has_contention = settings->has_contention;
     report->has_timeline = settings->has_timeline;
+    report->has_calls = settings->has_calls;
     report->has_jit = settings->has_jit;
     report->has_throws = settings->has_throws;
     report->is_sampled = !settings->lacks_alloc && !settings->is_exact;
@@ -195,6 +200,7 @@ void report_free(struct report *report)
     site_tables_clear(&report->large);
     site_tables_clear(&report->throws);
     site_tables_clear(&report->jit);
+    call_tables_clear(&report->calls);
     shot_tables_clear(&report->heap);
     contention_tables_clear(&report->contention);
     timeline_tables_clear(&report->timeline);

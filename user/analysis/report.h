@@ -13,7 +13,7 @@ struct report {
     uint64_t start_ns, duration_ns;  /* of the time that the rules keep */
     bool has_alloc, has_gc, has_cpu; /* whether each was recorded */
     bool has_gc_details, has_lifetimes, has_jit, has_throws, has_shots, has_contention,
-        has_timeline;
+        has_timeline, has_calls;
     bool is_sampled; /* the allocations are estimates */
     const struct rules *rules;
     struct site_tables alloc, cpu, large, throws, jit;
@@ -27,6 +27,7 @@ struct report {
     struct shot_tables heap;
     struct contention_tables contention;
     struct timeline_tables timeline;
+    struct call_tables calls;
     struct activity_table *activity; /* NULL unless the profile follows it, like the next */
     const struct lanes *lanes;
     GPtrArray *warnings; /* all that a reader should know before trusting the figures */

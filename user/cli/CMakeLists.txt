@@ -1,6 +1,7 @@
 add_layer(cli
     SOURCES
-        files.c findings.c help.c journal.c live_view.c messages.c options.c options_check.c outputs.c
+        files.c findings.c help.c journal.c live_view.c logging_options.c messages.c nearest.c
+        options.c options_check.c outputs.c
         ps_command.c read_logs.c record_command.c report_command.c signals.c status_area.c
         values.c
     USES log output record)

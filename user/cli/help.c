@@ -12,6 +12,8 @@ static const char record_help[] =
     "  sudo allocbpf -p 4121 --gc             which collections pause it, and what sets them off\n"
     "  sudo allocbpf -p 4121 --lifetime       what stays alive: the search for a leak\n"
     "  sudo allocbpf -p 4121 --heap-shot      all that is alive, and what keeps it alive\n"
+    "  sudo allocbpf --calls 'Shop.Cart.*' -- dotnet Shop.dll    how often each runs, and how "
+    "long\n"
     "  sudo allocbpf --stat -d 30s            where the CPU goes, in every process\n"
     "  sudo allocbpf --window Replay-Engine --fail-on-alloc -- dotnet Replay.dll events.bin\n"
     "  sudo allocbpf -p 4121 -d 30s -o shop.html     a flame graph and tables, in one page\n"
@@ -40,6 +42,8 @@ static const char record_help[] =
     "      --gc-commands FILE  take that N from FILE, and again whenever it is modified\n"
     "      --contention      waits for locks, by resource, thread and stack\n"
     "      --timeline        when each thread ran, waited for a core or was blocked, and why\n"
+    "      --calls PATTERN   exact counts and times of the methods that match, such as Cart.Add\n"
+    "                        or 'Shop.*'. It needs a launch, and may repeat\n"
     "      --jit             compile time by method\n"
     "      --exceptions      throws by type and stack\n"
     "      --stat, --cpu     CPU samples, with managed, native and kernel frames, of any process\n"
@@ -59,7 +63,25 @@ static const char record_help[] =
     "  -o, --output FILE.mlpd  the log (allocbpf-PID.mlpd); an old one becomes FILE.mlpd.old.\n"
     "                        FILE.mlpd.gz is compressed\n"
     "      --every TIME      start a new log, and new files for each -o, every TIME\n"
-    "      --keep N          with --every, delete all but the newest N\n";
+    "      --keep N          with --every, delete all but the newest N\n"
+    "      --ring-size SIZE  room for records on their way from the kernel (8M)\n"
+    "      --write-buffer SIZE  how much of a report's file is written at a time\n";
+
+static const char logging_help[] =
+    "\n"
+    "Mono's logging profiler: --profile=logging:OPTION,... also writes a file for mprof-decoder\n"
+    "  output, out, o=FILE            that file (profiler-log.prof)\n"
+    "  jit, j                         --jit\n"
+    "  allocations, alloc, a          --exact\n"
+    "  enter-leave, calls, c          --calls '*'\n"
+    "  statistical, stat, s           --stat\n"
+    "  unreachable, free, f;  heap-shot, heap, h\n"
+    "                                 --exact, and at each dump what is live and what was freed\n"
+    "  gc-dumps, gc-d, gcd=N          dump the next N full collections (0); -1 for all\n"
+    "  gc-commands, gc-c, gcc=FILE    take that N from FILE\n"
+    "  per-thread-buffer-size, tbs=N;  statistical-thread-buffer-size, sbs=N\n"
+    "                                 --ring-size, at 800 bytes for each of the larger N (10000)\n"
+    "  write-buffer-size, wbs=N       --write-buffer (1024)\n";
 
 static const char report_help[] =
     "Prints the report of a log, also of one that is still being written, or that Mono's own\n"
@@ -109,11 +131,12 @@ static const char output_help[] =
     "\n"
     "Report\n"
     "  -f, --format NAME     of standard output (text)\n"
-    "  -o, --output FILE     also write FILE, in the format of its extension; may repeat\n"
-    "      --metric NAME     the value in flame graphs: bytes, objects, cpu, wait, live or throws\n"
-    "                        (the first recorded)\n"
+    "  -o, --output FILE     also write FILE, in the format of its extension, or as FORMAT:FILE\n"
+    "                        says; may repeat\n"
+    "      --metric NAME     the value in flame graphs: bytes, objects, cpu, wait, calls,\n"
+    "                        elapsed, application, live or throws (the first recorded)\n"
     "      --table NAME      the table in CSV: types, methods, cpu, threads, windows, gc, pauses,\n"
-    "                        causes, large, lifetime, live, heap, growth, jit, exceptions, ...\n"
+    "                        causes, lifetime, heap, calls, callers, contention, jit, ...\n"
     "      --top N           rows in each table of the text report (10), and in CSV (all)\n"
     "\n"
     "Formats\n";
@@ -147,6 +170,8 @@ void print_help(enum command command)
             printf("  %-11s %-17s %s\n", (*format)->name, (*format)->extensions[0],
                    (*format)->purpose);
     }
+    if (command == COMMAND_RECORD)
+        fputs(logging_help, stdout);
     fputs(closing_help, stdout);
     if (command == COMMAND_RECORD)
         printf("Knows %s.\n", runtimes);

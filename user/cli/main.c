@@ -31,5 +31,7 @@ int main(int argc, char **argv)
         puts("allocbpf " ALLOCBPF_VERSION);
         return EXIT_DONE;
     }
+    if (options->remark)
+        say("warning: %s", options->remark);
     return (int)commands[options->command](options);
 }

@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include "logging_options.h"
+#include "nearest.h"
 #include "shots/control_file.h"
 #include "tables.h"
 #include "values.h"
@@ -10,6 +12,7 @@
 #define DEFAULT_OVERHEAD_PERCENT 2
 #define DEFAULT_CPU_HZ 99
 #define DEFAULT_TOP 10
+#define MAX_WRITE_BUFFER_BYTES (1U << 30)
 
 enum {
     OPERAND = 1, /* what getopt gives for an argument that is no option */
@@ -26,6 +29,10 @@ enum {
     OPTION_GC_COMMANDS,
     OPTION_CONTENTION,
     OPTION_TIMELINE,
+    OPTION_CALLS,
+    OPTION_RING_SIZE,
+    OPTION_WRITE_BUFFER,
+    OPTION_PROFILE,
     OPTION_USDT,
     OPTION_OVERHEAD,
     OPTION_SYMBOLS,
@@ -70,6 +77,10 @@ static const struct option long_options[] = {
     {"gc-commands", required_argument, NULL, OPTION_GC_COMMANDS},
     {"contention", no_argument, NULL, OPTION_CONTENTION},
     {"timeline", no_argument, NULL, OPTION_TIMELINE},
+    {"calls", required_argument, NULL, OPTION_CALLS},
+    {"ring-size", required_argument, NULL, OPTION_RING_SIZE},
+    {"write-buffer", required_argument, NULL, OPTION_WRITE_BUFFER},
+    {"profile", required_argument, NULL, OPTION_PROFILE},
     {"frequency", required_argument, NULL, 'F'},
     {"usdt", required_argument, NULL, OPTION_USDT},
     {"overhead", required_argument, NULL, OPTION_OVERHEAD},
@@ -115,17 +126,32 @@ static bool is_format_of(const struct options *options, const struct format *for
     return format && (options->command != COMMAND_DIFF || format->write_diff);
 }
 
+/* That of FORMAT:FILE, which `path` is then moved on to; or else that of its extension. */
+static const struct format *take_format(const char **path)
+{
+    size_t length = strcspn(*path, ":");
+    g_autofree char *name = g_strndup(*path, length);
+    const struct format *format =
+        (*path)[length] && (*path)[length + 1] ? format_named(name) : NULL;
+
+    *path += format ? length + 1 : 0;
+    return format ? format : format_of_path(*path);
+}
+
 static bool add_output(struct options *options, const char *path, GError **error)
 {
+    const struct format *format = take_format(&path);
     g_autofree char *extensions = format_list(true, options->command == COMMAND_DIFF);
     bool is_recording = options->command == COMMAND_RECORD;
 
-    if (is_recording && (path_has_extension(path, LOG_EXTENSION) ||
-                         path_has_extension(path, COMPRESSED_LOG_EXTENSION))) {
+    if (is_recording && !format &&
+        (path_has_extension(path, LOG_EXTENSION) ||
+         path_has_extension(path, COMPRESSED_LOG_EXTENSION))) {
         if (options->log_path)
             return fail(error, ERROR_USAGE, "a recording writes one log, but -o names two.");
         options->log_path = g_strdup(path);
-    } else if (is_format_of(options, format_of_path(path))) {
+    } else if (is_format_of(options, format)) {
+        g_ptr_array_add(options->report_formats, (void *)format);
         g_ptr_array_add(options->report_paths, g_strdup(path));
     } else {
         return fail(
@@ -206,6 +232,48 @@ static bool set_shot_times(struct modes *modes, int key, const char *option, con
     return *value || fail(error, ERROR_USAGE, "%s needs a file.", option);
 }
 
+/* A comma also separates patterns, except among a type's parameters or a method's. */
+static bool add_calls(struct modes *modes, const char *option, const char *value, GError **error)
+{
+    guint before = modes->calls ? g_strv_length(modes->calls) : 0, count = before;
+
+    while (*value) {
+        size_t length = 0;
+
+        for (int depth = 0;
+             value[length] && value[length] != '\n' && (depth || value[length] != ','); length++)
+            depth += !!strchr("<(", value[length]) - !!strchr(">)", value[length]);
+
+        g_autofree char *pattern = g_strstrip(g_strndup(value, length));
+
+        value += length + (value[length] != '\0');
+        if (!*pattern)
+            continue;
+        modes->calls = g_renew(char *, modes->calls, count + 2);
+        modes->calls[count++] = g_steal_pointer(&pattern);
+        modes->calls[count] = NULL;
+    }
+    return count > before ||
+           fail(error, ERROR_USAGE, "%s needs a pattern, such as 'Shop.Cart.*'.", option);
+}
+
+static bool set_size(struct options *options, int key, const char *option, const char *value,
+                     GError **error)
+{
+    uint64_t bytes = 0;
+
+    if (!parse_size(option, value, &bytes, error))
+        return false;
+    if (key == OPTION_WRITE_BUFFER) {
+        options->write_buffer_bytes = MIN(bytes, MAX_WRITE_BUFFER_BYTES);
+        return true;
+    }
+    if (bytes < MIN_RING_BYTES || bytes > MAX_RING_BYTES)
+        return fail(error, ERROR_USAGE, "%s takes a size from 1M to 1G, not '%s'.", option, value);
+    options->modes.ring_bytes = 1U << g_bit_storage(bytes - 1);
+    return true;
+}
+
 static bool is_given(const struct options *options, int key)
 {
     return (key == 'p' && options->pid) || (key == 'n' && options->name) ||
@@ -253,6 +321,11 @@ static bool apply(struct options *options, int key, const char *option, const ch
     case OPTION_GC_DUMPS:
     case OPTION_GC_COMMANDS:
         return set_shot_times(&options->modes, key, option, value, error);
+    case OPTION_CALLS:
+        return add_calls(&options->modes, option, value, error);
+    case OPTION_RING_SIZE:
+    case OPTION_WRITE_BUFFER:
+        return set_size(options, key, option, value, error);
     case OPTION_WINDOW:
         return parse_window(option, value, &options->modes.windows, error);
     case OPTION_FAIL_ON_ALLOC:
@@ -305,6 +378,45 @@ static char *typed_option(const char *word, int key)
     return g_strdup_printf("-%c", key == '?' || key == ':' ? optopt : key);
 }
 
+static bool fail_as_unknown(enum command command, const char *typed, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    const char *start = typed + strspn(typed, "-");
+    g_autofree char *name = g_strndup(start, strcspn(start, "="));
+    bool is_near = false;
+
+    for (const struct option *option = long_options; option->name; option++) {
+        if (is_option_of(command, option->val))
+            g_ptr_array_add(names, (char *)option->name);
+    }
+    g_ptr_array_add(names, NULL);
+
+    const char *nearest = nearest_name(name, (const char *const *)names->pdata, &is_near);
+
+    return is_near ? fail(error, ERROR_USAGE, "there is no option %s. Did you mean --%s?", typed,
+                          nearest)
+                   : fail(error, ERROR_USAGE, "there is no option %s.", typed);
+}
+
+/* Each word of the translation is a long option of ours, with any value after =. */
+static bool apply_profile(struct options *options, const char *text, GError **error)
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+
+    if (!logging_options_translate(text, words, &options->remark, error))
+        return false;
+    for (guint i = 0; i < words->len; i++) {
+        g_auto(GStrv) pair = g_strsplit(words->pdata[i], "=", 2);
+        const struct option *option = long_options;
+
+        while (option[1].name && strcmp(pair[0] + 2, option->name) != 0)
+            option++;
+        if (!apply(options, option->val, pair[0], pair[1], error))
+            return false;
+    }
+    return true;
+}
+
 static bool read_arguments(struct options *options, int argc, char **argv, GPtrArray *operands,
                            GError **error)
 {
@@ -328,11 +440,12 @@ static bool read_arguments(struct options *options, int argc, char **argv, GPtrA
 
         /* An abbreviation that works today would break when an option is added. */
         if (key == '?' || (index >= 0 && strcmp(option + 2, long_options[index].name) != 0))
-            return fail(error, ERROR_USAGE, "there is no option %s.",
-                        key == '?' && option[1] == '-' ? argv[word] : option);
+            return fail_as_unknown(options->command,
+                                   key == '?' && option[1] == '-' ? argv[word] : option, error);
         if (key == ':')
             return fail(error, ERROR_USAGE, "%s needs a value.", option);
-        if (!apply(options, key, option, optarg, error))
+        if (!apply(options, key, option, optarg, error) ||
+            (key == OPTION_PROFILE && !apply_profile(options, optarg, error)))
             return false;
     }
     for (int i = optind; i < argc; i++)
@@ -355,6 +468,8 @@ struct options *options_parse(int argc, char **argv, GError **error)
     g_autoptr(GPtrArray) operands = g_ptr_array_new_with_free_func(g_free);
 
     options->modes.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
+    options->modes.ring_bytes = DEFAULT_RING_BYTES;
+    options->report_formats = g_ptr_array_new();
     options->report_paths = g_ptr_array_new_with_free_func(g_free);
     options->rules.ignored = g_ptr_array_new_with_free_func(g_free);
     for (int filter = 0; filter < FILTER_COUNT; filter++)
@@ -395,15 +510,13 @@ void options_free(struct options *options)
     g_ptr_array_unref(options->rules.ignored);
     for (int filter = 0; filter < FILTER_COUNT; filter++)
         g_ptr_array_unref(options->rules.filters[filter]);
+    g_ptr_array_unref(options->report_formats);
+    g_strfreev(options->modes.calls);
     g_free(options->name);
     g_free(options);
 }
 
 bool options_ask_for(const struct options *options, const struct format *format)
 {
-    for (guint i = 0; i < options->report_paths->len; i++) {
-        if (format_of_path(options->report_paths->pdata[i]) == format)
-            return true;
-    }
-    return options->format == format;
+    return options->format == format || g_ptr_array_find(options->report_formats, format, NULL);
 }

@@ -29,10 +29,12 @@ struct options {
     struct modes modes;
     struct rules rules;
 
-    char *log_path;          /* NULL: the default name */
-    GPtrArray *report_paths; /* each has the extension of a format */
+    char *log_path;                           /* NULL: the default name */
+    GPtrArray *report_paths, *report_formats; /* a struct format for each */
+    uint64_t write_buffer_bytes;              /* of those files; 0 for the C library's own */
     const struct format *format;
     struct output_options output;
+    const char *remark; /* a warning about them, or NULL */
 };
 
 /* The caller owns the result. Returns NULL and sets `error` to ERROR_USAGE on failure. */

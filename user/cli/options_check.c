@@ -53,6 +53,11 @@ static bool check_recording(const struct options *options, GError **error)
         return fail(error, ERROR_USAGE,
                     "--warmup with a bare number counts windows: add --window, or give a time "
                     "such as 5s.");
+    if (options->modes.calls && !options->operands)
+        return fail(
+            error, ERROR_USAGE,
+            "--calls needs a launch, since its hooks must be there when methods are "
+            "compiled.\nStart the program with -- COMMAND, or sample a running one with --stat.");
     if (options->keep && !options->every_ns)
         return fail(error, ERROR_USAGE, "--keep counts the pieces of --every: add --every TIME.");
     if (options->every_ns && options->every_ns < MIN_PIECE_MS * NS_PER_MS)
@@ -78,8 +83,9 @@ static bool check_logs(const struct options *options, GError **error)
     if (options->command == COMMAND_REPORT)
         return count || fail(error, ERROR_USAGE, "report takes one log or more.");
     if (table && table != &types_table && table != &methods_table && table != &cpu_table &&
-        table != &heap_table)
-        return fail(error, ERROR_USAGE, "a diff has the tables types, methods, cpu and heap.");
+        table != &heap_table && table != &calls_table)
+        return fail(error, ERROR_USAGE,
+                    "a diff has the tables types, methods, cpu, calls and heap.");
     return count == 2 ||
            fail(error, ERROR_USAGE, "diff takes two logs, OLD and NEW, not %u.", count);
 }

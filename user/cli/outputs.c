@@ -13,6 +13,8 @@
 
 struct output {
     FILE *file;
+    const struct format *format;
+    char *buffer; /* or NULL */
     char *path;
     char *stage_path; /* NULL once the file has its name */
 };
@@ -31,6 +33,7 @@ static void clear_output(void *pointer)
         unlink(output->stage_path);
     g_free(output->stage_path);
     g_free(output->path);
+    g_free(output->buffer);
 }
 
 struct outputs *outputs_open(const struct options *options, const GPtrArray *paths, bool is_staged,
@@ -49,8 +52,12 @@ struct outputs *outputs_open(const struct options *options, const GPtrArray *pat
         if (fd < 0)
             return NULL;
 
-        struct output output = {fdopen(fd, "w"), g_strdup(path), g_steal_pointer(&stage_path)};
+        struct output output = {fdopen(fd, "w"), options->report_formats->pdata[i],
+                                g_malloc(options->write_buffer_bytes), g_strdup(path),
+                                g_steal_pointer(&stage_path)};
 
+        if (output.buffer)
+            setvbuf(output.file, output.buffer, _IOFBF, options->write_buffer_bytes);
         g_array_append_val(outputs->files, output);
     }
     return g_steal_pointer(&outputs);
@@ -91,7 +98,7 @@ static bool say_cannot_write(const char *name)
 static bool write_one(const struct options *options, const struct output *output,
                       struct findings *findings, struct findings *old)
 {
-    const struct format *format = output->path ? format_of_path(output->path) : options->format;
+    const struct format *format = output->format;
     const struct report *report = findings_report(findings, format);
     g_autoptr(Comparison) comparison =
         old ? comparison_new(findings_report(old, format), report) : NULL;
@@ -103,12 +110,18 @@ static bool write_one(const struct options *options, const struct output *output
         format->write_diff(output->file, comparison, &how);
     else
         format->write(output->file, report, &how);
+
+    g_autofree char *caveat = format->caveat ? format->caveat(report, &how) : NULL;
+
+    if (caveat)
+        say("warning: %s", caveat);
     /* A reader such as head has all that it wanted. */
     if ((fflush(output->file) || ferror(output->file)) && errno != EPIPE)
         return say_cannot_write(output->path ? output->path : "standard output");
     if (!format->needs_samples || !sample_spool_errno(findings->samples))
         return true;
-    say("the trace lacks CPU samples, since they could not be kept in %s: %s.\nSet TMPDIR to a "
+    say("the trace lacks samples or calls, since they could not be kept in %s: %s.\nSet TMPDIR to "
+        "a "
         "place "
         "with room, and run allocbpf report on the log.",
         g_get_tmp_dir(), g_strerror(sample_spool_errno(findings->samples)));
@@ -155,7 +168,7 @@ enum exit_code outputs_write(struct outputs *outputs, struct findings *findings,
     const GPtrArray *warnings = comparison ? comparison->warnings : report->warnings;
     bool is_written = outputs_write_files(outputs, findings, old);
 
-    is_written &= write_one(options, &(struct output){stdout}, findings, old);
+    is_written &= write_one(options, &(struct output){stdout, options->format}, findings, old);
     for (guint i = 0; i < warnings->len; i++)
         say("warning: %s", (const char *)warnings->pdata[i]);
     if (report->verdict.status > LIMITS_PASSED)

@@ -7,8 +7,8 @@
 
 typedef struct outputs Outputs;
 
-/* Each path has a format's extension. The caller owns the result. Returns NULL and sets `error` on
- * failure. If `is_staged`, a file gets its name only once it is whole. */
+/* Each path has the format at its place in the options. The caller owns the result. Returns NULL
+ * and sets `error` on failure. If `is_staged`, a file gets its name only once it is whole. */
 struct outputs *outputs_open(const struct options *options, const GPtrArray *paths, bool is_staged,
                              GError **error);
 void outputs_free(struct outputs *outputs);

@@ -1,4 +1,5 @@
 /* A recording from start to end: every check, then the log, then the probes, then the report. */
+#include "agents.h"
 #include "commands.h"
 #include "find_process.h"
 #include "journal.h"
@@ -11,6 +12,7 @@
 #include "status_area.h"
 
 #include <allocbpf/error.h>
+#include <allocbpf/hooks.h>
 #include <allocbpf/units.h>
 #include <glib-unix.h>
 #include <sys/signalfd.h>
@@ -28,6 +30,7 @@ struct session {
     uint64_t start_ns; /* when it was announced */
 
     struct recorder *recorder;
+    char *agents; /* their folder, with --calls */
     struct spawn *spawn;
     struct launch *launch;
 
@@ -49,6 +52,7 @@ static void session_clear(struct session *session)
     launch_free(session->launch);
     spawn_free(session->spawn);
     recorder_free(session->recorder);
+    g_free(session->agents);
     journal_close(session->journal);
     if (session->signal_fd >= 0)
         close(session->signal_fd);
@@ -166,6 +170,7 @@ static bool load_recorder(struct session *session, GError **error)
         .modes = &session->options->modes,
         .is_launch = is_launch,
         .name = is_launch ? session->options->name : NULL,
+        .agents = session->agents,
         .sink = {consume, session},
         .on_idle = is_launch ? NULL : stop_recording,
         .on_done = stop_recording,
@@ -312,15 +317,35 @@ static void on_command_exit(void *context, int code)
     stop_recording(session);
 }
 
+/* The caller frees the result. Returns NULL and sets `error` on failure. */
+static char **environment_of_command(struct session *session, GError **error)
+{
+    const struct modes *modes = &session->options->modes;
+
+    if (modes->calls && !(session->agents = agents_find(error)))
+        return NULL;
+
+    char **environment =
+        modes->is_exact ? runtime_prepare_exact_launch(g_get_environ()) : g_get_environ();
+    g_autofree char *patterns = modes->calls ? g_strjoinv("\n", modes->calls) : NULL;
+    const char *problem = NULL;
+
+    if (!patterns)
+        return environment;
+    environment = runtime_prepare_calls_launch(environment, session->agents, &problem);
+    if (problem)
+        say("warning: %s", problem);
+    return g_environ_setenv(environment, HOOK_PATTERNS_VARIABLE, patterns, true);
+}
+
 static bool launch(struct session *session)
 {
     g_autoptr(GError) error = NULL;
-    g_auto(GStrv) environment = g_get_environ();
+    g_auto(GStrv) environment = environment_of_command(session, &error);
 
-    if (session->options->modes.is_exact)
-        environment = runtime_prepare_exact_launch(environment);
-    session->spawn =
-        spawn_prepare(session->options->operands, environment, &session->original_mask, &error);
+    if (environment)
+        session->spawn =
+            spawn_prepare(session->options->operands, environment, &session->original_mask, &error);
     if (session->spawn && !load_recorder(session, &error)) {
         say_error("cannot record", error);
         return false;

@@ -136,6 +136,11 @@ uint32_t log_names_method(struct log_names *names, uint64_t method)
     return use(names, NAME_OF_METHOD, method)->id;
 }
 
+bool log_names_is_wrapper(struct log_names *names, uint64_t method)
+{
+    return use(names, NAME_OF_METHOD, method)->is_wrapper;
+}
+
 static uint32_t root_of(struct log_names *names, const struct log_stack *stack)
 {
     if (!stack->is_truncated)

@@ -28,6 +28,8 @@ uint32_t log_names_class(struct log_names *names, uint64_t class_id);
 uint32_t log_names_vtable(struct log_names *names, uint64_t vtable);
 uint32_t log_names_method(struct log_names *names, uint64_t method);
 
+bool log_names_is_wrapper(struct log_names *names, uint64_t method);
+
 /* The name of its class, or NULL if that is not known yet. */
 const char *log_names_vtable_text(const struct log_names *names, uint64_t vtable);
 

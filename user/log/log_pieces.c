@@ -18,7 +18,7 @@ struct name {
 };
 
 struct thread {
-    struct fact name, window;
+    struct fact name, window, call;
     char *window_id;
 };
 
@@ -168,6 +168,28 @@ static void tell_what_it_needs(struct log_pieces *pieces, const struct event *ev
     use_stack(pieces, site.stack);
 }
 
+/* A piece begins a thread's calls with those that are open. */
+static void carry_calls(struct log_pieces *pieces, const struct event *event)
+{
+    struct fact *last = &thread_of(pieces, event)->call;
+    struct event carried = last->event;
+    uint32_t open[MAX_STACK_DEPTH];
+    size_t depth = 0;
+
+    for (uint32_t stack = last->told_in == pieces->piece ? STACK_EMPTY
+                                                         : call_stack_after(&carried.call);
+         stack != STACK_EMPTY && depth < MAX_STACK_DEPTH;
+         stack = stack_tree_node(pieces->stacks, stack).caller)
+        open[depth++] = stack;
+    use_stack(pieces, depth ? open[0] : STACK_EMPTY);
+    while (depth--) {
+        carried.call = (struct event_call){CALL_CARRIED, open[depth],
+                                           stack_tree_node(pieces->stacks, open[depth]).caller};
+        event_emit(pieces->sink, &carried);
+    }
+    *last = (struct fact){*event, pieces->piece};
+}
+
 static const char *keep_text(struct log_pieces *pieces, const char *text)
 {
     return g_string_chunk_insert_const(pieces->texts, text);
@@ -252,6 +274,8 @@ static void consume(void *consumer, const struct event *event)
             use_name(pieces, NAME_OF_TYPE, event->object.type);
         if (event_is_activity(event))
             tell_what_it_needs(pieces, event);
+        if (event->kind == EVENT_CALL)
+            carry_calls(pieces, event);
     }
     event_emit(pieces->sink, event);
 }

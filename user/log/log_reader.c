@@ -141,6 +141,9 @@ bool log_reader_read(struct log_reader *reader, const struct log_options *option
                                   .heap = log_heap_new(),
                                   .monitors = log_monitors_new(),
                                   .strings = strings};
+
+    decoder.calls = call_book_new(options->catalog, log_decoder_sink(&decoder));
+
     enum buffer_result result = read_buffers(reader, &decoder);
     bool is_read = check_file(reader, error) &&
                    (decoder.extension_version <= EXTENSION_VERSION ||
@@ -152,6 +155,7 @@ bool log_reader_read(struct log_reader *reader, const struct log_options *option
     if (is_read)
         finish(reader, &decoder, result);
     mono_log_free(decoder.mono);
+    call_book_free(decoder.calls);
     log_monitors_free(decoder.monitors);
     log_heap_free(decoder.heap);
     log_names_free(decoder.names);

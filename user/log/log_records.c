@@ -68,7 +68,9 @@ static uint32_t take_backtrace(struct log_decoder *decoder, struct log_buffer *b
     struct log_stack *stack = has_one ? take_stack(decoder, buffer, false) : NULL;
 
     if (decoder->mono)
-        return mono_log_allocation_stack(decoder->mono, buffer->thread, stack);
+        return mono_log_allocation_stack(decoder->mono, stack,
+                                         stack ? STACK_EMPTY
+                                               : call_book_stack(decoder->calls, buffer->thread));
     return stack ? log_names_stack(decoder->names, stack, false) : STACK_EMPTY;
 }
 
@@ -213,6 +215,9 @@ static void read_load(const struct log_decoder *decoder, struct log_buffer *buff
     } else if (subject == MLPD_CONTEXT) {
         take_pointer(buffer); /* its domain */
     } else if (subject == MLPD_THREAD && !is_load && decoder->mono) {
+        struct event end = event_in(buffer, EVENT_CALL, thread_of(decoder, id));
+
+        call_book_end_thread(decoder->calls, &end);
         mono_log_end_thread(decoder->mono, id);
     } else {
         buffer->records.failed |= subject != MLPD_DOMAIN && subject != MLPD_THREAD;
@@ -256,12 +261,19 @@ static void read_other_code(const struct log_decoder *decoder, struct log_buffer
         mono_log_add_code(decoder->mono, address, size, is_helper ? NAME_STUB : name);
 }
 
-static void read_call(const struct log_decoder *decoder, struct log_buffer *buffer, bool is_entry)
+static void read_call(const struct log_decoder *decoder, struct log_buffer *buffer, uint8_t record)
 {
+    struct event event = event_in(buffer, EVENT_CALL, buffer->thread);
     uint64_t method = take_method(buffer);
 
-    if (decoder->mono)
-        (is_entry ? mono_log_enter : mono_log_leave)(decoder->mono, buffer->thread, method);
+    event.call = buffer->call;
+    buffer->call = (struct event_call){.cost_ns = event.call.cost_ns};
+    if (record != MLPD_ENTER)
+        event.call.step = record == MLPD_LEAVE ? CALL_LEAVE : CALL_THROWN;
+    else if (event.call.step != CALL_CARRIED)
+        event.call.step = CALL_ENTER;
+    if (!buffer->records.failed && !log_names_is_wrapper(decoder->names, method))
+        call_book_step(decoder->calls, &event, log_names_method(decoder->names, method), 0);
 }
 
 static void emit_with_site(const struct log_decoder *decoder, const struct log_buffer *buffer,
@@ -306,6 +318,8 @@ static void read_root_region(struct log_decoder *decoder, struct log_buffer *buf
         buffer->noted_type = log_names_class(decoder->names, event.alloc.type);
     else if (event.kind == EVENT_WAIT && !event.wait.stack && !event.wait.ns)
         buffer->noted_type = log_names_class(decoder->names, event.wait.type);
+    else if (event.kind == EVENT_CALL)
+        buffer->call = event.call;
     else if (event.kind == EVENT_SHOT_END)
         buffer->is_partial = event.is_partial;
     else if (event.kind == EVENT_STACK)
@@ -393,7 +407,7 @@ static void read_record(struct log_decoder *decoder, struct log_buffer *buffer)
     case MLPD_ENTER:
     case MLPD_LEAVE:
     case MLPD_LEAVE_BY_EXCEPTION:
-        read_call(decoder, buffer, record == MLPD_ENTER);
+        read_call(decoder, buffer, record);
         break;
     case MLPD_ROOT_REGION:
         read_root_region(decoder, buffer);
@@ -410,6 +424,16 @@ static void read_record(struct log_decoder *decoder, struct log_buffer *buffer)
         else if (!log_heap_read(decoder, buffer, record))
             skip_record(decoder, buffer, record);
     }
+}
+
+static void pass_on(void *decoder, const struct event *event)
+{
+    emit(decoder, &(struct log_buffer){0}, event);
+}
+
+struct event_sink log_decoder_sink(struct log_decoder *decoder)
+{
+    return (struct event_sink){pass_on, decoder};
 }
 
 bool log_decode_buffer(struct log_decoder *decoder, struct log_buffer *buffer)

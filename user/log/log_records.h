@@ -1,6 +1,7 @@
 /* The records of MLPD's versions 13 to 17, as events. */
 #pragma once
 
+#include "call_book.h"
 #include "log_monitors.h"
 #include "log_reader.h"
 #include "mono_log.h"
@@ -14,6 +15,7 @@ struct log_decoder {
     struct mono_log *mono; /* NULL in a log of ours */
     struct log_heap *heap;
     struct log_monitors *monitors;
+    struct call_book *calls; /* its sink is log_decoder_sink */
     GStringChunk *strings;
     uint64_t extension_version;
     uint64_t lost_counter; /* its index, or 0 */
@@ -31,7 +33,11 @@ struct log_buffer {
     enum method_form form;
     uint32_t noted_type; /* of a throw or a monitor */
     bool is_partial;
+    struct event_call call; /* its cost holds until the next */
 };
+
+/* Where events leave it. */
+struct event_sink log_decoder_sink(struct log_decoder *decoder);
 
 /* Returns false at a record that makes no sense. Records carry no length, so the rest of the buffer
  * is then lost. */

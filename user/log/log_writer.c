@@ -260,6 +260,22 @@ static void put_wait(struct log_writer *writer, const struct event *event)
     put_monitor_step(buffer, MLPD_ACQUIRED, event->time_ns + event->wait.ns, event->wait.lock);
 }
 
+static void put_call(struct log_writer *writer, const struct event *event)
+{
+    static const enum mlpd_record records[] = {[CALL_ENTER] = MLPD_ENTER,
+                                               [CALL_LEAVE] = MLPD_LEAVE,
+                                               [CALL_THROWN] = MLPD_LEAVE_BY_EXCEPTION,
+                                               [CALL_CARRIED] = MLPD_ENTER};
+    struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
+    const struct event_call *call = &event->call;
+
+    if (call->cost_ns != buffer->call_cost_ns || call->off_ns || call->step == CALL_CARRIED)
+        put_extension(writer, buffer, event);
+    buffer->call_cost_ns = call->cost_ns;
+    mlpd_begin(buffer, records[call->step], event->time_ns);
+    mlpd_put_method(buffer, stack_tree_node(writer->stacks, call->stack).method);
+}
+
 static void put_spans(struct log_writer *writer)
 {
     if (!writer->spans.bytes->len)
@@ -469,6 +485,9 @@ static void consume(void *consumer, const struct event *event)
         break;
     case EVENT_WAIT:
         put_wait(writer, event);
+        break;
+    case EVENT_CALL:
+        put_call(writer, event);
         break;
     case EVENT_SPAN:
         add_span(writer, event);

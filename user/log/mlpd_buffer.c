@@ -81,6 +81,7 @@ void mlpd_buffer_seal(struct mlpd_buffer *buffer, GByteArray *file)
     append_fixed(file, 0, 8); /* of methods */
     g_byte_array_append(file, (const uint8_t *)buffer->records->str, (guint)buffer->records->len);
     g_string_truncate(buffer->records, 0);
+    buffer->call_cost_ns = 0;
 }
 
 void mlpd_append_header(GByteArray *file, const struct event *settings)

@@ -8,7 +8,7 @@
 struct mlpd_buffer {
     uint64_t thread;
     uint64_t first_time_ns, last_time_ns;
-    uint64_t last_method;
+    uint64_t last_method, call_cost_ns;
     GString *records; /* bytes; only a GString appends one without a call */
 };
 

@@ -25,11 +25,9 @@ struct mono_log {
 
     GHashTable *threads; /* the file's id -> a small one */
     uint32_t last_thread;
-    GHashTable *calls;  /* thread -> a GArray of the methods that it is in */
     GTree *code;        /* address -> struct code */
     GHashTable *strays; /* a sample's address in no code that was known -> a method id */
     struct mono_objects *objects;
-    struct log_stack stack;
 };
 
 /* The value of the last of those options in "log:alloc,sample=500": 0 if there is none, and
@@ -94,7 +92,6 @@ struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
                                    .settings = {header->wall_time_ms, .is_from_mono = true}};
     read_options(log, header->arguments);
     log->threads = g_hash_table_new(hash_word, NULL);
-    log->calls = g_hash_table_new_full(hash_word, NULL, NULL, (GDestroyNotify)g_array_unref);
     log->code = g_tree_new_full(compare_words, NULL, NULL, g_free);
     log->strays = g_hash_table_new(hash_word, NULL);
     event_emit(sink, &log->settings);
@@ -110,7 +107,6 @@ void mono_log_free(struct mono_log *log)
     mono_objects_free(log->objects);
     g_hash_table_unref(log->strays);
     g_tree_unref(log->code);
-    g_hash_table_unref(log->calls);
     g_hash_table_unref(log->threads);
     g_free(log);
 }
@@ -153,6 +149,8 @@ static bool learn_from(struct mono_log *log, const struct event *event)
         settings->has_shots = true;
     } else if (event->kind == EVENT_WAIT && !settings->has_contention) {
         settings->has_contention = true;
+    } else if (event->kind == EVENT_CALL && !settings->has_calls) {
+        settings->has_calls = true;
     } else if (event->kind == EVENT_JIT && !settings->has_jit) {
         settings->has_jit = true;
     } else if (event->kind == EVENT_THROW && !settings->has_throws) {
@@ -196,32 +194,6 @@ void mono_log_name_domain(struct mono_log *log, const char *name)
     log->has_name = true;
 }
 
-void mono_log_enter(struct mono_log *log, uint64_t thread, uint64_t method)
-{
-    GArray *calls = g_hash_table_lookup(log->calls, GSIZE_TO_POINTER(thread));
-
-    if (!calls) {
-        calls = g_array_new(false, false, sizeof(uint64_t));
-        g_hash_table_insert(log->calls, GSIZE_TO_POINTER(thread), calls);
-    }
-    if (calls->len == MAX_STACK_DEPTH - 1) { /* 0 stands for the outer half */
-        g_array_remove_range(calls, 0, MAX_STACK_DEPTH / 2);
-        g_array_index(calls, uint64_t, 0) = 0;
-    }
-    g_array_append_val(calls, method);
-}
-
-void mono_log_leave(struct mono_log *log, uint64_t thread, uint64_t method)
-{
-    GArray *calls = g_hash_table_lookup(log->calls, GSIZE_TO_POINTER(thread));
-    guint depth = calls ? calls->len : 0;
-
-    while (depth && g_array_index(calls, uint64_t, depth - 1) != method)
-        depth--;
-    if (depth)
-        g_array_set_size(calls, depth - 1);
-}
-
 void mono_log_add_code(struct mono_log *log, uint64_t address, uint64_t size, const char *name)
 {
     if (!address)
@@ -246,29 +218,16 @@ static const char *name_at(const struct mono_log *log, uint64_t address)
                                                                                   : NULL;
 }
 
-static struct log_stack *stack_of_calls(struct mono_log *log, const GArray *calls)
+uint32_t mono_log_allocation_stack(struct mono_log *log, struct log_stack *stack, uint32_t calls)
 {
-    struct log_stack *stack = &log->stack;
-
-    stack->is_truncated = calls->len && !g_array_index(calls, uint64_t, 0);
-    stack->depth = calls->len - stack->is_truncated;
-    for (size_t i = 0; i < stack->depth; i++)
-        stack->methods[i] = g_array_index(calls, uint64_t, i + stack->is_truncated);
-    return stack;
-}
-
-uint32_t mono_log_allocation_stack(struct mono_log *log, uint64_t thread, struct log_stack *stack)
-{
-    const GArray *calls = stack ? NULL : g_hash_table_lookup(log->calls, GSIZE_TO_POINTER(thread));
-
     if (stack)
         stack->is_truncated = stack->depth == log->max_frames;
-    else if (calls)
-        stack = stack_of_calls(log, calls);
 
-    uint32_t id = stack ? log_names_stack(log->names, stack, false) : STACK_EMPTY;
+    uint32_t id = stack ? log_names_stack(log->names, stack, false) : calls;
 
-    return id ? id : stack_of_one(log, stack ? NAME_RUNTIME : NAME_UNKNOWN);
+    return id ? id
+              : stack_of_one(log, stack || log->settings.settings.has_calls ? NAME_RUNTIME
+                                                                            : NAME_UNKNOWN);
 }
 
 /* Native symbols come after the samples in them. */
@@ -320,11 +279,14 @@ bool mono_log_finish(struct mono_log *log, uint64_t time_ns)
     if (log->windows)
         event_emit(log->sink, &(struct event){EVENT_WINDOW_COUNT, log->settings.pid, 0, time_ns,
                                               .windows = {log->windows, time_ns}});
+    if (settings->has_calls)
+        warn(log, "the times of calls include the cost of Mono's profiler. It does not log when a "
+                  "thread is off the CPU, so application time equals elapsed time.");
     if (settings->cpu_hz)
         warn(log, "Mono's profiler samples each thread whether it runs or waits, so its samples "
                   "are not CPU time alone.");
-    else if (settings->lacks_alloc && !settings->has_shots && !settings->has_contention &&
-             !settings->has_throws && !settings->has_gc_details)
+    else if (settings->lacks_alloc && !settings->has_calls && !settings->has_shots &&
+             !settings->has_contention && !settings->has_throws && !settings->has_gc_details)
         warn(log, "the log holds neither allocations nor samples. Run Mono with "
                   "--profile=log:alloc or --profile=log:sample.");
     return log->has_extensions;

@@ -1,5 +1,5 @@
 /* What a log from Mono's own profiler leaves for its reader to work out: what was recorded, which
- * thread is which, the stacks when it logs calls in their place, and where a sample was. */
+ * thread is which, and where a sample was. */
 #pragma once
 
 #include "log_header.h"
@@ -25,14 +25,13 @@ void mono_log_end_thread(struct mono_log *log, uint64_t thread_in_file);
 void mono_log_emit(struct mono_log *log, const struct event *event);
 
 void mono_log_name_domain(struct mono_log *log, const char *name);
-void mono_log_enter(struct mono_log *log, uint64_t thread, uint64_t method);
-void mono_log_leave(struct mono_log *log, uint64_t thread, uint64_t method);
 
 /* A method's code, a helper or a native function. A size of 0 is not known. */
 void mono_log_add_code(struct mono_log *log, uint64_t address, uint64_t size, const char *name);
 
-/* Both complete `stack` as they need. The first takes NULL for a record that has none. */
-uint32_t mono_log_allocation_stack(struct mono_log *log, uint64_t thread, struct log_stack *stack);
+/* Both complete `stack` as they need. The first takes NULL for a record that has none, and then
+ * uses `calls`, the stack of its thread's open calls. */
+uint32_t mono_log_allocation_stack(struct mono_log *log, struct log_stack *stack, uint32_t calls);
 uint32_t mono_log_sample_stack(struct mono_log *log, uint64_t address, struct log_stack *stack);
 
 /* Names what the samples were in, and warns. Returns whether the log should have an end mark. */

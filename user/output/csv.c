@@ -82,11 +82,11 @@ static const struct table *compared(const struct comparison *comparison,
     enum metric metric = metric_in_both(comparison, options->metric);
     const struct table *table = table_for(comparison->reports[SIDE_NEW], options->table, metric);
 
-    if (table == &cpu_table || metric == METRIC_CPU)
+    if (table == &cpu_table || table == &calls_table || !metric_has_types(metric))
         metric = table->metric;
     *sites = table == &heap_table ? &comparison->reports[side]->heap.last
                                   : metric_tables(comparison->reports[side], metric);
-    return table == &cpu_table                                ? table
+    return table == &cpu_table || table == &calls_table       ? table
            : table == &methods_table || table == &waits_table ? &methods_table
                                                               : &types_table;
 }

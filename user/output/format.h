@@ -29,10 +29,13 @@ struct format {
                        const struct output_options *options); /* may be NULL */
     enum spelling spelling;
     bool is_binary, needs_activity, needs_samples;
+
+    /* What the file could not hold, or NULL. The caller frees it. The function may be NULL. */
+    char *(*caveat)(const struct report *report, const struct output_options *options);
 };
 
 extern const struct format text_format, json_format, csv_format, folded_format, svg_format,
-    html_format, pprof_format, speedscope_format, trace_format;
+    html_format, pprof_format, speedscope_format, trace_format, mprof_format;
 
 /* All of them, and then NULL. */
 extern const struct format *const formats[];

@@ -10,10 +10,12 @@
 
 #include <inttypes.h>
 
-/* Bytes and objects share a tree. */
+/* Bytes and objects share a tree, and so do calls and elapsed time. */
 static const char *const tree_names[METRIC_DEFAULT] = {[METRIC_BYTES] = "alloc",
                                                        [METRIC_CPU] = "cpu",
                                                        [METRIC_WAIT] = "wait",
+                                                       [METRIC_CALLS] = "calls",
+                                                       [METRIC_APPLICATION] = "application",
                                                        [METRIC_LIVE] = "live",
                                                        [METRIC_THROWS] = "throws"};
 
@@ -161,8 +163,11 @@ static void write_tree(FILE *file, const struct report *report, enum metric metr
     for (guint i = 0; i < sites->len; i++) {
         const struct site_row *site = &g_array_index(sites, struct site_row, i);
 
-        site_path_of(&path, report, site, site_process_frame(report, site), metric != METRIC_CPU);
-        call_tree_add(tree, &path, site->amount.bytes, site->amount.count);
+        site_path_of(&path, report, site, site_process_frame(report, site),
+                     metric_has_types(metric));
+        call_tree_add(tree, &path,
+                      metric == METRIC_APPLICATION ? site->amount.samples : site->amount.bytes,
+                      site->amount.count);
     }
     for (guint i = 0; i < tree->frames->len; i++) {
         struct frame frame = g_array_index(tree->frames, struct frame, i);

@@ -7,7 +7,7 @@
 static const struct table *const plain_tables[] = {
     &gc_table,         &pauses_table, &causes_table, &large_table,   &lifetime_table,
     &alive_table,      &ages_table,   &freed_table,  &history_table, &jit_table,
-    &exceptions_table, &throws_table, &growth_table,
+    &exceptions_table, &throws_table, &growth_table, &calls_table,   &callers_table,
 };
 
 static json_t *texts_in(const GPtrArray *texts)
@@ -150,6 +150,9 @@ static void write_diff(FILE *file, const struct comparison *comparison,
         json_object_set_new(root, "heap", changes_of(&old->heap.last, &new->heap.last));
     if (old->has_throws && new->has_throws)
         json_object_set_new(root, "throws", changes_of(&old->throws, &new->throws));
+    if (old->has_calls && new->has_calls)
+        json_object_set_new(root, "calls",
+                            table_changes(&calls_table, &old->calls.sites, &new->calls.sites));
     if (old->has_gc && new->has_gc) {
         json_t *gc = json_object();
 

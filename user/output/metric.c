@@ -6,6 +6,10 @@ const struct metric_info metrics[METRIC_DEFAULT] = {
     [METRIC_CPU] = {"cpu", "CPU samples", "samples", "CPU samples", "--stat"},
     [METRIC_WAIT] = {"wait", "Time waited for locks", "ns", "waits for locks", "--contention",
                      .is_in_ns = true},
+    [METRIC_CALLS] = {"calls", "Calls", "calls", "calls", "--calls"},
+    [METRIC_ELAPSED] = {"elapsed", "Elapsed time", "ns", "calls", "--calls", .is_in_ns = true},
+    [METRIC_APPLICATION] = {"application", "Application time", "ns", "calls", "--calls",
+                            .is_in_ns = true},
     [METRIC_LIVE] = {"live", "Live bytes", "bytes", "lifetimes", "--lifetime", true},
     [METRIC_THROWS] = {"throws", "Exceptions", "throws", "exceptions", "--exceptions"},
 };
@@ -32,7 +36,8 @@ enum metric metric_in_both(const struct comparison *comparison, enum metric metr
 bool report_has_metric(const struct report *report, enum metric metric)
 {
     const bool has[] = {report->has_alloc,      report->has_alloc,     report->has_cpu,
-                        report->has_contention, report->has_lifetimes, report->has_throws};
+                        report->has_contention, report->has_calls,     report->has_calls,
+                        report->has_calls,      report->has_lifetimes, report->has_throws};
 
     return has[metric];
 }
@@ -40,14 +45,17 @@ bool report_has_metric(const struct report *report, enum metric metric)
 const struct site_tables *metric_tables(const struct report *report, enum metric metric)
 {
     const struct site_tables *const all[] = {
-        &report->alloc,          &report->alloc, &report->cpu, &report->contention.sites,
-        &report->lifetimes.live, &report->throws};
+        &report->alloc,       &report->alloc,       &report->cpu,         &report->contention.sites,
+        &report->calls.sites, &report->calls.sites, &report->calls.sites, &report->lifetimes.live,
+        &report->throws};
 
     return all[metric];
 }
 
 uint64_t metric_value(enum metric metric, struct amount amount)
 {
+    if (metric == METRIC_APPLICATION)
+        return amount.samples;
     return metrics[metric].is_in_bytes || metrics[metric].is_in_ns ? amount.bytes : amount.count;
 }
 
@@ -62,7 +70,7 @@ uint64_t metric_next_path(const struct report *report, enum metric metric, guint
 
         if (value) {
             site_path_of(path, report, site, site_process_frame(report, site),
-                         metric != METRIC_CPU);
+                         metric_has_types(metric));
             return value;
         }
     }
@@ -87,7 +95,7 @@ struct call_tree *metric_compared(const struct comparison *comparison, enum metr
 
             site_path_of(&path, report, site,
                          has_processes ? report_process_name(report, site->pid) : NULL,
-                         metric != METRIC_CPU);
+                         metric_has_types(metric));
             call_tree_add(tree, &path, side == SIDE_OLD ? value : 0, side == SIDE_NEW ? value : 0);
         }
     }

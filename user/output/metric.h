@@ -9,6 +9,9 @@ enum metric {
     METRIC_OBJECTS,
     METRIC_CPU,
     METRIC_WAIT,
+    METRIC_CALLS,
+    METRIC_ELAPSED,
+    METRIC_APPLICATION,
     METRIC_LIVE,
     METRIC_THROWS,
     METRIC_DEFAULT, /* the first of those that the log holds */
@@ -31,6 +34,17 @@ enum metric metric_in_both(const struct comparison *comparison, enum metric metr
 bool report_has_metric(const struct report *report, enum metric metric);
 const struct site_tables *metric_tables(const struct report *report, enum metric metric);
 uint64_t metric_value(enum metric metric, struct amount amount);
+
+static inline bool metric_is_of_calls(enum metric metric)
+{
+    return metric >= METRIC_CALLS && metric <= METRIC_APPLICATION;
+}
+
+/* Whether its stacks end in one. */
+static inline bool metric_has_types(enum metric metric)
+{
+    return metric != METRIC_CPU && !metric_is_of_calls(metric);
+}
 
 /* Finds the next site that has some of the metric, from `*index` on, and returns its value, or 0 if
  * none is left. */

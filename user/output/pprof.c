@@ -34,6 +34,9 @@ static const struct sample_types {
     [METRIC_OBJECTS] = {"alloc_objects", "alloc_space", "space", "bytes"},
     [METRIC_CPU] = {"samples", "cpu", "cpu", "nanoseconds"},
     [METRIC_WAIT] = {"contentions", "delay", "contentions", "nanoseconds"},
+    [METRIC_CALLS] = {"calls", NULL, "calls", "count"},
+    [METRIC_ELAPSED] = {"calls", "wall", "wall", "nanoseconds"},
+    [METRIC_APPLICATION] = {"calls", "application", "application", "nanoseconds"},
     [METRIC_LIVE] = {"inuse_objects", "inuse_space", "space", "bytes"},
     [METRIC_THROWS] = {"exceptions", NULL, "exceptions", "count"},
 };
@@ -174,14 +177,16 @@ static void put_sample(struct pprof *pprof, const struct report *report,
     bool is_cpu = metric == METRIC_CPU;
     struct site_path path;
 
-    site_path_of(&path, report, site, NULL, !is_cpu);
+    site_path_of(&path, report, site, NULL, metric_has_types(metric));
     for (size_t left = path.depth; left--;)
         put_varint(pprof->part, location_id(pprof, path.frames[left].name));
     put_message(pprof->message, SAMPLE_LOCATIONS, pprof->part);
     put_varint(pprof->part, site->amount.count);
     if (sample_types[metric].size)
-        put_varint(pprof->part,
-                   is_cpu ? site->amount.count * period_ns(report) : site->amount.bytes);
+        put_varint(pprof->part, is_cpu
+                                    ? site->amount.count * period_ns(report)
+                                    : metric_value(metric == METRIC_OBJECTS ? METRIC_BYTES : metric,
+                                                   site->amount));
     put_message(pprof->message, SAMPLE_VALUES, pprof->part);
     put_label(pprof, "process", LABEL_TEXT,
               string_index(pprof, report_process_name(report, site->pid)));

@@ -8,6 +8,7 @@
 struct sample_spool {
     FILE *file; /* NULL until the first sample */
     int first_errno;
+    uint64_t call_steps;
 };
 
 struct sample_spool *sample_spool_new(void)
@@ -36,16 +37,26 @@ static FILE *open_nameless(void)
 
 void sample_spool_consume(struct sample_spool *spool, const struct event *event)
 {
-    if (event->kind != EVENT_CPU || spool->first_errno)
+    bool is_call = event->kind == EVENT_CALL;
+
+    if ((is_call ? spool->call_steps++ >= MAX_SPOOLED_CALL_STEPS : event->kind != EVENT_CPU) ||
+        spool->first_errno)
         return;
 
-    struct spooled_sample sample = {{event->pid, event->tid, NO_TYPE, event->cpu_stack},
-                                    event->time_ns};
+    struct spooled_sample sample = {{event->pid, event->tid, NO_TYPE,
+                                     is_call ? call_stack_after(&event->call) : event->cpu_stack},
+                                    event->time_ns & INT64_MAX,
+                                    is_call};
 
     if (!spool->file)
         spool->file = open_nameless();
     if (!spool->file || !fwrite(&sample, sizeof(sample), 1, spool->file))
         spool->first_errno = errno;
+}
+
+bool sample_spool_lacks_calls(const struct sample_spool *spool)
+{
+    return spool->call_steps > MAX_SPOOLED_CALL_STEPS;
 }
 
 void sample_spool_rewind(struct sample_spool *spool)

@@ -1,14 +1,16 @@
-/* CPU samples one by one, for a format that shows them in time. They wait in a temporary file,
- * since their names bind only at the end and memory must not follow the length of a log. */
+/* CPU samples and calls one by one, for a format that shows them in time. They wait in a temporary
+ * file, since their names bind only at the end and memory must not follow the length of a log. */
 #pragma once
 
 #include "sites.h"
 
+#define MAX_SPOOLED_CALL_STEPS 1000000
+
 struct sample_spool;
 
 struct spooled_sample {
-    struct site_key key;
-    uint64_t time_ns;
+    struct site_key key; /* after a step of a call, the stack of those that are open */
+    uint64_t time_ns : 63, is_call : 1;
 };
 
 /* The caller owns the result. */
@@ -16,6 +18,8 @@ struct sample_spool *sample_spool_new(void);
 void sample_spool_free(struct sample_spool *spool);
 
 void sample_spool_consume(struct sample_spool *spool, const struct event *event);
+
+bool sample_spool_lacks_calls(const struct sample_spool *spool);
 
 void sample_spool_rewind(struct sample_spool *spool);
 bool sample_spool_next(struct sample_spool *spool, struct spooled_sample *sample);

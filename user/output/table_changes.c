@@ -35,6 +35,11 @@ json_t *table_change(const struct table *table, const struct change_row *row)
         set_bytes(object, "total_bytes", row->total);
         set_count(object, "self_count", row->self);
         set_count(object, "total_count", row->total);
+    } else if (table == &calls_table) {
+        set_count(object, "count", row->self);
+        set_bytes(object, "elapsed_ns", row->total);
+        json_set_change(object, "application_ns", row->total[SIDE_OLD].samples,
+                        row->total[SIDE_NEW].samples);
     } else {
         set_count(object, "self", row->self);
         set_count(object, "total", row->total);

@@ -260,23 +260,25 @@ const struct table processes_table = {
 // clang-format on
 
 const struct table *const tables[] = {
-    &violations_table, &types_table,   &methods_table,  &windows_table,   &ignored_table,
-    &growth_table,     &heap_table,    &lifetime_table, &alive_table,     &ages_table,
-    &freed_table,      &history_table, &cpu_table,      &threads_table,   &resources_table,
-    &waiters_table,    &waits_table,   &lives_table,    &cores_table,     &blocked_table,
-    &wakers_table,     &gc_table,      &causes_table,   &pauses_table,    &large_table,
-    &exceptions_table, &throws_table,  &jit_table,      &processes_table, NULL,
+    &violations_table, &types_table,   &methods_table,   &windows_table,
+    &ignored_table,    &growth_table,  &heap_table,      &lifetime_table,
+    &alive_table,      &ages_table,    &freed_table,     &history_table,
+    &cpu_table,        &threads_table, &calls_table,     &callers_table,
+    &resources_table,  &waiters_table, &waits_table,     &lives_table,
+    &cores_table,      &blocked_table, &wakers_table,    &gc_table,
+    &causes_table,     &pauses_table,  &large_table,     &exceptions_table,
+    &throws_table,     &jit_table,     &processes_table, NULL,
 };
 
 const struct table *table_for(const struct report *report, const struct table *asked,
                               enum metric metric)
 {
-    const struct table *const by_metric[METRIC_DEFAULT] = {&types_table,    &types_table,
-                                                           &cpu_table,      &resources_table,
-                                                           &lifetime_table, &exceptions_table};
+    const struct table *const by_metric[METRIC_DEFAULT] = {
+        &types_table, &types_table, &cpu_table,      &resources_table, &calls_table,
+        &calls_table, &calls_table, &lifetime_table, &exceptions_table};
 
-    if ((metric == METRIC_CPU || metric == METRIC_WAIT) && asked == &methods_table)
-        return metric == METRIC_CPU ? &cpu_table : &waits_table;
+    if (asked == &methods_table && (metric == METRIC_WAIT || !metric_has_types(metric)))
+        return metric == METRIC_WAIT ? &waits_table : by_metric[metric];
     if (asked || report_has_metric(report, metric))
         return asked ? asked : by_metric[metric];
     if (report->has_timeline)

@@ -43,6 +43,7 @@ extern const struct table lifetime_table, alive_table, ages_table, freed_table, 
 extern const struct table heap_table, growth_table;
 extern const struct table resources_table, waiters_table, waits_table;
 extern const struct table lives_table, cores_table, blocked_table, wakers_table;
+extern const struct table calls_table, callers_table;
 extern const struct table jit_table, exceptions_table, throws_table;
 
 /* All of them, and then NULL. */
@@ -57,7 +58,7 @@ static inline bool column_is_in(const struct column *column, const struct report
     return !column->is_in || column->is_in(report);
 }
 
-/* A diff's rows for the types, methods or cpu table. */
+/* A diff's rows for the types, methods, cpu or calls table. */
 json_t *table_changes(const struct table *table, const struct site_tables *old,
                       const struct site_tables *new);
 json_t *table_change(const struct table *table, const struct change_row *row);

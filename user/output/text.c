@@ -138,6 +138,7 @@ void text_summary(FILE *file, const struct report *report, unsigned top)
         text_gc_summary(file, report);
     if (report->has_shots)
         text_heap_summary(file, report);
+    text_calls_summary(file, report);
     text_threads_summary(file, report);
     text_runtime_summary(file, report);
     text_windows_summary(file, report);
@@ -157,6 +158,7 @@ static void write_text(FILE *file, const struct report *report,
     text_lifetimes_tables(file, report, top);
     text_heap_tables(file, report, top);
     text_gc_tables(file, report, top);
+    text_calls_tables(file, report, top);
     text_threads_tables(file, report, top);
     text_runtime_tables(file, report, top);
     text_windows_table(file, report, top);

@@ -145,6 +145,12 @@ void text_diff(FILE *file, const struct comparison *comparison,
     if (old->has_contention && new->has_contention)
         write_total(file, "Lock waits", IN_TIME, old->contention.sites.total.bytes,
                     new->contention.sites.total.bytes);
+    if (old->has_calls && new->has_calls) {
+        write_total(file, "Calls", IN_COUNTS, old->calls.sites.total.count,
+                    new->calls.sites.total.count);
+        write_total(file, "Elapsed", IN_TIME, old->calls.sites.total.bytes,
+                    new->calls.sites.total.bytes);
+    }
     if (has_heaps)
         write_total(file, "Heap", IN_BYTES, old->heap.last.total.bytes, new->heap.last.total.bytes);
     if (options->with_warnings)
@@ -153,12 +159,12 @@ void text_diff(FILE *file, const struct comparison *comparison,
         text_heap_changes(file, &old->heap.last, &new->heap.last, top);
         text_paths_of_growth(file, &old->heap.last, new, top);
     }
-    if (metric != METRIC_CPU) {
+    if (metric_has_types(metric))
         write_listing(file, metric_tables(old, metric), metric_tables(new, metric),
                       (struct listing){"Types", true, metric, top});
+    if (metric != METRIC_CPU)
         write_listing(file, metric_tables(old, metric), metric_tables(new, metric),
                       (struct listing){"Methods", false, metric, top});
-    }
     if (comparison->has_cpu)
         write_listing(file, &old->cpu, &new->cpu,
                       (struct listing){"Methods", false, METRIC_CPU, top});

@@ -30,6 +30,9 @@ void text_heap_changes(FILE *file, const struct site_tables *old, const struct s
 void text_paths_of_growth(FILE *file, const struct site_tables *old, const struct report *new,
                           unsigned top);
 
+void text_calls_summary(FILE *file, const struct report *report);
+void text_calls_tables(FILE *file, const struct report *report, unsigned top);
+
 void text_threads_summary(FILE *file, const struct report *report);
 void text_threads_tables(FILE *file, const struct report *report, unsigned top);
 

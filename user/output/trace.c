@@ -1,5 +1,5 @@
 /* Chrome's trace events, for Perfetto: collections, pauses and threads' states as slices,
- * allocation as counters, and each thread's CPU samples as a flame chart. */
+ * allocation as counters, and each thread's CPU samples and calls as flame charts. */
 #include "format.h"
 #include "human.h"
 #include "json_stream.h"
@@ -15,6 +15,7 @@
 #define FIRST_CORE_TRACK (PAUSE_TRACK + 16)
 #define STATE_TRACK (1U << 24) /* beside a thread's id, like the next */
 #define WINDOW_TRACK (1U << 25)
+#define CALL_TRACK (1U << 26)
 
 struct trace {
     FILE *file;
@@ -129,16 +130,17 @@ static void put_allocation(struct trace *trace, const struct track *track)
 static void move_to(struct trace *trace, struct track *track, uint32_t stack)
 {
     const char *old[MAX_STACK_DEPTH], *new[MAX_STACK_DEPTH];
+    const char *category = track->tid & CALL_TRACK ? "call" : "cpu";
     size_t ending = name_table_frames(trace->report->names, track->stack, old);
     size_t beginning = name_table_frames(trace->report->names, stack, new);
 
     for (; ending && beginning && old[ending - 1] == new[beginning - 1]; ending--)
         beginning--;
     for (size_t i = 0; i < ending; i++)
-        put_event(trace, "E", track, track->end_ns, old[i], json_pack("{ss}", "cat", "cpu"));
+        put_event(trace, "E", track, track->end_ns, old[i], json_pack("{ss}", "cat", category));
     while (beginning--)
         put_event(trace, "B", track, track->end_ns, new[beginning],
-                  json_pack("{ss}", "cat", "cpu"));
+                  json_pack("{ss}", "cat", category));
     track->stack = stack;
 }
 
@@ -148,18 +150,38 @@ static void end_slices(void *key, void *track, void *trace)
     move_to(trace, track, STACK_EMPTY);
 }
 
+static void put_call_step(struct trace *trace, const struct spooled_sample *step)
+{
+    const struct report *report = trace->report;
+    struct site_key key = step->key;
+
+    if (!sieve_keeps_thread(report->sieve, key.pid, key.tid))
+        return;
+
+    g_autofree char *name = g_strdup_printf(
+        "Calls of %s (%u)", threads_name(report->all_threads, key.pid, key.tid), key.tid);
+    struct track *track = track_of(trace, key.pid, CALL_TRACK | key.tid, name);
+    bool is_kept =
+        recording_keeps_time(report->recording, step->time_ns) && sieve_keeps(report->sieve, key);
+
+    track->end_ns = MIN((uint64_t)step->time_ns, report->start_ns + report->duration_ns);
+    move_to(trace, track, is_kept ? key.stack : STACK_EMPTY);
+}
+
 /* Each sample is one period long, and joins the one before if it is about that far from it. */
 static void put_samples(struct trace *trace, struct sample_spool *spool)
 {
     const struct report *report = trace->report;
-    uint64_t period_ns = NS_PER_S / (uint64_t)report->recording->settings.cpu_hz;
+    uint64_t period_ns = NS_PER_S / (uint64_t)MAX(report->recording->settings.cpu_hz, 1);
     struct spooled_sample sample;
 
     sample_spool_rewind(spool);
     while (sample_spool_next(spool, &sample)) {
         struct site_key key = sample.key;
 
-        if (!recording_keeps_time(report->recording, sample.time_ns) ||
+        if (sample.is_call)
+            put_call_step(trace, &sample);
+        if (sample.is_call || !recording_keeps_time(report->recording, sample.time_ns) ||
             !sieve_keeps(report->sieve, key))
             continue;
 
@@ -168,7 +190,7 @@ static void put_samples(struct trace *trace, struct sample_spool *spool)
 
         if (sample.time_ns > track->end_ns + period_ns / 2) {
             move_to(trace, track, STACK_EMPTY);
-            track->end_ns = MAX(sample.time_ns, report->start_ns);
+            track->end_ns = MAX((uint64_t)sample.time_ns, report->start_ns);
         }
         move_to(trace, track, key.stack);
         track->end_ns += period_ns;
@@ -266,10 +288,22 @@ static void write_trace(FILE *file, const struct report *report,
         put_allocation(&trace, &counters);
     put_collections(&trace);
     put_timeline(&trace, &counters);
-    if (report->has_cpu)
+    if (report->has_cpu || report->has_calls)
         put_samples(&trace, options->samples);
     fputs("]}\n", file);
 }
 
-const struct format trace_format = {"trace",     {".trace.json"},        "a timeline, for Perfetto",
-                                    write_trace, .needs_activity = true, .needs_samples = true};
+static char *caveat(const struct report *report, const struct output_options *options)
+{
+    (void)report;
+    return sample_spool_lacks_calls(options->samples)
+               ? g_strdup_printf("the trace has only the first %s calls. Match fewer methods, or "
+                                 "use another format.",
+                                 human_count(MAX_SPOOLED_CALL_STEPS / 2).text)
+               : NULL;
+}
+
+const struct format trace_format = {
+    "trace",         {".trace.json"},        "a timeline, for Perfetto",
+    write_trace,     .needs_activity = true, .needs_samples = true,
+    .caveat = caveat};

@@ -1,7 +1,8 @@
 add_layer(record
     SOURCES
-        find_process.c launch.c recorder.c ring.c spawn.c stacks.c target.c uprobes.c watchpoint.c
-        source.c alloc_source.c cpu_processes.c cpu_source.c exact_source.c gc_source.c
+        agents.c find_process.c launch.c recorder.c ring.c spawn.c stacks.c target.c uprobes.c
+        watchpoint.c
+        source.c alloc_source.c calls_source.c cpu_processes.c cpu_source.c exact_source.c gc_source.c
         gc_details_source.c jit_source.c lifetime_source.c notices.c sched_source.c shot_source.c
         throw_source.c unload_source.c usdt_source.c
         lifetime/followed.c lifetime/follower.c

@@ -31,6 +31,7 @@ struct modes {
     bool gc_details; /* and collections */
     bool jit, throws;
     bool contention;
+    char **calls;  /* patterns, or NULL. It needs a launch */
     bool timeline; /* and collections */
     bool shots;    /* and collections */
     struct shot_times shot_times;
@@ -39,6 +40,7 @@ struct modes {
     int cpu_hz;             /* 0: none */
     struct usdt_probe usdt; /* none without a name */
     enum symbol_source symbols;
+    uint32_t ring_bytes; /* a power of two */
 };
 
 static inline bool modes_have_collections(const struct modes *modes)
@@ -49,7 +51,8 @@ static inline bool modes_have_collections(const struct modes *modes)
 /* Whether only a process with a managed runtime can be recorded. */
 static inline bool modes_need_runtime(const struct modes *modes)
 {
-    return modes_have_collections(modes) || modes->jit || modes->throws || modes->contention;
+    return modes_have_collections(modes) || modes->jit || modes->throws || modes->contention ||
+           modes->calls;
 }
 
 /* Whether a process must be armed to be recorded. The CPU clock needs nothing of it. */
@@ -86,6 +89,7 @@ static inline struct event_settings modes_settings(const struct modes *modes)
         .has_lifetimes = modes->lifetimes,
         .has_shots = modes->shots,
         .has_contention = modes->contention,
+        .has_calls = modes->calls != NULL,
         .has_timeline = modes->timeline,
         .has_jit = modes->jit,
         .has_throws = modes->throws,

@@ -14,13 +14,12 @@
 #define RING_SLEEP_MS 15
 #define RELEASE_PAGES_NS (5 * NS_PER_S)
 #define FLUSH_NS (850 * NS_PER_MS) /* with a tick's delay, still within a second */
-#define MAX_BATCHES_TO_CATCH_UP 8  /* more than the ring and the queue hold */
 #define MAX_NAMED_THREADS 65536
 
 static const struct source_ops *const sources[] = {
-    &cpu_source,  &sched_source, &alloc_source,      &exact_source,
-    &usdt_source, &gc_source,    &gc_details_source, &lifetime_source,
-    &shot_source, &jit_source,   &throw_source,      &unload_source};
+    &cpu_source,   &sched_source,      &alloc_source,    &exact_source, &usdt_source,
+    &gc_source,    &gc_details_source, &lifetime_source, &shot_source,  &jit_source,
+    &throw_source, &calls_source,      &unload_source};
 #define SOURCE_COUNT G_N_ELEMENTS(sources)
 
 /* A target while it is being recorded. */
@@ -161,7 +160,10 @@ static bool take_batch(struct recorder *recorder)
 
 static void catch_up(struct recorder *recorder)
 {
-    for (int i = 0; i < MAX_BATCHES_TO_CATCH_UP && !take_batch(recorder); i++)
+    /* More batches than the ring and the queue hold. */
+    uint32_t most = recorder->options.modes->ring_bytes / FULL_BATCH_BYTES + 4;
+
+    for (uint32_t i = 0; i < most && !take_batch(recorder); i++)
         continue;
 }
 
@@ -327,7 +329,7 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
 
     allow_more_files();
     /* Threads spin in probes while they wait for us, and must not keep us from a core. */
-    if (options->modes->is_exact || options->modes->lifetimes)
+    if (options->modes->is_exact || options->modes->lifetimes || options->modes->calls)
         setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     recorder->options = *options;
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
@@ -335,9 +337,10 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     context->catalog = catalog_new(context->sink);
     context->modes = options->modes;
     context->name = options->name;
+    context->agents = options->agents;
     context->shots = &recorder->shots;
     shot_plan_init(context->shots, &options->modes->shot_times, context->sink, options->say);
-    context->uprobes = uprobes_new(error);
+    context->uprobes = uprobes_new(options->modes->ring_bytes, error);
     if (!context->uprobes)
         return NULL;
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
@@ -475,6 +478,10 @@ void recorder_stop(struct recorder *recorder)
     for (size_t i = 0; i < MAX_TARGETS; i++) {
         if (recorder->targets[i])
             finish(recorder->targets[i]);
+    }
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (recorder->programs[i] && sources[i]->finish)
+            sources[i]->finish(&recorder->context, recorder->programs[i]);
     }
     if (!recorder->options.modes->cpu_hz)
         return;

@@ -13,6 +13,7 @@ struct recorder_options {
     const struct modes *modes; /* must outlive the recorder, like `name` */
     bool is_launch;
     const char *name;       /* picks among a launch's processes; may be NULL */
+    const char *agents;     /* from agents_find, with --calls. It too must outlive the recorder */
     struct event_sink sink; /* gets nothing before recorder_start */
     /* Called when the last target has exited. May be NULL. */
     void (*on_idle)(void *context);

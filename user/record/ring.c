@@ -7,8 +7,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* A batch is closed by the record that passes this size. */
-#define FULL_BATCH_BYTES (2U << 20)
 #define MAX_RECORD_BYTES (MAX_COPY_BYTES + 1024)
 /* Waking for each record would cost the target an interrupt each time. */
 #define NAP_MS 5

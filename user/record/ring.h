@@ -6,6 +6,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
+/* A batch is closed by the record that passes this size. */
+#define FULL_BATCH_BYTES (2U << 20)
+
 struct ring;
 
 /* The record is followed by its copy, and is valid during the call. */

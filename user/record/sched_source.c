@@ -6,7 +6,6 @@
 #include "sched/thread_scan.h"
 #include "source.h"
 
-#include <allocbpf/error.h>
 #include <allocbpf/units.h>
 #include <bpf/bpf.h>
 #include <sched.skel.h>
@@ -54,22 +53,14 @@ static void close_program(void *pointer)
     g_free(program);
 }
 
-static bool attach(struct bpf_program *program, struct bpf_link **link, GError **error)
-{
-    *link = *link ? *link : bpf_program__attach_trace(program);
-    return *link || fail(error, ERROR_FAILED,
-                         "the tracepoint %s cannot be armed: %s.\nSet ALLOCBPF_DEBUG=1 for "
-                         "libbpf's own account.",
-                         bpf_program__section_name(program), g_strerror(errno));
-}
-
 static bool attach_all(struct sched_bpf *bpf, bool has_timeline, GError **error)
 {
     bpf->bss->has_timeline = has_timeline;
-    return attach(bpf->progs.on_thread_exit, &bpf->links.on_thread_exit, error) &&
-           attach(bpf->progs.on_switch, &bpf->links.on_switch, error) &&
-           (!has_timeline || (attach(bpf->progs.on_waking, &bpf->links.on_waking, error) &&
-                              attach(bpf->progs.on_new_thread, &bpf->links.on_new_thread, error)));
+    return source_arm_tracepoint(bpf->progs.on_thread_exit, &bpf->links.on_thread_exit, error) &&
+           source_arm_tracepoint(bpf->progs.on_switch, &bpf->links.on_switch, error) &&
+           (!has_timeline ||
+            (source_arm_tracepoint(bpf->progs.on_waking, &bpf->links.on_waking, error) &&
+             source_arm_tracepoint(bpf->progs.on_new_thread, &bpf->links.on_new_thread, error)));
 }
 
 static void tell_name(struct sched_watch *watch, uint32_t tid, const char *name)

@@ -7,6 +7,8 @@
 #include "target.h"
 #include "uprobes.h"
 
+struct bpf_link;
+
 /* What the recorder lends to its sources. */
 struct source_context {
     struct uprobes *uprobes;
@@ -16,11 +18,12 @@ struct source_context {
     struct shot_plan *shots;
     uint64_t drained_ns; /* every older record has been consumed */
     struct cpu_scope scope;
-    const char *name; /* picks among the processes in scope; may be NULL */
+    const char *name;   /* picks among the processes in scope; may be NULL */
+    const char *agents; /* their folder, with --calls */
 };
 
-/* `program` is what `open` returned, and `watch` what `arm` returned. `tick` and `flush` may be
- * NULL. */
+/* `program` is what `open` returned, and `watch` what `arm` returned. `tick`, `flush` and `finish`
+ * may be NULL. */
 struct source_ops {
     bool (*is_wanted)(const struct modes *modes);
 
@@ -47,6 +50,9 @@ struct source_ops {
     /* The end of a target: `disarm`, the last records, the last `flush`, and `release`. */
     void (*disarm)(void *watch);
     void (*release)(void *watch);
+
+    /* After the last target. */
+    void (*finish)(const struct source_context *context, void *program);
 };
 
 /* Defines open_program and close_program, the `open` and `close` of that skeleton. */
@@ -63,9 +69,9 @@ struct source_ops {
         name##__destroy(program);                                                                  \
     }
 
-extern const struct source_ops alloc_source, cpu_source, exact_source, gc_details_source, gc_source,
-    jit_source, lifetime_source, sched_source, shot_source, throw_source, unload_source,
-    usdt_source;
+extern const struct source_ops alloc_source, calls_source, cpu_source, exact_source,
+    gc_details_source, gc_source, jit_source, lifetime_source, sched_source, shot_source,
+    throw_source, unload_source, usdt_source;
 
 /* The target's probes that have one of `roles`, for the program in `object`. */
 struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,
@@ -80,6 +86,14 @@ struct probe_set *source_arm(const struct source_context *context, struct bpf_ob
 bool source_arm_usdt(const struct target *target, const struct module *module,
                      const struct usdt_probe *probe, struct bpf_program *program, GPtrArray *links,
                      GError **error);
+
+/* The same for a file that it may not have loaded yet. `name` is for messages. */
+bool source_arm_usdt_in_file(const struct target *target, const char *path, const char *name,
+                             const struct usdt_probe *probe, struct bpf_program *program,
+                             GPtrArray *links, GError **error);
+
+/* Does nothing if `link` is set already. */
+bool source_arm_tracepoint(struct bpf_program *program, struct bpf_link **link, GError **error);
 
 /* The id of a type, or with NULL that of NAME_UNKNOWN. A symbolizer goes with one catalog. */
 uint32_t source_type_id(struct catalog *catalog, struct type_info *type);

@@ -19,7 +19,7 @@ static void *arm(const struct source_context *context, void *program, struct tar
     struct unload_watch watch = {program, target};
 
     watch.program->bss->handled_ns[target->index] = now_ns();
-    watch.program->bss->is_patient = context->modes->is_exact;
+    watch.program->bss->is_patient = context->modes->is_exact || context->modes->calls;
     watch.probes = source_arm(context, watch.program->obj, target,
                               1U << PROBE_UNLOAD | 1U << PROBE_RELEASE, error);
     return watch.probes ? g_memdup2(&watch, sizeof(watch)) : NULL;

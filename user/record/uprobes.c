@@ -37,7 +37,7 @@ static const struct shared_map {
     enum bpf_map_type type;
     uint32_t value_bytes, entries;
 } shared_maps[SHARED_MAP_COUNT] = {
-    [MAP_RING] = {"ring", BPF_MAP_TYPE_RINGBUF, 0, RING_BYTES},
+    [MAP_RING] = {"ring", BPF_MAP_TYPE_RINGBUF},
     [MAP_BELL] = {"bell", BPF_MAP_TYPE_RINGBUF, 0, BELL_BYTES},
     [MAP_LOST] = {"lost", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint64_t), 1},
     [MAP_COLLECTORS] = {"collectors", BPF_MAP_TYPE_ARRAY, sizeof(struct collector_state),
@@ -46,6 +46,7 @@ static const struct shared_map {
 
 struct uprobes {
     int map_fds[SHARED_MAP_COUNT];
+    uint32_t ring_bytes;
     bool has_multi;
     GThreadPool *closers;
 };
@@ -133,7 +134,7 @@ static bool fail_in_kernel(const char *action, int cause, GError **error)
                 action, g_strerror(cause));
 }
 
-struct uprobes *uprobes_new(GError **error)
+struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error)
 {
     struct uprobes *uprobes = g_new0(struct uprobes, 1);
 
@@ -145,13 +146,14 @@ struct uprobes *uprobes_new(GError **error)
 
         uprobes->map_fds[i] =
             bpf_map_create(map->type, map->name, map->value_bytes ? sizeof(uint32_t) : 0,
-                           map->value_bytes, map->entries, NULL);
+                           map->value_bytes, i == MAP_RING ? ring_bytes : map->entries, NULL);
         if (uprobes->map_fds[i] >= 0)
             continue;
         fail_in_kernel("loading BPF programs", -uprobes->map_fds[i], error);
         uprobes_free(uprobes);
         return NULL;
     }
+    uprobes->ring_bytes = ring_bytes;
     uprobes->has_multi = has_working_multi();
     /* Keeps idle threads, which would otherwise be made anew for each time slot. */
     g_thread_pool_set_max_unused_threads(MAX_CLOSING_THREADS);
@@ -243,7 +245,7 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
         return fail_in_kernel("opening the BPF programs", errno, error);
 
     struct bpf_object *object = *skeleton->obj;
-    const struct probe_settings settings = {.pid_namespace = own_pid_namespace()};
+    const struct probe_settings settings = {own_pid_namespace(), uprobes->ring_bytes};
     int result = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
                                             &settings, sizeof(settings));
 

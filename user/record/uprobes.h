@@ -14,7 +14,7 @@ struct probe_set;
 
 /* Makes the ring that all programs share. Returns NULL and sets `error`, to ERROR_DENIED if we lack
  * the privileges. The caller owns the result; freeing it waits until every probe is gone. */
-struct uprobes *uprobes_new(GError **error);
+struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error);
 void uprobes_free(struct uprobes *uprobes);
 
 int uprobes_ring_fd(const struct uprobes *uprobes);

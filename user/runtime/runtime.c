@@ -61,6 +61,18 @@ char **runtime_prepare_exact_launch(char **environment)
     return environment;
 }
 
+char **runtime_prepare_calls_launch(char **environment, const char *directory, const char **problem)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++)
+        environment = runtimes[i]->prepare_calls_launch(environment, directory, problem);
+    return environment;
+}
+
+const char *runtime_agent(size_t index)
+{
+    return index < G_N_ELEMENTS(runtimes) ? runtimes[index]->agent : NULL;
+}
+
 static void explain_failure(const struct runtime *runtime, const GError *check, GError **error)
 {
     if (check->code == ERROR_STARTING) {

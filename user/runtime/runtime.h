@@ -84,6 +84,11 @@ struct runtime_ops {
     /* As runtime_prepare_exact_launch. */
     char **(*prepare_exact_launch)(char **environment);
 
+    /* The file of our agent for --calls, and what has a command load it from `directory`. The
+     * function takes over the environment, and may set `problem` to a constant warning. */
+    const char *agent;
+    char **(*prepare_calls_launch)(char **environment, const char *directory, const char **problem);
+
     /* These two serve `needs_watchpoints`. The first gives the pthread_t of a context's thread. The
      * second describes the code that follows a write to a context's pointer, or returns false. */
     uint64_t (*thread_of_context)(const struct runtime *runtime, uint64_t context);
@@ -129,6 +134,13 @@ char *runtime_list_supported(void);
 
 /* Takes over a command's environment, and returns one in which exact recording is cheapest. */
 char **runtime_prepare_exact_launch(char **environment);
+
+/* The same, for one that loads the agents in `directory`. */
+char **runtime_prepare_calls_launch(char **environment, const char *directory,
+                                    const char **problem);
+
+/* The file of each runtime's agent, and then NULL. */
+const char *runtime_agent(size_t index);
 
 /* Our spelling of a method's name in a log from Mono's own profiler, which the caller frees. NULL
  * if it is not spelled as Mono does. */

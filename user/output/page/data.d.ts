@@ -2,7 +2,7 @@
 
 type Unit =
     "text" | "word" | "stack" | "method" | "type" | "id" | "count" | "bytes" | "ns" | "moment";
-type TreeName = "alloc" | "cpu" | "wait" | "live" | "throws";
+type TreeName = "alloc" | "cpu" | "wait" | "calls" | "application" | "live" | "throws";
 type Cell = string | number | string[] | number[];
 
 interface TableData {

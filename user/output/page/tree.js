@@ -179,6 +179,8 @@ const trees = {
     alloc: new Tree(data.trees.alloc),
     cpu: new Tree(data.trees.cpu),
     wait: new Tree(data.trees.wait),
+    calls: new Tree(data.trees.calls),
+    application: new Tree(data.trees.application),
     live: new Tree(data.trees.live),
     throws: new Tree(data.trees.throws),
 };
@@ -188,6 +190,9 @@ const metrics = [
     new Metric("objects", "objects", trees.alloc, 1),
     new Metric("cpu", "samples", trees.cpu, 1),
     new Metric("wait", "ns", trees.wait, 0),
+    new Metric("calls", "calls", trees.calls, 1),
+    new Metric("elapsed", "ns", trees.calls, 0),
+    new Metric("application", "ns", trees.application, 0),
     new Metric("live", "bytes", trees.live, 0),
     new Metric("throws", "throws", trees.throws, 1),
 ].filter((metric) => metric.whole);

@@ -10,6 +10,9 @@
 #include "notices.h"
 
 #include <allocbpf/error.h>
+#include <allocbpf/hooks.h>
+
+#define AGENT "liballocbpf_coreclr.so"
 
 struct coreclr_runtime {
     struct runtime runtime;
@@ -154,6 +157,19 @@ static uint64_t type_of_monitor(const struct runtime *runtime, uint64_t monitor)
                                    runtime->process, monitor);
 }
 
+static char **prepare_calls_launch(char **environment, const char *directory, const char **problem)
+{
+    g_autofree char *path = g_build_filename(directory, AGENT, NULL);
+
+    if (!g_strcmp0(g_environ_getenv(environment, "CORECLR_ENABLE_PROFILING"), "1"))
+        *problem =
+            ".NET loads one profiler, so --calls takes the place of the one in CORECLR_PROFILER.";
+    environment = g_environ_unsetenv(environment, "CORECLR_PROFILER_PATH_64");
+    environment = g_environ_setenv(environment, "CORECLR_ENABLE_PROFILING", "1", true);
+    environment = g_environ_setenv(environment, "CORECLR_PROFILER", HOOK_CORECLR_CLASS, true);
+    return g_environ_setenv(environment, "CORECLR_PROFILER_PATH", path, true);
+}
+
 const struct runtime_ops coreclr_runtime_ops = {
     .size = sizeof(struct coreclr_runtime),
     .find_module = find_module,
@@ -167,5 +183,7 @@ const struct runtime_ops coreclr_runtime_ops = {
     .open_heap = coreclr_open_heap,
     .type_of_monitor = type_of_monitor,
     .open_events = coreclr_open_events,
+    .agent = AGENT,
+    .prepare_calls_launch = prepare_calls_launch,
     .supported = ".NET 8, 9 and 10",
 };

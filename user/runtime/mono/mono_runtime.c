@@ -145,6 +145,23 @@ static bool walk_heap(struct runtime *runtime, const struct heap_moment *moment,
     return sgen_walk(&self->view, &self->tables, moment, sink);
 }
 
+static char **append_to(char **environment, const char *variable, const char *separator,
+                        const char *more)
+{
+    const char *old = g_environ_getenv(environment, variable);
+    g_autofree char *value = old && *old ? g_strconcat(old, separator, more, NULL) : g_strdup(more);
+
+    return g_environ_setenv(environment, variable, value, true);
+}
+
+/* Precompiled code has no hooks, so all is compiled anew. */
+static char **prepare_calls_launch(char **environment, const char *directory, const char **problem)
+{
+    (void)problem;
+    environment = append_to(environment, "MONO_ENV_OPTIONS", " ", "--profile=allocbpf -O=-aot");
+    return append_to(environment, "LD_LIBRARY_PATH", ":", directory);
+}
+
 const struct runtime_ops mono_runtime_ops = {
     .size = sizeof(struct mono_runtime),
     .find_module = find_module,
@@ -156,6 +173,8 @@ const struct runtime_ops mono_runtime_ops = {
     .judge = sgen_judge,
     .walk_heap = walk_heap,
     .prepare_exact_launch = mono_turn_off_managed_allocators,
+    .agent = "libmono-profiler-allocbpf.so",
+    .prepare_calls_launch = prepare_calls_launch,
     .thread_of_context = thread_of_context,
     .describe_bump = mono_describe_bump,
     .supported = "Mono 6.8 to 6.12 with its default collector, SGen",

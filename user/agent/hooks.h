@@ -1,0 +1,21 @@
+/* What both agents of --calls share. */
+#pragma once
+
+#include <allocbpf/call_pattern.h>
+#include <allocbpf/hooks.h>
+#include <stdint.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+#define KEEPS_REGISTERS __attribute__((no_caller_saved_registers, target("general-regs-only")))
+#define MAX_TYPE_NESTING 16
+
+/* Returns false if there are no patterns. */
+bool hooks_start(void);
+
+/* Lets the recorder gauge a probe's cost. It does that once, and must come after the arming. */
+void hooks_greet(void);
+
+bool hooks_match(const char *method);
+
+/* It changes no register, since CoreCLR's code calls it in the middle of its own. */
+KEEPS_REGISTERS void hooks_fire(uintptr_t method, uintptr_t step);
