@@ -114,7 +114,8 @@ def test_a_call_that_never_returns_and_one_that_is_very_deep(runtime, programs, 
     calls = calls_in(launch(runtime, programs, log, "--calls Known.*", "Deep", "Leave"))
 
     assert calls["Down"]["count"] == 6001
-    assert calls["Nap"]["elapsed_ns"] > 50 * MS and calls["Nap"]["application_ns"] < 5 * MS
+    # Its thread may be the one that frees the process's memory.
+    assert calls["Nap"]["elapsed_ns"] - calls["Nap"]["application_ns"] > 50 * MS
 
 
 def test_pieces_carry_the_calls_that_are_open(one_of_each, programs, log):

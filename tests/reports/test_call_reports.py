@@ -52,7 +52,7 @@ def test_times_are_inclusive_and_exclusive_and_recursion_counts_once(shop):
 def test_a_range_cuts_the_times(shop):
     calls = report_of(shop, "--from", "15ms", "--to", "35ms")["calls"]
 
-    assert figures(calls)[0] == ["A.Pay", 1, 20, 10, 20, 10]
+    assert figures(calls) == [["A.Main", 0, 20, 10, 0, 0], ["A.Pay", 1, 20, 10, 20, 10]]
 
 
 @pytest.mark.parametrize(

@@ -159,7 +159,7 @@ Test(options, each_mistake_is_named)
         {"report a.mlpd --every 1s", "for recording"},
         {"diff a.mlpd", "two logs"},
         {"diff a.mlpd b.mlpd -f html", "folded or svg"},
-        {"diff a.mlpd b.mlpd -f csv --table gc", "types, methods, cpu and heap"},
+        {"diff a.mlpd b.mlpd -f csv --table gc", "types, methods, cpu, calls and heap"},
         {"diff a.mlpd b.mlpd --fail-on-alloc", "not for diff"},
         {"-p 1 --type A", "for report, not for recording"},
         {"-p 1 --keep 3", "add --every"},

@@ -268,38 +268,41 @@ static class Program
 
     static object Busy() => Known.Loop(400000000);
 
+    static void ExitSoon()
+    {
+        Thread.Sleep(100);
+        Environment.Exit(0);
+    }
+
     static object Leave()
     {
-            new Thread(() => {
-                Thread.Sleep(100);
-            Environment.Exit(0);
-    }).Start();
-    Known.Nap();
-    return 0;
-}
+        new Thread(ExitSoon).Start();
+        Known.Nap();
+        return 0;
+    }
 
-// For the benchmark, in nanoseconds for each call.
-static object Time()
-{
-    var watch = Stopwatch.StartNew();
-    Known.Fib(24);
-    return watch.Elapsed.TotalMilliseconds * 1e6 / 150049;
-}
+    // For the benchmark, in nanoseconds for each call.
+    static object Time()
+    {
+        var watch = Stopwatch.StartNew();
+        Known.Fib(24);
+        return watch.Elapsed.TotalMilliseconds * 1e6 / 150049;
+    }
 
-static void Play(string scenario) =>
-    Console.WriteLine(typeof(Program)
-                          .GetMethod(scenario, BindingFlags.Static | BindingFlags.NonPublic)
-                          .Invoke(null, null));
+    static void Play(string scenario) =>
+        Console.WriteLine(typeof(Program)
+                              .GetMethod(scenario, BindingFlags.Static | BindingFlags.NonPublic)
+                              .Invoke(null, null));
 
-static void Main(string[] scenarios)
-{
-    foreach (string scenario in scenarios)
-        Play(scenario);
-    if (scenarios.Length > 0)
-        return;
-    Console.WriteLine("ready");
-    for (string line; (line = Console.ReadLine()) != null;)
-        Play(line);
-}
+    static void Main(string[] scenarios)
+    {
+        foreach (string scenario in scenarios)
+            Play(scenario);
+        if (scenarios.Length > 0)
+            return;
+        Console.WriteLine("ready");
+        for (string line; (line = Console.ReadLine()) != null;)
+            Play(line);
+    }
 }
 }
