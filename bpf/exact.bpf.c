@@ -33,6 +33,13 @@ struct {
     __type(value, struct bump_site);
 } bump_sites SEC(".maps");
 
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, MAX_TARGETS);
+    __type(key, __u32);
+    __type(value, __u64);
+} watchpoint_hits SEC(".maps");
+
 static __always_inline void *user_registers(void)
 {
     return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
@@ -120,9 +127,12 @@ SEC("perf_event")
 int on_watchpoint(struct bpf_perf_event_data *event)
 {
     __u64 cookie = bpf_get_attach_cookie(event), pc = event->regs.rip;
-    struct exact_target *target = &targets[target_of(cookie)];
+    __u32 index = target_of(cookie);
+    const struct exact_target *target = &targets[target_of(cookie)];
+    __u64 *hits = bpf_map_lookup_elem(&watchpoint_hits, &index);
 
-    __sync_fetch_and_add(&target->watchpoint_hits, 1);
+    if (hits)
+        ++*hits;
     if ((pc >= target->runtime_start && pc < target->runtime_end) ||
         (target->is_marked && !is_in_window()))
         return 0;

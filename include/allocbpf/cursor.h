@@ -64,16 +64,18 @@ static inline uint64_t cursor_uint(struct cursor *cursor, size_t size)
 
 static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 {
+    size_t left = cursor_left(cursor), at = cursor->at;
     uint64_t value = 0;
 
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = cursor_uint(cursor, 1);
+    for (unsigned shift = 0; shift < 64 && left; shift += 7, left--) {
+        uint64_t byte = cursor->bytes[at++];
 
         value |= (byte & 0x7f) << shift;
         if (byte & 0x80)
             continue;
         if (is_signed && byte & 0x40 && shift + 7 < 64)
             value |= UINT64_MAX << (shift + 7);
+        cursor->at = at;
         return value;
     }
     cursor->failed = true;

@@ -329,6 +329,6 @@ struct exact_target {
     __u64 is_nested;                  /* it has a PID namespace of its own */
     __u64 is_checked;                 /* every stack is sent raw, beside the walker's answer */
     __u64 runtime_start, runtime_end; /* code whose objects are seen by uprobes */
-    __u64 watchpoint_hits, has_unwatched_thread;
+    __u64 has_unwatched_thread;
     __u64 loader_handled_ns; /* the time of the last RECORD_LOADER that has been dealt with */
 };

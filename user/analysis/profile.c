@@ -68,11 +68,9 @@ void profile_shed(struct profile *profile)
                        "percentiles and causes. A report on the log has them all.");
 }
 
-/* Where the event counts, and for how much; or NULL. */
-static struct sites *sites_for(const struct profile *profile, const struct event *event,
-                               struct amount *amount)
+/* Where the event counts, or NULL. */
+static struct sites *sites_for(const struct profile *profile, const struct event *event)
 {
-    *amount = amount_of(&event->alloc);
     switch (event->kind) {
     case EVENT_ALLOC:
         return profile->allocations;
@@ -81,14 +79,19 @@ static struct sites *sites_for(const struct profile *profile, const struct event
     case EVENT_THROW:
         return profile->throws;
     case EVENT_JIT:
-        *amount = (struct amount){event->jit.ns, 1, 1};
         return profile->jit;
     case EVENT_CPU:
-        *amount = (struct amount){0, 1, 1};
         return profile->cpu;
     default:
         return NULL;
     }
+}
+
+static struct amount amount_at_site(const struct event *event)
+{
+    if (event->kind == EVENT_JIT || event->kind == EVENT_CPU)
+        return (struct amount){event->kind == EVENT_JIT ? event->jit.ns : 0, 1, 1};
+    return amount_of(&event->alloc);
 }
 
 static void add_span(struct profile *profile, struct event event)
@@ -120,8 +123,7 @@ static void add_window(struct profile *profile, const struct event *event)
 static void consume(void *consumer, const struct event *event)
 {
     struct profile *profile = consumer;
-    struct amount amount;
-    struct sites *sites = sites_for(profile, event, &amount);
+    struct sites *sites = sites_for(profile, event);
 
     recording_consume(&profile->recording, event);
     if (event->kind == EVENT_CALL) {
@@ -136,11 +138,13 @@ static void consume(void *consumer, const struct event *event)
         add_window(profile, event);
     if (sites && !recording_keeps_time(&profile->recording, event->time_ns))
         return;
-    name_table_consume(profile->names, event);
+    if (event->kind != EVENT_ALLOC) {
+        name_table_consume(profile->names, event);
+        threads_consume(profile->threads, event);
+    }
     tally_consume(profile->tally, event);
-    threads_consume(profile->threads, event);
     if (sites) {
-        sites_add(sites, sieve_key_of(profile->recording.rules, event), amount);
+        sites_add(sites, sieve_key_of(profile->recording.rules, event), amount_at_site(event));
     } else {
         collections_consume(profile->collections, event);
         lifetimes_consume(profile->lifetimes, event);

@@ -79,6 +79,11 @@ static void add_settings(struct recording *recording, const struct event *event)
 
 static struct process_row *find_process(const struct recording *recording, uint32_t pid)
 {
+    struct process_row *first = (void *)recording->processes->data;
+
+    if (recording->processes->len && first->pid == pid) /* mostly the only one */
+        return first;
+
     guint number =
         GPOINTER_TO_UINT(g_hash_table_lookup(recording->process_numbers, GUINT_TO_POINTER(pid)));
 

@@ -2,6 +2,8 @@
 
 #include "saturate.h"
 
+#define RECENT_SITES 256
+
 struct site {
     struct site_key key;
     struct amount amount;
@@ -10,6 +12,7 @@ struct site {
 struct sites {
     GHashTable *set; /* of struct site */
     struct amount estimated;
+    struct site *recent[RECENT_SITES]; /* an exact log has an event for each object */
 };
 
 guint site_key_hash(const struct site_key *key)
@@ -69,9 +72,11 @@ void amount_add(struct amount *sum, struct amount more)
 
 void sites_add(struct sites *sites, struct site_key key, struct amount amount)
 {
-    struct site *site = site_set_get(sites->set, key, sizeof(*site));
+    struct site **recent = &sites->recent[site_key_hash(&key) % RECENT_SITES];
 
-    amount_add(&site->amount, amount);
+    if (!*recent || !site_keys_equal(&(*recent)->key, &key))
+        *recent = site_set_get(sites->set, key, sizeof(**recent));
+    amount_add(&(*recent)->amount, amount);
     if (!amount.samples || amount.samples != amount.count)
         amount_add(&sites->estimated, amount);
 }

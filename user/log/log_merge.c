@@ -94,6 +94,14 @@ static void resample(struct log_merge *merge, const struct event *sample)
 static void consume(void *consumer, const struct event *original)
 {
     struct log_merge *merge = consumer;
+
+    /* Copying an event that has just been written field by field stalls the CPU. */
+    if (original->kind == EVENT_ALLOC && merge->series && !merge->series->shift_ns) {
+        merge->latest_ns = MAX(merge->latest_ns, original->time_ns);
+        event_emit(merge->sink, original);
+        return;
+    }
+
     struct event event = *original;
 
     if (event.kind == EVENT_SETTINGS && !merge->series)

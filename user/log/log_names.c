@@ -2,6 +2,8 @@
 
 #include "word_keys.h"
 
+#define RECENT_VTABLES 256
+
 struct entry {
     uint32_t id;
     const char *name; /* NULL until it is defined */
@@ -21,6 +23,11 @@ struct log_names {
     GHashTable *vtables;                  /* -> struct vtable */
     GHashTable *stacks;                   /* -> the catalog's id */
     GStringChunk *texts;
+    uint64_t generation;
+    struct recent_vtable {
+        uint64_t id_in_file;
+        uint32_t id;
+    } recent_vtables[RECENT_VTABLES];
 
     /* One stack mostly begins as the last one did, which saves two look-ups for each frame. */
     struct log_stack last;
@@ -32,6 +39,7 @@ struct log_names *log_names_new(struct catalog *catalog)
     struct log_names *names = g_new0(struct log_names, 1);
 
     names->catalog = catalog;
+    names->generation = 1;
     for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
         names->entries[kind] = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     names->vtables = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
@@ -67,6 +75,7 @@ static struct entry *define(struct log_names *names, enum name_kind kind, uint64
 {
     struct entry *entry = find_or_add(names->entries[kind], id_in_file, sizeof(*entry));
 
+    names->generation += kind == NAME_OF_METHOD && entry->id;
     if (entry->id && !entry->name)
         catalog_name(names->catalog, kind, entry->id, name);
     entry->id = catalog_intern_as(names->catalog, kind, name, form);
@@ -86,6 +95,7 @@ static const struct entry *use(struct log_names *names, enum name_kind kind, uin
 void log_names_define_class(struct log_names *names, uint64_t class_id, const char *name)
 {
     define(names, NAME_OF_TYPE, class_id, name, FORM_UNKNOWN);
+    memset(names->recent_vtables, 0, sizeof(names->recent_vtables));
 }
 
 void log_names_define_vtable(struct log_names *names, uint64_t vtable_id, uint64_t class_id)
@@ -96,6 +106,7 @@ void log_names_define_vtable(struct log_names *names, uint64_t vtable_id, uint64
         vtable->early_class_id = class_id;
     vtable->class_id = class_id;
     vtable->is_defined = true;
+    memset(names->recent_vtables, 0, sizeof(names->recent_vtables));
 }
 
 void log_names_define_method(struct log_names *names, uint64_t method, const char *name,
@@ -110,7 +121,7 @@ uint32_t log_names_class(struct log_names *names, uint64_t class_id)
     return use(names, NAME_OF_TYPE, class_id)->id;
 }
 
-uint32_t log_names_vtable(struct log_names *names, uint64_t vtable_id)
+static uint32_t look_up_vtable(struct log_names *names, uint64_t vtable_id)
 {
     struct vtable *vtable = find_or_add(names->vtables, vtable_id, sizeof(*vtable));
 
@@ -119,6 +130,21 @@ uint32_t log_names_vtable(struct log_names *names, uint64_t vtable_id)
     if (!vtable->early_id)
         vtable->early_id = catalog_reserve(names->catalog, NAME_OF_TYPE);
     return vtable->early_id;
+}
+
+uint32_t log_names_vtable(struct log_names *names, uint64_t vtable_id)
+{
+    struct recent_vtable *recent =
+        &names->recent_vtables[hash_word(GSIZE_TO_POINTER(vtable_id)) % RECENT_VTABLES];
+
+    if (!recent->id || recent->id_in_file != vtable_id)
+        *recent = (struct recent_vtable){vtable_id, look_up_vtable(names, vtable_id)};
+    return recent->id;
+}
+
+uint64_t log_names_generation(const struct log_names *names)
+{
+    return names->generation;
 }
 
 const char *log_names_vtable_text(const struct log_names *names, uint64_t vtable_id)

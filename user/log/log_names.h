@@ -30,6 +30,9 @@ uint32_t log_names_method(struct log_names *names, uint64_t method);
 
 bool log_names_is_wrapper(struct log_names *names, uint64_t method);
 
+/* From 1. It rises when a method that a stack may have used is defined. */
+uint64_t log_names_generation(const struct log_names *names);
+
 /* The name of its class, or NULL if that is not known yet. */
 const char *log_names_vtable_text(const struct log_names *names, uint64_t vtable);
 

@@ -63,7 +63,8 @@ static struct log_stack *take_stack(struct log_decoder *decoder, struct log_buff
     return stack;
 }
 
-static uint32_t take_backtrace(struct log_decoder *decoder, struct log_buffer *buffer, bool has_one)
+static uint32_t decode_backtrace(struct log_decoder *decoder, struct log_buffer *buffer,
+                                 bool has_one)
 {
     struct log_stack *stack = has_one ? take_stack(decoder, buffer, false) : NULL;
 
@@ -72,6 +73,24 @@ static uint32_t take_backtrace(struct log_decoder *decoder, struct log_buffer *b
                                          stack ? STACK_EMPTY
                                                : call_book_stack(decoder->calls, buffer->thread));
     return stack ? log_names_stack(decoder->names, stack, false) : STACK_EMPTY;
+}
+
+static uint32_t take_backtrace(struct log_decoder *decoder, struct log_buffer *buffer, bool has_one)
+{
+    if (!has_one)
+        return decode_backtrace(decoder, buffer, false);
+
+    struct backtrace_slot *slot = backtrace_memo_find(
+        &decoder->memo, &buffer->records, &buffer->method, log_names_generation(decoder->names));
+
+    if (slot->stack)
+        return slot->stack;
+
+    uint32_t stack = decode_backtrace(decoder, buffer, true);
+
+    slot->stack = buffer->records.failed ? STACK_EMPTY : stack;
+    slot->last_method = buffer->method;
+    return stack;
 }
 
 static void read_alloc(struct log_decoder *decoder, struct log_buffer *buffer, bool has_stack)
@@ -87,8 +106,11 @@ static void read_alloc(struct log_decoder *decoder, struct log_buffer *buffer, b
     event.alloc.bytes = cursor_uleb(&buffer->records);
     event.alloc.stack = take_backtrace(decoder, buffer, has_stack);
     emit(decoder, buffer, &event);
-    if (objects_of(decoder, buffer))
-        mono_objects_add(objects_of(decoder, buffer), address, &event);
+
+    struct mono_objects *objects = objects_of(decoder, buffer);
+
+    if (objects)
+        mono_objects_add(objects, address, &event);
 }
 
 static uint32_t or_unknown(const struct log_decoder *decoder, uint32_t type)

@@ -1,6 +1,7 @@
 /* The records of MLPD's versions 13 to 17, as events. */
 #pragma once
 
+#include "backtrace_memo.h"
 #include "call_book.h"
 #include "log_monitors.h"
 #include "log_reader.h"
@@ -22,6 +23,7 @@ struct log_decoder {
     uint64_t latest_ns;
     bool has_end;
     struct log_stack stack;
+    struct backtrace_memo memo;
 };
 
 struct log_buffer {

@@ -124,12 +124,14 @@ static void place(struct mono_objects *objects, uint64_t address, struct object 
 
 void mono_objects_add(struct mono_objects *objects, uint64_t address, const struct event *alloc)
 {
+    objects->recent[slot_of(address)] = (struct recent){address, alloc->alloc.type};
+    if (!objects->followed)
+        return;
+
     const struct object object = {alloc->time_ns,    alloc->alloc.bytes, alloc->tid,
                                   alloc->alloc.type, alloc->alloc.stack, objects->collections->len};
 
-    objects->recent[slot_of(address)] = (struct recent){address, object.type};
-    if (objects->followed)
-        place(objects, address, g_memdup2(&object, sizeof(object)));
+    place(objects, address, g_memdup2(&object, sizeof(object)));
 }
 
 void mono_objects_move(struct mono_objects *objects, uint64_t from, uint64_t to)

@@ -76,6 +76,15 @@ static inline bool modes_end_with_a_shot(const struct modes *modes)
            !modes->cpu_hz;
 }
 
+static inline bool modes_only_sample_allocations(const struct modes *modes)
+{
+    struct modes others = *modes;
+
+    others.alloc = false;
+    return modes->alloc && !modes->is_exact && !modes->lifetimes && !modes_use_probes(&others) &&
+           !modes->cpu_hz;
+}
+
 /* What a log says of them. */
 static inline struct event_settings modes_settings(const struct modes *modes)
 {

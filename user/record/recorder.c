@@ -11,7 +11,6 @@
 #include <sys/syscall.h>
 
 #define TICK_MS 100
-#define RING_SLEEP_MS 15
 #define RELEASE_PAGES_NS (5 * NS_PER_S)
 #define FLUSH_NS (850 * NS_PER_MS) /* with a tick's delay, still within a second */
 #define MAX_NAMED_THREADS 65536
@@ -279,6 +278,13 @@ static bool is_leisurely(const struct recorder *recorder)
     return !modes_use_probes(recorder->options.modes) && !recorder->options.is_launch;
 }
 
+static enum ring_pace pace_of_ring(const struct recorder *recorder)
+{
+    if (is_leisurely(recorder))
+        return RING_LEISURELY;
+    return modes_only_sample_allocations(recorder->options.modes) ? RING_BURSTS : RING_PROMPT;
+}
+
 void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns)
 {
     recorder->planned_ns = time_ns;
@@ -353,7 +359,7 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
             return NULL;
     }
     recorder->ring = ring_open(uprobes_ring_fd(context->uprobes), uprobes_bell_fd(context->uprobes),
-                               is_leisurely(recorder) ? -1 : RING_SLEEP_MS, error);
+                               pace_of_ring(recorder), error);
     return recorder->ring ? g_steal_pointer(&recorder) : NULL;
 }
 

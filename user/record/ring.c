@@ -13,6 +13,8 @@
 #define SHORT_NAP_MS 1 /* while records pour in */
 #define POURING_BYTES (128U << 10)
 
+static const int sleeps_ms[] = {[RING_PROMPT] = 15, [RING_BURSTS] = 100, [RING_LEISURELY] = -1};
+
 struct batch {
     uint8_t *bytes;
     size_t size;
@@ -20,7 +22,8 @@ struct batch {
 
 struct ring {
     struct ring_buffer *buffer, *bell;
-    int ready_fd, stop_fd, max_sleep_ms;
+    int ready_fd, stop_fd;
+    enum ring_pace pace;
     GThread *thread;
     GMutex lock; /* for `buffer` and `filling` */
     struct batch filling, taken;
@@ -49,22 +52,30 @@ static void fill_locked(struct ring *ring)
         ring_buffer__consume(ring->buffer);
 }
 
+static void nap(struct pollfd *stop, size_t waiting_bytes)
+{
+    poll(stop, 1, waiting_bytes > POURING_BYTES ? SHORT_NAP_MS : NAP_MS);
+}
+
 static void *drain(void *context)
 {
     struct ring *ring = context;
     struct pollfd fds[] = {{ring->stop_fd, POLLIN}, {ring_buffer__epoll_fd(ring->buffer), POLLIN}};
-    size_t waiting;
+    bool are_bursts = ring->pace == RING_BURSTS;
+    size_t waiting = 0;
 
-    do {
-        poll(fds, G_N_ELEMENTS(fds), ring->max_sleep_ms);
+    while (poll(fds, G_N_ELEMENTS(fds), sleeps_ms[ring->pace]) <= 0 || !fds[0].revents) {
+        if (are_bursts && fds[1].revents)
+            nap(fds, waiting);
         g_mutex_lock(&ring->lock);
         fill_locked(ring);
         waiting = ring->filling.size;
         g_mutex_unlock(&ring->lock);
         if (waiting)
             eventfd_write(ring->ready_fd, 1);
-    } while (!fds[0].revents &&
-             !(waiting && poll(fds, 1, waiting > POURING_BYTES ? SHORT_NAP_MS : NAP_MS) > 0));
+        if (waiting && !are_bursts)
+            nap(fds, waiting);
+    }
     return NULL;
 }
 
@@ -76,12 +87,12 @@ static int ignore(void *context, void *data, size_t size)
     return 0;
 }
 
-struct ring *ring_open(int map_fd, int bell_fd, int max_sleep_ms, GError **error)
+struct ring *ring_open(int map_fd, int bell_fd, enum ring_pace pace, GError **error)
 {
     struct ring *ring = g_new0(struct ring, 1);
 
     g_mutex_init(&ring->lock);
-    ring->max_sleep_ms = max_sleep_ms;
+    ring->pace = pace;
     ring->filling.bytes = g_malloc(FULL_BATCH_BYTES + MAX_RECORD_BYTES);
     ring->taken.bytes = g_malloc(FULL_BATCH_BYTES + MAX_RECORD_BYTES);
     ring->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

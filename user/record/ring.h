@@ -11,13 +11,18 @@
 
 struct ring;
 
+/* How soon records are taken. Each waking costs as much as several samples. */
+enum ring_pace {
+    RING_PROMPT,    /* at once, and those that wake no one within 15 ms */
+    RING_BURSTS,    /* when a time slot is likely to be over */
+    RING_LEISURELY, /* only when a program or the caller asks */
+};
+
 /* The record is followed by its copy, and is valid during the call. */
 typedef void record_handler(void *context, const struct record_header *record);
 
-/* The kernel wakes the reader only for a record that finds the ring empty, and some records decline
- * to; those wait for up to `max_sleep_ms`, or with -1 for ring_take. The caller owns the result.
- * Returns NULL and sets `error` on failure. */
-struct ring *ring_open(int map_fd, int bell_fd, int max_sleep_ms, GError **error);
+/* The caller owns the result. Returns NULL and sets `error` on failure. */
+struct ring *ring_open(int map_fd, int bell_fd, enum ring_pace pace, GError **error);
 void ring_free(struct ring *ring);
 
 /* Readable when there are records to take. */

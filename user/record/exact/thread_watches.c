@@ -133,6 +133,9 @@ struct thread_watches *thread_watches_new(const struct exact_context *exact, GEr
 {
     struct thread_watches *watches = g_new0(struct thread_watches, 1);
 
+    /* An earlier target may have had the same index. */
+    per_cpu_sum(bpf_map__fd(exact->program->maps.watchpoint_hits), exact->target->index,
+                &watches->hits, 1);
     watches->exact = exact;
     watches->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     if (start(watches, error))
@@ -211,9 +214,12 @@ void thread_watches_disarm(struct thread_watches *watches)
 {
     const struct exact_context *exact = watches->exact;
     bool has_unwatched_thread = exact->shared->has_unwatched_thread;
+    uint64_t handled;
 
     close_all(watches);
-    if (has_unwatched_thread || watches->hits > exact->shared->watchpoint_hits)
+    per_cpu_sum(bpf_map__fd(exact->program->maps.watchpoint_hits), exact->target->index, &handled,
+                1);
+    if (has_unwatched_thread || watches->hits > handled)
         source_warn_of_gap(exact->source, exact->target,
                            "the hardware watchpoints missed some allocations. A launch needs none: "
                            "allocbpf --exact -- COMMAND");

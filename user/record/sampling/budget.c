@@ -8,7 +8,7 @@
 #define FRESH_CREDIT_SHARE 0.25 /* what is left when slots begin, so that they begin densely */
 #define ALWAYS_ARMED_ABOVE 0.85
 #define CHECK_NS (10 * NS_PER_MS)
-#define QUIET_CHECK_NS (20 * NS_PER_MS)
+#define QUIET_CHECK_NS (40 * NS_PER_MS)
 
 /* The cost rate must rise faster than it falls, or each burst overspends. */
 #define RISE 0.5
