@@ -1,56 +1,72 @@
 """What recording costs, and how right its figures are. See docs/performance.md."""
 
 import argparse
+import contextlib
 import os
 import tempfile
 from pathlib import Path
+from typing import Callable
 
+import accuracy
 import allocations
 import calls
 import costs
 import cpu
 import exact
+import growth
 import heap
+import neighbours
 import reports
 import threads
 from harness import output_of
-from runtimes import build_workloads
+from runtimes import DOTNETS, build_for_dotnet, build_for_mono, build_workloads
+
+PROGRAMS = Path(__file__).with_name("programs")
+
+# Each takes the folder of workloads, and the pairs of turns.
+PARTS: dict[str, Callable[[Path, int], None]] = {
+    "alloc": allocations.print_costs,
+    "exact": exact.print_costs,
+    "cpu": cpu.print_costs,
+    "growth": lambda work, _: growth.print_sizes(work),
+    "neighbours": neighbours.print_costs,
+    "costs": costs.print_costs,
+    "threads": threads.print_costs,
+    "reports": lambda work, _: reports.print_reading(work),
+    "memory": lambda *_: None,  # it goes on beside the parts after it
+    "accuracy": lambda work, _: accuracy.print_real(work),
+    "arithmetic": lambda work, _: accuracy.print_made_up(work),
+    "calls": calls.print_costs,
+    "heap": lambda work, _: heap.print_costs(work),
+    "page": lambda work, _: reports.print_page(work),
+    "crowd": lambda work, _: cpu.print_crowd(work),
+}
+
+
+def build(work: Path) -> None:
+    build_workloads(work)
+    build_for_mono(work, PROGRAMS)
+    if DOTNETS[0].host.exists():
+        build_for_dotnet(work / "dotnet", PROGRAMS)
+    for source in PROGRAMS.glob("*.c"):
+        output_of("gcc", "-O2", "-Wall", "-Werror", "-o", work / source.stem, source)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=5, help="pairs of turns in each row of costs")
-    parser.add_argument(
-        "--only",
-        choices=["alloc", "exact", "cpu", "costs", "heap", "threads", "calls", "reports"],
-        help="one mode's tables",
-    )
+    parser.add_argument("--pairs", type=int, default=4, help="pairs of turns in each row of costs")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="these tables")
     options = parser.parse_args()
 
-    print(output_of("uname", "-rm").strip() + f", {len(os.sched_getaffinity(0))} cores\n")
-    with tempfile.TemporaryDirectory() as directory:
+    print(output_of("uname", "-rm").strip() + f", {len(os.sched_getaffinity(0))} cores")
+    with tempfile.TemporaryDirectory() as directory, contextlib.ExitStack() as stack:
         work = Path(directory)
         os.environ["TMPDIR"] = directory  # a killed .NET leaves its sockets there
-        build_workloads(work)
-        if options.only in (None, "alloc"):
-            allocations.print_costs(work, options.pairs)
-            allocations.print_accuracy(work)
-        if options.only in (None, "exact"):
-            exact.print_costs(work, options.pairs)
-        if options.only in (None, "cpu"):
-            cpu.print_costs(work, options.pairs)
-            cpu.print_crowd(work)
-        if options.only in (None, "costs"):
-            costs.print_costs(work, options.pairs)
-        if options.only in (None, "heap"):
-            heap.print_costs(work)
-        if options.only in (None, "threads"):
-            threads.print_costs(work, options.pairs)
-        if options.only in (None, "calls"):
-            calls.print_costs(work, options.pairs)
-        if options.only in (None, "reports"):
-            reports.print_reading(work)
-            reports.print_page(work)
+        build(work)
+        for name in options.only:
+            if name == "memory":
+                stack.enter_context(growth.long_runs(work))
+            PARTS[name](work, options.pairs)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,9 @@ import time
 from pathlib import Path
 
 from harness import Recording, Workload, peak_mb, report_of
-from runtimes import ONE_OF_EACH, Runtime, title
-from twins import INSTALLED, race, slowdown
+from runtimes import Runtime, title
+from twins import MEASURED, race, slowdown
 
-MEASURED = [runtime for runtime in ONE_OF_EACH if runtime in INSTALLED]
 MODES = ["", "--gc", "--jit", "--exceptions", "--alloc", "--lifetime"]
 LEAK_ROUNDS = 12
 

@@ -1,13 +1,13 @@
-"""What sampling the CPU costs, beside `perf record -g`."""
+"""What sampling the CPU costs, beside perf and Mono's own sampler."""
 
 from __future__ import annotations
 
-import contextlib
+import os
 import signal
 import statistics
-import sys
 import time
 from pathlib import Path
+from typing import Callable
 
 from harness import (
     ALLOCBPF,
@@ -15,71 +15,112 @@ from harness import (
     Recording,
     Workload,
     in_pid_namespace,
+    output_of,
     report_of,
     share_of,
     stacks_of,
     words,
 )
-from runtimes import ONE_OF_EACH, Runtime, title
-from twins import INSTALLED, cpu_seconds, race, slowdown, verdict
+from runtimes import Mono, Runtime, title
+from twins import (
+    MEASURED,
+    check,
+    children_cpu_seconds,
+    print_head,
+    print_row,
+    race,
+    slowdown,
+    verdict,
+)
 
-SETTLE_S, STEADY_S = 1, 3
-PERF = "perf record -g -F 99 -e cpu-clock --no-buildid-cache"
+TURN_S = 2
+PERF = "perf record -e cpu-clock --no-buildid-cache"
 CROWD, CROWD_S = 200, 10
-MEASURED = [runtime for runtime in ONE_OF_EACH if runtime in INSTALLED]
 
 
-def start(profiler: str, pid: int, work: Path) -> Child:
-    if profiler == "allocbpf":
-        return Recording(work / "bench.mlpd", "--stat", "-p", pid)
-    return Child(*PERF.split(), "-o", work / "perf.data", "-p", pid)
+def with_allocbpf(twins: list[Workload], hz: int, file: Path) -> float:
+    with Recording(file, "-F", hz, "-p", twins[0].pid) as recording:
+        ratio = race(twins, f"steady {TURN_S}")[0]
+        check("Known.Spin.Sixty" in recording.stop().stdout, "allocbpf's report")
+    return ratio
 
 
-def take_turn(twins: list[Workload], profiler: str, work: Path) -> tuple[float, float]:
-    """The first twin's slowdown, and the profiler's share of a core."""
-    with contextlib.ExitStack() as stack:
-        child = stack.enter_context(start(profiler, twins[0].pid, work)) if profiler else None
-        race(twins, f"steady {SETTLE_S}")
-        before, started = cpu_seconds(child.pid) if child else 0, time.monotonic()
-        ratio = race(twins, f"steady {STEADY_S}")[0]
-        if not child:
-            return ratio, 0
-        own = (cpu_seconds(child.pid) - before) / (time.monotonic() - started)
-        child.process.send_signal(signal.SIGINT)
-        child.finish()
-    if profiler == "allocbpf":
-        if (
-            share_of(stacks_of(work / "bench.mlpd"), lambda stack: "Known.Spin.Sixty" in stack)
-            < 0.95
-        ):
-            sys.exit("the report is wrong")
-    elif (work / "perf.data").stat().st_size < 20000:
-        sys.exit("perf recorded nothing")
-    return ratio, own
+def with_perf(twins: list[Workload], hz: int, file: Path) -> float:
+    options = ("--call-graph", "dwarf", "-F", hz, "-o", file, "-p", twins[0].pid)
+    with Child(*PERF.split(), *options) as perf:
+        time.sleep(0.3)
+        ratio = race(twins, f"steady {TURN_S}")[0]
+        perf.process.send_signal(signal.SIGINT)
+        perf.finish()
+    report = output_of("perf", "report", "--stdio", "-i", file, env={"PATH": os.environ["PATH"]})
+    check("%" in report and file.stat().st_size > hz * TURN_S * 1000, "perf's report")
+    return ratio
 
 
-def measure(runtime: Runtime, profiler: str, work: Path, pairs: int) -> list[tuple[float, float]]:
-    command, turns = runtime.command(work, "Spin"), []
-    with Workload(*command) as one, Workload(*command) as other:
-        twins = [one, other]
-        for _ in range(2 * pairs):
-            turns.append(take_turn(twins, profiler, work))
-            twins.reverse()
-    return turns
+def attach(
+    profile: Callable[[list[Workload], int, Path], float],
+    twins: list[Workload],
+    hz: int,
+    file: Path,
+) -> tuple[float, float]:
+    """The target's slowdown, and the CPU seconds of recording and reporting."""
+    before = children_cpu_seconds()
+    ratio = profile(twins, hz, file)
+    return ratio, children_cpu_seconds() - before
+
+
+def launch_under_mono(
+    mono: Mono, twin: Workload, work: Path, hz: int, file: Path
+) -> tuple[float, float]:
+    host, program = mono.command(work, "Spin")
+    with Workload(host, f"--profile=log:sample={hz},output={file}", program) as spin:
+        race([spin, twin], "steady 0.2")
+        ratio = race([spin, twin], f"steady {TURN_S}")[0]
+        spin.finish()
+    before = children_cpu_seconds()
+    report = output_of(mono.tool("mprof-report"), "--reports=sample", "--verbose", file)
+    check("Sixty" in report, "Mono's report")
+    return ratio, children_cpu_seconds() - before
+
+
+def print_rate(runtime: Runtime, twins: list[Workload], hz: int, work: Path, pairs: int) -> None:
+    file = work / "samples.mlpd"
+    ways: dict[str, Callable[[], tuple[float, float]]] = {
+        "allocbpf": lambda: attach(with_allocbpf, twins, hz, file),
+        "perf": lambda: attach(with_perf, twins, hz, file),
+    }
+    if isinstance(runtime, Mono):
+        mono = runtime
+        ways["`log:sample`"] = lambda: launch_under_mono(mono, twins[1], work, hz, file)
+    turns: dict[str, list[tuple[float, float, int]]] = {way: [] for way in ways}
+    for _ in range(2 * pairs):
+        for way, measure in ways.items():
+            file.unlink(missing_ok=True)
+            turns[way].append((*measure(), file.stat().st_size))
+        twins.reverse()
+    figures = {}
+    for way in ways:
+        ratios, owns, sizes = zip(*turns[way])
+        (ratio, text), own_s = slowdown(list(ratios)), statistics.median(owns)
+        figures[way] = text, own_s, (ratio - 1) * TURN_S + own_s, statistics.median(sizes)
+    ours = figures["allocbpf"]
+    for way, (text, own_s, total_s, size) in figures.items():
+        targets = [] if way == "allocbpf" else [f"CPU: {'met' if ours[2] < total_s else 'MISSED'}"]
+        targets += [f"file {verdict(ours[3] / size, 0.05)}"] * (way == "perf")
+        times = (f"{1000 * seconds:.0f} ms" for seconds in (own_s, total_s))
+        print_row(
+            title(runtime), hz, way, text, *times, f"{size / 1e3:,.0f} kB", "; ".join(targets)
+        )
 
 
 def print_costs(work: Path, pairs: int) -> None:
-    print("\n| Runtime | Profiler | Slowdown | Its own CPU | Together | Target |")
-    print("|---|---|---|---|---|---|")
+    print_head("Runtime", "Hz", "Profiler", "Slowdown", "Own CPU", "Total", "File", "Targets")
     for runtime in MEASURED:
-        for profiler in "", "allocbpf", "perf":
-            ratios, owns = zip(*measure(runtime, profiler, work, pairs))
-            ratio, text = slowdown(list(ratios))
-            own = 100 * statistics.median(owns)
-            total = 100 * (ratio - 1) + own
-            target = verdict(total, 1) if profiler == "allocbpf" else ""
-            cells = title(runtime), profiler or "none", text, f"{own:.2f}%", f"{total:.2f}%", target
-            print(f"| {' | '.join(cells)} |", flush=True)
+        command = runtime.command(work, "Spin")
+        with Workload(*command) as one, Workload(*command) as other:
+            race([one, other], "steady 1")
+            for hz in 99, 999:
+                print_rate(runtime, [one, other], hz, work, max(pairs // 2, 1))
 
 
 def print_crowd(work: Path) -> None:
@@ -97,14 +138,14 @@ def print_crowd(work: Path) -> None:
     script += [
         f"{timed} {ALLOCBPF} --stat -d {CROWD_S} -o crowd.mlpd > /dev/null",
         "threads=$(pgrep -d, -f 'Spin[.]')",
-        f"{timed} {PERF} --per-thread -m 8 -o perf.data -t $threads -- sleep {CROWD_S}",
+        f"{timed} {PERF} -g -F 99 --per-thread -m 8 -o perf.data -t $threads -- sleep {CROWD_S}",
     ]
     (work / "crowd.sh").write_text("\n".join(script))
     result = in_pid_namespace(f". {work}/crowd.sh")
     report = report_of(work / "crowd.mlpd")
     named = share_of(stacks_of(work / "crowd.mlpd"), lambda frames: "Known.Spin.Main" in frames)
-    if result.returncode or len(report["processes"]) < 0.9 * CROWD or named < 0.8:
-        sys.exit(f"the report is wrong: {result.stderr}")
+    check(not result.returncode and len(report["processes"]) >= 0.9 * CROWD, result.stderr)
+    check(named >= 0.8, named)
 
     print(f"\n| {CROWD} busy processes, {CROWD_S} s | MB resident | CPU seconds | Target |")
     print("|---|---|---|---|")

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import re
 import statistics
 import time
 from pathlib import Path
 
 from consumers import start_chromium
-from harness import ALLOCBPF, Word, output_of
+from harness import ALLOCBPF, Word, output_of, report_of, write_source_to_compile
 from made_up import with_many_stacks
 from runtimes import DEBIAN_MONO
+from twins import check, children_cpu_seconds, print_head, print_row, verdict
 
-RUNS = 3
+RUNS = 7
 
 # Each is timed in the page, up to the frame that shows it.
 ACTIONS = {
@@ -31,47 +31,38 @@ const query = document.getElementById('flame-search'), view = document.querySele
 
 def measured(work: Path, *command: Word) -> tuple[str, float, float]:
     """Its output, CPU seconds and peak MB."""
-    output = output_of("/usr/bin/time", "-o", work / "time", "-f", "%U %S %M", *command)
-    user, system, peak_kib = map(float, (work / "time").read_text().split())
-    return output, user + system, peak_kib * 1024 / 1e6
+    before = children_cpu_seconds()
+    output = output_of("/usr/bin/time", "-o", work / "time", "-f", "%M", *command)
+    return output, children_cpu_seconds() - before, int((work / "time").read_text()) * 1024 / 1e6
+
+
+def print_log(work: Path, name: str, *program: Word) -> None:
+    log = work / "mono.mlpd"
+    output_of(DEBIAN_MONO.host, f"--profile=log:nodefaults,alloc,output={log}", *program)
+    peer = (DEBIAN_MONO.tool("mprof-report"), "--traces", "--maxframes=64", log)
+    runs = [(measured(work, ALLOCBPF, "report", log), measured(work, *peer)) for _ in range(RUNS)]
+    count = report_of(log)["alloc"]["count"]
+    check(re.search(f" in {count}d? objects", runs[0][1][0]), count)
+    ratio = statistics.median(ours[1] / theirs[1] for ours, theirs in runs)
+    print_row(
+        f"{name}, {log.stat().st_size / 1e6:.0f} MB",
+        f"{count:,}",
+        *(
+            f"{statistics.median(r[1] for r in each):.2f} s, {each[0][2]:.0f} MB"
+            for each in zip(*runs)
+        ),
+        *(f"{ratio:.2f}", verdict(ratio, 0.75)),
+    )
+    log.unlink()
 
 
 def print_reading(work: Path) -> None:
-    print("| Log | Objects | `report` | `mprof-report --traces` | Ratio of times |")
-    print("|---|---|---|---|---|")
-    log = work / "mono.mlpd"
-    for rounds in 1220, 12200:
-        log.unlink(missing_ok=True)
-        load = DEBIAN_MONO.command(work, "Load")
-        output_of(
-            load[0],
-            f"--profile=log:nodefaults,alloc,output={log}",
-            load[1],
-            "plain",
-            f"{rounds}r",
-            timeout=1200,
-        )
-        ours, theirs = [], []
-        for _ in range(RUNS):
-            ours.append(measured(work, ALLOCBPF, "report", log, "-f", "json"))
-            theirs.append(
-                measured(
-                    work,
-                    DEBIAN_MONO.tool("mprof-report"),
-                    "--reports=alloc",
-                    "--traces",
-                    "--maxframes=32",
-                    log,
-                )
-            )
-        count = json.loads(ours[0][0])["alloc"]["count"]
-        if not re.search(f" in {count}d? objects", theirs[0][0]):
-            raise RuntimeError(f"mprof-report does not count {count} objects")
-        seconds = [statistics.median(run[1] for run in runs) for runs in (ours, theirs)]
-        cells = [f"{log.stat().st_size / 1e6:.0f} MB", f"{count:,}"]
-        cells += [f"{cpu:.2f} s, {runs[0][2]:.1f} MB" for cpu, runs in zip(seconds, (ours, theirs))]
-        print("| " + " | ".join(cells) + f" | {seconds[0] / seconds[1]:.2f} |")
-    log.unlink()
+    print_head("Log", "Objects", "`report`", "`mprof-report`", "Ratio of times", "Target")
+    for rounds in 200, 2000:
+        print_log(work, "a loop", work / "Load.exe", "plain", f"{rounds}r")
+    write_source_to_compile(work / "big.cs", classes=300)
+    mcs = DEBIAN_MONO.prefix / "lib/mono/4.5/mcs.exe"
+    print_log(work, "mcs", mcs, "-t:library", work / "big.cs")
     print()
 
 

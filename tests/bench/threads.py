@@ -8,11 +8,10 @@ import time
 from pathlib import Path
 
 from consumers import start_chromium
-from costs import MEASURED
 from harness import ALLOCBPF, Recording, Workload, output_of, report_of
 from runtimes import title
 from selenium.webdriver import Keys
-from twins import cpu_seconds, pin, race, slowdown
+from twins import MEASURED, cpu_seconds, pin, race, slowdown
 
 MODES = "--contention", "--timeline"
 SWITCHES_IN_A_ROUND = 2

@@ -90,6 +90,8 @@ class Child:
 class Workload(Child):
     """One of tests/workloads, once it has said that it is ready."""
 
+    helper_pids: Sequence[int] = ()  # that work for it
+
     def __init__(self, *command: Word, **options: Any) -> None:
         super().__init__(*command, **options)
         self.greeting = self.hear()

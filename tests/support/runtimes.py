@@ -105,8 +105,8 @@ def with_its_parts(source: Path) -> list[Path]:
     return [source, ROOT / "user" / "agent" / "Window.cs"] if source.stem == "Replay" else [source]
 
 
-def build_for_mono(directory: Path) -> None:
-    for source in WORKLOADS.glob("*.cs"):
+def build_for_mono(directory: Path, sources: Path = WORKLOADS) -> None:
+    for source in sources.glob("*.cs"):
         program = directory / f"{source.stem}.exe"
         options = ("-optimize+", "-warn:4", "-warnaserror", f"-out:{program}")
         output_of(DEBIAN_MONO.tool("mcs"), *options, *with_its_parts(source))
@@ -126,14 +126,14 @@ def write_runtime_config(program: Path, **options: object) -> None:
     program.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
 
 
-def build_for_dotnet(directory: Path) -> None:
+def build_for_dotnet(directory: Path, sources: Path = WORKLOADS) -> None:
     """With the oldest SDK, so that every runtime can run them."""
     sdk = DOTNETS[0]
     host_model = Path(shutil.copy(sdk.find("sdk/*/Microsoft.NET.HostModel.dll"), directory))
     web = sdk.root.glob("packs/Microsoft.AspNetCore.App.Ref/*/ref/*/*.dll")
     test_model = sdk.find("sdk/*/Microsoft.VisualStudio.TestPlatform.ObjectModel.dll")
     libraries = {"Publish": [host_model], "Service": list(web), "Suite.TestAdapter": [test_model]}
-    for source in WORKLOADS.rglob("*.cs"):
+    for source in sources.rglob("*.cs"):
         program = directory / f"{source.stem}.dll"
         target = "library" if source.stem in ("Counted", "Suite.TestAdapter") else "exe"
         options = ("-warnaserror", "-nowarn:1701", f"-t:{target}", f"-out:{program}")

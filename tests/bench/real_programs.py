@@ -1,0 +1,81 @@
+"""Compilers and a web service, which take orders as the made-up workloads do."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Iterator
+
+from harness import Child, Word, Workload, write_source_to_compile
+from runtimes import Mono, Runtime
+
+WARM_UP_S = 2
+# The code then stays as it is, so that two runs can be compared.
+UNTIERED = {"DOTNET_TieredCompilation": "0"}
+
+
+class Service(Workload):
+    """An order is a number of seconds, for which wrk keeps four connections busy."""
+
+    def __init__(self, runtime: Runtime, work: Path) -> None:
+        super().__init__(*runtime.command(work, "Service"), env=os.environ | UNTIERED)
+        self.own_stdout, self.p99_ms = self.stdout, 0.0
+
+    def counted(self) -> int:
+        super().tell("")
+        return int(self.own_stdout.readline())
+
+    def tell(self, line: str) -> None:
+        self.before = self.counted()
+        self.load = Child(
+            "wrk", "-t1", "-c4", "--latency", f"-d{line}s", f"{self.greeting}/orders/50"
+        )
+        self.stdout, self.helper_pids = self.load.stdout, [self.load.pid]
+
+    def hear(self) -> str:
+        if not self.helper_pids:
+            return super().hear()
+        printed = self.load.finish().stdout
+        p99 = re.search(r"99% +([\d.]+)(us|ms)", printed)
+        requests = re.search(r"(\d+) requests in", printed)
+        if not p99 or not requests or "Non-2xx" in printed or "errors" in printed:
+            raise RuntimeError(printed)
+        self.p99_ms = float(p99[1]) / (1000 if p99[2] == "us" else 1)
+        return json.dumps({"work": int(requests[1]), "bytes": self.counted() - self.before})
+
+
+def start_compiler(runtime: Runtime, work: Path) -> Workload:
+    source = Path(tempfile.mkdtemp(dir=work), "small.cs")
+    write_source_to_compile(source, classes=20)
+    if isinstance(runtime, Mono):
+        compiler = [str(runtime.prefix / "lib/mono/4.5/mcs.exe")]
+    else:
+        needed = re.compile(r"^(?!-r:)|/System.(Runtime|Collections|Linq|Threading).dll")
+        compiler = [*filter(needed.search, map(str, runtime.csc()[1:])), "-parallel-"]
+    arguments: list[Word] = [*compiler, "-t:library", f"-out:{source}.dll", source]
+    return Workload(*runtime.command(work, "Compile"), *arguments, env=os.environ | UNTIERED)
+
+
+def programs_of(runtime: Runtime) -> list[str]:
+    return ["mcs"] if isinstance(runtime, Mono) else ["Roslyn", "ASP.NET Core"]
+
+
+@contextlib.contextmanager
+def warm(name: str, runtime: Runtime, work: Path, copies: int = 2) -> Iterator[list[Workload]]:
+    with contextlib.ExitStack() as stack:
+        twins: list[Workload] = [
+            stack.enter_context(
+                Service(runtime, work) if name == "ASP.NET Core" else start_compiler(runtime, work)
+            )
+            for _ in range(copies)
+        ]
+        for seconds in 1, WARM_UP_S:
+            for twin in twins:
+                twin.tell(str(seconds))
+            for twin in twins:
+                twin.hear()
+        yield twins
