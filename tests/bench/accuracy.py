@@ -60,15 +60,18 @@ def print_made_up(work: Path) -> None:
 
 
 def plain_method(name: str) -> str:
-    """The profilers spell type parameters differently."""
-    count = 1
+    """The profilers spell type parameters and dynamic methods differently."""
+    name, count = name.replace("dynamicClass.", "DynamicMethod."), 1
     while count:
         name, count = re.subn(r"`\d+|\[[^][]*\]|(?<=\w)<[^<>]*>", "", name)
     return name
 
 
 def plain_type(name: str) -> str:
-    return " ".join(sorted(re.findall(r"\w+|\[\]", re.sub(r"`\d+", "", name))))
+    """EventPipe names a nested type without the one around it."""
+    arguments = re.findall(r"(\w+)[],>]", name.replace("[]", ""))
+    own = re.findall(r"\w+", plain_method(name))[-1:]
+    return " ".join(own + sorted(arguments)) + "[]" * name.endswith("[]")
 
 
 def tables_of(stacks: Stacks) -> list[Counter[str]]:

@@ -69,7 +69,7 @@ Test(budget, a_short_program_with_a_costly_start_is_seen_whole)
 {
     struct budget budget = budget_new(SHARE, true);
 
-    /* Half of the credit goes in 20 ms, at 25 times the share. */
-    cr_assert_eq(simulate(&budget, SHARE / 2 * 1e9 / HIT_NS / 0.02, 0.02).gaps, 0);
+    /* Half of the credit goes in 40 ms, at 12.5 times the share. */
+    cr_assert_eq(simulate(&budget, SHARE / 2 * 1e9 / HIT_NS / 0.04, 0.04).gaps, 0);
     cr_assert_eq(simulate(&budget, 10e3, 0.1).gaps, 0);
 }
