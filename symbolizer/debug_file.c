@@ -1,5 +1,6 @@
 #include "debug_file.h"
 
+#include "binary/mapped_elf.h"
 #include "binary/symbol_table.h"
 
 #include <elfutils/libdwelf.h>
@@ -43,7 +44,7 @@ static void try_file(struct elf_image *image, int fd)
     if (fd < 0)
         return;
 
-    Elf *debug = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    Elf *debug = mapped_elf_begin(fd);
 
     if (debug && belongs_to(debug, elf_image_elf(image)))
         symbol_table_add(elf_image_symbols(image), debug);

@@ -163,7 +163,7 @@ static enum symbol_kind kind_of(const struct managed *managed, const struct modu
         (module == managed->module || (managed->ops->owns && managed->ops->owns(module))))
         return SYMBOL_RUNTIME;
     if (g_str_has_prefix(module->name, "libc.so") || g_str_has_prefix(module->name, "libc-") ||
-        g_str_has_prefix(module->name, "libpthread"))
+        g_str_has_prefix(module->name, "libpthread") || g_str_has_prefix(module->name, "ld-musl-"))
         return SYMBOL_C_LIBRARY;
     return SYMBOL_NATIVE;
 }

@@ -5,11 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define VDSO "[vdso]"
@@ -207,9 +209,30 @@ const struct mapping *process_code_at(const struct process *process, uint64_t ad
     return mapping && mapping->is_executable ? mapping : NULL;
 }
 
+bool process_has_musl(const struct process *process)
+{
+    for (guint i = 0; i < process->mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(process->mappings, struct mapping, i);
+
+        if (g_str_has_prefix(mapping->name, "ld-musl-") || strstr(mapping->path, "-musl/libc.so"))
+            return true;
+    }
+    return false;
+}
+
 const GArray *process_mappings(const struct process *process)
 {
     return process->mappings;
+}
+
+/* Such a file passes for a plain one, and reading it can take what it holds, as from /proc/kmsg. */
+static bool is_kernels_own(int fd)
+{
+    struct statfs system;
+
+    return fstatfs(fd, &system) || system.f_type == PROC_SUPER_MAGIC ||
+           system.f_type == SYSFS_MAGIC || system.f_type == DEBUGFS_MAGIC ||
+           system.f_type == TRACEFS_MAGIC;
 }
 
 /* Opening a device can have effects, so a file is first opened as a path and looked at. */
@@ -220,7 +243,7 @@ static int reopen_if_regular(int path_fd)
 
     if (path_fd < 0)
         return -1;
-    if (!fstat(path_fd, &status) && S_ISREG(status.st_mode)) {
+    if (!fstat(path_fd, &status) && S_ISREG(status.st_mode) && !is_kernels_own(path_fd)) {
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", path_fd);
 
         fd = open(path, READ_FLAGS);
@@ -234,7 +257,7 @@ static int reopen_if_regular(int path_fd)
 int process_open_path(const struct process *process, const char *path, bool may_be_link)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC | (may_be_link ? 0 : O_NOFOLLOW),
-                           .resolve = RESOLVE_IN_ROOT};
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
 
     return (int)syscall(SYS_openat2, process->root_fd, path, &how, sizeof(how));
 }

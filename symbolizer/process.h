@@ -61,6 +61,9 @@ unsigned process_generation(const struct process *process);
 const GArray *process_mappings(const struct process *process);
 const struct mapping *process_code_at(const struct process *process, uint64_t address);
 
+/* Whether its C library is musl, as on Alpine. */
+bool process_has_musl(const struct process *process);
+
 /* Opens the very file that is mapped, even if it was deleted or is in another mount namespace.
  * Returns -1 on failure. */
 int process_open_mapping(const struct process *process, const struct mapping *mapping);

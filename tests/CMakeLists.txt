@@ -7,5 +7,5 @@ target_compile_definitions(unit_tests PRIVATE TEST_LOGS="${CMAKE_CURRENT_SOURCE_
 
 # The live tests build these themselves. They are listed for the linter.
 add_library(native_workloads OBJECT EXCLUDE_FROM_ALL
-    workloads/callback.c workloads/embedder.c workloads/native.c workloads/watchpoints.c
-    bench/programs/empty_probe.c bench/programs/neighbour.c)
+    workloads/callback.c workloads/embedder.c workloads/host.c workloads/native.c
+    workloads/watchpoints.c bench/programs/empty_probe.c bench/programs/neighbour.c)

@@ -11,9 +11,10 @@
 enum error_code {
     ERROR_FAILED,
     ERROR_USAGE,
-    ERROR_DENIED,     /* more privileges would cure it */
-    ERROR_NO_RUNTIME, /* the process has not loaded a runtime that we know, or not yet */
-    ERROR_STARTING,   /* its runtime is loaded, and will soon be fit to record */
+    ERROR_DENIED,        /* more privileges would cure it */
+    ERROR_NO_RUNTIME,    /* the process has not loaded a runtime that we know, or not yet */
+    ERROR_STARTING,      /* its runtime is loaded, and will soon be fit to record */
+    ERROR_UNKNOWN_BUILD, /* of a runtime: waiting will not help */
 };
 
 /* Sets `error` and returns false, so that a caller can `return fail(...)`. */

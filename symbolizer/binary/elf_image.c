@@ -1,5 +1,6 @@
 #include "elf_image.h"
 
+#include "mapped_elf.h"
 #include "symbol_table.h"
 
 #include <dwarf.h>
@@ -112,14 +113,10 @@ static void memo_free(void *pointer)
 static struct elf_image *read_image(int fd, char *identity)
 {
     g_autoptr(ElfImage) image = g_new0(struct elf_image, 1);
-    char magic[SELFMAG];
 
     *image = (struct elf_image){identity, .holders = 1, .fd = fd};
     g_hash_table_insert(open_images, identity, image);
-    elf_version(EV_CURRENT);
-    /* A JIT's shared memory must not be mapped: a look at a hole in it would fill that in. */
-    if (pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG))
-        image->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    image->elf = mapped_elf_begin(fd);
     image->segments = g_array_new(false, false, sizeof(GElf_Phdr));
     image->exports = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     image->memos = g_hash_table_new_full(NULL, NULL, NULL, memo_free);
@@ -277,7 +274,7 @@ static Elf_Data *next_section(const struct elf_image *image, Elf_Scn **section, 
     return NULL;
 }
 
-static uint64_t find_export(const struct elf_image *image, const char *name)
+static uint64_t find_global(const struct elf_image *image, uint32_t table, const char *name)
 {
     enum {
         SUPERSEDED = 0x8000
@@ -286,11 +283,12 @@ static uint64_t find_export(const struct elf_image *image, const char *name)
     GElf_Shdr header;
     GElf_Sym symbol;
     GElf_Versym version;
-    Elf_Data *versions = next_section(image, &version_section, SHT_GNU_versym, &header);
-    Elf_Data *data = next_section(image, &section, SHT_DYNSYM, &header);
+    Elf_Data *versions =
+        table == SHT_DYNSYM ? next_section(image, &version_section, SHT_GNU_versym, &header) : NULL;
+    Elf_Data *data = next_section(image, &section, table, &header);
 
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        if (symbol.st_shndx != SHN_UNDEF &&
+        if (symbol.st_shndx != SHN_UNDEF && GELF_ST_BIND(symbol.st_info) != STB_LOCAL &&
             !g_strcmp0(elf_strptr(image->elf, header.sh_link, symbol.st_name), name) &&
             !(gelf_getversym(versions, i, &version) && version & SUPERSEDED))
             return symbol.st_value;
@@ -303,7 +301,10 @@ uint64_t elf_image_export(const struct elf_image *image, const char *name)
     void *address = NULL;
 
     if (!g_hash_table_lookup_extended(image->exports, name, NULL, &address)) {
-        address = GSIZE_TO_POINTER(find_export(image, name));
+        address = GSIZE_TO_POINTER(find_global(image, SHT_DYNSYM, name));
+        /* A program that has a runtime linked into it need not export that. */
+        if (!address && image->entry)
+            address = GSIZE_TO_POINTER(find_global(image, SHT_SYMTAB, name));
         g_hash_table_insert(image->exports, g_strdup(name), address);
     }
     return GPOINTER_TO_SIZE(address);

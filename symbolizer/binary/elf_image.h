@@ -40,7 +40,8 @@ bool elf_image_code_address_of(const struct elf_image *image, uint64_t offset, u
 /* The address of the first C string in the loaded segments that holds `text`, or 0. */
 uint64_t elf_image_find_string(const struct elf_image *image, const char *text);
 
-/* The address of a symbol that the file exports, in the version that a new program gets; or 0. */
+/* The address of a symbol that the file exports, in the version that a new program gets; or 0.
+ * A program's global symbols count too. */
 uint64_t elf_image_export(const struct elf_image *image, const char *name);
 
 /* What the loader makes the pointer at `address` point at, or 0 if it is not into this file. */

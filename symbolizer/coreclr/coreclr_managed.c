@@ -116,6 +116,9 @@ struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **err
     self->names = coreclr_names_new(&self->clr);
     self->perf_map_directory =
         proc_variable(process_pid(clr->process), "DOTNET_PerfMapJitDumpPath");
+    if (!self->perf_map_directory) /* the runtime still takes its older prefix */
+        self->perf_map_directory =
+            proc_variable(process_pid(clr->process), "COMPlus_PerfMapJitDumpPath");
     self->managed =
         (struct managed){&ops, clr->module, "DOTNET_PerfMapEnabled=3", self->perf_map_directory};
     return &self->managed;

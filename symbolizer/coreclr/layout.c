@@ -82,15 +82,21 @@ static void read_version(const struct elf_image *image, struct coreclr_layout *l
                numbers[2] / 100);
 }
 
+void coreclr_layout_of(unsigned major, struct coreclr_layout *layout)
+{
+    layout->major = major;
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        *place_of(layout, &fields[i]) = fields[i].offsets[major - CORECLR_FIRST_MAJOR];
+}
+
 bool coreclr_layout_find(const struct elf_image *image, struct coreclr_layout *layout,
                          GError **error)
 {
     *layout = (struct coreclr_layout){0};
     read_version(image, layout);
     if (layout->major < CORECLR_FIRST_MAJOR || layout->major > CORECLR_LAST_MAJOR)
-        return fail(error, ERROR_FAILED, "its version is not one that allocbpf knows");
-    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-        *place_of(layout, &fields[i]) = fields[i].offsets[layout->major - CORECLR_FIRST_MAJOR];
+        return fail(error, ERROR_UNKNOWN_BUILD, "its version is not one that allocbpf knows");
+    coreclr_layout_of(layout->major, layout);
     return true;
 }
 

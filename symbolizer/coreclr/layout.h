@@ -36,6 +36,9 @@ struct coreclr_view {
     struct coreclr_layout layout;
 };
 
+/* The table for a version that has one. */
+void coreclr_layout_of(unsigned major, struct coreclr_layout *layout);
+
 /* The table for the version of `image`. Fills in `version` also when it fails. */
 bool coreclr_layout_find(const struct elf_image *image, struct coreclr_layout *layout,
                          GError **error);

@@ -114,7 +114,7 @@ bool mono_layout_find(struct program *program, struct mono_layout *layout, GErro
     *layout = (struct mono_layout){0};
     find_version(program, layout);
     if (!is_known_version(layout->version))
-        return fail(error, ERROR_FAILED, "the structures of this version are not known");
+        return fail(error, ERROR_UNKNOWN_BUILD, "the structures of this version are not known");
 
     for (size_t i = 0; i < G_N_ELEMENTS(accessors); i++) {
         if (!find_field(program, &accessors[i], (void *)((char *)layout + accessors[i].field)))

@@ -1,19 +1,16 @@
-"""Debian's 6.1 kernel under QEMU: an older verifier, and no uprobe_multi.
-
-Its attaches and launches between them load and arm every BPF program.
-"""
+"""Debian's kernels under QEMU, with the static build. 6.1 has an older verifier, and no
+uprobe_multi."""
 
 import json
 import re
 import shutil
-from pathlib import Path
 
 import pytest
-from harness import DOWNLOADS, ROOT, errors_of, output_of, run, worst
-from runtimes import DOTNETS, MARKER, build_for_mono, build_native, build_workloads, publish
+from harness import DOWNLOADS, OPTIMISED, ROOT, errors_of, output_of, run, worst
+from runtimes import DOTNETS, build_for_mono, build_workloads, publish
 
-# The sanitizers are too slow without KVM.
-ALLOCBPF = ROOT / "build" / "allocbpf"
+VERSIONS = "6.1", "6.12"
+OUR_LIBRARIES = r"lib(bpf|elf|dw|capstone|glib|jansson|lzma)"
 # With SMAP, QEMU 7.2 faults on an iret in user mode, which .NET uses.
 CPU = "max,-smap"
 PLAIN_STACK = "Shop.Chains.Main;Shop.Chains.Plain;Shop.Chains.Inner;Shop.Chains.Allocate;Shop.Leaf"
@@ -36,53 +33,70 @@ def install(root, source, destination=None):
             install(root, library)
 
 
-def make_initramfs(directory, with_dotnet):
+def make_initramfs(directory, with_every_mode):
     root = directory / "root"
     for name in "proc", "sys", "dev", "tmp":
         (root / name).mkdir(parents=True)
-    if not with_dotnet:
-        build_for_mono(root)
-        build_native(root)
-        shutil.copy(MARKER, root)
-    else:
+    if with_every_mode:
+        (root / "every-mode").touch()
         build_workloads(root)
+    else:
+        build_for_mono(root)
+    if with_every_mode and DOTNETS[0].host.exists():
         install(root, publish(DOTNETS[0], root, "Stacks", "single-file", directory), "/Stacks")
     install(root, ROOT / "tests" / "kernels" / "init", "/init")
     install(root, "/bin/busybox")
-    install(root, ALLOCBPF, "/usr/bin/allocbpf")
-    shutil.copytree(ALLOCBPF.with_name("agents"), root / "usr" / "lib" / "allocbpf")
+    install(root, OPTIMISED.with_name("allocbpf-static"), "/usr/bin/allocbpf")
+    shutil.copytree(OPTIMISED.with_name("agents"), root / "usr" / "lib" / "allocbpf")
     root.chmod(0o755)
     install(root, "/usr/bin/mono")
     for path in MONO_FILES:
         install(root, path)
+    assert not [path for path in root.rglob("lib*") if re.match(OUR_LIBRARIES, path.name)]
     output_of("sh", "-c", "find . | cpio --quiet -o -H newc > ../initramfs", cwd=root)
     return directory / "initramfs"
 
 
-def boot(directory, with_dotnet=False):
-    kernel = DOWNLOADS / "vmlinuz-6.1"
+def boot(version, directory, with_every_mode):
+    kernel = DOWNLOADS / f"vmlinuz-{version}"
     if not kernel.exists():
-        pytest.skip("Debian's 6.1 kernel was not downloaded")
+        pytest.skip(f"Debian's {version} kernel was not downloaded")
     console = run(
         *("qemu-system-x86_64", "-accel", "tcg", "-cpu", CPU, "-smp", 2, "-m", 1024),
         *("-nic", "none", "-nographic", "-no-reboot", "-kernel", kernel),
-        *("-initrd", make_initramfs(directory, with_dotnet)),
+        *("-initrd", make_initramfs(directory, with_every_mode)),
         *("-append", "console=ttyS0 quiet loglevel=1 oops=panic panic=-1"),
         input="",
         errors="replace",
-        timeout=400,
+        timeout=900,
     ).stdout
     said = dict(re.findall(r"@(\w+) (.*)", console))
-    assert said.get("release", "").startswith("6.1.") and said.get("attached"), console
+    assert said.get("release", "").startswith(f"{version}.") and said.get("attached"), console
     return said
 
 
-@pytest.fixture(scope="module")
-def guest(tmp_path_factory):
-    return boot(tmp_path_factory.mktemp("guest"))
+@pytest.fixture(scope="module", params=VERSIONS)
+def guest(request, tmp_path_factory):
+    return boot(request.param, tmp_path_factory.mktemp("guest"), False)
 
 
-def test_an_attached_process_is_sampled_in_longer_slots(guest):
+@pytest.fixture(scope="module", params=[pytest.param(v, marks=pytest.mark.long) for v in VERSIONS])
+def long_guest(request, tmp_path_factory):
+    return boot(request.param, tmp_path_factory.mktemp("guest"), True)
+
+
+def test_the_verifier_accepts_the_programs_of_every_mode(guest):
+    checks = {check["name"]: check["status"] for check in json.loads(guest["doctor"])["checks"]}
+
+    assert checks.pop("sampling") == ("warning" if guest["release"].startswith("6.1.") else "ok")
+    assert set(checks.values()) == {"ok"} and "programs" in checks
+
+
+def test_a_lockdown_is_named_with_and_without_the_file_that_tells_of_it(guest):
+    assert guest["locked"].count("in lockdown for confidentiality") == 2
+
+
+def test_an_attached_process_is_sampled_in_slots(guest):
     report, answer = json.loads(guest["attached"]), json.loads(guest["answer"])
 
     errors = errors_of(report, answer)
@@ -91,16 +105,15 @@ def test_an_attached_process_is_sampled_in_longer_slots(guest):
     assert sum(row["generation"] == 0 for row in report["gc"]) == answer["gc0"]
 
 
-def test_a_launch_is_recorded_with_its_stacks(guest):
-    assert guest["mono"].split()[0] == PLAIN_STACK
+def test_a_launch_is_recorded_with_its_stacks(long_guest):
+    assert long_guest["mono"].split()[0] == PLAIN_STACK
 
 
-@pytest.mark.long
-def test_so_is_one_of_dotnet(tmp_path):
+def test_so_is_one_of_dotnet(long_guest):
     if not DOTNETS[0].host.exists():
         pytest.skip(".NET is from conda-forge: install micromamba or conda")
 
-    assert boot(tmp_path, with_dotnet=True)["dotnet"].split()[0] == PLAIN_STACK
+    assert long_guest["dotnet"].split()[0] == PLAIN_STACK
 
 
 def test_cpu_samples(guest):
@@ -109,23 +122,23 @@ def test_cpu_samples(guest):
     assert guest["cpu"].split()[0] == ";".join(f"Known.Spin.{method}" for method in methods)
 
 
-def test_usdt_hits(guest):
-    assert guest["usdt"].endswith(";main;obey;make_orders;make;Order 4800")
+def test_usdt_hits(long_guest):
+    assert long_guest["usdt"].endswith(";main;obey;make_orders;make;Order 4800")
 
 
 def test_every_allocation(guest):
     assert guest["exact"].endswith(".Inner;Shop.Chains.Allocate;Shop.Leaf 50000")
 
 
-def test_marked_windows(guest):
-    report = json.loads(guest["marked"])
+def test_marked_windows(long_guest):
+    report = json.loads(long_guest["marked"])
 
     assert [row["id"] for row in report["windows"]["allocating"]] == ["1", "50", "100"]
     assert (report["windows"]["count"], report["warnings"]) == (100, [])
 
 
-def test_lifetimes_causes_compilations_and_throws(guest):
-    report = json.loads(guest["costs"])
+def test_lifetimes_causes_compilations_and_throws(long_guest):
+    report = json.loads(long_guest["costs"])
 
     (tables,) = [row for row in report["lifetime"] if row["name"] == "System.Int64[]"]
     assert tables["freed_count"] + tables["live_count"] == 40 and tables["freed_count"] >= 19
@@ -134,31 +147,22 @@ def test_lifetimes_causes_compilations_and_throws(guest):
     assert [shot["count"] > 100 for shot in report["heap"]] == [True]
 
 
-def test_locks_and_the_timeline(guest):
-    report, waits = json.loads(guest["locks"]), json.loads(guest["waits"])
+def test_locks_and_the_timeline(long_guest):
+    report, waits = json.loads(long_guest["locks"]), json.loads(long_guest["waits"])
 
     resources = [row for row in report["contention"]["resources"] if row["type"] == "Locks.Account"]
     assert len(resources) == 2 and resources[0]["wait_ns"] == pytest.approx(waits[0], rel=0.3)
     assert "Locks.Program.Deposit" in str(report["timeline"]["blocked"])
 
 
-def test_calls_and_their_time_off_the_cpu(guest):
-    (nap,) = json.loads(guest["calls"])["calls"]
+def test_calls_and_their_time_off_the_cpu(long_guest):
+    (nap,) = json.loads(long_guest["calls"])["calls"]
 
     assert nap["count"] == 1 and nap["elapsed_ns"] - nap["application_ns"] > 190e6
 
 
-def test_watchpoints_on_an_attached_mono(guest):
-    report = json.loads(guest["watched"])
+def test_watchpoints_on_an_attached_mono(long_guest):
+    report = json.loads(long_guest["watched"])
 
     counts = {row["name"]: row["count"] for row in report["alloc"]["types"]}
     assert (counts["Known.Small"], counts["Known.Medium"], report["warnings"]) == (2000, 2000, [])
-
-
-def test_the_guest_covers_every_program():
-    """A new BPF program needs its turn in `init`."""
-    programs = {path.name for path in Path(ROOT / "bpf").glob("*.bpf.c")}
-
-    names = "alloc calls cpu exact gc heap launch notice sched unload usdt"
-
-    assert programs == {f"{name}.bpf.c" for name in names.split()}

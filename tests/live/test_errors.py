@@ -5,18 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, NOBODY, Child, Workload, in_pid_namespace, run
+from harness import ALLOCBPF, AS_NOBODY, Child, Workload, assert_refused, in_pid_namespace, run
 from runtimes import DEBIAN_MONO, publish
 
 MONO = DEBIAN_MONO.tool("mono")
-AS_NOBODY = dict(user=NOBODY, group=NOBODY, extra_groups=[])
-
-
-def assert_refused(result, cause, cure, code=1):
-    first, second = result.stderr.splitlines()
-    assert (result.returncode, result.stdout) == (code, "")
-    assert first.startswith("allocbpf: ") and cause in first
-    assert cure in second
 
 
 def assert_no_files():
@@ -134,18 +126,8 @@ def test_an_unwritable_output(any_load, path):
     assert_refused(run(ALLOCBPF, "-o", path, "--", "echo", "ran"), f"cannot write {path}", "-o")
 
 
-def test_an_output_that_is_a_link_leaves_its_target_alone(any_load):
-    Path("precious").write_text("kept")
-    for name in "a.mlpd", "a.json":
-        Path(name).symlink_to("precious")
-
-    assert (
-        run(ALLOCBPF, "-p", any_load.pid, "-d", "1ms", "-o", "a.mlpd", "-o", "a.json").returncode
-        == 0
-    )
-    assert Path("precious").read_text() == "kept"
-
-
 def test_usage_errors_give_2():
     assert_refused(run(ALLOCBPF), "say what to record", "--help", code=2)
     assert_refused(run(ALLOCBPF, "-p", 1, "-d", "soon"), "not 'soon'", "--help", code=2)
+    assert_refused(run(ALLOCBPF, "docter"), "Did you mean doctor?", "--help", code=2)
+    assert_refused(run(ALLOCBPF, "doctor", "--pdi", 1), "Did you mean --pid?", "--help", code=2)

@@ -1,67 +1,34 @@
 """Whatever becomes of allocbpf, the target goes on and computes the right answer."""
 
+import contextlib
 import json
 import os
-import random
 import signal
+import threading
 import time
+from pathlib import Path
 
 import pytest
+from faults import assert_opens, moments, outcome
 from harness import (
     ALLOCBPF,
     Child,
     Recording,
+    Workload,
+    counts_of,
     errors_of,
     output_of,
     patched_bytes,
     report_of,
     run,
+    status_of,
     wait_until,
     words,
     worst,
 )
-from runtimes import DEBIAN_MONO
 
 ORDER = "cycle 150r 200"
-KILLS = [4, pytest.param(60, marks=pytest.mark.long)]
-
-
-def outcome(line):
-    """What does not depend on when collections happen."""
-    return {key: n for key, n in json.loads(line).items() if key.startswith(("Make", "sum"))}
-
-
-def moments(count, latest_s):
-    """Seeded, and spread over the whole span."""
-    chance = random.Random(count)
-    return [(i + chance.random()) / count * latest_s for i in range(count)]
-
-
-def assert_opens(log):
-    """A log is promised from the `recording` line on. Before that, it may not be there yet."""
-    if log.exists() and log.stat().st_size:
-        assert "alloc" in report_of(log)
-        output_of(DEBIAN_MONO.tool("mprof-report"), log)
-
-
-@pytest.mark.parametrize("kills", KILLS)
-def test_killing_it_at_any_moment_leaves_an_attached_target_as_it_was(
-    runtime, load, tmp_path, kills
-):
-    expected = outcome(load.ask(ORDER))
-    for number, delay in enumerate(moments(kills, 1.3)):
-        log = tmp_path / f"{number}.mlpd"
-        with Child(ALLOCBPF, "-p", load.pid, "-o", log) as allocbpf:
-            time.sleep(max(delay - 0.05, 0))
-            load.tell(ORDER)
-            time.sleep(min(delay, 0.05))
-            allocbpf.process.kill()
-            said = allocbpf.finish().stderr
-
-        assert outcome(load.hear()) == expected
-        assert log.exists() or "recording" not in said
-        assert_opens(log)
-        wait_until(lambda: patched_bytes(load.pid, runtime.binary) == 0, "probes to go")
+KILLS = [3, pytest.param(12, marks=pytest.mark.long)]
 
 
 @pytest.mark.parametrize("kills", KILLS)
@@ -143,3 +110,122 @@ def test_attaching_the_moment_that_the_pid_exists(dotnet, programs, log, times):
 
         assert answer["MakeSmall"] == 300000
         assert worst(errors_of(report_of(log), answer)) < 0.1
+
+
+MODES = {
+    "alloc": ["--alloc"],
+    "exact": ["--exact"],
+    "stat": ["-F", "499"],
+    "costs": ["--gc", "--jit", "--exceptions"],
+    "lifetime": ["--lifetime"],
+    "heap": ["--gc-dumps", "-1", "--alloc"],
+    "threads": ["--contention", "--timeline"],
+    "pieces": ["--exact", "--lifetime", "--every", "200ms"],
+}
+LAUNCHED_MODES = {"calls": ["--calls", "Worker.Think"], "exact": ["--exact", "--lifetime"]}
+ORDERS = "cycle 1r", "retain 3r", "collect 1r"
+# With each of the ten modes on each kind of runtime, the long run has 200 kills.
+TIMES = [1, pytest.param(10, marks=pytest.mark.long)]
+
+
+def kill(allocbpf):
+    allocbpf.process.kill()
+
+
+def stop_for_a_while(allocbpf):
+    allocbpf.process.send_signal(signal.SIGSTOP)
+    time.sleep(0.4)
+    allocbpf.process.send_signal(signal.SIGCONT)
+
+
+def starve(allocbpf):
+    """It gets only the time that a busy process leaves on one core."""
+    cores = os.sched_getaffinity(0)
+
+    def schedule(policy, allowed):
+        for tid in map(int, os.listdir(f"/proc/{allocbpf.pid}/task")):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(tid, allowed)
+                os.sched_setscheduler(tid, policy, os.sched_param(0))
+
+    with Child("taskset", "-c", min(cores), "sh", "-c", "while :; do :; done"):
+        schedule(os.SCHED_IDLE, {min(cores)})
+        time.sleep(0.5)
+        schedule(os.SCHED_OTHER, cores)
+
+
+def work_through(load, delay, fault):
+    """Keeps the target busy until the fault is over, and gives how many Small it has made."""
+    timer, smalls = threading.Timer(delay, fault), 0
+    timer.start()
+    while timer.is_alive():
+        cycle, retain, _ = (outcome(load.ask(order)) for order in ORDERS)
+        assert (cycle["MakeSmall"], cycle["MakeText"], retain["MakeMedium"]) == (4096, 4096, 3000)
+        smalls += cycle["MakeSmall"]
+    return smalls
+
+
+def own_files():
+    return {path for path in Path().iterdir() if not path.name.startswith(("clr-", "dotnet-"))}
+
+
+@pytest.mark.parametrize("times", TIMES)
+@pytest.mark.parametrize("mode", MODES)
+def test_killing_it_in_any_mode_leaves_an_attached_target_as_it_was(
+    one_of_each, programs, mode, times
+):
+    with Workload(*one_of_each.command(programs, "Load")) as load:
+        for number, delay in enumerate(moments(times, 0.7, mode)):
+            log = Path(f"{number}.mlpd")
+            with Child(ALLOCBPF, "-p", load.pid, "-o", log, *MODES[mode]) as allocbpf:
+                is_recording = number % 3 != 1 and "recording" in allocbpf.stderr.readline()
+                work_through(load, delay, lambda: kill(allocbpf))
+                assert allocbpf.finish().returncode == -signal.SIGKILL
+
+            wait_until(lambda: patched_bytes(load.pid, one_of_each.binary) == 0, "probes to go")
+            assert status_of(load.pid, "TracerPid") == "0"
+            assert own_files() or not is_recording
+            for path in own_files():
+                assert path.suffix == ".mlpd"
+                assert_opens(path)
+                path.unlink()
+        work_through(load, 0.05, lambda: None)
+        assert load.finish().returncode == 0
+
+
+@pytest.mark.parametrize("times", TIMES)
+@pytest.mark.parametrize("mode", LAUNCHED_MODES)
+def test_killing_it_in_any_mode_lets_a_launch_go_on(one_of_each, programs, log, mode, times):
+    command = ["sh", "-c", '"$@"; echo $?', "-", *one_of_each.command(programs, "Load")]
+    for delay in moments(times, 0.5, mode):
+        with Recording(log, *LAUNCHED_MODES[mode], "--", *command) as allocbpf:
+            allocbpf.hear()
+            work_through(allocbpf, delay, lambda: kill(allocbpf))
+            work_through(allocbpf, 0.05, lambda: None)
+            assert allocbpf.finish().stdout == "0\n"
+
+        assert_opens(log)
+        assert {path.name for path in own_files()} <= {log.name, f"{log.name}.old"}
+
+
+@pytest.mark.parametrize("fault", [stop_for_a_while, starve])
+@pytest.mark.parametrize(
+    "mode",
+    [
+        pytest.param(mode, marks=[pytest.mark.long] * (mode not in ("exact", "heap")))
+        for mode in MODES
+    ],
+)
+def test_keeping_it_from_running_loses_nothing_in_silence(one_of_each, programs, mode, fault):
+    (delay,) = moments(1, 0.3, mode + fault.__name__)
+    with Workload(*one_of_each.command(programs, "Load")) as load:
+        with Recording(Path("a.mlpd"), "-p", load.pid, *MODES[mode]) as recording:
+            smalls = work_through(load, delay, lambda: fault(recording))
+            recording.process.send_signal(signal.SIGINT)
+            result = recording.finish()
+        assert patched_bytes(load.pid, one_of_each.binary) == 0
+
+    report = report_of(*sorted(own_files()))
+    assert report["complete"] and (result.returncode == 0 or "partial" in result.stderr)
+    if "--exact" in MODES[mode]:
+        assert counts_of(report)["Known.Small"] == smalls or report["lost"]

@@ -17,6 +17,8 @@ ALLOCBPF = Path(os.environ.get("ALLOCBPF", ROOT / "build" / "allocbpf"))
 DOWNLOADS = ROOT / "build" / "downloads"
 TIMEOUT_S = 120
 NOBODY = 65534
+AS_NOBODY: dict[str, Any] = dict(user=NOBODY, group=NOBODY, extra_groups=[])
+OPTIMISED = ROOT / "build" / "allocbpf"  # for where the sanitizers cannot go
 # For a test that needs a burst of a millisecond: on a slow machine it can fall between two slots.
 ALWAYS_ARMED = ("--overhead", "100")
 
@@ -100,8 +102,8 @@ class Workload(Child):
 class Recording(Child):
     """allocbpf, once it has said that it is recording."""
 
-    def __init__(self, log: Path, *arguments: Word, **options: Any) -> None:
-        super().__init__(ALLOCBPF, "-o", log, *arguments, **options)
+    def __init__(self, log: Path, *arguments: Word, by: Word = ALLOCBPF, **options: Any) -> None:
+        super().__init__(by, "-o", log, *arguments, **options)
         self.log = log
         line = self.stderr.readline()
         if not line.startswith("allocbpf: recording"):
@@ -194,6 +196,18 @@ def worst(errors: dict[str, float]) -> float:
     return max(abs(error) for error in errors.values())
 
 
+def counts_of(report: Any) -> dict[str, int]:
+    return {row["name"]: row["count"] for row in report["alloc"]["types"]}
+
+
+def assert_refused(
+    result: subprocess.CompletedProcess[str], cause: str, cure: str, code: int = 1
+) -> None:
+    first, second = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (code, ""), result
+    assert first.startswith("allocbpf: ") and cause in first and cure in second, result.stderr
+
+
 def write_source_to_compile(path: Path, classes: int = 1500) -> None:
     """About 20 lines of varied C# for each class."""
     lines: list[str] = ["using System;", "using System.Collections.Generic;", "using System.Linq;"]
@@ -247,9 +261,13 @@ def in_pid_namespace(script: str, **variables: Word) -> subprocess.CompletedProc
     return run(*unshare, "sh", "-c", f"{script}\nexit $?", env=environment)
 
 
+def status_of(task: Word, name: str) -> str:
+    """A line of /proc/TASK/status."""
+    return Path(f"/proc/{task}/status").read_text().split(f"\n{name}:")[1].split()[0]
+
+
 def peak_mb(pid: int) -> float:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return int(status_of(pid, "VmHWM")) * 1024 / 1e6
 
 
 def patched_bytes(pid: int, path: Path) -> int:

@@ -7,6 +7,7 @@ using System.Diagnostics;
 using System.Globalization;
 using System.Linq;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using System.Threading;
 
 #pragma warning disable 649 // most fields are only there for their size
@@ -205,6 +206,14 @@ class Worker
         MakeTable();
     }
 
+    public void Few(ManualResetEventSlim go)
+    {
+        MakeSmall();
+        go.Wait();
+        MakeMedium();
+        MakeBig();
+    }
+
     public void Large()
     {
         MakeTable();
@@ -254,6 +263,53 @@ static class Load
         thread.Join();
     }
 
+    [DllImport("libc")]
+    static extern int fork();
+
+    [DllImport("libc")]
+    static extern int waitpid(int pid, out int status, int options);
+
+    [DllImport("libc")]
+    static extern void _exit(int code);
+
+    [DllImport("libc")]
+    static extern int execv(string path, string[] arguments);
+
+    // The child inherits the probes' breakpoints, and runs into them. Only Mono survives a fork.
+    static void Fork()
+    {
+        var worker = new Worker();
+
+        worker.Plain();
+        Workers.Add(worker);
+        GC.Collect(); // the child has no collector
+        int pid = fork();
+        if (pid == 0)
+        {
+            worker.Plain();
+            _exit(worker.Smalls == 2000 ? 0 : 1);
+        }
+        if (waitpid(pid, out int status, 0) != pid || status != 0)
+            throw new Exception($"the child ended with {status}");
+    }
+
+    // All of them are alive at once, and each makes one object of three types.
+    static void Crowd()
+    {
+        var go = new ManualResetEventSlim();
+        var workers = Enumerable.Range(0, (int)rounds)
+                          .Select(
+                              _ => new Worker())
+                          .ToList();
+        var threads =
+            workers.Select(worker => new Thread(() => worker.Few(go), 256 << 10)).ToList();
+
+        threads.ForEach(thread => thread.Start());
+        go.Set();
+        threads.ForEach(thread => thread.Join());
+        Workers.AddRange(workers);
+    }
+
     // What the runtime has counted so far.
     static Dictionary<string, long> Counters()
     {
@@ -290,6 +346,12 @@ static class Load
                 GC.Collect();
         else if (scenario == "spawn")
             Spawn();
+        else if (scenario == "fork")
+            Fork();
+        else if (scenario == "exec")
+            execv("/bin/sh", new[] { "sh", "-c", "echo replaced; read line; echo $line", null });
+        else if (scenario == "crowd")
+            Crowd();
         else if (scenario == "churn")
             while (clock.Elapsed.TotalSeconds < seconds)
                 OnThreads(20, clock, Times(2, worker => worker.Plain()));

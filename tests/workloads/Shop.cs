@@ -71,7 +71,11 @@ static class Program
     {
         const string Order = "tea,2,3.50;scone,4,1.25;jam,1,2.80;cream,1,1.90;tea,1,3.50";
 
-        for (;;)
+        // It runs until it is killed, or for the milliseconds in this variable.
+        string limit = Environment.GetEnvironmentVariable("SHOP_MS");
+
+        for (int start = Environment.TickCount;
+             limit == null || Environment.TickCount - start < int.Parse(limit);)
         {
             for (int i = 0; i < 100; i++)
                 Orders.Send(Orders.Receipt(Orders.Parse(Order)));

@@ -24,6 +24,7 @@ static const char record_help[] =
     "       allocbpf report LOG... [OPTIONS]\n"
     "       allocbpf diff OLD NEW [OPTIONS]\n"
     "       allocbpf ps [-f json]\n"
+    "       allocbpf doctor [-p PID] [-f json]\n"
     "\n"
     "Target\n"
     "  -p, --pid PID         attach to this process\n"
@@ -75,11 +76,11 @@ static const char logging_help[] =
     "  allocations, alloc, a          --exact\n"
     "  enter-leave, calls, c          --calls '*'\n"
     "  statistical, stat, s           --stat\n"
-    "  unreachable, free, f;  heap-shot, heap, h\n"
+    "  unreachable, free, f; heap-shot, heap, h\n"
     "                                 --exact, and at each dump what is live and what was freed\n"
     "  gc-dumps, gc-d, gcd=N          dump the next N full collections (0); -1 for all\n"
     "  gc-commands, gc-c, gcc=FILE    take that N from FILE\n"
-    "  per-thread-buffer-size, tbs=N;  statistical-thread-buffer-size, sbs=N\n"
+    "  per-thread-buffer-size, tbs=N; statistical-thread-buffer-size, sbs=N\n"
     "                                 --ring-size, at 800 bytes for each of the larger N (10000)\n"
     "  write-buffer-size, wbs=N       --write-buffer (1024)\n";
 
@@ -106,7 +107,20 @@ static const char ps_help[] =
     "Lists the .NET and Mono processes: PID, user, runtime, container and command line. Without\n"
     "sudo it sees only your own.\n"
     "\n"
-    "Usage: allocbpf ps [-f text|json]\n";
+    "  sudo allocbpf ps\n"
+    "  sudo allocbpf ps -f json | jq '.[].pid'\n"
+    "\n"
+    "Usage: allocbpf ps [--format text|json] [--help]\n";
+
+static const char doctor_help[] =
+    "Checks what works on this machine, and says how to fix the rest. It also prints how to "
+    "record\n"
+    "without sudo. The exit code is 1 if the default mode would not work.\n"
+    "\n"
+    "  sudo allocbpf doctor            the kernel, BTF, lockdown and privileges\n"
+    "  sudo allocbpf doctor -p 4121    also that process's runtime, names and probe points\n"
+    "\n"
+    "Usage: allocbpf doctor [--pid PID] [--format text|json] [--help]\n";
 
 static const char filter_help[] =
     "\n"
@@ -154,11 +168,12 @@ void print_help(enum command command)
     static const char *const openings[] = {[COMMAND_RECORD] = record_help,
                                            [COMMAND_REPORT] = report_help,
                                            [COMMAND_DIFF] = diff_help,
-                                           [COMMAND_PS] = ps_help};
+                                           [COMMAND_PS] = ps_help,
+                                           [COMMAND_DOCTOR] = doctor_help};
     g_autofree char *runtimes = runtime_list_supported();
 
     fputs(openings[command], stdout);
-    if (command == COMMAND_PS)
+    if (command == COMMAND_PS || command == COMMAND_DOCTOR)
         return;
     if (command != COMMAND_RECORD)
         fputs(filter_help, stdout);

@@ -125,7 +125,7 @@ static void keep_newest(const struct journal *journal, GQueue *paths, const char
 
     g_autofree char *oldest = g_queue_pop_head(paths);
 
-    unlink(oldest);
+    file_delete(oldest);
 }
 
 static void report_on(void *pointer, void *context)

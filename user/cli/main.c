@@ -2,15 +2,25 @@
 #include "messages.h"
 
 #include <malloc.h>
+#include <nss.h>
 
 #define MMAP_THRESHOLD_BYTES (128 << 10)
 
 static enum exit_code (*const commands[])(const struct options *options) = {
-    [COMMAND_RECORD] = record_command,
-    [COMMAND_REPORT] = report_command,
-    [COMMAND_DIFF] = diff_command,
-    [COMMAND_PS] = ps_command,
+    [COMMAND_RECORD] = record_command, [COMMAND_REPORT] = report_command,
+    [COMMAND_DIFF] = diff_command,     [COMMAND_PS] = ps_command,
+    [COMMAND_DOCTOR] = doctor_command,
 };
+
+/* A static C library would load the host's modules, which are for another version of it. */
+static void look_up_users_in_files(void)
+{
+#ifdef ALLOCBPF_STATIC
+    __nss_configure_lookup("passwd", "files");
+    __nss_configure_lookup("group", "files");
+    __nss_configure_lookup("initgroups", "files");
+#endif
+}
 
 int main(int argc, char **argv)
 {
@@ -19,6 +29,7 @@ int main(int argc, char **argv)
 
     /* Left alone, this limit rises after the kernel's BTF is read, and megabytes stay resident. */
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
+    look_up_users_in_files();
     if (!options) {
         say("%s\nSee allocbpf --help.", error->message);
         return EXIT_USAGE;

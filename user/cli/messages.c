@@ -32,7 +32,7 @@ void say_error(const char *what, const GError *error)
     const char *cure = "";
 
     if (error->code == ERROR_DENIED && geteuid() != 0)
-        cure = ".\nRun it with sudo.";
+        cure = ".\nRun it with sudo, or see what is missing with: allocbpf doctor";
     else if (error->code == ERROR_DENIED)
         cure = ".\nEven root needs CAP_SYS_ADMIN and CAP_SYS_PTRACE for it: in a container, run "
                "with --privileged.";

@@ -104,10 +104,9 @@ static const struct option long_options[] = {
 };
 
 static const char *const command_names[] = {
-    [COMMAND_RECORD] = "recording",
-    [COMMAND_REPORT] = "report",
-    [COMMAND_DIFF] = "diff",
-    [COMMAND_PS] = "ps",
+    [COMMAND_RECORD] = "recording", [COMMAND_REPORT] = "report",
+    [COMMAND_DIFF] = "diff",        [COMMAND_PS] = "ps",
+    [COMMAND_DOCTOR] = "doctor",    NULL,
 };
 
 static bool is_option_of(enum command command, int key)
@@ -116,8 +115,9 @@ static bool is_option_of(enum command command, int key)
         return key < OPTION_FROM;
     if (key == 'f' || key == 'h' || key == 'V')
         return true;
-    return command != COMMAND_PS &&
-           (key == 'o' || key >= (command == COMMAND_DIFF ? OPTION_IGNORE : OPTION_FAIL_ON_ALLOC));
+    if (command == COMMAND_PS || command == COMMAND_DOCTOR)
+        return command == COMMAND_DOCTOR && key == 'p';
+    return key == 'o' || key >= (command == COMMAND_DIFF ? OPTION_IGNORE : OPTION_FAIL_ON_ALLOC);
 }
 
 /* `format` may be NULL. */
@@ -398,6 +398,17 @@ static bool fail_as_unknown(enum command command, const char *typed, GError **er
                    : fail(error, ERROR_USAGE, "there is no option %s.", typed);
 }
 
+static bool fail_as_no_command(const char *word, GError **error)
+{
+    bool is_near = false;
+    const char *nearest = nearest_name(word, &command_names[COMMAND_REPORT], &is_near);
+
+    if (is_near && g_ascii_strcasecmp(word, nearest))
+        return fail(error, ERROR_USAGE, "there is no command %s. Did you mean %s?", word, nearest);
+    return fail(error, ERROR_USAGE,
+                "'%s' is not a command of allocbpf. To launch it, put -- before it.", word);
+}
+
 /* Each word of the translation is a long option of ours, with any value after =. */
 static bool apply_profile(struct options *options, const char *text, GError **error)
 {
@@ -428,9 +439,7 @@ static bool read_arguments(struct options *options, int argc, char **argv, GPtrA
         if (key == -1)
             break;
         if (key == OPERAND && options->command == COMMAND_RECORD)
-            return fail(error, ERROR_USAGE,
-                        "'%s' is not a command of allocbpf. To launch it, put -- before it.",
-                        optarg);
+            return fail_as_no_command(optarg, error);
         if (key == OPERAND) {
             g_ptr_array_add(operands, g_strdup(optarg));
             continue;
@@ -477,7 +486,7 @@ struct options *options_parse(int argc, char **argv, GError **error)
     options->format = &text_format;
     options->output.top = DEFAULT_TOP;
     options->output.metric = METRIC_DEFAULT;
-    for (size_t i = COMMAND_REPORT; argc > 1 && i < G_N_ELEMENTS(command_names); i++) {
+    for (size_t i = COMMAND_REPORT; argc > 1 && command_names[i]; i++) {
         if (!g_ascii_strcasecmp(argv[1], command_names[i]))
             options->command = i;
     }

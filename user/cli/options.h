@@ -14,6 +14,7 @@ enum command {
     COMMAND_REPORT,
     COMMAND_DIFF,
     COMMAND_PS,
+    COMMAND_DOCTOR,
 };
 
 struct options {

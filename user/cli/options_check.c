@@ -94,10 +94,12 @@ bool options_check(const struct options *options, GError **error)
 {
     if (options->wants_help || options->wants_version)
         return true;
-    if (options->command == COMMAND_PS)
+    if (options->command == COMMAND_PS || options->command == COMMAND_DOCTOR)
         return (!options->operands &&
                 (options->format == &text_format || options->format == &json_format)) ||
-               fail(error, ERROR_USAGE, "ps takes no arguments but -f text or -f json.");
+               fail(error, ERROR_USAGE, "%s -f text or -f json.",
+                    options->command == COMMAND_PS ? "ps takes no arguments but"
+                                                   : "doctor takes only -p PID, and");
     if (options->command == COMMAND_RECORD)
         return check_output(options, error) && check_that_it_is_recorded(options, error) &&
                check_recording(options, error);

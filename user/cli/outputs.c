@@ -30,7 +30,7 @@ static void clear_output(void *pointer)
 
     fclose(output->file);
     if (output->stage_path)
-        unlink(output->stage_path);
+        file_delete(output->stage_path);
     g_free(output->stage_path);
     g_free(output->path);
     g_free(output->buffer);
@@ -137,7 +137,7 @@ bool outputs_write_files(struct outputs *outputs, struct findings *findings, str
 
         if (!write_one(outputs->options, output, findings, old))
             is_written = false;
-        else if (output->stage_path && rename(output->stage_path, output->path))
+        else if (output->stage_path && !file_rename(output->stage_path, output->path))
             is_written = say_cannot_write(output->path);
         else
             g_clear_pointer(&output->stage_path, g_free);

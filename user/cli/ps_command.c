@@ -4,6 +4,7 @@
 #include "find_process.h"
 #include "messages.h"
 #include "printable.h"
+#include "privileges.h"
 #include "runtime.h"
 
 #include <allocbpf/error.h>
@@ -76,6 +77,8 @@ static void print_table(const json_t *rows)
 
 enum exit_code ps_command(const struct options *options)
 {
+    privileges_keep_for_recording();
+
     g_autoptr(GArray) pids = list_processes();
     g_autoptr(Process) last =
         NULL; /* keeps open the files that the next one is likely to map too */

@@ -7,6 +7,7 @@
 #include "live_view.h"
 #include "messages.h"
 #include "outputs.h"
+#include "privileges.h"
 #include "recorder.h"
 #include "signals.h"
 #include "status_area.h"
@@ -325,11 +326,12 @@ static char **environment_of_command(struct session *session, GError **error)
     if (modes->calls && !(session->agents = agents_find(error)))
         return NULL;
 
-    char **environment =
-        modes->is_exact ? runtime_prepare_exact_launch(g_get_environ()) : g_get_environ();
+    char **environment = caller_environment();
     g_autofree char *patterns = modes->calls ? g_strjoinv("\n", modes->calls) : NULL;
     const char *problem = NULL;
 
+    if (modes->is_exact)
+        environment = runtime_prepare_exact_launch(environment);
     if (!patterns)
         return environment;
     environment = runtime_prepare_calls_launch(environment, session->agents, &problem);
@@ -346,6 +348,7 @@ static bool launch(struct session *session)
     if (environment)
         session->spawn =
             spawn_prepare(session->options->operands, environment, &session->original_mask, &error);
+    privileges_keep_for_recording(); /* the command has been forked, with all that root has */
     if (session->spawn && !load_recorder(session, &error)) {
         say_error("cannot record", error);
         return false;
@@ -374,6 +377,7 @@ static bool start(struct session *session)
 
     if (options->operands)
         return launch(session);
+    privileges_keep_for_recording();
     return options->pid || options->name ? attach(session) : watch_machine(session);
 }
 

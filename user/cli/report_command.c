@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "messages.h"
 #include "outputs.h"
+#include "privileges.h"
 #include "read_logs.h"
 
 /* NULL, having said why, if they cannot be read or lack what is asked for. */
@@ -32,6 +33,8 @@ static enum exit_code write_outputs(const struct options *options, struct findin
 
 enum exit_code report_command(const struct options *options)
 {
+    privileges_keep_for_files();
+
     g_autoptr(Findings) findings =
         findings_in(options, options->operands, g_strv_length(options->operands), "the log");
 
@@ -40,6 +43,8 @@ enum exit_code report_command(const struct options *options)
 
 enum exit_code diff_command(const struct options *options)
 {
+    privileges_keep_for_files();
+
     char *const *paths = options->operands;
     g_autoptr(Findings) old = findings_in(options, &paths[0], 1, paths[0]);
     g_autoptr(Findings) new = old ? findings_in(options, &paths[1], 1, paths[1]) : NULL;

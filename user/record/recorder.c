@@ -1,5 +1,6 @@
 #include "recorder.h"
 
+#include "kernel.h"
 #include "ring.h"
 #include "source.h"
 
@@ -346,7 +347,8 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     context->agents = options->agents;
     context->shots = &recorder->shots;
     shot_plan_init(context->shots, &options->modes->shot_times, context->sink, options->say);
-    context->uprobes = uprobes_new(options->modes->ring_bytes, error);
+    if (kernel_check(modes_use_probes(options->modes), error))
+        context->uprobes = uprobes_new(options->modes->ring_bytes, error);
     if (!context->uprobes)
         return NULL;
     for (size_t i = 0; i < SOURCE_COUNT; i++) {

@@ -1,9 +1,14 @@
 #include "spawn.h"
 
+#include "privileges.h"
+#include "proc.h"
+
+#include <allocbpf/cursor.h>
 #include <allocbpf/error.h>
 #include <errno.h>
 #include <grp.h>
 #include <pwd.h>
+#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -46,6 +51,23 @@ bool caller_of_sudo(struct caller *caller)
            id_from_environment("SUDO_GID", &caller->gid) && caller->uid != 0;
 }
 
+/* Where our file has capabilities, the loader has taken out TMPDIR, LD_LIBRARY_PATH and their like.
+ * The kernel still has them. */
+char **caller_environment(void)
+{
+    size_t size = 0;
+    g_autofree char *original = getauxval(AT_SECURE) ? proc_read(getpid(), "environ", &size) : NULL;
+
+    if (!original)
+        return g_get_environ();
+
+    g_autoptr(GStrvBuilder) environment = g_strv_builder_new();
+
+    for (struct cursor variables = cursor_over(original, size); cursor_left(&variables);)
+        g_strv_builder_add(environment, cursor_string(&variables));
+    return g_strv_builder_end(environment);
+}
+
 /* Undoes what sudo did to the groups, and to the variables that say who the user is. */
 static void describe_caller(struct start *start)
 {
@@ -79,6 +101,7 @@ G_NORETURN static void run_child(const struct start *start, int socket)
 
     if (read(socket, &byte, 1) != 1) {
         if (!start->has_caller || become_caller(start)) {
+            privileges_renounce_grants();
             sigprocmask(SIG_SETMASK, start->signal_mask, NULL);
             execvpe(start->path, start->argv, start->environment);
         }

@@ -16,6 +16,9 @@ struct caller {
 /* Returns false unless we are root by way of sudo. */
 bool caller_of_sudo(struct caller *caller);
 
+/* The environment that we were started with. The caller frees it. */
+char **caller_environment(void);
+
 /* Forks a process that waits. It will run `argv` with `environment` and `signal_mask`, as the
  * caller of sudo if there is one. Should we die first, it runs the command all the same. Returns
  * NULL and sets `error` on failure. The caller owns the result; freeing it before spawn_release

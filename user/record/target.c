@@ -47,9 +47,10 @@ bool target_find_runtime(struct target *target)
     uint64_t age_ns = process_age_ns(target->process);
 
     target->retry_ns = now_ns() + (problem->code == ERROR_STARTING ? age_ns / 16 : age_ns);
-    if (problem->code != ERROR_STARTING && age_ns > START_UP_NS)
+    if (problem->code == ERROR_UNKNOWN_BUILD ||
+        (problem->code != ERROR_STARTING && age_ns > START_UP_NS))
         target->runtime_problem =
-            g_strdup_printf("its code is named only by its perf map, since %.*s",
+            g_strdup_printf("its code is named only by its symbols and its perf map, since %.*s",
                             (int)strcspn(problem->message, "\n"), problem->message);
     return false;
 }
@@ -148,7 +149,7 @@ struct target *target_await(pid_t pid, const struct modes *modes, GError **error
 
         if (target)
             return target;
-        if (problem->code == ERROR_DENIED ||
+        if (problem->code == ERROR_DENIED || problem->code == ERROR_UNKNOWN_BUILD ||
             age_ns >= (problem->code == ERROR_STARTING ? SLOW_START_UP_NS : START_UP_NS)) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return NULL;

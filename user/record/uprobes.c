@@ -129,8 +129,8 @@ static bool fail_in_kernel(const char *action, int cause, GError **error)
     if (cause == EPERM || (cause == EACCES && geteuid() != 0))
         return fail(error, ERROR_DENIED, "%s is not permitted", action);
     return fail(error, ERROR_FAILED,
-                "%s failed: %s.\nallocbpf needs Linux 6.1 or later, built with BTF and uprobes. "
-                "Set ALLOCBPF_DEBUG=1 for libbpf's own account.",
+                "%s failed: %s.\nRun allocbpf doctor, or set ALLOCBPF_DEBUG=1 for libbpf's own "
+                "account.",
                 action, g_strerror(cause));
 }
 

@@ -8,4 +8,5 @@ add_layer(runtime
         mono/alloc_sites.c mono/byte_counters.c mono/guards.c mono/managed_allocators.c
         mono/mono_runtime.c mono/notices.c mono/sgen_heap.c mono/sgen_layout.c mono/sgen_roots.c
         mono/sgen_walk.c
+        native_aot/native_aot_runtime.c
     USES symbolizer)

@@ -3,6 +3,7 @@
 #include "coreclr/coreclr_runtime.h"
 #include "mono/mono_names.h"
 #include "mono/mono_runtime.h"
+#include "native_aot/native_aot_runtime.h"
 
 #include <allocbpf/error.h>
 #include <inttypes.h>
@@ -11,12 +12,18 @@
 #define BREAKPOINT 0xcc
 
 static const struct runtime_ops *const runtimes[] = {&coreclr_runtime_ops, &mono_runtime_ops};
+/* A process may have one of these beside one of those, as a library. */
+static const struct runtime_ops *const unrecordable[] = {&native_aot_runtime_ops};
 
 static const struct runtime_ops *runtime_in(struct process *process)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
         if (runtimes[i]->find_module(process))
             return runtimes[i];
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(unrecordable); i++) {
+        if (unrecordable[i]->find_module(process))
+            return unrecordable[i];
     }
     return NULL;
 }
@@ -82,10 +89,18 @@ static void explain_failure(const struct runtime *runtime, const GError *check, 
              runtime->description);
         return;
     }
-    fail(error, ERROR_FAILED,
-         "its runtime, %s, failed a check: %s. Nothing was armed.\n"
-         "Run the program on %s. If it is on that, please report this message as a bug.",
-         runtime->description, check->message, runtime->ops->supported);
+
+    g_autofree char *supported = runtime_list_supported();
+    bool is_unknown = check->code == ERROR_UNKNOWN_BUILD;
+    bool has_musl = process_has_musl(runtime->process);
+
+    fail(error, check->code,
+         "its runtime, %s%s, failed a check: %s.\n"
+         "CPU samples still work, with --stat alone. The other modes need %s%s.",
+         runtime->description, has_musl ? " on musl" : "", check->message, supported,
+         is_unknown ? ""
+         : has_musl ? ", on glibc"
+                    : ". If it is on that, please report this message as a bug");
 }
 
 static struct runtime *runtime_new(const struct runtime_ops *ops, struct process *process)

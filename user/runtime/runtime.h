@@ -99,6 +99,9 @@ struct runtime_ops {
     struct event_stream *(*open_events)(const struct runtime *runtime, const char *source,
                                         struct program_event_sink sink, GError **error);
 
+    /* Whether `open_events` and `open_heap` would reach the process. It does not try them. */
+    bool (*check_channel)(const struct runtime *runtime, GError **error);
+
     const char *supported; /* for messages */
 };
 

@@ -3,6 +3,7 @@
 #include "byte_counters.h"
 #include "coreclr/coreclr_managed.h"
 #include "diagnostics.h"
+#include "eventpipe.h"
 #include "fast_helpers.h"
 #include "heap_dump.h"
 #include "heap_sites.h"
@@ -183,6 +184,7 @@ const struct runtime_ops coreclr_runtime_ops = {
     .open_heap = coreclr_open_heap,
     .type_of_monitor = type_of_monitor,
     .open_events = coreclr_open_events,
+    .check_channel = eventpipe_check,
     .agent = AGENT,
     .prepare_calls_launch = prepare_calls_launch,
     .supported = ".NET 8, 9 and 10",

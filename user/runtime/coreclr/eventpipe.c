@@ -118,6 +118,28 @@ static bool ask_to_trace(int fd, enum command command, const struct eventpipe_op
     return send_command(fd, command, payload);
 }
 
+static bool fail_to_connect(const char *path, const char *alternative, GError **error)
+{
+    return fail(error, ERROR_FAILED, "its diagnostics socket, %s, cannot be used: %s.\n%s, or %s.",
+                path, errno == EADDRINUSE ? "another process listens there" : g_strerror(errno),
+                errno == EACCES ? "Run allocbpf with sudo or as the process's user"
+                                : "Start it without DOTNET_EnableDiagnostics=0 and with a short, "
+                                  "writable TMPDIR",
+                alternative);
+}
+
+bool eventpipe_check(const struct runtime *runtime, GError **error)
+{
+    g_autofree char *path = socket_path(runtime->process);
+    int fd = process_open_path(runtime->process, path, false);
+    bool is_usable = (fd >= 0 && !faccessat(fd, "", W_OK, AT_EACCESS | AT_EMPTY_PATH)) ||
+                     fail_to_connect(path, "do without --heap-shot and --window NAME", error);
+
+    if (fd >= 0)
+        close(fd);
+    return is_usable;
+}
+
 struct eventpipe *eventpipe_open(const struct runtime *runtime,
                                  const struct eventpipe_options *options, GError **error)
 {
@@ -126,11 +148,7 @@ struct eventpipe *eventpipe_open(const struct runtime *runtime,
     bool is_old = g_str_has_prefix(runtime->description, ".NET 8.");
 
     if (session.fd < 0) {
-        fail(error, ERROR_FAILED,
-             "its diagnostics socket, %s, cannot be used: %s.\nStart it without "
-             "DOTNET_EnableDiagnostics=0 and with a short, writable TMPDIR, or %s.",
-             path, errno == EADDRINUSE ? "another process listens there" : g_strerror(errno),
-             options->alternative);
+        fail_to_connect(path, options->alternative, error);
         return NULL;
     }
     session.has_ended =

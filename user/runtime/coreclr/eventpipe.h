@@ -15,6 +15,9 @@ struct eventpipe_options {
     const char *alternative; /* ends the advice in an error */
 };
 
+/* As runtime_ops.check_channel. */
+bool eventpipe_check(const struct runtime *runtime, GError **error);
+
 /* Asks for the session, without waiting for the answer. The caller owns the result. Returns NULL
  * and sets `error` on failure. */
 struct eventpipe *eventpipe_open(const struct runtime *runtime,

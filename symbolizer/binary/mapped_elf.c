@@ -1,0 +1,45 @@
+#include "mapped_elf.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PAGE_BYTES 4096
+
+static void replace_lost_page(int number, siginfo_t *fault, void *context)
+{
+    char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % PAGE_BYTES;
+    int cause = errno;
+
+    (void)context;
+    if (fault->si_code != BUS_ADRERR ||
+        mmap(page, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != page) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    errno = cause;
+}
+
+Elf *mapped_elf_begin(int fd)
+{
+    static bool is_prepared;
+    char magic[SELFMAG];
+    struct stat file;
+
+    if (!is_prepared) {
+        sigaction(SIGBUS,
+                  &(struct sigaction){.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO},
+                  NULL);
+        elf_version(EV_CURRENT);
+        is_prepared = true;
+    }
+    /* A JIT's shared memory must not be mapped: a look at a hole in it would fill that in. */
+    if (fstat(fd, &file) || (uint64_t)file.st_size > MAX_ELF_BYTES ||
+        pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    return elf_begin(fd, ELF_C_READ_MMAP, NULL);
+}

@@ -1,0 +1,11 @@
+# Without ALLOCBPF_FUZZ they are only listed, for the linter.
+file(GLOB harnesses CONFIGURE_DEPENDS fuzz_*.c)
+foreach(harness ${harnesses})
+    cmake_path(GET harness STEM name)
+    add_executable(${name} ${harness})
+    if(NOT ALLOCBPF_FUZZ)
+        set_target_properties(${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+    endif()
+    target_link_libraries(${name} PRIVATE cli m)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

@@ -1,0 +1,105 @@
+/* The runtimes' own structures: types, methods, maps of code, unwind data and heaps. The input
+ * becomes memory of this process, which is then read as a target's is. */
+#include "coreclr/code_map.h"
+#include "coreclr/coreclr_names.h"
+#include "coreclr/unwind_info.h"
+#include "fuzz.h"
+#include "mono/jit_table.h"
+#include "mono/mono_names.h"
+#include "mono/sgen_roots.h"
+#include "mono/unwind_ops.h"
+
+#define MEMORY_ADDRESS 0x10000000
+#define WORDS 512
+
+/* A mutation would hardly ever make a pointer, so a word with its top bit set becomes one. */
+static const uint64_t *lay_out(const uint8_t *bytes, size_t size)
+{
+    static uint64_t *memory;
+
+    if (!memory)
+        memory = mmap((void *)MEMORY_ADDRESS, WORDS * sizeof(*memory), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    memset(memory, 0, WORDS * sizeof(*memory));
+    memcpy(memory, bytes, MIN(size, WORDS * sizeof(*memory)));
+    for (size_t i = 0; i < WORDS; i++) {
+        if (memory[i] >> 63)
+            memory[i] = MEMORY_ADDRESS + memory[i] % (size + 1) / 8 * 8 + (memory[i] >> 56 & 3);
+    }
+    return memory;
+}
+
+static void read_as_coreclr(struct process *self, const uint64_t *memory)
+{
+    struct coreclr_view clr = {self};
+    struct code_info method = {0};
+
+    coreclr_layout_of(CORECLR_FIRST_MAJOR + memory[0] % 3, &clr.layout);
+    clr.layout.code_map = memory[1];
+
+    struct coreclr_names *names = coreclr_names_new(&clr);
+
+    use_name(coreclr_describe_type(names, memory[2], &(struct type_info){0}));
+    coreclr_describe_method(names, memory[2], &method);
+    use_name(method.name);
+    coreclr_find_code(&clr, memory[2], &(struct coreclr_code){0});
+    coreclr_names_free(names);
+}
+
+static void add_root(void *unused, const struct event_root *root)
+{
+    (void)unused;
+    use_name(g_strdup(root->name));
+}
+
+static bool is_held(void *unused)
+{
+    (void)unused;
+    return true;
+}
+
+static void read_as_mono(struct process *self, const uint64_t *memory)
+{
+    /* Mono's binary gives these offsets. Small ones need less input. */
+    const struct mono_layout layout = {
+        .class_rank = 8,
+        .class_outer = 16,
+        .class_name = 24,
+        .class_namespace = 32,
+        .class_type = 40,
+        .method_class = 8,
+        .method_name = 24,
+        .jit_info_start = 16,
+        .jit_info_size = 28,
+        .domain_jit_table = 8,
+        .root_domain = 8,
+        .domain_count = 24,
+        .domains = 32,
+        .unwind_cache = 40,
+    };
+    const struct mono_view mono = {self, &(struct module){.bias = MEMORY_ADDRESS}, layout};
+    g_autoptr(GArray) types = g_array_new(false, false, sizeof(uint64_t));
+    struct code_info method = {0};
+
+    use_name(mono_class_name(&mono, memory[2]));
+    mono_describe_method(&mono, memory[2], &method);
+    use_name(method.name);
+    mono_jit_first_method(&mono, &(uint64_t){0});
+    mono_jit_find(&mono, memory[2], &(struct mono_jit_code){0});
+    g_array_append_vals(types, &memory[2], 1);
+    if (memory[0] & 2)
+        sgen_add_roots(&mono, memory[1], types,
+                       &(struct heap_sink){.add_root = add_root, .is_held = is_held});
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    static struct process *self;
+    const uint64_t *memory = lay_out(bytes, size);
+
+    self = self ? self : process_open(getpid(), NULL);
+    (memory[0] & 1 ? read_as_mono : read_as_coreclr)(self, memory);
+    mono_unwind_rule(cursor_over(bytes, size), size);
+    coreclr_unwind_rule(cursor_over(bytes, size), size);
+    return 0;
+}

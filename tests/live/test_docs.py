@@ -1,0 +1,61 @@
+"""The commands in the README and the docs."""
+
+import os
+import re
+import shlex
+
+import pytest
+from harness import ALLOCBPF, ROOT, in_pid_namespace, output_of
+from runtimes import DEBIAN_MONO, DOTNETS
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Other tests run these, with the programs that they need.
+ELSEWHERE = re.compile(r"Replay|dotnet run|--usdt|kubectl|&$")
+
+
+def commands_of(page):
+    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    lines = "".join(blocks).replace("\\\n", "").replace("build/allocbpf ", "allocbpf ").splitlines()
+    return [re.sub(r"  +#.*", "", line) for line in lines if re.match(r"(sudo )?allocbpf ", line)]
+
+
+@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+def test_each_has_options_that_exist(page):
+    for command in commands_of(page):
+        words = shlex.split(re.split(r" -- | [|&]", command.replace(" PID", " 1"))[0])
+        assert "Usage:" in output_of(ALLOCBPF, *words[words.index("allocbpf") + 1 :], "--help")
+
+
+def test_each_link_leads_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert anchor in anchors, (page.name, path, anchor)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
+def test_each_runs_as_it_is_written(newest_dotnet, programs, page):
+    """Only for a second, and with a log under each name that it reads."""
+    for path in programs / "Shop.exe", *programs.glob("dotnet/Shop.*"):
+        output_of("cp", path, ".")
+    script = [
+        "set -e; dotnet Shop.dll > /dev/null & shop=$!; export SHOP_MS=300",
+        "allocbpf -p $shop --lifetime -d 0.5 -o any.mlpd > /dev/null",
+    ]
+    for command in commands_of(page):
+        if ELSEWHERE.search(command):
+            continue
+        command = re.sub(r"^sudo | -d \w+| \| .*", "", command).replace("PID", "$shop")
+        if re.match("allocbpf (report|diff)", command):
+            logs = [word for word in command.split() if ".mlpd" in word]
+            script += [f"[ -e {log} ] || cp any.mlpd {log}" for log in logs if "*" not in log]
+            script += [f"cp any.mlpd {log.replace('*', '0')}" for log in logs if "*" in log]
+        script.append(re.sub("^allocbpf -", "allocbpf -d 2 -", command) + " > /dev/null")
+    folders = ALLOCBPF.parent, DOTNETS[-1].root, DEBIAN_MONO.host.parent, os.environ["PATH"]
+    result = in_pid_namespace("\n".join(script), PATH=":".join(map(str, folders)))
+
+    assert result.returncode == 0, result.stderr
