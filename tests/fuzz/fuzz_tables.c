@@ -52,10 +52,10 @@ static void add_root(void *unused, const struct event_root *root)
     use_name(g_strdup(root->name));
 }
 
-static bool is_held(void *unused)
+/* A chain that is a ring would take seconds to use up the limit. */
+static bool is_held(void *turns_left)
 {
-    (void)unused;
-    return true;
+    return --*(int *)turns_left > 0;
 }
 
 static void read_as_mono(struct process *self, const uint64_t *memory)
@@ -88,8 +88,9 @@ static void read_as_mono(struct process *self, const uint64_t *memory)
     mono_jit_find(&mono, memory[2], &(struct mono_jit_code){0});
     g_array_append_vals(types, &memory[2], 1);
     if (memory[0] & 2)
-        sgen_add_roots(&mono, memory[1], types,
-                       &(struct heap_sink){.add_root = add_root, .is_held = is_held});
+        sgen_add_roots(
+            &mono, memory[1], types,
+            &(struct heap_sink){.add_root = add_root, .is_held = is_held, .context = &(int){50}});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -88,10 +88,10 @@ Test(binary, a_file_that_is_cut_short_while_it_is_mapped_reads_as_zeros)
 {
     g_autoptr(GByteArray) bytes = contents_of(MONO_BINARY);
     g_autoptr(ElfImage) image = elf_image_open(file_holding(bytes->data, bytes->len));
-    uint64_t address = elf_image_export(image, "mono_get_root_domain");
+    uint64_t exported = elf_image_export(image, "mono_get_root_domain");
 
-    cr_assert_neq(cursor_uint_at(elf_image_bytes(image, address), 0, 8), 0);
+    cr_assert_neq(cursor_uint_at(elf_image_bytes(image, exported), 0, 8), 0);
     cr_assert_eq(ftruncate(elf_image_fd(image), 0), 0);
-    cr_assert_eq(cursor_uint_at(elf_image_bytes(image, address), 0, 8), 0);
+    cr_assert_eq(cursor_uint_at(elf_image_bytes(image, exported), 0, 8), 0);
     cr_assert_eq(elf_image_export(image, "mono_jit_init"), 0);
 }

@@ -8,9 +8,8 @@
 #include <allocbpf/units.h>
 
 #define ROOT_TABLES 3
-#define MAX_BUCKETS (16U << 20)
-#define MAX_ROOTS (4U << 20)
-#define MAX_ROOT_BYTES (256U << 20)
+#define MAX_WORDS (32U << 20) /* in all: of the tables, their entries and the roots */
+#define WORDS_AT_A_TIME 8192U
 #define MAX_FIELDS 65536
 #define MAX_DOMAINS 1024
 #define LEAST_ADDRESS 65536
@@ -51,7 +50,7 @@ struct reader {
     const struct mono_view *mono;
     const struct heap_sink *sink;
     GHashTable *owners; /* the start of static fields -> their class */
-    guint left;
+    guint words_left;
 };
 
 /* The function behind mono_gc_register_root loops over the tables: it takes the address of the
@@ -155,23 +154,42 @@ static void add_statics(const struct reader *reader, uint64_t start, const GArra
     }
 }
 
-static GArray *words_of(const struct process *process, const struct root_entry *entry)
+static void spend(struct reader *reader, guint words)
 {
-    guint count = (guint)(MIN(entry->end - entry->start, MAX_ROOT_BYTES) / 8);
+    reader->words_left -= MIN(reader->words_left, words);
+}
 
-    if (entry->source == SOURCE_GC_HANDLE && entry->end - entry->start == HANDLE_TABLE_BYTES)
-        return sgen_read_array_list(process, entry->start);
+/* In parts, so that a false count takes no more memory than the target has there. */
+static GArray *read_words(struct reader *reader, uint64_t address, uint64_t count)
+{
+    GArray *words = g_array_new(false, false, sizeof(uint64_t));
 
-    GArray *words = g_array_set_size(g_array_new(false, false, sizeof(uint64_t)), count);
+    for (guint done = 0; done < count && reader->words_left; done = words->len) {
+        guint part = (guint)at_most(count - done, WORDS_AT_A_TIME);
 
-    if (count)
-        process_read(process, entry->start, words->data, count * sizeof(uint64_t));
+        spend(reader, part);
+        g_array_set_size(words, done + part);
+        if (!process_read(reader->mono->process, address + done * sizeof(uint64_t),
+                          &g_array_index(words, uint64_t, done), part * sizeof(uint64_t)))
+            return g_array_set_size(words, done);
+    }
     return words;
 }
 
-static void add_entry(const struct reader *reader, const struct root_entry *entry)
+static GArray *words_of(struct reader *reader, const struct root_entry *entry)
 {
-    g_autoptr(GArray) words = words_of(reader->mono->process, entry);
+    if (entry->source != SOURCE_GC_HANDLE || entry->end - entry->start != HANDLE_TABLE_BYTES)
+        return read_words(reader, entry->start, (entry->end - entry->start) / sizeof(uint64_t));
+
+    GArray *handles = sgen_read_array_list(reader->mono->process, entry->start);
+
+    spend(reader, handles->len);
+    return handles;
+}
+
+static void add_entry(struct reader *reader, const struct root_entry *entry)
+{
+    g_autoptr(GArray) words = words_of(reader, entry);
     g_autofree char *description = entry->source == SOURCE_STATIC
                                        ? NULL
                                        : process_string(reader->mono->process, entry->description);
@@ -195,9 +213,10 @@ static void add_chain(struct reader *reader, uint64_t first)
 {
     struct root_entry entry = {first};
 
-    while (reader->left && process_read(reader->mono->process, entry.next, &entry, sizeof(entry))) {
+    while (reader->words_left && entry.next &&
+           process_read(reader->mono->process, entry.next, &entry, sizeof(entry))) {
         add_entry(reader, &entry);
-        reader->left = reader->sink->is_held(reader->sink->context) ? reader->left - 1 : 0;
+        spend(reader, reader->sink->is_held(reader->sink->context) ? sizeof(entry) / 8 : MAX_WORDS);
     }
 }
 
@@ -205,17 +224,15 @@ void sgen_add_roots(const struct mono_view *mono, uint64_t tables, const GArray 
                     const struct heap_sink *sink)
 {
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
-    struct reader reader = {mono, sink, owners, MAX_ROOTS};
+    struct reader reader = {mono, sink, owners, MAX_WORDS};
     struct hash_table all[ROOT_TABLES];
 
     find_owners(&reader, types);
     process_read(mono->process, tables, all, sizeof(all));
     for (const struct hash_table *table = all; table < all + ROOT_TABLES; table++) {
-        uint32_t count = MIN(table->bucket_count, MAX_BUCKETS);
-        g_autofree uint64_t *buckets = g_new(uint64_t, count + 1);
+        g_autoptr(GArray) buckets = read_words(&reader, table->buckets, table->bucket_count);
 
-        process_read(mono->process, table->buckets, buckets, count * sizeof(*buckets));
-        for (uint32_t i = 0; i < count; i++)
-            add_chain(&reader, buckets[i]);
+        for (guint i = 0; i < buckets->len; i++)
+            add_chain(&reader, g_array_index(buckets, uint64_t, i));
     }
 }
