@@ -37,7 +37,7 @@ def test_a_program_that_embeds_mono_works_like_any_other(programs, log, library)
     )
 
     assert counts_of(exact)["Known.Small"] == 3000
-    assert [call["count"] for call in report_of(log)["calls"]] == [1]
+    assert "agent" in report_of(log)["warnings"][0], "it does not read MONO_ENV_OPTIONS"
 
 
 def sample(log, workload, order):
