@@ -169,8 +169,9 @@ def test_standard_streams_that_are_closed(any_load, log):
 
 def test_a_log_in_a_pipe_whose_reader_leaves(any_load, log):
     os.mkfifo(log)
-    with Child("sh", "-c", f"head -c 100 {log} > /dev/null") as reader:
+    with Child("sh", "-c", f"exec cat {log} > /dev/null") as reader:
         with Recording(log, "-p", any_load.pid, "--exact", "-f", "json") as recording:
+            reader.process.kill()
             reader.finish()
             any_load.ask("plain 2r")
             recording.process.send_signal(signal.SIGINT)
