@@ -3,6 +3,7 @@
 
 #include "probe.bpf.h"
 
+#define WAKEUP_STEP_BYTES (256 << 10)
 #define RED_ZONE_BYTES 128
 #define MAX_STACK_BYTES (256U << 20)
 #define FOREIGN_STACK_BYTES (32U << 10)
@@ -59,6 +60,10 @@ static __always_inline bool send_with_copy(const void *record, const __u64 recor
     if (bytes <= room &&
         bpf_probe_read_user(out + record_bytes, bytes, (const void *)header->copy_address))
         copy_by_chunks(out + record_bytes, header->copy_address, header->copy_bytes, room);
+    /* The kernel wakes the reader only for the first record that waits, which may have asked not
+     * to. So wake it at each step that the ring fills by. */
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) % WAKEUP_STEP_BYTES < record_bytes + room)
+        wakeup = wakeup ? wakeup : BPF_RB_FORCE_WAKEUP;
     bpf_ringbuf_submit(out, wakeup);
     return true;
 }
