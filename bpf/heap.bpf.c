@@ -28,6 +28,16 @@ static long spin(__u32 index, void *context)
     return wait->is_over;
 }
 
+/* In a plain loop, the verifier of Linux 6.12 would follow each round by itself, and give up. */
+static long spin_a_round(__u32 round, void *context)
+{
+    const struct wait *wait = context;
+
+    (void)round;
+    bpf_loop(MAX_SPINS, spin, context, 0);
+    return wait->is_over;
+}
+
 SEC("uprobe.s")
 int on_heap(void *registers)
 {
@@ -57,8 +67,8 @@ int on_heap(void *registers)
     hold->waiting = is_answering ? record.number : 0;
     wait.is_over = !send(&record, sizeof(record), BPF_RB_NO_WAKEUP) || !is_answering;
     ring_bell();
-    for (int round = 0; round < MAX_ROUNDS_OF_SPINS && !wait.is_over; round++)
-        bpf_loop(MAX_SPINS, spin, &wait, 0);
+    if (!wait.is_over)
+        bpf_loop(MAX_ROUNDS_OF_SPINS, spin_a_round, &wait, 0);
     hold->waiting = 0;
     return 0;
 }
