@@ -81,9 +81,9 @@ def tables(_: Path) -> Iterator[bytes]:
     kinds = [1 << 63 | 0xFFFF, 0xFFFF, 0x3F_8E0E_003F, 0x6F6F6F, 0]
     for _ in range(200):
         masks = chance.choices(kinds, [12, 2, 2, 1, 2], k=chance.choice([16, 64, 256]))
-        words = [mask & (chance.getrandbits(64) | 1 << 63) for mask in masks]
-        words[0] = chance.randrange(12)
-        yield b"".join(word.to_bytes(8, "little") for word in words)
+        numbers = [mask & (chance.getrandbits(64) | 1 << 63) for mask in masks]
+        numbers[0] = chance.randrange(12)
+        yield b"".join(number.to_bytes(8, "little") for number in numbers)
 
 
 def command_lines(_: Path) -> Iterator[bytes]:

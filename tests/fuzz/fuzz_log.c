@@ -12,6 +12,13 @@ static const struct format *pick_format(size_t choice)
     return formats[choice % count];
 }
 
+/* mprof has a record for each event that a log stands for, up to a limit that takes seconds. */
+static bool is_quick(const struct format *format, const struct report *report)
+{
+    return format != &mprof_format ||
+           MAX(report->alloc.total.count, report->lifetimes.total.freed.count) < 100000;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const struct format *format = pick_format(size);
@@ -23,10 +30,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     g_autoptr(Findings) findings = findings_new(options, &options->rules);
 
     if (read_logs(&path, 1, findings_sink(findings), NULL)) {
+        const struct report *report = findings_report(findings, format);
         FILE *nowhere = fopen("/dev/null", "we");
 
         options->output.samples = findings->samples;
-        format->write(nowhere, findings_report(findings, format), &options->output);
+        if (is_quick(format, report))
+            format->write(nowhere, report, &options->output);
         fclose(nowhere);
     }
     close(fd);

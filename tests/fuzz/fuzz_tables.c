@@ -1,5 +1,5 @@
 /* The runtimes' own structures: types, methods, maps of code, unwind data and heaps. The input
- * becomes memory of this process, which is then read as a target's is. */
+ * is read in place of a target's memory. */
 #include "coreclr/code_map.h"
 #include "coreclr/coreclr_names.h"
 #include "coreclr/unwind_info.h"
@@ -9,19 +9,16 @@
 #include "mono/sgen_roots.h"
 #include "mono/unwind_ops.h"
 
-#define MEMORY_ADDRESS 0x10000000
+#define MEMORY_ADDRESS 0x10000
 #define WORDS 512
 
 /* A mutation would hardly ever make a pointer, so a word with its top bit set becomes one. */
 static const uint64_t *lay_out(const uint8_t *bytes, size_t size)
 {
-    static uint64_t *memory;
+    static uint64_t memory[WORDS];
 
-    if (!memory)
-        memory = mmap((void *)MEMORY_ADDRESS, WORDS * sizeof(*memory), PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-    memset(memory, 0, WORDS * sizeof(*memory));
-    memcpy(memory, bytes, MIN(size, WORDS * sizeof(*memory)));
+    memset(memory, 0, sizeof(memory));
+    memcpy(memory, bytes, MIN(size, sizeof(memory)));
     for (size_t i = 0; i < WORDS; i++) {
         if (memory[i] >> 63)
             memory[i] = MEMORY_ADDRESS + memory[i] % (size + 1) / 8 * 8 + (memory[i] >> 56 & 3);
@@ -98,7 +95,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static struct process *self;
     const uint64_t *memory = lay_out(bytes, size);
 
-    self = self ? self : process_open(getpid(), NULL);
+    if (!self) {
+        self = process_open(getpid(), NULL);
+        dup2(memfd_create("memory", 0), process_memory_fd(self));
+    }
+    lseek(process_memory_fd(self), MEMORY_ADDRESS, SEEK_SET);
+    append(process_memory_fd(self), (const uint8_t *)memory, WORDS * sizeof(*memory));
     (memory[0] & 1 ? read_as_mono : read_as_coreclr)(self, memory);
     mono_unwind_rule(cursor_over(bytes, size), size);
     coreclr_unwind_rule(cursor_over(bytes, size), size);

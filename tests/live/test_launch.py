@@ -45,7 +45,7 @@ def test_a_launch_is_recorded_from_before_main_to_its_last_allocation(runtime, p
 
 
 def test_a_launched_command_keeps_its_streams_and_gets_no_others(programs, log):
-    script = 'ls /proc/$$/fd; grep -E "^Sig(Blk|Ign)" /proc/$$/status; echo aside >&2; exec "$@"'
+    script = 'ls /proc/$$/fd; grep -E "^Sig(Blk|Ign)" /proc/self/status; echo aside >&2; exec "$@"'
     command = ("sh", "-c", script, "-", MONO, programs / "Load.exe")
     plain = run(*command, input="plain 1r\n")
     recorded = run(ALLOCBPF, "-o", log, "--", *command, input="plain 1r\n")

@@ -118,7 +118,8 @@ def test_states_add_up_and_agree_with_the_kernel(locks, log):
     timeline = report["timeline"]
     worker, idler = named(timeline["threads"], "worker"), named(timeline["threads"], "idler")
 
-    assert (worker["tid"], worker["running_ns"]) == (tid, pytest.approx(kernel_ns, rel=0.05))
+    # The kernel's figure leaves out what a hypervisor and interrupts took.
+    assert worker["tid"] == tid and 0.95 < worker["running_ns"] / kernel_ns < 1.25
     assert worker["sleep_ns"] == pytest.approx(25 * 20e6, rel=0.2)
     (main,) = [row for row in timeline["threads"] if row["tid"] == locks.pid]
     assert [life_of(main), life_of(idler)] == pytest.approx([report["duration_ns"]] * 2, rel=0.01)

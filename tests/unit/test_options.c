@@ -211,8 +211,8 @@ Test(options, every_name_of_the_logging_profiler)
         "output=x.out,jit,allocations,enter-leave,statistical,unreachable,heap-shot,gc-commands=c,"
         "gc-dumps=-1,per-thread-buffer-size=20000,statistical-thread-buffer-size=5,write-buffer-"
         "size=64",
-        "'out=x.out, JIT, Alloc,calls,stat=8,free,heap,gc-c=c,gc-d = "
-        "-1,tbs=5,sbs=20000,wbs=64,\r\n'",
+        ("'out=x.out, JIT, Alloc,calls,stat=8,free,heap,gc-c=c,gc-d = -1,tbs=5,sbs=20000,"
+         "wbs=64,\r\n'"),
         "o=x.out,j,a,c,s,f,h,gcc=c,gcd=-1,tbs=20000,wbs=64",
     };
 

@@ -43,7 +43,7 @@ static bool keys_equal(const struct backtrace_key *a, const struct backtrace_key
     uint64_t difference = (a->generation ^ b->generation) | (a->first_method ^ b->first_method) |
                           (a->step_bytes ^ b->step_bytes);
 
-    for (size_t i = 0; !difference && i * sizeof(uint64_t) < a->step_bytes; i++)
+    for (size_t i = 0; !difference && i * sizeof(uint64_t) < b->step_bytes; i++)
         difference = a->steps[i] ^ b->steps[i];
     return !difference;
 }

@@ -26,7 +26,7 @@ enum mprof_flag {
 };
 
 /* The caller closes the result, which ends the file. */
-struct mprof_file *mprof_open(FILE *file, unsigned flags, uint64_t wall_ns, uint64_t duration_ns);
+struct mprof_file *mprof_open(FILE *out, unsigned flags, uint64_t wall_ns, uint64_t duration_ns);
 void mprof_close(struct mprof_file *file);
 
 /* A name must outlive the file. */
