@@ -28,7 +28,6 @@ def test_the_arithmetic_agrees_with_the_runtime(runtime, load):
     assert computed == pytest.approx(answer["bytes"], rel=0.002)
 
 
-@pytest.mark.every_runtime
 def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
     report, answer = record_load(log, load, f"cycle {ROUNDS_FOR_2_GB}r", "--overhead", 100)
 

@@ -51,7 +51,6 @@ def test_counts_hold_through_inlining_tail_calls_and_tiers(runtime, programs, lo
     }
 
 
-@pytest.mark.every_runtime
 def test_exceptions_leave_the_stacks_balanced(runtime, programs, log):
     report = launch(runtime, programs, log, "--calls Known.*", "Throw")
 

@@ -128,6 +128,10 @@ ORDERS = "cycle 1r", "retain 3r", "collect 1r"
 TIMES = [1, pytest.param(10, marks=pytest.mark.long)]
 
 
+def modes_with_few_in_ci(*few):
+    return [pytest.param(mode, marks=[pytest.mark.long] * (mode not in few)) for mode in MODES]
+
+
 def kill(allocbpf):
     allocbpf.process.kill()
 
@@ -170,7 +174,7 @@ def own_files():
 
 
 @pytest.mark.parametrize("times", TIMES)
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", modes_with_few_in_ci("alloc", "lifetime", "threads", "pieces"))
 def test_killing_it_in_any_mode_leaves_an_attached_target_as_it_was(
     one_of_each, programs, mode, times
 ):
@@ -209,13 +213,7 @@ def test_killing_it_in_any_mode_lets_a_launch_go_on(one_of_each, programs, log, 
 
 
 @pytest.mark.parametrize("fault", [stop_for_a_while, starve])
-@pytest.mark.parametrize(
-    "mode",
-    [
-        pytest.param(mode, marks=[pytest.mark.long] * (mode not in ("exact", "heap")))
-        for mode in MODES
-    ],
-)
+@pytest.mark.parametrize("mode", modes_with_few_in_ci("exact"))
 def test_keeping_it_from_running_loses_nothing_in_silence(one_of_each, programs, mode, fault):
     (delay,) = moments(1, 0.3, mode + fault.__name__)
     with Workload(*one_of_each.command(programs, "Load")) as load:

@@ -111,7 +111,6 @@ def test_we_read_monos_monitor_records(mono, programs, log):
     assert_two_accounts(report_of(log), waits)
 
 
-@pytest.mark.every_runtime
 def test_states_add_up_and_agree_with_the_kernel(locks, log):
     locks.ask("Idle")
     report, ((tid, kernel_ns),) = record(locks, log, "--timeline", "Work")

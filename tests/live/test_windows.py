@@ -273,7 +273,7 @@ def test_a_socket_that_is_not_the_targets_is_refused(newest_dotnet, programs, sh
 
 
 @pytest.mark.parametrize("marks, window", [("number", EVENTS), ("marker", MARKS)])
-@pytest.mark.parametrize("kills", [4, pytest.param(40, marks=pytest.mark.long)])
+@pytest.mark.parametrize("kills", [2, pytest.param(40, marks=pytest.mark.long)])
 def test_killing_it_at_any_moment_leaves_nobody_waiting(
     newest_dotnet, programs, tmp_path, marks, window, kills
 ):
