@@ -75,7 +75,7 @@ def binaries(work: Path) -> Iterator[bytes]:
         yield (work / "stripped").read_bytes()
 
 
-def tables(_: Path) -> Iterator[bytes]:
+def tables(_work: Path) -> Iterator[bytes]:
     """Pointers to each other, among small numbers and text."""
     chance = random.Random(1)
     kinds = [1 << 63 | 0xFFFF, 0xFFFF, 0x3F_8E0E_003F, 0x6F6F6F, 0]
