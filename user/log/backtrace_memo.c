@@ -31,8 +31,8 @@ static uint64_t take_steps(struct backtrace_key *key, const struct cursor *recor
         } else {
             count -= sums >> 56;
         }
-        key->steps[i] = word;
-        key->step_bytes += bytes;
+        key->steps[key->step_words++] = word;
+        key->step_bytes += (uint32_t)bytes;
         hash = (hash ^ hash >> 32 ^ word) * MIXER;
     }
     return hash | 1;
@@ -43,7 +43,7 @@ static bool keys_equal(const struct backtrace_key *a, const struct backtrace_key
     uint64_t difference = (a->generation ^ b->generation) | (a->first_method ^ b->first_method) |
                           (a->step_bytes ^ b->step_bytes);
 
-    for (size_t i = 0; !difference && i * sizeof(uint64_t) < b->step_bytes; i++)
+    for (size_t i = 0; !difference && i < b->step_words; i++)
         difference = a->steps[i] ^ b->steps[i];
     return !difference;
 }
@@ -57,7 +57,7 @@ struct backtrace_slot *backtrace_memo_find(struct backtrace_memo *memo, struct c
 
     key.generation = generation;
     key.first_method = *method + (uint64_t)cursor_sleb(records);
-    key.step_bytes = 0;
+    key.step_bytes = key.step_words = 0;
 
     uint64_t hash = depth && !records->failed ? take_steps(&key, records, depth - 1) : 0;
     struct backtrace_slot *slot = &memo->slots[(hash >> 40) % MEMO_SLOTS];
@@ -69,7 +69,8 @@ struct backtrace_slot *backtrace_memo_find(struct backtrace_memo *memo, struct c
     }
     records->at = start;
     key.generation = hash ? generation : 0;
-    memcpy(&slot->key, &key, offsetof(struct backtrace_key, steps) + (key.step_bytes + 7) / 8 * 8);
+    memcpy(&slot->key, &key,
+           offsetof(struct backtrace_key, steps) + key.step_words * sizeof(key.steps[0]));
     slot->stack = 0;
     return slot;
 }

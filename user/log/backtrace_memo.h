@@ -10,7 +10,8 @@
 struct backtrace_key {
     uint64_t generation;   /* of the names, from 1; 0 if this is no key */
     uint64_t first_method; /* the other frames are steps from it */
-    uint64_t step_bytes, steps[MEMO_WORDS];
+    uint32_t step_bytes, step_words;
+    uint64_t steps[MEMO_WORDS];
 };
 
 struct backtrace_slot {
