@@ -61,7 +61,7 @@ static bool may_read_kernel(void)
 {
     const struct bpf_insn code[] = {
         {BPF_ALU64 | BPF_MOV | BPF_X, BPF_REG_1, BPF_REG_10},
-        {BPF_ALU64 | BPF_SUB | BPF_K, BPF_REG_1, .imm = 8},
+        {BPF_ALU64 | BPF_ADD, BPF_REG_1, .imm = -8},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_2, .imm = 8},
         {BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3},
         {BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
