@@ -9,6 +9,7 @@ import pytest
 from faults import assert_opens, outcome
 from harness import (
     ALLOCBPF,
+    ALWAYS_ARMED,
     Child,
     Recording,
     Workload,
@@ -47,7 +48,8 @@ def test_a_target_that_is_killed_in_the_middle_of_its_work(target, log, modes):
 @MODES
 def test_a_target_that_calls_exec(target, log, modes):
     with Recording(log, "-p", target.pid, *modes) as recording:
-        target.ask("plain 20r")
+        target.ask("plain 20r 300")
+        wait_until(lambda: "Known.Small" in counts_of(report_of(log)), "its types to be read")
         assert target.ask("exec 1r") == "replaced"
         assert recording.finish().returncode == 0
     assert target.ask("still here") == "still here"
@@ -55,6 +57,17 @@ def test_a_target_that_calls_exec(target, log, modes):
     report = report_of(log)
     assert report["complete"]
     assert counts_of(report)["Known.Small"] == pytest.approx(20000, rel=0.1)
+
+
+def test_types_that_an_exec_took_along_are_owned_up_to(any_load, log):
+    with Recording(log, "-p", any_load.pid, *ALWAYS_ARMED) as recording:
+        with recording.suspended():
+            any_load.ask("plain 5r")
+            assert any_load.ask("exec 1r") == "replaced"
+        warnings = recording.finish().stderr
+
+    assert "ended before its newest types could be read" in warnings and "laid out" not in warnings
+    assert report_of(log)["alloc"]["types"][0]["name"] == "[unknown]"
 
 
 def test_a_fork_that_runs_into_the_probes_is_neither_harmed_nor_counted(any_load, log):
@@ -77,6 +90,7 @@ def test_nor_is_a_child_on_the_same_runtime(one_of_each, programs, log, monkeypa
     assert counts_of(report_of(log))["Known.Small"] == 1000
 
 
+@pytest.mark.long
 @MODES
 def test_a_target_that_starts_2000_threads(one_of_each, target, log, modes):
     with Recording(log, "-p", target.pid, *modes) as recording:
@@ -192,6 +206,7 @@ def test_a_full_ring_counts_the_samples_that_it_loses(target, log):
     assert report["lost"] + report["cpu"]["samples"] < 1.2 * 999 * report["duration_ns"] / 1e9
 
 
+@pytest.mark.long
 def test_a_full_map_behind_a_full_ring_counts_what_it_loses(one_of_each, programs, log):
     """The map has room for 4,096 pairs of a thread and a type, and the crowd makes 6,000."""
     command = one_of_each.command(programs, "Load")

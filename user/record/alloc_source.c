@@ -28,7 +28,7 @@ struct alloc_watch {
     struct site_search *search;
     GArray *threads; /* room for the counters */
     uint64_t next_reading_ns;
-    uint64_t walks, failed_walks;
+    uint64_t walks, failed_walks, late_walks;
 };
 
 static bool is_wanted(const struct modes *modes)
@@ -224,8 +224,11 @@ static void consume_buffer(struct alloc_watch *watch, const struct alloc_record 
     watch->walks++;
     if (!walk.bytes_left)
         return;
+    if (process_is_gone(watch->target->process))
+        watch->late_walks++;
+    else
+        watch->failed_walks++;
     /* The trigger's type is the next best guess, and is right on average. */
-    watch->failed_walks++;
     estimator_add_walked(watch->estimator, &sample, sample.type, walk.bytes_left,
                          walk.bytes_left / MAX(sample.size_bytes, 1));
 }
@@ -276,6 +279,9 @@ static void warn_at_end(const struct alloc_watch *watch)
         source_warn(watch->context, watch->target,
                     "its allocation buffers are not laid out as expected, so the figures for types "
                     "are no better than those for methods.");
+    if (watch->late_walks > watch->walks / WALKS_TO_JUDGE)
+        source_warn(watch->context, watch->target,
+                    "it ended before its newest types could be read, so they are [unknown].");
     if (!watch->target->runtime->has_counters)
         source_warn(watch->context, watch->target,
                     "the runtime's count of bytes was not found, so totals are rough. With "
