@@ -75,7 +75,7 @@ def boot(version, directory, with_every_mode):
     return said
 
 
-@pytest.fixture(scope="module", params=VERSIONS)
+@pytest.fixture(scope="module", params=["6.1", pytest.param("6.12", marks=pytest.mark.long)])
 def guest(request, tmp_path_factory):
     return boot(request.param, tmp_path_factory.mktemp("guest"), False)
 

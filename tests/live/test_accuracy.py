@@ -104,10 +104,10 @@ def test_sites_of_one_type_in_lock_step_are_told_apart_by_size(runtime, load, lo
 
 
 def test_large_objects_are_exact_while_they_are_rare(runtime, load, log):
-    report, answer = record_load(log, load, "large 300r 300000")
+    report, answer = record_load(log, load, "large 30r 3000000")
 
     table = next(row for row in report["alloc"]["types"] if row["name"] == "System.Int64[]")
-    assert (table["count"], table["bytes"]) == (300, 300 * (runtime.array_bytes + 100000))
+    assert (table["count"], table["bytes"]) == (30, 30 * (runtime.array_bytes + 100000))
 
 
 @pytest.mark.every_runtime

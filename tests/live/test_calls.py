@@ -93,12 +93,14 @@ def test_other_modules_keep_their_precompiled_code(dotnet, programs, log):
     assert "Calls.Known.Fib" in str(report["jit"]) and len(report["jit"]) < 30
 
 
+@pytest.mark.long
 def test_a_busy_thread_can_be_stopped_for_collections(runtime, programs, log):
     report = launch(runtime, programs, log, "--calls Known.Fib --gc", "Collect")
 
     assert counts_in(report) == {"Fib": 635621} and len(report["gc"]) > 15
 
 
+@pytest.mark.long
 def test_every_method_beside_allocations_and_lifetimes(runtime, programs, log):
     report = launch(runtime, programs, log, "--calls * --exact --lifetime", "Objects", "Throw")
 
@@ -109,6 +111,7 @@ def test_every_method_beside_allocations_and_lifetimes(runtime, programs, log):
     assert max(map(len, stacks_of(log, "--metric", "calls"))) < 100
 
 
+@pytest.mark.long
 def test_a_call_that_never_returns_and_one_that_is_very_deep(runtime, programs, log):
     calls = calls_in(launch(runtime, programs, log, "--calls Known.*", "Deep", "Leave"))
 
@@ -228,6 +231,7 @@ def test_the_logging_profilers_compilations_in_a_named_file(one_of_each, program
     assert "Calls.Known.Burn" in sections["jit"] and "allocations" not in sections
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("options, dumps", [("f", 0), ("f,gcd=2", 2), ("h,gcc=dumps,tbs=1", 1)])
 def test_the_logging_profilers_counter_governs_dumps(one_of_each, programs, options, dumps):
     Path("dumps").write_text("1\n")

@@ -123,6 +123,7 @@ def test_dynamic_methods_that_take_each_others_place_keep_their_names(costs, log
     assert {row["name"] for row in report["jit"]} >= set(names)
 
 
+@pytest.mark.long
 def test_unloaded_code_and_types_keep_their_names_in_every_mode(chains, log):
     with Recording(log, "-p", chains.pid, "--exact", "--lifetime", "--jit") as recording:
         chains.ask("Domains")

@@ -125,6 +125,7 @@ def test_node_through_its_perf_map(log):
     )
 
 
+@pytest.mark.long
 def test_java_through_the_perf_map_that_it_writes_at_its_end(java_program, log):
     flags = "+UnlockDiagnosticVMOptions +DumpPerfMapAtExit +PreserveFramePointer -Inline"
     options = [f"-XX:{flag}" for flag in flags.split()]

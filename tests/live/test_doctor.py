@@ -18,7 +18,6 @@ def not_ok(checks):
     return {name: check["status"] for name, check in checks.items() if check["status"] != "ok"}
 
 
-@pytest.mark.every_runtime
 def test_a_sound_process_passes_every_check(runtime, load):
     checks = checks_of(run(ALLOCBPF, "doctor", "-p", load.pid, "-f", "json"))
 

@@ -135,6 +135,7 @@ def test_bytes_equal_an_attached_monos_own(mono, programs, log):
     assert measured_bytes(log) == counted
 
 
+@pytest.mark.long
 def test_an_attached_mono_equals_a_launched_one(mono, programs, log, tmp_path):
     record_kinds(log, mono.command(programs, "Kinds"), "attached")
     record_kinds(tmp_path / "launched.mlpd", mono.command(programs, "Kinds"), "launched")
@@ -208,6 +209,7 @@ def test_a_stopped_allocbpf_loses_no_count_but_cannot_pass(one_of_each, programs
     assert {row["name"]: row["count"] for row in report["alloc"]["types"]}["Known.Plain"] == 100000
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("delay", [0.05, 0.2])
 def test_killing_it_leaves_an_attached_target_as_it_was(one_of_each, programs, log, delay):
     with Workload(*one_of_each.command(programs, "Load")) as load:

@@ -124,6 +124,7 @@ def test_the_counter_counts_the_programs_own_full_collections(heap, log):
     assert re.search(r"\+23.4 KiB .* Stock.Link", printed)
 
 
+@pytest.mark.long
 def test_below_zero_each_is_dumped_but_none_of_ours_and_none_is_split(heap, log):
     heap.ask("chain 300000")
     with Recording(
@@ -140,6 +141,7 @@ def test_below_zero_each_is_dumped_but_none_of_ours_and_none_is_split(heap, log)
     assert len(whole["heap"]) == 2
 
 
+@pytest.mark.long
 def test_the_control_file(one_of_each, programs, log):
     control = Path("control")
 

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 from consumers import pprof_stacks
 from harness import ALLOCBPF, Recording, output_of, report_of, stacks_of, wait_until
 from runtimes import DEBIAN_MONO
@@ -56,6 +57,7 @@ def test_sampled_pieces_add_up_to_the_runtimes_count(load, log):
     assert abs(total / answer["bytes"] - 1) < 0.02
 
 
+@pytest.mark.long
 def test_windows_are_counted_once(programs):
     replay = DEBIAN_MONO.command(programs, "Replay")
     options = ("--window", "marker", "--every", "100ms", "-o", "a.mlpd.gz", "-f", "json")

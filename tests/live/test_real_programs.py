@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import (
     ALLOCBPF,
+    OPTIMISED,
     WORKLOADS,
     Recording,
     Workload,
@@ -26,8 +27,8 @@ def test_mcs_is_named_and_its_output_unchanged(mono, log, overhead):
         Path(directory).mkdir()
     compile_to = (mono.tool("mcs"), "-t:library", "big.cs", "-out:{}/big.dll")
     plain = run(*compile_to[:-1], compile_to[-1].format("plain"))
-    recorded = run(
-        *(ALLOCBPF, "-o", log, "--overhead", overhead, "--"),
+    recorded = run(  # under the sanitizers it can fall behind a compiler's start
+        *(OPTIMISED, "-o", log, "--overhead", overhead, "--"),
         *(*compile_to[:-1], compile_to[-1].format("recorded")),
     )
 

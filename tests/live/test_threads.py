@@ -149,6 +149,7 @@ def switches_of(pid):
     return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", status)))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("is_starved", [False, True])
 def test_in_a_flood_of_switches_nothing_is_lost_uncounted(programs, log, is_starved):
     core = min(os.sched_getaffinity(0))

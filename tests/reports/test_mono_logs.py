@@ -130,6 +130,7 @@ def test_weights_give_their_known_answers():
     assert report["complete"] and not report["alloc"]["exact"]
 
 
+@pytest.mark.long
 def test_lifetimes_throws_large_objects_and_compilations(mono, programs):
     profile(mono, "alloc,gc,gcmove,exception,heapshot", programs / "Costs.exe", "Churn", "Throw")
     report = report_of("mono.mlpd")
@@ -145,6 +146,7 @@ def test_lifetimes_throws_large_objects_and_compilations(mono, programs):
     assert max(row["heap_bytes"] for row in report["gc"]) == largest
 
 
+@pytest.mark.long
 def test_heap_shots_their_growth_and_their_diff(mono, programs, browser):
     for log, scenarios in ("old.mlpd", ["ForceFull"]), ("new.mlpd", ["ForceFull", "Churn"]):
         profile(mono, "gc,gcroot,heapshot", programs / "Costs.exe", *scenarios, log=log)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Union
+from typing import Callable, ClassVar, Iterable, Union
 
 from harness import ALLOCBPF, DOWNLOADS, ROOT, WORKLOADS, Word, output_of, words
 
@@ -105,11 +106,18 @@ def with_its_parts(source: Path) -> list[Path]:
     return [source, ROOT / "user" / "agent" / "Window.cs"] if source.stem == "Replay" else [source]
 
 
+def on_every_core(build: Callable[[Path], None], sources: Iterable[Path]) -> None:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(build, sources))
+
+
 def build_for_mono(directory: Path, sources: Path = WORKLOADS) -> None:
-    for source in sources.glob("*.cs"):
+    def build(source: Path) -> None:
         program = directory / f"{source.stem}.exe"
         options = ("-optimize+", "-warn:4", "-warnaserror", f"-out:{program}")
         output_of(DEBIAN_MONO.tool("mcs"), *options, *with_its_parts(source))
+
+    on_every_core(build, sources.glob("*.cs"))
 
 
 def build_native(directory: Path) -> None:
@@ -133,7 +141,8 @@ def build_for_dotnet(directory: Path, sources: Path = WORKLOADS) -> None:
     web = sdk.root.glob("packs/Microsoft.AspNetCore.App.Ref/*/ref/*/*.dll")
     test_model = sdk.find("sdk/*/Microsoft.VisualStudio.TestPlatform.ObjectModel.dll")
     libraries = {"Publish": [host_model], "Service": list(web), "Suite.TestAdapter": [test_model]}
-    for source in sources.rglob("*.cs"):
+
+    def build(source: Path) -> None:
         program = directory / f"{source.stem}.dll"
         target = "library" if source.stem in ("Counted", "Suite.TestAdapter") else "exe"
         options = ("-warnaserror", "-nowarn:1701", f"-t:{target}", f"-out:{program}")
@@ -141,6 +150,8 @@ def build_for_dotnet(directory: Path, sources: Path = WORKLOADS) -> None:
         name = "Microsoft.AspNetCore.App" if source.stem == "Service" else "Microsoft.NETCore.App"
         framework = {"name": name, "version": "8.0.0"}
         write_runtime_config(program, rollForward="Major", framework=framework)
+
+    on_every_core(build, sources.rglob("*.cs"))
 
 
 def build_workloads(directory: Path) -> None:
