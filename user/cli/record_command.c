@@ -353,7 +353,10 @@ static bool launch(struct session *session)
         say_error("cannot record", error);
         return false;
     }
-    if (session->spawn && open_files(session, spawn_pid(session->spawn)))
+    if (session->spawn && open_files(session, spawn_pid(session->spawn))) {
+        /* The clock runs already, and our line goes before any of the command's. */
+        if (!modes_use_probes(&session->options->modes))
+            announce_start(session, session->options->operands[0]);
         session->launch = launch_start(
             &(struct launch_options){
                 .spawn = session->spawn,
@@ -364,10 +367,9 @@ static bool launch(struct session *session)
                 .context = session,
             },
             &error);
+    }
     if (error)
         say_error(NULL, error);
-    if (session->launch && !modes_use_probes(&session->options->modes))
-        announce_start(session, session->options->operands[0]);
     return session->launch != NULL;
 }
 
