@@ -7,8 +7,10 @@
 #define BATCHES 8
 #define TRAPS_IN_A_BATCH 16
 
-/* The kernel emulates a push, as it does every instruction that we probe. */
+/* The kernel emulates a push, as it does every instruction that we probe. The symbol is global,
+ * since link-time optimisation may part it from its callers. */
 __asm__(".pushsection .text\n"
+        ".globl probed\n"
         "probed: push %rbx\n"
         "pop %rbx\n"
         "ret\n"
