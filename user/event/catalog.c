@@ -3,11 +3,18 @@
 #include "printable.h"
 #include "word_keys.h"
 
+struct callee {
+    uint32_t method, stack;
+};
+
 struct catalog {
     struct event_sink sink;
     GHashTable *ids[NAME_KIND_COUNT]; /* name -> id */
     uint32_t last_id[NAME_KIND_COUNT];
     GHashTable *stacks; /* caller and method in one word -> id */
+    /* By caller. A stack mostly goes on as it last did, and its frames' ids are neighbours, so
+     * this misses the CPU's cache far less than the table does. */
+    GArray *last_callees;
 };
 
 struct catalog *catalog_new(struct event_sink sink)
@@ -18,6 +25,7 @@ struct catalog *catalog_new(struct event_sink sink)
     for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
         catalog->ids[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     catalog->stacks = g_hash_table_new(hash_word, NULL);
+    catalog->last_callees = g_array_new(false, true, sizeof(struct callee));
     return catalog;
 }
 
@@ -28,6 +36,7 @@ void catalog_free(struct catalog *catalog)
     for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
         g_hash_table_unref(catalog->ids[kind]);
     g_hash_table_unref(catalog->stacks);
+    g_array_unref(catalog->last_callees);
     g_free(catalog);
 }
 
@@ -71,7 +80,7 @@ uint32_t catalog_intern_as(struct catalog *catalog, enum name_kind kind, const c
     return id;
 }
 
-uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method)
+static uint32_t intern_stack(struct catalog *catalog, uint32_t caller, uint32_t method)
 {
     void *pair = GSIZE_TO_POINTER((uint64_t)caller << 32 | method);
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->stacks, pair));
@@ -82,4 +91,18 @@ uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method
         event_emit(catalog->sink, &(struct event){EVENT_STACK, .stack = {id, caller, method}});
     }
     return id;
+}
+
+uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method)
+{
+    if (caller >= catalog->last_callees->len)
+        g_array_set_size(catalog->last_callees, caller + 1);
+
+    struct callee last = g_array_index(catalog->last_callees, struct callee, caller);
+
+    if (!last.stack || last.method != method) {
+        last = (struct callee){method, intern_stack(catalog, caller, method)};
+        g_array_index(catalog->last_callees, struct callee, caller) = last;
+    }
+    return last.stack;
 }

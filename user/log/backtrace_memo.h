@@ -5,7 +5,7 @@
 #include <allocbpf/cursor.h>
 
 #define MEMO_WORDS 16
-#define MEMO_SLOTS 2048
+#define MEMO_SLOTS 16384 /* a compiler has about so many stacks in use at a time */
 
 struct backtrace_key {
     uint64_t generation;   /* of the names, from 1; 0 if this is no key */

@@ -135,12 +135,14 @@ static void finish(const struct log_reader *reader, struct log_decoder *decoder,
 bool log_reader_read(struct log_reader *reader, const struct log_options *options, GError **error)
 {
     g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
+    g_autofree struct backtrace_memo *memo = g_new0(struct backtrace_memo, 1);
     struct log_decoder decoder = {&reader->header,
                                   options,
                                   log_names_new(options->catalog),
                                   .heap = log_heap_new(),
                                   .monitors = log_monitors_new(),
-                                  .strings = strings};
+                                  .strings = strings,
+                                  .memo = memo};
 
     decoder.calls = call_book_new(options->catalog, log_decoder_sink(&decoder));
 

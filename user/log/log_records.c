@@ -81,7 +81,7 @@ static uint32_t take_backtrace(struct log_decoder *decoder, struct log_buffer *b
         return decode_backtrace(decoder, buffer, false);
 
     struct backtrace_slot *slot = backtrace_memo_find(
-        &decoder->memo, &buffer->records, &buffer->method, log_names_generation(decoder->names));
+        decoder->memo, &buffer->records, &buffer->method, log_names_generation(decoder->names));
 
     if (slot->stack)
         return slot->stack;

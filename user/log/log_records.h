@@ -23,7 +23,7 @@ struct log_decoder {
     uint64_t latest_ns;
     bool has_end;
     struct log_stack stack;
-    struct backtrace_memo memo;
+    struct backtrace_memo *memo;
 };
 
 struct log_buffer {
