@@ -3,7 +3,9 @@
 import argparse
 import contextlib
 import os
+import sys
 import tempfile
+import traceback
 from pathlib import Path
 from typing import Callable
 
@@ -59,6 +61,7 @@ def main() -> None:
     options = parser.parse_args()
 
     print(output_of("uname", "-rm").strip() + f", {len(os.sched_getaffinity(0))} cores")
+    failed = []
     with tempfile.TemporaryDirectory() as directory, contextlib.ExitStack() as stack:
         work = Path(directory)
         os.environ["TMPDIR"] = directory  # a killed .NET leaves its sockets there
@@ -66,7 +69,13 @@ def main() -> None:
         for name in options.only:
             if name == "memory":
                 stack.enter_context(growth.long_runs(work))
-            PARTS[name](work, options.pairs)
+            try:
+                PARTS[name](work, options.pairs)
+            except Exception:  # the other tables are still worth their time
+                traceback.print_exc()
+                failed.append(name)
+    if failed:
+        sys.exit(f"These failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":
