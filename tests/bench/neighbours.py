@@ -1,4 +1,4 @@
-"""What arming and lifting probes, 25 times a second, does to other processes."""
+"""What arming and lifting probes, 20 times a second, does to other processes."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ struct timing {
 };
 
 /* Many short slots see more of a program's phases than few long ones. */
-static const struct timing quick_links = {40e6, 100e6, 0.3e6, 10e6, 100e3};
+static const struct timing quick_links = {50e6, 100e6, 0.3e6, 20e6, 100e3};
 /* Without uprobe_multi, links close one after another, and none opens meanwhile. */
 static const struct timing slow_links = {500e6, 500e6, 1.5e6, 100e6, 300e3};
 

@@ -5,7 +5,7 @@
 #include <allocbpf/units.h>
 
 /* The rest of --overhead is for the probes of collections, and for what we cannot measure. */
-#define SHARE_FOR_SAMPLING 0.55
+#define SHARE_FOR_SAMPLING 0.45
 /* In the middle of a program, with its caches cold, a trap costs more than in a loop of traps. */
 #define COLD_TRAP_FACTOR 1.25
 #define CPU_READING_NS (100 * NS_PER_MS)
