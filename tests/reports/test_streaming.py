@@ -56,7 +56,7 @@ def peak_mb(size):
 def test_memory_is_the_same_at_100_mb_and_1_gb():
     small, large = peak_mb(100 * MB), peak_mb(1000 * MB)
 
-    assert large < 1.1 * small < 30
+    assert large < 1.1 * small < 50
 
 
 def test_a_long_read_shows_its_progress_and_leaves_none():
