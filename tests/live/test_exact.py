@@ -4,13 +4,13 @@ import collections
 import gzip
 import json
 import re
-import signal
 import time
 from pathlib import Path
 
 import pytest
 from harness import (
     ALLOCBPF,
+    TIMEOUT_S,
     WORKLOADS,
     Recording,
     Workload,
@@ -196,17 +196,25 @@ def test_attaching_in_the_middle_of_a_flood_loses_nothing(one_of_each, programs,
 
 
 def test_a_stopped_allocbpf_loses_no_count_but_cannot_pass(one_of_each, programs, log):
+    def plain_objects():
+        types = report_of(log).get("alloc", {}).get("types", [])
+        return sum(row["count"] for row in types if row["name"] == "Known.Plain")
+
     command = one_of_each.command(programs, "Kinds")
     with Recording(log, "--max-alloc-bytes", "1G", "--", *command) as recording:
         recording.hear()
-        recording.process.send_signal(signal.SIGSTOP)
-        recording.ask("flood 100000")
-        recording.process.send_signal(signal.SIGCONT)
-        result = recording.finish()
+        recording.ask("main Objects")
+        wait_until(lambda: plain_objects() == ROUNDS, "the type's name")
+        status = Path(f"/proc/{report_of(log)['processes'][0]['pid']}/status")
+        # The runtime also shuts down meanwhile, which ends its types before the sums are read.
+        with recording.suspended():
+            recording.ask("flood 100000")
+            recording.stdin.close()
+            wait_until(lambda: "zombie" in status.read_text(), "the target's exit")
+        assert recording.process.wait(TIMEOUT_S) == 1
+        assert f"{report_of(log)['lost']} events were lost" in recording.stderr.read()
 
-    report = report_of(log)
-    assert result.returncode == 1 and f"{report['lost']} events were lost" in result.stderr
-    assert {row["name"]: row["count"] for row in report["alloc"]["types"]}["Known.Plain"] == 100000
+    assert plain_objects() == ROUNDS + 100000
 
 
 @pytest.mark.long

@@ -273,6 +273,15 @@ static bool take_unsent(void *pointer, const void *entry, const struct unsent_su
     return key->target == watch->target->index;
 }
 
+static void take_sums(void *pointer)
+{
+    struct alloc_watch *watch = pointer;
+
+    if (watch->context->modes->alloc)
+        source_take_unsent(bpf_map__fd(watch->program->maps.unsent), sizeof(struct unsent_key),
+                           take_unsent, watch);
+}
+
 static void warn_at_end(const struct alloc_watch *watch)
 {
     if (watch->walks >= WALKS_TO_JUDGE && watch->failed_walks > watch->walks / WALKS_TO_JUDGE)
@@ -298,8 +307,6 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
     stacks_name_late(watch->stacks, is_last);
     if (!watch->context->modes->alloc)
         return;
-    source_take_unsent(bpf_map__fd(watch->program->maps.unsent), sizeof(struct unsent_key),
-                       take_unsent, watch);
     read_counters(watch);
     estimator_settle(watch->estimator, now_ns(), is_last);
     pacer_take_progress(watch->pacer, progress);
@@ -319,6 +326,7 @@ const struct source_ops alloc_source = {
     .arm = arm,
     .consume = consume,
     .tick = tick,
+    .take_sums = take_sums,
     .flush = flush,
     .disarm = disarm,
     .release = release,

@@ -198,6 +198,14 @@ static bool take_unsent(void *pointer, const void *entry, const struct unsent_su
     return key->target == watch->exact.target->index;
 }
 
+static void take_sums(void *pointer)
+{
+    struct exact_watch *watch = pointer;
+
+    source_take_unsent(bpf_map__fd(watch->exact.program->maps.unsent), sizeof(struct unsent_key),
+                       take_unsent, watch);
+}
+
 static void warn_at_end(const struct exact_watch *watch)
 {
     const struct exact_context *exact = &watch->exact;
@@ -227,8 +235,6 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
     struct exact_watch *watch = pointer;
 
     (void)progress;
-    source_take_unsent(bpf_map__fd(watch->exact.program->maps.unsent), sizeof(struct unsent_key),
-                       take_unsent, watch);
     if (watch->threads)
         thread_watches_sweep(watch->threads);
     if (watch->feed && is_last)
@@ -258,6 +264,7 @@ const struct source_ops exact_source = {
     .arm = arm,
     .consume = consume,
     .tick = tick,
+    .take_sums = take_sums,
     .flush = flush,
     .disarm = disarm,
     .release = release,

@@ -82,8 +82,18 @@ static void name_thread(struct recorded *recorded, uint32_t tid)
                            g_strchomp(comm));
 }
 
+static void take_sums_in(void *const *watches)
+{
+    for (size_t i = 0; i < SOURCE_COUNT; i++) {
+        if (watches[i] && sources[i]->take_sums)
+            sources[i]->take_sums(watches[i]);
+    }
+}
+
 static void consume_in(void *const *watches, const struct record_header *record)
 {
+    if (record->kind == RECORD_UNLOAD)
+        take_sums_in(watches);
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
         if (watches[i])
             sources[i]->consume(watches[i], record);
@@ -92,6 +102,7 @@ static void consume_in(void *const *watches, const struct record_header *record)
 
 static void flush_in(void *const *watches, bool is_last, struct event_progress *progress)
 {
+    take_sums_in(watches);
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
         if (watches[i] && sources[i]->flush)
             sources[i]->flush(watches[i], is_last, progress);

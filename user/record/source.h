@@ -22,8 +22,8 @@ struct source_context {
     const char *agents; /* their folder, with --calls */
 };
 
-/* `program` is what `open` returned, and `watch` what `arm` returned. `tick`, `flush` and `finish`
- * may be NULL. */
+/* `program` is what `open` returned, and `watch` what `arm` returned. `tick`, `take_sums`, `flush`
+ * and `finish` may be NULL. */
 struct source_ops {
     bool (*is_wanted)(const struct modes *modes);
 
@@ -43,6 +43,10 @@ struct source_ops {
 
     /* About ten times a second. */
     void (*tick)(void *watch);
+
+    /* Emits what BPF summed by type while the ring was full. This comes before each `flush`, and
+     * before each unload, after which a type's handle means nothing. */
+    void (*take_sums)(void *watch);
 
     /* About once a second: emit what is held back, and add to `progress`. */
     void (*flush)(void *watch, bool is_last, struct event_progress *progress);

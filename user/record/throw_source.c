@@ -35,8 +35,10 @@ static bool take_unsent(void *pointer, const void *entry, const struct unsent_su
     return key->target == watch->target->index;
 }
 
-static void take_all_unsent(struct notice_watch *watch)
+static void take_sums(void *pointer)
 {
+    struct notice_watch *watch = pointer;
+
     source_take_unsent(bpf_map__fd(watch->program->maps.unsent), sizeof(struct unsent_key),
                        take_unsent, watch);
 }
@@ -46,8 +48,6 @@ static void consume(void *pointer, const struct record_header *record)
     struct notice_watch *watch = pointer;
     const struct notice_record *notice = notice_in(record, PROBE_THROW);
 
-    if (record->kind == RECORD_UNLOAD)
-        take_all_unsent(watch); /* while their types have names */
     if (!notice)
         return;
 
@@ -58,19 +58,14 @@ static void consume(void *pointer, const struct record_header *record)
     event_emit(watch->context->sink, &event);
 }
 
-static void flush(void *watch, bool is_last, struct event_progress *progress)
-{
-    take_all_unsent(watch);
-    notices_flush(watch, is_last, progress);
-}
-
 const struct source_ops throw_source = {
     .is_wanted = is_wanted,
     .open = notices_open,
     .close = notices_close,
     .arm = arm,
     .consume = consume,
-    .flush = flush,
+    .take_sums = take_sums,
+    .flush = notices_flush,
     .disarm = notices_disarm,
     .release = notices_release,
 };

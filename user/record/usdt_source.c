@@ -137,14 +137,20 @@ static bool take_unsent(void *pointer, const void *key, const struct unsent_sum 
     return object->target == watch->target->index;
 }
 
+static void take_sums(void *pointer)
+{
+    struct usdt_watch *watch = pointer;
+
+    source_take_unsent(bpf_map__fd(watch->program->maps.unsent), sizeof(struct usdt_object),
+                       take_unsent, watch);
+}
+
 static void flush(void *pointer, bool is_last, struct event_progress *progress)
 {
     struct usdt_watch *watch = pointer;
     GHashTableIter iterator;
 
     (void)progress;
-    source_take_unsent(bpf_map__fd(watch->program->maps.unsent), sizeof(struct usdt_object),
-                       take_unsent, watch);
     g_hash_table_iter_init(&iterator, watch->sums);
     for (struct event *sum; g_hash_table_iter_next(&iterator, (void **)&sum, NULL);)
         event_emit(watch->context->sink, sum);
@@ -163,6 +169,7 @@ const struct source_ops usdt_source = {
     .close = close_program,
     .arm = arm,
     .consume = consume,
+    .take_sums = take_sums,
     .flush = flush,
     .disarm = disarm,
     .release = release,
