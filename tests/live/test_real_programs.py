@@ -22,7 +22,7 @@ from runtimes import POWERSHELL
 
 @pytest.mark.parametrize("overhead", [2, pytest.param(100, marks=pytest.mark.long)])
 def test_mcs_is_named_and_its_output_unchanged(mono, log, overhead):
-    write_source_to_compile(Path("big.cs"), classes=1000)
+    write_source_to_compile(Path("big.cs"), classes=1000, is_uneven=True)
     for directory in "plain", "recorded":
         Path(directory).mkdir()
     compile_to = (mono.tool("mcs"), "-t:library", "big.cs", "-out:{}/big.dll")

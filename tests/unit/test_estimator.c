@@ -260,3 +260,19 @@ Test(estimator, rare_types_that_were_triggers_stand_for_those_that_were_not)
     assert_near(bytes_of[150][150], BUFFER, 0.02);
     cr_assert_eq(bytes_of[250][UNKNOWN], 0);
 }
+
+Test(estimator, a_type_of_one_short_phase_is_rare_too)
+{
+    double bytes = refill((struct refills){1, A, A, 10, 100, 1});
+
+    for (uint32_t i = 0; i < 100; i++)
+        bytes +=
+            refill((struct refills){1, 100 + i, i < 30 ? 300 : A, 1, 1, 1}); /* 3% of this round */
+    count(bytes, 0, 0);
+    estimator_settle(estimator, 1, false);
+    bytes += refill((struct refills){1, A, A, 10, 400, 1});
+    count(bytes, 0, 0);
+    estimator_settle(estimator, 2, true);
+    assert_near(total_bytes, bytes, 1e-4);
+    cr_assert_eq(bytes_of[300][UNKNOWN], 0);
+}

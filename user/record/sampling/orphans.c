@@ -4,7 +4,7 @@
 #include "site_memory.h"
 
 #define ROUNDS_TO_WAIT 4
-/* A type is rare below this share of a round's bytes, and no bytes from others take it above. */
+/* A type is rare below this share of the bytes, and no bytes from others take it above. */
 #define RARE_SHARE 0.01
 
 struct type_sum {
@@ -153,6 +153,20 @@ static double usable_share(const struct round *round, const struct estimate *spa
     return CLAMP((RARE_SHARE * round->bytes - sum->bytes) / sum->spare_bytes, 0, 1);
 }
 
+/* One round alone would make too much of a type that a short phase of the program allocates. */
+static bool is_rare(const struct orphans *orphans, uint32_t shape)
+{
+    double type_bytes = 0, bytes = 0;
+
+    for (const GList *item = orphans->rounds.head; item; item = item->next) {
+        const struct round *round = item->data;
+
+        type_bytes += sum_of(round, shape)->bytes;
+        bytes += round->bytes;
+    }
+    return type_bytes < RARE_SHARE * bytes;
+}
+
 static int compare_bytes(const void *left, const void *right)
 {
     const struct estimate *a = left, *b = right;
@@ -171,8 +185,7 @@ static void place_the_rest(const struct orphans *orphans, const struct round *ro
     for (guint i = 0; i < round->orphans->len; i++) {
         const struct estimate *orphan = &g_array_index(round->orphans, struct estimate, i);
 
-        if (sum_of(round, orphan->shape)->bytes < RARE_SHARE * round->bytes &&
-            moved + orphan->bytes <= room)
+        if (is_rare(orphans, orphan->shape) && moved + orphan->bytes <= room)
             moved += orphan->bytes;
         else
             append_part(placed, *orphan, orphans->unknown_stack, 1);
@@ -184,14 +197,14 @@ static void place_the_rest(const struct orphans *orphans, const struct round *ro
 
 void orphans_place(struct orphans *orphans, bool is_last, GArray *placed)
 {
+    guint due = is_last ? orphans->rounds.length : orphans->rounds.length > ROUNDS_TO_WAIT;
+
     for (const GList *item = orphans->rounds.head; item; item = item->next)
         place_at_known_sites(orphans, item->data, placed);
-    while (orphans->rounds.length > (is_last ? 0 : ROUNDS_TO_WAIT)) {
-        struct round *round = g_queue_pop_head(&orphans->rounds);
-
-        place_the_rest(orphans, round, placed);
-        round_free(round);
-    }
+    for (guint i = 0; i < due; i++)
+        place_the_rest(orphans, g_queue_peek_nth(&orphans->rounds, i), placed);
+    for (guint i = 0; i < due; i++)
+        round_free(g_queue_pop_head(&orphans->rounds));
     site_memory_age(orphans->sites);
     g_queue_push_tail(&orphans->rounds, round_new());
 }
