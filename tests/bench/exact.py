@@ -9,7 +9,7 @@ from operator import truediv
 from pathlib import Path
 from typing import Iterator, Optional
 
-from harness import Child, Recording, Word, Workload, report_of
+from harness import Child, Recording, Word, Workload, counts_of, report_of
 from runtimes import Mono, Runtime, title
 from twins import INSTALLED, MEASURED, check, cpu_seconds, print_head, print_row, race, slowdown
 
@@ -85,7 +85,7 @@ def take_turns(
 
 def check_count(log: Path, name: str, objects: int) -> None:
     report = report_of(log)
-    counts = {row["name"]: row["count"] for row in report["alloc"]["types"]}
+    counts = counts_of(report)
     check((counts[name], report["lost"]) == (objects, 0), counts)
 
 

@@ -6,7 +6,7 @@ import re
 import shutil
 
 import pytest
-from harness import DOWNLOADS, OPTIMISED, ROOT, errors_of, output_of, run, worst
+from harness import DOWNLOADS, OPTIMISED, ROOT, counts_of, errors_of, output_of, run, worst
 from runtimes import DOTNETS, build_for_mono, build_workloads, publish
 
 VERSIONS = "6.1", "6.12"
@@ -164,5 +164,5 @@ def test_calls_and_their_time_off_the_cpu(long_guest):
 def test_watchpoints_on_an_attached_mono(long_guest):
     report = json.loads(long_guest["watched"])
 
-    counts = {row["name"]: row["count"] for row in report["alloc"]["types"]}
+    counts = counts_of(report)
     assert (counts["Known.Small"], counts["Known.Medium"], report["warnings"]) == (2000, 2000, [])

@@ -14,6 +14,7 @@ from harness import (
     WORKLOADS,
     Recording,
     Workload,
+    counts_of,
     output_of,
     peak_mb,
     report_of,
@@ -162,7 +163,7 @@ def test_an_attached_monos_short_lived_threads_are_all_watched(any_load, log):
         recording.stop()
 
     report = report_of(log)
-    counts = {row["name"]: row["count"] for row in report["alloc"]["types"]}
+    counts = counts_of(report)
     assert counts["Known.Small"] == answer["MakeSmall"] > 0 and report["warnings"] == []
 
 
@@ -197,8 +198,7 @@ def test_attaching_in_the_middle_of_a_flood_loses_nothing(one_of_each, programs,
 
 def test_a_stopped_allocbpf_loses_no_count_but_cannot_pass(one_of_each, programs, log):
     def plain_objects():
-        types = report_of(log).get("alloc", {}).get("types", [])
-        return sum(row["count"] for row in types if row["name"] == "Known.Plain")
+        return counts_of(report_of(log)).get("Known.Plain", 0)
 
     command = one_of_each.command(programs, "Kinds")
     with Recording(log, "--max-alloc-bytes", "1G", "--", *command) as recording:
