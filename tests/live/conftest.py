@@ -1,8 +1,6 @@
 import os
-import random
 import shutil
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -22,20 +20,11 @@ def id_of(runtime):
 
 
 def pytest_collection_modifyitems(items):
-    """The short run has most tests on one runtime: Mono or .NET, by the luck of its name."""
-    variants = defaultdict(list)
+    """The short run has most tests on one Mono and one .NET."""
     for item in items:
         parameters = list(item.callspec.params.values()) if hasattr(item, "callspec") else []
-        runtimes = [value for value in parameters if value in RUNTIMES]
-        if not runtimes or item.get_closest_marker("every_runtime"):
-            continue
-        if runtimes[0] in ONE_OF_EACH:
-            variants[item.nodeid.replace(id_of(runtimes[0]), "")].append(item)
-        else:
-            item.add_marker(pytest.mark.long)
-    for name, each in variants.items():
-        del each[random.Random(name).randrange(len(each))]
-        for item in each:
+        is_on_another = any(value in RUNTIMES and value not in ONE_OF_EACH for value in parameters)
+        if is_on_another and not item.get_closest_marker("every_runtime"):
             item.add_marker(pytest.mark.long)
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,6 +15,8 @@ from typing import Callable, ClassVar, Iterable, Union
 from harness import ALLOCBPF, DOWNLOADS, ROOT, WORKLOADS, Word, output_of, words
 
 MARKER = ALLOCBPF.with_name("liballocbpf_marker.so")
+CASES = ROOT / "tests" / "cases"
+COMPILED = ROOT / "build" / "compiled"
 POWERSHELL = DOWNLOADS / "powershell-7.6.6" / "powershell" / "pwsh"
 
 # No ICU is needed, nothing is sent anywhere, and no server stays behind.
@@ -103,7 +107,22 @@ def line_for(runtime: Runtime, programs: Path, name: str, *arguments: Word) -> s
 
 
 def with_its_parts(source: Path) -> list[Path]:
-    return [source, ROOT / "user" / "agent" / "Window.cs"] if source.stem == "Replay" else [source]
+    has_windows = re.search(r"\bWindow\.Begin\b", source.read_text())
+    return [source, ROOT / "user" / "agent" / "Window.cs"] if has_windows else [source]
+
+
+def compile_once(compiler: list[Word], source: Path, program: Path) -> None:
+    """A compiler takes seconds to start, so its output is kept for the same input."""
+    sources = with_its_parts(source)
+    inputs = [*words(*compiler), *(part.read_text() for part in sources)]
+    key = "\0".join(inputs).replace(str(program.parent), "")
+    kept = COMPILED / f"{hashlib.sha256(key.encode()).hexdigest()}-{program.name}"
+    if kept.exists():
+        shutil.copy(kept, program)
+        return
+    output_of(*compiler, f"-out:{program}", *sources)
+    COMPILED.mkdir(exist_ok=True)
+    Path(shutil.copy(program, f"{kept}.{os.getpid()}")).rename(kept)
 
 
 def on_every_core(build: Callable[[Path], None], sources: Iterable[Path]) -> None:
@@ -111,13 +130,13 @@ def on_every_core(build: Callable[[Path], None], sources: Iterable[Path]) -> Non
         list(pool.map(build, sources))
 
 
-def build_for_mono(directory: Path, sources: Path = WORKLOADS) -> None:
-    def build(source: Path) -> None:
-        program = directory / f"{source.stem}.exe"
-        options = ("-optimize+", "-warn:4", "-warnaserror", f"-out:{program}")
-        output_of(DEBIAN_MONO.tool("mcs"), *options, *with_its_parts(source))
+def compile_for_mono(directory: Path, source: Path) -> None:
+    compiler: list[Word] = [DEBIAN_MONO.tool("mcs"), "-optimize+", "-warn:4", "-warnaserror"]
+    compile_once(compiler, source, directory / f"{source.stem}.exe")
 
-    on_every_core(build, sources.glob("*.cs"))
+
+def build_for_mono(directory: Path, sources: Path = WORKLOADS) -> None:
+    on_every_core(lambda source: compile_for_mono(directory, source), sources.glob("*.cs"))
 
 
 def build_native(directory: Path) -> None:
@@ -134,24 +153,35 @@ def write_runtime_config(program: Path, **options: object) -> None:
     program.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
 
 
+def compile_for_dotnet(directory: Path, source: Path, *libraries: Path) -> None:
+    """With the oldest SDK, so that every runtime can run it."""
+    program = directory / f"{source.stem}.dll"
+    target = "library" if source.stem in ("Counted", "Suite.TestAdapter") else "exe"
+    options = ("-warnaserror", "-nowarn:1701", f"-t:{target}")
+    compile_once([*DOTNETS[0].csc(*libraries), *options], source, program)
+    name = "Microsoft.AspNetCore.App" if source.stem == "Service" else "Microsoft.NETCore.App"
+    write_runtime_config(program, rollForward="Major", framework={"name": name, "version": "8.0.0"})
+
+
 def build_for_dotnet(directory: Path, sources: Path = WORKLOADS) -> None:
-    """With the oldest SDK, so that every runtime can run them."""
     sdk = DOTNETS[0]
     host_model = Path(shutil.copy(sdk.find("sdk/*/Microsoft.NET.HostModel.dll"), directory))
     web = sdk.root.glob("packs/Microsoft.AspNetCore.App.Ref/*/ref/*/*.dll")
     test_model = sdk.find("sdk/*/Microsoft.VisualStudio.TestPlatform.ObjectModel.dll")
     libraries = {"Publish": [host_model], "Service": list(web), "Suite.TestAdapter": [test_model]}
+    on_every_core(
+        lambda source: compile_for_dotnet(directory, source, *libraries.get(source.stem, [])),
+        sources.rglob("*.cs"),
+    )
 
-    def build(source: Path) -> None:
-        program = directory / f"{source.stem}.dll"
-        target = "library" if source.stem in ("Counted", "Suite.TestAdapter") else "exe"
-        options = ("-warnaserror", "-nowarn:1701", f"-t:{target}", f"-out:{program}")
-        output_of(*sdk.csc(*libraries.get(source.stem, [])), *options, *with_its_parts(source))
-        name = "Microsoft.AspNetCore.App" if source.stem == "Service" else "Microsoft.NETCore.App"
-        framework = {"name": name, "version": "8.0.0"}
-        write_runtime_config(program, rollForward="Major", framework=framework)
 
-    on_every_core(build, sources.rglob("*.cs"))
+def case(runtime: Runtime, programs: Path, name: str) -> list[Word]:
+    """The command for a program of tests/cases, which is built for the runtimes that ask."""
+    if isinstance(runtime, Mono):
+        compile_for_mono(programs, CASES / f"{name}.cs")
+    else:
+        compile_for_dotnet(programs / "dotnet", CASES / f"{name}.cs")
+    return runtime.command(programs, name)
 
 
 def build_workloads(directory: Path) -> None:

@@ -1,7 +1,7 @@
 /* The start of an MLPD file, and telling what else a file is. */
 #pragma once
 
-#include "log_file.h"
+#include "log_input.h"
 
 struct log_header {
     bool is_cut;  /* the file ends inside it, so nothing else here is known */

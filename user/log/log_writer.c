@@ -1,7 +1,7 @@
 #include "log_writer.h"
 
 #include "extension.h"
-#include "log_file.h"
+#include "log_output.h"
 #include "mlpd_buffer.h"
 #include "span_batch.h"
 #include "stack_tree.h"
@@ -59,6 +59,11 @@ void log_writer_free(struct log_writer *writer)
     mlpd_buffer_free(writer->common);
     log_output_free(writer->output);
     g_free(writer);
+}
+
+struct log_output *log_writer_output(const struct log_writer *writer)
+{
+    return writer->output;
 }
 
 int log_writer_errno(const struct log_writer *writer)

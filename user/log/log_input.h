@@ -1,4 +1,4 @@
-/* A log's bytes on their way to and from a file, plain or through gzip. */
+/* A log's bytes on their way from a file, plain or through gzip. */
 #pragma once
 
 #include <glib.h>
@@ -6,22 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-struct log_output;
 struct log_input;
-
-enum log_write {
-    LOG_WRITE_MORE,
-    LOG_WRITE_FLUSH, /* a reader can get all so far */
-    LOG_WRITE_LAST,
-};
-
-/* `fd` stays the caller's. The caller owns the result. */
-struct log_output *log_output_new(int fd, bool is_compressed);
-void log_output_free(struct log_output *output);
-void log_output_write(struct log_output *output, const GByteArray *bytes, enum log_write kind);
-
-/* The errno of the first write that failed, or 0. Nothing is written after that. */
-int log_output_errno(const struct log_output *output);
 
 /* `file` stays the caller's, who learns of failure from ferror. The caller owns the result. */
 struct log_input *log_input_new(FILE *file);
