@@ -23,8 +23,10 @@
 #define NAME_KERNEL "[kernel]"
 
 enum event_kind {
-    EVENT_SETTINGS, /* first in every log, and again whenever more is known */
-    EVENT_PROCESS,  /* recording of a process begins, or more is known of it */
+    EVENT_SETTINGS,    /* first in every log, and again whenever more is known */
+    EVENT_PROCESS,     /* recording of a process begins, or more is known of it */
+    EVENT_PROCESS_END, /* it has ended or called exec, or its recording has ended */
+    EVENT_LOADED,      /* by its process, whether or not it has allocated. Each name comes once */
     EVENT_THREAD_NAME,
     EVENT_TYPE_NAME,
     EVENT_METHOD_NAME,
@@ -75,9 +77,25 @@ struct event_settings {
     uint32_t series;    /* among merged logs, the same for pieces that follow one another */
 };
 
+/* Tells apart the processes that had one PID. All zeros if it is not known. */
+struct process_identity {
+    uint64_t start_ticks; /* since the machine started */
+    uint32_t program;     /* changes with each exec. It means nothing in another recording */
+};
+
+/* Any other event with this PID is of the process that was the last to begin by that time. */
 struct event_process {
     const char *name;
     const char *runtime; /* "" if it has none */
+    struct process_identity identity;
+    uint64_t age_ns; /* how long earlier segments have recorded it */
+};
+
+/* A method that the runtime has compiled or run, or a type that it has loaded. An exact recording
+ * lists them, so that code which allocates nothing can be told from a mistyped filter. */
+struct event_loaded {
+    bool is_type;
+    const char *name;
 };
 
 struct event_name {
@@ -251,6 +269,7 @@ struct event {
     union {
         struct event_settings settings;
         struct event_process process;
+        struct event_loaded loaded;
         struct event_name name;
         struct event_stack stack;
         struct event_alloc alloc;

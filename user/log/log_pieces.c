@@ -210,8 +210,8 @@ static void note_fact(struct log_pieces *pieces, const struct event *event)
     struct fact fact = {*event, pieces->piece};
 
     if (event->kind == EVENT_PROCESS) {
-        fact.event.process = (struct event_process){keep_text(pieces, event->process.name),
-                                                    keep_text(pieces, event->process.runtime)};
+        fact.event.process.name = keep_text(pieces, event->process.name);
+        fact.event.process.runtime = keep_text(pieces, event->process.runtime);
         process_of(pieces, event)->description = fact;
         return;
     }

@@ -1,6 +1,7 @@
 #include "log_records.h"
 
 #include "extension.h"
+#include "loaded_batch.h"
 #include "log_fields.h"
 #include "log_heap.h"
 #include "mlpd.h"
@@ -323,6 +324,10 @@ static void read_root_region(struct log_decoder *decoder, struct log_buffer *buf
     if (!region.source && g_str_has_prefix(region.name, SPAN_BATCH_PREFIX)) {
         buffer->records.failed |=
             !span_batch_read(region.name, (struct event_sink){pass_on_span, decoder});
+        return;
+    }
+    if (!region.source && g_str_has_prefix(region.name, LOADED_BATCH_PREFIX)) {
+        buffer->records.failed |= !loaded_batch_read(region.name, event, decoder->options->sink);
         return;
     }
     if (region.source ||

@@ -1,6 +1,7 @@
 #include "log_writer.h"
 
 #include "extension.h"
+#include "loaded_batch.h"
 #include "log_output.h"
 #include "mlpd_buffer.h"
 #include "span_batch.h"
@@ -25,6 +26,8 @@ struct log_writer {
     GHashTable *spelled_stacks; /* those that extension records can refer to */
     GHashTable *root_slots;     /* a root's name -> the made-up place of all such roots */
     struct span_batch spans;
+    GString *loaded;          /* a batch of names, all of one process */
+    struct event last_loaded; /* but for its name */
     GString *extension;
     bool has_lost_counter;
 };
@@ -41,6 +44,7 @@ struct log_writer *log_writer_new(int fd, bool is_compressed)
     writer->spelled_stacks = g_hash_table_new(NULL, NULL);
     writer->root_slots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     writer->spans.bytes = g_string_new(NULL);
+    writer->loaded = g_string_new(NULL);
     writer->extension = g_string_new(NULL);
     return writer;
 }
@@ -50,6 +54,7 @@ void log_writer_free(struct log_writer *writer)
     if (!writer)
         return;
     g_string_free(writer->extension, true);
+    g_string_free(writer->loaded, true);
     g_hash_table_unref(writer->spelled_stacks);
     g_hash_table_unref(writer->root_slots);
     g_string_free(writer->spans.bytes, true);
@@ -297,6 +302,29 @@ static void add_span(struct log_writer *writer, const struct event *event)
         put_spans(writer);
 }
 
+static void put_loaded(struct log_writer *writer)
+{
+    const struct event *last = &writer->last_loaded;
+
+    if (!writer->loaded->len)
+        return;
+
+    struct mlpd_buffer *buffer = buffer_for(writer, event_thread(last));
+
+    loaded_batch_take(writer->loaded, writer->extension);
+    put_text(buffer, last->time_ns, writer->extension->str);
+}
+
+static void add_loaded(struct log_writer *writer, const struct event *event)
+{
+    if (event->pid != writer->last_loaded.pid)
+        put_loaded(writer);
+    writer->last_loaded = (struct event){EVENT_LOADED, event->pid, event->pid,
+                                         event->time_ns ? event->time_ns : writer->time_ns};
+    if (loaded_batch_add(writer->loaded, &event->loaded))
+        put_loaded(writer);
+}
+
 static void put_heap_size(struct log_writer *writer, const struct event *event)
 {
     struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
@@ -419,6 +447,7 @@ static void put_lost_counter(struct log_writer *writer, const struct event *even
 static void put_milestone(struct log_writer *writer, const struct event *event)
 {
     put_spans(writer);
+    put_loaded(writer);
     seal_all(writer);
     put_extension(writer, writer->common, event);
     if (event->kind == EVENT_PROGRESS && event->progress.lost)
@@ -443,7 +472,14 @@ static void consume(void *consumer, const struct event *event)
     case EVENT_END:
         put_milestone(writer, event);
         break;
+    case EVENT_LOADED:
+        add_loaded(writer, event);
+        break;
     case EVENT_PROCESS:
+    case EVENT_PROCESS_END:
+        put_loaded(writer);
+        put_extension(writer, buffer_for(writer, 0), event);
+        break;
     case EVENT_WINDOW_COUNT:
     case EVENT_WARNING:
     case EVENT_GAP:

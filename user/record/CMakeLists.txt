@@ -2,6 +2,7 @@ add_layer(record
     SOURCES
         agents.c find_process.c kernel.c launch.c privileges.c recorder.c ring.c spawn.c stacks.c
         target.c uprobes.c watchpoint.c
+        process_identity.c
         source.c alloc_source.c calls_source.c cpu_processes.c cpu_source.c exact_source.c gc_source.c
         gc_details_source.c jit_source.c lifetime_source.c notices.c sched_source.c shot_source.c
         throw_source.c unload_source.c usdt_source.c
