@@ -66,6 +66,12 @@ enum gc_step {
     GC_PAUSE_END,
 };
 
+enum probe_room {
+    ROOM_ANY,
+    ROOM_IN_BYTES,
+    ROOM_UP_TO, /* it is an address, and the object would begin at the site's subject */
+};
+
 struct probe_site {
     __u32 role; /* enum probe_role */
 
@@ -78,9 +84,9 @@ struct probe_site {
     struct probe_argument type, size;
     __u64 min_size_bytes; /* smaller objects are seen at another site */
 
-    /* PROBE_EXACT, if `has_room`: an object larger than this is seen at another site. */
+    /* PROBE_EXACT: an object that does not fit into this is seen later, if it is ever made. */
     struct probe_argument room;
-    __u32 has_room;
+    __u32 has_room; /* enum probe_room */
 
     __u32 has_subject; /* only PROBE_EXACT needs to say so: it is the object's address */
     struct probe_argument subject;
