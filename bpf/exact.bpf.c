@@ -9,6 +9,7 @@
 #include <linux/bpf_perf_event.h>
 
 #define MAX_WATCHPOINT_WAIT_NS (1000ULL * 1000) /* its program runs with interrupts off */
+#define USUAL_MISS_BYTES 4096
 
 struct exact_target targets[MAX_TARGETS];
 
@@ -38,14 +39,14 @@ struct {
     __uint(max_entries, MAX_TARGETS);
     __type(key, __u32);
     __type(value, __u64);
-} watchpoint_hits SEC(".maps");
+} watchpoint_hits SEC(".maps"), seen_bytes SEC(".maps");
 
 static __always_inline void *user_registers(void)
 {
     return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
 }
 
-__noinline int send_miss(const struct object_record *object, __u64 max_wait_ns)
+__noinline int send_miss(const struct object_record *object)
 {
     if (!object)
         return 0;
@@ -57,14 +58,7 @@ __noinline int send_miss(const struct object_record *object, __u64 max_wait_ns)
     header->record_bytes = sizeof(record);
     bpf_probe_read_kernel(record.registers, sizeof(record.registers), user_registers());
     select_stack(header, record.registers[CPU_RSP]);
-    wait_for_room(header->copy_bytes, max_wait_ns);
     return send_with_copy(&record, sizeof(record), 0);
-}
-
-__noinline int send_object(const struct object_record *object, __u64 max_wait_ns)
-{
-    wait_for_room(sizeof(*object), max_wait_ns);
-    return object && send((void *)object, sizeof(*object), 0);
 }
 
 __noinline int sum_unsent(const struct object_record *object)
@@ -79,29 +73,47 @@ __noinline int sum_unsent(const struct object_record *object)
     return 0;
 }
 
-static __always_inline void deliver(struct object_record *object, const struct exact_target *target,
-                                    __u64 max_wait_ns)
+static __always_inline bool is_known(const struct object_record *object,
+                                     const struct exact_target *target)
 {
-    bool is_known = object->type_handle && object->stack && !target->is_checked;
+    return object->type_handle && object->stack && !target->is_checked;
+}
+
+static __always_inline void deliver(struct object_record *object, const struct exact_target *target)
+{
     struct task_struct *task = bpf_get_current_task_btf();
 
     object->own_tid =
         target->is_nested ? tid_at(task, task->thread_pid->level) : object->header.tid;
-    if (!(is_known ? send_object(object, max_wait_ns) : send_miss(object, max_wait_ns)))
+    if (!(is_known(object, target) ? send(object, sizeof(*object), 0) : send_miss(object)))
         sum_unsent(object);
 }
 
-SEC("uprobe")
+/* For the recorder to hold against the runtime's own count. */
+static __always_inline void count_seen(__u64 cookie, __u64 size_bytes)
+{
+    __u32 index = target_of(cookie);
+    __u64 *bytes = bpf_map_lookup_elem(&seen_bytes, &index);
+    __u64 *largest = &targets[target_of(cookie)].largest_bytes;
+
+    if (bytes)
+        __sync_fetch_and_add(bytes, size_bytes);
+    if (size_bytes > *largest)
+        *largest = size_bytes;
+}
+
+SEC("uprobe.s")
 int on_object(struct pt_regs *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);
     const struct exact_target *target = &targets[target_of(cookie)];
     const struct probe_site *site = site_of(cookie);
 
-    if (!site || (target->is_marked && !is_in_window()))
+    if (!site)
         return 0;
     if (site->role == PROBE_PLACED_EXACT) {
-        send_placed(registers, site, cookie, 0);
+        if (!target->is_marked || is_in_window())
+            send_placed(registers, site, cookie, 0);
         return 0;
     }
 
@@ -109,16 +121,23 @@ int on_object(struct pt_regs *registers)
 
     if (site->has_room && size > read_argument(registers, &site->room))
         return 0;
+    size = (size + 7) & ~7ULL;
+    count_seen(cookie, size);
+    if (target->is_marked && !is_in_window())
+        return 0;
+    hold_for_room();
 
     struct object_record object = {
         .header = header_of(RECORD_OBJECT, sizeof(object), cookie, bpf_ktime_get_ns()),
         .type_handle = read_argument(registers, &site->type),
-        .size_bytes = (size + 7) & ~7ULL,
+        .size_bytes = size,
         .address = site->has_subject ? read_argument(registers, &site->subject) : 0,
     };
 
     object.stack = walk_stack(&target->seeds, registers->rip, registers->rsp, registers->rbp);
-    deliver(&object, target, MAX_HOLD_NS);
+    if (!is_known(&object, target))
+        fault_in_stack(registers->rsp);
+    deliver(&object, target);
     return 0;
 }
 
@@ -133,8 +152,7 @@ int on_watchpoint(struct bpf_perf_event_data *event)
 
     if (hits)
         ++*hits;
-    if ((pc >= target->runtime_start && pc < target->runtime_end) ||
-        (target->is_marked && !is_in_window()))
+    if (pc >= target->runtime_start && pc < target->runtime_end)
         return 0;
 
     __u64 key = lesson_key_of_rule(target->seeds.code, pc);
@@ -149,25 +167,34 @@ int on_watchpoint(struct bpf_perf_event_data *event)
         object.address = read_argument(user_registers(), &site->object);
         object.size_bytes -= object.address;
     }
+    count_seen(cookie, site ? object.size_bytes : MAX_BUMP_BYTES);
+    if (target->is_marked && !is_in_window())
+        return 0;
     object.stack = walk_stack(&target->seeds, pc, event->regs.rsp, event->regs.rbp);
-    deliver(&object, target, MAX_WATCHPOINT_WAIT_NS);
+    wait_for_room(is_known(&object, target) ? sizeof(object) : USUAL_MISS_BYTES,
+                  MAX_WATCHPOINT_WAIT_NS);
+    deliver(&object, target);
     return 0;
 }
 
-static __always_inline bool is_watched(const struct thread_record *record)
+static __always_inline bool is_watched(__u32 tid)
 {
-    const struct watched_thread *thread = bpf_map_lookup_elem(&watched, &record->header.tid);
+    const struct watched_thread *thread = bpf_map_lookup_elem(&watched, &tid);
 
     return thread && thread->is_armed;
 }
 
+struct watch_hold {
+    struct hold hold;
+    __u32 tid;
+};
+
 static long is_wait_over(__u32 spin, void *context)
 {
-    const struct thread_record *record = context;
+    const struct watch_hold *wait = context;
 
     (void)spin;
-    give_way();
-    return is_watched(record) || bpf_ktime_get_ns() - record->header.time_ns > MAX_HOLD_NS;
+    return is_watched(wait->tid) || !hold_goes_on(&wait->hold);
 }
 
 /* A new thread has no buffer, so it comes by here before JIT code can allocate for it. */
@@ -186,12 +213,14 @@ int on_refill(void *registers)
     };
     struct watched_thread asked = {record.context};
     const struct watched_thread *thread = bpf_map_lookup_elem(&watched, &record.header.tid);
+    bool is_new = !thread || thread->context != record.context;
+    struct watch_hold wait = {.tid = record.header.tid};
 
-    if ((!thread || thread->context != record.context) &&
-        !bpf_map_update_elem(&watched, &record.header.tid, &asked, BPF_ANY) &&
-        send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP))
-        bpf_loop(MAX_SPINS, is_wait_over, &record, 0);
-    if (!is_watched(&record))
+    hold_for_room(); /* a watchpoint's own program cannot wait for long */
+    if (is_new && !bpf_map_update_elem(&watched, &record.header.tid, &asked, BPF_ANY) &&
+        send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP) && hold_begin(&wait.hold))
+        bpf_loop(MAX_SPINS, is_wait_over, &wait, 0);
+    if (!is_watched(wait.tid))
         targets[target_of(cookie)].has_unwatched_thread = true;
     return 0;
 }
@@ -203,10 +232,13 @@ int on_loader(void *registers)
     __u64 cookie = bpf_get_attach_cookie(registers);
     struct record_header record =
         header_of(RECORD_LOADER, sizeof(record), cookie, bpf_ktime_get_ns());
+    struct exact_target *target = &targets[target_of(cookie)];
+    bool is_held = false;
 
     if (send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP))
-        hold_until(&targets[target_of(cookie)].loader_handled_ns, record.time_ns,
-                   record.time_ns + MAX_HOLD_NS);
+        is_held = hold_until(&target->loader_handled_ns, record.time_ns);
+    if (!is_held)
+        target->loader_missed_ns = record.time_ns;
     return 0;
 }
 

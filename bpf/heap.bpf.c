@@ -8,23 +8,21 @@
 volatile struct heap_hold holds[MAX_TARGETS];
 
 struct wait {
-    const volatile struct heap_hold *hold;
-    __u64 number, start_ns;
+    struct hold hold;
+    const volatile struct heap_hold *heap;
+    __u64 number;
     bool is_over;
 };
 
 static long spin(__u32 index, void *context)
 {
     struct wait *wait = context;
+    __u64 progress_ns = wait->heap->progress_ns;
+    __u64 since_ns = progress_ns > wait->hold.start_ns ? progress_ns : wait->hold.start_ns;
 
     (void)index;
-    give_way();
-
-    __u64 progress_ns = wait->hold->progress_ns;
-    __u64 since_ns = progress_ns > wait->start_ns ? progress_ns : wait->start_ns;
-
-    wait->is_over = wait->hold->answered >= wait->number ||
-                    bpf_ktime_get_ns() > since_ns + wait->hold->patience_ns;
+    wait->is_over = wait->heap->answered >= wait->number ||
+                    !hold_goes_on_since(&wait->hold, since_ns, wait->heap->patience_ns);
     return wait->is_over;
 }
 
@@ -57,17 +55,14 @@ int on_heap(void *registers)
         .is_for_shot = hold->shot_generation != 0,
         .subject = read_argument(registers, &site->subject),
     };
-    struct wait wait = {hold, record.number, record.header.time_ns};
-    /* So a recorder that has stopped costs one wait in all. */
+    struct wait wait = {.heap = hold, .number = record.number};
     bool is_answering = hold->answered == hold->asked;
 
     if (!record.has_marked && !hold->wants_moves && is_answering)
         return 0;
     hold->asked = record.number;
     hold->waiting = is_answering ? record.number : 0;
-    wait.is_over = !send(&record, sizeof(record), BPF_RB_NO_WAKEUP) || !is_answering;
-    ring_bell();
-    if (!wait.is_over)
+    if (send(&record, sizeof(record), BPF_RB_NO_WAKEUP) && hold_begin(&wait.hold) && is_answering)
         bpf_loop(MAX_ROUNDS_OF_SPINS, spin_a_round, &wait, 0);
     hold->waiting = 0;
     return 0;

@@ -1,32 +1,64 @@
-/* Waiting for the recorder. A wait is a bounded spin in the probe: it ends by itself whatever has
- * become of the recorder. */
+/* Waiting for the recorder. A hold is a spin in the probe, which ends by itself whatever has become
+ * of the recorder. After one has timed out, none is tried until the recorder has caught up. */
 #pragma once
 
 #include "probe.bpf.h"
 
 #define ROOMY_BYTES (RING_BYTES / 4)
 #define WAIT_NS_PER_BYTE 250
+#define MAX_PATIENCES 5
+#define TASK_STOPPED_OR_TRACED 0xc
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, BELL_BYTES);
 } bell SEC(".maps");
 
-/* The ring's reader takes naps, and this wakes the recorder at once. */
-static __always_inline void ring_bell(void)
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct hold_state);
+} hold_state SEC(".maps");
+
+struct hold {
+    volatile struct hold_state *state;
+    __u64 start_ns;
+};
+
+/* Wakes the recorder at once, and has it run ahead of the threads that wait. */
+static __always_inline void ring_bell(const struct hold *hold)
 {
     __u64 nothing = 0;
 
+    if (hold->state->has_rung)
+        return;
+    hold->state->has_rung = true;
     bpf_ringbuf_output(&bell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 
-struct hold {
-    const volatile __u64 *word;
-    __u64 least, end_ns;
-};
+static __always_inline bool is_recorder_answering(const volatile struct hold_state *state)
+{
+    const struct task_struct *task = (const void *)state->recorder_task;
+
+    return state->timed_out_ns < state->caught_up_ns &&
+           !(BPF_CORE_READ(task, __state) & TASK_STOPPED_OR_TRACED);
+}
+
+/* Returns false if waiting would be in vain. */
+static __always_inline bool hold_begin(struct hold *hold)
+{
+    __u32 zero = 0;
+
+    *hold = (struct hold){bpf_map_lookup_elem(&hold_state, &zero), bpf_ktime_get_ns()};
+    if (!hold->state || !is_recorder_answering(hold->state))
+        return false;
+    ring_bell(hold);
+    return true;
+}
 
 /* Lets the recorder have this core, also on a kernel that does not preempt: reading a task's memory
- * passes a point where the kernel reschedules. Only a sleepable program may call this. */
+ * passes a point where the kernel reschedules. */
 static __always_inline void give_way(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -35,42 +67,97 @@ static __always_inline void give_way(void)
     bpf_copy_from_user_task(&byte, sizeof(byte), (const void *)task->mm->start_stack, task, 0);
 }
 
-static long is_hold_over(__u32 spin, void *context)
+/* One turn of a hold, in a sleepable program. Those also do not hold up the RCU grace periods that
+ * arming a probe needs. It times out when the recorder has not got on for `patience_ns`, counted
+ * from `since_ns` at the earliest. */
+static __always_inline bool hold_goes_on_since(const struct hold *hold, __u64 since_ns,
+                                               __u64 patience_ns)
+{
+    volatile struct hold_state *state = hold->state;
+
+    ring_bell(hold);
+    give_way();
+
+    __u64 now_ns = bpf_ktime_get_ns(), progress_ns = state->progress_ns;
+
+    if (now_ns > (progress_ns > since_ns ? progress_ns : since_ns) + patience_ns)
+        state->timed_out_ns = now_ns;
+    return is_recorder_answering(state);
+}
+
+/* For an answer that a working recorder may never give, so it has an end all the same. */
+static __always_inline bool hold_goes_on(const struct hold *hold)
+{
+    __u64 patience_ns = hold->state->patience_ns;
+
+    return hold_goes_on_since(hold, hold->start_ns, patience_ns) &&
+           bpf_ktime_get_ns() - hold->start_ns < MAX_PATIENCES * patience_ns;
+}
+
+struct answer_hold {
+    struct hold hold;
+    const volatile __u64 *word;
+    __u64 least;
+};
+
+static long is_answer_hold_over(__u32 spin, void *context)
+{
+    const struct answer_hold *wait = context;
+
+    (void)spin;
+    return *wait->word >= wait->least || !hold_goes_on(&wait->hold);
+}
+
+/* Waits until the recorder has raised `word` to `least`, and returns whether it has. */
+static __always_inline bool hold_until(const volatile __u64 *word, __u64 least)
+{
+    struct answer_hold wait = {.word = word, .least = least};
+
+    if (hold_begin(&wait.hold))
+        bpf_loop(MAX_SPINS, is_answer_hold_over, &wait, 0);
+    return *word >= least;
+}
+
+static __always_inline bool is_ring_roomy(void)
+{
+    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < ROOMY_BYTES;
+}
+
+static long is_room_hold_over(__u32 spin, void *context)
 {
     const struct hold *hold = context;
 
     (void)spin;
-    give_way();
-    return *hold->word >= hold->least || bpf_ktime_get_ns() > hold->end_ns;
+    return is_ring_roomy() || !hold_goes_on_since(hold, hold->start_ns, hold->state->patience_ns);
 }
 
-/* Waits until the recorder has raised `word` to `least`. It is for a sleepable program, which also
- * does not hold up the RCU grace periods that arming a probe needs. */
-static __always_inline void hold_until(const volatile __u64 *word, __u64 least, __u64 end_ns)
+/* Slows a thread to the recorder's pace, so that nothing is lost however many threads send. */
+static __always_inline void hold_for_room(void)
 {
-    struct hold hold = {word, least, end_ns};
+    struct hold hold;
 
-    ring_bell();
-    bpf_loop(MAX_SPINS, is_hold_over, &hold, 0);
+    if (!is_ring_roomy() && hold_begin(&hold))
+        bpf_loop(MAX_SPINS, is_room_hold_over, &hold, 0);
 }
 
 static long has_room(__u32 spin, void *end_ns)
 {
     (void)spin;
-    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < ROOMY_BYTES ||
-           bpf_ktime_get_ns() > *(const __u64 *)end_ns;
+    return is_ring_roomy() || bpf_ktime_get_ns() > *(const __u64 *)end_ns;
 }
 
-/* Slows a thread to the recorder's pace. It waits by the byte, and not once the ring is full, so a
- * recorder that has stopped costs 1.5 s in all. */
+/* The same for a program that may not sleep, and so could keep the recorder off its core. It waits
+ * only briefly, by the byte, and not once the ring is full. */
 static __always_inline void wait_for_room(__u64 bytes, __u64 max_ns)
 {
     __u64 used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), wait_ns = bytes * WAIT_NS_PER_BYTE;
+    struct hold hold;
 
-    if (used < ROOMY_BYTES || used + 2 * bytes + COPY_CHUNK_BYTES > RING_BYTES)
+    if (used < ROOMY_BYTES || used + 2 * bytes + COPY_CHUNK_BYTES > RING_BYTES ||
+        !hold_begin(&hold))
         return;
 
-    __u64 end_ns = bpf_ktime_get_ns() + (wait_ns < max_ns ? wait_ns : max_ns);
+    __u64 end_ns = hold.start_ns + (wait_ns < max_ns ? wait_ns : max_ns);
 
     bpf_loop(MAX_SPINS, has_room, &end_ns, 0);
 }

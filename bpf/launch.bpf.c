@@ -1,8 +1,10 @@
 /* Holds the threads of a launch for their tracer, the recorder: see user/record/launch.h. */
-#include "probe.bpf.h"
+#include "hold.bpf.h"
 
 #define SIGURG 23
-#define MAX_WAIT_NS (250ULL * 1000 * 1000)
+
+/* A thread has gone on to start a process without being traced. */
+volatile bool has_missed_fork;
 
 /* Apart from the shared ring, so that a waiting thread is not behind megabytes of samples. */
 struct {
@@ -10,26 +12,34 @@ struct {
     __uint(max_entries, 64 << 10);
 } forks SEC(".maps");
 
-static long is_wait_over(__u32 spin, void *record)
+static __always_inline bool is_traced(void)
 {
-    (void)spin;
-    return *(volatile unsigned *)&bpf_get_current_task_btf()->ptrace ||
-           bpf_ktime_get_ns() - ((const struct record_header *)record)->time_ns > MAX_WAIT_NS;
+    return *(volatile unsigned *)&bpf_get_current_task_btf()->ptrace;
 }
 
-/* A thread that is not traced waits until it is, so that its child will be. The wait is a bounded
- * spin: it ends by itself whatever has become of the recorder. */
+static long is_wait_over(__u32 spin, void *hold)
+{
+    (void)spin;
+    return is_traced() || !hold_goes_on(hold);
+}
+
+/* A thread that is not traced waits until it is, so that its child will be. */
 static __always_inline void wait_for_tracer(__u64 cookie)
 {
     struct record_header record =
         header_of(RECORD_FORK, sizeof(record), cookie, bpf_ktime_get_ns());
+    struct hold hold;
 
-    if (!is_wait_over(0, &record) &&
-        !bpf_ringbuf_output(&forks, &record, sizeof(record), BPF_RB_FORCE_WAKEUP))
-        bpf_loop(MAX_SPINS, is_wait_over, &record, 0);
+    if (is_traced())
+        return;
+    if (!bpf_ringbuf_output(&forks, &record, sizeof(record), BPF_RB_FORCE_WAKEUP) &&
+        hold_begin(&hold))
+        bpf_loop(MAX_SPINS, is_wait_over, &hold, 0);
+    if (!is_traced())
+        has_missed_fork = true;
 }
 
-SEC("uprobe")
+SEC("uprobe.s")
 int on_launch_step(void *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);

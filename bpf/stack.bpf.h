@@ -4,6 +4,7 @@
 #include "probe.bpf.h"
 
 #define WAKEUP_STEP_BYTES (256 << 10)
+#define PAGE_BYTES 4096
 #define RED_ZONE_BYTES 128
 #define MAX_STACK_BYTES (256U << 20)
 #define FOREIGN_STACK_BYTES (32U << 10)
@@ -24,6 +25,20 @@ static __always_inline void select_stack(struct record_header *header, __u64 sp)
         bytes = MAX_COPY_BYTES;
     header->copy_address = start;
     header->copy_bytes = (bytes + COPY_CHUNK_BYTES - 1) & ~(COPY_CHUNK_BYTES - 1);
+}
+
+/* For a sleepable program. The copy cannot wait for a page that is swapped out or being moved. */
+static __always_inline void fault_in_stack(__u64 sp)
+{
+    struct record_header stack;
+    char byte;
+
+    select_stack(&stack, sp);
+#pragma clang loop unroll(disable)
+    for (__u64 at = 0; at < MAX_COPY_BYTES && at < stack.copy_bytes; at += PAGE_BYTES)
+        bpf_copy_from_user(&byte, sizeof(byte), (const void *)(stack.copy_address + at));
+    bpf_copy_from_user(&byte, sizeof(byte),
+                       (const void *)(stack.copy_address + stack.copy_bytes - 1));
 }
 
 /* A read is all or nothing, and cannot bring in a page that was never touched, such as the middle

@@ -3,28 +3,23 @@
 #include "collector.bpf.h"
 #include "hold.bpf.h"
 
-#define MAX_WAIT_NS (100ULL * 1000 * 1000)
-
 /* Written by the recorder: the time of the last unload record that it has dealt with. */
 volatile __u64 handled_ns[MAX_TARGETS];
-/* In exact mode the recorder may have a ring full of new stacks to name first. */
-volatile bool is_patient;
+/* A thread has gone on before that. */
+volatile bool has_overtaken[MAX_TARGETS];
 
-static struct release {
-    __u64 pauses, time_ns;
-} releases[MAX_TARGETS]; /* the last that waited */
+static __u64 released_in[MAX_TARGETS]; /* the pause after which the last release waited */
 
 /* A dynamic method is freed after a collection has found it dead, so no later record points at it.
- * One wait therefore serves all up to the next pause, and none helps with a stopped recorder. */
-static __always_inline bool must_wait_to_release(__u64 cookie, __u64 time_ns)
+ * One wait therefore serves all up to the next pause. */
+static __always_inline bool must_wait_to_release(__u64 cookie)
 {
-    struct release *last = &releases[target_of(cookie)];
+    __u64 *last = &released_in[target_of(cookie)];
     const struct collector_state *collector = collector_of(cookie);
 
-    if (!collector || collector->pauses == last->pauses ||
-        handled_ns[target_of(cookie)] < last->time_ns)
+    if (!collector || collector->pauses == *last)
         return false;
-    *last = (struct release){collector->pauses, time_ns};
+    *last = collector->pauses;
     return true;
 }
 
@@ -37,12 +32,10 @@ int on_unload(void *registers)
     struct record_header record = header_of(is_release ? RECORD_RELEASE : RECORD_UNLOAD,
                                             sizeof(record), cookie, bpf_ktime_get_ns());
 
-    if (is_release && !must_wait_to_release(cookie, record.time_ns))
+    if (is_release && !must_wait_to_release(cookie))
         return 0;
-    if (send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP))
-        hold_until(&handled_ns[target_of(cookie)], record.time_ns,
-                   record.time_ns + (is_patient ? MAX_HOLD_NS : MAX_WAIT_NS));
-    else if (is_release)
-        releases[target_of(cookie)].time_ns = 0; /* it will never be handled */
+    if (!send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP) ||
+        !hold_until(&handled_ns[target_of(cookie)], record.time_ns))
+        has_overtaken[target_of(cookie)] = true;
     return 0;
 }

@@ -32,7 +32,7 @@ struct thread_struct {
 
 struct task_struct {
     struct mm_struct *mm;
-    unsigned int flags, ptrace;
+    unsigned int __state, flags, ptrace;
     int pid, tgid;
     struct task_struct *group_leader, *real_parent;
     char comm[16];

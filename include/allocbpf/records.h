@@ -167,7 +167,18 @@ struct collector_state {
     __u64 running; /* a bit for each generation whose collection has begun and not ended */
 };
 
-/* What the recorder and that probe share about a target. */
+/* What the recorder shares with every thread that waits for it. */
+struct hold_state {
+    __u64 recorder_task; /* its thread, as the kernel has it */
+    __u64 patience_ns;   /* how long a thread waits without progress */
+    __u64 progress_ns;   /* when it last got on */
+    __u64 caught_up_ns;  /* it has dealt with every older record */
+    /* These are BPF's. */
+    __u64 timed_out_ns;
+    __u64 has_rung; /* the bell, since the recorder began its last batch */
+};
+
+/* What the recorder and the probe of PROBE_HEAP share about a target. */
 struct heap_hold {
     __u64 asked;   /* the last record's number */
     __u64 waiting; /* the same for as long as the collector waits, and then 0 */
@@ -309,6 +320,7 @@ struct marker_record {
 #define MAX_MARKED_THREADS 16384
 #define MAX_CALLING_THREADS 16384
 #define MAX_BUMP_SITES 1024
+#define MAX_BUMP_BYTES 8192 /* no object that JIT code makes by itself is larger */
 #define MAX_HOLD_NS (1000ULL * 1000 * 1000)
 
 /* Kept under a thread's id. */
@@ -330,5 +342,7 @@ struct exact_target {
     __u64 is_checked;                 /* every stack is sent raw, beside the walker's answer */
     __u64 runtime_start, runtime_end; /* code whose objects are seen by uprobes */
     __u64 has_unwatched_thread;
+    __u64 largest_bytes;     /* of any object so far */
     __u64 loader_handled_ns; /* the time of the last RECORD_LOADER that has been dealt with */
+    __u64 loader_missed_ns;  /* and of the last whose thread did not wait for that */
 };

@@ -181,7 +181,7 @@ def test_a_flood_loses_no_count_and_takes_no_more_memory(one_of_each, programs, 
     flood = ("Known.Kinds.Main", *["Known.Kinds.Flood"] * 11, "Known.Plain")
     counts = stacks_of(log, "--metric", "objects")
     assert sum(n for frames, n in counts.items() if frames[-1] == "Known.Plain") == objects
-    assert counts[flood] > 0.999 * objects, "a few may be truncated: see docs/exact.md"
+    assert counts[flood] == objects
     assert log.stat().st_size < 4 * objects
     assert objects < 1e6 or peaks[1] < peaks[0] + 5, "a short run has not touched all of the ring"
 

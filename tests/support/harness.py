@@ -278,15 +278,21 @@ def peak_mb(pid: int) -> float:
     return int(status_of(pid, "VmHWM")) * 1024 / 1e6
 
 
-def patched_bytes(pid: int, path: Path) -> int:
-    """How many bytes of a file's code differ in a process: one for each armed probe."""
-    count = 0
-    with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(path, "rb") as file:
+def code_of(pid: int, path: Path) -> Iterator[tuple[int, bytes]]:
+    """Where a process has a file's code, and what the file holds there."""
+    with open(path, "rb") as file:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             span, permissions, offset, *_, name = line.split()
             if "x" in permissions and name == str(path.resolve()):
                 start, end = (int(number, 16) for number in span.split("-"))
-                live = os.pread(memory.fileno(), end - start, start)
-                stored = os.pread(file.fileno(), end - start, int(offset, 16))
-                count += 0 if live == stored else sum(a != b for a, b in zip(live, stored))
+                yield start, os.pread(file.fileno(), end - start, int(offset, 16))
+
+
+def patched_bytes(pid: int, path: Path) -> int:
+    """How many bytes of a file's code differ in a process: one for each armed probe."""
+    count = 0
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        for address, stored in code_of(pid, path):
+            live = os.pread(memory.fileno(), len(stored), address)
+            count += 0 if live == stored else sum(a != b for a, b in zip(live, stored))
     return count

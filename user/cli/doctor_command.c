@@ -1,5 +1,5 @@
-/* What works on this machine and on one process. Each check is the one that a recording makes, and
- * nothing is armed in the process. */
+/* What works on this machine and on one process. Each check is the one that a recording makes. In
+ * the process, only the probes on its GC are armed, for a moment. */
 #include "agents.h"
 #include "checkup.h"
 #include "commands.h"
@@ -164,6 +164,29 @@ static void check_probes(struct checkup *checkup, pid_t pid)
     }
 }
 
+static void ignore(void *consumer, const struct event *event)
+{
+    (void)consumer;
+    (void)event;
+}
+
+static void check_arming(struct checkup *checkup, pid_t pid)
+{
+    const struct modes modes = {.gc_details = true, .ring_bytes = MIN_RING_BYTES};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Recorder) recorder =
+        recorder_new(&(struct recorder_options){&modes, .sink = {ignore}}, NULL);
+    struct target *target = recorder ? target_open(pid, &modes, NULL) : NULL;
+
+    if (!target) /* another check has said why */
+        return;
+    recorder_start(recorder, pid, NULL);
+    if (recorder_add(recorder, target, &error))
+        checkup_add(checkup, CHECK_OK, "arming", "probes reach the code that it runs");
+    else
+        add_error(checkup, CHECK_FAILED, "arming", error);
+}
+
 static void check_channel(struct checkup *checkup, const struct runtime *runtime)
 {
     g_autoptr(GError) error = NULL;
@@ -194,8 +217,10 @@ static void check_process(struct checkup *checkup, pid_t pid)
     else
         add_error(checkup, CHECK_FAILED, "runtime", error);
     check_names(checkup, process, runtime ? runtime->managed : NULL);
-    if (runtime)
+    if (runtime) {
         check_probes(checkup, pid);
+        check_arming(checkup, pid);
+    }
     if (runtime && runtime->ops->check_channel)
         check_channel(checkup, runtime);
 }

@@ -409,6 +409,11 @@ static void say_nothing_was_recorded(const struct session *session)
 
 static enum exit_code finish(struct session *session)
 {
+    if (session->launch && launch_has_missed_fork(session->launch))
+        consume(session,
+                &(struct event){EVENT_GAP, .time_ns = now_ns(),
+                                .warning = "a process was started while allocbpf was stopped or "
+                                           "starved, and may be missing from the recording."});
     if (session->has_command_ended)
         consume(session, &(struct event){EVENT_COMMAND_EXIT, .time_ns = now_ns(),
                                          .command_exit = session->command_exit});

@@ -1,5 +1,6 @@
 add_layer(record
     SOURCES
+        holds.c exact/counter_check.c
         agents.c find_process.c kernel.c launch.c privileges.c recorder.c ring.c spawn.c stacks.c
         target.c uprobes.c watchpoint.c
         process_identity.c

@@ -1,5 +1,6 @@
 /* Every allocation. BPF names most stacks by itself; this file unwinds the rest, teaches them to
  * it, and passes each object on, by way of the windows if there are any. See docs/exact.md. */
+#include "exact/counter_check.h"
 #include "exact/teacher.h"
 #include "exact/thread_watches.h"
 #include "exact/window_feed.h"
@@ -15,7 +16,8 @@ struct exact_watch {
     struct stacks *stacks;
     GArray *steps;
     struct probe_set *probes;
-    struct thread_watches *threads;            /* or NULL */
+    struct thread_watches *threads; /* or NULL */
+    struct counter_check *counters;
     uint64_t unknown_objects, last_unknown_pc; /* from allocators that are not understood */
     uint64_t misses, checked, wrong;
 
@@ -40,6 +42,7 @@ static void release(void *pointer)
         watch->feed->ops->free(watch->feed);
     thread_watches_free(watch->threads);
     probe_set_free(watch->probes);
+    g_free(watch->counters);
     windows_free(watch->windows);
     stacks_free(watch->stacks);
     held_names_free(watch->names);
@@ -65,6 +68,7 @@ static bool arm_probes(struct exact_watch *watch, GError **error)
     if (!watch->probes || (exact->target->runtime->needs_watchpoints &&
                            !(watch->threads = thread_watches_new(exact, error))))
         return false;
+    watch->counters = counter_check_new(exact);
     if (watch->windows)
         windows_start(watch->windows, now_ns());
     return true;
@@ -147,6 +151,8 @@ static void consume_miss(struct exact_watch *watch, const struct miss_record *mi
         watch->last_unknown_pc = registers[CPU_RIP];
         return;
     }
+    if (!miss->object.type_handle && watch->threads)
+        counter_check_note_bump(watch->counters, object.size_bytes);
     object.stack = stacks_with_steps(watch->stacks, &sample, watch->steps);
     teach_stack(&watch->exact.program->bss->lessons, watch->exact.shared->seeds, watch->steps,
                 object.stack);
@@ -154,6 +160,20 @@ static void consume_miss(struct exact_watch *watch, const struct miss_record *mi
     watch->checked += miss->object.stack != 0;
     watch->wrong += miss->object.stack && miss->object.stack != object.stack;
     consume_object(watch, &object);
+}
+
+static void consume_gc(struct exact_watch *watch, const struct gc_record *record)
+{
+    watch->exact.shared->seeds.transient = teacher_new_seed();
+    counter_check_note_gc(watch->counters, record);
+}
+
+/* This may be the runtime's shutdown, and so the last moment to read its counters. */
+static void consume_unload(struct exact_watch *watch)
+{
+    watch->exact.shared->seeds.code = teacher_new_seed();
+    if (watch->probes)
+        counter_check_read(watch->counters);
 }
 
 static void consume(void *pointer, const struct record_header *record)
@@ -167,9 +187,9 @@ static void consume(void *pointer, const struct record_header *record)
     else if (record->kind == RECORD_THREAD && watch->threads)
         thread_watches_add(watch->threads, (const struct thread_record *)record);
     else if (record->kind == RECORD_GC)
-        watch->exact.shared->seeds.transient = teacher_new_seed();
+        consume_gc(watch, (const struct gc_record *)record);
     else if (record->kind == RECORD_UNLOAD)
-        watch->exact.shared->seeds.code = teacher_new_seed();
+        consume_unload(watch);
     else if (watch->feed)
         watch->feed->ops->consume(watch->feed, record);
 }
@@ -217,6 +237,7 @@ static void warn_at_end(const struct exact_watch *watch)
         ". Launch it instead: allocbpf --exact -- COMMAND",
         watch->last_unknown_pc, watch->unknown_objects);
 
+    counter_check_conclude(watch->counters);
     if (exact->shared->is_checked)
         source_warn(exact->source, exact->target, comparison);
     if (watch->unknown_objects)
@@ -244,12 +265,15 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
     stacks_name_late(watch->stacks, is_last);
     if (is_last)
         warn_at_end(watch);
+    else
+        counter_check_read(watch->counters);
 }
 
 static void disarm(void *pointer)
 {
     struct exact_watch *watch = pointer;
 
+    counter_check_read(watch->counters);
     if (watch->feed)
         watch->feed->ops->disarm(watch->feed);
     g_clear_pointer(&watch->probes, probe_set_free);

@@ -43,6 +43,7 @@ struct launch {
     GHashTable *tracees; /* PID -> struct tracee */
     GHashTable *strays;  /* the PIDs of processes that were caught late, until their first stop */
     bool is_letting_go;
+    bool had_missed_fork; /* by then */
 };
 
 static void tracee_free(void *pointer)
@@ -148,6 +149,11 @@ void launch_free(struct launch *launch)
     g_free(launch);
 }
 
+bool launch_has_missed_fork(const struct launch *launch)
+{
+    return launch->is_letting_go ? launch->had_missed_fork : launch->program->bss->has_missed_fork;
+}
+
 static void unhook(void *pid, void *tracee, void *unused)
 {
     (void)pid;
@@ -157,6 +163,7 @@ static void unhook(void *pid, void *tracee, void *unused)
 
 void launch_let_go(struct launch *launch)
 {
+    launch->had_missed_fork = launch_has_missed_fork(launch);
     launch->is_letting_go = true;
     g_hash_table_foreach(launch->tracees, unhook, NULL);
 }
@@ -172,6 +179,7 @@ static void hook(struct launch *launch, struct tracee *tracee, const char *const
                                                                .object = launch->program->obj,
                                                                .pid = process_pid(tracee->process),
                                                                .probes = probes,
+                                                               .process = tracee->process,
                                                                .roles = 1U << role,
                                                            });
     probe_set_arm(tracee->hooks, role, NULL);
@@ -318,6 +326,8 @@ void launch_serve(struct launch *launch)
     for (;;) {
         siginfo_t info = {0};
 
+        if (launch->forks) /* those threads spin, while the ones below are stopped */
+            ring_buffer__consume(launch->forks);
         /* WNOWAIT leaves a signal with its thread, so that it is delivered even if we die now. */
         if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) || !info.si_pid)
             return;

@@ -35,5 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
 /* Call it at each SIGCHLD. */
 void launch_serve(struct launch *launch);
 
+/* Whether a process may have been started without being held at all. */
+bool launch_has_missed_fork(const struct launch *launch);
+
 /* Holds no more processes, but still reports the command's end. */
 void launch_let_go(struct launch *launch);

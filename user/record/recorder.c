@@ -1,5 +1,6 @@
 #include "recorder.h"
 
+#include "holds.h"
 #include "kernel.h"
 #include "ring.h"
 #include "source.h"
@@ -14,6 +15,8 @@
 #define TICK_MS 100
 #define RELEASE_PAGES_NS (5 * NS_PER_S)
 #define FLUSH_NS (850 * NS_PER_MS) /* with a tick's delay, still within a second */
+#define PATIENCE_NS (100 * NS_PER_MS)
+#define LOSSLESS_PATIENCE_NS NS_PER_S /* where a hold that times out fails the recording */
 #define MAX_NAMED_THREADS 65536
 
 static const struct source_ops *const sources[] = {
@@ -30,6 +33,7 @@ struct recorded {
     GHashTable *named_threads;
     int exit_fd;
     guint exit_source;
+    bool is_disarmed;
 };
 
 struct recorder {
@@ -39,6 +43,7 @@ struct recorder {
     void *global_watches[SOURCE_COUNT];
     struct shot_plan shots;
     struct ring *ring;
+    struct holds *holds;
     guint ring_source, bell_source, tick_source;
     struct recorded *targets[MAX_TARGETS];
     unsigned last_index;
@@ -161,9 +166,12 @@ static bool take_batch(struct recorder *recorder)
             symbolizer_advance(recorder->targets[i]->target->symbolizer);
     }
 
+    holds_begin_batch(recorder->holds);
+
     uint64_t start_ns = now_ns();
     bool is_drained = ring_take(recorder->ring, handle_record, recorder);
 
+    holds_end_batch(recorder->holds, is_drained);
     if (is_drained)
         recorder->context.drained_ns = start_ns;
     return is_drained;
@@ -223,17 +231,27 @@ static void release(struct recorded *recorded)
     g_free(recorded);
 }
 
+static void disarm(struct recorded *recorded)
+{
+    if (!recorded->is_disarmed)
+        disarm_in(recorded->watches);
+    recorded->is_disarmed = true;
+}
+
 static void finish(struct recorded *recorded)
 {
     struct recorder *recorder = recorded->recorder;
     struct event_progress progress = {0};
+    uint32_t pid = (uint32_t)recorded->target->pid;
 
-    disarm_in(recorded->watches);
+    disarm(recorded);
     catch_up(recorder);
     flush_in(recorded->watches, true, &progress);
     source_warn_of_names(&recorder->context, recorded->target);
     release(recorded);
     deliver(recorder, progress);
+    event_emit(recorder->options.sink,
+               &(struct event){EVENT_PROCESS_END, pid, .time_ns = now_ns()});
 }
 
 static bool is_idle(const struct recorder *recorder)
@@ -344,10 +362,11 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
 {
     g_autoptr(Recorder) recorder = g_new0(struct recorder, 1);
     struct source_context *context = &recorder->context;
+    bool is_lossless = options->modes->is_exact || options->modes->calls;
 
     allow_more_files();
-    /* Threads spin in probes while they wait for us, and must not keep us from a core. */
-    if (options->modes->is_exact || options->modes->lifetimes || options->modes->calls)
+    /* Threads often wait for us in these modes, and a container may deny us real-time priority. */
+    if (is_lossless || options->modes->lifetimes)
         setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     recorder->options = *options;
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
@@ -371,8 +390,11 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
         if (!uprobes_load(context->uprobes, skeleton, error))
             return NULL;
     }
-    recorder->ring = ring_open(uprobes_ring_fd(context->uprobes), uprobes_bell_fd(context->uprobes),
-                               pace_of_ring(recorder), error);
+    recorder->holds =
+        holds_new(context->uprobes, is_lossless ? LOSSLESS_PATIENCE_NS : PATIENCE_NS, error);
+    if (recorder->holds)
+        recorder->ring =
+            ring_open(uprobes_ring_fd(context->uprobes), pace_of_ring(recorder), error);
     return recorder->ring ? g_steal_pointer(&recorder) : NULL;
 }
 
@@ -381,6 +403,7 @@ void recorder_free(struct recorder *recorder)
     if (!recorder)
         return;
     recorder_stop(recorder);
+    holds_free(recorder->holds);
     ring_free(recorder->ring);
     uprobes_free(recorder->context.uprobes);
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
@@ -433,7 +456,7 @@ bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
     recorder->ring_source =
         g_unix_fd_add(ring_ready_fd(recorder->ring), G_IO_IN, on_records, recorder);
     recorder->bell_source =
-        g_unix_fd_add(ring_bell_fd(recorder->ring), G_IO_IN, on_records, recorder);
+        g_unix_fd_add(holds_ready_fd(recorder->holds), G_IO_IN, on_records, recorder);
     recorder->tick_source = g_timeout_add(TICK_MS, on_tick, recorder);
     return arm_in(recorder, recorder->global_watches, NULL, error);
 }
@@ -452,8 +475,20 @@ static bool assign_index(struct recorder *recorder, struct target *target, GErro
                 MAX_TARGETS);
 }
 
+/* The program that had this PID before an exec, or before the PID was used again. */
+static void finish_predecessor(struct recorder *recorder, pid_t pid)
+{
+    for (size_t i = 0; i < MAX_TARGETS; i++) {
+        if (recorder->targets[i] && recorder->targets[i]->target->pid == pid)
+            finish(recorder->targets[i]);
+    }
+}
+
 bool recorder_add(struct recorder *recorder, struct target *target, GError **error)
 {
+    /* Many processes may start at once, and the others' records must not wait for them all. */
+    catch_up(recorder);
+    finish_predecessor(recorder, target->pid);
     if (!assign_index(recorder, target, error)) {
         target_free(target);
         return false;
@@ -494,6 +529,10 @@ void recorder_stop(struct recorder *recorder)
     g_clear_handle_id(&recorder->bell_source, g_source_remove);
     g_clear_handle_id(&recorder->tick_source, g_source_remove);
     disarm_in(recorder->global_watches);
+    for (size_t i = 0; i < MAX_TARGETS; i++) {
+        if (recorder->targets[i])
+            disarm(recorder->targets[i]);
+    }
     for (size_t i = 0; i < MAX_TARGETS; i++) {
         if (recorder->targets[i])
             finish(recorder->targets[i]);

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -21,11 +22,12 @@ struct batch {
 };
 
 struct ring {
-    struct ring_buffer *buffer, *bell;
+    struct ring_buffer *buffer;
     int ready_fd, stop_fd;
     enum ring_pace pace;
     GThread *thread;
-    GMutex lock; /* for `buffer` and `filling` */
+    /* For `buffer` and `filling`. Whoever has it runs at the priority of the one who waits. */
+    pthread_mutex_t lock;
     struct batch filling, taken;
 };
 
@@ -67,10 +69,10 @@ static void *drain(void *context)
     while (poll(fds, G_N_ELEMENTS(fds), sleeps_ms[ring->pace]) <= 0 || !fds[0].revents) {
         if (are_bursts && fds[1].revents)
             nap(fds, waiting);
-        g_mutex_lock(&ring->lock);
+        pthread_mutex_lock(&ring->lock);
         fill_locked(ring);
         waiting = ring->filling.size;
-        g_mutex_unlock(&ring->lock);
+        pthread_mutex_unlock(&ring->lock);
         if (waiting)
             eventfd_write(ring->ready_fd, 1);
         if (waiting && !are_bursts)
@@ -79,27 +81,21 @@ static void *drain(void *context)
     return NULL;
 }
 
-static int ignore(void *context, void *data, size_t size)
-{
-    (void)context;
-    (void)data;
-    (void)size;
-    return 0;
-}
-
-struct ring *ring_open(int map_fd, int bell_fd, enum ring_pace pace, GError **error)
+struct ring *ring_open(int map_fd, enum ring_pace pace, GError **error)
 {
     struct ring *ring = g_new0(struct ring, 1);
+    pthread_mutexattr_t attributes;
 
-    g_mutex_init(&ring->lock);
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(&ring->lock, &attributes);
     ring->pace = pace;
     ring->filling.bytes = g_malloc(FULL_BATCH_BYTES + MAX_RECORD_BYTES);
     ring->taken.bytes = g_malloc(FULL_BATCH_BYTES + MAX_RECORD_BYTES);
     ring->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     ring->stop_fd = eventfd(0, EFD_CLOEXEC);
     ring->buffer = ring_buffer__new(map_fd, enqueue, ring, NULL);
-    ring->bell = ring_buffer__new(bell_fd, ignore, NULL, NULL);
-    if (!ring->buffer || !ring->bell || ring->ready_fd < 0 || ring->stop_fd < 0) {
+    if (!ring->buffer || ring->ready_fd < 0 || ring->stop_fd < 0) {
         fail(error, ERROR_FAILED,
              "the ring buffer cannot be opened: %s.\nRaise the limits on memory and open files.",
              g_strerror(errno));
@@ -119,12 +115,11 @@ void ring_free(struct ring *ring)
         g_thread_join(ring->thread);
     }
     ring_buffer__free(ring->buffer);
-    ring_buffer__free(ring->bell);
     if (ring->ready_fd >= 0)
         close(ring->ready_fd);
     if (ring->stop_fd >= 0)
         close(ring->stop_fd);
-    g_mutex_clear(&ring->lock);
+    pthread_mutex_destroy(&ring->lock);
     g_free(ring->filling.bytes);
     g_free(ring->taken.bytes);
     g_free(ring);
@@ -135,23 +130,17 @@ int ring_ready_fd(const struct ring *ring)
     return ring->ready_fd;
 }
 
-int ring_bell_fd(const struct ring *ring)
-{
-    return ring_buffer__epoll_fd(ring->bell);
-}
-
 bool ring_take(struct ring *ring, record_handler *handle, void *context)
 {
     struct batch empty = {ring->taken.bytes};
     eventfd_t unused;
 
-    ring_buffer__consume(ring->bell);
     eventfd_read(ring->ready_fd, &unused);
-    g_mutex_lock(&ring->lock);
+    pthread_mutex_lock(&ring->lock);
     fill_locked(ring);
     ring->taken = ring->filling;
     ring->filling = empty;
-    g_mutex_unlock(&ring->lock);
+    pthread_mutex_unlock(&ring->lock);
 
     for (size_t at = 0; at < ring->taken.size;) {
         const struct record_header *record = (const void *)(ring->taken.bytes + at);

@@ -22,14 +22,11 @@ enum ring_pace {
 typedef void record_handler(void *context, const struct record_header *record);
 
 /* The caller owns the result. Returns NULL and sets `error` on failure. */
-struct ring *ring_open(int map_fd, int bell_fd, enum ring_pace pace, GError **error);
+struct ring *ring_open(int map_fd, enum ring_pace pace, GError **error);
 void ring_free(struct ring *ring);
 
 /* Readable when there are records to take. */
 int ring_ready_fd(const struct ring *ring);
-
-/* Readable when a probe waits for its record to be taken. */
-int ring_bell_fd(const struct ring *ring);
 
 /* Passes a batch of records to `handle`, in order. Returns true if that was all there is. */
 bool ring_take(struct ring *ring, record_handler *handle, void *context);

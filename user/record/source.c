@@ -11,8 +11,9 @@
 struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,
                                        unsigned roles)
 {
-    return (struct probe_set_options){object, target->pid, target->index, target->runtime->probes,
-                                      roles};
+    return (struct probe_set_options){object,        target->pid,
+                                      target->index, target->runtime->probes,
+                                      roles,         .process = target->process};
 }
 
 struct probe_set *source_arm(const struct source_context *context, struct bpf_object *object,
@@ -95,9 +96,10 @@ void source_warn_of_gap(const struct source_context *context, const struct targe
 void source_announce(const struct source_context *context, const struct target *target,
                      uint64_t time_ns)
 {
-    event_emit(context->sink,
-               &(struct event){EVENT_PROCESS, (uint32_t)target->pid, .time_ns = time_ns,
-                               .process = {target->name, target_runtime_name(target)}});
+    event_emit(
+        context->sink,
+        &(struct event){EVENT_PROCESS, (uint32_t)target->pid, .time_ns = time_ns,
+                        .process = {target->name, target_runtime_name(target), target->identity}});
 }
 
 void source_name_thread(const struct source_context *context, uint32_t pid, uint32_t tid,

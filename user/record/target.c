@@ -119,6 +119,7 @@ struct target *target_open(pid_t pid, const struct modes *modes, GError **error)
     if (!target->process || (modes->usdt.name && !has_usdt(target->process, &modes->usdt, error)))
         return NULL;
     target->pid = process_pid(target->process);
+    target->identity = process_identity_of(target->pid);
     target->name = proc_executable_name(target->pid);
     target->symbolizer = symbolizer_new(target->process, modes->symbols);
     if (!modes_need_runtime(modes)) {

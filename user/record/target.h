@@ -2,6 +2,7 @@
 #pragma once
 
 #include "modes.h"
+#include "process_identity.h"
 #include "runtime.h"
 
 #include <allocbpf/units.h>
@@ -14,6 +15,7 @@ struct target {
     pid_t pid;
     char *name; /* as runtime_program_name, or else its executable's */
     struct process *process;
+    struct process_identity identity;
     struct runtime *runtime; /* may be NULL, unless the modes need one */
     struct symbolizer *symbolizer;
     bool is_late;              /* launched, but not held at its start */

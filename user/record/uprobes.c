@@ -12,6 +12,7 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 /* Closing a link lifts its probes at once, and then sleeps for about 100 ms. */
 #define MAX_CLOSING_THREADS 32
+#define MAX_WAITING_CLOSES (16 * MAX_TARGETS) /* more than the end of a recording brings */
 #define FD_PATH_BYTES 32
 
 /* libbpf 1.1 and the headers of Linux 6.1 do not know uprobe_multi. */
@@ -26,6 +27,7 @@ struct multi_link_attributes {
 enum {
     MAP_RING,
     MAP_BELL,
+    MAP_HOLD_STATE,
     MAP_LOST,
     MAP_COLLECTORS,
     SHARED_MAP_COUNT,
@@ -35,10 +37,12 @@ enum {
 static const struct shared_map {
     const char *name;
     enum bpf_map_type type;
-    uint32_t value_bytes, entries;
+    uint32_t value_bytes, entries, flags;
 } shared_maps[SHARED_MAP_COUNT] = {
     [MAP_RING] = {"ring", BPF_MAP_TYPE_RINGBUF},
     [MAP_BELL] = {"bell", BPF_MAP_TYPE_RINGBUF, 0, BELL_BYTES},
+    [MAP_HOLD_STATE] = {"hold_state", BPF_MAP_TYPE_ARRAY, sizeof(struct hold_state), 1,
+                        BPF_F_MMAPABLE},
     [MAP_LOST] = {"lost", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint64_t), 1},
     [MAP_COLLECTORS] = {"collectors", BPF_MAP_TYPE_ARRAY, sizeof(struct collector_state),
                         MAX_TARGETS},
@@ -61,8 +65,9 @@ struct probe_set {
     struct uprobes *uprobes;
     struct bpf_program *program;
     pid_t pid;
+    const struct process *process;
     size_t count;
-    int file_fds[MAX_SITES_PER_TARGET];
+    const struct module *modules[MAX_SITES_PER_TARGET];
     uint64_t offsets[MAX_SITES_PER_TARGET];
     uint32_t rows[MAX_SITES_PER_TARGET];
     GArray *links; /* struct link, the busiest probe's first; NULL while disarmed */
@@ -108,12 +113,11 @@ void thread_make_punctual(void)
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 }
 
-static void close_links(void *links_array, void *unused)
+/* Takes over the array. */
+static void close_links(GArray *links_array)
 {
     g_autoptr(GArray) links = links_array;
 
-    (void)unused;
-    thread_make_punctual();
     for (guint i = 0; i < links->len; i++) {
         const struct link *link = &g_array_index(links, struct link, i);
 
@@ -122,6 +126,13 @@ static void close_links(void *links_array, void *unused)
         else
             close(link->multi_fd);
     }
+}
+
+static void close_punctually(void *links, void *unused)
+{
+    (void)unused;
+    thread_make_punctual();
+    close_links(links);
 }
 
 static bool fail_in_kernel(const char *action, int cause, GError **error)
@@ -143,10 +154,11 @@ struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error)
     memset(uprobes->map_fds, -1, sizeof(uprobes->map_fds));
     for (int i = 0; i < SHARED_MAP_COUNT; i++) {
         const struct shared_map *map = &shared_maps[i];
+        struct bpf_map_create_opts options = {.sz = sizeof(options), .map_flags = map->flags};
 
         uprobes->map_fds[i] =
             bpf_map_create(map->type, map->name, map->value_bytes ? sizeof(uint32_t) : 0,
-                           map->value_bytes, i == MAP_RING ? ring_bytes : map->entries, NULL);
+                           map->value_bytes, i == MAP_RING ? ring_bytes : map->entries, &options);
         if (uprobes->map_fds[i] >= 0)
             continue;
         fail_in_kernel("loading BPF programs", -uprobes->map_fds[i], error);
@@ -157,7 +169,7 @@ struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error)
     uprobes->has_multi = has_working_multi();
     /* Keeps idle threads, which would otherwise be made anew for each time slot. */
     g_thread_pool_set_max_unused_threads(MAX_CLOSING_THREADS);
-    uprobes->closers = g_thread_pool_new(close_links, NULL, MAX_CLOSING_THREADS, false, NULL);
+    uprobes->closers = g_thread_pool_new(close_punctually, NULL, MAX_CLOSING_THREADS, false, NULL);
     return uprobes;
 }
 
@@ -182,6 +194,11 @@ int uprobes_ring_fd(const struct uprobes *uprobes)
 int uprobes_bell_fd(const struct uprobes *uprobes)
 {
     return uprobes->map_fds[MAP_BELL];
+}
+
+int uprobes_hold_state_fd(const struct uprobes *uprobes)
+{
+    return uprobes->map_fds[MAP_HOLD_STATE];
 }
 
 static void close_link(void *link)
@@ -270,6 +287,7 @@ struct probe_set *probe_set_new(struct uprobes *uprobes, const struct probe_set_
     set->uprobes = uprobes;
     set->program = options->program ? options->program : next_uprobe_program(options->object, NULL);
     set->pid = options->pid;
+    set->process = options->process;
     for (guint i = 0; i < MIN(options->probes->len, MAX_SITES_PER_TARGET - options->first_site);
          i++) {
         const struct probe *probe = &g_array_index(options->probes, struct probe, i);
@@ -278,7 +296,7 @@ struct probe_set *probe_set_new(struct uprobes *uprobes, const struct probe_set_
         if (!(options->roles & 1U << probe->site.role))
             continue;
         bpf_map_update_elem(sites_fd, &row, &probe->site, BPF_ANY);
-        set->file_fds[set->count] = elf_image_fd(probe->module->image);
+        set->modules[set->count] = probe->module;
         set->offsets[set->count] = probe->file_offset;
         set->rows[set->count++] = row;
     }
@@ -301,7 +319,7 @@ static int link_probes(struct probe_set *set, size_t first, size_t count, uint32
     char path[FD_PATH_BYTES];
 
     /* The file that the target runs, whatever has happened to its name. */
-    g_snprintf(path, sizeof(path), "/proc/self/fd/%d", set->file_fds[first]);
+    g_snprintf(path, sizeof(path), "/proc/self/fd/%d", elf_image_fd(set->modules[first]->image));
     for (size_t i = 0; i < count; i++)
         cookies[i] = (uint64_t)arming << COOKIE_ARMING_SHIFT | set->rows[first + i];
     if (set->uprobes->has_multi) {
@@ -327,6 +345,25 @@ static int link_probes(struct probe_set *set, size_t first, size_t count, uint32
     return 0;
 }
 
+/* A uprobe belongs to an inode. overlayfs gives a file a new one when it is first changed, while a
+ * process goes on running the old one, to which no path leads. */
+bool probe_check_placed(const struct process *process, const struct module *module,
+                        uint64_t file_offset, GError **error)
+{
+    uint64_t address = 0;
+    uint8_t stored = 0, running = 0;
+
+    if (!elf_image_code_address_of(module->image, file_offset, &address) ||
+        pread(elf_image_fd(module->image), &stored, 1, (off_t)file_offset) != 1 ||
+        !process_read(process, module->bias + address, &running, 1) || running != stored)
+        return true; /* a process that has ended runs nothing */
+    return fail(error, ERROR_FAILED,
+                "probes on %s do not reach it. It runs an older copy of that file, as happens on "
+                "overlayfs after a chown, chmod or touch.\nRestart it, or launch it under allocbpf "
+                "with --.",
+                module->path);
+}
+
 bool probe_set_arm(struct probe_set *set, uint32_t arming, GError **error)
 {
     probe_set_disarm(set);
@@ -334,14 +371,17 @@ bool probe_set_arm(struct probe_set *set, uint32_t arming, GError **error)
     /* Backwards, so that where links are slow the busiest probe is in place for the least time. */
     for (size_t end = set->count, first; end > 0; end = first) {
         first = end - 1;
-        while (set->uprobes->has_multi && first && set->file_fds[first - 1] == set->file_fds[first])
+        while (set->uprobes->has_multi && first && set->modules[first - 1] == set->modules[first])
             first--;
 
         int cause = link_probes(set, first, end - first, arming);
 
-        if (!cause)
+        if (!cause && (!set->process || probe_check_placed(set->process, set->modules[first],
+                                                           set->offsets[first], error)))
             continue;
         probe_set_disarm(set);
+        if (!cause)
+            return false;
         if (cause == ESRCH)
             return fail(error, ERROR_FAILED,
                         "it has just exited.\nLaunch it under allocbpf with --.");
@@ -363,6 +403,10 @@ struct probe_set *probe_set_new_armed(struct uprobes *uprobes,
 
 void probe_set_disarm(struct probe_set *set)
 {
-    if (set->links)
-        g_thread_pool_push(set->uprobes->closers, g_steal_pointer(&set->links), NULL);
+    GArray *links = g_steal_pointer(&set->links);
+
+    if (links && g_thread_pool_unprocessed(set->uprobes->closers) < MAX_WAITING_CLOSES)
+        g_thread_pool_push(set->uprobes->closers, links, NULL);
+    else if (links)
+        close_links(links);
 }

@@ -19,6 +19,7 @@ void uprobes_free(struct uprobes *uprobes);
 
 int uprobes_ring_fd(const struct uprobes *uprobes);
 int uprobes_bell_fd(const struct uprobes *uprobes);
+int uprobes_hold_state_fd(const struct uprobes *uprobes);
 
 /* How many records have found the ring full. */
 uint64_t uprobes_lost(const struct uprobes *uprobes);
@@ -40,14 +41,19 @@ GPtrArray *bpf_links_new(void);
 /* Adds up a per-CPU array's element, which is `count` numbers. */
 void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count);
 
+/* Whether the kernel has put a probe that was just armed into the code that `process` runs. */
+bool probe_check_placed(const struct process *process, const struct module *module,
+                        uint64_t file_offset, GError **error);
+
 struct probe_set_options {
     struct bpf_object *object;
     pid_t pid;
-    unsigned target;             /* below MAX_TARGETS */
-    const GArray *probes;        /* struct probe */
-    unsigned roles;              /* a bit for each enum probe_role to take from them */
-    struct bpf_program *program; /* NULL for the object's first in the section "uprobe" */
-    unsigned first_site;         /* among the target's, where it has several arrays of probes */
+    unsigned target;               /* below MAX_TARGETS */
+    const GArray *probes;          /* struct probe */
+    unsigned roles;                /* a bit for each enum probe_role to take from them */
+    struct bpf_program *program;   /* NULL for the object's first in the section "uprobe" */
+    unsigned first_site;           /* among the target's, where it has several arrays of probes */
+    const struct process *process; /* in which to check that they are really there; may be NULL */
 };
 
 /* Some of one process's probes, not yet armed. The caller owns the result, and uses it from one
@@ -55,7 +61,7 @@ struct probe_set_options {
 struct probe_set *probe_set_new(struct uprobes *uprobes, const struct probe_set_options *options);
 void probe_set_free(struct probe_set *set);
 
-/* The programs get `arming` in their cookie. */
+/* The programs get `arming` in their cookie. It fails if a probe does not reach the process. */
 bool probe_set_arm(struct probe_set *set, uint32_t arming, GError **error);
 
 /* A new set, armed for good. Returns NULL and sets `error` on failure. */
