@@ -11,6 +11,7 @@ struct lazy_copy {
     uint64_t offset;
     size_t size;
     uint8_t *bytes;
+    unsigned failures;
     bool has_page[];
 };
 
@@ -41,24 +42,37 @@ struct cursor lazy_copy_bytes(const struct lazy_copy *copy)
     return cursor_over(copy->bytes, copy->size);
 }
 
-void lazy_copy_fetch(struct lazy_copy *copy, struct cursor place, size_t size)
+bool lazy_copy_fetch(struct lazy_copy *copy, struct cursor place, size_t size)
 {
-    if (copy->fd < 0 || !cursor_left(&place))
-        return;
+    if (!cursor_left(&place))
+        return true;
 
     size_t start = (size_t)(place.bytes - copy->bytes) + place.at;
     size_t end = start + MIN(size, cursor_left(&place));
 
     for (size_t at = start - start % PAGE_BYTES; at < end; at += PAGE_BYTES) {
-        bool *has_page = &copy->has_page[at / PAGE_BYTES];
+        size_t bytes = MIN(PAGE_BYTES, copy->size - at);
 
-        *has_page = *has_page || pread(copy->fd, copy->bytes + at, MIN(PAGE_BYTES, copy->size - at),
-                                       (off_t)(copy->offset + at)) > 0;
+        if (!copy->has_page[at / PAGE_BYTES] &&
+            pread(copy->fd, copy->bytes + at, bytes, (off_t)(copy->offset + at)) !=
+                (ssize_t)bytes) {
+            copy->failures++;
+            return false;
+        }
+        copy->has_page[at / PAGE_BYTES] = true;
     }
+    return true;
 }
 
-void lazy_copy_complete(struct lazy_copy *copy)
+bool lazy_copy_complete(struct lazy_copy *copy)
 {
-    lazy_copy_fetch(copy, lazy_copy_bytes(copy), copy->size);
+    bool is_whole = lazy_copy_fetch(copy, lazy_copy_bytes(copy), copy->size);
+
     copy->fd = -1;
+    return is_whole;
+}
+
+unsigned lazy_copy_failures(const struct lazy_copy *copy)
+{
+    return copy->failures;
 }

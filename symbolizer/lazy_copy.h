@@ -13,8 +13,11 @@ void lazy_copy_free(struct lazy_copy *copy);
 /* All of the copy. What has not been fetched, or could not be, is zeros. */
 struct cursor lazy_copy_bytes(const struct lazy_copy *copy);
 
-/* Fetches the `size` bytes at `place`, a cursor into the copy. */
-void lazy_copy_fetch(struct lazy_copy *copy, struct cursor place, size_t size);
+/* Fetches the `size` bytes at `place`, a cursor into the copy. Returns false if some are absent. */
+bool lazy_copy_fetch(struct lazy_copy *copy, struct cursor place, size_t size);
 
-/* Fetches the rest, and has done with the file. */
-void lazy_copy_complete(struct lazy_copy *copy);
+/* Fetches the rest, and has done with the file. Returns false if some is absent. */
+bool lazy_copy_complete(struct lazy_copy *copy);
+
+/* How many fetches have failed. What was read while this rose is not to be trusted. */
+unsigned lazy_copy_failures(const struct lazy_copy *copy);

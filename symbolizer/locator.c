@@ -3,6 +3,7 @@
 #include "binary/code_shapes.h"
 #include "binary/symbol_table.h"
 #include "debug_file.h"
+#include "names.h"
 #include "perf_map_file.h"
 
 #include <allocbpf/event.h>
@@ -146,6 +147,13 @@ static char *name_from_perf_map(struct locator *locator, uint64_t address, enum 
     return name && locator->managed ? locator->managed->ops->respell(name, kind) : g_strdup(name);
 }
 
+static const char *keep_name(struct locator *locator, const char *name)
+{
+    g_autofree char *fitted = name_fit(g_strdup(name));
+
+    return g_string_chunk_insert_const(locator->names, fitted);
+}
+
 const char *locator_name(struct locator *locator, struct symbol *symbol)
 {
     enum symbol_kind kind;
@@ -153,7 +161,7 @@ const char *locator_name(struct locator *locator, struct symbol *symbol)
         symbol->name ? NULL : name_from_perf_map(locator, symbol->address, &kind);
 
     if (name)
-        symbol->name = g_string_chunk_insert_const(locator->names, name);
+        symbol->name = keep_name(locator, name);
     return symbol->name;
 }
 
@@ -278,7 +286,7 @@ static struct symbol *symbol_for(struct locator *locator, const struct code_info
     struct symbol key = {.kind = code->kind, .form = code->form};
 
     if (code->name)
-        key.name = g_string_chunk_insert_const(locator->names, code->name);
+        key.name = keep_name(locator, code->name);
     else if (code->is_jit && locator->source != SYMBOLS_RUNTIME &&
              locator->unnamed_symbols < MAX_UNNAMED_SYMBOLS)
         key.address = code->start; /* a runtime may buffer its perf map: the line may yet come */

@@ -24,6 +24,7 @@ struct code_info {
 };
 
 struct managed;
+struct listing;
 
 /* The last three before `free` may be NULL. */
 struct managed_ops {
@@ -31,11 +32,15 @@ struct managed_ops {
     bool (*find_code)(struct managed *managed, const struct code_place *place,
                       struct code_info *code);
 
-    /* Fills in the sizes, and returns the name for the caller to free; NULL if it is no type. */
+    /* Fills in the sizes, and returns the name for the caller to free; NULL if it is no type,
+     * and NAME_UNKNOWN if it is one whose name cannot be read now. */
     char *(*find_type)(struct managed *managed, uint64_t handle, struct type_info *type);
 
     /* Fills in the name, the kind and the form. */
     void (*find_method)(struct managed *managed, uint64_t handle, struct code_info *code);
+
+    /* As symbolizer_list_loaded. */
+    bool (*list_loaded)(struct managed *managed, struct listing *listing);
 
     /* Our spelling of a name in this runtime's perf map, for the caller to free. */
     char *(*respell)(const char *perf_map_name, enum symbol_kind *kind);

@@ -4,9 +4,8 @@
 #include "names.h"
 
 #define HEADER_BYTES 512 /* at most, of the root and of the tables */
-#define MAX_STRING_BYTES 1024
+#define STRING_STEP_BYTES 256
 #define METADATA_SIGNATURE 0x424a5342
-#define MAX_NESTING 32
 #define MAX_COLUMNS 9
 #define GUID_BYTES 16
 #define ELEMENT_TYPE_GENERIC_INSTANCE 0x15
@@ -110,6 +109,7 @@ static const struct coded_index {
 
 /* The columns that we read. */
 enum {
+    MODULE_NAME = 1,
     MODULE_ID = 2,
     TYPE_SCOPE = 0, /* TypeRef only */
     TYPE_NAME = 1,
@@ -148,7 +148,7 @@ static struct cursor fetch(const struct metadata *metadata, struct cursor part, 
                            size_t size)
 {
     part = cursor_at(part, offset);
-    lazy_copy_fetch(metadata->copy, part, size);
+    part.failed |= !lazy_copy_fetch(metadata->copy, part, size);
     return part;
 }
 
@@ -163,12 +163,20 @@ static uint32_t cell(const struct metadata *metadata, struct row row, int column
     return (uint32_t)cursor_uint(&bytes, table->offsets[column + 1] - table->offsets[column]);
 }
 
+/* NULL if it has no end. */
 static const char *string_cell(const struct metadata *metadata, struct row row, int column)
 {
-    struct cursor text =
-        fetch(metadata, metadata->strings, cell(metadata, row, column), MAX_STRING_BYTES);
+    struct cursor text = cursor_at(metadata->strings, cell(metadata, row, column));
 
-    return cursor_string(&text);
+    for (struct cursor rest = text; cursor_left(&rest);) {
+        size_t size = MIN(cursor_left(&rest), STRING_STEP_BYTES);
+
+        if (!lazy_copy_fetch(metadata->copy, rest, size))
+            break;
+        if (memchr(cursor_take(&rest, size), '\0', size))
+            return cursor_string(&text);
+    }
+    return NULL;
 }
 
 static struct row decode_index(enum column kind, uint32_t value)
@@ -304,16 +312,14 @@ struct metadata *metadata_open(int fd, struct code_range place)
     if (!metadata->copy || !read_streams(metadata, lazy_copy_bytes(metadata->copy)))
         return NULL;
     metadata->module_id = read_module_id(metadata);
-    return g_steal_pointer(&metadata);
+    return lazy_copy_failures(metadata->copy) ? NULL : g_steal_pointer(&metadata);
 }
 
 struct metadata *metadata_read(int fd, struct code_range place)
 {
-    struct metadata *metadata = metadata_open(fd, place);
+    g_autoptr(Metadata) metadata = metadata_open(fd, place);
 
-    if (metadata)
-        lazy_copy_complete(metadata->copy);
-    return metadata;
+    return metadata && lazy_copy_complete(metadata->copy) ? g_steal_pointer(&metadata) : NULL;
 }
 
 void metadata_free(struct metadata *metadata)
@@ -333,6 +339,23 @@ const char *metadata_module_id(const struct metadata *metadata)
 uint32_t metadata_method_count(const struct metadata *metadata)
 {
     return metadata->tables[METHOD_DEF].count;
+}
+
+uint32_t metadata_type_count(const struct metadata *metadata)
+{
+    return metadata->tables[TYPE_DEF].count;
+}
+
+bool metadata_is_frameworks(const struct metadata *metadata)
+{
+    static const char *const prefixes[] = {"System.", "Microsoft.", "Mono.", "mscorlib."};
+    const char *name = string_cell(metadata, (struct row){MODULE, 1}, MODULE_NAME);
+
+    for (size_t i = 0; name && i < G_N_ELEMENTS(prefixes); i++) {
+        if (g_str_has_prefix(name, prefixes[i]))
+            return true;
+    }
+    return false;
 }
 
 /* The generic type that a TypeSpec instantiates. */
@@ -362,29 +385,27 @@ static struct row outer_type_of(const struct metadata *metadata, struct row type
 /* The metadata name of a TypeDef, TypeRef or TypeSpec, or NULL. */
 static char *type_name(const struct metadata *metadata, struct row type)
 {
-    struct row nesting[MAX_NESTING];
-    int depth = 0;
+    g_autoptr(GString) name = g_string_new(NULL);
 
     if (type.table == TYPE_SPEC)
         type = generic_type_of(metadata, type);
-    for (; depth < MAX_NESTING && exists(metadata, type) &&
-           (type.table == TYPE_DEF || type.table == TYPE_REF);
-         type = outer_type_of(metadata, type))
-        nesting[depth++] = type;
-    if (!depth)
-        return NULL;
-
-    GString *name = g_string_new(NULL);
-
-    while (depth--)
-        name_append_type(name, string_cell(metadata, nesting[depth], TYPE_NAMESPACE),
-                         string_cell(metadata, nesting[depth], TYPE_NAME));
-    return g_string_free(name, false);
+    for (int depth = 0;
+         exists(metadata, type) && (type.table == TYPE_DEF || type.table == TYPE_REF);
+         type = outer_type_of(metadata, type), depth++) {
+        if (depth == MAX_TYPE_NESTING ||
+            !name_prepend_type(name, string_cell(metadata, type, TYPE_NAMESPACE),
+                               string_cell(metadata, type, TYPE_NAME)))
+            return NULL;
+    }
+    return name->len ? g_strdup(name->str) : NULL;
 }
 
 char *metadata_type_name(const struct metadata *metadata, uint32_t row)
 {
-    return type_name(metadata, (struct row){TYPE_DEF, row});
+    unsigned failures = lazy_copy_failures(metadata->copy);
+    g_autofree char *name = type_name(metadata, (struct row){TYPE_DEF, row});
+
+    return lazy_copy_failures(metadata->copy) == failures ? g_steal_pointer(&name) : NULL;
 }
 
 /* Its first field is its state, and the second tells. An async iterator counts as async. */
@@ -396,12 +417,12 @@ enum method_form metadata_state_machine(const struct metadata *metadata, uint32_
     struct row second = {FIELD, cell(metadata, (struct row){TYPE_DEF, row}, TYPE_FIELDS) + 1};
     const char *name = string_cell(metadata, second, FIELD_NAME);
 
-    if (!strcmp(name, "<>t__builder"))
+    if (!g_strcmp0(name, "<>t__builder"))
         return FORM_ASYNC;
-    return strcmp(name, "<>2__current") != 0 ? FORM_UNKNOWN : FORM_ITERATOR;
+    return g_strcmp0(name, "<>2__current") != 0 ? FORM_UNKNOWN : FORM_ITERATOR;
 }
 
-/* A type owns a run of methods: by their rows, or in an emitted module by the table that orders
+/* A type owns a run of methods: by their rows, or in unoptimised metadata by the table that orders
  * them. */
 static struct row owner_of(const struct metadata *metadata, uint32_t method)
 {
@@ -415,6 +436,7 @@ static struct row owner_of(const struct metadata *metadata, uint32_t method)
 char *metadata_method_name(const struct metadata *metadata, uint32_t token)
 {
     struct row method = {token >> 24, token & TOKEN_ROW_MASK};
+    unsigned failures = lazy_copy_failures(metadata->copy);
 
     if (method.table == METHOD_SPEC)
         method = coded_cell(metadata, method, 0);
@@ -427,5 +449,7 @@ char *metadata_method_name(const struct metadata *metadata, uint32_t token)
                                        : coded_cell(metadata, method, MEMBER_OWNER));
     const char *name = string_cell(metadata, method, is_defined ? METHOD_NAME : MEMBER_NAME);
 
-    return type ? name_of_method(type, name) : NULL;
+    if (!type || !name || !*name || lazy_copy_failures(metadata->copy) != failures)
+        return NULL;
+    return name_of_method(type, name);
 }

@@ -22,6 +22,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Metadata, metadata_free)
 const char *metadata_module_id(const struct metadata *metadata);
 
 uint32_t metadata_method_count(const struct metadata *metadata);
+uint32_t metadata_type_count(const struct metadata *metadata);
+
+/* Whether the module is a part of the class library, going by its name. */
+bool metadata_is_frameworks(const struct metadata *metadata);
 
 /* The finished name for a MethodDef, MemberRef or MethodSpec token, which the caller frees; NULL
  * for a token that names no method of a type. */

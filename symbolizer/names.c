@@ -1,10 +1,37 @@
 #include "names.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #define MAX_ARITY 64
 #define MAX_RANK 32
+#define MAX_METADATA_NAME_BYTES (1U << 20)
+#define KEPT_HEAD_BYTES 3072
+#define KEPT_TAIL_BYTES 960
+#define HASH_DIGITS 16
+#define MAX_CHARACTER_BYTES 4
+
+/* The start of the UTF-8 character that holds `byte`. */
+static const char *character_at(const char *byte)
+{
+    for (int i = 1; i < MAX_CHARACTER_BYTES && (*byte & 0xc0) == 0x80; i++)
+        byte--;
+    return byte;
+}
+
+char *name_fit(char *name)
+{
+    size_t length = name ? strlen(name) : 0;
+
+    if (length <= MAX_FITTED_NAME_BYTES)
+        return name;
+
+    g_autofree char *whole = name;
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
+
+    return g_strdup_printf("%.*s" NAME_CUT "#%.*s" NAME_CUT "%s",
+                           (int)(character_at(whole + KEPT_HEAD_BYTES) - whole), whole, HASH_DIGITS,
+                           hash, character_at(whole + length - KEPT_TAIL_BYTES));
+}
 
 /* If `text` starts with a backtick and a number that end a type's name, returns the number and
  * moves `text` past it. Otherwise returns 0. */
@@ -70,13 +97,16 @@ char *name_of_dynamic_method(const char *method)
     return name_of_method("DynamicMethod", method);
 }
 
-void name_append_type(GString *name, const char *name_space, const char *type)
+bool name_prepend_type(GString *name, const char *name_space, const char *type)
 {
+    if (!name_space || !type || !*type || name->len > MAX_METADATA_NAME_BYTES)
+        return false;
     if (name->len)
-        g_string_append_c(name, '+');
-    if (name_space && *name_space)
-        g_string_append_printf(name, "%s.", name_space);
-    g_string_append(name, type);
+        g_string_prepend_c(name, '+');
+    g_string_prepend(name, type);
+    if (*name_space)
+        g_string_prepend(g_string_prepend_c(name, '.'), name_space);
+    return true;
 }
 
 void name_append_rank(GString *name, unsigned rank)

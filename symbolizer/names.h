@@ -5,6 +5,15 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
+
+#define MAX_FITTED_NAME_BYTES 4096
+#define MAX_TYPE_NESTING 1024 /* of a type in types; more is taken for a ring */
+#define NAME_CUT "..."
+
+/* Takes over `name`, which may be NULL, and returns it. If it is too long, its middle gives way to
+ * "...#HASH...", a hash of all of it, so that names that differ still do. */
+char *name_fit(char *name);
 
 /* Dictionary<System.String,System.Int32>+Entry. `arguments` holds finished type names. Without it
  * they are T, or T1, T2, ... The caller frees the result. */
@@ -17,8 +26,9 @@ char *name_of_method(const char *metadata_type_name, const char *method);
 /* A method that was made at run time and belongs to no type. The caller frees the result. */
 char *name_of_dynamic_method(const char *method);
 
-/* Appends one type of a metadata name, after its outer types if `name` holds any. */
-void name_append_type(GString *name, const char *name_space, const char *type);
+/* Puts one type of a metadata name before those that are nested in it. Returns false if either
+ * string is NULL, or the type's is empty, as what could not be read is. */
+bool name_prepend_type(GString *name, const char *name_space, const char *type);
 
 /* Appends [] for rank 1, [,] for rank 2, and so on. */
 void name_append_rank(GString *name, unsigned rank);

@@ -1,6 +1,7 @@
 /* The walk up a stack, and the cache of types. What is at each address is the locator's business.
  */
 #include "binary/code_shapes.h"
+#include "listing.h"
 #include "locator.h"
 
 #include <allocbpf/units.h>
@@ -13,6 +14,7 @@ struct symbolizer {
     struct locator *locator;
     GHashTable *types; /* handle -> struct type_info */
     GStringChunk *type_names;
+    struct listing *listing; /* NULL until it is asked for */
 };
 
 struct symbolizer *symbolizer_new(struct process *process, enum symbol_source source)
@@ -30,6 +32,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
+    listing_free(symbolizer->listing);
     g_string_chunk_free(symbolizer->type_names);
     g_hash_table_unref(symbolizer->types);
     locator_free(symbolizer->locator);
@@ -74,6 +77,22 @@ const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol
 struct symbol *symbolizer_method(struct symbolizer *symbolizer, uint64_t handle)
 {
     return locator_method(symbolizer->locator, handle);
+}
+
+bool symbolizer_list_loaded(struct symbolizer *symbolizer,
+                            void (*found)(void *context, bool is_type, const char *name),
+                            void *context)
+{
+    struct managed *managed = symbolizer->managed;
+
+    if (!managed)
+        return false;
+    if (!symbolizer->listing)
+        symbolizer->listing = listing_new();
+    symbolizer->listing->found = found;
+    symbolizer->listing->context = context;
+    return managed->ops->list_loaded(managed, symbolizer->listing) &&
+           !process_is_gone(symbolizer->process);
 }
 
 /* A handler runs on top of the frames that its exception is leaving. */

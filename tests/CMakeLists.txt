@@ -9,3 +9,6 @@ target_compile_definitions(unit_tests PRIVATE TEST_LOGS="${CMAKE_CURRENT_SOURCE_
 add_library(native_workloads OBJECT EXCLUDE_FROM_ALL
     workloads/callback.c workloads/embedder.c workloads/host.c workloads/native.c
     workloads/watchpoints.c bench/programs/empty_probe.c bench/programs/neighbour.c)
+
+add_executable(list_loaded tools/list_loaded.c)
+target_link_libraries(list_loaded PRIVATE cli)

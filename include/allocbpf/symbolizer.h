@@ -88,6 +88,14 @@ struct type_info *symbolizer_known_type(const struct symbolizer *symbolizer, uin
 /* The method that a runtime's own handle stands for, compiled or not. */
 struct symbol *symbolizer_method(struct symbolizer *symbolizer, uint64_t handle);
 
+/* Calls `found` with the name of each method that the process has compiled or prepared to run, of
+ * each type that it has loaded, and of every type in the program's own assemblies. A method that
+ * was only ever inlined is in no frame, and is not listed. Each name comes once in the symbolizer's
+ * life, so a later call gives what is new. Returns false if some may be missing. */
+bool symbolizer_list_loaded(struct symbolizer *symbolizer,
+                            void (*found)(void *context, bool is_type, const char *name),
+                            void *context);
+
 /* Time has passed: the target may have loaded more code, or freed a dynamic method. */
 void symbolizer_advance(struct symbolizer *symbolizer);
 

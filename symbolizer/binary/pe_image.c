@@ -79,8 +79,12 @@ struct code_range pe_image_find_metadata(int fd, uint64_t base)
     if (cursor_uint_at(file, pe, 4) != PE_SIGNATURE)
         return (struct code_range){0};
 
+    /* This way first: the page of a loaded image's headers is the file's own, so in a small image
+     * it can hold the start of the metadata too, but not the rest. */
+    image.is_laid_out = true;
+
     struct code_range metadata = follow_cli_header(&image, cli_header);
 
-    image.is_laid_out = true;
+    image.is_laid_out = false;
     return metadata.size ? metadata : follow_cli_header(&image, cli_header);
 }

@@ -1,5 +1,7 @@
 #include "symbol_table.h"
 
+#include "names.h"
+
 #include "elf_image.h"
 
 #include <gelf.h>
@@ -137,7 +139,7 @@ char *symbol_demangled(const char *name)
     char *plain = strnlen(name, MAX_MANGLED_BYTES) < MAX_MANGLED_BYTES
                       ? cplus_demangle(name, DMGL_AUTO)
                       : NULL;
-    char *result = g_strndup(plain ? plain : name, MAX_MANGLED_BYTES);
+    char *result = name_fit(g_strdup(plain ? plain : name));
 
     free(plain);
     return result;

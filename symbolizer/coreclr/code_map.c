@@ -10,6 +10,8 @@
 #define FAN_OUT 256
 #define COLLECTIBLE_MARK UINT64_C(1)
 #define MAX_FRAGMENTS 1024
+#define MAX_NODES (1U << 20)
+#define ATTEMPTS 3
 
 /* A JIT heap has a nibble for each 32 bytes, which tells where in them a block of code starts. */
 #define NIBBLE_SPAN 32
@@ -178,20 +180,26 @@ static bool find_jit_code(const struct coreclr_view *clr, uint64_t section, uint
     return true;
 }
 
-/* The runtime's HashMap: double hashing over buckets, the first of which holds their number. */
-static uint64_t method_of_entry_point(const struct coreclr_view *clr, uint64_t image, uint64_t key)
+/* The runtime's HashMap: double hashing over buckets, the first of which holds their number. When
+ * it grows they are replaced, and freed. */
+struct bucket {
+    uint64_t keys[SLOTS_IN_BUCKET], values[SLOTS_IN_BUCKET];
+};
+
+static uint64_t buckets_of(const struct coreclr_view *clr, uint64_t image)
+{
+    return pointer_at(clr, image + clr->layout.image_entry_points, clr->layout.map_buckets);
+}
+
+static uint64_t search_buckets(struct memory_reader *reader, uint64_t buckets, uint64_t key)
 {
     const uint64_t flag = UINT64_C(1) << 63;
-    uint64_t buckets =
-        pointer_at(clr, image + clr->layout.image_entry_points, clr->layout.map_buckets);
-    uint32_t count = (uint32_t)pointer_at(clr, buckets, 0), seed = (uint32_t)(key >> 2);
-    struct {
-        uint64_t keys[SLOTS_IN_BUCKET], values[SLOTS_IN_BUCKET];
-    } bucket;
+    uint32_t count = (uint32_t)memory_pointer(reader, buckets, 0), seed = (uint32_t)(key >> 2);
+    struct bucket bucket;
 
     for (int probed = 0; count > 1 && probed < MAX_BUCKETS_PROBED; probed++) {
-        process_read(clr->process, buckets + (seed % count + UINT64_C(1)) * sizeof(bucket), &bucket,
-                     sizeof(bucket));
+        memory_read(reader, buckets + (seed % count + UINT64_C(1)) * sizeof(bucket), &bucket,
+                    sizeof(bucket));
         for (int i = 0; i < SLOTS_IN_BUCKET; i++) {
             if (bucket.keys[i] == key)
                 return bucket.values[i] << 1;
@@ -201,6 +209,22 @@ static uint64_t method_of_entry_point(const struct coreclr_view *clr, uint64_t i
         seed += 1 + ((uint32_t)(key >> 5) + 1) % (count - 1);
     }
     return 0;
+}
+
+/* Gives 0 for what is no entry point. Returns false if it cannot tell. */
+static bool find_entry_point(const struct coreclr_view *clr, uint64_t image, uint64_t key,
+                             uint64_t *method)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        struct memory_reader reader = {clr->process};
+        uint64_t buckets = buckets_of(clr, image);
+
+        *method = search_buckets(&reader, buckets, key);
+        if (!reader.failed && buckets == buckets_of(clr, image))
+            return true;
+    }
+    *method = 0;
+    return false;
 }
 
 /* Several assemblies can be compiled into one image. */
@@ -229,8 +253,9 @@ static bool find_precompiled_code(const struct coreclr_view *clr, uint64_t secti
     /* Funclets follow their method, and are no entry points. */
     for (uint32_t back = 0; back <= MIN(index, MAX_FUNCLETS) && !code->method; back++) {
         code->start = parts.base + read_part(clr, &parts, index - back).begin;
-        code->method = method_of_entry_point(clr, image, code->start);
         code->is_funclet = back > 0;
+        if (!find_entry_point(clr, image, code->start, &code->method))
+            break;
     }
     return true;
 }
@@ -260,6 +285,130 @@ bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct 
     const struct mapping *mapping = process_code_at(clr->process, address);
 
     return mapping && !strcmp(mapping->path, "/memfd:doublemapper") && found_stub(address, code);
+}
+
+struct visit {
+    const struct coreclr_view *clr;
+    const struct method_visitor *visitor;
+    struct memory_reader reader;
+    GHashTable *sections; /* a set: one lies in many leaves of the tree */
+    unsigned nodes_left;
+};
+
+static void visit_block(struct visit *visit, uint64_t start, bool is_collectible)
+{
+    const struct coreclr_view *clr = visit->clr;
+    struct memory_reader reader = {clr->process, clr->pages};
+    struct coreclr_method method = {start, .is_collectible = is_collectible};
+
+    if (!visit->visitor->wants(visit->visitor->context, start))
+        return;
+
+    uint64_t header = memory_pointer(&reader, start - 8, 0);
+
+    if (header > LAST_STUB_KIND)
+        method.handle = memory_pointer(&reader, header, clr->layout.header_method);
+    /* Otherwise the JIT has not finished it, or it has just been freed. */
+    if (method.handle || (header && header <= LAST_STUB_KIND))
+        visit->visitor->take(visit->visitor->context, &method);
+}
+
+static void visit_heap(struct visit *visit, uint64_t heap, bool is_collectible)
+{
+    const struct coreclr_layout *layout = &visit->clr->layout;
+    struct memory_reader *reader = &visit->reader;
+    uint64_t base = memory_pointer(reader, heap, layout->heap_map_base);
+    uint64_t end = memory_pointer(reader, heap, layout->heap_end);
+    uint64_t count = end > base ? (end - base + WORD_SPAN - 1) / WORD_SPAN : 0;
+    g_autofree uint32_t *words =
+        memory_array(reader, memory_pointer(reader, heap, layout->heap_map), count, sizeof(*words));
+
+    page_cache_clear(visit->clr->pages);
+    for (uint64_t i = 0; words && i < count; i++) {
+        uint64_t first = i * WORD_SPAN, start = first + WORD_SPAN;
+
+        if ((words[i] & 0xf) > NIBBLES_IN_WORD) /* inside a long method */
+            continue;
+        while (start > first && (start = last_start_in(words[i], first, start - 1)) != UINT64_MAX)
+            visit_block(visit, base + start, is_collectible);
+    }
+}
+
+static bool visit_image(struct visit *visit, uint64_t image, bool is_collectible)
+{
+    const struct method_visitor *visitor = visit->visitor;
+    struct memory_reader reader = {visit->clr->process};
+    uint64_t address = buckets_of(visit->clr, image);
+    uint64_t count = (uint32_t)memory_pointer(&reader, address, 0);
+    g_autofree struct bucket *buckets =
+        memory_array(&reader, address + sizeof(*buckets), count, sizeof(*buckets));
+
+    if (reader.failed || address != buckets_of(visit->clr, image))
+        return false;
+    for (uint64_t i = 0; buckets && i < count * SLOTS_IN_BUCKET; i++) {
+        const struct bucket *bucket = &buckets[i / SLOTS_IN_BUCKET];
+        const struct coreclr_method method = {bucket->keys[i % SLOTS_IN_BUCKET],
+                                              bucket->values[i % SLOTS_IN_BUCKET] << 1,
+                                              is_collectible};
+
+        /* The keys 0 and 1 mark free slots. */
+        if (method.start > 1 && method.handle && visitor->wants(visitor->context, method.start))
+            visitor->take(visitor->context, &method);
+    }
+    return true;
+}
+
+static void visit_section(struct visit *visit, uint64_t section)
+{
+    const struct coreclr_view *clr = visit->clr;
+
+    if (!section || !g_hash_table_add(visit->sections, GSIZE_TO_POINTER(section)))
+        return;
+
+    uint64_t flags = memory_field(&visit->reader, section, clr->layout.section_flags, 4);
+    uint64_t image = flags & (SECTION_JIT | SECTION_STUBS) ? 0 : image_of(clr, section);
+    bool is_read = !image;
+
+    if (flags & SECTION_JIT)
+        visit_heap(visit, memory_pointer(&visit->reader, section, clr->layout.section_heap),
+                   flags & SECTION_COLLECTIBLE);
+    for (int attempt = 0; attempt < ATTEMPTS && !is_read; attempt++)
+        is_read = visit_image(visit, image, flags & SECTION_COLLECTIBLE);
+    visit->reader.failed |= !is_read;
+}
+
+static bool may_go_on(struct visit *visit)
+{
+    visit->reader.failed |= !visit->nodes_left;
+    return visit->nodes_left && visit->nodes_left--;
+}
+
+static void visit_node(struct visit *visit, uint64_t node, int shift)
+{
+    const struct coreclr_layout *layout = &visit->clr->layout;
+    struct memory_reader *reader = &visit->reader;
+    uint64_t links[FAN_OUT];
+
+    memory_read(reader, node, links, sizeof(links));
+    for (size_t i = 0; i < FAN_OUT; i++) {
+        uint64_t link = links[i] & ~COLLECTIBLE_MARK;
+
+        if (link && shift > BOTTOM_SHIFT && may_go_on(visit))
+            visit_node(visit, link, shift - 8);
+        while (link && shift == BOTTOM_SHIFT && may_go_on(visit)) {
+            visit_section(visit, memory_pointer(reader, link, layout->fragment_section));
+            link = memory_pointer(reader, link, layout->fragment_next) & ~COLLECTIBLE_MARK;
+        }
+    }
+}
+
+bool coreclr_visit_methods(const struct coreclr_view *clr, const struct method_visitor *visitor)
+{
+    g_autoptr(GHashTable) sections = g_hash_table_new(NULL, NULL);
+    struct visit visit = {clr, visitor, {clr->process}, sections, MAX_NODES};
+
+    visit_node(&visit, clr->layout.code_map, TOP_SHIFT);
+    return !visit.reader.failed;
 }
 
 bool coreclr_code_map_makes_sense(const struct coreclr_view *clr)

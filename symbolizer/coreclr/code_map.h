@@ -16,5 +16,21 @@ struct coreclr_code {
 /* Returns false if the runtime has no code at `address`. */
 bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct coreclr_code *code);
 
+/* One body of code: compiled, or precompiled and prepared to run. */
+struct coreclr_method {
+    uint64_t start;
+    uint64_t handle; /* its MethodDesc; 0 for a stub */
+    bool is_collectible;
+};
+
+struct method_visitor {
+    bool (*wants)(void *context, uint64_t start);
+    void (*take)(void *context, const struct coreclr_method *method);
+    void *context;
+};
+
+/* Visits each one at least once. `clr` must have a cache. Returns false if some may be missing. */
+bool coreclr_visit_methods(const struct coreclr_view *clr, const struct method_visitor *visitor);
+
 /* Whether the map's sections, if it has any yet, are what the layout says. */
 bool coreclr_code_map_makes_sense(const struct coreclr_view *clr);

@@ -2,6 +2,7 @@
 
 #include "code_map.h"
 #include "coreclr_names.h"
+#include "loaded.h"
 #include "perf_names.h"
 
 #include <allocbpf/error.h>
@@ -11,6 +12,7 @@ struct coreclr_managed {
     struct coreclr_view clr;
     struct coreclr_names *names;
     char *perf_map_directory;
+    GArray *listed_modules;
 };
 
 static bool find_code(struct managed *managed, const struct code_place *place,
@@ -51,6 +53,13 @@ static void find_method(struct managed *managed, uint64_t handle, struct code_in
     coreclr_describe_method(((struct coreclr_managed *)managed)->names, handle, code);
 }
 
+static bool list_loaded(struct managed *managed, struct listing *listing)
+{
+    struct coreclr_managed *self = (struct coreclr_managed *)managed;
+
+    return coreclr_list_loaded(&self->clr, self->listed_modules, listing);
+}
+
 /* `dotnet` and every apphost are known by the function that they look up to start a program. */
 static bool owns(const struct module *module)
 {
@@ -75,6 +84,7 @@ static void free_managed(struct managed *managed)
     struct coreclr_managed *self = (struct coreclr_managed *)managed;
 
     coreclr_names_free(self->names);
+    g_array_unref(self->listed_modules);
     g_free(self->perf_map_directory);
     g_free(self);
 }
@@ -100,6 +110,7 @@ struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **err
         .find_code = find_code,
         .find_type = find_type,
         .find_method = find_method,
+        .list_loaded = list_loaded,
         .respell = coreclr_respell,
         .owns = owns,
         .forget = forget,
@@ -114,6 +125,7 @@ struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **err
 
     self->clr = checked;
     self->names = coreclr_names_new(&self->clr);
+    self->listed_modules = g_array_new(false, false, sizeof(uint64_t));
     self->perf_map_directory =
         proc_variable(process_pid(clr->process), "DOTNET_PerfMapJitDumpPath");
     if (!self->perf_map_directory) /* the runtime still takes its older prefix */

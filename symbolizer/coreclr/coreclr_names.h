@@ -3,6 +3,7 @@
 
 #include "layout.h"
 #include "managed.h"
+#include "metadata.h"
 
 struct coreclr_names;
 
@@ -17,5 +18,13 @@ void coreclr_names_forget(struct coreclr_names *names);
 char *coreclr_describe_type(struct coreclr_names *names, uint64_t method_table,
                             struct type_info *type);
 
-/* Sets the name and the kind, and `is_transient` for a dynamic method. */
-void coreclr_describe_method(struct coreclr_names *names, uint64_t method, struct code_info *code);
+/* The name for any type handle, which the caller frees; NULL if it cannot be read. */
+char *coreclr_type_name(struct coreclr_names *names, uint64_t handle);
+
+/* What a Module's file holds, valid until the next call; NULL for an emitted one. */
+const struct metadata *coreclr_metadata_of(struct coreclr_names *names, uint64_t module);
+
+/* Sets the name and the kind, and `is_transient` for a dynamic method. Returns the Module that
+ * defines it, or 0. */
+uint64_t coreclr_describe_method(struct coreclr_names *names, uint64_t method,
+                                 struct code_info *code);

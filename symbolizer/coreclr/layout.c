@@ -56,7 +56,17 @@ static const struct field {
     {"ParamTypeDesc", "TypeArg", FIELD(pointer_target), {8, 16, 16}},
     {"Module", "Base", FIELD(module_base), {0, 288, 224}},
     {"Module", "ReadyToRunInfo", FIELD(module_image), {1152, 984, 704}},
-    {"Module", "DynamicMetadata", FIELD(module_emitted_metadata), {1688, 1120, 840}},
+    {"Module", "PEAssembly", FIELD(module_file), {272, 280, 216}},
+    {"Module", "ManifestModuleReferencesMap", FIELD(module_references), {40, 40, 40}},
+    {"Module", "TypeDefToMethodTableMap", FIELD(module_types), {752, 624, 416}},
+    {"Module", "AvailableTypeParams", FIELD(module_type_table), {968, 808, 600}},
+    {"ModuleLookupMap", "Next", FIELD(lookup_next), {0, 0, 0}},
+    {"ModuleLookupMap", "TableData", FIELD(lookup_entries), {8, 8, 8}},
+    {"ModuleLookupMap", "Count", FIELD(lookup_count), {16, 16, 16}},
+    {"EETypeHashTable", "Buckets", FIELD(table_buckets), {16, 16, 16}},
+    {"EETypeHashTable", "Count", FIELD(table_count), {24, 24, 24}},
+    {"EETypeHashTable", "VolatileEntryValue", FIELD(entry_type), {0, 0, 0}},
+    {"EETypeHashTable", "VolatileEntryNextEntry", FIELD(entry_next), {8, 8, 8}},
 };
 
 static uint32_t *place_of(struct coreclr_layout *layout, const struct field *field)

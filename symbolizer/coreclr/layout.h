@@ -3,7 +3,7 @@
  * overrides. */
 #pragma once
 
-#include "process.h"
+#include "memory_reader.h"
 
 #define CORECLR_FIRST_MAJOR 8
 #define CORECLR_LAST_MAJOR 10
@@ -24,7 +24,10 @@ struct coreclr_layout {
     uint32_t chunk_bytes, chunk_type, chunk_token;
     uint32_t type_flags, type_base_size, type_flags2, type_virtual_count, type_module;
     uint32_t type_class, type_arguments, class_type, pointer_target;
-    uint32_t module_base, module_image, module_emitted_metadata; /* the first is 0 on .NET 8 */
+    uint32_t module_base, module_image, module_file; /* the first is 0 on .NET 8 */
+    uint32_t module_references, module_types, module_type_table;
+    uint32_t lookup_next, lookup_entries, lookup_count;
+    uint32_t table_buckets, table_count, entry_type, entry_next;
 
     uint64_t code_map; /* an address in the process, or 0 if g_dacTable begins with it */
 };
@@ -34,6 +37,7 @@ struct coreclr_view {
     struct process *process;
     const struct module *module;
     struct coreclr_layout layout;
+    struct page_cache *pages; /* for names; mostly NULL */
 };
 
 /* The table for a version that has one. */

@@ -1,5 +1,6 @@
 #include "aot_image.h"
 
+#include "memory_reader.h"
 #include "mono_names.h"
 #include "unwind_ops.h"
 
@@ -11,13 +12,23 @@
 /* MonoAotFileInfo */
 enum {
     INFO_VERSION = 0,
+    INFO_GOT = 8,
     INFO_METHOD_CALLS = 64,
     INFO_BLOB = 88,
+    INFO_CLASS_NAMES = 96,
     INFO_FRAME_OFFSETS = 120,
     INFO_EXTRA_METHODS = 136,
     INFO_ASSEMBLIES = 160,
     INFO_UNWIND_DATA = 280,
     INFO_METHOD_COUNT = 324,
+};
+
+/* Mono's MonoAotModule for the image, and where in the image's GOT it is. */
+enum {
+    GOT_MODULE = 32,
+    MODULE_GOT = 8,
+    MODULE_METHODS_LOADED = 264,
+    MODULE_CLASS_NAMES = 272,
 };
 
 /* The flags that open a method's frame data. */
@@ -52,6 +63,7 @@ struct aot_method {
 
 struct aot_image {
     struct elf_image *elf;
+    uint64_t info;
     struct assembly_source source; /* of the search that is under way */
     struct cursor blob, unwind_data, extra_methods, assemblies;
     GArray *methods; /* struct aot_method, sorted */
@@ -118,6 +130,7 @@ struct aot_image *aot_image_open(struct elf_image *elf)
 
     *image = (struct aot_image){
         .elf = elf,
+        .info = info,
         .blob = table_at(elf, info + INFO_BLOB),
         .unwind_data = table_at(elf, info + INFO_UNWIND_DATA),
         .extra_methods = table_at(elf, info + INFO_EXTRA_METHODS),
@@ -228,6 +241,20 @@ static void describe_extra_method(const struct aot_image *image, uint32_t index,
     }
 }
 
+static void describe_method(const struct aot_image *image, const struct aot_method *method,
+                            struct code_info *code)
+{
+    const struct metadata *own = assembly_at(image, 0);
+
+    if (own && method->index < metadata_method_count(own))
+        code->name = metadata_method_name(own, TOKEN_METHOD_DEF + method->index + 1);
+    else if (own)
+        describe_extra_method(image, method->index, code);
+    /* Without the assembly's file there may still be the compiler's flattened name. */
+    if (!code->name)
+        code->name = g_strdup(elf_image_symbol_at(image->elf, method->range.start));
+}
+
 bool aot_image_find(struct aot_image *image, uint64_t address, struct assembly_source source,
                     struct code_info *code)
 {
@@ -237,7 +264,6 @@ bool aot_image_find(struct aot_image *image, uint64_t address, struct assembly_s
         return false;
     image->source = source;
 
-    const struct metadata *own = assembly_at(image, 0);
     struct cursor data = cursor_at(image->unwind_data, method->unwind_offset);
     struct cursor ops = cursor_part(&data, cursor_packed(&data));
 
@@ -246,12 +272,48 @@ bool aot_image_find(struct aot_image *image, uint64_t address, struct assembly_s
         .function = method->range,
         .rule = mono_unwind_rule(ops, address - method->range.start),
     };
-    if (own && method->index < metadata_method_count(own))
-        code->name = metadata_method_name(own, TOKEN_METHOD_DEF + method->index + 1);
-    else if (own)
-        describe_extra_method(image, method->index, code);
-    /* Without the assembly's file there may still be the compiler's flattened name. */
-    if (!code->name)
-        code->name = g_strdup(elf_image_symbol_at(image->elf, address));
+    describe_method(image, method, code);
     return true;
+}
+
+/* A bit for each method that Mono has prepared to run, for the caller to free; NULL if unknown. */
+static uint8_t *read_loaded_bits(const struct aot_image *image, const struct process *process,
+                                 uint64_t bias, uint64_t count)
+{
+    struct memory_reader reader = {process};
+    uint64_t got = memory_pointer(&reader, bias + image->info, INFO_GOT);
+    uint64_t module = memory_pointer(&reader, got, GOT_MODULE);
+
+    if (!module || memory_pointer(&reader, module, MODULE_GOT) != got ||
+        memory_pointer(&reader, module, MODULE_CLASS_NAMES) !=
+            memory_pointer(&reader, bias + image->info, INFO_CLASS_NAMES))
+        return NULL;
+    return memory_array(&reader, memory_pointer(&reader, module, MODULE_METHODS_LOADED),
+                        count / 8 + 1, 1);
+}
+
+bool aot_image_list(struct aot_image *image, const struct process *process, uint64_t bias,
+                    struct assembly_source source, struct listing *listing)
+{
+    uint64_t count = cursor_uint_at(elf_image_bytes(image->elf, image->info), INFO_METHOD_COUNT, 4);
+
+    image->source = source;
+
+    /* Precompiled code calls some of its neighbours directly, and Mono never hears of those. */
+    const struct metadata *own = assembly_at(image, 0);
+    g_autofree uint8_t *loaded =
+        own && metadata_is_frameworks(own) ? read_loaded_bits(image, process, bias, count) : NULL;
+
+    for (guint i = 0; own && i < image->methods->len; i++) {
+        const struct aot_method *method = &g_array_index(image->methods, struct aot_method, i);
+        struct code_info code = {.kind = SYMBOL_MANAGED};
+
+        if ((loaded && !(loaded[method->index / 8] >> method->index % 8 & 1)) ||
+            listing_is_done_with(listing, bias + method->range.start))
+            continue;
+        describe_method(image, method, &code);
+        listing_add_method(listing, &code);
+        listing_be_done_with(listing, bias + method->range.start);
+    }
+    return own != NULL;
 }

@@ -3,8 +3,7 @@
  * tables that Mono itself reads. */
 #pragma once
 
-#include "managed.h"
-#include "metadata.h"
+#include "listing.h"
 
 typedef struct aot_image AotImage;
 
@@ -25,3 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AotImage, aot_image_free)
 /* `address` is in the file's terms. Returns false if no method holds it. */
 bool aot_image_find(struct aot_image *image, uint64_t address, struct assembly_source source,
                     struct code_info *code);
+
+/* Lists the methods that have run, for an assembly of the framework, and otherwise all. The process
+ * has loaded the image at `bias`. Returns false if their names cannot be had. */
+bool aot_image_list(struct aot_image *image, const struct process *process, uint64_t bias,
+                    struct assembly_source source, struct listing *listing);

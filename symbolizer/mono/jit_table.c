@@ -4,7 +4,7 @@
 
 #include <allocbpf/units.h>
 
-#define MAX_DOMAINS 4096
+#define MAX_ENTRIES (1U << 22)
 #define MAX_CHUNKS (1U << 20)
 #define MAX_UNWIND_BYTES 1024
 #define CHUNK_CAPACITY 64
@@ -35,7 +35,7 @@ static struct entry read_entry(const struct mono_view *mono, uint64_t address)
     uint8_t bytes[MONO_JIT_INFO_BYTES];
     struct cursor info = cursor_over(bytes, sizeof(bytes));
 
-    process_read(mono->process, address, bytes, sizeof(bytes));
+    memory_read(&(struct memory_reader){mono->process, mono->pages}, address, bytes, sizeof(bytes));
     return (struct entry){
         .range.start = cursor_uint_at(info, mono->layout.jit_info_start, 8),
         .range.size = cursor_uint_at(info, mono->layout.jit_info_size, 4),
@@ -133,15 +133,64 @@ static struct unwind_rule read_rule(const struct mono_view *mono, const struct e
     return mono_unwind_rule(cursor_over(ops, size), address - entry->range.start);
 }
 
-bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_jit_code *code)
+size_t mono_read_domains(const struct mono_view *mono, uint64_t domains[MAX_MONO_DOMAINS])
 {
     const struct process *process = mono->process;
-    uint64_t bias = mono->module->bias, domains[MAX_DOMAINS];
-    size_t count = at_most(process_uint(process, bias + mono->layout.domain_count, 2), MAX_DOMAINS);
+    uint64_t bias = mono->module->bias;
+    size_t count =
+        at_most(process_uint(process, bias + mono->layout.domain_count, 2), MAX_MONO_DOMAINS);
+
+    return process_read(process, process_pointer(process, bias + mono->layout.domains), domains,
+                        count * sizeof(domains[0]))
+               ? count
+               : 0;
+}
+
+static bool read_table(const struct mono_view *mono, uint64_t table, GArray *entries)
+{
+    struct memory_reader reader = {mono->process};
+    uint64_t count = at_most(memory_field(&reader, table, MONO_JIT_TABLE_COUNT, 4), MAX_CHUNKS);
+    g_autofree uint64_t *chunks =
+        memory_array(&reader, table + MONO_JIT_TABLE_CHUNKS, count, sizeof(*chunks));
+    struct chunk chunk;
+
+    g_array_set_size(entries, 0);
+    for (uint64_t i = 0; chunks && i < count; i++) {
+        if (!memory_read(&reader, chunks[i], &chunk, sizeof(chunk)) ||
+            chunk.count > CHUNK_CAPACITY || entries->len > MAX_ENTRIES)
+            return false;
+        g_array_append_vals(entries, chunk.entries, chunk.count);
+    }
+    return !reader.failed;
+}
+
+bool mono_jit_entries(const struct mono_view *mono, uint64_t domain, GArray *entries)
+{
+    uint64_t field = domain + mono->layout.domain_jit_table;
+
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        uint64_t table = process_pointer(mono->process, field);
+
+        if (read_table(mono, table, entries) && table == process_pointer(mono->process, field))
+            return true;
+    }
+    g_array_set_size(entries, 0);
+    return false;
+}
+
+uint64_t mono_jit_method_of(const struct mono_view *mono, uint64_t address)
+{
+    struct entry entry = read_entry(mono, address);
+
+    return entry.flags & FLAG_TRAMPOLINE ? 0 : entry.owner;
+}
+
+bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_jit_code *code)
+{
+    uint64_t domains[MAX_MONO_DOMAINS];
+    size_t count = mono_read_domains(mono, domains);
     struct entry entry;
 
-    process_read(process, process_pointer(process, bias + mono->layout.domains), domains,
-                 count * sizeof(domains[0]));
     for (size_t i = 0; i < count; i++) {
         if (!domains[i] || !search_domain(mono, domains[i], address, &entry))
             continue;
@@ -172,11 +221,8 @@ bool mono_jit_first_method(const struct mono_view *mono, uint64_t *method)
         read_chunk(mono, table, 0, &chunk);
         if (process_pointer(process, table + MONO_JIT_TABLE_DOMAIN) != domain)
             continue;
-        for (uint32_t i = 0; i < chunk.count && !*method; i++) {
-            struct entry entry = read_entry(mono, chunk.entries[i]);
-
-            *method = entry.flags & FLAG_TRAMPOLINE ? 0 : entry.owner;
-        }
+        for (uint32_t i = 0; i < chunk.count && !*method; i++)
+            *method = mono_jit_method_of(mono, chunk.entries[i]);
         return true;
     }
     return false;

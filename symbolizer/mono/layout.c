@@ -31,6 +31,7 @@ static const struct accessor accessors[] = {
     {"mono_array_length", FIELD(array_length)},
     {"mono_string_length", FIELD(string_length)},
     {"mono_jit_info_table_find", FIELD(domain_jit_table)},
+    {"mono_domain_get_friendly_name", FIELD(domain_name)},
 };
 
 static bool find_field(struct program *program, const struct accessor *accessor, uint32_t *offset)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "binary/dataflow.h"
-#include "process.h"
+#include "memory_reader.h"
 
 #define MAX_MONO_VERSION_BYTES 32
 
@@ -16,7 +16,7 @@ struct mono_layout {
     uint32_t method_class, method_name;
     uint32_t jit_info_start, jit_info_size;
     uint32_t array_length, string_length;
-    uint32_t domain_jit_table;
+    uint32_t domain_jit_table, domain_name;
 
     /* Globals, by their addresses in the file. */
     uint64_t root_domain, domain_count, domains, unwind_cache;
@@ -37,6 +37,8 @@ enum {
     MONO_INSTANCE_COUNT = 4, /* the low 22 bits */
     MONO_INSTANCE_TYPES = 8,
 
+    MONO_DOMAIN_VTABLES_FROM_NAME = 8, /* a GPtrArray */
+
     MONO_METHOD_FLAGS = 32,
     MONO_TRAMPOLINE_NAME = 16,
 
@@ -54,6 +56,7 @@ struct mono_view {
     struct process *process;
     const struct module *module;
     struct mono_layout layout;
+    struct page_cache *pages; /* for names; mostly NULL */
 };
 
 /* Reads the version and the layout from Mono's binary. On failure, sets `error` to the check that

@@ -2,6 +2,7 @@
 
 #include "aot_image.h"
 #include "jit_table.h"
+#include "loaded.h"
 #include "mono_names.h"
 
 #include <allocbpf/error.h>
@@ -15,6 +16,7 @@ struct mono_managed {
     struct managed managed;
     struct mono_view mono;
     GHashTable *missing; /* the module ids of assemblies that the process does not map */
+    GHashTable *listed_files;
 };
 
 static struct metadata *read_assembly(const struct process *process, const char *name,
@@ -70,14 +72,22 @@ static const struct metadata *find_assembly(void *context, const char *name, con
     return metadata;
 }
 
-static bool find_aot_code(struct mono_managed *self, const struct module *module, uint64_t address,
-                          struct code_info *code)
+/* NULL for any other ELF file. */
+static struct aot_image *aot_image_of(const struct module *module)
 {
     static const char key;
     struct aot_image *image = elf_image_memo(module->image, &key);
 
     if (!image && (image = aot_image_open(module->image)))
         elf_image_set_memo(module->image, &key, image, (GDestroyNotify)aot_image_free);
+    return image;
+}
+
+static bool find_aot_code(struct mono_managed *self, const struct module *module, uint64_t address,
+                          struct code_info *code)
+{
+    struct aot_image *image = aot_image_of(module);
+
     if (!image || !aot_image_find(image, address - module->bias,
                                   (struct assembly_source){find_assembly, self}, code))
         return false;
@@ -149,6 +159,36 @@ static void find_method(struct managed *managed, uint64_t handle, struct code_in
     mono_describe_method(&((struct mono_managed *)managed)->mono, handle, code);
 }
 
+static bool list_precompiled(struct mono_managed *self, struct listing *listing)
+{
+    struct process *process = self->mono.process;
+    /* Finding an assembly can refresh them. */
+    g_autoptr(GArray) mappings = g_array_copy((GArray *)process_mappings(process));
+    bool is_whole = true;
+
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        const struct module *module = process_module_at(process, mapping->range.start);
+        struct aot_image *image = module ? aot_image_of(module) : NULL;
+
+        is_whole &=
+            !image || aot_image_list(image, process, module->bias,
+                                     (struct assembly_source){find_assembly, self}, listing);
+    }
+    return is_whole;
+}
+
+static bool list_loaded(struct managed *managed, struct listing *listing)
+{
+    struct mono_managed *self = (struct mono_managed *)managed;
+
+    process_refresh(self->mono.process);
+
+    bool is_whole = mono_list_loaded(&self->mono, self->listed_files, listing);
+
+    return list_precompiled(self, listing) && is_whole;
+}
+
 /* After a null reference, Mono's handler returns into its own code as if the faulting instruction
  * had called it, with a MonoContext between the two frames. */
 static void undo_staged_call(struct stack_sample *frame)
@@ -176,6 +216,7 @@ static void free_managed(struct managed *managed)
     struct mono_managed *self = (struct mono_managed *)managed;
 
     g_hash_table_unref(self->missing);
+    g_hash_table_unref(self->listed_files);
     g_free(self);
 }
 
@@ -201,6 +242,7 @@ struct managed *mono_managed_new(const struct mono_view *mono, GError **error)
         .find_code = find_code,
         .find_type = find_type,
         .find_method = find_method,
+        .list_loaded = list_loaded,
         .respell = mono_respell,
         .undo_staged_call = undo_staged_call,
         .free = free_managed,
@@ -214,5 +256,6 @@ struct managed *mono_managed_new(const struct mono_view *mono, GError **error)
     self->managed = (struct managed){&ops, mono->module, "mono --jitmap"};
     self->mono = *mono;
     self->missing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    self->listed_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return &self->managed;
 }

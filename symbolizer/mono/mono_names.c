@@ -1,10 +1,8 @@
 #include "mono_names.h"
 
 #include "names.h"
+#include "type_speller.h"
 
-#define MAX_NESTING 32
-#define MAX_TYPES_IN_NAME 256
-#define MAX_TYPE_DEPTH 32
 #define INSTANCE_COUNT_MASK 0x3fffff
 
 #define WRAPPER_SHIFT 2
@@ -25,110 +23,91 @@ enum {
     KIND_METHOD_PARAMETER = 0x1e,
 };
 
-/* Types refer to types, in a target that may be corrupt: both depth and breadth are bounded. */
-struct type_reader {
-    const struct mono_view *mono;
-    int types_left;
+struct name_reader {
+    const struct mono_layout *layout;
+    struct memory_reader memory;
 };
 
-static char *string_field(const struct mono_view *mono, uint64_t address)
+static struct name_reader reader_of(const struct mono_view *mono)
 {
-    return process_string(mono->process, process_pointer(mono->process, address));
+    return (struct name_reader){&mono->layout, {mono->process, mono->pages}};
 }
 
-static char *metadata_name(const struct mono_view *mono, uint64_t klass)
+static char *string_field(struct name_reader *reader, uint64_t structure, uint32_t offset)
 {
-    const struct mono_layout *layout = &mono->layout;
+    return memory_string(&reader->memory, memory_pointer(&reader->memory, structure, offset));
+}
+
+static char *metadata_name(struct name_reader *reader, uint64_t klass)
+{
+    const struct mono_layout *layout = reader->layout;
     g_autoptr(GString) name = g_string_new(NULL);
-    uint64_t nesting[MAX_NESTING];
-    int depth = 0;
 
-    for (; klass && depth < MAX_NESTING;
-         klass = process_pointer(mono->process, klass + layout->class_outer))
-        nesting[depth++] = klass;
-    while (depth--) {
-        g_autofree char *space = string_field(mono, nesting[depth] + layout->class_namespace);
-        g_autofree char *own = string_field(mono, nesting[depth] + layout->class_name);
+    for (int depth = 0; klass; depth++) {
+        g_autofree char *space = string_field(reader, klass, layout->class_namespace);
+        g_autofree char *own = string_field(reader, klass, layout->class_name);
 
-        if (!space || !own || !*own)
+        if (depth == MAX_TYPE_NESTING || !name_prepend_type(name, space, own))
             return NULL;
-        name_append_type(name, space, own);
+        klass = memory_pointer(&reader->memory, klass, layout->class_outer);
     }
     return name->len ? g_strdup(name->str) : NULL;
 }
 
-static char *type_name(struct type_reader *reader, uint64_t type, int depth);
-
-static char *plain_name(const struct mono_view *mono, uint64_t klass, const GPtrArray *arguments)
+static char *plain_name(struct name_reader *reader, uint64_t klass, const GPtrArray *arguments)
 {
-    g_autofree char *name = metadata_name(mono, klass);
+    g_autofree char *name = metadata_name(reader, klass);
 
     return name ? name_of_type(name, arguments) : NULL;
 }
 
-static char *generic_name(struct type_reader *reader, uint64_t generic_class, int depth)
+static char *generic_name(struct type_speller *speller, struct name_reader *reader,
+                          uint64_t generic_class)
 {
-    const struct process *process = reader->mono->process;
-    uint64_t instance = process_pointer(process, generic_class + MONO_GENERIC_CLASS_INSTANCE);
-    uint64_t count = process_uint(process, instance + MONO_INSTANCE_COUNT, 4) & INSTANCE_COUNT_MASK;
-    g_autoptr(GPtrArray) arguments = g_ptr_array_new_with_free_func(g_free);
+    struct memory_reader *memory = &reader->memory;
+    uint64_t instance = memory_pointer(memory, generic_class, MONO_GENERIC_CLASS_INSTANCE);
+    uint64_t count = memory_field(memory, instance, MONO_INSTANCE_COUNT, 4) & INSTANCE_COUNT_MASK;
+    g_autoptr(GPtrArray) arguments = g_ptr_array_new();
 
-    for (uint64_t i = 0; i < MIN(count, MAX_TYPES_IN_NAME); i++) {
-        uint64_t type = process_pointer(process, instance + MONO_INSTANCE_TYPES + 8 * i);
-        char *name = type_name(reader, type, depth + 1);
+    for (uint64_t i = 0; i < count && !type_speller_is_done(speller); i++) {
+        uint64_t type = memory_pointer(memory, instance, MONO_INSTANCE_TYPES + 8 * i);
 
-        if (!name)
-            return NULL;
-        g_ptr_array_add(arguments, name);
+        g_ptr_array_add(arguments, (char *)type_speller_part(speller, type));
     }
-    return plain_name(reader->mono,
-                      process_pointer(process, generic_class + MONO_GENERIC_CLASS_OPEN), arguments);
+    return plain_name(reader, memory_pointer(memory, generic_class, MONO_GENERIC_CLASS_OPEN),
+                      arguments);
 }
 
-static char *array_name(struct type_reader *reader, uint64_t element, unsigned rank, int depth)
+static char *array_name(struct type_speller *speller, uint64_t element_type, unsigned rank)
 {
-    g_autofree char *inner =
-        type_name(reader, element + reader->mono->layout.class_type, depth + 1);
-
-    if (!inner)
-        return NULL;
-
-    GString *name = g_string_new(inner);
+    GString *name = g_string_new(type_speller_part(speller, element_type));
 
     name_append_rank(name, rank);
     return g_string_free(name, false);
 }
 
-static char *pointer_name(struct type_reader *reader, uint64_t target, int depth)
+static char *spell_type(struct type_speller *speller, void *context, uint64_t type)
 {
-    g_autofree char *inner = type_name(reader, target, depth + 1);
-
-    return inner ? g_strconcat(inner, "*", NULL) : NULL;
-}
-
-static char *type_name(struct type_reader *reader, uint64_t type, int depth)
-{
-    const struct process *process = reader->mono->process;
-
-    if (depth > MAX_TYPE_DEPTH || reader->types_left-- <= 0)
-        return g_strdup("...");
-
-    unsigned kind = (unsigned)process_uint(process, type + MONO_TYPE_KIND, 1);
-    uint64_t data = process_pointer(process, type + MONO_TYPE_DATA);
+    struct name_reader *reader = context;
+    struct memory_reader *memory = &reader->memory;
+    uint32_t class_type = reader->layout->class_type;
+    unsigned kind = (unsigned)memory_field(memory, type, MONO_TYPE_KIND, 1);
+    uint64_t data = memory_pointer(memory, type, MONO_TYPE_DATA);
 
     switch (kind) {
     case KIND_CLASS:
     case KIND_VALUE_TYPE:
-        return plain_name(reader->mono, data, NULL);
+        return plain_name(reader, data, NULL);
     case KIND_GENERIC_INSTANCE:
-        return generic_name(reader, data, depth);
+        return generic_name(speller, reader, data);
     case KIND_VECTOR:
-        return array_name(reader, data, 1, depth);
+        return array_name(speller, data + class_type, 1);
     case KIND_ARRAY:
-        return array_name(reader, process_pointer(process, data + MONO_ARRAY_TYPE_ELEMENT),
-                          (unsigned)process_uint(process, data + MONO_ARRAY_TYPE_RANK, 1), depth);
+        return array_name(speller,
+                          memory_pointer(memory, data, MONO_ARRAY_TYPE_ELEMENT) + class_type,
+                          (unsigned)memory_field(memory, data, MONO_ARRAY_TYPE_RANK, 1));
     case KIND_POINTER:
-        return pointer_name(reader, data, depth);
+        return g_strconcat(type_speller_part(speller, data), "*", NULL);
     case KIND_FUNCTION_POINTER:
         return g_strdup("delegate*");
     case KIND_TYPE_PARAMETER:
@@ -141,9 +120,11 @@ static char *type_name(struct type_reader *reader, uint64_t type, int depth)
 
 char *mono_class_name(const struct mono_view *mono, uint64_t klass)
 {
-    struct type_reader reader = {mono, MAX_TYPES_IN_NAME};
+    struct name_reader reader = reader_of(mono);
+    g_autofree char *name =
+        klass ? type_speller_run(spell_type, &reader, klass + mono->layout.class_type) : NULL;
 
-    return klass ? type_name(&reader, klass + mono->layout.class_type, 0) : NULL;
+    return reader.memory.failed ? NULL : g_steal_pointer(&name);
 }
 
 static const char *const wrapper_types[] = {
@@ -205,13 +186,15 @@ static enum symbol_kind method_kind(unsigned wrapper_type)
 
 void mono_describe_method(const struct mono_view *mono, uint64_t method, struct code_info *code)
 {
-    uint64_t flags = process_uint(mono->process, method + MONO_METHOD_FLAGS, 2);
+    struct name_reader reader = reader_of(mono);
+    uint64_t flags = memory_field(&reader.memory, method, MONO_METHOD_FLAGS, 2);
     unsigned wrapper_type = flags >> WRAPPER_SHIFT & WRAPPER_MASK;
-    uint64_t klass = process_pointer(mono->process, method + mono->layout.method_class);
-    g_autofree char *type = metadata_name(mono, klass);
-    g_autofree char *name = string_field(mono, method + mono->layout.method_name);
+    uint64_t klass = memory_pointer(&reader.memory, method, mono->layout.method_class);
+    g_autofree char *type = metadata_name(&reader, klass);
+    g_autofree char *name = string_field(&reader, method, mono->layout.method_name);
 
-    code->name = type && name ? method_name(wrapper_type, type, name) : NULL;
+    code->name =
+        type && name && !reader.memory.failed ? method_name(wrapper_type, type, name) : NULL;
     code->kind = method_kind(wrapper_type);
     code->is_transient = flags & METHOD_IS_FREEABLE;
 }

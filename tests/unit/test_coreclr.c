@@ -164,7 +164,7 @@ Test(coreclr, tables_that_point_anywhere_end_every_search)
                 coreclr_describe_type(names, (uintptr_t)&heap[i], &(struct type_info){0});
 
             cr_assert(!name || strlen(name) < 100000);
-            named += name && g_str_has_prefix(name, "...[][]");
+            named += name && g_str_has_prefix(name, "...[]");
             coreclr_describe_method(names, (uintptr_t)&heap[i], &method);
             g_free(method.name);
             coreclr_find_code(&clr, heap[i], &(struct coreclr_code){0});

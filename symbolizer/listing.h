@@ -1,0 +1,28 @@
+/* What symbolizer_list_loaded has told so far, so that each call tells and reads only what is new.
+ */
+#pragma once
+
+#include "managed.h"
+#include "metadata.h"
+
+struct listing {
+    void (*found)(void *context, bool is_type, const char *name);
+    void *context;
+    GHashTable *names[2]; /* sets, by `is_type` */
+    GHashTable *done;     /* a set of addresses in the target, of things that are never freed */
+};
+
+/* The caller owns the result, and sets `found`. */
+struct listing *listing_new(void);
+void listing_free(struct listing *listing);
+
+/* These take over the name, and return false if there is none. Only methods that stacks show are
+ * told of. */
+bool listing_add_type(struct listing *listing, char *name);
+bool listing_add_method(struct listing *listing, struct code_info *code);
+
+/* Every type of an assembly, loaded or not, unless it is the framework's. */
+bool listing_add_own_types(struct listing *listing, const struct metadata *metadata);
+
+bool listing_is_done_with(const struct listing *listing, uint64_t address);
+void listing_be_done_with(struct listing *listing, uint64_t address);

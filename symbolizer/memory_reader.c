@@ -1,0 +1,110 @@
+#include "memory_reader.h"
+
+#include <allocbpf/units.h>
+
+#define PAGE_BYTES 4096
+#define CACHED_PAGES 1024
+#define STRING_STEP_BYTES 256 /* divides a page, so no step reaches past the string's last one */
+#define MAX_STRING_BYTES (1024 * KIB)
+#define MAX_ARRAY_BYTES (64 * 1024 * KIB)
+
+/* Each page has one place, by its address. */
+struct page_cache {
+    uint64_t addresses[CACHED_PAGES];
+    uint8_t bytes[CACHED_PAGES][PAGE_BYTES];
+};
+
+struct page_cache *page_cache_new(void)
+{
+    struct page_cache *pages = g_new(struct page_cache, 1);
+
+    page_cache_clear(pages);
+    return pages;
+}
+
+void page_cache_free(struct page_cache *pages)
+{
+    g_free(pages);
+}
+
+void page_cache_clear(struct page_cache *pages)
+{
+    memset(pages->addresses, 0, sizeof(pages->addresses));
+}
+
+static const uint8_t *cached_page(const struct memory_reader *reader, uint64_t page)
+{
+    struct page_cache *pages = reader->pages;
+    size_t place = page / PAGE_BYTES % CACHED_PAGES;
+
+    if (pages->addresses[place] != page)
+        pages->addresses[place] =
+            process_read(reader->process, page, pages->bytes[place], PAGE_BYTES) ? page : 0;
+    return pages->addresses[place] ? pages->bytes[place] : NULL;
+}
+
+bool memory_read(struct memory_reader *reader, uint64_t address, void *bytes, size_t size)
+{
+    size_t offset = address % PAGE_BYTES;
+    const uint8_t *page =
+        reader->pages && size <= PAGE_BYTES - offset ? cached_page(reader, address - offset) : NULL;
+
+    if (page)
+        memcpy(bytes, page + offset, size);
+
+    bool is_read = page || process_read(reader->process, address, bytes, size);
+
+    reader->failed |= !is_read;
+    return is_read;
+}
+
+uint64_t memory_field(struct memory_reader *reader, uint64_t structure, uint64_t offset,
+                      size_t size)
+{
+    uint64_t value = 0;
+
+    if (structure)
+        memory_read(reader, structure + offset, &value, MIN(size, sizeof(value)));
+    return value;
+}
+
+uint64_t memory_pointer(struct memory_reader *reader, uint64_t structure, uint64_t offset)
+{
+    return memory_field(reader, structure, offset, sizeof(uint64_t));
+}
+
+void *memory_array(struct memory_reader *reader, uint64_t address, uint64_t count,
+                   size_t element_bytes)
+{
+    bool is_absurd = count > MAX_ARRAY_BYTES / element_bytes;
+
+    reader->failed |= is_absurd;
+    if (!count || is_absurd)
+        return NULL;
+
+    g_autofree void *array = g_malloc_n(count, element_bytes);
+
+    return memory_read(reader, address, array, count * element_bytes) ? g_steal_pointer(&array)
+                                                                      : NULL;
+}
+
+char *memory_string(struct memory_reader *reader, uint64_t address)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    while (text->len < MAX_STRING_BYTES) {
+        char step[STRING_STEP_BYTES];
+        size_t size = sizeof(step) - (address + text->len) % sizeof(step);
+
+        if (!memory_read(reader, address + text->len, step, size))
+            break;
+
+        size_t length = strnlen(step, size);
+
+        g_string_append_len(text, step, (gssize)length);
+        if (length < size)
+            return g_string_free(g_steal_pointer(&text), false);
+    }
+    reader->failed = true;
+    return NULL;
+}
