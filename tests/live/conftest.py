@@ -111,3 +111,12 @@ def chains(runtime, programs):
 def costs(runtime, programs):
     with Workload(*runtime.command(programs, "Costs")) as workload:
         yield workload
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    output_of("mount", "-t", "tmpfs", "-o", "size=128k", "tmpfs", disk)
+    yield disk
+    output_of("umount", disk)

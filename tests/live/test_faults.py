@@ -15,7 +15,6 @@ from harness import (
     Workload,
     counts_of,
     in_pid_namespace,
-    output_of,
     patched_bytes,
     report_of,
     run,
@@ -135,15 +134,6 @@ def test_of_two_allocbpf_one_is_killed_and_the_other_counts_on(target, log):
 
     assert counts_of(report_of(log))["Known.Small"] == 10000
     assert_opens(Path("other.mlpd"))
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    output_of("mount", "-t", "tmpfs", "-o", "size=128k", "tmpfs", disk)
-    yield disk
-    output_of("umount", disk)
 
 
 def test_a_disk_that_fills_up(target, small_disk):

@@ -105,7 +105,7 @@ def test_an_existing_log_is_kept_as_old(any_load, tmp_path):
 
 def test_a_log_that_cannot_grow_still_leaves_the_report(any_load, log):
     def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
     with Recording(
         log, "-p", any_load.pid, "-d", 1, "-f", "json", preexec_fn=limit_files

@@ -1,23 +1,28 @@
 #include "journal.h"
 
 #include "files.h"
+#include "log_output.h"
 #include "log_pieces.h"
 #include "log_writer.h"
 #include "messages.h"
 #include "outputs.h"
 
 #include <allocbpf/units.h>
+#include <errno.h>
 #include <stdatomic.h>
 #include <unistd.h>
+
+#define MAX_WAITING_REPORTS 2
 
 typedef struct piece Piece;
 
 struct piece {
     struct journal *journal;
     char *path;
+    struct new_file *file;
     int fd;
     struct log_writer *writer;
-    bool has_ended;
+    bool has_begun, has_ended, has_said_failure;
 
     /* Only with --every. */
     GPtrArray *report_paths;
@@ -28,6 +33,7 @@ struct piece {
 struct journal {
     const struct options *options;
     char *path; /* which each piece's name is made from */
+    struct reader_wait wait;
     struct piece *piece;
     atomic_bool has_failed;
 
@@ -49,6 +55,7 @@ static void piece_free(struct piece *piece)
     log_writer_free(piece->writer);
     if (piece->fd >= 0)
         close(piece->fd);
+    new_file_free(piece->file);
     g_free(piece->path);
     g_free(piece);
 }
@@ -88,8 +95,9 @@ static struct piece *piece_open(struct journal *journal, GError **error)
         g_ptr_array_add(piece->report_paths,
                         with_stamp(path, format_extension_length(path), stamp));
     }
-    piece->outputs = outputs_open(options, piece->report_paths, true, error);
-    if (!piece->outputs || (piece->fd = log_file_create(piece->path, error)) < 0)
+    piece->outputs = outputs_open(options, piece->report_paths, journal->wait, error);
+    piece->file = piece->outputs ? new_file_prepare(piece->path, journal->wait, error) : NULL;
+    if (!piece->file || (piece->fd = new_file_open_log(piece->file, error)) < 0)
         return NULL;
     piece->writer = log_writer_new(piece->fd, is_compressed);
     piece->findings = piece->report_paths->len ? findings_new(options, &journal->rules) : NULL;
@@ -97,20 +105,45 @@ static struct piece *piece_open(struct journal *journal, GError **error)
     return g_steal_pointer(&piece);
 }
 
+static struct write_queue *queue_of(const struct piece *piece)
+{
+    return log_output_queue(log_writer_output(piece->writer));
+}
+
+static bool piece_begin(struct piece *piece, GError **error)
+{
+    piece->has_begun = new_file_commit(piece->file, error);
+    if (piece->has_begun)
+        write_queue_go_ahead(queue_of(piece), piece->journal->wait.is_stopping);
+    return piece->has_begun;
+}
+
+static void check_written(struct piece *piece)
+{
+    int cause = write_queue_errno(queue_of(piece));
+
+    if (!cause || piece->has_said_failure)
+        return;
+    if (cause == ETIMEDOUT)
+        say("cannot write %s: its reader has stalled.\nThe log ends here. Name a file with -o, and "
+            "read that.",
+            piece->path);
+    else
+        say("cannot write %s: %s.\nThe log ends here. Make room, or name another place with -o.",
+            piece->path, g_strerror(cause));
+    piece->has_said_failure = piece->journal->has_failed = true;
+}
+
 static void consume(void *consumer, const struct event *event)
 {
     struct piece *piece = consumer;
-    bool was_writable = !log_writer_errno(piece->writer);
 
     event_emit(log_writer_sink(piece->writer), event);
     if (piece->findings)
         event_emit(findings_sink(piece->findings), event);
     piece->has_ended = event->kind == EVENT_END;
-    if (was_writable && log_writer_errno(piece->writer)) {
-        say("cannot write %s: %s.\nThe log ends here. Make room, or name another place with -o.",
-            piece->path, g_strerror(log_writer_errno(piece->writer)));
-        piece->journal->has_failed = true;
-    }
+    if (event->kind == EVENT_SETTINGS || event->kind == EVENT_PROGRESS)
+        check_written(piece);
 }
 
 /* Only files that this recording has made are ever deleted. */
@@ -133,7 +166,9 @@ static void report_on(void *pointer, void *context)
     g_autoptr(Piece) piece = pointer;
     struct journal *journal = context;
 
-    if (!piece->findings || !piece->has_ended)
+    write_queue_drain(queue_of(piece));
+    check_written(piece);
+    if (!piece->findings || !piece->has_ended || !piece->has_begun)
         return;
     if (!outputs_write_files(piece->outputs, piece->findings, NULL))
         journal->has_failed = true;
@@ -142,11 +177,13 @@ static void report_on(void *pointer, void *context)
                     piece->report_paths->len);
 }
 
-struct journal *journal_open(const struct options *options, pid_t pid, GError **error)
+struct journal *journal_open(const struct options *options, pid_t pid, struct reader_wait wait,
+                             GError **error)
 {
     struct journal *journal = g_new0(struct journal, 1);
 
     journal->options = options;
+    journal->wait = wait;
     journal->rules.ignored = options->rules.ignored;
     if (options->log_path || !pid)
         journal->path = g_strdup(options->log_path ? options->log_path : "allocbpf" LOG_EXTENSION);
@@ -190,6 +227,23 @@ struct event_sink journal_sink(struct journal *journal)
                            : (struct event_sink){consume, journal->piece};
 }
 
+bool journal_begin(struct journal *journal)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!journal->has_failed && !journal->piece->has_begun &&
+        !piece_begin(journal->piece, &error)) {
+        say_error(NULL, error);
+        journal->has_failed = true;
+    }
+    return journal->piece->has_begun;
+}
+
+bool journal_would_replace(const struct journal *journal)
+{
+    return new_file_would_replace(journal->piece->file) && !journal->piece->has_begun;
+}
+
 const char *journal_path(const struct journal *journal)
 {
     return journal->piece->path;
@@ -202,10 +256,16 @@ bool journal_has_failed(const struct journal *journal)
 
 void journal_cut(struct journal *journal)
 {
+    if (g_thread_pool_unprocessed(journal->reporter) >= MAX_WAITING_REPORTS) {
+        say("warning: this piece goes on, since the reports of earlier ones are not written yet.");
+        return;
+    }
+
     g_autoptr(GError) error = NULL;
     struct piece *next = piece_open(journal, &error);
 
-    if (!next) {
+    if (!next || !piece_begin(next, &error)) {
+        piece_free(next);
         say_error("this piece goes on", error);
         journal->has_failed = true;
         return;

@@ -2,13 +2,20 @@
  * --keep leaves the newest. Once it is open, it says by itself what goes wrong. */
 #pragma once
 
+#include "files.h"
 #include "options.h"
 
 struct journal;
 
 /* `pid` is for the default name, and may be 0. The caller owns the result. Returns NULL and sets
  * `error` on failure. */
-struct journal *journal_open(const struct options *options, pid_t pid, GError **error);
+struct journal *journal_open(const struct options *options, pid_t pid, struct reader_wait wait,
+                             GError **error);
+
+/* Something is being recorded, so the log takes the place of any older one. One that never begins
+ * is deleted. Returns false if it cannot. */
+bool journal_begin(struct journal *journal);
+bool journal_would_replace(const struct journal *journal);
 
 /* Waits for the reports. Returns whether everything was written. It takes NULL. */
 bool journal_close(struct journal *journal);

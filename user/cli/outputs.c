@@ -1,6 +1,5 @@
 #include "outputs.h"
 
-#include "files.h"
 #include "messages.h"
 #include "sample_spool.h"
 #include "tables.h"
@@ -9,56 +8,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define STAGE_EXTENSION ".part"
-
-struct output {
-    FILE *file;
-    const struct format *format;
-    char *buffer; /* or NULL */
-    char *path;
-    char *stage_path; /* NULL once the file has its name */
-};
-
 struct outputs {
     const struct options *options;
-    GArray *files; /* struct output */
+    bool keeps_old_files;
+    GPtrArray *files; /* struct new_file, each with the format at its place in the options */
 };
 
-static void clear_output(void *pointer)
-{
-    struct output *output = pointer;
-
-    fclose(output->file);
-    if (output->stage_path)
-        file_delete(output->stage_path);
-    g_free(output->stage_path);
-    g_free(output->path);
-    g_free(output->buffer);
-}
-
-struct outputs *outputs_open(const struct options *options, const GPtrArray *paths, bool is_staged,
-                             GError **error)
+struct outputs *outputs_open(const struct options *options, const GPtrArray *paths,
+                             struct reader_wait wait, GError **error)
 {
     g_autoptr(Outputs) outputs = g_new0(struct outputs, 1);
 
     outputs->options = options;
-    outputs->files = g_array_new(false, false, sizeof(struct output));
-    g_array_set_clear_func(outputs->files, clear_output);
+    outputs->files = g_ptr_array_new_with_free_func((GDestroyNotify)new_file_free);
     for (guint i = 0; i < paths->len; i++) {
-        const char *path = paths->pdata[i];
-        g_autofree char *stage_path = is_staged ? g_strconcat(path, STAGE_EXTENSION, NULL) : NULL;
-        int fd = report_file_create(is_staged ? stage_path : path, error);
+        struct new_file *file = new_file_prepare(paths->pdata[i], wait, error);
 
-        if (fd < 0)
+        if (!file)
             return NULL;
-
-        struct output output = {fdopen(fd, "w"), options->report_formats->pdata[i],
-                                g_malloc(options->write_buffer_bytes), g_strdup(path),
-                                g_steal_pointer(&stage_path)};
-
-        if (output.buffer)
-            setvbuf(output.file, output.buffer, _IOFBF, options->write_buffer_bytes);
-        g_array_append_val(outputs->files, output);
+        g_ptr_array_add(outputs->files, file);
     }
     return g_steal_pointer(&outputs);
 }
@@ -67,8 +35,13 @@ void outputs_free(struct outputs *outputs)
 {
     if (!outputs)
         return;
-    g_array_unref(outputs->files);
+    g_ptr_array_unref(outputs->files);
     g_free(outputs);
+}
+
+void outputs_keep_old_files(struct outputs *outputs)
+{
+    outputs->keeps_old_files = true;
 }
 
 bool outputs_can_show(const struct options *options, struct findings *findings, const char *name)
@@ -94,6 +67,12 @@ static bool say_cannot_write(const char *name)
         g_strerror(errno));
     return false;
 }
+
+struct output {
+    FILE *file;
+    const struct format *format;
+    const char *path; /* NULL for standard output */
+};
 
 static bool write_one(const struct options *options, const struct output *output,
                       struct findings *findings, struct findings *old)
@@ -128,21 +107,74 @@ static bool write_one(const struct options *options, const struct output *output
     return false;
 }
 
+/* A window's id or a USDT probe's type is whatever the program passed, such as a customer's name.
+ */
+static bool holds_programs_strings(const struct findings *findings)
+{
+    const struct event_settings *settings =
+        findings ? &findings->profile->recording.settings : NULL;
+
+    return settings && (settings->has_windows || settings->has_usdt);
+}
+
+static bool write_file(const struct options *options, struct new_file *file,
+                       const struct format *format, struct findings *findings, struct findings *old)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *buffer = g_malloc(options->write_buffer_bytes);
+    int fd = new_file_open_report(
+        file, holds_programs_strings(findings) || holds_programs_strings(old), &error);
+
+    if (fd < 0) {
+        say_error(NULL, error);
+        return false;
+    }
+
+    struct output output = {fdopen(fd, "w"), format, new_file_path(file)};
+
+    if (buffer)
+        setvbuf(output.file, buffer, _IOFBF, options->write_buffer_bytes);
+
+    /* Some file systems tell that they are full only now. */
+    bool is_written =
+        write_one(options, &output, findings, old) &&
+        (!new_file_would_replace(file) || !fsync(fd) || say_cannot_write(output.path));
+
+    fclose(output.file);
+    return is_written;
+}
+
+static bool is_left_alone(const struct outputs *outputs, const struct new_file *file)
+{
+    return outputs->keeps_old_files && new_file_would_replace(file);
+}
+
 bool outputs_write_files(struct outputs *outputs, struct findings *findings, struct findings *old)
 {
-    bool is_written = true;
+    const struct options *options = outputs->options;
+    g_autoptr(GPtrArray) written = g_ptr_array_new();
+    g_autoptr(GError) error = NULL;
+    bool are_all_whole = true;
 
     for (guint i = 0; i < outputs->files->len; i++) {
-        struct output *output = &g_array_index(outputs->files, struct output, i);
+        struct new_file *file = outputs->files->pdata[i];
 
-        if (!write_one(outputs->options, output, findings, old))
-            is_written = false;
-        else if (output->stage_path && !file_rename(output->stage_path, output->path))
-            is_written = say_cannot_write(output->path);
+        if (is_left_alone(outputs, file))
+            continue;
+        if (write_file(options, file, options->report_formats->pdata[i], findings, old))
+            g_ptr_array_add(written, file);
         else
-            g_clear_pointer(&output->stage_path, g_free);
+            are_all_whole = false;
     }
-    return is_written;
+    /* So that a set of reports is never part old and part new. */
+    outputs->keeps_old_files |= !are_all_whole;
+    for (guint i = 0; i < written->len && !error; i++) {
+        if (!is_left_alone(outputs, written->pdata[i]) &&
+            !new_file_commit(written->pdata[i], &error))
+            say_error(NULL, error);
+    }
+    g_ptr_array_set_size(outputs->files, 0);
+    return are_all_whole && !error;
 }
 
 /* On standard error too, unless a report for people has just said it to the same place. */

@@ -1,18 +1,22 @@
-/* Writing reports. Their files are opened before the work, so that a bad path wastes no recording.
+/* Writing reports. Their files are checked before the work, so that a bad path wastes no recording.
  * A function that returns false or an exit code has said why. */
 #pragma once
 
 #include "commands.h"
+#include "files.h"
 #include "findings.h"
 
 typedef struct outputs Outputs;
 
 /* Each path has the format at its place in the options. The caller owns the result. Returns NULL
- * and sets `error` on failure. If `is_staged`, a file gets its name only once it is whole. */
-struct outputs *outputs_open(const struct options *options, const GPtrArray *paths, bool is_staged,
-                             GError **error);
+ * and sets `error` on failure. */
+struct outputs *outputs_open(const struct options *options, const GPtrArray *paths,
+                             struct reader_wait wait, GError **error);
 void outputs_free(struct outputs *outputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
+
+/* For a run that has recorded nothing: only files that are not there yet will be written. */
+void outputs_keep_old_files(struct outputs *outputs);
 
 /* Whether the log has the metric and the table that the options ask for. `name` is for messages. */
 bool outputs_can_show(const struct options *options, struct findings *findings, const char *name);

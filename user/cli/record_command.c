@@ -11,6 +11,7 @@
 #include "recorder.h"
 #include "signals.h"
 #include "status_area.h"
+#include "stopper.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/hooks.h>
@@ -19,6 +20,7 @@
 #include <sys/signalfd.h>
 
 #define CUT_RETRY_MS 10
+#define LEAST_READER_WAIT_NS NS_PER_S
 
 typedef struct session Session;
 
@@ -27,7 +29,8 @@ struct session {
     GMainLoop *loop;
     sigset_t original_mask;
     int signal_fd;
-    guint signal_source, duration_source, cut_source;
+    struct stopper *stopper;
+    guint signal_source, stop_source, cut_source;
     uint64_t start_ns; /* when it was announced */
 
     struct recorder *recorder;
@@ -47,7 +50,7 @@ struct session {
 
 static void session_clear(struct session *session)
 {
-    g_clear_handle_id(&session->duration_source, g_source_remove);
+    g_clear_handle_id(&session->stop_source, g_source_remove);
     g_clear_handle_id(&session->cut_source, g_source_remove);
     g_clear_handle_id(&session->signal_source, g_source_remove);
     launch_free(session->launch);
@@ -60,6 +63,7 @@ static void session_clear(struct session *session)
     live_view_free(session->view);
     outputs_free(session->outputs);
     findings_free(session->findings);
+    stopper_free(session->stopper);
     g_main_loop_unref(session->loop);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
@@ -73,6 +77,8 @@ static void consume(void *consumer, const struct event *event)
     event_emit(findings_sink(session->findings), event);
     if (event->kind == EVENT_PROGRESS)
         profile_shed(session->findings->profile);
+    else if (event->kind == EVENT_PROCESS && session->has_started)
+        journal_begin(session->journal);
     if (session->view)
         live_view_consume(session->view, event);
 }
@@ -94,14 +100,19 @@ static void stop_recording(void *context)
     session->has_stopped = true;
 }
 
-static gboolean on_duration(void *context)
+/* The time is up or a signal has come. Only a signal also ends the wait for a command. */
+static gboolean on_stop(int fd, GIOCondition condition, void *context)
 {
     struct session *session = context;
+    unsigned signals = stopper_take(session->stopper);
 
-    session->duration_source = 0;
-    if (!session->has_stopped)
+    (void)fd;
+    (void)condition;
+    if (session->launch)
+        launch_serve(session->launch); /* Ctrl-C may have ended the command too */
+    if (signals || !session->has_stopped)
         stop_recording(session);
-    return G_SOURCE_REMOVE;
+    return G_SOURCE_CONTINUE;
 }
 
 static gboolean on_cut(void *context);
@@ -153,8 +164,6 @@ static gboolean on_signal(int fd, GIOCondition condition, void *context)
             recorder_ask_for_shot(session->recorder);
         else
             say("SIGUSR1 asks for a snapshot of the heap, which needs --heap-shot");
-    } else if (signal.ssi_signo != SIGCHLD) {
-        stop_recording(session);
     }
     return G_SOURCE_CONTINUE;
 }
@@ -176,6 +185,7 @@ static bool load_recorder(struct session *session, GError **error)
         .on_idle = is_launch ? NULL : stop_recording,
         .on_done = stop_recording,
         .context = session,
+        .is_stopping = stopper_flag(session->stopper),
         .say = say_text,
     };
 
@@ -189,11 +199,14 @@ static bool open_files(struct session *session, pid_t pid)
     const struct options *options = session->options;
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) none = g_ptr_array_new(); /* each piece has the files */
+    struct reader_wait wait = {
+        stopper_flag(session->stopper),
+        options->duration_ns ? now_ns() + MAX(options->duration_ns, LEAST_READER_WAIT_NS) : 0};
 
     session->outputs =
-        outputs_open(options, options->every_ns ? none : options->report_paths, false, &error);
+        outputs_open(options, options->every_ns ? none : options->report_paths, wait, &error);
     if (session->outputs)
-        session->journal = journal_open(options, pid, &error);
+        session->journal = journal_open(options, pid, wait, &error);
     if (error) {
         say_error(NULL, error);
         return false;
@@ -214,19 +227,29 @@ static void say_cannot_record(pid_t pid, const GError *error)
     say_error(what, error);
 }
 
+/* The clock alone starts at once, before a name has picked any of a launch's processes. */
+static bool is_waiting_for_name(const struct session *session)
+{
+    return session->spawn && session->options->name &&
+           !session->findings->profile->recording.processes->len;
+}
+
 static void announce_start(struct session *session, const char *what)
 {
     uint64_t duration_ns = session->options->duration_ns;
 
     if (session->has_started)
         return;
+    if (!is_waiting_for_name(session) && !journal_begin(session->journal)) {
+        stopper_set_duration(session->stopper, 1); /* it has said why, and we stop at once */
+        return;
+    }
     session->has_started = true;
     session->start_ns = now_ns();
     say("recording %s to %s%s", what, journal_path(session->journal),
         duration_ns || session->spawn ? "" : "; Ctrl-C stops");
     if (duration_ns)
-        session->duration_source =
-            g_timeout_add((guint)(duration_ns / NS_PER_MS), on_duration, session);
+        stopper_set_duration(session->stopper, duration_ns);
     if (session->options->every_ns)
         plan_cut(session);
     if (live_view_is_wanted(session->options))
@@ -272,7 +295,8 @@ static bool attach(struct session *session)
         return false;
     }
 
-    g_autoptr(Target) target = target_await(pid, &options->modes, &error);
+    g_autoptr(Target) target =
+        target_await(pid, &options->modes, stopper_flag(session->stopper), &error);
 
     if (target && load_recorder(session, &error) && open_files(session, target->pid) &&
         add_target(session, g_steal_pointer(&target), &error))
@@ -340,6 +364,14 @@ static char **environment_of_command(struct session *session, GError **error)
     return g_environ_setenv(environment, HOOK_PATTERNS_VARIABLE, patterns, true);
 }
 
+/* Threads that start after this have no more privileges than it leaves. */
+static void prepare_to_record(struct session *session)
+{
+    privileges_keep_for_recording();
+    session->stopper = stopper_new();
+    session->stop_source = g_unix_fd_add(stopper_fd(session->stopper), G_IO_IN, on_stop, session);
+}
+
 static bool launch(struct session *session)
 {
     g_autoptr(GError) error = NULL;
@@ -348,7 +380,7 @@ static bool launch(struct session *session)
     if (environment)
         session->spawn =
             spawn_prepare(session->options->operands, environment, &session->original_mask, &error);
-    privileges_keep_for_recording(); /* the command has been forked, with all that root has */
+    prepare_to_record(session); /* the command has been forked, with all that root has */
     if (session->spawn && !load_recorder(session, &error)) {
         say_error("cannot record", error);
         return false;
@@ -379,7 +411,7 @@ static bool start(struct session *session)
 
     if (options->operands)
         return launch(session);
-    privileges_keep_for_recording();
+    prepare_to_record(session);
     return options->pid || options->name ? attach(session) : watch_machine(session);
 }
 
@@ -418,21 +450,24 @@ static enum exit_code finish(struct session *session)
         consume(session, &(struct event){EVENT_COMMAND_EXIT, .time_ns = now_ns(),
                                          .command_exit = session->command_exit});
     consume(session, &(struct event){EVENT_END, .time_ns = now_ns()});
-    /* The clock alone starts at once, and only now do we know whether a name has picked anything.
-     */
-    if (session->spawn && session->options->name &&
-        !session->findings->profile->recording.processes->len)
-        session->has_started = false;
+    session->has_started &= !is_waiting_for_name(session);
     session->has_failed |= recorder_has_failed_shot(session->recorder);
     /* The report can use their memory. */
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->recorder, recorder_free);
+
+    bool has_report = session->has_started || session->command_exit ||
+                      rules_have_limits(&session->options->rules);
+
+    /* A run that recorded nothing may have a failure to report, but not in place of older files. */
+    if (!session->has_started)
+        outputs_keep_old_files(session->outputs);
+    if (has_report && !journal_would_replace(session->journal))
+        journal_begin(session->journal);
     session->has_failed |= !journal_close(g_steal_pointer(&session->journal));
     if (!session->has_started && !session->has_failed)
         say_nothing_was_recorded(session);
 
-    bool has_report = session->has_started || session->command_exit ||
-                      rules_have_limits(&session->options->rules);
     enum exit_code code =
         has_report ? outputs_write(session->outputs, session->findings, NULL) : EXIT_FAILED;
 

@@ -23,7 +23,8 @@ static enum exit_code write_outputs(const struct options *options, struct findin
                                     struct findings *old)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Outputs) outputs = outputs_open(options, options->report_paths, false, &error);
+    g_autoptr(Outputs) outputs =
+        outputs_open(options, options->report_paths, (struct reader_wait){0}, &error);
 
     if (outputs)
         return outputs_write(outputs, findings, old);

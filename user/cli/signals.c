@@ -3,21 +3,36 @@
 #include <stddef.h>
 #include <sys/signalfd.h>
 
-int signals_catch(bool with_suspension, sigset_t *original_mask)
+static sigset_t stop_signals(void)
 {
     struct sigaction hangup;
-    sigset_t caught, blocked;
+    sigset_t stops;
+
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGINT);
+    sigaddset(&stops, SIGTERM);
+    if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* not under nohup */
+        sigaddset(&stops, SIGHUP);
+    return stops;
+}
+
+int signals_open_stops(void)
+{
+    sigset_t stops = stop_signals();
+
+    return signalfd(-1, &stops, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+int signals_catch(bool with_suspension, sigset_t *original_mask)
+{
+    sigset_t caught, blocked = stop_signals();
 
     sigemptyset(&caught);
-    sigaddset(&caught, SIGINT);
-    sigaddset(&caught, SIGTERM);
     sigaddset(&caught, SIGCHLD);
     sigaddset(&caught, SIGUSR1);
-    if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* not under nohup */
-        sigaddset(&caught, SIGHUP);
     if (with_suspension)
         sigaddset(&caught, SIGTSTP);
-    blocked = caught;
+    sigorset(&blocked, &blocked, &caught);
     sigaddset(&blocked, SIGPIPE); /* a failed write is an error, and not our end */
     sigaddset(&blocked, SIGXFSZ);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, the command's exit code is thrown away */

@@ -1,7 +1,5 @@
 #include "log_output.h"
 
-#include <errno.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #define CHUNK_BYTES (64U << 10)
@@ -9,7 +7,7 @@
 #define MEMORY_LEVEL 8
 
 struct log_output {
-    int fd, write_errno;
+    struct write_queue *queue;
     bool is_compressed;
     z_stream zlib;
     uint8_t chunk[CHUNK_BYTES];
@@ -19,11 +17,11 @@ struct log_output *log_output_new(int fd, bool is_compressed)
 {
     struct log_output *output = g_new0(struct log_output, 1);
 
-    output->fd = fd;
+    output->queue = write_queue_new(fd);
     output->is_compressed = is_compressed;
     if (is_compressed && deflateInit2(&output->zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED,
                                       GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-        output->write_errno = ENOMEM;
+        g_error("out of memory"); /* as any allocation of GLib's would */
     return output;
 }
 
@@ -31,24 +29,18 @@ void log_output_free(struct log_output *output)
 {
     if (output->is_compressed)
         deflateEnd(&output->zlib);
+    write_queue_free(output->queue);
     g_free(output);
 }
 
 int log_output_errno(const struct log_output *output)
 {
-    return output->write_errno;
+    return write_queue_errno(output->queue);
 }
 
-static void write_all(struct log_output *output, const uint8_t *bytes, size_t total)
+struct write_queue *log_output_queue(const struct log_output *output)
 {
-    for (size_t done = 0; done < total && !output->write_errno;) {
-        ssize_t size = write(output->fd, bytes + done, total - done);
-
-        if (size > 0)
-            done += (size_t)size;
-        else if (errno != EINTR)
-            output->write_errno = size ? errno : ENOSPC;
-    }
+    return output->queue;
 }
 
 /* It is one gzip member with flushes inside, since Mono's library stops after the first member. */
@@ -59,8 +51,8 @@ void log_output_write(struct log_output *output, const GByteArray *bytes, enum l
                                   [LOG_WRITE_LAST] = Z_FINISH};
     z_stream *zlib = &output->zlib;
 
-    if (!output->is_compressed || output->write_errno) {
-        write_all(output, bytes->data, bytes->len);
+    if (!output->is_compressed || log_output_errno(output)) {
+        write_queue_add(output->queue, bytes->data, bytes->len);
         return;
     }
     zlib->next_in = bytes->data;
@@ -69,6 +61,6 @@ void log_output_write(struct log_output *output, const GByteArray *bytes, enum l
         zlib->next_out = output->chunk;
         zlib->avail_out = CHUNK_BYTES;
         deflate(zlib, flushes[kind]);
-        write_all(output, output->chunk, CHUNK_BYTES - zlib->avail_out);
+        write_queue_add(output->queue, output->chunk, CHUNK_BYTES - zlib->avail_out);
     } while (!zlib->avail_out);
 }

@@ -373,6 +373,7 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     context->sink = (struct event_sink){merge, recorder};
     context->catalog = catalog_new(context->sink);
     context->modes = options->modes;
+    context->is_stopping = options->is_stopping;
     context->name = options->name;
     context->agents = options->agents;
     context->shots = &recorder->shots;

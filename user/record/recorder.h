@@ -20,7 +20,8 @@ struct recorder_options {
     /* Called when the one snapshot that was asked for has been delivered. */
     void (*on_done)(void *context);
     void *context;
-    void (*say)(const char *text); /* what the user should know at once */
+    const atomic_bool *is_stopping; /* set by another thread, to end any wait; may be NULL */
+    void (*say)(const char *text);  /* what the user should know at once */
 };
 
 /* Loads the BPF programs and arms nothing. Returns NULL and sets `error`, to ERROR_DENIED if we

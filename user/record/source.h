@@ -16,7 +16,8 @@ struct source_context {
     struct event_sink sink; /* takes events in any order of time */
     const struct modes *modes;
     struct shot_plan *shots;
-    uint64_t drained_ns; /* every older record has been consumed */
+    uint64_t drained_ns;            /* every older record has been consumed */
+    const atomic_bool *is_stopping; /* set by another thread, to end any wait; may be NULL */
     struct cpu_scope scope;
     const char *name;   /* picks among the processes in scope; may be NULL */
     const char *agents; /* their folder, with --calls */

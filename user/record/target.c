@@ -138,7 +138,8 @@ struct target *target_open(pid_t pid, const struct modes *modes, GError **error)
 
 /* A process in the middle of starting can fail in any way: it may be between two programs, or its
  * runtime's tables may be half made. */
-struct target *target_await(pid_t pid, const struct modes *modes, GError **error)
+struct target *target_await(pid_t pid, const struct modes *modes, const atomic_bool *is_stopping,
+                            GError **error)
 {
     /* A wrapper that is about to call exec would pass for the target, and end the recording. */
     while (!modes_use_probes(modes) && proc_age_ns(pid) < WRAPPER_NS)
@@ -150,7 +151,7 @@ struct target *target_await(pid_t pid, const struct modes *modes, GError **error
 
         if (target)
             return target;
-        if (problem->code == ERROR_DENIED || problem->code == ERROR_UNKNOWN_BUILD ||
+        if (*is_stopping || problem->code == ERROR_DENIED || problem->code == ERROR_UNKNOWN_BUILD ||
             age_ns >= (problem->code == ERROR_STARTING ? SLOW_START_UP_NS : START_UP_NS)) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return NULL;

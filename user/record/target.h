@@ -6,6 +6,7 @@
 #include "runtime.h"
 
 #include <allocbpf/units.h>
+#include <stdatomic.h>
 
 #define START_UP_NS (2 * NS_PER_S) /* by when a process has usually loaded its runtime */
 
@@ -36,7 +37,8 @@ void target_free(struct target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 
 /* The same, but gives a process that has only just started the time to load that. */
-struct target *target_await(pid_t pid, const struct modes *modes, GError **error);
+struct target *target_await(pid_t pid, const struct modes *modes, const atomic_bool *is_stopping,
+                            GError **error);
 
 /* Takes its names from a runtime that it has loaded since the last look. Returns whether it had. It
  * costs little if nothing has changed. */
