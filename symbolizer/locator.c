@@ -344,6 +344,7 @@ static void resolve(struct locator *locator, struct code_place place, struct loc
     location->is_jit = code.is_jit;
     location->is_handler = code.is_handler;
     location->is_transient = code.is_transient;
+    location->interruption = code.interruption;
     g_free(code.name);
 }
 

@@ -10,6 +10,7 @@ struct locator;
 struct location {
     struct symbol *symbol;
     struct unwind_rule rule;
+    enum interruption interruption;
     uint64_t start;
     uint64_t valid_until_ns; /* 0: always */
     bool is_jit, is_handler, is_transient;

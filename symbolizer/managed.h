@@ -9,6 +9,13 @@ struct code_place {
     const struct module *module; /* that holds it, or NULL */
 };
 
+/* What was taken for a return address may be where a signal came. */
+enum interruption {
+    NOT_INTERRUPTED,
+    INTERRUPTED,
+    INTERRUPTED_IN_DIVISION,
+};
+
 /* What is known of the code at one address. */
 struct code_info {
     char *name; /* the caller frees it; NULL if unknown */
@@ -17,6 +24,7 @@ struct code_info {
     struct unwind_rule rule;
     uint64_t start;             /* of the method's body */
     struct code_range function; /* that a jump must leave to be a tail call; may be empty */
+    enum interruption interruption;
     bool is_handler; /* a catch, filter or finally with a frame of its own, and its method's rbp */
     bool is_jit;     /* made in this process, so a perf map may list it */
     bool is_transient;  /* may be freed at any collection */
@@ -45,9 +53,10 @@ struct managed_ops {
     /* Our spelling of a name in this runtime's perf map, for the caller to free. */
     char *(*respell)(const char *perf_map_name, enum symbol_kind *kind);
 
-    /* `frame` is a managed caller of the runtime's code. If that call was staged by the runtime's
-     * signal handler, restores the registers that the method really had. */
-    void (*undo_staged_call)(struct stack_sample *frame);
+    /* `frame` is a managed caller of the runtime's code, and has that rule. If the call was staged
+     * by the runtime's signal handler, restores the registers that the method really had. */
+    void (*undo_staged_call)(struct stack_sample *frame, enum interruption interruption,
+                             struct unwind_rule rule);
 
     /* Whether a binary other than its own is a part of the runtime. */
     bool (*owns)(const struct module *module);

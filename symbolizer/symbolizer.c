@@ -135,6 +135,20 @@ static struct unwind_rule settle_search(const struct symbolizer *symbolizer,
     return rule;
 }
 
+/* For a frame that seems to have called the runtime. */
+static void undo_staged_call(const struct symbolizer *symbolizer, struct stack_sample *frame,
+                             struct location *location)
+{
+    const struct managed *managed = symbolizer->managed;
+    enum interruption interruption = location->interruption;
+
+    if (!managed || !managed->ops->undo_staged_call || location->symbol->kind != SYMBOL_MANAGED)
+        return;
+    if (interruption != NOT_INTERRUPTED)
+        *location = *locator_find(symbolizer->locator, frame->pc, false);
+    managed->ops->undo_staged_call(frame, interruption, location->rule);
+}
+
 static void note_step(GArray *steps, const struct stack_sample *frame,
                       const struct location *location, bool was_staged)
 {
@@ -157,7 +171,6 @@ static void note_step(GArray *steps, const struct stack_sample *frame,
 size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sample *sample,
                          struct symbol **frames, size_t capacity, bool *is_whole, GArray *steps)
 {
-    const struct managed *managed = symbolizer->managed;
     struct stack_sample frame = *sample;
     struct open_handler handler = {0};
     bool is_caller = false;
@@ -168,9 +181,8 @@ size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sampl
         struct location location = *locator_find(symbolizer->locator, frame.pc, is_caller);
         uint64_t sp = frame.sp;
 
-        if (managed && managed->ops->undo_staged_call && count &&
-            frames[count - 1]->kind == SYMBOL_RUNTIME && location.symbol->kind == SYMBOL_MANAGED)
-            managed->ops->undo_staged_call(&frame);
+        if (count && frames[count - 1]->kind == SYMBOL_RUNTIME)
+            undo_staged_call(symbolizer, &frame, &location);
         count = fold_handler(&handler, &location, frame.bp, count);
         frames[count++] = location.symbol;
         is_caller = location.rule.base != UNWIND_SIGNAL;

@@ -10,13 +10,15 @@ enum byte {
     RET = 0xc3,
     CALL = 0xe8,
     JMP = 0xe9,
+    UNARY = 0xf7,
     INDIRECT = 0xff,
 };
 
-/* In the byte after INDIRECT. */
+/* In the byte after INDIRECT or UNARY. */
 #define OPERATION_MASK 0x38
 #define OPERATION_CALL 0x10
 #define OPERATION_JMP 0x20
+#define OPERATION_DIV 0x30 /* and then IDIV */
 #define JMP_THROUGH_GLOBAL 0x25
 #define MOV_RBP_RSP 0xe58948
 
@@ -89,4 +91,12 @@ bool x86_ends_in_call(const uint8_t bytes[static MAX_CALL_BYTES])
             return true;
     }
     return bytes[MAX_CALL_BYTES - 5] == CALL;
+}
+
+bool x86_is_division(struct cursor code)
+{
+    uint64_t first = cursor_uint(&code, 1);
+    uint64_t opcode = (first & 0xf0) == REX ? cursor_uint(&code, 1) : first;
+
+    return opcode == UNARY && (cursor_uint(&code, 1) & OPERATION_MASK) >= OPERATION_DIV;
 }

@@ -18,3 +18,6 @@ struct unwind_rule x86_frame_pointer_rule(struct cursor code);
 
 /* Whether a return address can follow these bytes. */
 bool x86_ends_in_call(const uint8_t bytes[static MAX_CALL_BYTES]);
+
+/* Whether `code` begins with an integer division. */
+bool x86_is_division(struct cursor code);

@@ -127,7 +127,7 @@ static struct unwind_rule read_rule(const struct mono_view *mono, const struct e
     uint64_t size = process_uint(process, data, 4);
     uint8_t ops[MAX_UNWIND_BYTES];
 
-    if (entry->flags & (FLAG_OWN_UNWIND_DATA | FLAG_AOT) || !size || size > sizeof(ops) ||
+    if (entry->flags & FLAG_OWN_UNWIND_DATA || !size || size > sizeof(ops) ||
         !process_read(process, data + 4, ops, size))
         return (struct unwind_rule){UNWIND_NONE};
     return mono_unwind_rule(cursor_over(ops, size), address - entry->range.start);
@@ -194,6 +194,9 @@ bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_j
     for (size_t i = 0; i < count; i++) {
         if (!domains[i] || !search_domain(mono, domains[i], address, &entry))
             continue;
+        /* Mono adds precompiled methods as exceptions pass them. Their rules are in their image. */
+        if (entry.flags & FLAG_AOT)
+            return false;
         *code = (struct mono_jit_code){
             .range = entry.range,
             .owner = entry.owner,

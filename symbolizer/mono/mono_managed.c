@@ -4,6 +4,7 @@
 #include "jit_table.h"
 #include "loaded.h"
 #include "mono_names.h"
+#include "staged_call.h"
 
 #include <allocbpf/error.h>
 #include <unistd.h>
@@ -123,8 +124,12 @@ static bool find_code(struct managed *managed, const struct code_place *place,
 {
     struct mono_managed *self = (struct mono_managed *)managed;
 
-    return place->module ? find_aot_code(self, place->module, place->address, code)
-                         : find_jit_code(&self->mono, place->address, code);
+    bool is_found = place->module ? find_aot_code(self, place->module, place->address, code)
+                                  : find_jit_code(&self->mono, place->address, code);
+
+    if (is_found && place->is_call && code->kind == SYMBOL_MANAGED)
+        code->interruption = mono_interruption_at(self->mono.process, place->address + 1);
+    return is_found;
 }
 
 static char *find_type(struct managed *managed, uint64_t handle, struct type_info *type)
@@ -189,28 +194,6 @@ static bool list_loaded(struct managed *managed, struct listing *listing)
     return list_precompiled(self, listing) && is_whole;
 }
 
-/* After a null reference, Mono's handler returns into its own code as if the faulting instruction
- * had called it, with a MonoContext between the two frames. */
-static void undo_staged_call(struct stack_sample *frame)
-{
-    enum {
-        CONTEXT = 32,
-        SP = CONTEXT + 4 * 8,
-        BP = CONTEXT + 5 * 8,
-        PC = CONTEXT + 16 * 8
-    };
-    enum {
-        MAX_DISTANCE = 1024
-    };
-    uint64_t at = frame->sp - frame->memory_address;
-    uint64_t sp = cursor_uint_at(frame->memory, at + SP, 8);
-
-    if (cursor_uint_at(frame->memory, at + PC, 8) != frame->pc || sp - frame->sp > MAX_DISTANCE)
-        return;
-    frame->sp = sp;
-    frame->bp = cursor_uint_at(frame->memory, at + BP, 8);
-}
-
 static void free_managed(struct managed *managed)
 {
     struct mono_managed *self = (struct mono_managed *)managed;
@@ -244,7 +227,7 @@ struct managed *mono_managed_new(const struct mono_view *mono, GError **error)
         .find_method = find_method,
         .list_loaded = list_loaded,
         .respell = mono_respell,
-        .undo_staged_call = undo_staged_call,
+        .undo_staged_call = mono_undo_staged_call,
         .free = free_managed,
     };
 

@@ -6,8 +6,8 @@ import time
 from datetime import datetime
 
 import pytest
-from harness import ALLOCBPF, Recording, Workload, output_of, report_of, stacks_of
-from runtimes import DEBIAN_MONO
+from harness import ALLOCBPF, Recording, Workload, is_whole, output_of, report_of, stacks_of
+from runtimes import DEBIAN_MONO, case
 
 REFUSED, FORMAT, NULL = "Costs.Refused", "System.FormatException", "System.NullReferenceException"
 
@@ -137,3 +137,35 @@ def test_unloaded_code_and_types_keep_their_names_in_every_mode(chains, log):
         assert row["freed_count"] + row["live_count"] + row["unjudged_count"] == 3 * 50000
         assert compiled[f"Shop.Guest.Make{name}"] >= 3
     assert report["warnings"] == []
+
+
+def assert_every_fault_has_its_stack(runtime, programs, log):
+    command = case(runtime, programs, "Faults")
+    caught = output_of(ALLOCBPF, "--exact", "--exceptions", "-o", log, "--", *command)
+    faults = [line.split() for line in caught.splitlines()[:20]]
+    wanted = {("Faults.Main", "Faults.Call", f"Faults.{name}", kind): 100 for name, kind in faults}
+
+    for metric in "throws", "objects":
+        stacks = stacks_of(log, "--metric", metric)
+        assert {frames: stacks.get(frames) for frames in wanted} == wanted
+        assert [frames for frames in stacks if not is_whole(frames)] == []
+
+
+@pytest.mark.every_runtime
+def test_exceptions_from_the_cpu_and_the_runtimes_helpers(runtime, programs, log):
+    assert_every_fault_has_its_stack(runtime, programs, log)
+
+
+def test_faults_in_optimised_code(dotnet, programs, log, monkeypatch):
+    monkeypatch.setenv("DOTNET_TieredCompilation", "0")
+    assert_every_fault_has_its_stack(dotnet, programs, log)
+
+
+@pytest.mark.parametrize("suspend", ["preemptive", "hybrid"])
+def test_an_abort_has_the_stack_that_it_interrupted(mono, programs, log, monkeypatch, suspend):
+    monkeypatch.setenv("MONO_THREADS_SUSPEND", suspend)
+    output_of(ALLOCBPF, "--exceptions", "-o", log, "--", *case(mono, programs, "Aborted"))
+
+    ((frames, count),) = stacks_of(log, "--type", "ThreadAbortException").items()
+    assert frames[0] == "System.Threading.ThreadHelper.ThreadStart"
+    assert (frames[-3:-1], count) == (("Aborted.Work", "Aborted.Spin"), 10)
