@@ -23,7 +23,7 @@ struct process {
     uid_t uid;
     uint64_t start_ns; /* CLOCK_BOOTTIME */
     /* These stay with this process, should its PID be used again. */
-    int directory_fd, memory_fd, root_fd;
+    int directory_fd, memory_fd, pagemap_fd, root_fd;
     GArray *mappings;        /* struct mapping */
     GHashTable *modules;     /* "START INODE" -> struct module, or NULL for what is no ELF code */
     GHashTable *other_files; /* a set of "INODE PATH": a JIT maps one such thousands of times */
@@ -59,8 +59,9 @@ struct process *process_open(pid_t pid, GError **error)
     process->paths = g_string_chunk_new(4096);
     process->directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     process->root_fd = openat(process->directory_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    process->pagemap_fd = openat(process->directory_fd, "pagemap", O_RDONLY | O_CLOEXEC);
     process->memory_fd = openat(process->directory_fd, "mem", O_RDONLY | O_CLOEXEC);
-    if (process->memory_fd < 0) {
+    if (process->memory_fd < 0 || process->pagemap_fd < 0) {
         fail_to_open(pid, errno, error);
         return NULL;
     }
@@ -81,7 +82,8 @@ void process_free(struct process *process)
     if (!process)
         return;
 
-    const int fds[] = {process->directory_fd, process->memory_fd, process->root_fd};
+    const int fds[] = {process->directory_fd, process->memory_fd, process->pagemap_fd,
+                       process->root_fd};
 
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
         if (fds[i] >= 0)
@@ -118,8 +120,9 @@ bool process_is_gone(const struct process *process)
 {
     char byte;
 
-    /* An address that is not mapped is an error; an address space that is gone is an empty file. */
-    return pread(process->memory_fd, &byte, 1, 0) == 0;
+    /* Part of an entry is an error, which takes no lock; an address space that is gone is an empty
+     * file. A read of unmapped memory would tell too, but takes the target's mmap lock to write. */
+    return pread(process->pagemap_fd, &byte, 1, 0) == 0;
 }
 
 int process_memory_fd(const struct process *process)

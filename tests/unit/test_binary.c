@@ -3,6 +3,7 @@
 #include "process.h"
 #include "support.h"
 
+#include <sys/wait.h>
 #include <unistd.h>
 
 __asm__(".text\n"
@@ -82,6 +83,31 @@ Test(binary, memory_that_is_not_there_reads_as_nothing)
     cr_assert_eq(process_pointer(self, UINT64_MAX - 3), 0);
     cr_assert_null(process_string(self, 16));
     cr_assert_not(process_is_gone(self));
+}
+
+Test(binary, a_process_is_gone_once_it_runs_another_program_or_exits)
+{
+    char *command[] = {"/bin/sh", "-c", "echo; read line; exec sh -c 'echo; read line'", NULL};
+    int input, output;
+    GPid pid;
+    char byte;
+
+    cr_assert(g_spawn_async_with_pipes(NULL, command, NULL, G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
+                                       &pid, &input, &output, NULL, NULL));
+    cr_assert_eq(read(output, &byte, 1), 1);
+
+    g_autoptr(Process) first = process_open(pid, NULL);
+
+    cr_assert_not(process_is_gone(first));
+    cr_assert(write(input, "\n", 1) == 1 && read(output, &byte, 1) == 1);
+
+    g_autoptr(Process) second = process_open(pid, NULL);
+
+    cr_assert(process_is_gone(first) && !process_is_gone(second));
+    close(input);
+    cr_assert_eq(waitpid(pid, NULL, 0), pid);
+    cr_assert(process_is_gone(second));
+    close(output);
 }
 
 Test(binary, a_file_that_is_cut_short_while_it_is_mapped_reads_as_zeros)
