@@ -6,6 +6,8 @@
 
 #include <bpf/usdt.bpf.h>
 
+#define MAX_READINGS 3
+
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, MAX_CALLING_THREADS);
@@ -18,17 +20,74 @@ static __always_inline struct call_thread *thread_with(__u32 id)
     return bpf_map_lookup_elem(&threads, &id);
 }
 
+/* As in struct call_thread. The kernel counts a switch just before it tells of it. */
+static __always_inline __u64 switches_of(const struct task_struct *task, bool is_on_core)
+{
+    return 2 * (task->nvcsw + task->nivcsw) - !is_on_core;
+}
+
+static __always_inline void note_switch(struct call_thread *thread, const struct task_struct *task,
+                                        bool is_on_core, bool is_now)
+{
+    __u64 switches = switches_of(task, is_on_core);
+    __u64 ran_ns = task->se.sum_exec_runtime - thread->ran_ns;
+    __u64 time_ns = bpf_ktime_get_ns(), passed_ns = time_ns - thread->switched_ns;
+
+    /* A kernel does not always tell of a switch. Then the scheduler's own count says how much of
+     * the time was on a core. It is not used otherwise, since it lags by up to a tick. */
+    if (!is_now || switches != thread->switches + 1)
+        thread->off_ns += passed_ns > ran_ns ? passed_ns - ran_ns : 0;
+    else if (is_on_core)
+        thread->off_ns += passed_ns;
+    thread->switched_ns = time_ns;
+    thread->switches = switches;
+    thread->ran_ns += ran_ns;
+}
+
+struct moment {
+    __u64 time_ns, off_ns;
+};
+
+/* For the current thread, which may be preempted between any two of these reads. */
+static __always_inline struct moment moment_of(struct call_thread *thread)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    const volatile __u64 *off_ns = &thread->off_ns;
+    struct moment moment = {0};
+
+    for (int i = 0; i < MAX_READINGS; i++) {
+        __u64 switches = switches_of(task, true);
+
+        barrier();
+        if (thread->switches < switches)
+            note_switch(thread, task, true, false);
+        moment.off_ns = *off_ns;
+        moment.time_ns = bpf_ktime_get_ns();
+        if (switches == switches_of(task, true))
+            break;
+    }
+    return moment;
+}
+
+static __always_inline __u64 time_on_core_ns(struct call_thread *thread)
+{
+    struct moment now = moment_of(thread);
+
+    return now.time_ns - now.off_ns;
+}
+
 /* The reader comes by itself. Waking it would make one hook cost far more than the others. */
-static __always_inline void send_step(const struct call_thread *thread, __u64 step, __u64 method,
+static __always_inline void send_step(struct call_thread *thread, __u64 step, __u64 method,
                                       __u64 sp)
 {
-    struct call_record record = {{RECORD_CALL, thread->target, thread->tid, bpf_ktime_get_ns(),
-                                  .record_bytes = sizeof(record)},
-                                 step,
-                                 method,
-                                 sp,
-                                 thread->off_ns,
-                                 thread->held_ns};
+    struct moment now = moment_of(thread);
+    struct call_record record = {
+        {RECORD_CALL, thread->target, thread->tid, now.time_ns, .record_bytes = sizeof(record)},
+        step,
+        method,
+        sp,
+        now.off_ns,
+        thread->held_ns};
 
     send(&record, sizeof(record), BPF_RB_NO_WAKEUP);
 }
@@ -43,7 +102,14 @@ int on_hook(struct pt_regs *registers)
     if (bpf_usdt_arg(registers, 0, &step)) /* it is there only for its trap */
         return 0;
     if (!thread) {
-        struct call_thread first = {target_of(bpf_usdt_cookie(registers)), current_tid()};
+        const struct task_struct *task = bpf_get_current_task_btf();
+        struct call_thread first = {
+            .target = target_of(bpf_usdt_cookie(registers)),
+            .tid = current_tid(),
+            .switched_ns = bpf_ktime_get_ns(),
+            .switches = switches_of(task, true),
+            .ran_ns = task->se.sum_exec_runtime,
+        };
 
         bpf_map_update_elem(&threads, &id, &first, BPF_ANY);
         thread = thread_with(id);
@@ -53,10 +119,10 @@ int on_hook(struct pt_regs *registers)
         return 0;
     }
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= ROOMY_BYTES) {
-        __u64 on_ns = bpf_ktime_get_ns() - thread->off_ns;
+        __u64 before_ns = time_on_core_ns(thread);
 
         wait_for_room(sizeof(struct call_record), MAX_HOLD_NS);
-        thread->held_ns += bpf_ktime_get_ns() - thread->off_ns - on_ns;
+        thread->held_ns += time_on_core_ns(thread) - before_ns;
     }
     bpf_usdt_arg(registers, 1, &method);
     send_step(thread, step, method, registers->rsp);
@@ -67,21 +133,19 @@ int on_hook(struct pt_regs *registers)
 SEC("tp_btf/sched_switch")
 int on_switch(const __u64 *arguments)
 {
-    struct call_thread *leaving = thread_with(((const struct task_struct *)arguments[1])->pid);
-    struct call_thread *coming = thread_with(((const struct task_struct *)arguments[2])->pid);
+    const struct task_struct *last = (const void *)arguments[1], *next = (const void *)arguments[2];
+    struct call_thread *leaving = thread_with(last->pid), *coming = thread_with(next->pid);
 
     if (leaving)
-        leaving->left_ns = bpf_ktime_get_ns();
-    if (coming && coming->left_ns) {
-        coming->off_ns += bpf_ktime_get_ns() - coming->left_ns;
-        coming->left_ns = 0;
-    }
+        note_switch(leaving, last, false, true);
+    if (coming)
+        note_switch(coming, next, true, true);
     return 0;
 }
 
 static __always_inline int end_thread(__u32 id)
 {
-    const struct call_thread *thread = thread_with(id);
+    struct call_thread *thread = thread_with(id);
 
     if (!thread)
         return 0;

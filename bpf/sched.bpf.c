@@ -55,7 +55,9 @@ static __always_inline bool begin(struct sched_record *record, const struct task
     if (!target || (step != SCHED_EXIT && task->flags & IS_EXITING))
         return false;
     *record = (struct sched_record){
-        {RECORD_SCHED, *target, (__u32)ids, bpf_ktime_get_ns(), .record_bytes = SHORT_BYTES}, step};
+        {RECORD_SCHED, *target, (__u32)ids, bpf_ktime_get_ns(), .record_bytes = SHORT_BYTES},
+        step,
+        .ran_ns = task->se.sum_exec_runtime};
     return true;
 }
 
@@ -171,8 +173,9 @@ int on_monitor(void *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);
     const struct probe_site *site = site_of(cookie);
+    const struct task_struct *task = bpf_get_current_task_btf();
     struct sched_record record = {header_of(RECORD_SCHED, SHORT_BYTES, cookie, bpf_ktime_get_ns()),
-                                  SCHED_ACQUIRE};
+                                  SCHED_ACQUIRE, .ran_ns = task->se.sum_exec_runtime};
 
     if (!site)
         return 0;

@@ -30,7 +30,13 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct sched_entity {
+    unsigned long long sum_exec_runtime;
+};
+
 struct task_struct {
+    struct sched_entity se;
+    unsigned long nvcsw, nivcsw;
     struct mm_struct *mm;
     unsigned int __state, flags, ptrace;
     int pid, tgid;

@@ -135,6 +135,7 @@ struct sched_record {
         __u32 cpu, waker;
         __u32 site; /* what was taught for its stack, or 0 */
     };
+    __u64 ran_ns; /* its time on a core so far, by the scheduler's own count */
     union {
         struct {
             __u64 lock, type_handle;
@@ -143,14 +144,17 @@ struct sched_record {
     };
     __u64 pc, sp, bp;
 };
-_Static_assert(sizeof(struct sched_record) == 80, "BPF and user space share this layout");
+_Static_assert(sizeof(struct sched_record) == 88, "BPF and user space share this layout");
 
 /* A thread that has fired a hook of --calls. The sums are from its first. */
 struct call_thread {
     __u32 target, tid;
     __u64 off_ns;  /* off the CPU, up to when it last came back */
     __u64 held_ns; /* waiting for room in the ring */
-    __u64 left_ns; /* when it left its core, or 0 while it runs */
+    /* When it last came to a core or left it, as far as is known. */
+    __u64 switched_ns;
+    __u64 switches; /* so far: odd while it is off the CPU */
+    __u64 ran_ns;   /* its time on a core by then, by the scheduler's own count */
 };
 
 struct call_record {

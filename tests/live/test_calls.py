@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from consumers import mprof_sections
 from harness import ALLOCBPF, NOBODY, Recording, output_of, report_of, run, stacks_of, wait_until
-from runtimes import DEBIAN_MONO, line_for
+from runtimes import DEBIAN_MONO, case, line_for
 
 FIB_20 = 21891
 MS = 1e6
@@ -68,6 +68,18 @@ def test_sleep_is_elapsed_time_and_no_application_time(runtime, programs, log):
     assert 200 * MS <= calls["Nap"]["elapsed_ns"] < 300 * MS
     assert calls["Nap"]["application_ns"] < 5 * MS
     assert 20 * MS < calls["Burn"]["application_ns"] <= calls["Burn"]["elapsed_ns"]
+
+
+def test_not_one_of_many_sleeps_is_application_or_running_time(runtime, programs, log):
+    command = case(runtime, programs, "Naps")
+    output_of(ALLOCBPF, "-o", log, "--calls", "Naps.Nap", "--timeline", "--", *command)
+
+    report = report_of(log)
+    (naps,) = report["calls"]
+    assert naps["count"] == 900 and naps["elapsed_ns"] > 900 * 99 * MS
+    assert naps["application_ns"] < 100 * MS
+    others = [row for row in report["timeline"]["threads"] if row["tid"] != row["pid"]]
+    assert len(others) >= 60 and max(row["running_ns"] for row in others) < 100 * MS
 
 
 def test_threads_and_what_the_probes_cost(runtime, programs, log):

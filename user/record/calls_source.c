@@ -130,10 +130,10 @@ static void account(struct calls_watch *watch, struct calling_thread *thread,
                     const struct call_record *record)
 {
     const struct call_record *last = &thread->last;
-    uint64_t off_ns = record->off_ns - MIN(last->off_ns, record->off_ns);
+    uint64_t passed_ns = record->header.time_ns - MIN(last->header.time_ns, record->header.time_ns);
+    uint64_t off_ns = MIN(record->off_ns - MIN(last->off_ns, record->off_ns), passed_ns);
     uint64_t held_ns = record->held_ns - MIN(last->held_ns, record->held_ns);
-    uint64_t ns =
-        record->header.time_ns - MIN(last->header.time_ns + off_ns, record->header.time_ns);
+    uint64_t ns = passed_ns - off_ns;
 
     if (last->step == HOOK_GAUGE && !off_ns && !held_ns)
         gauge(watch, ns);
@@ -190,12 +190,12 @@ static void end_threads(struct calls_watch *watch)
 
         uint64_t time_ns = now_ns();
 
-        take_record(watch,
-                    &(struct call_record){{.tid = thread.tid, time_ns},
-                                          HOOK_EXIT,
-                                          .off_ns = thread.off_ns +
-                                                    (thread.left_ns ? time_ns - thread.left_ns : 0),
-                                          thread.held_ns});
+        take_record(watch, &(struct call_record){
+                               {.tid = thread.tid, time_ns},
+                               HOOK_EXIT,
+                               .off_ns = thread.off_ns +
+                                         (thread.switches % 2 ? time_ns - thread.switched_ns : 0),
+                               thread.held_ns});
     }
 }
 

@@ -5,6 +5,9 @@ struct life {
     uint64_t since_ns;
     struct event_span span; /* that has been going on since then */
     uint32_t early_waker;   /* it may be woken while it is still leaving its core */
+    uint32_t cpu;           /* that it was last on */
+    uint64_t switched_ns;   /* when it last came to a core or left it */
+    uint64_t ran_ns;        /* as in a record, by then; 0 if that is not known */
 
     uint64_t wait_since_ns; /* 0 unless it waits for a lock */
     struct event_wait wait;
@@ -60,20 +63,12 @@ static void end_wait(const struct thread_lives *lives, struct life *life, uint64
     life->wait_since_ns = 0;
 }
 
-/* Only a thread on a core can do such things. */
-static void note_running(struct life *life)
-{
-    if (life->span.state != SPAN_RUNNING)
-        life->span = (struct event_span){SPAN_RUNNING};
-}
-
 static void block(const struct thread_lives *lives, struct life *life,
                   const struct sched_record *record, struct block_site site)
 {
     bool is_at_monitor = life->wait_since_ns && life->wait.lock;
     enum span_state reason = is_at_monitor ? SPAN_LOCK : block_reason(site, record);
 
-    note_running(life);
     change(lives, life, record->header.time_ns, (struct event_span){reason, .stack = site.stack});
     if (is_at_monitor || reason != SPAN_LOCK || !site.lock_type)
         return;
@@ -88,23 +83,44 @@ static void wake(const struct thread_lives *lives, struct life *life,
         syscall_wakes(record->syscall) && record->waker != life->tid ? record->waker : 0;
 
     life->early_waker = waker;
-    if (life->span.state < SPAN_LOCK)
+    if (life->span.state == SPAN_RUNNING)
+        return;
+    if (!life->ran_ns)
+        life->ran_ns = MAX(record->ran_ns, 1); /* a new thread has not run yet */
+    if (life->span.state == SPAN_RUNNABLE)
         return;
     life->span.waker = life->span.state == SPAN_SLEEP ? 0 : waker;
     change(lives, life, record->header.time_ns, (struct event_span){SPAN_RUNNABLE});
 }
 
-static void run(const struct thread_lives *lives, struct life *life,
-                const struct sched_record *record)
+static void run(const struct thread_lives *lives, struct life *life, uint64_t time_ns)
 {
-    if (life->span.state == SPAN_RUNNING)
-        life->span = (struct event_span){SPAN_RUNNABLE}; /* /proc does not tell the two apart */
-    else if (life->span.state != SPAN_RUNNABLE && life->span.state != SPAN_SLEEP)
+    if (life->span.state != SPAN_RUNNABLE && life->span.state != SPAN_SLEEP)
         life->span.waker = life->early_waker;
     life->early_waker = 0;
-    change(lives, life, record->header.time_ns, (struct event_span){SPAN_RUNNING, record->cpu});
+    life->switched_ns = time_ns;
+    change(lives, life, time_ns, (struct event_span){SPAN_RUNNING, life->cpu});
     if (!life->wait.lock)
-        end_wait(lives, life, record->header.time_ns);
+        end_wait(lives, life, time_ns);
+}
+
+/* A kernel does not always tell of a switch, and a record can be lost. The scheduler's own count of
+ * the thread's time on a core shows when that switch was. Also, /proc calls a runnable thread
+ * running. */
+static void add_missed_switch(const struct thread_lives *lives, struct life *life,
+                              const struct sched_record *record)
+{
+    uint64_t time_ns = record->header.time_ns;
+    uint64_t ran_ns = life->ran_ns ? record->ran_ns - MIN(life->ran_ns, record->ran_ns) : 0;
+    bool was_on_core = record->step != SCHED_RUN;
+
+    if (record->step == SCHED_WAKE || was_on_core == (life->span.state == SPAN_RUNNING))
+        return;
+    ran_ns = MIN(ran_ns, time_ns - MIN(life->switched_ns, time_ns));
+    if (was_on_core)
+        run(lives, life, time_ns - ran_ns);
+    else
+        change(lives, life, life->switched_ns + ran_ns, (struct event_span){SPAN_RUNNABLE});
 }
 
 static struct life *life_of(struct thread_lives *lives, const struct sched_record *record)
@@ -127,12 +143,17 @@ void thread_lives_step(struct thread_lives *lives, const struct sched_record *re
     struct life *life = life_of(lives, record);
     uint64_t time_ns = record->header.time_ns;
 
+    add_missed_switch(lives, life, record);
+    if (record->step == SCHED_RUN || record->step == SCHED_YIELD || record->step == SCHED_BLOCK) {
+        life->switched_ns = time_ns;
+        life->ran_ns = record->ran_ns;
+    }
     switch (record->step) {
     case SCHED_RUN:
-        run(lives, life, record);
+        life->cpu = record->cpu;
+        run(lives, life, time_ns);
         break;
     case SCHED_YIELD:
-        note_running(life);
         change(lives, life, time_ns, (struct event_span){SPAN_RUNNABLE});
         break;
     case SCHED_BLOCK:

@@ -1,0 +1,77 @@
+/* One thread's steps, with some of its switches left out. Times are in microseconds. */
+#include "sched/thread_lives.h"
+#include "support.h"
+
+#include <allocbpf/units.h>
+
+#define LOCK_TYPE 7
+
+static struct thread_lives *lives;
+static uint64_t us_in[SPAN_THREAD_STATES], waits, waited_us;
+
+static void take(void *unused, const struct event *event)
+{
+    (void)unused;
+    if (event->kind == EVENT_SPAN) {
+        us_in[event->span.state] += event->span.ns / NS_PER_US;
+    } else {
+        waits++;
+        waited_us += event->wait.ns / NS_PER_US;
+    }
+}
+
+static void step(enum sched_step step, uint64_t time_us, uint64_t ran_us, enum span_state reason)
+{
+    const struct sched_record record = {
+        {.tid = 1, .time_ns = time_us * NS_PER_US}, step, .ran_ns = ran_us * NS_PER_US};
+
+    thread_lives_step(lives, &record, (struct block_site){.state = reason, .lock_type = LOCK_TYPE},
+                      (struct event_wait){0});
+}
+
+static void set_up(void)
+{
+    lives = thread_lives_new(&(struct lives_options){1, {take}, true, true});
+    step(SCHED_RUN, 1000, 500, 0);
+}
+
+static void tear_down(void)
+{
+    thread_lives_free(lives);
+}
+
+TestSuite(thread_lives, .init = set_up, .fini = tear_down);
+
+Test(thread_lives, a_sleep_whose_end_was_missed_is_no_running_time)
+{
+    step(SCHED_BLOCK, 1100, 600, SPAN_SLEEP);
+    step(SCHED_BLOCK, 51130, 630, SPAN_SLEEP);
+    cr_assert_eq(us_in[SPAN_SLEEP], 50000);
+    cr_assert_eq(us_in[SPAN_RUNNING], 130);
+}
+
+Test(thread_lives, nor_is_a_wait_for_a_core)
+{
+    step(SCHED_BLOCK, 1100, 600, SPAN_SLEEP);
+    step(SCHED_WAKE, 2100, 600, 0);
+    step(SCHED_EXIT, 6130, 630, 0);
+    cr_assert_eq(us_in[SPAN_SLEEP], 1000);
+    cr_assert_eq(us_in[SPAN_RUNNABLE], 4000);
+    cr_assert_eq(us_in[SPAN_RUNNING], 130);
+}
+
+Test(thread_lives, a_thread_that_left_unseen_ran_for_as_long_as_the_scheduler_says)
+{
+    step(SCHED_RUN, 9000, 800, 0);
+    cr_assert_eq(us_in[SPAN_RUNNING], 300);
+    cr_assert_eq(us_in[SPAN_RUNNABLE], 7700);
+}
+
+Test(thread_lives, a_wait_for_a_lock_whose_end_was_missed_still_counts)
+{
+    step(SCHED_BLOCK, 1100, 600, SPAN_LOCK);
+    step(SCHED_BLOCK, 3130, 630, SPAN_LOCK);
+    step(SCHED_RUN, 4130, 630, 0);
+    cr_assert_eq(waits, 2);
+    cr_assert_eq(waited_us, 3000);
+}
