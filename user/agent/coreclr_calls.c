@@ -138,8 +138,11 @@ CALLBACK(initialize, void *unknown)
 
 static result query_interface(void *self, const struct guid *interface, void **object)
 {
-    *object =
-        self == &factory || !memcmp(interface, &callback2_id, sizeof(*interface)) ? self : NULL;
+    /* Without the third, the runtime takes us for a profiler of .NET Framework 2. */
+    bool is_callback = !memcmp(interface, &callback2_id, sizeof(*interface)) ||
+                       !memcmp(interface, &callback3_id, sizeof(*interface));
+
+    *object = self == &factory || is_callback ? self : NULL;
     return *object ? 0 : RESULT_NO_INTERFACE;
 }
 

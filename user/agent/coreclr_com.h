@@ -20,6 +20,8 @@ struct guid {
 
 static const struct guid callback2_id = {
     0x8a8cc829, 0xccf2, 0x49fe, {0xbb, 0xae, 0x0f, 0x02, 0x22, 0x28, 0x07, 0x1a}};
+static const struct guid callback3_id = {
+    0x4fd2ed52, 0x7731, 0x4b8d, {0x94, 0x69, 0x03, 0xd2, 0xcc, 0x30, 0x86, 0xc5}};
 static const struct guid info3_id = {
     0xb555ed4f, 0x452a, 0x4e54, {0x8b, 0x39, 0xb5, 0x36, 0x0b, 0xad, 0x32, 0xa0}};
 static const struct guid import_id = {
@@ -33,7 +35,7 @@ enum slot {
     FACTORY_CREATE_INSTANCE = 3,
     FACTORY_SLOTS = 5,
 
-    CALLBACK_INITIALIZE = 3, /* ICorProfilerCallback2 */
+    CALLBACK_INITIALIZE = 3, /* ICorProfilerCallback3 */
     CALLBACK_MODULE_LOAD_FINISHED = 14,
     CALLBACK_COMPILATION_STARTED = 23,
     CALLBACK_COMPILATION_FINISHED = 24,
@@ -45,7 +47,7 @@ enum slot {
     CALLBACK_UNWIND_ENTER = 62,
     CALLBACK_UNWIND_LEAVE = 63,
     CALLBACK_CATCHER_ENTER = 66,
-    CALLBACK_SLOTS = 80,
+    CALLBACK_SLOTS = 83,
 
     INFO_GET_FUNCTION_INFO = 15, /* ICorProfilerInfo3 */
     INFO_SET_EVENT_MASK = 16,
