@@ -2,10 +2,9 @@
 #pragma once
 
 #include "hold.bpf.h"
+#include "usdt_site.bpf.h"
 
 #include <linux/ptrace.h>
-
-#include <bpf/usdt.bpf.h>
 
 /* A thread that ends inside a window must not leave it to the next one with its id. */
 struct thread_identity {
@@ -35,7 +34,8 @@ static __always_inline bool is_in_window(void)
 static __always_inline void send_marker(struct pt_regs *registers, bool is_beginning, __s64 id)
 {
     struct marker_record record = {
-        header_of(RECORD_MARKER, sizeof(record), bpf_usdt_cookie(registers), bpf_ktime_get_ns()),
+        header_of(RECORD_MARKER, sizeof(record), bpf_get_attach_cookie(registers),
+                  bpf_ktime_get_ns()),
         id,
         is_beginning,
     };
@@ -44,7 +44,7 @@ static __always_inline void send_marker(struct pt_regs *registers, bool is_begin
     send(&record, sizeof(record), 0);
 }
 
-SEC("usdt")
+SEC_USDT
 int on_window_begin(struct pt_regs *registers)
 {
     struct thread_identity thread = current_identity();
@@ -55,21 +55,20 @@ int on_window_begin(struct pt_regs *registers)
         ++*depth;
     else if (bpf_map_update_elem(&window_depths, &thread, &one, BPF_ANY))
         count_lost();
-    bpf_usdt_arg(registers, 0, &id);
+    usdt_argument(registers, 0, &id);
     send_marker(registers, true, id);
     return 0;
 }
 
-SEC("usdt")
+SEC_USDT
 int on_window_end(struct pt_regs *registers)
 {
     struct thread_identity thread = current_identity();
     __u64 *depth = bpf_map_lookup_elem(&window_depths, &thread);
 
-    if (!depth)
-        return 0;
-    if (!--*depth)
+    if (depth && !--*depth)
         bpf_map_delete_elem(&window_depths, &thread);
+    /* Also on a thread with no window, where it may be the end of another thread's. */
     send_marker(registers, false, 0);
     return 0;
 }

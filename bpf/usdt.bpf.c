@@ -1,10 +1,9 @@
 /* Every hit of a USDT probe, as an allocation. */
 #include "stack.bpf.h"
 #include "unsent.bpf.h"
+#include "usdt_site.bpf.h"
 
 #include <linux/ptrace.h>
-
-#include <bpf/usdt.bpf.h>
 
 struct usdt_arguments arguments;
 
@@ -20,7 +19,7 @@ static __always_inline long argument(struct pt_regs *registers, __s32 index)
     long value = 0;
 
     if (index != NO_ARGUMENT)
-        bpf_usdt_arg(registers, (__u32)index, &value);
+        usdt_argument(registers, (__u32)index, &value);
     return value;
 }
 
@@ -29,15 +28,15 @@ __noinline int send_hit(const struct usdt_record *record)
     return record && send_with_copy(record, sizeof(*record), 0);
 }
 
-SEC("usdt")
+SEC_USDT
 int on_hit(struct pt_regs *registers)
 {
     long size = argument(registers, arguments.size);
     __u64 type = argument(registers, arguments.type);
     __u64 type_bytes = argument(registers, arguments.type_length) + 1;
     struct usdt_record record = {
-        .header =
-            header_of(RECORD_USDT, sizeof(record), bpf_usdt_cookie(registers), bpf_ktime_get_ns()),
+        .header = header_of(RECORD_USDT, sizeof(record), bpf_get_attach_cookie(registers),
+                            bpf_ktime_get_ns()),
         .size_bytes = size > 0 ? size : 0,
         .pc = registers->rip,
         .sp = registers->rsp,

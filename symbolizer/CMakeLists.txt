@@ -2,6 +2,7 @@ add_layer(symbolizer
     SOURCES
         binary/code_shapes.c binary/dataflow.c binary/elf_image.c binary/mapped_elf.c
         binary/pe_image.c binary/symbol_table.c binary/x86.c
+        binary/usdt_notes.c
         coreclr/code_map.c coreclr/coreclr_managed.c coreclr/coreclr_names.c coreclr/layout.c
         coreclr/edited_metadata.c coreclr/loaded.c coreclr/perf_names.c coreclr/unwind_info.c
         mono/aot_image.c mono/jit_table.c mono/layout.c mono/mono_managed.c mono/mono_names.c

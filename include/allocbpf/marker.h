@@ -11,7 +11,8 @@ extern "C" {
 /* Windows belong to the calling thread, and may nest. `id` shows in the report. */
 void allocbpf_window_begin(int64_t id);
 
-/* Ends the thread's innermost window. With none open it does nothing. */
+/* Ends the thread's innermost window. A window that ends on another thread, or never, keeps
+ * a limit from passing. */
 void allocbpf_window_end(void);
 
 #ifdef __cplusplus

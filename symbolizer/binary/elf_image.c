@@ -2,6 +2,7 @@
 
 #include "mapped_elf.h"
 #include "symbol_table.h"
+#include "usdt_notes.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -310,24 +311,11 @@ uint64_t elf_image_export(const struct elf_image *image, const char *name)
     return GPOINTER_TO_SIZE(address);
 }
 
-/* A probe's note holds three addresses, and then its provider, its name and its arguments. */
 bool elf_image_has_usdt(const struct elf_image *image, const char *provider, const char *name)
 {
-    Elf_Data *notes = elf_section_named(image->elf, ".note.stapsdt");
-    struct cursor rest = notes ? cursor_over(notes->d_buf, notes->d_size) : (struct cursor){0};
+    g_autoptr(GArray) sites = usdt_sites_of(image, provider, name);
 
-    while (cursor_left(&rest)) {
-        uint64_t owner_bytes = cursor_uint(&rest, 4), note_bytes = cursor_uint(&rest, 4);
-
-        cursor_take(&rest, 4 + ((owner_bytes + 3) & ~UINT64_C(3))); /* its type, and "stapsdt" */
-
-        struct cursor note =
-            cursor_at(cursor_part(&rest, (note_bytes + 3) & ~UINT64_C(3)), 3 * sizeof(uint64_t));
-
-        if (!strcmp(cursor_string(&note), provider) && !strcmp(cursor_string(&note), name))
-            return true;
-    }
-    return false;
+    return sites->len;
 }
 
 /* The pointer that lies at `address`, or else the first that points there. All zeros if none. */

@@ -1,9 +1,13 @@
 """Any USDT probe as a source of allocations."""
 
+import os
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, Recording, output_of, report_of, run, stacks_of
+from harness import ALLOCBPF, Recording, Workload, output_of, report_of, run, stacks_of
+from runtimes import DEBIAN_MONO, MARKER
 
 PROBE = "shop:made,type=0,size=1"
 
@@ -87,3 +91,27 @@ def test_a_probe_that_is_not_there(native, programs):
             and "probe shop:sold" in result.stderr
             and "readelf" in result.stderr
         )
+
+
+def test_a_file_that_overlayfs_has_copied_up_is_refused(programs, log):
+    """The process goes on running the lower file, and probes go into the upper one."""
+    for name in "lower", "upper", "work", "merged":
+        Path(name).mkdir()
+    for name in "Replay.exe", MARKER.name:
+        shutil.copy(programs / name, "lower")
+    script = (
+        "mount -t overlay overlay -o lowerdir=lower,upperdir=upper,workdir=work merged && "
+        f"exec {DEBIAN_MONO.host} merged/Replay.exe marker 100 dirty wait"
+    )
+    with Workload("unshare", "--mount", "sh", "-c", script) as target:
+        assert target.ask("go") == "done"
+        command = (ALLOCBPF, "-o", log, "-p", target.pid, "-d", "100ms")
+        assert run(*command, "--usdt", "allocbpf:window_begin").returncode == 0
+        os.chown(f"/proc/{target.pid}/cwd/merged/{MARKER.name}", 1, 1)
+        results = [
+            run(*command, "--usdt", "allocbpf:window_begin"),
+            run(*command, "--window", "marker", "--fail-on-alloc"),
+        ]
+
+    for result in results:
+        assert result.returncode == 1 and "did not reach the process" in result.stderr, result

@@ -32,7 +32,7 @@ SIZES = [20_000, pytest.param(1_000_000, marks=pytest.mark.long)]
 
 @pytest.fixture(autouse=True)
 def short_tmpdir(in_own_directory, monkeypatch):
-    """The runtime's socket must have a path of under 108 bytes."""
+    """With a TMPDIR of over 93 bytes, the runtime makes no socket."""
     with tempfile.TemporaryDirectory(dir="/tmp") as directory:
         os.chmod(directory, 0o1777)
         monkeypatch.setenv("TMPDIR", directory)

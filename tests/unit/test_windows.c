@@ -130,6 +130,44 @@ Test(windows, a_gap_keeps_a_clean_run_from_passing)
     cr_assert_eq(status_after("Aa"), LIMITS_UNCHECKED);
 }
 
+static void mark_on(uint32_t thread, uint64_t time_ns, bool is_beginning)
+{
+    windows_mark(windows, &(struct mark){time_ns, thread, 1, is_beginning, "x"});
+}
+
+static const char *why_unended_with(uint32_t live_thread)
+{
+    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(uint32_t));
+
+    windows_stop(windows, 9000, g_array_append_val(threads, live_thread));
+    return windows_why_unended(windows);
+}
+
+Test(windows, those_that_the_recording_cuts_off_at_either_end_leave_no_doubt)
+{
+    mark_on(1, 1000, true);
+    mark_on(2, 2000, false);
+    mark_on(1, 3000, false);
+    mark_on(1, 4000, true);
+    mark_on(3, 9500, true); /* a thread that is newer than the list */
+    cr_assert_null(why_unended_with(1));
+}
+
+Test(windows, one_that_may_have_ended_on_another_thread_does)
+{
+    mark_on(1, 1000, true);
+    mark_on(2, 2000, false);
+    mark_on(1, 3000, true);
+    mark_on(1, 4000, false);
+    cr_assert(strstr(why_unended_with(1), "ended on another"));
+}
+
+Test(windows, so_does_one_whose_thread_has_gone)
+{
+    mark_on(2, 1000, true);
+    cr_assert(strstr(why_unended_with(1), "never ended"));
+}
+
 /* Objects come at once, and marks in batches, one thread after another, as a runtime sends them. */
 Test(windows, merged_they_give_what_they_would_have_in_order)
 {

@@ -7,6 +7,7 @@ add_layer(record
         source.c alloc_source.c calls_source.c cpu_processes.c cpu_source.c exact_source.c gc_source.c
         gc_details_source.c jit_source.c lifetime_source.c notices.c sched_source.c shot_source.c
         throw_source.c unload_source.c usdt_source.c
+        usdt.c
         lifetime/followed.c lifetime/follower.c
         sched/block_sites.c sched/cores.c sched/monitor_ids.c sched/thread_lives.c
         sched/thread_scan.c

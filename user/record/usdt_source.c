@@ -1,6 +1,7 @@
 /* Every hit of a USDT probe, as an allocation. */
 #include "source.h"
 #include "stacks.h"
+#include "usdt.h"
 
 #include <allocbpf/units.h>
 #include <usdt.skel.h>
@@ -60,9 +61,12 @@ static void *arm(const struct source_context *context, void *program, struct tar
     watch->sums = g_hash_table_new_full(hash_sum, sums_equal, g_free, NULL);
     watch->probe_name = g_strconcat(probe->provider, ":", probe->name, NULL);
     watch->program->bss->arguments = probe->arguments;
+
+    const struct usdt_arming arming = {target, watch->program->obj, watch->program->progs.on_hit,
+                                       probe, watch->links};
+
     for (guint i = 0; i < modules->len; i++) {
-        if (!source_arm_usdt(target, modules->pdata[i], probe, watch->program->progs.on_hit,
-                             watch->links, error)) {
+        if (!usdt_arm(&arming, modules->pdata[i], error)) {
             release(watch);
             return NULL;
         }

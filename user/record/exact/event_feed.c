@@ -95,6 +95,7 @@ static void add_object(struct window_feed *feed, const struct object *object)
 
 static void disarm(struct window_feed *feed)
 {
+    window_feed_stop(feed, true);
     ((struct event_feed *)feed)->disarmed_ns = now_ns();
 }
 
@@ -116,6 +117,8 @@ static void finish(struct window_feed *feed)
     if (!progress->is_whole)
         source_warn_of_gap(exact->source, exact->target,
                            "its stream of events was cut short, so the last windows are missing.");
+    if (progress->is_whole && !progress->lost)
+        source_warn_of_gap(exact->source, exact->target, windows_why_unended(feed->windows));
     if (window_merge_was_late(self->merge))
         source_warn_of_gap(exact->source, exact->target,
                            "some of its events came too late for their allocations. With --window "

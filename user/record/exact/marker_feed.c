@@ -1,5 +1,6 @@
 /* Windows from the marker library. Its marks come through the ring, in order with the objects. A
  * runtime loads it at its first call, so until then each change of libraries waits for us. */
+#include "usdt.h"
 #include "window_feed.h"
 
 #include <allocbpf/units.h>
@@ -18,6 +19,11 @@ static const struct usdt_probe end_probe = {"allocbpf", "window_end"};
 static bool look_for_library(struct marker_feed *self, GError **error)
 {
     const struct exact_context *exact = self->feed.exact;
+    const struct exact_bpf *bpf = exact->program;
+    const struct usdt_arming end = {exact->target, bpf->obj, bpf->progs.on_window_end, &end_probe,
+                                    self->links};
+    const struct usdt_arming begin = {exact->target, bpf->obj, bpf->progs.on_window_begin,
+                                      &begin_probe, self->links};
 
     process_refresh(exact->target->process);
 
@@ -26,10 +32,8 @@ static bool look_for_library(struct marker_feed *self, GError **error)
     self->has_library = modules->len;
     /* The end first, or a window could stay open. */
     for (guint i = 0; i < modules->len; i++) {
-        if (!source_arm_usdt(exact->target, modules->pdata[i], &end_probe,
-                             exact->program->progs.on_window_end, self->links, error) ||
-            !source_arm_usdt(exact->target, modules->pdata[i], &begin_probe,
-                             exact->program->progs.on_window_begin, self->links, error))
+        if (!usdt_arm(&end, modules->pdata[i], error) ||
+            !usdt_arm(&begin, modules->pdata[i], error))
             return false;
     }
     return true;
@@ -86,6 +90,7 @@ static void disarm(struct window_feed *feed)
 {
     struct marker_feed *self = (struct marker_feed *)feed;
 
+    window_feed_stop(feed, false);
     stop_holding(self);
     /* The beginning first, or a window could stay open. */
     while (self->links->len)
@@ -94,6 +99,8 @@ static void disarm(struct window_feed *feed)
 
 static void finish(struct window_feed *feed)
 {
+    source_warn_of_gap(feed->exact->source, feed->exact->target,
+                       windows_why_unended(feed->windows));
     if (!((struct marker_feed *)feed)->has_library)
         source_warn(feed->exact->source, feed->exact->target,
                     "it never loaded liballocbpf_marker.so. Put that beside its assembly.");

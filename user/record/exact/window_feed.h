@@ -27,6 +27,23 @@ struct window_feed {
     struct windows *windows;
 };
 
+/* For each feed's `disarm`. Its marks have threads' ids as the target sees them, or as we do. */
+static inline void window_feed_stop(const struct window_feed *feed, bool has_own_tids)
+{
+    const struct target *target = feed->exact->target;
+    uint64_t time_ns = now_ns();
+    g_autoptr(GArray) threads = proc_threads(target->pid);
+
+    if (process_is_gone(target->process))
+        g_array_set_size(threads, 0);
+    for (guint i = 0; has_own_tids && i < threads->len; i++) {
+        pid_t *tid = &g_array_index(threads, pid_t, i);
+
+        *tid = (pid_t)proc_status_number(*tid, "NSpid");
+    }
+    windows_stop(feed->windows, time_ns, threads);
+}
+
 /* From the marker library's probes, and from the program's own events. The arguments must outlive
  * the result, which the caller owns. They return NULL and set `error` on failure. */
 struct window_feed *marker_feed_new(const struct exact_context *exact, struct windows *windows,

@@ -11,7 +11,7 @@ struct chunk {
 struct window_merge {
     struct windows *windows;
     GHashTable *queues; /* thread -> GQueue */
-    size_t objects;
+    size_t objects, id_bytes;
     GArray *marks; /* struct mark, each the owner of its id */
     uint64_t horizon_ns, passed_object_ns;
     bool was_late;
@@ -25,6 +25,11 @@ static void queue_free(void *queue)
 static void mark_clear(void *mark)
 {
     g_free((char *)((struct mark *)mark)->id);
+}
+
+static size_t id_bytes_of(const struct mark *mark)
+{
+    return mark->id ? strlen(mark->id) : 0;
 }
 
 struct window_merge *window_merge_new(struct windows *windows)
@@ -90,6 +95,7 @@ void window_merge_settle(struct window_merge *merge, uint64_t horizon_ns)
         pass_objects(merge, g_hash_table_lookup(merge->queues, GUINT_TO_POINTER(mark->thread)),
                      mark->time_ns);
         windows_mark(merge->windows, mark);
+        merge->id_bytes -= id_bytes_of(mark);
     }
     g_array_remove_range(merge->marks, 0, passed);
     g_hash_table_foreach_remove(merge->queues, pass_the_rest, merge);
@@ -137,7 +143,8 @@ void window_merge_add_mark(struct window_merge *merge, const struct mark *mark)
     copy.id = g_strdup(mark->id);
     merge->was_late |= mark->time_ns < merge->passed_object_ns;
     g_array_append_val(merge->marks, copy);
-    if (merge->marks->len < MAX_WAITING_MARKS)
+    merge->id_bytes += id_bytes_of(mark);
+    if (merge->marks->len < MAX_WAITING_MARKS && merge->id_bytes < MAX_WAITING_ID_BYTES)
         return;
     merge->was_late = true; /* their objects may be yet to come */
     window_merge_settle(merge, UINT64_MAX);

@@ -6,6 +6,7 @@
 
 #define MAX_WAITING_OBJECTS (4U << 20)
 #define MAX_WAITING_MARKS (2U << 20)
+#define MAX_WAITING_ID_BYTES (64U << 20)
 
 struct window_merge;
 

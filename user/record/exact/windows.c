@@ -18,7 +18,10 @@ struct windows {
     const char *exempt_prefix;
     GHashTable *innermost; /* thread -> struct open_window */
     struct event_window_count total;
-    uint64_t start_ns, flushed_count;
+    uint64_t start_ns, flushed_count, open_count;
+    uint64_t stray_end_ns; /* of the last end that found no window on its thread */
+    GHashTable *live_threads;
+    uint64_t stop_ns; /* when those were listed */
     bool has_overflowed, tells_ends;
 };
 
@@ -45,6 +48,7 @@ void windows_free(struct windows *windows)
         return;
     g_hash_table_foreach(windows->innermost, free_thread, NULL);
     g_hash_table_unref(windows->innermost);
+    g_clear_pointer(&windows->live_threads, g_hash_table_unref);
     g_free(windows);
 }
 
@@ -69,7 +73,7 @@ static struct open_window *begin(struct windows *windows, struct open_window *ou
 {
     windows->total.count++;
     windows->total.last_begin_ns = MAX(windows->total.last_begin_ns, mark->time_ns);
-    if (outer && outer->depth >= MAX_WINDOW_DEPTH) {
+    if ((outer && outer->depth >= MAX_WINDOW_DEPTH) || windows->open_count >= MAX_OPEN_WINDOWS) {
         windows->has_overflowed = true;
         return outer;
     }
@@ -82,13 +86,14 @@ static struct open_window *begin(struct windows *windows, struct open_window *ou
     *window = (struct open_window){outer, windows->total.count, mark->time_ns, mark->kind,
                                    outer ? outer->depth + 1 : 1};
     memcpy(window->id, id, id_bytes);
+    windows->open_count++;
     if (outer)
         outer->is_announced = false;
     return window;
 }
 
-/* A window that began before the recording did has only an end. */
-static struct open_window *end(const struct windows *windows, struct open_window *innermost,
+/* An end with no window is that of another thread's, or of one from before the recording. */
+static struct open_window *end(struct windows *windows, struct open_window *innermost,
                                const struct mark *mark)
 {
     struct open_window **link = &innermost;
@@ -98,11 +103,15 @@ static struct open_window *end(const struct windows *windows, struct open_window
 
     struct open_window *ended = *link;
 
-    for (struct open_window *inner = innermost; ended && inner != ended; inner = inner->outer)
+    if (!ended) {
+        windows->stray_end_ns = MAX(windows->stray_end_ns, mark->time_ns);
+        return innermost;
+    }
+    for (struct open_window *inner = innermost; inner != ended; inner = inner->outer)
         inner->depth--;
-    if (ended)
-        *link = ended->outer;
-    if (ended && windows->tells_ends)
+    *link = ended->outer;
+    windows->open_count--;
+    if (windows->tells_ends)
         event_emit(windows->sink,
                    &(struct event){EVENT_WINDOW_END, windows->pid, mark->thread, mark->time_ns,
                                    .window = {ended->id, ended->number, ended->begin_ns}});
@@ -158,6 +167,41 @@ void windows_flush(struct windows *windows)
         event_emit(windows->sink, &(struct event){EVENT_WINDOW_COUNT, windows->pid,
                                                   .time_ns = now_ns(), .windows = windows->total});
     windows->flushed_count = windows->total.count;
+}
+
+void windows_stop(struct windows *windows, uint64_t time_ns, const GArray *live_threads)
+{
+    if (windows->live_threads)
+        return;
+    windows->stop_ns = time_ns;
+    windows->live_threads = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < live_threads->len; i++)
+        g_hash_table_add(windows->live_threads,
+                         GUINT_TO_POINTER(g_array_index(live_threads, uint32_t, i)));
+}
+
+/* A window that is still open may only have been cut off by the end of the recording. But not if
+ * its thread has gone, and not for certain if an end has come elsewhere since it began. */
+const char *windows_why_unended(const struct windows *windows)
+{
+    const char *reason = NULL;
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, windows->innermost);
+    for (void *thread, *innermost; g_hash_table_iter_next(&iterator, &thread, &innermost);) {
+        const struct open_window *oldest = innermost;
+
+        while (oldest->outer)
+            oldest = oldest->outer;
+        if (oldest->begin_ns < windows->stray_end_ns)
+            return "a window began on one thread and ended on another, as after an await. A window "
+                   "sees only its own thread, so put it around synchronous code.";
+        if (oldest->begin_ns < windows->stop_ns &&
+            !g_hash_table_contains(windows->live_threads, thread))
+            reason = "a window never ended, so its work may have gone on elsewhere. End each "
+                     "window on the thread that began it.";
+    }
+    return reason;
 }
 
 bool windows_have_overflowed(const struct windows *windows)

@@ -5,6 +5,7 @@
 #include "held_names.h"
 
 #define MAX_WINDOW_DEPTH 64
+#define MAX_OPEN_WINDOWS 65536 /* on all threads */
 
 struct windows;
 
@@ -46,7 +47,14 @@ void windows_judge(struct windows *windows, const struct object *object);
 /* Emits the count of windows, if it has grown. */
 void windows_flush(struct windows *windows);
 
-/* Whether a thread has had more than MAX_WINDOW_DEPTH open. */
+/* Says which threads, as uint32_t, were alive just after `time_ns`, before the last marks. Only the
+ * first call counts. */
+void windows_stop(struct windows *windows, uint64_t time_ns, const GArray *live_threads);
+
+/* After the last mark: why the work of a window that is still open may be missing, or NULL. */
+const char *windows_why_unended(const struct windows *windows);
+
+/* Whether more were open than either limit allows. */
 bool windows_have_overflowed(const struct windows *windows);
 
 /* The event for an object whose ids are public. */

@@ -1,0 +1,57 @@
+"""A window whose work may have gone on in another thread never passes a limit."""
+
+import signal
+
+import pytest
+from harness import ALLOCBPF, Recording, Workload, run
+from runtimes import DEBIAN_MONO, case
+
+LIMIT = ("--max-alloc-bytes", "64K")  # a task is within it, and the work's 1 MB is not
+
+
+@pytest.fixture(params=["events", "marker", "mono-marker"])
+def handoff(request, programs):
+    """The option for its windows, and Handoff.cs without its last argument."""
+    is_mono = request.param == "mono-marker"
+    runtime = DEBIAN_MONO if is_mono else request.getfixturevalue("newest_dotnet")
+    window = "Handoff-Jobs" if request.param == "events" else "marker"
+    return ("--window", window), (*case(runtime, programs, "Handoff"), request.param)
+
+
+def launch(handoff, log, way, *options):
+    window, command = handoff
+    return run(ALLOCBPF, "-o", log, *window, *LIMIT, *options, "--", *command, way)
+
+
+def attach(handoff, log, way):
+    window, command = handoff
+    with Workload(*command, way) as target:
+        with Recording(log, "-p", target.pid, *window, *LIMIT) as recording:
+            assert target.ask("go") == "done"
+            recording.process.send_signal(signal.SIGINT)
+            return recording.finish()
+
+
+@pytest.mark.parametrize(
+    "way, cause", [("await", "ended on another"), ("never-ends", "a window never ended")]
+)
+def test_a_window_must_end_on_its_own_thread(handoff, log, way, cause):
+    result = launch(handoff, log, way)
+
+    assert result.returncode == 1 and cause in result.stderr, result.stderr
+    assert run(ALLOCBPF, "report", log, *LIMIT).returncode == 1
+
+
+@pytest.mark.parametrize(
+    "way, cause", [("ends-elsewhere", "ended on another"), ("thread-exits", "a window never ended")]
+)
+def test_also_in_a_process_that_goes_on(handoff, log, way, cause):
+    result = attach(handoff, log, way)
+
+    assert result.returncode == 1 and cause in result.stderr, result.stderr
+
+
+def test_a_recording_may_begin_and_end_inside_a_window(handoff, log):
+    result = attach(handoff, log, "straddles")
+
+    assert result.returncode == 0, result.stderr

@@ -1,0 +1,110 @@
+#include "usdt.h"
+
+#include "binary/usdt_notes.h"
+
+#include <allocbpf/error.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+
+/* Sites with equal operands share a spec, which stays for the recording. */
+static bool store_spec(const struct usdt_arming *arming, const struct usdt_spec *spec,
+                       uint32_t *index)
+{
+    int fd = bpf_object__find_map_fd_by_name(arming->object, "usdt_specs");
+    struct usdt_spec stored;
+
+    for (*index = 0; *index < MAX_USDT_SPECS && !bpf_map_lookup_elem(fd, index, &stored);
+         ++*index) {
+        if (!stored.is_used)
+            return !bpf_map_update_elem(fd, index, spec, BPF_ANY);
+        if (!memcmp(&stored, spec, sizeof(stored)))
+            return true;
+    }
+    return false;
+}
+
+/* Returns what is in the way, or NULL. The kernel raises the probe's semaphore, if it has one, and
+ * lowers it when the link closes. */
+static const char *arm_site(const struct usdt_arming *arming, const struct elf_image *image,
+                            const struct usdt_site *site)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", elf_image_fd(image));
+    uint64_t offset = 0, semaphore = 0;
+    struct usdt_spec spec;
+    uint32_t index;
+
+    if (!usdt_parse_operands(site->operands, &spec))
+        return "one of its arguments is not a constant, a register or memory at a register";
+    if (!elf_image_offset_of(image, site->address, &offset) ||
+        (site->semaphore && !elf_image_offset_of(image, site->semaphore, &semaphore)))
+        return "its note points outside the file";
+    if (!store_spec(arming, &spec, &index))
+        return "its sites pass their arguments in over " G_STRINGIFY(MAX_USDT_SPECS) " ways";
+
+    LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = semaphore,
+                .bpf_cookie = (uint64_t)index << COOKIE_SPEC_SHIFT |
+                              (uint64_t)arming->target->index * MAX_SITES_PER_TARGET);
+    struct bpf_link *link = bpf_program__attach_uprobe_opts(arming->program, arming->target->pid,
+                                                            path, offset, &options);
+
+    if (!link)
+        return g_strerror(errno);
+    g_ptr_array_add(arming->links, link);
+    return NULL;
+}
+
+static bool arm_sites(const struct usdt_arming *arming, const struct elf_image *image,
+                      const GArray *sites, const char *name, GError **error)
+{
+    const char *problem = sites->len ? NULL : "the file does not have it";
+
+    for (guint i = 0; i < sites->len && !problem; i++)
+        problem = arm_site(arming, image, &g_array_index(sites, struct usdt_site, i));
+    return !problem || fail(error, ERROR_FAILED,
+                            "the probe %s:%s in %s cannot be armed: %s.\nList a file's probes "
+                            "with: readelf --notes FILE",
+                            arming->probe->provider, arming->probe->name, name, problem);
+}
+
+/* A probe replaces its site's first byte. Code that cannot be read is no longer there to run. */
+static bool is_unpatched(const struct process *process, const struct module *module,
+                         const struct usdt_site *site)
+{
+    uint8_t live;
+
+    return process_read(process, module->bias + site->address, &live, sizeof(live)) &&
+           live == cursor_uint_at(elf_image_bytes(module->image, site->address), 0, sizeof(live));
+}
+
+bool usdt_arm(const struct usdt_arming *arming, const struct module *module, GError **error)
+{
+    const struct usdt_probe *probe = arming->probe;
+    g_autoptr(GArray) sites = usdt_sites_of(module->image, probe->provider, probe->name);
+
+    if (!arm_sites(arming, module->image, sites, module->name, error))
+        return false;
+    for (guint i = 0; i < sites->len; i++) {
+        if (is_unpatched(arming->target->process, module,
+                         &g_array_index(sites, struct usdt_site, i)))
+            return fail(error, ERROR_FAILED,
+                        "the probe %s:%s did not reach the process: it runs another copy of %s, as "
+                        "after overlayfs has copied that file up.\nRestart the process.",
+                        probe->provider, probe->name, module->name);
+    }
+    return true;
+}
+
+bool usdt_arm_file(const struct usdt_arming *arming, const char *path, GError **error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_autoptr(ElfImage) image = fd < 0 ? NULL : elf_image_open(fd);
+
+    if (!image)
+        return fail(error, ERROR_FAILED, "%s cannot be read.\nInstall allocbpf again.", path);
+
+    g_autoptr(GArray) sites = usdt_sites_of(image, arming->probe->provider, arming->probe->name);
+
+    return arm_sites(arming, image, sites, path, error);
+}
