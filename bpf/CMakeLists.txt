@@ -10,7 +10,8 @@ list(REMOVE_ITEM flags -Wmissing-prototypes)
 list(JOIN flags "\n" lines)
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_flags.txt "${lines}\n") # for clang-tidy
 
-foreach(program alloc calls cpu exact gc heap hold launch notice sched unload usdt)
+foreach(program alloc calls cpu exact gc heap hold launch notice sched unload usdt
+        memory)
     add_custom_command(
         OUTPUT ${program}.skel.h
         BYPRODUCTS ${program}.debug.o ${program}.bpf.o

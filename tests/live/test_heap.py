@@ -6,6 +6,7 @@ import random
 import re
 import signal
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -229,11 +230,37 @@ def test_the_target_outlives_a_blow_at_any_moment(one_of_each, programs, log, bl
                 recording.process.send_signal(blow)
                 assert int(heap.hear()) < int(heap.ask("collect"))
                 recording.process.send_signal(signal.SIGCONT)
+                if blow == signal.SIGSTOP:
+                    wait_until(lambda: report_of(log)["heap"], "the snapshot", every_s=0.2)
                 recording.process.send_signal(signal.SIGINT)
                 recording.finish()
-            for shot in report_of(log)["heap"]:
+            shots = report_of(log)["heap"]
+            assert len(shots) == 1 or (blow == signal.SIGKILL and not shots)
+            for shot in shots:
                 assert shot["partial"] or types_of(shot)["Stock.Link"]["count"] == 1000000
+        take_one(one_of_each, heap, log)
+        (shot,) = report_of(log)["heap"]
+        assert (shot["partial"], types_of(shot)["Stock.Link"]["count"]) == (False, 1000000)
         assert heap.finish().returncode == 0
+
+
+def test_three_at_once_take_turns_and_each_gets_the_heap_once(newest_dotnet, programs):
+    logs = [Path(f"{number}.mlpd") for number in range(3)]
+    with Workload(*newest_dotnet.command(programs, "Heap")) as heap, ExitStack() as stack:
+        heap.ask("chain 200000")
+        recordings = [
+            stack.enter_context(Recording(log, "-p", heap.pid, "--gc-dumps", "0")) for log in logs
+        ]
+        for recording in recordings:
+            recording.process.send_signal(signal.SIGUSR1)
+        for recording in recordings:
+            wait_for_shots(recording.log, 1)
+            recording.stop()
+
+    for log in logs:
+        assert [types_of(shot)["Stock.Link"]["count"] for shot in report_of(log)["heap"]] == [
+            200000
+        ]
 
 
 def test_a_snapshot_that_the_collector_did_not_wait_for_is_partial(mono, programs, log):

@@ -12,6 +12,7 @@ add_layer(record
         sched/block_sites.c sched/cores.c sched/monitor_ids.c sched/thread_lives.c
         sched/thread_scan.c
         shots/control_file.c shots/memory_room.c shots/shot.c shots/shot_plan.c
+        shots/memory_share.c
         exact/event_feed.c exact/held_names.c exact/marker_feed.c exact/teacher.c
         exact/thread_watches.c exact/window_merge.c exact/windows.c
         sampling/account.c sampling/budget.c sampling/buffer_walk.c sampling/estimator.c

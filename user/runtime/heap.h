@@ -43,10 +43,11 @@ struct heap_sink {
 
 /* A snapshot that the runtime makes itself, in collections of its own. */
 struct heap_stream {
-    int fd;               /* readable when there is something to read */
-    uint64_t walk_ns;     /* when it gave its first object; 0 until then */
-    unsigned collections; /* the full ones that it causes, from its opening to its end */
-    bool is_whole;
+    int fd;                /* readable when there is something to read */
+    uint64_t walk_ns;      /* when it gave its first object; 0 until then */
+    unsigned collections;  /* the full ones that it causes, from its opening to its end */
+    uint64_t buffer_bytes; /* the most that the runtime holds for us */
+    bool is_whole, has_overflowed;
 
     /* Passes on what has come, without waiting. Returns false once no more will. */
     bool (*read)(struct heap_stream *stream);

@@ -1,59 +1,94 @@
 #include "memory_room.h"
 
-#include "proc.h"
-
+#include <allocbpf/error.h>
 #include <allocbpf/units.h>
-#include <stdbool.h>
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <memory.skel.h>
+#include <unistd.h>
 
-#define CGROUPS "/sys/fs/cgroup"
+#define AVAILABLE "MemAvailable:"
 
-/* The number after `label` in a file, or `otherwise`. */
-static uint64_t number_in(const char *directory, const char *name, const char *label,
-                          uint64_t otherwise)
+struct memory_gauge {
+    struct memory_bpf *program;
+};
+
+static bool fail_to_read(int cause, GError **error)
 {
-    g_autofree char *path = g_build_filename(directory, name, NULL), *text = NULL;
-    char *start = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL,
-         *end = NULL;
-    uint64_t number = start ? g_ascii_strtoull(start + strlen(label), &end, 10) : 0;
-
-    return start && end > start + strlen(label) ? number : otherwise;
+    return fail(error, ERROR_FAILED,
+                "the limits on memory cannot be read: %s.\nSet ALLOCBPF_DEBUG=1 for libbpf's own "
+                "account.",
+                g_strerror(cause));
 }
 
-/* The kernel can take back files' idle pages. */
-static uint64_t room_in(const char *group, bool is_unified)
+struct memory_gauge *memory_gauge_new(GError **error)
 {
-    uint64_t most =
-        number_in(group, is_unified ? "memory.max" : "memory.limit_in_bytes", "", UINT64_MAX);
-    uint64_t used =
-        number_in(group, is_unified ? "memory.current" : "memory.usage_in_bytes", "", 0);
+    struct memory_gauge gauge = {memory_bpf__open_and_load()};
 
-    used -= at_most(used, number_in(group, "memory.stat", "\ninactive_file ", 0));
-    return most - MIN(used, most);
+    if (gauge.program)
+        return g_memdup2(&gauge, sizeof(gauge));
+    fail_to_read(errno, error);
+    return NULL;
 }
 
-/* A line is ID:CONTROLLERS:PATH. Every group on the way up has its own limit. */
-static uint64_t room_by_line(const char *line)
+void memory_gauge_free(struct memory_gauge *gauge)
 {
-    g_auto(GStrv) fields = g_strsplit(line, ":", 3);
-    uint64_t room = UINT64_MAX;
-
-    if (g_strv_length(fields) != 3 || (*fields[1] && strcmp(fields[1], "memory") != 0))
-        return room;
-
-    g_autofree char *group = g_build_filename(CGROUPS, fields[1], fields[2], NULL);
-
-    for (; strlen(group) >= strlen(CGROUPS); *strrchr(group, '/') = '\0')
-        room = at_most(room, room_in(group, !*fields[1]));
-    return room;
+    if (gauge)
+        memory_bpf__destroy(gauge->program);
+    g_free(gauge);
 }
 
-uint64_t memory_room_of(pid_t pid)
+uint64_t memory_room_under(const struct memory_limits *limits, uint64_t page_bytes)
 {
-    g_autofree char *text = proc_read(pid, "cgroup", NULL);
-    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
-    uint64_t room = number_in("/proc", "meminfo", "MemAvailable:", UINT32_MAX) << 10;
+    uint64_t pages = UINT64_MAX / page_bytes;
 
-    for (char **line = lines; *line; line++)
-        room = at_most(room, room_by_line(*line));
-    return room;
+    for (uint32_t i = 0; i < MIN(limits->depth, MAX_CGROUP_DEPTH); i++) {
+        const struct cgroup_pages *group = &limits->groups[i];
+        uint64_t used = group->used - at_most(group->inactive_file, group->used);
+
+        pages = at_most(pages, group->limit - at_most(used, group->limit));
+    }
+    return pages * page_bytes;
+}
+
+static uint64_t room_on_machine(void)
+{
+    g_autofree char *text = NULL;
+    const char *line =
+        g_file_get_contents("/proc/meminfo", &text, NULL, NULL) ? strstr(text, AVAILABLE) : NULL;
+
+    return line ? g_ascii_strtoull(line + strlen(AVAILABLE), NULL, 10) * KIB : UINT64_MAX;
+}
+
+/* Runs the program for that one task. Returns 0 or an errno. */
+static int run_for(const struct memory_bpf *program, pid_t pid)
+{
+    union bpf_iter_link_info scope = {.task.tid = (uint32_t)pid};
+    LIBBPF_OPTS(bpf_iter_attach_opts, options, .link_info = &scope, .link_info_len = sizeof(scope));
+    struct bpf_link *link = bpf_program__attach_iter(program->progs.read_limits, &options);
+    int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    char nothing;
+    int cause = fd < 0 || read(fd, &nothing, sizeof(nothing)) < 0 ? errno : 0;
+
+    if (fd >= 0)
+        close(fd);
+    bpf_link__destroy(link);
+    return cause;
+}
+
+bool memory_gauge_read(struct memory_gauge *gauge, pid_t pid, struct memory_room *room,
+                       GError **error)
+{
+    struct memory_limits *limits = &gauge->program->bss->limits;
+
+    *limits = (struct memory_limits){0};
+
+    int cause = run_for(gauge->program, pid);
+
+    if (cause || !limits->machine_pid)
+        return fail_to_read(cause ? cause : ESRCH, error);
+    *room = (struct memory_room){
+        at_most(memory_room_under(limits, (uint64_t)sysconf(_SC_PAGESIZE)), room_on_machine()),
+        limits->machine_pid};
+    return true;
 }

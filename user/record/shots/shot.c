@@ -5,41 +5,67 @@
 #define STEPS_AT_A_TIME 20000
 #define REFERENCES_IN_AN_EVENT 512
 
-struct shot *shot_new(uint32_t pid, struct catalog *catalog)
+/* At the peak, when both this graph and the analysis's copy of it are whole. */
+#define OBJECT_COST_BYTES 64
+#define REFERENCE_COST_BYTES 16
+#define ROOT_COST_BYTES 64
+
+struct shot *shot_new(uint32_t pid, struct catalog *catalog, struct memory_share *share)
 {
-    return g_memdup2(&(struct shot){heap_graph_new(), catalog, pid}, sizeof(struct shot));
+    return g_memdup2(&(struct shot){heap_graph_new(), catalog, pid, share}, sizeof(struct shot));
 }
 
 void shot_free(struct shot *shot)
 {
     heap_graph_free(shot->graph);
+    memory_share_free(shot->share);
     g_free(shot);
+}
+
+bool shot_is_too_big(const struct shot *shot)
+{
+    return shot->cost_bytes > shot->most_bytes;
+}
+
+static bool can_afford(struct shot *shot, uint64_t bytes)
+{
+    if (shot_is_too_big(shot))
+        return false;
+    shot->cost_bytes += bytes;
+    if (!shot_is_too_big(shot))
+        return true;
+    heap_graph_free(shot->graph);
+    shot->graph = heap_graph_new();
+    return false;
 }
 
 static void add_object(void *context, uint64_t address, struct type_info *type, uint64_t bytes,
                        uint64_t references)
 {
-    const struct shot *shot = context;
+    struct shot *shot = context;
 
-    heap_graph_add_object(shot->graph, address, source_type_id(shot->catalog, type), bytes,
-                          references);
+    if (can_afford(shot, OBJECT_COST_BYTES))
+        heap_graph_add_object(shot->graph, address, source_type_id(shot->catalog, type), bytes,
+                              references);
 }
 
 static void add_reference(void *shot, uint64_t address)
 {
-    heap_graph_add_references(((struct shot *)shot)->graph, &address, 1);
+    if (can_afford(shot, REFERENCE_COST_BYTES))
+        heap_graph_add_references(((struct shot *)shot)->graph, &address, 1);
 }
 
 static void add_root(void *shot, const struct event_root *root)
 {
-    heap_graph_add_root(((struct shot *)shot)->graph, root);
+    if (can_afford(shot, ROOT_COST_BYTES))
+        heap_graph_add_root(((struct shot *)shot)->graph, root);
 }
 
 static bool is_held(void *context)
 {
     struct shot *shot = context;
 
-    if (!shot->is_held(shot->context)) {
+    if (shot_is_too_big(shot) || !shot->is_held(shot->context)) {
         heap_graph_cut(shot->graph, shot->sure_objects, shot->sure_roots);
         return false;
     }

@@ -5,12 +5,18 @@
 #include "catalog.h"
 #include "heap.h"
 #include "heap_graph.h"
+#include "memory_share.h"
 
 struct shot {
     struct heap_graph *graph;
     struct catalog *catalog;
     uint32_t pid;
+    struct memory_share *share;
     uint64_t time_ns;
+
+    /* What it may cost us, up to its report. Past that it drops all that it has, and takes no more.
+     */
+    uint64_t most_bytes, cost_bytes;
 
     /* For a walk. */
     bool (*is_held)(void *context);
@@ -21,9 +27,11 @@ struct shot {
     uint32_t written_objects, written_roots;
 };
 
-/* The caller owns the result. */
-struct shot *shot_new(uint32_t pid, struct catalog *catalog);
+/* Takes over `share`. The caller owns the result, and sets its `most_bytes`. */
+struct shot *shot_new(uint32_t pid, struct catalog *catalog, struct memory_share *share);
 void shot_free(struct shot *shot);
+
+bool shot_is_too_big(const struct shot *shot);
 
 struct heap_sink shot_sink(struct shot *shot, struct symbolizer *symbolizer);
 

@@ -12,6 +12,7 @@ void shot_plan_init(struct shot_plan *plan, const struct shot_times *times, stru
 void shot_plan_clear(struct shot_plan *plan)
 {
     control_file_clear(&plan->file);
+    memory_gauge_free(plan->gauge);
 }
 
 void shot_plan_update(struct shot_plan *plan)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control_file.h"
+#include "memory_room.h"
 #include "modes.h"
 
 struct shot_plan {
@@ -12,6 +13,7 @@ struct shot_plan {
     unsigned unwritten;          /* snapshots that have begun in the log, or will */
     bool has_served, has_failed; /* a request */
     struct event_sink sink;
+    struct memory_gauge *gauge; /* from when the first target is armed */
 
     /* For what the user should know at once. */
     void (*say)(const char *text);

@@ -9,17 +9,20 @@
 #include "heap_sites.h"
 #include "monitors.h"
 #include "notices.h"
+#include "settings.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/hooks.h>
 
 #define AGENT "liballocbpf_coreclr.so"
+#define LATENCY_NO_GC_REGION 4 /* a GCLatencyMode */
 
 struct coreclr_runtime {
     struct runtime runtime;
     struct coreclr_byte_counters counters;
     struct coreclr_regions regions;
     struct coreclr_monitors monitors;
+    uint64_t latency_mode; /* its address */
 };
 
 /* libcoreclr.so, or the executable of a single-file program. */
@@ -97,6 +100,15 @@ static bool find_names(struct runtime *runtime, const struct module *module, GEr
     return runtime->managed != NULL;
 }
 
+static bool find_latency_mode(struct coreclr_runtime *self,
+                              const struct coreclr_collector *collector, GError **error)
+{
+    uint64_t global = coreclr_collector_global(collector, HEAP_LATENCY_MODE);
+
+    self->latency_mode = collector->module->bias + global;
+    return global || fail(error, ERROR_FAILED, "its collector's latency mode was not found");
+}
+
 static bool find_probes(struct runtime *runtime, GError **error)
 {
     struct coreclr_runtime *self = (struct coreclr_runtime *)runtime;
@@ -121,6 +133,7 @@ static bool find_probes(struct runtime *runtime, GError **error)
         !add_unload_sites(runtime, program, error) ||
         !coreclr_add_notice_sites(runtime, program, &collector, error) ||
         (runtime->uses & RUNTIME_FOR_EXACT && !coreclr_add_helper_sites(runtime, program, error)) ||
+        (runtime->uses & RUNTIME_FOR_SHOTS && !find_latency_mode(self, &collector, error)) ||
         (runtime->uses & RUNTIME_FOR_MONITORS &&
          !coreclr_add_monitor_sites(runtime, program, &self->monitors, error)) ||
         (runtime->uses & RUNTIME_FOR_LIFETIMES &&
@@ -152,6 +165,25 @@ static bool relocate(struct runtime *runtime, const struct heap_moment *moment,
                             objects, count);
 }
 
+/* After a collection in such a region, GC.EndNoGCRegion throws. */
+static struct heap_stream *open_heap(const struct runtime *runtime, const struct heap_sink *sink,
+                                     uint64_t most_bytes, GError **error)
+{
+    uint64_t address = ((const struct coreclr_runtime *)runtime)->latency_mode;
+
+    if (process_uint(runtime->process, address, sizeof(uint32_t)) != LATENCY_NO_GC_REGION)
+        return coreclr_open_heap(runtime, sink, most_bytes, error);
+    fail(error, ERROR_FAILED,
+         "it is in a no-GC region, which a snapshot's collection would end.\nTry again after it "
+         "has called GC.EndNoGCRegion.");
+    return NULL;
+}
+
+static char *setting_against_agent(const struct runtime *runtime)
+{
+    return coreclr_variable_against(process_pid(runtime->process), "Profiler");
+}
+
 static uint64_t type_of_monitor(const struct runtime *runtime, uint64_t monitor)
 {
     return coreclr_type_of_monitor(&((const struct coreclr_runtime *)runtime)->monitors,
@@ -181,11 +213,12 @@ const struct runtime_ops coreclr_runtime_ops = {
     .reason_of = coreclr_reason_of,
     .judge = judge,
     .relocate = relocate,
-    .open_heap = coreclr_open_heap,
+    .open_heap = open_heap,
     .type_of_monitor = type_of_monitor,
     .open_events = coreclr_open_events,
     .check_channel = eventpipe_check,
     .agent = AGENT,
     .prepare_calls_launch = prepare_calls_launch,
+    .setting_against_agent = setting_against_agent,
     .supported = ".NET 8, 9 and 10",
 };

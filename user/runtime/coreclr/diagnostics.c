@@ -1,17 +1,20 @@
 #include "diagnostics.h"
 
 #include "eventpipe.h"
+#include "settings.h"
+#include "stream_wait.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
-#include <poll.h>
 
-#define FINISH_NS (60 * NS_PER_S)
+#define ANSWER_NS (10 * NS_PER_S)
+#define FINISH_NS (10 * NS_PER_S)
 #define BUFFER_MB 256
 
 struct session {
     struct event_stream stream;
     struct eventpipe *pipe;
+    pid_t pid;
 };
 
 static bool read_stream(struct event_stream *stream)
@@ -19,18 +22,14 @@ static bool read_stream(struct event_stream *stream)
     return eventpipe_read(((struct session *)stream)->pipe, &stream->progress);
 }
 
-static bool has_more(const struct event_stream *stream)
-{
-    return poll(&(struct pollfd){stream->fd, POLLIN}, 1, EVENTPIPE_ANSWER_S * 1000);
-}
-
 static void finish(struct event_stream *stream)
 {
+    struct session *session = (struct session *)stream;
     uint64_t end_ns = now_ns() + FINISH_NS;
 
     if (read_stream(stream))
-        eventpipe_stop(((struct session *)stream)->pipe);
-    while (read_stream(stream) && now_ns() < end_ns && has_more(stream))
+        eventpipe_stop(session->pipe);
+    while (read_stream(stream) && stream_wait(stream->fd, session->pid, end_ns))
         continue;
 }
 
@@ -47,13 +46,16 @@ struct event_stream *coreclr_open_events(const struct runtime *runtime, const ch
                                                 "System.Diagnostics.Tracing."};
     const struct eventpipe_options options = {source, UINT64_MAX, BUFFER_MB, sink,
                                               "use --window marker"};
-    struct session session = {{&ops}, eventpipe_open(runtime, &options, error)};
+    struct session session = {{&ops}, .pid = process_pid(runtime->process)};
+    uint64_t end_ns = now_ns() + ANSWER_NS;
 
+    if (coreclr_check_event_sources(runtime->process, error))
+        session.pipe = eventpipe_open(runtime, &options, error);
     if (!session.pipe)
         return NULL;
     session.stream.fd = eventpipe_fd(session.pipe);
-    while (!eventpipe_has_begun(session.pipe) && has_more(&session.stream) &&
-           read_stream(&session.stream))
+    while (!eventpipe_has_begun(session.pipe) &&
+           stream_wait(session.stream.fd, session.pid, end_ns) && read_stream(&session.stream))
         continue;
     if (eventpipe_has_begun(session.pipe))
         return g_memdup2(&session, sizeof(session));

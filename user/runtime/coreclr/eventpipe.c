@@ -1,13 +1,14 @@
 #include "eventpipe.h"
 
+#include "diagnostics_socket.h"
 #include "nettrace.h"
+#include "stream_wait.h"
 
 #include <allocbpf/error.h>
+#include <allocbpf/units.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #define MAGIC "DOTNET_IPC_V1"
@@ -30,57 +31,13 @@ enum command {
 struct eventpipe {
     const struct process *process;
     int fd, stop_fd;
+    char *path; /* of the socket */
     uint8_t reply[HEADER_BYTES + sizeof(uint64_t)];
     size_t reply_bytes;
     uint64_t id; /* 0 until the runtime has said yes */
     struct nettrace *trace;
     bool has_ended, awaits_stop;
 };
-
-static char *socket_path(const struct process *process)
-{
-    pid_t pid = process_pid(process);
-    g_autofree char *directory = proc_variable(pid, "TMPDIR");
-    g_autofree char *link = g_strdup_printf("/proc/%d/cwd", pid);
-    g_autofree char *working = g_file_read_link(link, NULL);
-    g_autofree char *path = g_strdup_printf("%s/dotnet-diagnostic-%d-%" PRIu64 "-socket",
-                                            directory && *directory ? directory : "/tmp",
-                                            process_own_pid(process), proc_start_ticks(pid));
-
-    return g_canonicalize_filename(path, working && *working == '/' ? working : "/");
-}
-
-/* Others can write to that directory, so it matters who is listening. Returns -1 and sets errno. */
-static int connect_to(const struct process *process, const char *path)
-{
-    const struct timeval patience = {EVENTPIPE_ANSWER_S};
-    struct sockaddr_un address = {AF_UNIX};
-    struct ucred peer = {0};
-    socklen_t size = sizeof(peer);
-    int path_fd = process_open_path(process, path, false);
-
-    if (path_fd < 0)
-        return -1;
-
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-    g_snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", path_fd);
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-
-    int cause = connect(fd, (struct sockaddr *)&address, sizeof(address)) ? errno : 0;
-
-    close(path_fd);
-    if (!cause &&
-        (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) || peer.pid != process_pid(process)))
-        cause = EADDRINUSE;
-    if (!cause)
-        return fd;
-    if (fd >= 0)
-        close(fd);
-    errno = cause;
-    return -1;
-}
 
 static void put(GByteArray *message, uint64_t number, guint size)
 {
@@ -118,42 +75,62 @@ static bool ask_to_trace(int fd, enum command command, const struct eventpipe_op
     return send_command(fd, command, payload);
 }
 
-static bool fail_to_connect(const char *path, const char *alternative, GError **error)
+/* A stopped process would carry out the request when it goes on, long after we have gone. */
+static bool check_running(const struct process *process, GError **error)
 {
-    return fail(error, ERROR_FAILED, "its diagnostics socket, %s, cannot be used: %s.\n%s, or %s.",
-                path, errno == EADDRINUSE ? "another process listens there" : g_strerror(errno),
-                errno == EACCES ? "Run allocbpf with sudo or as the process's user"
-                                : "Start it without DOTNET_EnableDiagnostics=0 and with a short, "
-                                  "writable TMPDIR",
-                alternative);
+    return !process_is_stopped(process_pid(process)) ||
+           fail(error, ERROR_FAILED,
+                "it is stopped, so its runtime cannot answer.\nLet it go on with: kill -CONT %d",
+                process_pid(process));
 }
 
 bool eventpipe_check(const struct runtime *runtime, GError **error)
 {
-    g_autofree char *path = socket_path(runtime->process);
+    g_autofree char *path = diagnostics_socket_path(runtime->process);
     int fd = process_open_path(runtime->process, path, false);
     bool is_usable = (fd >= 0 && !faccessat(fd, "", W_OK, AT_EACCESS | AT_EMPTY_PATH)) ||
-                     fail_to_connect(path, "do without --heap-shot and --window NAME", error);
+                     diagnostics_socket_fail(runtime->process, path,
+                                             "do without --heap-shot and --window NAME", error);
 
     if (fd >= 0)
         close(fd);
-    return is_usable;
+    return is_usable && check_running(runtime->process, error);
+}
+
+/* How far its CLOCK_MONOTONIC, which stamps its events, is ahead of the kernel's. */
+static int64_t clock_offset_ns(pid_t pid)
+{
+    g_autofree char *offsets = proc_read(pid, "timens_offsets", NULL);
+    char *rest = offsets ? strstr(offsets, "monotonic") : NULL;
+
+    if (!rest)
+        return 0;
+
+    int64_t seconds = g_ascii_strtoll(rest + strlen("monotonic"), &rest, 10);
+
+    return seconds * (int64_t)NS_PER_S + g_ascii_strtoll(rest, NULL, 10);
 }
 
 struct eventpipe *eventpipe_open(const struct runtime *runtime,
                                  const struct eventpipe_options *options, GError **error)
 {
-    g_autofree char *path = socket_path(runtime->process);
-    struct eventpipe session = {runtime->process, connect_to(runtime->process, path), -1};
+    if (!check_running(runtime->process, error))
+        return NULL;
+
+    g_autofree char *path = diagnostics_socket_path(runtime->process);
+    struct eventpipe session = {runtime->process,
+                                diagnostics_socket_connect(runtime->process, path), -1};
     bool is_old = g_str_has_prefix(runtime->description, ".NET 8.");
 
     if (session.fd < 0) {
-        fail_to_connect(path, options->alternative, error);
+        diagnostics_socket_fail(runtime->process, path, options->alternative, error);
         return NULL;
     }
+    session.path = g_steal_pointer(&path);
     session.has_ended =
         !ask_to_trace(session.fd, is_old ? COLLECT_TRACING_2 : COLLECT_TRACING_3, options);
     session.trace = nettrace_new(options->provider, options->sink);
+    nettrace_set_clock_offset(session.trace, clock_offset_ns(process_pid(runtime->process)));
     return g_memdup2(&session, sizeof(session));
 }
 
@@ -163,6 +140,7 @@ void eventpipe_free(struct eventpipe *session)
         close(session->stop_fd);
     close(session->fd);
     nettrace_free(session->trace);
+    g_free(session->path);
     g_free(session);
 }
 
@@ -228,11 +206,10 @@ void eventpipe_stop(struct eventpipe *session)
     if (!session->id || session->has_ended || session->stop_fd >= 0)
         return;
 
-    g_autofree char *path = socket_path(session->process);
     g_autoptr(GByteArray) payload = g_byte_array_new();
 
     put(payload, session->id, sizeof(session->id));
-    session->stop_fd = connect_to(session->process, path);
+    session->stop_fd = diagnostics_socket_connect(session->process, session->path);
     if (session->stop_fd >= 0)
         send_command(session->stop_fd, STOP_TRACING, payload);
 }

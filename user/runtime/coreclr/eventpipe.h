@@ -3,7 +3,7 @@
 
 #include "runtime.h"
 
-#define EVENTPIPE_ANSWER_S 10
+#define EVENTPIPE_MAX_BUFFER_MB 4095 /* the runtime cuts any request to 32 bits of bytes */
 
 struct eventpipe;
 

@@ -131,6 +131,7 @@ static bool read_dump(struct heap_stream *stream)
     bool has_more = eventpipe_read(dump->pipe, &dump->progress);
 
     eventpipe_stop(dump->pipe);
+    stream->has_overflowed = dump->progress.lost;
     stream->is_whole = dump->has_end && !dump->progress.lost && dump->progress.is_whole;
     return has_more;
 }
@@ -145,11 +146,9 @@ struct heap_stream *coreclr_open_heap(const struct runtime *runtime, const struc
                                       uint64_t most_bytes, GError **error)
 {
     g_autofree struct dump *dump = g_new0(struct dump, 1);
-    const struct eventpipe_options options = {PROVIDER,
-                                              KEYWORDS,
-                                              (uint32_t)CLAMP(most_bytes >> 20, 1, 1U << 20),
-                                              {consume, dump},
-                                              "look for a leak with --lifetime"};
+    uint32_t buffer_mb = (uint32_t)CLAMP(most_bytes >> 20, 1, EVENTPIPE_MAX_BUFFER_MB);
+    const struct eventpipe_options options = {
+        PROVIDER, KEYWORDS, buffer_mb, {consume, dump}, "look for a leak with --lifetime"};
 
     /* These also collect when the events are turned off. */
     bool collects_twice = g_str_has_prefix(runtime->description, ".NET 8.") ||
@@ -159,8 +158,8 @@ struct heap_stream *coreclr_open_heap(const struct runtime *runtime, const struc
     dump->pipe = eventpipe_open(runtime, &options, error);
     if (!dump->pipe)
         return NULL;
-    dump->stream =
-        (struct heap_stream){eventpipe_fd(dump->pipe), .collections = collects_twice ? 2 : 1,
-                             .read = read_dump, .free = free_dump};
+    dump->stream = (struct heap_stream){
+        eventpipe_fd(dump->pipe), .collections = collects_twice ? 2 : 1,
+        .buffer_bytes = (uint64_t)buffer_mb << 20, .read = read_dump, .free = free_dump};
     return &((struct dump *)g_steal_pointer(&dump))->stream;
 }

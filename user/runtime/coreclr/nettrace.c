@@ -1,5 +1,6 @@
 #include "nettrace.h"
 
+#include <float.h>
 #include <glib.h>
 #include <inttypes.h>
 
@@ -9,6 +10,7 @@
 #define GUID_BYTES 16
 #define MAX_KINDS 65536
 #define MAX_THREADS 65536
+#define TAG_V2_PARAMETERS 2 /* after a kind's first list of parameters */
 
 enum tag {
     TAG_END_OF_STREAM = 1,
@@ -33,6 +35,7 @@ enum type_code {
     TYPE_OBJECT = 1,
     TYPE_SBYTE = 5, /* up to TYPE_UINT64: each size signed, then unsigned */
     TYPE_UINT64 = 12,
+    TYPE_SINGLE = 13,
     TYPE_DOUBLE = 14,
     TYPE_GUID = 17,
     TYPE_STRING = 18,
@@ -56,6 +59,7 @@ struct nettrace {
     uint64_t offset;       /* of `pending` in the stream */
     GHashTable *kinds;     /* id -> struct kind */
     GHashTable *sequences; /* a writing thread -> the number of its last event */
+    int64_t clock_offset_ns;
     bool has_forgotten_threads;
 };
 
@@ -84,6 +88,11 @@ void nettrace_free(struct nettrace *trace)
     g_byte_array_unref(trace->pending);
     g_free(trace->provider);
     g_free(trace);
+}
+
+void nettrace_set_clock_offset(struct nettrace *trace, int64_t offset_ns)
+{
+    trace->clock_offset_ns = offset_ns;
 }
 
 char *nettrace_take_text(struct cursor *bytes)
@@ -121,25 +130,69 @@ static char *take_integer(struct cursor *bytes, enum type_code type)
     return g_strdup_printf("%" PRId64, (int64_t)(number << spare_bits) >> spare_bits);
 }
 
-static char *take_double(struct cursor *bytes)
+/* With as few digits as keep it apart from every other number. */
+static char *take_real(struct cursor *bytes, bool is_single)
 {
-    uint64_t bits = cursor_uint(bytes, sizeof(bits));
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    double number;
+    union {
+        uint64_t bits;
+        float narrow;
+        double wide;
+    } real = {cursor_uint(bytes, is_single ? sizeof(float) : sizeof(double))};
+    double number = is_single ? real.narrow : real.wide;
+    char text[G_ASCII_DTOSTR_BUF_SIZE], format[sizeof("%.17g")];
 
-    memcpy(&number, &bits, sizeof(number));
-    return g_strdup(g_ascii_formatd(text, sizeof(text), "%.15g", number));
+    for (int digits = is_single ? FLT_DIG : DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        g_snprintf(format, sizeof(format), "%%.%dg", digits);
+
+        double again = g_ascii_strtod(g_ascii_formatd(text, sizeof(text), format, number), NULL);
+
+        if (is_single ? (float)again == real.narrow : again == number)
+            break;
+    }
+    return g_strdup(text);
 }
 
 static char *take_argument(struct cursor *payload, enum type_code type)
 {
     if (type >= TYPE_SBYTE && type <= TYPE_UINT64)
         return take_integer(payload, type);
-    if (type == TYPE_DOUBLE)
-        return take_double(payload);
+    if (type == TYPE_SINGLE || type == TYPE_DOUBLE)
+        return take_real(payload, type == TYPE_SINGLE);
     if (type == TYPE_GUID)
         return take_guid(payload);
     return type == TYPE_STRING ? nettrace_take_text(payload) : NULL;
+}
+
+/* EventSource.Write puts an event's fields into an object. In the second version of the list, a
+ * size and a name come before each type. */
+static enum type_code take_first_type(struct cursor *list, bool is_v2)
+{
+    enum type_code type = TYPE_OBJECT;
+
+    while (type == TYPE_OBJECT) {
+        if (!cursor_uint(list, 4))
+            return 0;
+        if (is_v2 && cursor_take(list, 4))
+            g_free(nettrace_take_text(list));
+        type = cursor_uint(list, 4);
+    }
+    return type;
+}
+
+/* If any parameter is an array, the first list is empty, and a tag after it has them all. */
+static enum type_code take_parameters(struct cursor *payload)
+{
+    if (cursor_uint_at(*payload, payload->at, 4))
+        return take_first_type(payload, false);
+    cursor_take(payload, 4);
+    for (struct cursor tags = *payload; cursor_left(&tags);) {
+        uint64_t size = cursor_uint(&tags, 4), tag = cursor_uint(&tags, 1);
+        struct cursor body = cursor_part(&tags, size);
+
+        if (tag == TAG_V2_PARAMETERS)
+            return take_first_type(&body, true);
+    }
+    return 0;
 }
 
 static bool read_kind(struct nettrace *trace, struct cursor payload)
@@ -147,12 +200,10 @@ static bool read_kind(struct nettrace *trace, struct cursor payload)
     uint64_t id = cursor_uint(&payload, 4);
     g_autofree char *provider = nettrace_take_text(&payload);
     uint32_t own_id = (uint32_t)cursor_uint(&payload, 4);
-    struct kind kind = {nettrace_take_text(&payload), TYPE_OBJECT, own_id};
+    struct kind kind = {nettrace_take_text(&payload), .id = own_id};
 
     cursor_take(&payload, 16); /* keywords, version, level */
-    /* EventSource.Write puts an event's fields into an object. */
-    while (kind.first_argument == TYPE_OBJECT)
-        kind.first_argument = cursor_uint(&payload, 4) ? cursor_uint(&payload, 4) : 0;
+    kind.first_argument = take_parameters(&payload);
     if (strcmp(provider, trace->provider) != 0)
         g_free(kind.name);
     else
@@ -219,7 +270,7 @@ static unsigned take_header(struct cursor *block, struct header *header)
 static bool read_records(struct nettrace *trace, struct cursor block, bool are_kinds,
                          struct stream_progress *progress)
 {
-    struct header header = {0};
+    struct header header = {.time_ns = -(uint64_t)trace->clock_offset_ns}; /* times are deltas */
     bool is_compressed = cursor_uint_at(block, 2, 2) & 1;
 
     block = cursor_at(block, cursor_uint_at(block, 0, 2));

@@ -14,6 +14,9 @@ struct nettrace;
 struct nettrace *nettrace_new(const char *provider, struct program_event_sink sink);
 void nettrace_free(struct nettrace *trace);
 
+/* What to take from its times, for a writer whose clock is ahead of ours. */
+void nettrace_set_clock_offset(struct nettrace *trace, int64_t offset_ns);
+
 /* Takes the stream's next bytes, and brings `progress` up to date. Returns false once the stream
  * has ended or makes no sense. */
 bool nettrace_feed(struct nettrace *trace, struct cursor bytes, struct stream_progress *progress);

@@ -1,0 +1,68 @@
+/* The kernel's own figures are held against real limits in tests/kernels. */
+#include "shots/memory_room.h"
+#include "shots/memory_share.h"
+#include "shots/shot.h"
+#include "support.h"
+
+#include <allocbpf/units.h>
+
+#define PAGE_BYTES 4096
+#define NO_LIMIT (INT64_MAX / PAGE_BYTES)
+#define NO_SUCH_PID 0x7ffffff0
+
+static uint64_t pages_under(struct memory_limits limits)
+{
+    return memory_room_under(&limits, PAGE_BYTES) / PAGE_BYTES;
+}
+
+Test(memory_room, the_tightest_group_on_the_way_up_decides)
+{
+    cr_assert_eq(
+        pages_under((struct memory_limits){1, 3, {{400, 243}, {900, 800}, {NO_LIMIT, 5000}}}), 100);
+    cr_assert_eq(pages_under((struct memory_limits){1, 2, {{400, 243}, {NO_LIMIT, 5000}}}), 157);
+}
+
+Test(memory_room, idle_pages_of_files_are_room_and_a_group_over_its_limit_has_none)
+{
+    cr_assert_eq(pages_under((struct memory_limits){1, 1, {{400, 399, 150}}}), 151);
+    cr_assert_eq(pages_under((struct memory_limits){1, 1, {{400, 100, 150}}}), 400);
+    cr_assert_eq(pages_under((struct memory_limits){1, 1, {{400, 410}}}), 0);
+}
+
+Test(memory_room, shares_that_are_held_at_once_add_up_to_less_than_the_whole)
+{
+    struct memory_share *shares[5];
+    uint64_t sum = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
+        shares[i] = memory_share_take(32, 0);
+        sum += memory_share_of(shares[i], UINT64_C(1) << 40);
+    }
+    cr_assert(sum > 0 && sum < UINT64_C(1) << 40);
+    for (size_t i = 0; i < G_N_ELEMENTS(shares); i++)
+        memory_share_free(shares[i]);
+}
+
+Test(memory_room, a_process_has_one_share_at_a_time)
+{
+    struct memory_share *first = memory_share_take(32, NO_SUCH_PID);
+
+    cr_assert(first && !memory_share_take(32, NO_SUCH_PID));
+    memory_share_free(first);
+    first = memory_share_take(32, NO_SUCH_PID);
+    cr_assert(first);
+    memory_share_free(first);
+}
+
+Test(memory_room, a_snapshot_past_its_budget_holds_nothing)
+{
+    struct shot *shot = shot_new(1, NULL, NULL);
+    struct heap_sink sink = shot_sink(shot, NULL);
+
+    shot->most_bytes = MIB;
+    for (uint64_t i = 0; i < MIB / sizeof(i); i++)
+        sink.add_reference(sink.context, i);
+    cr_assert(shot_is_too_big(shot) && !shot->graph->references->len);
+    cr_assert(!sink.is_held(sink.context));
+    shot_free(shot);
+}

@@ -1,0 +1,54 @@
+#include "stream_wait.h"
+
+#include "proc.h"
+
+#include <allocbpf/units.h>
+#include <poll.h>
+#include <signal.h>
+
+/* Polls are counted, since after a pause of the whole machine the clock would not tell how long the
+ * process has had to speak. */
+#define POLL_MS 100
+#define POLLS_WITH_SIGNAL 10
+#define POLLS_WITHOUT_CPU 30 /* as in a frozen cgroup, or under a debugger */
+
+bool process_is_stopped(pid_t pid)
+{
+    g_autofree char *status = proc_read(pid, "status", NULL);
+
+    return status && strstr(status, "\nState:\tT");
+}
+
+static uint64_t cpu_ns_of(pid_t pid)
+{
+    clockid_t clock;
+
+    return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
+}
+
+static bool is_told_to_stop(void)
+{
+    sigset_t pending;
+
+    return !sigpending(&pending) &&
+           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
+}
+
+bool stream_wait(int fd, pid_t pid, uint64_t end_ns)
+{
+    uint64_t cpu_ns = 0;
+
+    for (unsigned polls = 1, idle_polls = 0; now_ns() < end_ns; polls++) {
+        if (poll(&(struct pollfd){fd, POLLIN}, 1, POLL_MS) > 0)
+            return true;
+
+        uint64_t last_cpu_ns = cpu_ns;
+
+        cpu_ns = cpu_ns_of(pid);
+        idle_polls = cpu_ns == last_cpu_ns ? idle_polls + 1 : 0;
+        if (process_is_stopped(pid) || idle_polls >= POLLS_WITHOUT_CPU ||
+            (polls >= POLLS_WITH_SIGNAL && is_told_to_stop()))
+            break;
+    }
+    return false;
+}
