@@ -114,4 +114,4 @@ def test_a_file_that_overlayfs_has_copied_up_is_refused(programs, log):
         ]
 
     for result in results:
-        assert result.returncode == 1 and "did not reach the process" in result.stderr, result
+        assert result.returncode == 1 and f"{MARKER.name} do not reach it" in result.stderr, result

@@ -1,6 +1,7 @@
 #include "usdt.h"
 
 #include "binary/usdt_notes.h"
+#include "uprobes.h"
 
 #include <allocbpf/error.h>
 #include <bpf/bpf.h>
@@ -68,16 +69,6 @@ static bool arm_sites(const struct usdt_arming *arming, const struct elf_image *
                             arming->probe->provider, arming->probe->name, name, problem);
 }
 
-/* A probe replaces its site's first byte. Code that cannot be read is no longer there to run. */
-static bool is_unpatched(const struct process *process, const struct module *module,
-                         const struct usdt_site *site)
-{
-    uint8_t live;
-
-    return process_read(process, module->bias + site->address, &live, sizeof(live)) &&
-           live == cursor_uint_at(elf_image_bytes(module->image, site->address), 0, sizeof(live));
-}
-
 bool usdt_arm(const struct usdt_arming *arming, const struct module *module, GError **error)
 {
     const struct usdt_probe *probe = arming->probe;
@@ -86,12 +77,12 @@ bool usdt_arm(const struct usdt_arming *arming, const struct module *module, GEr
     if (!arm_sites(arming, module->image, sites, module->name, error))
         return false;
     for (guint i = 0; i < sites->len; i++) {
-        if (is_unpatched(arming->target->process, module,
-                         &g_array_index(sites, struct usdt_site, i)))
-            return fail(error, ERROR_FAILED,
-                        "the probe %s:%s did not reach the process: it runs another copy of %s, as "
-                        "after overlayfs has copied that file up.\nRestart the process.",
-                        probe->provider, probe->name, module->name);
+        uint64_t offset = 0;
+
+        elf_image_offset_of(module->image, g_array_index(sites, struct usdt_site, i).address,
+                            &offset);
+        if (!probe_check_placed(arming->target->process, module, offset, error))
+            return false;
     }
     return true;
 }

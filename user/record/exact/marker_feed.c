@@ -3,7 +3,6 @@
 #include "usdt.h"
 #include "window_feed.h"
 
-#include <allocbpf/units.h>
 #include <inttypes.h>
 
 struct marker_feed {
@@ -53,7 +52,7 @@ static void consume_loader(struct marker_feed *self, const struct record_header 
 
     if (!look_for_library(self, &error))
         source_warn_of_gap(exact->source, exact->target, g_strdelimit(error->message, "\n", ' '));
-    else if (self->has_library && now_ns() - record->time_ns > MAX_HOLD_NS)
+    else if (self->has_library && exact->shared->loader_missed_ns >= record->time_ns)
         source_warn_of_gap(exact->source, exact->target,
                            "allocbpf was too busy to arm the marker library as it was loaded, so "
                            "the first windows may be missing.");
