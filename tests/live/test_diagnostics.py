@@ -1,14 +1,26 @@
 """.NET's diagnostics socket: finding it, what is in its way, and a runtime that does not answer."""
 
+import ctypes
 import json
 import os
 import shutil
 import signal
 import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, Child, Recording, Workload, report_of, run, status_of, wait_until
+from harness import (
+    ALLOCBPF,
+    OPTIMISED,
+    Child,
+    Recording,
+    Workload,
+    report_of,
+    run,
+    status_of,
+    wait_until,
+)
 from runtimes import case
 
 HEAP = ("--heap-shot",)
@@ -167,3 +179,25 @@ def test_no_session_ends_a_no_gc_region(dotnet, programs, log, monkeypatch, serv
         assert (target.greeting, target.ask("go")) == ("ready", "finished")
         assert refused.returncode == 1 and "in a no-GC region" in refused.stderr
         assert run(ALLOCBPF, "-p", target.pid, *HEAP, "-o", log).returncode == 0
+
+
+def test_the_agent_answers_the_interface_that_the_runtime_expects():
+    agent = ctypes.CDLL(str(OPTIMISED.with_name("agents") / "liballocbpf_coreclr.so"))
+    table = ctypes.POINTER(ctypes.POINTER(ctypes.c_void_p))
+    create_instance = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4)
+    callback3 = uuid.UUID("4fd2ed52-7731-4b8d-9469-03d2cc3086c5").bytes_le
+    factory, profiler = table(), table()
+
+    assert agent.DllGetClassObject(None, callback3, ctypes.byref(factory)) == 0
+    assert create_instance(factory[0][3])(factory, None, callback3, ctypes.byref(profiler)) == 0
+    assert all(profiler[0][slot] for slot in range(83))
+
+
+def test_a_signal_ends_the_wait_for_a_session(newest_dotnet, programs, log):
+    with Workload(*case(newest_dotnet, programs, "BadDiagnostics"), "mute") as target:
+        with Child(ALLOCBPF, "-p", target.pid, *EVENTS, "-o", log) as allocbpf:
+            assert target.hear() == "asked"
+            allocbpf.process.send_signal(signal.SIGTERM)
+            result = allocbpf.finish()
+
+    assert result.returncode == 1 and "told to stop" in result.stderr

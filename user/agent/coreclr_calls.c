@@ -138,7 +138,7 @@ CALLBACK(initialize, void *unknown)
 
 static result query_interface(void *self, const struct guid *interface, void **object)
 {
-    /* Without the third, the runtime takes us for a profiler of .NET Framework 2. */
+    /* The runtime means to unload a profiler that lacks the third. */
     bool is_callback = !memcmp(interface, &callback2_id, sizeof(*interface)) ||
                        !memcmp(interface, &callback3_id, sizeof(*interface));
 

@@ -422,7 +422,7 @@ static void tick(void *pointer)
 static void finish_stream(struct shot_watch *watch, uint64_t end_ns)
 {
     while (watch->stream) {
-        if (!stream_wait(watch->stream->fd, watch->target->pid, end_ns))
+        if (!stream_wait(watch->stream->fd, watch->target->pid, end_ns, NULL))
             end_stream(watch, false);
         else if (!read_stream(watch))
             end_stream(watch, true);

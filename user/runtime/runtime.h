@@ -7,6 +7,7 @@
 #include "managed.h"
 
 #include <allocbpf/records.h>
+#include <stdatomic.h>
 
 typedef struct runtime Runtime;
 
@@ -97,10 +98,12 @@ struct runtime_ops {
     uint64_t (*thread_of_context)(const struct runtime *runtime, uint64_t context);
     bool (*describe_bump)(const struct runtime *runtime, uint64_t pc, struct bump_site *site);
 
-    /* Turns on the program's source of events with that name. The caller owns the result. Returns
-     * NULL and sets `error` on failure. */
+    /* Turns on the program's source of events with that name, waiting for that until `is_stopping`
+     * is set, if there is one. The caller owns the result. Returns NULL and sets `error` on
+     * failure. */
     struct event_stream *(*open_events)(const struct runtime *runtime, const char *source,
-                                        struct program_event_sink sink, GError **error);
+                                        struct program_event_sink sink,
+                                        const atomic_bool *is_stopping, GError **error);
 
     /* Whether `open_events` and `open_heap` would reach the process. It does not try them. */
     bool (*check_channel)(const struct runtime *runtime, GError **error);

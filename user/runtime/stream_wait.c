@@ -4,12 +4,10 @@
 
 #include <allocbpf/units.h>
 #include <poll.h>
-#include <signal.h>
 
 /* Polls are counted, since after a pause of the whole machine the clock would not tell how long the
  * process has had to speak. */
 #define POLL_MS 100
-#define POLLS_WITH_SIGNAL 10
 #define POLLS_WITHOUT_CPU 30 /* as in a frozen cgroup, or under a debugger */
 
 bool process_is_stopped(pid_t pid)
@@ -26,19 +24,11 @@ static uint64_t cpu_ns_of(pid_t pid)
     return clock_getcpuclockid(pid, &clock) ? 0 : clock_ns(clock);
 }
 
-static bool is_told_to_stop(void)
-{
-    sigset_t pending;
-
-    return !sigpending(&pending) &&
-           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
-}
-
-bool stream_wait(int fd, pid_t pid, uint64_t end_ns)
+bool stream_wait(int fd, pid_t pid, uint64_t end_ns, const atomic_bool *is_stopping)
 {
     uint64_t cpu_ns = 0;
 
-    for (unsigned polls = 1, idle_polls = 0; now_ns() < end_ns; polls++) {
+    for (unsigned idle_polls = 0; now_ns() < end_ns;) {
         if (poll(&(struct pollfd){fd, POLLIN}, 1, POLL_MS) > 0)
             return true;
 
@@ -47,7 +37,7 @@ bool stream_wait(int fd, pid_t pid, uint64_t end_ns)
         cpu_ns = cpu_ns_of(pid);
         idle_polls = cpu_ns == last_cpu_ns ? idle_polls + 1 : 0;
         if (process_is_stopped(pid) || idle_polls >= POLLS_WITHOUT_CPU ||
-            (polls >= POLLS_WITH_SIGNAL && is_told_to_stop()))
+            (is_stopping && *is_stopping))
             break;
     }
     return false;

@@ -156,8 +156,9 @@ struct window_feed *event_feed_new(const struct exact_context *exact, struct win
 
     *self = (struct event_feed){
         {&ops, exact, windows}, .merge = window_merge_new(windows), .disarmed_ns = UINT64_MAX};
-    self->stream = runtime->ops->open_events(
-        runtime, name, (struct program_event_sink){consume_event, self}, error);
+    self->stream =
+        runtime->ops->open_events(runtime, name, (struct program_event_sink){consume_event, self},
+                                  exact->source->is_stopping, error);
     if (!self->stream) {
         free_feed(&self->feed);
         return NULL;

@@ -29,7 +29,7 @@ static void finish(struct event_stream *stream)
 
     if (read_stream(stream))
         eventpipe_stop(session->pipe);
-    while (read_stream(stream) && stream_wait(stream->fd, session->pid, end_ns))
+    while (read_stream(stream) && stream_wait(stream->fd, session->pid, end_ns, NULL))
         continue;
 }
 
@@ -40,7 +40,8 @@ static void free_session(struct event_stream *stream)
 }
 
 struct event_stream *coreclr_open_events(const struct runtime *runtime, const char *source,
-                                         struct program_event_sink sink, GError **error)
+                                         struct program_event_sink sink,
+                                         const atomic_bool *is_stopping, GError **error)
 {
     static const struct event_stream_ops ops = {read_stream, finish, free_session,
                                                 "System.Diagnostics.Tracing."};
@@ -55,14 +56,18 @@ struct event_stream *coreclr_open_events(const struct runtime *runtime, const ch
         return NULL;
     session.stream.fd = eventpipe_fd(session.pipe);
     while (!eventpipe_has_begun(session.pipe) &&
-           stream_wait(session.stream.fd, session.pid, end_ns) && read_stream(&session.stream))
+           stream_wait(session.stream.fd, session.pid, end_ns, is_stopping) &&
+           read_stream(&session.stream))
         continue;
     if (eventpipe_has_begun(session.pipe))
         return g_memdup2(&session, sizeof(session));
     eventpipe_free(session.pipe);
-    fail(error, ERROR_FAILED,
-         "its runtime did not turn on the events of %s.\nIf the process is stopped, let it go "
-         "on. Otherwise end some of its tracing sessions, or use --window marker.",
-         source);
+    if (is_stopping && *is_stopping)
+        fail(error, ERROR_FAILED, "allocbpf was told to stop before its runtime had answered.");
+    else
+        fail(error, ERROR_FAILED,
+             "its runtime did not turn on the events of %s.\nIf the process is stopped, let it go "
+             "on. Otherwise end some of its tracing sessions, or use --window marker.",
+             source);
     return NULL;
 }

@@ -6,4 +6,5 @@
 
 /* As runtime_ops.open_events. `source` is the name of an EventSource. */
 struct event_stream *coreclr_open_events(const struct runtime *runtime, const char *source,
-                                         struct program_event_sink sink, GError **error);
+                                         struct program_event_sink sink,
+                                         const atomic_bool *is_stopping, GError **error);
