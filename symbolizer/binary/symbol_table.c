@@ -23,7 +23,7 @@ struct symbol_table {
     bool is_stripped;
 };
 
-Elf_Data *elf_section_named(Elf *elf, const char *name)
+Elf_Scn *elf_section_named(Elf *elf, const char *name)
 {
     GElf_Shdr header;
     size_t names = 0;
@@ -32,7 +32,7 @@ Elf_Data *elf_section_named(Elf *elf, const char *name)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
             !g_strcmp0(elf_strptr(elf, names, header.sh_name), name))
-            return elf_rawdata(section, NULL);
+            return section;
     }
     return NULL;
 }
@@ -72,7 +72,7 @@ static void read_symbols(struct symbol_table *table, Elf *elf, uint32_t type)
 /* An ELF file of symbols alone, compressed with xz into one section. */
 static void read_mini_debug_info(struct symbol_table *table)
 {
-    const Elf_Data *packed = elf_section_named(table->elf, ".gnu_debugdata");
+    const Elf_Data *packed = elf_rawdata(elf_section_named(table->elf, ".gnu_debugdata"), NULL);
     g_autofree uint8_t *bytes = packed ? g_malloc(MAX_MINI_DEBUG_BYTES) : NULL;
     uint64_t memory_limit = 2 * (uint64_t)MAX_MINI_DEBUG_BYTES;
     size_t taken = 0, size = 0;

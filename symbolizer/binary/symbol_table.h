@@ -25,5 +25,5 @@ const char *symbol_table_name_at(const struct symbol_table *table, uint64_t addr
 /* A C++ or Rust name as its source has it, without parameters. The caller frees the result. */
 char *symbol_demangled(const char *name);
 
-/* The contents of the section with that name, or NULL. */
-Elf_Data *elf_section_named(Elf *elf, const char *name);
+/* The section with that name, or NULL if none has contents. */
+Elf_Scn *elf_section_named(Elf *elf, const char *name);

@@ -10,35 +10,20 @@
     "^(?<sign>-?)(?<bytes>[1248])f?@(?:\\$(?<offset>" NUMBER ")|%(?<base>\\w+)|(?<offset>" NUMBER  \
     ")?(?<load>\\()(?:%(?<base>\\w+))?(?:,%(?<index>\\w+)(?:,(?<scale>[1248]))?)?\\))$"
 
-/* A note also says where this section was when it was written, since a prelinker moves both. */
-static uint64_t base_of(Elf *elf)
-{
-    size_t names = 0;
-    GElf_Shdr header;
-
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (gelf_getshdr(section, &header) &&
-            !g_strcmp0(elf_strptr(elf, names, header.sh_name), ".stapsdt.base"))
-            return header.sh_addr;
-    }
-    return 0;
-}
-
-/* A probe's note holds three addresses, and then its provider, its name and its arguments. */
+/* A probe's note holds three addresses, and then its provider, its name and its arguments. The
+ * second address is where .stapsdt.base was, since a prelinker moves both that and the probe. */
 GArray *usdt_sites_of(const struct elf_image *image, const char *provider, const char *name)
 {
-    Elf_Data *notes = elf_section_named(elf_image_elf(image), ".note.stapsdt");
-    struct cursor rest = notes ? cursor_over(notes->d_buf, notes->d_size) : (struct cursor){0};
+    Elf *elf = elf_image_elf(image);
+    Elf_Data *notes = elf_getdata(elf_section_named(elf, ".note.stapsdt"), NULL);
     GArray *sites = g_array_new(false, false, sizeof(struct usdt_site));
-    uint64_t base = notes ? base_of(elf_image_elf(image)) : 0;
+    GElf_Shdr section;
+    uint64_t base =
+        gelf_getshdr(elf_section_named(elf, ".stapsdt.base"), &section) ? section.sh_addr : 0;
+    GElf_Nhdr header;
 
-    while (cursor_left(&rest)) {
-        uint64_t owner_bytes = cursor_uint(&rest, 4), note_bytes = cursor_uint(&rest, 4);
-
-        cursor_take(&rest, 4 + ((owner_bytes + 3) & ~UINT64_C(3))); /* its type, and "stapsdt" */
-
-        struct cursor note = cursor_part(&rest, (note_bytes + 3) & ~UINT64_C(3));
+    for (size_t next = 0, owner, at; (next = gelf_getnote(notes, next, &header, &owner, &at));) {
+        struct cursor note = cursor_over((const char *)notes->d_buf + at, header.n_descsz);
         uint64_t address = cursor_uint(&note, 8), old_base = cursor_uint(&note, 8);
         uint64_t semaphore = cursor_uint(&note, 8), moved = base && old_base ? base - old_base : 0;
 
