@@ -1,10 +1,9 @@
 /* The hooks that our agents fire for --calls, and how long their threads are off the CPU. */
 #include "hold.bpf.h"
+#include "usdt_site.bpf.h"
 
 #include <allocbpf/hooks.h>
 #include <linux/ptrace.h>
-
-#include <bpf/usdt.bpf.h>
 
 #define MAX_READINGS 3
 
@@ -92,19 +91,19 @@ static __always_inline void send_step(struct call_thread *thread, __u64 step, __
     send(&record, sizeof(record), BPF_RB_NO_WAKEUP);
 }
 
-SEC("usdt")
+SEC_USDT
 int on_hook(struct pt_regs *registers)
 {
     __u32 id = (__u32)bpf_get_current_pid_tgid();
     struct call_thread *thread = thread_with(id);
     long step = 0, method = 0;
 
-    if (bpf_usdt_arg(registers, 0, &step)) /* it is there only for its trap */
+    if (!usdt_argument(registers, 0, &step)) /* it is there only for its trap */
         return 0;
     if (!thread) {
         const struct task_struct *task = bpf_get_current_task_btf();
         struct call_thread first = {
-            .target = target_of(bpf_usdt_cookie(registers)),
+            .target = target_of(bpf_get_attach_cookie(registers)),
             .tid = current_tid(),
             .switched_ns = bpf_ktime_get_ns(),
             .switches = switches_of(task, true),
@@ -124,7 +123,7 @@ int on_hook(struct pt_regs *registers)
         wait_for_room(sizeof(struct call_record), MAX_HOLD_NS);
         thread->held_ns += time_on_core_ns(thread) - before_ns;
     }
-    bpf_usdt_arg(registers, 1, &method);
+    usdt_argument(registers, 1, &method);
     send_step(thread, step, method, registers->rsp);
     return 0;
 }

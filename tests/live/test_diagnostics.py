@@ -78,6 +78,15 @@ def test_the_variable_that_is_in_the_way_is_named(dotnet, programs, log, variabl
     assert result.returncode == 1 and f"runs with {variable}=0.\n" in result.stderr
 
 
+@pytest.mark.parametrize("suffix", ["", "_Profiler"])
+def test_the_variable_that_keeps_the_agent_out_is_named(dotnet, programs, log, suffix):
+    setting = f"DOTNET_EnableDiagnostics{suffix}=0"
+    command = (*dotnet.command(programs, "Replay"), "number", 1, "clean")
+    result = run(ALLOCBPF, "-o", log, "--calls", "*.Main", "--", "env", setting, *command)
+
+    assert f"has no calls. Start it without {setting}." in result.stderr
+
+
 def test_a_runtimeconfig_that_turns_events_off_is_named(dotnet, programs, log):
     program = shutil.copy(programs / "dotnet" / "Replay.dll", ".")
     config = json.loads((programs / "dotnet" / "Replay.runtimeconfig.json").read_text())

@@ -1,6 +1,7 @@
 /* Entries and exits of the methods that match --calls, from our agent in the target. */
 #include "call_book.h"
 #include "source.h"
+#include "usdt.h"
 #include "word_keys.h"
 
 #include <allocbpf/call_pattern.h>
@@ -34,6 +35,7 @@ struct calls_watch {
     const struct source_context *context;
     struct calls_program *program;
     const struct target *target;
+    char *why_no_agent; /* or NULL */
     GPtrArray *links;
     struct call_book *book;
     GHashTable *threads; /* tid -> struct calling_thread */
@@ -73,12 +75,15 @@ static void *arm(const struct source_context *context, void *program, struct tar
     struct calls_bpf *bpf = watch.program->bpf;
     g_autofree char *path = g_build_filename(context->agents, target->runtime->ops->agent, NULL);
     g_autoptr(GPtrArray) links = bpf_links_new();
+    const struct usdt_arming arming = {target, bpf->obj, bpf->progs.on_hook, &hook_probe, links};
 
     if (!source_arm_tracepoint(bpf->progs.on_thread_exit, &bpf->links.on_thread_exit, error) ||
         !source_arm_tracepoint(bpf->progs.on_exec, &bpf->links.on_exec, error) ||
         !source_arm_tracepoint(bpf->progs.on_switch, &bpf->links.on_switch, error) ||
-        !source_arm_usdt_in_file(target, path, path, &hook_probe, bpf->progs.on_hook, links, error))
+        !usdt_arm_file(&arming, path, error))
         return NULL;
+    if (target->runtime->ops->why_no_agent)
+        watch.why_no_agent = target->runtime->ops->why_no_agent(target->runtime);
     watch.links = g_steal_pointer(&links);
     watch.book = call_book_new(context->catalog, context->sink);
     watch.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -208,10 +213,12 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
         return;
     end_threads(watch);
     watch->program->has_heard |= watch->gauges > 0;
-    if (!watch->gauges)
-        source_warn(watch->context, watch->target,
-                    "it did not load the agent of --calls, so it has no calls. Let it keep "
-                    "allocbpf's environment, and do not turn off its diagnostics.");
+
+    g_autofree char *text = g_strconcat(
+        "it did not load the agent of --calls, so it has no calls. ",
+        watch->why_no_agent ? watch->why_no_agent : "Let it keep allocbpf's environment.", NULL);
+
+    source_warn(watch->context, watch->target, watch->gauges ? NULL : text);
 }
 
 static void disarm(void *watch)
@@ -226,6 +233,7 @@ static void release(void *pointer)
     g_hash_table_unref(watch->methods);
     g_hash_table_unref(watch->threads);
     call_book_free(watch->book);
+    g_free(watch->why_no_agent);
     g_ptr_array_unref(watch->links);
     g_free(watch);
 }

@@ -24,34 +24,6 @@ struct probe_set *source_arm(const struct source_context *context, struct bpf_ob
     return probe_set_new_armed(context->uprobes, &options, error);
 }
 
-/* The kernel raises the probe's semaphore, if it has one, and lowers it when the link closes. */
-bool source_arm_usdt_in_file(const struct target *target, const char *path, const char *name,
-                             const struct usdt_probe *probe, struct bpf_program *program,
-                             GPtrArray *links, GError **error)
-{
-    struct bpf_usdt_opts options = {sizeof(options),
-                                    (uint64_t)target->index * MAX_SITES_PER_TARGET};
-    struct bpf_link *link = bpf_program__attach_usdt(program, target->pid, path, probe->provider,
-                                                     probe->name, &options);
-
-    if (!link)
-        return fail(error, ERROR_FAILED,
-                    "the probe %s:%s in %s cannot be armed: %s.\nSet ALLOCBPF_DEBUG=1 for libbpf's "
-                    "own account.",
-                    probe->provider, probe->name, name, g_strerror(errno));
-    g_ptr_array_add(links, link);
-    return true;
-}
-
-bool source_arm_usdt(const struct target *target, const struct module *module,
-                     const struct usdt_probe *probe, struct bpf_program *program, GPtrArray *links,
-                     GError **error)
-{
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", elf_image_fd(module->image));
-
-    return source_arm_usdt_in_file(target, path, module->name, probe, program, links, error);
-}
-
 bool source_arm_tracepoint(struct bpf_program *program, struct bpf_link **link, GError **error)
 {
     *link = *link ? *link : bpf_program__attach_trace(program);

@@ -86,17 +86,6 @@ struct probe_set_options source_probes(struct bpf_object *object, const struct t
 struct probe_set *source_arm(const struct source_context *context, struct bpf_object *object,
                              const struct target *target, unsigned roles, GError **error);
 
-/* Arms `program`, in a section "usdt", at that probe in one of the target's modules. Adds the link
- * to `links`, from bpf_links_new. */
-bool source_arm_usdt(const struct target *target, const struct module *module,
-                     const struct usdt_probe *probe, struct bpf_program *program, GPtrArray *links,
-                     GError **error);
-
-/* The same for a file that it may not have loaded yet. `name` is for messages. */
-bool source_arm_usdt_in_file(const struct target *target, const char *path, const char *name,
-                             const struct usdt_probe *probe, struct bpf_program *program,
-                             GPtrArray *links, GError **error);
-
 /* Does nothing if `link` is set already. */
 bool source_arm_tracepoint(struct bpf_program *program, struct bpf_link **link, GError **error);
 

@@ -90,8 +90,9 @@ struct runtime_ops {
     const char *agent;
     char **(*prepare_calls_launch)(char **environment, const char *directory, const char **problem);
 
-    /* What keeps a live process from loading that agent, or NULL. The caller frees the result. */
-    char *(*setting_against_agent)(const struct runtime *runtime);
+    /* Advice on a setting that keeps a live process from loading it, or NULL. The caller frees it.
+     */
+    char *(*why_no_agent)(const struct runtime *runtime);
 
     /* These two serve `needs_watchpoints`. The first gives the pthread_t of a context's thread. The
      * second describes the code that follows a write to a context's pointer, or returns false. */

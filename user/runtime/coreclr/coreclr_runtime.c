@@ -179,9 +179,11 @@ static struct heap_stream *open_heap(const struct runtime *runtime, const struct
     return NULL;
 }
 
-static char *setting_against_agent(const struct runtime *runtime)
+static char *why_no_agent(const struct runtime *runtime)
 {
-    return coreclr_variable_against(process_pid(runtime->process), "Profiler");
+    g_autofree char *variable = coreclr_variable_against(process_pid(runtime->process), "Profiler");
+
+    return variable ? g_strdup_printf("Start it without %s.", variable) : NULL;
 }
 
 static uint64_t type_of_monitor(const struct runtime *runtime, uint64_t monitor)
@@ -219,6 +221,6 @@ const struct runtime_ops coreclr_runtime_ops = {
     .check_channel = eventpipe_check,
     .agent = AGENT,
     .prepare_calls_launch = prepare_calls_launch,
-    .setting_against_agent = setting_against_agent,
+    .why_no_agent = why_no_agent,
     .supported = ".NET 8, 9 and 10",
 };
