@@ -5,20 +5,27 @@
 /* A spreadsheet would run it. A negative number is harmless. */
 static bool is_formula(const char *text)
 {
-    while (g_unichar_isspace(g_utf8_get_char(text)))
+    while (*text == '"' || g_unichar_isspace(g_utf8_get_char(text)))
         text = g_utf8_next_char(text);
-    if (*text == '-' && text[1] && !text[1 + strspn(text + 1, "0123456789")])
+
+    size_t digits = *text == '-' ? strspn(text + 1, "0123456789") : 0;
+
+    if (digits && (!text[1 + digits] || text[1 + digits] == ';'))
         return false;
-    return *text && strchr("=+-@", *text);
+    /* Also in their full-width forms. */
+    return *text && g_utf8_strchr("=+-@\uff1d\uff0b\uff0d\uff20", -1, g_utf8_get_char(text));
 }
 
+/* Where `;` parts the columns, as in much of Europe, a cell begins after each one. */
 static void write_text(FILE *file, const char *text)
 {
-    fputs(is_formula(text) ? "\"'" : "\"", file);
-    for (; *text; text++) {
-        if (*text == '"')
+    fputc('"', file);
+    for (const char *at = text; *at; at++) {
+        if ((at == text || at[-1] == ';') && is_formula(at))
+            fputc('\'', file);
+        if (*at == '"')
             fputc('"', file);
-        fputc(*text, file);
+        fputc(*at, file);
     }
     fputc('"', file);
 }
