@@ -2,11 +2,38 @@
  * only the C library. */
 #pragma once
 
+#include <limits.h>
+#include <locale.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <wchar.h>
+#include <wctype.h>
 
 #define CALL_NAME_BYTES 2048
+
+/* Writes the character at `*text`, which is not ASCII, in the one form that all its cases have, and
+ * leaves `*text` at its last byte. Returns the bytes written. The target's locale may be any. */
+static inline size_t call_fold_letter(const char **text, char folded[static MB_LEN_MAX])
+{
+    static _Atomic(locale_t) utf8;
+    wchar_t letter = 0;
+
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+
+    locale_t before = uselocale(utf8);
+    ssize_t taken = (ssize_t)mbrtowc(&letter, *text, strnlen(*text, MB_LEN_MAX), &(mbstate_t){0});
+    ssize_t size = (ssize_t)wcrtomb(folded, (wchar_t)towlower(towupper(letter)), &(mbstate_t){0});
+
+    uselocale(before);
+    if (taken > 0 && size > 0) {
+        *text += taken - 1;
+        return (size_t)size;
+    }
+    *folded = **text;
+    return 1;
+}
 
 /* Takes a name or a pattern, up to the end of its line, and leaves out what differs among the
  * spellings of one method: letter case, separators, type parameters and a signature. */
@@ -14,8 +41,8 @@ static inline void call_name_reduce(const char *text, char plain[static CALL_NAM
 {
     size_t length = 0;
 
-    for (int depth = 0; *text && *text != '\n' && *text != '(' && length + 1 < CALL_NAME_BYTES;
-         text++) {
+    for (int depth = 0;
+         *text && *text != '\n' && *text != '(' && length + MB_LEN_MAX < CALL_NAME_BYTES; text++) {
         char c = *text;
 
         if (depth || (c == '<' && length && !strchr(".<*", plain[length - 1])))
@@ -24,6 +51,8 @@ static inline void call_name_reduce(const char *text, char plain[static CALL_NAM
             text += strspn(text + 1, "0123456789");
         else if ((c == '+' || c == '/' || c == ':') && text[1] != ':')
             plain[length++] = '.';
+        else if (c & 0x80)
+            length += call_fold_letter(&text, plain + length);
         else if (c != ' ' && c != ':')
             plain[length++] = (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
     }

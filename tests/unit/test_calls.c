@@ -24,6 +24,9 @@ Test(call_pattern, matches_as_people_spell_methods)
         {"Program.Main", "Program.<<Main>$>g__Check|0_0", true},
         {"Cart.Remove", "Shop.Cart+<>c.<Add>b__5_0", false},
         {"Gr??e", "Shop.Größe", true},
+        {"заказ.ОДИН", "Shop.ЗАКАЗ.Один", true},
+        {"οδος", "Shop.ΟΔΟΣ", true},
+        {"заказ", "Shop.Закат", false},
         {"*a*a*a*b", "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", false},
         {"", "Shop.Cart.Add", false},
     };
