@@ -88,7 +88,8 @@ struct event_process {
     const char *name;
     const char *runtime; /* "" if it has none */
     struct process_identity identity;
-    uint64_t age_ns; /* how long earlier segments have recorded it */
+    uint64_t age_ns;      /* how long earlier segments have recorded it */
+    bool is_only_sampled; /* the CPU clock has caught it, which says nothing of probes */
 };
 
 /* A method that the runtime has compiled or run, or a type that it has loaded. An exact recording

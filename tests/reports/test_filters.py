@@ -131,7 +131,6 @@ def test_merged_logs_are_only_as_good_as_the_worst():
         and not report_of(exact, sampled)["alloc"]["exact"]
     )
     assert not report_of("cut.mlpd", exact)["complete"]
-    assert "same PID" in report_of(exact, sampled)["warnings"][0]
 
 
 def test_samples_at_another_rate_count_for_their_time():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import random
 import struct
+import zlib
 from pathlib import Path
 from typing import Sequence, Union
 from urllib.parse import quote
@@ -13,6 +14,7 @@ Name = Union[str, bytes]
 
 MS = 1_000_000
 WALL_MS = 1_800_000_000_000
+SURVIVED, FREED = 0, 1
 
 
 def unsigned(number: int) -> bytes:
@@ -99,11 +101,27 @@ class Log:
         step = bytes([0x13 if is_exit else 0x23, 0]) + signed(self.id_of(method))
         self.put(at_ms, 7 << 32 | 7, note + step)
 
-    def process(self, pid: int, name: Name) -> None:
-        self.extension(0, 0, "process", pid=pid, name=name, runtime="Test")
+    def wait(self, at_ms: float, stack: Sequence[Name], ms: int, lock: int) -> None:
+        note = b"\x46\0\0\0\0\0" + text(f"ab:wait type={self.id_of(stack[-1], True)}")
+        start = b"\x85\0\1" + signed(lock) + self.frames(stack[:-1])
+        self.put(
+            at_ms, 7 << 32 | 7, note + start + b"\x05" + unsigned(ms * MS) + b"\2" + signed(lock)
+        )
 
-    def thread(self, pid: int, tid: int, name: Name) -> None:
-        self.put(0, 0, b"\x02\0\5" + signed(pid << 32 | tid) + text(name))
+    def fate(self, at_ms: float, stack: Sequence[Name], fate: int, count: int, size: int) -> None:
+        site = {"is": fate, "type": self.id_of(stack[-1], True), "stack": self.stack_id(stack[:-1])}
+        self.extension(at_ms, 7 << 32 | 7, "fate", n=count, bytes=size, **site)
+
+    def loaded(self, pid: int, methods: Sequence[str] = (), types: Sequence[str] = ()) -> None:
+        names = [f"M{name}" for name in methods] + [f"T{name}" for name in types]
+        data = base64.b64encode(zlib.compress(b"".join(map(text, names))))
+        self.put(0, pid << 32 | pid, b"\x46\0\0\0\0\0" + text(b"ab:loaded data=" + data))
+
+    def process(self, pid: int, name: Name, at_ms: float = 0, **more: Union[int, Name]) -> None:
+        self.extension(at_ms, 0, "process", pid=pid, name=name, **{"runtime": "Test", **more})
+
+    def thread(self, pid: int, tid: int, name: Name, at_ms: float = 0) -> None:
+        self.put(at_ms, 0, b"\x02\0\5" + signed(pid << 32 | tid) + text(name))
 
     def alloc(
         self, at_ms: float, stack: Sequence[Name], size: int, pid: int = 7, tid: int = 7

@@ -1,85 +1,150 @@
 #include "patterns.h"
 
+#include "name_match.h"
 #include "printable.h"
+
+struct pattern {
+    GPtrArray *specs; /* the ways in which it can match */
+    char *text;       /* folded */
+    enum pattern_result result;
+};
 
 struct patterns {
     const struct name_table *names;
-    GPtrArray *specs;   /* for each pattern, a GPtrArray of the ways in which it can match */
-    GHashTable *firsts; /* a name -> 1 + the first pattern that matches it, or 1 + none */
+    GArray *all;
+    /* A name -> 1 + the first pattern that matches it, or 1 + none. */
+    GHashTable *firsts, *firsts_if_cut;
 };
 
-static GPtrArray *specs_of(const char *text, bool is_loose)
+static struct pattern pattern_of(const char *text, bool is_loose)
 {
     static const char *const befores[] = {"", "*.", "*+"};
     static const char *const afters[] = {"", " (*)", ".dll", ".exe"};
-    GPtrArray *specs = g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
-    g_autofree char *clean = printable(text), *lower = g_utf8_strdown(clean, -1);
+    g_autofree char *clean = printable(text);
+    struct pattern pattern = {g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free),
+                              name_folded(clean)};
 
     for (size_t b = 0; b < (is_loose ? G_N_ELEMENTS(befores) : 1); b++) {
         for (size_t a = 0; a < (is_loose ? G_N_ELEMENTS(afters) : 1); a++) {
-            g_autofree char *whole = g_strconcat(befores[b], lower, afters[a], NULL);
+            g_autofree char *whole = g_strconcat(befores[b], pattern.text, afters[a], NULL);
 
-            g_ptr_array_add(specs, g_pattern_spec_new(whole));
+            g_ptr_array_add(pattern.specs, g_pattern_spec_new(whole));
         }
     }
-    return specs;
+    return pattern;
+}
+
+static void clear_pattern(void *pointer)
+{
+    struct pattern *pattern = pointer;
+
+    g_ptr_array_unref(pattern->specs);
+    g_free(pattern->text);
 }
 
 struct patterns *patterns_new(const GPtrArray *texts, const struct name_table *names, bool is_loose)
 {
-    struct patterns *patterns = g_new0(struct patterns, 1);
+    struct patterns patterns = {names, g_array_new(false, false, sizeof(struct pattern)),
+                                g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
 
-    patterns->names = names;
-    patterns->specs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    patterns->firsts = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; texts && i < texts->len; i++)
-        g_ptr_array_add(patterns->specs, specs_of(texts->pdata[i], is_loose));
-    return patterns;
+    g_array_set_clear_func(patterns.all, clear_pattern);
+    for (guint i = 0; texts && i < texts->len; i++) {
+        struct pattern pattern = pattern_of(texts->pdata[i], is_loose);
+
+        g_array_append_val(patterns.all, pattern);
+    }
+    return g_memdup2(&patterns, sizeof(patterns));
 }
 
 void patterns_free(struct patterns *patterns)
 {
+    g_hash_table_unref(patterns->firsts_if_cut);
     g_hash_table_unref(patterns->firsts);
-    g_ptr_array_unref(patterns->specs);
+    g_array_unref(patterns->all);
     g_free(patterns);
 }
 
 guint patterns_count(const struct patterns *patterns)
 {
-    return patterns->specs->len;
+    return patterns->all->len;
 }
 
-static bool any_matches(const GPtrArray *specs, const char *lower)
+static struct pattern *pattern_at(const struct patterns *patterns, guint index)
 {
-    for (guint i = 0; i < specs->len; i++) {
-        if (g_pattern_spec_match_string(specs->pdata[i], lower))
+    return &g_array_index(patterns->all, struct pattern, index);
+}
+
+static bool matches(const struct pattern *pattern, const char *folded)
+{
+    for (guint i = 0; i < pattern->specs->len; i++) {
+        if (g_pattern_spec_match_string(pattern->specs->pdata[i], folded))
             return true;
     }
     return false;
 }
 
-guint patterns_first_for_name(struct patterns *patterns, const char *name)
+/* A `*` stands for none of the stem, or any pattern with one would match every name that is cut. */
+static bool goes_on_from(const struct pattern *pattern, const char *stem)
 {
-    const GPtrArray *specs = patterns->specs;
-    guint first = GPOINTER_TO_UINT(g_hash_table_lookup(patterns->firsts, name));
+    const char *text = pattern->text;
 
-    if (first || !specs->len)
+    for (; *stem; stem = g_utf8_next_char(stem), text = g_utf8_next_char(text)) {
+        if (*text != '?' && g_utf8_get_char(text) != g_utf8_get_char(stem))
+            return false;
+    }
+    return *text;
+}
+
+bool patterns_match_text(const struct patterns *patterns, guint index, const char *text)
+{
+    g_autofree char *folded = name_folded(text);
+
+    return matches(pattern_at(patterns, index), folded);
+}
+
+static guint first_for(struct patterns *patterns, const char *name, bool may_be_cut)
+{
+    GHashTable *firsts = may_be_cut ? patterns->firsts_if_cut : patterns->firsts;
+    guint first = GPOINTER_TO_UINT(g_hash_table_lookup(firsts, name));
+
+    if (first || !patterns->all->len)
         return first ? first - 1 : 0;
 
-    g_autofree char *compiled = g_utf8_strdown(name, -1);
-    g_autofree char *source = g_utf8_strdown(name_table_in_source(patterns->names, name), -1);
+    g_autofree char *compiled = name_folded(name);
+    g_autofree char *source = name_folded(name_table_in_source(patterns->names, name));
+    g_autofree char *stem = may_be_cut ? name_stem_if_cut(name) : NULL;
+    g_autofree char *folded_stem = stem ? name_folded(stem) : NULL;
 
-    while (first < specs->len && !any_matches(specs->pdata[first], compiled) &&
-           !any_matches(specs->pdata[first], source))
-        first++;
-    g_hash_table_insert(patterns->firsts, (char *)name, GUINT_TO_POINTER(first + 1));
+    first = patterns->all->len;
+    for (guint i = first; i--;) {
+        struct pattern *pattern = pattern_at(patterns, i);
+
+        if (matches(pattern, compiled) || matches(pattern, source))
+            pattern->result = pattern->result ? pattern->result : PATTERN_MATCHED;
+        else if (stem && goes_on_from(pattern, folded_stem))
+            pattern->result = PATTERN_MATCHED_CUT_NAME;
+        else
+            continue;
+        first = i;
+    }
+    g_hash_table_insert(firsts, (char *)name, GUINT_TO_POINTER(first + 1));
     return first;
+}
+
+guint patterns_first_for_name(struct patterns *patterns, const char *name)
+{
+    return first_for(patterns, name, false);
+}
+
+guint patterns_first_for_kernel_name(struct patterns *patterns, const char *name)
+{
+    return first_for(patterns, name, true);
 }
 
 guint patterns_first_for_stack(struct patterns *patterns, uint32_t stack)
 {
     const char *frames[MAX_STACK_DEPTH];
-    guint first = patterns->specs->len;
+    guint first = patterns->all->len;
 
     for (size_t depth = first ? name_table_frames(patterns->names, stack, frames) : 0; depth--;) {
         guint by_frame = patterns_first_for_name(patterns, frames[depth]);
@@ -87,4 +152,24 @@ guint patterns_first_for_stack(struct patterns *patterns, uint32_t stack)
         first = MIN(first, by_frame);
     }
     return first;
+}
+
+bool patterns_have_number(struct patterns *patterns, uint32_t number)
+{
+    bool has_number = false;
+
+    for (guint i = 0; i < patterns->all->len; i++) {
+        struct pattern *pattern = pattern_at(patterns, i);
+
+        if (!g_ascii_string_to_unsigned(pattern->text, 10, number, number, NULL, NULL))
+            continue;
+        pattern->result = PATTERN_MATCHED;
+        has_number = true;
+    }
+    return has_number;
+}
+
+enum pattern_result patterns_result(const struct patterns *patterns, guint index)
+{
+    return pattern_at(patterns, index)->result;
 }

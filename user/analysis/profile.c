@@ -11,6 +11,7 @@ struct profile *profile_new(const struct rules *rules)
     profile->names = name_table_new();
     recording_init(&profile->recording, rules, profile->names);
     profile->tally = tally_new(&profile->recording);
+    profile->loaded = loaded_new(&profile->recording);
     profile->allocations = sites_new();
     profile->cpu = sites_new();
     profile->large = sites_new();
@@ -43,6 +44,7 @@ void profile_free(struct profile *profile)
     timeline_free(profile->timeline);
     contention_free(profile->contention);
     lifetimes_free(profile->lifetimes);
+    loaded_free(profile->loaded);
     tally_free(profile->tally);
     threads_free(profile->threads);
     recording_clear(&profile->recording);
@@ -120,12 +122,17 @@ static void add_window(struct profile *profile, const struct event *event)
     lanes_add_window(profile->lanes, &window);
 }
 
-static void consume(void *consumer, const struct event *event)
+static void consume(void *consumer, const struct event *original)
 {
     struct profile *profile = consumer;
+    struct event placed, sample;
+    const struct event *event = recording_consume(&profile->recording, original, &placed);
     struct sites *sites = sites_for(profile, event);
 
-    recording_consume(&profile->recording, event);
+    if (event->kind == EVENT_LOADED) {
+        loaded_add(profile->loaded, event);
+        return;
+    }
     if (event->kind == EVENT_CALL) {
         calls_add(profile->calls, event);
         return;
@@ -138,9 +145,14 @@ static void consume(void *consumer, const struct event *event)
         add_window(profile, event);
     if (sites && !recording_keeps_time(&profile->recording, event->time_ns))
         return;
-    if (event->kind != EVENT_ALLOC) {
+    if (event->kind == EVENT_CPU) {
+        sample = *event;
+        sample.tid = threads_add_sample(profile->threads, event);
+        event = &sample;
+    } else if (event->kind == EVENT_THREAD_NAME) {
+        threads_add_name(profile->threads, event);
+    } else if (event->kind != EVENT_ALLOC) {
         name_table_consume(profile->names, event);
-        threads_consume(profile->threads, event);
     }
     tally_consume(profile->tally, event);
     if (sites) {

@@ -6,6 +6,7 @@
 #include "contention.h"
 #include "lanes.h"
 #include "lifetimes.h"
+#include "loaded.h"
 #include "shots.h"
 #include "tally.h"
 #include "timeline.h"
@@ -16,6 +17,7 @@ struct profile {
     struct recording recording;
     struct name_table *names;
     struct tally *tally;
+    struct loaded *loaded;
     struct sites *allocations, *cpu, *large, *throws, *jit;
     struct threads *threads;
     struct collections *collections;

@@ -12,19 +12,18 @@ void recording_init(struct recording *recording, const struct rules *rules,
     *recording = (struct recording){
         .rules = rules,
         .names = names,
-        .processes = g_array_new(false, false, sizeof(struct process_row)),
-        .process_numbers = g_hash_table_new(NULL, NULL),
+        .process_table = process_table_new(names),
         .warnings = g_ptr_array_new(),
         .gaps = g_ptr_array_new(),
     };
+    recording->processes = process_table_rows(recording->process_table);
 }
 
 void recording_clear(struct recording *recording)
 {
-    g_hash_table_unref(recording->process_numbers);
+    process_table_free(recording->process_table);
     g_ptr_array_unref(recording->warnings);
     g_ptr_array_unref(recording->gaps);
-    g_array_unref(recording->processes);
 }
 
 static void add_text(struct recording *recording, GPtrArray *texts, const char *text)
@@ -72,50 +71,9 @@ static void add_settings(struct recording *recording, const struct event *event)
     all->has_jit |= more->has_jit;
     all->has_throws |= more->has_throws;
     all->cpu_hz = all->cpu_hz > 0 ? all->cpu_hz : more->cpu_hz;
-    all->series = more->series;
+    recording->log = *more;
     if (more->cpu_hz || more->piece) /* the clock waits for no process */
         begin(recording, event->time_ns);
-}
-
-static struct process_row *find_process(const struct recording *recording, uint32_t pid)
-{
-    struct process_row *first = (void *)recording->processes->data;
-
-    if (recording->processes->len && first->pid == pid) /* mostly the only one */
-        return first;
-
-    guint number =
-        GPOINTER_TO_UINT(g_hash_table_lookup(recording->process_numbers, GUINT_TO_POINTER(pid)));
-
-    return number ? &g_array_index(recording->processes, struct process_row, number - 1) : NULL;
-}
-
-static void add_process(struct recording *recording, const struct event *event)
-{
-    struct name_table *names = recording->names;
-    struct process_row row = {
-        .pid = event->pid,
-        .name = name_table_intern(names, event->process.name),
-        .runtime = *event->process.runtime ? name_table_intern(names, event->process.runtime) : "",
-        .series = recording->settings.series,
-    };
-    struct process_row *known = find_process(recording, row.pid);
-    g_autofree char *label = g_strdup_printf("%s (%u)", row.name, row.pid);
-
-    row.label = name_table_intern(names, label);
-    begin(recording, event->time_ns);
-    /* Mono's logs tell a process's name only later. */
-    if (known && known->series != row.series && known->name != row.name &&
-        !recording->settings.is_from_mono)
-        recording_warn(recording, "different programs have the same PID in these logs, and are "
-                                  "shown as one process.");
-    if (known) {
-        *known = row;
-        return;
-    }
-    g_array_append_val(recording->processes, row);
-    g_hash_table_insert(recording->process_numbers, GUINT_TO_POINTER(row.pid),
-                        GUINT_TO_POINTER(recording->processes->len));
 }
 
 static void add_progress(struct event_progress *sum, const struct event_progress *more)
@@ -126,19 +84,19 @@ static void add_progress(struct event_progress *sum, const struct event_progress
     saturating_add(&sum->watched_ns, more->watched_ns);
 }
 
-void recording_consume(struct recording *recording, const struct event *event)
+static void note(struct recording *recording, const struct event *event)
 {
     switch (event->kind) {
     case EVENT_SETTINGS:
         add_settings(recording, event);
         return;
     case EVENT_PROCESS:
-        add_process(recording, event);
+        begin(recording, event->time_ns);
         return;
     case EVENT_WARNING:
     case EVENT_GAP:
         recording_warn(recording, event->warning);
-        if (event->kind == EVENT_GAP)
+        if (event->kind != EVENT_WARNING)
             add_text(recording, recording->gaps, event->warning);
         return;
     case EVENT_COMMAND_EXIT:
@@ -160,12 +118,43 @@ void recording_consume(struct recording *recording, const struct event *event)
         recording->end_ns = MAX(recording->end_ns, event->time_ns);
 }
 
-const struct process_row *recording_process(const struct recording *recording, uint32_t pid)
+const struct event *recording_consume(struct recording *recording, const struct event *event,
+                                      struct event *copy)
 {
-    static const struct process_row unknown = {0, NAME_UNKNOWN, "", NAME_UNKNOWN};
-    const struct process_row *row = find_process(recording, pid);
+    struct process_table *table = recording->process_table;
+
+    note(recording, event);
+    recording->latest_ns = MAX(recording->latest_ns, event->time_ns);
+    if (!event->time_ns && (event->kind == EVENT_THREAD_NAME || event->kind == EVENT_LOADED)) {
+        *copy = *event;
+        copy->time_ns = recording->latest_ns;
+        event = copy;
+    }
+
+    uint32_t key = event->kind == EVENT_PROCESS
+                       ? process_table_add(table, &recording->log, event)
+                       : process_table_key(table, recording->log.series, event);
+
+    if (key == event->pid)
+        return event;
+    *copy = *event;
+    copy->pid = key;
+    return copy;
+}
+
+const struct process_row *recording_process(const struct recording *recording, uint32_t key)
+{
+    static const struct process_row unknown = {0, 0, NAME_UNKNOWN, "", NAME_UNKNOWN};
+    const struct process_row *row = process_table_find(recording->process_table, key);
 
     return row ? row : &unknown;
+}
+
+uint32_t recording_pid(const struct recording *recording, uint32_t key)
+{
+    const struct process_row *row = process_table_find(recording->process_table, key);
+
+    return row ? row->pid : key;
 }
 
 static uint64_t time_after(const struct recording *recording, uint64_t elapsed_ns)

@@ -1,15 +1,8 @@
 /* What was recorded, and how: of one log, or of several as one. */
 #pragma once
 
-#include "name_table.h"
+#include "process_table.h"
 #include "rules.h"
-
-struct process_row {
-    uint32_t pid;
-    const char *name, *runtime;
-    const char *label; /* NAME (PID) */
-    uint32_t series;
-};
 
 struct recording {
     const struct rules *rules;
@@ -19,12 +12,14 @@ struct recording {
     struct event_progress progress; /* the sums */
     uint64_t start_ns, end_ns;      /* CLOCK_MONOTONIC; 0 if nothing was recorded */
     uint64_t wall_offset_ns;        /* from that clock to the time since 1970, modulo 2^64 */
+    uint64_t latest_ns;             /* of any event, for those that have no time */
+    struct event_settings log;      /* of the log that is being read */
     bool is_complete, has_command_exit;
     int command_exit;
-    GArray *processes;           /* struct process_row, as each was last */
-    GHashTable *process_numbers; /* PID -> its place among those, from 1 */
-    GPtrArray *warnings;         /* those of the recorder and of the log reader */
-    GPtrArray *gaps;             /* those among them that say that allocations may be missing */
+    struct process_table *process_table;
+    GArray *processes;   /* its rows */
+    GPtrArray *warnings; /* those of the recorder and of the log reader */
+    GPtrArray *gaps;     /* those among them that say that allocations may be missing */
 };
 
 /* `rules` and `names` must outlive it. */
@@ -32,11 +27,17 @@ void recording_init(struct recording *recording, const struct rules *rules,
                     struct name_table *names);
 void recording_clear(struct recording *recording);
 
-void recording_consume(struct recording *recording, const struct event *event);
+/* Returns the event as the analyses take it: with a time if it needs one, and with the key of its
+ * process as its `pid`. That is `event` itself, or else `copy`. */
+const struct event *recording_consume(struct recording *recording, const struct event *event,
+                                      struct event *copy);
 void recording_warn(struct recording *recording, const char *text);
 
 /* One with NAME_UNKNOWN for a process that the log does not describe. */
-const struct process_row *recording_process(const struct recording *recording, uint32_t pid);
+const struct process_row *recording_process(const struct recording *recording, uint32_t key);
+
+/* The PID to show. */
+uint32_t recording_pid(const struct recording *recording, uint32_t key);
 
 /* The part of its time that the rules keep. */
 uint64_t recording_kept_from_ns(const struct recording *recording);

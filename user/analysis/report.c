@@ -47,17 +47,11 @@ static const char *effect_of_loss(const struct report *report)
     return "Their bytes are counted, but stacks, collections and samples are missing.";
 }
 
-static void warn_of_filters(struct report *report)
+static void warn_of_filters(struct report *report, struct filter_check filters)
 {
     const struct rules *rules = report->rules;
 
-    for (int filter = 0; filter < FILTER_COUNT; filter++) {
-        if (sieve_has_no_match(report->sieve, filter))
-            g_ptr_array_add(report->warnings,
-                            g_strdup_printf("nothing matches %s. To match a part of a name, put * "
-                                            "around it.",
-                                            filter_options[filter]));
-    }
+    filter_check_warn(filters, report->warnings);
     if (rules->from_ns && !report->duration_ns)
         g_ptr_array_add(report->warnings, g_strdup("the recording ends before --from."));
     else if ((rules->from_ns || rules->to_ns) && report->is_sampled &&
@@ -80,13 +74,13 @@ static void warn_of_partial_shots(struct report *report)
                                         count));
 }
 
-static void collect_warnings(struct report *report)
+static void collect_warnings(struct report *report, struct filter_check filters)
 {
     const struct recording *recording = report->recording;
 
     for (guint i = 0; i < recording->warnings->len; i++)
         g_ptr_array_add(report->warnings, g_strdup(recording->warnings->pdata[i]));
-    warn_of_filters(report);
+    warn_of_filters(report, filters);
     if (!recording->is_complete)
         g_ptr_array_add(report->warnings,
                         g_strdup("the log is still being written, or was cut short. This is what "
@@ -116,7 +110,7 @@ static GArray *kept_processes(const struct report *report)
     for (guint i = 0; i < all->len; i++) {
         const struct process_row *row = &g_array_index(all, struct process_row, i);
 
-        if (sieve_keeps_process(report->sieve, row->pid))
+        if (sieve_keeps_process(report->sieve, row->key))
             g_array_append_vals(kept, row, 1);
     }
     return kept;
@@ -178,9 +172,12 @@ struct report *report_new(struct profile *profile, enum spelling spelling)
     report->has_alloc = !settings->lacks_alloc || settings->has_usdt;
     report->has_cpu = settings->cpu_hz > 0;
     tabulate(report, profile);
-    report->verdict = verdict_of(recording, report->sieve, &report->tally);
+
+    struct filter_check filters = {recording, report->sieve, profile->loaded};
+
+    report->verdict = verdict_of(filters, &report->tally);
     report->warnings = g_ptr_array_new_with_free_func(g_free);
-    collect_warnings(report);
+    collect_warnings(report, filters);
     return report;
 }
 
@@ -217,6 +214,11 @@ uint64_t report_elapsed_ns(const struct report *report, uint64_t time_ns)
 const char *report_process_name(const struct report *report, uint32_t pid)
 {
     return recording_process(report->recording, pid)->name;
+}
+
+uint32_t report_pid(const struct report *report, uint32_t pid)
+{
+    return recording_pid(report->recording, pid);
 }
 
 char *report_title(const struct report *report)

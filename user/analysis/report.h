@@ -44,5 +44,6 @@ uint64_t report_elapsed_ns(const struct report *report, uint64_t time_ns);
 /* Its one process, or how many it has. The caller frees the result. */
 char *report_title(const struct report *report);
 
-/* The name of a recorded process. */
+/* The name and the real PID of the process that a row's `pid` stands for. */
+uint32_t report_pid(const struct report *report, uint32_t pid);
 const char *report_process_name(const struct report *report, uint32_t pid);

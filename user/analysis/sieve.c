@@ -1,12 +1,9 @@
 #include "sieve.h"
 
-#include "patterns.h"
-
 struct sieve {
     const struct recording *recording;
     const struct threads *threads;
     struct patterns *filters[FILTER_COUNT], *ignored;
-    bool has_matched[FILTER_COUNT];
     GArray *ignored_rows;
 };
 
@@ -59,58 +56,71 @@ static bool is_off(const struct sieve *sieve, enum filter filter)
     return !patterns_count(sieve->filters[filter]);
 }
 
-static bool note(struct sieve *sieve, enum filter filter, guint first)
+static bool has_name(struct sieve *sieve, enum filter filter, const char *name, bool is_kernels)
 {
-    bool matches = first < patterns_count(sieve->filters[filter]);
+    struct patterns *patterns = sieve->filters[filter];
+    guint first = is_kernels ? patterns_first_for_kernel_name(patterns, name)
+                             : patterns_first_for_name(patterns, name);
 
-    sieve->has_matched[filter] |= matches;
-    return matches;
+    return first < patterns_count(patterns);
 }
 
-static bool has_name(struct sieve *sieve, enum filter filter, const char *name)
-{
-    return note(sieve, filter, patterns_first_for_name(sieve->filters[filter], name));
-}
-
-static bool has_number(struct sieve *sieve, enum filter filter, uint32_t number)
-{
-    const GPtrArray *texts = sieve->recording->rules->filters[filter];
-    guint first = 0;
-
-    while (first < texts->len &&
-           !g_ascii_string_to_unsigned(texts->pdata[first], 10, number, number, NULL, NULL))
-        first++;
-    return note(sieve, filter, first);
-}
-
+/* Here and below every pattern is asked, so that it is known which of them match nothing. */
 bool sieve_keeps_process(struct sieve *sieve, uint32_t pid)
 {
-    return is_off(sieve, FILTER_PROCESS) || has_number(sieve, FILTER_PROCESS, pid) ||
-           has_name(sieve, FILTER_PROCESS, recording_process(sieve->recording, pid)->name);
+    if (is_off(sieve, FILTER_PROCESS))
+        return true;
+
+    const struct process_row *row = recording_process(sieve->recording, pid);
+    bool has_number =
+        patterns_have_number(sieve->filters[FILTER_PROCESS], recording_pid(sieve->recording, pid));
+
+    /* One that could not be read has only the kernel's name, and no runtime. */
+    return has_name(sieve, FILTER_PROCESS, row->name, !*row->runtime) || has_number;
+}
+
+static bool passes_thread_filter(struct sieve *sieve, uint32_t pid, uint32_t tid)
+{
+    if (is_off(sieve, FILTER_THREAD))
+        return true;
+
+    bool passes =
+        patterns_have_number(sieve->filters[FILTER_THREAD], threads_real_id(sieve->threads, tid));
+    const char *name = NULL;
+
+    for (guint n = 0; (name = threads_nth_name(sieve->threads, pid, tid, n)); n++)
+        passes |= has_name(sieve, FILTER_THREAD, name, true);
+    return passes;
 }
 
 bool sieve_keeps_thread(struct sieve *sieve, uint32_t pid, uint32_t tid)
 {
-    return sieve_keeps_process(sieve, pid) &&
-           (is_off(sieve, FILTER_THREAD) || has_number(sieve, FILTER_THREAD, tid) ||
-            has_name(sieve, FILTER_THREAD, threads_name(sieve->threads, pid, tid)));
+    return sieve_keeps_process(sieve, pid) && passes_thread_filter(sieve, pid, tid);
 }
 
 static bool passes_type_filter(struct sieve *sieve, uint32_t type)
 {
     return is_off(sieve, FILTER_TYPE) || type == NO_TYPE ||
-           has_name(sieve, FILTER_TYPE, name_table_type(sieve->recording->names, type));
+           has_name(sieve, FILTER_TYPE, name_table_type(sieve->recording->names, type), false);
 }
 
-/* Each filter is asked, so that it is known which of them match nothing. */
+static bool passes_method_filter(struct sieve *sieve, uint32_t stack)
+{
+    struct patterns *patterns = sieve->filters[FILTER_METHOD];
+
+    return is_off(sieve, FILTER_METHOD) ||
+           patterns_first_for_stack(patterns, stack) < patterns_count(patterns);
+}
+
 static bool passes_filters(struct sieve *sieve, struct site_key key)
 {
-    bool has_type = passes_type_filter(sieve, key.type);
-    bool has_method = is_off(sieve, FILTER_METHOD) ||
-                      note(sieve, FILTER_METHOD,
-                           patterns_first_for_stack(sieve->filters[FILTER_METHOD], key.stack));
+    if (!sieve_keeps_process(sieve, key.pid))
+        return false;
 
-    return sieve_keeps_thread(sieve, key.pid, key.tid) && has_type && has_method;
+    bool has_type = passes_type_filter(sieve, key.type);
+    bool has_method = passes_method_filter(sieve, key.stack);
+
+    return passes_thread_filter(sieve, key.pid, key.tid) && has_type && has_method;
 }
 
 /* NULL if no pattern matches. */
@@ -167,7 +177,48 @@ const GArray *sieve_ignored(const struct sieve *sieve)
     return sieve->ignored_rows;
 }
 
-bool sieve_has_no_match(const struct sieve *sieve, enum filter filter)
+bool sieve_keeps_for_any_code(struct sieve *sieve, struct site_key key)
 {
-    return !is_off(sieve, filter) && !sieve->has_matched[filter];
+    return sieve_keeps_thread(sieve, key.pid, key.tid) && !ignoring_row(sieve, key);
+}
+
+static bool is_missing(const char *name)
+{
+    return !strcmp(name, NAME_UNKNOWN) || !strcmp(name, NAME_TRUNCATED);
+}
+
+static bool lacks_frames(const struct name_table *names, uint32_t stack)
+{
+    const char *frames[MAX_STACK_DEPTH];
+    size_t depth = name_table_frames(names, stack, frames);
+
+    while (depth && !is_missing(frames[depth - 1]))
+        depth--;
+    return depth;
+}
+
+static bool has_only_numbers(const GPtrArray *texts)
+{
+    for (guint i = 0; i < texts->len; i++) {
+        if (!g_ascii_string_to_unsigned(texts->pdata[i], 10, 0, UINT32_MAX, NULL, NULL))
+            return false;
+    }
+    return true;
+}
+
+bool sieve_might_keep(struct sieve *sieve, struct site_key key)
+{
+    const struct name_table *names = sieve->recording->names;
+
+    return sieve_keeps_process(sieve, key.pid) && !ignoring_row(sieve, key) &&
+           (passes_thread_filter(sieve, key.pid, key.tid) ||
+            (is_missing(threads_name(sieve->threads, key.pid, key.tid)) &&
+             !has_only_numbers(sieve->recording->rules->filters[FILTER_THREAD]))) &&
+           (passes_type_filter(sieve, key.type) || is_missing(name_table_type(names, key.type))) &&
+           (passes_method_filter(sieve, key.stack) || lacks_frames(names, key.stack));
+}
+
+enum pattern_result sieve_result(const struct sieve *sieve, enum filter filter, guint pattern)
+{
+    return patterns_result(sieve->filters[filter], pattern);
 }

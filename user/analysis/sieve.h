@@ -2,6 +2,7 @@
  * events come, since a name may come late. */
 #pragma once
 
+#include "patterns.h"
 #include "recording.h"
 #include "sites.h"
 #include "threads.h"
@@ -36,5 +37,11 @@ bool sieve_sift(void *sieve, struct site_key key, struct amount amount);
 /* A struct ignored_row for each such pattern. */
 const GArray *sieve_ignored(const struct sieve *sieve);
 
-/* Whether that filter was asked, and has let nothing through. */
-bool sieve_has_no_match(const struct sieve *sieve, enum filter filter);
+/* Whether the filters for processes and threads keep it, and no pattern ignores it. */
+bool sieve_keeps_for_any_code(struct sieve *sieve, struct site_key key);
+
+/* Whether the filters drop it only for a name that the log lacks, which might have matched. */
+bool sieve_might_keep(struct sieve *sieve, struct site_key key);
+
+/* What a filter's pattern has matched so far, in the processes that are kept. */
+enum pattern_result sieve_result(const struct sieve *sieve, enum filter filter, guint pattern);

@@ -4,9 +4,10 @@
 #include "word_keys.h"
 
 struct process_tally {
-    uint64_t start_ns;
+    uint64_t start_ns, end_ns; /* the end is 0 until it has come */
+    uint64_t age_ns;           /* at its start, in a later segment of a recording */
     uint64_t windows;
-    bool has_warm_window;
+    bool is_recorded, has_warm_window;
     uint64_t log, windows_in_log; /* the last log that has counted any */
 };
 
@@ -83,7 +84,8 @@ static struct process_tally *process_of(struct tally *tally, const struct event 
 static bool is_warm(const struct tally *tally, const struct process_tally *process,
                     uint64_t time_ns)
 {
-    return saturating_span(process->start_ns, time_ns) >= tally->rules->warmup_ns;
+    return saturating_span(process->start_ns, time_ns) >=
+           saturating_span(process->age_ns, tally->rules->warmup_ns);
 }
 
 static bool is_window_warm(const struct tally *tally, const struct process_tally *process,
@@ -101,6 +103,8 @@ static void enter_window(struct tally *tally, const struct event *event)
         window->begin_ns,
     };
 
+    process_of(tally, event)->has_warm_window |=
+        place.is_judged && recording_keeps_time(tally->recording, window->begin_ns);
     g_hash_table_insert(tally->places, GSIZE_TO_POINTER(event_thread(event)),
                         g_memdup2(&place, sizeof(place)));
 }
@@ -118,6 +122,7 @@ static void add_alloc(struct tally *tally, const struct event *event)
     if (!entry) {
         entry = g_memdup2(&key, sizeof(key));
         g_hash_table_add(tally->entries, entry);
+        process_of(tally, event)->is_recorded = true; /* Mono's logs may not have said so */
     }
     entry->place.begin_ns = MIN(entry->place.begin_ns, key.place.begin_ns);
     amount_add(&entry->amount, (struct amount){event->alloc.bytes, event->alloc.count});
@@ -131,11 +136,27 @@ static void add_windows(struct tally *tally, const struct event *event)
 
     process->log = tally->log;
     process->windows_in_log = windows->count;
-    if (!recording_keeps_time(tally->recording, event->time_ns))
-        return;
-    saturating_add(&process->windows, saturating_span(known, windows->count));
+    if (recording_keeps_time(tally->recording, event->time_ns))
+        saturating_add(&process->windows, saturating_span(known, windows->count));
     process->has_warm_window |=
+        recording_keeps_time(tally->recording, windows->last_begin_ns) &&
         is_window_warm(tally, process, windows->count, windows->last_begin_ns);
+}
+
+/* Not every log says which processes were only sampled, but most of those have no runtime. */
+static void add_process(struct tally *tally, const struct event *event)
+{
+    const struct event_settings *log = &tally->recording->log;
+
+    if (event->process.is_only_sampled ||
+        (!log->has_usdt && (log->lacks_alloc || !*event->process.runtime)))
+        return;
+
+    struct process_tally *process = process_of(tally, event);
+
+    process->age_ns = process->is_recorded ? process->age_ns : event->process.age_ns;
+    process->is_recorded = true;
+    process->end_ns = 0;
 }
 
 void tally_consume(struct tally *tally, const struct event *event)
@@ -145,7 +166,9 @@ void tally_consume(struct tally *tally, const struct event *event)
         if (!event->settings.has_windows)
             g_hash_table_remove_all(tally->places);
     } else if (event->kind == EVENT_PROCESS) {
-        process_of(tally, event);
+        add_process(tally, event);
+    } else if (event->kind == EVENT_PROCESS_END) {
+        process_of(tally, event)->end_ns = event->time_ns;
     } else if (event->kind == EVENT_WINDOW_COUNT) {
         add_windows(tally, event);
     } else if (event->kind == EVENT_WINDOW) {
@@ -160,18 +183,26 @@ static void count_windows(const struct tally *tally, struct sieve *sieve,
                           struct tally_tables *tables)
 {
     const struct recording *recording = tally->recording;
+    const struct rules *rules = tally->rules;
     GHashTableIter iterator;
 
     g_hash_table_iter_init(&iterator, tally->processes);
     for (void *pid, *value; g_hash_table_iter_next(&iterator, &pid, &value);) {
         const struct process_tally *process = value;
+        uint64_t end_ns =
+            MIN(process->end_ns ? process->end_ns : UINT64_MAX, recording_kept_to_ns(recording));
+        bool is_in_time =
+            (!rules->to_ns || recording->start_ns + rules->to_ns > process->start_ns) &&
+            (!rules->from_ns || recording_kept_from_ns(recording) < end_ns);
 
         if (!sieve_keeps_process(sieve, GPOINTER_TO_UINT(pid)))
             continue;
         saturating_add(&tables->windows, process->windows);
-        tables->is_past_warmup |= recording->settings.has_windows
-                                      ? process->has_warm_window
-                                      : is_warm(tally, process, recording_kept_to_ns(recording));
+        if (!process->is_recorded || !is_in_time)
+            continue;
+        tables->has_process = true;
+        tables->is_past_warmup |= recording->settings.has_windows ? process->has_warm_window
+                                                                  : is_warm(tally, process, end_ns);
     }
 }
 
@@ -246,8 +277,13 @@ struct tally_tables tally_tabulate(const struct tally *tally, const struct name_
     for (guint i = 0; i < count; i++) {
         const struct entry *entry = entries[i];
 
-        if (!sieve_keeps(sieve, entry->site))
+        tables.could_break |=
+            entry->place.is_judged && sieve_keeps_for_any_code(sieve, entry->site);
+        if (!sieve_keeps(sieve, entry->site)) {
+            if (entry->place.is_judged && sieve_might_keep(sieve, entry->site))
+                amount_add(&tables.nameless, entry->amount);
             continue;
+        }
         if (entry->place.id)
             add_to_window(tables.allocating, numbers, entry);
         if (!entry->place.is_judged)

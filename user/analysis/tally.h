@@ -24,10 +24,13 @@ struct judged_site {
 
 struct tally_tables {
     uint64_t windows;
+    bool has_process;    /* whose allocations were recorded, in the time that the rules keep */
     bool is_past_warmup; /* a window began after it, or with no windows a process outlived it */
     GArray *allocating;  /* struct window_row, as they began */
     struct amount judged;
-    GArray *judged_sites; /* struct judged_site, the most bytes first */
+    struct amount nameless; /* it would be judged too, if names that the log lacks matched */
+    bool could_break;       /* there is something to judge, but for --type and --method */
+    GArray *judged_sites;   /* struct judged_site, the most bytes first */
 };
 
 /* `recording` must outlive the result, which the caller owns. */

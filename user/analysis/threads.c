@@ -2,30 +2,39 @@
 
 #include "word_keys.h"
 
-struct thread {
-    struct thread_row row;
+#define FIRST_NAMING_ID (1U << 27) /* above any thread's id, and the tracks of a trace */
+#define MAX_STEPS_BACK 1024        /* events come nearly in order */
+
+struct naming {
+    uint32_t pid, tid;
+    const char *name;    /* NULL until it is known */
     GHashTable *samples; /* stack -> their number; NULL if there are none */
+};
+
+struct renaming {
+    uint64_t time_ns;
+    uint32_t id;
 };
 
 struct threads {
     struct name_table *names;
     bool keeps_stacks;
-    GHashTable *all; /* event_thread -> struct thread */
+    GArray *namings;     /* by id, less FIRST_NAMING_ID */
+    GHashTable *history; /* event_thread -> a GArray of struct renaming, the earliest first */
 };
 
-static void free_thread(void *pointer)
+static void clear_naming(void *naming)
 {
-    struct thread *thread = pointer;
-
-    g_clear_pointer(&thread->samples, g_hash_table_unref);
-    g_free(thread);
+    g_clear_pointer(&((struct naming *)naming)->samples, g_hash_table_unref);
 }
 
 struct threads *threads_new(struct name_table *names, bool keeps_stacks)
 {
-    struct threads threads = {names, keeps_stacks,
-                              g_hash_table_new_full(hash_word, NULL, NULL, free_thread)};
+    struct threads threads = {
+        names, keeps_stacks, g_array_new(false, false, sizeof(struct naming)),
+        g_hash_table_new_full(hash_word, NULL, NULL, (GDestroyNotify)g_array_unref)};
 
+    g_array_set_clear_func(threads.namings, clear_naming);
     return g_memdup2(&threads, sizeof(threads));
 }
 
@@ -33,56 +42,148 @@ void threads_free(struct threads *threads)
 {
     if (!threads)
         return;
-    g_hash_table_unref(threads->all);
+    g_hash_table_unref(threads->history);
+    g_array_unref(threads->namings);
     g_free(threads);
 }
 
-void threads_consume(struct threads *threads, const struct event *event)
+/* NULL for a thread's own id. */
+static struct naming *naming_of(const struct threads *threads, uint32_t id)
 {
-    if (event->kind != EVENT_THREAD_NAME && event->kind != EVENT_CPU)
+    return id - FIRST_NAMING_ID < threads->namings->len
+               ? &g_array_index(threads->namings, struct naming, id - FIRST_NAMING_ID)
+               : NULL;
+}
+
+static GArray *find_history(const struct threads *threads, uint32_t pid, uint32_t tid)
+{
+    return g_hash_table_lookup(threads->history, GSIZE_TO_POINTER((uint64_t)pid << 32 | tid));
+}
+
+static uint32_t id_in(const GArray *history, guint index)
+{
+    return g_array_index(history, struct renaming, index).id;
+}
+
+/* How many of its renamings have happened by then. */
+static guint count_by(const GArray *history, uint64_t time_ns)
+{
+    guint count = history->len;
+
+    while (count && history->len - count < MAX_STEPS_BACK &&
+           g_array_index(history, struct renaming, count - 1).time_ns > time_ns)
+        count--;
+    return count;
+}
+
+static uint32_t id_at(const GArray *history, uint64_t time_ns)
+{
+    guint count = count_by(history, time_ns);
+
+    return id_in(history, count ? count - 1 : 0);
+}
+
+static uint32_t add_naming(struct threads *threads, const struct event *event, const char *name)
+{
+    g_array_append_vals(threads->namings, &(struct naming){event->pid, event->tid, name}, 1);
+    return FIRST_NAMING_ID + threads->namings->len - 1;
+}
+
+static GArray *history_of(struct threads *threads, const struct event *event)
+{
+    GArray *history = find_history(threads, event->pid, event->tid);
+
+    if (history)
+        return history;
+    history = g_array_sized_new(false, false, sizeof(struct renaming), 1);
+    g_array_append_vals(history,
+                        &(struct renaming){event->time_ns, add_naming(threads, event, NULL)}, 1);
+    g_hash_table_insert(threads->history, GSIZE_TO_POINTER(event_thread(event)), history);
+    return history;
+}
+
+void threads_add_name(struct threads *threads, const struct event *event)
+{
+    const char *name = name_table_intern(threads->names, event->name.text);
+    GArray *history = history_of(threads, event);
+    struct naming *first = naming_of(threads, id_in(history, 0));
+    struct renaming renaming = {event->time_ns};
+
+    first->name = first->name ? first->name : name;
+    if (naming_of(threads, id_at(history, event->time_ns))->name == name)
         return;
-
-    void *key = GSIZE_TO_POINTER(event_thread(event));
-    struct thread *thread = g_hash_table_lookup(threads->all, key);
-
-    if (!thread) {
-        thread =
-            g_memdup2(&(struct thread){{event->pid, event->tid, NAME_UNKNOWN}}, sizeof(*thread));
-        g_hash_table_insert(threads->all, key, thread);
+    for (guint back = 1; !renaming.id && back <= MIN(history->len, MAX_STEPS_BACK); back++) {
+        if (naming_of(threads, id_in(history, history->len - back))->name == name)
+            renaming.id = id_in(history, history->len - back);
     }
-    if (event->kind == EVENT_THREAD_NAME) {
-        thread->row.name = name_table_intern(threads->names, event->name.text);
-        return;
-    }
+    renaming.id = renaming.id ? renaming.id : add_naming(threads, event, name);
+    g_array_insert_val(history, count_by(history, event->time_ns), renaming);
+}
 
+uint32_t threads_add_sample(struct threads *threads, const struct event *event)
+{
+    uint32_t id = id_at(history_of(threads, event), event->time_ns);
+    struct naming *naming = naming_of(threads, id);
     void *stack = GUINT_TO_POINTER(threads->keeps_stacks ? event->cpu_stack : STACK_EMPTY);
 
-    if (!thread->samples)
-        thread->samples = g_hash_table_new(NULL, NULL);
+    if (!naming->samples)
+        naming->samples = g_hash_table_new(NULL, NULL);
 
-    gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(thread->samples, stack));
+    gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(naming->samples, stack));
 
-    g_hash_table_insert(thread->samples, stack, GSIZE_TO_POINTER(count + 1));
+    g_hash_table_insert(naming->samples, stack, GSIZE_TO_POINTER(count + 1));
+    return id;
+}
+
+uint32_t threads_naming_at(const struct threads *threads, uint32_t pid, uint32_t tid,
+                           uint64_t time_ns, bool prefers_own)
+{
+    const GArray *history = find_history(threads, pid, tid);
+    uint32_t id = history ? id_at(history, time_ns) : tid;
+
+    return history && prefers_own && id == id_in(history, 0) ? tid : id;
+}
+
+uint32_t threads_real_id(const struct threads *threads, uint32_t tid)
+{
+    const struct naming *naming = naming_of(threads, tid);
+
+    return naming ? naming->tid : tid;
+}
+
+static const char *name_of(const struct naming *naming)
+{
+    return naming && naming->name ? naming->name : NAME_UNKNOWN;
 }
 
 const char *threads_name(const struct threads *threads, uint32_t pid, uint32_t tid)
 {
-    const struct thread *thread = g_hash_table_lookup(
-        threads->all, GSIZE_TO_POINTER(event_thread(&(struct event){.pid = pid, .tid = tid})));
+    const GArray *history = find_history(threads, pid, tid);
 
-    return thread ? thread->row.name : NAME_UNKNOWN;
+    return name_of(naming_of(threads, history ? id_in(history, history->len - 1) : tid));
 }
 
-static struct thread_row row_of(const struct thread *thread, struct site_filter filter)
+const char *threads_nth_name(const struct threads *threads, uint32_t pid, uint32_t tid, guint n)
 {
-    struct thread_row row = thread->row;
+    const GArray *history = find_history(threads, pid, tid);
+
+    if (n >= (history ? history->len : 1))
+        return NULL;
+    return name_of(naming_of(threads, history ? id_in(history, n) : tid));
+}
+
+static struct thread_row row_of(const struct threads *threads, uint32_t id,
+                                struct site_filter filter)
+{
+    const struct naming *naming = naming_of(threads, id);
+    struct thread_row row = {naming->pid, naming->tid, name_of(naming)};
     GHashTableIter iterator;
 
-    if (!thread->samples)
+    if (!naming->samples)
         return row;
-    g_hash_table_iter_init(&iterator, thread->samples);
+    g_hash_table_iter_init(&iterator, naming->samples);
     for (void *stack, *count; g_hash_table_iter_next(&iterator, &stack, &count);) {
-        struct site_key key = {row.pid, row.tid, NO_TYPE, GPOINTER_TO_UINT(stack)};
+        struct site_key key = {row.pid, id, NO_TYPE, GPOINTER_TO_UINT(stack)};
 
         if (filter.keeps(filter.context, key, (struct amount){0}))
             row.samples += GPOINTER_TO_SIZE(count);
@@ -98,17 +199,15 @@ static int compare_threads(const void *left, const void *right)
         return a->samples > b->samples ? -1 : 1;
     if (a->tid != b->tid)
         return a->tid < b->tid ? -1 : 1;
-    return (a->pid > b->pid) - (a->pid < b->pid);
+    return a->pid != b->pid ? (a->pid < b->pid ? -1 : 1) : strcmp(a->name, b->name);
 }
 
 GArray *threads_tabulate(const struct threads *threads, struct site_filter filter)
 {
     GArray *table = g_array_new(false, false, sizeof(struct thread_row));
-    GHashTableIter iterator;
 
-    g_hash_table_iter_init(&iterator, threads->all);
-    for (struct thread *thread; g_hash_table_iter_next(&iterator, NULL, (void **)&thread);) {
-        struct thread_row row = row_of(thread, filter);
+    for (guint i = 0; i < threads->namings->len; i++) {
+        struct thread_row row = row_of(threads, FIRST_NAMING_ID + i, filter);
 
         if (row.samples)
             g_array_append_val(table, row);

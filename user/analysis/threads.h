@@ -1,4 +1,6 @@
-/* Threads, their names, and the CPU samples of each. */
+/* Threads, their names, and the CPU samples of each. A thread may change its name, and its id may
+ * be used again, so a sample belongs to a naming: a thread under one name. A naming has a made-up
+ * id, which these functions take wherever they take a thread's. */
 #pragma once
 
 #include "sites.h"
@@ -16,11 +18,26 @@ struct thread_row {
 struct threads *threads_new(struct name_table *names, bool keeps_stacks);
 void threads_free(struct threads *threads);
 
-void threads_consume(struct threads *threads, const struct event *event);
+/* Takes an EVENT_THREAD_NAME. A thread's first name also holds for the time before it. */
+void threads_add_name(struct threads *threads, const struct event *event);
 
-/* NAME_UNKNOWN if it has none. */
+/* Takes an EVENT_CPU, and returns the id of its naming. */
+uint32_t threads_add_sample(struct threads *threads, const struct event *event);
+
+/* The id of the thread's naming at that time. That of its first is the thread's own if
+ * `prefers_own`. */
+uint32_t threads_naming_at(const struct threads *threads, uint32_t pid, uint32_t tid,
+                           uint64_t time_ns, bool prefers_own);
+
+/* The kernel's id. */
+uint32_t threads_real_id(const struct threads *threads, uint32_t tid);
+
+/* A thread's last name; NAME_UNKNOWN if it has none. */
 const char *threads_name(const struct threads *threads, uint32_t pid, uint32_t tid);
 
-/* Those that have samples as struct thread_row, the most first, in an array that the caller owns.
- */
+/* Each of its names in turn, from 0, and then NULL. */
+const char *threads_nth_name(const struct threads *threads, uint32_t pid, uint32_t tid, guint n);
+
+/* The namings that have samples as struct thread_row, the most first, in an array that the caller
+ * owns. */
 GArray *threads_tabulate(const struct threads *threads, struct site_filter filter);

@@ -15,18 +15,24 @@ static const char *why_unfit(const struct event_settings *settings, const struct
     return NULL;
 }
 
-static char *why_empty(const struct recording *recording, const struct sieve *sieve,
-                       const struct tally_tables *tally)
+static char *why_empty(const struct recording *recording, const struct tally_tables *tally)
 {
-    if (!recording->processes->len)
-        return g_strdup("no process was recorded.");
-    if (sieve_has_no_match(sieve, FILTER_PROCESS) || sieve_has_no_match(sieve, FILTER_THREAD) ||
-        (recording->rules->from_ns && recording_kept_from_ns(recording) == recording->end_ns))
-        return g_strdup("the filters leave nothing to judge.");
+    const struct rules *rules = recording->rules;
+    bool has_times = rules->from_ns || rules->to_ns;
+
+    if (!tally->has_process && (has_times || rules_have_filter(rules, FILTER_PROCESS)))
+        return g_strdup("the filters leave nothing to judge: they keep no process at a time when "
+                        "its allocations were recorded.");
+    if (!tally->has_process)
+        return g_strdup(recording->processes->len ? "no process's allocations were recorded."
+                                                  : "no process was recorded.");
     if (tally->is_past_warmup)
         return NULL;
     if (!recording->settings.has_windows)
         return g_strdup("the recording ended within the warm-up. Lower --warmup.");
+    if (has_times)
+        return g_strdup(
+            "no window after the warm-up is known to begin between --from and --to. Widen them.");
     if (tally->windows)
         return g_strdup_printf("no window is left to judge: the warm-up took all %" PRIu64
                                ". Lower --warmup.",
@@ -35,11 +41,20 @@ static char *why_empty(const struct recording *recording, const struct sieve *si
                     "and that the program got as far as its first window.");
 }
 
-static void collect_doubts(GPtrArray *doubts, const struct recording *recording,
-                           const struct sieve *sieve, const struct tally_tables *tally)
+static bool is_over(const struct rules *rules, struct amount amount)
 {
-    char *emptiness = why_empty(recording, sieve, tally);
+    return (rules->bytes.is_set && amount.bytes > rules->bytes.most) ||
+           (rules->objects.is_set && amount.count > rules->objects.most);
+}
 
+static void collect_doubts(GPtrArray *doubts, struct filter_check filters,
+                           const struct tally_tables *tally)
+{
+    const struct recording *recording = filters.recording;
+    char *emptiness = why_empty(recording, tally);
+    struct amount most = tally->judged;
+
+    amount_add(&most, tally->nameless);
     if (!recording->is_complete)
         g_ptr_array_add(doubts, g_strdup("the log is still being written, or was cut short."));
     if (recording->progress.lost)
@@ -48,18 +63,21 @@ static void collect_doubts(GPtrArray *doubts, const struct recording *recording,
                                                 recording->progress.lost));
     for (guint i = 0; i < recording->gaps->len; i++)
         g_ptr_array_add(doubts, g_strdup(recording->gaps->pdata[i]));
+    filter_check_doubt(filters, tally->could_break, doubts);
+    if (is_over(recording->rules, most) && !is_over(recording->rules, tally->judged))
+        g_ptr_array_add(doubts,
+                        g_strdup_printf("the filters may or may not keep %" PRIu64
+                                        " more of the objects, "
+                                        "whose frames, type or thread have no name in the log. "
+                                        "Leave out the filters to see them.",
+                                        tally->nameless.count));
     if (emptiness)
         g_ptr_array_add(doubts, emptiness);
 }
 
-static bool is_over(struct limit limit, uint64_t value)
+struct verdict verdict_of(struct filter_check filters, const struct tally_tables *tally)
 {
-    return limit.is_set && value > limit.most;
-}
-
-struct verdict verdict_of(const struct recording *recording, const struct sieve *sieve,
-                          const struct tally_tables *tally)
-{
+    const struct recording *recording = filters.recording;
     const struct rules *rules = recording->rules;
     struct verdict verdict = {LIMITS_NONE, g_ptr_array_new_with_free_func(g_free)};
     const char *unfitness = why_unfit(&recording->settings, rules);
@@ -69,10 +87,9 @@ struct verdict verdict_of(const struct recording *recording, const struct sieve 
     if (unfitness)
         g_ptr_array_add(verdict.doubts, g_strdup(unfitness));
     else
-        collect_doubts(verdict.doubts, recording, sieve, tally);
+        collect_doubts(verdict.doubts, filters, tally);
     verdict.status = verdict.doubts->len ? LIMITS_UNCHECKED : LIMITS_PASSED;
-    if (!unfitness && (is_over(rules->bytes, tally->judged.bytes) ||
-                       is_over(rules->objects, tally->judged.count)))
+    if (!unfitness && is_over(rules, tally->judged))
         verdict.status = LIMITS_BROKEN;
     return verdict;
 }

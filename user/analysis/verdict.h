@@ -1,6 +1,7 @@
 /* Whether a recording keeps to its limits. It never passes on nothing. */
 #pragma once
 
+#include "filter_check.h"
 #include "profile.h"
 
 enum limit_status {
@@ -16,5 +17,4 @@ struct verdict {
 };
 
 /* The caller frees `doubts`. */
-struct verdict verdict_of(const struct recording *recording, const struct sieve *sieve,
-                          const struct tally_tables *tally);
+struct verdict verdict_of(struct filter_check filters, const struct tally_tables *tally);

@@ -11,6 +11,12 @@ struct fact {
     uint64_t told_in;   /* the last piece that has it, counted from 1 */
 };
 
+/* One that changes. CPU samples are held back, so some may yet come from before the change. */
+struct changing_fact {
+    struct fact now, before;
+    uint64_t changed_ns;
+};
+
 struct name {
     const char *text; /* NULL until it is known */
     enum method_form form;
@@ -18,12 +24,16 @@ struct name {
 };
 
 struct thread {
-    struct fact name, window, call;
+    struct changing_fact name;
+    struct fact window, call;
     char *window_id;
 };
 
 struct process {
-    struct fact description;
+    struct fact probed;           /* its description, until it ends */
+    struct changing_fact sampled; /* the same, as the CPU clock has seen it */
+    uint64_t probed_since_ns;
+    GPtrArray *loaded[NAME_KIND_COUNT]; /* names */
     uint64_t windows, windows_before, counted_in;
 };
 
@@ -46,6 +56,15 @@ static void free_thread(void *thread)
     g_free(thread);
 }
 
+static void free_process(void *pointer)
+{
+    struct process *process = pointer;
+
+    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+        g_ptr_array_unref(process->loaded[kind]);
+    g_free(process);
+}
+
 struct log_pieces *log_pieces_new(struct event_sink first)
 {
     struct log_pieces *pieces = g_new0(struct log_pieces, 1);
@@ -56,7 +75,7 @@ struct log_pieces *log_pieces_new(struct event_sink first)
     pieces->stacks = stack_tree_new();
     pieces->stacks_told_in = g_array_new(false, true, sizeof(uint64_t));
     pieces->threads = g_hash_table_new_full(hash_word, NULL, NULL, free_thread);
-    pieces->processes = g_tree_new_full(compare_words, NULL, NULL, g_free);
+    pieces->processes = g_tree_new_full(compare_words, NULL, NULL, free_process);
     pieces->survivors = survivors_new();
     return pieces;
 }
@@ -98,8 +117,11 @@ static struct process *process_of(struct log_pieces *pieces, const struct event 
     void *key = GUINT_TO_POINTER(event->pid);
     struct process *process = g_tree_lookup(pieces->processes, key);
 
-    if (!process)
-        g_tree_insert(pieces->processes, key, process = g_new0(struct process, 1));
+    if (process)
+        return process;
+    g_tree_insert(pieces->processes, key, process = g_new0(struct process, 1));
+    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+        process->loaded[kind] = g_ptr_array_new();
     return process;
 }
 
@@ -110,6 +132,20 @@ static void tell(struct log_pieces *pieces, struct fact *fact)
     fact->told_in = pieces->piece;
     fact->event.time_ns = pieces->settings.time_ns;
     event_emit(pieces->sink, &fact->event);
+}
+
+static void tell_as_of(struct log_pieces *pieces, struct changing_fact *fact, uint64_t time_ns)
+{
+    tell(pieces, time_ns < fact->changed_ns ? &fact->before : &fact->now);
+}
+
+static void change(const struct log_pieces *pieces, struct changing_fact *fact, struct fact now)
+{
+    if (fact->now.told_in && fact->now.told_in != pieces->piece) {
+        fact->before = fact->now;
+        fact->changed_ns = now.event.time_ns;
+    }
+    fact->now = now;
 }
 
 static void tell_name(const struct log_pieces *pieces, enum name_kind kind, uint32_t id)
@@ -160,8 +196,9 @@ static void tell_what_it_needs(struct log_pieces *pieces, const struct event *ev
     struct thread *thread = thread_of(pieces, event);
     struct event_site site = event_site(event);
 
-    tell(pieces, &process_of(pieces, event)->description);
-    tell(pieces, &thread->name);
+    if (event->kind == EVENT_CPU)
+        tell_as_of(pieces, &process_of(pieces, event)->sampled, event->time_ns);
+    tell_as_of(pieces, &thread->name, event->time_ns);
     if (event->kind == EVENT_ALLOC)
         tell(pieces, &thread->window);
     use_name(pieces, NAME_OF_TYPE, site.type);
@@ -205,22 +242,54 @@ static void note_name(struct log_pieces *pieces, const struct event *event)
     tell_name(pieces, kind, event->name.id);
 }
 
-static void note_fact(struct log_pieces *pieces, const struct event *event)
+static void forget_probed(struct log_pieces *pieces, const struct event *event)
 {
+    struct process *process = process_of(pieces, event);
+
+    process->probed = (struct fact){0};
+    process->windows = process->windows_before = 0;
+    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+        g_ptr_array_set_size(process->loaded[kind], 0);
+    survivors_forget(pieces->survivors, event->pid);
+}
+
+static void note_process(struct log_pieces *pieces, const struct event *event)
+{
+    struct process *process = process_of(pieces, event);
+    struct process_identity old = process->probed.event.process.identity;
+    struct process_identity new = event->process.identity;
     struct fact fact = {*event, pieces->piece};
 
-    if (event->kind == EVENT_PROCESS) {
-        fact.event.process.name = keep_text(pieces, event->process.name);
-        fact.event.process.runtime = keep_text(pieces, event->process.runtime);
-        process_of(pieces, event)->description = fact;
+    fact.event.process.name = keep_text(pieces, event->process.name);
+    fact.event.process.runtime = keep_text(pieces, event->process.runtime);
+    if (event->process.is_only_sampled) {
+        change(pieces, &process->sampled, fact);
         return;
     }
+    if (!process->probed.told_in || old.start_ticks != new.start_ticks ||
+        old.program != new.program) {
+        forget_probed(pieces, event);
+        process->probed_since_ns = event->time_ns;
+    }
+    process->probed = fact;
+}
 
+static void note_loaded(struct log_pieces *pieces, const struct event *event)
+{
+    enum name_kind kind = event->loaded.is_type ? NAME_OF_TYPE : NAME_OF_METHOD;
+
+    g_ptr_array_add(process_of(pieces, event)->loaded[kind],
+                    (char *)keep_text(pieces, event->loaded.name));
+}
+
+static void note_thread(struct log_pieces *pieces, const struct event *event)
+{
+    struct fact fact = {*event, pieces->piece};
     struct thread *thread = thread_of(pieces, event);
 
     if (event->kind == EVENT_THREAD_NAME) {
         fact.event.name.text = keep_text(pieces, event->name.text);
-        thread->name = fact;
+        change(pieces, &thread->name, fact);
     } else {
         g_free(thread->window_id);
         fact.event.window.id = thread->window_id = g_strdup(event->window.id);
@@ -263,9 +332,17 @@ static void consume(void *consumer, const struct event *event)
         pieces->flushed_ns = event->time_ns;
         break;
     case EVENT_PROCESS:
+        note_process(pieces, event);
+        break;
+    case EVENT_PROCESS_END:
+        forget_probed(pieces, event);
+        break;
+    case EVENT_LOADED:
+        note_loaded(pieces, event);
+        break;
     case EVENT_THREAD_NAME:
     case EVENT_WINDOW:
-        note_fact(pieces, event);
+        note_thread(pieces, event);
         break;
     default:
         if (event->kind == EVENT_FATE && event->fate.fate != FATE_CARRIED)
@@ -285,10 +362,22 @@ struct event_sink log_pieces_sink(struct log_pieces *pieces)
     return (struct event_sink){consume, pieces};
 }
 
-static gboolean tell_process(void *pid, void *process, void *pieces)
+/* A target belongs in the piece even if it is idle, with all that a limit on it needs. */
+static gboolean tell_target(void *pid, void *pointer, void *context)
 {
-    (void)pid;
-    tell(pieces, &((struct process *)process)->description);
+    struct process *process = pointer;
+    struct log_pieces *pieces = context;
+    uint64_t time_ns = pieces->settings.time_ns;
+
+    process->probed.event.process.age_ns = time_ns - MIN(process->probed_since_ns, time_ns);
+    tell(pieces, &process->probed);
+    for (int kind = 0; kind < NAME_KIND_COUNT; kind++) {
+        for (guint i = 0; i < process->loaded[kind]->len; i++)
+            event_emit(
+                pieces->sink,
+                &(struct event){EVENT_LOADED, GPOINTER_TO_UINT(pid), .time_ns = time_ns,
+                                .loaded = {kind == NAME_OF_TYPE, process->loaded[kind]->pdata[i]}});
+    }
     return false;
 }
 
@@ -302,8 +391,6 @@ void log_pieces_cut(struct log_pieces *pieces, struct event_sink next, uint64_t 
     settings->settings.wall_time_ms = wall_time_ms;
     settings->settings.piece = pieces->piece++;
     event_emit(next, settings);
-    /* A target belongs in the piece even if it is idle. */
-    if (!settings->settings.is_whole_machine)
-        g_tree_foreach(pieces->processes, tell_process, pieces);
+    g_tree_foreach(pieces->processes, tell_target, pieces);
     survivors_carry(pieces->survivors, pieces->flushed_ns, log_pieces_sink(pieces));
 }

@@ -216,6 +216,17 @@ static void read_name(const struct log_decoder *decoder, struct log_buffer *buff
     }
 }
 
+/* Mono names every class that it loads and every method that it compiles. */
+static void note_loaded(const struct log_decoder *decoder, const struct log_buffer *buffer,
+                        struct event_loaded loaded)
+{
+    struct event event = event_in(buffer, EVENT_LOADED, buffer->thread);
+
+    event.loaded = loaded;
+    if (decoder->mono)
+        emit(decoder, buffer, &event);
+}
+
 static void read_load(const struct log_decoder *decoder, struct log_buffer *buffer, bool is_load)
 {
     uint64_t subject = cursor_uint(&buffer->records, 1), id = take_pointer(buffer);
@@ -228,6 +239,7 @@ static void read_load(const struct log_decoder *decoder, struct log_buffer *buff
 
         if (is_load && !buffer->records.failed)
             log_names_define_class(decoder->names, id, name);
+        note_loaded(decoder, buffer, (struct event_loaded){true, name});
     } else if (subject == MLPD_VTABLE) {
         take_pointer(buffer); /* its domain */
         log_names_define_vtable(decoder->names, id, take_pointer(buffer));
@@ -261,6 +273,7 @@ static void read_method_name(const struct log_decoder *decoder, struct log_buffe
 
     log_names_define_method(decoder->names, method, ours ? ours : name, buffer->form, is_wrapper);
     buffer->form = FORM_UNKNOWN;
+    note_loaded(decoder, buffer, (struct event_loaded){false, ours ? ours : name});
     if (!decoder->mono || !address)
         return;
 

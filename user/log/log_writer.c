@@ -176,7 +176,8 @@ static void put_thread_name(struct log_writer *writer, const struct event *event
 {
     struct mlpd_buffer *buffer = buffer_for(writer, 0);
 
-    put_subject(buffer, MLPD_NAME, writer->time_ns, MLPD_THREAD, event_thread(event));
+    put_subject(buffer, MLPD_NAME, event->time_ns ? event->time_ns : writer->time_ns, MLPD_THREAD,
+                event_thread(event));
     mlpd_put_string(buffer, event->name.text);
 }
 

@@ -51,6 +51,15 @@ void survivors_note(struct survivors *survivors, const struct event *event)
     }
 }
 
+void survivors_forget(struct survivors *survivors, uint32_t pid)
+{
+    const struct event first = {.pid = pid};
+
+    for (GTreeNode *node; (node = g_tree_lower_bound(survivors->set, &first)) &&
+                          ((struct event *)g_tree_node_key(node))->pid == pid;)
+        g_tree_remove(survivors->set, g_tree_node_key(node));
+}
+
 void survivors_carry(const struct survivors *survivors, uint64_t time_ns, struct event_sink sink)
 {
     for (GTreeNode *node = g_tree_node_first(survivors->set); node; node = g_tree_node_next(node)) {

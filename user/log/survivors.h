@@ -12,5 +12,7 @@ void survivors_free(struct survivors *survivors);
 /* An EVENT_FATE. */
 void survivors_note(struct survivors *survivors, const struct event *event);
 
+void survivors_forget(struct survivors *survivors, uint32_t pid);
+
 /* Emits each thread, type and stack that has any as FATE_CARRIED. */
 void survivors_carry(const struct survivors *survivors, uint64_t time_ns, struct event_sink sink);

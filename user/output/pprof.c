@@ -190,7 +190,7 @@ static void put_sample(struct pprof *pprof, const struct report *report,
     put_message(pprof->message, SAMPLE_VALUES, pprof->part);
     put_label(pprof, "process", LABEL_TEXT,
               string_index(pprof, report_process_name(report, site->pid)));
-    put_label(pprof, "pid", LABEL_NUMBER, site->pid);
+    put_label(pprof, "pid", LABEL_NUMBER, report_pid(report, site->pid));
     put_message(pprof->profile, PROFILE_SAMPLE, pprof->message);
 }
 

@@ -9,6 +9,7 @@ struct sample_spool {
     FILE *file; /* NULL until the first sample */
     int first_errno;
     uint64_t call_steps;
+    uint32_t series;
 };
 
 struct sample_spool *sample_spool_new(void)
@@ -39,12 +40,16 @@ void sample_spool_consume(struct sample_spool *spool, const struct event *event)
 {
     bool is_call = event->kind == EVENT_CALL;
 
+    if (event->kind == EVENT_SETTINGS)
+        spool->series = event->settings.series;
     if ((is_call ? spool->call_steps++ >= MAX_SPOOLED_CALL_STEPS : event->kind != EVENT_CPU) ||
         spool->first_errno)
         return;
 
-    struct spooled_sample sample = {{event->pid, event->tid, NO_TYPE,
-                                     is_call ? call_stack_after(&event->call) : event->cpu_stack},
+    struct spooled_sample sample = {spool->series,
+                                    event->pid,
+                                    event->tid,
+                                    is_call ? call_stack_after(&event->call) : event->cpu_stack,
                                     event->time_ns & INT64_MAX,
                                     is_call};
 

@@ -9,7 +9,8 @@
 struct sample_spool;
 
 struct spooled_sample {
-    struct site_key key; /* after a step of a call, the stack of those that are open */
+    uint32_t series, pid, tid; /* as in the log */
+    uint32_t stack;            /* after a step of a call, that of those that are open */
     uint64_t time_ns : 63, is_call : 1;
 };
 

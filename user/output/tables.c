@@ -7,7 +7,7 @@ static json_t *processes_of(const struct report *report)
 
     for (guint i = 0; i < rows->len; i++) {
         const struct process_row *row = &g_array_index(rows, struct process_row, i);
-        struct amount alloc = site_tables_of_process(&report->alloc, row->pid);
+        struct amount alloc = site_tables_of_process(&report->alloc, row->key);
         json_t *process = json_pack("{sI ss ss}", "pid", integer(row->pid), "name", row->name,
                                     "runtime", row->runtime);
 
@@ -18,7 +18,7 @@ static json_t *processes_of(const struct report *report)
         if (report->has_cpu)
             json_object_set_new(
                 process, "cpu_samples",
-                json_integer(integer(site_tables_of_process(&report->cpu, row->pid).count)));
+                json_integer(integer(site_tables_of_process(&report->cpu, row->key).count)));
         json_array_append_new(list, process);
     }
     return list;
@@ -110,9 +110,9 @@ json_t *json_sites(const struct report *report, const GArray *sites, const char 
 
     for (guint i = 0; i < sites->len; i++) {
         const struct site_row *row = &g_array_index(sites, struct site_row, i);
-        json_t *site =
-            json_pack("{ss so sI sI}", type_key, row->type, "stack", json_stack(report, row->stack),
-                      "count", integer(row->amount.count), "pid", integer(row->pid));
+        json_t *site = json_pack(
+            "{ss so sI sI}", type_key, row->type, "stack", json_stack(report, row->stack), "count",
+            integer(row->amount.count), "pid", integer(report_pid(report, row->pid)));
 
         if (bytes_key)
             json_object_set_new(site, bytes_key, json_integer(integer(row->amount.bytes)));
@@ -126,7 +126,8 @@ static json_t *violation_of(const struct report *report, const struct judged_sit
     return json_pack("{ss so sI sI so sI}", "type", row->site.type, "stack",
                      json_stack(report, row->site.stack), "count", integer(row->site.amount.count),
                      "bytes", integer(row->site.amount.bytes), "window_ids",
-                     json_texts(row->window_ids, row->id_count), "pid", integer(row->site.pid));
+                     json_texts(row->window_ids, row->id_count), "pid",
+                     integer(report_pid(report, row->site.pid)));
 }
 
 static json_t *violations_of(const struct report *report)
@@ -161,7 +162,8 @@ static json_t *threads_of(const struct report *report)
     for (guint i = 0; i < report->threads->len; i++) {
         const struct thread_row *row = &g_array_index(report->threads, struct thread_row, i);
 
-        json_array_append_new(list, json_pack("{sI sI ss sI}", "pid", integer(row->pid), "tid",
+        json_array_append_new(list, json_pack("{sI sI ss sI}", "pid",
+                                              integer(report_pid(report, row->pid)), "tid",
                                               integer(row->tid), "name", row->name, "samples",
                                               integer(row->samples)));
     }

@@ -16,10 +16,10 @@ static json_t *details_of(const struct report *report, const struct collection_r
 
 static json_t *collection_of(const struct report *report, const struct collection_row *row)
 {
-    json_t *object =
-        json_pack("{sI sI sI sI}", "pid", integer(row->pid), "generation", integer(row->generation),
-                  "start_ns", integer(report_elapsed_ns(report, row->start_ns)), "pause_ns",
-                  integer(row->pause_ns));
+    json_t *object = json_pack("{sI sI sI sI}", "pid", integer(report_pid(report, row->pid)),
+                               "generation", integer(row->generation), "start_ns",
+                               integer(report_elapsed_ns(report, row->start_ns)), "pause_ns",
+                               integer(row->pause_ns));
 
     if (report->has_gc_details)
         json_object_update_new(object, details_of(report, row));
@@ -44,10 +44,10 @@ static json_t *pauses_of(const struct report *report)
     for (guint i = 0; i < report->gc.pauses->len; i++) {
         const struct pause_row *row = &g_array_index(report->gc.pauses, struct pause_row, i);
 
-        json_array_append_new(list, json_pack("{sI sI ss sI}", "pid", integer(row->pid), "start_ns",
-                                              integer(report_elapsed_ns(report, row->start_ns)),
-                                              "time", human_date(row->wall_ns).text, "pause_ns",
-                                              integer(row->length_ns)));
+        json_array_append_new(
+            list, json_pack("{sI sI ss sI}", "pid", integer(report_pid(report, row->pid)),
+                            "start_ns", integer(report_elapsed_ns(report, row->start_ns)), "time",
+                            human_date(row->wall_ns).text, "pause_ns", integer(row->length_ns)));
     }
     return list;
 }

@@ -13,7 +13,7 @@ static json_t *type_of(const struct shot_type *type)
 
 static json_t *outline_of(const struct report *report, const struct shot_row *row)
 {
-    return json_pack("{sI sI}", "pid", integer(row->pid), "start_ns",
+    return json_pack("{sI sI}", "pid", integer(report_pid(report, row->pid)), "start_ns",
                      integer(report_elapsed_ns(report, row->start_ns)));
 }
 

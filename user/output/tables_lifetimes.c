@@ -51,12 +51,12 @@ static json_t *freed_of(const struct report *report)
     for (guint i = 0; i < report->lifetimes.freed->len; i++) {
         const struct freed_row *row = &g_array_index(report->lifetimes.freed, struct freed_row, i);
 
-        json_array_append_new(list,
-                              json_pack("{sI sI sI ss sI sI}", "pid", integer(row->pid),
-                                        "generation", integer(row->generation), "start_ns",
-                                        integer(report_elapsed_ns(report, row->start_ns)), "name",
-                                        row->name, "count", integer(row->amount.count), "bytes",
-                                        integer(row->amount.bytes)));
+        json_array_append_new(
+            list,
+            json_pack("{sI sI sI ss sI sI}", "pid", integer(report_pid(report, row->pid)),
+                      "generation", integer(row->generation), "start_ns",
+                      integer(report_elapsed_ns(report, row->start_ns)), "name", row->name, "count",
+                      integer(row->amount.count), "bytes", integer(row->amount.bytes)));
     }
     return list;
 }
@@ -100,7 +100,8 @@ const struct table lifetime_table = {
      {"live_bytes", "Live bytes", UNIT_BYTES},
      {"unjudged_count", "Too new to tell", UNIT_COUNT},
      {"unjudged_bytes", "Their bytes", UNIT_BYTES},
-     {"mean_age_ns", "Mean age at death", UNIT_NS}}};
+     {"mean_age_ns", "Mean age at death", UNIT_NS}},
+    METRIC_LIVE};
 
 const struct table alive_table = {
     "live", "Still alive", "lifetimes", "record with --lifetime", has_lifetimes, live_of,
@@ -113,7 +114,7 @@ const struct table alive_table = {
 
 const struct table ages_table = {
     "ages", "Age at death", "lifetimes", "record with --lifetime", has_lifetimes, ages_of,
-    {{"name", "Type", UNIT_TYPE},
+    {{"name", "Type", UNIT_TEXT},
      {"under_1ms", "< 1 ms", UNIT_COUNT},
      {"under_10ms", "< 10 ms", UNIT_COUNT},
      {"under_100ms", "< 100 ms", UNIT_COUNT},
@@ -128,14 +129,14 @@ const struct table freed_table = {
     {{"pid", "PID", UNIT_ID},
      {"generation", "Generation", UNIT_ID},
      {"start_ns", "Collection", UNIT_MOMENT},
-     {"name", "Type", UNIT_TYPE},
+     {"name", "Type", UNIT_TEXT},
      {"count", "Objects", UNIT_COUNT},
      {"bytes", "Bytes", UNIT_BYTES}}};
 
 const struct table history_table = {
     "history", "Live over time", "lifetimes", "record with --lifetime", has_lifetimes, history_of,
     {{"time_ns", "Time", UNIT_MOMENT},
-     {"name", "Type", UNIT_TYPE},
+     {"name", "Type", UNIT_TEXT},
      {"count", "Objects", UNIT_COUNT},
      {"bytes", "Bytes", UNIT_BYTES}}};
 // clang-format on

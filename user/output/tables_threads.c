@@ -2,12 +2,13 @@
 #include "human.h"
 #include "tables.h"
 
-static json_t *waiter_of(const struct waiter_row *row, const char *name, json_t *more)
+static json_t *waiter_of(const struct report *report, const struct waiter_row *row,
+                         const char *name, json_t *more)
 {
-    json_object_update_new(more, json_pack("{ss sI sI sI sI}", "name", name, "count",
-                                           integer(row->amount.count), "wait_ns",
-                                           integer(row->amount.bytes), "longest_ns",
-                                           integer(row->longest_ns), "pid", integer(row->pid)));
+    json_object_update_new(
+        more, json_pack("{ss sI sI sI sI}", "name", name, "count", integer(row->amount.count),
+                        "wait_ns", integer(row->amount.bytes), "longest_ns",
+                        integer(row->longest_ns), "pid", integer(report_pid(report, row->pid))));
     return more;
 }
 
@@ -20,7 +21,8 @@ static json_t *resources_of(const struct report *report)
             &g_array_index(report->contention.resources, struct waiter_row, i);
         g_autofree char *name = human_resource(row->name, row->id);
 
-        json_array_append_new(list, waiter_of(row, name, json_pack("{ss}", "type", row->name)));
+        json_array_append_new(list,
+                              waiter_of(report, row, name, json_pack("{ss}", "type", row->name)));
     }
     return list;
 }
@@ -34,7 +36,7 @@ static json_t *waiters_of(const struct report *report)
             &g_array_index(report->contention.threads, struct waiter_row, i);
 
         json_array_append_new(
-            list, waiter_of(row, row->name, json_pack("{sI}", "tid", integer(row->id))));
+            list, waiter_of(report, row, row->name, json_pack("{sI}", "tid", integer(row->id))));
     }
     return list;
 }
@@ -62,8 +64,8 @@ static json_t *lives_of(const struct report *report)
 
     for (guint i = 0; i < report->timeline.threads->len; i++) {
         const struct life_row *row = &g_array_index(report->timeline.threads, struct life_row, i);
-        json_t *object = json_pack("{sI sI ss sI sI}", "pid", integer(row->pid), "tid",
-                                   integer(row->tid), "name", row->name, "blocked_ns",
+        json_t *object = json_pack("{sI sI ss sI sI}", "pid", integer(report_pid(report, row->pid)),
+                                   "tid", integer(row->tid), "name", row->name, "blocked_ns",
                                    integer(row->blocked_ns), "switches", integer(row->switches));
 
         for (int state = 0; state < SPAN_THREAD_STATES; state++) {
@@ -103,10 +105,11 @@ static json_t *wakers_of(const struct report *report)
     for (guint i = 0; i < report->timeline.wakers->len; i++) {
         const struct waker_row *row = &g_array_index(report->timeline.wakers, struct waker_row, i);
 
-        json_array_append_new(list, json_pack("{sI ss sI ss sI sI}", "tid", integer(row->tid),
-                                              "name", row->name, "waker_tid", integer(row->waker),
-                                              "waker_name", row->waker_name, "count",
-                                              integer(row->count), "pid", integer(row->pid)));
+        json_array_append_new(list,
+                              json_pack("{sI ss sI ss sI sI}", "tid", integer(row->tid), "name",
+                                        row->name, "waker_tid", integer(row->waker), "waker_name",
+                                        row->waker_name, "count", integer(row->count), "pid",
+                                        integer(report_pid(report, row->pid))));
     }
     return list;
 }

@@ -12,7 +12,7 @@ void text_frames(FILE *file, const struct report *report, const struct site_row 
 
     fputs(depth ? frames[0] : NAME_UNKNOWN, file);
     if (report->recording->processes->len > 1)
-        fprintf(file, ", in %s (%u)", report_process_name(report, site->pid), site->pid);
+        fprintf(file, ", in %s", recording_process(report->recording, site->pid)->label);
     fputc('\n', file);
     for (size_t i = 1; i < shown; i++)
         fprintf(file, "%22s%s\n", "", frames[i]);
@@ -47,8 +47,8 @@ void text_sites(FILE *file, const struct report *report, const char *title,
 /* What processes are ranked by. */
 static uint64_t weight_of(const struct report *report, const struct process_row *row)
 {
-    return report->has_cpu ? site_tables_of_process(&report->cpu, row->pid).count
-                           : site_tables_of_process(&report->alloc, row->pid).bytes;
+    return report->has_cpu ? site_tables_of_process(&report->cpu, row->key).count
+                           : site_tables_of_process(&report->alloc, row->key).bytes;
 }
 
 static int compare_processes(const void *left, const void *right, void *report)
@@ -69,7 +69,7 @@ static void write_process(FILE *file, const struct report *report, const struct 
                 percent_of(weight_of(report, row), report->cpu.total.count));
     if (is_one_of_many && report->has_alloc)
         fprintf(file, "%s %s", report->has_cpu ? "," : ":",
-                human_bytes((double)site_tables_of_process(&report->alloc, row->pid).bytes).text);
+                human_bytes((double)site_tables_of_process(&report->alloc, row->key).bytes).text);
     fputc('\n', file);
 }
 

@@ -51,7 +51,7 @@ static void write_threads(FILE *file, const struct report *report, unsigned top)
         write_samples(file, report, row->samples);
         fprintf(file, "%s (%u)", row->name, row->tid);
         if (report->recording->processes->len > 1)
-            fprintf(file, ", in %s (%u)", report_process_name(report, row->pid), row->pid);
+            fprintf(file, ", in %s", recording_process(report->recording, row->pid)->label);
         fputc('\n', file);
     }
 }

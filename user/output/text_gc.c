@@ -58,7 +58,7 @@ static void write_collection(FILE *file, const struct report *report,
                                             : "pauses of ",
                                human_time(row->parts.ns[i]).text);
     if (report->recording->processes->len > 1)
-        g_string_append_printf(notes, " (PID %u)", row->pid);
+        g_string_append_printf(notes, " (PID %u)", report_pid(report, row->pid));
     fprintf(file, "%10s  %s  %3u  %-10s %10s%s%s\n", human_time(row->pause_ns).text,
             human_date(row->wall_ns).text, row->generation,
             row->is_background ? "background" : "blocking",

@@ -35,7 +35,7 @@ void text_heap_summary(FILE *file, const struct report *report)
                 human_count(row->total.count).text, plural(row->total.count),
                 human_count(row->references).text, row->is_partial ? "; PARTIAL" : "");
         if (report->recording->processes->len > 1)
-            fprintf(file, " (PID %u)", row->pid);
+            fprintf(file, " (PID %u)", report_pid(report, row->pid));
         fputc('\n', file);
     }
 }

@@ -51,7 +51,7 @@ static void write_violation(FILE *file, const struct report *report, const struc
     fprintf(file, "\n%s: ", row->site.type);
     write_amount(file, row->site.amount);
     if (report->recording->processes->len > 1)
-        fprintf(file, ", in %s (%u)", report_process_name(report, row->site.pid), row->site.pid);
+        fprintf(file, ", in %s", recording_process(report->recording, row->site.pid)->label);
     if (row->id_count)
         fprintf(file, "\n    in window%s ", plural(row->id_count));
     for (unsigned i = 0; i < row->id_count; i++)

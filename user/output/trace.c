@@ -150,10 +150,22 @@ static void end_slices(void *key, void *track, void *trace)
     move_to(trace, track, STACK_EMPTY);
 }
 
+static struct site_key key_of(const struct report *report, const struct spooled_sample *sample)
+{
+    const struct event event = {sample->is_call ? EVENT_CALL : EVENT_CPU, sample->pid, sample->tid,
+                                sample->time_ns};
+    uint32_t pid = process_table_key(report->recording->process_table, sample->series, &event);
+    uint32_t tid = sample->is_call ? event.tid
+                                   : threads_naming_at(report->all_threads, pid, event.tid,
+                                                       event.time_ns, false);
+
+    return (struct site_key){pid, tid, NO_TYPE, sample->stack};
+}
+
 static void put_call_step(struct trace *trace, const struct spooled_sample *step)
 {
     const struct report *report = trace->report;
-    struct site_key key = step->key;
+    struct site_key key = key_of(report, step);
 
     if (!sieve_keeps_thread(report->sieve, key.pid, key.tid))
         return;
@@ -177,7 +189,7 @@ static void put_samples(struct trace *trace, struct sample_spool *spool)
 
     sample_spool_rewind(spool);
     while (sample_spool_next(spool, &sample)) {
-        struct site_key key = sample.key;
+        struct site_key key = key_of(report, &sample);
 
         if (sample.is_call)
             put_call_step(trace, &sample);
@@ -185,8 +197,10 @@ static void put_samples(struct trace *trace, struct sample_spool *spool)
             !sieve_keeps(report->sieve, key))
             continue;
 
+        uint32_t id =
+            threads_naming_at(report->all_threads, key.pid, sample.tid, sample.time_ns, true);
         struct track *track =
-            track_of(trace, key.pid, key.tid, threads_name(report->all_threads, key.pid, key.tid));
+            track_of(trace, key.pid, id, threads_name(report->all_threads, key.pid, key.tid));
 
         if (sample.time_ns > track->end_ns + period_ns / 2) {
             move_to(trace, track, STACK_EMPTY);
@@ -279,8 +293,9 @@ static void write_trace(FILE *file, const struct report *report,
     for (guint i = 0; i < report->processes->len; i++) {
         const struct process_row *row = &g_array_index(report->processes, struct process_row, i);
 
-        put_name(&trace, &(struct track){row->pid}, "process_name", row->name);
-        counters.pid = report->processes->len == 1 ? row->pid : 0;
+        put_name(&trace, &(struct track){row->key}, "process_name",
+                 row->key == row->pid ? row->name : row->label);
+        counters.pid = report->processes->len == 1 ? row->key : 0;
     }
     if ((report->has_alloc || report->has_timeline) && !counters.pid)
         put_name(&trace, &counters, "process_name", "All processes");

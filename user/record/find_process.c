@@ -1,5 +1,6 @@
 #include "find_process.h"
 
+#include "name_match.h"
 #include "printable.h"
 #include "runtime.h"
 
@@ -8,12 +9,17 @@
 
 #define MAX_COMMAND_LINE_BYTES 120
 
+/* GLib adds the letters that fold into two, as ß does. */
+static char *folded_fully(const char *name)
+{
+    g_autofree char *clean = printable(name), *folded = name_folded(clean);
+
+    return g_utf8_casefold(folded, -1);
+}
+
 static bool is_same_name(const char *a, const char *b)
 {
-    if (!g_utf8_validate(a, -1, NULL) || !g_utf8_validate(b, -1, NULL))
-        return !strcmp(a, b);
-
-    g_autofree char *folded_a = g_utf8_casefold(a, -1), *folded_b = g_utf8_casefold(b, -1);
+    g_autofree char *folded_a = folded_fully(a), *folded_b = folded_fully(b);
 
     return !strcmp(folded_a, folded_b);
 }
@@ -118,6 +124,12 @@ pid_t find_process(const char *name, bool must_be_managed, GError **error)
              found->len, list->str);
     else if (denial)
         g_propagate_error(error, g_steal_pointer(&denial));
+    else if (strlen(name) == KEPT_NAME_BYTES)
+        fail(error, ERROR_FAILED,
+             "no %sprocess has that name.\n"
+             "ps and top show only the %d bytes of a name that Linux keeps. Give the whole name of "
+             "its executable or of its entry assembly, or use -p PID.",
+             must_be_managed ? "managed " : "", KEPT_NAME_BYTES);
     else
         fail(error, ERROR_FAILED,
              "no %sprocess has that name.\n"
