@@ -213,7 +213,7 @@ def test_hostile_names_in_views_for_people(browser, hostile):
     links = browser.find_elements("css selector", "#types td button")
     assert {link.text for link in links} == set(SHOWN)
     links[0].click()
-    assert browser.find_element("css selector", "#callers td button").text in SHOWN
+    assert browser.find_element("css selector", "#neighbours-callers td button").text in SHOWN
     assert browser.execute_script("return [document.scripts.length, document.images.length]") == [
         2,
         0,

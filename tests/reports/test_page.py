@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, ROOT, output_of, report_of
-from made_up import Log, with_many_stacks
+from harness import ALLOCBPF, ROOT, output_of, report_of, run
+from made_up import FREED, SURVIVED, Log, with_many_stacks
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
@@ -102,11 +102,11 @@ def test_tables_sort_filter_and_lead_to_callers_and_callees(browser, shop):
     assert page.texts("#methods td.name") == ["A.Read"]
 
     page.click("#methods td button", "A.Read")
-    assert page.texts("#callers tr") == ["A.Load 500 B 83.3%", "A.Save 100 B 16.7%"]
-    assert page.texts("#callees tr") == ["new Buffer 600 B 100.0%"]
-    page.click("#callers td button", "A.Load")
-    assert page.texts("#callees tr") == ["A.Read 500 B 83.3%", "A.Load 100 B 16.7%"]
-    page.find("#callees .heading button").click()
+    assert page.texts("#neighbours-callers tr") == ["A.Load 500 B 83.3%", "A.Save 100 B 16.7%"]
+    assert page.texts("#neighbours-callees tr") == ["new Buffer 600 B 100.0%"]
+    page.click("#neighbours-callers td button", "A.Load")
+    assert page.texts("#neighbours-callees tr") == ["A.Read 500 B 83.3%", "A.Load 100 B 16.7%"]
+    page.find("#neighbours-callees .heading button").click()
     assert page.details().startswith("A.Load 600 B") and not page.find("dialog").is_displayed()
 
 
@@ -182,3 +182,98 @@ def test_100_000_stacks_put_no_more_into_the_document(browser):
     page.find("#flame-reverse").click()
     assert "(200,000 bytes)" in page.click_flame(0.5, 1)
     assert browser.execute_script("return document.querySelectorAll('*').length") < 1000
+
+
+def dialog_of(page, table, name, nth=0):
+    """Its figure, and its callers and callees without their shares."""
+    links = page.browser.find_elements("css selector", f"#{table} td button")
+    link = [link for link in links if link.text == name][nth]
+    page.browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", link)
+    link.click()
+    lists = [page.texts(f"#neighbours-{side} tr") for side in ("callers", "callees")]
+    shown = page.find("#neighbours-value").text.rsplit(", ", 1)[0]
+    page.press(Keys.ESCAPE)
+    return shown, *([row.rsplit(" ", 1)[0] for row in rows] for rows in lists)
+
+
+def test_a_methods_dialog_has_the_calls_and_times_of_its_rows(browser):
+    """Main calls Even twice. Even calls Odd, which calls Even, which calls Leaf three times. Each
+    step comes 1 ms after the last."""
+    log = Log(exact=0, noalloc=1, calls=1)
+    log.process(7, "a.exe")
+    once = ["Even", "Odd", "Even", *["Leaf", "-Leaf"] * 3, "-Even", "-Odd", "-Even"]
+    for at_ms, step in enumerate(["Main", *once, *once, "-Main"]):
+        log.call(at_ms + 1, step.lstrip("-"), step[0] == "-")
+    page = Page(browser, log.close(100, "a.mlpd"))
+
+    counts = ("Called: 4 calls", ["Main 2", "Odd 2"], ["Leaf 6", "Odd 2"])
+    assert dialog_of(page, "calls", "Even") == dialog_of(page, "callers", "Even") == counts
+    assert dialog_of(page, "calls", "Main") == ("Called: 1 calls", [], ["Even 2"])
+    for metric, title in ("elapsed", "Elapsed"), ("application", "Application time"):
+        Select(page.find("#flame-metric")).select_by_visible_text(metric)
+        assert dialog_of(page, "calls", "Even") == (
+            f"{title}: 22.0 ms (22,000,000 ns)",
+            ["Main 22.0 ms", "Odd 14.0 ms"],
+            ["Odd 18.0 ms", "Leaf 6.00 ms"],
+        )
+
+
+def test_a_dialog_has_only_the_stacks_of_its_row(browser):
+    log = Log(contention=1, lifetime=1, exceptions=1, hz=100)
+    log.process(7, "a.exe")
+    for lock, ms, method in (1, 30, "Pay"), (1, 10, "Ship"), (2, 5, "Pay"):
+        log.wait(10, ["Main", method, "Gate"], ms, lock)
+    for method, size, live in ("Cache", 100, 2), ("Parse", 10, 1):
+        for at_ms in 1, 2, 3, 60, 61:
+            log.alloc(at_ms, ["Main", method, "Item"], size)
+        log.fate(70, ["Main", method, "Item"], SURVIVED, live, live * size)
+        log.fate(70, ["Main", method, "Item"], FREED, 5 - live, (5 - live) * size)
+    log.alloc(4, ["Main", "Junk"], 8)
+    log.fate(70, ["Main", "Junk"], FREED, 1, 8)
+    for method in "Pay", "Pay", "Ship":
+        log.throw(20, ["Main", method, "Refused"])
+        log.sample(20, ["Main", method])
+    path = log.close(100, "a.mlpd")
+    run(ALLOCBPF, "report", path, "-o", "judged.html", "--fail-on-alloc", "--warmup", "50ms")
+    page = Page(browser, path)
+
+    assert dialog_of(page, "contention", "Gate")[:2] == (
+        "Waited: 40.0 ms (40,000,000 ns)",
+        ["Pay 30.0 ms", "Ship 10.0 ms"],
+    )
+    page.click("#contention th button", "Waits")
+    page.click("#contention th button", "Waits")
+    assert dialog_of(page, "contention", "Gate")[1] == ["Pay 5.00 ms"]
+    assert dialog_of(page, "waits", "Pay")[0] == "Waited: 35.0 ms (35,000,000 ns)"
+    assert dialog_of(page, "types", "Item")[0] == "Allocated: 550 B (550 bytes)"
+    assert dialog_of(page, "methods", "Main")[0] == "Allocated: 558 B (558 bytes)"
+    assert dialog_of(page, "lifetime", "Item")[:2] == (
+        "Still alive: 210 B (210 bytes)",
+        ["Cache 200 B", "Parse 10 B"],
+    )
+    assert dialog_of(page, "live", "Item", 1)[1] == ["Parse 10 B"]
+    assert dialog_of(page, "exceptions", "Refused")[1] == ["Pay 2", "Ship 1"]
+    assert dialog_of(page, "throws", "Refused", 1)[:2] == ("Thrown: 1 throws", ["Ship 1"])
+    assert dialog_of(page, "cpu", "Main") == ("On the CPU: 3 samples", [], ["Pay 2", "Ship 1"])
+    # No stacks are kept of what was freed, or of what was alive earlier.
+    assert page.texts("#lifetime td button") == ["Item"]
+    assert page.texts("#ages td button, #freed td button, #history td button") == []
+
+    browser.get(Path("judged.html").resolve().as_uri())
+    assert dialog_of(page, "violations", "Item")[:2] == (
+        "Allocated: 200 B (200 bytes)",
+        ["Cache 200 B"],
+    )
+
+
+def test_a_search_ignores_case_in_every_script(browser):
+    names = {"ΟΔΟΣΑ": "οδος", "Заказ": "зАКАЗ", "Größe": "GRÖSSE", "İzmir": "izm", "Été": "/^éT/"}
+    log = Log()
+    log.process(7, "a.exe")
+    for name in names:
+        log.alloc(1, ["Main", name], 8)
+    page = Page(browser, log.close(2, "a.mlpd"))
+
+    for name, query in names.items():
+        page.find("#types input").send_keys(Keys.CONTROL, "a", Keys.NULL, query)
+        assert page.texts("#types td.name") == [name]

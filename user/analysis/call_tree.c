@@ -79,8 +79,8 @@ static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t frame
     return child;
 }
 
-void call_tree_add(struct call_tree *tree, const struct site_path *path, uint64_t first,
-                   uint64_t second)
+uint32_t call_tree_add(struct call_tree *tree, const struct site_path *path, uint64_t first,
+                       uint64_t second)
 {
     uint32_t at = 0;
 
@@ -91,4 +91,5 @@ void call_tree_add(struct call_tree *tree, const struct site_path *path, uint64_
 
     saturating_add(&node->self[0], first);
     saturating_add(&node->self[1], second);
+    return at;
 }

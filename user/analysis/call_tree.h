@@ -52,5 +52,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)
 /* The index of a frame. Its name must outlive the tree, and may be from any name table. */
 uint32_t call_tree_frame(struct call_tree *tree, struct frame frame);
 
-void call_tree_add(struct call_tree *tree, const struct site_path *path, uint64_t first,
-                   uint64_t second);
+/* Returns the node that the path ends in. */
+uint32_t call_tree_add(struct call_tree *tree, const struct site_path *path, uint64_t first,
+                       uint64_t second);

@@ -97,13 +97,33 @@ static void join(GArray *table)
     g_array_sort(table, compare_amounts); /* stable */
 }
 
+static int compare_in_tree(const void *left, const void *right, void *unused)
+{
+    (void)unused;
+    return compare_identities(left, right);
+}
+
+/* `parts` has the resource of each of the sites. */
+static void number_sites(const struct contention_tables *tables, const GArray *parts)
+{
+    g_autoptr(GTree) rows = g_tree_new_with_data(compare_in_tree, NULL);
+
+    for (guint i = 0; i < tables->resources->len; i++)
+        g_tree_insert(rows, &g_array_index(tables->resources, struct waiter_row, i),
+                      GUINT_TO_POINTER(i));
+    for (guint i = 0; i < parts->len; i++)
+        g_array_index(tables->resource_sites, struct row_site, i).row =
+            GPOINTER_TO_UINT(g_tree_lookup(rows, &g_array_index(parts, struct waiter_row, i)));
+}
+
 struct contention_tables contention_tabulate(const struct contention *contention,
                                              const struct name_table *names,
                                              const struct threads *threads, struct sieve *sieve)
 {
     struct contention_tables tables = {.resources =
                                            g_array_new(false, false, sizeof(struct waiter_row)),
-                                       g_array_new(false, false, sizeof(struct waiter_row))};
+                                       g_array_new(false, false, sizeof(struct waiter_row)),
+                                       g_array_new(false, false, sizeof(struct row_site))};
     struct sites *sites = sites_new();
     GHashTableIter iterator;
 
@@ -120,8 +140,15 @@ struct contention_tables contention_tabulate(const struct contention *contention
         sites_add(sites, key, cell->amount);
         g_array_append_val(tables.resources, resource);
         g_array_append_val(tables.threads, thread);
+        g_array_append_vals(
+            tables.resource_sites,
+            &(struct row_site){0, {key.pid, key.stack, resource.name, cell->amount}}, 1);
     }
+
+    g_autoptr(GArray) parts = g_array_copy(tables.resources);
+
     join(tables.resources);
+    number_sites(&tables, parts);
     join(tables.threads);
     tables.sites = sites_tabulate(sites, names, sieve_filter(sieve));
     sites_free(sites);
@@ -133,4 +160,5 @@ void contention_tables_clear(struct contention_tables *tables)
     site_tables_clear(&tables->sites);
     g_array_unref(tables->resources);
     g_array_unref(tables->threads);
+    g_array_unref(tables->resource_sites);
 }

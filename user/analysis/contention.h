@@ -17,6 +17,7 @@ struct waiter_row {
 struct contention_tables {
     struct site_tables sites;
     GArray *resources, *threads; /* struct waiter_row, the longest waiting first */
+    GArray *resource_sites;      /* struct row_site */
 };
 
 /* `recording` must outlive the result, which the caller owns. */

@@ -63,6 +63,12 @@ struct site_row {
     struct amount amount;
 };
 
+/* A part of a row in some other table. */
+struct row_site {
+    guint row;
+    struct site_row site;
+};
+
 /* Each table is sorted by bytes, or without any by count, the most first, and then by name. Methods
  * go by `self`. */
 struct site_tables {

@@ -153,28 +153,72 @@ static void write_nodes(FILE *file, const struct call_tree *tree)
     }
 }
 
+/* Returns its node. */
+static uint32_t add_site(struct call_tree *tree, const struct report *report, enum metric metric,
+                         const struct site_row *site, struct amount amount)
+{
+    struct site_path path;
+
+    site_path_of(&path, report, site, site_process_frame(report, site), metric_has_types(metric));
+    return call_tree_add(tree, &path, metric == METRIC_APPLICATION ? amount.samples : amount.bytes,
+                         amount.count);
+}
+
+struct part {
+    uint64_t row, node, bytes, count;
+};
+
+static int compare_parts(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct part));
+}
+
+static void write_parts(FILE *file, struct call_tree *tree, const struct report *report,
+                        const struct table *table)
+{
+    g_autoptr(GArray) sites = table->sites(report);
+    g_autofree struct part *parts = g_new(struct part, sites->len + 1);
+
+    for (guint i = 0; i < sites->len; i++) {
+        const struct row_site *it = &g_array_index(sites, struct row_site, i);
+        uint32_t node = add_site(tree, report, table->metric, &it->site, (struct amount){0});
+
+        parts[i] = (struct part){it->row, node, it->site.amount.bytes, it->site.amount.count};
+    }
+    qsort(parts, sites->len, sizeof(*parts), compare_parts); /* the same page for the same log */
+    fprintf(file, "\"%s\":[", table->name);
+    for (guint i = 0; i < sites->len; i++)
+        fprintf(file, "%s%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64, i ? "," : "", parts[i].row,
+                parts[i].node, parts[i].bytes, parts[i].count);
+    fputc(']', file);
+}
+
 static void write_tree(FILE *file, const struct report *report, enum metric metric)
 {
     const GArray *sites = metric_tables(report, metric)->sites;
     g_autoptr(CallTree) tree = call_tree_new();
     json_t *frames = json_array();
-    struct site_path path;
+    const char *separator = "";
 
     for (guint i = 0; i < sites->len; i++) {
         const struct site_row *site = &g_array_index(sites, struct site_row, i);
 
-        site_path_of(&path, report, site, site_process_frame(report, site),
-                     metric_has_types(metric));
-        call_tree_add(tree, &path,
-                      metric == METRIC_APPLICATION ? site->amount.samples : site->amount.bytes,
-                      site->amount.count);
+        add_site(tree, report, metric, site, site->amount);
+    }
+    fputs("{\"parts\":{", file);
+    for (const struct table *const *table = tables; *table; table++) {
+        if (!(*table)->sites || (*table)->metric != metric || !(*table)->is_in(report))
+            continue;
+        fputs(separator, file);
+        write_parts(file, tree, report, *table);
+        separator = ",";
     }
     for (guint i = 0; i < tree->frames->len; i++) {
         struct frame frame = g_array_index(tree->frames, struct frame, i);
 
         json_array_append_new(frames, json_pack("[si]", frame.name, frame_style_of(frame)));
     }
-    fputs("{\"frames\":", file);
+    fputs("},\n\"frames\":", file);
     json_put(file, frames);
     fputs(",\n\"nodes\":[", file);
     write_nodes(file, tree);

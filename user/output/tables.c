@@ -121,6 +121,22 @@ json_t *json_sites(const struct report *report, const GArray *sites, const char 
     return list;
 }
 
+GArray *table_sites_of(const GArray *rows)
+{
+    GArray *sites = g_array_new(false, false, sizeof(struct row_site));
+    size_t size = g_array_get_element_size((GArray *)rows);
+
+    for (guint i = 0; i < rows->len; i++)
+        g_array_append_vals(sites,
+                            &(struct row_site){i, *(struct site_row *)(rows->data + i * size)}, 1);
+    return sites;
+}
+
+static GArray *sites_of_violations(const struct report *report)
+{
+    return table_sites_of(report->tally.judged_sites);
+}
+
 static json_t *violation_of(const struct report *report, const struct judged_site *row)
 {
     return json_pack("{ss so sI sI so sI}", "type", row->site.type, "stack",
@@ -235,7 +251,8 @@ const struct table violations_table = {
      {"count", "Objects", UNIT_COUNT},
      {"bytes", "Bytes", UNIT_BYTES},
      {"window_ids", "Windows", UNIT_TEXT, has_windows},
-     {"pid", "PID", UNIT_ID}}};
+     {"pid", "PID", UNIT_ID}},
+    METRIC_BYTES, sites_of_violations};
 
 const struct table cpu_table = {
     "cpu", "CPU by method", "CPU samples", "record with --stat", has_cpu, cpu_methods_of,

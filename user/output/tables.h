@@ -12,7 +12,7 @@ enum unit {
     UNIT_TEXT,
     UNIT_WORD,   /* text that is not broken into lines */
     UNIT_STACK,  /* frames, of which the innermost matter most */
-    UNIT_METHOD, /* text that leads to its callers and callees, like the next */
+    UNIT_METHOD, /* text that leads to the stacks of its row, like the next */
     UNIT_TYPE,
     UNIT_ID,
     UNIT_COUNT,
@@ -34,6 +34,9 @@ struct table {
     json_t *(*rows)(const struct report *report); /* a new list of objects */
     struct column columns[MAX_COLUMNS + 1];
     enum metric metric; /* in whose stacks its methods and types are */
+
+    /* For rows that have only some of their type's stacks: a new array of struct row_site. */
+    GArray *(*sites)(const struct report *report);
 };
 
 extern const struct table types_table, methods_table, windows_table, ignored_table,
@@ -77,6 +80,9 @@ json_t *json_stack(const struct report *report, uint32_t stack);
 /* Each struct site_row as an object. With a `bytes_key` of NULL it has only a count. */
 json_t *json_sites(const struct report *report, const GArray *sites, const char *type_key,
                    const char *bytes_key);
+
+/* The `sites` of a table that has a row for each struct site_row, or what begins with one. */
+GArray *table_sites_of(const GArray *rows);
 
 /* The analyses keep their sums in range. */
 static inline json_int_t integer(uint64_t number)

@@ -26,6 +26,11 @@ static json_t *live_of(const struct report *report)
     return json_sites(report, report->lifetimes.live.sites, "type", "bytes");
 }
 
+static GArray *live_sites_of(const struct report *report)
+{
+    return table_sites_of(report->lifetimes.live.sites);
+}
+
 static json_t *ages_of(const struct report *report)
 {
     const GArray *rows = report->lifetimes.types;
@@ -110,7 +115,7 @@ const struct table alive_table = {
      {"count", "Objects", UNIT_COUNT},
      {"bytes", "Bytes", UNIT_BYTES},
      {"pid", "PID", UNIT_ID}},
-    METRIC_LIVE};
+    METRIC_LIVE, live_sites_of};
 
 const struct table ages_table = {
     "ages", "Age at death", "lifetimes", "record with --lifetime", has_lifetimes, ages_of,

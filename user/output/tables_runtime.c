@@ -33,6 +33,11 @@ static json_t *throws_of(const struct report *report)
     return json_sites(report, report->throws.sites, "type", NULL);
 }
 
+static GArray *throw_sites_of(const struct report *report)
+{
+    return table_sites_of(report->throws.sites);
+}
+
 static bool has_jit(const struct report *report)
 {
     return report->has_jit;
@@ -62,5 +67,5 @@ const struct table throws_table = {
      {"stack", "Stack", UNIT_STACK},
      {"count", "Throws", UNIT_COUNT},
      {"pid", "PID", UNIT_ID}},
-    METRIC_THROWS};
+    METRIC_THROWS, throw_sites_of};
 // clang-format on

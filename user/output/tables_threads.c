@@ -27,6 +27,11 @@ static json_t *resources_of(const struct report *report)
     return list;
 }
 
+static GArray *resource_sites_of(const struct report *report)
+{
+    return g_array_ref(report->contention.resource_sites);
+}
+
 static json_t *waiters_of(const struct report *report)
 {
     json_t *list = json_array();
@@ -133,7 +138,7 @@ const struct table resources_table = {
      {"longest_ns", "Longest", UNIT_NS},
      {"type", "Type", UNIT_TYPE},
      {"pid", "PID", UNIT_ID}},
-    METRIC_WAIT};
+    METRIC_WAIT, resource_sites_of};
 
 const struct table waiters_table = {
     "waiters", "Waits by thread", "waits", "record with --contention", has_contention, waiters_of,

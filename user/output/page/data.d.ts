@@ -32,6 +32,9 @@ interface TreeData {
     frames: [name: string, style: number][];
     /** For each node: how far back its parent is, its frame, and its own bytes and count. */
     nodes: number[];
+    /** By table, where a row has only some of its type's stacks. For each of those: the row, the
+     * node, and the row's bytes and count there. */
+    parts: Record<string, number[] | undefined>;
 }
 
 interface LaneData {

@@ -134,6 +134,9 @@ class Flame {
         this.details.replaceChildren(
             element("span", {}, branch.name),
             element("b", {}, this.metric.describe(branch.value)),
+            this.metric.name === "calls" && branch.frame && !this.isReversed
+                ? element("span", {}, "with those of its callees")
+                : "",
         );
     }
 

@@ -66,21 +66,32 @@ class Table {
     }
 
     /**
-     * @param {string} name
-     * @param {boolean} isType
+     * @param {Cell[]} row
+     * @param {number} frame
      */
-    open(name, isType) {
-        const tree = trees[this.source.tree];
-        const metric = [flame?.metric, ...metrics].find((other) => other?.tree === tree);
-        const frame = tree.frameNamed(name, isType);
-        if (metric && frame > 0) showNeighbours(metric, frame);
+    open(row, frame) {
+        const { name, title, tree, columns, rows } = this.source;
+        const shown = tree === "calls" ? [trees.calls, trees.application] : [trees[tree]];
+        const metric = [flame?.metric, ...metrics].find(
+            (other) => other && shown.includes(other.tree),
+        );
+        const figures = columns.flatMap(({ label }, at) =>
+            Array.isArray(row[at]) ? [] : `${label} ${this.cellOf(row, at).textContent}`,
+        );
+        if (metric)
+            showNeighbours(
+                metric.ofRow(name, rows.indexOf(row)),
+                frame,
+                `${title}: ${figures.join(" · ")}`,
+            );
     }
 
     /**
-     * @param {Cell} value
+     * @param {Cell[]} row
      * @param {number} column
      */
-    cellOf(value, column) {
+    cellOf(row, column) {
+        const value = row[column];
         const { unit } = this.source.columns[column];
         if (Array.isArray(value) && unit === "ns")
             return element("td", { class: "number" }, value.map(Number).map(humanTime).join(" + "));
@@ -92,8 +103,10 @@ class Table {
         if (unit === "word") return element("td", { class: "word" }, `${value}`);
         if (Array.isArray(value)) return element("td", { class: "name lines" }, value.join("\n"));
         if (typeof value === "string") {
-            const open = () => this.open(value, unit === "type");
-            const content = unit === "text" ? value : button(value, open, { class: "link" });
+            const frame =
+                unit === "text" ? 0 : trees[this.source.tree].frameNamed(value, unit === "type");
+            const open = () => this.open(row, frame);
+            const content = frame ? button(value, open, { class: "link" }) : value;
             return element("td", { class: "name" }, content);
         }
         if (unit === "id") return element("td", { class: "number" }, `${value}`);
@@ -117,7 +130,7 @@ class Table {
         this.body.replaceChildren(
             ...rows
                 .slice(0, this.shown)
-                .map((row) => element("tr", {}, ...row.map((cell, at) => this.cellOf(cell, at)))),
+                .map((row) => element("tr", {}, ...row.map((_, at) => this.cellOf(row, at)))),
         );
         this.more.hidden = rows.length <= this.shown;
         this.more.textContent = `Show more of ${humanCount(rows.length)}`;

@@ -69,18 +69,34 @@ function fitName(name, columns) {
 }
 
 /**
+ * The same text in any letter case: ß is ss, a final ς is σ, and İ is i.
+ * @param {string} text
+ */
+function folded(text) {
+    return text
+        .toLowerCase()
+        .toUpperCase()
+        .toLowerCase()
+        .replaceAll("ς", "σ")
+        .replaceAll("i\u0307", "i");
+}
+
+/**
  * Text is looked for in any letter case, and /this/ is a regular expression.
  * @param {string} query
  * @returns {(name: string) => boolean}
  */
 function matcherOf(query) {
     const pattern = /^\/(.+)\/$/.exec(query);
-    const lower = query.toLowerCase();
-    try {
-        const expression = pattern && new RegExp(pattern[1], "i");
-        if (expression) return (name) => expression.test(name);
-    } catch {
-        // One that is half typed is taken as text.
+    // With u, case is folded in every script, but the syntax is stricter.
+    for (const flags of ["iu", "i"]) {
+        try {
+            const expression = pattern && new RegExp(pattern[1], flags);
+            if (expression) return (name) => expression.test(name);
+        } catch {
+            // One that is half typed is taken as text.
+        }
     }
-    return (name) => name.toLowerCase().includes(lower);
+    const text = folded(query);
+    return (name) => folded(name).includes(text);
 }

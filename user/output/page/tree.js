@@ -5,7 +5,10 @@ const STYLE_TYPE = 2;
 
 class Tree {
     /** @param {TreeData} source */
-    constructor({ frames, nodes }) {
+    constructor({ frames, nodes, parts }) {
+        /** @type {Map<string, number> | null} */
+        this.numbers = null;
+        this.parts = parts;
         this.frames = frames;
         this.size = nodes.length / 4;
         this.parent = new Int32Array(this.size);
@@ -26,13 +29,15 @@ class Tree {
     }
 
     /**
+     * 0 if it has none.
      * @param {string} name
      * @param {boolean} isType
      */
     frameNamed(name, isType) {
-        return this.frames.findIndex(
-            ([text, style], index) => index && text === name && (style === STYLE_TYPE) === isType,
+        this.numbers ??= new Map(
+            this.frames.map(([text, style], index) => [`${style === STYLE_TYPE} ${text}`, index]),
         );
+        return this.numbers.get(`${isType} ${name}`) ?? 0;
     }
 
     /**
@@ -59,16 +64,35 @@ class Metric {
      * @param {string} unit
      * @param {Tree} tree
      * @param {number} value
+     * @param {Float64Array} self Each node's own part of it.
      */
-    constructor(name, unit, tree, value) {
+    constructor(name, unit, tree, value, self = tree.self[value]) {
         this.name = name;
         this.unit = unit;
         this.tree = tree;
-        this.self = tree.self[value];
+        this.value = value;
+        this.self = self;
         this.total = this.self.slice();
         for (let node = tree.size - 1; node > 0; node--)
             this.total[tree.parent[node]] += this.total[node];
         this.whole = this.total[0];
+    }
+
+    /**
+     * The same, with only the stacks of one row of a table.
+     * @param {string} table
+     * @param {number} row
+     */
+    ofRow(table, row) {
+        const parts = this.tree.parts[table];
+        if (!parts) return this;
+        const self = new Float64Array(this.tree.size);
+        for (let at = 0; at < parts.length; at += 4) {
+            if (parts[at] === row) self[parts[at + 1]] += parts[at + 2 + this.value];
+        }
+        const part = new Metric(this.name, this.unit, this.tree, this.value, self);
+        part.whole = this.whole;
+        return part;
     }
 
     /** @param {number} value */
