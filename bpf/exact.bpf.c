@@ -8,8 +8,7 @@
 
 #include <linux/bpf_perf_event.h>
 
-#define MAX_WATCHPOINT_WAIT_NS (1000ULL * 1000) /* its program runs with interrupts off */
-#define USUAL_MISS_BYTES 4096
+#define MAX_WAIT_NS (2000ULL * 1000) /* nothing else runs on the core meanwhile */
 
 struct exact_target targets[MAX_TARGETS];
 
@@ -58,7 +57,14 @@ __noinline int send_miss(const struct object_record *object)
     header->record_bytes = sizeof(record);
     bpf_probe_read_kernel(record.registers, sizeof(record.registers), user_registers());
     select_stack(header, record.registers[CPU_RSP]);
+    wait_for_room(header->copy_bytes, MAX_WAIT_NS);
     return send_with_copy(&record, sizeof(record), 0);
+}
+
+__noinline int send_object(const struct object_record *object)
+{
+    wait_for_room(sizeof(*object), MAX_WAIT_NS);
+    return object && send((void *)object, sizeof(*object), 0);
 }
 
 __noinline int sum_unsent(const struct object_record *object)
@@ -85,7 +91,7 @@ static __always_inline void deliver(struct object_record *object, const struct e
 
     object->own_tid =
         target->is_nested ? tid_at(task, task->thread_pid->level) : object->header.tid;
-    if (!(is_known(object, target) ? send(object, sizeof(*object), 0) : send_miss(object)))
+    if (!(is_known(object, target) ? send_object(object) : send_miss(object)))
         sum_unsent(object);
 }
 
@@ -171,8 +177,6 @@ int on_watchpoint(struct bpf_perf_event_data *event)
     if (target->is_marked && !is_in_window())
         return 0;
     object.stack = walk_stack(&target->seeds, pc, event->regs.rsp, event->regs.rbp);
-    wait_for_room(is_known(&object, target) ? sizeof(object) : USUAL_MISS_BYTES,
-                  MAX_WATCHPOINT_WAIT_NS);
     deliver(&object, target);
     return 0;
 }

@@ -5,8 +5,10 @@
 #include "probe.bpf.h"
 
 #define ROOMY_BYTES (RING_BYTES / 4)
+#define CROWDED_BYTES (RING_BYTES / 8 * 5)
 #define WAIT_NS_PER_BYTE 250
 #define MAX_PATIENCES 5
+#define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_OR_TRACED 0xc
 
 struct {
@@ -37,12 +39,16 @@ static __always_inline void ring_bell(const struct hold *hold)
     bpf_ringbuf_output(&bell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 
-static __always_inline bool is_recorder_answering(const volatile struct hold_state *state)
+static __always_inline bool is_recorder(const volatile struct hold_state *state, __u32 task_states)
 {
     const struct task_struct *task = (const void *)state->recorder_task;
 
-    return state->timed_out_ns < state->caught_up_ns &&
-           !(BPF_CORE_READ(task, __state) & TASK_STOPPED_OR_TRACED);
+    return BPF_CORE_READ(task, __state) & task_states;
+}
+
+static __always_inline bool is_recorder_answering(const volatile struct hold_state *state)
+{
+    return state->timed_out_ns < state->caught_up_ns && !is_recorder(state, TASK_STOPPED_OR_TRACED);
 }
 
 /* Returns false if waiting would be in vain. */
@@ -58,7 +64,7 @@ static __always_inline bool hold_begin(struct hold *hold)
 }
 
 /* Lets the recorder have this core, also on a kernel that does not preempt: reading a task's memory
- * passes a point where the kernel reschedules. */
+ * passes a point where the kernel reschedules, though with that memory's lock held for reading. */
 static __always_inline void give_way(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -80,6 +86,8 @@ static __always_inline bool hold_goes_on_since(const struct hold *hold, __u64 si
 
     __u64 now_ns = bpf_ktime_get_ns(), progress_ns = state->progress_ns;
 
+    if (is_recorder(state, TASK_UNINTERRUPTIBLE)) /* most likely, it waits for give_way's lock */
+        patience_ns *= MAX_PATIENCES;
     if (now_ns > (progress_ns > since_ns ? progress_ns : since_ns) + patience_ns)
         state->timed_out_ns = now_ns;
     return is_recorder_answering(state);
@@ -118,36 +126,15 @@ static __always_inline bool hold_until(const volatile __u64 *word, __u64 least)
     return *word >= least;
 }
 
-static __always_inline bool is_ring_roomy(void)
-{
-    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < ROOMY_BYTES;
-}
-
-static long is_room_hold_over(__u32 spin, void *context)
-{
-    const struct hold *hold = context;
-
-    (void)spin;
-    return is_ring_roomy() || !hold_goes_on_since(hold, hold->start_ns, hold->state->patience_ns);
-}
-
-/* Slows a thread to the recorder's pace, so that nothing is lost however many threads send. */
-static __always_inline void hold_for_room(void)
-{
-    struct hold hold;
-
-    if (!is_ring_roomy() && hold_begin(&hold))
-        bpf_loop(MAX_SPINS, is_room_hold_over, &hold, 0);
-}
-
 static long has_room(__u32 spin, void *end_ns)
 {
     (void)spin;
-    return is_ring_roomy() || bpf_ktime_get_ns() > *(const __u64 *)end_ns;
+    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < ROOMY_BYTES ||
+           bpf_ktime_get_ns() > *(const __u64 *)end_ns;
 }
 
-/* The same for a program that may not sleep, and so could keep the recorder off its core. It waits
- * only briefly, by the byte, and not once the ring is full. */
+/* Slows a thread to about the recorder's pace. It does not give way, so it waits only briefly: by
+ * the byte, and not once the ring is full. */
 static __always_inline void wait_for_room(__u64 bytes, __u64 max_ns)
 {
     __u64 used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA), wait_ns = bytes * WAIT_NS_PER_BYTE;
@@ -160,4 +147,28 @@ static __always_inline void wait_for_room(__u64 bytes, __u64 max_ns)
     __u64 end_ns = hold.start_ns + (wait_ns < max_ns ? wait_ns : max_ns);
 
     bpf_loop(MAX_SPINS, has_room, &end_ns, 0);
+}
+
+static __always_inline bool is_ring_crowded(void)
+{
+    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= CROWDED_BYTES;
+}
+
+static long is_room_hold_over(__u32 spin, void *context)
+{
+    const struct hold *hold = context;
+
+    (void)spin;
+    return !is_ring_crowded() ||
+           !hold_goes_on_since(hold, hold->start_ns, hold->state->patience_ns);
+}
+
+/* Where that is not enough, so that nothing is lost however many threads send. It comes second,
+ * since many threads that have given way can keep the recorder from their process's memory. */
+static __always_inline void hold_for_room(void)
+{
+    struct hold hold;
+
+    if (is_ring_crowded() && hold_begin(&hold))
+        bpf_loop(MAX_SPINS, is_room_hold_over, &hold, 0);
 }
