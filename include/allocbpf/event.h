@@ -1,7 +1,7 @@
 /* The one event type. The recorder and the log reader produce events; the log writer and the
  * analyses consume them.
  *
- * Types, methods and stacks are ids: dense, counted from 1, and never reused. A stack is defined
+ * Types, methods and stacks are ids: small, counted from 1, and never reused. A stack is defined
  * before its first use. A name may come at any time or never, and two ids may get the same one,
  * so names bind at output. Text in an event is valid only while the event is being consumed. */
 #pragma once

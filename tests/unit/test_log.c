@@ -64,10 +64,11 @@ static void emit_shot(struct event_sink sink, uint64_t time, bool is_partial)
 }
 
 /* Seeded events of every kind, for two processes, with enough of them to fill buffers. */
-static void emit_recording(struct event_sink sink, int allocations)
+static void emit_recording(struct event_sink next, int allocations)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(6);
-    g_autoptr(Catalog) catalog = catalog_new(sink);
+    g_autoptr(Catalog) catalog = catalog_new(next);
+    struct event_sink sink = catalog_sink(catalog);
     uint32_t late = catalog_reserve(catalog, NAME_OF_METHOD);
     uint64_t time = 1000;
 
@@ -149,7 +150,7 @@ static struct profile *read_log(const GByteArray *bytes, size_t size, GError **e
 
     g_autoptr(LogReader) reader = log_reader_open(file, "test", error);
     g_autoptr(Catalog) catalog = catalog_new(profile_sink(profile));
-    struct log_options options = {catalog, profile_sink(profile), runtime_respell_mono_method};
+    struct log_options options = {catalog, catalog_sink(catalog), runtime_respell_mono_method};
 
     return reader && log_reader_read(reader, &options, error) ? g_steal_pointer(&profile) : NULL;
 }

@@ -12,7 +12,7 @@ static struct catalog *catalog;
 
 static void emit(struct event event)
 {
-    event_emit(profile_sink(profile), &event);
+    event_emit(catalog_sink(catalog), &event);
 }
 
 static void start(void)

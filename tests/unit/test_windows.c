@@ -9,7 +9,6 @@
 static struct rules rules;
 static struct profile *profile;
 static struct catalog *catalog;
-static struct held_names *names;
 static struct windows *windows;
 
 static void emit(struct event event)
@@ -21,8 +20,7 @@ static void start(void)
 {
     profile = profile_new(&rules);
     catalog = catalog_new(profile_sink(profile));
-    names = held_names_new(catalog);
-    windows = windows_new(PID, names, profile_sink(profile));
+    windows = windows_new(PID, catalog, catalog_sink(catalog));
     emit((struct event){EVENT_SETTINGS, .settings = {.is_exact = true, .has_windows = true}});
     emit((struct event){EVENT_PROCESS, PID, 0, 1000, .process = {"a", "b"}});
 }
@@ -30,7 +28,6 @@ static void start(void)
 static void finish(void)
 {
     windows_free(windows);
-    held_names_free(names);
     catalog_free(catalog);
     profile_free(profile);
 }
@@ -39,10 +36,10 @@ TestSuite(windows, .init = start, .fini = finish);
 
 static struct object object_in(const char *method, uint32_t thread, uint64_t time_ns)
 {
-    struct catalog *held = held_names_catalog(names);
-    uint32_t stack = catalog_stack(held, STACK_EMPTY, catalog_intern(held, NAME_OF_METHOD, method));
+    uint32_t stack =
+        catalog_stack(catalog, STACK_EMPTY, catalog_intern(catalog, NAME_OF_METHOD, method));
 
-    return (struct object){time_ns, 8,      catalog_intern(held, NAME_OF_TYPE, "T"),
+    return (struct object){time_ns, 8,      catalog_intern(catalog, NAME_OF_TYPE, "T"),
                            stack,   thread, thread};
 }
 

@@ -106,7 +106,7 @@ bool read_logs(char *const *paths, size_t count, struct event_sink sink, GError 
     struct progress progress = {.next_ns = now_ns() + QUIET_NS};
     g_autoptr(GArray) inputs = list_inputs(paths, count, &progress, error);
     g_autoptr(Catalog) catalog = catalog_new(sink);
-    g_autoptr(LogMerge) merge = log_merge_new(sink);
+    g_autoptr(LogMerge) merge = log_merge_new(catalog_sink(catalog));
     struct log_options options = {
         .catalog = catalog,
         .respell = runtime_respell_mono_method,

@@ -1,5 +1,5 @@
-/* For those who produce events: gives out the ids of types, methods and stacks, and announces each
- * new one to a sink. */
+/* For those who produce events: gives out the ids of types, methods and stacks. Each is announced
+ * when an event first uses it, so a name that no event uses never leaves the catalog. */
 #pragma once
 
 #include <allocbpf/event.h>
@@ -14,9 +14,12 @@ enum name_kind {
 };
 
 /* The caller owns the result. */
-struct catalog *catalog_new(struct event_sink sink);
+struct catalog *catalog_new(struct event_sink next);
 void catalog_free(struct catalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
+
+/* Passes each event on to `next`, after the names and stacks that it is the first to use. */
+struct event_sink catalog_sink(struct catalog *catalog);
 
 /* The same id for the same name. */
 uint32_t catalog_intern(struct catalog *catalog, enum name_kind kind, const char *name);
@@ -29,3 +32,5 @@ void catalog_name(struct catalog *catalog, enum name_kind kind, uint32_t id, con
 
 /* The stack that is `caller` with `method` on top. */
 uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method);
+
+bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char *prefix);

@@ -13,7 +13,7 @@ add_layer(record
         sched/thread_scan.c
         shots/control_file.c shots/memory_room.c shots/shot.c shots/shot_plan.c
         shots/memory_share.c
-        exact/event_feed.c exact/held_names.c exact/marker_feed.c exact/teacher.c
+        exact/event_feed.c exact/loaded_names.c exact/marker_feed.c exact/teacher.c
         exact/thread_watches.c exact/window_merge.c exact/windows.c
         sampling/account.c sampling/budget.c sampling/buffer_walk.c sampling/estimator.c
         sampling/ledger.c sampling/orphans.c sampling/pacer.c sampling/scale.c

@@ -1,6 +1,7 @@
 /* Every allocation. BPF names most stacks by itself; this file unwinds the rest, teaches them to
  * it, and passes each object on, by way of the windows if there are any. See docs/exact.md. */
 #include "exact/counter_check.h"
+#include "exact/loaded_names.h"
 #include "exact/teacher.h"
 #include "exact/thread_watches.h"
 #include "exact/window_feed.h"
@@ -12,17 +13,16 @@
 
 struct exact_watch {
     struct exact_context exact;
-    struct catalog *catalog;
     struct stacks *stacks;
     GArray *steps;
     struct probe_set *probes;
     struct thread_watches *threads; /* or NULL */
     struct counter_check *counters;
+    struct loaded_names loaded;
     uint64_t unknown_objects, last_unknown_pc; /* from allocators that are not understood */
     uint64_t misses, checked, wrong;
 
     /* NULL without windows. */
-    struct held_names *names;
     struct windows *windows;
     struct window_feed *feed;
 };
@@ -45,7 +45,6 @@ static void release(void *pointer)
     g_free(watch->counters);
     windows_free(watch->windows);
     stacks_free(watch->stacks);
-    held_names_free(watch->names);
     g_array_unref(watch->steps);
     g_free(watch);
 }
@@ -88,15 +87,13 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         .is_nested = process_own_pid(target->process) != target->pid,
         .is_checked = g_getenv("ALLOCBPF_CHECK_WALKER") != NULL,
     };
-    watch->catalog = context->catalog;
     if (modes_have_windows(context->modes)) {
-        watch->names = held_names_new(context->catalog);
-        watch->catalog = held_names_catalog(watch->names);
-        watch->windows = windows_new((uint32_t)target->pid, watch->names, context->sink);
+        watch->windows = windows_new((uint32_t)target->pid, context->catalog, context->sink);
         if (context->modes->timeline)
             windows_tell_ends(watch->windows);
     }
-    watch->stacks = stacks_new(target->symbolizer, watch->catalog);
+    watch->stacks = stacks_new(target->symbolizer, context->catalog);
+    watch->loaded = (struct loaded_names){target, context->sink};
     watch->steps = g_array_new(false, false, sizeof(struct stack_step));
     if (arm_probes(watch, error))
         return watch;
@@ -106,7 +103,8 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
 
 static uint32_t type_id(const struct exact_watch *watch, uint64_t handle)
 {
-    return source_type_id(watch->catalog, symbolizer_type(watch->exact.target->symbolizer, handle));
+    return source_type_id(watch->exact.source->catalog,
+                          symbolizer_type(watch->exact.target->symbolizer, handle));
 }
 
 static void consume_object(struct exact_watch *watch, const struct object_record *record)
@@ -168,12 +166,14 @@ static void consume_gc(struct exact_watch *watch, const struct gc_record *record
     counter_check_note_gc(watch->counters, record);
 }
 
-/* This may be the runtime's shutdown, and so the last moment to read its counters. */
+/* This may be the runtime's shutdown, and so the last moment to read it. */
 static void consume_unload(struct exact_watch *watch)
 {
     watch->exact.shared->seeds.code = teacher_new_seed();
-    if (watch->probes)
-        counter_check_read(watch->counters);
+    if (!watch->probes)
+        return;
+    counter_check_read(watch->counters);
+    loaded_names_list(&watch->loaded);
 }
 
 static void consume(void *pointer, const struct record_header *record)
@@ -213,7 +213,8 @@ static bool take_unsent(void *pointer, const void *entry, const struct unsent_su
                    &(struct event){
                        EVENT_ALLOC, (uint32_t)watch->exact.target->pid, key->tid, now_ns(),
                        .alloc = {type_id(watch, key->type_handle),
-                                 key->stack ? (uint32_t)key->stack : stacks_unknown(watch->catalog),
+                                 key->stack ? (uint32_t)key->stack
+                                            : stacks_unknown(watch->exact.source->catalog),
                                  sum->weighted_bytes, sum->weight, key->stack ? sum->weight : 0}});
     return key->target == watch->exact.target->index;
 }
@@ -263,10 +264,13 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
     if (watch->windows)
         windows_flush(watch->windows);
     stacks_name_late(watch->stacks, is_last);
-    if (is_last)
+    if (is_last) {
+        loaded_names_list(&watch->loaded);
         warn_at_end(watch);
-    else
+    } else {
+        loaded_names_list_if_due(&watch->loaded);
         counter_check_read(watch->counters);
+    }
 }
 
 static void disarm(void *pointer)

@@ -62,7 +62,7 @@ static void merge(void *consumer, const struct event *event)
         !(event->kind == EVENT_ALLOC && recorder->options.modes->is_exact))
         g_array_append_vals(recorder->timed_events, event, 1);
     else
-        event_emit(recorder->options.sink, event);
+        event_emit(catalog_sink(recorder->context.catalog), event);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -193,11 +193,12 @@ static void deliver(struct recorder *recorder, struct event_progress progress)
 
     g_array_sort(events, compare_times);
     for (guint i = 0; i < events->len; i++)
-        event_emit(recorder->options.sink, &g_array_index(events, struct event, i));
+        event_emit(catalog_sink(recorder->context.catalog),
+                   &g_array_index(events, struct event, i));
     g_array_set_size(events, 0);
     progress.lost = lost > recorder->lost ? lost - recorder->lost : 0;
     recorder->lost += progress.lost;
-    event_emit(recorder->options.sink,
+    event_emit(catalog_sink(recorder->context.catalog),
                &(struct event){EVENT_PROGRESS, .time_ns = now_ns(), .progress = progress});
 }
 
@@ -250,7 +251,7 @@ static void finish(struct recorded *recorded)
     source_warn_of_names(&recorder->context, recorded->target);
     release(recorded);
     deliver(recorder, progress);
-    event_emit(recorder->options.sink,
+    event_emit(catalog_sink(recorder->context.catalog),
                &(struct event){EVENT_PROCESS_END, pid, .time_ns = now_ns()});
 }
 
@@ -371,7 +372,7 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     recorder->options = *options;
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
     context->sink = (struct event_sink){merge, recorder};
-    context->catalog = catalog_new(context->sink);
+    context->catalog = catalog_new(options->sink);
     context->modes = options->modes;
     context->is_stopping = options->is_stopping;
     context->name = options->name;
@@ -453,7 +454,7 @@ bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
     recorder->context.scope =
         (struct cpu_scope){is_launch ? 0 : (uint32_t)pid, is_launch ? (uint32_t)getpid() : 0};
     recorder->flushed_ns = settings.time_ns;
-    event_emit(recorder->options.sink, &settings);
+    event_emit(catalog_sink(recorder->context.catalog), &settings);
     recorder->ring_source =
         g_unix_fd_add(ring_ready_fd(recorder->ring), G_IO_IN, on_records, recorder);
     recorder->bell_source =

@@ -13,7 +13,7 @@ struct open_window {
 
 struct windows {
     uint32_t pid;
-    struct held_names *names;
+    const struct catalog *catalog;
     struct event_sink sink;
     const char *exempt_prefix;
     GHashTable *innermost; /* thread -> struct open_window */
@@ -25,9 +25,9 @@ struct windows {
     bool has_overflowed, tells_ends;
 };
 
-struct windows *windows_new(uint32_t pid, struct held_names *names, struct event_sink sink)
+struct windows *windows_new(uint32_t pid, const struct catalog *catalog, struct event_sink sink)
 {
-    struct windows windows = {pid, names, sink, .innermost = g_hash_table_new(NULL, NULL)};
+    struct windows windows = {pid, catalog, sink, .innermost = g_hash_table_new(NULL, NULL)};
 
     return g_memdup2(&windows, sizeof(windows));
 }
@@ -146,13 +146,11 @@ void windows_judge(struct windows *windows, const struct object *object)
         g_hash_table_lookup(windows->innermost, GUINT_TO_POINTER(object->thread));
 
     if (!window || (windows->exempt_prefix &&
-                    held_names_has_frame(windows->names, object->stack, windows->exempt_prefix)))
+                    catalog_has_frame(windows->catalog, object->stack, windows->exempt_prefix)))
         return;
 
     struct event event = event_of_object(windows->pid, object);
 
-    event.alloc.type = held_names_publish_type(windows->names, object->type);
-    event.alloc.stack = held_names_publish_stack(windows->names, object->stack);
     if (!window->is_announced)
         event_emit(windows->sink,
                    &(struct event){EVENT_WINDOW, event.pid, event.tid, event.time_ns,

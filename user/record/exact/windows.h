@@ -2,14 +2,13 @@
  * marks and objects must come in order of time. */
 #pragma once
 
-#include "held_names.h"
+#include "catalog.h"
 
 #define MAX_WINDOW_DEPTH 64
 #define MAX_OPEN_WINDOWS 65536 /* on all threads */
 
 struct windows;
 
-/* An object, with the ids of the held names' catalog. */
 struct object {
     uint64_t time_ns, size_bytes;
     uint32_t type, stack;
@@ -26,8 +25,8 @@ struct mark {
     const char *id; /* NULL: the window's number */
 };
 
-/* `names` must outlive the result, which the caller owns. */
-struct windows *windows_new(uint32_t pid, struct held_names *names, struct event_sink sink);
+/* `catalog` must outlive the result, which the caller owns. */
+struct windows *windows_new(uint32_t pid, const struct catalog *catalog, struct event_sink sink);
 void windows_free(struct windows *windows);
 
 /* From now on each gets an EVENT_WINDOW_END. */
@@ -57,5 +56,4 @@ const char *windows_why_unended(const struct windows *windows);
 /* Whether more were open than either limit allows. */
 bool windows_have_overflowed(const struct windows *windows);
 
-/* The event for an object whose ids are public. */
 struct event event_of_object(uint32_t pid, const struct object *object);
