@@ -96,10 +96,11 @@ static __always_inline bool hold_goes_on_since(const struct hold *hold, __u64 si
 /* For an answer that a working recorder may never give, so it has an end all the same. */
 static __always_inline bool hold_goes_on(const struct hold *hold)
 {
-    __u64 patience_ns = hold->state->patience_ns;
+    __u64 patience_ns = hold->state->patience_ns, now_ns = bpf_ktime_get_ns();
 
-    return hold_goes_on_since(hold, hold->start_ns, patience_ns) &&
-           bpf_ktime_get_ns() - hold->start_ns < MAX_PATIENCES * patience_ns;
+    if (now_ns - hold->start_ns > MAX_PATIENCES * patience_ns)
+        hold->state->timed_out_ns = now_ns;
+    return hold_goes_on_since(hold, hold->start_ns, patience_ns);
 }
 
 struct answer_hold {
