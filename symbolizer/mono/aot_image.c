@@ -277,18 +277,17 @@ bool aot_image_find(struct aot_image *image, uint64_t address, struct assembly_s
 }
 
 /* A bit for each method that Mono has prepared to run, for the caller to free; NULL if unknown. */
-static uint8_t *read_loaded_bits(const struct aot_image *image, const struct process *process,
+static uint8_t *read_loaded_bits(const struct aot_image *image, struct memory_reader *reader,
                                  uint64_t bias, uint64_t count)
 {
-    struct memory_reader reader = {process};
-    uint64_t got = memory_pointer(&reader, bias + image->info, INFO_GOT);
-    uint64_t module = memory_pointer(&reader, got, GOT_MODULE);
+    uint64_t got = memory_pointer(reader, bias + image->info, INFO_GOT);
+    uint64_t module = memory_pointer(reader, got, GOT_MODULE);
 
-    if (!module || memory_pointer(&reader, module, MODULE_GOT) != got ||
-        memory_pointer(&reader, module, MODULE_CLASS_NAMES) !=
-            memory_pointer(&reader, bias + image->info, INFO_CLASS_NAMES))
+    if (!module || memory_pointer(reader, module, MODULE_GOT) != got ||
+        memory_pointer(reader, module, MODULE_CLASS_NAMES) !=
+            memory_pointer(reader, bias + image->info, INFO_CLASS_NAMES))
         return NULL;
-    return memory_array(&reader, memory_pointer(&reader, module, MODULE_METHODS_LOADED),
+    return memory_array(reader, memory_pointer(reader, module, MODULE_METHODS_LOADED),
                         count / 8 + 1, 1);
 }
 
@@ -301,9 +300,12 @@ bool aot_image_list(struct aot_image *image, const struct process *process, uint
 
     /* Precompiled code calls some of its neighbours directly, and Mono never hears of those. */
     const struct metadata *own = assembly_at(image, 0);
+    struct memory_reader reader = {process};
     g_autofree uint8_t *loaded =
-        own && metadata_is_frameworks(own) ? read_loaded_bits(image, process, bias, count) : NULL;
+        own && metadata_is_frameworks(own) ? read_loaded_bits(image, &reader, bias, count) : NULL;
 
+    if (reader.failed)
+        return false;
     for (guint i = 0; own && i < image->methods->len; i++) {
         const struct aot_method *method = &g_array_index(image->methods, struct aot_method, i);
         struct code_info code = {.kind = SYMBOL_MANAGED};
