@@ -91,7 +91,7 @@ static __always_inline void send_step(struct call_thread *thread, __u64 step, __
     send(&record, sizeof(record), BPF_RB_NO_WAKEUP);
 }
 
-SEC_USDT
+SEC("uprobe")
 int on_hook(struct pt_regs *registers)
 {
     __u32 id = (__u32)bpf_get_current_pid_tgid();

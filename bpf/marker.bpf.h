@@ -44,7 +44,7 @@ static __always_inline void send_marker(struct pt_regs *registers, bool is_begin
     send(&record, sizeof(record), 0);
 }
 
-SEC_USDT
+SEC("uprobe")
 int on_window_begin(struct pt_regs *registers)
 {
     struct thread_identity thread = current_identity();
@@ -60,7 +60,7 @@ int on_window_begin(struct pt_regs *registers)
     return 0;
 }
 
-SEC_USDT
+SEC("uprobe")
 int on_window_end(struct pt_regs *registers)
 {
     struct thread_identity thread = current_identity();

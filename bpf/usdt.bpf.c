@@ -28,7 +28,7 @@ __noinline int send_hit(const struct usdt_record *record)
     return record && send_with_copy(record, sizeof(*record), 0);
 }
 
-SEC_USDT
+SEC("uprobe")
 int on_hit(struct pt_regs *registers)
 {
     long size = argument(registers, arguments.size);

@@ -5,10 +5,6 @@
 
 #include <allocbpf/usdt_spec.h>
 
-/* The type of a uprobe's program, in a section that neither libbpf nor uprobes_load ties to
- * uprobe_multi. */
-#define SEC_USDT SEC("kprobe")
-
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, MAX_USDT_SPECS);

@@ -74,8 +74,9 @@ static void *arm(const struct source_context *context, void *program, struct tar
     struct calls_watch watch = {context, program, target};
     struct calls_bpf *bpf = watch.program->bpf;
     g_autofree char *path = g_build_filename(context->agents, target->runtime->ops->agent, NULL);
-    g_autoptr(GPtrArray) links = bpf_links_new();
-    const struct usdt_arming arming = {target, bpf->obj, bpf->progs.on_hook, &hook_probe, links};
+    g_autoptr(GPtrArray) links = uprobe_links_new();
+    const struct usdt_arming arming = {context->uprobes,   target,      bpf->obj,
+                                       bpf->progs.on_hook, &hook_probe, links};
 
     if (!source_arm_tracepoint(bpf->progs.on_thread_exit, &bpf->links.on_thread_exit, error) ||
         !source_arm_tracepoint(bpf->progs.on_exec, &bpf->links.on_exec, error) ||

@@ -29,6 +29,11 @@ static bool is_wanted(const struct modes *modes)
 
 SOURCE_PROGRAM(cpu_bpf)
 
+static void close_link(void *link)
+{
+    bpf_link__destroy(link);
+}
+
 static void release(void *pointer)
 {
     struct cpu_watch *watch = pointer;
@@ -71,7 +76,8 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
     int cause = 0;
 
     (void)unused;
-    *watch = (struct cpu_watch){context, bpf_links_new(), cpu_processes_new(context), program};
+    *watch = (struct cpu_watch){context, g_ptr_array_new_with_free_func(close_link),
+                                cpu_processes_new(context), program};
     watch->kernel_methods = g_hash_table_new(NULL, NULL);
     watch->thread_names = g_hash_table_new(NULL, NULL);
     program->bss->scope = context->scope;

@@ -70,7 +70,7 @@ struct probe_set {
     const struct module *modules[MAX_SITES_PER_TARGET];
     uint64_t offsets[MAX_SITES_PER_TARGET];
     uint32_t rows[MAX_SITES_PER_TARGET];
-    GArray *links; /* struct link, the busiest probe's first; NULL while disarmed */
+    GPtrArray *links; /* the busiest probe's first; NULL while disarmed */
 };
 
 static int create_multi_link(const struct multi_link_attributes *attributes)
@@ -113,26 +113,27 @@ void thread_make_punctual(void)
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 }
 
-/* Takes over the array. */
-static void close_links(GArray *links_array)
+static void close_uprobe_link(void *pointer)
 {
-    g_autoptr(GArray) links = links_array;
+    struct link *link = pointer;
 
-    for (guint i = 0; i < links->len; i++) {
-        const struct link *link = &g_array_index(links, struct link, i);
+    if (link->single)
+        bpf_link__destroy(link->single);
+    else
+        close(link->multi_fd);
+    g_free(link);
+}
 
-        if (link->single)
-            bpf_link__destroy(link->single);
-        else
-            close(link->multi_fd);
-    }
+GPtrArray *uprobe_links_new(void)
+{
+    return g_ptr_array_new_with_free_func(close_uprobe_link);
 }
 
 static void close_punctually(void *links, void *unused)
 {
     (void)unused;
     thread_make_punctual();
-    close_links(links);
+    g_ptr_array_unref(links);
 }
 
 static bool fail_in_kernel(const char *action, int cause, GError **error)
@@ -199,16 +200,6 @@ int uprobes_bell_fd(const struct uprobes *uprobes)
 int uprobes_hold_state_fd(const struct uprobes *uprobes)
 {
     return uprobes->map_fds[MAP_HOLD_STATE];
-}
-
-static void close_link(void *link)
-{
-    bpf_link__destroy(link);
-}
-
-GPtrArray *bpf_links_new(void)
-{
-    return g_ptr_array_new_with_free_func(close_link);
 }
 
 void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count)
@@ -311,38 +302,49 @@ void probe_set_free(struct probe_set *set)
     g_free(set);
 }
 
-/* Links the probes in [first, first + count), which are in one file. Returns 0 or an errno. */
-static int link_probes(struct probe_set *set, size_t first, size_t count, uint32_t arming)
+int uprobes_link(const struct uprobes *uprobes, const struct uprobe_sites *sites, GPtrArray *links)
 {
-    uint64_t cookies[MAX_SITES_PER_TARGET];
     struct link link = {0};
     char path[FD_PATH_BYTES];
 
     /* The file that the target runs, whatever has happened to its name. */
-    g_snprintf(path, sizeof(path), "/proc/self/fd/%d", elf_image_fd(set->modules[first]->image));
-    for (size_t i = 0; i < count; i++)
-        cookies[i] = (uint64_t)arming << COOKIE_ARMING_SHIFT | set->rows[first + i];
-    if (set->uprobes->has_multi) {
+    g_snprintf(path, sizeof(path), "/proc/self/fd/%d", elf_image_fd(sites->image));
+    if (uprobes->has_multi) {
         link.multi_fd = create_multi_link(&(struct multi_link_attributes){
-            .program_fd = (uint32_t)bpf_program__fd(set->program),
+            .program_fd = (uint32_t)bpf_program__fd(sites->program),
             .attach_type = ATTACH_UPROBE_MULTI,
             .path = (uintptr_t)path,
-            .offsets = (uintptr_t)&set->offsets[first],
-            .cookies = (uintptr_t)cookies,
-            .count = (uint32_t)count,
-            .pid = (uint32_t)set->pid,
+            .offsets = (uintptr_t)sites->offsets,
+            .semaphores = (uintptr_t)sites->semaphores,
+            .cookies = (uintptr_t)sites->cookies,
+            .count = (uint32_t)sites->count,
+            .pid = (uint32_t)sites->pid,
         });
     } else {
-        struct bpf_uprobe_opts options = {.sz = sizeof(options), .bpf_cookie = cookies[0]};
+        struct bpf_uprobe_opts options = {
+            sizeof(options), sites->semaphores ? *sites->semaphores : 0, *sites->cookies};
 
-        link.single = bpf_program__attach_uprobe_opts(set->program, set->pid, path,
-                                                      set->offsets[first], &options);
+        link.single = bpf_program__attach_uprobe_opts(sites->program, sites->pid, path,
+                                                      *sites->offsets, &options);
         link.multi_fd = link.single ? 0 : -1;
     }
     if (link.multi_fd < 0)
         return errno;
-    g_array_prepend_val(set->links, link);
+    g_ptr_array_insert(links, 0, g_memdup2(&link, sizeof(link)));
     return 0;
+}
+
+/* Links the probes in [first, first + count), which are in one file. */
+static int link_probes(struct probe_set *set, size_t first, size_t count, uint32_t arming)
+{
+    uint64_t cookies[MAX_SITES_PER_TARGET];
+
+    for (size_t i = 0; i < count; i++)
+        cookies[i] = (uint64_t)arming << COOKIE_ARMING_SHIFT | set->rows[first + i];
+    return uprobes_link(set->uprobes,
+                        &(struct uprobe_sites){set->program, set->pid, set->modules[first]->image,
+                                               count, &set->offsets[first], cookies},
+                        set->links);
 }
 
 /* A uprobe belongs to an inode. overlayfs gives a file a new one when it is first changed, while a
@@ -367,7 +369,7 @@ bool probe_check_placed(const struct process *process, const struct module *modu
 bool probe_set_arm(struct probe_set *set, uint32_t arming, GError **error)
 {
     probe_set_disarm(set);
-    set->links = g_array_new(false, false, sizeof(struct link));
+    set->links = uprobe_links_new();
     /* Backwards, so that where links are slow the busiest probe is in place for the least time. */
     for (size_t end = set->count, first; end > 0; end = first) {
         first = end - 1;
@@ -403,10 +405,10 @@ struct probe_set *probe_set_new_armed(struct uprobes *uprobes,
 
 void probe_set_disarm(struct probe_set *set)
 {
-    GArray *links = g_steal_pointer(&set->links);
+    GPtrArray *links = g_steal_pointer(&set->links);
 
     if (links && g_thread_pool_unprocessed(set->uprobes->closers) < MAX_WAITING_CLOSES)
         g_thread_pool_push(set->uprobes->closers, links, NULL);
     else if (links)
-        close_links(links);
+        g_ptr_array_unref(links);
 }

@@ -35,8 +35,21 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
  * while the target pays for traps. Does nothing without the privilege. */
 void thread_make_punctual(void);
 
-/* An array of libbpf's links, which closes those that are taken out of it. The caller owns it. */
-GPtrArray *bpf_links_new(void);
+/* Places in one file. There may be several only if uprobes_are_quick. */
+struct uprobe_sites {
+    struct bpf_program *program; /* in a section "uprobe" */
+    pid_t pid;
+    const struct elf_image *image;
+    size_t count;
+    const uint64_t *offsets, *cookies;
+    const uint64_t *semaphores; /* offsets too, which the kernel keeps raised; may be NULL */
+};
+
+/* An array that closes the links that are taken out of it. The caller owns it. */
+GPtrArray *uprobe_links_new(void);
+
+/* Arms the sites, and puts their link first in `links`. Returns 0 or an errno. */
+int uprobes_link(const struct uprobes *uprobes, const struct uprobe_sites *sites, GPtrArray *links);
 
 /* Adds up a per-CPU array's element, which is `count` numbers. */
 void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count);

@@ -1,12 +1,10 @@
 #include "usdt.h"
 
 #include "binary/usdt_notes.h"
-#include "uprobes.h"
 
 #include <allocbpf/error.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <errno.h>
 #include <fcntl.h>
 
 /* Sites with equal operands share a spec, which stays for the recording. */
@@ -26,12 +24,10 @@ static bool store_spec(const struct usdt_arming *arming, const struct usdt_spec 
     return false;
 }
 
-/* Returns what is in the way, or NULL. The kernel raises the probe's semaphore, if it has one, and
- * lowers it when the link closes. */
+/* Returns what is in the way, or NULL. */
 static const char *arm_site(const struct usdt_arming *arming, const struct elf_image *image,
                             const struct usdt_site *site)
 {
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", elf_image_fd(image));
     uint64_t offset = 0, semaphore = 0;
     struct usdt_spec spec;
     uint32_t index;
@@ -44,16 +40,14 @@ static const char *arm_site(const struct usdt_arming *arming, const struct elf_i
     if (!store_spec(arming, &spec, &index))
         return "its sites pass their arguments in over " G_STRINGIFY(MAX_USDT_SPECS) " ways";
 
-    LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = semaphore,
-                .bpf_cookie = (uint64_t)index << COOKIE_SPEC_SHIFT |
-                              (uint64_t)arming->target->index * MAX_SITES_PER_TARGET);
-    struct bpf_link *link = bpf_program__attach_uprobe_opts(arming->program, arming->target->pid,
-                                                            path, offset, &options);
+    uint64_t cookie = (uint64_t)index << COOKIE_SPEC_SHIFT |
+                      (uint64_t)arming->target->index * MAX_SITES_PER_TARGET;
+    int cause = uprobes_link(arming->uprobes,
+                             &(struct uprobe_sites){arming->program, arming->target->pid, image, 1,
+                                                    &offset, &cookie, &semaphore},
+                             arming->links);
 
-    if (!link)
-        return g_strerror(errno);
-    g_ptr_array_add(arming->links, link);
-    return NULL;
+    return cause ? g_strerror(cause) : NULL;
 }
 
 static bool arm_sites(const struct usdt_arming *arming, const struct elf_image *image,

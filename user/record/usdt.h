@@ -1,19 +1,17 @@
 /* Arming USDT probes. libbpf can, but some versions from 1.3 on do it through uprobe_multi even on
- * a kernel whose filter passes only a process's first thread. A perf event for each site sees every
- * thread on every kernel. */
+ * a kernel whose filter passes only a process's first thread. */
 #pragma once
 
 #include "target.h"
-
-struct bpf_object;
-struct bpf_program;
+#include "uprobes.h"
 
 struct usdt_arming {
+    const struct uprobes *uprobes;
     const struct target *target;
     struct bpf_object *object;
-    struct bpf_program *program; /* of `object`, in SEC_USDT */
+    struct bpf_program *program; /* of `object` */
     const struct usdt_probe *probe;
-    GPtrArray *links; /* from bpf_links_new; it gets one for each site */
+    GPtrArray *links; /* from uprobe_links_new; it gets one for each site */
 };
 
 /* Arms every site in one of the target's modules, and checks that the process now has the probes.

@@ -57,13 +57,14 @@ static void *arm(const struct source_context *context, void *program, struct tar
 
     *watch = (struct usdt_watch){context, program, target,
                                  stacks_new(target->symbolizer, context->catalog)};
-    watch->links = bpf_links_new();
+    watch->links = uprobe_links_new();
     watch->sums = g_hash_table_new_full(hash_sum, sums_equal, g_free, NULL);
     watch->probe_name = g_strconcat(probe->provider, ":", probe->name, NULL);
     watch->program->bss->arguments = probe->arguments;
 
-    const struct usdt_arming arming = {target, watch->program->obj, watch->program->progs.on_hit,
-                                       probe, watch->links};
+    const struct usdt_arming arming = {
+        context->uprobes, target, watch->program->obj, watch->program->progs.on_hit, probe,
+        watch->links};
 
     for (guint i = 0; i < modules->len; i++) {
         if (!usdt_arm(&arming, modules->pdata[i], error)) {

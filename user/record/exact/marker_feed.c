@@ -19,10 +19,10 @@ static bool look_for_library(struct marker_feed *self, GError **error)
 {
     const struct exact_context *exact = self->feed.exact;
     const struct exact_bpf *bpf = exact->program;
-    const struct usdt_arming end = {exact->target, bpf->obj, bpf->progs.on_window_end, &end_probe,
-                                    self->links};
-    const struct usdt_arming begin = {exact->target, bpf->obj, bpf->progs.on_window_begin,
-                                      &begin_probe, self->links};
+    const struct usdt_arming end = {exact->source->uprobes,   exact->target, bpf->obj,
+                                    bpf->progs.on_window_end, &end_probe,    self->links};
+    const struct usdt_arming begin = {exact->source->uprobes,     exact->target, bpf->obj,
+                                      bpf->progs.on_window_begin, &begin_probe,  self->links};
 
     process_refresh(exact->target->process);
 
@@ -92,8 +92,7 @@ static void disarm(struct window_feed *feed)
     window_feed_stop(feed, false);
     stop_holding(self);
     /* The beginning first, or a window could stay open. */
-    while (self->links->len)
-        g_ptr_array_remove_index(self->links, self->links->len - 1);
+    g_ptr_array_set_size(self->links, 0);
 }
 
 static void finish(struct window_feed *feed)
@@ -124,7 +123,7 @@ struct window_feed *marker_feed_new(const struct exact_context *exact, struct wi
 
     loader.first_site = loader.probes->len;
     loader.probes = hooks;
-    *self = (struct marker_feed){{&ops, exact, windows}, .links = bpf_links_new()};
+    *self = (struct marker_feed){{&ops, exact, windows}, .links = uprobe_links_new()};
     self->loader = probe_set_new_armed(exact->source->uprobes, &loader, error);
     if (!self->loader || !look_for_library(self, error)) {
         free_feed(&self->feed);
