@@ -96,11 +96,16 @@ void locator_forget(struct locator *locator)
     locator->has_stale_names = false;
 }
 
+static char *path_of_perf_map(const struct locator *locator)
+{
+    return perf_map_path(locator->process,
+                         locator->managed ? locator->managed->perf_map_directory : NULL);
+}
+
 static void open_perf_map(struct locator *locator)
 {
     const struct managed *managed = locator->managed;
-    g_autofree char *path =
-        perf_map_path(locator->process, managed ? managed->perf_map_directory : NULL);
+    g_autofree char *path = path_of_perf_map(locator);
     const char *objection = NULL;
 
     locator->perf_map = perf_map_open(locator->process, path, &locator->stale_map, &objection);
@@ -119,13 +124,6 @@ static void open_perf_map(struct locator *locator)
         locator->perf_map_problem = g_strdup_printf("%s is ignored: %s.", path, objection);
 }
 
-const char *locator_perf_map_problem(struct locator *locator)
-{
-    if (locator->source == SYMBOLS_PERF_MAP && !locator->perf_map)
-        open_perf_map(locator);
-    return locator->perf_map_problem;
-}
-
 static void refresh_perf_map(struct locator *locator)
 {
     if (locator->source == SYMBOLS_RUNTIME || locator->perf_map_epoch_ns == locator->epoch_ns)
@@ -136,6 +134,21 @@ static void refresh_perf_map(struct locator *locator)
     /* Where a runtime's tables give the names, the map's changes do not touch them. */
     if (locator->perf_map && perf_map_refresh(locator->perf_map))
         locator->has_stale_names |= !locator->managed || locator->source == SYMBOLS_PERF_MAP;
+}
+
+const char *locator_perf_map_problem(struct locator *locator)
+{
+    if (locator->source == SYMBOLS_PERF_MAP || locator->perf_map) {
+        locator->perf_map_epoch_ns = 0;
+        refresh_perf_map(locator);
+    }
+    if (locator->perf_map) {
+        g_autofree char *path = path_of_perf_map(locator);
+
+        g_free(locator->perf_map_problem);
+        locator->perf_map_problem = perf_map_flaws(locator->perf_map, path);
+    }
+    return locator->perf_map_problem;
 }
 
 static char *name_from_perf_map(struct locator *locator, uint64_t address, enum symbol_kind *kind)
@@ -320,6 +333,8 @@ static void resolve(struct locator *locator, struct code_place place, struct loc
     struct code_info code = {.kind = locator->managed ? SYMBOL_MANAGED : SYMBOL_NATIVE};
     bool is_found = find_code(locator, &place, &code);
 
+    /* A name that the runtime's tables did not give may be there at the next look. */
+    code.is_transient |= is_found && locator->managed && code.kind == SYMBOL_MANAGED && !code.name;
     location->valid_until_ns = code.is_unloadable ? locator->epoch_ns + UNLOADABLE_NS : 0;
     if (!is_found || code.is_transient)
         location->valid_until_ns = locator->epoch_ns;

@@ -1,5 +1,6 @@
 #include "perf_map.h"
 
+#include <inttypes.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,6 +19,8 @@ struct perf_map {
     bool is_skipping; /* inside a line that is too long */
     GTree *entries;   /* struct entry, none overlapping another */
     bool has_dropped;
+    uint64_t bad_lines;
+    off_t first_bad_offset;
     char tail[TAIL_BYTES]; /* what lies before `offset` */
 };
 
@@ -61,7 +64,8 @@ static bool take_number(char **text, uint64_t *number)
     return blanks > 0;
 }
 
-static void add_line(struct perf_map *map, char *line)
+/* Returns false if it makes no sense. */
+static bool add_line(struct perf_map *map, char *line)
 {
     const char byte_order_mark[] = "\xef\xbb\xbf";
     uint64_t start = 0, size = 0;
@@ -69,8 +73,12 @@ static void add_line(struct perf_map *map, char *line)
     if (g_str_has_prefix(line, byte_order_mark))
         line += strlen(byte_order_mark);
     g_strstrip(line);
-    if (!take_number(&line, &start) || !take_number(&line, &size) || start + size <= start)
-        return;
+    if (!*line)
+        return true;
+    if (!take_number(&line, &start) || !take_number(&line, &size) || start + size < start)
+        return false;
+    if (!size)
+        return true;
 
     size_t name_bytes = strlen(line) + 1;
     struct entry *entry = g_malloc(sizeof(*entry) + name_bytes);
@@ -82,6 +90,13 @@ static void add_line(struct perf_map *map, char *line)
     while (g_tree_remove(map->entries, entry))
         map->has_dropped = true;
     g_tree_insert(map->entries, entry, entry);
+    return true;
+}
+
+static void count_bad_line(struct perf_map *map, off_t offset)
+{
+    if (!map->bad_lines++)
+        map->first_bad_offset = offset;
 }
 
 /* Returns how many of the bytes were whole lines. */
@@ -90,9 +105,11 @@ static size_t add_lines(struct perf_map *map, char *bytes, size_t size)
     size_t used = 0;
 
     for (char *end; (end = memchr(bytes + used, '\n', size - used));) {
+        char *line = bytes + used;
+
         *end = '\0';
-        if (!map->is_skipping)
-            add_line(map, bytes + used);
+        if (!map->is_skipping && (line + strlen(line) != end || !add_line(map, line)))
+            count_bad_line(map, map->offset + (off_t)used);
         map->is_skipping = false;
         used = (size_t)(end - bytes) + 1;
     }
@@ -137,6 +154,8 @@ bool perf_map_refresh(struct perf_map *map)
         size_t used = size > 0 ? add_lines(map, bytes, (size_t)size) : 0;
 
         if (!used && size == MAX_PERF_MAP_LINE_BYTES) {
+            if (!map->is_skipping)
+                count_bad_line(map, map->offset);
             map->is_skipping = true;
             used = (size_t)size;
         }
@@ -162,6 +181,21 @@ bool perf_map_is_of(const struct perf_map *map, int fd)
 
     return !fstat(map->fd, &own) && !fstat(fd, &other) && own.st_dev == other.st_dev &&
            own.st_ino == other.st_ino;
+}
+
+char *perf_map_flaws(const struct perf_map *map, const char *path)
+{
+    if (map->offset >= MAX_PERF_MAP_BYTES)
+        return g_strdup_printf(
+            "only the first %u MiB of %s were read, so some code may have no name.",
+            MAX_PERF_MAP_BYTES >> 20, path);
+    if (!map->bad_lines)
+        return NULL;
+    return g_strdup_printf("%s has %" PRIu64 " bad line%s, the first at byte %" PRIu64
+                           ", so some code may have no name. A line must be \"START SIZE NAME\", "
+                           "with both numbers in hexadecimal.",
+                           path, map->bad_lines, map->bad_lines == 1 ? "" : "s",
+                           (uint64_t)map->first_bad_offset);
 }
 
 const char *perf_map_name_at(const struct perf_map *map, uint64_t address)

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define MAX_PERF_MAP_BYTES (512U << 20) /* the rest of a longer file is not read */
-#define MAX_PERF_MAP_LINE_BYTES (64U << 10)
+#define MAX_PERF_MAP_LINE_BYTES (1U << 20)
 
 typedef struct perf_map PerfMap;
 
@@ -16,7 +16,7 @@ struct perf_map *perf_map_new(int fd);
 void perf_map_free(struct perf_map *map);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfMap, perf_map_free)
 
-/* Reads the whole lines that were added since the last call. Skips those that make no sense, and
+/* Reads the whole lines that were added since the last call. Counts those that make no sense, and
  * starts over if the file was written anew. Returns whether a name that it had no longer holds. */
 bool perf_map_refresh(struct perf_map *map);
 
@@ -25,6 +25,9 @@ void perf_map_skip(struct perf_map *map);
 
 /* Whether `fd` is the same file as the map's. */
 bool perf_map_is_of(const struct perf_map *map, int fd);
+
+/* A warning about what was left unread, for the caller to free; NULL if nothing was. */
+char *perf_map_flaws(const struct perf_map *map, const char *path);
 
 /* The name as the file has it, valid until the next refresh, or NULL. */
 const char *perf_map_name_at(const struct perf_map *map, uint64_t address);

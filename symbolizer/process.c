@@ -1,5 +1,8 @@
 #include "process.h"
 
+#include "memory_reader.h"
+#include "names.h"
+
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
 #include <errno.h>
@@ -153,10 +156,7 @@ uint64_t process_pointer(const struct process *process, uint64_t address)
 
 char *process_string(const struct process *process, uint64_t address)
 {
-    char text[MAX_NAME_BYTES];
-    ssize_t size = address ? pread(process->memory_fd, text, sizeof(text), (off_t)address) : 0;
-
-    return size > 0 ? g_strndup(text, strnlen(text, (size_t)size)) : NULL;
+    return name_fit(memory_string(&(struct memory_reader){process}, address));
 }
 
 /* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */

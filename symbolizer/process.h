@@ -5,8 +5,6 @@
 #include "binary/elf_image.h"
 #include "proc.h"
 
-#define MAX_NAME_BYTES 1024
-
 typedef struct process Process;
 
 struct mapping {
@@ -44,11 +42,12 @@ int process_memory_fd(const struct process *process);
 /* Reads all of `size` bytes, or returns false and gives zeros. */
 bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size);
 
-/* A number of up to 8 bytes, or a pointer; 0 if it cannot be read. */
+/* A number of up to 8 bytes, or a pointer; 0 if it cannot be read. For what is kept, tell the two
+ * apart with memory_reader.h. */
 uint64_t process_uint(const struct process *process, uint64_t address, size_t size);
 uint64_t process_pointer(const struct process *process, uint64_t address);
 
-/* A C string, cut at MAX_NAME_BYTES, which the caller frees; NULL if it cannot be read. */
+/* A C string, fitted as a name (names.h), which the caller frees; NULL if it cannot be read. */
 char *process_string(const struct process *process, uint64_t address);
 
 /* Reads the list of mapped files again. Keeps the old one if the process is gone. */

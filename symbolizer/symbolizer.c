@@ -4,15 +4,23 @@
 #include "listing.h"
 #include "locator.h"
 
+#include <allocbpf/event.h>
 #include <allocbpf/units.h>
 
 #define WORDS_TO_SEARCH 8
+
+struct cached_type {
+    struct type_info info;
+    uint64_t unnamed_epoch; /* when its name last could not be read; 0 if it could */
+};
 
 struct symbolizer {
     struct process *process;
     struct managed *managed; /* or NULL */
     struct locator *locator;
-    GHashTable *types; /* handle -> struct type_info */
+    GHashTable *types;         /* handle -> struct cached_type */
+    GPtrArray *replaced_types; /* those that had no name at first, and may still be in use */
+    uint64_t epoch;
     GStringChunk *type_names;
     struct listing *listing; /* NULL until it is asked for */
 };
@@ -24,6 +32,8 @@ struct symbolizer *symbolizer_new(struct process *process, enum symbol_source so
     symbolizer->process = process;
     symbolizer->locator = locator_new(process, source);
     symbolizer->types = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    symbolizer->replaced_types = g_ptr_array_new_with_free_func(g_free);
+    symbolizer->epoch = 1;
     symbolizer->type_names = g_string_chunk_new(16 * KIB);
     return symbolizer;
 }
@@ -35,6 +45,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     listing_free(symbolizer->listing);
     g_string_chunk_free(symbolizer->type_names);
     g_hash_table_unref(symbolizer->types);
+    g_ptr_array_unref(symbolizer->replaced_types);
     locator_free(symbolizer->locator);
     g_free(symbolizer);
 }
@@ -47,6 +58,7 @@ void symbolizer_set_managed(struct symbolizer *symbolizer, struct managed *manag
 
 void symbolizer_advance(struct symbolizer *symbolizer)
 {
+    symbolizer->epoch++;
     locator_advance(symbolizer->locator);
 }
 
@@ -60,6 +72,7 @@ void symbolizer_forget(struct symbolizer *symbolizer)
 {
     locator_forget(symbolizer->locator);
     g_hash_table_remove_all(symbolizer->types);
+    g_ptr_array_set_size(symbolizer->replaced_types, 0);
     symbolizer_trim(symbolizer);
     symbolizer_advance(symbolizer);
 }
@@ -205,18 +218,27 @@ struct type_info *symbolizer_known_type(const struct symbolizer *symbolizer, uin
 
 struct type_info *symbolizer_type(struct symbolizer *symbolizer, uint64_t handle)
 {
-    struct type_info *known = symbolizer_known_type(symbolizer, handle);
+    void *key = GSIZE_TO_POINTER(handle);
+    struct cached_type *known = g_hash_table_lookup(symbolizer->types, key), type = {0};
 
-    if (known)
-        return known;
+    if (known && (!known->unnamed_epoch || known->unnamed_epoch == symbolizer->epoch))
+        return &known->info;
 
-    struct type_info type = {0};
-    g_autofree char *name = symbolizer->managed->ops->find_type(symbolizer->managed, handle, &type);
+    g_autofree char *name =
+        symbolizer->managed->ops->find_type(symbolizer->managed, handle, &type.info);
 
+    if (!name || (!strcmp(name, NAME_UNKNOWN) && !type.info.is_filler))
+        type.unnamed_epoch = symbolizer->epoch;
+    if (known && type.unnamed_epoch) {
+        known->unnamed_epoch = type.unnamed_epoch;
+        return &known->info;
+    }
     if (!name)
         return NULL;
-    type.name = g_string_chunk_insert_const(symbolizer->type_names, name);
+    if (g_hash_table_steal(symbolizer->types, key))
+        g_ptr_array_add(symbolizer->replaced_types, known);
+    type.info.name = g_string_chunk_insert_const(symbolizer->type_names, name);
     known = g_memdup2(&type, sizeof(type));
-    g_hash_table_insert(symbolizer->types, GSIZE_TO_POINTER(handle), known);
-    return known;
+    g_hash_table_insert(symbolizer->types, key, known);
+    return &known->info;
 }

@@ -79,7 +79,8 @@ size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sampl
 /* The symbol's name. For one that had none, looks at the perf map again, and may return NULL. */
 const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol);
 
-/* The type that an object's first word stands for, or NULL if it is not one. */
+/* The type that an object's first word stands for, or NULL if it is not one. If its name cannot be
+ * read it is NAME_UNKNOWN, and a later call may give another type_info that has the name. */
 struct type_info *symbolizer_type(struct symbolizer *symbolizer, uint64_t handle);
 
 /* The same, but only among the types that were asked for before. It reads nothing. */
@@ -105,5 +106,5 @@ void symbolizer_forget(struct symbolizer *symbolizer);
 /* Gives back the memory that naming new code takes. It comes back as it is needed. */
 void symbolizer_trim(struct symbolizer *symbolizer);
 
-/* Why the perf map is of no use, if the user should know; else NULL. */
+/* What is wrong with the perf map, if the user should know; else NULL. */
 const char *symbolizer_perf_map_problem(struct symbolizer *symbolizer);

@@ -125,7 +125,10 @@ static uint32_t row_of(struct coreclr_names *names, uint64_t type)
 {
     uint32_t flags = (uint32_t)field(names, type, names->layout->type_flags2, 4);
 
-    return flags >> (names->layout->major == 8 ? 16 : 8);
+    if (names->layout->major > 8)
+        return flags >> 8;
+    /* The highest value stands for all that do not fit. */
+    return flags >> 16 == UINT16_MAX ? 0 : flags >> 16;
 }
 
 /* Where a module's PE file is loaded, or 0 if it was emitted. */

@@ -191,7 +191,10 @@ static bool list_loaded(struct managed *managed, struct listing *listing)
 
     bool is_whole = mono_list_loaded(&self->mono, self->listed_files, listing);
 
-    return list_precompiled(self, listing) && is_whole;
+    is_whole &= list_precompiled(self, listing);
+    /* Code that has not run may refer to assemblies that are yet to be loaded. */
+    g_hash_table_remove_all(self->missing);
+    return is_whole;
 }
 
 static void free_managed(struct managed *managed)

@@ -166,6 +166,16 @@ def names_of_made_code(log):
     return names
 
 
+def test_bad_lines_are_counted_and_long_names_cut(native, perf_map, log):
+    name = "Made" + "e" * 100000
+    append(perf_map, f"\ufeffjunk\r\n\r\n {native.greeting}  10 {name} \r\n12 zz A\n1000\n")
+    warnings = sample(log, native, "jit 0.2")
+
+    assert warnings.count(f"{perf_map} has 3 bad lines") == 1
+    (leaf,) = names_of_made_code(log)
+    assert leaf.startswith("Made") and "...#" in leaf and len(leaf) <= 4096
+
+
 def test_a_half_written_line_names_nothing_until_it_is_whole(native, perf_map, log):
     append(perf_map, f"{native.greeting} 10 Hal")
     sample(log, native, "jit 0.2")

@@ -297,6 +297,15 @@ def test_perf_map_names_really_come_from_the_map(one_of_each, programs, log):
     assert leaf_stacks(log) == {tuple(own("Main", "Plain", "Other", "Allocate"))}
 
 
+def test_only_the_junk_in_a_runtimes_perf_map_is_counted(one_of_each, programs, log):
+    with with_perf_map(one_of_each, programs) as chains:
+        with open(f"/tmp/perf-{chains.pid}.map", "r+b") as file:
+            file.write(b"?")
+        result = record(chains, log, "Plain", "Filler", options=["--symbols", "perf-map"])
+
+    assert result.stderr.count("has 1 bad line, the first at byte 0,") == 1
+
+
 def test_without_a_perf_map_it_says_how_to_get_one(runtime, chains, log):
     result = record(chains, log, "Plain", options=["--symbols", "perf-map"])
 

@@ -1,3 +1,4 @@
+#include "binary/symbol_table.h"
 #include "mono/mono_names.h"
 #include "names.h"
 #include "printable.h"
@@ -82,4 +83,34 @@ Test(names, any_line_gets_a_name_that_prints)
         if (!g_utf8_validate(clean, -1, NULL) || strchr(clean, '\n') || strcmp(clean, again) != 0)
             cr_assert_fail("from %s", line->str);
     }
+}
+
+static char *long_name(const char *unit, const char *middle)
+{
+    GString *name = g_string_new("x");
+
+    for (int i = 0; i < 2 * MAX_FITTED_NAME_BYTES; i++)
+        g_string_append(name, i == MAX_FITTED_NAME_BYTES ? middle : unit);
+    return g_string_free(name, false);
+}
+
+Test(names, a_cut_is_marked_keeps_names_apart_and_splits_no_character)
+{
+    g_autofree char *one = name_fit(long_name("名", "1")), *two = name_fit(long_name("名", "2"));
+    g_autofree char *longest = g_strnfill(MAX_FITTED_NAME_BYTES, 'x');
+
+    cr_assert_str_neq(one, two);
+    cr_assert(strstr(one, "...#") && g_utf8_validate(one, -1, NULL));
+    assert_text(name_fit(g_strdup(one)), one);
+    assert_text(name_fit(long_name("名", "1")), one);
+    assert_text(name_fit(g_strdup(longest)), longest);
+}
+
+Test(names, long_native_symbols_stay_apart)
+{
+    g_autofree char *first = long_name("a", "1"), *second = long_name("a", "2");
+    g_autofree char *one = symbol_demangled(first), *two = symbol_demangled(second);
+
+    cr_assert_str_neq(one, two);
+    cr_assert_leq(strlen(one), MAX_FITTED_NAME_BYTES);
 }

@@ -73,6 +73,26 @@ Test(perf_map, nonsense_and_overlong_lines_are_skipped)
     cr_assert_str_eq(perf_map_name_at(map, 0x2000), "After");
 }
 
+Test(perf_map, bad_lines_are_counted_once_each)
+{
+    const char good[] = "1000 10 One\r\n\r\n2000 0 Empty\n";
+    g_autofree char *digits = g_strnfill(3 * (size_t)MAX_PERF_MAP_LINE_BYTES, '0');
+    int fd = file_holding("", 0);
+    g_autoptr(PerfMap) map = perf_map_new(fd);
+
+    append(fd, map, good);
+    cr_assert_null(perf_map_flaws(map, "map"));
+    append(fd, map, "junk\n3000 10\n3000 xyz Name\nffffffffffffffff 2 Wraps\nunfin");
+    append(fd, map, "ished\n");
+    append(fd, map, digits);
+    append(fd, map, "\n4000 10 Two\n");
+
+    g_autofree char *flaws = perf_map_flaws(map, "map");
+
+    cr_assert(g_str_has_prefix(flaws, "map has 6 bad lines, the first at byte 28,"), "%s", flaws);
+    cr_assert_str_eq(perf_map_name_at(map, 0x4000), "Two");
+}
+
 Test(perf_map, reused_addresses_agree_with_a_plain_array)
 {
     enum {
