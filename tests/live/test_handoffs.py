@@ -51,6 +51,21 @@ def test_also_in_a_process_that_goes_on(handoff, log, way, cause):
     assert result.returncode == 1 and cause in result.stderr, result.stderr
 
 
+@pytest.mark.parametrize("way", ["task", "pool"])
+def test_a_window_that_hands_work_off_and_waits_for_it(handoff, log, way):
+    result = launch(handoff, log, way)
+
+    assert result.returncode == 1 and "gone on in another thread" in result.stderr, result.stderr
+    assert run(ALLOCBPF, "report", log, *LIMIT, "--type", "System.Byte[]").returncode == 1
+    assert run(ALLOCBPF, "report", log, *LIMIT, "--ignore", "System.Threading.*").returncode == 0
+
+
+def test_a_task_in_the_warm_up_casts_no_doubt(handoff, log):
+    result = launch(handoff, log, "task-in-warm-up", "--warmup", 1)
+
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_recording_may_begin_and_end_inside_a_window(handoff, log):
     result = attach(handoff, log, "straddles")
 

@@ -31,3 +31,30 @@ Test(usdt, what_is_not_understood_is_not_guessed)
     cr_assert(usdt_parse_operands("", &spec) && spec.count == 0);
     cr_assert(usdt_parse_operands("8@%rdi -4@%esi", &spec) && spec.count == 2);
 }
+
+Test(usdt, any_text_gives_operands_that_bpf_can_read_or_none)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    const char *const pieces[] = {" 8@%rdi", " -2@", "$7",   "(%rax", ",%r8d",
+                                  ",4",      ")",    "-0x1", "\xff"};
+
+    for (int round = 0; round < 3000; round++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        struct usdt_spec spec;
+
+        for (int left = g_rand_int_range(random, 0, 20); left; left--)
+            g_string_append(
+                text,
+                pieces[g_rand_boolean(random) ? 0 : g_rand_int(random) % G_N_ELEMENTS(pieces)]);
+        if (!usdt_parse_operands(text->str, &spec))
+            continue;
+        cr_assert_leq(spec.count, MAX_USDT_ARGUMENTS);
+        for (uint32_t i = 0; i < spec.count; i++) {
+            const struct usdt_operand *operand = &spec.operands[i];
+
+            cr_assert(operand->base <= CPU_NO_REGISTER && operand->index <= CPU_NO_REGISTER &&
+                          (operand->bytes == 8 || operand->bytes == 2),
+                      "%s", text->str);
+        }
+    }
+}

@@ -4,8 +4,7 @@
 
 bool handoff_is_type(const char *type)
 {
-    /* A task that is born complete cannot be told from one that is not: its maker is often inlined.
-     */
+    /* A task that is born complete cannot be told from the others: its maker may be inlined. */
     static const char *const patterns[] = {
         "System.Threading.Tasks.*",
         "System.Threading.QueueUserWorkItemCallback*",
@@ -24,12 +23,4 @@ bool handoff_is_type(const char *type)
             return true;
     }
     return false;
-}
-
-char *handoff_doubt(const char *window_id, const char *type)
-{
-    return g_strdup_printf("window %s allocated a %s, so its work may have gone on in another "
-                           "thread. A window sees only its own thread: put it around synchronous "
-                           "code.",
-                           window_id, type);
 }

@@ -6,6 +6,3 @@
 
 /* Whether an object of that type, as the runtime spells it, is one of those. */
 bool handoff_is_type(const char *type);
-
-/* Why no limit passes if a judged window has made one. The caller frees the result. */
-char *handoff_doubt(const char *window_id, const char *type);

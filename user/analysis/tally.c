@@ -1,5 +1,6 @@
 #include "tally.h"
 
+#include "handoff.h"
 #include "saturate.h"
 #include "word_keys.h"
 
@@ -277,8 +278,15 @@ struct tally_tables tally_tabulate(const struct tally *tally, const struct name_
     for (guint i = 0; i < count; i++) {
         const struct entry *entry = entries[i];
 
-        tables.could_break |=
-            entry->place.is_judged && sieve_keeps_for_any_code(sieve, entry->site);
+        if (entry->place.is_judged && sieve_keeps_for_any_code(sieve, entry->site)) {
+            const char *type = name_table_type(names, entry->site.type);
+
+            tables.could_break = true;
+            if (!tables.handoff_window && handoff_is_type(type)) {
+                tables.handoff_type = type;
+                tables.handoff_window = entry->place.id;
+            }
+        }
         if (!sieve_keeps(sieve, entry->site)) {
             if (entry->place.is_judged && sieve_might_keep(sieve, entry->site))
                 amount_add(&tables.nameless, entry->amount);

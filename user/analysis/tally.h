@@ -30,7 +30,8 @@ struct tally_tables {
     struct amount judged;
     struct amount nameless; /* it would be judged too, if names that the log lacks matched */
     bool could_break;       /* there is something to judge, but for --type and --method */
-    GArray *judged_sites;   /* struct judged_site, the most bytes first */
+    const char *handoff_type, *handoff_window; /* the first that is judged (handoff.h), or NULL */
+    GArray *judged_sites;                      /* struct judged_site, the most bytes first */
 };
 
 /* `recording` must outlive the result, which the caller owns. */

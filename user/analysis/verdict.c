@@ -71,6 +71,13 @@ static void collect_doubts(GPtrArray *doubts, struct filter_check filters,
                                         "whose frames, type or thread have no name in the log. "
                                         "Leave out the filters to see them.",
                                         tally->nameless.count));
+    if (tally->handoff_window)
+        g_ptr_array_add(
+            doubts, g_strdup_printf(
+                        "window %s allocated a %s, so its work may have gone on in another thread. "
+                        "Put it around synchronous code, or if no work left the thread, --ignore "
+                        "that type.",
+                        tally->handoff_window, tally->handoff_type));
     if (emptiness)
         g_ptr_array_add(doubts, emptiness);
 }
