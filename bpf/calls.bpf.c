@@ -91,7 +91,7 @@ static __always_inline void send_step(struct call_thread *thread, __u64 step, __
     send(&record, sizeof(record), BPF_RB_NO_WAKEUP);
 }
 
-SEC("uprobe")
+SEC("uprobe.s")
 int on_hook(struct pt_regs *registers)
 {
     __u32 id = (__u32)bpf_get_current_pid_tgid();
@@ -120,7 +120,8 @@ int on_hook(struct pt_regs *registers)
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= ROOMY_BYTES) {
         __u64 before_ns = time_on_core_ns(thread);
 
-        wait_for_room(sizeof(struct call_record), MAX_HOLD_NS);
+        hold_for_room();
+        wait_for_room(sizeof(struct call_record), MAX_WAIT_NS);
         thread->held_ns += time_on_core_ns(thread) - before_ns;
     }
     usdt_argument(registers, 1, &method);

@@ -8,8 +8,6 @@
 
 #include <linux/bpf_perf_event.h>
 
-#define MAX_WAIT_NS (2000ULL * 1000) /* nothing else runs on the core meanwhile */
-
 struct exact_target targets[MAX_TARGETS];
 
 struct {

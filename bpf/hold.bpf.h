@@ -7,6 +7,7 @@
 #define ROOMY_BYTES (RING_BYTES / 4)
 #define CROWDED_BYTES (RING_BYTES / 8 * 5)
 #define WAIT_NS_PER_BYTE 250
+#define MAX_WAIT_NS (2000ULL * 1000) /* nothing else runs on the core meanwhile */
 #define MAX_PATIENCES 5
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED_OR_TRACED 0xc

@@ -33,6 +33,8 @@ static __always_inline bool is_in_window(void)
 
 static __always_inline void send_marker(struct pt_regs *registers, bool is_beginning, __s64 id)
 {
+    hold_for_room();
+
     struct marker_record record = {
         header_of(RECORD_MARKER, sizeof(record), bpf_get_attach_cookie(registers),
                   bpf_ktime_get_ns()),
@@ -40,11 +42,11 @@ static __always_inline void send_marker(struct pt_regs *registers, bool is_begin
         is_beginning,
     };
 
-    wait_for_room(sizeof(record), MAX_HOLD_NS);
+    wait_for_room(sizeof(record), MAX_WAIT_NS);
     send(&record, sizeof(record), 0);
 }
 
-SEC("uprobe")
+SEC("uprobe.s")
 int on_window_begin(struct pt_regs *registers)
 {
     struct thread_identity thread = current_identity();
@@ -60,7 +62,7 @@ int on_window_begin(struct pt_regs *registers)
     return 0;
 }
 
-SEC("uprobe")
+SEC("uprobe.s")
 int on_window_end(struct pt_regs *registers)
 {
     struct thread_identity thread = current_identity();

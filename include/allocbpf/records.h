@@ -325,7 +325,6 @@ struct marker_record {
 #define MAX_CALLING_THREADS 16384
 #define MAX_BUMP_SITES 1024
 #define MAX_BUMP_BYTES 8192 /* no object that JIT code makes by itself is larger */
-#define MAX_HOLD_NS (1000ULL * 1000 * 1000)
 
 /* Kept under a thread's id. */
 struct watched_thread {

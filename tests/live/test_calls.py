@@ -67,7 +67,7 @@ def test_sleep_is_elapsed_time_and_no_application_time(runtime, programs, log):
 
     assert 200 * MS <= calls["Nap"]["elapsed_ns"] < 300 * MS
     assert calls["Nap"]["application_ns"] < 5 * MS
-    assert 20 * MS < calls["Burn"]["application_ns"] <= calls["Burn"]["elapsed_ns"]
+    assert 90 * MS < calls["Burn"]["application_ns"] <= calls["Burn"]["elapsed_ns"]
 
 
 def test_not_one_of_many_sleeps_is_application_or_running_time(runtime, programs, log):

@@ -131,12 +131,17 @@ static class Program
 {
     static Leaf kept;
 
+    // Until it has had that much of a core: a long step of the clock was another thread's.
     public static long Spin(int ms)
     {
-        long rounds = 0;
-        for (var watch = Stopwatch.StartNew(); watch.ElapsedMilliseconds < ms; rounds++)
+        long ticksPerMs = Stopwatch.Frequency / 1000, ran = 0;
+        for (long last = Stopwatch.GetTimestamp(), now; ran < ms * ticksPerMs; last = now)
+        {
             Thread.SpinWait(50);
-        return Math.Sign(rounds);
+            now = Stopwatch.GetTimestamp();
+            ran += now - last < ticksPerMs / 10 ? now - last : 0;
+        }
+        return Math.Sign(ran);
     }
 
     static void Ignore(Action action)
