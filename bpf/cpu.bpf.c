@@ -49,7 +49,10 @@ static __always_inline void add_user_stack(struct cpu_record *record, struct tas
 {
     void *registers = (void *)bpf_task_pt_regs(task);
 
-    record->stack_start = task->flags & KERNEL_THREAD ? 0 : task->mm->start_stack;
+    /* An exec moves the stack twice, and sets the code's start just before the second time. */
+    bool has_program = !(task->flags & KERNEL_THREAD) && task->mm->start_code;
+
+    record->stack_start = has_program ? task->mm->start_stack : 0;
     record->pc = record->stack_start ? read_register(registers, CPU_RIP) : 0;
     record->sp = read_register(registers, CPU_RSP);
     record->bp = read_register(registers, CPU_RBP);
@@ -80,6 +83,7 @@ int on_tick(struct bpf_perf_event_data *event)
         .record_bytes = sizeof(*record),
     };
     record->pid = pid;
+    record->start_ns = task->group_leader->start_boottime;
     record->kernel_depth = kernel_bytes > 0 ? (__u64)kernel_bytes / sizeof(__u64) : 0;
     bpf_get_current_comm(record->thread_name, sizeof(record->thread_name));
     BPF_CORE_READ_STR_INTO(&record->process_name, task, group_leader, comm);

@@ -23,7 +23,7 @@ struct pid {
 };
 
 struct mm_struct {
-    unsigned long start_stack;
+    unsigned long start_code, start_stack;
 };
 
 struct thread_struct {
@@ -42,7 +42,7 @@ struct task_struct {
     int pid, tgid;
     struct task_struct *group_leader, *real_parent;
     char comm[16];
-    unsigned long long start_time;
+    unsigned long long start_time, start_boottime;
     struct pid *thread_pid;
     struct thread_struct thread;
 };

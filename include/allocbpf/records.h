@@ -259,12 +259,13 @@ struct cpu_record {
     struct record_header header;
     __u32 pid;
     __u32 kernel_depth;
+    __u64 start_ns;    /* of its process, in CLOCK_BOOTTIME */
     __u64 stack_start; /* tells a process's programs apart; 0 if it has no memory of its own */
     char thread_name[TASK_NAME_BYTES], process_name[TASK_NAME_BYTES];
     __u64 pc, sp, bp;                       /* in user space */
     __u64 kernel_frames[MAX_KERNEL_FRAMES]; /* innermost first */
 };
-_Static_assert(sizeof(struct cpu_record) == 1000, "BPF and user space share this layout");
+_Static_assert(sizeof(struct cpu_record) == 1008, "BPF and user space share this layout");
 
 #define USDT_TYPE_BYTES 256
 #define NO_ARGUMENT (-1)

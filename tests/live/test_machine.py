@@ -80,6 +80,51 @@ def test_processes_that_live_for_300_ms(newest_dotnet, programs, log):
     ]
 
 
+def test_an_exec_or_a_pid_that_is_used_again_renames_nothing(one_of_each, programs, log):
+    """PID 500 runs a shell's loop, execs the runtime, and is given to `native` and then to a copy
+    of that, whose stack is at the same address."""
+    loop = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"
+    next_is_500 = "echo 499 > /proc/sys/kernel/ns_last_pid"
+    result = in_pid_namespace(
+        f"""{WAIT}
+        cp {programs}/native first; cp first again
+        {ALLOCBPF} -F 499 -o {log} 2> said & allocbpf=$!
+        wait_for said
+        {next_is_500}; dash -c '{loop}; exec {line_for(one_of_each, programs, "Spin")} shares 0.5'
+        {next_is_500}; setarch -R ./first hot 0.4
+        {next_is_500}; setarch -R ./again clock 0.4
+        kill $allocbpf; wait $allocbpf
+        """
+    )
+
+    report, stacks = report_of(log, "--process", 500), stacks_of(log, "--process", 500)
+    names = [row["name"] for row in report["processes"] if row["cpu_samples"] > 10]
+    managed = one_of_each.command(programs, "Spin")[1].name
+    assert result.returncode == 0 and names == ["dash", managed, "first", "again"], result.stderr
+    for frame, name in (
+        ("Known.Spin.Sixty", managed),
+        ("hot_leaf", "first"),
+        ("read_clock", "again"),
+    ):
+        assert {frames[0] for frames in stacks if frame in frames} == {f"{name} (500)"}
+    for name in "dash", "first", "again":
+        threads = report_of(log, "--process", name)["cpu"]["threads"]
+        assert (threads[0]["tid"], threads[0]["name"]) == (500, name)
+
+
+def test_a_launched_program_that_execs_is_one_process_for_probes_and_clock(
+    one_of_each, programs, log
+):
+    loop = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"
+    command = f"{loop}; exec {line_for(one_of_each, programs, 'Load')} cycle 0.5 1000"
+    in_pid_namespace(f"{ALLOCBPF} -o {log} --alloc --stat -- dash -c '{command}'")
+
+    shell, managed = report_of(log)["processes"][-2:]
+    assert (shell["name"], shell["pid"], shell["alloc_bytes"]) == ("dash", managed["pid"], 0)
+    assert managed["name"].startswith("Load.") and managed["alloc_bytes"] > 0
+    assert shell["cpu_samples"] > 0 and managed["cpu_samples"] > 10
+
+
 def test_ps(newest_dotnet, programs):
     result = in_pid_namespace(
         f"""{WAIT}

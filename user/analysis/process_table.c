@@ -121,7 +121,8 @@ static void describe(struct process_table *table, guint index, const struct even
     const struct event_process *process = &event->process;
 
     /* Of one that has ended by the time that its sample is read, less is known. */
-    if (*row->runtime && !*process->runtime)
+    if ((*row->runtime && !*process->runtime) ||
+        (row->name && process->identity.start_ticks && !process->identity.program))
         return;
     row->name = name_table_intern(table->names, process->name);
     row->runtime = *process->runtime ? name_table_intern(table->names, process->runtime) : "";

@@ -4,6 +4,7 @@
 #include "stacks.h"
 
 #include <allocbpf/units.h>
+#include <unistd.h>
 
 #define MAX_OPEN_PROCESSES 4096
 /* Naming new code takes a megabyte or so in each process. Only the busiest few keep that. */
@@ -11,7 +12,7 @@
 
 struct sampled {
     const struct source_context *context;
-    uint64_t stack_start;
+    uint64_t start_ns, stack_start;
     struct target *target; /* NULL if it cannot be read */
     struct stacks *stacks;
     uint64_t advanced_ns;
@@ -77,7 +78,7 @@ static struct sampled *open_sampled(struct cpu_processes *processes,
     struct sampled *sampled = g_new0(struct sampled, 1);
     pid_t pid = (pid_t)record->pid;
 
-    *sampled = (struct sampled){processes->context, record->stack_start};
+    *sampled = (struct sampled){processes->context, record->start_ns, record->stack_start};
     if (record->stack_start && g_hash_table_size(processes->by_pid) < MAX_OPEN_PROCESSES)
         sampled->target = target_open(pid, &processes->modes, NULL);
     /* It may have called exec since the sample, and the new program's names would be wrong. */
@@ -93,10 +94,15 @@ static struct sampled *open_sampled(struct cpu_processes *processes,
 static void announce(struct sampled *sampled, const struct cpu_record *record)
 {
     g_autofree char *name = g_strndup(record->process_name, TASK_NAME_BYTES);
-    const struct target unread = {(pid_t)record->pid, name};
+    const struct target *target = sampled->target;
+    uint64_t start_ticks = sampled->start_ns / (NS_PER_S / sysconf(_SC_CLK_TCK));
+    struct event_process process = {
+        target ? target->name : name, target ? target_runtime_name(target) : "",
+        process_identity_from(start_ticks, sampled->stack_start), .is_only_sampled = true};
 
-    source_announce(sampled->context, sampled->target ? sampled->target : &unread,
-                    record->header.time_ns);
+    event_emit(sampled->context->sink,
+               &(struct event){EVENT_PROCESS, record->pid, .time_ns = record->header.time_ns,
+                               .process = process});
     sampled->is_announced = true;
 }
 
@@ -140,7 +146,8 @@ bool cpu_processes_stack(struct cpu_processes *processes, const struct cpu_recor
     struct sampled *sampled = find(processes, record->pid);
 
     /* A process has no stack's start in the middle of an exec, nor at its end. */
-    if (!sampled || (record->stack_start && record->stack_start != sampled->stack_start))
+    if (!sampled || record->start_ns != sampled->start_ns ||
+        (record->stack_start && record->stack_start != sampled->stack_start))
         sampled = open_sampled(processes, record);
     /* A host is known by its program's name only once it has loaded a runtime. */
     if (!sampled->is_picked && sampled->target &&

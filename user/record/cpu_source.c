@@ -1,5 +1,6 @@
 /* CPU samples, from the kernel's software clock on each CPU. See docs/cpu.md. */
 #include "cpu_processes.h"
+#include "printable.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
@@ -146,14 +147,20 @@ static void name_thread(struct cpu_watch *watch, const struct cpu_record *record
 
     memcpy(name, record->thread_name, TASK_NAME_BYTES);
 
-    void *hash = GUINT_TO_POINTER(g_str_hash(name) + record->pid);
+    void *hash = GUINT_TO_POINTER(g_str_hash(name) + record->pid +
+                                  (guint)(record->start_ns + record->stack_start));
 
     if (g_hash_table_lookup(watch->thread_names, tid) == hash)
         return;
     if (g_hash_table_size(watch->thread_names) >= MAX_NAMED_THREADS)
         g_hash_table_remove_all(watch->thread_names);
     g_hash_table_insert(watch->thread_names, tid, hash);
-    source_name_thread(watch->context, record->pid, record->header.tid, name);
+
+    g_autofree char *text = printable(name);
+
+    event_emit(watch->context->sink,
+               &(struct event){EVENT_THREAD_NAME, record->pid, record->header.tid,
+                               record->header.time_ns, .name.text = text});
 }
 
 static void consume(void *pointer, const struct record_header *header)
