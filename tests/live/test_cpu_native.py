@@ -1,6 +1,7 @@
 """CPU samples of code that has no runtime of ours: native code, the kernel, and other JITs."""
 
 import os
+import re
 import shutil
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ from harness import (
     report_of,
     share_of,
     stacks_of,
+    wait_until,
 )
 
 
@@ -249,3 +251,33 @@ def test_a_map_that_cannot_be_trusted_is_refused_with_a_warning(
 
     assert list(names_of_made_code(log)) == ["[unknown]"]
     assert warnings.count(f"{perf_map} is ignored: ") == 1 and objection in warnings
+
+
+@pytest.mark.parametrize("is_lowered_later", [False, True])
+def test_under_a_low_limit_on_the_rate_fewer_samples_give_the_same_time(
+    native, log, is_lowered_later
+):
+    """Only allocbpf sees this limit."""
+
+    def cpu_seconds():
+        return int(Path(f"/proc/{native.pid}/schedstat").read_text().split()[0]) / 1e9
+
+    limit, script = Path("limit"), Path("limited")
+    limit.write_text("100000" if is_lowered_later else "2000")
+    bind = "mount --bind limit /proc/sys/kernel/perf_event_max_sample_rate"
+    script.write_text(
+        f"""#!/bin/sh\nexec unshare -m sh -c '{bind}; exec "$@"' - {ALLOCBPF} "$@"\n"""
+    )
+    script.chmod(0o755)
+    with Recording(log, "-p", native.pid, "-F", 4000, by=script.resolve()) as recording:
+        limit.write_text("2000")
+        wait_until(lambda: "rate is 2000" in str(report_of(log)["warnings"]), "the warning")
+        before = cpu_seconds()
+        native.ask("hot 1")
+        seconds = cpu_seconds() - before
+        recording.stop()
+
+    report = report_of(log)
+    weight = int(re.search(r"counts (\d+) times", str(report["warnings"]))[1])
+    assert weight > 2 and all(count % weight == 0 for count in stacks_of(log).values())
+    assert report["cpu"]["samples"] / report["cpu"]["hz"] == pytest.approx(seconds, rel=0.15)

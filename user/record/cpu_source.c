@@ -7,16 +7,21 @@
 #include <bpf/bpf.h>
 #include <cpu.skel.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define KERNEL_SUFFIX "_[k]" /* as flamegraph.pl knows it */
 #define MAX_NAMED_THREADS 65536
+#define RATE_LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 struct cpu_watch {
     const struct source_context *context;
     GPtrArray *links;
+    GArray *clocks;  /* their descriptors, which the links own */
+    uint64_t weight; /* how many samples a tick of the clock counts for */
     struct cpu_processes *processes;
     struct cpu_bpf *program;
     GHashTable *kernel_methods; /* address -> id */
@@ -40,10 +45,50 @@ static void release(void *pointer)
     struct cpu_watch *watch = pointer;
 
     g_ptr_array_unref(watch->links);
+    g_array_unref(watch->clocks);
     cpu_processes_free(watch->processes);
     g_hash_table_unref(watch->kernel_methods);
     g_hash_table_unref(watch->thread_names);
     g_free(watch);
+}
+
+/* The kernel shares its limit among its own ticks, and stops a clock that has used its share until
+ * the next of them. With a share of one it always does, so only a long period keeps the loss small.
+ */
+static uint64_t unthrottled_hz(uint64_t limit)
+{
+    struct timespec tick;
+
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+
+    uint64_t tick_hz = (NS_PER_S + tick.tv_nsec / 2) / tick.tv_nsec;
+
+    return MAX((limit - 1) / tick_hz * tick_hz * 9 / 10, tick_hz / 20);
+}
+
+/* Slows the clocks if they would be throttled. The kernel may lower its limit at any time. */
+static void keep_to_rate_limit(struct cpu_watch *watch)
+{
+    g_autofree char *text = NULL;
+    uint64_t hz = (uint64_t)watch->context->modes->cpu_hz;
+    uint64_t limit =
+        g_file_get_contents(RATE_LIMIT_PATH, &text, NULL, NULL) ? strtoul(text, NULL, 10) : 0;
+    uint64_t weight = limit ? 1 + (hz - 1) / unthrottled_hz(limit) : 1;
+    uint64_t period_ns = weight * NS_PER_S / hz;
+
+    if (weight <= watch->weight || !watch->links->len)
+        return;
+    watch->weight = weight;
+    for (guint i = 0; i < watch->clocks->len; i++)
+        ioctl(g_array_index(watch->clocks, int, i), PERF_EVENT_IOC_PERIOD, &period_ns);
+
+    g_autofree char *warning = g_strdup_printf(
+        "kernel.perf_event_max_sample_rate is %" PRIu64 ", so the CPU is sampled at %" PRIu64
+        " Hz and each sample counts %" PRIu64 " times. Raise it with sysctl, or lower -F.",
+        limit, hz / weight, weight);
+
+    event_emit(watch->context->sink,
+               &(struct event){EVENT_WARNING, .time_ns = now_ns(), .warning = warning});
 }
 
 /* Returns 0 or an errno. */
@@ -62,10 +107,12 @@ static int start_clock(struct cpu_watch *watch, int cpu)
         fd < 0 ? NULL : bpf_program__attach_perf_event(watch->program->progs.on_tick, fd);
     int cause = errno;
 
-    if (link)
+    if (link) {
         g_ptr_array_add(watch->links, link);
-    else if (fd >= 0)
+        g_array_append_val(watch->clocks, fd);
+    } else if (fd >= 0) {
         close(fd);
+    }
     return link || cause == ENODEV ? 0 : cause; /* a CPU that is offline */
 }
 
@@ -77,15 +124,21 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
     int cause = 0;
 
     (void)unused;
-    *watch = (struct cpu_watch){context, g_ptr_array_new_with_free_func(close_link),
-                                cpu_processes_new(context), program};
+    *watch = (struct cpu_watch){context,
+                                g_ptr_array_new_with_free_func(close_link),
+                                g_array_new(false, false, sizeof(int)),
+                                1,
+                                cpu_processes_new(context),
+                                program};
     watch->kernel_methods = g_hash_table_new(NULL, NULL);
     watch->thread_names = g_hash_table_new(NULL, NULL);
     program->bss->scope = context->scope;
     for (int cpu = 0; cpu < libbpf_num_possible_cpus() && !cause; cpu++)
         cause = start_clock(watch, cpu);
-    if (!cause)
+    if (!cause) {
+        keep_to_rate_limit(watch);
         return watch;
+    }
     release(watch);
     if (cause == EACCES || cause == EPERM)
         fail(error, ERROR_DENIED, "sampling the CPU clock is not permitted");
@@ -175,15 +228,20 @@ static void consume(void *pointer, const struct record_header *header)
         !cpu_processes_stack(watch->processes, record, &stack))
         return;
     name_thread(watch, record);
-    event_emit(watch->context->sink,
-               &(struct event){EVENT_CPU, record->pid, header->tid, header->time_ns,
-                               .cpu_stack = add_kernel_frames(watch, record, stack)});
+    stack = add_kernel_frames(watch, record, stack);
+    for (uint64_t i = 0; i < watch->weight; i++) {
+        uint64_t time_ns = header->time_ns + i * NS_PER_S / (uint64_t)watch->context->modes->cpu_hz;
+
+        event_emit(watch->context->sink, &(struct event){EVENT_CPU, record->pid, header->tid,
+                                                         time_ns, .cpu_stack = stack});
+    }
 }
 
 static void flush(void *watch, bool is_last, struct event_progress *progress)
 {
     (void)progress;
     cpu_processes_flush(((struct cpu_watch *)watch)->processes, is_last);
+    keep_to_rate_limit(watch);
 }
 
 static void disarm(void *watch)
