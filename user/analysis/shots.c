@@ -5,6 +5,8 @@
 
 #include <allocbpf/units.h>
 
+#define LEAST_OBJECTS_FOR_A_THREAD 10000
+
 struct type_sums {
     uint32_t type;
     struct amount amount;
@@ -102,7 +104,10 @@ static void end_shot(struct shots *shots, struct shot *shot, bool is_partial)
     g_hash_table_remove(shots->open, GUINT_TO_POINTER(shot->row.pid));
     shot->row.is_partial = is_partial || shot->graph->is_partial;
     g_clear_pointer(&shots->reducer, g_thread_join);
-    shots->reducer = g_thread_new("heap", reduce, shot);
+    if (shot->graph->nodes->len < LEAST_OBJECTS_FOR_A_THREAD)
+        reduce(shot);
+    else
+        shots->reducer = g_thread_new("heap", reduce, shot);
 }
 
 static void end_open_shots(struct shots *shots)

@@ -1,5 +1,6 @@
 /* `report` and `diff`. */
 #include "commands.h"
+#include "memory_guard.h"
 #include "messages.h"
 #include "outputs.h"
 #include "privileges.h"
@@ -12,6 +13,7 @@ static struct findings *findings_in(const struct options *options, char *const *
     g_autoptr(GError) error = NULL;
     g_autoptr(Findings) findings = findings_new(options, &options->rules);
 
+    memory_guard_start();
     if (!read_logs(paths, count, findings_sink(findings), &error)) {
         say_error(NULL, error);
         return NULL;
