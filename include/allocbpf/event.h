@@ -52,7 +52,8 @@ enum event_kind {
     EVENT_SHOT_END,
     EVENT_PROGRESS, /* everything up to this time has been delivered */
     EVENT_WARNING,
-    EVENT_GAP, /* a warning that allocations may be missing, so that no limit can pass */
+    EVENT_GAP,    /* a warning that allocations may be missing, so that no limit can pass */
+    EVENT_DAMAGE, /* a warning from a log's reader, with the same effect */
     EVENT_COMMAND_EXIT,
     EVENT_END, /* the recording was closed */
 };

@@ -251,7 +251,7 @@ def test_a_log_with_nothing_in_it(format):
         (b"\x7fELF\2\1\1", "a program"),
         (b'{"complete": true}', "JSON"),
         (b"hello", "no format that allocbpf knows"),
-        (b"\x1f\x8bnonsense and more", "cannot be unpacked"),
+        (b"\x1f\x8bnonsense and more", "damaged at or before offset 4"),
         (b"\x01ZPM\1\0\x0c\x08" + bytes(40), "version 12"),
     ],
 )

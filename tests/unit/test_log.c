@@ -1,7 +1,9 @@
+#include "buffer_sum.h"
 #include "catalog.h"
 #include "format.h"
 #include "log_reader.h"
 #include "log_writer.h"
+#include "mlpd.h"
 #include "runtime.h"
 #include "sample_spool.h"
 #include "support.h"
@@ -267,6 +269,79 @@ Test(log, compressed_and_damaged_it_is_never_taken_for_complete_unless_it_is_the
     }
 }
 
+static const char *damage_in(const struct profile *profile, const GError *error)
+{
+    const GPtrArray *gaps = profile ? profile->recording.gaps : NULL;
+    const char *text = gaps && gaps->len ? gaps->pdata[0] : error ? error->message : "";
+
+    return strstr(text, "damaged") ? strstr(text, "damaged") : text;
+}
+
+static bool names_offset(const char *text, uint64_t offset, bool *is_exact)
+{
+    char *end = NULL;
+    uint64_t first = strtoull(text + strcspn(text, "0123456789"), &end, 10);
+    uint64_t last = strtoull(end + strcspn(end, "0123456789"), NULL, 10);
+
+    *is_exact = g_str_has_prefix(text, "damaged at offset");
+    if (g_str_has_prefix(text, "damaged between"))
+        return first <= offset && offset < last;
+    return *is_exact ? first == offset
+                     : g_str_has_prefix(text, "damaged at or before") && offset <= first;
+}
+
+/* Flips each byte near both ends, and some between. Returns the share placed to the byte. */
+static double flip_bytes(GByteArray *bytes, guint first)
+{
+    guint exact = 0, count = 0;
+
+    for (guint at = first; at < bytes->len; at += at < 200 || at + 100 > bytes->len ? 1 : 11) {
+        uint8_t mask = at % 2 ? 0xff : 1U << at / 2 % 8;
+        g_autoptr(GError) error = NULL;
+        bool is_exact = false;
+
+        bytes->data[at] ^= mask;
+
+        g_autoptr(Profile) profile = read_log(bytes, bytes->len, &error);
+        const char *text = damage_in(profile, error);
+
+        bytes->data[at] ^= mask;
+        /* Deflate has bits that mean nothing, and then gzip's own CRC still holds. */
+        if (first && profile && profile->recording.is_complete)
+            continue;
+        cr_expect(names_offset(text, at, &is_exact), "at %u of %u: %s", at, bytes->len, text);
+        exact += is_exact;
+        count++;
+    }
+    return (double)exact / count;
+}
+
+Test(log, closed_and_with_any_byte_flipped_it_gives_the_offset)
+{
+    const guint gzip_header_bytes = 10;
+    g_autoptr(GByteArray) plain = written_log(12), compressed = written_as(12, true);
+
+    cr_assert_gt(flip_bytes(plain, 0), 0.85);
+    flip_bytes(compressed, gzip_header_bytes);
+}
+
+/* Gives the buffers of a log of ours their sums again, so that changes reach the decoder. */
+static void seal_again(GByteArray *bytes)
+{
+    const uint32_t magic = htole32(MLPD_BUFFER_MAGIC);
+    uint8_t *start = memmem(bytes->data, bytes->len, &magic, sizeof(magic));
+
+    for (uint8_t *end = bytes->data + bytes->len; start;) {
+        uint8_t *sum = memmem(start, end - start, BUFFER_SUM_LABEL, sizeof(BUFFER_SUM_LABEL) - 1);
+        size_t size = sum ? sum - start + BUFFER_SUM_RECORD_BYTES : 0;
+
+        if (!sum || size > (size_t)(end - start))
+            return;
+        sum_put(start, size, size - SUM_BYTES);
+        start += size;
+    }
+}
+
 Test(log, whatever_its_damage_it_gives_a_report_or_an_error)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(7);
@@ -277,6 +352,7 @@ Test(log, whatever_its_damage_it_gives_a_report_or_an_error)
         g_autoptr(GError) error = NULL;
 
         damage(random, bytes, 0, bytes->len, 1 + round % 20);
+        seal_again(bytes);
 
         g_autoptr(Profile) profile = read_log(bytes, bytes->len, &error);
         g_autofree char *text = profile ? in_every_format(profile) : NULL;
@@ -294,6 +370,7 @@ static void overwrite(GByteArray *bytes, const char *old, const char *new)
 
     for (size_t i = 0; new[i]; i++)
         at[i] = (uint8_t) new[i];
+    seal_again(bytes);
 }
 
 Test(log, kinds_and_keys_from_a_later_release_are_passed_over)

@@ -95,6 +95,8 @@ static void note(struct recording *recording, const struct event *event)
         return;
     case EVENT_WARNING:
     case EVENT_GAP:
+    case EVENT_DAMAGE:
+        recording->is_damaged |= event->kind == EVENT_DAMAGE;
         recording_warn(recording, event->warning);
         if (event->kind != EVENT_WARNING)
             add_text(recording, recording->gaps, event->warning);

@@ -14,7 +14,7 @@ struct recording {
     uint64_t wall_offset_ns;        /* from that clock to the time since 1970, modulo 2^64 */
     uint64_t latest_ns;             /* of any event, for those that have no time */
     struct event_settings log;      /* of the log that is being read */
-    bool is_complete, has_command_exit;
+    bool is_complete, is_damaged, has_command_exit;
     int command_exit;
     struct process_table *process_table;
     GArray *processes;   /* its rows */

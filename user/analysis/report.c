@@ -81,7 +81,7 @@ static void collect_warnings(struct report *report, struct filter_check filters)
     for (guint i = 0; i < recording->warnings->len; i++)
         g_ptr_array_add(report->warnings, g_strdup(recording->warnings->pdata[i]));
     warn_of_filters(report, filters);
-    if (!recording->is_complete)
+    if (!recording->is_complete && !recording->is_damaged)
         g_ptr_array_add(report->warnings,
                         g_strdup("the log is still being written, or was cut short. This is what "
                                  "it holds so far."));

@@ -55,7 +55,7 @@ static void collect_doubts(GPtrArray *doubts, struct filter_check filters,
     struct amount most = tally->judged;
 
     amount_add(&most, tally->nameless);
-    if (!recording->is_complete)
+    if (!recording->is_complete && !recording->is_damaged)
         g_ptr_array_add(doubts, g_strdup("the log is still being written, or was cut short."));
     if (recording->progress.lost)
         g_ptr_array_add(doubts, g_strdup_printf("%" PRIu64 " events were lost, as allocbpf fell "

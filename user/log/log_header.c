@@ -1,11 +1,15 @@
 #include "log_header.h"
 
+#include "buffer_sum.h"
 #include "mlpd.h"
 
 #include <allocbpf/cursor.h>
 #include <allocbpf/error.h>
 
 #define OPENING_BYTES 16 /* the same in every version */
+#define MAJOR_OFFSET 4
+#define VERSION_OFFSET 6
+#define GZIP_START "\x1f\x8b\x08"
 #define TEXTS 3
 #define MAX_TEXT_BYTES (64U << 10)
 #define FIRST_MAJOR_WITH_CLOCK 3
@@ -30,75 +34,145 @@ static bool refuse(const char *name, const char *what, const char *cure, GError 
     return fail(error, ERROR_FAILED, "%s is not a log: it is %s.\n%s", name, what, cure);
 }
 
+static bool refuse_as_damaged(const struct log_input *input, const char *name, uint64_t offset,
+                              uint64_t end, GError **error)
+{
+    g_autofree char *damage = log_input_describe_damage(input, offset, end);
+
+    return fail(error, ERROR_FAILED,
+                "%s is %s, in its header.\nUse another copy of it, or record again.", name, damage);
+}
+
+/* The place of the one byte in which the file's start differs from `magic`, or SIZE_MAX. */
+static size_t only_difference(struct cursor opening, const char *magic, size_t size)
+{
+    size_t place = SIZE_MAX, count = 0;
+
+    for (size_t i = 0; i < size && opening.size >= size; i++) {
+        place = opening.bytes[i] == (uint8_t)magic[i] ? place : i;
+        count += place == i;
+    }
+    return count == 1 ? place : SIZE_MAX;
+}
+
 static bool check_opening(const struct log_input *input, struct cursor opening, const char *name,
                           GError **error)
 {
     const uint32_t magic = htole32(MLPD_FILE_MAGIC);
     const struct stranger *stranger = strangers;
+    size_t damage = MIN(only_difference(opening, (const char *)&magic, sizeof(magic)),
+                        only_difference(opening, GZIP_START, sizeof(GZIP_START) - 1));
 
-    if (!opening.size && log_input_is_damaged(input))
-        return refuse(name, "gzip that cannot be unpacked", GIVE_A_LOG, error);
+    if (log_input_is_damaged(input))
+        return refuse_as_damaged(input, name, 0, 0, error);
     if (!opening.size && !log_input_is_cut(input))
         return refuse(name, "empty", GIVE_A_LOG, error);
     if (!memcmp(opening.bytes, &magic, MIN(opening.size, sizeof(magic))))
         return true;
+    if (damage != SIZE_MAX)
+        return refuse_as_damaged(input, name, damage, damage, error);
     while (!g_str_has_prefix((const char *)opening.bytes, stranger->start))
         stranger++;
     return refuse(name, stranger->what, stranger->cure, error);
 }
 
-static uint64_t read_number(struct log_input *input, size_t size, struct log_header *header)
+/* Adds the file's next bytes to `bytes`, and gives those that there were. */
+static struct cursor read_more(struct log_input *input, GByteArray *bytes, size_t size,
+                               struct log_header *header)
 {
-    uint8_t bytes[sizeof(uint64_t)] = {0};
+    guint start = bytes->len;
 
-    header->is_cut |= log_input_read(input, bytes, size) < size;
-    return cursor_uint_at(cursor_over(bytes, size), 0, size);
+    g_byte_array_set_size(bytes, start + (guint)size + 1);
+
+    size_t got = log_input_read(input, bytes->data + start, size);
+
+    bytes->data[start + got] = '\0';
+    g_byte_array_set_size(bytes, start + (guint)got);
+    header->is_cut |= got < size;
+    return cursor_over(bytes->data + start, got);
 }
 
-static bool read_texts(struct log_input *input, struct log_header *header)
+static uint64_t read_number(struct log_input *input, GByteArray *bytes, size_t size,
+                            struct log_header *header)
+{
+    return cursor_uint_at(read_more(input, bytes, size, header), 0, size);
+}
+
+/* Each is its size, and a string that fills that. Returns false at one that does not. */
+static bool read_texts(struct log_input *input, GByteArray *bytes, struct log_header *header,
+                       size_t *arguments_end)
 {
     for (int i = 0; i < TEXTS && !header->is_cut; i++) {
-        uint64_t size = read_number(input, 4, header);
+        uint64_t size = read_number(input, bytes, 4, header);
 
         if (size > MAX_TEXT_BYTES)
             return false;
 
-        g_autofree char *text = g_malloc0(size + 1);
+        struct cursor text = read_more(input, bytes, size, header);
+        size_t length = strlen((const char *)text.bytes);
 
-        header->is_cut |= log_input_read(input, (uint8_t *)text, size) < size;
-        if (i == 0)
-            header->arguments = g_steal_pointer(&text);
+        if (length < text.size && length + 1 < size) {
+            g_byte_array_set_size(bytes, bytes->len - (guint)(text.size - length - 1));
+            return false;
+        }
+        if (i == 0) {
+            header->arguments = g_strdup((const char *)text.bytes);
+            *arguments_end = bytes->len;
+        }
     }
     return true;
+}
+
+/* Returns false if the header is damaged, with the place if that is known. */
+static bool read_rest(struct log_input *input, GByteArray *bytes, struct log_header *header,
+                      size_t *damage)
+{
+    const size_t labelled_bytes = strlen(HEADER_SUM_LABEL) + SUM_BYTES;
+    size_t end = 0;
+
+    if (bytes->data[MAJOR_OFFSET] >= FIRST_MAJOR_WITH_CLOCK)
+        header->time_ns = read_number(input, bytes, 8, header);
+    read_number(input, bytes, 8, header); /* the timer's overhead, and flags */
+    header->pid = (uint32_t)read_number(input, bytes, 4, header);
+    read_number(input, bytes, 2, header); /* a port for commands */
+    if (!read_texts(input, bytes, header, &end))
+        return false;
+    if (header->is_cut)
+        return true;
+    header->is_ours = g_str_has_prefix(header->arguments, MLPD_WRITER " ");
+    header->has_sums =
+        header->is_ours && strlen(header->arguments) >= labelled_bytes &&
+        g_str_has_prefix((char *)bytes->data + end - labelled_bytes, HEADER_SUM_LABEL);
+    return !header->has_sums || sum_holds(bytes->data, bytes->len, end - SUM_BYTES, damage);
 }
 
 bool log_header_read(struct log_input *input, const char *name, struct log_header *header,
                      GError **error)
 {
-    uint8_t bytes[OPENING_BYTES + 1] = {0};
-    struct cursor opening = cursor_over(bytes, log_input_read(input, bytes, OPENING_BYTES));
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    size_t damage = SIZE_MAX;
 
-    *header = (struct log_header){
-        .is_cut = opening.size < OPENING_BYTES,
-        .version = (unsigned)cursor_uint_at(opening, 6, 1),
-        .wall_time_ms = cursor_uint_at(opening, 8, 8),
-    };
+    *header = (struct log_header){0};
+
+    struct cursor opening = read_more(input, bytes, OPENING_BYTES, header);
+
+    header->version = (unsigned)cursor_uint_at(opening, VERSION_OFFSET, 1);
+    header->wall_time_ms = cursor_uint_at(opening, 8, 8);
     if (!check_opening(input, opening, name, error))
         return false;
     if (header->is_cut)
         return true;
+
+    bool is_whole = read_rest(input, bytes, header, &damage);
+
+    if ((header->is_ours && header->version != MLPD_DATA_VERSION) ||
+        (!is_whole && header->version > MLPD_DATA_VERSION))
+        return refuse_as_damaged(input, name, VERSION_OFFSET, VERSION_OFFSET, error);
     if (header->version < MLPD_OLDEST_DATA_VERSION || header->version > MLPD_DATA_VERSION)
         return fail(error, ERROR_FAILED,
                     "%s is a Mono log of version %u, and allocbpf reads %d to %d.\n"
                     "Read it with the mprof-report of the Mono that wrote it.",
                     name, header->version, MLPD_OLDEST_DATA_VERSION, MLPD_DATA_VERSION);
-    if (cursor_uint_at(opening, 4, 1) >= FIRST_MAJOR_WITH_CLOCK)
-        header->time_ns = read_number(input, 8, header);
-    read_number(input, 8, header); /* the timer's overhead, and flags */
-    header->pid = (uint32_t)read_number(input, 4, header);
-    read_number(input, 2, header); /* a port for commands */
-    if (!read_texts(input, header))
-        return refuse(name, "damaged in its header", GIVE_A_LOG, error);
-    header->is_ours = !header->is_cut && g_str_has_prefix(header->arguments, MLPD_WRITER " ");
-    return true;
+    return is_whole || refuse_as_damaged(input, name, damage == SIZE_MAX ? 0 : damage,
+                                         damage == SIZE_MAX ? bytes->len : damage, error);
 }

@@ -4,8 +4,9 @@
 #include "log_input.h"
 
 struct log_header {
-    bool is_cut;  /* the file ends inside it, so nothing else here is known */
-    bool is_ours; /* allocbpf wrote it */
+    bool is_cut;   /* the file ends inside it, so nothing else here is known */
+    bool is_ours;  /* allocbpf wrote it */
+    bool has_sums; /* see buffer_sum.h */
     unsigned version;
     uint32_t pid;
     uint64_t wall_time_ms;

@@ -1,15 +1,19 @@
 #include "log_input.h"
 
+#include <inttypes.h>
 #include <zlib.h>
 
 #define CHUNK_BYTES (64U << 10)
+#define LEAST_LOG_BYTES 256
+#define NEARLY_BYTES 512 /* what damage may do to the size of the last buffer */
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 struct log_input {
     FILE *file;
     bool is_compressed;
     int status; /* zlib's last */
-    uint64_t file_bytes;
+    uint64_t file_bytes, offset;
+    uint32_t last_word; /* of the file so far */
     z_stream zlib;
     uint8_t chunk[CHUNK_BYTES];
 };
@@ -20,6 +24,9 @@ static bool fill(struct log_input *input)
         input->zlib.next_in = input->chunk;
         input->zlib.avail_in = (uInt)fread(input->chunk, 1, CHUNK_BYTES, input->file);
         input->file_bytes += input->zlib.avail_in;
+        for (uInt back = MIN(input->zlib.avail_in, sizeof(input->last_word)); back; back--)
+            input->last_word =
+                input->last_word >> 8 | (uint32_t)input->chunk[input->zlib.avail_in - back] << 24;
     }
     return input->zlib.avail_in;
 }
@@ -73,7 +80,33 @@ size_t log_input_read(struct log_input *input, uint8_t *bytes, size_t size)
     input->zlib.avail_out = (uInt)size;
     while (input->zlib.avail_out && (input->is_compressed ? inflate_some : copy_some)(input))
         continue;
+    input->offset += size - input->zlib.avail_out;
     return size - input->zlib.avail_out;
+}
+
+uint64_t log_input_offset(const struct log_input *input)
+{
+    return input->offset;
+}
+
+char *log_input_describe_damage(const struct log_input *input, uint64_t offset, uint64_t end)
+{
+    if (input->is_compressed)
+        return g_strdup_printf("damaged at or before offset %" PRIu64 " (%" PRIu64
+                               " once it is unpacked)",
+                               input->file_bytes - input->zlib.avail_in, offset);
+    if (end <= offset + 1)
+        return g_strdup_printf("damaged at offset %" PRIu64, offset);
+    return g_strdup_printf("damaged between offsets %" PRIu64 " and %" PRIu64, offset, end);
+}
+
+/* A trailer ends in the unpacked size. */
+bool log_input_has_trailer(const struct log_input *input)
+{
+    uint32_t unpacked = (uint32_t)input->zlib.total_out;
+
+    return log_input_is_cut(input) && input->last_word >= LEAST_LOG_BYTES &&
+           input->last_word - unpacked + NEARLY_BYTES <= 2 * NEARLY_BYTES;
 }
 
 uint64_t log_input_file_bytes(const struct log_input *input)

@@ -1,5 +1,6 @@
 #include "log_reader.h"
 
+#include "buffer_sum.h"
 #include "extension.h"
 #include "log_heap.h"
 #include "mlpd.h"
@@ -8,19 +9,25 @@
 #include <errno.h>
 #include <inttypes.h>
 
+/* A closed log ends in this text, and then a sync point, and then any sum. */
+#define END_MARK EXTENSION_PREFIX "end"
+#define SYNC_POINT_BYTES 3
+
 struct log_reader {
     FILE *file;
     char *name;
     struct log_input *input;
     struct log_header header;
-    GByteArray *bytes;
-    uint64_t damaged_buffers;
+    GByteArray *bytes; /* the last buffer, with its header */
+    uint64_t offset;   /* of that */
+    char *damage;      /* says where the first is */
 };
 
 enum buffer_result {
     BUFFER_READ,
     BUFFER_NONE,
     BUFFER_CUT,
+    BUFFER_DAMAGED, /* the next may be whole */
     BUFFER_NOT_A_BUFFER,
 };
 
@@ -49,6 +56,7 @@ void log_reader_free(struct log_reader *reader)
     g_byte_array_unref(reader->bytes);
     g_free(reader->header.arguments);
     log_input_free(reader->input);
+    g_free(reader->damage);
     g_free(reader->name);
     fclose(reader->file);
     g_free(reader);
@@ -59,34 +67,92 @@ uint64_t log_reader_wall_time_ms(const struct log_reader *reader)
     return reader->header.wall_time_ms;
 }
 
-/* The next `size` bytes of the file; a failed cursor if it has fewer. */
-static struct cursor read_bytes(struct log_reader *reader, size_t size)
+/* From `place` up to `end` in the last buffer. */
+static void note_damage(struct log_reader *reader, size_t place, size_t end)
 {
-    g_byte_array_set_size(reader->bytes, (guint)size + 1);
+    if (!reader->damage)
+        reader->damage =
+            log_input_describe_damage(reader->input, reader->offset + place, reader->offset + end);
+}
 
-    struct cursor bytes = cursor_over(reader->bytes->data, 0);
+/* The next `size` bytes of the file, which go to that place; a failed cursor if it has fewer. */
+static struct cursor read_bytes(struct log_reader *reader, size_t place, size_t size)
+{
+    g_byte_array_set_size(reader->bytes, (guint)(place + size + 1));
 
-    bytes.size = log_input_read(reader->input, reader->bytes->data, size);
+    struct cursor bytes = cursor_over(reader->bytes->data + place, 0);
+
+    bytes.size = log_input_read(reader->input, reader->bytes->data + place, size);
     bytes.failed = bytes.size < size;
     return bytes;
 }
 
+/* A buffer that claims too many bytes looks like a cut one, but it may hold the log's very end. */
+static bool runs_past_end(const struct log_reader *reader, struct cursor records, size_t size)
+{
+    const uint8_t *mark = memmem(records.bytes, records.size, END_MARK, sizeof(END_MARK));
+    size_t tail = SYNC_POINT_BYTES + (reader->header.has_sums ? BUFFER_SUM_RECORD_BYTES : 0);
+
+    return mark && (size_t)(mark - records.bytes) + sizeof(END_MARK) + tail != size;
+}
+
+static bool ends_in_sum(struct cursor records)
+{
+    return records.size >= BUFFER_SUM_RECORD_BYTES &&
+           !memcmp(records.bytes + records.size - BUFFER_SUM_RECORD_BYTES, BUFFER_SUM_LABEL,
+                   sizeof(BUFFER_SUM_LABEL) - 1);
+}
+
+/* Takes the sum off the records. */
+static enum buffer_result check_sum(struct log_reader *reader, struct cursor *records)
+{
+    size_t size = MLPD_BUFFER_HEADER_BYTES + records->size, damage = SIZE_MAX;
+
+    if (!reader->header.has_sums && ends_in_sum(*records)) { /* the header should have said so */
+        if (!reader->damage)
+            reader->damage = log_input_describe_damage(reader->input, 0, reader->offset);
+        return BUFFER_NOT_A_BUFFER;
+    }
+    if (!reader->header.has_sums)
+        return BUFFER_READ;
+    if (records->size >= BUFFER_SUM_RECORD_BYTES &&
+        sum_holds(reader->bytes->data, size, size - SUM_BYTES, reader->damage ? NULL : &damage)) {
+        records->size -= BUFFER_SUM_RECORD_BYTES;
+        return BUFFER_READ;
+    }
+    if (damage == SIZE_MAX)
+        note_damage(reader, 0, size);
+    else
+        note_damage(reader, damage, damage);
+    return BUFFER_DAMAGED;
+}
+
 static enum buffer_result take_buffer(struct log_reader *reader, struct log_buffer *buffer)
 {
-    struct cursor header = read_bytes(reader, MLPD_BUFFER_HEADER_BYTES);
-    uint64_t magic = cursor_uint(&header, 4), size = cursor_uint(&header, 4);
+    reader->offset = log_input_offset(reader->input);
+
+    struct cursor header = read_bytes(reader, 0, MLPD_BUFFER_HEADER_BYTES);
+    uint64_t magic = cursor_uint_at(header, 0, 4), size = cursor_uint_at(header, 4, 4);
 
     if (header.failed)
         return header.size ? BUFFER_CUT : BUFFER_NONE;
-    if (magic != MLPD_BUFFER_MAGIC || size > MAX_LOG_BUFFER_BYTES)
+    if (magic != MLPD_BUFFER_MAGIC || size > MAX_LOG_BUFFER_BYTES) {
+        note_damage(reader, 0, 8);
         return BUFFER_NOT_A_BUFFER;
+    }
+    cursor_take(&header, 8);
     *buffer = (struct log_buffer){.time_ns = cursor_uint(&header, 8)};
     buffer->pointer_base = cursor_uint(&header, 8);
     buffer->object_base = cursor_uint(&header, 8);
     buffer->thread = cursor_uint(&header, 8);
     buffer->method = cursor_uint(&header, 8);
-    buffer->records = read_bytes(reader, size);
-    return buffer->records.failed ? BUFFER_CUT : BUFFER_READ;
+    buffer->records = read_bytes(reader, MLPD_BUFFER_HEADER_BYTES, size);
+    if (!buffer->records.failed)
+        return check_sum(reader, &buffer->records);
+    if (!runs_past_end(reader, buffer->records, size))
+        return BUFFER_CUT;
+    note_damage(reader, 4, 8);
+    return BUFFER_NOT_A_BUFFER;
 }
 
 static enum buffer_result read_buffers(struct log_reader *reader, struct log_decoder *decoder)
@@ -96,24 +162,27 @@ static enum buffer_result read_buffers(struct log_reader *reader, struct log_dec
     enum buffer_result result = BUFFER_CUT;
     struct log_buffer buffer;
 
-    while (!header->is_cut && decoder->extension_version <= EXTENSION_VERSION &&
-           (result = take_buffer(reader, &buffer)) == BUFFER_READ) {
+    while (!header->is_cut && decoder->extension_version <= EXTENSION_VERSION) {
+        result = take_buffer(reader, &buffer);
+        if (result == BUFFER_DAMAGED)
+            continue;
+        if (result != BUFFER_READ)
+            break;
+
+        size_t size = MLPD_BUFFER_HEADER_BYTES + buffer.records.size;
+
         if (!header->is_ours && !decoder->mono)
             decoder->mono = mono_log_new(header, header->time_ns ? header->time_ns : buffer.time_ns,
                                          options->catalog, decoder->names, options->sink);
-        reader->damaged_buffers += !log_decode_buffer(decoder, &buffer);
+        if (!log_decode_buffer(decoder, &buffer))
+            note_damage(reader, 0, size);
         if (options->on_progress)
             options->on_progress(options->context, log_input_file_bytes(reader->input));
     }
     return result;
 }
 
-static void warn(struct event_sink sink, const char *text)
-{
-    event_emit(sink, &(struct event){EVENT_WARNING, .warning = text});
-}
-
-static void finish(const struct log_reader *reader, struct log_decoder *decoder,
+static void finish(struct log_reader *reader, struct log_decoder *decoder,
                    enum buffer_result result)
 {
     struct event_sink sink = decoder->options->sink;
@@ -122,14 +191,18 @@ static void finish(const struct log_reader *reader, struct log_decoder *decoder,
     log_names_finish(decoder->names);
     if (decoder->mono)
         event_emit(sink, &(struct event){EVENT_PROGRESS, .time_ns = decoder->latest_ns});
-    if (result == BUFFER_NOT_A_BUFFER || log_input_is_damaged(reader->input))
-        warn(sink, "the log is damaged, and what follows the damage is left out.");
-    if (reader->damaged_buffers)
-        warn(sink,
-             "the log has records that make no sense; the rest of their buffers is left out.");
-    if (result == BUFFER_NONE && !log_input_is_cut(reader->input) && !reader->damaged_buffers &&
-        (decoder->has_end || !needs_end_mark))
+    if (log_input_is_damaged(reader->input) ||
+        (log_input_has_trailer(reader->input) && (result == BUFFER_CUT || decoder->has_end)))
+        note_damage(reader, 0, 0);
+    if (reader->damage) {
+        g_autofree char *text = g_strdup_printf("%s is %s. What cannot be read is left out.",
+                                                reader->name, reader->damage);
+
+        event_emit(sink, &(struct event){EVENT_DAMAGE, .warning = text});
+    } else if (result == BUFFER_NONE && !log_input_is_cut(reader->input) &&
+               (decoder->has_end || !needs_end_mark)) {
         event_emit(sink, &(struct event){EVENT_END, .time_ns = decoder->latest_ns});
+    }
 }
 
 bool log_reader_read(struct log_reader *reader, const struct log_options *options, GError **error)

@@ -473,6 +473,8 @@ static void consume(void *consumer, const struct event *event)
     case EVENT_END:
         put_milestone(writer, event);
         break;
+    case EVENT_DAMAGE: /* no recording has any */
+        break;
     case EVENT_LOADED:
         add_loaded(writer, event);
         break;

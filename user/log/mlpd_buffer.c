@@ -1,5 +1,7 @@
 #include "mlpd_buffer.h"
 
+#include "buffer_sum.h"
+
 #include <string.h>
 
 struct mlpd_buffer *mlpd_buffer_new(uint64_t thread)
@@ -72,6 +74,10 @@ void mlpd_buffer_seal(struct mlpd_buffer *buffer, GByteArray *file)
 {
     if (!buffer->records->len)
         return;
+
+    guint start = file->len;
+
+    g_string_append_len(buffer->records, BUFFER_SUM_LABEL SUM_PLACE, BUFFER_SUM_RECORD_BYTES);
     append_fixed(file, MLPD_BUFFER_MAGIC, 4);
     append_fixed(file, buffer->records->len, 4);
     append_fixed(file, buffer->first_time_ns, 8);
@@ -80,14 +86,17 @@ void mlpd_buffer_seal(struct mlpd_buffer *buffer, GByteArray *file)
     append_fixed(file, buffer->thread, 8);
     append_fixed(file, 0, 8); /* of methods */
     g_byte_array_append(file, (const uint8_t *)buffer->records->str, (guint)buffer->records->len);
+    sum_put(file->data + start, file->len - start, file->len - start - SUM_BYTES);
     g_string_truncate(buffer->records, 0);
     buffer->call_cost_ns = 0;
 }
 
 void mlpd_append_header(GByteArray *file, const struct event *settings)
 {
-    const char *const texts[] = {MLPD_WRITER " " ALLOCBPF_VERSION, "x86-64", "linux"};
+    const char *const texts[] = {MLPD_WRITER " " ALLOCBPF_VERSION HEADER_SUM_LABEL SUM_PLACE,
+                                 "x86-64", "linux"};
     const uint8_t versions[] = {MLPD_MAJOR, MLPD_MINOR, MLPD_DATA_VERSION, sizeof(uint64_t)};
+    guint start = file->len, sum_place = 0;
 
     append_fixed(file, MLPD_FILE_MAGIC, 4);
     g_byte_array_append(file, versions, sizeof(versions));
@@ -102,5 +111,7 @@ void mlpd_append_header(GByteArray *file, const struct event *settings)
 
         append_fixed(file, size, 4);
         g_byte_array_append(file, (const uint8_t *)texts[i], size);
+        sum_place = i ? sum_place : file->len - start - SUM_BYTES;
     }
+    sum_put(file->data + start, file->len - start, sum_place);
 }
