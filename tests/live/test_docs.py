@@ -8,7 +8,7 @@ import pytest
 from harness import ALLOCBPF, ROOT, in_pid_namespace, output_of
 from runtimes import DEBIAN_MONO, DOTNETS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 # Other tests run these, with the programs that they need.
 ELSEWHERE = re.compile(r"Replay|dotnet run|--usdt|kubectl|&$")
 
