@@ -5,8 +5,8 @@
 #define PAGE_BYTES 4096
 #define CACHED_PAGES 1024
 #define STRING_STEP_BYTES 256 /* divides a page, so no step reaches past the string's last one */
-#define MAX_STRING_BYTES (1024 * KIB)
-#define MAX_ARRAY_BYTES (64 * 1024 * KIB)
+#define MAX_STRING_BYTES MIB
+#define MAX_ARRAY_BYTES (64 * MIB)
 
 /* Each page has one place, by its address. */
 struct page_cache {

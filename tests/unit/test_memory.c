@@ -19,7 +19,8 @@ Test(memory, an_absent_page_is_not_one_of_zeros)
     uint64_t start = (uintptr_t)pages;
 
     munmap(pages + PAGE, PAGE);
-    memcpy(pages + PAGE - 8, "end\0open", 8);
+    memset(pages + PAGE - 4, 'x', 4);
+    memcpy(pages + PAGE - 8, "end", 4);
     for (int is_cached = 0; is_cached < 2; is_cached++) {
         struct memory_reader reader = {self, is_cached ? cache : NULL}, other = reader;
 

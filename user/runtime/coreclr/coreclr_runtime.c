@@ -105,8 +105,10 @@ static bool find_latency_mode(struct coreclr_runtime *self,
 {
     uint64_t global = coreclr_collector_global(collector, HEAP_LATENCY_MODE);
 
+    if (!global || !collector->module)
+        return fail(error, ERROR_FAILED, "its collector's latency mode was not found");
     self->latency_mode = collector->module->bias + global;
-    return global || fail(error, ERROR_FAILED, "its collector's latency mode was not found");
+    return true;
 }
 
 static bool find_probes(struct runtime *runtime, GError **error)
