@@ -1,5 +1,6 @@
 #include "binary/symbol_table.h"
 #include "mono/mono_names.h"
+#include "name_match.h"
 #include "names.h"
 #include "printable.h"
 #include "support.h"
@@ -113,4 +114,11 @@ Test(names, long_native_symbols_stay_apart)
 
     cr_assert_str_neq(one, two);
     cr_assert_leq(strlen(one), MAX_FITTED_NAME_BYTES);
+}
+
+Test(name_match, names_are_the_same_in_any_case_and_script)
+{
+    cr_assert(names_are_same("Begin", "bEGIN") && names_are_same("Начало", "нАЧАЛО"));
+    cr_assert(names_are_same("Größe", "GRÖSSE") && names_are_same("a\xff", "A\xff"));
+    cr_assert(!names_are_same("Начало", "Начала") && !names_are_same("a\xff", "a\xfe"));
 }

@@ -9,21 +9,6 @@
 
 #define MAX_COMMAND_LINE_BYTES 120
 
-/* GLib adds the letters that fold into two, as ß does. */
-static char *folded_fully(const char *name)
-{
-    g_autofree char *clean = printable(name), *folded = name_folded(clean);
-
-    return g_utf8_casefold(folded, -1);
-}
-
-static bool is_same_name(const char *a, const char *b)
-{
-    g_autofree char *folded_a = folded_fully(a), *folded_b = folded_fully(b);
-
-    return !strcmp(folded_a, folded_b);
-}
-
 /* An assembly's own executable has its name, less the extension. */
 static char *stem_of(const char *path)
 {
@@ -47,7 +32,7 @@ static bool is_called(pid_t pid, const char *program, const char *name)
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *stem = names[i] && *names[i] ? stem_of(names[i]) : NULL;
 
-        if (stem && is_same_name(stem, wanted))
+        if (stem && names_are_same(stem, wanted))
             return true;
     }
     return false;

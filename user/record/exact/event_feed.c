@@ -1,5 +1,6 @@
 /* Windows from the program's own start and stop events. They come about 100 ms late, so every
  * object waits until its thread's events have had their turn. */
+#include "name_match.h"
 #include "window_feed.h"
 #include "window_merge.h"
 
@@ -37,7 +38,7 @@ static uint32_t kind_of(const char *name, const char *suffix)
 
 static uint32_t kind_as(const char *name, const char *given_name, const char *suffix)
 {
-    return given_name ? !g_ascii_strcasecmp(name, given_name) : kind_of(name, suffix);
+    return given_name ? names_are_same(name, given_name) : kind_of(name, suffix);
 }
 
 static void consume_event(void *consumer, const struct program_event *event)
