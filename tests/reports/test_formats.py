@@ -267,3 +267,16 @@ def test_what_is_no_file():
     for path, cause in ("missing", "No such file"), (".", "Is a directory"):
         result = run(ALLOCBPF, "report", path)
         assert result.returncode == 1 and cause in result.stderr and ".mlpd" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["version-1.mlpd", "version-1-sums.mlpd"])
+def test_a_buffer_that_claims_too_much_is_damage_and_not_a_cut(name):
+    data = bytearray((ROOT / "tests" / "logs" / name).read_bytes())
+    size_at = data.rindex(b"\x01LPM") + 4
+    data[size_at + 1] ^= 0x40
+    Path("a.mlpd").write_bytes(data)
+    report = report_of("a.mlpd")
+
+    assert not report["complete"] and report["alloc"]["bytes"] > 0
+    assert f"damaged between offsets {size_at} and {size_at + 4}" in report["warnings"][0]
+    assert "cut short" not in str(report["warnings"])
