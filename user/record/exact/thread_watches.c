@@ -161,7 +161,12 @@ void thread_watches_free(struct thread_watches *watches)
 
 void thread_watches_add(struct thread_watches *watches, const struct thread_record *record)
 {
-    if (watches->refills)
+    struct watched_thread thread = {0};
+
+    /* One that was listed meanwhile is no longer held, and would run between two watchpoints. */
+    bpf_map_lookup_elem(bpf_map__fd(watches->exact->program->maps.watched), &record->header.tid,
+                        &thread);
+    if (watches->refills && !thread.is_armed)
         watch(watches, record->header.tid, record->context); /* on failure BPF notes the gap */
 }
 
