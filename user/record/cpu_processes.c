@@ -4,6 +4,7 @@
 #include "stacks.h"
 
 #include <allocbpf/units.h>
+#include <errno.h>
 #include <unistd.h>
 
 #define MAX_OPEN_PROCESSES 4096
@@ -24,6 +25,7 @@ struct cpu_processes {
     const struct source_context *context;
     struct modes modes;
     GHashTable *by_pid; /* -> struct sampled */
+    uint64_t own_stack_start;
     uint32_t recent[RECENT_PROCESSES];
     unsigned next_recent;
 };
@@ -47,6 +49,7 @@ struct cpu_processes *cpu_processes_new(const struct source_context *context)
     struct cpu_processes *processes = g_new0(struct cpu_processes, 1);
 
     processes->context = context;
+    processes->own_stack_start = proc_stack_start(getpid());
     processes->modes.symbols = context->modes->symbols;
     processes->by_pid = g_hash_table_new_full(NULL, NULL, NULL, sampled_free);
     return processes;
@@ -145,6 +148,10 @@ bool cpu_processes_stack(struct cpu_processes *processes, const struct cpu_recor
 {
     struct sampled *sampled = find(processes, record->pid);
 
+    /* Until its exec, the launched command is a copy of allocbpf. */
+    if (processes->context->scope.ancestor && record->stack_start == processes->own_stack_start &&
+        !strncmp(record->process_name, program_invocation_short_name, TASK_NAME_BYTES - 1))
+        return false;
     /* A process has no stack's start in the middle of an exec, nor at its end. */
     if (!sampled || record->start_ns != sampled->start_ns ||
         (record->stack_start && record->stack_start != sampled->stack_start))
