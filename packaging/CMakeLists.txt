@@ -39,7 +39,7 @@ foreach(place vendor-completions site-functions)
     install(FILES completion.zsh RENAME _allocbpf DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${place})
 endforeach()
 install(FILES ../LICENSE RENAME copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ../README.md ../CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 set(CPACK_GENERATOR DEB)
