@@ -1,5 +1,6 @@
 /* Sampled allocations: the objects that reach a runtime's slow path while a time slot is open,
  * each with its stack, and the allocation buffers that they retire. See docs/sampling.md. */
+#include "hold.bpf.h"
 #include "placed.bpf.h"
 #include "stack.bpf.h"
 #include "unsent.bpf.h"
@@ -10,6 +11,11 @@
 
 struct lane_slot slots[MAX_LANES];
 struct bump_history bumps[MAX_TARGETS];
+__u64 uncounted_bytes[MAX_TARGETS]; /* in the last buffers of threads, where a runtime omits them */
+
+/* Written by the recorder: a search wants a thread that starts after this time, unless it is 0; and
+ * the time of the last RECORD_THREAD that it has dealt with. */
+volatile __u64 wanted_after_ns[MAX_TARGETS], handled_ns[MAX_TARGETS];
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -31,9 +37,7 @@ static __always_inline __u32 thinning(void)
 {
     __u64 eighths = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) / (RING_BYTES / 8);
 
-    if (eighths < 4)
-        return 1;
-    return eighths == 4 ? 4 : eighths == 5 ? 16 : 64;
+    return eighths < 4 ? 1 : 4U << 2 * (eighths - 4);
 }
 
 static __always_inline void sum_unsent(const struct alloc_record *record)
@@ -54,54 +58,87 @@ __noinline int send_alloc(const struct alloc_record *record)
     return record && send_with_copy(record, sizeof(*record), 0);
 }
 
-static __always_inline void send_buffer(struct alloc_record *record, const struct probe_site *site)
-{
-    __u64 next = read_word(record->context + site->buffer_next_offset);
-    __u64 start =
-        read_word(record->context + site->buffer_start_offset) - site->buffer_start_before;
-    __u64 used = next - start;
+struct buffer {
+    __u64 start, used_bytes;
+};
 
-    if (!next || !used || used > MAX_BUFFER_BYTES)
-        return;
+static __always_inline struct buffer buffer_of(__u64 context, const struct probe_site *site)
+{
+    __u64 next = read_word(context + site->buffer_next_offset);
+    __u64 start = read_word(context + site->buffer_start_offset) - site->buffer_start_before;
+
+    return (struct buffer){start, next && next - start <= MAX_BUFFER_BYTES ? next - start : 0};
+}
+
+static __always_inline void send_buffer(struct alloc_record *record, struct buffer buffer)
+{
     record->header.kind = RECORD_BUFFER;
-    record->header.copy_address = start;
-    record->header.copy_bytes = used;
-    send_alloc(record);
+    record->header.copy_address = buffer.start;
+    record->header.copy_bytes = buffer.used_bytes;
+    if (buffer.used_bytes)
+        send_alloc(record);
+}
+
+static __always_inline void describe(struct alloc_record *record, void *registers,
+                                     const struct probe_site *site, const struct lane_slot *slot)
+{
+    record->role = site->role;
+    record->thinning = site->role == PROBE_LARGE ? 1 : thinning();
+    record->weight = slot->weight;
+    record->slot = slot->number;
+    record->hit_ppm = slot->hit_ppm;
+    record->context = read_argument(registers, &site->context);
+    record->pc = ((__u64 *)registers)[CPU_RIP];
+    record->sp = ((__u64 *)registers)[CPU_RSP];
+    record->bp = ((__u64 *)registers)[CPU_RBP];
+}
+
+static __always_inline bool is_kept(const struct alloc_record *record)
+{
+    return bpf_get_prandom_u32() % record->thinning == 0;
 }
 
 static __always_inline void sample(void *registers, const struct probe_site *site, __u64 cookie,
                                    const struct lane_slot *slot, __u64 time_ns)
 {
-    __u64 size = read_argument(registers, &site->size);
-    __u32 one_in = site->role == PROBE_LARGE ? 1 : thinning();
-
-    if (size < site->min_size_bytes || bpf_get_prandom_u32() % one_in)
-        return;
-
     struct alloc_record record = {
         .header = header_of(RECORD_ALLOC, sizeof(record), cookie, time_ns),
-        .role = site->role,
-        .thinning = one_in,
-        .weight = slot->weight,
-        .slot = slot->number,
-        .hit_ppm = slot->hit_ppm,
         .type_handle = read_argument(registers, &site->type),
-        .size_bytes = (size + 7) & ~7ULL,
-        .context = read_argument(registers, &site->context),
-        .pc = ((__u64 *)registers)[CPU_RIP],
-        .sp = ((__u64 *)registers)[CPU_RSP],
-        .bp = ((__u64 *)registers)[CPU_RBP],
+        .size_bytes = (read_argument(registers, &site->size) + 7) & ~7ULL,
         .arming = cookie >> COOKIE_ARMING_SHIFT,
     };
 
+    describe(&record, registers, site, slot);
+    if (!is_kept(&record) || !makes_object(registers, site))
+        return;
     select_stack(&record.header, record.sp);
     if (!send_alloc(&record))
         sum_unsent(&record);
     else if (site->role == PROBE_REFILL)
-        send_buffer(&record, site);
+        send_buffer(&record, buffer_of(record.context, site));
 }
 
-SEC("uprobe")
+/* A brief thread would be gone before a search could begin. So one that takes its first buffer
+ * waits for the watchpoint. */
+static __always_inline void offer_thread(void *registers, const struct probe_site *site,
+                                         __u64 cookie)
+{
+    volatile __u64 *after_ns = &wanted_after_ns[target_of(cookie)];
+
+    if (!*after_ns || bpf_get_current_task_btf()->start_time < *after_ns)
+        return;
+    *after_ns = 0;
+
+    struct thread_record record = {
+        header_of(RECORD_THREAD, sizeof(record), cookie, bpf_ktime_get_ns()),
+        read_argument(registers, &site->context),
+    };
+
+    if (send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP))
+        hold_until(&handled_ns[target_of(cookie)], record.header.time_ns);
+}
+
+SEC("uprobe.s")
 int on_alloc(void *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers), start_ns = bpf_ktime_get_ns();
@@ -128,6 +165,46 @@ int on_alloc(void *registers)
     else
         return 0;
     cost->program_ns += bpf_ktime_get_ns() - start_ns;
+    if (site->role == PROBE_REFILL)
+        offer_thread(registers, site, cookie);
+    return 0;
+}
+
+/* The pointer of a watched thread has moved to `next`. */
+static __always_inline void send_bump(struct alloc_record *record, struct bump_history *history,
+                                      __u64 next)
+{
+    record->header.kind = RECORD_BUMP;
+    record->type_handle = read_word(history->before_last);
+    record->size_bytes = history->last - history->before_last;
+    *history = (struct bump_history){history->last, next};
+    select_stack(&record->header, record->sp);
+    send_alloc(record);
+}
+
+/* It stays armed, since the total may depend on it, and a trap costs little beside a thread. */
+SEC("uprobe")
+int on_thread_end(void *registers)
+{
+    __u64 cookie = bpf_get_attach_cookie(registers), target = target_of(cookie);
+    const struct probe_site *site = site_of(cookie);
+    const struct lane_slot *slot = &slots[target * LANES_PER_TARGET + LANE_SMALL];
+    struct alloc_record record = {
+        header_of(RECORD_BUFFER, sizeof(record), cookie, bpf_ktime_get_ns())};
+
+    if (!site)
+        return 0;
+    describe(&record, registers, site, slot);
+
+    struct buffer buffer = buffer_of(record.context, site);
+
+    if (site->is_buffer_uncounted)
+        __sync_fetch_and_add(&uncounted_bytes[target], buffer.used_bytes);
+    if (record.header.time_ns < slot->end_ns && is_kept(&record))
+        send_buffer(&record, buffer);
+    /* No later object will show the type of its last. */
+    if (buffer.used_bytes && bumps[target].last == buffer.start + buffer.used_bytes)
+        send_bump(&record, &bumps[target], 0);
     return 0;
 }
 
@@ -136,7 +213,6 @@ SEC("perf_event")
 int on_bump(struct bpf_perf_event_data *event)
 {
     __u64 cookie = bpf_get_attach_cookie(event);
-    struct bump_history *history = &bumps[target_of(cookie)];
     struct alloc_record record = {
         .header = header_of(RECORD_BUMP, sizeof(record), cookie, bpf_ktime_get_ns()),
         .pc = event->regs.rip,
@@ -144,10 +220,6 @@ int on_bump(struct bpf_perf_event_data *event)
         .bp = event->regs.rbp,
     };
 
-    record.type_handle = read_word(history->before_last);
-    record.size_bytes = history->last - history->before_last;
-    *history = (struct bump_history){history->last, read_word(event->addr)};
-    select_stack(&record.header, record.sp);
-    send_alloc(&record);
+    send_bump(&record, &bumps[target_of(cookie)], read_word(event->addr));
     return 1; /* only then does the kernel count the hit, and turn the watchpoint off in time */
 }

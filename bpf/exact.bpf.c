@@ -123,7 +123,8 @@ int on_object(struct pt_regs *registers)
 
     __u64 size = read_argument(registers, &site->size);
 
-    if (site->has_room && size > read_argument(registers, &site->room))
+    if (!makes_object(registers, site) ||
+        (site->has_room && size > read_argument(registers, &site->room)))
         return 0;
     size = (size + 7) & ~7ULL;
     count_seen(cookie, size);

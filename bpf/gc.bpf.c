@@ -1,6 +1,23 @@
 /* The steps of each collection and of each pause. */
 #include "collector.bpf.h"
 
+#define MAX_WAIT_TO_SUSPEND_NS 1000000000
+
+/* When each target's last pause began and ended. At first, when the recorder armed it. */
+__u64 suspended_ns[MAX_TARGETS], resumed_ns[MAX_TARGETS];
+
+/* A pause counts from when the collector asked for it, which on a busy machine can be milliseconds
+ * before it gets the locks to begin. A pause for another purpose finds an old time. */
+static __always_inline void backdate(struct record_header *header, __u64 asked_us)
+{
+    __u32 target = header->target % MAX_TARGETS;
+    __u64 asked_ns = asked_us * 1000, now_ns = header->time_ns;
+
+    if (asked_ns > suspended_ns[target] && now_ns - asked_ns < MAX_WAIT_TO_SUSPEND_NS)
+        header->time_ns = asked_ns > resumed_ns[target] ? asked_ns : resumed_ns[target];
+    suspended_ns[target] = now_ns;
+}
+
 SEC("uprobe")
 int on_gc(void *registers)
 {
@@ -20,6 +37,10 @@ int on_gc(void *registers)
         .generation = (__u32)read_argument(registers, &site->generation),
     };
 
+    if (record.step == GC_PAUSE_BEGIN && site->has_subject)
+        backdate(&record.header, read_argument(registers, &site->subject));
+    if (record.step == GC_PAUSE_END)
+        resumed_ns[target_of(cookie)] = record.header.time_ns;
     collector->pauses += record.step == GC_PAUSE_BEGIN;
     if (site->is_pause)
         collector->is_paused = is_beginning;

@@ -81,6 +81,11 @@ static __always_inline __u64 read_argument(void *registers, const struct probe_a
     return argument->loads > 1 ? read_word(value + argument->field) : value;
 }
 
+static __always_inline bool makes_object(void *registers, const struct probe_site *site)
+{
+    return (bool)(((__u64 *)registers)[CPU_FLAGS] & site->flags) == site->needs_flag;
+}
+
 /* A task has an id in its own PID namespace and in each around that. This is the one at `level`. */
 static __always_inline const struct upid *number_at(const struct pid *pid, __u64 level)
 {

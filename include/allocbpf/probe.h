@@ -22,7 +22,8 @@ enum cpu_register {
     CPU_RSI,
     CPU_RDI,
     CPU_RIP = 16,
-    CPU_RSP = 19,
+    CPU_FLAGS = 18,
+    CPU_RSP,
     CPU_REGISTER_COUNT,
     CPU_NO_REGISTER = CPU_REGISTER_COUNT,
 };
@@ -37,10 +38,11 @@ struct probe_argument {
 };
 
 enum probe_role {
-    PROBE_REFILL,  /* a small object did not fit, and its thread's buffer is being replaced */
-    PROBE_DIRECT,  /* a small object did not fit, and is placed outside the buffer */
-    PROBE_LARGE,   /* every object of this kind comes by here: large, pinned or born old */
-    PROBE_GC,      /* a step of a collection */
+    PROBE_REFILL,     /* a small object did not fit, and its thread's buffer is being replaced */
+    PROBE_DIRECT,     /* a small object did not fit, and is placed outside the buffer */
+    PROBE_LARGE,      /* every object of this kind comes by here: large, pinned or born old */
+    PROBE_THREAD_END, /* a thread ends, and gives up its last buffer */
+    PROBE_GC,         /* a step of a collection */
     PROBE_UNLOAD,  /* code and types are about to be freed, which includes the runtime's shutdown */
     PROBE_RELEASE, /* a dynamic method is about to be freed */
     PROBE_LOADER,  /* the dynamic loader has changed its list of libraries */
@@ -66,12 +68,6 @@ enum gc_step {
     GC_PAUSE_END,
 };
 
-enum probe_room {
-    ROOM_ANY,
-    ROOM_IN_BYTES,
-    ROOM_UP_TO, /* it is an address, and the object would begin at the site's subject */
-};
-
 struct probe_site {
     __u32 role; /* enum probe_role */
 
@@ -82,21 +78,28 @@ struct probe_site {
     struct probe_argument generation; /* in the low 32 bits */
 
     struct probe_argument type, size;
-    __u64 min_size_bytes; /* smaller objects are seen at another site */
 
-    /* PROBE_EXACT: an object that does not fit into this is seen later, if it is ever made. */
+    /* PROBE_EXACT, if `has_room`: an object larger than this is seen at another site. */
     struct probe_argument room;
-    __u32 has_room; /* enum probe_room */
+    __u16 has_room;
 
-    __u32 has_subject; /* only PROBE_EXACT needs to say so: it is the object's address */
+    /* PROBE_EXACT and PROBE_LARGE, on a conditional jump: only one of its ways makes an object.
+     * That is when any of these flags is set, or else when none is. */
+    __u8 flags;
+    __u8 needs_flag;
+
+    /* Two roles need to say so. At PROBE_EXACT it is the object's address, and at PROBE_GC the time
+     * in microseconds at which the collector last asked for a pause. */
+    __u32 has_subject;
     struct probe_argument subject;
 
     /* The allocation context holds a thread's buffer and its count of bytes. */
     struct probe_argument context;
 
-    /* PROBE_REFILL: the buffer's contents are from the context's field at `buffer_start_offset`,
-     * less `buffer_start_before`, up to its field at `buffer_next_offset`. */
+    /* PROBE_REFILL and PROBE_THREAD_END: the buffer's contents are from the context's field at
+     * `buffer_start_offset`, less `buffer_start_before`, to its field at `buffer_next_offset`. */
     __s16 buffer_start_offset, buffer_next_offset;
-    __u32 buffer_start_before;
+    __u16 buffer_start_before;
+    __u16 is_buffer_uncounted; /* the runtime leaves it out of its count of bytes */
 };
-_Static_assert(sizeof(struct probe_site) == 144, "BPF and user space share this layout");
+_Static_assert(sizeof(struct probe_site) == 136, "BPF and user space share this layout");

@@ -195,6 +195,7 @@ bool x86_is_emulated(const struct instruction *instruction)
 bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64_t high)
 {
     enum {
+        SUB = 0x2b,
         MOV = 0x8b,
         LEA = 0x8d,
         CMP = 0x83,
@@ -209,7 +210,8 @@ bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64
         int32_t displacement;
 
         if ((bytes[1] & MODRM_MASK) != RIP_RELATIVE ||
-            (bytes[0] != MOV && bytes[0] != LEA && bytes[0] != CMP && bytes[0] != INC))
+            (bytes[0] != MOV && bytes[0] != LEA && bytes[0] != CMP && bytes[0] != INC &&
+             bytes[0] != SUB))
             continue;
         memcpy(&displacement, bytes + 2, sizeof(displacement));
         if (address + at + LENGTH + (bytes[0] == CMP) + displacement - low < high - low)

@@ -1,11 +1,24 @@
 """Each of .NET's collectors, against the runtime's own counters."""
 
 import json
+import os
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from harness import Recording, Workload, errors_of, gc_counts, report_of, worst
+from harness import (
+    ALLOCBPF,
+    Child,
+    Recording,
+    Workload,
+    errors_of,
+    gc_counts,
+    output_of,
+    report_of,
+    worst,
+)
+from runtimes import case
 
 SERVER = {"gcServer": 1, "GCDynamicAdaptationMode": 0}
 SETTINGS = {
@@ -50,6 +63,20 @@ def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
     assert abs(errors_of(report, answer)["total"]) < 0.02
     errors = errors_of(report_of(attached.log), answers[2])
     assert worst(errors) < 0.1, errors
+
+
+def test_a_servers_pauses_add_up_on_a_busy_machine(dotnet, programs, log, monkeypatch):
+    for setting, value in SERVER.items():
+        monkeypatch.setenv(f"DOTNET_{setting}", str(value))
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    command = ("taskset", "-c", cores, *case(dotnet, programs, "BackgroundCollections"))
+    with ExitStack() as neighbours:
+        for _ in range(6):
+            neighbours.enter_context(Child(*command[:3], "sh", "-c", "while :; do :; done"))
+        counted_ns = int(output_of(ALLOCBPF, "-o", log, "--", *command).split()[0])
+
+    paused_ns = sum(row["pause_ns"] for row in report_of(log)["gc"])
+    assert counted_ns < paused_ns < 1.1 * counted_ns
 
 
 @pytest.mark.long

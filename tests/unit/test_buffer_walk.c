@@ -5,16 +5,18 @@
 
 #define MARGIN 64
 #define WORDS 256
+#define MANY_TYPES 340 /* as many as fit into a buffer of .NET */
 
 enum handle {
     SMALL = 0x10000, /* 24 bytes */
     ARRAY = 0x20000, /* 24 bytes, and 8 for each element */
     FILLER = 0x30000,
     DATA = 0x40000, /* looks like a pointer, and is no type */
+    FIRST_OF_MANY = 0x50000,
 };
 
 static struct symbolizer *symbolizer;
-static uint64_t words[WORDS];
+static uint64_t words[3 * MANY_TYPES];
 static size_t used;
 static struct buffer_walk walk;
 
@@ -22,7 +24,9 @@ static char *find_type(struct managed *managed, uint64_t handle, struct type_inf
 {
     (void)managed;
     *type = (struct type_info){NULL, 24, handle == ARRAY ? 8 : 0, 8, handle == FILLER};
-    return handle == SMALL || handle == ARRAY || handle == FILLER ? g_strdup("T") : NULL;
+    return handle == SMALL || handle == ARRAY || handle == FILLER || handle >= FIRST_OF_MANY
+               ? g_strdup("T")
+               : NULL;
 }
 
 static void set_up(void)
@@ -91,6 +95,23 @@ Test(buffer_walk, a_buffer_after_unused_room)
     put_words(0, MARGIN / 8);
     put(ARRAY, 5);
     assert_rest_is_counted(MARGIN);
+}
+
+Test(buffer_walk, a_short_buffer_after_unused_room)
+{
+    put_words(0, MARGIN / 4);
+    put(ARRAY, 5);
+    assert_rest_is_counted(MARGIN);
+}
+
+Test(buffer_walk, every_object_may_be_of_another_type)
+{
+    for (int i = 0; i < MANY_TYPES; i++)
+        put(FIRST_OF_MANY + 8 * i, 0);
+    for (uint32_t margin = 0; margin <= MARGIN; margin += MARGIN) {
+        cr_assert_eq(bytes_of(FIRST_OF_MANY + 8 * (MANY_TYPES - 1), margin), 24);
+        cr_assert(walk.shape_count == MANY_TYPES && !walk.bytes_left);
+    }
 }
 
 Test(buffer_walk, a_buffer_that_carries_on_from_the_last)

@@ -23,6 +23,7 @@ struct alloc_watch {
     struct alloc_bpf *program;
     struct target *target;
     struct pacer *pacer;
+    struct probe_set *thread_ends;
     struct estimator *estimator;
     struct stacks *stacks;
     struct site_search *search;
@@ -45,7 +46,8 @@ static void read_counters(struct alloc_watch *watch)
 
     if (watch->context->modes->alloc && runtime->has_counters &&
         runtime->ops->read_counters(runtime, watch->threads, &total))
-        estimator_note_counters(watch->estimator, watch->threads, total);
+        estimator_note_counters(watch->estimator, watch->threads,
+                                total + watch->program->bss->uncounted_bytes[watch->target->index]);
     watch->next_reading_ns =
         now_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * MAX_SHARE_OF_TIME_IN_COUNTERS;
 }
@@ -70,11 +72,23 @@ static void release(void *pointer)
     struct alloc_watch *watch = pointer;
 
     pacer_free(watch->pacer);
+    probe_set_free(watch->thread_ends);
     site_search_free(watch->search);
     estimator_free(watch->estimator);
     stacks_free(watch->stacks);
     g_array_unref(watch->threads);
     g_free(watch);
+}
+
+static bool arm_thread_ends(struct alloc_watch *watch, GError **error)
+{
+    struct probe_set_options probes =
+        source_probes(watch->program->obj, watch->target,
+                      watch->context->modes->alloc ? 1U << PROBE_THREAD_END : 0);
+
+    probes.program = watch->program->progs.on_thread_end;
+    watch->thread_ends = probe_set_new_armed(watch->context->uprobes, &probes, error);
+    return watch->thread_ends != NULL;
 }
 
 static void *arm(const struct source_context *context, void *skeleton, struct target *target,
@@ -95,7 +109,8 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         .costs_fd = bpf_map__fd(program->maps.costs),
         .overhead_percent = context->modes->overhead_percent,
         .trap_ns = trap_cost_measure_ns(
-            context->uprobes, (struct probe_set_options){program->obj, .target = target->index}),
+            context->uprobes, (struct probe_set_options){program->obj, .target = target->index,
+                                                         .program = program->progs.on_alloc}),
         .are_links_quick = uprobes_are_quick(context->uprobes),
     };
 
@@ -105,6 +120,8 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         .program_fd = bpf_program__fd(program->progs.on_bump),
         .target = target->index,
         .history = &program->bss->bumps[target->index],
+        .wanted_after_ns = &program->bss->wanted_after_ns[target->index],
+        .handled_ns = &program->bss->handled_ns[target->index],
     });
     watch->threads = g_array_new(false, false, sizeof(struct thread_bytes));
     watch->estimator = estimator_new(&(struct estimator_options){
@@ -117,10 +134,11 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
     for (int lane = 0; lane < LANES_PER_TARGET; lane++) {
         struct probe_set_options probes = source_probes(program->obj, target, roles[lane]);
 
+        probes.program = program->progs.on_alloc;
         pacing.probes[lane] = probe_set_new(context->uprobes, &probes);
     }
     watch->pacer = pacer_start(&pacing, error);
-    if (!watch->pacer) {
+    if (!watch->pacer || !arm_thread_ends(watch, error)) {
         release(watch);
         return NULL;
     }
@@ -204,6 +222,20 @@ static void consume_bump(struct alloc_watch *watch, const struct alloc_record *r
                                stack, record->size_bytes);
 }
 
+static void add_walked(struct alloc_watch *watch, const struct alloc_record *record,
+                       const struct sample *sample, const struct walked_shape *shape)
+{
+    uint32_t type = source_type_id(watch->context->catalog, shape->type);
+
+    if (record->role == PROBE_THREAD_END) {
+        if (estimator_add_left(watch->estimator, sample, type, shape->bytes, shape->count))
+            site_search_want_thread(watch->search);
+    } else if (estimator_add_walked(watch->estimator, sample, type, shape->bytes, shape->count)) {
+        site_search_start(watch->search, sample->tid,
+                          record->context + watch->target->runtime->buffer_next_offset);
+    }
+}
+
 static void consume_buffer(struct alloc_watch *watch, const struct alloc_record *record)
 {
     struct sample sample = sample_of(watch, record);
@@ -212,15 +244,8 @@ static void consume_buffer(struct alloc_watch *watch, const struct alloc_record 
     buffer_walk(&walk, watch->target->symbolizer,
                 cursor_over(record + 1, record->header.copy_bytes),
                 watch->target->runtime->buffer_margin_bytes);
-    for (size_t i = 0; i < walk.shape_count; i++) {
-        const struct walked_shape *shape = &walk.shapes[i];
-
-        if (estimator_add_walked(watch->estimator, &sample,
-                                 source_type_id(watch->context->catalog, shape->type), shape->bytes,
-                                 shape->count))
-            site_search_start(watch->search, sample.tid,
-                              record->context + watch->target->runtime->buffer_next_offset);
-    }
+    for (size_t i = 0; i < walk.shape_count; i++)
+        add_walked(watch, record, &sample, &walk.shapes[i]);
     watch->walks++;
     if (!walk.bytes_left)
         return;
@@ -230,7 +255,13 @@ static void consume_buffer(struct alloc_watch *watch, const struct alloc_record 
         watch->failed_walks++;
     /* The trigger's type is the next best guess, and is right on average. */
     estimator_add_walked(watch->estimator, &sample, sample.type, walk.bytes_left,
-                         walk.bytes_left / MAX(sample.size_bytes, 1));
+                         sample.size_bytes ? walk.bytes_left / sample.size_bytes : 1);
+}
+
+static void consume_thread(struct alloc_watch *watch, const struct thread_record *record)
+{
+    site_search_take_thread(watch->search, record,
+                            record->context + watch->target->runtime->buffer_next_offset);
 }
 
 static void consume(void *watch, const struct record_header *record)
@@ -241,6 +272,8 @@ static void consume(void *watch, const struct record_header *record)
         consume_buffer(watch, (const struct alloc_record *)record);
     else if (record->kind == RECORD_BUMP)
         consume_bump(watch, (const struct alloc_record *)record);
+    else if (record->kind == RECORD_THREAD)
+        consume_thread(watch, (const struct thread_record *)record);
     else if (record->kind == RECORD_UNLOAD)
         read_counters(watch); /* it may be the runtime's shutdown, and so the last chance */
 }
@@ -282,6 +315,15 @@ static void take_sums(void *pointer)
                            take_unsent, watch);
 }
 
+static bool sees_thread_ends(const struct runtime *runtime)
+{
+    for (guint i = 0; i < runtime->probes->len; i++) {
+        if (g_array_index(runtime->probes, struct probe, i).site.role == PROBE_THREAD_END)
+            return true;
+    }
+    return false;
+}
+
 static void warn_at_end(const struct alloc_watch *watch)
 {
     if (watch->walks >= WALKS_TO_JUDGE && watch->failed_walks > watch->walks / WALKS_TO_JUDGE)
@@ -295,6 +337,10 @@ static void warn_at_end(const struct alloc_watch *watch)
         source_warn(watch->context, watch->target,
                     "the runtime's count of bytes was not found, so totals are rough. With "
                     "--overhead 100 they do not depend on it.");
+    else if (!sees_thread_ends(watch->target->runtime))
+        source_warn(watch->context, watch->target,
+                    "the place where its threads end was not found, so what brief threads allocate "
+                    "counts under the wrong types. --exact does not depend on it.");
     if (pacer_has_failed(watch->pacer))
         source_warn(watch->context, watch->target,
                     "some time slots could not be armed, so their allocations were not sampled.");
@@ -314,9 +360,12 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
         warn_at_end(watch);
 }
 
-static void disarm(void *watch)
+static void disarm(void *pointer)
 {
-    pacer_stop(((struct alloc_watch *)watch)->pacer);
+    struct alloc_watch *watch = pointer;
+
+    pacer_stop(watch->pacer);
+    probe_set_disarm(watch->thread_ends);
 }
 
 const struct source_ops alloc_source = {

@@ -1,6 +1,7 @@
 /* Collections and pauses. Its probes are armed in any mode: unload_source.c needs their count. */
 #include "source.h"
 
+#include <allocbpf/units.h>
 #include <gc.skel.h>
 
 #define MAX_GENERATIONS 4
@@ -15,13 +16,14 @@ struct gc_watch {
 
 SOURCE_PROGRAM(gc_bpf)
 
-static void *arm(const struct source_context *context, void *program, struct target *target,
+static void *arm(const struct source_context *context, void *skeleton, struct target *target,
                  GError **error)
 {
     struct gc_watch watch = {context, target};
+    struct gc_bpf *program = skeleton;
 
-    watch.probes =
-        source_arm(context, ((struct gc_bpf *)program)->obj, target, 1U << PROBE_GC, error);
+    program->bss->suspended_ns[target->index] = program->bss->resumed_ns[target->index] = now_ns();
+    watch.probes = source_arm(context, program->obj, target, 1U << PROBE_GC, error);
     return watch.probes ? g_memdup2(&watch, sizeof(watch)) : NULL;
 }
 

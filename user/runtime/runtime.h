@@ -169,6 +169,18 @@ static inline struct probe_argument probe_constant(int64_t number)
     return (struct probe_argument){CPU_NO_REGISTER, .offset = number};
 }
 
+/* Makes a site on `jump` count only one of its ways. Returns false for another kind of jump than
+ * je, jne and jbe. */
+static inline bool probe_on_way(struct probe_site *site, const struct instruction *jump,
+                                bool is_taken)
+{
+    const uint8_t carry = 0x01, zero = 0x40;
+
+    site->flags = jump->opcode == OP_JBE ? carry | zero : zero;
+    site->needs_flag = is_taken == (jump->opcode != OP_JNE);
+    return jump->opcode == OP_JE || jump->opcode == OP_JNE || jump->opcode == OP_JBE;
+}
+
 /* The 8 bytes at an address in `module`'s file. */
 static inline struct probe_argument probe_global(const struct module *module, uint64_t address)
 {

@@ -87,24 +87,27 @@ static size_t skip_to_filler(const struct symbolizer *symbolizer, struct cursor 
 static void walk_last_run(struct buffer_walk *walk, struct symbolizer *symbolizer,
                           struct cursor buffer, uint32_t margin_bytes)
 {
-    bool is_after_break = false;
+    bool is_after_break = false, is_after_data = false;
     int guesses = 0;
 
     for (size_t at = skip_to_filler(symbolizer, buffer, margin_bytes); at < buffer.size;) {
-        const struct type_info *type =
-            guess_type(symbolizer, cursor_uint_at(buffer, at, 8), &guesses);
+        uint64_t word = cursor_uint_at(buffer, at, 8);
+        const struct type_info *type = guess_type(symbolizer, word, &guesses);
+        /* Zeros alone are unused room, before a buffer that is shorter than most. */
+        bool is_after_trigger = is_after_data && !is_after_break && at > margin_bytes;
         size_t end = at;
 
         if (type && type->is_filler)
             end += at_most(size_of(type, buffer, at), buffer.size);
         else if (type)
-            end = walk_run(walk, symbolizer, buffer, at, !is_after_break && at > margin_bytes);
+            end = walk_run(walk, symbolizer, buffer, at, is_after_trigger);
         if (type && !type->is_filler &&
             (end == buffer.size || walk->shape_count == MAX_SHAPES_IN_BUFFER)) {
             walk->bytes_left = buffer.size - end;
             return;
         }
         is_after_break |= end > at;
+        is_after_data |= word != 0;
         guesses = end > at ? 0 : guesses;
         at = MAX(end, at + 8);
     }

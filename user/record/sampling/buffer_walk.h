@@ -3,7 +3,8 @@
 
 #include <allocbpf/symbolizer.h>
 
-#define MAX_SHAPES_IN_BUFFER 256
+/* As many as there can be objects: a copy has at most 16 KiB, and an object at least 16 bytes. */
+#define MAX_SHAPES_IN_BUFFER 1024
 
 struct walked_shape {
     uint64_t handle;

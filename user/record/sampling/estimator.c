@@ -29,6 +29,7 @@ struct round {
 struct estimator {
     struct estimator_options options;
     GHashTable *accounts; /* tid -> struct account */
+    GHashTable *left;     /* shape -> its bytes in threads' last buffers, since its site was seen */
     double trap_factor;
     struct ledger *ledger;
     struct orphans *orphans;
@@ -48,6 +49,7 @@ struct estimator *estimator_new(const struct estimator_options *options)
 
     estimator->options = *options;
     estimator->accounts = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)account_free);
+    estimator->left = g_hash_table_new(NULL, NULL);
     estimator->trap_factor = 1;
     estimator->ledger = ledger_new();
     estimator->orphans = orphans_new(options->unknown_stack, options->buffer_bytes);
@@ -64,6 +66,7 @@ void estimator_free(struct estimator *estimator)
     g_array_unref(estimator->round.estimates);
     orphans_free(estimator->orphans);
     ledger_free(estimator->ledger);
+    g_hash_table_unref(estimator->left);
     g_hash_table_unref(estimator->accounts);
     g_free(estimator);
 }
@@ -79,12 +82,18 @@ static struct account *account_of(struct estimator *estimator, uint32_t tid)
     return account;
 }
 
+static void note_site(struct estimator *estimator, uint32_t shape, uint32_t stack, double weight)
+{
+    orphans_note_trigger(estimator->orphans, shape, stack, weight);
+    g_hash_table_remove(estimator->left, GUINT_TO_POINTER(shape));
+}
+
 void estimator_add_object(struct estimator *estimator, const struct sample *sample, uint32_t stack)
 {
     account_add_object(account_of(estimator, sample->tid), sample, stack);
     if (sample->lane == LANE_SMALL && sample->size_bytes < estimator->options.buffer_bytes)
-        orphans_note_trigger(estimator->orphans, shape_of(sample->type, sample->size_bytes), stack,
-                             sample->weight * sample->thinning);
+        note_site(estimator, shape_of(sample->type, sample->size_bytes), stack,
+                  sample->weight * sample->thinning);
 }
 
 bool estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
@@ -99,11 +108,22 @@ bool estimator_add_walked(struct estimator *estimator, const struct sample *samp
            walked->bytes.seen > SHARE_WORTH_A_SEARCH * account->sum.bytes.seen;
 }
 
+bool estimator_add_left(struct estimator *estimator, const struct sample *sample, uint32_t type,
+                        uint64_t bytes, uint64_t count)
+{
+    void *shape = GUINT_TO_POINTER(shape_of(type, bytes / MAX(count, 1)));
+    size_t left = GPOINTER_TO_SIZE(g_hash_table_lookup(estimator->left, shape)) + bytes;
+
+    estimator_add_walked(estimator, sample, type, bytes, count);
+    g_hash_table_insert(estimator->left, shape, GSIZE_TO_POINTER(left));
+    return left > estimator->options.buffer_bytes;
+}
+
 void estimator_add_sighting(struct estimator *estimator, uint32_t type, uint32_t stack,
                             uint64_t size_bytes)
 {
-    orphans_note_trigger(estimator->orphans, shape_of(type, size_bytes), stack,
-                         (double)size_bytes / estimator->options.buffer_bytes);
+    note_site(estimator, shape_of(type, size_bytes), stack,
+              (double)size_bytes / estimator->options.buffer_bytes);
 }
 
 void estimator_add_unsent(struct estimator *estimator, const struct sample *sample)

@@ -45,6 +45,11 @@ void estimator_add_object(struct estimator *estimator, const struct sample *samp
 bool estimator_add_walked(struct estimator *estimator, const struct sample *sample, uint32_t type,
                           uint64_t bytes, uint64_t count);
 
+/* The same for the buffer that a thread had when it ended, which has no trigger. Returns true if
+ * other threads, too, have left such objects, and their site was not seen since. */
+bool estimator_add_left(struct estimator *estimator, const struct sample *sample, uint32_t type,
+                        uint64_t bytes, uint64_t count);
+
 /* An object that was seen at its site by other means. It adds no bytes. */
 void estimator_add_sighting(struct estimator *estimator, uint32_t type, uint32_t stack,
                             uint64_t size_bytes);

@@ -8,6 +8,7 @@
 #include <sys/ioctl.h>
 
 #define OBJECTS_IN_A_SEARCH 128 /* at about 15 us each */
+#define MAX_OBJECTS_IN_A_BUFFER 384
 #define FIRST_INTERVAL_NS (200 * NS_PER_MS)
 #define MAX_INTERVAL_NS (3 * NS_PER_S)
 
@@ -29,11 +30,12 @@ void site_search_free(struct site_search *search)
 {
     if (!search)
         return;
+    *search->options.wanted_after_ns = 0;
     watchpoint_close(&search->watchpoint);
     g_free(search);
 }
 
-void site_search_start(struct site_search *search, uint32_t tid, uint64_t pointer_address)
+static void start(struct site_search *search, uint32_t tid, uint64_t pointer_address, int objects)
 {
     if (!tid || now_ns() < search->next_ns)
         return;
@@ -42,9 +44,27 @@ void site_search_start(struct site_search *search, uint32_t tid, uint64_t pointe
     /* This turns it on and sets its limit in one step. */
     if (watchpoint_open(&search->watchpoint, tid, pointer_address, search->options.program_fd,
                         search->options.target))
-        ioctl(search->watchpoint.event_fd, PERF_EVENT_IOC_REFRESH, OBJECTS_IN_A_SEARCH);
+        ioctl(search->watchpoint.event_fd, PERF_EVENT_IOC_REFRESH, objects);
     search->next_ns = now_ns() + search->interval_ns;
     search->interval_ns = MIN(2 * search->interval_ns, MAX_INTERVAL_NS);
+}
+
+void site_search_start(struct site_search *search, uint32_t tid, uint64_t pointer_address)
+{
+    start(search, tid, pointer_address, OBJECTS_IN_A_SEARCH);
+}
+
+void site_search_want_thread(struct site_search *search)
+{
+    if (!*search->options.wanted_after_ns && now_ns() >= search->next_ns)
+        *search->options.wanted_after_ns = now_ns();
+}
+
+void site_search_take_thread(struct site_search *search, const struct thread_record *record,
+                             uint64_t pointer_address)
+{
+    start(search, record->header.tid, pointer_address, MAX_OBJECTS_IN_A_BUFFER);
+    *search->options.handled_ns = MAX(*search->options.handled_ns, record->header.time_ns);
 }
 
 uint32_t site_search_shift(struct site_search *search, uint32_t stack)

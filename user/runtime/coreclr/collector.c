@@ -1,5 +1,8 @@
 #include "collector.h"
 
+#include "allocators.h"
+#include "thread_ends.h"
+
 #include <allocbpf/error.h>
 #include <stddef.h>
 
@@ -8,9 +11,8 @@
 #define RESERVE_BYTES 24
 #define MARGIN_BYTES 256
 
-#define LARGE_GENERATION 3
 #define STATE_RETRY 3
-#define LARGE_CALLS 2 /* for the large object heap, and for the pinned one */
+#define PAUSE_START_BEFORE_SUM 16
 #define MAX_SETTER_INSTRUCTIONS 8
 
 const struct function *coreclr_collector_method(const struct coreclr_collector *collector,
@@ -76,19 +78,24 @@ static bool add_placed_site(struct runtime *runtime, const struct coreclr_collec
     return runtime_add_probe_after(runtime, collector->module, alloc, repeat, &site, error);
 }
 
-static bool add_refill_site(struct runtime *runtime, const struct coreclr_collector *collector,
-                            const struct function *alloc, struct probe_argument type,
-                            GError **error)
+static struct probe_site buffer_site(enum probe_role role)
 {
-    struct probe_site site = {
-        .role = PROBE_REFILL,
-        .type = type,
+    return (struct probe_site){
+        .role = role,
         .buffer_start_offset = offsetof(struct alloc_context, limit),
         .buffer_start_before = GRANT_BYTES - RESERVE_BYTES + MARGIN_BYTES,
         .buffer_next_offset = offsetof(struct alloc_context, next),
     };
+}
+
+static bool add_refill_site(struct runtime *runtime, const struct coreclr_collector *collector,
+                            const struct function *alloc, struct probe_argument type,
+                            GError **error)
+{
+    struct probe_site site = buffer_site(PROBE_REFILL);
     int found = 0;
 
+    site.type = type;
     for (size_t i = 0; i + 1 < alloc->count; i++) {
         if (!is_refill(program_registers(collector->program, alloc, i), &alloc->code[i], &site))
             continue;
@@ -106,58 +113,50 @@ static bool add_refill_site(struct runtime *runtime, const struct coreclr_collec
            fail(error, ERROR_FAILED, "its collector has %d calls for a new buffer, not 1", found);
 }
 
-/* A large object's space is asked for with some padding. Its own size is in the register that is
- * added to the context's count afterwards, and that lives through the call. */
-static enum cpu_register find_large_size(struct program *program, const struct function *alloc)
+/* The index of the instruction that adds a large or pinned object's size to its context's count. */
+static size_t find_large_count(struct program *program, const struct function *alloc)
 {
-    const unsigned kept =
-        1U << CPU_RBX | 1U << CPU_R12 | 1U << CPU_R13 | 1U << CPU_R14 | 1U << CPU_R15;
-
     for (size_t i = 0; i < alloc->count; i++) {
         const struct instruction *add = &alloc->code[i];
 
         if (add->opcode == OP_ADD && add->second.kind == OPERAND_REGISTER &&
-            kept & 1U << add->second.reg &&
             is_context(registers_address(program_registers(program, alloc, i), &add->first),
                        offsetof(struct alloc_context, large_bytes)))
-            return add->second.reg;
-    }
-    return CPU_NO_REGISTER;
-}
-
-static uint64_t find_large_callee(struct program *program, const struct function *alloc)
-{
-    for (size_t i = 0; i < alloc->count; i++) {
-        if (alloc->code[i].opcode == OP_CALL &&
-            holds(program_registers(program, alloc, i), CPU_RCX, LARGE_GENERATION))
-            return x86_target(&alloc->code[i]);
+            return i;
     }
     return 0;
 }
 
+/* Such an object is counted once there is memory for it. Small objects may share the code after
+ * that, so the probes are on the jumps that lead there. */
 static bool add_large_sites(struct runtime *runtime, const struct coreclr_collector *collector,
                             const struct function *alloc, struct probe_argument type,
                             GError **error)
 {
-    struct probe_site site = {
-        .role = PROBE_LARGE, .type = type, .size.reg = find_large_size(collector->program, alloc)};
-    uint64_t callee = find_large_callee(collector->program, alloc);
-    int found = 0;
+    const struct instruction *code = alloc->code;
+    size_t add = find_large_count(collector->program, alloc), first = add;
+    struct probe_site site = {.type = type, .size.reg = code[add].second.reg};
 
-    for (size_t i = 0; callee && site.size.reg != CPU_NO_REGISTER && i + 1 < alloc->count; i++) {
-        const struct registers *registers = program_registers(collector->program, alloc, i);
+    while (first && code[first - 1].opcode == OP_MOV &&
+           !(code[first - 1].written & 1U << site.size.reg))
+        first--;
+    if (!first || !x86_is_jump(&code[first - 1]))
+        return fail(error, ERROR_FAILED, "its collector's count of large objects was not found");
+    for (size_t i = 0; i < alloc->count; i++) {
+        uint64_t target = x86_target(&code[i]);
+        bool is_taken = target >= code[first].address && target <= code[add].address;
 
-        site.context.reg = site.type.reg = registers_holder(registers, CPU_RSI);
-        if (x86_target(&alloc->code[i]) != callee || site.context.reg == CPU_NO_REGISTER ||
-            is_refill(registers, &alloc->code[i], &(struct probe_site){0}))
+        if (!is_taken && (i + 1 != first || code[i].opcode == OP_JMP))
             continue;
-        if (!runtime_add_probe(runtime, collector->module, &alloc->code[i], &site, error))
+        site.context.reg = site.type.reg =
+            registers_holder(program_registers(collector->program, alloc, i), CPU_RSI);
+        if (site.context.reg == CPU_NO_REGISTER || !probe_on_way(&site, &code[i], is_taken))
+            return fail(error, ERROR_FAILED, "its collector's test of a large object is unknown");
+        site.role = runtime->uses & RUNTIME_FOR_EXACT ? PROBE_EXACT : PROBE_LARGE;
+        if (!runtime_add_probe(runtime, collector->module, &code[i], &site, error))
             return false;
-        found++;
     }
-    return found == LARGE_CALLS ||
-           fail(error, ERROR_FAILED, "its collector has %d calls for a large object, not %d", found,
-                LARGE_CALLS);
+    return true;
 }
 
 uint64_t coreclr_collector_global(const struct coreclr_collector *collector, enum heap_slot getter)
@@ -202,14 +201,35 @@ static bool add_collection_site(struct runtime *runtime, const struct coreclr_co
     return runtime_add_entry_probe(runtime, collector->module, hook, &site, error);
 }
 
+/* The global from which the collector times a pause, or 0. It is declared just before their sum. */
+static uint64_t find_pause_start(const struct coreclr_collector *collector)
+{
+    uint64_t sum = coreclr_collector_global(collector, HEAP_TOTAL_PAUSE_DURATION);
+    uint64_t start = sum ? sum - PAUSE_START_BEFORE_SUM : 0;
+    g_autoptr(GPtrArray) users = program_select_by_global(collector->program, start);
+
+    for (guint f = 0; f < users->len; f++) {
+        const struct function *user = users->pdata[f];
+
+        for (size_t i = 0; i < user->count; i++) {
+            if (user->code[i].opcode == OP_SUB && x86_global(&user->code[i].second) == start)
+                return start;
+        }
+    }
+    return 0;
+}
+
 static bool add_pause_site(struct runtime *runtime, const struct coreclr_collector *collector,
                            GError **error)
 {
+    uint64_t start = find_pause_start(collector);
     const struct probe_site site = {
         .role = PROBE_GC,
         .is_pause = true,
         .is_beginning.reg = CPU_RSI,
         .generation.reg = CPU_NO_REGISTER,
+        .has_subject = start != 0,
+        .subject = probe_global(collector->module, start),
     };
 
     return runtime_add_entry_probe(runtime, collector->module,
@@ -217,17 +237,39 @@ static bool add_pause_site(struct runtime *runtime, const struct coreclr_collect
                                    error);
 }
 
-/* Whatever a helper does not make itself comes to Alloc(heap, context, size, flags). */
+/* A small object that no helper makes comes to Alloc(heap, context, size, flags). That compares its
+ * end with the limit, and if it does not fit, puts the pointer back and asks for more space. */
 static bool add_exact_site(struct runtime *runtime, const struct coreclr_collector *collector,
                            const struct function *alloc, struct probe_argument type, GError **error)
 {
-    struct probe_site site = {.role = PROBE_EXACT, .type = type, .size.reg = CPU_RDX};
-    size_t entry = alloc->count > 1 && alloc->code[0].opcode == OP_NOP;
+    int found = 0;
 
-    site.type.reg = CPU_RSI;
-    if (alloc->code[entry].opcode != OP_PUSH)
-        return fail(error, ERROR_FAILED, "its collector's Alloc does not begin with a push");
-    return runtime_add_probe(runtime, collector->module, &alloc->code[entry], &site, error);
+    for (size_t i = 1; i + 1 < alloc->count; i++) {
+        const struct instruction *compare = &alloc->code[i - 1], *undo = &alloc->code[i + 1];
+        const struct registers *registers = program_registers(collector->program, alloc, i);
+        struct probe_site site = {
+            .role = PROBE_EXACT,
+            .type = type,
+            .size.reg = registers_holder(registers, CPU_RDX),
+        };
+
+        site.type.reg = registers_holder(registers, CPU_RSI);
+        if (compare->opcode != OP_CMP || alloc->code[i].opcode != OP_JBE ||
+            !is_context(registers_address(registers, &compare->second),
+                        offsetof(struct alloc_context, limit)) ||
+            undo->opcode != OP_MOV ||
+            !is_context(registers_address(registers, &undo->first),
+                        offsetof(struct alloc_context, next)) ||
+            site.size.reg == CPU_NO_REGISTER || site.type.reg == CPU_NO_REGISTER)
+            continue;
+        probe_on_way(&site, &alloc->code[i], true);
+        if (!runtime_add_probe(runtime, collector->module, &alloc->code[i], &site, error))
+            return false;
+        found++;
+    }
+    return found == 1 ||
+           fail(error, ERROR_FAILED,
+                "its collector tests whether an object fits in %d places, not 1", found);
 }
 
 bool coreclr_add_collector_sites(struct runtime *runtime, const struct coreclr_collector *collector,
@@ -240,6 +282,12 @@ bool coreclr_add_collector_sites(struct runtime *runtime, const struct coreclr_c
                     collector->module->name);
     runtime->large_object_bytes = LARGE_OBJECT_BYTES;
     runtime->oldest_generation = MAX_GENERATION;
+
+    const struct module *module = runtime->managed->module;
+    g_autoptr(Program) apart = collector->module == module ? NULL : program_new(module->image);
+
+    coreclr_add_thread_end_sites(runtime, apart ? apart : collector->program,
+                                 buffer_site(PROBE_THREAD_END));
     return add_refill_site(runtime, collector, alloc, type, error) &&
            add_large_sites(runtime, collector, alloc, type, error) &&
            (!(runtime->uses & RUNTIME_FOR_EXACT) ||

@@ -16,10 +16,12 @@ enum heap_slot {
     HEAP_COLLECT = 28,
     HEAP_MAX_GENERATION = 29,
     HEAP_CONDEMNED_GENERATION = 37,
+    HEAP_FIX_ALLOC_CONTEXT = 43,
     HEAP_SET_IN_PROGRESS = 45,
     HEAP_ALLOC = 53,
     HEAP_PUBLISH_OBJECT = 54,
     HEAP_STRESS = 72,
+    HEAP_TOTAL_PAUSE_DURATION = 79,
 };
 
 /* The start of a thread's gc_alloc_context. */

@@ -122,11 +122,13 @@ static bool add_site(const struct finder *finder, const struct function *functio
 }
 
 static bool add_entry_site(const struct finder *finder, const struct function *function,
-                           enum probe_role role, uint64_t min_size_bytes, GError **error)
+                           enum probe_role role, GError **error)
 {
+    /* A large object may fail, and is seen once it has its memory. */
     struct probe_site site = {
         .role = role,
-        .min_size_bytes = min_size_bytes,
+        .room = probe_constant(MAX_SMALL_OBJECT_BYTES),
+        .has_room = uses_buffer(finder, function),
         .context.reg = CPU_NO_REGISTER,
     };
     size_t index = 0;
@@ -163,14 +165,31 @@ static bool add_placed_site(const struct finder *finder, const struct function *
                                    call, &site, error);
 }
 
-static bool add_placed_large_site(const struct finder *finder, GError **error)
+/* The call for a large object's memory is followed by a branch that is taken if there is none. */
+static bool add_large_sites(const struct finder *finder, GError **error)
 {
-    for (size_t i = 0; i < finder->locked->count; i++) {
-        if (takes_memory(finder, finder->locked, i, false))
-            return add_placed_site(finder, finder->locked, i, PROBE_PLACED_LARGE, error);
-    }
-    return !(finder->runtime->uses & RUNTIME_FOR_LIFETIMES) ||
-           fail(error, ERROR_FAILED, "its call for a large object was not found");
+    const struct function *function = finder->locked;
+    struct probe_site site = {
+        .role = PROBE_LARGE,
+        .has_subject = true,
+        .subject.reg = CPU_RAX,
+        .context.reg = CPU_NO_REGISTER,
+    };
+    size_t branch = 0;
+
+    while (branch < function->count && !takes_memory(finder, function, branch, false))
+        branch++;
+    while (branch < function->count && !x86_is_jump(&function->code[branch]))
+        branch++;
+    if (branch == function->count || function->code[branch].opcode != OP_JE)
+        return fail(error, ERROR_FAILED, "its call for a large object was not found");
+    probe_on_way(&site, &function->code[branch], false);
+    if (!add_site(finder, function, branch, site, error) ||
+        !add_placed_site(finder, function, branch, PROBE_PLACED_LARGE, error))
+        return false;
+    site.role = PROBE_EXACT;
+    return !(finder->runtime->uses & RUNTIME_FOR_EXACT) ||
+           add_site(finder, function, branch, site, error);
 }
 
 /* Before its guard, an allocator tests a flag in the same structure. That test does run, with the
@@ -194,7 +213,7 @@ static bool add_exit_site(const struct finder *finder, const struct guard *guard
 static bool add_allocator_sites(const struct finder *finder, const struct guard *guard,
                                 enum probe_role role, GError **error)
 {
-    return add_entry_site(finder, guard->function, role, 0, error) &&
+    return add_entry_site(finder, guard->function, role, error) &&
            (!(finder->runtime->uses & RUNTIME_FOR_LIFETIMES) ||
             add_exit_site(finder, guard,
                           role == PROBE_EXACT ? PROBE_PLACED_EXACT : PROBE_PLACED_LARGE, error));
@@ -249,11 +268,8 @@ bool mono_add_alloc_sites(struct runtime *runtime, struct program *program, cons
     if (find_buffer_allocators(&finder, allocators) != 3 || !find_thread_layout(&finder))
         return fail(error, ERROR_FAILED, "its allocation buffers were not found");
 
-    /* Small objects that reach the locked allocator are retries, and were seen before. */
     if (!add_nursery_sites(&finder, PROBE_REFILL, 1, error) ||
-        !add_nursery_sites(&finder, PROBE_DIRECT, 2, error) ||
-        !add_entry_site(&finder, finder.locked, PROBE_LARGE, MAX_SMALL_OBJECT_BYTES + 1, error) ||
-        !add_placed_large_site(&finder, error))
+        !add_nursery_sites(&finder, PROBE_DIRECT, 2, error) || !add_large_sites(&finder, error))
         return false;
     for (guint i = 0; i < allocators->len; i++) {
         if (runtime->uses & RUNTIME_FOR_EXACT &&

@@ -39,14 +39,21 @@ static void agree(uint64_t *answer, uint64_t found)
         *answer = !*answer || *answer == found ? found : UINT64_MAX;
 }
 
+/* The call with which a thread that ends passes on its count. */
+struct thread_end {
+    const struct instruction *call;
+    enum cpu_register context;
+};
+
 /* At a collection, sgen_clear_tlabs gets the list of threads and adds each one's buffer to its
  * count. A thread that ends passes its count to a function that adds it to a global. */
 static void look_at(struct program *program, const struct function *function,
-                    struct mono_byte_counters *counters)
+                    struct mono_byte_counters *counters, GArray *ends)
 {
     uint32_t count = counters->thread.retired_bytes;
     uint64_t list = 0;
-    bool is_count_an_argument = false, has_read_buffer = false;
+    enum cpu_register context = CPU_NO_REGISTER; /* whose count is the first argument */
+    bool has_read_buffer = false;
 
     for (size_t i = 0; i < function->count; i++) {
         const struct instruction *instruction = &function->code[i];
@@ -55,17 +62,44 @@ static void look_at(struct program *program, const struct function *function,
         if (instruction->opcode == OP_MOV && is_field(&instruction->first, count) &&
             has_read_buffer)
             agree(&counters->thread_list, list);
-        if (instruction->written & 1U << CPU_RDI)
-            is_count_an_argument =
-                instruction->opcode == OP_MOV && is_field(&instruction->second, count);
+        if (instruction->written & 1U << CPU_RDI && instruction->opcode == OP_MOV &&
+            is_field(&instruction->second, count))
+            context = instruction->second.reg;
+        else if (instruction->opcode != OP_CALL &&
+                 instruction->written & (1U << CPU_RDI | 1U << context))
+            context = CPU_NO_REGISTER;
         if (instruction->opcode != OP_CALL)
             continue;
+
+        uint64_t sum =
+            context == CPU_NO_REGISTER ? 0 : global_of_one_liner(program, instruction, OP_ADD);
+
         list = global_of_one_liner(program, instruction, OP_LEA);
-        if (is_count_an_argument)
-            agree(&counters->bytes_of_ended_threads,
-                  global_of_one_liner(program, instruction, OP_ADD));
-        is_count_an_argument = has_read_buffer = false;
+        agree(&counters->bytes_of_ended_threads, sum);
+        if (sum && context != CPU_RDI)
+            g_array_append_vals(ends, &(struct thread_end){instruction, context}, 1);
+        context = CPU_NO_REGISTER;
+        has_read_buffer = false;
     }
+}
+
+static bool add_end_sites(struct runtime *runtime, const struct sgen_thread_layout *thread,
+                          const GArray *ends)
+{
+    for (guint i = 0; i < ends->len; i++) {
+        const struct thread_end *end = &g_array_index(ends, struct thread_end, i);
+        const struct probe_site site = {
+            .role = PROBE_THREAD_END,
+            .context.reg = end->context,
+            .buffer_start_offset = (int16_t)thread->buffer_start,
+            .buffer_next_offset = (int16_t)thread->buffer_next,
+            .is_buffer_uncounted = true,
+        };
+
+        if (!runtime_add_probe(runtime, runtime->managed->module, end->call, &site, NULL))
+            return false;
+    }
+    return ends->len > 0;
 }
 
 static bool is_answer(uint64_t address)
@@ -73,7 +107,8 @@ static bool is_answer(uint64_t address)
     return address && address != UINT64_MAX;
 }
 
-bool mono_byte_counters_find(struct program *program, struct mono_byte_counters *counters)
+bool mono_byte_counters_find(struct runtime *runtime, struct program *program,
+                             struct mono_byte_counters *counters)
 {
     const struct sgen_thread_layout *thread = &counters->thread;
 
@@ -82,10 +117,12 @@ bool mono_byte_counters_find(struct program *program, struct mono_byte_counters 
         return false;
 
     g_autoptr(GPtrArray) functions = program_select(program, holds_offset, &thread->retired_bytes);
+    g_autoptr(GArray) ends = g_array_new(false, false, sizeof(struct thread_end));
 
     for (guint i = 0; i < functions->len; i++)
-        look_at(program, functions->pdata[i], counters);
-    return is_answer(counters->thread_list) && is_answer(counters->bytes_of_ended_threads);
+        look_at(program, functions->pdata[i], counters, ends);
+    return is_answer(counters->thread_list) && is_answer(counters->bytes_of_ended_threads) &&
+           add_end_sites(runtime, thread, ends);
 }
 
 static bool read_thread(const struct sgen_thread_layout *thread, const struct process *process,

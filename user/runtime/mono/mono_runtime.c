@@ -118,7 +118,7 @@ static bool find_probes(struct runtime *runtime, GError **error)
     runtime->oldest_generation = SGEN_OLD_GENERATION;
     runtime->buffer_bytes = MONO_BUFFER_BYTES;
     runtime->buffer_next_offset = self->counters.thread.buffer_next;
-    runtime->has_counters = mono_byte_counters_find(program, &self->counters);
+    runtime->has_counters = mono_byte_counters_find(runtime, program, &self->counters);
     runtime->needs_watchpoints = mono_has_managed_allocators(process_pid(runtime->process));
     return true;
 }
