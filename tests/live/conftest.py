@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import WORKLOADS, Workload, output_of
-from runtimes import DEBIAN_MONO, DOTNETS, MONOS, ONE_OF_EACH, RUNTIMES, build_workloads, title
+from runtimes import DOTNETS, MONOS, ONE_OF_EACH, RUNTIMES, build_workloads, title
 
 
 def installed(runtime):
@@ -83,9 +83,15 @@ def load(runtime, programs):
 
 
 @pytest.fixture
-def any_load(programs):
-    """For behaviour that does not depend on the runtime."""
-    with Workload(*DEBIAN_MONO.command(programs, "Load")) as workload:
+def any_load(one_of_each, programs):
+    """For behaviour that does not depend on the runtime's version."""
+    with Workload(*one_of_each.command(programs, "Load")) as workload:
+        yield workload
+
+
+@pytest.fixture
+def mono_load(mono, programs):
+    with Workload(*mono.command(programs, "Load")) as workload:
         yield workload
 
 

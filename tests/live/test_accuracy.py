@@ -13,11 +13,18 @@ from harness import (
     made_by,
     record_load,
     report_of,
+    share_of,
     stacks_of,
     worst,
 )
 
 ROUNDS_FOR_2_GB = 1750  # on each of two threads
+
+
+def assert_whole(log, errors):
+    """A total that is fitted to the runtime's counter says little, unless its bytes have stacks."""
+    assert abs(errors["total"]) < 0.01
+    assert share_of(stacks_of(log), lambda frames: "Known.Worker.Make" in str(frames)) > 0.99
 
 
 def test_the_arithmetic_agrees_with_the_runtime(runtime, load):
@@ -28,24 +35,25 @@ def test_the_arithmetic_agrees_with_the_runtime(runtime, load):
     assert computed == pytest.approx(answer["bytes"], rel=0.002)
 
 
-def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
+def test_a_fixed_cycle_after_2_gb_always_armed(runtime, load, log):
     report, answer = record_load(log, load, f"cycle {ROUNDS_FOR_2_GB}r", "--overhead", 100)
 
     errors = errors_of(report, answer)
     assert answer["bytes"] > 2e9
     assert len(errors) == 1 + 5 * 3, "each of the five types has a share of 5% or more"
     assert worst(errors) < 0.1, errors
-    assert abs(errors["total"]) < 0.01
+    assert_whole(log, errors)
+    # The total is fitted to the runtime's counter, but the number of samples is not.
+    assert 0.9 < report["alloc"]["samples"] * runtime.buffer_bytes / answer["bytes"] < 1.1
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("spin", [0, 1000])
+@pytest.mark.parametrize("spin", [0, pytest.param(1000, marks=pytest.mark.long)])
 def test_a_fixed_cycle_after_10_s_on_the_default_budget(load, log, spin):
     report, answer = record_load(log, load, f"cycle 10 {spin}")
 
     errors = errors_of(report, answer)
     assert worst(errors) < 0.1, errors
-    assert abs(errors["total"]) < 0.01
+    assert_whole(log, errors)
     assert report["alloc"]["samples"] < answer["bytes"] / 8192 / 2, "it must not have stayed armed"
     assert (report["complete"], report["lost"], report["warnings"]) == (True, 0, [])
 

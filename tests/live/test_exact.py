@@ -149,17 +149,17 @@ def test_an_attached_mono_equals_a_launched_one(mono, programs, log, tmp_path):
     assert_known_counts(mono, log, 2)
 
 
-def test_an_attached_mono_with_no_watchpoint_left_advises_a_launch(any_load, programs, log):
-    with Workload(programs / "watchpoints", any_load.pid) as debugger:
-        result = run(ALLOCBPF, "--exact", "-p", any_load.pid, "-o", log)
+def test_an_attached_mono_with_no_watchpoint_left_advises_a_launch(mono_load, programs, log):
+    with Workload(programs / "watchpoints", mono_load.pid) as debugger:
+        result = run(ALLOCBPF, "--exact", "-p", mono_load.pid, "-o", log)
 
     assert debugger.greeting == "4" and result.returncode == 1
     assert "watchpoint" in result.stderr and "allocbpf --exact -- COMMAND" in result.stderr
 
 
-def test_an_attached_monos_short_lived_threads_are_all_watched(any_load, log):
-    with Recording(log, "--exact", "-p", any_load.pid) as recording:
-        answer = json.loads(any_load.ask("churn 1"))
+def test_an_attached_monos_short_lived_threads_are_all_watched(mono_load, log):
+    with Recording(log, "--exact", "-p", mono_load.pid) as recording:
+        answer = json.loads(mono_load.ask("churn 1"))
         recording.stop()
 
     report = report_of(log)

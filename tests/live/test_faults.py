@@ -9,7 +9,6 @@ import pytest
 from faults import assert_opens, outcome
 from harness import (
     ALLOCBPF,
-    ALWAYS_ARMED,
     Child,
     Recording,
     Workload,
@@ -59,7 +58,7 @@ def test_a_target_that_calls_exec(target, log, modes):
 
 
 def test_types_that_an_exec_took_along_are_owned_up_to(any_load, log):
-    with Recording(log, "-p", any_load.pid, *ALWAYS_ARMED) as recording:
+    with Recording(log, "-p", any_load.pid) as recording:
         with recording.suspended():
             any_load.ask("plain 5r")
             assert any_load.ask("exec 1r") == "replaced"

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from harness import (
     ALLOCBPF,
-    ALWAYS_ARMED,
     NOBODY,
     WORKLOADS,
     Recording,
@@ -29,7 +28,7 @@ PLAIN = ("Shop.Chains.Main", "Shop.Chains.Plain", "Shop.Chains.Inner", "Shop.Cha
 
 
 def launch(log, *arguments, **options):
-    return output_of(ALLOCBPF, "-o", log, *ALWAYS_ARMED, *arguments, **options)
+    return output_of(ALLOCBPF, "-o", log, *arguments, **options)
 
 
 @pytest.mark.every_runtime
@@ -69,7 +68,7 @@ def test_a_script_that_forks_has_each_process_recorded(programs, log):
 
 def test_a_command_that_fails_gives_4_and_still_a_report(programs, log):
     script = f"{MONO} {programs}/Stacks.exe Plain; exit 7"
-    result = run(ALLOCBPF, "-o", log, *ALWAYS_ARMED, "--", "sh", "-c", script)
+    result = run(ALLOCBPF, "-o", log, "--", "sh", "-c", script)
 
     assert result.returncode == 4 and "Shop.Leaf" in result.stdout
     assert report_of(log)["command_exit"] == 7 and report_of(log)["complete"]

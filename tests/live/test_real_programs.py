@@ -13,6 +13,7 @@ from harness import (
     output_of,
     report_of,
     run,
+    share_of,
     share_whole_and_named,
     stacks_of,
     write_source_to_compile,
@@ -20,9 +21,8 @@ from harness import (
 from runtimes import POWERSHELL
 
 
-@pytest.mark.parametrize("overhead", [2, pytest.param(100, marks=pytest.mark.long)])
-def test_mcs_is_named_and_its_output_unchanged(mono, log, overhead):
-    write_source_to_compile(Path("big.cs"), classes=1000, is_uneven=True)
+def record_mcs(mono, log, overhead):
+    write_source_to_compile(Path("big.cs"), classes=1000)
     for directory in "plain", "recorded":
         Path(directory).mkdir()
     compile_to = (mono.tool("mcs"), "-t:library", "big.cs", "-out:{}/big.dll")
@@ -37,9 +37,24 @@ def test_mcs_is_named_and_its_output_unchanged(mono, log, overhead):
     assert Path("plain/big.dll").read_bytes() == Path("recorded/big.dll").read_bytes()
     stacks = stacks_of(log)
     assert sum(stacks.values()) > 50e6
+    return stacks
+
+
+def assert_named_from_main(stacks):
     assert share_whole_and_named(stacks) >= 0.99
-    roots = sum(n for frames, n in stacks.items() if frames[0] == "Mono.CSharp.Driver.Main")
-    assert roots / sum(stacks.values()) >= 0.99
+    assert share_of(stacks, lambda frames: frames[0] == "Mono.CSharp.Driver.Main") >= 0.99
+
+
+def test_the_stacks_of_mcs_are_named_and_its_output_unchanged(mono, log):
+    stacks = record_mcs(mono, log, 2)
+
+    assert_named_from_main({f: n for f, n in stacks.items() if f[:-1] != ("[unknown]",)})
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("overhead", [2, 100])
+def test_nearly_all_bytes_of_mcs_get_a_stack_though_its_classes_are_alike(mono, log, overhead):
+    assert_named_from_main(record_mcs(mono, log, overhead))
 
 
 def assert_named_and_counted(log, counted):

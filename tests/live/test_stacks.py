@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, ALWAYS_ARMED, Recording, Workload, output_of, report_of, stacks_of
+from harness import ALLOCBPF, Recording, Workload, output_of, report_of, stacks_of
 
 GENERIC = "System.Collections.Generic."
 THREADING = "System.Threading."
@@ -239,7 +239,7 @@ def test_mono_as_a_library_is_recorded_from_its_start(mono, programs, log):
     library = mono.prefix / "lib" / "libmonosgen-2.0.so.1"
     command = (programs / "embedder", library, programs / "Stacks.exe", "Plain")
     environment = dict(os.environ, MONO_PATH=mono.prefix / "lib/mono/4.5")
-    output_of(ALLOCBPF, "-o", log, *ALWAYS_ARMED, "--", *command, env=environment)
+    output_of(ALLOCBPF, "-o", log, "--", *command, env=environment)
 
     (frames,) = leaf_stacks(log)
     assert frames[0] == "_start" and frames[-5:] == ("main", *chain("Plain"))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import random
 import signal
 import subprocess
 import time
@@ -20,7 +19,6 @@ TIMEOUT_S = 120
 NOBODY = 65534
 AS_NOBODY: dict[str, Any] = dict(user=NOBODY, group=NOBODY, extra_groups=[])
 OPTIMISED = ROOT / "build" / "allocbpf"  # for where the sanitizers cannot go
-# For a test that needs a burst of a millisecond: on a slow machine it can fall between two slots.
 ALWAYS_ARMED = ("--overhead", "100")
 
 Word = Union[str, int, float, Path]
@@ -209,22 +207,15 @@ def assert_refused(
     assert first.startswith("allocbpf: ") and cause in first and cure in second, result.stderr
 
 
-def write_source_to_compile(path: Path, classes: int = 1500, is_uneven: bool = False) -> None:
-    """About 20 lines of varied C# for each class. Uneven classes differ in their members, as real
-    ones do, so that the compiler does not repeat one cycle of allocations."""
-    chance = random.Random(1)
+def write_source_to_compile(path: Path, classes: int = 1500) -> None:
+    """About 20 lines of varied C# for each class."""
     lines: list[str] = ["using System;", "using System.Collections.Generic;", "using System.Linq;"]
     for i in range(classes):
-        extras = "".join(
-            f" public {chance.choice(['int', 'string', 'List<T>', 'T[]'])}"
-            f" Extra{'x' * chance.randrange(20)}{k}() {{ throw null; }}"
-            for k in range(chance.randrange(4) if is_uneven else 0)
-        )
         lines += f"""\
 namespace Part{i % 20} {{
   public class Item{i}<T> where T : IComparable<T> {{
     readonly Dictionary<string, List<T>> groups = new Dictionary<string, List<T>>();
-    public int Count {{ get; private set; }}{extras}
+    public int Count {{ get; private set; }}
     public event Action<T> Added;
     public void Add(string key, T value) {{
       if (!groups.TryGetValue(key, out var group)) groups[key] = group = new List<T>();

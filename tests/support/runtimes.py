@@ -40,6 +40,7 @@ class Mono:
 
     kind: ClassVar[str] = "Mono"
     array_bytes: ClassVar[int] = 32
+    buffer_bytes: ClassVar[int] = 4096
     least_object_bytes: ClassVar[int] = 16
 
     def tool(self, name: str) -> Path:
@@ -64,6 +65,7 @@ class Dotnet:
 
     kind: ClassVar[str] = ".NET"
     array_bytes: ClassVar[int] = 24
+    buffer_bytes: ClassVar[int] = 8192
     least_object_bytes: ClassVar[int] = 24
 
     def find(self, pattern: str) -> Path:
