@@ -39,11 +39,13 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET zlib liblzma)
 find_library(IBERTY iberty REQUIRED)
 
-# A layer sees its own headers and those of the layers that it USES, and no others: an include
-# against the arrows of docs/architecture.md does not compile.
+# A layer is all the C in its folder. It sees its own headers and those of the layers that it USES, and
+# no others: an include against the arrows of docs/architecture.md does not compile.
 function(add_layer name)
     cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;LIBRARIES")
-    add_library(${name} STATIC ${layer_SOURCES})
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+    list(FILTER sources EXCLUDE REGEX "(\\.bpf|/main)\\.c$")
+    add_library(${name} STATIC ${sources} ${layer_SOURCES})
     target_include_directories(${name} PUBLIC .)
     set_property(GLOBAL APPEND PROPERTY LAYER_FILES $<TARGET_FILE:${name}>)
     target_link_libraries(${name} PUBLIC contracts ${layer_USES} PRIVATE ${layer_LIBRARIES})

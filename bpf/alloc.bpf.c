@@ -88,9 +88,9 @@ static __always_inline void describe(struct alloc_record *record, void *register
     record->slot = slot->number;
     record->hit_ppm = slot->hit_ppm;
     record->context = read_argument(registers, &site->context);
-    record->pc = ((__u64 *)registers)[CPU_RIP];
-    record->sp = ((__u64 *)registers)[CPU_RSP];
-    record->bp = ((__u64 *)registers)[CPU_RBP];
+    record->pc = REGISTER(registers, REG_PC);
+    record->sp = REGISTER(registers, REG_SP);
+    record->bp = REGISTER(registers, REG_FP);
 }
 
 static __always_inline bool is_kept(const struct alloc_record *record)
@@ -215,9 +215,9 @@ int on_bump(struct bpf_perf_event_data *event)
     __u64 cookie = bpf_get_attach_cookie(event);
     struct alloc_record record = {
         .header = header_of(RECORD_BUMP, sizeof(record), cookie, bpf_ktime_get_ns()),
-        .pc = event->regs.rip,
-        .sp = event->regs.rsp,
-        .bp = event->regs.rbp,
+        .pc = REGISTER(&event->regs, REG_PC),
+        .sp = REGISTER(&event->regs, REG_SP),
+        .bp = REGISTER(&event->regs, REG_FP),
     };
 
     send_bump(&record, &bumps[target_of(cookie)], read_word(event->addr));

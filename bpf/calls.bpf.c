@@ -125,7 +125,7 @@ int on_hook(struct pt_regs *registers)
         thread->held_ns += time_on_core_ns(thread) - before_ns;
     }
     usdt_argument(registers, 1, &method);
-    send_step(thread, step, method, registers->rsp);
+    send_step(thread, step, method, REGISTER(registers, REG_SP));
     return 0;
 }
 

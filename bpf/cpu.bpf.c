@@ -53,9 +53,9 @@ static __always_inline void add_user_stack(struct cpu_record *record, struct tas
     bool has_program = !(task->flags & KERNEL_THREAD) && task->mm->start_code;
 
     record->stack_start = has_program ? task->mm->start_stack : 0;
-    record->pc = record->stack_start ? read_register(registers, CPU_RIP) : 0;
-    record->sp = read_register(registers, CPU_RSP);
-    record->bp = read_register(registers, CPU_RBP);
+    record->pc = record->stack_start ? read_register(registers, REG_PC) : 0;
+    record->sp = read_register(registers, REG_SP);
+    record->bp = read_register(registers, REG_FP);
     if (record->pc)
         select_stack(&record->header, record->sp);
 }

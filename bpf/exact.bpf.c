@@ -54,7 +54,7 @@ __noinline int send_miss(const struct object_record *object)
     header->kind = RECORD_MISS;
     header->record_bytes = sizeof(record);
     bpf_probe_read_kernel(record.registers, sizeof(record.registers), user_registers());
-    select_stack(header, record.registers[CPU_RSP]);
+    select_stack(header, record.registers[REG_SP]);
     wait_for_room(header->copy_bytes, MAX_WAIT_NS);
     return send_with_copy(&record, sizeof(record), 0);
 }
@@ -139,9 +139,10 @@ int on_object(struct pt_regs *registers)
         .address = site->has_subject ? read_argument(registers, &site->subject) : 0,
     };
 
-    object.stack = walk_stack(&target->seeds, registers->rip, registers->rsp, registers->rbp);
+    object.stack = walk_stack(&target->seeds, REGISTER(registers, REG_PC),
+                              REGISTER(registers, REG_SP), REGISTER(registers, REG_FP));
     if (!is_known(&object, target))
-        fault_in_stack(registers->rsp);
+        fault_in_stack(REGISTER(registers, REG_SP));
     deliver(&object, target);
     return 0;
 }
@@ -150,7 +151,7 @@ int on_object(struct pt_regs *registers)
 SEC("perf_event")
 int on_watchpoint(struct bpf_perf_event_data *event)
 {
-    __u64 cookie = bpf_get_attach_cookie(event), pc = event->regs.rip;
+    __u64 cookie = bpf_get_attach_cookie(event), pc = REGISTER(&event->regs, REG_PC);
     __u32 index = target_of(cookie);
     const struct exact_target *target = &targets[target_of(cookie)];
     __u64 *hits = bpf_map_lookup_elem(&watchpoint_hits, &index);
@@ -175,7 +176,8 @@ int on_watchpoint(struct bpf_perf_event_data *event)
     count_seen(cookie, site ? object.size_bytes : MAX_BUMP_BYTES);
     if (target->is_marked && !is_in_window())
         return 0;
-    object.stack = walk_stack(&target->seeds, pc, event->regs.rsp, event->regs.rbp);
+    object.stack = walk_stack(&target->seeds, pc, REGISTER(&event->regs, REG_SP),
+                              REGISTER(&event->regs, REG_FP));
     deliver(&object, target);
     return 0;
 }

@@ -45,14 +45,14 @@ int on_heap(void *registers)
     const struct collector_state *collector = collector_of(cookie);
 
     if (!site || !collector ||
-        (hold->shot_generation && collector->running != 1ULL << hold->shot_generation % 32))
+        (hold->snapshot_generation && collector->running != 1ULL << hold->snapshot_generation % 32))
         return 0;
 
     struct heap_record record = {
         header_of(RECORD_HEAP, sizeof(record), cookie, bpf_ktime_get_ns()),
         .number = hold->asked + 1,
         .has_marked = (__u8)read_argument(registers, &site->is_beginning),
-        .is_for_shot = hold->shot_generation != 0,
+        .is_for_snapshot = hold->snapshot_generation != 0,
         .subject = read_argument(registers, &site->subject),
     };
     struct wait wait = {.heap = hold, .number = record.number};

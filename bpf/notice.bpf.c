@@ -50,9 +50,9 @@ int on_notice(struct pt_regs *registers)
         .role = site->role,
         .is_beginning = site->role == PROBE_JIT && read_argument(registers, &site->is_beginning),
         .subject = read_argument(registers, &site->subject),
-        .pc = registers->rip,
-        .sp = registers->rsp,
-        .bp = registers->rbp,
+        .pc = REGISTER(registers, REG_PC),
+        .sp = REGISTER(registers, REG_SP),
+        .bp = REGISTER(registers, REG_FP),
     };
 
     if (site->role == PROBE_JIT || site->role == PROBE_HEAP_SIZE) {

@@ -83,7 +83,7 @@ static __always_inline __u64 read_argument(void *registers, const struct probe_a
 
 static __always_inline bool makes_object(void *registers, const struct probe_site *site)
 {
-    return (bool)(((__u64 *)registers)[CPU_FLAGS] & site->flags) == site->needs_flag;
+    return (bool)(REGISTER(registers, REG_FLAGS) & site->flags) == site->needs_flag;
 }
 
 /* A task has an id in its own PID namespace and in each around that. This is the one at `level`. */

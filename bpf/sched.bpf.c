@@ -85,9 +85,9 @@ __noinline int send_with_stack(struct sched_record *record)
     __u64 target = record->header.target;
 
     barrier_var(target);
-    record->pc = read_register(registers, CPU_RIP);
-    record->sp = read_register(registers, CPU_RSP);
-    record->bp = read_register(registers, CPU_RBP);
+    record->pc = read_register(registers, REG_PC);
+    record->sp = read_register(registers, REG_SP);
+    record->bp = read_register(registers, REG_FP);
     record->site = walk_stack(&seeds[target % MAX_TARGETS], record->pc, record->sp, record->bp);
     if (record->site || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 2) {
         record->header.record_bytes = MIDDLE_BYTES;

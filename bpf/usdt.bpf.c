@@ -38,9 +38,9 @@ int on_hit(struct pt_regs *registers)
         .header = header_of(RECORD_USDT, sizeof(record), bpf_get_attach_cookie(registers),
                             bpf_ktime_get_ns()),
         .size_bytes = size > 0 ? size : 0,
-        .pc = registers->rip,
-        .sp = registers->rsp,
-        .bp = registers->rbp,
+        .pc = REGISTER(registers, REG_PC),
+        .sp = REGISTER(registers, REG_SP),
+        .bp = REGISTER(registers, REG_FP),
     };
 
     if (arguments.type_length == NO_ARGUMENT)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <allocbpf/method_form.h>
+#include <allocbpf/modes.h>
 #include <allocbpf/probe.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -38,7 +39,7 @@ enum event_kind {
     EVENT_GC_CAUSE,  /* of the collection that has just begun */
     EVENT_HEAP_SIZE, /* after those that have just ended */
     EVENT_LARGE,     /* an `alloc` among the large objects, beside any EVENT_ALLOC for it */
-    EVENT_FATE,
+    EVENT_OUTCOME,
     EVENT_JIT,
     EVENT_THROW, /* an `alloc` that has no bytes */
     EVENT_WAIT,  /* for a lock, from the event's time on */
@@ -46,10 +47,11 @@ enum event_kind {
     EVENT_CALL,
     EVENT_WINDOW_END, /* of any `window`, for the timeline. Its thread is as the process sees it */
     EVENT_CPU,        /* a thread was running at `cpu_stack` when the clock ticked */
-    EVENT_SHOT_BEGIN, /* a snapshot of the heap: up to its end, that process's objects and roots */
-    EVENT_SHOT_OBJECT,
-    EVENT_SHOT_ROOT,
-    EVENT_SHOT_END,
+    EVENT_SNAPSHOT_BEGIN, /* a snapshot of the heap: up to its end, that process's objects and roots
+                           */
+    EVENT_SNAPSHOT_OBJECT,
+    EVENT_SNAPSHOT_ROOT,
+    EVENT_SNAPSHOT_END,
     EVENT_PROGRESS, /* everything up to this time has been delivered */
     EVENT_WARNING,
     EVENT_GAP,    /* a warning that allocations may be missing, so that no limit can pass */
@@ -61,21 +63,13 @@ enum event_kind {
 struct event_settings {
     uint64_t wall_time_ms; /* since 1970, at the event's time */
     double overhead_percent;
-    bool is_launch;
-    bool lacks_alloc; /* the runtime's allocations and collections were not recorded */
-    bool is_exact;    /* every one of them was */
-    bool has_windows; /* but only those inside a window were kept */
-    bool has_usdt, is_whole_machine;
-    bool has_gc_details; /* collections, even if `lacks_alloc`; their causes, and large objects */
-    bool has_lifetimes, has_jit, has_throws;
-    bool has_contention, has_calls;
-    bool has_timeline;  /* and collections */
-    bool has_shots;     /* and collections */
+    mode_set modes;
+    bool is_launch, is_whole_machine;
     bool is_from_mono;  /* Mono's own profiler wrote the log */
     int cpu_hz;         /* 0 if the CPU was not sampled */
-    uint64_t piece;     /* how many logs of this recording come before this one */
+    uint64_t segment;   /* how many logs of this recording come before this one */
     uint64_t origin_ns; /* when the first of them began */
-    uint32_t series;    /* among merged logs, the same for pieces that follow one another */
+    uint32_t series;    /* among merged logs, the same for segments that follow one another */
 };
 
 /* Tells apart the processes that had one PID. All zeros if it is not known. */
@@ -129,7 +123,7 @@ struct event_window {
 /* All of a process's windows so far. */
 struct event_window_count {
     uint64_t count, last_begin_ns;
-    uint64_t before; /* those that earlier pieces of the recording have counted */
+    uint64_t before; /* those that earlier segments of the recording have counted */
 };
 
 struct event_gc {
@@ -144,22 +138,22 @@ struct event_gc_cause {
 
 /* An object is live from the first collection that finds it reachable. Before that, nobody knows
  * whether it is garbage. Logs hold these numbers. */
-enum fate {
-    FATE_SURVIVED, /* that collection */
-    FATE_FREED,
-    FATE_LOST,     /* it could not be followed any further */
-    FATE_CARRIED,  /* it is live at the start of a piece. These replace all of its process's */
-    FATE_UNJUDGED, /* the recording ended before any collection looked at it */
-    FATE_COUNT,
+enum outcome {
+    OUTCOME_SURVIVED, /* that collection */
+    OUTCOME_FREED,
+    OUTCOME_LOST,     /* it could not be followed any further */
+    OUTCOME_CARRIED,  /* it is live at the start of a segment. These replace all of its process's */
+    OUTCOME_UNJUDGED, /* the recording ended before any collection looked at it */
+    OUTCOME_COUNT,
 };
 
 /* What became of objects that the event's thread allocated. */
-struct event_fate {
+struct event_outcome {
     struct event_alloc objects;
-    enum fate fate;
+    enum outcome outcome;
     bool was_live;
     uint32_t generation; /* of the collection */
-    uint64_t age_ns;     /* FATE_FREED: their mean. All are in one age class */
+    uint64_t age_ns;     /* OUTCOME_FREED: their mean. All are in one age class */
 };
 
 #define AGE_CLASSES 8
@@ -212,7 +206,7 @@ enum call_step {
     CALL_ENTER,
     CALL_LEAVE,
     CALL_THROWN,  /* an exception has left the method */
-    CALL_CARRIED, /* it was entered in an earlier piece of the recording */
+    CALL_CARRIED, /* it was entered in an earlier segment of the recording */
 };
 
 /* A thread's steps are in order and balanced. Their stacks have only the methods that have hooks.
@@ -280,11 +274,11 @@ struct event {
         struct event_gc gc;
         struct event_gc_cause cause;
         uint64_t heap_bytes;
-        struct event_fate fate;
+        struct event_outcome outcome;
         struct event_jit jit;
         struct event_object object;
         struct event_root root;
-        bool is_partial; /* EVENT_SHOT_END */
+        bool is_partial; /* EVENT_SNAPSHOT_END */
         struct event_wait wait;
         struct event_span span;
         struct event_call call;
@@ -294,12 +288,6 @@ struct event {
         int command_exit; /* 128 + N after signal N */
     };
 };
-
-static inline bool settings_have_gc(const struct event_settings *settings)
-{
-    return !settings->lacks_alloc || settings->has_gc_details || settings->has_shots ||
-           settings->has_timeline;
-}
 
 /* A thread's id is unique only within its process. */
 static inline uint64_t event_thread(const struct event *event)
@@ -325,15 +313,15 @@ static inline struct event_site event_site(const struct event *event)
     case EVENT_LARGE:
     case EVENT_THROW:
         return (struct event_site){event->alloc.type, event->alloc.stack};
-    case EVENT_FATE:
-        return (struct event_site){event->fate.objects.type, event->fate.objects.stack};
+    case EVENT_OUTCOME:
+        return (struct event_site){event->outcome.objects.type, event->outcome.objects.stack};
     case EVENT_WAIT:
         return (struct event_site){event->wait.type, event->wait.stack};
     case EVENT_SPAN:
         return (struct event_site){0, event->span.stack};
     case EVENT_CALL:
         return (struct event_site){0, event->call.stack};
-    case EVENT_SHOT_OBJECT:
+    case EVENT_SNAPSHOT_OBJECT:
         return (struct event_site){event->object.type, STACK_EMPTY};
     case EVENT_GC_CAUSE:
         return (struct event_site){0, event->cause.stack};
@@ -347,7 +335,8 @@ static inline struct event_site event_site(const struct event *event)
 /* For the kinds from EVENT_GC_CAUSE to EVENT_WAIT that have one. */
 static inline void event_set_site(struct event *event, struct event_site site)
 {
-    struct event_alloc *objects = event->kind == EVENT_FATE ? &event->fate.objects : &event->alloc;
+    struct event_alloc *objects =
+        event->kind == EVENT_OUTCOME ? &event->outcome.objects : &event->alloc;
 
     if (event->kind == EVENT_GC_CAUSE) {
         event->cause.stack = site.stack;

@@ -2,31 +2,8 @@
  * differ between builds of a runtime, so they reach BPF as data. */
 #pragma once
 
+#include <allocbpf/cpu.h>
 #include <linux/types.h>
-
-/* x86-64's registers, in the order of the kernel's struct pt_regs. */
-enum cpu_register {
-    CPU_R15,
-    CPU_R14,
-    CPU_R13,
-    CPU_R12,
-    CPU_RBP,
-    CPU_RBX,
-    CPU_R11,
-    CPU_R10,
-    CPU_R9,
-    CPU_R8,
-    CPU_RAX,
-    CPU_RCX,
-    CPU_RDX,
-    CPU_RSI,
-    CPU_RDI,
-    CPU_RIP = 16,
-    CPU_FLAGS = 18,
-    CPU_RSP,
-    CPU_REGISTER_COUNT,
-    CPU_NO_REGISTER = CPU_REGISTER_COUNT,
-};
 
 /* A value at a probe point: `reg + offset`, where CPU_NO_REGISTER counts as 0. A first load takes
  * the 8 bytes at that address, and a second those at `field` from where the first points. */

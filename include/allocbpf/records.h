@@ -108,7 +108,7 @@ struct heap_record {
     struct record_header header;
     __u64 number;     /* counts a target's from 1, so a gap shows */
     __u32 has_marked; /* else it is about to move objects */
-    __u32 is_for_shot;
+    __u32 is_for_snapshot;
     __u64 subject;
 };
 
@@ -191,7 +191,7 @@ struct heap_hold {
     __u64 progress_ns; /* when it last got on with an answer */
     __u64 patience_ns; /* how long the collector waits without that */
     __u64 wants_moves;
-    __u64 shot_generation; /* for snapshots, the only one that waits; else 0 */
+    __u64 snapshot_generation; /* for snapshots, the only one that waits; else 0 */
 };
 
 /* A lane is a set of a target's allocation probes that are armed and disarmed together. */

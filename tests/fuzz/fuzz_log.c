@@ -1,7 +1,7 @@
 /* A log, through the analyses and into one of the formats. */
-#include "findings.h"
 #include "fuzz.h"
 #include "read_logs.h"
+#include "results.h"
 
 static const struct format *pick_format(size_t choice)
 {
@@ -27,13 +27,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     g_autofree char *output = g_strconcat(format->name, ":unused", NULL);
     char *argv[] = {"allocbpf", "report", path, "-o", output, NULL};
     g_autoptr(Options) options = options_parse(G_N_ELEMENTS(argv) - 1, argv, NULL);
-    g_autoptr(Findings) findings = findings_new(options, &options->rules);
+    g_autoptr(Results) results = results_new(options, &options->rules);
 
-    if (read_logs(&path, 1, findings_sink(findings), NULL)) {
-        const struct report *report = findings_report(findings, format);
+    if (read_logs(&path, 1, results_sink(results), NULL)) {
+        const struct report *report = results_report(results, format);
         FILE *nowhere = fopen("/dev/null", "we");
 
-        options->output.samples = findings->samples;
+        options->output.samples = results->samples;
         if (is_quick(format, report))
             format->write(nowhere, report, &options->output);
         fclose(nowhere);

@@ -118,7 +118,8 @@ class Log:
         self.put(0, pid << 32 | pid, b"\x46\0\0\0\0\0" + text(b"ab:loaded data=" + data))
 
     def process(self, pid: int, name: Name, at_ms: float = 0, **more: Union[int, Name]) -> None:
-        self.extension(at_ms, 0, "process", pid=pid, name=name, **{"runtime": "Test", **more})
+        more.setdefault("runtime", "Test")
+        self.extension(at_ms, 0, "process", pid=pid, name=name, **more)
 
     def thread(self, pid: int, tid: int, name: Name, at_ms: float = 0) -> None:
         self.put(at_ms, 0, b"\x02\0\5" + signed(pid << 32 | tid) + text(name))

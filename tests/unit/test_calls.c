@@ -1,4 +1,4 @@
-#include "call_book.h"
+#include "shadow_stack.h"
 #include "support.h"
 
 #include <allocbpf/call_pattern.h>
@@ -84,23 +84,23 @@ static void follow(void *consumer, const struct event *event)
     }
 }
 
-Test(call_book, any_steps_come_out_balanced_with_every_entry)
+Test(shadow_stack, any_steps_come_out_balanced_with_every_entry)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(11);
     g_autoptr(GArray) stacks = g_array_set_size(g_array_new(false, true, sizeof(uint32_t)), 1);
     struct follower follower = {stacks};
     g_autoptr(Catalog) catalog = catalog_new((struct event_sink){follow, &follower});
-    struct call_book *book = call_book_new(catalog, (struct event_sink){follow, &follower});
+    struct shadow_stack *book = shadow_stack_new(catalog, (struct event_sink){follow, &follower});
     struct event event = {EVENT_CALL, 1, 1};
     uint64_t entries = 0;
 
     for (int round = 0; round < 20000; round++) {
         event.call.step = g_rand_int_range(random, CALL_ENTER, CALL_CARRIED + 1);
         entries += call_is_entry(&event.call);
-        call_book_step(book, &event, (uint32_t)g_rand_int_range(random, 1, 5),
-                       (uint64_t)g_rand_int_range(random, 0, 9));
+        shadow_stack_step(book, &event, (uint32_t)g_rand_int_range(random, 1, 5),
+                          (uint64_t)g_rand_int_range(random, 0, 9));
     }
-    call_book_end_thread(book, &event);
+    shadow_stack_end_thread(book, &event);
     cr_assert(stacks->len == 1 && follower.entries == entries);
-    call_book_free(book);
+    shadow_stack_free(book);
 }

@@ -1,7 +1,7 @@
 #include "coreclr/heap_dump.h"
 #include "dominators.h"
 #include "root_paths.h"
-#include "shots/control_file.h"
+#include "snapshots/control_file.h"
 #include "support.h"
 
 #define TYPES 4

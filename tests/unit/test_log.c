@@ -14,17 +14,18 @@
 static void emit_costs(struct event_sink sink, struct event event, int number)
 {
     struct event_alloc objects = event.alloc;
-    struct event_fate fate = {objects, number % FATE_COUNT, number % 3 == 0, 1,
-                              (uint64_t)number << 20};
+    struct event_outcome outcome = {objects, number % OUTCOME_COUNT, number % 3 == 0, 1,
+                                    (uint64_t)number << 20};
 
-    fate.objects.count %= 1024; /* so that sums of ages are exact in any order */
+    outcome.objects.count %= 1024; /* so that sums of ages are exact in any order */
     event.kind = EVENT_LARGE;
     event_emit(sink, &event);
     event_emit(sink, &(struct event){EVENT_THROW, event.pid, event.tid, event.time_ns,
                                      .alloc = {objects.type, objects.stack, 0, 2, 2}});
     event_emit(sink, &(struct event){EVENT_JIT, event.pid, event.tid, event.time_ns,
                                      .jit = {objects.stack, 1234}});
-    event_emit(sink, &(struct event){EVENT_FATE, event.pid, 100, event.time_ns, .fate = fate});
+    event_emit(sink,
+               &(struct event){EVENT_OUTCOME, event.pid, 100, event.time_ns, .outcome = outcome});
     event_emit(sink, &(struct event){EVENT_GC_CAUSE, 7, 100, event.time_ns + 1,
                                      .cause = {1, objects.stack, "why = 100%"}});
     event_emit(sink, &(struct event){EVENT_HEAP_SIZE, 7, 100, event.time_ns + 2,
@@ -50,19 +51,19 @@ static void emit_threads(struct event_sink sink, struct event event, int number)
 }
 
 /* A ring, whose first object has its references in two parts. */
-static void emit_shot(struct event_sink sink, uint64_t time, bool is_partial)
+static void emit_snapshot(struct event_sink sink, uint64_t time, bool is_partial)
 {
-    event_emit(sink, &(struct event){EVENT_SHOT_BEGIN, 7, 0, time});
+    event_emit(sink, &(struct event){EVENT_SNAPSHOT_BEGIN, 7, 0, time});
     for (uint32_t i = 0; i <= 20; i++) {
         uint64_t address = 8 * (uint64_t)MAX(i, 1), next = address % 160 + 8;
 
         event_emit(sink,
-                   &(struct event){EVENT_SHOT_OBJECT, 7, 0, time,
+                   &(struct event){EVENT_SNAPSHOT_OBJECT, 7, 0, time,
                                    .object = {address, i == 1 ? 0 : 24, 1 + i % 3, 1, &next}});
     }
-    event_emit(sink,
-               &(struct event){EVENT_SHOT_ROOT, 7, 0, time, .root = {16, ROOT_STATIC, "ab:end"}});
-    event_emit(sink, &(struct event){EVENT_SHOT_END, 7, 0, time, .is_partial = is_partial});
+    event_emit(sink, &(struct event){EVENT_SNAPSHOT_ROOT, 7, 0, time,
+                                     .root = {16, ROOT_STATIC, "ab:end"}});
+    event_emit(sink, &(struct event){EVENT_SNAPSHOT_END, 7, 0, time, .is_partial = is_partial});
 }
 
 /* Seeded events of every kind, for two processes, with enough of them to fill buffers. */
@@ -74,12 +75,11 @@ static void emit_recording(struct event_sink next, int allocations)
     uint32_t late = catalog_reserve(catalog, NAME_OF_METHOD);
     uint64_t time = 1000;
 
-    event_emit(sink,
-               &(struct event){EVENT_SETTINGS, 7, 0, time,
-                               .settings = {1, 0.5, true, .has_windows = true,
-                                            .has_gc_details = true, .has_lifetimes = true,
-                                            .has_jit = true, .has_throws = true, .has_shots = true,
-                                            .has_contention = true, .has_timeline = true}});
+    event_emit(sink, &(struct event){
+                         EVENT_SETTINGS, 7, 0, time,
+                         .settings = {1, 0.5,
+                                      ALL_MODES & ~(MODE_EXACT | MODE_CPU | MODE_CALLS | MODE_USDT),
+                                      true}});
     for (uint32_t pid = 7; pid <= 8; pid++)
         event_emit(sink,
                    &(struct event){EVENT_PROCESS, pid, 0, time, .process = {"a b%=é", "M 1"}});
@@ -108,7 +108,7 @@ static void emit_recording(struct event_sink next, int allocations)
             event_emit(sink, &(struct event){EVENT_PROGRESS, 0, 0, time, .progress = {5, 4, 3, 9}});
     }
     for (int i = 0; i < 3; i++)
-        emit_shot(sink, ++time, i == 1);
+        emit_snapshot(sink, ++time, i == 1);
     catalog_name(catalog, NAME_OF_METHOD, late, "Named.Late");
     event_emit(sink, &(struct event){EVENT_THREAD_NAME, 7, 100, .name.text = "worker"});
     event_emit(sink, &(struct event){EVENT_WARNING, 0, 0, time, .warning = "100% = trouble"});

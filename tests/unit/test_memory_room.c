@@ -1,7 +1,7 @@
 /* The kernel's own figures are held against real limits in tests/kernels. */
-#include "shots/memory_room.h"
-#include "shots/memory_share.h"
-#include "shots/shot.h"
+#include "snapshots/memory_room.h"
+#include "snapshots/memory_share.h"
+#include "snapshots/snapshot.h"
 #include "support.h"
 
 #include <allocbpf/units.h>
@@ -56,13 +56,13 @@ Test(memory_room, a_process_has_one_share_at_a_time)
 
 Test(memory_room, a_snapshot_past_its_budget_holds_nothing)
 {
-    struct shot *shot = shot_new(1, NULL, NULL);
-    struct heap_sink sink = shot_sink(shot, NULL);
+    struct snapshot *snapshot = snapshot_new(1, NULL, NULL);
+    struct heap_sink sink = snapshot_sink(snapshot, NULL);
 
-    shot->most_bytes = MIB;
+    snapshot->most_bytes = MIB;
     for (uint64_t i = 0; i < MIB / sizeof(i); i++)
         sink.add_reference(sink.context, i);
-    cr_assert(shot_is_too_big(shot) && !shot->graph->references->len);
+    cr_assert(snapshot_is_too_big(snapshot) && !snapshot->graph->references->len);
     cr_assert(!sink.is_held(sink.context));
-    shot_free(shot);
+    snapshot_free(snapshot);
 }

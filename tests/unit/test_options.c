@@ -46,8 +46,8 @@ Test(options, values_in_any_case_and_spacing)
     g_autoptr(Options) options = parse(
         "-p' 12 ' --overhead=0.5% --symbols Perf-Map -f JSON -o 'A B.MLPD' -o b.Folded", NULL);
 
-    cr_assert(options->pid == 12 && options->modes.overhead_percent == 0.5);
-    cr_assert(options->modes.symbols == SYMBOLS_PERF_MAP && options->format == &json_format);
+    cr_assert(options->pid == 12 && options->config.overhead_percent == 0.5);
+    cr_assert(options->config.symbols == SYMBOLS_PERF_MAP && options->format == &json_format);
     cr_assert_str_eq(options->log_path, "A B.MLPD");
     cr_assert_eq(options->report_paths->len, 1);
 }
@@ -73,11 +73,11 @@ Test(options, modes_combine_and_alloc_is_the_default)
     g_autoptr(Options) plain = parse("-p 1", NULL);
     g_autoptr(Options) machine = parse("-F '499 Hz' --stat", NULL);
     g_autoptr(Options) all = parse("--cpu --alloc --usdt ' a : b , Size = 2,type=0' -p 1", NULL);
-    const struct usdt_probe *probe = &all->modes.usdt;
+    const struct usdt_probe *probe = &all->config.usdt;
 
-    cr_assert(plain->modes.alloc && !plain->modes.cpu_hz);
-    cr_assert(!machine->modes.alloc && machine->modes.cpu_hz == 499);
-    cr_assert(all->modes.alloc && all->modes.cpu_hz == 99);
+    cr_assert(plain->config.modes & MODE_ALLOC && !plain->config.cpu_hz);
+    cr_assert(!(machine->config.modes & MODE_ALLOC) && machine->config.cpu_hz == 499);
+    cr_assert(all->config.modes & MODE_ALLOC && all->config.cpu_hz == 99);
     cr_assert(!strcmp(probe->provider, "a") && !strcmp(probe->name, "b"));
     cr_assert(probe->arguments.size == 2 && probe->arguments.type == 0 &&
               probe->arguments.type_length == NO_ARGUMENT);
@@ -106,11 +106,13 @@ Test(options, limits_and_windows_imply_exact_and_the_lower_limit_holds)
     g_autoptr(Options) window = parse("-p 1 --window ' Marker' --warmup 1,000 -o a.MLPD.gz", NULL);
     g_autoptr(Options) usdt = parse("-p 1 --usdt a:b --fail-on-alloc", NULL);
 
-    cr_assert(limit->modes.alloc && limit->modes.is_exact && limit->rules.warmup_ns == 2000000000);
+    cr_assert(limit->config.modes & MODE_ALLOC && limit->config.modes & MODE_EXACT &&
+              limit->rules.warmup_ns == 2000000000);
     cr_assert(limit->rules.objects.is_set && !limit->rules.objects.most);
-    cr_assert(window->modes.is_exact && window->modes.windows.is_marker && window->log_path);
+    cr_assert(window->config.modes & MODE_EXACT && window->config.windows.is_marker &&
+              window->log_path);
     cr_assert_eq(window->rules.warmup_windows, 1000);
-    cr_assert(!usdt->modes.alloc && !usdt->modes.is_exact);
+    cr_assert(!(usdt->config.modes & MODE_ALLOC) && !(usdt->config.modes & MODE_EXACT));
 }
 
 Test(options, each_mistake_is_named)
@@ -219,13 +221,14 @@ Test(options, every_name_of_the_logging_profiler)
     for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
         g_autofree char *line = g_strconcat("--profile=logging:", spellings[i], " -- mono", NULL);
         g_autoptr(Options) options = parse(line, NULL);
-        const struct modes *modes = &options->modes;
+        const struct record_config *config = &options->config;
 
-        cr_assert(modes->jit && modes->is_exact && modes->cpu_hz && modes->lifetimes &&
-                  modes->shots);
-        cr_assert(modes->shot_times.counter == -1 && !strcmp(modes->shot_times.control_path, "c"));
-        cr_assert(modes->ring_bytes == 16 << 20 && options->write_buffer_bytes == 64);
-        cr_assert(!strcmp(modes->calls[0], "*") && !options->remark);
+        cr_assert(config->modes & MODE_JIT && config->modes & MODE_EXACT && config->cpu_hz &&
+                  config->modes & MODE_LIFETIME && config->modes & MODE_SNAPSHOT);
+        cr_assert(config->snapshot_times.counter == -1 &&
+                  !strcmp(config->snapshot_times.control_path, "c"));
+        cr_assert(config->ring_bytes == 16 << 20 && options->write_buffer_bytes == 64);
+        cr_assert(!strcmp(config->calls[0], "*") && !options->remark);
         cr_assert_str_eq(options->report_paths->pdata[0], "x.out");
         cr_assert_eq(options->report_formats->pdata[0], &mprof_format);
     }
@@ -235,9 +238,9 @@ Test(options, the_logging_profilers_defaults)
 {
     g_autoptr(Options) options = parse("--profile=logging:h,tbs=10000 -p 1", NULL);
 
-    cr_assert(!options->modes.shots && !options->modes.lifetimes &&
-              strstr(options->remark, "gcd=N"));
-    cr_assert(options->modes.ring_bytes == DEFAULT_RING_BYTES &&
+    cr_assert(!(options->config.modes & MODE_SNAPSHOT) &&
+              !(options->config.modes & MODE_LIFETIME) && strstr(options->remark, "gcd=N"));
+    cr_assert(options->config.ring_bytes == DEFAULT_RING_BYTES &&
               options->write_buffer_bytes == 1024);
     cr_assert_str_eq(options->report_paths->pdata[0], "profiler-log.prof");
 }
@@ -272,5 +275,5 @@ Test(options, commas_separate_patterns_but_not_parameters)
     g_autoptr(Options) options =
         parse("--calls 'A.*, Map<K,V>.Get' --calls 'F(a,b)' -- mono", NULL);
 
-    assert_text(g_strjoinv("|", options->modes.calls), "A.*|Map<K,V>.Get|F(a,b)");
+    assert_text(g_strjoinv("|", options->config.calls), "A.*|Map<K,V>.Get|F(a,b)");
 }

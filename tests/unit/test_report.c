@@ -19,7 +19,7 @@ static void start(void)
 {
     profile = profile_new(NULL);
     catalog = catalog_new(profile_sink(profile));
-    emit((struct event){EVENT_SETTINGS, 7, 0, 1000});
+    emit((struct event){EVENT_SETTINGS, 7, 0, 1000, .settings.modes = MODE_ALLOC});
     emit((struct event){EVENT_PROCESS, 7, 0, 1000, .process = {"a.exe", "Mono"}});
 }
 
@@ -200,26 +200,26 @@ static void assert_fits(const char *table, unsigned columns, unsigned rows)
 
 Test(report, the_live_table_fits_any_terminal)
 {
-    struct glance *glance = glance_new(profile);
+    struct live_summary *live_summary = live_summary_new(profile);
 
     allocate("Main 名前空間.とても長いクラスの名前.とても長いメソッドの名前",
              "Caf\u00e9.Cre\u0300me<\x1b[2J>", 3000);
     allocate("Main A.B.C.D", "T", 1000);
-    glance_take(glance);
+    live_summary_take(live_summary);
     for (unsigned columns = 0; columns < 160; columns++) {
         for (unsigned rows = 0; rows < 20; rows += 1 + columns % 3) {
-            g_autofree char *table = live_table(glance, columns, rows);
+            g_autofree char *table = live_table(live_summary, columns, rows);
 
             assert_fits(table, columns, rows);
         }
     }
 
-    g_autofree char *table = live_table(glance, 40, 20);
+    g_autofree char *table = live_table(live_summary, 40, 20);
 
     cr_assert(strstr(table, " 75.0% とても長いメソッドの名前\n") &&
               strstr(table, " 25.0% A.B.C.D\n"));
     cr_assert_eq(columns_of("名前e\u0300"), 5);
-    glance_free(glance);
+    live_summary_free(live_summary);
 }
 
 Test(report, numbers_for_people_have_three_digits)

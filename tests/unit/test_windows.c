@@ -21,7 +21,7 @@ static void start(void)
     profile = profile_new(&rules);
     catalog = catalog_new(profile_sink(profile));
     windows = windows_new(PID, catalog, catalog_sink(catalog));
-    emit((struct event){EVENT_SETTINGS, .settings = {.is_exact = true, .has_windows = true}});
+    emit((struct event){EVENT_SETTINGS, .settings.modes = MODE_ALLOC | MODE_EXACT | MODE_WINDOW});
     emit((struct event){EVENT_PROCESS, PID, 0, 1000, .process = {"a", "b"}});
 }
 

@@ -175,7 +175,7 @@ void activity_consume(struct activity *activity, const struct event *event)
     } else if (event->kind == EVENT_SETTINGS) {
         end_rounds(activity);
         activity->round.start_ns = event->time_ns;
-        activity->has_estimates = !event->settings.is_exact;
+        activity->has_estimates = !(event->settings.modes & MODE_EXACT);
     }
 }
 

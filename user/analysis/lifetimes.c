@@ -22,8 +22,8 @@ struct lifetimes {
     GHashTable *sites; /* a set of struct site_life */
     GHashTable *freed; /* a set of struct freed_cell */
     struct live_history *history;
-    bool is_later_piece;
-    GHashTable *begun; /* the PIDs that have had a fate in this piece */
+    bool is_later_segment;
+    GHashTable *begun; /* the PIDs that have had an outcome in this segment */
 };
 
 static guint hash_cell(const void *pointer)
@@ -77,7 +77,8 @@ static void remove_live(struct lifetimes *lifetimes, struct site_life *site, str
     live_history_add(lifetimes->history, site->key, time_ns, gone, true);
 }
 
-/* A piece begins with all that is live, so what earlier pieces said of that no longer counts. */
+/* A segment begins with all that is live, so what earlier segments said of that no longer counts.
+ */
 static void begin_process(struct lifetimes *lifetimes, const struct event *event)
 {
     GHashTableIter iterator;
@@ -92,38 +93,38 @@ static void begin_process(struct lifetimes *lifetimes, const struct event *event
 static void add_freed(struct lifetimes *lifetimes, struct site_life *site,
                       const struct event *event)
 {
-    const struct event_fate *fate = &event->fate;
+    const struct event_outcome *outcome = &event->outcome;
     struct freed_cell key = {sieve_least_key(lifetimes->recording->rules, site->key),
                              event->time_ns, event->pid,
-                             MIN(fate->generation, GENERATION_COUNT - 1)};
+                             MIN(outcome->generation, GENERATION_COUNT - 1)};
     struct freed_cell *cell = g_hash_table_lookup(lifetimes->freed, &key);
 
     if (!cell)
         g_hash_table_add(lifetimes->freed, cell = g_memdup2(&key, sizeof(key)));
-    amount_add(&cell->amount, amount_of(&fate->objects));
-    amount_add(&site->row.freed, amount_of(&fate->objects));
-    saturating_add(&site->row.ages[age_class_of(fate->age_ns)], fate->objects.count);
-    site->row.ages_ns += (double)fate->age_ns * (double)fate->objects.count;
+    amount_add(&cell->amount, amount_of(&outcome->objects));
+    amount_add(&site->row.freed, amount_of(&outcome->objects));
+    saturating_add(&site->row.ages[age_class_of(outcome->age_ns)], outcome->objects.count);
+    site->row.ages_ns += (double)outcome->age_ns * (double)outcome->objects.count;
 }
 
-static void add_fate(struct lifetimes *lifetimes, const struct event *event)
+static void add_outcome(struct lifetimes *lifetimes, const struct event *event)
 {
     const struct recording *recording = lifetimes->recording;
     struct site_life *site =
         site_set_get(lifetimes->sites, sieve_key_of(recording->rules, event), sizeof(*site));
-    struct amount amount = amount_of(&event->fate.objects);
-    enum fate fate = event->fate.fate;
+    struct amount amount = amount_of(&event->outcome.objects);
+    enum outcome outcome = event->outcome.outcome;
 
-    if (lifetimes->is_later_piece &&
+    if (lifetimes->is_later_segment &&
         g_hash_table_add(lifetimes->begun, GUINT_TO_POINTER(event->pid)))
         begin_process(lifetimes, event);
-    if (fate == FATE_SURVIVED || fate == FATE_CARRIED)
+    if (outcome == OUTCOME_SURVIVED || outcome == OUTCOME_CARRIED)
         add_live(lifetimes, site, amount, event->time_ns);
-    else if (event->fate.was_live)
+    else if (event->outcome.was_live)
         remove_live(lifetimes, site, amount, event->time_ns);
-    if (fate == FATE_FREED && recording_keeps_time(recording, event->time_ns))
+    if (outcome == OUTCOME_FREED && recording_keeps_time(recording, event->time_ns))
         add_freed(lifetimes, site, event);
-    else if (fate == FATE_UNJUDGED)
+    else if (outcome == OUTCOME_UNJUDGED)
         amount_add(&site->row.unjudged, amount);
 }
 
@@ -133,11 +134,11 @@ void lifetimes_consume(struct lifetimes *lifetimes, const struct event *event)
     uint64_t to_ns = recording->rules->to_ns;
 
     if (event->kind == EVENT_SETTINGS) {
-        lifetimes->is_later_piece = event->settings.piece;
+        lifetimes->is_later_segment = event->settings.segment;
         g_hash_table_remove_all(lifetimes->begun);
-    } else if (event->kind == EVENT_FATE &&
+    } else if (event->kind == EVENT_OUTCOME &&
                (!to_ns || saturating_span(recording->start_ns, event->time_ns) < to_ns)) {
-        add_fate(lifetimes, event);
+        add_outcome(lifetimes, event);
     }
 }
 

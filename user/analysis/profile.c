@@ -20,7 +20,7 @@ struct profile *profile_new(const struct rules *rules)
     profile->threads = threads_new(profile->names, rules_have_filter(rules, FILTER_METHOD));
     profile->collections = collections_new(profile->names);
     profile->lifetimes = lifetimes_new(&profile->recording);
-    profile->shots = shots_new(&profile->recording);
+    profile->snapshots = snapshots_new(&profile->recording);
     profile->contention = contention_new(&profile->recording);
     profile->timeline = timeline_new(&profile->recording);
     profile->calls = calls_new(&profile->recording);
@@ -38,7 +38,7 @@ void profile_free(struct profile *profile)
     sites_free(profile->large);
     sites_free(profile->throws);
     sites_free(profile->jit);
-    shots_free(profile->shots);
+    snapshots_free(profile->snapshots);
     calls_free(profile->calls);
     lanes_free(profile->lanes);
     timeline_free(profile->timeline);
@@ -160,7 +160,7 @@ static void consume(void *consumer, const struct event *original)
     } else {
         collections_consume(profile->collections, event);
         lifetimes_consume(profile->lifetimes, event);
-        shots_consume(profile->shots, event);
+        snapshots_consume(profile->snapshots, event);
         contention_consume(profile->contention, event);
     }
     if (profile->activity)

@@ -7,7 +7,7 @@
 #include "lanes.h"
 #include "lifetimes.h"
 #include "loaded.h"
-#include "shots.h"
+#include "snapshots.h"
 #include "tally.h"
 #include "timeline.h"
 
@@ -22,7 +22,7 @@ struct profile {
     struct threads *threads;
     struct collections *collections;
     struct lifetimes *lifetimes;
-    struct shots *shots;
+    struct snapshots *snapshots;
     struct contention *contention;
     struct timeline *timeline;
     struct calls *calls;

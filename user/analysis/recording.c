@@ -11,6 +11,8 @@ void recording_init(struct recording *recording, const struct rules *rules,
 {
     *recording = (struct recording){
         .rules = rules,
+        .settings.modes = MODE_ALLOC,
+        .log.modes = MODE_ALLOC,
         .names = names,
         .process_table = process_table_new(names),
         .warnings = g_ptr_array_new(),
@@ -56,23 +58,15 @@ static void add_settings(struct recording *recording, const struct event *event)
         recording->wall_offset_ns = more->wall_time_ms * NS_PER_MS - event->time_ns;
     }
     recording->has_settings = true;
-    if (!more->lacks_alloc) {
-        all->is_exact = more->is_exact && (all->is_exact || all->lacks_alloc);
-        all->lacks_alloc = false;
-    }
-    all->has_windows |= more->has_windows;
-    all->has_usdt |= more->has_usdt;
-    all->has_gc_details |= more->has_gc_details;
-    all->has_lifetimes |= more->has_lifetimes;
-    all->has_shots |= more->has_shots;
-    all->has_contention |= more->has_contention;
-    all->has_timeline |= more->has_timeline;
-    all->has_calls |= more->has_calls;
-    all->has_jit |= more->has_jit;
-    all->has_throws |= more->has_throws;
+
+    /* Merged logs are exact only if all of those with allocations are. */
+    bool has_samples =
+        modes_sample_allocations(all->modes) || modes_sample_allocations(more->modes);
+
+    all->modes = (all->modes | more->modes) & ~(has_samples ? MODE_EXACT : 0);
     all->cpu_hz = all->cpu_hz > 0 ? all->cpu_hz : more->cpu_hz;
     recording->log = *more;
-    if (more->cpu_hz || more->piece) /* the clock waits for no process */
+    if (more->cpu_hz || more->segment) /* the clock waits for no process */
         begin(recording, event->time_ns);
 }
 
@@ -113,7 +107,7 @@ static void note(struct recording *recording, const struct event *event)
         add_progress(&recording->progress, &event->progress);
         break;
     default:
-        if (!event_is_activity(event) && event->kind != EVENT_SHOT_BEGIN)
+        if (!event_is_activity(event) && event->kind != EVENT_SNAPSHOT_BEGIN)
             return;
     }
     if (recording->start_ns)

@@ -35,14 +35,14 @@ static void warn_of_few_samples(struct report *report)
 
 static const char *effect_of_loss(const struct report *report)
 {
-    if (report->has_calls)
+    if (report->modes & MODE_CALLS)
         return "Calls are missing, and the times around them are wrong. Match fewer methods, or "
                "raise --ring-size.";
-    if (report->has_timeline || report->has_contention)
+    if (report->modes & MODE_TIMELINE || report->modes & MODE_CONTENTION)
         return "Waits are missing, and a thread keeps its state until its next record.";
     if (!report->has_alloc)
         return report->has_cpu ? "Lower the rate with -F." : "Give it more CPU.";
-    if (report->recording->settings.has_windows)
+    if (report->recording->settings.modes & MODE_WINDOW)
         return "Windows and their allocations are missing.";
     return "Their bytes are counted, but stacks, collections and samples are missing.";
 }
@@ -61,12 +61,12 @@ static void warn_of_filters(struct report *report, struct filter_check filters)
                                  "end of this range can be off by that much."));
 }
 
-static void warn_of_partial_shots(struct report *report)
+static void warn_of_partial_snapshots(struct report *report)
 {
     guint count = 0;
 
-    for (guint i = 0; i < report->heap.shots->len; i++)
-        count += g_array_index(report->heap.shots, struct shot_row, i).is_partial;
+    for (guint i = 0; i < report->heap.snapshots->len; i++)
+        count += g_array_index(report->heap.snapshots, struct snapshot_row, i).is_partial;
     if (count)
         g_ptr_array_add(report->warnings,
                         g_strdup_printf("%u of the snapshots could not be finished. A partial one "
@@ -95,8 +95,9 @@ static void collect_warnings(struct report *report, struct filter_check filters)
                                         " records were lost, as allocbpf fell behind. %s",
                                         recording->progress.lost, effect_of_loss(report)));
     warn_of_few_samples(report);
-    warn_of_partial_shots(report);
-    if (report->has_lifetimes && !report->gc.sums.count && !report->lifetimes.total.live.count)
+    warn_of_partial_snapshots(report);
+    if (report->modes & MODE_LIFETIME && !report->gc.sums.count &&
+        !report->lifetimes.total.live.count)
         g_ptr_array_add(report->warnings,
                         g_strdup("no collection ran, and only one can tell what is alive. Record "
                                  "for longer."));
@@ -133,7 +134,7 @@ static void tabulate(struct report *report, struct profile *profile)
     report->jit = sites_tabulate(profile->jit, report->names, sieve_filter(report->sieve));
     report->lifetimes =
         lifetimes_tabulate(profile->lifetimes, report->names, report->sieve, &report->gc);
-    report->heap = shots_tabulate(profile->shots, report->names, report->sieve);
+    report->heap = snapshots_tabulate(profile->snapshots, report->names, report->sieve);
     report->contention =
         contention_tabulate(profile->contention, report->names, profile->threads, report->sieve);
     report->timeline =
@@ -159,17 +160,10 @@ struct report *report_new(struct profile *profile, enum spelling spelling)
     report->all_threads = profile->threads;
     report->start_ns = recording_kept_from_ns(recording);
     report->duration_ns = saturating_span(report->start_ns, recording_kept_to_ns(recording));
-    report->has_gc = settings_have_gc(settings);
-    report->has_gc_details = settings->has_gc_details;
-    report->has_lifetimes = settings->has_lifetimes;
-    report->has_shots = settings->has_shots;
-    report->has_contention = settings->has_contention;
-    report->has_timeline = settings->has_timeline;
-    report->has_calls = settings->has_calls;
-    report->has_jit = settings->has_jit;
-    report->has_throws = settings->has_throws;
-    report->is_sampled = !settings->lacks_alloc && !settings->is_exact;
-    report->has_alloc = !settings->lacks_alloc || settings->has_usdt;
+    report->has_gc = modes_have(settings->modes, TRAIT_GC);
+    report->modes = settings->modes;
+    report->is_sampled = modes_sample_allocations(settings->modes);
+    report->has_alloc = settings->modes & MODE_ALLOC || settings->modes & MODE_USDT;
     report->has_cpu = settings->cpu_hz > 0;
     tabulate(report, profile);
 
@@ -198,7 +192,7 @@ void report_free(struct report *report)
     site_tables_clear(&report->throws);
     site_tables_clear(&report->jit);
     call_tables_clear(&report->calls);
-    shot_tables_clear(&report->heap);
+    snapshot_tables_clear(&report->heap);
     contention_tables_clear(&report->contention);
     timeline_tables_clear(&report->timeline);
     lifetime_tables_clear(&report->lifetimes);

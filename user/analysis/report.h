@@ -12,8 +12,7 @@ struct report {
     const struct threads *all_threads;
     uint64_t start_ns, duration_ns;  /* of the time that the rules keep */
     bool has_alloc, has_gc, has_cpu; /* whether each was recorded */
-    bool has_gc_details, has_lifetimes, has_jit, has_throws, has_shots, has_contention,
-        has_timeline, has_calls;
+    mode_set modes;
     bool is_sampled; /* the allocations are estimates */
     const struct rules *rules;
     struct site_tables alloc, cpu, large, throws, jit;
@@ -24,7 +23,7 @@ struct report {
     GArray *threads; /* struct thread_row */
     struct collection_tables gc;
     struct lifetime_tables lifetimes;
-    struct shot_tables heap;
+    struct snapshot_tables heap;
     struct contention_tables contention;
     struct timeline_tables timeline;
     struct call_tables calls;

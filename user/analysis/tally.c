@@ -150,7 +150,7 @@ static void add_process(struct tally *tally, const struct event *event)
     const struct event_settings *log = &tally->recording->log;
 
     if (event->process.is_only_sampled ||
-        (!log->has_usdt && (log->lacks_alloc || !*event->process.runtime)))
+        (!(log->modes & MODE_USDT) && (!(log->modes & MODE_ALLOC) || !*event->process.runtime)))
         return;
 
     struct process_tally *process = process_of(tally, event);
@@ -164,7 +164,7 @@ void tally_consume(struct tally *tally, const struct event *event)
 {
     if (event->kind == EVENT_SETTINGS) {
         tally->log++;
-        if (!event->settings.has_windows)
+        if (!(event->settings.modes & MODE_WINDOW))
             g_hash_table_remove_all(tally->places);
     } else if (event->kind == EVENT_PROCESS) {
         add_process(tally, event);
@@ -174,8 +174,8 @@ void tally_consume(struct tally *tally, const struct event *event)
         add_windows(tally, event);
     } else if (event->kind == EVENT_WINDOW) {
         enter_window(tally, event);
-    } else if (event->kind == EVENT_ALLOC &&
-               (tally->recording->settings.has_windows || rules_have_limits(tally->rules))) {
+    } else if (event->kind == EVENT_ALLOC && (tally->recording->settings.modes & MODE_WINDOW ||
+                                              rules_have_limits(tally->rules))) {
         add_alloc(tally, event);
     }
 }
@@ -202,8 +202,9 @@ static void count_windows(const struct tally *tally, struct sieve *sieve,
         if (!process->is_recorded || !is_in_time)
             continue;
         tables->has_process = true;
-        tables->is_past_warmup |= recording->settings.has_windows ? process->has_warm_window
-                                                                  : is_warm(tally, process, end_ns);
+        tables->is_past_warmup |= recording->settings.modes & MODE_WINDOW
+                                      ? process->has_warm_window
+                                      : is_warm(tally, process, end_ns);
     }
 }
 

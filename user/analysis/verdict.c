@@ -5,11 +5,11 @@
 /* Why the log's figures say nothing either way, or NULL. */
 static const char *why_unfit(const struct event_settings *settings, const struct rules *rules)
 {
-    if (settings->lacks_alloc && !settings->has_usdt)
+    if (!(settings->modes & MODE_ALLOC) && !(settings->modes & MODE_USDT))
         return "the log holds no allocations. Record with --exact.";
-    if (!settings->lacks_alloc && !settings->is_exact)
+    if (settings->modes & MODE_ALLOC && !(settings->modes & MODE_EXACT))
         return "the log's allocations are sampled. Record with --exact.";
-    if (rules->warmup_windows && !settings->has_windows)
+    if (rules->warmup_windows && !(settings->modes & MODE_WINDOW))
         return "--warmup counts windows, and the log has none. Give a time such as 5s, or record "
                "with --window.";
     return NULL;
@@ -28,7 +28,7 @@ static char *why_empty(const struct recording *recording, const struct tally_tab
                                                   : "no process was recorded.");
     if (tally->is_past_warmup)
         return NULL;
-    if (!recording->settings.has_windows)
+    if (!(recording->settings.modes & MODE_WINDOW))
         return g_strdup("the recording ended within the warm-up. Lower --warmup.");
     if (has_times)
         return g_strdup(

@@ -1,7 +1,7 @@
 /* What works on this machine and on one process. Each check is the one that a recording makes. In
  * the process, only the probes on its GC are armed, for a moment. */
 #include "agents.h"
-#include "checkup.h"
+#include "checks.h"
 #include "commands.h"
 #include "kernel.h"
 #include "perf_map_file.h"
@@ -16,40 +16,30 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-static const struct probed_mode {
-    const char *flag;
-    struct modes modes;
-} probed_modes[] = {
-    {"--alloc", {.alloc = true}},       {"--exact", {.alloc = true, .is_exact = true}},
-    {"--gc", {.gc_details = true}},     {"--lifetime", {.alloc = true, .lifetimes = true}},
-    {"--heap-shot", {.shots = true}},   {"--jit", {.jit = true}},
-    {"--exceptions", {.throws = true}}, {"--contention", {.contention = true}},
-};
-
-static void add_error(struct checkup *checkup, enum check_status status, const char *name,
+static void add_error(struct checks *checks, enum check_status status, const char *name,
                       const GError *error)
 {
-    checkup_add(checkup, status, name, "%s%s", error->message,
-                error->code != ERROR_DENIED ? ""
-                : geteuid() != 0            ? ".\nRun it with sudo, or see setcap below."
-                                            : ".\nIn a container, run with --privileged.");
+    checks_add(checks, status, name, "%s%s", error->message,
+               error->code != ERROR_DENIED ? ""
+               : geteuid() != 0            ? ".\nRun it with sudo, or see setcap below."
+                                           : ".\nIn a container, run with --privileged.");
 }
 
-static void check_kernel(struct checkup *checkup)
+static void check_kernel(struct checks *checks)
 {
     struct utsname system;
 
     uname(&system);
-    checkup_add(checkup, CHECK_OK, "kernel", "Linux %s on %s", system.release, system.machine);
+    checks_add(checks, CHECK_OK, "kernel", "Linux %s on %s", system.release, system.machine);
     for (const struct kernel_need *need = kernel_needs; need->name; need++) {
         if (need->is_met())
-            checkup_add(checkup, CHECK_OK, need->name, "%s", need->fact);
+            checks_add(checks, CHECK_OK, need->name, "%s", need->fact);
         else
-            checkup_add(checkup, CHECK_FAILED, need->name, "%s.\n%s", need->lack, need->cure);
+            checks_add(checks, CHECK_FAILED, need->name, "%s.\n%s", need->lack, need->cure);
     }
 }
 
-static void check_privileges(struct checkup *checkup)
+static void check_privileges(struct checks *checks)
 {
     g_autoptr(GString) missing = g_string_new(NULL);
     enum check_status status = CHECK_WARNING;
@@ -61,67 +51,64 @@ static void check_privileges(struct checkup *checkup)
         status = each->is_essential ? CHECK_FAILED : status;
     }
     if (!missing->len)
-        checkup_add(checkup, CHECK_OK, "privileges", geteuid() ? "by capabilities" : "root");
+        checks_add(checks, CHECK_OK, "privileges", geteuid() ? "by capabilities" : "root");
     else
-        checkup_add(checkup, status, "privileges", "it lacks %s.\n%s", missing->str,
-                    geteuid() ? "Run it with sudo, or see setcap below."
-                              : "In a container, run with --privileged.");
+        checks_add(checks, status, "privileges", "it lacks %s.\n%s", missing->str,
+                   geteuid() ? "Run it with sudo, or see setcap below."
+                             : "In a container, run with --privileged.");
 }
 
-static struct recorder *load_every_mode(struct modes *modes, bool is_exact, GError **error)
+static struct recorder *load_every_mode(struct record_config *config, bool is_exact, GError **error)
 {
     static char *no_patterns[] = {NULL};
 
-    *modes = (struct modes){.alloc = true, .is_exact = is_exact, .ring_bytes = MIN_RING_BYTES};
-    if (!is_exact) {
-        modes->lifetimes = modes->gc_details = modes->jit = modes->throws = true;
-        modes->contention = modes->timeline = modes->shots = true;
-        modes->calls = no_patterns;
-        modes->usdt.name = "any";
-        modes->cpu_hz = 1;
-    }
-    return recorder_new(&(struct recorder_options){modes}, error);
+    *config = (struct record_config){
+        .modes = is_exact ? MODE_ALLOC | MODE_EXACT : ALL_MODES & ~(MODE_EXACT | MODE_WINDOW),
+        .calls = no_patterns,
+        .ring_bytes = MIN_RING_BYTES,
+    };
+    return recorder_new(&(struct recorder_options){config}, error);
 }
 
-static void check_programs(struct checkup *checkup)
+static void check_programs(struct checks *checks)
 {
-    struct modes sampled_modes, exact_modes;
+    struct record_config sampled_modes, exact_modes;
     g_autoptr(GError) error = NULL;
     g_autoptr(Recorder) sampled = load_every_mode(&sampled_modes, false, &error);
     g_autoptr(Recorder) exact = sampled ? load_every_mode(&exact_modes, true, &error) : NULL;
 
     if (!exact) {
-        add_error(checkup, CHECK_FAILED, "programs", error);
+        add_error(checks, CHECK_FAILED, "programs", error);
         return;
     }
-    checkup_add(checkup, CHECK_OK, "programs", "the kernel accepts those of every mode");
+    checks_add(checks, CHECK_OK, "programs", "the kernel accepts those of every mode");
     if (uprobes_are_quick(recorder_uprobes(exact)))
-        checkup_add(checkup, CHECK_OK, "sampling", "in 25 slots a second, with uprobe_multi");
+        checks_add(checks, CHECK_OK, "sampling", "in 25 slots a second, with uprobe_multi");
     else
-        checkup_add(checkup, CHECK_WARNING, "sampling",
-                    "in 2 slots a second, since the kernel has no working uprobe_multi.\nRecord "
-                    "for longer, or boot Linux 6.10 or later.");
+        checks_add(checks, CHECK_WARNING, "sampling",
+                   "in 2 slots a second, since the kernel has no working uprobe_multi.\nRecord "
+                   "for longer, or boot Linux 6.10 or later.");
     if (watchpoints_work())
-        checkup_add(checkup, CHECK_OK, "watchpoints", "the hardware has them");
+        checks_add(checks, CHECK_OK, "watchpoints", "the hardware has them");
     else
-        checkup_add(checkup, CHECK_WARNING, "watchpoints",
-                    "there are none, so some sampled sites can be [unknown].\nFor --exact on "
-                    "Mono, launch the program with -- COMMAND.");
+        checks_add(checks, CHECK_WARNING, "watchpoints",
+                   "there are none, so some sampled sites can be [unknown].\nFor --exact on "
+                   "Mono, launch the program with -- COMMAND.");
 }
 
-static void check_agents(struct checkup *checkup)
+static void check_agents(struct checks *checks)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *directory = agents_find(&error);
 
     if (directory)
-        checkup_add(checkup, CHECK_OK, "--calls", "its agents are in %s", directory);
+        checks_add(checks, CHECK_OK, "--calls", "its agents are in %s", directory);
     else
-        add_error(checkup, CHECK_WARNING, "--calls", error);
+        add_error(checks, CHECK_WARNING, "--calls", error);
 }
 
 /* `managed` may be NULL. */
-static void check_names(struct checkup *checkup, struct process *process,
+static void check_names(struct checks *checks, struct process *process,
                         const struct managed *managed)
 {
     g_autofree char *path = perf_map_path(process, managed ? managed->perf_map_directory : NULL);
@@ -131,36 +118,43 @@ static void check_names(struct checkup *checkup, struct process *process,
     const char *first = managed ? "the runtime's tables" : "its files' symbols";
 
     if (map)
-        checkup_add(checkup, CHECK_OK, "names", "from %s, and then %s", first, path);
+        checks_add(checks, CHECK_OK, "names", "from %s, and then %s", first, path);
     else if (is_missing && managed)
-        checkup_add(checkup, CHECK_OK, "names", "from %s; it needs no perf map", first);
+        checks_add(checks, CHECK_OK, "names", "from %s; it needs no perf map", first);
     else
-        checkup_add(checkup, CHECK_WARNING, "names",
-                    "only from %s, since %s cannot be used: %s.\nFor a perf map, start it with %s.",
-                    first, path, objection,
-                    managed ? managed->perf_map_setting
-                            : "DOTNET_PerfMapEnabled=3, mono --jitmap or the like");
+        checks_add(checks, CHECK_WARNING, "names",
+                   "only from %s, since %s cannot be used: %s.\nFor a perf map, start it with %s.",
+                   first, path, objection,
+                   managed ? managed->perf_map_setting
+                           : "DOTNET_PerfMapEnabled=3, mono --jitmap or the like");
     if (process_has_musl(process))
-        checkup_add(checkup, CHECK_WARNING, "C library",
-                    "musl has no unwind data, so stacks can start with [truncated].\nFor whole "
-                    "ones, run the program on glibc.");
+        checks_add(checks, CHECK_WARNING, "C library",
+                   "musl has no unwind data, so stacks can start with [truncated].\nFor whole "
+                   "ones, run the program on glibc.");
 }
 
-static void check_probes(struct checkup *checkup, pid_t pid)
+static void check_probes(struct checks *checks, pid_t pid)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(probed_modes); i++) {
-        const struct probed_mode *mode = &probed_modes[i];
+    for (unsigned i = 0; i < MODE_COUNT; i++) {
+        const struct mode_row *mode = mode_row(i);
+        const struct record_config config = {1U << i | mode->implies};
+
+        if (!(mode->traits & TRAIT_RUNTIME) || mode->traits & TRAIT_VALUE)
+            continue;
+
+        g_autofree char *flag = g_strconcat("--", mode->option, NULL);
         g_autoptr(GError) error = NULL;
-        g_autoptr(Target) target = target_open(pid, &mode->modes, &error);
+        g_autoptr(Target) target = target_open(pid, &config, &error);
 
         if (!target) {
-            add_error(checkup, i ? CHECK_WARNING : CHECK_FAILED, mode->flag, error);
-            if (!i)
+            add_error(checks, config.modes == MODE_ALLOC ? CHECK_FAILED : CHECK_WARNING, flag,
+                      error);
+            if (config.modes == MODE_ALLOC)
                 return; /* the others build on its probe points */
             continue;
         }
-        checkup_add(checkup, CHECK_OK, mode->flag, "%u probe points pass their checks",
-                    target->runtime->probes->len);
+        checks_add(checks, CHECK_OK, flag, "%u probe points pass their checks",
+                   target->runtime->probes->len);
     }
 }
 
@@ -170,76 +164,76 @@ static void ignore(void *consumer, const struct event *event)
     (void)event;
 }
 
-static void check_arming(struct checkup *checkup, pid_t pid)
+static void check_arming(struct checks *checks, pid_t pid)
 {
-    const struct modes modes = {.gc_details = true, .ring_bytes = MIN_RING_BYTES};
+    const struct record_config config = {.modes = MODE_GC, .ring_bytes = MIN_RING_BYTES};
     g_autoptr(GError) error = NULL;
     g_autoptr(Recorder) recorder =
-        recorder_new(&(struct recorder_options){&modes, .sink = {ignore}}, NULL);
-    struct target *target = recorder ? target_open(pid, &modes, NULL) : NULL;
+        recorder_new(&(struct recorder_options){&config, .sink = {ignore}}, NULL);
+    struct target *target = recorder ? target_open(pid, &config, NULL) : NULL;
 
     if (!target) /* another check has said why */
         return;
     recorder_start(recorder, pid, NULL);
     if (recorder_add(recorder, target, &error))
-        checkup_add(checkup, CHECK_OK, "arming", "probes reach the code that it runs");
+        checks_add(checks, CHECK_OK, "arming", "probes reach the code that it runs");
     else
-        add_error(checkup, CHECK_FAILED, "arming", error);
+        add_error(checks, CHECK_FAILED, "arming", error);
 }
 
-static void check_channel(struct checkup *checkup, const struct runtime *runtime)
+static void check_channel(struct checks *checks, const struct runtime *runtime)
 {
     g_autoptr(GError) error = NULL;
 
     if (runtime->ops->check_channel(runtime, &error))
-        checkup_add(checkup, CHECK_OK, "events", "its socket is there, for snapshots and windows");
+        checks_add(checks, CHECK_OK, "events", "its socket is there, for snapshots and windows");
     else
-        add_error(checkup, CHECK_WARNING, "events", error);
+        add_error(checks, CHECK_WARNING, "events", error);
 }
 
-static void check_process(struct checkup *checkup, pid_t pid)
+static void check_process(struct checks *checks, pid_t pid)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Process) process = process_open(pid, &error);
 
     if (!process) {
-        add_error(checkup, CHECK_FAILED, "process", error);
+        add_error(checks, CHECK_FAILED, "process", error);
         return;
     }
 
     g_autofree char *name = target_name_of(pid), *clean_name = printable(name);
-    g_autoptr(Runtime) runtime = runtime_open(process, RUNTIME_FOR_NAMES, &error);
+    g_autoptr(Runtime) runtime = runtime_open(process, 0, &error);
 
-    checkup_add(checkup, CHECK_OK, "process", "%s (PID %d) can be read", clean_name, pid);
+    checks_add(checks, CHECK_OK, "process", "%s (PID %d) can be read", clean_name, pid);
     if (runtime)
-        checkup_add(checkup, CHECK_OK, "runtime", "%s, in %s", runtime->description,
-                    runtime->managed->module->path);
+        checks_add(checks, CHECK_OK, "runtime", "%s, in %s", runtime->description,
+                   runtime->managed->module->path);
     else
-        add_error(checkup, CHECK_FAILED, "runtime", error);
-    check_names(checkup, process, runtime ? runtime->managed : NULL);
+        add_error(checks, CHECK_FAILED, "runtime", error);
+    check_names(checks, process, runtime ? runtime->managed : NULL);
     if (runtime) {
-        check_probes(checkup, pid);
-        check_arming(checkup, pid);
+        check_probes(checks, pid);
+        check_arming(checks, pid);
     }
     if (runtime && runtime->ops->check_channel)
-        check_channel(checkup, runtime);
+        check_channel(checks, runtime);
 }
 
 enum exit_code doctor_command(const struct options *options)
 {
-    g_autoptr(Checkup) checkup = checkup_new();
+    g_autoptr(Checks) checks = checks_new();
 
     privileges_keep_for_recording();
-    check_kernel(checkup);
+    check_kernel(checks);
 
-    bool is_kernel_fit = !checkup_has_failed(checkup);
+    bool is_kernel_fit = !checks_have_failed(checks);
 
-    check_privileges(checkup);
+    check_privileges(checks);
     if (is_kernel_fit)
-        check_programs(checkup);
-    check_agents(checkup);
+        check_programs(checks);
+    check_agents(checks);
     if (options->pid)
-        check_process(checkup, options->pid);
-    (options->format == &json_format ? checkup_print_json : checkup_print_text)(checkup);
-    return fflush(stdout) || checkup_has_failed(checkup) ? EXIT_FAILED : EXIT_DONE;
+        check_process(checks, options->pid);
+    (options->format == &json_format ? checks_print_json : checks_print_text)(checks);
+    return fflush(stdout) || checks_have_failed(checks) ? EXIT_FAILED : EXIT_DONE;
 }

@@ -9,7 +9,7 @@
 #define REFRESH_MS 1000
 
 struct live_view {
-    struct glance *glance;
+    struct live_summary *live_summary;
     guint source;
 };
 
@@ -21,15 +21,15 @@ bool live_view_is_wanted(const struct options *options)
     return !options->operands && !is_piped && status_area_style() != STATUS_NONE;
 }
 
-static gboolean refresh(void *glance)
+static gboolean refresh(void *live_summary)
 {
     struct status_size size = status_area_size();
     bool is_full = status_area_style() == STATUS_FULL;
 
-    glance_take(glance);
+    live_summary_take(live_summary);
 
     g_autofree char *text =
-        is_full ? live_table(glance, size.columns, size.rows) : live_line(glance);
+        is_full ? live_table(live_summary, size.columns, size.rows) : live_line(live_summary);
 
     (is_full ? status_area_show : status_area_show_line)(text);
     return G_SOURCE_CONTINUE;
@@ -39,8 +39,8 @@ struct live_view *live_view_new(struct profile *profile)
 {
     struct live_view *view = g_new0(struct live_view, 1);
 
-    view->glance = glance_new(profile);
-    view->source = g_timeout_add(REFRESH_MS, refresh, view->glance);
+    view->live_summary = live_summary_new(profile);
+    view->source = g_timeout_add(REFRESH_MS, refresh, view->live_summary);
     return view;
 }
 
@@ -50,11 +50,11 @@ void live_view_free(struct live_view *view)
         return;
     status_area_clear();
     g_source_remove(view->source);
-    glance_free(view->glance);
+    live_summary_free(view->live_summary);
     g_free(view);
 }
 
 void live_view_consume(struct live_view *view, const struct event *event)
 {
-    glance_consume(view->glance, event);
+    live_summary_consume(view->live_summary, event);
 }

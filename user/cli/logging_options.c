@@ -1,7 +1,7 @@
 #include "logging_options.h"
 
 #include "nearest.h"
-#include "shots/control_file.h"
+#include "snapshots/control_file.h"
 #include "values.h"
 
 #include <allocbpf/error.h>
@@ -19,7 +19,7 @@ enum key {
     CALLS,
     STATISTICAL,
     UNREACHABLE,
-    HEAP_SHOT,
+    HEAP_SNAPSHOT,
     GC_COMMANDS,
     GC_DUMPS,
     THREAD_EVENTS,
@@ -41,7 +41,7 @@ static const struct logging_option {
     [CALLS] = {{"enter-leave", "calls", "c"}, NULL, "--calls=*"},
     [STATISTICAL] = {{"statistical", "stat", "s"}, NULL, "--stat"},
     [UNREACHABLE] = {{"unreachable", "free", "f"}, NULL, "--exact"},
-    [HEAP_SHOT] = {{"heap-shot", "heap", "h"}, NULL, "--exact"},
+    [HEAP_SNAPSHOT] = {{"heap-shot", "heap", "h"}, NULL, "--exact"},
     [GC_COMMANDS] = {{"gc-commands", "gc-c", "gcc"}, "FILE"},
     [GC_DUMPS] = {{"gc-dumps", "gc-d", "gcd"}, "N"},
     [THREAD_EVENTS] = {{"per-thread-buffer-size", "tbs"}, "N"},
@@ -91,7 +91,7 @@ static bool read_option(const char *option, char **values, GError **error)
 static bool add_dumps(char *const *values, GPtrArray *words, const char **remark, GError **error)
 {
     const char *dumps = values[GC_DUMPS] ? values[GC_DUMPS] : "0";
-    bool is_asked = values[UNREACHABLE] || values[HEAP_SHOT];
+    bool is_asked = values[UNREACHABLE] || values[HEAP_SNAPSHOT];
     int64_t counter = 0;
 
     if (!control_text_parse(dumps, strlen(dumps), &counter))

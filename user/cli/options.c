@@ -32,7 +32,7 @@ static const struct option long_options[] = {
     {"unreachable", no_argument, NULL, OPTION_LIFETIME},
     {"jit", no_argument, NULL, OPTION_JIT},
     {"exceptions", no_argument, NULL, OPTION_EXCEPTIONS},
-    {"heap-shot", no_argument, NULL, OPTION_HEAP_SHOT},
+    {"heap-shot", no_argument, NULL, OPTION_HEAP_SNAPSHOT},
     {"gc-dumps", required_argument, NULL, OPTION_GC_DUMPS},
     {"gc-commands", required_argument, NULL, OPTION_GC_COMMANDS},
     {"contention", no_argument, NULL, OPTION_CONTENTION},
@@ -182,13 +182,16 @@ static bool read_arguments(struct options *options, int argc, char **argv, GPtrA
     return true;
 }
 
-static void imply_modes(struct modes *modes, const struct rules *rules)
+static mode_set imply_modes(mode_set modes, const struct rules *rules)
 {
-    bool is_usdt_alone = modes->usdt.name && !modes->alloc; /* which is exact already */
+    bool is_usdt_alone =
+        (modes & (MODE_USDT | MODE_ALLOC)) == MODE_USDT; /* which is exact already */
 
-    modes->is_exact |= modes_have_windows(modes) || (rules_have_limits(rules) && !is_usdt_alone);
-    modes->alloc |=
-        modes->is_exact || modes->lifetimes || (!modes->cpu_hz && !modes_use_probes(modes));
+    if (rules_have_limits(rules) && !is_usdt_alone)
+        modes |= MODE_EXACT;
+    for (unsigned i = 0; i < MODE_COUNT; i++)
+        modes |= modes & 1U << i ? mode_row(i)->implies : 0;
+    return modes ? modes : MODE_ALLOC;
 }
 
 struct options *options_parse(int argc, char **argv, GError **error)
@@ -196,8 +199,8 @@ struct options *options_parse(int argc, char **argv, GError **error)
     g_autoptr(Options) options = g_new0(struct options, 1);
     g_autoptr(GPtrArray) operands = g_ptr_array_new_with_free_func(g_free);
 
-    options->modes.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
-    options->modes.ring_bytes = DEFAULT_RING_BYTES;
+    options->config.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
+    options->config.ring_bytes = DEFAULT_RING_BYTES;
     options->report_formats = g_ptr_array_new();
     options->report_paths = g_ptr_array_new_with_free_func(g_free);
     options->rules.ignored = g_ptr_array_new_with_free_func(g_free);
@@ -215,7 +218,7 @@ struct options *options_parse(int argc, char **argv, GError **error)
 
     if (!read_arguments(options, argc - skipped, argv + skipped, operands, error))
         return NULL;
-    imply_modes(&options->modes, &options->rules);
+    options->config.modes = imply_modes(options->config.modes, &options->rules);
     if (operands->len) {
         g_ptr_array_add(operands, NULL);
         options->operands = (char **)g_ptr_array_steal(operands, NULL);
@@ -230,17 +233,17 @@ void options_free(struct options *options)
     g_ptr_array_unref(options->report_paths);
     g_free(options->log_path);
     g_strfreev(options->operands);
-    g_free(options->modes.shot_times.control_path);
-    g_free(options->modes.usdt.provider);
-    g_free(options->modes.usdt.name);
-    g_free(options->modes.windows.name);
-    g_free(options->modes.windows.start);
-    g_free(options->modes.windows.stop);
+    g_free(options->config.snapshot_times.control_path);
+    g_free(options->config.usdt.provider);
+    g_free(options->config.usdt.name);
+    g_free(options->config.windows.name);
+    g_free(options->config.windows.start);
+    g_free(options->config.windows.stop);
     g_ptr_array_unref(options->rules.ignored);
     for (int filter = 0; filter < FILTER_COUNT; filter++)
         g_ptr_array_unref(options->rules.filters[filter]);
     g_ptr_array_unref(options->report_formats);
-    g_strfreev(options->modes.calls);
+    g_strfreev(options->config.calls);
     g_free(options->name);
     g_free(options);
 }

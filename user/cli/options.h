@@ -1,8 +1,8 @@
 /* The command line. */
 #pragma once
 
+#include "config.h"
 #include "format.h"
-#include "modes.h"
 
 #define LOG_EXTENSION ".mlpd"
 #define COMPRESSED_LOG_EXTENSION ".mlpd.gz"
@@ -26,8 +26,8 @@ struct options {
     char **operands;      /* the command to launch, or the logs to read; NULL if there are none */
     uint64_t duration_ns; /* 0: no limit */
     uint64_t every_ns;    /* 0: one log */
-    int keep;             /* 0: every piece */
-    struct modes modes;
+    int keep;             /* 0: every segment */
+    struct record_config config;
     struct rules rules;
 
     char *log_path;                           /* NULL: the default name */

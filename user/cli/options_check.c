@@ -6,7 +6,7 @@
 #include <allocbpf/units.h>
 #include <unistd.h>
 
-#define MIN_PIECE_MS 100
+#define MIN_SEGMENT_MS 100
 
 static bool check_output(const struct options *options, GError **error)
 {
@@ -29,7 +29,7 @@ static bool check_that_it_is_recorded(const struct options *options, GError **er
     g_autoptr(Profile) profile = profile_new(&options->rules);
 
     event_emit(profile_sink(profile),
-               &(struct event){EVENT_SETTINGS, .settings = modes_settings(&options->modes)});
+               &(struct event){EVENT_SETTINGS, .settings = config_settings(&options->config)});
 
     g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
     enum metric metric = metric_in(report, output->metric);
@@ -44,29 +44,29 @@ static bool check_that_it_is_recorded(const struct options *options, GError **er
 
 static bool check_recording(const struct options *options, GError **error)
 {
-    if (options->modes.usdt.name && modes_have_windows(&options->modes))
+    if (options->config.usdt.name && options->config.modes & MODE_WINDOW)
         return fail(error, ERROR_USAGE, "--window is for a runtime's allocations, not for --usdt.");
-    if (options->modes.lifetimes && modes_have_windows(&options->modes))
+    if (options->config.modes & MODE_LIFETIME && options->config.modes & MODE_WINDOW)
         return fail(error, ERROR_USAGE,
                     "--lifetime follows all objects, so it does not go with --window.");
-    if (options->rules.warmup_windows && !modes_have_windows(&options->modes))
+    if (options->rules.warmup_windows && !(options->config.modes & MODE_WINDOW))
         return fail(error, ERROR_USAGE,
                     "--warmup with a bare number counts windows: add --window, or give a time "
                     "such as 5s.");
-    if (options->modes.calls && !options->operands)
+    if (options->config.calls && !options->operands)
         return fail(
             error, ERROR_USAGE,
             "--calls needs a launch, since its hooks must be there when methods are "
             "compiled.\nStart the program with -- COMMAND, or sample a running one with --stat.");
     if (options->keep && !options->every_ns)
         return fail(error, ERROR_USAGE, "--keep counts the pieces of --every: add --every TIME.");
-    if (options->every_ns && options->every_ns < MIN_PIECE_MS * NS_PER_MS)
-        return fail(error, ERROR_USAGE, "--every takes %dms or more.", MIN_PIECE_MS);
+    if (options->every_ns && options->every_ns < MIN_SEGMENT_MS * NS_PER_MS)
+        return fail(error, ERROR_USAGE, "--every takes %dms or more.", MIN_SEGMENT_MS);
     if (options->pid && (options->operands || options->name))
         return fail(error, ERROR_USAGE,
                     "-p names the target, so it goes with neither -n nor a command.");
     return options->pid || options->name || options->operands ||
-           !modes_use_probes(&options->modes) ||
+           !modes_have(options->config.modes, TRAIT_PROBES) ||
            fail(error, ERROR_USAGE,
                 "say what to record: -p PID, -n NAME or -- COMMAND. Only --stat alone needs none.");
 }

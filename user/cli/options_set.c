@@ -1,6 +1,6 @@
 #include "options_set.h"
 
-#include "shots/control_file.h"
+#include "snapshots/control_file.h"
 #include "tables.h"
 #include "values.h"
 
@@ -76,7 +76,7 @@ static bool set_choice(struct options *options, int key, const char *option, con
                       &index, error))
         return false;
     if (key == OPTION_SYMBOLS)
-        options->modes.symbols = index;
+        options->config.symbols = index;
     else if (key == OPTION_METRIC)
         options->output.metric = index;
     else
@@ -104,12 +104,13 @@ static bool set_limit(struct rules *rules, int key, const char *option, const ch
     return true;
 }
 
-static bool set_shot_times(struct modes *modes, int key, const char *option, const char *value,
-                           GError **error)
+static bool set_snapshot_times(struct record_config *config, int key, const char *option,
+                               const char *value, GError **error)
 {
-    struct shot_times *times = &modes->shot_times;
+    struct snapshot_times *times = &config->snapshot_times;
 
-    modes->shots = times->has_counter = true;
+    config->modes |= MODE_SNAPSHOT;
+    times->has_counter = true;
     if (key == OPTION_GC_DUMPS)
         return control_text_parse(value, strlen(value), &times->counter) ||
                fail(
@@ -122,9 +123,10 @@ static bool set_shot_times(struct modes *modes, int key, const char *option, con
 }
 
 /* A comma also separates patterns, except among a type's parameters or a method's. */
-static bool add_calls(struct modes *modes, const char *option, const char *value, GError **error)
+static bool add_calls(struct record_config *config, const char *option, const char *value,
+                      GError **error)
 {
-    guint before = modes->calls ? g_strv_length(modes->calls) : 0, count = before;
+    guint before = config->calls ? g_strv_length(config->calls) : 0, count = before;
 
     while (*value) {
         size_t length = 0;
@@ -138,9 +140,9 @@ static bool add_calls(struct modes *modes, const char *option, const char *value
         value += length + (value[length] != '\0');
         if (!*pattern)
             continue;
-        modes->calls = g_renew(char *, modes->calls, count + 2);
-        modes->calls[count++] = g_steal_pointer(&pattern);
-        modes->calls[count] = NULL;
+        config->calls = g_renew(char *, config->calls, count + 2);
+        config->calls[count++] = g_steal_pointer(&pattern);
+        config->calls[count] = NULL;
     }
     return count > before ||
            fail(error, ERROR_USAGE, "%s needs a pattern, such as 'Shop.Cart.*'.", option);
@@ -159,28 +161,28 @@ static bool set_size(struct options *options, int key, const char *option, const
     }
     if (bytes < MIN_RING_BYTES || bytes > MAX_RING_BYTES)
         return fail(error, ERROR_USAGE, "%s takes a size from 1M to 1G, not '%s'.", option, value);
-    options->modes.ring_bytes = 1U << g_bit_storage(bytes - 1);
+    options->config.ring_bytes = 1U << g_bit_storage(bytes - 1);
     return true;
 }
 
 static bool is_given(const struct options *options, int key)
 {
     return (key == 'p' && options->pid) || (key == 'n' && options->name) ||
-           (key == OPTION_USDT && options->modes.usdt.name) ||
-           (key == OPTION_WINDOW && modes_have_windows(&options->modes));
+           (key == OPTION_USDT && options->config.usdt.name) ||
+           (key == OPTION_WINDOW && options->config.modes & MODE_WINDOW);
 }
 
 static void set_flag(struct options *options, int key)
 {
-    options->modes.alloc |= key == OPTION_ALLOC;
-    options->modes.is_exact |= key == OPTION_EXACT;
-    options->modes.gc_details |= key == OPTION_GC;
-    options->modes.lifetimes |= key == OPTION_LIFETIME;
-    options->modes.shots |= key == OPTION_HEAP_SHOT;
-    options->modes.contention |= key == OPTION_CONTENTION;
-    options->modes.timeline |= key == OPTION_TIMELINE;
-    options->modes.jit |= key == OPTION_JIT;
-    options->modes.throws |= key == OPTION_EXCEPTIONS;
+    options->config.modes |= key == OPTION_ALLOC ? MODE_ALLOC : 0;
+    options->config.modes |= key == OPTION_EXACT ? MODE_EXACT : 0;
+    options->config.modes |= key == OPTION_GC ? MODE_GC : 0;
+    options->config.modes |= key == OPTION_LIFETIME ? MODE_LIFETIME : 0;
+    options->config.modes |= key == OPTION_HEAP_SNAPSHOT ? MODE_SNAPSHOT : 0;
+    options->config.modes |= key == OPTION_CONTENTION ? MODE_CONTENTION : 0;
+    options->config.modes |= key == OPTION_TIMELINE ? MODE_TIMELINE : 0;
+    options->config.modes |= key == OPTION_JIT ? MODE_JIT : 0;
+    options->config.modes |= key == OPTION_EXCEPTIONS ? MODE_EXCEPTIONS : 0;
     options->wants_help |= key == 'h';
     options->wants_version |= key == 'V';
 }
@@ -204,14 +206,16 @@ bool options_set(struct options *options, int key, const char *option, const cha
         return parse_duration(option, value, &options->duration_ns, error);
     case OPTION_GC_DUMPS:
     case OPTION_GC_COMMANDS:
-        return set_shot_times(&options->modes, key, option, value, error);
+        return set_snapshot_times(&options->config, key, option, value, error);
     case OPTION_CALLS:
-        return add_calls(&options->modes, option, value, error);
+        options->config.modes |= MODE_CALLS;
+        return add_calls(&options->config, option, value, error);
     case OPTION_RING_SIZE:
     case OPTION_WRITE_BUFFER:
         return set_size(options, key, option, value, error);
     case OPTION_WINDOW:
-        return parse_window(option, value, &options->modes.windows, error);
+        options->config.modes |= MODE_WINDOW;
+        return parse_window(option, value, &options->config.windows, error);
     case OPTION_FAIL_ON_ALLOC:
     case OPTION_MAX_BYTES:
     case OPTION_MAX_OBJECTS:
@@ -229,14 +233,17 @@ bool options_set(struct options *options, int key, const char *option, const cha
     case OPTION_KEEP:
         return parse_positive(option, value, &options->keep, error);
     case OPTION_STAT:
-        options->modes.cpu_hz = options->modes.cpu_hz ? options->modes.cpu_hz : DEFAULT_CPU_HZ;
+        options->config.modes |= MODE_CPU;
+        options->config.cpu_hz = options->config.cpu_hz ? options->config.cpu_hz : DEFAULT_CPU_HZ;
         return true;
     case 'F':
-        return parse_frequency(option, value, &options->modes.cpu_hz, error);
+        options->config.modes |= MODE_CPU;
+        return parse_frequency(option, value, &options->config.cpu_hz, error);
     case OPTION_USDT:
-        return parse_usdt(option, value, &options->modes.usdt, error);
+        options->config.modes |= MODE_USDT;
+        return parse_usdt(option, value, &options->config.usdt, error);
     case OPTION_OVERHEAD:
-        return parse_percent(option, value, &options->modes.overhead_percent, error);
+        return parse_percent(option, value, &options->config.overhead_percent, error);
     case OPTION_SYMBOLS:
     case OPTION_METRIC:
     case OPTION_TABLE:

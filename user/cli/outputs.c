@@ -44,9 +44,9 @@ void outputs_keep_old_files(struct outputs *outputs)
     outputs->keeps_old_files = true;
 }
 
-bool outputs_can_show(const struct options *options, struct findings *findings, const char *name)
+bool outputs_can_show(const struct options *options, struct results *results, const char *name)
 {
-    const struct report *report = findings_report(findings, options->format);
+    const struct report *report = results_report(results, options->format);
     enum metric metric = metric_in(report, options->output.metric);
     const struct table *table = table_for(report, options->output.table, metric);
 
@@ -75,16 +75,16 @@ struct output {
 };
 
 static bool write_one(const struct options *options, const struct output *output,
-                      struct findings *findings, struct findings *old)
+                      struct results *results, struct results *old)
 {
     const struct format *format = output->format;
-    const struct report *report = findings_report(findings, format);
+    const struct report *report = results_report(results, format);
     g_autoptr(Comparison) comparison =
-        old ? comparison_new(findings_report(old, format), report) : NULL;
+        old ? comparison_new(results_report(old, format), report) : NULL;
     struct output_options how = options->output;
 
     how.with_warnings = output->path != NULL;
-    how.samples = findings->samples;
+    how.samples = results->samples;
     if (comparison)
         format->write_diff(output->file, comparison, &how);
     else
@@ -97,33 +97,32 @@ static bool write_one(const struct options *options, const struct output *output
     /* A reader such as head has all that it wanted. */
     if ((fflush(output->file) || ferror(output->file)) && errno != EPIPE)
         return say_cannot_write(output->path ? output->path : "standard output");
-    if (!format->needs_samples || !sample_spool_errno(findings->samples))
+    if (!format->needs_samples || !sample_spool_errno(results->samples))
         return true;
     say("the trace lacks samples or calls, since they could not be kept in %s: %s.\nSet TMPDIR to "
         "a "
         "place "
         "with room, and run allocbpf report on the log.",
-        g_get_tmp_dir(), g_strerror(sample_spool_errno(findings->samples)));
+        g_get_tmp_dir(), g_strerror(sample_spool_errno(results->samples)));
     return false;
 }
 
 /* A window's id or a USDT probe's type is whatever the program passed, such as a customer's name.
  */
-static bool holds_programs_strings(const struct findings *findings)
+static bool holds_programs_strings(const struct results *results)
 {
-    const struct event_settings *settings =
-        findings ? &findings->profile->recording.settings : NULL;
+    const struct event_settings *settings = results ? &results->profile->recording.settings : NULL;
 
-    return settings && (settings->has_windows || settings->has_usdt);
+    return settings && (settings->modes & MODE_WINDOW || settings->modes & MODE_USDT);
 }
 
 static bool write_file(const struct options *options, struct new_file *file,
-                       const struct format *format, struct findings *findings, struct findings *old)
+                       const struct format *format, struct results *results, struct results *old)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *buffer = g_malloc(options->write_buffer_bytes);
     int fd = new_file_open_report(
-        file, holds_programs_strings(findings) || holds_programs_strings(old), &error);
+        file, holds_programs_strings(results) || holds_programs_strings(old), &error);
 
     if (fd < 0) {
         say_error(NULL, error);
@@ -137,7 +136,7 @@ static bool write_file(const struct options *options, struct new_file *file,
 
     /* Some file systems tell that they are full only now. */
     bool is_written =
-        write_one(options, &output, findings, old) &&
+        write_one(options, &output, results, old) &&
         (!new_file_would_replace(file) || !fsync(fd) || say_cannot_write(output.path));
 
     fclose(output.file);
@@ -149,7 +148,7 @@ static bool is_left_alone(const struct outputs *outputs, const struct new_file *
     return outputs->keeps_old_files && new_file_would_replace(file);
 }
 
-bool outputs_write_files(struct outputs *outputs, struct findings *findings, struct findings *old)
+bool outputs_write_files(struct outputs *outputs, struct results *results, struct results *old)
 {
     const struct options *options = outputs->options;
     g_autoptr(GPtrArray) written = g_ptr_array_new();
@@ -161,7 +160,7 @@ bool outputs_write_files(struct outputs *outputs, struct findings *findings, str
 
         if (is_left_alone(outputs, file))
             continue;
-        if (write_file(options, file, options->report_formats->pdata[i], findings, old))
+        if (write_file(options, file, options->report_formats->pdata[i], results, old))
             g_ptr_array_add(written, file);
         else
             are_all_whole = false;
@@ -190,17 +189,16 @@ static void say_verdict(const struct options *options, const struct report *repo
         say("%s", verdict);
 }
 
-enum exit_code outputs_write(struct outputs *outputs, struct findings *findings,
-                             struct findings *old)
+enum exit_code outputs_write(struct outputs *outputs, struct results *results, struct results *old)
 {
     const struct options *options = outputs->options;
-    const struct report *report = findings_report(findings, options->format);
+    const struct report *report = results_report(results, options->format);
     g_autoptr(Comparison) comparison =
-        old ? comparison_new(findings_report(old, options->format), report) : NULL;
+        old ? comparison_new(results_report(old, options->format), report) : NULL;
     const GPtrArray *warnings = comparison ? comparison->warnings : report->warnings;
-    bool is_written = outputs_write_files(outputs, findings, old);
+    bool is_written = outputs_write_files(outputs, results, old);
 
-    is_written &= write_one(options, &(struct output){stdout, options->format}, findings, old);
+    is_written &= write_one(options, &(struct output){stdout, options->format}, results, old);
     for (guint i = 0; i < warnings->len; i++)
         say("warning: %s", (const char *)warnings->pdata[i]);
     if (report->verdict.status > LIMITS_PASSED)

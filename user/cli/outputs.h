@@ -4,7 +4,7 @@
 
 #include "commands.h"
 #include "files.h"
-#include "findings.h"
+#include "results.h"
 
 typedef struct outputs Outputs;
 
@@ -19,10 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
 void outputs_keep_old_files(struct outputs *outputs);
 
 /* Whether the log has the metric and the table that the options ask for. `name` is for messages. */
-bool outputs_can_show(const struct options *options, struct findings *findings, const char *name);
+bool outputs_can_show(const struct options *options, struct results *results, const char *name);
 
 /* With `old`, they write a diff from it. The second also writes to standard output, and the
  * warnings to standard error. Its exit code is for the limits, and for any write that failed. */
-bool outputs_write_files(struct outputs *outputs, struct findings *findings, struct findings *old);
-enum exit_code outputs_write(struct outputs *outputs, struct findings *findings,
-                             struct findings *old);
+bool outputs_write_files(struct outputs *outputs, struct results *results, struct results *old);
+enum exit_code outputs_write(struct outputs *outputs, struct results *results, struct results *old);

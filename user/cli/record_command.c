@@ -2,9 +2,9 @@
 #include "agents.h"
 #include "commands.h"
 #include "find_process.h"
-#include "journal.h"
 #include "launch.h"
 #include "live_view.h"
+#include "log_rotator.h"
 #include "messages.h"
 #include "outputs.h"
 #include "privileges.h"
@@ -38,9 +38,9 @@ struct session {
     struct spawn *spawn;
     struct launch *launch;
 
-    struct findings *findings;
+    struct results *results;
     struct outputs *outputs;
-    struct journal *journal;
+    struct log_rotator *log_rotator;
     struct live_view *view; /* or NULL */
 
     bool has_started, has_stopped, has_failed;
@@ -57,12 +57,12 @@ static void session_clear(struct session *session)
     spawn_free(session->spawn);
     recorder_free(session->recorder);
     g_free(session->agents);
-    journal_close(session->journal);
+    log_rotator_close(session->log_rotator);
     if (session->signal_fd >= 0)
         close(session->signal_fd);
     live_view_free(session->view);
     outputs_free(session->outputs);
-    findings_free(session->findings);
+    results_free(session->results);
     stopper_free(session->stopper);
     g_main_loop_unref(session->loop);
 }
@@ -73,12 +73,12 @@ static void consume(void *consumer, const struct event *event)
 {
     struct session *session = consumer;
 
-    event_emit(journal_sink(session->journal), event);
-    event_emit(findings_sink(session->findings), event);
+    event_emit(log_rotator_sink(session->log_rotator), event);
+    event_emit(results_sink(session->results), event);
     if (event->kind == EVENT_PROGRESS)
-        profile_shed(session->findings->profile);
+        profile_shed(session->results->profile);
     else if (event->kind == EVENT_PROCESS && session->has_started)
-        journal_begin(session->journal);
+        log_rotator_begin(session->log_rotator);
     if (session->view)
         live_view_consume(session->view, event);
 }
@@ -117,7 +117,7 @@ static gboolean on_stop(int fd, GIOCondition condition, void *context)
 
 static gboolean on_cut(void *context);
 
-/* Counted from the start, so that the pieces do not drift. */
+/* Counted from the start, so that the segments do not drift. */
 static void plan_cut(struct session *session)
 {
     const struct options *options = session->options;
@@ -136,12 +136,12 @@ static gboolean on_cut(void *context)
 {
     struct session *session = context;
 
-    if (recorder_is_inside_shot(session->recorder)) {
+    if (recorder_is_inside_snapshot(session->recorder)) {
         session->cut_source = g_timeout_add(CUT_RETRY_MS, on_cut, session);
         return G_SOURCE_REMOVE;
     }
     recorder_flush(session->recorder);
-    journal_cut(session->journal);
+    log_rotator_cut(session->log_rotator);
     plan_cut(session);
     return G_SOURCE_REMOVE;
 }
@@ -160,8 +160,8 @@ static gboolean on_signal(int fd, GIOCondition condition, void *context)
         status_area_clear();
         signals_suspend();
     } else if (signal.ssi_signo == SIGUSR1) {
-        if (session->options->modes.shots)
-            recorder_ask_for_shot(session->recorder);
+        if (session->options->config.modes & MODE_SNAPSHOT)
+            recorder_ask_for_snapshot(session->recorder);
         else
             say("SIGUSR1 asks for a snapshot of the heap, which needs --heap-shot");
     }
@@ -177,7 +177,7 @@ static bool load_recorder(struct session *session, GError **error)
 {
     bool is_launch = session->options->operands != NULL;
     struct recorder_options options = {
-        .modes = &session->options->modes,
+        .config = &session->options->config,
         .is_launch = is_launch,
         .name = is_launch ? session->options->name : NULL,
         .agents = session->agents,
@@ -198,7 +198,7 @@ static bool open_files(struct session *session, pid_t pid)
 {
     const struct options *options = session->options;
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) none = g_ptr_array_new(); /* each piece has the files */
+    g_autoptr(GPtrArray) none = g_ptr_array_new(); /* each segment has the files */
     struct reader_wait wait = {
         stopper_flag(session->stopper),
         options->duration_ns ? now_ns() + MAX(options->duration_ns, LEAST_READER_WAIT_NS) : 0};
@@ -206,13 +206,13 @@ static bool open_files(struct session *session, pid_t pid)
     session->outputs =
         outputs_open(options, options->every_ns ? none : options->report_paths, wait, &error);
     if (session->outputs)
-        session->journal = journal_open(options, pid, wait, &error);
+        session->log_rotator = log_rotator_open(options, pid, wait, &error);
     if (error) {
         say_error(NULL, error);
         return false;
     }
     if (recorder_start(session->recorder, pid, &error))
-        return !journal_has_failed(session->journal);
+        return !log_rotator_has_failed(session->log_rotator);
     say_error("cannot record", error);
     return false;
 }
@@ -231,7 +231,7 @@ static void say_cannot_record(pid_t pid, const GError *error)
 static bool is_waiting_for_name(const struct session *session)
 {
     return session->spawn && session->options->name &&
-           !session->findings->profile->recording.processes->len;
+           !session->results->profile->recording.processes->len;
 }
 
 static void announce_start(struct session *session, const char *what)
@@ -240,20 +240,20 @@ static void announce_start(struct session *session, const char *what)
 
     if (session->has_started)
         return;
-    if (!is_waiting_for_name(session) && !journal_begin(session->journal)) {
+    if (!is_waiting_for_name(session) && !log_rotator_begin(session->log_rotator)) {
         stopper_set_duration(session->stopper, 1); /* it has said why, and we stop at once */
         return;
     }
     session->has_started = true;
     session->start_ns = now_ns();
-    say("recording %s to %s%s", what, journal_path(session->journal),
+    say("recording %s to %s%s", what, log_rotator_path(session->log_rotator),
         duration_ns || session->spawn ? "" : "; Ctrl-C stops");
     if (duration_ns)
         stopper_set_duration(session->stopper, duration_ns);
     if (session->options->every_ns)
         plan_cut(session);
     if (live_view_is_wanted(session->options))
-        session->view = live_view_new(session->findings->profile);
+        session->view = live_view_new(session->results->profile);
 }
 
 /* Takes over `target`. */
@@ -284,9 +284,10 @@ static bool attach(struct session *session)
 {
     const struct options *options = session->options;
     g_autoptr(GError) error = NULL;
-    pid_t pid = options->name
-                    ? find_process(options->name, modes_need_runtime(&options->modes), &error)
-                    : options->pid;
+    pid_t pid =
+        options->name
+            ? find_process(options->name, modes_have(options->config.modes, TRAIT_RUNTIME), &error)
+            : options->pid;
 
     if (!pid) {
         g_autofree char *what = g_strdup_printf("cannot attach to %s", options->name);
@@ -296,7 +297,7 @@ static bool attach(struct session *session)
     }
 
     g_autoptr(Target) target =
-        target_await(pid, &options->modes, stopper_flag(session->stopper), &error);
+        target_await(pid, &options->config, stopper_flag(session->stopper), &error);
 
     if (target && load_recorder(session, &error) && open_files(session, target->pid) &&
         add_target(session, g_steal_pointer(&target), &error))
@@ -316,7 +317,7 @@ static bool on_target(void *context, struct process *process, bool is_late)
     if (options->name && !process_has_name(process, options->name))
         return true;
 
-    struct target *target = target_open(pid, &options->modes, &error);
+    struct target *target = target_open(pid, &options->config, &error);
 
     if (!target && error->code == ERROR_STARTING)
         return false;
@@ -345,16 +346,16 @@ static void on_command_exit(void *context, int code)
 /* The caller frees the result. Returns NULL and sets `error` on failure. */
 static char **environment_of_command(struct session *session, GError **error)
 {
-    const struct modes *modes = &session->options->modes;
+    const struct record_config *config = &session->options->config;
 
-    if (modes->calls && !(session->agents = agents_find(error)))
+    if (config->calls && !(session->agents = agents_find(error)))
         return NULL;
 
     char **environment = caller_environment();
-    g_autofree char *patterns = modes->calls ? g_strjoinv("\n", modes->calls) : NULL;
+    g_autofree char *patterns = config->calls ? g_strjoinv("\n", config->calls) : NULL;
     const char *problem = NULL;
 
-    if (modes->is_exact)
+    if (config->modes & MODE_EXACT)
         environment = runtime_prepare_exact_launch(environment);
     if (!patterns)
         return environment;
@@ -387,13 +388,13 @@ static bool launch(struct session *session)
     }
     if (session->spawn && open_files(session, spawn_pid(session->spawn))) {
         /* The clock runs already, and our line goes before any of the command's. */
-        if (!modes_use_probes(&session->options->modes))
+        if (!modes_have(session->options->config.modes, TRAIT_PROBES))
             announce_start(session, session->options->operands[0]);
         session->launch = launch_start(
             &(struct launch_options){
                 .spawn = session->spawn,
                 .uprobes = recorder_uprobes(session->recorder),
-                .modes = &session->options->modes,
+                .config = &session->options->config,
                 .on_target = on_target,
                 .on_exit = on_command_exit,
                 .context = session,
@@ -426,13 +427,13 @@ static void say_nothing_was_recorded(const struct session *session)
     else if (options->name)
         say("nothing was recorded: %s started no %sprocess named %s.\nCheck the name, or leave out "
             "-n.",
-            options->operands[0], modes_need_runtime(&options->modes) ? "managed " : "",
-            options->name);
-    else if (options->modes.usdt.name)
+            options->operands[0],
+            modes_have(options->config.modes, TRAIT_RUNTIME) ? "managed " : "", options->name);
+    else if (options->config.usdt.name)
         say("nothing was recorded: %s loaded no file with the USDT probe %s:%s%s.\nList a file's "
             "probes with: readelf --notes FILE",
-            options->operands[0], options->modes.usdt.provider, options->modes.usdt.name,
-            modes_need_runtime(&options->modes) ? " beside a runtime" : "");
+            options->operands[0], options->config.usdt.provider, options->config.usdt.name,
+            modes_have(options->config.modes, TRAIT_RUNTIME) ? " beside a runtime" : "");
     else
         say("nothing was recorded: %s started no runtime that allocbpf knows.\nallocbpf records "
             "%s.",
@@ -451,7 +452,7 @@ static enum exit_code finish(struct session *session)
                                          .command_exit = session->command_exit});
     consume(session, &(struct event){EVENT_END, .time_ns = now_ns()});
     session->has_started &= !is_waiting_for_name(session);
-    session->has_failed |= recorder_has_failed_shot(session->recorder);
+    session->has_failed |= recorder_has_failed_snapshot(session->recorder);
     /* The report can use their memory. */
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->recorder, recorder_free);
@@ -462,14 +463,14 @@ static enum exit_code finish(struct session *session)
     /* A run that recorded nothing may have a failure to report, but not in place of older files. */
     if (!session->has_started)
         outputs_keep_old_files(session->outputs);
-    if (has_report && !journal_would_replace(session->journal))
-        journal_begin(session->journal);
-    session->has_failed |= !journal_close(g_steal_pointer(&session->journal));
+    if (has_report && !log_rotator_would_replace(session->log_rotator))
+        log_rotator_begin(session->log_rotator);
+    session->has_failed |= !log_rotator_close(g_steal_pointer(&session->log_rotator));
     if (!session->has_started && !session->has_failed)
         say_nothing_was_recorded(session);
 
     enum exit_code code =
-        has_report ? outputs_write(session->outputs, session->findings, NULL) : EXIT_FAILED;
+        has_report ? outputs_write(session->outputs, session->results, NULL) : EXIT_FAILED;
 
     if (session->command_exit)
         return EXIT_COMMAND_FAILED;
@@ -481,7 +482,7 @@ enum exit_code record_command(const struct options *options)
     g_auto(Session) session = {
         .options = options,
         .loop = g_main_loop_new(NULL, false),
-        .findings = findings_new(options, &options->rules),
+        .results = results_new(options, &options->rules),
     };
 
     session.signal_fd = signals_catch(live_view_is_wanted(options), &session.original_mask);

@@ -7,29 +7,29 @@
 #include "read_logs.h"
 
 /* NULL, having said why, if they cannot be read or lack what is asked for. */
-static struct findings *findings_in(const struct options *options, char *const *paths, size_t count,
-                                    const char *name)
+static struct results *results_in(const struct options *options, char *const *paths, size_t count,
+                                  const char *name)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Findings) findings = findings_new(options, &options->rules);
+    g_autoptr(Results) results = results_new(options, &options->rules);
 
     memory_guard_start();
-    if (!read_logs(paths, count, findings_sink(findings), &error)) {
+    if (!read_logs(paths, count, results_sink(results), &error)) {
         say_error(NULL, error);
         return NULL;
     }
-    return outputs_can_show(options, findings, name) ? g_steal_pointer(&findings) : NULL;
+    return outputs_can_show(options, results, name) ? g_steal_pointer(&results) : NULL;
 }
 
-static enum exit_code write_outputs(const struct options *options, struct findings *findings,
-                                    struct findings *old)
+static enum exit_code write_outputs(const struct options *options, struct results *results,
+                                    struct results *old)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Outputs) outputs =
         outputs_open(options, options->report_paths, (struct reader_wait){0}, &error);
 
     if (outputs)
-        return outputs_write(outputs, findings, old);
+        return outputs_write(outputs, results, old);
     say_error(NULL, error);
     return EXIT_FAILED;
 }
@@ -38,10 +38,10 @@ enum exit_code report_command(const struct options *options)
 {
     privileges_keep_for_files();
 
-    g_autoptr(Findings) findings =
-        findings_in(options, options->operands, g_strv_length(options->operands), "the log");
+    g_autoptr(Results) results =
+        results_in(options, options->operands, g_strv_length(options->operands), "the log");
 
-    return findings ? write_outputs(options, findings, NULL) : EXIT_FAILED;
+    return results ? write_outputs(options, results, NULL) : EXIT_FAILED;
 }
 
 enum exit_code diff_command(const struct options *options)
@@ -49,14 +49,14 @@ enum exit_code diff_command(const struct options *options)
     privileges_keep_for_files();
 
     char *const *paths = options->operands;
-    g_autoptr(Findings) old = findings_in(options, &paths[0], 1, paths[0]);
-    g_autoptr(Findings) new = old ? findings_in(options, &paths[1], 1, paths[1]) : NULL;
+    g_autoptr(Results) old = results_in(options, &paths[0], 1, paths[0]);
+    g_autoptr(Results) new = old ? results_in(options, &paths[1], 1, paths[1]) : NULL;
 
     if (!new)
         return EXIT_FAILED;
 
-    const struct report *before = findings_report(old, options->format);
-    const struct report *after = findings_report(new, options->format);
+    const struct report *before = results_report(old, options->format);
+    const struct report *after = results_report(new, options->format);
 
     bool has_common = before->heap.has_whole && after->heap.has_whole;
 

@@ -2,7 +2,7 @@
  * function sets `error` to a usage message that names `option`. */
 #pragma once
 
-#include "modes.h"
+#include "config.h"
 #include "rules.h"
 
 /* 30s, 500ms, 2m, 1h, 1.5s, 1m30s, or a bare number of seconds. */

@@ -29,7 +29,7 @@ void heap_graph_free(struct heap_graph *graph)
 
 static void claim_references(struct heap_node *node, uint64_t count)
 {
-    node->references_end += (uint32_t)MIN(count, MAX_SHOT_REFERENCES - node->references_end);
+    node->references_end += (uint32_t)MIN(count, MAX_SNAPSHOT_REFERENCES - node->references_end);
 }
 
 void heap_graph_add_object(struct heap_graph *graph, uint64_t address, uint32_t type,
@@ -38,8 +38,8 @@ void heap_graph_add_object(struct heap_graph *graph, uint64_t address, uint32_t 
     uint32_t count = graph->nodes->len;
     struct heap_node node = {bytes, type};
 
-    graph->is_partial |= count == MAX_SHOT_OBJECTS;
-    if (count == MAX_SHOT_OBJECTS)
+    graph->is_partial |= count == MAX_SNAPSHOT_OBJECTS;
+    if (count == MAX_SNAPSHOT_OBJECTS)
         return;
     if (count)
         node.references_end =
@@ -52,7 +52,7 @@ void heap_graph_add_object(struct heap_graph *graph, uint64_t address, uint32_t 
 
 void heap_graph_add_references(struct heap_graph *graph, const uint64_t *addresses, size_t count)
 {
-    size_t room = MAX_SHOT_REFERENCES - graph->references->len;
+    size_t room = MAX_SNAPSHOT_REFERENCES - graph->references->len;
 
     graph->is_partial |= count > room;
     g_array_append_vals(graph->references, addresses, (guint)MIN(count, room));
@@ -60,7 +60,7 @@ void heap_graph_add_references(struct heap_graph *graph, const uint64_t *address
 
 void heap_graph_add_root(struct heap_graph *graph, const struct event_root *root)
 {
-    if (graph->roots->len == MAX_SHOT_ROOTS) {
+    if (graph->roots->len == MAX_SNAPSHOT_ROOTS) {
         graph->is_partial = true;
         return;
     }

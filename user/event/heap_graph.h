@@ -4,9 +4,9 @@
 #include <allocbpf/event.h>
 #include <glib.h>
 
-#define MAX_SHOT_OBJECTS 200000000
-#define MAX_SHOT_REFERENCES 500000000
-#define MAX_SHOT_ROOTS 20000000
+#define MAX_SNAPSHOT_OBJECTS 200000000
+#define MAX_SNAPSHOT_REFERENCES 500000000
+#define MAX_SNAPSHOT_ROOTS 20000000
 #define NO_OBJECT UINT32_MAX
 
 struct heap_node {
@@ -41,7 +41,7 @@ void heap_graph_add_object(struct heap_graph *graph, uint64_t address, uint32_t 
 void heap_graph_add_references(struct heap_graph *graph, const uint64_t *addresses, size_t count);
 void heap_graph_add_root(struct heap_graph *graph, const struct event_root *root);
 
-/* An EVENT_SHOT_OBJECT. */
+/* An EVENT_SNAPSHOT_OBJECT. */
 void heap_graph_add_event(struct heap_graph *graph, const struct event_object *object);
 
 /* Drops all but the first so many objects and roots, and makes the graph partial. */

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#define MAX_FIELDS 18
+#define MAX_FIELDS 9
 
 enum field_type {
     FIELD_U64,
@@ -33,24 +33,14 @@ static const struct extension {
      {{"n", FIELD_U64, AT(alloc.count)}, {"samples", FIELD_U64, AT(alloc.samples)}}},
     {"file",
      EVENT_SETTINGS,
-     {{"overhead", FIELD_DOUBLE, AT(settings.overhead_percent)},
-      {"launch", FIELD_BOOL, AT(settings.is_launch)},
-      {"noalloc", FIELD_BOOL, AT(settings.lacks_alloc)},
-      {"usdt", FIELD_BOOL, AT(settings.has_usdt)},
-      {"machine", FIELD_BOOL, AT(settings.is_whole_machine)},
-      {"hz", FIELD_INT, AT(settings.cpu_hz)},
-      {"exact", FIELD_BOOL, AT(settings.is_exact)},
-      {"windows", FIELD_BOOL, AT(settings.has_windows)},
-      {"piece", FIELD_U64, AT(settings.piece)},
-      {"origin_ns", FIELD_U64, AT(settings.origin_ns)},
-      {"gc", FIELD_BOOL, AT(settings.has_gc_details)},
-      {"lifetime", FIELD_BOOL, AT(settings.has_lifetimes)},
-      {"jit", FIELD_BOOL, AT(settings.has_jit)},
-      {"exceptions", FIELD_BOOL, AT(settings.has_throws)},
-      {"heap", FIELD_BOOL, AT(settings.has_shots)},
-      {"contention", FIELD_BOOL, AT(settings.has_contention)},
-      {"timeline", FIELD_BOOL, AT(settings.has_timeline)},
-      {"calls", FIELD_BOOL, AT(settings.has_calls)}}},
+     {
+         {"overhead", FIELD_DOUBLE, AT(settings.overhead_percent)},
+         {"launch", FIELD_BOOL, AT(settings.is_launch)},
+         {"machine", FIELD_BOOL, AT(settings.is_whole_machine)},
+         {"hz", FIELD_INT, AT(settings.cpu_hz)},
+         {"piece", FIELD_U64, AT(settings.segment)},
+         {"origin_ns", FIELD_U64, AT(settings.origin_ns)},
+     }},
     {"call",
      EVENT_CALL,
      {{"cost_ns", FIELD_U64, AT(call.cost_ns)},
@@ -64,7 +54,7 @@ static const struct extension {
     {"ended",
      EVENT_WINDOW_END,
      {{"id", FIELD_TEXT, AT(window.id)}, {"begin_ns", FIELD_U64, AT(window.begin_ns)}}},
-    {"shot", EVENT_SHOT_END, {{"partial", FIELD_BOOL, AT(is_partial)}}},
+    {"shot", EVENT_SNAPSHOT_END, {{"partial", FIELD_BOOL, AT(is_partial)}}},
     {"stack",
      EVENT_STACK,
      {{"id", FIELD_INT, AT(stack.id)},
@@ -83,16 +73,16 @@ static const struct extension {
       {"n", FIELD_U64, AT(alloc.count)},
       {"samples", FIELD_U64, AT(alloc.samples)}}},
     {"fate",
-     EVENT_FATE,
-     {{"is", FIELD_INT, AT(fate.fate)},
-      {"type", FIELD_INT, AT(fate.objects.type)},
-      {"stack", FIELD_INT, AT(fate.objects.stack)},
-      {"bytes", FIELD_U64, AT(fate.objects.bytes)},
-      {"n", FIELD_U64, AT(fate.objects.count)},
-      {"samples", FIELD_U64, AT(fate.objects.samples)},
-      {"live", FIELD_BOOL, AT(fate.was_live)},
-      {"generation", FIELD_INT, AT(fate.generation)},
-      {"age_ns", FIELD_U64, AT(fate.age_ns)}}},
+     EVENT_OUTCOME,
+     {{"is", FIELD_INT, AT(outcome.outcome)},
+      {"type", FIELD_INT, AT(outcome.objects.type)},
+      {"stack", FIELD_INT, AT(outcome.objects.stack)},
+      {"bytes", FIELD_U64, AT(outcome.objects.bytes)},
+      {"n", FIELD_U64, AT(outcome.objects.count)},
+      {"samples", FIELD_U64, AT(outcome.objects.samples)},
+      {"live", FIELD_BOOL, AT(outcome.was_live)},
+      {"generation", FIELD_INT, AT(outcome.generation)},
+      {"age_ns", FIELD_U64, AT(outcome.age_ns)}}},
     {"jit", EVENT_JIT, {{"stack", FIELD_INT, AT(jit.stack)}, {"ns", FIELD_U64, AT(jit.ns)}}},
     {"throw", EVENT_THROW, {{"type", FIELD_INT, AT(alloc.type)}}},
     {"method", EVENT_METHOD_NAME, {{"form", FIELD_INT, AT(name.form)}}},
@@ -154,6 +144,15 @@ static void format_field(const struct field *field, const struct event *event, G
     }
 }
 
+static void format_modes(mode_set modes, GString *text)
+{
+    g_string_append_printf(text, " noalloc=%d", !(modes & MODE_ALLOC));
+    for (unsigned i = 0; i < MODE_COUNT; i++) {
+        if (modes & ~(MODE_ALLOC | MODE_CPU) & 1U << i)
+            g_string_append_printf(text, " %s=1", mode_row(i)->log_key);
+    }
+}
+
 bool extension_format(const struct event *event, GString *text)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(extensions); i++) {
@@ -164,6 +163,8 @@ bool extension_format(const struct event *event, GString *text)
             g_string_append_printf(text, " version=%d", EXTENSION_VERSION);
         for (const struct field *field = extensions[i].fields; field->key; field++)
             format_field(field, event, text);
+        if (event->kind == EVENT_SETTINGS)
+            format_modes(event->settings.modes, text);
         return true;
     }
     return false;
@@ -207,6 +208,16 @@ static void parse_field(const struct field *field, const char *text, struct even
     }
 }
 
+static mode_set parse_modes(const char *text, int cpu_hz)
+{
+    mode_set modes =
+        (*value_of(text, "noalloc") == '1' ? 0 : MODE_ALLOC) | (cpu_hz > 0 ? MODE_CPU : 0);
+
+    for (unsigned i = 0; i < MODE_COUNT; i++)
+        modes |= *value_of(text, mode_row(i)->log_key) == '1' ? 1U << i & ~MODE_CPU : 0;
+    return modes;
+}
+
 bool extension_parse(const char *text, struct event *event, GStringChunk *strings,
                      uint64_t *version)
 {
@@ -224,6 +235,8 @@ bool extension_parse(const char *text, struct event *event, GStringChunk *string
             *version = g_ascii_strtoull(value_of(text, "version"), NULL, 10);
         for (const struct field *field = extensions[i].fields; field->key; field++)
             parse_field(field, value_of(text, field->key), event, strings);
+        if (event->kind == EVENT_SETTINGS)
+            event->settings.modes = parse_modes(text, event->settings.cpu_hz);
         return true;
     }
     return false;

@@ -55,7 +55,7 @@ static size_t only_difference(struct cursor opening, const char *magic, size_t s
     return count == 1 ? place : SIZE_MAX;
 }
 
-static bool check_opening(const struct log_input *input, struct cursor opening, const char *name,
+static bool check_opening(struct log_input *input, struct cursor opening, const char *name,
                           GError **error)
 {
     const uint32_t magic = htole32(MLPD_FILE_MAGIC);
@@ -63,6 +63,8 @@ static bool check_opening(const struct log_input *input, struct cursor opening, 
     size_t damage = MIN(only_difference(opening, (const char *)&magic, sizeof(magic)),
                         only_difference(opening, GZIP_START, sizeof(GZIP_START) - 1));
 
+    if (memcmp(opening.bytes, &magic, MIN(opening.size, sizeof(magic))) != 0)
+        log_input_look_for_damage(input);
     if (log_input_is_damaged(input))
         return refuse_as_damaged(input, name, 0, 0, error);
     if (!opening.size && !log_input_is_cut(input))

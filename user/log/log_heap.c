@@ -83,7 +83,7 @@ static void emit_root(const struct log_decoder *decoder, const struct log_buffer
     bool is_of_class = region && region->source == MLPD_ROOT_STATIC && region->key;
     const char *class = is_of_class ? log_names_vtable_text(decoder->names, region->key) : NULL;
     g_autofree char *name = class ? g_strconcat("a static field of ", class, NULL) : NULL;
-    struct event event = event_in(buffer, EVENT_SHOT_ROOT, buffer->thread);
+    struct event event = event_in(buffer, EVENT_SNAPSHOT_ROOT, buffer->thread);
 
     event.root = (struct event_root){root.address, ROOT_PASSING, NAME_UNKNOWN};
     if (region)
@@ -115,14 +115,14 @@ static void read_roots(const struct log_decoder *decoder, struct log_buffer *buf
 
         if (!decoder->mono)
             emit_root(decoder, buffer, root);
-        else if (early->len < MAX_SHOT_ROOTS)
+        else if (early->len < MAX_SNAPSHOT_ROOTS)
             g_array_append_val(early, root);
     }
 }
 
 static void read_object(const struct log_decoder *decoder, struct log_buffer *buffer)
 {
-    struct event event = event_in(buffer, EVENT_SHOT_OBJECT, buffer->thread);
+    struct event event = event_in(buffer, EVENT_SNAPSHOT_OBJECT, buffer->thread);
     struct event_object *object = &event.object;
     uint64_t references[REFERENCES_AT_A_TIME];
 
@@ -148,10 +148,10 @@ static void read_object(const struct log_decoder *decoder, struct log_buffer *bu
     } while (left && !buffer->records.failed);
 }
 
-static void read_shot_end(const struct log_decoder *decoder, struct log_buffer *buffer)
+static void read_snapshot_end(const struct log_decoder *decoder, struct log_buffer *buffer)
 {
     const GArray *early = decoder->heap->early_roots;
-    struct event event = event_in(buffer, EVENT_SHOT_END, buffer->thread);
+    struct event event = event_in(buffer, EVENT_SNAPSHOT_END, buffer->thread);
 
     for (guint i = 0; i < early->len; i++)
         emit_root(decoder, buffer, g_array_index(early, struct early_root, i));
@@ -160,7 +160,7 @@ static void read_shot_end(const struct log_decoder *decoder, struct log_buffer *
     buffer->is_partial = false;
     emit(decoder, buffer, &event);
     if (objects_of(decoder, buffer))
-        mono_objects_end_shot(objects_of(decoder, buffer));
+        mono_objects_end_snapshot(objects_of(decoder, buffer));
 }
 
 static void read_heap_size(const struct log_decoder *decoder, struct log_buffer *buffer)
@@ -185,7 +185,7 @@ static void read_moves(const struct log_decoder *decoder, struct log_buffer *buf
 
 bool log_heap_read(struct log_decoder *decoder, struct log_buffer *buffer, uint8_t record)
 {
-    struct event begin = event_in(buffer, EVENT_SHOT_BEGIN, buffer->thread);
+    struct event begin = event_in(buffer, EVENT_SNAPSHOT_BEGIN, buffer->thread);
 
     if (record == MLPD_HEAP_OBJECT)
         read_object(decoder, buffer);
@@ -193,10 +193,10 @@ bool log_heap_read(struct log_decoder *decoder, struct log_buffer *buffer, uint8
         read_heap_size(decoder, buffer);
     else if (record == MLPD_MOVES)
         read_moves(decoder, buffer);
-    else if (record == MLPD_HEAP_SHOT_BEGIN)
+    else if (record == MLPD_HEAP_SNAPSHOT_BEGIN)
         emit(decoder, buffer, &begin);
-    else if (record == MLPD_HEAP_SHOT_END)
-        read_shot_end(decoder, buffer);
+    else if (record == MLPD_HEAP_SNAPSHOT_END)
+        read_snapshot_end(decoder, buffer);
     else if (record == MLPD_ROOTS)
         read_roots(decoder, buffer);
     else if (record == MLPD_ROOT_REGION_END)

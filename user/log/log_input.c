@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <zlib.h>
 
+#define MAX_SEARCH_BYTES (64U << 20)
 #define CHUNK_BYTES (64U << 10)
 #define LEAST_LOG_BYTES 256
 #define NEARLY_BYTES 512 /* what damage may do to the size of the last buffer */
@@ -82,6 +83,17 @@ size_t log_input_read(struct log_input *input, uint8_t *bytes, size_t size)
         continue;
     input->offset += size - input->zlib.avail_out;
     return size - input->zlib.avail_out;
+}
+
+void log_input_look_for_damage(struct log_input *input)
+{
+    uint8_t bytes[4096];
+    uint64_t offset = input->offset;
+
+    while (input->is_compressed && input->offset < MAX_SEARCH_BYTES &&
+           log_input_read(input, bytes, sizeof(bytes)))
+        continue;
+    input->offset = offset;
 }
 
 uint64_t log_input_offset(const struct log_input *input)

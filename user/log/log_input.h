@@ -15,6 +15,9 @@ void log_input_free(struct log_input *input);
 /* Returns how many bytes there were, up to `size`. */
 size_t log_input_read(struct log_input *input, uint8_t *bytes, size_t size);
 
+/* Reads on for at most 64 MiB, if this is gzip: that may notice damage only at its end. */
+void log_input_look_for_damage(struct log_input *input);
+
 /* How much has been taken from the file. */
 uint64_t log_input_file_bytes(const struct log_input *input);
 

@@ -6,10 +6,10 @@
 
 #define MAX_RESAMPLING 10000 /* copies of one sample */
 
-/* The pieces of one recording, so far. */
+/* The segments of one recording, so far. */
 struct series {
     uint32_t number;
-    uint64_t next_piece;
+    uint64_t next_segment;
     uint64_t shift_ns; /* modulo 2^64 */
 };
 
@@ -55,16 +55,16 @@ static uint64_t place_of(const struct log_merge *merge, const struct event *sett
 static void begin_log(struct log_merge *merge, const struct event *event)
 {
     const struct event_settings *settings = &event->settings;
-    void *origin = GSIZE_TO_POINTER(settings->piece ? settings->origin_ns : event->time_ns);
+    void *origin = GSIZE_TO_POINTER(settings->segment ? settings->origin_ns : event->time_ns);
     struct series *series = g_hash_table_lookup(merge->all_series, origin);
 
-    if (!series || !settings->piece || series->next_piece != settings->piece) {
+    if (!series || !settings->segment || series->next_segment != settings->segment) {
         series = g_new0(struct series, 1);
         series->shift_ns = place_of(merge, event) - event->time_ns;
         series->number = merge->series_count++;
         g_hash_table_insert(merge->all_series, origin, series);
     }
-    series->next_piece = settings->piece + 1;
+    series->next_segment = settings->segment + 1;
     merge->series = series;
     merge->start_ns = event->time_ns + series->shift_ns;
     merge->wall_time_ms = settings->wall_time_ms;

@@ -217,7 +217,7 @@ bool log_reader_read(struct log_reader *reader, const struct log_options *option
                                   .strings = strings,
                                   .memo = memo};
 
-    decoder.calls = call_book_new(options->catalog, log_decoder_sink(&decoder));
+    decoder.calls = shadow_stack_new(options->catalog, log_decoder_sink(&decoder));
 
     enum buffer_result result = read_buffers(reader, &decoder);
     bool is_read = check_file(reader, error) &&
@@ -230,7 +230,7 @@ bool log_reader_read(struct log_reader *reader, const struct log_options *option
     if (is_read)
         finish(reader, &decoder, result);
     mono_log_free(decoder.mono);
-    call_book_free(decoder.calls);
+    shadow_stack_free(decoder.calls);
     log_monitors_free(decoder.monitors);
     log_heap_free(decoder.heap);
     log_names_free(decoder.names);

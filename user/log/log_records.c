@@ -70,9 +70,9 @@ static uint32_t decode_backtrace(struct log_decoder *decoder, struct log_buffer 
     struct log_stack *stack = has_one ? take_stack(decoder, buffer, false) : NULL;
 
     if (decoder->mono)
-        return mono_log_allocation_stack(decoder->mono, stack,
-                                         stack ? STACK_EMPTY
-                                               : call_book_stack(decoder->calls, buffer->thread));
+        return mono_log_allocation_stack(
+            decoder->mono, stack,
+            stack ? STACK_EMPTY : shadow_stack_stack(decoder->calls, buffer->thread));
     return stack ? log_names_stack(decoder->names, stack, false) : STACK_EMPTY;
 }
 
@@ -252,7 +252,7 @@ static void read_load(const struct log_decoder *decoder, struct log_buffer *buff
     } else if (subject == MLPD_THREAD && !is_load && decoder->mono) {
         struct event end = event_in(buffer, EVENT_CALL, thread_of(decoder, id));
 
-        call_book_end_thread(decoder->calls, &end);
+        shadow_stack_end_thread(decoder->calls, &end);
         mono_log_end_thread(decoder->mono, id);
     } else {
         buffer->records.failed |= subject != MLPD_DOMAIN && subject != MLPD_THREAD;
@@ -309,7 +309,7 @@ static void read_call(const struct log_decoder *decoder, struct log_buffer *buff
     else if (event.call.step != CALL_CARRIED)
         event.call.step = CALL_ENTER;
     if (!buffer->records.failed && !log_names_is_wrapper(decoder->names, method))
-        call_book_step(decoder->calls, &event, log_names_method(decoder->names, method), 0);
+        shadow_stack_step(decoder->calls, &event, log_names_method(decoder->names, method), 0);
 }
 
 static void emit_with_site(const struct log_decoder *decoder, const struct log_buffer *buffer,
@@ -317,11 +317,11 @@ static void emit_with_site(const struct log_decoder *decoder, const struct log_b
 {
     struct event_site site = event_site(event);
 
-    if (event->kind == EVENT_LARGE || event->kind == EVENT_FATE || event->kind == EVENT_WAIT)
+    if (event->kind == EVENT_LARGE || event->kind == EVENT_OUTCOME || event->kind == EVENT_WAIT)
         site.type = log_names_class(decoder->names, site.type);
     site.stack = log_names_stack_by_id(decoder->names, site.stack);
     event_set_site(event, site);
-    if (event->kind != EVENT_FATE || (unsigned)event->fate.fate < FATE_COUNT)
+    if (event->kind != EVENT_OUTCOME || (unsigned)event->outcome.outcome < OUTCOME_COUNT)
         emit(decoder, buffer, event);
 }
 
@@ -360,7 +360,7 @@ static void read_root_region(struct log_decoder *decoder, struct log_buffer *buf
         buffer->noted_type = log_names_class(decoder->names, event.wait.type);
     else if (event.kind == EVENT_CALL)
         buffer->call = event.call;
-    else if (event.kind == EVENT_SHOT_END)
+    else if (event.kind == EVENT_SNAPSHOT_END)
         buffer->is_partial = event.is_partial;
     else if (event.kind == EVENT_STACK)
         log_names_define_stack(decoder->names, &event.stack);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "backtrace_memo.h"
-#include "call_book.h"
 #include "log_monitors.h"
 #include "log_reader.h"
 #include "mono_log.h"
+#include "shadow_stack.h"
 
 #include <allocbpf/cursor.h>
 
@@ -16,7 +16,7 @@ struct log_decoder {
     struct mono_log *mono; /* NULL in a log of ours */
     struct log_heap *heap;
     struct log_monitors *monitors;
-    struct call_book *calls; /* its sink is log_decoder_sink */
+    struct shadow_stack *calls; /* its sink is log_decoder_sink */
     GStringChunk *strings;
     uint64_t extension_version;
     uint64_t lost_counter; /* its index, or 0 */

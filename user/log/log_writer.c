@@ -385,14 +385,14 @@ static void put_root(struct log_writer *writer, const struct event *event)
     mlpd_put_pointer(buffer, event->root.address >> 3);
 }
 
-static void put_shot_mark(struct log_writer *writer, const struct event *event)
+static void put_snapshot_mark(struct log_writer *writer, const struct event *event)
 {
     struct mlpd_buffer *buffer = buffer_for(writer, event_thread(event));
-    bool is_end = event->kind == EVENT_SHOT_END;
+    bool is_end = event->kind == EVENT_SNAPSHOT_END;
 
     if (is_end && event->is_partial)
         put_extension(writer, buffer, event);
-    mlpd_begin(buffer, is_end ? MLPD_HEAP_SHOT_END : MLPD_HEAP_SHOT_BEGIN, event->time_ns);
+    mlpd_begin(buffer, is_end ? MLPD_HEAP_SNAPSHOT_END : MLPD_HEAP_SNAPSHOT_BEGIN, event->time_ns);
 }
 
 /* mprof-report counts the one address, and passes over the methods. */
@@ -517,14 +517,14 @@ static void consume(void *consumer, const struct event *event)
     case EVENT_HEAP_SIZE:
         put_heap_size(writer, event);
         break;
-    case EVENT_SHOT_BEGIN:
-    case EVENT_SHOT_END:
-        put_shot_mark(writer, event);
+    case EVENT_SNAPSHOT_BEGIN:
+    case EVENT_SNAPSHOT_END:
+        put_snapshot_mark(writer, event);
         break;
-    case EVENT_SHOT_OBJECT:
+    case EVENT_SNAPSHOT_OBJECT:
         put_object(writer, event);
         break;
-    case EVENT_SHOT_ROOT:
+    case EVENT_SNAPSHOT_ROOT:
         put_root(writer, event);
         break;
     case EVENT_WAIT:
@@ -541,7 +541,7 @@ static void consume(void *consumer, const struct event *event)
         break;
     case EVENT_GC_CAUSE:
     case EVENT_LARGE:
-    case EVENT_FATE:
+    case EVENT_OUTCOME:
     case EVENT_JIT:
         put_extension_with_site(writer, *event);
         break;

@@ -53,17 +53,17 @@ static void read_options(struct mono_log *log, const char *arguments)
     static const char *const allocations[] = {"alloc", "gcalloc", NULL};
     static const char *const rates[] = {"sample", "sample-real", NULL};
     static const char *const depths[] = {"maxframes", NULL};
-    static const char *const shots[] = {"heapshot", "heapshot-on-shutdown", NULL};
+    static const char *const snapshots[] = {"heapshot", "heapshot-on-shutdown", NULL};
     static const char *const throws[] = {"exception", NULL};
     struct event_settings *settings = &log->settings.settings;
     int depth = option_in(arguments, depths, MAX_FRAMES, MAX_FRAMES);
 
-    settings->is_exact = option_in(arguments, allocations, 1, 1);
-    settings->lacks_alloc = !settings->is_exact;
     settings->cpu_hz = option_in(arguments, rates, MAX_HZ, DEFAULT_HZ);
-    settings->has_shots = option_in(arguments, shots, 1, 1);
-    settings->has_lifetimes = settings->has_shots && settings->is_exact;
-    settings->has_throws = option_in(arguments, throws, 1, 1);
+    settings->modes = (option_in(arguments, allocations, 1, 1) ? MODE_ALLOC | MODE_EXACT : 0) |
+                      (settings->cpu_hz ? MODE_CPU : 0) |
+                      (option_in(arguments, throws, 1, 1) ? MODE_EXCEPTIONS : 0);
+    if (option_in(arguments, snapshots, 1, 1))
+        settings->modes |= MODE_SNAPSHOT | (settings->modes & MODE_EXACT ? MODE_LIFETIME : 0);
     log->max_frames = depth ? (size_t)depth : MAX_FRAMES;
 }
 
@@ -96,7 +96,8 @@ struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
     log->strays = g_hash_table_new(hash_word, NULL);
     event_emit(sink, &log->settings);
     announce_process(log, "mono");
-    log->objects = mono_objects_new(header->pid, log->settings.settings.has_lifetimes, sink);
+    log->objects =
+        mono_objects_new(header->pid, log->settings.settings.modes & MODE_LIFETIME, sink);
     return log;
 }
 
@@ -137,32 +138,22 @@ uint64_t mono_log_thread(struct mono_log *log, uint64_t thread_in_file)
 /* Returns whether the event shows something to have been recorded that was not known to be. */
 static bool learn_from(struct mono_log *log, const struct event *event)
 {
+    static const mode_set modes[EVENT_END + 1] = {
+        [EVENT_ALLOC] = MODE_ALLOC,     [EVENT_GC] = MODE_GC,
+        [EVENT_LARGE] = MODE_GC,        [EVENT_SNAPSHOT_BEGIN] = MODE_SNAPSHOT,
+        [EVENT_WAIT] = MODE_CONTENTION, [EVENT_CALL] = MODE_CALLS,
+        [EVENT_JIT] = MODE_JIT,         [EVENT_THROW] = MODE_EXCEPTIONS,
+        [EVENT_CPU] = MODE_CPU,         [EVENT_WINDOW] = MODE_WINDOW,
+    };
     struct event_settings *settings = &log->settings.settings;
+    mode_set news = modes[event->kind] & ~settings->modes;
 
-    if (event->kind == EVENT_ALLOC && settings->lacks_alloc) {
-        settings->lacks_alloc = false;
-        settings->is_exact = !log->has_extensions; /* which give weights */
-    } else if ((event->kind == EVENT_GC || event->kind == EVENT_LARGE) &&
-               !settings->has_gc_details) {
-        settings->has_gc_details = true;
-    } else if (event->kind == EVENT_SHOT_BEGIN && !settings->has_shots) {
-        settings->has_shots = true;
-    } else if (event->kind == EVENT_WAIT && !settings->has_contention) {
-        settings->has_contention = true;
-    } else if (event->kind == EVENT_CALL && !settings->has_calls) {
-        settings->has_calls = true;
-    } else if (event->kind == EVENT_JIT && !settings->has_jit) {
-        settings->has_jit = true;
-    } else if (event->kind == EVENT_THROW && !settings->has_throws) {
-        settings->has_throws = true;
-    } else if (event->kind == EVENT_CPU && !settings->cpu_hz) {
+    settings->modes |= news;
+    if (news == MODE_ALLOC && !log->has_extensions) /* which give weights */
+        settings->modes |= MODE_EXACT;
+    if (news == MODE_CPU)
         settings->cpu_hz = DEFAULT_HZ;
-    } else if (event->kind == EVENT_WINDOW && !settings->has_windows) {
-        settings->has_windows = true;
-    } else {
-        return false;
-    }
-    return true;
+    return news;
 }
 
 static void pass_on(struct mono_log *log, const struct event *event)
@@ -226,8 +217,9 @@ uint32_t mono_log_allocation_stack(struct mono_log *log, struct log_stack *stack
     uint32_t id = stack ? log_names_stack(log->names, stack, false) : calls;
 
     return id ? id
-              : stack_of_one(log, stack || log->settings.settings.has_calls ? NAME_RUNTIME
-                                                                            : NAME_UNKNOWN);
+              : stack_of_one(log, stack || log->settings.settings.modes & MODE_CALLS
+                                      ? NAME_RUNTIME
+                                      : NAME_UNKNOWN);
 }
 
 /* Native symbols come after the samples in them. */
@@ -279,14 +271,15 @@ bool mono_log_finish(struct mono_log *log, uint64_t time_ns)
     if (log->windows)
         event_emit(log->sink, &(struct event){EVENT_WINDOW_COUNT, log->settings.pid, 0, time_ns,
                                               .windows = {log->windows, time_ns}});
-    if (settings->has_calls)
+    if (settings->modes & MODE_CALLS)
         warn(log, "the times of calls include the cost of Mono's profiler. It does not log when a "
                   "thread is off the CPU, so application time equals elapsed time.");
     if (settings->cpu_hz)
         warn(log, "Mono's profiler samples each thread whether it runs or waits, so its samples "
                   "are not CPU time alone.");
-    else if (settings->lacks_alloc && !settings->has_calls && !settings->has_shots &&
-             !settings->has_contention && !settings->has_throws && !settings->has_gc_details)
+    else if (!(settings->modes & MODE_ALLOC) && !(settings->modes & MODE_CALLS) &&
+             !(settings->modes & MODE_SNAPSHOT) && !(settings->modes & MODE_CONTENTION) &&
+             !(settings->modes & MODE_EXCEPTIONS) && !(settings->modes & MODE_GC))
         warn(log, "the log holds neither allocations nor samples. Run Mono with "
                   "--profile=log:alloc or --profile=log:sample.");
     return log->has_extensions;

@@ -1,9 +1,9 @@
 /* A young object that a collection does not move is dead or pinned, and the log does not say which.
- * So it is kept until its address is used again or a heap shot lacks it, and is then counted as
+ * So it is kept until its address is used again or a heap snapshot lacks it, and is then counted as
  * freed by the first collection after it was last seen. */
 #include "mono_objects.h"
 
-#include "fate_book.h"
+#include "live_set.h"
 #include "mlpd.h"
 #include "word_keys.h"
 
@@ -24,19 +24,19 @@ struct object {
     uint64_t born_ns, bytes;
     uint32_t tid, type, stack;
     uint32_t seen_after; /* so many collections */
-    uint32_t shot;       /* the last that had it, from 1 */
+    uint32_t snapshot;   /* the last that had it, from 1 */
     bool is_live;
 };
 
 struct mono_objects {
-    uint32_t pid, shots;
+    uint32_t pid, snapshots;
     struct event_sink sink;
     struct recent recent[RECENT_OBJECTS];
     GHashTable *followed; /* address -> struct object; NULL if none are */
     GArray *collections;
     struct collection latest; /* all zeros before the first */
     bool is_collecting;       /* in this pause */
-    struct fate_book *book;
+    struct live_set *book;
 };
 
 struct mono_objects *mono_objects_new(uint32_t pid, bool follows, struct event_sink sink)
@@ -47,13 +47,13 @@ struct mono_objects *mono_objects_new(uint32_t pid, bool follows, struct event_s
     objects->sink = sink;
     objects->followed = follows ? g_hash_table_new_full(hash_word, NULL, NULL, g_free) : NULL;
     objects->collections = g_array_new(false, false, sizeof(struct collection));
-    objects->book = fate_book_new();
+    objects->book = live_set_new();
     return objects;
 }
 
 void mono_objects_free(struct mono_objects *objects)
 {
-    fate_book_free(objects->book);
+    live_set_free(objects->book);
     g_array_unref(objects->collections);
     g_clear_pointer(&objects->followed, g_hash_table_unref);
     g_free(objects);
@@ -71,18 +71,18 @@ uint32_t mono_objects_type_at(const struct mono_objects *objects, uint64_t addre
     return recent->address == address ? recent->type : 0;
 }
 
-static void note_fate(struct mono_objects *objects, const struct object *object, enum fate fate,
-                      struct collection by)
+static void note_outcome(struct mono_objects *objects, const struct object *object,
+                         enum outcome outcome, struct collection by)
 {
-    uint64_t age_ns = fate == FATE_FREED ? by.time_ns - MIN(object->born_ns, by.time_ns) : 0;
+    uint64_t age_ns = outcome == OUTCOME_FREED ? by.time_ns - MIN(object->born_ns, by.time_ns) : 0;
 
-    fate_book_add(objects->book,
-                  &(struct event){EVENT_FATE, objects->pid, object->tid, by.time_ns,
-                                  .fate = {{object->type, object->stack, object->bytes, 1, 1},
-                                           fate,
-                                           object->is_live,
-                                           by.generation,
-                                           age_ns}});
+    live_set_add(objects->book,
+                 &(struct event){EVENT_OUTCOME, objects->pid, object->tid, by.time_ns,
+                                 .outcome = {{object->type, object->stack, object->bytes, 1, 1},
+                                             outcome,
+                                             object->is_live,
+                                             by.generation,
+                                             age_ns}});
 }
 
 static bool is_young(const struct object *object)
@@ -95,13 +95,14 @@ static void note_death(struct mono_objects *objects, const struct object *object
     const struct collection *all = (void *)objects->collections->data;
     bool is_known = is_young(object) && object->seen_after < objects->collections->len;
 
-    note_fate(objects, object, FATE_FREED, is_known ? all[object->seen_after] : objects->latest);
+    note_outcome(objects, object, OUTCOME_FREED,
+                 is_known ? all[object->seen_after] : objects->latest);
 }
 
 static void note_survival(struct mono_objects *objects, struct object *object)
 {
     if (!object->is_live)
-        note_fate(objects, object, FATE_SURVIVED, objects->latest);
+        note_outcome(objects, object, OUTCOME_SURVIVED, objects->latest);
     object->is_live = true;
 }
 
@@ -157,7 +158,7 @@ void mono_objects_note_gc(struct mono_objects *objects, const struct event *gc)
     } else if (gc->gc.step == GC_PAUSE_END && objects->is_collecting && objects->followed) {
         g_array_append_val(objects->collections, objects->latest);
         objects->is_collecting = false;
-        fate_book_flush(objects->book, objects->sink);
+        live_set_flush(objects->book, objects->sink);
     }
 }
 
@@ -169,7 +170,7 @@ void mono_objects_see(struct mono_objects *objects, uint64_t address)
 
     if (!object)
         return;
-    object->shot = objects->shots + 1;
+    object->snapshot = objects->snapshots + 1;
     note_survival(objects, object);
 }
 
@@ -178,15 +179,15 @@ static gboolean is_missing(void *address, void *object, void *pointer)
     struct mono_objects *objects = pointer;
 
     (void)address;
-    if (((struct object *)object)->shot == objects->shots)
+    if (((struct object *)object)->snapshot == objects->snapshots)
         return false;
     note_death(objects, object);
     return true;
 }
 
-void mono_objects_end_shot(struct mono_objects *objects)
+void mono_objects_end_snapshot(struct mono_objects *objects)
 {
-    objects->shots++;
+    objects->snapshots++;
     if (objects->followed)
         g_hash_table_foreach_remove(objects->followed, is_missing, objects);
 }
@@ -202,7 +203,7 @@ void mono_objects_finish(struct mono_objects *objects, uint64_t time_ns)
         if (is_young(object) && object->seen_after < objects->collections->len)
             note_death(objects, object);
         else if (!object->is_live)
-            note_fate(objects, object, FATE_UNJUDGED, (struct collection){time_ns});
+            note_outcome(objects, object, OUTCOME_UNJUDGED, (struct collection){time_ns});
     }
-    fate_book_flush(objects->book, objects->sink);
+    live_set_flush(objects->book, objects->sink);
 }

@@ -9,8 +9,8 @@ struct survivors {
 static int compare_sites(const void *left, const void *right, void *unused)
 {
     const struct event *a = left, *b = right;
-    const uint32_t first[] = {a->pid, a->tid, a->fate.objects.type, a->fate.objects.stack};
-    const uint32_t second[] = {b->pid, b->tid, b->fate.objects.type, b->fate.objects.stack};
+    const uint32_t first[] = {a->pid, a->tid, a->outcome.objects.type, a->outcome.objects.stack};
+    const uint32_t second[] = {b->pid, b->tid, b->outcome.objects.type, b->outcome.objects.stack};
 
     (void)unused;
     return memcmp(first, second, sizeof(first));
@@ -31,18 +31,18 @@ void survivors_free(struct survivors *survivors)
 
 void survivors_note(struct survivors *survivors, const struct event *event)
 {
-    const struct event_alloc *change = &event->fate.objects;
+    const struct event_alloc *change = &event->outcome.objects;
     struct event *known = g_tree_lookup(survivors->set, event);
-    struct event_alloc *live = known ? &known->fate.objects : NULL;
+    struct event_alloc *live = known ? &known->outcome.objects : NULL;
 
-    if (event->fate.fate == FATE_SURVIVED && !live) {
+    if (event->outcome.outcome == OUTCOME_SURVIVED && !live) {
         known = g_memdup2(event, sizeof(*event));
         g_tree_insert(survivors->set, known, known);
-    } else if (event->fate.fate == FATE_SURVIVED) {
+    } else if (event->outcome.outcome == OUTCOME_SURVIVED) {
         live->bytes += change->bytes;
         live->count += change->count;
         live->samples += change->samples;
-    } else if (event->fate.was_live && live) {
+    } else if (event->outcome.was_live && live) {
         live->bytes -= MIN(change->bytes, live->bytes);
         live->count -= MIN(change->count, live->count);
         live->samples -= MIN(change->samples, live->samples);
@@ -65,7 +65,7 @@ void survivors_carry(const struct survivors *survivors, uint64_t time_ns, struct
     for (GTreeNode *node = g_tree_node_first(survivors->set); node; node = g_tree_node_next(node)) {
         const struct event *known = g_tree_node_key(node);
 
-        event_emit(sink, &(struct event){EVENT_FATE, known->pid, known->tid, time_ns,
-                                         .fate = {known->fate.objects, FATE_CARRIED}});
+        event_emit(sink, &(struct event){EVENT_OUTCOME, known->pid, known->tid, time_ns,
+                                         .outcome = {known->outcome.objects, OUTCOME_CARRIED}});
     }
 }

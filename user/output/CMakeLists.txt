@@ -11,13 +11,6 @@ file(GLOB page_sources CONFIGURE_DEPENDS page/*)
 set(page_files ${CMAKE_CURRENT_BINARY_DIR}/page_files.S)
 set_source_files_properties(${page_files} PROPERTIES OBJECT_DEPENDS "${page_sources}")
 
-add_layer(output
-    SOURCES
-        csv.c fit.c folded.c format.c html.c html_lanes.c human.c json.c json_stream.c live_table.c
-        metric.c mprof.c mprof_file.c mprof_objects.c tables_calls.c text_calls.c
-        pprof.c sample_spool.c speedscope.c svg.c table_changes.c tables.c tables_gc.c
-        tables_heap.c tables_lifetimes.c tables_runtime.c tables_threads.c text.c text_alloc.c
-        text_cpu.c text_diff.c text_gc.c text_heap.c text_lifetimes.c text_limits.c text_runtime.c
-        text_threads.c trace.c ${page_files}
+add_layer(output SOURCES ${page_files}
     USES analysis PkgConfig::JANSSON
     LIBRARIES PkgConfig::COMPRESSION m)

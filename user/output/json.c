@@ -98,21 +98,21 @@ static void write_json(FILE *file, const struct report *report,
         if (plain_tables[i]->is_in(report))
             json_object_set_new(root, plain_tables[i]->name, plain_tables[i]->rows(report));
     }
-    if (report->has_contention)
+    if (report->modes & MODE_CONTENTION)
         json_object_set_new(
             root, "contention",
             json_pack("{sI sI so so so}", "count", integer(report->contention.sites.total.count),
                       "wait_ns", integer(report->contention.sites.total.bytes), "resources",
                       resources_table.rows(report), "threads", waiters_table.rows(report),
                       "methods", waits_table.rows(report)));
-    if (report->has_timeline)
+    if (report->modes & MODE_TIMELINE)
         json_object_set_new(root, "timeline",
                             json_pack("{so so so so}", "threads", lives_table.rows(report), "cores",
                                       cores_table.rows(report), "blocked",
                                       blocked_table.rows(report), "wakers",
                                       wakers_table.rows(report)));
-    if (report->has_shots)
-        json_object_set_new(root, "heap", json_shots(report));
+    if (report->modes & MODE_SNAPSHOT)
+        json_object_set_new(root, "heap", json_snapshots(report));
     if (report->has_cpu)
         json_object_set_new(root, "cpu", cpu_of(report));
     write_root(file, root);
@@ -144,13 +144,13 @@ static void write_diff(FILE *file, const struct comparison *comparison,
         json_object_update_new(alloc, changes_of(&old->alloc, &new->alloc));
         json_object_set_new(root, "alloc", alloc);
     }
-    if (old->has_lifetimes && new->has_lifetimes)
+    if (old->modes & MODE_LIFETIME && new->modes &MODE_LIFETIME)
         json_object_set_new(root, "live", changes_of(&old->lifetimes.live, &new->lifetimes.live));
     if (old->heap.has_whole && new->heap.has_whole)
         json_object_set_new(root, "heap", changes_of(&old->heap.last, &new->heap.last));
-    if (old->has_throws && new->has_throws)
+    if (old->modes & MODE_EXCEPTIONS && new->modes &MODE_EXCEPTIONS)
         json_object_set_new(root, "throws", changes_of(&old->throws, &new->throws));
-    if (old->has_calls && new->has_calls)
+    if (old->modes & MODE_CALLS && new->modes &MODE_CALLS)
         json_object_set_new(root, "calls",
                             table_changes(&calls_table, &old->calls.sites, &new->calls.sites));
     if (old->has_gc && new->has_gc) {

@@ -35,7 +35,7 @@ static void add_line(struct screen *screen, const char *style, const char *text)
 
 static bool has_alloc(const struct recording *recording)
 {
-    return !recording->settings.lacks_alloc || recording->settings.has_usdt;
+    return recording->settings.modes & MODE_ALLOC || recording->settings.modes & MODE_USDT;
 }
 
 static uint64_t elapsed_s(const struct recording *recording)
@@ -50,9 +50,10 @@ static void append_clock(GString *line, const struct recording *recording)
     g_string_append_printf(line, "%u:%02u:%02u", seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
 
-static double cores_now(const struct glance *glance)
+static double cores_now(const struct live_summary *live_summary)
 {
-    return glance->totals[GLANCE_CPU].count_rate / glance->profile->recording.settings.cpu_hz;
+    return live_summary->totals[LIVE_SUMMARY_CPU].count_rate /
+           live_summary->profile->recording.settings.cpu_hz;
 }
 
 static void add_title(struct screen *screen, const struct recording *recording)
@@ -71,11 +72,11 @@ static void add_title(struct screen *screen, const struct recording *recording)
     add_line(screen, BOLD, line->str);
 }
 
-static void add_summary(struct screen *screen, const struct glance *glance)
+static void add_summary(struct screen *screen, const struct live_summary *live_summary)
 {
-    const struct recording *recording = &glance->profile->recording;
-    const struct glance_row *alloc = &glance->totals[GLANCE_TYPES];
-    const struct collection_sums *gc = &glance->gc;
+    const struct recording *recording = &live_summary->profile->recording;
+    const struct live_summary_row *alloc = &live_summary->totals[LIVE_SUMMARY_TYPES];
+    const struct collection_sums *gc = &live_summary->gc;
     g_autoptr(GString) line = g_string_new(NULL);
 
     if (has_alloc(recording)) {
@@ -85,7 +86,7 @@ static void add_summary(struct screen *screen, const struct glance *glance)
                         human_bytes((double)alloc->amount.bytes).text);
         add_line(screen, "", line->str);
     }
-    if (settings_have_gc(&recording->settings)) {
+    if (modes_have(recording->settings.modes, TRAIT_GC)) {
         g_string_printf(line, "Pauses     %s", human_count(gc->pauses).text);
         if (gc->pauses)
             g_string_append_printf(
@@ -95,8 +96,8 @@ static void add_summary(struct screen *screen, const struct glance *glance)
         add_line(screen, "", line->str);
     }
     if (recording->settings.cpu_hz) {
-        g_string_printf(line, "CPU        %.2f cores; %s samples so far", cores_now(glance),
-                        human_count(glance->totals[GLANCE_CPU].amount.count).text);
+        g_string_printf(line, "CPU        %.2f cores; %s samples so far", cores_now(live_summary),
+                        human_count(live_summary->totals[LIVE_SUMMARY_CPU].amount.count).text);
         add_line(screen, "", line->str);
     }
     g_string_printf(line, "Lost       %s event%s", human_count(recording->progress.lost).text,
@@ -113,7 +114,7 @@ static void append_figures(const struct screen *screen, GString *line, const cha
         g_string_append_printf(line, "%10s %12s  ", total, rate);
 }
 
-static void add_row(struct screen *screen, const struct glance_row *row, struct amount whole)
+static void add_row(struct screen *screen, const struct live_summary_row *row, struct amount whole)
 {
     double share = whole.bytes ? percent_of(row->amount.bytes, whole.bytes)
                                : percent_of(row->amount.count, whole.count);
@@ -136,55 +137,58 @@ static void add_row(struct screen *screen, const struct glance_row *row, struct 
     screen->rows_left--;
 }
 
-static void add_list(struct screen *screen, const struct glance *glance, enum glance_list list,
-                     unsigned rows)
+static void add_list(struct screen *screen, const struct live_summary *live_summary,
+                     enum live_summary_list list, unsigned rows)
 {
     static const char *const titles[] = {"Type", "Allocating method", "Method on the CPU"};
-    const GArray *all = glance->lists[list];
+    const GArray *all = live_summary->lists[list];
     g_autoptr(GString) heading = g_string_new(NULL);
 
     if (rows <= HEADING_ROWS)
         return;
     g_string_printf(heading, "%*s", screen->columns >= WIDE_COLUMNS ? BAR_COLUMNS + 1 : 0, "");
-    append_figures(screen, heading, "share", list == GLANCE_CPU ? "samples" : "total", "now");
+    append_figures(screen, heading, "share", list == LIVE_SUMMARY_CPU ? "samples" : "total", "now");
     add_line(screen, "", "");
     add_line(screen, FAINT, g_string_append(heading, titles[list])->str);
     for (guint i = 0; i < MIN(all->len, MIN(rows - HEADING_ROWS, MAX_ROWS_IN_LIST)); i++)
-        add_row(screen, &g_array_index(all, struct glance_row, i), glance->totals[list].amount);
+        add_row(screen, &g_array_index(all, struct live_summary_row, i),
+                live_summary->totals[list].amount);
 }
 
-char *live_table(const struct glance *glance, unsigned columns, unsigned rows)
+char *live_table(const struct live_summary *live_summary, unsigned columns, unsigned rows)
 {
     struct screen screen = {g_string_new(NULL), columns, rows};
     unsigned lists = 0;
 
-    add_title(&screen, &glance->profile->recording);
-    add_summary(&screen, glance);
-    for (int list = 0; list < GLANCE_LIST_COUNT; list++)
-        lists += glance->lists[list]->len > 0;
-    for (int list = 0; lists && list < GLANCE_LIST_COUNT; list++) {
-        if (glance->lists[list]->len)
-            add_list(&screen, glance, list, screen.rows_left / lists--);
+    add_title(&screen, &live_summary->profile->recording);
+    add_summary(&screen, live_summary);
+    for (int list = 0; list < LIVE_SUMMARY_LIST_COUNT; list++)
+        lists += live_summary->lists[list]->len > 0;
+    for (int list = 0; lists && list < LIVE_SUMMARY_LIST_COUNT; list++) {
+        if (live_summary->lists[list]->len)
+            add_list(&screen, live_summary, list, screen.rows_left / lists--);
     }
     return g_string_free(screen.text, false);
 }
 
-char *live_line(const struct glance *glance)
+char *live_line(const struct live_summary *live_summary)
 {
-    const struct recording *recording = &glance->profile->recording;
-    const GArray *top = glance->lists[has_alloc(recording) ? GLANCE_TYPES : GLANCE_CPU];
+    const struct recording *recording = &live_summary->profile->recording;
+    const GArray *top =
+        live_summary->lists[has_alloc(recording) ? LIVE_SUMMARY_TYPES : LIVE_SUMMARY_CPU];
     GString *line = g_string_new(NULL);
 
     append_clock(line, recording);
     if (has_alloc(recording))
-        g_string_append_printf(line, "  %s/s",
-                               human_bytes(glance->totals[GLANCE_TYPES].byte_rate).text);
-    if (settings_have_gc(&recording->settings))
-        g_string_append_printf(line, "  %s pauses", human_count(glance->gc.pauses).text);
+        g_string_append_printf(
+            line, "  %s/s", human_bytes(live_summary->totals[LIVE_SUMMARY_TYPES].byte_rate).text);
+    if (modes_have(recording->settings.modes, TRAIT_GC))
+        g_string_append_printf(line, "  %s pauses", human_count(live_summary->gc.pauses).text);
     if (recording->settings.cpu_hz)
-        g_string_append_printf(line, "  %.2f cores", cores_now(glance));
+        g_string_append_printf(line, "  %.2f cores", cores_now(live_summary));
     g_string_append_printf(line, "  %s lost", human_count(recording->progress.lost).text);
     if (top->len)
-        g_string_append_printf(line, "  most: %s", g_array_index(top, struct glance_row, 0).name);
+        g_string_append_printf(line, "  most: %s",
+                               g_array_index(top, struct live_summary_row, 0).name);
     return g_string_free(line, false);
 }

@@ -1,11 +1,11 @@
 /* The table that a recording shows on a terminal. */
 #pragma once
 
-#include "glance.h"
+#include "live_summary.h"
 
 /* Lines that each end in a newline, and fit that many columns and rows. They hold escape codes for
  * colour alone. The caller frees the result. */
-char *live_table(const struct glance *glance, unsigned columns, unsigned rows);
+char *live_table(const struct live_summary *live_summary, unsigned columns, unsigned rows);
 
 /* Its gist as plain text, with no newline. The caller frees the result. */
-char *live_line(const struct glance *glance);
+char *live_line(const struct live_summary *live_summary);

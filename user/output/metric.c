@@ -35,9 +35,15 @@ enum metric metric_in_both(const struct comparison *comparison, enum metric metr
 
 bool report_has_metric(const struct report *report, enum metric metric)
 {
-    const bool has[] = {report->has_alloc,      report->has_alloc,     report->has_cpu,
-                        report->has_contention, report->has_calls,     report->has_calls,
-                        report->has_calls,      report->has_lifetimes, report->has_throws};
+    const bool has[] = {report->has_alloc,
+                        report->has_alloc,
+                        report->has_cpu,
+                        report->modes & MODE_CONTENTION,
+                        report->modes & MODE_CALLS,
+                        report->modes & MODE_CALLS,
+                        report->modes & MODE_CALLS,
+                        report->modes & MODE_LIFETIME,
+                        report->modes & MODE_EXCEPTIONS};
 
     return has[metric];
 }

@@ -162,8 +162,9 @@ static void write_mprof(FILE *out, const struct report *report,
                         const struct output_options *options)
 {
     unsigned flags = (report->has_alloc ? MPROF_WITH_ALLOCATIONS : 0) |
-                     (report->has_jit ? MPROF_WITH_JIT : 0) | (report->has_gc ? MPROF_WITH_GC : 0) |
-                     (report->has_calls ? MPROF_WITH_CALLS : 0) |
+                     (report->modes & MODE_JIT ? MPROF_WITH_JIT : 0) |
+                     (report->has_gc ? MPROF_WITH_GC : 0) |
+                     (report->modes & MODE_CALLS ? MPROF_WITH_CALLS : 0) |
                      (report->has_cpu ? MPROF_WITH_SAMPLES : 0);
     struct mprof_file *file = mprof_open(
         out, flags, report->start_ns + report->recording->wall_offset_ns, report->duration_ns);

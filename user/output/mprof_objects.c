@@ -153,7 +153,7 @@ static void put_dump(struct objects *objects, uint64_t number, uint64_t time_ns)
     }
     mprof_begin(objects->file, MPROF_EVENTS, MPROF_STACK_THREAD, 0);
     g_tree_foreach(objects->supplies, give_for_dump, objects);
-    if (report->has_lifetimes) {
+    if (report->modes & MODE_LIFETIME) {
         mprof_begin(objects->file, MPROF_HEAP, number, elapsed_ns);
         g_tree_foreach(objects->supplies, put_unreachable, objects);
     }
@@ -166,17 +166,19 @@ static void put_dumps(struct objects *objects)
 {
     const struct report *report = objects->report;
 
-    for (guint number = 0; number < report->heap.shots->len; number++) {
-        const struct shot_row *shot = &g_array_index(report->heap.shots, struct shot_row, number);
+    for (guint number = 0; number < report->heap.snapshots->len; number++) {
+        const struct snapshot_row *snapshot =
+            &g_array_index(report->heap.snapshots, struct snapshot_row, number);
 
-        for (guint i = 0; i < shot->types->len; i++) {
-            const struct shot_type *type = &g_array_index(shot->types, struct shot_type, i);
+        for (guint i = 0; i < snapshot->types->len; i++) {
+            const struct snapshot_type *type =
+                &g_array_index(snapshot->types, struct snapshot_type, i);
 
             supply_of(objects, type->name)->live = divided(objects, type->amount);
         }
-        put_dump(objects, number + 1, shot->start_ns);
+        put_dump(objects, number + 1, snapshot->start_ns);
     }
-    if (report->has_shots || !report->has_lifetimes)
+    if (report->modes & MODE_SNAPSHOT || !(report->modes & MODE_LIFETIME))
         return;
     for (guint i = 0; i < report->lifetimes.types->len; i++) {
         const struct lifetime_row *row =

@@ -198,7 +198,7 @@ static bool has_cpu(const struct report *report)
 
 static bool has_windows(const struct report *report)
 {
-    return report->recording->settings.has_windows;
+    return report->recording->settings.modes & MODE_WINDOW;
 }
 
 static bool has_ignored(const struct report *report)
@@ -300,9 +300,9 @@ const struct table *table_for(const struct report *report, const struct table *a
         return metric == METRIC_WAIT ? &waits_table : by_metric[metric];
     if (asked || report_has_metric(report, metric))
         return asked ? asked : by_metric[metric];
-    if (report->has_timeline)
+    if (report->modes & MODE_TIMELINE)
         return &lives_table;
     if (report->has_gc)
-        return report->has_shots ? &heap_table : &gc_table;
-    return report->has_jit ? &jit_table : &types_table;
+        return report->modes & MODE_SNAPSHOT ? &heap_table : &gc_table;
+    return report->modes & MODE_JIT ? &jit_table : &types_table;
 }

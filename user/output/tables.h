@@ -72,7 +72,7 @@ void json_set_change(json_t *object, const char *key, uint64_t old, uint64_t new
 json_t *json_texts(const char *const *texts, size_t count);
 
 /* Each with its types. */
-json_t *json_shots(const struct report *report);
+json_t *json_snapshots(const struct report *report);
 
 /* Its frames, innermost first. */
 json_t *json_stack(const struct report *report, uint32_t stack);

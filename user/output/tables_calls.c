@@ -42,7 +42,7 @@ static json_t *callers_of(const struct report *report)
 
 static bool has_calls(const struct report *report)
 {
-    return report->has_calls;
+    return report->modes & MODE_CALLS;
 }
 
 // clang-format off

@@ -21,7 +21,7 @@ static json_t *collection_of(const struct report *report, const struct collectio
                                integer(report_elapsed_ns(report, row->start_ns)), "pause_ns",
                                integer(row->pause_ns));
 
-    if (report->has_gc_details)
+    if (report->modes & MODE_GC)
         json_object_update_new(object, details_of(report, row));
     return object;
 }
@@ -69,7 +69,7 @@ static bool has_gc(const struct report *report)
 
 static bool has_details(const struct report *report)
 {
-    return report->has_gc_details;
+    return report->modes & MODE_GC;
 }
 
 // clang-format off

@@ -92,7 +92,7 @@ static json_t *history_of(const struct report *report)
 
 static bool has_lifetimes(const struct report *report)
 {
-    return report->has_lifetimes;
+    return report->modes & MODE_LIFETIME;
 }
 
 // clang-format off

@@ -40,12 +40,12 @@ static GArray *throw_sites_of(const struct report *report)
 
 static bool has_jit(const struct report *report)
 {
-    return report->has_jit;
+    return report->modes & MODE_JIT;
 }
 
 static bool has_throws(const struct report *report)
 {
-    return report->has_throws;
+    return report->modes & MODE_EXCEPTIONS;
 }
 
 // clang-format off

@@ -121,12 +121,12 @@ static json_t *wakers_of(const struct report *report)
 
 static bool has_contention(const struct report *report)
 {
-    return report->has_contention;
+    return report->modes & MODE_CONTENTION;
 }
 
 static bool has_timeline(const struct report *report)
 {
-    return report->has_timeline;
+    return report->modes & MODE_TIMELINE;
 }
 
 // clang-format off

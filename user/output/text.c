@@ -132,11 +132,11 @@ void text_summary(FILE *file, const struct report *report, unsigned top)
     write_recording(file, report);
     text_filters(file, report);
     text_alloc_summary(file, report);
-    if (report->has_lifetimes)
+    if (report->modes & MODE_LIFETIME)
         text_lifetimes_summary(file, report);
     if (report->has_gc)
         text_gc_summary(file, report);
-    if (report->has_shots)
+    if (report->modes & MODE_SNAPSHOT)
         text_heap_summary(file, report);
     text_calls_summary(file, report);
     text_threads_summary(file, report);

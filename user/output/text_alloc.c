@@ -28,7 +28,7 @@ static void write_totals(FILE *file, const struct report *report)
     fprintf(file, "%-12s %s in %s%s object%s", "Allocated", human_bytes((double)total->bytes).text,
             report->is_sampled ? "about " : "", human_count(total->count).text,
             plural(total->count));
-    if (report->recording->settings.has_windows)
+    if (report->recording->settings.modes & MODE_WINDOW)
         fputs(", inside windows", file);
     else if (report->duration_ns)
         fprintf(file, ", %s/s", human_bytes((double)total->bytes / seconds).text);

@@ -6,7 +6,7 @@ void text_calls_summary(FILE *file, const struct report *report)
     struct amount total = report->calls.sites.total;
     uint64_t methods = report->calls.sites.methods->len;
 
-    if (report->has_calls)
+    if (report->modes & MODE_CALLS)
         fprintf(file, "%-12s %s of %s method%s: %s elapsed, of which %s is application time\n",
                 "Calls", human_count(total.count).text, human_count(methods).text, plural(methods),
                 human_time(total.bytes).text, human_time(total.samples).text);

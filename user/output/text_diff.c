@@ -136,16 +136,16 @@ void text_diff(FILE *file, const struct comparison *comparison,
     }
     if (comparison->has_cpu)
         write_total(file, "CPU samples", IN_COUNTS, old->cpu.total.count, new->cpu.total.count);
-    if (old->has_lifetimes && new->has_lifetimes)
+    if (old->modes & MODE_LIFETIME && new->modes &MODE_LIFETIME)
         write_total(file, "Live", IN_BYTES, old->lifetimes.total.live.bytes,
                     new->lifetimes.total.live.bytes);
-    if (old->has_throws && new->has_throws)
+    if (old->modes & MODE_EXCEPTIONS && new->modes &MODE_EXCEPTIONS)
         write_total(file, "Exceptions", IN_COUNTS, old->throws.total.count,
                     new->throws.total.count);
-    if (old->has_contention && new->has_contention)
+    if (old->modes & MODE_CONTENTION && new->modes &MODE_CONTENTION)
         write_total(file, "Lock waits", IN_TIME, old->contention.sites.total.bytes,
                     new->contention.sites.total.bytes);
-    if (old->has_calls && new->has_calls) {
+    if (old->modes & MODE_CALLS && new->modes &MODE_CALLS) {
         write_total(file, "Calls", IN_COUNTS, old->calls.sites.total.count,
                     new->calls.sites.total.count);
         write_total(file, "Elapsed", IN_TIME, old->calls.sites.total.bytes,

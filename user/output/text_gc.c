@@ -20,7 +20,7 @@ void text_gc_summary(FILE *file, const struct report *report)
                 percent_of(gc->total_pause_ns, report->duration_ns),
                 human_time(gc->total_pause_ns / gc->pauses).text,
                 human_time(gc->longest_pause_ns).text);
-    if (report->has_gc_details && report->gc.pauses->len)
+    if (report->modes & MODE_GC && report->gc.pauses->len)
         fprintf(file, "%-12s p50 %s, p90 %s, p99 %s\n", "", human_time(report->gc.p50_ns).text,
                 human_time(report->gc.p90_ns).text, human_time(report->gc.p99_ns).text);
 }
@@ -98,12 +98,13 @@ void text_gc_tables(FILE *file, const struct report *report, unsigned top)
 {
     const struct event_settings *settings = &report->recording->settings;
 
-    if (!report->has_gc_details)
+    if (!(report->modes & MODE_GC))
         return;
     if (report->gc.collections->len)
         write_longest(file, report, top);
     if (report->gc.causes->len)
         write_causes(file, report, text_stack_rows(top));
-    text_sites(file, report, settings->is_exact ? "Large objects" : "Large objects (estimated)",
+    text_sites(file, report,
+               settings->modes & MODE_EXACT ? "Large objects" : "Large objects (estimated)",
                &report->large, top);
 }

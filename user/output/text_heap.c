@@ -1,19 +1,19 @@
 #include "text_sections.h"
 
-#define SHOTS_IN_SUMMARY 5
+#define SNAPSHOTS_IN_SUMMARY 5
 
-static const struct shot_row *shot_at(const struct report *report, guint index)
+static const struct snapshot_row *snapshot_at(const struct report *report, guint index)
 {
-    return &g_array_index(report->heap.shots, struct shot_row, index);
+    return &g_array_index(report->heap.snapshots, struct snapshot_row, index);
 }
 
 /* Whether no later one of its process is as good. */
 static bool is_latest(const struct report *report, guint index)
 {
-    const struct shot_row *row = shot_at(report, index);
+    const struct snapshot_row *row = snapshot_at(report, index);
 
-    for (guint i = 0; i < report->heap.shots->len; i++) {
-        const struct shot_row *other = shot_at(report, i);
+    for (guint i = 0; i < report->heap.snapshots->len; i++) {
+        const struct snapshot_row *other = snapshot_at(report, i);
 
         if (other->pid == row->pid &&
             (other->is_partial == row->is_partial ? i > index : row->is_partial))
@@ -24,11 +24,11 @@ static bool is_latest(const struct report *report, guint index)
 
 void text_heap_summary(FILE *file, const struct report *report)
 {
-    guint count = report->heap.shots->len, first = count - MIN(count, SHOTS_IN_SUMMARY);
+    guint count = report->heap.snapshots->len, first = count - MIN(count, SNAPSHOTS_IN_SUMMARY);
 
     fprintf(file, "%-12s %u%s\n", "Snapshots", count, first ? ", of which the last are:" : "");
     for (guint i = first; i < count; i++) {
-        const struct shot_row *row = shot_at(report, i);
+        const struct snapshot_row *row = snapshot_at(report, i);
 
         fprintf(file, "%-12s %s: %s in %s object%s, %s references%s", "",
                 human_date(row->wall_ns).text, human_bytes((double)row->total.bytes).text,
@@ -40,7 +40,7 @@ void text_heap_summary(FILE *file, const struct report *report)
     }
 }
 
-static void write_path(FILE *file, const struct shot_type *type)
+static void write_path(FILE *file, const struct snapshot_type *type)
 {
     fprintf(file, "%10s %6.1f%%  %s\n", human_count(type->path_objects).text,
             percent_of(type->path_objects, type->amount.count), (const char *)type->path->pdata[0]);
@@ -54,14 +54,14 @@ static void write_path_heading(FILE *file, const char *subject)
             "objects", "of type");
 }
 
-static void write_shot(FILE *file, const struct report *report, const struct shot_row *row,
-                       unsigned top)
+static void write_snapshot(FILE *file, const struct report *report, const struct snapshot_row *row,
+                           unsigned top)
 {
     fprintf(file, "\nThe heap of %s at %s%s\n%10s %7s %13s %10s  type\n",
             recording_process(report->recording, row->pid)->label, human_date(row->wall_ns).text,
             row->is_partial ? " (partial)" : "", "bytes", "share", "objects", "retained");
     for (guint i = 0; i < MIN(row->types->len, top); i++) {
-        const struct shot_type *type = &g_array_index(row->types, struct shot_type, i);
+        const struct snapshot_type *type = &g_array_index(row->types, struct snapshot_type, i);
 
         fprintf(file, "%10s %6.1f%% %13s %10s  %s\n", human_bytes((double)type->amount.bytes).text,
                 percent_of(type->amount.bytes, row->total.bytes),
@@ -70,18 +70,18 @@ static void write_shot(FILE *file, const struct report *report, const struct sho
     }
     write_path_heading(file, "the largest types");
     for (guint i = 0; i < MIN(row->types->len, text_stack_rows(top)); i++)
-        write_path(file, &g_array_index(row->types, struct shot_type, i));
+        write_path(file, &g_array_index(row->types, struct snapshot_type, i));
 }
 
 /* In the latest snapshot that has it, or NULL. */
-static const struct shot_type *type_named(const struct report *report, const char *name)
+static const struct snapshot_type *type_named(const struct report *report, const char *name)
 {
-    for (guint i = report->heap.shots->len; i--;) {
-        const struct shot_row *row = shot_at(report, i);
+    for (guint i = report->heap.snapshots->len; i--;) {
+        const struct snapshot_row *row = snapshot_at(report, i);
 
         for (guint t = 0; !row->is_partial && t < row->types->len; t++) {
-            if (!strcmp(g_array_index(row->types, struct shot_type, t).name, name))
-                return &g_array_index(row->types, struct shot_type, t);
+            if (!strcmp(g_array_index(row->types, struct snapshot_type, t).name, name))
+                return &g_array_index(row->types, struct snapshot_type, t);
         }
     }
     return NULL;
@@ -94,9 +94,9 @@ void text_paths_of_growth(FILE *file, const struct site_tables *old, const struc
 
     for (guint i = 0, shown = 0; i < rows->len && shown < text_stack_rows(top); i++) {
         const struct change_row *row = &g_array_index(rows, struct change_row, i);
-        const struct shot_type *type = row->self[SIDE_NEW].bytes > row->self[SIDE_OLD].bytes
-                                           ? type_named(new, row->name)
-                                           : NULL;
+        const struct snapshot_type *type = row->self[SIDE_NEW].bytes > row->self[SIDE_OLD].bytes
+                                               ? type_named(new, row->name)
+                                               : NULL;
 
         if (type && !shown++)
             write_path_heading(file, "the types that grew");
@@ -107,9 +107,9 @@ void text_paths_of_growth(FILE *file, const struct site_tables *old, const struc
 
 void text_heap_tables(FILE *file, const struct report *report, unsigned top)
 {
-    for (guint i = 0; i < report->heap.shots->len; i++) {
-        if (shot_at(report, i)->types->len && is_latest(report, i))
-            write_shot(file, report, shot_at(report, i), top);
+    for (guint i = 0; i < report->heap.snapshots->len; i++) {
+        if (snapshot_at(report, i)->types->len && is_latest(report, i))
+            write_snapshot(file, report, snapshot_at(report, i), top);
     }
     if (!report->heap.has_growth)
         return;

@@ -14,7 +14,7 @@ void text_windows_summary(FILE *file, const struct report *report)
 {
     const struct tally_tables *tally = &report->tally;
 
-    if (report->recording->settings.has_windows)
+    if (report->recording->settings.modes & MODE_WINDOW)
         fprintf(file, "%-12s %s, with allocations under %s id%s\n", "Windows",
                 human_count(tally->windows).text, human_count(tally->allocating->len).text,
                 plural(tally->allocating->len));

@@ -8,14 +8,14 @@ void text_runtime_summary(FILE *file, const struct report *report)
     struct amount jit = report->jit.total, throws = report->throws.total;
     uint64_t methods = report->jit.methods->len;
 
-    if (report->has_throws) {
+    if (report->modes & MODE_EXCEPTIONS) {
         fprintf(file, "%-12s %s thrown", "Exceptions", human_count(throws.count).text);
         if (throws.count && report->duration_ns)
             fprintf(file, ", %.1f/s",
                     (double)throws.count * (double)NS_PER_S / (double)report->duration_ns);
         fputc('\n', file);
     }
-    if (report->has_jit) {
+    if (report->modes & MODE_JIT) {
         fprintf(file, "%-12s %s compilation%s of %s method%s", "JIT", human_count(jit.count).text,
                 plural(jit.count), human_count(methods).text, plural(methods));
         if (jit.bytes)

@@ -9,10 +9,10 @@ void text_threads_summary(FILE *file, const struct report *report)
     struct amount waits = report->contention.sites.total;
     uint64_t threads = report->timeline.threads->len;
 
-    if (report->has_contention)
+    if (report->modes & MODE_CONTENTION)
         fprintf(file, "%-12s %s wait%s for locks: %s in all\n", "Contention",
                 human_count(waits.count).text, plural(waits.count), human_time(waits.bytes).text);
-    if (report->has_timeline)
+    if (report->modes & MODE_TIMELINE)
         fprintf(file,
                 "%-12s %s: %.2f running and %.2f waiting for a core on average, of %u cores; %s "
                 "switches\n",

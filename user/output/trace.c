@@ -297,13 +297,13 @@ static void write_trace(FILE *file, const struct report *report,
                  row->key == row->pid ? row->name : row->label);
         counters.pid = report->processes->len == 1 ? row->key : 0;
     }
-    if ((report->has_alloc || report->has_timeline) && !counters.pid)
+    if ((report->has_alloc || report->modes & MODE_TIMELINE) && !counters.pid)
         put_name(&trace, &counters, "process_name", "All processes");
     if (report->has_alloc)
         put_allocation(&trace, &counters);
     put_collections(&trace);
     put_timeline(&trace, &counters);
-    if (report->has_cpu || report->has_calls)
+    if (report->has_cpu || report->modes & MODE_CALLS)
         put_samples(&trace, options->samples);
     fputs("]}\n", file);
 }

@@ -32,9 +32,9 @@ struct alloc_watch {
     uint64_t walks, failed_walks, late_walks;
 };
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return (modes->alloc || modes->gc_details) && !modes->is_exact;
+    return (config->modes & MODE_ALLOC || config->modes & MODE_GC) && !(config->modes & MODE_EXACT);
 }
 
 SOURCE_PROGRAM(alloc_bpf)
@@ -44,7 +44,7 @@ static void read_counters(struct alloc_watch *watch)
     const struct runtime *runtime = watch->target->runtime;
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), total = 0;
 
-    if (watch->context->modes->alloc && runtime->has_counters &&
+    if (watch->context->config->modes & MODE_ALLOC && runtime->has_counters &&
         runtime->ops->read_counters(runtime, watch->threads, &total))
         estimator_note_counters(watch->estimator, watch->threads,
                                 total + watch->program->bss->uncounted_bytes[watch->target->index]);
@@ -84,7 +84,7 @@ static bool arm_thread_ends(struct alloc_watch *watch, GError **error)
 {
     struct probe_set_options probes =
         source_probes(watch->program->obj, watch->target,
-                      watch->context->modes->alloc ? 1U << PROBE_THREAD_END : 0);
+                      watch->context->config->modes & MODE_ALLOC ? 1U << PROBE_THREAD_END : 0);
 
     probes.program = watch->program->progs.on_thread_end;
     watch->thread_ends = probe_set_new_armed(watch->context->uprobes, &probes, error);
@@ -97,7 +97,7 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
     struct alloc_watch *watch = g_new0(struct alloc_watch, 1);
     struct alloc_bpf *program = skeleton;
     const unsigned roles[] = {
-        [LANE_SMALL] = context->modes->alloc
+        [LANE_SMALL] = context->config->modes & MODE_ALLOC
                            ? 1U << PROBE_REFILL | 1U << PROBE_DIRECT | 1U << PROBE_PLACED_SMALL
                            : 0,
         [LANE_LARGE] = 1U << PROBE_LARGE | 1U << PROBE_PLACED_LARGE,
@@ -107,7 +107,7 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         .first_lane = target->index * LANES_PER_TARGET,
         .slots = program->bss->slots,
         .costs_fd = bpf_map__fd(program->maps.costs),
-        .overhead_percent = context->modes->overhead_percent,
+        .overhead_percent = context->config->overhead_percent,
         .trap_ns = trap_cost_measure_ns(
             context->uprobes, (struct probe_set_options){program->obj, .target = target->index,
                                                          .program = program->progs.on_alloc}),
@@ -187,7 +187,7 @@ static void follow(const struct alloc_watch *watch, const struct alloc_record *r
 
 static void note_large(const struct alloc_watch *watch, const struct sample *sample, uint32_t stack)
 {
-    if (watch->context->modes->gc_details &&
+    if (watch->context->config->modes & MODE_GC &&
         sample->size_bytes >= watch->target->runtime->large_object_bytes)
         event_emit(watch->context->sink,
                    &(struct event){
@@ -202,7 +202,7 @@ static void consume_alloc(struct alloc_watch *watch, const struct alloc_record *
     struct sample sample = sample_of(watch, record);
     uint32_t stack = stack_id(watch, record);
 
-    if (watch->context->modes->alloc)
+    if (watch->context->config->modes & MODE_ALLOC)
         estimator_add_object(watch->estimator, &sample, stack);
     if (watch->target->follower)
         follow(watch, record, &sample, stack);
@@ -310,7 +310,7 @@ static void take_sums(void *pointer)
 {
     struct alloc_watch *watch = pointer;
 
-    if (watch->context->modes->alloc)
+    if (watch->context->config->modes & MODE_ALLOC)
         source_take_unsent(bpf_map__fd(watch->program->maps.unsent), sizeof(struct unsent_key),
                            take_unsent, watch);
 }
@@ -351,7 +351,7 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
     struct alloc_watch *watch = pointer;
 
     stacks_name_late(watch->stacks, is_last);
-    if (!watch->context->modes->alloc)
+    if (!(watch->context->config->modes & MODE_ALLOC))
         return;
     read_counters(watch);
     estimator_settle(watch->estimator, now_ns(), is_last);

@@ -1,5 +1,5 @@
 /* Entries and exits of the methods that match --calls, from our agent in the target. */
-#include "call_book.h"
+#include "shadow_stack.h"
 #include "source.h"
 #include "usdt.h"
 #include "word_keys.h"
@@ -37,7 +37,7 @@ struct calls_watch {
     const struct target *target;
     char *why_no_agent; /* or NULL */
     GPtrArray *links;
-    struct call_book *book;
+    struct shadow_stack *book;
     GHashTable *threads; /* tid -> struct calling_thread */
     GHashTable *methods; /* handle -> struct method */
     unsigned unloads;
@@ -45,9 +45,9 @@ struct calls_watch {
     uint64_t gauges;
 };
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->calls;
+    return config->modes & MODE_CALLS;
 }
 
 static void *open_program(struct bpf_object_skeleton **skeleton)
@@ -86,7 +86,7 @@ static void *arm(const struct source_context *context, void *program, struct tar
     if (target->runtime->ops->why_no_agent)
         watch.why_no_agent = target->runtime->ops->why_no_agent(target->runtime);
     watch.links = g_steal_pointer(&links);
-    watch.book = call_book_new(context->catalog, context->sink);
+    watch.book = shadow_stack_new(context->catalog, context->sink);
     watch.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     watch.methods = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     return g_memdup2(&watch, sizeof(watch));
@@ -94,7 +94,7 @@ static void *arm(const struct source_context *context, void *program, struct tar
 
 static uint32_t name_method(struct calls_watch *watch, const struct symbol *symbol)
 {
-    for (char **pattern = watch->context->modes->calls; symbol->name && *pattern; pattern++) {
+    for (char **pattern = watch->context->config->calls; symbol->name && *pattern; pattern++) {
         if (call_patterns_match(*pattern, symbol->name))
             g_hash_table_add(watch->program->matched, *pattern);
     }
@@ -164,11 +164,11 @@ static void take_record(struct calls_watch *watch, const struct call_record *rec
                           .call = {.cost_ns = thread->cost_ns, thread->off_ns}};
 
     if (record->step == HOOK_EXIT) {
-        call_book_end_thread(watch->book, &event);
+        shadow_stack_end_thread(watch->book, &event);
         g_hash_table_remove(watch->threads, tid);
     } else if (record->step < G_N_ELEMENTS(steps) && record->method) {
         event.call.step = steps[record->step];
-        call_book_step(watch->book, &event, method_of(watch, record->method), record->sp);
+        shadow_stack_step(watch->book, &event, method_of(watch, record->method), record->sp);
         thread->cost_ns = thread->off_ns = 0;
     }
 }
@@ -233,7 +233,7 @@ static void release(void *pointer)
 
     g_hash_table_unref(watch->methods);
     g_hash_table_unref(watch->threads);
-    call_book_free(watch->book);
+    shadow_stack_free(watch->book);
     g_free(watch->why_no_agent);
     g_ptr_array_unref(watch->links);
     g_free(watch);
@@ -243,7 +243,7 @@ static void finish(const struct source_context *context, void *pointer)
 {
     const struct calls_program *program = pointer;
 
-    for (char **pattern = context->modes->calls; program->has_heard && *pattern; pattern++) {
+    for (char **pattern = context->config->calls; program->has_heard && *pattern; pattern++) {
         g_autofree char *text =
             g_strdup_printf("no method that ran matches --calls %s. A pattern ends in a method's "
                             "name, as Cart.Add or Shop.Cart.* do.",

@@ -23,7 +23,7 @@ struct sampled {
 
 struct cpu_processes {
     const struct source_context *context;
-    struct modes modes;
+    struct record_config config;
     GHashTable *by_pid; /* -> struct sampled */
     uint64_t own_stack_start;
     uint32_t recent[RECENT_PROCESSES];
@@ -50,7 +50,7 @@ struct cpu_processes *cpu_processes_new(const struct source_context *context)
 
     processes->context = context;
     processes->own_stack_start = proc_stack_start(getpid());
-    processes->modes.symbols = context->modes->symbols;
+    processes->config.symbols = context->config->symbols;
     processes->by_pid = g_hash_table_new_full(NULL, NULL, NULL, sampled_free);
     return processes;
 }
@@ -83,7 +83,7 @@ static struct sampled *open_sampled(struct cpu_processes *processes,
 
     *sampled = (struct sampled){processes->context, record->start_ns, record->stack_start};
     if (record->stack_start && g_hash_table_size(processes->by_pid) < MAX_OPEN_PROCESSES)
-        sampled->target = target_open(pid, &processes->modes, NULL);
+        sampled->target = target_open(pid, &processes->config, NULL);
     /* It may have called exec since the sample, and the new program's names would be wrong. */
     if (sampled->target && proc_stack_start(pid) != record->stack_start)
         g_clear_pointer(&sampled->target, target_free);

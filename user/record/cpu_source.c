@@ -28,9 +28,9 @@ struct cpu_watch {
     GHashTable *thread_names;   /* tid -> the hash of its name */
 };
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->cpu_hz > 0;
+    return config->modes & MODE_CPU;
 }
 
 SOURCE_PROGRAM(cpu_bpf)
@@ -70,7 +70,7 @@ static uint64_t unthrottled_hz(uint64_t limit)
 static void keep_to_rate_limit(struct cpu_watch *watch)
 {
     g_autofree char *text = NULL;
-    uint64_t hz = (uint64_t)watch->context->modes->cpu_hz;
+    uint64_t hz = (uint64_t)watch->context->config->cpu_hz;
     uint64_t limit =
         g_file_get_contents(RATE_LIMIT_PATH, &text, NULL, NULL) ? strtoul(text, NULL, 10) : 0;
     uint64_t weight = limit ? 1 + (hz - 1) / unthrottled_hz(limit) : 1;
@@ -98,7 +98,7 @@ static int start_clock(struct cpu_watch *watch, int cpu)
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof(clock),
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = NS_PER_S / (uint64_t)watch->context->modes->cpu_hz,
+        .sample_period = NS_PER_S / (uint64_t)watch->context->config->cpu_hz,
         .disabled = 1,
         .exclude_idle = 1,
     };
@@ -230,7 +230,8 @@ static void consume(void *pointer, const struct record_header *header)
     name_thread(watch, record);
     stack = add_kernel_frames(watch, record, stack);
     for (uint64_t i = 0; i < watch->weight; i++) {
-        uint64_t time_ns = header->time_ns + i * NS_PER_S / (uint64_t)watch->context->modes->cpu_hz;
+        uint64_t time_ns =
+            header->time_ns + i * NS_PER_S / (uint64_t)watch->context->config->cpu_hz;
 
         event_emit(watch->context->sink, &(struct event){EVENT_CPU, record->pid, header->tid,
                                                          time_ns, .cpu_stack = stack});

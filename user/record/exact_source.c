@@ -27,9 +27,9 @@ struct exact_watch {
     struct window_feed *feed;
 };
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->is_exact;
+    return config->modes & MODE_EXACT;
 }
 
 SOURCE_PROGRAM(exact_bpf)
@@ -58,7 +58,7 @@ static bool arm_probes(struct exact_watch *watch, GError **error)
 
     probes.roles |= 1U << PROBE_PLACED_EXACT;
     if (watch->windows) {
-        watch->feed = (exact->source->modes->windows.is_marker ? marker_feed_new : event_feed_new)(
+        watch->feed = (exact->source->config->windows.is_marker ? marker_feed_new : event_feed_new)(
             exact, watch->windows, error);
         if (!watch->feed)
             return false;
@@ -83,13 +83,13 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
         (struct exact_context){context, program, target, &program->bss->targets[target->index]};
     *watch->exact.shared = (struct exact_target){
         .seeds = {teacher_new_seed()},
-        .is_marked = context->modes->windows.is_marker,
+        .is_marked = context->config->windows.is_marker,
         .is_nested = process_own_pid(target->process) != target->pid,
         .is_checked = g_getenv("ALLOCBPF_CHECK_WALKER") != NULL,
     };
-    if (modes_have_windows(context->modes)) {
+    if (context->config->modes & MODE_WINDOW) {
         watch->windows = windows_new((uint32_t)target->pid, context->catalog, context->sink);
-        if (context->modes->timeline)
+        if (context->config->modes & MODE_TIMELINE)
             windows_tell_ends(watch->windows);
     }
     watch->stacks = stacks_new(target->symbolizer, context->catalog);
@@ -127,7 +127,8 @@ static void consume_object(struct exact_watch *watch, const struct object_record
     }
     event_emit(context->sink, &event);
     event.kind = EVENT_LARGE;
-    if (context->modes->gc_details && object.size_bytes >= target->runtime->large_object_bytes)
+    if (context->config->modes & MODE_GC &&
+        object.size_bytes >= target->runtime->large_object_bytes)
         event_emit(context->sink, &event);
     if (target->follower)
         follower_add(target->follower,
@@ -139,14 +140,14 @@ static void consume_object(struct exact_watch *watch, const struct object_record
 static void consume_miss(struct exact_watch *watch, const struct miss_record *miss)
 {
     const __u64 *registers = miss->registers;
-    struct stack_sample sample = stack_sample_of(&miss->object.header, registers[CPU_RIP],
-                                                 registers[CPU_RSP], registers[CPU_RBP]);
+    struct stack_sample sample = stack_sample_of(&miss->object.header, registers[REG_PC],
+                                                 registers[REG_SP], registers[REG_FP]);
     struct object_record object = miss->object;
 
     if (!object.type_handle && watch->threads &&
         !thread_watches_describe(watch->threads, miss, &object)) {
         watch->unknown_objects++;
-        watch->last_unknown_pc = registers[CPU_RIP];
+        watch->last_unknown_pc = registers[REG_PC];
         return;
     }
     if (!miss->object.type_handle && watch->threads)

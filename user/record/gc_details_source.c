@@ -12,9 +12,9 @@ struct details_watch {
     uint64_t resumed_ns;         /* when the last pause ended */
 };
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->gc_details;
+    return config->modes & MODE_GC;
 }
 
 static void *arm(const struct source_context *context, void *program, struct target *target,

@@ -32,7 +32,7 @@ static void consume(void *pointer, const struct record_header *header)
     struct gc_watch *watch = pointer;
     const struct gc_record *record = (const struct gc_record *)header;
 
-    if (header->kind != RECORD_GC || !modes_have_collections(watch->context->modes))
+    if (header->kind != RECORD_GC || !modes_have(watch->context->config->modes, TRAIT_GC))
         return;
 
     bool is_pause = record->step == GC_PAUSE_BEGIN || record->step == GC_PAUSE_END;
@@ -61,7 +61,7 @@ static void disarm(void *pointer)
 }
 
 const struct source_ops gc_source = {
-    .is_wanted = modes_need_runtime,
+    .is_wanted = source_is_for_any_runtime,
     .open = open_program,
     .close = close_program,
     .arm = arm,

@@ -13,9 +13,9 @@ struct compiling_thread {
     struct compilation open[MAX_NESTING];
 };
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->jit;
+    return config->modes & MODE_JIT;
 }
 
 static void *arm(const struct source_context *context, void *program, struct target *target,

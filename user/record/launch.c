@@ -123,7 +123,7 @@ struct launch *launch_start(const struct launch_options *options, GError **error
     launch->options = *options;
     launch->tracees = g_hash_table_new_full(NULL, NULL, NULL, tracee_free);
     launch->strays = g_hash_table_new(NULL, NULL);
-    launch->is_letting_go = !modes_use_probes(options->modes);
+    launch->is_letting_go = !modes_have(options->config->modes, TRAIT_PROBES);
     if (!launch->is_letting_go && !load_program(launch, error))
         return NULL;
     if (!launch->is_letting_go && !seize(spawn_pid(options->spawn))) {
@@ -206,12 +206,13 @@ static void let_go_if_ready(struct launch *launch, struct tracee *tracee)
     interrupt_threads(process_pid(tracee->process));
 }
 
-static bool has_probes(const struct modes *modes, struct process *process)
+static bool has_probes(const struct record_config *config, struct process *process)
 {
     g_autoptr(GPtrArray) modules =
-        modes->usdt.name ? modules_with_usdt(process, &modes->usdt) : NULL;
+        config->usdt.name ? modules_with_usdt(process, &config->usdt) : NULL;
 
-    return (!modules || modules->len) && (!modes_need_runtime(modes) || runtime_is_loaded(process));
+    return (!modules || modules->len) &&
+           (!modes_have(config->modes, TRAIT_RUNTIME) || runtime_is_loaded(process));
 }
 
 static void look_for_probes(struct launch *launch, struct tracee *tracee)
@@ -219,7 +220,7 @@ static void look_for_probes(struct launch *launch, struct tracee *tracee)
     if (launch->is_letting_go || tracee->state == TRACEE_LET_GO)
         return;
     process_refresh(tracee->process);
-    if (tracee->state != TRACEE_HANDLED && has_probes(launch->options.modes, tracee->process))
+    if (tracee->state != TRACEE_HANDLED && has_probes(launch->options.config, tracee->process))
         tracee->state =
             launch->options.on_target(launch->options.context, tracee->process, tracee->is_late)
                 ? TRACEE_HANDLED

@@ -23,9 +23,9 @@ struct lifetime_watch {
 
 SOURCE_PROGRAM(heap_bpf)
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->lifetimes;
+    return config->modes & MODE_LIFETIME;
 }
 
 static bool is_held(void *pointer)
@@ -57,7 +57,7 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
 {
     struct heap_bpf *program = skeleton;
     struct lifetime_watch *watch = g_new0(struct lifetime_watch, 1);
-    bool is_exact = context->modes->is_exact;
+    bool is_exact = context->config->modes & MODE_EXACT;
 
     *watch = (struct lifetime_watch){context, target, .hold = &program->bss->holds[target->index],
                                      .pauses = 1};
@@ -122,7 +122,7 @@ static void consume(void *pointer, const struct record_header *record)
     else if (record->kind == RECORD_GC)
         note_step(watch, (const struct gc_record *)record);
     else if (record->kind == RECORD_HEAP && watch->probes &&
-             !((const struct heap_record *)record)->is_for_shot)
+             !((const struct heap_record *)record)->is_for_snapshot)
         answer(watch, (const struct heap_record *)record);
     else if (record->kind == RECORD_UNLOAD)
         follower_note_unload(watch->target->follower, record->time_ns);

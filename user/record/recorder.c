@@ -20,8 +20,8 @@
 #define MAX_NAMED_THREADS 65536
 
 static const struct source_ops *const sources[] = {
-    &cpu_source,   &sched_source,      &alloc_source,    &exact_source, &usdt_source,
-    &gc_source,    &gc_details_source, &lifetime_source, &shot_source,  &jit_source,
+    &cpu_source,   &sched_source,      &alloc_source,    &exact_source,    &usdt_source,
+    &gc_source,    &gc_details_source, &lifetime_source, &snapshot_source, &jit_source,
     &throw_source, &calls_source,      &unload_source};
 #define SOURCE_COUNT G_N_ELEMENTS(sources)
 
@@ -41,7 +41,7 @@ struct recorder {
     struct source_context context;
     void *programs[SOURCE_COUNT]; /* NULL for a source that is not wanted */
     void *global_watches[SOURCE_COUNT];
-    struct shot_plan shots;
+    struct snapshot_plan snapshots;
     struct ring *ring;
     struct holds *holds;
     guint ring_source, bell_source, tick_source;
@@ -59,7 +59,7 @@ static void merge(void *consumer, const struct event *event)
     struct recorder *recorder = consumer;
 
     if (event_is_activity(event) && (event->kind < EVENT_WAIT || event->kind == EVENT_CPU) &&
-        !(event->kind == EVENT_ALLOC && recorder->options.modes->is_exact))
+        !(event->kind == EVENT_ALLOC && recorder->options.config->modes & MODE_EXACT))
         g_array_append_vals(recorder->timed_events, event, 1);
     else
         event_emit(catalog_sink(recorder->context.catalog), event);
@@ -180,7 +180,7 @@ static bool take_batch(struct recorder *recorder)
 static void catch_up(struct recorder *recorder)
 {
     /* More batches than the ring and the queue hold. */
-    uint32_t most = recorder->options.modes->ring_bytes / FULL_BATCH_BYTES + 4;
+    uint32_t most = recorder->options.config->ring_bytes / FULL_BATCH_BYTES + 4;
 
     for (uint32_t i = 0; i < most && !take_batch(recorder); i++)
         continue;
@@ -306,14 +306,15 @@ static void tick_target(struct recorded *recorded)
  * points at what may soon be freed, and a launch's processes all exit while we watch. */
 static bool is_leisurely(const struct recorder *recorder)
 {
-    return !modes_use_probes(recorder->options.modes) && !recorder->options.is_launch;
+    return !modes_have(recorder->options.config->modes, TRAIT_PROBES) &&
+           !recorder->options.is_launch;
 }
 
 static enum ring_pace pace_of_ring(const struct recorder *recorder)
 {
     if (is_leisurely(recorder))
         return RING_LEISURELY;
-    return modes_only_sample_allocations(recorder->options.modes) ? RING_BURSTS : RING_PROMPT;
+    return recorder->options.config->modes == MODE_ALLOC ? RING_BURSTS : RING_PROMPT;
 }
 
 void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns)
@@ -342,10 +343,10 @@ static gboolean on_tick(void *context)
         if (recorder->targets[i])
             tick_target(recorder->targets[i]);
     }
-    if ((!is_idle(recorder) || recorder->options.modes->cpu_hz) && is_flush_due(recorder))
+    if ((!is_idle(recorder) || recorder->options.config->cpu_hz) && is_flush_due(recorder))
         recorder_flush(recorder);
-    if (modes_end_with_a_shot(recorder->options.modes) && recorder->shots.has_served &&
-        !recorder->shots.unwritten && recorder->ring_source)
+    if (config_ends_with_a_snapshot(recorder->options.config) && recorder->snapshots.has_served &&
+        !recorder->snapshots.unwritten && recorder->ring_source)
         recorder->options.on_done(recorder->options.context);
     return G_SOURCE_CONTINUE;
 }
@@ -363,30 +364,31 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
 {
     g_autoptr(Recorder) recorder = g_new0(struct recorder, 1);
     struct source_context *context = &recorder->context;
-    bool is_lossless = options->modes->is_exact || options->modes->calls;
+    bool is_lossless = modes_have(options->config->modes, TRAIT_LOSSLESS);
 
     allow_more_files();
-    /* Threads often wait for us in these modes, and a container may deny us real-time priority. */
-    if (is_lossless || options->modes->lifetimes)
+    /* Threads often wait for us in these config, and a container may deny us real-time priority. */
+    if (is_lossless || options->config->modes & MODE_LIFETIME)
         setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     recorder->options = *options;
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
     context->sink = (struct event_sink){merge, recorder};
     context->catalog = catalog_new(options->sink);
-    context->modes = options->modes;
+    context->config = options->config;
     context->is_stopping = options->is_stopping;
     context->name = options->name;
     context->agents = options->agents;
-    context->shots = &recorder->shots;
-    shot_plan_init(context->shots, &options->modes->shot_times, context->sink, options->say);
-    if (kernel_check(modes_use_probes(options->modes), error))
-        context->uprobes = uprobes_new(options->modes->ring_bytes, error);
+    context->snapshots = &recorder->snapshots;
+    snapshot_plan_init(context->snapshots, &options->config->snapshot_times, context->sink,
+                       options->say);
+    if (kernel_check(modes_have(options->config->modes, TRAIT_PROBES), error))
+        context->uprobes = uprobes_new(options->config->ring_bytes, error);
     if (!context->uprobes)
         return NULL;
     for (size_t i = 0; i < SOURCE_COUNT; i++) {
         struct bpf_object_skeleton *skeleton = NULL;
 
-        if (!sources[i]->is_wanted(options->modes))
+        if (!sources[i]->is_wanted(options->config))
             continue;
         recorder->programs[i] = sources[i]->open(&skeleton);
         if (!uprobes_load(context->uprobes, skeleton, error))
@@ -412,25 +414,25 @@ void recorder_free(struct recorder *recorder)
         if (recorder->programs[i])
             sources[i]->close(recorder->programs[i]);
     }
-    shot_plan_clear(&recorder->shots);
+    snapshot_plan_clear(&recorder->snapshots);
     catalog_free(recorder->context.catalog);
     g_array_unref(recorder->timed_events);
     g_free(recorder);
 }
 
-void recorder_ask_for_shot(struct recorder *recorder)
+void recorder_ask_for_snapshot(struct recorder *recorder)
 {
-    recorder->shots.requests++;
+    recorder->snapshots.requests++;
 }
 
-bool recorder_is_inside_shot(const struct recorder *recorder)
+bool recorder_is_inside_snapshot(const struct recorder *recorder)
 {
-    return recorder->shots.unwritten;
+    return recorder->snapshots.unwritten;
 }
 
-bool recorder_has_failed_shot(const struct recorder *recorder)
+bool recorder_has_failed_snapshot(const struct recorder *recorder)
 {
-    return recorder->shots.has_failed;
+    return recorder->snapshots.has_failed;
 }
 
 struct uprobes *recorder_uprobes(const struct recorder *recorder)
@@ -440,16 +442,16 @@ struct uprobes *recorder_uprobes(const struct recorder *recorder)
 
 bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
 {
-    const struct modes *modes = recorder->options.modes;
+    const struct record_config *config = recorder->options.config;
     bool is_launch = recorder->options.is_launch;
     struct event settings = {EVENT_SETTINGS, (uint32_t)pid, .time_ns = now_ns()};
 
-    settings.settings = modes_settings(modes);
+    settings.settings = config_settings(config);
     settings.settings.wall_time_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS;
     settings.settings.is_launch = is_launch;
     settings.settings.is_whole_machine = !pid;
     /* So that a launch's orphans stay our descendants. */
-    if (is_launch && modes->cpu_hz)
+    if (is_launch && config->cpu_hz)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     recorder->context.scope =
         (struct cpu_scope){is_launch ? 0 : (uint32_t)pid, is_launch ? (uint32_t)getpid() : 0};
@@ -543,7 +545,7 @@ void recorder_stop(struct recorder *recorder)
         if (recorder->programs[i] && sources[i]->finish)
             sources[i]->finish(&recorder->context, recorder->programs[i]);
     }
-    if (!recorder->options.modes->cpu_hz)
+    if (!recorder->options.config->cpu_hz)
         return;
     catch_up(recorder);
     flush_in(recorder->global_watches, true, &progress);

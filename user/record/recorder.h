@@ -10,7 +10,7 @@ typedef struct recorder Recorder;
 struct uprobes;
 
 struct recorder_options {
-    const struct modes *modes; /* must outlive the recorder, like `name` */
+    const struct record_config *config; /* must outlive the recorder, like `name` */
     bool is_launch;
     const char *name;       /* picks among a launch's processes; may be NULL */
     const char *agents;     /* from agents_find, with --calls. It too must outlive the recorder */
@@ -45,13 +45,13 @@ void recorder_flush(struct recorder *recorder);
 void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns);
 
 /* Of every target, as soon as it can be had. */
-void recorder_ask_for_shot(struct recorder *recorder);
+void recorder_ask_for_snapshot(struct recorder *recorder);
 
 /* Whether a snapshot's events have begun, or are about to, and have not ended. */
-bool recorder_is_inside_shot(const struct recorder *recorder);
+bool recorder_is_inside_snapshot(const struct recorder *recorder);
 
 /* Whether one is partial, or was asked for in vain. */
-bool recorder_has_failed_shot(const struct recorder *recorder);
+bool recorder_has_failed_snapshot(const struct recorder *recorder);
 
 /* Disarms every probe, and delivers all that they saw. The caller emits EVENT_END. */
 void recorder_stop(struct recorder *recorder);

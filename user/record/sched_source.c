@@ -30,9 +30,9 @@ struct sched_watch {
     uint64_t flushes;
 };
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->contention || modes->timeline;
+    return config->modes & MODE_CONTENTION || config->modes & MODE_TIMELINE;
 }
 
 static void *open_program(struct bpf_object_skeleton **skeleton)
@@ -112,12 +112,12 @@ static void *arm(const struct source_context *context, void *pointer, struct tar
     uint64_t start_ns = now_ns();
     struct sched_program *program = pointer;
     struct sched_bpf *bpf = program->bpf;
-    const struct modes *modes = context->modes;
+    const struct record_config *config = context->config;
     struct lesson_seeds *seeds = &bpf->bss->seeds[target->index];
     struct sched_watch watch = {context, program, target};
 
     *seeds = (struct lesson_seeds){teacher_new_seed(), teacher_new_seed()};
-    if (!attach_all(bpf, modes->timeline, error) ||
+    if (!attach_all(bpf, config->modes & MODE_TIMELINE, error) ||
         !(watch.probes = source_arm(context, bpf->obj, target, 1U << PROBE_MONITOR, error)))
         return NULL;
     bpf_map_update_elem(bpf_map__fd(bpf->maps.targets), &target->pid, &(uint32_t){target->index},
@@ -125,9 +125,10 @@ static void *arm(const struct source_context *context, void *pointer, struct tar
     watch.sites = block_sites_new(target->symbolizer, context->catalog, &bpf->bss->lessons, seeds);
     watch.monitors = monitor_ids_new(target, context->catalog);
     watch.lives = thread_lives_new(&(struct lives_options){(uint32_t)target->pid, context->sink,
-                                                           modes->timeline, modes->contention});
+                                                           config->modes & MODE_TIMELINE,
+                                                           config->modes & MODE_CONTENTION});
     watch.names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    if (modes->timeline && !program->cores.read_ns)
+    if (config->modes & MODE_TIMELINE && !program->cores.read_ns)
         cores_read(&program->cores, context->sink);
     scan_threads(target->process, start_ns, watch.sites, watch.lives);
     return g_memdup2(&watch, sizeof(watch));
@@ -170,7 +171,7 @@ static void tick(void *pointer)
 {
     const struct sched_watch *watch = pointer;
 
-    if (watch->context->modes->timeline &&
+    if (watch->context->config->modes & MODE_TIMELINE &&
         now_ns() - watch->program->cores.read_ns > CORE_READING_NS)
         cores_read(&watch->program->cores, watch->context->sink);
 }
@@ -183,7 +184,7 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
     tell_names(watch, is_last || watch->flushes++ % FLUSHES_BETWEEN_NAMINGS == 0);
     block_sites_flush(watch->sites, is_last);
     thread_lives_flush(watch->lives, is_last ? now_ns() : watch->context->drained_ns, is_last);
-    if (is_last && watch->context->modes->timeline)
+    if (is_last && watch->context->config->modes & MODE_TIMELINE)
         cores_read(&watch->program->cores, watch->context->sink);
 }
 

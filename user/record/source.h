@@ -3,7 +3,7 @@
 #pragma once
 
 #include "catalog.h"
-#include "shots/shot_plan.h"
+#include "snapshots/snapshot_plan.h"
 #include "target.h"
 #include "uprobes.h"
 
@@ -14,8 +14,8 @@ struct source_context {
     struct uprobes *uprobes;
     struct catalog *catalog;
     struct event_sink sink; /* takes events in any order of time */
-    const struct modes *modes;
-    struct shot_plan *shots;
+    const struct record_config *config;
+    struct snapshot_plan *snapshots;
     uint64_t drained_ns;            /* every older record has been consumed */
     const atomic_bool *is_stopping; /* set by another thread, to end any wait; may be NULL */
     struct cpu_scope scope;
@@ -26,7 +26,7 @@ struct source_context {
 /* `program` is what `open` returned, and `watch` what `arm` returned. `tick`, `take_sums`, `flush`
  * and `finish` may be NULL. */
 struct source_ops {
-    bool (*is_wanted)(const struct modes *modes);
+    bool (*is_wanted)(const struct record_config *config);
 
     /* It is armed once for the whole recording, with no target, and gets every record. */
     bool is_global;
@@ -75,8 +75,13 @@ struct source_ops {
     }
 
 extern const struct source_ops alloc_source, calls_source, cpu_source, exact_source,
-    gc_details_source, gc_source, jit_source, lifetime_source, sched_source, shot_source,
+    gc_details_source, gc_source, jit_source, lifetime_source, sched_source, snapshot_source,
     throw_source, unload_source, usdt_source;
+
+static inline bool source_is_for_any_runtime(const struct record_config *config)
+{
+    return modes_have(config->modes, TRAIT_RUNTIME);
+}
 
 /* The target's probes that have one of `roles`, for the program in `object`. */
 struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,

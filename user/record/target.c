@@ -37,7 +37,7 @@ bool target_find_runtime(struct target *target)
     if (!runtime_is_loaded(target->process))
         return false;
     g_clear_pointer(&target->runtime_problem, g_free);
-    target->runtime = runtime_open(target->process, RUNTIME_FOR_NAMES, &problem);
+    target->runtime = runtime_open(target->process, 0, &problem);
     if (target->runtime) {
         adopt_runtime(target);
         return true;
@@ -102,31 +102,22 @@ static bool has_usdt(struct process *process, const struct usdt_probe *probe, GE
                                 probe->provider, probe->name);
 }
 
-static unsigned uses_of(const struct modes *modes)
-{
-    return RUNTIME_FOR_PROBES | (modes->is_exact ? RUNTIME_FOR_EXACT : 0) |
-           (modes->gc_details ? RUNTIME_FOR_GC_DETAILS : 0) |
-           (modes->lifetimes ? RUNTIME_FOR_LIFETIMES : 0) | (modes->jit ? RUNTIME_FOR_JIT : 0) |
-           (modes->throws ? RUNTIME_FOR_THROWS : 0) | (modes->shots ? RUNTIME_FOR_SHOTS : 0) |
-           (modes->contention || modes->timeline ? RUNTIME_FOR_MONITORS : 0);
-}
-
-struct target *target_open(pid_t pid, const struct modes *modes, GError **error)
+struct target *target_open(pid_t pid, const struct record_config *config, GError **error)
 {
     g_autoptr(Target) target = g_new0(struct target, 1);
 
     target->process = process_open(pid, error);
-    if (!target->process || (modes->usdt.name && !has_usdt(target->process, &modes->usdt, error)))
+    if (!target->process || (config->usdt.name && !has_usdt(target->process, &config->usdt, error)))
         return NULL;
     target->pid = process_pid(target->process);
     target->identity = process_identity_of(target->pid);
     target->name = proc_executable_name(target->pid);
-    target->symbolizer = symbolizer_new(target->process, modes->symbols);
-    if (!modes_need_runtime(modes)) {
+    target->symbolizer = symbolizer_new(target->process, config->symbols);
+    if (!modes_have(config->modes, TRAIT_RUNTIME)) {
         target_find_runtime(target);
         return g_steal_pointer(&target);
     }
-    target->runtime = runtime_open(target->process, uses_of(modes), error);
+    target->runtime = runtime_open(target->process, config->modes, error);
     if (!target->runtime)
         return NULL;
     adopt_runtime(target);
@@ -138,16 +129,16 @@ struct target *target_open(pid_t pid, const struct modes *modes, GError **error)
 
 /* A process in the middle of starting can fail in any way: it may be between two programs, or its
  * runtime's tables may be half made. */
-struct target *target_await(pid_t pid, const struct modes *modes, const atomic_bool *is_stopping,
-                            GError **error)
+struct target *target_await(pid_t pid, const struct record_config *config,
+                            const atomic_bool *is_stopping, GError **error)
 {
     /* A wrapper that is about to call exec would pass for the target, and end the recording. */
-    while (!modes_use_probes(modes) && proc_age_ns(pid) < WRAPPER_NS)
+    while (!modes_have(config->modes, TRAIT_PROBES) && proc_age_ns(pid) < WRAPPER_NS)
         g_usleep(RETRY_US);
     for (;;) {
         g_autoptr(GError) problem = NULL;
         uint64_t age_ns = proc_age_ns(pid);
-        struct target *target = target_open(pid, modes, &problem);
+        struct target *target = target_open(pid, config, &problem);
 
         if (target)
             return target;

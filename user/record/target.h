@@ -1,7 +1,7 @@
 /* A process to record, with all that was found out about it before anything is armed. */
 #pragma once
 
-#include "modes.h"
+#include "config.h"
 #include "process_identity.h"
 #include "runtime.h"
 
@@ -32,13 +32,13 @@ struct target {
 /* The caller owns the result. Returns NULL and sets `error`: to ERROR_NO_RUNTIME if the process has
  * not loaded what `modes` probe so far, and to ERROR_STARTING if it is too early for its runtime.
  */
-struct target *target_open(pid_t pid, const struct modes *modes, GError **error);
+struct target *target_open(pid_t pid, const struct record_config *config, GError **error);
 void target_free(struct target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 
 /* The same, but gives a process that has only just started the time to load that. */
-struct target *target_await(pid_t pid, const struct modes *modes, const atomic_bool *is_stopping,
-                            GError **error);
+struct target *target_await(pid_t pid, const struct record_config *config,
+                            const atomic_bool *is_stopping, GError **error);
 
 /* Takes its names from a runtime that it has loaded since the last look. Returns whether it had. It
  * costs little if nothing has changed. */

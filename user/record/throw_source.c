@@ -3,9 +3,9 @@
 
 #include <allocbpf/units.h>
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->throws;
+    return config->modes & MODE_EXCEPTIONS;
 }
 
 static void *arm(const struct source_context *context, void *program, struct target *target,

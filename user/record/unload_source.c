@@ -68,7 +68,7 @@ static void release(void *pointer)
 }
 
 const struct source_ops unload_source = {
-    .is_wanted = modes_need_runtime,
+    .is_wanted = source_is_for_any_runtime,
     .open = open_program,
     .close = close_program,
     .arm = arm,

@@ -16,9 +16,9 @@ struct usdt_watch {
     char *probe_name;
 };
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->usdt.name != NULL;
+    return config->modes & MODE_USDT;
 }
 
 SOURCE_PROGRAM(usdt_bpf)
@@ -51,7 +51,7 @@ static void release(void *pointer)
 static void *arm(const struct source_context *context, void *program, struct target *target,
                  GError **error)
 {
-    const struct usdt_probe *probe = &context->modes->usdt;
+    const struct usdt_probe *probe = &context->config->usdt;
     g_autoptr(GPtrArray) modules = modules_with_usdt(target->process, probe);
     struct usdt_watch *watch = g_new0(struct usdt_watch, 1);
 
@@ -77,7 +77,7 @@ static void *arm(const struct source_context *context, void *program, struct tar
 
 static char *type_of(const struct usdt_watch *watch, const struct usdt_object *object)
 {
-    const struct usdt_arguments *arguments = &watch->context->modes->usdt.arguments;
+    const struct usdt_arguments *arguments = &watch->context->config->usdt.arguments;
 
     if (arguments->type == NO_ARGUMENT)
         return g_strdup(watch->probe_name);

@@ -123,7 +123,7 @@ char *runtime_describe(struct process *process)
     return g_strdup(runtime->description);
 }
 
-struct runtime *runtime_open(struct process *process, unsigned uses, GError **error)
+struct runtime *runtime_open(struct process *process, mode_set modes, GError **error)
 {
     g_autofree char *supported = runtime_list_supported();
     const struct runtime_ops *ops = runtime_in(process);
@@ -139,9 +139,9 @@ struct runtime *runtime_open(struct process *process, unsigned uses, GError **er
     g_autoptr(Runtime) runtime = runtime_new(ops, process);
     g_autoptr(GError) check = NULL;
 
-    runtime->uses = uses;
+    runtime->modes = modes;
     if (ops->find_names(runtime, ops->find_module(process), &check) &&
-        (uses == RUNTIME_FOR_NAMES || ops->find_probes(runtime, &check)))
+        (!modes || ops->find_probes(runtime, &check)))
         return g_steal_pointer(&runtime);
     explain_failure(runtime, check, error);
     return NULL;

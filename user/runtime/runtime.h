@@ -6,6 +6,7 @@
 #include "heap.h"
 #include "managed.h"
 
+#include <allocbpf/modes.h>
 #include <allocbpf/records.h>
 #include <stdatomic.h>
 
@@ -22,19 +23,6 @@ struct probe {
 struct thread_bytes {
     uint64_t context; /* as the allocation probes give it */
     uint64_t bytes;
-};
-
-/* What a runtime is opened for, beside names. Each of the others goes with the first. */
-enum runtime_use {
-    RUNTIME_FOR_NAMES = 0,
-    RUNTIME_FOR_PROBES = 1 << 0, /* of sampled allocations, collections and unloads */
-    RUNTIME_FOR_EXACT = 1 << 1,
-    RUNTIME_FOR_GC_DETAILS = 1 << 2,
-    RUNTIME_FOR_LIFETIMES = 1 << 3,
-    RUNTIME_FOR_JIT = 1 << 4,
-    RUNTIME_FOR_THROWS = 1 << 5,
-    RUNTIME_FOR_SHOTS = 1 << 6,
-    RUNTIME_FOR_MONITORS = 1 << 7,
 };
 
 struct runtime_ops {
@@ -115,7 +103,7 @@ struct runtime_ops {
 struct runtime {
     const struct runtime_ops *ops;
     struct process *process;
-    unsigned uses;     /* enum runtime_use */
+    mode_set modes;    /* that it is opened for. With none, it only gives names */
     char *description; /* with its version */
     struct managed *managed;
     GArray *probes;        /* struct probe, the busiest of each role first */
@@ -158,7 +146,7 @@ char *runtime_respell_mono_method(const char *name, bool *is_wrapper);
 
 /* Recognises the runtime in `process`, which must outlive the result. The caller owns the result.
  * Returns NULL and sets `error`, to ERROR_NO_RUNTIME if there is none. */
-struct runtime *runtime_open(struct process *process, unsigned uses, GError **error);
+struct runtime *runtime_open(struct process *process, mode_set modes, GError **error);
 void runtime_free(struct runtime *runtime);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runtime, runtime_free)
 

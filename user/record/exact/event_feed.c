@@ -44,7 +44,7 @@ static uint32_t kind_as(const char *name, const char *given_name, const char *su
 static void consume_event(void *consumer, const struct program_event *event)
 {
     struct event_feed *self = consumer;
-    const struct window_source *source = &self->feed.exact->source->modes->windows;
+    const struct window_source *source = &self->feed.exact->source->config->windows;
     uint32_t begun = kind_as(event->name, source->start, "Start");
     uint32_t kind = begun ? begun : kind_as(event->name, source->stop, "Stop");
 
@@ -143,7 +143,7 @@ struct window_feed *event_feed_new(const struct exact_context *exact, struct win
     static const struct window_feed_ops ops = {consume, add_object, tick,
                                                disarm,  finish,     free_feed};
     const struct runtime *runtime = exact->target->runtime;
-    const char *name = exact->source->modes->windows.name;
+    const char *name = exact->source->config->windows.name;
 
     if (!runtime->ops->open_events) {
         fail(error, ERROR_FAILED,

@@ -186,7 +186,7 @@ bool thread_watches_describe(struct thread_watches *watches, const struct miss_r
     const struct exact_context *exact = watches->exact;
     const struct runtime *runtime = exact->target->runtime;
     int sites_fd = bpf_map__fd(exact->program->maps.bump_sites);
-    uint64_t pc = miss->registers[CPU_RIP], key = lesson_key_of_rule(exact->shared->seeds.code, pc);
+    uint64_t pc = miss->registers[REG_PC], key = lesson_key_of_rule(exact->shared->seeds.code, pc);
     struct bump_site site;
 
     if (bpf_map_lookup_elem(sites_fd, &key, &site)) {

@@ -68,7 +68,7 @@ void followed_thin(GArray *objects, bool is_live, guint most, GHashTable *origin
 
     for (guint i = 0; i < objects->len; i++) {
         struct followed object = all[i];
-        /* A raw survivor's fate is waiting for the same weight. */
+        /* A raw survivor's outcome is waiting for the same weight. */
         bool is_light = object.is_live == is_live && !(is_live && object.is_raw) &&
                         object.bytes <= bytes / most && object.count <= INT32_MAX;
         struct followed *single = is_light ? g_hash_table_lookup(singles, object.origin) : NULL;

@@ -1,7 +1,7 @@
 #include "follower.h"
 
-#include "fate_book.h"
 #include "followed.h"
+#include "live_set.h"
 
 #include <allocbpf/units.h>
 #include <math.h>
@@ -13,8 +13,8 @@
 #define MAX_YOUNG_SAMPLES 512
 #define MAX_LIVE_SAMPLES 8192 /* in a generation */
 
-/* A sample's fate waits for its weight. */
-struct raw_fate {
+/* A sample's outcome waits for its weight. */
+struct raw_outcome {
     struct followed object;
     struct event event;
 };
@@ -31,8 +31,8 @@ struct follower {
     GHashTable *origins;
     GHashTable *unplaced; /* tid -> struct newborn */
     GHashTable *weighings;
-    GArray *raw_fates;
-    struct fate_book *book;
+    GArray *raw_outcomes;
+    struct live_set *book;
     struct follower_losses losses;
     uint64_t unload_ns; /* an older object that is gone was freed by an unload */
 };
@@ -52,15 +52,15 @@ struct follower *follower_new(const struct follower_options *options)
     follower->origins = origins_new();
     follower->unplaced = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     follower->weighings = origins_new();
-    follower->raw_fates = g_array_new(false, false, sizeof(struct raw_fate));
-    follower->book = fate_book_new();
+    follower->raw_outcomes = g_array_new(false, false, sizeof(struct raw_outcome));
+    follower->book = live_set_new();
     return follower;
 }
 
 void follower_free(struct follower *follower)
 {
-    fate_book_free(follower->book);
-    g_array_unref(follower->raw_fates);
+    live_set_free(follower->book);
+    g_array_unref(follower->raw_outcomes);
     g_hash_table_unref(follower->weighings);
     g_hash_table_unref(follower->unplaced);
     g_hash_table_unref(follower->origins);
@@ -88,30 +88,30 @@ static void set_amounts(struct followed *object, double bytes, double count)
 static void add_to_book(struct follower *follower, const struct followed *object,
                         struct event *event)
 {
-    event->fate.objects = (struct event_alloc){object->origin->type, object->origin->stack,
-                                               object->bytes, object->count, 1};
-    fate_book_add(follower->book, event);
+    event->outcome.objects = (struct event_alloc){object->origin->type, object->origin->stack,
+                                                  object->bytes, object->count, 1};
+    live_set_add(follower->book, event);
 }
 
-static void note_fate(struct follower *follower, const struct followed *object, enum fate fate,
-                      uint32_t generation, uint64_t time_ns)
+static void note_outcome(struct follower *follower, const struct followed *object,
+                         enum outcome outcome, uint32_t generation, uint64_t time_ns)
 {
-    uint64_t age_ns = fate == FATE_FREED ? time_ns - MIN(object->born_ns, time_ns) : 0;
-    struct event event = {EVENT_FATE, follower->options.pid, object->origin->tid, time_ns,
-                          .fate = {{0}, fate, object->is_live, generation, age_ns}};
+    uint64_t age_ns = outcome == OUTCOME_FREED ? time_ns - MIN(object->born_ns, time_ns) : 0;
+    struct event event = {EVENT_OUTCOME, follower->options.pid, object->origin->tid, time_ns,
+                          .outcome = {{0}, outcome, object->is_live, generation, age_ns}};
 
     if (object->is_raw) {
         object->origin->users++;
-        g_array_append_vals(follower->raw_fates, &(struct raw_fate){*object, event}, 1);
+        g_array_append_vals(follower->raw_outcomes, &(struct raw_outcome){*object, event}, 1);
     } else {
         add_to_book(follower, object, &event);
     }
 }
 
-static void drop(struct follower *follower, const struct followed *object, enum fate fate,
+static void drop(struct follower *follower, const struct followed *object, enum outcome outcome,
                  uint32_t generation, uint64_t time_ns)
 {
-    note_fate(follower, object, fate, generation, time_ns);
+    note_outcome(follower, object, outcome, generation, time_ns);
     origin_release(follower->origins, object->origin);
 }
 
@@ -135,7 +135,7 @@ static void begin_to_follow(struct follower *follower, const struct newborn *new
         return;
     }
     follower->losses.too_many += object.count;
-    drop(follower, &object, FATE_LOST, 0, follower->options.start_ns);
+    drop(follower, &object, OUTCOME_LOST, 0, follower->options.start_ns);
 }
 
 void follower_add(struct follower *follower, const struct newborn *object)
@@ -194,12 +194,12 @@ static void take_answer(struct follower *follower, struct followed *object,
 {
     if (answer->state == OBJECT_STRAY && object->born_ns >= follower->unload_ns) {
         follower->losses.strays += object->count;
-        drop(follower, object, FATE_LOST, generation, time_ns);
+        drop(follower, object, OUTCOME_LOST, generation, time_ns);
     } else if (answer->state == OBJECT_STRAY || answer->state == OBJECT_DEAD) {
-        drop(follower, object, FATE_FREED, generation, time_ns);
+        drop(follower, object, OUTCOME_FREED, generation, time_ns);
     } else {
         if (answer->state == OBJECT_ALIVE && !object->is_live)
-            note_fate(follower, object, FATE_SURVIVED, generation, time_ns);
+            note_outcome(follower, object, OUTCOME_SURVIVED, generation, time_ns);
         object->is_live |= answer->state == OBJECT_ALIVE;
         object->address = answer->address;
         g_array_append_vals(follower->objects[MIN(answer->generation, GENERATIONS - 1)], object, 1);
@@ -212,7 +212,7 @@ static void lose(struct follower *follower, GArray *objects, guint first, uint64
         const struct followed *object = &g_array_index(objects, struct followed, i);
 
         follower->losses.unheld += object->count;
-        drop(follower, object, FATE_LOST, 0, time_ns);
+        drop(follower, object, OUTCOME_LOST, 0, time_ns);
     }
     g_array_set_size(objects, first);
 }
@@ -312,14 +312,14 @@ static void settle(struct follower *follower, struct followed *object)
 
 void follower_flush(struct follower *follower, uint64_t time_ns, bool is_last)
 {
-    for (guint i = 0; i < follower->raw_fates->len; i++) {
-        struct raw_fate *fate = &g_array_index(follower->raw_fates, struct raw_fate, i);
+    for (guint i = 0; i < follower->raw_outcomes->len; i++) {
+        struct raw_outcome *outcome = &g_array_index(follower->raw_outcomes, struct raw_outcome, i);
 
-        settle(follower, &fate->object);
-        add_to_book(follower, &fate->object, &fate->event);
-        origin_release(follower->origins, fate->object.origin);
+        settle(follower, &outcome->object);
+        add_to_book(follower, &outcome->object, &outcome->event);
+        origin_release(follower->origins, outcome->object.origin);
     }
-    g_array_set_size(follower->raw_fates, 0);
+    g_array_set_size(follower->raw_outcomes, 0);
     for (int generation = 0; generation < GENERATIONS; generation++) {
         GArray *objects = follower->objects[generation];
 
@@ -328,11 +328,11 @@ void follower_flush(struct follower *follower, uint64_t time_ns, bool is_last)
 
             settle(follower, object);
             if (is_last && !object->is_live)
-                note_fate(follower, object, FATE_UNJUDGED, 0, time_ns);
+                note_outcome(follower, object, OUTCOME_UNJUDGED, 0, time_ns);
         }
     }
     g_hash_table_remove_all(follower->weighings);
-    fate_book_flush(follower->book, follower->options.sink);
+    live_set_flush(follower->book, follower->options.sink);
 }
 
 struct follower_losses follower_losses(const struct follower *follower)

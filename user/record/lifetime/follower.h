@@ -1,4 +1,4 @@
-/* Follows one process's objects from collection to collection, and emits their fates. No I/O but
+/* Follows one process's objects from collection to collection, and emits their outcomes. No I/O but
  * through the runtime. See docs/lifetime.md. */
 #pragma once
 

@@ -101,7 +101,7 @@ static bool add_refill_site(struct runtime *runtime, const struct coreclr_collec
             continue;
         site.type.reg = site.context.reg;
         if (!runtime_add_probe(runtime, collector->module, &alloc->code[i], &site, error) ||
-            (runtime->uses & RUNTIME_FOR_LIFETIMES &&
+            (runtime->modes & MODE_LIFETIME &&
              !add_placed_site(runtime, collector, alloc, i, error)))
             return false;
         found++;
@@ -152,7 +152,7 @@ static bool add_large_sites(struct runtime *runtime, const struct coreclr_collec
             registers_holder(program_registers(collector->program, alloc, i), CPU_RSI);
         if (site.context.reg == CPU_NO_REGISTER || !probe_on_way(&site, &code[i], is_taken))
             return fail(error, ERROR_FAILED, "its collector's test of a large object is unknown");
-        site.role = runtime->uses & RUNTIME_FOR_EXACT ? PROBE_EXACT : PROBE_LARGE;
+        site.role = runtime->modes & MODE_EXACT ? PROBE_EXACT : PROBE_LARGE;
         if (!runtime_add_probe(runtime, collector->module, &code[i], &site, error))
             return false;
     }
@@ -290,7 +290,7 @@ bool coreclr_add_collector_sites(struct runtime *runtime, const struct coreclr_c
                                  buffer_site(PROBE_THREAD_END));
     return add_refill_site(runtime, collector, alloc, type, error) &&
            add_large_sites(runtime, collector, alloc, type, error) &&
-           (!(runtime->uses & RUNTIME_FOR_EXACT) ||
+           (!(runtime->modes & MODE_EXACT) ||
             add_exact_site(runtime, collector, alloc, type, error)) &&
            add_pause_site(runtime, collector, error) &&
            add_collection_site(runtime, collector, true, error) &&

@@ -134,11 +134,11 @@ static bool find_probes(struct runtime *runtime, GError **error)
         !coreclr_add_collector_sites(runtime, &collector, type, error) ||
         !add_unload_sites(runtime, program, error) ||
         !coreclr_add_notice_sites(runtime, program, &collector, error) ||
-        (runtime->uses & RUNTIME_FOR_EXACT && !coreclr_add_helper_sites(runtime, program, error)) ||
-        (runtime->uses & RUNTIME_FOR_SHOTS && !find_latency_mode(self, &collector, error)) ||
-        (runtime->uses & RUNTIME_FOR_MONITORS &&
+        (runtime->modes & MODE_EXACT && !coreclr_add_helper_sites(runtime, program, error)) ||
+        (runtime->modes & MODE_SNAPSHOT && !find_latency_mode(self, &collector, error)) ||
+        (runtime->modes & (MODE_CONTENTION | MODE_TIMELINE) &&
          !coreclr_add_monitor_sites(runtime, program, &self->monitors, error)) ||
-        (runtime->uses & RUNTIME_FOR_LIFETIMES &&
+        (runtime->modes & MODE_LIFETIME &&
          !coreclr_add_heap_sites(runtime, program, &allocators, &collector, &self->regions, error)))
         return false;
     runtime->has_counters =

@@ -135,7 +135,7 @@ bool coreclr_add_helper_sites(struct runtime *runtime, struct program *program, 
         site.size.reg = test.size;
         site.room.reg = test.room;
         site.subject.reg = test.next;
-        site.has_subject = (runtime->uses & RUNTIME_FOR_LIFETIMES) != 0;
+        site.has_subject = (runtime->modes & MODE_LIFETIME) != 0;
         if (!runtime_add_probe(runtime, module, &function->code[test.jump], &site, error))
             return false;
     }

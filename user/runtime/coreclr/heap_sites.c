@@ -39,7 +39,7 @@ static bool add_exact_sites(struct runtime *runtime, const struct function *gate
 {
     const struct probe_site site = {.role = PROBE_PLACED_EXACT, .subject.reg = CPU_RAX};
 
-    for (size_t i = 0; runtime->uses & RUNTIME_FOR_EXACT && i < gateway->count; i++) {
+    for (size_t i = 0; runtime->modes & MODE_EXACT && i < gateway->count; i++) {
         if (x86_calls_virtual(&gateway->code[i], HEAP_ALLOC) &&
             !runtime_add_probe_after(runtime, runtime->managed->module, gateway, i, &site, error))
             return false;

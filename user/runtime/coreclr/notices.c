@@ -141,9 +141,8 @@ static bool add_throw_site(struct runtime *runtime, struct program *program, GEr
 bool coreclr_add_notice_sites(struct runtime *runtime, struct program *program,
                               const struct coreclr_collector *collector, GError **error)
 {
-    return (!(runtime->uses & RUNTIME_FOR_GC_DETAILS) ||
-            (add_request_site(runtime, collector, error) &&
-             add_heap_size_site(runtime, collector, error))) &&
-           (!(runtime->uses & RUNTIME_FOR_JIT) || add_jit_sites(runtime, program, error)) &&
-           (!(runtime->uses & RUNTIME_FOR_THROWS) || add_throw_site(runtime, program, error));
+    return (!(runtime->modes & MODE_GC) || (add_request_site(runtime, collector, error) &&
+                                            add_heap_size_site(runtime, collector, error))) &&
+           (!(runtime->modes & MODE_JIT) || add_jit_sites(runtime, program, error)) &&
+           (!(runtime->modes & MODE_EXCEPTIONS) || add_throw_site(runtime, program, error));
 }

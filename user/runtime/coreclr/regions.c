@@ -1,7 +1,7 @@
 #include "regions.h"
 
+#include "cached_reader.h"
 #include "gc_interface.h"
-#include "peephole.h"
 
 #include <allocbpf/units.h>
 
@@ -61,9 +61,9 @@ static bool find_tables(struct coreclr_regions *regions, const struct process *p
 {
     uint64_t first = process_pointer(process, regions->globals.bounds[0]);
     uint64_t second = process_pointer(process, regions->globals.bounds[1]);
-    struct peephole globals;
+    struct cached_reader globals;
 
-    peephole_init(&globals, process);
+    cached_reader_init(&globals, process);
     regions->lowest = MIN(first, second);
     regions->highest = MAX(first, second);
     regions->shift = (unsigned)at_most(process_uint(process, regions->globals.shift, 1), MAX_SHIFT);
@@ -71,7 +71,7 @@ static bool find_tables(struct coreclr_regions *regions, const struct process *p
     for (uint64_t at = 0; at < UINT64_C(2) * NEAR_GLOBALS_BYTES; at += sizeof(at)) {
         uint64_t global = regions->globals.generations - NEAR_GLOBALS_BYTES + at;
 
-        if (is_header(regions, process, peephole_uint(&globals, global, sizeof(global))))
+        if (is_header(regions, process, cached_reader_uint(&globals, global, sizeof(global))))
             return true;
     }
     return false;
@@ -79,31 +79,31 @@ static bool find_tables(struct coreclr_regions *regions, const struct process *p
 
 struct reader {
     const struct coreclr_regions *regions;
-    struct peephole generations, table, heap;
+    struct cached_reader generations, table, heap;
 };
 
 static void reader_init(struct reader *reader, const struct coreclr_regions *regions,
                         const struct process *process)
 {
     reader->regions = regions;
-    peephole_init(&reader->generations, process);
-    peephole_init(&reader->table, process);
-    peephole_init(&reader->heap, process);
+    cached_reader_init(&reader->generations, process);
+    cached_reader_init(&reader->table, process);
+    cached_reader_init(&reader->heap, process);
 }
 
 static unsigned region_of(struct reader *reader, uint64_t address)
 {
     uint64_t entry = reader->regions->generations + (address >> reader->regions->shift);
 
-    peephole_cover(&reader->generations, entry / 1024 * 1024, 1024);
-    return (unsigned)peephole_uint(&reader->generations, entry, 1);
+    cached_reader_cover(&reader->generations, entry / 1024 * 1024, 1024);
+    return (unsigned)cached_reader_uint(&reader->generations, entry, 1);
 }
 
 static bool has_background_mark(struct reader *reader, uint64_t address)
 {
     uint64_t bit = (address - reader->regions->lowest) / BYTES_PER_BACKGROUND_MARK;
 
-    return peephole_uint(&reader->table, reader->regions->background_marks + bit / 8, 1) >>
+    return cached_reader_uint(&reader->table, reader->regions->background_marks + bit / 8, 1) >>
                bit % 8 &
            1;
 }
@@ -118,7 +118,7 @@ static enum object_state state_of(struct reader *reader, const struct heap_momen
     if (object->generation > moment->generation)
         return OBJECT_OLDER;
 
-    uint64_t word = peephole_uint(&reader->heap, object->address, sizeof(word));
+    uint64_t word = cached_reader_uint(&reader->heap, object->address, sizeof(word));
 
     if ((word & ~TAG_MASK) != object->type_handle)
         return OBJECT_STRAY;
@@ -144,12 +144,12 @@ bool coreclr_judge(struct coreclr_regions *regions, const struct process *proces
 /* Above 0, one more than where its tree's root is. Below, how far back to look instead. */
 static int16_t brick_entry(struct reader *reader, uint64_t brick)
 {
-    return (int16_t)peephole_uint(&reader->table, reader->regions->bricks + 2 * brick, 2);
+    return (int16_t)cached_reader_uint(&reader->table, reader->regions->bricks + 2 * brick, 2);
 }
 
 static uint64_t plug_field(struct reader *reader, uint64_t plug, int offset, size_t size)
 {
-    return peephole_uint(&reader->heap, plug + (uint64_t)offset, size);
+    return cached_reader_uint(&reader->heap, plug + (uint64_t)offset, size);
 }
 
 /* The last plug of a tree that begins at or before `address`, or else its first. */
@@ -179,7 +179,7 @@ static uint64_t distance_of_small(struct reader *reader, uint64_t brick, uint64_
             brick += (uint64_t)entry;
             continue;
         }
-        peephole_cover(&reader->heap, start + (uint64_t)PLUG_GAP, BRICK_BYTES - PLUG_GAP);
+        cached_reader_cover(&reader->heap, start + (uint64_t)PLUG_GAP, BRICK_BYTES - PLUG_GAP);
 
         uint64_t plug = find_plug(reader, start + (uint64_t)entry - 1, address);
         uint64_t distance = plug_field(reader, plug, PLUG_DISTANCE, sizeof(distance));

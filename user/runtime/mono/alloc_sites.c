@@ -160,7 +160,7 @@ static bool add_placed_site(const struct finder *finder, const struct function *
 {
     const struct probe_site site = {.role = role, .subject.reg = CPU_RAX};
 
-    return !(finder->runtime->uses & RUNTIME_FOR_LIFETIMES) ||
+    return !(finder->runtime->modes & MODE_LIFETIME) ||
            runtime_add_probe_after(finder->runtime, finder->runtime->managed->module, function,
                                    call, &site, error);
 }
@@ -188,7 +188,7 @@ static bool add_large_sites(const struct finder *finder, GError **error)
         !add_placed_site(finder, function, branch, PROBE_PLACED_LARGE, error))
         return false;
     site.role = PROBE_EXACT;
-    return !(finder->runtime->uses & RUNTIME_FOR_EXACT) ||
+    return !(finder->runtime->modes & MODE_EXACT) ||
            add_site(finder, function, branch, site, error);
 }
 
@@ -214,7 +214,7 @@ static bool add_allocator_sites(const struct finder *finder, const struct guard 
                                 enum probe_role role, GError **error)
 {
     return add_entry_site(finder, guard->function, role, error) &&
-           (!(finder->runtime->uses & RUNTIME_FOR_LIFETIMES) ||
+           (!(finder->runtime->modes & MODE_LIFETIME) ||
             add_exit_site(finder, guard,
                           role == PROBE_EXACT ? PROBE_PLACED_EXACT : PROBE_PLACED_LARGE, error));
 }
@@ -272,7 +272,7 @@ bool mono_add_alloc_sites(struct runtime *runtime, struct program *program, cons
         !add_nursery_sites(&finder, PROBE_DIRECT, 2, error) || !add_large_sites(&finder, error))
         return false;
     for (guint i = 0; i < allocators->len; i++) {
-        if (runtime->uses & RUNTIME_FOR_EXACT &&
+        if (runtime->modes & MODE_EXACT &&
             !add_allocator_sites(&finder, their_guards->pdata[i], PROBE_EXACT, error))
             return false;
         if (uses_buffer(&finder, allocators->pdata[i]))

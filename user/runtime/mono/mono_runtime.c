@@ -109,9 +109,9 @@ static bool find_probes(struct runtime *runtime, GError **error)
         !add_gc_sites(runtime, guards, error) || !add_unload_site(runtime, guards, error) ||
         !add_release_site(runtime, program, error) ||
         !mono_add_notice_sites(runtime, program, guards, error) ||
-        (runtime->uses & RUNTIME_FOR_SHOTS &&
+        (runtime->modes & MODE_SNAPSHOT &&
          !sgen_find_tables(program, runtime->managed->module->bias, &self->tables, error)) ||
-        (runtime->uses & (RUNTIME_FOR_LIFETIMES | RUNTIME_FOR_SHOTS) &&
+        (runtime->modes & (MODE_LIFETIME | MODE_SNAPSHOT) &&
          !sgen_add_hold_site(runtime, program, error)))
         return false;
     runtime->large_object_bytes = MAX_SMALL_OBJECT_BYTES + 1;

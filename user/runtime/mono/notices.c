@@ -137,12 +137,12 @@ static bool add_monitor_sites(struct runtime *runtime, const GArray *guards, GEr
 bool mono_add_notice_sites(struct runtime *runtime, struct program *program, const GArray *guards,
                            GError **error)
 {
-    return (!(runtime->uses & RUNTIME_FOR_GC_DETAILS) ||
-            (add_request_site(runtime, program, error) &&
-             add_heap_size_site(runtime, program, guards, error))) &&
-           (!(runtime->uses & RUNTIME_FOR_MONITORS) || add_monitor_sites(runtime, guards, error)) &&
-           (!(runtime->uses & RUNTIME_FOR_JIT) || add_jit_sites(runtime, guards, error)) &&
-           (!(runtime->uses & RUNTIME_FOR_THROWS) ||
+    return (!(runtime->modes & MODE_GC) || (add_request_site(runtime, program, error) &&
+                                            add_heap_size_site(runtime, program, guards, error))) &&
+           (!(runtime->modes & (MODE_CONTENTION | MODE_TIMELINE)) ||
+            add_monitor_sites(runtime, guards, error)) &&
+           (!(runtime->modes & MODE_JIT) || add_jit_sites(runtime, guards, error)) &&
+           (!(runtime->modes & MODE_EXCEPTIONS) ||
             add_guard_site(runtime, first_guard(guards, MONO_EVENT_THROW, NULL),
                            (struct probe_site){.role = PROBE_THROW}, "throws", error));
 }

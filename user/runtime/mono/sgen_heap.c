@@ -1,6 +1,6 @@
 #include "sgen_heap.h"
 
-#include "peephole.h"
+#include "cached_reader.h"
 #include "sgen_layout.h"
 
 #include <allocbpf/error.h>
@@ -8,7 +8,7 @@
 struct reader {
     const struct process *process;
     struct code_range nursery;
-    struct peephole heap, marks;
+    struct cached_reader heap, marks;
 };
 
 /* Both kinds of collection call sgen_build_nursery_fragments(nursery) once all is marked and
@@ -35,9 +35,9 @@ static bool is_marked(struct reader *reader, const struct heap_object *object)
     uint64_t marks = object->address - object->address % BLOCK_BYTES + BLOCK_MARKS;
 
     if (object->is_large)
-        return peephole_uint(&reader->marks, object->address - LARGE_SIZE_BEFORE, 1) & 1;
-    peephole_cover(&reader->marks, marks, BLOCK_MARK_BYTES);
-    return peephole_uint(&reader->marks, marks + bit / 8, 1) >> bit % 8 & 1;
+        return cached_reader_uint(&reader->marks, object->address - LARGE_SIZE_BEFORE, 1) & 1;
+    cached_reader_cover(&reader->marks, marks, BLOCK_MARK_BYTES);
+    return cached_reader_uint(&reader->marks, marks + bit / 8, 1) >> bit % 8 & 1;
 }
 
 /* A remoting proxy gets a new vtable after it is made. A vtable begins with its class. */
@@ -56,7 +56,7 @@ static enum object_state state_of(struct reader *reader, const struct heap_momen
     if (object->generation > moment->generation)
         return OBJECT_OLDER;
 
-    uint64_t word = peephole_uint(&reader->heap, object->address, sizeof(word));
+    uint64_t word = cached_reader_uint(&reader->heap, object->address, sizeof(word));
 
     if (word & FORWARDED) {
         object->address = word & ~TAG_MASK;
@@ -80,8 +80,8 @@ bool sgen_judge(struct runtime *runtime, const struct heap_moment *moment,
         return false;
     reader.process = runtime->process;
     reader.nursery = (struct code_range){bounds[0], bounds[1] - bounds[0]};
-    peephole_init(&reader.heap, runtime->process);
-    peephole_init(&reader.marks, runtime->process);
+    cached_reader_init(&reader.heap, runtime->process);
+    cached_reader_init(&reader.marks, runtime->process);
     for (size_t i = 0; i < count; i++)
         objects[i].state = state_of(&reader, moment, &objects[i]);
     return true;

@@ -1,6 +1,6 @@
 #include "sgen_walk.h"
 
-#include "peephole.h"
+#include "cached_reader.h"
 #include "sgen_layout.h"
 #include "sgen_roots.h"
 
@@ -48,7 +48,7 @@ struct walk {
     GArray *memory;     /* struct code_range, of all that the process can write */
     uint64_t steps;
     bool is_lost, has_strays;
-    struct peephole heap;
+    struct cached_reader heap;
 };
 
 /* The first global that a function reads, and its size. An array list's is its capacity. */
@@ -188,7 +188,7 @@ static bool step(struct walk *walk, uint64_t steps)
 
 static uint64_t word_at(struct walk *walk, uint64_t address)
 {
-    return peephole_uint(&walk->heap, address, sizeof(uint64_t));
+    return cached_reader_uint(&walk->heap, address, sizeof(uint64_t));
 }
 
 static uint64_t add_references(struct walk *walk, const GArray *offsets, uint64_t base)
@@ -215,7 +215,7 @@ static uint64_t add_object(struct walk *walk, uint64_t address)
         return 0;
 
     uint64_t length =
-        type->element_bytes ? peephole_uint(&walk->heap, address + type->length_offset, 4) : 0;
+        type->element_bytes ? cached_reader_uint(&walk->heap, address + type->length_offset, 4) : 0;
     uint64_t bytes = (type->base_bytes + length * type->element_bytes + 7) & ~UINT64_C(7);
     uint64_t references =
         shape->is_for_elements ? 0 : add_references(walk, shape->offsets, address);
@@ -235,7 +235,7 @@ static void walk_block(struct walk *walk, uint64_t block)
 {
     uint64_t marks[BLOCK_MARK_BYTES / sizeof(uint64_t)];
 
-    peephole_cover(&walk->heap, block, BLOCK_BYTES);
+    cached_reader_cover(&walk->heap, block, BLOCK_BYTES);
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
         marks[i] = word_at(walk, block + BLOCK_MARKS + 8 * i);
     for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
@@ -335,7 +335,7 @@ bool sgen_walk(const struct mono_view *mono, const struct sgen_tables *tables,
     g_autoptr(GArray) memory = proc_writable_ranges(process_pid(mono->process));
     struct walk walk = {mono->process, sink, complex, shapes, types, memory};
 
-    peephole_init(&walk.heap, mono->process);
+    cached_reader_init(&walk.heap, mono->process);
 
     bool has_blocks = walk_blocks(&walk, mono->module, tables->block_iterator);
 

@@ -1,4 +1,4 @@
-#include "checkup.h"
+#include "checks.h"
 
 #include "printable.h"
 #include "privileges.h"
@@ -11,25 +11,25 @@
 
 static const char *const status_names[] = {"ok", "warning", "failed"};
 
-struct checkup {
+struct checks {
     json_t *checks;
     bool has_failed;
 };
 
-struct checkup *checkup_new(void)
+struct checks *checks_new(void)
 {
-    return g_memdup2(&(struct checkup){json_array()}, sizeof(struct checkup));
+    return g_memdup2(&(struct checks){json_array()}, sizeof(struct checks));
 }
 
-void checkup_free(struct checkup *checkup)
+void checks_free(struct checks *checks)
 {
-    if (checkup)
-        json_decref(checkup->checks);
-    g_free(checkup);
+    if (checks)
+        json_decref(checks->checks);
+    g_free(checks);
 }
 
-void checkup_add(struct checkup *checkup, enum check_status status, const char *name,
-                 const char *format, ...)
+void checks_add(struct checks *checks, enum check_status status, const char *name,
+                const char *format, ...)
 {
     va_list arguments;
 
@@ -40,15 +40,15 @@ void checkup_add(struct checkup *checkup, enum check_status status, const char *
     g_autofree char *detail = printable(lines[0]), *cure = printable(lines[1] ? lines[1] : "");
 
     va_end(arguments);
-    json_array_append_new(checkup->checks,
+    json_array_append_new(checks->checks,
                           json_pack("{ss ss ss ss}", "name", name, "status", status_names[status],
                                     "detail", detail, "cure", cure));
-    checkup->has_failed |= status == CHECK_FAILED;
+    checks->has_failed |= status == CHECK_FAILED;
 }
 
-bool checkup_has_failed(const struct checkup *checkup)
+bool checks_have_failed(const struct checks *checks)
 {
-    return checkup->has_failed;
+    return checks->has_failed;
 }
 
 static char *quoted_executable(void)
@@ -73,12 +73,12 @@ static const char *field(const json_t *check, const char *key)
     return json_string_value(json_object_get(check, key));
 }
 
-void checkup_print_text(const struct checkup *checkup)
+void checks_print_text(const struct checks *checks)
 {
     g_autofree char *executable = quoted_executable(), *setcap = setcap_line(executable);
 
-    for (size_t i = 0; i < json_array_size(checkup->checks); i++) {
-        const json_t *check = json_array_get(checkup->checks, i);
+    for (size_t i = 0; i < json_array_size(checks->checks); i++) {
+        const json_t *check = json_array_get(checks->checks, i);
 
         printf("%-*s%-*s%s\n", STATUS_WIDTH, field(check, "status"), NAME_WIDTH,
                field(check, "name"), field(check, "detail"));
@@ -94,10 +94,10 @@ void checkup_print_text(const struct checkup *checkup)
         printf("  %-*s%s\n", STATUS_WIDTH + NAME_WIDTH - 2, each->name, each->use);
 }
 
-void checkup_print_json(const struct checkup *checkup)
+void checks_print_json(const struct checks *checks)
 {
     g_autofree char *executable = quoted_executable(), *setcap = setcap_line(executable);
-    json_t *root = json_pack("{sb sO ss}", "ok", !checkup->has_failed, "checks", checkup->checks,
+    json_t *root = json_pack("{sb sO ss}", "ok", !checks->has_failed, "checks", checks->checks,
                              "setcap", setcap);
 
     json_dumpf(root, stdout, JSON_INDENT(2));

@@ -1,21 +1,21 @@
-#include "shot_plan.h"
+#include "snapshot_plan.h"
 
 #include <allocbpf/units.h>
 
-void shot_plan_init(struct shot_plan *plan, const struct shot_times *times, struct event_sink sink,
-                    void (*say)(const char *text))
+void snapshot_plan_init(struct snapshot_plan *plan, const struct snapshot_times *times,
+                        struct event_sink sink, void (*say)(const char *text))
 {
-    *plan = (struct shot_plan){
+    *plan = (struct snapshot_plan){
         times->counter, {times->control_path}, !times->has_counter, .sink = sink, .say = say};
 }
 
-void shot_plan_clear(struct shot_plan *plan)
+void snapshot_plan_clear(struct snapshot_plan *plan)
 {
     control_file_clear(&plan->file);
     memory_gauge_free(plan->gauge);
 }
 
-void shot_plan_update(struct shot_plan *plan)
+void snapshot_plan_update(struct snapshot_plan *plan)
 {
     g_autofree char *warning =
         plan->file.path ? control_file_look(&plan->file, &plan->counter) : NULL;
@@ -26,9 +26,9 @@ void shot_plan_update(struct shot_plan *plan)
     event_emit(plan->sink, &(struct event){EVENT_WARNING, .time_ns = now_ns(), .warning = warning});
 }
 
-bool shot_plan_count(struct shot_plan *plan)
+bool snapshot_plan_count(struct snapshot_plan *plan)
 {
-    shot_plan_update(plan);
+    snapshot_plan_update(plan);
 
     bool is_due = plan->counter != 0;
 

@@ -7,7 +7,7 @@
 #include "heap_graph.h"
 #include "memory_share.h"
 
-struct shot {
+struct snapshot {
     struct heap_graph *graph;
     struct catalog *catalog;
     uint32_t pid;
@@ -28,12 +28,12 @@ struct shot {
 };
 
 /* Takes over `share`. The caller owns the result, and sets its `most_bytes`. */
-struct shot *shot_new(uint32_t pid, struct catalog *catalog, struct memory_share *share);
-void shot_free(struct shot *shot);
+struct snapshot *snapshot_new(uint32_t pid, struct catalog *catalog, struct memory_share *share);
+void snapshot_free(struct snapshot *snapshot);
 
-bool shot_is_too_big(const struct shot *shot);
+bool snapshot_is_too_big(const struct snapshot *snapshot);
 
-struct heap_sink shot_sink(struct shot *shot, struct symbolizer *symbolizer);
+struct heap_sink snapshot_sink(struct snapshot *snapshot, struct symbolizer *symbolizer);
 
 /* Emits a few milliseconds' worth of its events. Returns false once it has emitted the last. */
-bool shot_write_some(struct shot *shot, struct event_sink sink);
+bool snapshot_write_some(struct snapshot *snapshot, struct event_sink sink);

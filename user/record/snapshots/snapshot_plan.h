@@ -1,11 +1,11 @@
 /* When snapshots are to be taken, for all of a recording's targets, and how they went. */
 #pragma once
 
+#include "config.h"
 #include "control_file.h"
 #include "memory_room.h"
-#include "modes.h"
 
-struct shot_plan {
+struct snapshot_plan {
     int64_t counter;
     struct control_file file;    /* none without a path */
     bool has_first;              /* each target has a snapshot taken as it is armed */
@@ -20,12 +20,12 @@ struct shot_plan {
 };
 
 /* `times` must outlive the plan. */
-void shot_plan_init(struct shot_plan *plan, const struct shot_times *times, struct event_sink sink,
-                    void (*say)(const char *text));
-void shot_plan_clear(struct shot_plan *plan);
+void snapshot_plan_init(struct snapshot_plan *plan, const struct snapshot_times *times,
+                        struct event_sink sink, void (*say)(const char *text));
+void snapshot_plan_clear(struct snapshot_plan *plan);
 
 /* Looks at the control file. */
-void shot_plan_update(struct shot_plan *plan);
+void snapshot_plan_update(struct snapshot_plan *plan);
 
 /* For each of a program's own full collections: whether it is to be dumped. */
-bool shot_plan_count(struct shot_plan *plan);
+bool snapshot_plan_count(struct snapshot_plan *plan);

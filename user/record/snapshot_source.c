@@ -1,6 +1,6 @@
 /* Snapshots of the heap. One runtime's collector waits in a probe while we walk; the other makes
  * and streams them itself, in a collection that we cause. See docs/heap.md. */
-#include "shots/shot.h"
+#include "snapshots/snapshot.h"
 #include "source.h"
 #include "stream_wait.h"
 
@@ -29,9 +29,9 @@ struct own_collections {
     unsigned count;
 };
 
-struct shot_watch {
+struct snapshot_watch {
     const struct source_context *context;
-    struct shot_plan *plan;
+    struct snapshot_plan *plan;
     const struct target *target;
     bool is_armed;
 
@@ -41,7 +41,7 @@ struct shot_watch {
     unsigned owed, skipped; /* snapshots for the counter */
     char *refusal;          /* the last, so as not to repeat it */
 
-    struct shot *written; /* or NULL */
+    struct snapshot *written; /* or NULL */
     guint write_source;
 
     /* For a runtime whose heap we walk. */
@@ -50,7 +50,7 @@ struct shot_watch {
     uint64_t number; /* of the last RECORD_HEAP */
 
     /* For the other. */
-    struct shot *streamed;
+    struct snapshot *streamed;
     struct heap_stream *stream;
     bool is_stream_asked, has_heard;
     guint read_source;
@@ -64,16 +64,16 @@ struct shot_watch {
 
 SOURCE_PROGRAM(heap_bpf)
 
-static bool is_wanted(const struct modes *modes)
+static bool is_wanted(const struct record_config *config)
 {
-    return modes->shots;
+    return config->modes & MODE_SNAPSHOT;
 }
 
-static bool write_some(struct shot_watch *watch)
+static bool write_some(struct snapshot_watch *watch)
 {
-    if (shot_write_some(watch->written, watch->context->sink))
+    if (snapshot_write_some(watch->written, watch->context->sink))
         return true;
-    g_clear_pointer(&watch->written, shot_free);
+    g_clear_pointer(&watch->written, snapshot_free);
     g_clear_handle_id(&watch->write_source, g_source_remove);
     watch->plan->unwritten--;
     return false;
@@ -87,30 +87,30 @@ static gboolean on_idle(void *watch)
 
 static bool is_held(void *pointer)
 {
-    const struct shot_watch *watch = pointer;
+    const struct snapshot_watch *watch = pointer;
 
     watch->hold->progress_ns = now_ns();
     return watch->hold->waiting == watch->number;
 }
 
-static void write_the_rest(struct shot_watch *watch)
+static void write_the_rest(struct snapshot_watch *watch)
 {
     while (watch->written && write_some(watch))
         is_held(watch);
 }
 
-/* Takes over `shot`. */
-static void begin_to_write(struct shot_watch *watch, struct shot *shot, bool was_asked)
+/* Takes over `snapshot`. */
+static void begin_to_write(struct snapshot_watch *watch, struct snapshot *snapshot, bool was_asked)
 {
     write_the_rest(watch);
-    watch->written = shot;
+    watch->written = snapshot;
     watch->write_source = g_idle_add_full(G_PRIORITY_DEFAULT, on_idle, watch, NULL);
     watch->plan->unwritten++;
     watch->plan->has_served |= was_asked;
-    watch->plan->has_failed |= shot->graph->is_partial;
+    watch->plan->has_failed |= snapshot->graph->is_partial;
 }
 
-static void note_requests(struct shot_watch *watch)
+static void note_requests(struct snapshot_watch *watch)
 {
     watch->is_asked |= watch->requests != watch->plan->requests;
     watch->requests = watch->plan->requests;
@@ -118,7 +118,7 @@ static void note_requests(struct shot_watch *watch)
 
 /* Drops every snapshot that is due. */
 G_GNUC_PRINTF(2, 3)
-static void give_up(struct shot_watch *watch, const char *format, ...)
+static void give_up(struct snapshot_watch *watch, const char *format, ...)
 {
     va_list arguments;
 
@@ -140,23 +140,23 @@ static void give_up(struct shot_watch *watch, const char *format, ...)
 
 /* Our own limits include every one that we have in common with the target. With no reading, nothing
  * fits. */
-static void set_budget(const struct shot_watch *watch, struct shot *shot)
+static void set_budget(const struct snapshot_watch *watch, struct snapshot *snapshot)
 {
     struct memory_room room = {0};
 
     memory_gauge_read(watch->plan->gauge, getpid(), &room, NULL);
-    shot->most_bytes = memory_share_of(shot->share, room.bytes);
+    snapshot->most_bytes = memory_share_of(snapshot->share, room.bytes);
 }
 
-static void refuse_as_too_big(struct shot_watch *watch, const struct shot *shot)
+static void refuse_as_too_big(struct snapshot_watch *watch, const struct snapshot *snapshot)
 {
     give_up(watch,
             "allocbpf would need over %" PRIu64 " MiB, which is its share of the memory that its "
             "cgroup and the machine have left. Run it outside the container, or raise the limit.",
-            shot->most_bytes / MIB);
+            snapshot->most_bytes / MIB);
 }
 
-static void walk(struct shot_watch *watch, const struct heap_record *record)
+static void walk(struct snapshot_watch *watch, const struct heap_record *record)
 {
     write_the_rest(watch); /* so that only one takes memory */
 
@@ -168,36 +168,37 @@ static void walk(struct shot_watch *watch, const struct heap_record *record)
     }
 
     struct runtime *runtime = watch->target->runtime;
-    struct shot *shot = shot_new((uint32_t)watch->target->pid, watch->context->catalog, share);
-    struct heap_sink sink = shot_sink(shot, watch->target->symbolizer);
+    struct snapshot *snapshot =
+        snapshot_new((uint32_t)watch->target->pid, watch->context->catalog, share);
+    struct heap_sink sink = snapshot_sink(snapshot, watch->target->symbolizer);
     struct heap_moment moment = {runtime->oldest_generation, .subject = record->subject};
 
-    set_budget(watch, shot);
-    shot->time_ns = record->header.time_ns;
-    shot->is_held = is_held;
-    shot->context = watch;
-    if (sink.is_held(shot) && !runtime->ops->walk_heap(runtime, &moment, &sink))
-        shot->graph->is_partial = true;
-    sink.is_held(shot);
-    if (shot_is_too_big(shot)) {
-        refuse_as_too_big(watch, shot);
-        shot_free(shot);
+    set_budget(watch, snapshot);
+    snapshot->time_ns = record->header.time_ns;
+    snapshot->is_held = is_held;
+    snapshot->context = watch;
+    if (sink.is_held(snapshot) && !runtime->ops->walk_heap(runtime, &moment, &sink))
+        snapshot->graph->is_partial = true;
+    sink.is_held(snapshot);
+    if (snapshot_is_too_big(snapshot)) {
+        refuse_as_too_big(watch, snapshot);
+        snapshot_free(snapshot);
         return;
     }
-    begin_to_write(watch, shot, watch->is_asked);
+    begin_to_write(watch, snapshot, watch->is_asked);
     watch->is_asked = watch->has_said_wait = false;
 }
 
-static void answer(struct shot_watch *watch, const struct heap_record *record)
+static void answer(struct snapshot_watch *watch, const struct heap_record *record)
 {
     watch->number = record->number;
     note_requests(watch);
-    if (shot_plan_count(watch->plan) || watch->is_asked)
+    if (snapshot_plan_count(watch->plan) || watch->is_asked)
         walk(watch, record);
     watch->hold->answered = record->number;
 }
 
-static void warn_of_overflow(const struct shot_watch *watch, const struct heap_stream *stream)
+static void warn_of_overflow(const struct snapshot_watch *watch, const struct heap_stream *stream)
 {
     g_autofree char *text = g_strdup_printf("its heap's dump did not fit into the %" PRIu64
                                             " MiB that its runtime could hold: a share "
@@ -208,28 +209,28 @@ static void warn_of_overflow(const struct shot_watch *watch, const struct heap_s
 }
 
 /* `has_ended` is false if we have stopped waiting for it. */
-static void end_stream(struct shot_watch *watch, bool has_ended)
+static void end_stream(struct snapshot_watch *watch, bool has_ended)
 {
-    struct shot *shot = g_steal_pointer(&watch->streamed);
+    struct snapshot *snapshot = g_steal_pointer(&watch->streamed);
     struct heap_stream *stream = g_steal_pointer(&watch->stream);
 
-    shot->time_ns = stream->walk_ns;
+    snapshot->time_ns = stream->walk_ns;
     watch->own[0].to_ns = now_ns();
     watch->own[0].count = stream->collections;
-    shot->graph->is_partial |= !stream->is_whole;
+    snapshot->graph->is_partial |= !stream->is_whole;
     warn_of_overflow(watch, stream);
     g_clear_handle_id(&watch->read_source, g_source_remove);
     stream->free(stream);
-    if (shot->time_ns && !shot_is_too_big(shot)) {
+    if (snapshot->time_ns && !snapshot_is_too_big(snapshot)) {
         watch->empty_streams = 0;
-        begin_to_write(watch, shot, watch->is_stream_asked);
+        begin_to_write(watch, snapshot, watch->is_stream_asked);
         return;
     }
     watch->is_asked |= watch->is_stream_asked;
     watch->owed += !watch->is_stream_asked;
     watch->empty_streams++;
-    if (shot_is_too_big(shot))
-        refuse_as_too_big(watch, shot);
+    if (snapshot_is_too_big(snapshot))
+        refuse_as_too_big(watch, snapshot);
     else if (!has_ended && process_is_stopped(watch->target->pid))
         give_up(watch,
                 "it is stopped, so its runtime cannot answer. Let it go on with: kill -CONT %d",
@@ -237,12 +238,12 @@ static void end_stream(struct shot_watch *watch, bool has_ended)
     else if (!has_ended)
         give_up(watch, "its runtime did not answer in time. See that it is running, and record for "
                        "longer.");
-    shot_free(shot);
+    snapshot_free(snapshot);
 }
 
 /* By its first byte the runtime has filled its buffers, which may have come out of our memory too.
  */
-static bool read_stream(struct shot_watch *watch)
+static bool read_stream(struct snapshot_watch *watch)
 {
     if (!watch->has_heard)
         set_budget(watch, watch->streamed);
@@ -253,7 +254,7 @@ static bool read_stream(struct shot_watch *watch)
 
 static gboolean on_readable(int fd, GIOCondition condition, void *pointer)
 {
-    struct shot_watch *watch = pointer;
+    struct snapshot_watch *watch = pointer;
 
     (void)fd;
     (void)condition;
@@ -264,8 +265,8 @@ static gboolean on_readable(int fd, GIOCondition condition, void *pointer)
 
 /* The runtime keeps the whole dump in its own memory, and must not run out of that. It also sends a
  * dump to every session that is open, so they take turns. NULL without an error means "later". */
-static struct memory_share *share_for_stream(const struct shot_watch *watch, uint64_t *buffer_bytes,
-                                             GError **error)
+static struct memory_share *share_for_stream(const struct snapshot_watch *watch,
+                                             uint64_t *buffer_bytes, GError **error)
 {
     struct memory_room room;
 
@@ -285,7 +286,7 @@ static struct memory_share *share_for_stream(const struct shot_watch *watch, uin
     return NULL;
 }
 
-static void open_stream(struct shot_watch *watch)
+static void open_stream(struct snapshot_watch *watch)
 {
     const struct runtime *runtime = watch->target->runtime;
     g_autoptr(GError) error = NULL;
@@ -302,19 +303,20 @@ static void open_stream(struct shot_watch *watch)
         return;
     }
 
-    struct shot *shot = shot_new((uint32_t)watch->target->pid, watch->context->catalog, share);
-    struct heap_sink sink = shot_sink(shot, watch->target->symbolizer);
+    struct snapshot *snapshot =
+        snapshot_new((uint32_t)watch->target->pid, watch->context->catalog, share);
+    struct heap_sink sink = snapshot_sink(snapshot, watch->target->symbolizer);
 
     watch->own[1] = watch->own[0];
     watch->own[0] = (struct own_collections){now_ns()};
     watch->stream = runtime->ops->open_heap(runtime, &sink, buffer_bytes, &error);
     if (!watch->stream) {
-        shot_free(shot);
+        snapshot_free(snapshot);
         if (process_age_ns(watch->target->process) > NS_PER_S || !watch->is_armed)
             give_up(watch, "%s", error->message);
         return;
     }
-    watch->streamed = shot;
+    watch->streamed = snapshot;
     watch->is_stream_asked = watch->is_asked;
     watch->owed -= !watch->is_asked;
     watch->is_asked = watch->has_heard = false;
@@ -323,7 +325,7 @@ static void open_stream(struct shot_watch *watch)
 }
 
 /* After an empty stream, another is tried only if that one cost the program no collection. */
-static void open_next_stream(struct shot_watch *watch)
+static void open_next_stream(struct snapshot_watch *watch)
 {
     if (watch->empty_streams >= MAX_EMPTY_STREAMS ||
         (watch->empty_streams && watch->last_full_ns >= watch->own[0].from_ns))
@@ -333,7 +335,7 @@ static void open_next_stream(struct shot_watch *watch)
         open_stream(watch);
 }
 
-static bool take_own(struct shot_watch *watch, uint64_t begin_ns)
+static bool take_own(struct snapshot_watch *watch, uint64_t begin_ns)
 {
     struct own_collections *own = &watch->own[begin_ns < watch->own[0].from_ns];
     bool is_own = own->count && begin_ns >= own->from_ns && begin_ns <= own->to_ns;
@@ -343,12 +345,12 @@ static bool take_own(struct shot_watch *watch, uint64_t begin_ns)
 }
 
 /* Which collections were ours is known only once its stream has ended. */
-static void count_collections(struct shot_watch *watch)
+static void count_collections(struct snapshot_watch *watch)
 {
     for (guint i = 0; i < watch->full_collections->len; i++) {
         uint64_t begin_ns = g_array_index(watch->full_collections, uint64_t, i);
 
-        if (take_own(watch, begin_ns) || !shot_plan_count(watch->plan))
+        if (take_own(watch, begin_ns) || !snapshot_plan_count(watch->plan))
             continue;
         watch->skipped += watch->owed == MAX_OWED;
         watch->owed += watch->owed < MAX_OWED;
@@ -356,7 +358,7 @@ static void count_collections(struct shot_watch *watch)
     g_array_set_size(watch->full_collections, 0);
 }
 
-static void go_on_streaming(struct shot_watch *watch)
+static void go_on_streaming(struct snapshot_watch *watch)
 {
     if (watch->stream)
         return;
@@ -365,14 +367,14 @@ static void go_on_streaming(struct shot_watch *watch)
         open_next_stream(watch);
 }
 
-static void mind_silence(struct shot_watch *watch)
+static void mind_silence(struct snapshot_watch *watch)
 {
     watch->stopped_ticks = process_is_stopped(watch->target->pid) ? watch->stopped_ticks + 1 : 0;
     if (++watch->silent_ticks > MAX_SILENT_TICKS || watch->stopped_ticks > MAX_STOPPED_TICKS)
         end_stream(watch, false);
 }
 
-static void note_step(struct shot_watch *watch, const struct gc_record *record)
+static void note_step(struct snapshot_watch *watch, const struct gc_record *record)
 {
     if (record->generation != watch->target->runtime->oldest_generation)
         return;
@@ -388,10 +390,10 @@ static void note_step(struct shot_watch *watch, const struct gc_record *record)
 
 static void consume(void *pointer, const struct record_header *record)
 {
-    struct shot_watch *watch = pointer;
+    struct snapshot_watch *watch = pointer;
     const struct heap_record *heap = (const struct heap_record *)record;
 
-    if (record->kind == RECORD_HEAP && heap->is_for_shot && watch->is_armed)
+    if (record->kind == RECORD_HEAP && heap->is_for_snapshot && watch->is_armed)
         answer(watch, heap);
     else if (record->kind == RECORD_GC && watch->target->runtime->ops->open_heap)
         note_step(watch, (const struct gc_record *)record);
@@ -399,10 +401,10 @@ static void consume(void *pointer, const struct record_header *record)
 
 static void tick(void *pointer)
 {
-    struct shot_watch *watch = pointer;
+    struct snapshot_watch *watch = pointer;
     const struct target *target = watch->target;
 
-    shot_plan_update(watch->plan);
+    snapshot_plan_update(watch->plan);
     note_requests(watch);
     if (watch->stream) {
         mind_silence(watch);
@@ -419,7 +421,7 @@ static void tick(void *pointer)
     }
 }
 
-static void finish_stream(struct shot_watch *watch, uint64_t end_ns)
+static void finish_stream(struct snapshot_watch *watch, uint64_t end_ns)
 {
     while (watch->stream) {
         if (!stream_wait(watch->stream->fd, watch->target->pid, end_ns, NULL))
@@ -432,7 +434,7 @@ static void finish_stream(struct shot_watch *watch, uint64_t end_ns)
 
 static void flush(void *pointer, bool is_last, struct event_progress *progress)
 {
-    struct shot_watch *watch = pointer;
+    struct snapshot_watch *watch = pointer;
     uint64_t end_ns = now_ns() + LAST_STREAM_NS;
 
     (void)progress;
@@ -463,7 +465,7 @@ static void flush(void *pointer, bool is_last, struct event_progress *progress)
 
 static void disarm(void *pointer)
 {
-    struct shot_watch *watch = pointer;
+    struct snapshot_watch *watch = pointer;
 
     watch->is_armed = false;
     watch->hold->answered = UINT64_MAX; /* nobody need wait */
@@ -472,7 +474,7 @@ static void disarm(void *pointer)
 
 static void release(void *pointer)
 {
-    struct shot_watch *watch = pointer;
+    struct snapshot_watch *watch = pointer;
 
     g_array_unref(watch->full_collections);
     g_free(watch->refusal);
@@ -483,18 +485,18 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
                  GError **error)
 {
     struct heap_bpf *program = skeleton;
-    struct shot_watch watch = {context,
-                               context->shots,
-                               target,
-                               true,
-                               context->shots->requests,
-                               context->shots->has_first,
-                               .hold = &program->bss->holds[target->index]};
+    struct snapshot_watch watch = {context,
+                                   context->snapshots,
+                                   target,
+                                   true,
+                                   context->snapshots->requests,
+                                   context->snapshots->has_first,
+                                   .hold = &program->bss->holds[target->index]};
 
     if (!watch.plan->gauge && !(watch.plan->gauge = memory_gauge_new(error)))
         return NULL;
     *watch.hold = (struct heap_hold){.patience_ns = PATIENCE_NS,
-                                     .shot_generation = target->runtime->oldest_generation};
+                                     .snapshot_generation = target->runtime->oldest_generation};
     if (target->runtime->ops->walk_heap &&
         !(watch.probes = source_arm(context, program->obj, target, 1U << PROBE_HEAP, error)))
         return NULL;
@@ -502,7 +504,7 @@ static void *arm(const struct source_context *context, void *skeleton, struct ta
     return g_memdup2(&watch, sizeof(watch));
 }
 
-const struct source_ops shot_source = {
+const struct source_ops snapshot_source = {
     .is_wanted = is_wanted,
     .open = open_program,
     .close = close_program,

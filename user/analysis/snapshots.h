@@ -5,9 +5,9 @@
 #include "root_paths.h"
 #include "sieve.h"
 
-struct shots;
+struct snapshots;
 
-struct shot_type {
+struct snapshot_type {
     const char *name;
     struct amount amount;
     uint64_t retained_bytes;
@@ -15,17 +15,17 @@ struct shot_type {
     GPtrArray *path;       /* its root, and then types up to this one */
 };
 
-struct shot_row {
+struct snapshot_row {
     uint32_t pid;
     uint64_t start_ns, wall_ns;
     bool is_partial;
     struct amount total; /* of `types` */
     uint64_t references, roots;
-    GArray *types; /* struct shot_type, the most bytes first */
+    GArray *types; /* struct snapshot_type, the most bytes first */
 };
 
-struct shot_tables {
-    GArray *shots; /* struct shot_row, as they came */
+struct snapshot_tables {
+    GArray *snapshots; /* struct snapshot_row, as they came */
 
     /* The types of each process's first and last whole snapshot, added up. Nothing else is set. */
     struct site_tables first, last;
@@ -33,12 +33,12 @@ struct shot_tables {
 };
 
 /* `recording` must outlive the result, which the caller owns. */
-struct shots *shots_new(const struct recording *recording);
-void shots_free(struct shots *shots);
+struct snapshots *snapshots_new(const struct recording *recording);
+void snapshots_free(struct snapshots *snapshots);
 
-void shots_consume(struct shots *shots, const struct event *event);
+void snapshots_consume(struct snapshots *snapshots, const struct event *event);
 
 /* A snapshot that has not ended counts as partial. The caller clears the result. */
-struct shot_tables shots_tabulate(struct shots *shots, const struct name_table *names,
-                                  struct sieve *sieve);
-void shot_tables_clear(struct shot_tables *tables);
+struct snapshot_tables snapshots_tabulate(struct snapshots *snapshots,
+                                          const struct name_table *names, struct sieve *sieve);
+void snapshot_tables_clear(struct snapshot_tables *tables);

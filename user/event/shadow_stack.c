@@ -1,4 +1,4 @@
-#include "call_book.h"
+#include "shadow_stack.h"
 
 #include "word_keys.h"
 
@@ -11,21 +11,21 @@ struct open_call {
     uint64_t sp;
 };
 
-struct call_book {
+struct shadow_stack {
     struct catalog *catalog;
     struct event_sink sink;
     GHashTable *threads; /* event_thread -> a GArray of struct open_call */
 };
 
-struct call_book *call_book_new(struct catalog *catalog, struct event_sink sink)
+struct shadow_stack *shadow_stack_new(struct catalog *catalog, struct event_sink sink)
 {
-    struct call_book book = {
+    struct shadow_stack book = {
         catalog, sink, g_hash_table_new_full(hash_word, NULL, NULL, (GDestroyNotify)g_array_unref)};
 
     return g_memdup2(&book, sizeof(book));
 }
 
-void call_book_free(struct call_book *book)
+void shadow_stack_free(struct shadow_stack *book)
 {
     g_hash_table_unref(book->threads);
     g_free(book);
@@ -40,7 +40,7 @@ static const struct open_call *call_at(const GArray *calls, guint depth)
 }
 
 /* Only the first of the events that one step makes has any time before it. */
-static void emit(const struct call_book *book, const GArray *calls, struct event *event,
+static void emit(const struct shadow_stack *book, const GArray *calls, struct event *event,
                  enum call_step step)
 {
     event->call.step = step;
@@ -50,15 +50,15 @@ static void emit(const struct call_book *book, const GArray *calls, struct event
     event->call.cost_ns = event->call.off_ns = 0;
 }
 
-static void leave_to(const struct call_book *book, GArray *calls, struct event *event, guint depth,
-                     enum call_step step)
+static void leave_to(const struct shadow_stack *book, GArray *calls, struct event *event,
+                     guint depth, enum call_step step)
 {
     for (; calls->len > depth; g_array_set_size(calls, calls->len - 1))
         emit(book, calls, event, step);
 }
 
 /* A stack that is too deep loses its middle, so that both ends keep their figures. */
-static uint32_t stack_to_build_on(const struct call_book *book, const GArray *calls)
+static uint32_t stack_to_build_on(const struct shadow_stack *book, const GArray *calls)
 {
     if (calls->len <= MAX_SHOWN_CALLS)
         return call_at(calls, calls->len)->stack;
@@ -66,7 +66,7 @@ static uint32_t stack_to_build_on(const struct call_book *book, const GArray *ca
                          catalog_intern(book->catalog, NAME_OF_METHOD, NAME_TRUNCATED));
 }
 
-static void enter(const struct call_book *book, GArray *calls, struct event *event,
+static void enter(const struct shadow_stack *book, GArray *calls, struct event *event,
                   struct open_call call)
 {
     enum call_step step = event->call.step;
@@ -79,7 +79,8 @@ static void enter(const struct call_book *book, GArray *calls, struct event *eve
     emit(book, g_array_append_val(calls, call), event, step);
 }
 
-static void leave(const struct call_book *book, GArray *calls, struct event *event, uint32_t method)
+static void leave(const struct shadow_stack *book, GArray *calls, struct event *event,
+                  uint32_t method)
 {
     for (guint depth = calls->len; depth && calls->len - depth <= MAX_MISSING_EXITS; depth--) {
         if (call_at(calls, depth)->method == method) {
@@ -89,7 +90,8 @@ static void leave(const struct call_book *book, GArray *calls, struct event *eve
     }
 }
 
-void call_book_step(struct call_book *book, const struct event *event, uint32_t method, uint64_t sp)
+void shadow_stack_step(struct shadow_stack *book, const struct event *event, uint32_t method,
+                       uint64_t sp)
 {
     void *thread = GSIZE_TO_POINTER(event_thread(event));
     GArray *calls = g_hash_table_lookup(book->threads, thread);
@@ -104,7 +106,7 @@ void call_book_step(struct call_book *book, const struct event *event, uint32_t 
         leave(book, calls, &copy, method);
 }
 
-void call_book_end_thread(struct call_book *book, const struct event *event)
+void shadow_stack_end_thread(struct shadow_stack *book, const struct event *event)
 {
     void *thread = GSIZE_TO_POINTER(event_thread(event));
     GArray *calls = g_hash_table_lookup(book->threads, thread);
@@ -115,7 +117,7 @@ void call_book_end_thread(struct call_book *book, const struct event *event)
     g_hash_table_remove(book->threads, thread);
 }
 
-uint32_t call_book_stack(struct call_book *book, uint64_t thread)
+uint32_t shadow_stack_stack(struct shadow_stack *book, uint64_t thread)
 {
     const GArray *calls = g_hash_table_lookup(book->threads, GSIZE_TO_POINTER(thread));
 

@@ -1,0 +1,45 @@
+/* The CPU's registers, for BPF programs and for those who talk to them. Outside an x86 folder they
+ * are named only by their roles. */
+#pragma once
+
+/* x86-64's registers, in the order of the kernel's struct pt_regs. */
+enum cpu_register {
+    CPU_R15,
+    CPU_R14,
+    CPU_R13,
+    CPU_R12,
+    CPU_RBP,
+    CPU_RBX,
+    CPU_R11,
+    CPU_R10,
+    CPU_R9,
+    CPU_R8,
+    CPU_RAX,
+    CPU_RCX,
+    CPU_RDX,
+    CPU_RSI,
+    CPU_RDI,
+    CPU_RIP = 16,
+    CPU_FLAGS = 18,
+    CPU_RSP,
+    CPU_REGISTER_COUNT,
+    CPU_NO_REGISTER = CPU_REGISTER_COUNT,
+};
+
+#define REG_PC CPU_RIP
+#define REG_SP CPU_RSP
+#define REG_FP CPU_RBP
+#define REG_FLAGS CPU_FLAGS
+#define REG_RESULT CPU_RAX
+
+/* The register of a C function's argument, counted from 0. */
+#define ARG(n)                                                                                     \
+    ((n) == 0   ? CPU_RDI                                                                          \
+     : (n) == 1 ? CPU_RSI                                                                          \
+     : (n) == 2 ? CPU_RDX                                                                          \
+     : (n) == 3 ? CPU_RCX                                                                          \
+     : (n) == 4 ? CPU_R8                                                                           \
+                : CPU_R9)
+
+/* Of a struct pt_regs that BPF may read directly. */
+#define REGISTER(registers, reg) (((const __u64 *)(registers))[reg])

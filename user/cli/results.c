@@ -1,0 +1,53 @@
+#include "results.h"
+
+#include "sample_spool.h"
+
+struct results *results_new(const struct options *options, const struct rules *rules)
+{
+    struct results *results = g_new0(struct results, 1);
+
+    results->profile = profile_new(rules);
+    for (const struct format *const *format = formats; *format; format++) {
+        if (!options_ask_for(options, *format))
+            continue;
+        if ((*format)->needs_activity)
+            profile_follow_activity(results->profile);
+        if ((*format)->needs_samples && !results->samples)
+            results->samples = sample_spool_new();
+    }
+    return results;
+}
+
+void results_free(struct results *results)
+{
+    if (!results)
+        return;
+    for (int spelling = 0; spelling < SPELLING_COUNT; spelling++)
+        report_free(results->reports[spelling]);
+    sample_spool_free(results->samples);
+    profile_free(results->profile);
+    g_free(results);
+}
+
+static void consume(void *consumer, const struct event *event)
+{
+    struct results *results = consumer;
+
+    event_emit(profile_sink(results->profile), event);
+    if (results->samples)
+        sample_spool_consume(results->samples, event);
+}
+
+struct event_sink results_sink(struct results *results)
+{
+    return (struct event_sink){consume, results};
+}
+
+const struct report *results_report(struct results *results, const struct format *format)
+{
+    struct report **report = &results->reports[format->spelling];
+
+    if (!*report)
+        *report = report_new(results->profile, format->spelling);
+    return *report;
+}

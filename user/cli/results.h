@@ -1,0 +1,22 @@
+/* All that the formats in the options need of the events, and then their reports. */
+#pragma once
+
+#include "options.h"
+
+typedef struct results Results;
+
+struct results {
+    struct profile *profile;
+    struct sample_spool *samples; /* or NULL */
+    struct report *reports[SPELLING_COUNT];
+};
+
+/* `rules` must outlive the result, which the caller owns. */
+struct results *results_new(const struct options *options, const struct rules *rules);
+void results_free(struct results *results);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
+
+struct event_sink results_sink(struct results *results);
+
+/* Only after the last event. */
+const struct report *results_report(struct results *results, const struct format *format);

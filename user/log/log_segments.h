@@ -1,0 +1,19 @@
+/* Cuts a recording's events into segments that each stand alone. Each event goes into one segment,
+ * with the names, stacks, process, thread and window that it needs, and no others. */
+#pragma once
+
+#include <allocbpf/event.h>
+#include <glib.h>
+
+typedef struct log_segments LogSegments;
+
+/* The caller owns the result. */
+struct log_segments *log_segments_new(struct event_sink first);
+void log_segments_free(struct log_segments *segments);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogSegments, log_segments_free)
+
+/* The first event must be EVENT_SETTINGS. */
+struct event_sink log_segments_sink(struct log_segments *segments);
+
+/* Ends the segment at its last EVENT_PROGRESS, and goes on in `next`. */
+void log_segments_cut(struct log_segments *segments, struct event_sink next, uint64_t wall_time_ms);

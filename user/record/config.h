@@ -1,0 +1,53 @@
+/* What a recording is to record. */
+#pragma once
+
+#include <allocbpf/event.h>
+#include <allocbpf/records.h>
+#include <allocbpf/symbolizer.h>
+
+struct usdt_probe {
+    char *provider, *name;
+    struct usdt_arguments arguments;
+};
+
+/* Where windows come from. */
+struct window_source {
+    bool is_marker;
+    char *name;         /* or else a source of events in the program; NULL for none */
+    char *start, *stop; /* its events' names; NULL for those that end in Start and Stop */
+};
+
+/* When to take snapshots of the heap. With no counter, one is taken at once. */
+struct snapshot_times {
+    bool has_counter;
+    int64_t counter;    /* of full collections; below 0 for all */
+    char *control_path; /* a file that sets the counter; may be NULL */
+};
+
+struct record_config {
+    mode_set modes;
+    char **calls; /* MODE_CALLS: patterns */
+    struct snapshot_times snapshot_times;
+    struct window_source windows;
+    double overhead_percent;
+    int cpu_hz;
+    struct usdt_probe usdt;
+    enum symbol_source symbols;
+    uint32_t ring_bytes; /* a power of two */
+};
+
+/* Whether one snapshot is all that is asked for. */
+static inline bool config_ends_with_a_snapshot(const struct record_config *config)
+{
+    return config->modes == MODE_SNAPSHOT && !config->snapshot_times.has_counter;
+}
+
+/* What a log says of it. */
+static inline struct event_settings config_settings(const struct record_config *config)
+{
+    return (struct event_settings){
+        .modes = config->modes,
+        .overhead_percent = config->overhead_percent,
+        .cpu_hz = config->cpu_hz,
+    };
+}
