@@ -3,7 +3,7 @@
 #pragma once
 
 #include "managed.h"
-#include "metadata.h"
+#include "metadata/metadata.h"
 
 struct listing {
     void (*found)(void *context, bool is_type, const char *name);

@@ -1,7 +1,7 @@
 /* What the symbolizer asks of a managed runtime. Each runtime's folder implements it. */
 #pragma once
 
-#include "process.h"
+#include "process/process.h"
 
 struct code_place {
     uint64_t address;

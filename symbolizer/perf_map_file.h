@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perf_map.h"
-#include "process.h"
+#include "process/process.h"
 
 /* The path as the process sees it, which the caller frees. `directory` may be NULL. */
 char *perf_map_path(const struct process *process, const char *directory);

@@ -1,6 +1,6 @@
 /* The walk up a stack, and the cache of types. What is at each address is the locator's business.
  */
-#include "binary/code_shapes.h"
+#include "arch/x86/code_shapes.h"
 #include "listing.h"
 #include "locator.h"
 

@@ -3,7 +3,7 @@
 
 #include "layout.h"
 #include "managed.h"
-#include "metadata.h"
+#include "metadata/metadata.h"
 
 struct coreclr_names;
 

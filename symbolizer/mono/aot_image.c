@@ -1,6 +1,6 @@
 #include "aot_image.h"
 
-#include "memory_reader.h"
+#include "process/memory_reader.h"
 #include "mono_names.h"
 #include "unwind_ops.h"
 

@@ -7,7 +7,7 @@
  * Each may be a word lower, to be aligned. */
 #include "staged_call.h"
 
-#include "binary/code_shapes.h"
+#include "arch/x86/code_shapes.h"
 
 #define WORD_BYTES 8
 #define STACK_ALIGNMENT 16

@@ -1,6 +1,6 @@
 /* An ELF file: its symbols, probes and unwind rules, the dataflow over its code, and Mono's tables
  * of precompiled methods. */
-#include "binary/dataflow.h"
+#include "arch/x86/dataflow.h"
 #include "binary/symbol_table.h"
 #include "binary/usdt_notes.h"
 #include "fuzz.h"

@@ -1,6 +1,6 @@
 /* An assembly: its PE headers, and the names in its metadata. */
 #include "fuzz.h"
-#include "metadata.h"
+#include "metadata/metadata.h"
 
 #define ROWS 24
 

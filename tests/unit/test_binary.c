@@ -1,6 +1,6 @@
 /* ELF files, instructions and dataflow, on functions of this very program. */
-#include "binary/dataflow.h"
-#include "process.h"
+#include "arch/x86/dataflow.h"
+#include "process/process.h"
 #include "support.h"
 
 #include <sys/wait.h>

@@ -1,7 +1,7 @@
 /* What cannot be read is not zeros, and is never kept as a name. */
 #include "managed.h"
-#include "memory_reader.h"
-#include "metadata.h"
+#include "process/memory_reader.h"
+#include "metadata/metadata.h"
 #include "support.h"
 
 #include <allocbpf/event.h>

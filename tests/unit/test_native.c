@@ -1,7 +1,7 @@
 /* Native code: its shapes, its names, and the containers that it runs in. */
-#include "binary/code_shapes.h"
+#include "arch/x86/code_shapes.h"
 #include "binary/symbol_table.h"
-#include "container.h"
+#include "process/container.h"
 #include "support.h"
 
 #include <ucontext.h>

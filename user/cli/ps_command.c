@@ -1,6 +1,6 @@
 /* Lists the processes that have a runtime. */
 #include "commands.h"
-#include "container.h"
+#include "process/container.h"
 #include "find_process.h"
 #include "messages.h"
 #include "printable.h"

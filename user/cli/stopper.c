@@ -1,7 +1,7 @@
 #include "stopper.h"
 
 #include "commands.h"
-#include "proc.h"
+#include "process/proc.h"
 #include "signals.h"
 
 #include <allocbpf/units.h>

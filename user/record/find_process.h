@@ -1,7 +1,7 @@
 /* Picking a target by its name. */
 #pragma once
 
-#include "process.h"
+#include "process/process.h"
 
 /* Whether `name` is that of the process's executable or entry assembly. Letter
  * case, a directory, and .exe or .dll do not matter. */

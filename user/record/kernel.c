@@ -1,6 +1,6 @@
 #include "kernel.h"
 
-#include "proc.h"
+#include "process/proc.h"
 
 #include <allocbpf/error.h>
 #include <bpf/bpf.h>

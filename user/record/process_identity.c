@@ -1,6 +1,6 @@
 #include "process_identity.h"
 
-#include "proc.h"
+#include "process/proc.h"
 
 #define KEY_WORDS 4
 

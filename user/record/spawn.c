@@ -1,7 +1,7 @@
 #include "spawn.h"
 
 #include "privileges.h"
-#include "proc.h"
+#include "process/proc.h"
 
 #include <allocbpf/cursor.h>
 #include <allocbpf/error.h>

@@ -1,7 +1,7 @@
 /* What the recorder needs to know of a managed runtime, without knowing which one it is. */
 #pragma once
 
-#include "binary/dataflow.h"
+#include "arch/x86/dataflow.h"
 #include "event_stream.h"
 #include "heap.h"
 #include "managed.h"

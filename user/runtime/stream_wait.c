@@ -1,6 +1,6 @@
 #include "stream_wait.h"
 
-#include "proc.h"
+#include "process/proc.h"
 
 #include <allocbpf/units.h>
 #include <poll.h>

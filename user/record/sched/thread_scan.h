@@ -1,7 +1,7 @@
 /* What threads were doing when the recording began, since some will never tell. */
 #pragma once
 
-#include "process.h"
+#include "process/process.h"
 #include "thread_lives.h"
 
 /* Gives `lives` a first step at `time_ns` for each of the process's threads. */

@@ -1,7 +1,7 @@
 /* Finding a .NET process's diagnostics socket, and connecting to it. */
 #pragma once
 
-#include "process.h"
+#include "process/process.h"
 
 /* Its path in the process's file system, or where it would be. The caller frees the result. */
 char *diagnostics_socket_path(const struct process *process);

@@ -1,6 +1,6 @@
 #include "regions.h"
 
-#include "cached_reader.h"
+#include "process/cached_reader.h"
 #include "gc_interface.h"
 
 #include <allocbpf/units.h>

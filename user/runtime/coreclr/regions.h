@@ -3,7 +3,7 @@
 #pragma once
 
 #include "heap.h"
-#include "process.h"
+#include "process/process.h"
 
 /* All are addresses in the process. */
 struct coreclr_regions {

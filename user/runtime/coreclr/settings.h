@@ -1,7 +1,7 @@
 /* The settings of a .NET process that turn off what allocbpf asks of it. */
 #pragma once
 
-#include "process.h"
+#include "process/process.h"
 
 /* The variable that turns off one part of its diagnostics, "IPC" or "Profiler", as NAME=VALUE. NULL
  * if there is none. The caller frees the result. */

@@ -2,7 +2,7 @@
  * branch runs with or without a profiler, so it is a probe point for the event. */
 #pragma once
 
-#include "binary/dataflow.h"
+#include "arch/x86/dataflow.h"
 
 enum mono_event {
     MONO_EVENT_GC,

@@ -1,6 +1,6 @@
 #include "sgen_heap.h"
 
-#include "cached_reader.h"
+#include "process/cached_reader.h"
 #include "sgen_layout.h"
 
 #include <allocbpf/error.h>

@@ -1,7 +1,7 @@
 /* How SGen lays out its heap, from 6.8 to 6.12. */
 #pragma once
 
-#include "process.h"
+#include "process/process.h"
 
 /* In an object's first word. With the first, the rest of it is the new address. */
 #define FORWARDED 1

@@ -1,6 +1,6 @@
 #include "sgen_walk.h"
 
-#include "cached_reader.h"
+#include "process/cached_reader.h"
 #include "sgen_layout.h"
 #include "sgen_roots.h"
 

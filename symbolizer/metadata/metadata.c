@@ -1,6 +1,6 @@
 #include "metadata.h"
 
-#include "lazy_copy.h"
+#include "process/lazy_copy.h"
 #include "names.h"
 
 #define HEADER_BYTES 512 /* at most, of the root and of the tables */

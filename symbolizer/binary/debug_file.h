@@ -1,7 +1,7 @@
 /* Separate debug files, where distributions and objcopy put them. */
 #pragma once
 
-#include "process.h"
+#include "process/process.h"
 
 /* If the module is stripped, looks for its debug file by build id and by debug link, among the
  * process's files and then ours, and adds that file's symbols. Only the first call does anything.

@@ -1,7 +1,7 @@
 #include "debug_file.h"
 
-#include "binary/mapped_elf.h"
-#include "binary/symbol_table.h"
+#include "mapped_elf.h"
+#include "symbol_table.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * matched as bytes, since a disassembler stops at instructions that it does not know. */
 #pragma once
 
-#include "elf_image.h"
+#include "binary/elf_image.h"
 
 #define MAX_EPILOGUE_BYTES 24
 #define MAX_CALL_BYTES 7

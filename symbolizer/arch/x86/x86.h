@@ -1,7 +1,7 @@
 /* x86-64 instructions, decoded by capstone and cut down to what finding probe points needs. */
 #pragma once
 
-#include "elf_image.h"
+#include "binary/elf_image.h"
 
 #include <allocbpf/probe.h>
 
