@@ -1,8 +1,8 @@
 #include "locator.h"
 
 #include "arch/x86/code_shapes.h"
-#include "binary/symbol_table.h"
 #include "binary/debug_file.h"
+#include "binary/symbol_table.h"
 #include "names.h"
 #include "perf_map_file.h"
 

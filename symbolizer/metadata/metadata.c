@@ -1,7 +1,7 @@
 #include "metadata.h"
 
-#include "process/lazy_copy.h"
 #include "names.h"
+#include "process/lazy_copy.h"
 
 #define HEADER_BYTES 512 /* at most, of the root and of the tables */
 #define STRING_STEP_BYTES 256

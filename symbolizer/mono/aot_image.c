@@ -1,7 +1,7 @@
 #include "aot_image.h"
 
-#include "process/memory_reader.h"
 #include "mono_names.h"
+#include "process/memory_reader.h"
 #include "unwind_ops.h"
 
 #define OLDEST_FORMAT 171 /* Mono 6.8 */

@@ -1,7 +1,7 @@
 /* What cannot be read is not zeros, and is never kept as a name. */
 #include "managed.h"
-#include "process/memory_reader.h"
 #include "metadata/metadata.h"
+#include "process/memory_reader.h"
 #include "support.h"
 
 #include <allocbpf/event.h>

@@ -26,4 +26,3 @@ add_agent(allocbpf_coreclr ${PROJECT_BINARY_DIR}/agents
 set_source_files_properties(hooks.c PROPERTIES
     COMPILE_OPTIONS "-mgeneral-regs-only;-ftls-model=initial-exec")
 set_target_properties(mono-profiler-allocbpf allocbpf_coreclr PROPERTIES C_VISIBILITY_PRESET hidden)
-add_dependencies(allocbpf allocbpf_marker mono-profiler-allocbpf allocbpf_coreclr)

@@ -1,10 +1,10 @@
 /* Lists the processes that have a runtime. */
 #include "commands.h"
-#include "process/container.h"
 #include "find_process.h"
 #include "messages.h"
 #include "printable.h"
 #include "privileges.h"
+#include "process/container.h"
 #include "runtime.h"
 
 #include <allocbpf/error.h>

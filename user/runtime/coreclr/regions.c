@@ -1,7 +1,7 @@
 #include "regions.h"
 
-#include "process/cached_reader.h"
 #include "gc_interface.h"
+#include "process/cached_reader.h"
 
 #include <allocbpf/units.h>
 
