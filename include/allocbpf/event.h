@@ -1,16 +1,19 @@
 /* The one event type. The recorder and the log reader produce events; the log writer and the
  * analyses consume them.
  *
- * Types, methods and stacks are ids: small, counted from 1, and never reused. A stack is defined
- * before its first use. A name may come at any time or never, and two ids may get the same one,
- * so names bind at output. Text in an event is valid only while the event is being consumed. */
+ * Types, methods, modules, locations, stacks and sets of labels are ids: small, counted from 1, and
+ * never reused. Each is defined before its first use, but for names. A name may come at any time or
+ * never, and two ids may get the same one, so names bind at output. Text in an event is valid only
+ * while the event is being consumed. */
 #pragma once
 
 #include <allocbpf/method_form.h>
 #include <allocbpf/modes.h>
 #include <allocbpf/probe.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define STACK_EMPTY 0
 #define MAX_STACK_DEPTH 4096
@@ -23,42 +26,71 @@
 #define NAME_SIGNAL "[signal]"
 #define NAME_KERNEL "[kernel]"
 
-enum event_kind {
-    EVENT_SETTINGS,    /* first in every log, and again whenever more is known */
-    EVENT_PROCESS,     /* recording of a process begins, or more is known of it */
-    EVENT_PROCESS_END, /* it has ended or called exec, or its recording has ended */
-    EVENT_LOADED,      /* by its process, whether or not it has allocated. Each name comes once */
-    EVENT_THREAD_NAME,
-    EVENT_TYPE_NAME,
-    EVENT_METHOD_NAME,
-    EVENT_STACK,
-    EVENT_ALLOC,
-    EVENT_WINDOW, /* the thread's allocations are in this window, until its next such event */
-    EVENT_WINDOW_COUNT,
-    EVENT_GC,
-    EVENT_GC_CAUSE,  /* of the collection that has just begun */
-    EVENT_HEAP_SIZE, /* after those that have just ended */
-    EVENT_LARGE,     /* an `alloc` among the large objects, beside any EVENT_ALLOC for it */
-    EVENT_OUTCOME,
-    EVENT_JIT,
-    EVENT_THROW, /* an `alloc` that has no bytes */
-    EVENT_WAIT,  /* for a lock, from the event's time on */
-    EVENT_SPAN,  /* what a thread or a core did from the event's time on */
-    EVENT_CALL,
-    EVENT_WINDOW_END, /* of any `window`, for the timeline. Its thread is as the process sees it */
-    EVENT_CPU,        /* a thread was running at `cpu_stack` when the clock ticked */
-    EVENT_SNAPSHOT_BEGIN, /* a snapshot of the heap: up to its end, that process's objects and roots
-                           */
-    EVENT_SNAPSHOT_OBJECT,
-    EVENT_SNAPSHOT_ROOT,
-    EVENT_SNAPSHOT_END,
-    EVENT_PROGRESS, /* everything up to this time has been delivered */
-    EVENT_WARNING,
-    EVENT_GAP,    /* a warning that allocations may be missing, so that no limit can pass */
-    EVENT_DAMAGE, /* a warning from a log's reader, with the same effect */
-    EVENT_COMMAND_EXIT,
-    EVENT_END, /* the recording was closed */
+enum event_trait {
+    /* It is something that happened in a process, and not a name or a fact about the log. */
+    EVENT_IS_ACTIVITY = 1 << 0,
+    /* The recorder sorts it by time. Others need no order, or come in order for each thread. */
+    EVENT_IS_SORTED = 1 << 1,
+
+    EVENT_IS_TIMED = EVENT_IS_ACTIVITY | EVENT_IS_SORTED,
 };
+
+struct event_traits {
+    mode_set mode; /* the one that it shows to be on, or 0 */
+    unsigned flags;
+    size_t type_at, stack_at; /* where its ids are in struct event, or 0 */
+};
+
+#define TYPE_AT(member) .type_at = offsetof(struct event, member)
+#define STACK_AT(member) .stack_at = offsetof(struct event, member)
+#define SITE_AT(member) TYPE_AT(member.type), STACK_AT(member.stack)
+
+/* Each kind, with its traits. Their order means nothing. */
+/* clang-format off */
+#define EVENT_ROWS(ROW) \
+    ROW(SETTINGS, 0)    /* first in every log, and again whenever more is known */ \
+    ROW(PROCESS, 0)     /* recording of a process begins, or more is known of it */ \
+    ROW(PROCESS_END, 0) /* it has ended or called exec, or its recording has ended */ \
+    ROW(LOADED, 0)      /* by its process, whether or not it has allocated. Each name comes once */ \
+    ROW(THREAD_NAME, 0) \
+    ROW(TYPE_NAME, 0) \
+    ROW(METHOD_NAME, 0) \
+    ROW(MODULE, 0) \
+    ROW(LOCATION, 0) \
+    ROW(STACK, 0) \
+    ROW(LABELS, 0) \
+    ROW(ALLOC, MODE_ALLOC, EVENT_IS_TIMED, SITE_AT(alloc)) \
+    ROW(WINDOW, MODE_WINDOW) /* the thread's allocations are in it, until its next such event */ \
+    ROW(WINDOW_COUNT, MODE_WINDOW) \
+    ROW(GC, MODE_GC, EVENT_IS_TIMED) \
+    ROW(GC_CAUSE, MODE_GC, EVENT_IS_TIMED, STACK_AT(cause.stack)) /* of the GC that has just begun */ \
+    ROW(HEAP_SIZE, MODE_GC, EVENT_IS_TIMED) /* after the GCs that have just ended */ \
+    ROW(LARGE, MODE_GC, EVENT_IS_TIMED, SITE_AT(alloc)) /* on the LOH, beside any EVENT_ALLOC */ \
+    ROW(OUTCOME, MODE_LIFETIME, EVENT_IS_TIMED, SITE_AT(outcome.objects)) \
+    ROW(JIT, MODE_JIT, EVENT_IS_TIMED, STACK_AT(jit.stack)) \
+    ROW(THROW, MODE_EXCEPTIONS, EVENT_IS_TIMED, SITE_AT(alloc)) /* objects without bytes */ \
+    ROW(WAIT, MODE_CONTENTION, EVENT_IS_ACTIVITY, SITE_AT(wait)) \
+    ROW(SPAN, MODE_TIMELINE, EVENT_IS_ACTIVITY, STACK_AT(span.stack)) \
+    ROW(CALL, MODE_CALLS, EVENT_IS_ACTIVITY, STACK_AT(call.stack)) \
+    ROW(WINDOW_END, 0, EVENT_IS_ACTIVITY) /* of any `window`. Its thread is as the process sees it */ \
+    ROW(CPU, MODE_CPU, EVENT_IS_TIMED, STACK_AT(cpu_stack)) /* a thread ran as the clock ticked */ \
+    ROW(SNAPSHOT_BEGIN, MODE_SNAPSHOT) /* up to its end come that process's objects and roots */ \
+    ROW(SNAPSHOT_OBJECT, MODE_SNAPSHOT, 0, TYPE_AT(object.type)) \
+    ROW(SNAPSHOT_ROOT, MODE_SNAPSHOT) \
+    ROW(SNAPSHOT_END, MODE_SNAPSHOT) \
+    ROW(PROGRESS, 0) /* everything up to this time has been delivered */ \
+    ROW(WARNING, 0) \
+    ROW(GAP, 0)      /* a warning that allocations may be missing, so that no limit can pass */ \
+    ROW(DAMAGE, 0)   /* a warning from a log's reader, with the same effect */ \
+    ROW(COMMAND_EXIT, 0) \
+    ROW(END, 0)      /* the recording was closed */
+/* clang-format on */
+
+#define AS_KIND(name, ...) EVENT_##name,
+enum event_kind {
+    EVENT_ROWS(AS_KIND) EVENT_KIND_COUNT
+};
+#undef AS_KIND
 
 struct event_settings {
     uint64_t wall_time_ms; /* since 1970, at the event's time */
@@ -100,9 +132,41 @@ struct event_name {
     enum method_form form;
 };
 
-/* A stack is its innermost method on top of a shorter stack. */
+/* An assembly or a native binary. Its ids are hex digits, or "" if they are not known. */
+struct event_module {
+    uint32_t id;
+    const char *name;
+    const char *build_id; /* an assembly's MVID, or an ELF file's build ID */
+    const char *pdb_id;
+};
+
+/* Where in its method a frame is: all that is needed to find its line later. */
+struct event_location {
+    uint32_t id, module;
+    uint32_t token;  /* the method's, in the module's metadata. 0 if it is native */
+    uint32_t offset; /* in the method's IL, or if it is native in the module */
+    bool is_native;
+    bool is_inlined;  /* into its caller's frame */
+    bool is_inferred; /* the runtime did not say so */
+};
+
+/* A stack is its innermost frame on top of a shorter stack. */
 struct event_stack {
     uint32_t id, caller, method;
+    uint32_t location; /* 0 if only the method is known */
+};
+
+enum label {
+    LABEL_THREAD,
+    LABEL_WINDOW,
+    LABEL_ROUTE,
+    LABEL_TRACE,
+    LABEL_COUNT,
+};
+
+struct event_labels {
+    uint32_t id;
+    const char *values[LABEL_COUNT]; /* "" for one that the set lacks */
 };
 
 /* Objects of one type that one thread allocated at one stack since the last flush. In exact
@@ -173,10 +237,11 @@ struct event_jit {
     uint64_t ns;    /* without other methods that were compiled meanwhile; 0 if it is not known */
 };
 
+/* A thread waited for an object of that type, from the event's time on. */
 struct event_wait {
-    uint32_t type, stack; /* the type is the lock's */
+    uint32_t type, stack;
     uint64_t ns;
-    uint64_t lock; /* tells apart a process's monitors, from 1; 0 for any other lock */
+    uint64_t lock; /* tells apart a process's objects, from 1; 0 if only the type is known */
 };
 
 /* Logs hold these numbers. */
@@ -192,11 +257,12 @@ enum span_state {
     SPAN_CORE = SPAN_THREAD_STATES, /* it is no thread's and no process's */
 };
 
+/* What a thread or a core did, from the event's time on. */
 struct event_span {
     enum span_state state;
     uint32_t cpu; /* SPAN_RUNNING and SPAN_CORE */
-    uint32_t stack,
-        waker; /* of a blocked thread. The waker's id is 0 if no thread is known to be */
+    /* Of a blocked thread. The waker's id is 0 if no thread is known to be. */
+    uint32_t stack, waker;
     uint64_t ns;
     uint64_t busy_ns;  /* SPAN_CORE */
     bool is_continued; /* the span before was cut, and this is more of it */
@@ -261,13 +327,16 @@ struct event_progress {
 struct event {
     enum event_kind kind;
     uint32_t pid, tid;
-    uint64_t time_ns; /* CLOCK_MONOTONIC; 0 in names and stacks */
+    uint64_t time_ns; /* CLOCK_MONOTONIC; 0 in what defines an id */
     union {
         struct event_settings settings;
         struct event_process process;
         struct event_loaded loaded;
         struct event_name name;
+        struct event_module module;
+        struct event_location location;
         struct event_stack stack;
+        struct event_labels label_set;
         struct event_alloc alloc;
         struct event_window window;
         struct event_window_count windows;
@@ -287,6 +356,7 @@ struct event {
         const char *warning;
         int command_exit; /* 128 + N after signal N */
     };
+    uint32_t labels; /* of an activity; 0 for none */
 };
 
 /* A thread's id is unique only within its process. */
@@ -295,10 +365,28 @@ static inline uint64_t event_thread(const struct event *event)
     return (uint64_t)event->pid << 32 | event->tid;
 }
 
-/* Whether it is something that happened in a process, and not a name or a fact about the log. */
+#define AS_TRAITS(name, ...) {__VA_ARGS__},
+static inline const struct event_traits *event_traits(enum event_kind kind)
+{
+    static const struct event_traits rows[] = {EVENT_ROWS(AS_TRAITS)};
+
+    return &rows[kind];
+}
+#undef AS_TRAITS
+#undef TYPE_AT
+#undef STACK_AT
+#undef SITE_AT
+
 static inline bool event_is_activity(const struct event *event)
 {
-    return event->kind == EVENT_ALLOC || (event->kind >= EVENT_GC && event->kind <= EVENT_CPU);
+    return event_traits(event->kind)->flags & EVENT_IS_ACTIVITY;
+}
+
+/* Exact allocations are too many to keep, and each thread's come in order. */
+static inline bool event_needs_sorting(const struct event *event, mode_set modes)
+{
+    return event_traits(event->kind)->flags & EVENT_IS_SORTED &&
+           !(event->kind == EVENT_ALLOC && modes & MODE_EXACT);
 }
 
 /* The ids that an event refers to. Either may be 0, for none. */
@@ -308,47 +396,25 @@ struct event_site {
 
 static inline struct event_site event_site(const struct event *event)
 {
-    switch (event->kind) {
-    case EVENT_ALLOC:
-    case EVENT_LARGE:
-    case EVENT_THROW:
-        return (struct event_site){event->alloc.type, event->alloc.stack};
-    case EVENT_OUTCOME:
-        return (struct event_site){event->outcome.objects.type, event->outcome.objects.stack};
-    case EVENT_WAIT:
-        return (struct event_site){event->wait.type, event->wait.stack};
-    case EVENT_SPAN:
-        return (struct event_site){0, event->span.stack};
-    case EVENT_CALL:
-        return (struct event_site){0, event->call.stack};
-    case EVENT_SNAPSHOT_OBJECT:
-        return (struct event_site){event->object.type, STACK_EMPTY};
-    case EVENT_GC_CAUSE:
-        return (struct event_site){0, event->cause.stack};
-    case EVENT_JIT:
-        return (struct event_site){0, event->jit.stack};
-    default:
-        return (struct event_site){0, event->kind == EVENT_CPU ? event->cpu_stack : STACK_EMPTY};
-    }
+    const struct event_traits *traits = event_traits(event->kind);
+    struct event_site site = {0};
+
+    if (traits->type_at)
+        memcpy(&site.type, (const char *)event + traits->type_at, sizeof(site.type));
+    if (traits->stack_at)
+        memcpy(&site.stack, (const char *)event + traits->stack_at, sizeof(site.stack));
+    return site;
 }
 
-/* For the kinds from EVENT_GC_CAUSE to EVENT_WAIT that have one. */
+/* Sets those of the two that its kind has. */
 static inline void event_set_site(struct event *event, struct event_site site)
 {
-    struct event_alloc *objects =
-        event->kind == EVENT_OUTCOME ? &event->outcome.objects : &event->alloc;
+    const struct event_traits *traits = event_traits(event->kind);
 
-    if (event->kind == EVENT_GC_CAUSE) {
-        event->cause.stack = site.stack;
-    } else if (event->kind == EVENT_JIT) {
-        event->jit.stack = site.stack;
-    } else if (event->kind == EVENT_WAIT) {
-        event->wait.type = site.type;
-        event->wait.stack = site.stack;
-    } else {
-        objects->type = site.type;
-        objects->stack = site.stack;
-    }
+    if (traits->type_at)
+        memcpy((char *)event + traits->type_at, &site.type, sizeof(site.type));
+    if (traits->stack_at)
+        memcpy((char *)event + traits->stack_at, &site.stack, sizeof(site.stack));
 }
 
 struct event_sink {

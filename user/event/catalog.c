@@ -3,37 +3,69 @@
 #include "printable.h"
 #include "word_keys.h"
 
-struct name {
-    const char *text; /* NULL until it is known */
-    enum method_form form;
-    bool is_used;
+#define MIXER UINT64_C(0x9e3779b97f4a7c15)
+#define SEPARATOR "\n" /* between the texts of one value. No printable text has it */
+
+enum id_kind {
+    ID_TYPE = NAME_OF_TYPE,
+    ID_METHOD = NAME_OF_METHOD,
+    ID_MODULE,
+    ID_LOCATION,
+    ID_STACK,
+    ID_LABELS,
+    ID_KIND_COUNT,
 };
 
-struct stack {
-    uint32_t caller, method;
+enum location_flag {
+    LOCATION_NATIVE = 1,
+    LOCATION_INLINED = 2,
+    LOCATION_INFERRED = 4,
+};
+
+/* What an id stands for. */
+struct entry {
+    union {
+        uint32_t words[4]; /* for comparing stacks and locations */
+        struct {
+            uint32_t caller, method, location;
+        };
+        struct {
+            uint32_t module, token, offset, flags;
+        };
+        struct {
+            char *text; /* NULL until it is known */
+            enum method_form form;
+        };
+    };
     /* A stack mostly goes on as it last did, and its frames' ids are neighbours, so this misses
-     * the CPU's cache far less than the table does. */
+     * the CPU's cache far less than the index does. */
     uint32_t last_callee;
-    bool is_used;
+    bool is_announced;
+};
+
+struct table {
+    GArray *entries;   /* by id */
+    GHashTable *index; /* a value's hash, or the next that was free -> its id */
 };
 
 struct catalog {
     struct event_sink next;
-    GStringChunk *texts;
-    GArray *names[NAME_KIND_COUNT];        /* struct name, by id */
-    GHashTable *name_ids[NAME_KIND_COUNT]; /* text -> id */
-    GArray *stacks;                        /* struct stack, by id */
-    GHashTable *stack_ids;                 /* caller and method in one word -> id */
+    struct table tables[ID_KIND_COUNT];
 };
 
-static struct name *name_at(const struct catalog *catalog, enum name_kind kind, uint32_t id)
+static bool is_text(enum id_kind kind)
 {
-    return &g_array_index(catalog->names[kind], struct name, id);
+    return kind != ID_STACK && kind != ID_LOCATION;
 }
 
-static struct stack *stack_at(const struct catalog *catalog, uint32_t id)
+static struct entry *entry_at(const struct catalog *catalog, enum id_kind kind, uint32_t id)
 {
-    return &g_array_index(catalog->stacks, struct stack, id);
+    return &g_array_index(catalog->tables[kind].entries, struct entry, id);
+}
+
+static uint32_t add(struct catalog *catalog, enum id_kind kind, struct entry entry)
+{
+    return g_array_append_val(catalog->tables[kind].entries, entry)->len - 1;
 }
 
 struct catalog *catalog_new(struct event_sink next)
@@ -41,14 +73,11 @@ struct catalog *catalog_new(struct event_sink next)
     struct catalog *catalog = g_new0(struct catalog, 1);
 
     catalog->next = next;
-    catalog->texts = g_string_chunk_new(16 << 10);
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++) {
-        catalog->names[kind] = g_array_set_size(g_array_new(false, true, sizeof(struct name)), 1);
-        catalog->name_ids[kind] = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
+        catalog->tables[kind] = (struct table){g_array_new(false, false, sizeof(struct entry)),
+                                               g_hash_table_new(hash_word, NULL)};
+        add(catalog, kind, (struct entry){.is_announced = true});
     }
-    catalog->stacks = g_array_set_size(g_array_new(false, true, sizeof(struct stack)), 1);
-    catalog->stack_ids = g_hash_table_new(hash_word, NULL);
-    stack_at(catalog, STACK_EMPTY)->is_used = true;
     return catalog;
 }
 
@@ -56,52 +85,113 @@ void catalog_free(struct catalog *catalog)
 {
     if (!catalog)
         return;
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++) {
-        g_hash_table_unref(catalog->name_ids[kind]);
-        g_array_unref(catalog->names[kind]);
+    for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
+        for (guint id = 0; is_text(kind) && id < catalog->tables[kind].entries->len; id++)
+            g_free(entry_at(catalog, kind, id)->text);
+        g_hash_table_unref(catalog->tables[kind].index);
+        g_array_unref(catalog->tables[kind].entries);
     }
-    g_hash_table_unref(catalog->stack_ids);
-    g_array_unref(catalog->stacks);
-    g_string_chunk_free(catalog->texts);
     g_free(catalog);
 }
 
-static void announce_name(const struct catalog *catalog, enum name_kind kind, uint32_t id)
+static uint64_t hash_of(enum id_kind kind, const struct entry *entry)
 {
-    const struct name *name = name_at(catalog, kind, id);
+    uint64_t hash = 0;
 
-    if (!name->text || !name->is_used)
+    if (!is_text(kind))
+        return ((uint64_t)entry->words[0] << 32 | entry->words[1]) +
+               ((uint64_t)entry->words[3] << 32 | entry->words[2]) * MIXER;
+    for (const char *at = entry->text; *at; at++)
+        hash = (hash ^ hash >> 32 ^ (uint8_t)*at) * MIXER;
+    return hash;
+}
+
+static uint32_t intern(struct catalog *catalog, enum id_kind kind, struct entry wanted)
+{
+    GHashTable *index = catalog->tables[kind].index;
+    uint64_t key = hash_of(kind, &wanted);
+    uint32_t id = 0;
+
+    for (; (id = GPOINTER_TO_UINT(g_hash_table_lookup(index, GSIZE_TO_POINTER(key)))); key++) {
+        const struct entry *found = entry_at(catalog, kind, id);
+
+        if (is_text(kind) ? !g_strcmp0(found->text, wanted.text)
+                          : !memcmp(found->words, wanted.words, sizeof(wanted.words)))
+            return id;
+    }
+    if (is_text(kind))
+        wanted.text = g_strdup(wanted.text);
+    id = add(catalog, kind, wanted);
+    g_hash_table_insert(index, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(id));
+    return id;
+}
+
+static void announce_text(const struct catalog *catalog, enum id_kind kind, uint32_t id)
+{
+    const struct entry *entry = entry_at(catalog, kind, id);
+
+    if (!entry->text)
         return;
 
     /* Other tools print the names in a log as they are. */
-    g_autofree char *text = printable(name->text);
+    g_autofree char *name = printable(entry->text);
+    g_auto(GStrv) texts = g_strsplit(entry->text, SEPARATOR, -1);
+    struct event event = {kind == ID_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
+                          .name = {id, name, entry->form}};
 
-    event_emit(catalog->next,
-               &(struct event){kind == NAME_OF_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
-                               .name = {id, text, name->form}});
+    if (kind == ID_MODULE) {
+        event = (struct event){EVENT_MODULE, .module = {id, texts[0], texts[1], texts[2]}};
+    } else if (kind == ID_LABELS) {
+        event = (struct event){EVENT_LABELS, .label_set = {id}};
+        for (int label = 0; label < LABEL_COUNT; label++)
+            event.label_set.values[label] = texts[label];
+    }
+    event_emit(catalog->next, &event);
 }
 
-static void use_name(struct catalog *catalog, enum name_kind kind, uint32_t id)
+/* Returns whether it is yet to be announced. */
+static bool use(struct catalog *catalog, enum id_kind kind, uint32_t id)
 {
-    if (name_at(catalog, kind, id)->is_used)
+    struct entry *entry = entry_at(catalog, kind, id);
+
+    return !entry->is_announced && (entry->is_announced = true);
+}
+
+static void use_text(struct catalog *catalog, enum id_kind kind, uint32_t id)
+{
+    if (use(catalog, kind, id))
+        announce_text(catalog, kind, id);
+}
+
+static void use_location(struct catalog *catalog, uint32_t id)
+{
+    struct entry entry = *entry_at(catalog, ID_LOCATION, id);
+
+    if (!use(catalog, ID_LOCATION, id))
         return;
-    name_at(catalog, kind, id)->is_used = true;
-    announce_name(catalog, kind, id);
+    use_text(catalog, ID_MODULE, entry.module);
+    event_emit(
+        catalog->next,
+        &(struct event){EVENT_LOCATION,
+                        .location = {id, entry.module, entry.token, entry.offset,
+                                     entry.flags & LOCATION_NATIVE, entry.flags & LOCATION_INLINED,
+                                     entry.flags & LOCATION_INFERRED}});
 }
 
 static void use_new_stack(struct catalog *catalog, uint32_t id)
 {
     g_autoptr(GArray) unused = g_array_new(false, false, sizeof(id));
 
-    for (; !stack_at(catalog, id)->is_used; id = stack_at(catalog, id)->caller)
+    for (; use(catalog, ID_STACK, id); id = entry_at(catalog, ID_STACK, id)->caller)
         g_array_append_val(unused, id);
     for (guint i = unused->len; i--;) {
-        struct stack *stack = stack_at(catalog, id = g_array_index(unused, uint32_t, i));
+        struct entry stack = *entry_at(catalog, ID_STACK, id = g_array_index(unused, uint32_t, i));
 
-        stack->is_used = true;
-        use_name(catalog, NAME_OF_METHOD, stack->method);
+        use_text(catalog, ID_METHOD, stack.method);
+        use_location(catalog, stack.location);
         event_emit(catalog->next,
-                   &(struct event){EVENT_STACK, .stack = {id, stack->caller, stack->method}});
+                   &(struct event){EVENT_STACK,
+                                   .stack = {id, stack.caller, stack.method, stack.location}});
     }
 }
 
@@ -110,8 +200,9 @@ static void consume(void *consumer, const struct event *event)
     struct catalog *catalog = consumer;
     struct event_site site = event_site(event);
 
-    use_name(catalog, NAME_OF_TYPE, site.type);
-    if (!stack_at(catalog, site.stack)->is_used)
+    use_text(catalog, ID_TYPE, site.type);
+    use_text(catalog, ID_LABELS, event->labels);
+    if (!entry_at(catalog, ID_STACK, site.stack)->is_announced)
         use_new_stack(catalog, site.stack);
     event_emit(catalog->next, event);
 }
@@ -123,13 +214,17 @@ struct event_sink catalog_sink(struct catalog *catalog)
 
 uint32_t catalog_reserve(struct catalog *catalog, enum name_kind kind)
 {
-    return g_array_set_size(catalog->names[kind], catalog->names[kind]->len + 1)->len - 1;
+    return add(catalog, (enum id_kind)kind, (struct entry){0});
 }
 
 void catalog_name(struct catalog *catalog, enum name_kind kind, uint32_t id, const char *name)
 {
-    name_at(catalog, kind, id)->text = g_string_chunk_insert_const(catalog->texts, name);
-    announce_name(catalog, kind, id);
+    struct entry *entry = entry_at(catalog, (enum id_kind)kind, id);
+
+    g_free(entry->text);
+    entry->text = g_strdup(name);
+    if (entry->is_announced)
+        announce_text(catalog, (enum id_kind)kind, id);
 }
 
 uint32_t catalog_intern(struct catalog *catalog, enum name_kind kind, const char *name)
@@ -140,38 +235,67 @@ uint32_t catalog_intern(struct catalog *catalog, enum name_kind kind, const char
 uint32_t catalog_intern_as(struct catalog *catalog, enum name_kind kind, const char *name,
                            enum method_form form)
 {
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->name_ids[kind], name));
+    return intern(catalog, (enum id_kind)kind, (struct entry){.text = (char *)name, .form = form});
+}
 
-    if (!id) {
-        char *text = g_string_chunk_insert(catalog->texts, name);
+static uint32_t intern_texts(struct catalog *catalog, enum id_kind kind, const char *const *texts,
+                             size_t count)
+{
+    g_autoptr(GString) joined = g_string_new(NULL);
 
-        id = catalog_reserve(catalog, kind);
-        *name_at(catalog, kind, id) = (struct name){text, form};
-        g_hash_table_insert(catalog->name_ids[kind], text, GUINT_TO_POINTER(id));
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *text = printable(texts[i] ? texts[i] : "");
+
+        g_string_append(g_string_append(joined, text), SEPARATOR);
     }
-    return id;
+    return intern(catalog, kind, (struct entry){.text = joined->str});
+}
+
+uint32_t catalog_module(struct catalog *catalog, const struct event_module *module)
+{
+    const char *texts[] = {module->name, module->build_id, module->pdb_id};
+
+    return intern_texts(catalog, ID_MODULE, texts, G_N_ELEMENTS(texts));
+}
+
+uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels)
+{
+    return intern_texts(catalog, ID_LABELS, labels->values, LABEL_COUNT);
+}
+
+uint32_t catalog_location(struct catalog *catalog, const struct event_location *location)
+{
+    uint32_t flags = location->is_native * LOCATION_NATIVE |
+                     location->is_inlined * LOCATION_INLINED |
+                     location->is_inferred * LOCATION_INFERRED;
+
+    return intern(
+        catalog, ID_LOCATION,
+        (struct entry){.words = {location->module, location->token, location->offset, flags}});
+}
+
+uint32_t catalog_stack_at(struct catalog *catalog, uint32_t caller, uint32_t method,
+                          uint32_t location)
+{
+    uint32_t id = entry_at(catalog, ID_STACK, caller)->last_callee;
+    const struct entry *last = entry_at(catalog, ID_STACK, id);
+
+    if (id && last->method == method && last->location == location)
+        return id;
+    id = intern(catalog, ID_STACK, (struct entry){.words = {caller, method, location}});
+    return entry_at(catalog, ID_STACK, caller)->last_callee = id;
 }
 
 uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method)
 {
-    uint32_t id = stack_at(catalog, caller)->last_callee;
-    void *pair = GSIZE_TO_POINTER((uint64_t)caller << 32 | method);
-
-    if (id && stack_at(catalog, id)->method == method)
-        return id;
-    id = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->stack_ids, pair));
-    if (!id) {
-        id = catalog->stacks->len;
-        g_array_append_vals(catalog->stacks, &(struct stack){caller, method}, 1);
-        g_hash_table_insert(catalog->stack_ids, pair, GUINT_TO_POINTER(id));
-    }
-    return stack_at(catalog, caller)->last_callee = id;
+    return catalog_stack_at(catalog, caller, method, 0);
 }
 
 bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char *prefix)
 {
-    for (; stack != STACK_EMPTY; stack = stack_at(catalog, stack)->caller) {
-        const char *text = name_at(catalog, NAME_OF_METHOD, stack_at(catalog, stack)->method)->text;
+    for (; stack != STACK_EMPTY; stack = entry_at(catalog, ID_STACK, stack)->caller) {
+        uint32_t method = entry_at(catalog, ID_STACK, stack)->method;
+        const char *text = entry_at(catalog, ID_METHOD, method)->text;
 
         if (text && g_str_has_prefix(text, prefix))
             return true;

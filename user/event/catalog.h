@@ -1,5 +1,5 @@
-/* For those who produce events: gives out the ids of types, methods and stacks. Each is announced
- * when an event first uses it, so a name that no event uses never leaves the catalog. */
+/* For those who produce events: gives out every id. Each is announced when an event first uses it,
+ * so a name that no event uses never leaves the catalog. */
 #pragma once
 
 #include <allocbpf/event.h>
@@ -18,7 +18,7 @@ struct catalog *catalog_new(struct event_sink next);
 void catalog_free(struct catalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
 
-/* Passes each event on to `next`, after the names and stacks that it is the first to use. */
+/* Passes each event on to `next`, after the definitions of the ids that it is the first to use. */
 struct event_sink catalog_sink(struct catalog *catalog);
 
 /* The same id for the same name. */
@@ -32,5 +32,14 @@ void catalog_name(struct catalog *catalog, enum name_kind kind, uint32_t id, con
 
 /* The stack that is `caller` with `method` on top. */
 uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method);
+
+/* The same, with the method at `location`, which may be 0. */
+uint32_t catalog_stack_at(struct catalog *catalog, uint32_t caller, uint32_t method,
+                          uint32_t location);
+
+/* The same id for the same value. They ignore its `id`, and take NULL for "". */
+uint32_t catalog_module(struct catalog *catalog, const struct event_module *module);
+uint32_t catalog_location(struct catalog *catalog, const struct event_location *location);
+uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels);
 
 bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char *prefix);

@@ -26,7 +26,7 @@ void stack_tree_add(struct stack_tree *tree, const struct event_stack *stack)
 {
     g_array_set_size(tree->nodes, MAX(tree->nodes->len, stack->id + 1));
     g_array_index(tree->nodes, struct stack_node, stack->id) =
-        (struct stack_node){stack->caller, stack->method};
+        (struct stack_node){stack->caller, stack->method, stack->location};
 }
 
 uint32_t stack_tree_size(const struct stack_tree *tree)

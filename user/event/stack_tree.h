@@ -7,7 +7,7 @@
 struct stack_tree;
 
 struct stack_node {
-    uint32_t caller, method;
+    uint32_t caller, method, location;
 };
 
 /* The caller owns the result. */

@@ -473,8 +473,6 @@ static void consume(void *consumer, const struct event *event)
     case EVENT_END:
         put_milestone(writer, event);
         break;
-    case EVENT_DAMAGE: /* no recording has any */
-        break;
     case EVENT_LOADED:
         add_loaded(writer, event);
         break;
@@ -544,6 +542,8 @@ static void consume(void *consumer, const struct event *event)
     case EVENT_OUTCOME:
     case EVENT_JIT:
         put_extension_with_site(writer, *event);
+        break;
+    default:
         break;
     }
 }
