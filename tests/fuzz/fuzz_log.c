@@ -1,7 +1,7 @@
 /* A log, through the analyses and into one of the formats. */
 #include "fuzz.h"
+#include "outputs.h"
 #include "read_logs.h"
-#include "results.h"
 
 static const struct format *pick_format(size_t choice)
 {

@@ -1,5 +1,5 @@
 add_layer(cli
-    USES log output record)
+    USES log formats record)
 
 add_executable(allocbpf main.c)
 target_link_libraries(allocbpf PRIVATE cli)

@@ -14,6 +14,16 @@ struct outputs {
     GPtrArray *files; /* struct new_file, each with the format at its place in the options */
 };
 
+struct results *results_new(const struct options *options, const struct rules *rules)
+{
+    struct results *results = results_empty(rules);
+
+    results_expect(results, options->format);
+    for (guint i = 0; i < options->report_formats->len; i++)
+        results_expect(results, options->report_formats->pdata[i]);
+    return results;
+}
+
 struct outputs *outputs_open(const struct options *options, const GPtrArray *paths,
                              struct reader_wait wait, GError **error)
 {

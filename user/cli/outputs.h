@@ -8,6 +8,9 @@
 
 typedef struct outputs Outputs;
 
+/* For all the formats in the options. `rules` must outlive the result, which the caller owns. */
+struct results *results_new(const struct options *options, const struct rules *rules);
+
 /* Each path has the format at its place in the options. The caller owns the result. Returns NULL
  * and sets `error` on failure. */
 struct outputs *outputs_open(const struct options *options, const GPtrArray *paths,

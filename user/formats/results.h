@@ -1,7 +1,7 @@
-/* All that the formats in the options need of the events, and then their reports. */
+/* All that some formats need of the events, and then their reports. */
 #pragma once
 
-#include "options.h"
+#include "format.h"
 
 typedef struct results Results;
 
@@ -12,9 +12,12 @@ struct results {
 };
 
 /* `rules` must outlive the result, which the caller owns. */
-struct results *results_new(const struct options *options, const struct rules *rules);
+struct results *results_empty(const struct rules *rules);
 void results_free(struct results *results);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
+
+/* Before the first event, for each format that will be written. */
+void results_expect(struct results *results, const struct format *format);
 
 struct event_sink results_sink(struct results *results);
 

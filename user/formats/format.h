@@ -40,6 +40,12 @@ extern const struct format text_format, json_format, csv_format, folded_format, 
 /* All of them, and then NULL. */
 extern const struct format *const formats[];
 
+/* What --metric and --table take. Each list ends in NULL. The look-ups take only names from it. */
+const char *const *metric_names(void);
+const char *const *table_names(void);
+enum metric metric_named(const char *name);
+const struct table *table_named(const char *name);
+
 /* The verdict on the limits in a sentence, or with a line for each doubt. The caller frees it. */
 char *text_verdict(const struct report *report);
 

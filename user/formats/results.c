@@ -2,20 +2,17 @@
 
 #include "sample_spool.h"
 
-struct results *results_new(const struct options *options, const struct rules *rules)
+struct results *results_empty(const struct rules *rules)
 {
-    struct results *results = g_new0(struct results, 1);
+    return g_memdup2(&(struct results){profile_new(rules)}, sizeof(struct results));
+}
 
-    results->profile = profile_new(rules);
-    for (const struct format *const *format = formats; *format; format++) {
-        if (!options_ask_for(options, *format))
-            continue;
-        if ((*format)->needs_activity)
-            profile_follow_activity(results->profile);
-        if ((*format)->needs_samples && !results->samples)
-            results->samples = sample_spool_new();
-    }
-    return results;
+void results_expect(struct results *results, const struct format *format)
+{
+    if (format->needs_activity)
+        profile_follow_activity(results->profile);
+    if (format->needs_samples && !results->samples)
+        results->samples = sample_spool_new();
 }
 
 void results_free(struct results *results)

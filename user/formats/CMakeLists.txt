@@ -11,6 +11,6 @@ file(GLOB page_sources CONFIGURE_DEPENDS page/*)
 set(page_files ${CMAKE_CURRENT_BINARY_DIR}/page_files.S)
 set_source_files_properties(${page_files} PROPERTIES OBJECT_DEPENDS "${page_sources}")
 
-add_layer(output SOURCES ${page_files}
+add_layer(formats SOURCES ${page_files}
     USES analysis PkgConfig::JANSSON
     LIBRARIES PkgConfig::COMPRESSION m)
