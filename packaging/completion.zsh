@@ -1,8 +1,7 @@
 #compdef allocbpf
-# Options come from allocbpf's help, and an option's choices from its refusal of a wrong one.
+# The candidates come from allocbpf's own table of options.
 
-local -a asked=($words[1]) commands=(report diff ps doctor)
-local launch=${words[(i)--]} previous=$words[CURRENT-1]
+local launch=${words[(i)--]}
 
 if ((launch < CURRENT)); then
     shift launch words
@@ -10,20 +9,7 @@ if ((launch < CURRENT)); then
     _normal
     return
 fi
-((${commands[(Ie)$words[2]]})) && asked+=($words[2])
-case $previous in
+case $words[CURRENT-1] in
 -p | --pid) compadd -- $($words[1] ps 2>/dev/null | awk 'NR > 1 { print $1 }') ;;
--f | --format | --metric | --table | --symbols)
-    compadd -- $($asked $previous '?' 2>&1 |
-        sed -nE 's/.* takes (one of )?(.*)[,;] not .*/\2/; T; s/,| or / /gp')
-    ;;
-*)
-    if [[ $PREFIX == -* ]]; then
-        compadd -- $($asked --help | grep -oE -- '--[a-z][a-z-]+' | sort -u)
-    elif ((CURRENT == 2)); then
-        compadd -- $commands
-    else
-        _files
-    fi
-    ;;
+*) compadd -- $($words[1] __complete "${(@)words[2,CURRENT]}") || _files ;;
 esac

@@ -36,8 +36,8 @@ END
 for command in report diff ps doctor; do
     echo ".SH $command" | tr '[:lower:]' '[:upper:]'
     # What the commands share is said once.
-    if [ $command = report ]; then shared='Limits for CI'; else shared=Filters; fi
-    "$allocbpf" "$command" --help | sed "/^$shared/,\$d" | to_roff
+    if [ $command = report ]; then shared='Limits for CI'; else shared='Filters\|Target\|Report'; fi
+    "$allocbpf" "$command" --help | sed "/^\($shared\)/,\$d" | to_roff
 done
 cat <<'END'
 .SH ENVIRONMENT

@@ -1,4 +1,5 @@
 /* A log, through the analyses and into one of the formats. */
+#include "command_line.h"
 #include "fuzz.h"
 #include "outputs.h"
 #include "read_logs.h"
@@ -26,7 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree char *output = g_strconcat(format->name, ":unused", NULL);
     char *argv[] = {"allocbpf", "report", path, "-o", output, NULL};
-    g_autoptr(Options) options = options_parse(G_N_ELEMENTS(argv) - 1, argv, NULL);
+    g_autoptr(Options) options = options_parse(argv + 1, NULL);
     g_autoptr(Results) results = results_new(options, &options->rules);
 
     if (read_logs(&path, 1, results_sink(results), NULL)) {

@@ -57,9 +57,13 @@ def test_a_c_program_builds_against_the_marker(from_deb):
 
 def test_each_help_has_examples_and_the_manual_has_each_option(from_deb):
     manual = output_of("man", "--warnings", "-M", from_deb / "share" / "man", "allocbpf")
-    known = re.findall(r'{"([a-z-]+)", \w+_argument', (ROOT / "user/cli/options.c").read_text())
+    known = {
+        name
+        for command in COMMANDS
+        for name in output_of(OPTIMISED, "__complete", *command, "-").split()
+    }
 
-    assert len(known) > 40 and not [name for name in known if f"--{name}" not in manual]
+    assert len(known) > 40 and not [name for name in known if name not in manual]
     assert output_of(OPTIMISED, "--version").strip() in manual
     for command in COMMANDS:
         examples = output_of(OPTIMISED, *command, "--help").split("Usage:")[0]

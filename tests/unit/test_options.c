@@ -1,4 +1,4 @@
-#include "options.h"
+#include "command_line.h"
 #include "support.h"
 #include "values.h"
 
@@ -11,7 +11,7 @@ static struct options *parse(const char *line, GError **error)
     int argc = 0;
 
     cr_assert(g_shell_parse_argv(whole, &argc, &argv, NULL));
-    return options_parse(argc, argv, error);
+    return options_parse(argv + 1, error);
 }
 
 Test(options, times_as_people_type_them)
@@ -160,7 +160,7 @@ Test(options, each_mistake_is_named)
         {"report a.mlpd -f csv --table x", "one of violations, types"},
         {"report a.mlpd --every 1s", "for recording"},
         {"diff a.mlpd", "two logs"},
-        {"diff a.mlpd b.mlpd -f html", "folded or svg"},
+        {"diff a.mlpd b.mlpd -f html", "folded, svg; not"},
         {"diff a.mlpd b.mlpd -f csv --table gc", "types, methods, cpu, calls and heap"},
         {"diff a.mlpd b.mlpd --fail-on-alloc", "not for diff"},
         {"-p 1 --type A", "for report, not for recording"},

@@ -16,5 +16,3 @@ enum exit_code report_command(const struct options *options);
 enum exit_code diff_command(const struct options *options);
 enum exit_code ps_command(const struct options *options);
 enum exit_code doctor_command(const struct options *options);
-
-void print_help(enum command command);

@@ -1,6 +1,10 @@
-#include "commands.h"
+#include "help.h"
 
+#include "option_table.h"
 #include "runtime.h"
+
+#define HELP_COLUMN 24
+#define LINE_COLUMNS 92
 
 static const char record_help[] =
     "Shows who allocates what in a running .NET or Mono process, with no restart and no flag.\n"
@@ -9,7 +13,7 @@ static const char record_help[] =
     "  sudo allocbpf -n Shop -d 30s           find the process by its name; stop after 30 s\n"
     "  sudo allocbpf -- dotnet Shop.dll       launch it, and record from before Main\n"
     "  sudo allocbpf -n Shop -- dotnet run    of all that a command starts, record only Shop\n"
-    "  sudo allocbpf -p 4121 --gc             which collections pause it, and what sets them off\n"
+    "  sudo allocbpf -p 4121 --gc             which GCs pause it, and what sets them off\n"
     "  sudo allocbpf -p 4121 --lifetime       what stays alive: the search for a leak\n"
     "  sudo allocbpf -p 4121 --heap-shot      all that is alive, and what keeps it alive\n"
     "  sudo allocbpf --calls 'Shop.Cart.*' -- dotnet Shop.dll    how often each runs, and how "
@@ -24,49 +28,7 @@ static const char record_help[] =
     "       allocbpf report LOG... [OPTIONS]\n"
     "       allocbpf diff OLD NEW [OPTIONS]\n"
     "       allocbpf ps [-f json]\n"
-    "       allocbpf doctor [-p PID] [-f json]\n"
-    "\n"
-    "Target\n"
-    "  -p, --pid PID         attach to this process\n"
-    "  -n, --name NAME       attach to the process with this executable or entry assembly;\n"
-    "                        beside a command, record only its processes of that name\n"
-    "  -- COMMAND...         launch it, and follow what it starts; under sudo it runs as you\n"
-    "\n"
-    "Modes, which combine\n"
-    "      --alloc           sampled allocations, and collections (the default)\n"
-    "      --exact           every allocation, at a few microseconds each\n"
-    "      --gc              each collection's pauses, reason, stack and heap size; large objects\n"
-    "      --lifetime, --unreachable\n"
-    "                        what each collection frees, and what stays alive. Implies --alloc\n"
-    "      --heap-shot       a snapshot of the heap now, and one more at each SIGUSR1\n"
-    "      --gc-dumps N      instead, one at each of the next N full collections; -1 for all\n"
-    "      --gc-commands FILE  take that N from FILE, and again whenever it is modified\n"
-    "      --contention      waits for locks, by resource, thread and stack\n"
-    "      --timeline        when each thread ran, waited for a core or was blocked, and why\n"
-    "      --calls PATTERN   exact counts and times of the methods that match, such as Cart.Add\n"
-    "                        or 'Shop.*'. It needs a launch, and may repeat\n"
-    "      --jit             compile time by method\n"
-    "      --exceptions      throws by type and stack\n"
-    "      --stat, --cpu     CPU samples, with managed, native and kernel frames, of any process\n"
-    "      --usdt PROVIDER:NAME[,size=ARG][,type=ARG][,length=ARG]\n"
-    "                        each hit of that probe as an allocation. ARG counts from 0. The\n"
-    "                        type is a C string, unless another argument has its length\n"
-    "\n"
-    "Recording\n"
-    "      --window SOURCE   keep only what a thread allocates between a start and a stop event.\n"
-    "                        SOURCE is an EventSource's name, NAME:START,STOP, or marker for\n"
-    "                        liballocbpf_marker.so. Implies --exact\n"
-    "  -F, --frequency HZ    CPU samples a second on each core (99); implies --stat\n"
-    "      --overhead PERCENT  the share of the target's CPU that sampling may cost (2);\n"
-    "                        at 100 the probes stay armed\n"
-    "  -d, --duration TIME   stop after TIME: 30s, 500ms, 2m, 1h. A command is still waited for\n"
-    "      --symbols SOURCE  where names of JIT code come from: auto, runtime or perf-map\n"
-    "  -o, --output FILE.mlpd  the log (allocbpf-PID.mlpd); an old one becomes FILE.mlpd.old.\n"
-    "                        FILE.mlpd.gz is compressed\n"
-    "      --every TIME      start a new log, and new files for each -o, every TIME\n"
-    "      --keep N          with --every, delete all but the newest N\n"
-    "      --ring-size SIZE  room for records on their way from the kernel (8M)\n"
-    "      --write-buffer SIZE  how much of a report's file is written at a time\n";
+    "       allocbpf doctor [-p PID] [-f json]\n";
 
 static const char logging_help[] =
     "\n"
@@ -78,7 +40,7 @@ static const char logging_help[] =
     "  statistical, stat, s           --stat\n"
     "  unreachable, free, f; heap-shot, heap, h\n"
     "                                 --exact, and at each dump what is live and what was freed\n"
-    "  gc-dumps, gc-d, gcd=N          dump the next N full collections (0); -1 for all\n"
+    "  gc-dumps, gc-d, gcd=N          dump the next N full GCs (0); -1 for all\n"
     "  gc-commands, gc-c, gcc=FILE    take that N from FILE\n"
     "  per-thread-buffer-size, tbs=N; statistical-thread-buffer-size, sbs=N\n"
     "                                 --ring-size, at 800 bytes for each of the larger N (10000)\n"
@@ -110,7 +72,7 @@ static const char ps_help[] =
     "  sudo allocbpf ps\n"
     "  sudo allocbpf ps -f json | jq '.[].pid'\n"
     "\n"
-    "Usage: allocbpf ps [--format text|json] [--help]\n";
+    "Usage: allocbpf ps [OPTIONS]\n";
 
 static const char doctor_help[] =
     "Checks what works on this machine, and says how to fix the rest. It also prints how to "
@@ -120,74 +82,90 @@ static const char doctor_help[] =
     "  sudo allocbpf doctor            the kernel, BTF, lockdown and privileges\n"
     "  sudo allocbpf doctor -p 4121    also that process's runtime, names and probe points\n"
     "\n"
-    "Usage: allocbpf doctor [--pid PID] [--format text|json] [--help]\n";
+    "Usage: allocbpf doctor [OPTIONS]\n";
 
-static const char filter_help[] =
-    "\n"
-    "Filters. A name may leave out its namespace, and * is any text; the last four may repeat\n"
-    "      --from TIME, --to TIME  only this part, counted from the start of the recording\n"
-    "      --process PID|NAME\n"
-    "      --thread TID|NAME\n"
-    "      --type NAME       only allocations of this type\n"
-    "      --method NAME     only stacks with this method in them\n";
+static const char *const openings[] = {
+    [COMMAND_RECORD] = record_help, [COMMAND_REPORT] = report_help, [COMMAND_DIFF] = diff_help,
+    [COMMAND_PS] = ps_help,         [COMMAND_DOCTOR] = doctor_help,
+};
 
-static const char limit_help[] =
-    "\n"
-    "Limits for CI, on the total. In a recording the first three imply --exact\n"
-    "      --fail-on-alloc   allow no allocation\n"
-    "      --max-alloc-bytes SIZE  allow this much: 4096, 64K, 1.5M\n"
-    "      --max-alloc-objects N   allow this many\n"
-    "      --warmup N|TIME   report, but do not judge, a process's first N windows or first TIME\n";
+static const char *const headings[] = {
+    [GROUP_TARGET] = "Target",
+    [GROUP_MODES] = "Modes, which combine",
+    [GROUP_RECORDING] = "Recording",
+    [GROUP_FILTERS] = "Filters. A name may leave out its namespace, and * is any text",
+    [GROUP_LIMITS] = "Limits for CI, on the total. In a recording the first three imply --exact",
+    [GROUP_REPORT] = "Report",
+    [GROUP_OTHER] = "Other options",
+};
 
-static const char output_help[] =
-    "      --ignore PATTERN  leave out allocations whose type or any frame has this name, where\n"
-    "                        * is any text; may repeat\n"
-    "\n"
-    "Report\n"
-    "  -f, --format NAME     of standard output (text)\n"
-    "  -o, --output FILE     also write FILE, in the format of its extension, or as FORMAT:FILE\n"
-    "                        says; may repeat\n"
-    "      --metric NAME     the value in flame graphs: bytes, objects, cpu, wait, calls,\n"
-    "                        elapsed, application, live or throws (the first recorded)\n"
-    "      --table NAME      the table in CSV: types, methods, cpu, threads, windows, gc, pauses,\n"
-    "                        causes, lifetime, heap, calls, callers, contention, jit, ...\n"
-    "      --top N           rows in each table of the text report (10), and in CSV (all)\n"
-    "\n"
-    "Formats\n";
-
-static const char closing_help[] =
-    "\n"
-    "  -h, --help            print this\n"
-    "  -V, --version         print the version\n"
-    "\n"
-    "Exit codes: 0 done, 1 failed or a limit could not be checked, 2 usage, 3 a limit was broken,\n"
+static const char exit_codes[] =
+    "\nExit codes: 0 done, 1 failed or a limit could not be checked, 2 usage, 3 a limit was broken,\n"
     "4 the launched command failed.\n";
+
+static void print_wrapped(const char *label, const char *text)
+{
+    g_auto(GStrv) words = g_strsplit(text, " ", -1);
+    int column = printf("%s", label);
+
+    for (char **word = words; *word; word++) {
+        if (word == words ? column + 2 > HELP_COLUMN : column + strlen(*word) >= LINE_COLUMNS)
+            column = printf("\n") - 1;
+        column += printf("%*s%s", MAX(HELP_COLUMN - column, 1), "", *word);
+    }
+    putchar('\n');
+}
+
+static void print_option(const struct option_row *row, enum command command)
+{
+    g_auto(GStrv) choices = option_choices(row, command);
+    g_autofree char *list = g_strjoinv(", ", choices);
+    g_autofree char *text = g_strjoin(" ", row->help, *list ? list : NULL, NULL);
+    g_autoptr(GString) label = g_string_new("      ");
+
+    if (row->letter)
+        g_string_printf(label, "  -%c, ", row->letter);
+    g_string_append_printf(label, "--%s", row->name);
+    if (row->alias)
+        g_string_append_printf(label, ", --%s", row->alias);
+    if (row->value)
+        g_string_append_printf(label, " %s", row->value);
+    print_wrapped(label->str, text);
+}
+
+static void print_group(enum option_group group, enum command command)
+{
+    bool has_heading = false;
+
+    for (const struct option_row *row = option_table(); row->name; row++) {
+        if (row->group != group || !option_is_for(row, command))
+            continue;
+        if (!has_heading)
+            printf("\n%s\n", headings[group]);
+        has_heading = true;
+        print_option(row, command);
+    }
+    if (group == GROUP_TARGET && command == COMMAND_RECORD)
+        print_wrapped("  -- COMMAND...", "launch it, and follow what it starts; under sudo it runs as you");
+}
 
 void print_help(enum command command)
 {
-    static const char *const openings[] = {[COMMAND_RECORD] = record_help,
-                                           [COMMAND_REPORT] = report_help,
-                                           [COMMAND_DIFF] = diff_help,
-                                           [COMMAND_PS] = ps_help,
-                                           [COMMAND_DOCTOR] = doctor_help};
     g_autofree char *runtimes = runtime_list_supported();
 
     fputs(openings[command], stdout);
+    for (enum option_group group = 0; group < GROUP_COUNT; group++)
+        print_group(group, command);
     if (command == COMMAND_PS || command == COMMAND_DOCTOR)
         return;
-    if (command != COMMAND_RECORD)
-        fputs(filter_help, stdout);
-    if (command != COMMAND_DIFF)
-        fputs(limit_help, stdout);
-    fputs(output_help, stdout);
+    puts("\nFormats");
     for (const struct format *const *format = formats; *format; format++) {
-        if (command != COMMAND_DIFF || (*format)->write_diff)
-            printf("  %-11s %-17s %s\n", (*format)->name, (*format)->extensions[0],
-                   (*format)->purpose);
+        if (command_has_format(command, *format))
+            printf("  %-11s %-17s %s\n", (*format)->name, (*format)->extensions[0], (*format)->purpose);
     }
     if (command == COMMAND_RECORD)
         fputs(logging_help, stdout);
-    fputs(closing_help, stdout);
+    fputs(exit_codes, stdout);
     if (command == COMMAND_RECORD)
         printf("Knows %s.\n", runtimes);
 }

@@ -1,4 +1,7 @@
+#include "command_line.h"
 #include "commands.h"
+#include "completion.h"
+#include "help.h"
 #include "messages.h"
 
 #include <malloc.h>
@@ -25,11 +28,16 @@ static void look_up_users_in_files(void)
 int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Options) options = options_parse(argc, argv, &error);
+    g_autoptr(Options) options = NULL;
 
     /* Left alone, this limit rises after the kernel's BTF is read, and megabytes stay resident. */
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     look_up_users_in_files();
+    if (argc > 2 && !strcmp(argv[1], COMPLETE_COMMAND)) {
+        print_completions(argv + 2);
+        return EXIT_DONE;
+    }
+    options = options_parse(argv + (argc > 0), &error);
     if (!options) {
         say("%s\nSee allocbpf --help.", error->message);
         return EXIT_USAGE;

@@ -1,4 +1,4 @@
-/* The command line. */
+/* What the command line asks for. */
 #pragma once
 
 #include "config.h"
@@ -15,7 +15,15 @@ enum command {
     COMMAND_DIFF,
     COMMAND_PS,
     COMMAND_DOCTOR,
+    COMMAND_COUNT,
 };
+
+/* They end with NULL. */
+extern const char *const command_names[];
+
+/* Recording, if `word` is NULL or names no other. */
+enum command command_named(const char *word);
+bool command_has_format(enum command command, const struct format *format);
 
 struct options {
     enum command command;
@@ -36,10 +44,11 @@ struct options {
     const struct format *format;
     struct output_options output;
     const char *remark; /* a warning about them, or NULL */
+    GPtrArray *implied_words; /* long options that the one being read stands for */
 };
 
-/* The caller owns the result. Returns NULL and sets `error` to ERROR_USAGE on failure. */
-struct options *options_parse(int argc, char **argv, GError **error);
+/* The defaults. The caller owns the result. */
+struct options *options_new(enum command command);
 void options_free(struct options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
 
