@@ -39,12 +39,22 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(COMPRESSION REQUIRED IMPORTED_TARGET zlib liblzma)
 find_library(IBERTY iberty REQUIRED)
 
+# What knows a CPU is in a folder with its name, and only the target's are built.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+    set(CPU x86)
+else()
+    message(FATAL_ERROR "allocbpf does not run on ${CMAKE_SYSTEM_PROCESSOR}")
+endif()
+set(OTHER_CPUS x86 arm64)
+list(REMOVE_ITEM OTHER_CPUS ${CPU})
+list(JOIN OTHER_CPUS "|" OTHER_CPUS)
+
 # A layer is all the C in its folder. It sees its own headers and those of the layers that it USES, and
 # no others: an include against the arrows of docs/architecture.md does not compile.
 function(add_layer name)
     cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;LIBRARIES")
-    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-    list(FILTER sources EXCLUDE REGEX "(\\.bpf|/main)\\.c$")
+    file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c)
+    list(FILTER sources EXCLUDE REGEX "(\\.bpf|(^|/)main)\\.c$|(^|/)(${OTHER_CPUS})/")
     add_library(${name} STATIC ${sources} ${layer_SOURCES})
     target_include_directories(${name} PUBLIC .)
     set_property(GLOBAL APPEND PROPERTY LAYER_FILES $<TARGET_FILE:${name}>)

@@ -1,6 +1,6 @@
 /* A command line with a word on each line, and the same bytes as the file of --gc-commands. */
-#include "fuzz.h"
 #include "command_line.h"
+#include "fuzz.h"
 #include "snapshots/control_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -10,7 +10,7 @@
 
 struct parser {
     struct options *options;
-    char **words; /* those that are left */
+    char **words;     /* those that are left */
     GPtrArray *given; /* rows */
 };
 
@@ -26,7 +26,8 @@ static bool fail_as_unknown(enum command command, const char *word, GError **err
 
     const char *nearest = nearest_name(name, (const char *const *)spellings, &is_near);
 
-    return is_near ? fail(error, ERROR_USAGE, "there is no option %s. Did you mean --%s?", word, nearest)
+    return is_near ? fail(error, ERROR_USAGE, "there is no option %s. Did you mean --%s?", word,
+                          nearest)
                    : fail(error, ERROR_USAGE, "there is no option %s.", word);
 }
 
@@ -48,9 +49,10 @@ static bool apply(struct parser *parser, const struct option_row *row, const cha
     struct options *options = parser->options;
 
     if (!option_is_for(row, options->command))
-        return fail(error, ERROR_USAGE, "%s is an option for %s, not for %s.", option,
-                    command_names[option_is_for(row, COMMAND_REPORT) ? COMMAND_REPORT : COMMAND_RECORD],
-                    command_names[options->command]);
+        return fail(
+            error, ERROR_USAGE, "%s is an option for %s, not for %s.", option,
+            command_names[option_is_for(row, COMMAND_REPORT) ? COMMAND_REPORT : COMMAND_RECORD],
+            command_names[options->command]);
     if (row->value && !attached && !*parser->words)
         return fail(error, ERROR_USAGE, "%s needs a value.", option);
     if (!row->value && attached)
@@ -58,11 +60,15 @@ static bool apply(struct parser *parser, const struct option_row *row, const cha
     if (row->is_once && g_ptr_array_find(parser->given, row, NULL))
         return fail(error, ERROR_USAGE, "%s can be given only once.", option);
 
-    g_autofree char *value = value_trimmed(attached ? attached : row->value ? *parser->words++ : "");
+    g_autofree char *value = value_trimmed(attached     ? attached
+                                           : row->value ? *parser->words++
+                                                        : "");
 
     g_ptr_array_add(parser->given, (void *)row);
     options->config.modes |= row->modes;
-    return !row->set || row->set(&(struct setting){options, row, option, value, (char *)options + row->place}, error);
+    return !row->set ||
+           row->set(&(struct setting){options, row, option, value, (char *)options + row->place},
+                    error);
 }
 
 /* No abbreviation is taken, since one that works today would break when an option is added. */
@@ -71,7 +77,8 @@ static bool read_long_option(struct parser *parser, const char *word, GError **e
     g_auto(GStrv) pair = g_strsplit(word, "=", 2);
     const struct option_row *row = option_find(pair[0]);
 
-    return row ? apply(parser, row, pair[0], pair[1], error) : fail_as_unknown(parser->options->command, word, error);
+    return row ? apply(parser, row, pair[0], pair[1], error)
+               : fail_as_unknown(parser->options->command, word, error);
 }
 
 static bool read_letters(struct parser *parser, const char *word, GError **error)

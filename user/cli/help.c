@@ -99,9 +99,9 @@ static const char *const headings[] = {
     [GROUP_OTHER] = "Other options",
 };
 
-static const char exit_codes[] =
-    "\nExit codes: 0 done, 1 failed or a limit could not be checked, 2 usage, 3 a limit was broken,\n"
-    "4 the launched command failed.\n";
+static const char exit_codes[] = "\nExit codes: 0 done, 1 failed or a limit could not be checked, "
+                                 "2 usage, 3 a limit was broken,\n"
+                                 "4 the launched command failed.\n";
 
 static void print_wrapped(const char *label, const char *text)
 {
@@ -146,7 +146,8 @@ static void print_group(enum option_group group, enum command command)
         print_option(row, command);
     }
     if (group == GROUP_TARGET && command == COMMAND_RECORD)
-        print_wrapped("  -- COMMAND...", "launch it, and follow what it starts; under sudo it runs as you");
+        print_wrapped("  -- COMMAND...",
+                      "launch it, and follow what it starts; under sudo it runs as you");
 }
 
 void print_help(enum command command)
@@ -161,7 +162,8 @@ void print_help(enum command command)
     puts("\nFormats");
     for (const struct format *const *format = formats; *format; format++) {
         if (command_has_format(command, *format))
-            printf("  %-11s %-17s %s\n", (*format)->name, (*format)->extensions[0], (*format)->purpose);
+            printf("  %-11s %-17s %s\n", (*format)->name, (*format)->extensions[0],
+                   (*format)->purpose);
     }
     if (command == COMMAND_RECORD)
         fputs(logging_help, stdout);

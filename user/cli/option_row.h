@@ -34,7 +34,7 @@ struct option_row {
 
     /* The rest may be left out. */
     bool (*set)(const struct setting *setting, GError **error);
-    size_t place; /* an offset in struct options */
+    size_t place;   /* an offset in struct options */
     mode_set modes; /* that it turns on */
     const char *alias;
     bool is_once;

@@ -85,7 +85,8 @@ bool set_ring_size(const struct setting *setting, GError **error)
     if (!parse_size(setting->option, setting->value, &bytes, error))
         return false;
     if (bytes < MIN_RING_BYTES || bytes > MAX_RING_BYTES)
-        return fail(error, ERROR_USAGE, "%s takes a size from 1M to 1G, not '%s'.", setting->option, setting->value);
+        return fail(error, ERROR_USAGE, "%s takes a size from 1M to 1G, not '%s'.", setting->option,
+                    setting->value);
     *(uint32_t *)setting->place = 1U << g_bit_storage(bytes - 1);
     return true;
 }
@@ -130,7 +131,8 @@ bool set_snapshot_counter(const struct setting *setting, GError **error)
 
     times->has_counter = true;
     return control_text_parse(setting->value, strlen(setting->value), &times->counter) ||
-           fail(error, ERROR_USAGE, "%s takes a whole number, such as 2, or -1 for every full GC, not '%s'.",
+           fail(error, ERROR_USAGE,
+                "%s takes a whole number, such as 2, or -1 for every full GC, not '%s'.",
                 setting->option, setting->value);
 }
 
@@ -172,14 +174,16 @@ bool add_call_patterns(const struct setting *setting, GError **error)
 
 bool add_logging_options(const struct setting *setting, GError **error)
 {
-    return logging_options_translate(setting->value, setting->options->implied_words, &setting->options->remark, error);
+    return logging_options_translate(setting->value, setting->options->implied_words,
+                                     &setting->options->remark, error);
 }
 
 static bool choose(const struct setting *setting, int *index, GError **error)
 {
     g_auto(GStrv) choices = option_choices(setting->row, setting->options->command);
 
-    return parse_choice(setting->option, setting->value, (const char *const *)choices, index, error);
+    return parse_choice(setting->option, setting->value, (const char *const *)choices, index,
+                        error);
 }
 
 bool set_choice(const struct setting *setting, GError **error)

@@ -43,7 +43,7 @@ struct options {
     uint64_t write_buffer_bytes;              /* of those files; 0 for the C library's own */
     const struct format *format;
     struct output_options output;
-    const char *remark; /* a warning about them, or NULL */
+    const char *remark;       /* a warning about them, or NULL */
     GPtrArray *implied_words; /* long options that the one being read stands for */
 };
 
