@@ -1,6 +1,5 @@
 #include "locator.h"
 
-#include "arch/x86/code_shapes.h"
 #include "binary/debug_file.h"
 #include "binary/symbol_table.h"
 #include "names.h"
@@ -233,12 +232,12 @@ static void complete_rule(const struct locator *locator, const struct code_place
         process_read(locator->process, place->address, bytes, sizeof(bytes)))
         next = cursor_over(bytes, sizeof(bytes));
 
-    struct unwind_rule epilogue = x86_epilogue_rule(next, place->address, code->function);
+    struct unwind_rule epilogue = unwind_epilogue_rule(next, place->address, code->function);
 
     if (epilogue.base != UNWIND_NONE)
         code->rule = epilogue;
     else if (is_unknown && !locator->managed)
-        code->rule = x86_frame_pointer_rule(next);
+        code->rule = unwind_frame_pointer_rule(next);
     else if (is_unknown && !place->is_call)
         code->rule.base = UNWIND_SEARCH; /* our runtimes' code without rules is trampolines */
 }

@@ -1,6 +1,7 @@
 /* What the symbolizer asks of a managed runtime. Each runtime's folder implements it. */
 #pragma once
 
+#include "binary/usdt_notes.h"
 #include "process/process.h"
 
 struct code_place {
@@ -25,9 +26,9 @@ struct code_info {
     uint64_t start;             /* of the method's body */
     struct code_range function; /* that a jump must leave to be a tail call; may be empty */
     enum interruption interruption;
-    bool is_handler; /* a catch, filter or finally with a frame of its own, and its method's rbp */
-    bool is_jit;     /* made in this process, so a perf map may list it */
-    bool is_transient;  /* may be freed at any collection */
+    bool is_handler;   /* a catch, filter or finally with a frame of its own, and its method's FP */
+    bool is_jit;       /* made in this process, so a perf map may list it */
+    bool is_transient; /* may be freed at any collection */
     bool is_unloadable; /* may be freed with its assembly */
 };
 

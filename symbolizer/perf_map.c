@@ -1,8 +1,7 @@
 #include "perf_map.h"
 
+#include <allocbpf/text.h>
 #include <inttypes.h>
-#include <stdbool.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,13 +66,9 @@ static bool take_number(char **text, uint64_t *number)
 /* Returns false if it makes no sense. */
 static bool add_line(struct perf_map *map, char *line)
 {
-    const char byte_order_mark[] = "\xef\xbb\xbf";
     uint64_t start = 0, size = 0;
 
-    if (g_str_has_prefix(line, byte_order_mark))
-        line += strlen(byte_order_mark);
-    g_strstrip(line);
-    if (!*line)
+    if (!*text_trim(line))
         return true;
     if (!take_number(&line, &start) || !take_number(&line, &size) || start + size < start)
         return false;

@@ -1,6 +1,5 @@
 /* The walk up a stack, and the cache of types. What is at each address is the locator's business.
  */
-#include "arch/x86/code_shapes.h"
 #include "listing.h"
 #include "locator.h"
 
@@ -110,20 +109,20 @@ bool symbolizer_list_loaded(struct symbolizer *symbolizer,
 
 /* A handler runs on top of the frames that its exception is leaving. */
 struct open_handler {
-    uint64_t start, bp; /* of its method */
+    uint64_t start, fp; /* of its method */
     size_t depth;
 };
 
 /* The place among the frames for the one at `location`, which would otherwise be `depth`. */
 static size_t fold_handler(struct open_handler *handler, const struct location *location,
-                           uint64_t bp, size_t depth)
+                           uint64_t fp, size_t depth)
 {
-    if (handler->start && handler->start == location->start && handler->bp == bp) {
+    if (handler->start && handler->start == location->start && handler->fp == fp) {
         depth = handler->depth;
         handler->start = 0;
     }
     if (location->is_handler && !handler->start)
-        *handler = (struct open_handler){location->start, bp, depth};
+        *handler = (struct open_handler){location->start, fp, depth};
     return depth;
 }
 
@@ -132,7 +131,7 @@ static bool is_return_address(const struct symbolizer *symbolizer, uint64_t addr
     uint8_t before[MAX_CALL_BYTES];
 
     return process_read(symbolizer->process, address - sizeof(before), before, sizeof(before)) &&
-           x86_ends_in_call(before) &&
+           code_ends_in_call(before) &&
            locator_find(symbolizer->locator, address, true)->rule.base != UNWIND_NONE;
 }
 
@@ -143,7 +142,7 @@ static struct unwind_rule settle_search(const struct symbolizer *symbolizer,
         if (is_return_address(
                 symbolizer,
                 cursor_uint_at(frame->memory, frame->sp - frame->memory_address + (uint64_t)at, 8)))
-            rule = unwind_rule_of(DWARF_RSP, at + 8, 0);
+            rule = unwind_rule_of(DWARF_SP, at + 8, 0);
     }
     return rule;
 }
@@ -171,11 +170,11 @@ static void note_step(GArray *steps, const struct stack_sample *frame,
         .pc = frame->pc,
         .sp = frame->sp,
         .is_transient = location->is_transient,
-        .is_plain = (rule.base == UNWIND_FROM_SP || rule.base == UNWIND_FROM_BP) &&
-                    (!rule.pc_offset || rule.pc_offset == -8) && !was_staged,
-        .is_from_bp = rule.base == UNWIND_FROM_BP,
+        .is_plain = (rule.base == UNWIND_FROM_SP || rule.base == UNWIND_FROM_FP) &&
+                    !rule.pc_offset && !was_staged,
+        .is_from_bp = rule.base == UNWIND_FROM_FP,
         .cfa_offset = rule.cfa_offset,
-        .bp_offset = rule.bp_offset,
+        .bp_offset = rule.fp_offset,
     };
 
     g_array_append_val(steps, step);
@@ -196,7 +195,7 @@ size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sampl
 
         if (count && frames[count - 1]->kind == SYMBOL_RUNTIME)
             undo_staged_call(symbolizer, &frame, &location);
-        count = fold_handler(&handler, &location, frame.bp, count);
+        count = fold_handler(&handler, &location, frame.fp, count);
         frames[count++] = location.symbol;
         is_caller = location.rule.base != UNWIND_SIGNAL;
         *is_whole = location.rule.base == UNWIND_ROOT;

@@ -19,7 +19,8 @@ enum cpu_register {
     CPU_RDX,
     CPU_RSI,
     CPU_RDI,
-    CPU_RIP = 16,
+    CPU_ORIG_RAX,
+    CPU_RIP,
     CPU_FLAGS = 18,
     CPU_RSP,
     CPU_REGISTER_COUNT,
@@ -31,6 +32,17 @@ enum cpu_register {
 #define REG_FP CPU_RBP
 #define REG_FLAGS CPU_FLAGS
 #define REG_RESULT CPU_RAX
+#define REG_SYSCALL CPU_ORIG_RAX /* the number of the system call that a thread is in */
+
+#define CPU_NAME "x86-64"
+#define CPU_ELF_MACHINE EM_X86_64
+#define CPU_ELF_RELATIVE R_X86_64_RELATIVE /* the relocation for a pointer into the same file */
+#define CPU_CFA_AT_ENTRY 8                 /* above SP, at a function's first instruction */
+
+/* DWARF's numbers for the registers that unwinding needs. */
+#define DWARF_FP 6
+#define DWARF_SP 7
+#define DWARF_RETURN_ADDRESS 16
 
 /* The register of a C function's argument, counted from 0. */
 #define ARG(n)                                                                                     \

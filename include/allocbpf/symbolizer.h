@@ -45,7 +45,7 @@ struct type_info {
 
 /* A thread's registers, and a copy of its stack. */
 struct stack_sample {
-    uint64_t pc, sp, bp;
+    uint64_t pc, sp, fp;
     uint64_t memory_address;
     struct cursor memory;
 };
@@ -55,8 +55,8 @@ struct stack_step {
     struct symbol *symbol;
     uint64_t pc, sp;
     bool is_transient; /* its code may be freed at any collection */
-    /* If `is_plain`, the caller's rsp is `cfa_offset` above rsp or rbp, the return address is just
-     * below that, and its rbp is at `bp_offset` from there, or with 0 still in the register. */
+    /* If `is_plain`, the caller's SP is `cfa_offset` above SP or FP, the return address is just
+     * below that, and its FP is at `bp_offset` from there, or with 0 still in the register. */
     bool is_plain, is_from_bp;
     int32_t cfa_offset, bp_offset;
 };

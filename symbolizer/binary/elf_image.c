@@ -2,11 +2,8 @@
 
 #include "mapped_elf.h"
 #include "symbol_table.h"
-#include "usdt_notes.h"
 
-#include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -44,44 +41,13 @@ struct elf_image {
 
 static GHashTable *open_images; /* identity -> struct elf_image */
 
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct code_range *a = left, *b = right;
-
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-void code_ranges_sort(GArray *ranges)
-{
-    g_array_sort(ranges, compare_ranges);
-}
-
-const void *code_ranges_find(const GArray *ranges, uint64_t address)
-{
-    size_t element_size = g_array_get_element_size((GArray *)ranges);
-    const struct code_range *last = NULL;
-
-    for (size_t low = 0, high = ranges->len; low < high;) {
-        size_t middle = (low + high) / 2;
-        const struct code_range *range = (const void *)(ranges->data + middle * element_size);
-
-        if (range->start <= address) {
-            last = range;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return last && address - last->start < last->size ? last : NULL;
-}
-
 static bool read_segments(struct elf_image *image)
 {
     GElf_Ehdr header;
     GElf_Phdr segment;
     size_t count = 0, file_size = 0;
 
-    if (!image->elf || !gelf_getehdr(image->elf, &header) || header.e_machine != EM_X86_64 ||
+    if (!image->elf || !gelf_getehdr(image->elf, &header) || header.e_machine != CPU_ELF_MACHINE ||
         gelf_getclass(image->elf) != ELFCLASS64 || elf_getphdrnum(image->elf, &count))
         return false;
 
@@ -264,17 +230,6 @@ uint64_t elf_image_find_string(const struct elf_image *image, const char *text)
     return 0;
 }
 
-/* The data of the next section of `type` after `*section`, which starts as NULL. */
-static Elf_Data *next_section(const struct elf_image *image, Elf_Scn **section, uint32_t type,
-                              GElf_Shdr *header)
-{
-    while ((*section = elf_nextscn(image->elf, *section))) {
-        if (gelf_getshdr(*section, header) && header->sh_type == type)
-            return elf_getdata(*section, NULL);
-    }
-    return NULL;
-}
-
 static uint64_t find_global(const struct elf_image *image, uint32_t table, const char *name)
 {
     enum {
@@ -284,9 +239,10 @@ static uint64_t find_global(const struct elf_image *image, uint32_t table, const
     GElf_Shdr header;
     GElf_Sym symbol;
     GElf_Versym version;
-    Elf_Data *versions =
-        table == SHT_DYNSYM ? next_section(image, &version_section, SHT_GNU_versym, &header) : NULL;
-    Elf_Data *data = next_section(image, &section, table, &header);
+    Elf_Data *versions = table == SHT_DYNSYM ? elf_next_section(image->elf, &version_section,
+                                                                SHT_GNU_versym, &header)
+                                             : NULL;
+    Elf_Data *data = elf_next_section(image->elf, &section, table, &header);
 
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         if (symbol.st_shndx != SHN_UNDEF && GELF_ST_BIND(symbol.st_info) != STB_LOCAL &&
@@ -311,13 +267,6 @@ uint64_t elf_image_export(const struct elf_image *image, const char *name)
     return GPOINTER_TO_SIZE(address);
 }
 
-bool elf_image_has_usdt(const struct elf_image *image, const char *provider, const char *name)
-{
-    g_autoptr(GArray) sites = usdt_sites_of(image, provider, name);
-
-    return sites->len;
-}
-
 /* The pointer that lies at `address`, or else the first that points there. All zeros if none. */
 static GElf_Rela find_pointer(const struct elf_image *image, uint64_t address, bool is_its_place)
 {
@@ -325,10 +274,10 @@ static GElf_Rela find_pointer(const struct elf_image *image, uint64_t address, b
     GElf_Shdr header;
     GElf_Rela relocation;
 
-    for (Elf_Data *data; (data = next_section(image, &section, SHT_RELA, &header));) {
+    for (Elf_Data *data; (data = elf_next_section(image->elf, &section, SHT_RELA, &header));) {
         for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
             if ((is_its_place ? relocation.r_offset : (uint64_t)relocation.r_addend) == address &&
-                GELF_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE)
+                GELF_R_TYPE(relocation.r_info) == CPU_ELF_RELATIVE)
                 return relocation;
         }
     }
@@ -386,45 +335,6 @@ const struct code_range *elf_image_function_at(struct elf_image *image, uint64_t
     return code_ranges_find(elf_image_functions(image), address);
 }
 
-static struct unwind_rule rule_of_frame(Dwarf_Frame *frame)
-{
-    const struct unwind_rule none = {UNWIND_NONE};
-    Dwarf_Op room[3], *saved = NULL, *cfa = NULL;
-    size_t saved_count = 0, cfa_count = 0;
-    bool is_signal = false;
-
-    if (dwarf_frame_info(frame, NULL, NULL, &is_signal) >= 0 && is_signal)
-        return (struct unwind_rule){UNWIND_SIGNAL};
-    /* libdw spells "undefined" as no operations in our own array. */
-    if (dwarf_frame_register(frame, DWARF_RETURN_ADDRESS, room, &saved, &saved_count))
-        return none;
-    if (!saved_count && saved == room)
-        return (struct unwind_rule){UNWIND_ROOT};
-
-    int32_t pc_offset =
-        saved_count == 2 && saved[1].atom == DW_OP_plus_uconst ? (int32_t)saved[1].number : 0;
-
-    if (dwarf_frame_register(frame, DWARF_RBP, room, &saved, &saved_count) ||
-        dwarf_frame_cfa(frame, &cfa, &cfa_count))
-        return none;
-
-    /* Where rbp is saved: an operation that follows the CFA, which libdw pushes first. */
-    const Dwarf_Op *place = saved_count == 2 ? &saved[1] : NULL;
-
-    if (cfa_count == 2 && cfa[0].atom == DW_OP_breg0 + DWARF_RBP && cfa[1].atom == DW_OP_deref &&
-        place && place->atom == DW_OP_breg0 + DWARF_RBP && !place->number)
-        return (struct unwind_rule){UNWIND_REALIGNED, (int32_t)cfa[0].number};
-    if (cfa_count != 1 || cfa[0].atom != DW_OP_bregx ||
-        (saved_count && (!place || place->atom != DW_OP_plus_uconst)))
-        return none;
-
-    struct unwind_rule rule =
-        unwind_rule_of(cfa[0].number, (int64_t)cfa[0].number2, place ? (int64_t)place->number : 0);
-
-    rule.pc_offset = pc_offset;
-    return rule;
-}
-
 struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t address)
 {
     struct unwind_rule rule = {UNWIND_NONE};
@@ -437,7 +347,7 @@ struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t addre
     if (!image->cfi)
         image->cfi = dwarf_getcfi_elf(image->elf);
     if (image->cfi && !dwarf_cfi_addrframe(image->cfi, address, &frame)) {
-        rule = rule_of_frame(frame);
+        rule = unwind_rule_of_frame(frame);
         free(frame);
     }
     return rule;

@@ -1,18 +1,14 @@
-/* An x86-64 ELF file: its bytes, symbols, function bounds and unwind rules. Addresses are the
+/* An ELF file: its bytes, symbols, function bounds and unwind rules. Addresses are the
  * file's own virtual addresses. Nothing here needs .symtab or debug data. */
 #pragma once
 
-#include "unwind.h"
+#include "arch/unwind.h"
 
 #include <libelf.h>
 
 typedef struct elf_image ElfImage;
 
-struct code_range {
-    uint64_t start, size;
-};
-
-/* Takes over `fd`. Returns NULL, with `fd` closed, for anything but an x86-64 ELF file.
+/* Takes over `fd`. Returns NULL, with `fd` closed, for anything but an ELF file for this CPU.
  * Many processes map one file, so it has one image for as long as anyone holds that. Images are
  * used by one thread. */
 struct elf_image *elf_image_open(int fd);
@@ -50,9 +46,6 @@ uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address);
 /* The address of the first such pointer to `target`, or 0. */
 uint64_t elf_image_pointer_to(const struct elf_image *image, uint64_t target);
 
-/* Whether the file has that USDT probe. */
-bool elf_image_has_usdt(const struct elf_image *image, const char *provider, const char *name);
-
 /* The image owns the table. */
 struct symbol_table *elf_image_symbols(struct elf_image *image);
 
@@ -66,7 +59,3 @@ const GArray *elf_image_functions(struct elf_image *image);
 const struct code_range *elf_image_function_at(struct elf_image *image, uint64_t address);
 
 struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t address);
-
-/* For an array whose elements begin with a struct code_range: sorts it, and searches it. */
-void code_ranges_sort(GArray *ranges);
-const void *code_ranges_find(const GArray *ranges, uint64_t address);

@@ -1,6 +1,7 @@
 #include "mapped_elf.h"
 
 #include <errno.h>
+#include <glib.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
@@ -42,4 +43,27 @@ Elf *mapped_elf_begin(int fd)
         pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
         return NULL;
     return elf_begin(fd, ELF_C_READ_MMAP, NULL);
+}
+
+Elf_Scn *elf_section_named(Elf *elf, const char *name)
+{
+    GElf_Shdr header;
+    size_t names = 0;
+
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
+            !g_strcmp0(elf_strptr(elf, names, header.sh_name), name))
+            return section;
+    }
+    return NULL;
+}
+
+Elf_Data *elf_next_section(Elf *elf, Elf_Scn **section, uint32_t type, GElf_Shdr *header)
+{
+    while ((*section = elf_nextscn(elf, *section))) {
+        if (gelf_getshdr(*section, header) && header->sh_type == type)
+            return elf_getdata(*section, NULL);
+    }
+    return NULL;
 }

@@ -1,7 +1,7 @@
 /* libelf over a file that someone else may cut short while we have it mapped, as cp does. */
 #pragma once
 
-#include <libelf.h>
+#include <gelf.h>
 #include <stdint.h>
 
 #define MAX_ELF_BYTES (UINT64_C(8) << 30)
@@ -9,3 +9,8 @@
 /* Returns NULL for a file that is no ELF file, or is larger than that. What is cut off later reads
  * as zeros. The caller ends the result, and then closes `fd`. */
 Elf *mapped_elf_begin(int fd);
+
+/* The section with that name, or NULL if none has contents. */
+Elf_Scn *elf_section_named(Elf *elf, const char *name);
+/* The data of the next section of `type` after `*section`, which starts as NULL. */
+Elf_Data *elf_next_section(Elf *elf, Elf_Scn **section, uint32_t type, GElf_Shdr *header);

@@ -1,7 +1,5 @@
 #include "pe_image.h"
 
-#include <unistd.h>
-
 #define HEADERS_BYTES 4096
 #define PE_SIGNATURE 0x00004550
 #define PE32_PLUS 0x20b
@@ -11,7 +9,7 @@
 #define METADATA_SIGNATURE "BSJB"
 
 struct pe_image {
-    int fd;
+    const struct memory *memory;
     uint64_t base;
     struct cursor sections;
     bool is_laid_out; /* by its addresses, and not as on disk */
@@ -41,7 +39,7 @@ static bool read_at(const struct pe_image *image, uint64_t address, void *bytes,
 {
     uint64_t offset = offset_of(image, address);
 
-    return offset <= INT64_MAX && pread(image->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+    return offset <= INT64_MAX && memory_copy(image->memory, offset, bytes, size);
 }
 
 static struct code_range follow_cli_header(const struct pe_image *image, uint64_t address)
@@ -58,7 +56,7 @@ static struct code_range follow_cli_header(const struct pe_image *image, uint64_
     return (struct code_range){offset_of(image, header.metadata_address), header.metadata_size};
 }
 
-struct code_range pe_image_find_metadata(int fd, uint64_t base)
+struct code_range pe_image_find_metadata(const struct memory *memory, uint64_t base)
 {
     enum {
         PE_POINTER = 0x3c,
@@ -67,14 +65,14 @@ struct code_range pe_image_find_metadata(int fd, uint64_t base)
         OPTIONAL_HEADER = 24
     };
     uint8_t start[HEADERS_BYTES];
-    ssize_t got = pread(fd, start, sizeof(start), (off_t)base);
-    struct cursor file = cursor_over(start, got < 0 ? 0 : (size_t)got);
+    struct cursor file = memory_prefix(memory, base, start, sizeof(start));
     uint64_t pe = cursor_uint_at(file, PE_POINTER, 4), optional = pe + OPTIONAL_HEADER;
     uint64_t directories = optional + (cursor_uint_at(file, optional, 2) == PE32_PLUS ? 112 : 96);
     uint64_t cli_header = cursor_uint_at(file, directories + UINT64_C(8) * CLI_DIRECTORY, 4);
     struct cursor rest = cursor_at(file, optional + cursor_uint_at(file, pe + OPTIONAL_SIZE, 2));
     struct pe_image image = {
-        fd, base, cursor_part(&rest, SECTION_BYTES * cursor_uint_at(file, pe + SECTION_COUNT, 2))};
+        memory, base,
+        cursor_part(&rest, SECTION_BYTES * cursor_uint_at(file, pe + SECTION_COUNT, 2))};
 
     if (cursor_uint_at(file, pe, 4) != PE_SIGNATURE)
         return (struct code_range){0};

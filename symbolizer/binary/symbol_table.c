@@ -1,10 +1,8 @@
 #include "symbol_table.h"
 
+#include "code_range.h"
 #include "names.h"
 
-#include "elf_image.h"
-
-#include <gelf.h>
 #include <libiberty/demangle.h>
 #include <lzma.h>
 
@@ -23,29 +21,18 @@ struct symbol_table {
     bool is_stripped;
 };
 
-Elf_Scn *elf_section_named(Elf *elf, const char *name)
+static void read_symbols(struct symbol_table *table, Elf *elf, uint32_t type)
 {
     GElf_Shdr header;
-    size_t names = 0;
-
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
-            !g_strcmp0(elf_strptr(elf, names, header.sh_name), name))
-            return section;
-    }
-    return NULL;
-}
-
-static void read_section(struct symbol_table *table, Elf *elf, Elf_Data *data, size_t strings)
-{
+    Elf_Data *data = elf_next_section(elf, &(Elf_Scn *){NULL}, type, &header);
     GElf_Sym symbol;
 
-    for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+    table->is_stripped &= !data || type != SHT_SYMTAB;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         struct function_symbol function = {{symbol.st_value, symbol.st_size}};
 
         if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_size ||
-            !(function.name = elf_strptr(elf, strings, symbol.st_name)))
+            !(function.name = elf_strptr(elf, header.sh_link, symbol.st_name)))
             continue;
         /* A debug file spells an export with its version. */
         if (elf != table->elf)
@@ -53,19 +40,6 @@ static void read_section(struct symbol_table *table, Elf *elf, Elf_Data *data, s
                 table->names, function.name,
                 (gssize)MIN(strcspn(function.name, "@"), MAX_MANGLED_BYTES));
         g_array_append_val(table->symbols, function);
-    }
-}
-
-static void read_symbols(struct symbol_table *table, Elf *elf, uint32_t type)
-{
-    GElf_Shdr header;
-
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, &header) || header.sh_type != type)
-            continue;
-        read_section(table, elf, elf_getdata(section, NULL), header.sh_link);
-        table->is_stripped &= type != SHT_SYMTAB;
-        return;
     }
 }
 

@@ -1,10 +1,9 @@
 /* The names of an ELF file's functions, from the file and from its separate debug data. */
 #pragma once
 
-#include <glib.h>
-#include <libelf.h>
+#include "mapped_elf.h"
+
 #include <stdbool.h>
-#include <stdint.h>
 
 struct symbol_table;
 
@@ -24,6 +23,3 @@ const char *symbol_table_name_at(const struct symbol_table *table, uint64_t addr
 
 /* A C++ or Rust name as its source has it, without parameters. The caller frees the result. */
 char *symbol_demangled(const char *name);
-
-/* The section with that name, or NULL if none has contents. */
-Elf_Scn *elf_section_named(Elf *elf, const char *name);

@@ -1,4 +1,4 @@
-/* The sites of a file's USDT probes, from its notes. */
+/* Where a file's USDT probes are, from its notes. */
 #pragma once
 
 #include "elf_image.h"
@@ -7,11 +7,13 @@
 
 struct usdt_site {
     uint64_t address, semaphore; /* in the file; the second is 0 if it has none */
-    const char *operands;        /* as "-4@%edi 8@16(%rsp)"; it lives as long as the image */
+    const char *operands;        /* in the assembler's syntax; it lives as long as the image */
 };
 
 /* A struct usdt_site for each place that has that probe, in an array that the caller owns. */
 GArray *usdt_sites_of(const struct elf_image *image, const char *provider, const char *name);
 
-/* Returns false if one of them is not understood. */
+bool elf_image_has_usdt(const struct elf_image *image, const char *provider, const char *name);
+
+/* Each CPU's folder has this. Returns false if one of them is not understood. */
 bool usdt_parse_operands(const char *operands, struct usdt_spec *spec);

@@ -2,8 +2,6 @@
 
 #include "unwind_info.h"
 
-#include <unistd.h>
-
 /* The map is a tree of five levels, each by a byte of the address. */
 #define TOP_SHIFT 49
 #define BOTTOM_SHIFT 17
@@ -31,78 +29,59 @@ enum section_flag {
     SECTION_STUBS = 4,
 };
 
-/* RUNTIME_FUNCTION: a method's body or one of its funclets, relative to its section. */
-struct part {
-    uint32_t begin, end, unwind_info;
+/* One question to the map. Its answer counts only if all was read. */
+struct search {
+    const struct coreclr_layout *layout;
+    struct memory_reader reader;
 };
 
-struct part_table {
-    uint64_t base, address;
-    uint32_t count;
-};
-
-static uint64_t pointer_at(const struct coreclr_view *clr, uint64_t structure, uint32_t offset)
+static uint64_t pointer_at(struct search *search, uint64_t structure, uint32_t offset)
 {
-    return structure ? process_pointer(clr->process, structure + offset) : 0;
+    return memory_pointer(&search->reader, structure, offset);
 }
 
-static uint64_t link_at(const struct coreclr_view *clr, uint64_t structure, uint32_t offset)
+static uint64_t link_at(struct search *search, uint64_t structure, uint32_t offset)
 {
-    return pointer_at(clr, structure, offset) & ~COLLECTIBLE_MARK;
+    return pointer_at(search, structure, offset) & ~COLLECTIBLE_MARK;
 }
 
-static uint64_t find_section(const struct coreclr_view *clr, uint64_t address)
+static uint64_t find_section(struct search *search, uint64_t address)
 {
-    const struct coreclr_layout *layout = &clr->layout;
+    const struct coreclr_layout *layout = search->layout;
     uint64_t node = layout->code_map;
 
     for (int shift = TOP_SHIFT; shift >= BOTTOM_SHIFT; shift -= 8)
-        node = link_at(clr, node, 8 * (uint32_t)((address >> shift) % FAN_OUT));
+        node = link_at(search, node, 8 * (uint32_t)((address >> shift) % FAN_OUT));
     for (int seen = 0; node && seen < MAX_FRAGMENTS; seen++) {
-        if (address >= pointer_at(clr, node, layout->fragment_begin) &&
-            address < pointer_at(clr, node, layout->fragment_end))
-            return pointer_at(clr, node, layout->fragment_section);
-        node = link_at(clr, node, layout->fragment_next);
+        if (address >= pointer_at(search, node, layout->fragment_begin) &&
+            address < pointer_at(search, node, layout->fragment_end))
+            return pointer_at(search, node, layout->fragment_section);
+        node = link_at(search, node, layout->fragment_next);
     }
     return 0;
 }
 
-static struct part read_part(const struct coreclr_view *clr, const struct part_table *table,
-                             uint32_t index)
-{
-    struct part part;
-
-    process_read(clr->process, table->address + (uint64_t)index * sizeof(part), &part,
-                 sizeof(part));
-    return part;
-}
-
 /* Finds the part that holds `address`, and its rule there. Returns false if none does. */
-static bool find_part(const struct coreclr_view *clr, const struct part_table *table,
-                      uint64_t address, uint32_t *index, struct coreclr_code *code)
+static bool find_part(struct search *search, const struct part_table *table, uint64_t address,
+                      uint32_t *index, struct coreclr_code *code)
 {
-    uint8_t info[MAX_UNWIND_INFO_BYTES];
     uint32_t low = 0, high = table->count;
 
     while (high - low > 1) {
         uint32_t middle = low + (high - low) / 2;
 
-        *(table->base + read_part(clr, table, middle).begin <= address ? &low : &high) = middle;
+        *(coreclr_part_range(&search->reader, table, middle).start <= address ? &low : &high) =
+            middle;
     }
 
-    struct part part = read_part(clr, table, low);
+    struct code_range part =
+        table->count ? coreclr_part_range(&search->reader, table, low) : (struct code_range){0};
 
-    if (!table->count || address < table->base + part.begin || address >= table->base + part.end)
+    if (address - part.start >= part.size)
         return false;
-
-    /* A short read is usual: the heap's last page may end before the longest UNWIND_INFO would. */
-    ssize_t size = pread(process_memory_fd(clr->process), info, sizeof(info),
-                         (off_t)(table->base + part.unwind_info));
-
     *index = low;
-    code->part = (struct code_range){table->base + part.begin, part.end - part.begin};
-    code->rule = coreclr_unwind_rule(cursor_over(info, (size_t)MAX(size, 0)),
-                                     address - table->base - part.begin);
+    code->part = part;
+    code->rule = coreclr_part_rule(&search->reader, table, low, address - part.start);
     return true;
 }
 
@@ -122,20 +101,20 @@ static uint64_t last_start_in(uint32_t word, uint64_t word_start, uint64_t limit
     return UINT64_MAX;
 }
 
-static uint64_t find_block(const struct coreclr_view *clr, uint64_t heap, uint64_t address)
+static uint64_t find_block(struct search *search, uint64_t heap, uint64_t address)
 {
-    const struct coreclr_layout *layout = &clr->layout;
-    uint64_t base = pointer_at(clr, heap, layout->heap_map_base), offset = address - base;
-    uint64_t map = pointer_at(clr, heap, layout->heap_map);
+    const struct coreclr_layout *layout = search->layout;
+    uint64_t base = pointer_at(search, heap, layout->heap_map_base), offset = address - base;
+    uint64_t map = pointer_at(search, heap, layout->heap_map);
 
-    if (address < pointer_at(clr, heap, layout->heap_start) ||
-        address >= pointer_at(clr, heap, layout->heap_end))
+    if (address < pointer_at(search, heap, layout->heap_start) ||
+        address >= pointer_at(search, heap, layout->heap_end))
         return 0;
     for (uint64_t back = 0; back <= MIN(offset, MAX_METHOD_BYTES) / WORD_SPAN; back++) {
         uint64_t index = offset / WORD_SPAN - back;
         uint32_t word = 0;
 
-        if (!process_read(clr->process, map + index * sizeof(word), &word, sizeof(word)))
+        if (!memory_read(&search->reader, map + index * sizeof(word), &word, sizeof(word)))
             break;
 
         uint64_t start = last_start_in(word, index * WORD_SPAN, offset);
@@ -154,27 +133,28 @@ static bool found_stub(uint64_t start, struct coreclr_code *code)
     return true;
 }
 
-static bool find_jit_code(const struct coreclr_view *clr, uint64_t section, uint64_t address,
+static bool find_jit_code(struct search *search, uint64_t section, uint64_t address,
                           struct coreclr_code *code)
 {
-    const struct coreclr_layout *layout = &clr->layout;
-    uint64_t start = find_block(clr, pointer_at(clr, section, layout->section_heap), address);
-    uint64_t header = start ? process_pointer(clr->process, start - 8) : 0;
+    const struct coreclr_layout *layout = search->layout;
+    uint64_t start = find_block(search, pointer_at(search, section, layout->section_heap), address);
+    uint64_t header = start ? pointer_at(search, start - 8, 0) : 0;
     uint32_t index = 0;
 
     if (header <= LAST_STUB_KIND)
         return start && found_stub(start, code);
 
     struct part_table parts = {
-        .base = pointer_at(clr, section, layout->section_begin),
+        .base = pointer_at(search, section, layout->section_begin),
         .address = header + layout->header_parts,
-        .count = (uint32_t)process_uint(clr->process, header + layout->header_part_count, 4),
+        .count = (uint32_t)memory_field(&search->reader, header, layout->header_part_count, 4),
     };
 
-    if (parts.count > MAX_FUNCLETS || parts.base + read_part(clr, &parts, 0).begin != start ||
-        !find_part(clr, &parts, address, &index, code))
+    if (parts.count > MAX_FUNCLETS ||
+        coreclr_part_range(&search->reader, &parts, 0).start != start ||
+        !find_part(search, &parts, address, &index, code))
         return false;
-    code->method = pointer_at(clr, header, layout->header_method);
+    code->method = pointer_at(search, header, layout->header_method);
     code->start = start;
     code->is_funclet = index > 0;
     return true;
@@ -186,9 +166,10 @@ struct bucket {
     uint64_t keys[SLOTS_IN_BUCKET], values[SLOTS_IN_BUCKET];
 };
 
-static uint64_t buckets_of(const struct coreclr_view *clr, uint64_t image)
+static uint64_t buckets_of(struct search *search, uint64_t image)
 {
-    return pointer_at(clr, image + clr->layout.image_entry_points, clr->layout.map_buckets);
+    return pointer_at(search, image + search->layout->image_entry_points,
+                      search->layout->map_buckets);
 }
 
 static uint64_t search_buckets(struct memory_reader *reader, uint64_t buckets, uint64_t key)
@@ -212,15 +193,14 @@ static uint64_t search_buckets(struct memory_reader *reader, uint64_t buckets, u
 }
 
 /* Gives 0 for what is no entry point. Returns false if it cannot tell. */
-static bool find_entry_point(const struct coreclr_view *clr, uint64_t image, uint64_t key,
-                             uint64_t *method)
+static bool find_entry_point(struct search *search, uint64_t image, uint64_t key, uint64_t *method)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        struct memory_reader reader = {clr->process};
-        uint64_t buckets = buckets_of(clr, image);
+        struct search once = {search->layout, {search->reader.memory}};
+        uint64_t buckets = buckets_of(&once, image);
 
-        *method = search_buckets(&reader, buckets, key);
-        if (!reader.failed && buckets == buckets_of(clr, image))
+        *method = search_buckets(&once.reader, buckets, key);
+        if (buckets == buckets_of(&once, image) && !once.reader.failed)
             return true;
     }
     *method = 0;
@@ -228,69 +208,75 @@ static bool find_entry_point(const struct coreclr_view *clr, uint64_t image, uin
 }
 
 /* Several assemblies can be compiled into one image. */
-static uint64_t image_of(const struct coreclr_view *clr, uint64_t section)
+static uint64_t image_of(struct search *search, uint64_t section)
 {
-    const struct coreclr_layout *layout = &clr->layout;
-    uint64_t module = pointer_at(clr, section, layout->section_module);
+    const struct coreclr_layout *layout = search->layout;
+    uint64_t module = pointer_at(search, section, layout->section_module);
 
-    return pointer_at(clr, pointer_at(clr, module, layout->module_image), layout->image_composite);
+    return pointer_at(search, pointer_at(search, module, layout->module_image),
+                      layout->image_composite);
 }
 
-static bool find_precompiled_code(const struct coreclr_view *clr, uint64_t section,
-                                  uint64_t address, struct coreclr_code *code)
+static bool find_precompiled_code(struct search *search, uint64_t section, uint64_t address,
+                                  struct coreclr_code *code)
 {
-    const struct coreclr_layout *layout = &clr->layout;
-    uint64_t image = image_of(clr, section);
+    const struct coreclr_layout *layout = search->layout;
+    uint64_t image = image_of(search, section);
     struct part_table parts = {
-        .base = pointer_at(clr, section, layout->section_begin),
-        .address = pointer_at(clr, image, layout->image_parts),
-        .count = (uint32_t)pointer_at(clr, image, layout->image_part_count),
+        .base = pointer_at(search, section, layout->section_begin),
+        .address = pointer_at(search, image, layout->image_parts),
+        .count = (uint32_t)pointer_at(search, image, layout->image_part_count),
     };
     uint32_t index = 0;
 
-    if (!find_part(clr, &parts, address, &index, code))
+    if (!find_part(search, &parts, address, &index, code))
         return image && found_stub(address, code);
     /* Funclets follow their method, and are no entry points. */
     for (uint32_t back = 0; back <= MIN(index, MAX_FUNCLETS) && !code->method; back++) {
-        code->start = parts.base + read_part(clr, &parts, index - back).begin;
+        code->start = coreclr_part_range(&search->reader, &parts, index - back).start;
         code->is_funclet = back > 0;
-        if (!find_entry_point(clr, image, code->start, &code->method))
+        if (!find_entry_point(search, image, code->start, &code->method))
             break;
     }
     return true;
 }
 
-static uint32_t flags_of(const struct coreclr_view *clr, uint64_t section)
+static uint32_t flags_of(struct search *search, uint64_t section)
 {
-    return (uint32_t)pointer_at(clr, section, clr->layout.section_flags);
+    return (uint32_t)pointer_at(search, section, search->layout->section_flags);
+}
+
+static bool find_in_section(struct search *search, uint64_t section, uint64_t address,
+                            struct coreclr_code *code)
+{
+    uint32_t flags = flags_of(search, section);
+
+    code->is_jit = flags & (SECTION_JIT | SECTION_STUBS);
+    code->is_collectible = flags & SECTION_COLLECTIBLE;
+    if (flags & SECTION_STUBS)
+        return found_stub(address, code);
+    return (flags & SECTION_JIT ? find_jit_code : find_precompiled_code)(search, section, address,
+                                                                         code);
 }
 
 bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct coreclr_code *code)
 {
-    uint64_t section = find_section(clr, address);
-    uint32_t flags = flags_of(clr, section);
-
-    *code = (struct coreclr_code){
-        .is_jit = flags & (SECTION_JIT | SECTION_STUBS),
-        .is_collectible = flags & SECTION_COLLECTIBLE,
-    };
-    if (flags & SECTION_STUBS)
-        return found_stub(address, code);
-    if (flags & SECTION_JIT)
-        return find_jit_code(clr, section, address, code);
-    if (section)
-        return find_precompiled_code(clr, section, address, code);
-
-    /* Write barriers and some stubs are in no section, though in the memory that holds JIT code. */
+    struct search search = {&clr->layout, process_reader(clr->process)};
+    uint64_t section = find_section(&search, address);
     const struct mapping *mapping = process_code_at(clr->process, address);
 
-    return mapping && !strcmp(mapping->path, "/memfd:doublemapper") && found_stub(address, code);
+    *code = (struct coreclr_code){0};
+    if (section)
+        return find_in_section(&search, section, address, code) && !search.reader.failed;
+    /* Write barriers and some stubs are in no section, though in the memory that holds JIT code. */
+    return !search.reader.failed && mapping && !strcmp(mapping->path, "/memfd:doublemapper") &&
+           found_stub(address, code);
 }
 
 struct visit {
     const struct coreclr_view *clr;
     const struct method_visitor *visitor;
-    struct memory_reader reader;
+    struct search search;
     GHashTable *sections; /* a set: one lies in many leaves of the tree */
     unsigned nodes_left;
 };
@@ -298,7 +284,7 @@ struct visit {
 static void visit_block(struct visit *visit, uint64_t start, bool is_collectible)
 {
     const struct coreclr_view *clr = visit->clr;
-    struct memory_reader reader = {clr->process, clr->pages};
+    struct memory_reader reader = {process_memory(clr->process), clr->pages};
     struct coreclr_method method = {start, .is_collectible = is_collectible};
 
     if (!visit->visitor->wants(visit->visitor->context, start))
@@ -316,7 +302,7 @@ static void visit_block(struct visit *visit, uint64_t start, bool is_collectible
 static void visit_heap(struct visit *visit, uint64_t heap, bool is_collectible)
 {
     const struct coreclr_layout *layout = &visit->clr->layout;
-    struct memory_reader *reader = &visit->reader;
+    struct memory_reader *reader = &visit->search.reader;
     uint64_t base = memory_pointer(reader, heap, layout->heap_map_base);
     uint64_t end = memory_pointer(reader, heap, layout->heap_end);
     uint64_t count = end > base ? (end - base + WORD_SPAN - 1) / WORD_SPAN : 0;
@@ -337,13 +323,12 @@ static void visit_heap(struct visit *visit, uint64_t heap, bool is_collectible)
 static bool visit_image(struct visit *visit, uint64_t image, bool is_collectible)
 {
     const struct method_visitor *visitor = visit->visitor;
-    struct memory_reader reader = {visit->clr->process};
-    uint64_t address = buckets_of(visit->clr, image);
-    uint64_t count = (uint32_t)memory_pointer(&reader, address, 0);
+    struct search once = {&visit->clr->layout, process_reader(visit->clr->process)};
+    uint64_t address = buckets_of(&once, image), count = (uint32_t)pointer_at(&once, address, 0);
     g_autofree struct bucket *buckets =
-        memory_array(&reader, address + sizeof(*buckets), count, sizeof(*buckets));
+        memory_array(&once.reader, address + sizeof(*buckets), count, sizeof(*buckets));
 
-    if (reader.failed || address != buckets_of(visit->clr, image))
+    if (address != buckets_of(&once, image) || once.reader.failed)
         return false;
     for (uint64_t i = 0; buckets && i < count * SLOTS_IN_BUCKET; i++) {
         const struct bucket *bucket = &buckets[i / SLOTS_IN_BUCKET];
@@ -365,28 +350,28 @@ static void visit_section(struct visit *visit, uint64_t section)
     if (!section || !g_hash_table_add(visit->sections, GSIZE_TO_POINTER(section)))
         return;
 
-    uint64_t flags = memory_field(&visit->reader, section, clr->layout.section_flags, 4);
-    uint64_t image = flags & (SECTION_JIT | SECTION_STUBS) ? 0 : image_of(clr, section);
+    uint64_t flags = flags_of(&visit->search, section);
+    uint64_t image = flags & (SECTION_JIT | SECTION_STUBS) ? 0 : image_of(&visit->search, section);
     bool is_read = !image;
 
     if (flags & SECTION_JIT)
-        visit_heap(visit, memory_pointer(&visit->reader, section, clr->layout.section_heap),
+        visit_heap(visit, pointer_at(&visit->search, section, clr->layout.section_heap),
                    flags & SECTION_COLLECTIBLE);
     for (int attempt = 0; attempt < ATTEMPTS && !is_read; attempt++)
         is_read = visit_image(visit, image, flags & SECTION_COLLECTIBLE);
-    visit->reader.failed |= !is_read;
+    visit->search.reader.failed |= !is_read;
 }
 
 static bool may_go_on(struct visit *visit)
 {
-    visit->reader.failed |= !visit->nodes_left;
+    visit->search.reader.failed |= !visit->nodes_left;
     return visit->nodes_left && visit->nodes_left--;
 }
 
 static void visit_node(struct visit *visit, uint64_t node, int shift)
 {
     const struct coreclr_layout *layout = &visit->clr->layout;
-    struct memory_reader *reader = &visit->reader;
+    struct memory_reader *reader = &visit->search.reader;
     uint64_t links[FAN_OUT];
 
     memory_read(reader, node, links, sizeof(links));
@@ -405,26 +390,28 @@ static void visit_node(struct visit *visit, uint64_t node, int shift)
 bool coreclr_visit_methods(const struct coreclr_view *clr, const struct method_visitor *visitor)
 {
     g_autoptr(GHashTable) sections = g_hash_table_new(NULL, NULL);
-    struct visit visit = {clr, visitor, {clr->process}, sections, MAX_NODES};
+    struct visit visit = {
+        clr, visitor, {&clr->layout, process_reader(clr->process)}, sections, MAX_NODES};
 
     visit_node(&visit, clr->layout.code_map, TOP_SHIFT);
-    return !visit.reader.failed;
+    return !visit.search.reader.failed;
 }
 
 bool coreclr_code_map_makes_sense(const struct coreclr_view *clr)
 {
     const GArray *mappings = process_mappings(clr->process);
+    struct search search = {&clr->layout, process_reader(clr->process)};
 
     for (guint i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
-        uint64_t section = mapping->is_executable ? find_section(clr, mapping->range.start) : 0;
+        uint64_t section = mapping->is_executable ? find_section(&search, mapping->range.start) : 0;
 
-        if (!section || flags_of(clr, section) & (SECTION_JIT | SECTION_STUBS))
+        if (!section || flags_of(&search, section) & (SECTION_JIT | SECTION_STUBS))
             continue;
 
-        uint64_t header = pointer_at(clr, image_of(clr, section), clr->layout.image_header);
+        uint64_t header = pointer_at(&search, image_of(&search, section), clr->layout.image_header);
 
-        return (uint32_t)pointer_at(clr, header, 0) == IMAGE_SIGNATURE;
+        return (uint32_t)pointer_at(&search, header, 0) == IMAGE_SIGNATURE;
     }
     return clr->layout.code_map != 0;
 }

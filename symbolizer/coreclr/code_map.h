@@ -13,7 +13,7 @@ struct coreclr_code {
     bool is_funclet; /* an exception's handler */
 };
 
-/* Returns false if the runtime has no code at `address`. */
+/* Returns false if the runtime has no code at `address`, or its map cannot be read now. */
 bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct coreclr_code *code);
 
 /* One body of code: compiled, or precompiled and prepared to run. */

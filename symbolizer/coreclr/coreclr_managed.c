@@ -91,10 +91,11 @@ static void free_managed(struct managed *managed)
 
 static bool check_live_process(struct coreclr_view *clr, GError **error)
 {
-    uint64_t first_global = process_pointer(
-        clr->process, clr->module->bias + elf_image_export(clr->module->image, "g_dacTable"));
+    uint64_t globals = clr->module->bias + elf_image_export(clr->module->image, "g_dacTable");
+    uint64_t first_global;
 
-    if (!first_global)
+    /* The library may be only partly mapped yet. */
+    if (!process_read(clr->process, globals, &first_global, sizeof(first_global)) || !first_global)
         return fail(error, ERROR_STARTING, "it has not listed its globals yet");
     if (!coreclr_layout_read_descriptor(clr))
         return fail(error, ERROR_FAILED, "its description of itself cannot be read");

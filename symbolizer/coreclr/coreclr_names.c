@@ -69,7 +69,7 @@ void coreclr_names_forget(struct coreclr_names *names)
 
 static void begin_name(struct coreclr_names *names)
 {
-    names->reader = (struct memory_reader){names->clr->process, names->clr->pages};
+    names->reader = (struct memory_reader){process_memory(names->clr->process), names->clr->pages};
 }
 
 static uint64_t field(struct coreclr_names *names, uint64_t structure, uint32_t offset, size_t size)
@@ -148,13 +148,12 @@ static const struct metadata *metadata_of(struct coreclr_names *names, uint64_t 
 {
     struct metadata *metadata = g_hash_table_lookup(names->modules, GSIZE_TO_POINTER(module));
     uint64_t base = metadata ? 0 : base_of(names, module);
-    int fd = process_memory_fd(names->clr->process);
 
     if (!base)
         return metadata;
     if (g_hash_table_size(names->modules) >= MAX_MODULES)
         coreclr_names_forget(names);
-    metadata = metadata_open(fd, pe_image_find_metadata(fd, base));
+    metadata = metadata_open(process_memory(names->clr->process), base);
     if (metadata)
         g_hash_table_insert(names->modules, GSIZE_TO_POINTER(module), metadata);
     return metadata;

@@ -65,7 +65,7 @@ static bool open_model(const struct coreclr_view *clr, uint64_t module, struct m
 {
     struct memory_reader *reader = &model->reader;
 
-    *reader = (struct memory_reader){clr->process};
+    *reader = process_reader(clr->process);
 
     uint64_t file = memory_pointer(reader, module, clr->layout.module_file);
 

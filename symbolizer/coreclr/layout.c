@@ -164,8 +164,7 @@ bool coreclr_layout_read_descriptor(struct coreclr_view *clr)
     if (!process_read(clr->process, descriptor.json, json, descriptor.json_bytes) ||
         !coreclr_layout_apply(&clr->layout, cursor_over(json, descriptor.json_bytes), &index))
         return false;
-    if (index >= 0 && index < descriptor.pointer_count)
-        clr->layout.code_map =
-            process_pointer(clr->process, descriptor.pointers + 8 * (uint64_t)index);
-    return true;
+    return index < 0 || index >= descriptor.pointer_count ||
+           process_read(clr->process, descriptor.pointers + 8 * (uint64_t)index,
+                        &clr->layout.code_map, 8);
 }

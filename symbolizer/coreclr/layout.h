@@ -3,7 +3,7 @@
  * overrides. */
 #pragma once
 
-#include "process/memory_reader.h"
+#include "process/process.h"
 
 #define CORECLR_FIRST_MAJOR 8
 #define CORECLR_LAST_MAJOR 10

@@ -68,7 +68,7 @@ static void list_methods(struct walk *walk)
 static void read_lookup_map(struct walk *walk, uint64_t map, GArray *handles)
 {
     const struct coreclr_layout *layout = &walk->clr.layout;
-    struct memory_reader reader = {walk->clr.process};
+    struct memory_reader reader = process_reader(walk->clr.process);
 
     for (int i = 0; map && i < MAX_MAP_BLOCKS && handles->len < MAX_TYPES; i++) {
         uint64_t count = memory_field(&reader, map, layout->lookup_count, 4);
@@ -90,7 +90,7 @@ static void read_lookup_map(struct walk *walk, uint64_t map, GArray *handles)
 static bool read_type_table(struct walk *walk, uint64_t table, GArray *types)
 {
     const struct coreclr_layout *layout = &walk->clr.layout;
-    struct memory_reader reader = {walk->clr.process, walk->clr.pages};
+    struct memory_reader reader = {process_memory(walk->clr.process), walk->clr.pages};
 
     page_cache_clear(reader.pages);
 
@@ -116,13 +116,14 @@ static bool read_type_table(struct walk *walk, uint64_t table, GArray *types)
 static void gather_types(struct walk *walk, uint64_t module, GArray *types)
 {
     const struct coreclr_layout *layout = &walk->clr.layout;
-    uint64_t table = process_pointer(walk->clr.process, module + layout->module_type_table);
+    struct memory_reader reader = process_reader(walk->clr.process);
+    uint64_t table = memory_pointer(&reader, module, layout->module_type_table);
     bool is_read = false;
 
     read_lookup_map(walk, module + layout->module_types, types);
     for (int attempt = 0; attempt < ATTEMPTS && !is_read; attempt++)
         is_read = read_type_table(walk, table, types);
-    walk->is_whole &= is_read;
+    walk->is_whole &= is_read && !reader.failed;
 }
 
 static void list_own_types(struct walk *walk, uint64_t module)

@@ -303,21 +303,23 @@ static char *read_module_id(const struct metadata *metadata)
     return g_string_free(text, false);
 }
 
-struct metadata *metadata_open(int fd, struct code_range place)
+struct metadata *metadata_open(const struct memory *memory, uint64_t base)
 {
+    struct code_range place = pe_image_find_metadata(memory, base);
     g_autoptr(Metadata) metadata = g_new0(struct metadata, 1);
 
     metadata->copy =
-        place.size <= MAX_METADATA_BYTES ? lazy_copy_new(fd, place.start, place.size) : NULL;
+        place.size <= MAX_METADATA_BYTES ? lazy_copy_new(memory, place.start, place.size) : NULL;
     if (!metadata->copy || !read_streams(metadata, lazy_copy_bytes(metadata->copy)))
         return NULL;
     metadata->module_id = read_module_id(metadata);
     return lazy_copy_failures(metadata->copy) ? NULL : g_steal_pointer(&metadata);
 }
 
-struct metadata *metadata_read(int fd, struct code_range place)
+struct metadata *metadata_read(int fd)
 {
-    g_autoptr(Metadata) metadata = metadata_open(fd, place);
+    const struct memory file = memory_in_file(fd);
+    g_autoptr(Metadata) metadata = metadata_open(&file, 0);
 
     return metadata && lazy_copy_complete(metadata->copy) ? g_steal_pointer(&metadata) : NULL;
 }

@@ -11,10 +11,10 @@
 
 typedef struct metadata Metadata;
 
-/* The metadata at `place` in `fd`; NULL if it makes no sense. The first reads all of it now. The
- * second reads what it needs when it needs it, so `fd` must outlive its result. */
-struct metadata *metadata_read(int fd, struct code_range place);
-struct metadata *metadata_open(int fd, struct code_range place);
+/* The metadata of a PE image; NULL if it makes no sense. The first reads all of it from a file now.
+ * The second reads the image at `base` as that is needed, so `memory` must outlive its result. */
+struct metadata *metadata_read(int fd);
+struct metadata *metadata_open(const struct memory *memory, uint64_t base);
 void metadata_free(struct metadata *metadata);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Metadata, metadata_free)
 

@@ -1,12 +1,11 @@
 #include "aot_image.h"
 
+#include "arch/program.h"
 #include "mono_names.h"
-#include "process/memory_reader.h"
 #include "unwind_ops.h"
 
 #define OLDEST_FORMAT 171 /* Mono 6.8 */
 #define NEWEST_FORMAT 172 /* Mono 6.12 */
-#define CALL_BYTES 5
 #define MAX_INDIRECTIONS 8
 
 /* MonoAotFileInfo */
@@ -104,14 +103,12 @@ static void read_methods(struct aot_image *image, uint64_t info, uint64_t count)
 
     /* The groups lie end to end, after an index of them that we do not need. */
     offsets = cursor_at(offsets, 16 + groups * cursor_uint_at(offsets, 12, 4));
-    for (uint32_t i = 0; group_size && i < count && !offsets.failed && cursor_take(&calls, 1);
-         i++) {
-        int32_t distance = (int32_t)cursor_uint(&calls, CALL_BYTES - 1);
-        uint64_t start = first_call + calls.at + distance;
+    for (uint32_t i = 0; group_size && i < count && !offsets.failed && cursor_left(&calls); i++) {
+        uint64_t start = code_take_call(&calls, first_call);
 
         frame_at = (i % group_size ? frame_at : 0) + cursor_packed(&offsets);
         /* A method that was not compiled calls the table itself. */
-        if (start != first_call)
+        if (start != first_call && !calls.failed)
             add_method(image, i, start, frame_at);
     }
     code_ranges_sort(image->methods);
@@ -300,7 +297,7 @@ bool aot_image_list(struct aot_image *image, const struct process *process, uint
 
     /* Precompiled code calls some of its neighbours directly, and Mono never hears of those. */
     const struct metadata *own = assembly_at(image, 0);
-    struct memory_reader reader = {process};
+    struct memory_reader reader = process_reader(process);
     g_autofree uint8_t *loaded =
         own && metadata_is_frameworks(own) ? read_loaded_bits(image, &reader, bias, count) : NULL;
 

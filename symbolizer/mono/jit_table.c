@@ -30,12 +30,13 @@ struct entry {
     uint32_t unwind_index, flags;
 };
 
-static struct entry read_entry(const struct mono_view *mono, uint64_t address)
+static struct entry read_entry(const struct mono_view *mono, struct memory_reader *reader,
+                               uint64_t address)
 {
     uint8_t bytes[MONO_JIT_INFO_BYTES];
     struct cursor info = cursor_over(bytes, sizeof(bytes));
 
-    memory_read(&(struct memory_reader){mono->process, mono->pages}, address, bytes, sizeof(bytes));
+    memory_read(reader, address, bytes, sizeof(bytes));
     return (struct entry){
         .range.start = cursor_uint_at(info, mono->layout.jit_info_start, 8),
         .range.size = cursor_uint_at(info, mono->layout.jit_info_size, 4),
@@ -45,25 +46,35 @@ static struct entry read_entry(const struct mono_view *mono, uint64_t address)
     };
 }
 
-/* A chunk that cannot be read, or makes no sense, is empty. */
-static void read_chunk(const struct mono_view *mono, uint64_t table, uint64_t index,
+/* A chunk that makes no sense counts as absent. */
+static void read_chunk(struct memory_reader *reader, uint64_t table, uint64_t index,
                        struct chunk *chunk)
 {
-    uint64_t address = process_pointer(mono->process, table + MONO_JIT_TABLE_CHUNKS + 8 * index);
-
-    process_read(mono->process, address, chunk, sizeof(*chunk));
-    if (chunk->count > CHUNK_CAPACITY)
-        chunk->count = 0;
+    memory_read(reader, memory_pointer(reader, table, MONO_JIT_TABLE_CHUNKS + 8 * index), chunk,
+                sizeof(*chunk));
+    reader->failed |= chunk->count > CHUNK_CAPACITY;
+    chunk->count = reader->failed ? 0 : chunk->count;
 }
 
-static uint32_t first_entry_past(const struct mono_view *mono, const struct chunk *chunk,
-                                 uint64_t address)
+static uint64_t count_chunks(struct memory_reader *reader, uint64_t table)
+{
+    return at_most(memory_field(reader, table, MONO_JIT_TABLE_COUNT, 4), MAX_CHUNKS);
+}
+
+static uint64_t table_of(const struct mono_view *mono, struct memory_reader *reader,
+                         uint64_t domain)
+{
+    return memory_pointer(reader, domain, mono->layout.domain_jit_table);
+}
+
+static uint32_t first_entry_past(const struct mono_view *mono, struct memory_reader *reader,
+                                 const struct chunk *chunk, uint64_t address)
 {
     uint32_t low = 0, high = chunk->count;
 
     while (low < high) {
         uint32_t middle = (low + high) / 2;
-        struct entry entry = read_entry(mono, chunk->entries[middle]);
+        struct entry entry = read_entry(mono, reader, chunk->entries[middle]);
 
         if (address < entry.range.start + entry.range.size)
             high = middle;
@@ -73,18 +84,16 @@ static uint32_t first_entry_past(const struct mono_view *mono, const struct chun
     return low;
 }
 
-static bool search_table(const struct mono_view *mono, uint64_t table, uint64_t address,
-                         struct entry *entry)
+static bool search_table(const struct mono_view *mono, struct memory_reader *reader, uint64_t table,
+                         uint64_t address, struct entry *entry)
 {
-    uint64_t count =
-        at_most(process_uint(mono->process, table + MONO_JIT_TABLE_COUNT, 4), MAX_CHUNKS);
-    uint64_t low = 0, high = count ? count - 1 : 0;
+    uint64_t count = count_chunks(reader, table), low = 0, high = count ? count - 1 : 0;
     struct chunk chunk;
 
     while (low < high) {
         uint64_t middle = (low + high) / 2;
 
-        read_chunk(mono, table, middle, &chunk);
+        read_chunk(reader, table, middle, &chunk);
         if (address < chunk.code_end)
             high = middle;
         else
@@ -92,9 +101,9 @@ static bool search_table(const struct mono_view *mono, uint64_t table, uint64_t 
     }
     /* Tombstones, and an insertion that is under way, can leave the entry a little further on. */
     for (uint64_t index = low; index < MIN(count, low + CHUNKS_TO_SCAN); index++) {
-        read_chunk(mono, table, index, &chunk);
-        for (uint32_t i = first_entry_past(mono, &chunk, address); i < chunk.count; i++) {
-            *entry = read_entry(mono, chunk.entries[i]);
+        read_chunk(reader, table, index, &chunk);
+        for (uint32_t i = first_entry_past(mono, reader, &chunk, address); i < chunk.count; i++) {
+            *entry = read_entry(mono, reader, chunk.entries[i]);
             if (entry->owner && address < entry->range.start + entry->range.size)
                 return address >= entry->range.start;
         }
@@ -106,13 +115,12 @@ static bool search_table(const struct mono_view *mono, uint64_t table, uint64_t 
 static bool search_domain(const struct mono_view *mono, uint64_t domain, uint64_t address,
                           struct entry *entry)
 {
-    uint64_t field = domain + mono->layout.domain_jit_table;
-
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        uint64_t table = process_pointer(mono->process, field);
-        bool is_found = search_table(mono, table, address, entry);
+        struct memory_reader reader = process_reader(mono->process);
+        uint64_t table = table_of(mono, &reader, domain);
+        bool is_found = search_table(mono, &reader, table, address, entry);
 
-        if (table == process_pointer(mono->process, field))
+        if (table == table_of(mono, &reader, domain) && !reader.failed)
             return is_found;
     }
     return false;
@@ -121,68 +129,54 @@ static bool search_domain(const struct mono_view *mono, uint64_t domain, uint64_
 static struct unwind_rule read_rule(const struct mono_view *mono, const struct entry *entry,
                                     uint64_t address)
 {
-    const struct process *process = mono->process;
-    uint64_t cache = process_pointer(process, mono->module->bias + mono->layout.unwind_cache);
-    uint64_t data = process_pointer(process, cache + UINT64_C(8) * entry->unwind_index);
-    uint64_t size = process_uint(process, data, 4);
+    struct memory_reader reader = process_reader(mono->process);
+    uint64_t cache = memory_pointer(&reader, mono->module->bias + mono->layout.unwind_cache, 0);
+    uint64_t data = memory_pointer(&reader, cache, UINT64_C(8) * entry->unwind_index);
+    uint64_t size = memory_field(&reader, data, 0, 4);
     uint8_t ops[MAX_UNWIND_BYTES];
 
     if (entry->flags & FLAG_OWN_UNWIND_DATA || !size || size > sizeof(ops) ||
-        !process_read(process, data + 4, ops, size))
+        !memory_read(&reader, data + 4, ops, size))
         return (struct unwind_rule){UNWIND_NONE};
     return mono_unwind_rule(cursor_over(ops, size), address - entry->range.start);
 }
 
 size_t mono_read_domains(const struct mono_view *mono, uint64_t domains[MAX_MONO_DOMAINS])
 {
-    const struct process *process = mono->process;
+    struct memory_reader reader = process_reader(mono->process);
     uint64_t bias = mono->module->bias;
     size_t count =
-        at_most(process_uint(process, bias + mono->layout.domain_count, 2), MAX_MONO_DOMAINS);
+        at_most(memory_field(&reader, bias + mono->layout.domain_count, 0, 2), MAX_MONO_DOMAINS);
 
-    return process_read(process, process_pointer(process, bias + mono->layout.domains), domains,
-                        count * sizeof(domains[0]))
-               ? count
-               : 0;
-}
-
-static bool read_table(const struct mono_view *mono, uint64_t table, GArray *entries)
-{
-    struct memory_reader reader = {mono->process};
-    uint64_t count = at_most(memory_field(&reader, table, MONO_JIT_TABLE_COUNT, 4), MAX_CHUNKS);
-    g_autofree uint64_t *chunks =
-        memory_array(&reader, table + MONO_JIT_TABLE_CHUNKS, count, sizeof(*chunks));
-    struct chunk chunk;
-
-    g_array_set_size(entries, 0);
-    for (uint64_t i = 0; chunks && i < count; i++) {
-        if (!memory_read(&reader, chunks[i], &chunk, sizeof(chunk)) ||
-            chunk.count > CHUNK_CAPACITY || entries->len > MAX_ENTRIES)
-            return false;
-        g_array_append_vals(entries, chunk.entries, chunk.count);
-    }
-    return !reader.failed;
+    memory_read(&reader, memory_pointer(&reader, bias + mono->layout.domains, 0), domains,
+                count * sizeof(domains[0]));
+    return reader.failed ? 0 : count;
 }
 
 bool mono_jit_entries(const struct mono_view *mono, uint64_t domain, GArray *entries)
 {
-    uint64_t field = domain + mono->layout.domain_jit_table;
-
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        uint64_t table = process_pointer(mono->process, field);
+        struct memory_reader reader = process_reader(mono->process);
+        uint64_t table = table_of(mono, &reader, domain), count = count_chunks(&reader, table);
+        struct chunk chunk;
 
-        if (read_table(mono, table, entries) && table == process_pointer(mono->process, field))
+        for (uint64_t i = 0; i < count && !reader.failed; i++) {
+            read_chunk(&reader, table, i, &chunk);
+            g_array_append_vals(entries, chunk.entries, chunk.count);
+            reader.failed |= entries->len > MAX_ENTRIES;
+        }
+        if (table == table_of(mono, &reader, domain) && !reader.failed)
             return true;
+        g_array_set_size(entries, 0);
     }
-    g_array_set_size(entries, 0);
     return false;
 }
 
-uint64_t mono_jit_method_of(const struct mono_view *mono, uint64_t address)
+uint64_t mono_jit_method_of(struct memory_reader *reader, uint64_t entry)
 {
-    struct entry entry = read_entry(mono, address);
-
-    return entry.flags & FLAG_TRAMPOLINE ? 0 : entry.owner;
+    return memory_field(reader, entry, MONO_JIT_INFO_FLAGS, 4) & FLAG_TRAMPOLINE
+               ? 0
+               : memory_pointer(reader, entry, MONO_JIT_INFO_METHOD);
 }
 
 bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_jit_code *code)
@@ -211,21 +205,24 @@ bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_j
 
 bool mono_jit_first_method(const struct mono_view *mono, uint64_t *method)
 {
-    const struct process *process = mono->process;
-    uint64_t domain = process_pointer(process, mono->module->bias + mono->layout.root_domain);
+    uint64_t domain;
     struct chunk chunk;
 
     *method = 0;
-    if (!domain)
+    /* The library may be only partly mapped yet. */
+    if (!process_read(mono->process, mono->module->bias + mono->layout.root_domain, &domain,
+                      sizeof(domain)) ||
+        !domain)
         return true;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        uint64_t table = process_pointer(process, domain + mono->layout.domain_jit_table);
+        struct memory_reader reader = process_reader(mono->process);
+        uint64_t table = table_of(mono, &reader, domain);
 
-        read_chunk(mono, table, 0, &chunk);
-        if (process_pointer(process, table + MONO_JIT_TABLE_DOMAIN) != domain)
+        read_chunk(&reader, table, 0, &chunk);
+        if (memory_pointer(&reader, table, MONO_JIT_TABLE_DOMAIN) != domain || reader.failed)
             continue;
         for (uint32_t i = 0; i < chunk.count && !*method; i++)
-            *method = mono_jit_method_of(mono, chunk.entries[i]);
+            *method = mono_jit_method_of(&reader, chunk.entries[i]);
         return true;
     }
     return false;

@@ -18,11 +18,12 @@ bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_j
 /* Returns how many places there are. The root domain is the first, and a free place holds 0. */
 size_t mono_read_domains(const struct mono_view *mono, uint64_t domains[MAX_MONO_DOMAINS]);
 
-/* Fills `entries` with the address of each MonoJitInfo of a domain. Returns false if it cannot. */
+/* Fills the empty `entries` with the address of each MonoJitInfo of a domain. Returns false if it
+ * cannot. */
 bool mono_jit_entries(const struct mono_view *mono, uint64_t domain, GArray *entries);
 
 /* The MonoMethod of such an entry; 0 for a trampoline, and for code that was freed. */
-uint64_t mono_jit_method_of(const struct mono_view *mono, uint64_t address);
+uint64_t mono_jit_method_of(struct memory_reader *reader, uint64_t entry);
 
 /* The first method in the root domain's table, or 0 while there is none. Returns false if the
  * table is not what the layout says. */

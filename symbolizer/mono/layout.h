@@ -2,8 +2,8 @@
  * the rest are the same from 6.8 to 6.12, and are listed here. */
 #pragma once
 
-#include "arch/x86/dataflow.h"
-#include "process/memory_reader.h"
+#include "arch/program.h"
+#include "process/process.h"
 
 #define MAX_MONO_VERSION_BYTES 32
 

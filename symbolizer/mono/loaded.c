@@ -13,13 +13,14 @@ static bool list_methods(const struct mono_view *mono, uint64_t domain, bool is_
                          struct listing *listing)
 {
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(uint64_t));
+    struct memory_reader reader = {process_memory(mono->process), mono->pages};
     bool is_whole = mono_jit_entries(mono, domain, entries);
 
     page_cache_clear(mono->pages);
     for (guint i = 0; i < entries->len; i++) {
         uint64_t entry = g_array_index(entries, uint64_t, i);
         uint64_t method =
-            listing_is_done_with(listing, entry) ? 0 : mono_jit_method_of(mono, entry);
+            listing_is_done_with(listing, entry) ? 0 : mono_jit_method_of(&reader, entry);
         struct code_info code = {0};
 
         if (!method)
@@ -33,7 +34,7 @@ static bool list_methods(const struct mono_view *mono, uint64_t domain, bool is_
         if (is_named && !code.is_transient && is_root)
             listing_be_done_with(listing, entry);
     }
-    return is_whole;
+    return is_whole && !reader.failed;
 }
 
 /* A domain has a vtable for each type that it has prepared for objects or statics. Their array
@@ -41,7 +42,7 @@ static bool list_methods(const struct mono_view *mono, uint64_t domain, bool is_
 static uint64_t *read_vtables(const struct mono_view *mono, uint64_t domain, uint32_t *count)
 {
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        struct memory_reader reader = {mono->process};
+        struct memory_reader reader = process_reader(mono->process);
         uint64_t array = memory_pointer(&reader, domain,
                                         mono->layout.domain_name + MONO_DOMAIN_VTABLES_FROM_NAME);
 
@@ -59,7 +60,7 @@ static uint64_t *read_vtables(const struct mono_view *mono, uint64_t domain, uin
 static bool list_types(const struct mono_view *mono, uint64_t domain, bool is_root,
                        struct listing *listing)
 {
-    struct memory_reader reader = {mono->process, mono->pages};
+    struct memory_reader reader = {process_memory(mono->process), mono->pages};
     uint32_t count = 0;
     g_autofree uint64_t *vtables = read_vtables(mono, domain, &count);
     bool is_whole = vtables || !count;
@@ -91,9 +92,7 @@ static bool list_own_types(const struct process *process, const struct mapping *
     if (g_hash_table_contains(listed_files, file))
         return true;
 
-    int fd = process_memory_fd(process);
-    g_autoptr(Metadata) metadata =
-        metadata_open(fd, pe_image_find_metadata(fd, mapping->range.start));
+    g_autoptr(Metadata) metadata = metadata_open(process_memory(process), mapping->range.start);
 
     if (metadata && !listing_add_own_types(listing, metadata))
         return false;

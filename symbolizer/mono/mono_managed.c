@@ -36,7 +36,7 @@ static struct metadata *read_assembly(const struct process *process, const char 
         if (fd < 0)
             continue;
 
-        g_autoptr(Metadata) metadata = metadata_read(fd, pe_image_find_metadata(fd, 0));
+        g_autoptr(Metadata) metadata = metadata_read(fd);
 
         close(fd);
         if (metadata && !g_ascii_strcasecmp(metadata_module_id(metadata), id))
@@ -108,8 +108,9 @@ static bool find_jit_code(const struct mono_view *mono, uint64_t address, struct
                                .is_jit = true,
                                .is_unloadable = found.is_unloadable};
     if (found.is_trampoline) {
-        g_autofree char *name = process_string(
-            mono->process, process_pointer(mono->process, found.owner + MONO_TRAMPOLINE_NAME));
+        struct memory_reader reader = process_reader(mono->process);
+        g_autofree char *name =
+            memory_string(&reader, memory_pointer(&reader, found.owner, MONO_TRAMPOLINE_NAME));
 
         code->name = mono_trampoline_name(name);
         code->kind = SYMBOL_RUNTIME;
@@ -136,27 +137,27 @@ static char *find_type(struct managed *managed, uint64_t handle, struct type_inf
 {
     const struct mono_view *mono = &((struct mono_managed *)managed)->mono;
     const struct mono_layout *layout = &mono->layout;
-    const struct process *process = mono->process;
+    struct memory_reader reader = process_reader(mono->process);
     uint64_t vtable = handle & ~(uint64_t)MONO_VTABLE_TAG_MASK;
-    uint64_t klass = process_pointer(process, vtable + layout->vtable_class);
-    uint64_t kind = process_uint(process, klass + layout->class_type + MONO_TYPE_KIND, 1);
-    uint32_t rank = (uint32_t)process_uint(process, klass + layout->class_rank, 1);
+    uint64_t klass = memory_pointer(&reader, vtable, layout->vtable_class);
+    uint64_t kind = memory_field(&reader, klass, layout->class_type + MONO_TYPE_KIND, 1);
+    uint32_t rank = (uint32_t)memory_field(&reader, klass, layout->class_rank, 1);
 
     if (rank) {
         type->base_bytes = MONO_ARRAY_BASE_BYTES;
         if (kind == KIND_ARRAY_WITH_BOUNDS)
             type->base_bytes += rank * MONO_ARRAY_BOUND_BYTES;
-        type->element_bytes =
-            (uint32_t)process_uint(process, klass + layout->class_element_size, 4);
+        type->element_bytes = (uint32_t)memory_field(&reader, klass, layout->class_element_size, 4);
         type->length_offset = layout->array_length;
     } else if (kind == KIND_STRING) {
         type->base_bytes = MONO_STRING_BASE_BYTES;
         type->element_bytes = 2;
         type->length_offset = layout->string_length;
     } else {
-        type->base_bytes = (uint32_t)process_uint(process, klass + layout->class_size, 4);
+        type->base_bytes = (uint32_t)memory_field(&reader, klass, layout->class_size, 4);
     }
-    return type->base_bytes >= OBJECT_HEADER_BYTES ? mono_class_name(mono, klass) : NULL;
+    return type->base_bytes >= OBJECT_HEADER_BYTES && !reader.failed ? mono_class_name(mono, klass)
+                                                                     : NULL;
 }
 
 static void find_method(struct managed *managed, uint64_t handle, struct code_info *code)

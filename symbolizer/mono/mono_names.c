@@ -30,7 +30,7 @@ struct name_reader {
 
 static struct name_reader reader_of(const struct mono_view *mono)
 {
-    return (struct name_reader){&mono->layout, {mono->process, mono->pages}};
+    return (struct name_reader){&mono->layout, {process_memory(mono->process), mono->pages}};
 }
 
 static char *string_field(struct name_reader *reader, uint64_t structure, uint32_t offset)

@@ -2,13 +2,13 @@
 
 #include <dwarf.h>
 
-#define OP_ADVANCE_TO_EPILOGUE 0x1c
+#define CFA_ADVANCE_TO_EPILOGUE 0x1c
 #define OPERAND_MASK 0x3f
 #define DATA_FACTOR ((uint64_t)-8)
 
 /* Unsigned, so that hostile operands wrap around. */
 struct frame_state {
-    uint64_t cfa_register, cfa_offset, bp_offset;
+    uint64_t cfa_register, cfa_offset, fp_offset;
 };
 
 struct machine {
@@ -18,8 +18,8 @@ struct machine {
 
 static void save_register(struct frame_state *state, uint64_t reg, uint64_t factored_offset)
 {
-    if (reg == DWARF_RBP)
-        state->bp_offset = factored_offset * DATA_FACTOR;
+    if (reg == DWARF_FP)
+        state->fp_offset = factored_offset * DATA_FACTOR;
 }
 
 /* Returns false for an instruction that Mono does not write. */
@@ -71,18 +71,18 @@ static bool execute(struct machine *machine, unsigned op, struct cursor *ops)
 
 struct unwind_rule mono_unwind_rule(struct cursor ops, uint64_t code_offset)
 {
-    struct machine machine = {.state = {DWARF_RSP, 8}};
+    struct machine machine = {.state = {DWARF_SP, CPU_CFA_AT_ENTRY}};
 
     while (cursor_left(&ops) && machine.position <= code_offset) {
         unsigned op = (unsigned)cursor_uint(&ops, 1);
 
         /* The epilogue is known by its bytes, and the code after it is like that before it. */
-        if (op == OP_ADVANCE_TO_EPILOGUE)
+        if (op == CFA_ADVANCE_TO_EPILOGUE)
             break;
         ops.failed |= !execute(&machine, op, &ops);
     }
     if (ops.failed)
         return (struct unwind_rule){UNWIND_NONE};
     return unwind_rule_of(machine.state.cfa_register, (int64_t)machine.state.cfa_offset,
-                          (int64_t)machine.state.bp_offset);
+                          (int64_t)machine.state.fp_offset);
 }

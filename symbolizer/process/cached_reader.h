@@ -7,15 +7,16 @@
 #define CACHED_READER_BYTES (32U << 10)
 
 struct cached_reader {
-    const struct process *process;
+    const struct memory *memory;
     uint64_t address, size;
+    bool failed;
     uint8_t bytes[CACHED_READER_BYTES];
 };
 
-void cached_reader_init(struct cached_reader *cached_reader, const struct process *process);
+void cached_reader_init(struct cached_reader *reader, const struct process *process);
 
 /* Reads that range ahead of time, unless it has it. */
-void cached_reader_cover(struct cached_reader *cached_reader, uint64_t address, size_t size);
+void cached_reader_cover(struct cached_reader *reader, uint64_t address, size_t size);
 
-/* As process_uint. */
-uint64_t cached_reader_uint(struct cached_reader *cached_reader, uint64_t address, size_t size);
+/* A number of up to 8 bytes. If it is absent, gives 0 and sets `failed`. */
+uint64_t cached_reader_uint(struct cached_reader *reader, uint64_t address, size_t size);

@@ -1,21 +1,19 @@
 #include "lazy_copy.h"
 
-#include <glib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define PAGE_BYTES 4096
 
 struct lazy_copy {
-    int fd;
-    uint64_t offset;
+    const struct memory *memory;
+    uint64_t address;
     size_t size;
     uint8_t *bytes;
     unsigned failures;
     bool has_page[];
 };
 
-struct lazy_copy *lazy_copy_new(int fd, uint64_t offset, size_t size)
+struct lazy_copy *lazy_copy_new(const struct memory *memory, uint64_t address, size_t size)
 {
     uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -25,7 +23,7 @@ struct lazy_copy *lazy_copy_new(int fd, uint64_t offset, size_t size)
 
     struct lazy_copy *copy = g_malloc0(sizeof(*copy) + size / PAGE_BYTES + 1);
 
-    *copy = (struct lazy_copy){fd, offset, size, bytes};
+    *copy = (struct lazy_copy){memory, address, size, bytes};
     return copy;
 }
 
@@ -54,8 +52,7 @@ bool lazy_copy_fetch(struct lazy_copy *copy, struct cursor place, size_t size)
         size_t bytes = MIN(PAGE_BYTES, copy->size - at);
 
         if (!copy->has_page[at / PAGE_BYTES] &&
-            pread(copy->fd, copy->bytes + at, bytes, (off_t)(copy->offset + at)) !=
-                (ssize_t)bytes) {
+            !memory_copy(copy->memory, copy->address + at, copy->bytes + at, bytes)) {
             copy->failures++;
             return false;
         }
@@ -68,7 +65,7 @@ bool lazy_copy_complete(struct lazy_copy *copy)
 {
     bool is_whole = lazy_copy_fetch(copy, lazy_copy_bytes(copy), copy->size);
 
-    copy->fd = -1;
+    copy->memory = NULL;
     return is_whole;
 }
 

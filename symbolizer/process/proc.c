@@ -1,6 +1,6 @@
 #include "proc.h"
 
-#include "binary/elf_image.h"
+#include "code_range.h"
 
 #include <allocbpf/cursor.h>
 #include <allocbpf/units.h>

@@ -1,19 +1,14 @@
 #include "process.h"
 
-#include "memory_reader.h"
 #include "names.h"
 
-#include <allocbpf/error.h>
 #include <allocbpf/units.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -22,27 +17,13 @@
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
 
 struct process {
-    pid_t pid, own_pid;
-    uid_t uid;
-    uint64_t start_ns; /* CLOCK_BOOTTIME */
-    /* These stay with this process, should its PID be used again. */
-    int directory_fd, memory_fd, pagemap_fd, root_fd;
+    struct process_backend *backend;
     GArray *mappings;        /* struct mapping */
     GHashTable *modules;     /* "START INODE" -> struct module, or NULL for what is no ELF code */
     GHashTable *other_files; /* a set of "INODE PATH": a JIT maps one such thousands of times */
     GStringChunk *paths;
     unsigned generation;
 };
-
-static bool fail_to_open(pid_t pid, int cause, GError **error)
-{
-    if (cause == EACCES || cause == EPERM)
-        return fail(error, ERROR_DENIED, "reading the memory of process %d is not permitted", pid);
-    return fail(error, ERROR_FAILED,
-                "there is no running process with PID %d.\n"
-                "Check the number, or name the program with -n NAME.",
-                pid);
-}
 
 static void module_free(void *module)
 {
@@ -51,33 +32,17 @@ static void module_free(void *module)
     g_free(module);
 }
 
-struct process *process_open(pid_t pid, GError **error)
+struct process *process_new(struct process_backend *backend)
 {
-    g_autoptr(Process) process = g_new0(struct process, 1);
-    g_autofree char *directory = g_strdup_printf("/proc/%d", pid);
+    struct process *process = g_new0(struct process, 1);
 
+    process->backend = backend;
     process->mappings = g_array_new(false, false, sizeof(struct mapping));
     process->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free);
     process->other_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     process->paths = g_string_chunk_new(4096);
-    process->directory_fd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    process->root_fd = openat(process->directory_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    process->pagemap_fd = openat(process->directory_fd, "pagemap", O_RDONLY | O_CLOEXEC);
-    process->memory_fd = openat(process->directory_fd, "mem", O_RDONLY | O_CLOEXEC);
-    if (process->memory_fd < 0 || process->pagemap_fd < 0) {
-        fail_to_open(pid, errno, error);
-        return NULL;
-    }
-    process->pid = proc_process_of(pid);
-    process->own_pid = (pid_t)proc_status_number(pid, "NStgid");
-    process->uid = (uid_t)proc_status_number(pid, "Uid");
-    process->start_ns = clock_ns(CLOCK_BOOTTIME) - proc_age_ns(process->pid);
-    if (!process->pid || process_is_gone(process)) {
-        fail_to_open(pid, ESRCH, error);
-        return NULL;
-    }
     process_refresh(process);
-    return g_steal_pointer(&process);
+    return process;
 }
 
 void process_free(struct process *process)
@@ -85,13 +50,7 @@ void process_free(struct process *process)
     if (!process)
         return;
 
-    const int fds[] = {process->directory_fd, process->memory_fd, process->pagemap_fd,
-                       process->root_fd};
-
-    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
-        if (fds[i] >= 0)
-            close(fds[i]);
-    }
+    process->backend->ops->free(process->backend);
     g_hash_table_unref(process->modules);
     g_hash_table_unref(process->other_files);
     g_array_unref(process->mappings);
@@ -101,44 +60,32 @@ void process_free(struct process *process)
 
 pid_t process_pid(const struct process *process)
 {
-    return process->pid;
+    return process->backend->pid;
 }
 
 pid_t process_own_pid(const struct process *process)
 {
-    return process->own_pid ? process->own_pid : process->pid;
+    return process->backend->own_pid ? process->backend->own_pid : process->backend->pid;
 }
 
 uid_t process_uid(const struct process *process)
 {
-    return process->uid;
+    return process->backend->uid;
 }
 
 uint64_t process_age_ns(const struct process *process)
 {
-    return clock_ns(CLOCK_BOOTTIME) - process->start_ns;
+    return clock_ns(CLOCK_BOOTTIME) - process->backend->start_ns;
 }
 
 bool process_is_gone(const struct process *process)
 {
-    char byte;
-
-    /* Part of an entry is an error, which takes no lock; an address space that is gone is an empty
-     * file. A read of unmapped memory would tell too, but takes the target's mmap lock to write. */
-    return pread(process->pagemap_fd, &byte, 1, 0) == 0;
+    return process->backend->ops->is_gone(process->backend);
 }
 
-int process_memory_fd(const struct process *process)
+const struct memory *process_memory(const struct process *process)
 {
-    return process->memory_fd;
-}
-
-bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size)
-{
-    if (address && pread(process->memory_fd, bytes, size, (off_t)address) == (ssize_t)size)
-        return true;
-    memset(bytes, 0, size);
-    return false;
+    return &process->backend->memory;
 }
 
 uint64_t process_uint(const struct process *process, uint64_t address, size_t size)
@@ -156,7 +103,7 @@ uint64_t process_pointer(const struct process *process, uint64_t address)
 
 char *process_string(const struct process *process, uint64_t address)
 {
-    return name_fit(memory_string(&(struct memory_reader){process}, address));
+    return name_fit(memory_string(&(struct memory_reader){process_memory(process)}, address));
 }
 
 /* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
@@ -185,10 +132,10 @@ static void add_mapping(struct process *process, char *line)
 
 void process_refresh(struct process *process)
 {
-    g_autofree char *maps = proc_read(process->pid, "maps", NULL);
+    g_autofree char *maps = process->backend->ops->read_maps(process->backend);
     char *rest = maps;
 
-    if (!maps || process_is_gone(process))
+    if (!maps)
         return;
     g_array_set_size(process->mappings, 0);
     process->generation++;
@@ -259,10 +206,7 @@ static int reopen_if_regular(int path_fd)
 
 int process_open_path(const struct process *process, const char *path, bool may_be_link)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC | (may_be_link ? 0 : O_NOFOLLOW),
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-
-    return (int)syscall(SYS_openat2, process->root_fd, path, &how, sizeof(how));
+    return process->backend->ops->open_path(process->backend, path, may_be_link);
 }
 
 int process_open_file(const struct process *process, const char *path, bool may_be_link)
@@ -289,14 +233,13 @@ int process_open_mapping(const struct process *process, const struct mapping *ma
     if (mapping->path[0] != '/')
         return mapping->path[0] ? copy_vdso(process, mapping->range) : -1;
 
-    g_autofree char *link = g_strdup_printf("map_files/%" PRIx64 "-%" PRIx64, mapping->range.start,
-                                            mapping->range.start + mapping->range.size);
-    int fd = reopen_if_regular(openat(process->directory_fd, link, O_PATH | O_CLOEXEC));
+    int fd =
+        reopen_if_regular(process->backend->ops->open_mapped(process->backend, mapping->range));
     struct stat status;
 
     if (fd >= 0)
         return fd;
-    /* map_files needs CAP_SYS_ADMIN and a live process. The path may be another file by now. */
+    /* The path may be another file by now. */
     fd = process_open_file(process, mapping->path, false);
     if (fd >= 0 && (fstat(fd, &status) || status.st_ino != mapping->inode)) {
         close(fd);

@@ -1,8 +1,9 @@
-/* A live process, seen through /proc: its memory, its mapped files and who it is. It is only ever
- * read, and nothing that it holds is trusted. */
+/* A process: its memory, its mapped files and who it is. It is only ever read, and nothing that it
+ * holds is trusted. */
 #pragma once
 
 #include "binary/elf_image.h"
+#include "memory.h"
 #include "proc.h"
 
 typedef struct process Process;
@@ -22,7 +23,28 @@ struct module {
     uint64_t bias; /* an address in the process, less the same address in the file */
 };
 
-/* The caller owns the result. Returns NULL and sets `error` on failure. */
+/* Where all that is known of a process comes from: /proc for a live one. */
+struct process_backend {
+    const struct process_ops *ops;
+    struct memory memory;
+    pid_t pid, own_pid;
+    uid_t uid;
+    uint64_t start_ns; /* CLOCK_BOOTTIME */
+};
+
+struct process_ops {
+    bool (*is_gone)(const struct process_backend *backend);
+    /* As /proc/PID/maps, for the caller to free; NULL if the process is gone. */
+    char *(*read_maps)(const struct process_backend *backend);
+    /* With O_PATH, or -1: a file by its path in the process, and the one that is mapped there. */
+    int (*open_path)(const struct process_backend *backend, const char *path, bool may_be_link);
+    int (*open_mapped)(const struct process_backend *backend, struct code_range range);
+    void (*free)(struct process_backend *backend);
+};
+
+/* The caller owns each result. The first takes over `backend`. The second opens a live process, and
+ * returns NULL and sets `error` on failure. */
+struct process *process_new(struct process_backend *backend);
 struct process *process_open(pid_t pid, GError **error);
 void process_free(struct process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_free)
@@ -36,11 +58,20 @@ uint64_t process_age_ns(const struct process *process);
 /* The process has exited, or runs another program now. */
 bool process_is_gone(const struct process *process);
 
-/* Its memory as a file, which stays the process object's. */
-int process_memory_fd(const struct process *process);
+/* It lives as long as the process object. */
+const struct memory *process_memory(const struct process *process);
 
-/* Reads all of `size` bytes, or returns false and gives zeros. */
-bool process_read(const struct process *process, uint64_t address, void *bytes, size_t size);
+static inline struct memory_reader process_reader(const struct process *process)
+{
+    return (struct memory_reader){process_memory(process)};
+}
+
+/* As memory_copy. */
+static inline bool process_read(const struct process *process, uint64_t address, void *bytes,
+                                size_t size)
+{
+    return memory_copy(process_memory(process), address, bytes, size);
+}
 
 /* A number of up to 8 bytes, or a pointer; 0 if it cannot be read. For what is kept, tell the two
  * apart with memory_reader.h. */

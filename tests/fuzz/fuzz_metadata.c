@@ -8,8 +8,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const uint32_t tables[] = {TOKEN_METHOD_DEF, 0x0a000000, 0x2b000000};
     int fd = file_holding(bytes, size);
-    struct metadata *metadata =
-        (size % 2 ? metadata_read : metadata_open)(fd, pe_image_find_metadata(fd, 0));
+    const struct memory file = memory_in_file(fd);
+    struct metadata *metadata = size % 2 ? metadata_read(fd) : metadata_open(&file, 0);
 
     for (uint32_t row = 0; metadata && row < ROWS; row++) {
         for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)

@@ -90,17 +90,24 @@ static void read_as_mono(struct process *self, const uint64_t *memory)
             &(struct heap_sink){.add_root = add_root, .is_held = is_held, .context = &(int){50}});
 }
 
+static char *no_maps(G_GNUC_UNUSED const struct process_backend *backend)
+{
+    return NULL;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
+    static const struct process_ops ops = {.read_maps = no_maps};
+    static struct process_backend backend = {&ops};
     static struct process *self;
     const uint64_t *memory = lay_out(bytes, size);
 
     if (!self) {
-        self = process_open(getpid(), NULL);
-        dup2(memfd_create("memory", 0), process_memory_fd(self));
+        backend.memory = memory_in_file(memfd_create("memory", 0));
+        self = process_new(&backend);
     }
-    lseek(process_memory_fd(self), MEMORY_ADDRESS, SEEK_SET);
-    append(process_memory_fd(self), (const uint8_t *)memory, WORDS * sizeof(*memory));
+    lseek(backend.memory.fd, MEMORY_ADDRESS, SEEK_SET);
+    append(backend.memory.fd, (const uint8_t *)memory, WORDS * sizeof(*memory));
     (memory[0] & 1 ? read_as_mono : read_as_coreclr)(self, memory);
     mono_unwind_rule(cursor_over(bytes, size), size);
     coreclr_unwind_rule(cursor_over(bytes, size), size);

@@ -78,9 +78,11 @@ Test(binary, only_pushes_and_direct_branches_are_cheap_to_probe)
 
 Test(binary, memory_that_is_not_there_reads_as_nothing)
 {
-    cr_assert_eq(process_pointer(self, (uintptr_t)&address), address);
-    cr_assert_eq(process_pointer(self, 16), 0);
-    cr_assert_eq(process_pointer(self, UINT64_MAX - 3), 0);
+    uint64_t word;
+
+    cr_assert(process_read(self, (uintptr_t)&address, &word, sizeof(word)) && word == address);
+    cr_assert_not(process_read(self, 16, &word, sizeof(word)));
+    cr_assert_not(process_read(self, UINT64_MAX - 3, &word, sizeof(word)));
     cr_assert_null(process_string(self, 16));
     cr_assert_not(process_is_gone(self));
 }

@@ -7,13 +7,13 @@
 
 #include <unistd.h>
 
-static void assert_rule(struct cursor info, uint64_t offset, enum unwind_base base, int cfa, int bp)
+static void assert_rule(struct cursor info, uint64_t offset, enum unwind_base base, int cfa, int fp)
 {
     struct unwind_rule rule = coreclr_unwind_rule(info, offset);
 
-    cr_assert(rule.base == base && rule.cfa_offset == cfa && rule.bp_offset == bp,
+    cr_assert(rule.base == base && rule.cfa_offset == cfa && rule.fp_offset == fp,
               "at %d: base %d, CFA %d, rbp %d", (int)offset, rule.base, rule.cfa_offset,
-              rule.bp_offset);
+              rule.fp_offset);
 }
 
 Test(coreclr, a_rule_follows_the_prologue)
@@ -34,7 +34,7 @@ Test(coreclr, a_method_that_moves_its_stack_pointer_is_unwound_from_rbp)
     const uint8_t bytes[] = {1, 16, 6, 0xf5, 16, 0x0b, 0, 1, 0, 0, 8, 0x01, 0, 2, 1, 0x50};
 
     assert_rule(cursor_over(bytes, sizeof(bytes)), 8, UNWIND_FROM_SP, 0x1010, -16);
-    assert_rule(cursor_over(bytes, sizeof(bytes)), 16, UNWIND_FROM_BP, 16, -16);
+    assert_rule(cursor_over(bytes, sizeof(bytes)), 16, UNWIND_FROM_FP, 16, -16);
     assert_rule(cursor_over(bytes, sizeof(bytes) - 1), 16, UNWIND_NONE, 0, 0);
 }
 

@@ -1,7 +1,6 @@
 /* What cannot be read is not zeros, and is never kept as a name. */
 #include "managed.h"
 #include "metadata/metadata.h"
-#include "process/memory_reader.h"
 #include "support.h"
 
 #include <allocbpf/event.h>
@@ -22,7 +21,8 @@ Test(memory, an_absent_page_is_not_one_of_zeros)
     memset(pages + PAGE - 4, 'x', 4);
     memcpy(pages + PAGE - 8, "end", 4);
     for (int is_cached = 0; is_cached < 2; is_cached++) {
-        struct memory_reader reader = {self, is_cached ? cache : NULL}, other = reader;
+        struct memory_reader reader = {process_memory(self), is_cached ? cache : NULL},
+                             other = reader;
 
         cr_assert_eq(memory_pointer(&reader, start, 0), 0);
         assert_text(memory_string(&reader, start + PAGE - 8), "end");
@@ -37,15 +37,16 @@ Test(memory, metadata_that_is_absent_gives_no_name_until_it_is_there)
 {
     g_autoptr(GByteArray) bytes = contents_of(MSCORLIB);
     int fd = file_holding(bytes->data, bytes->len);
-    struct code_range place = pe_image_find_metadata(fd, 0);
-    g_autoptr(Metadata) whole = metadata_read(fd, place), lazy = metadata_open(fd, place);
+    const struct memory file = memory_in_file(fd);
+    struct code_range place = pe_image_find_metadata(&file, 0);
+    g_autoptr(Metadata) whole = metadata_read(fd), lazy = metadata_open(&file, 0);
     g_autofree char *type = metadata_type_name(whole, 1000);
     g_autofree char *method = metadata_method_name(whole, TOKEN_METHOD_DEF | 9000);
 
     cr_assert_eq(ftruncate(fd, (off_t)(place.start + place.size / 2)), 0);
     cr_assert_null(metadata_type_name(lazy, 1000));
     cr_assert_null(metadata_method_name(lazy, TOKEN_METHOD_DEF | 9000));
-    cr_assert_null(metadata_read(fd, place));
+    cr_assert_null(metadata_read(fd));
     cr_assert_eq(pwrite(fd, bytes->data, bytes->len, 0), (ssize_t)bytes->len);
     assert_text(metadata_type_name(lazy, 1000), type);
     assert_text(metadata_method_name(lazy, TOKEN_METHOD_DEF | 9000), method);

@@ -9,7 +9,7 @@
 
 static struct metadata *metadata_of(int fd)
 {
-    struct metadata *metadata = metadata_read(fd, pe_image_find_metadata(fd, 0));
+    struct metadata *metadata = metadata_read(fd);
 
     close(fd);
     return metadata;
@@ -145,7 +145,8 @@ Test(mono_files, a_damaged_aot_image_gives_methods_or_none)
 Test(mono_files, metadata_that_is_read_on_demand_gives_the_same_names)
 {
     int fd = open(MSCORLIB, O_RDONLY);
-    g_autoptr(Metadata) lazy = metadata_open(fd, pe_image_find_metadata(fd, 0));
+    const struct memory file = memory_in_file(fd);
+    g_autoptr(Metadata) lazy = metadata_open(&file, 0);
     g_autoptr(Metadata) whole = metadata_of(open(MSCORLIB, O_RDONLY));
 
     assert_text(metadata_type_name(lazy, 1), "<Module>");

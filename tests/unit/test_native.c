@@ -1,5 +1,5 @@
 /* Native code: its shapes, its names, and the containers that it runs in. */
-#include "arch/x86/code_shapes.h"
+#include "arch/x86/x86.h"
 #include "binary/symbol_table.h"
 #include "process/container.h"
 #include "support.h"
@@ -11,12 +11,12 @@
 
 static const struct code_range function = {0x1000, 0x100};
 
-static void assert_epilogue(struct cursor code, int cfa_offset, int bp_offset)
+static void assert_epilogue(struct cursor code, int cfa_offset, int fp_offset)
 {
-    struct unwind_rule rule = x86_epilogue_rule(code, 0x1080, function);
+    struct unwind_rule rule = unwind_epilogue_rule(code, 0x1080, function);
 
     cr_assert_eq(rule.base, cfa_offset ? UNWIND_FROM_SP : UNWIND_NONE);
-    cr_assert(rule.cfa_offset == cfa_offset && rule.bp_offset == bp_offset);
+    cr_assert(rule.cfa_offset == cfa_offset && rule.fp_offset == fp_offset);
 }
 
 Test(native, an_epilogue_is_pops_and_a_way_out)
@@ -36,9 +36,9 @@ Test(native, an_epilogue_is_pops_and_a_way_out)
 
 Test(native, a_frame_pointer_holds_once_it_is_set)
 {
-    cr_assert_eq(x86_frame_pointer_rule(CODE("\x55\x48\x89\xe5")).cfa_offset, 8);
-    cr_assert_eq(x86_frame_pointer_rule(CODE("\x48\x89\xe5\x90")).base, UNWIND_FROM_SP);
-    cr_assert_eq(x86_frame_pointer_rule(CODE("\x55\x90\x90\x90")).base, UNWIND_GUESS);
+    cr_assert_eq(unwind_frame_pointer_rule(CODE("\x55\x48\x89\xe5")).cfa_offset, 8);
+    cr_assert_eq(unwind_frame_pointer_rule(CODE("\x48\x89\xe5\x90")).base, UNWIND_FROM_SP);
+    cr_assert_eq(unwind_frame_pointer_rule(CODE("\x55\x90\x90\x90")).base, UNWIND_GUESS);
 }
 
 Test(native, a_return_address_follows_a_call)
@@ -47,9 +47,9 @@ Test(native, a_return_address_follows_a_call)
                                  ".\xff\x15....", "\xff\x94\x24....", "....\xff\x14\x24"};
 
     for (size_t i = 0; i < G_N_ELEMENTS(calls); i++)
-        cr_assert(x86_ends_in_call((const uint8_t *)calls[i]), "call %zu", i);
-    cr_assert_not(x86_ends_in_call((const uint8_t *)".....\xff\xe0"));
-    cr_assert_not(x86_ends_in_call((const uint8_t *)"....\xff\xd0."));
+        cr_assert(code_ends_in_call((const uint8_t *)calls[i]), "call %zu", i);
+    cr_assert_not(code_ends_in_call((const uint8_t *)".....\xff\xe0"));
+    cr_assert_not(code_ends_in_call((const uint8_t *)"....\xff\xd0."));
 }
 
 Test(native, a_signal_frame_holds_the_registers_that_it_interrupted)
@@ -60,7 +60,7 @@ Test(native, a_signal_frame_holds_the_registers_that_it_interrupted)
         .sp = 0x8000, .memory_address = 0x8000, .memory = cursor_over(&saved, sizeof(saved))};
 
     cr_assert(unwind_step(&frame, (struct unwind_rule){UNWIND_SIGNAL}));
-    cr_assert(frame.pc == 0x401000 && frame.sp == 0x9000 && frame.bp == 7);
+    cr_assert(frame.pc == 0x401000 && frame.sp == 0x9000 && frame.fp == 7);
 }
 
 Test(native, names_are_demangled_without_parameters)

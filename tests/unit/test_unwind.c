@@ -5,11 +5,11 @@
 static const uint8_t with_frame[] = {0x0c, 7, 8,    0x90, 1,    0x41, 0x0e, 16, 0x86, 2,   0x43,
                                      0x0d, 6, 0x1c, 0x0a, 0x41, 0x0c, 7,    8,  0x41, 0x0b};
 
-static void assert_rule(uint64_t offset, enum unwind_base base, int cfa_offset, int bp_offset)
+static void assert_rule(uint64_t offset, enum unwind_base base, int cfa_offset, int fp_offset)
 {
     struct unwind_rule rule = mono_unwind_rule(cursor_over(with_frame, sizeof(with_frame)), offset);
 
-    cr_assert(rule.base == base && rule.cfa_offset == cfa_offset && rule.bp_offset == bp_offset,
+    cr_assert(rule.base == base && rule.cfa_offset == cfa_offset && rule.fp_offset == fp_offset,
               "at offset %d", (int)offset);
 }
 
@@ -17,19 +17,19 @@ Test(unwind, monos_rules_follow_the_prologue)
 {
     assert_rule(0, UNWIND_FROM_SP, 8, 0);
     assert_rule(1, UNWIND_FROM_SP, 16, -16);
-    assert_rule(4, UNWIND_FROM_BP, 16, -16);
-    assert_rule(5, UNWIND_FROM_BP, 16, -16);
-    assert_rule(500, UNWIND_FROM_BP, 16, -16);
+    assert_rule(4, UNWIND_FROM_FP, 16, -16);
+    assert_rule(5, UNWIND_FROM_FP, 16, -16);
+    assert_rule(500, UNWIND_FROM_FP, 16, -16);
 }
 
 Test(unwind, a_step_takes_the_callers_registers_from_the_copy)
 {
     const uint64_t words[] = {0, 0, 0x1100, 0x401234};
     struct stack_sample frame = {1, 0x1000, 0x1010, 0x1000, cursor_over(words, sizeof(words))};
-    const struct unwind_rule rule = {UNWIND_FROM_BP, 16, -16};
+    const struct unwind_rule rule = {UNWIND_FROM_FP, 16, -16};
 
     cr_assert(unwind_step(&frame, rule));
-    cr_assert(frame.pc == 0x401234 && frame.sp == 0x1020 && frame.bp == 0x1100);
+    cr_assert(frame.pc == 0x401234 && frame.sp == 0x1020 && frame.fp == 0x1100);
     cr_assert_not(unwind_step(&frame, rule), "the next frame is past the copy");
 }
 

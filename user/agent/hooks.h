@@ -1,12 +1,13 @@
 /* What both agents of --calls share. */
 #pragma once
 
+#include "keep_registers.h" /* in the CPU's folder */
+
 #include <allocbpf/call_pattern.h>
 #include <allocbpf/hooks.h>
 #include <stdint.h>
 
 #define EXPORTED __attribute__((visibility("default")))
-#define KEEPS_REGISTERS __attribute__((no_caller_saved_registers, target("general-regs-only")))
 #define MAX_TYPE_NESTING 16
 
 /* Returns false if there are no patterns. */

@@ -1,4 +1,7 @@
-#include "code_shapes.h"
+/* What a few bytes of code say about the stack, where unwind data says nothing. They are matched as
+ * bytes, since a disassembler stops at instructions that it does not know. */
+#include "arch/program.h"
+#include "x86.h"
 
 enum byte {
     REX = 0x40,
@@ -42,8 +45,8 @@ static bool leaves(struct cursor code, uint64_t address, struct code_range funct
            ((operand & OPERATION_MASK) == OPERATION_JMP && rex >= REX_W);
 }
 
-struct unwind_rule x86_epilogue_rule(struct cursor code, uint64_t address,
-                                     struct code_range function)
+struct unwind_rule unwind_epilogue_rule(struct cursor code, uint64_t address,
+                                        struct code_range function)
 {
     int64_t popped = 0, bp_at = -1;
 
@@ -58,15 +61,15 @@ struct unwind_rule x86_epilogue_rule(struct cursor code, uint64_t address,
     }
     if (!leaves(code, address, function))
         return (struct unwind_rule){UNWIND_NONE};
-    return unwind_rule_of(DWARF_RSP, popped + 8, bp_at < 0 ? 0 : bp_at - popped - 8);
+    return unwind_rule_of(DWARF_SP, popped + 8, bp_at < 0 ? 0 : bp_at - popped - 8);
 }
 
-struct unwind_rule x86_frame_pointer_rule(struct cursor code)
+struct unwind_rule unwind_frame_pointer_rule(struct cursor code)
 {
     if (cursor_uint_at(code, 0, 4) == ((uint64_t)MOV_RBP_RSP << 8 | PUSH_RBP))
-        return unwind_rule_of(DWARF_RSP, 8, 0);
+        return unwind_rule_of(DWARF_SP, 8, 0);
     if (cursor_uint_at(code, 0, 3) == MOV_RBP_RSP)
-        return unwind_rule_of(DWARF_RSP, 16, -16);
+        return unwind_rule_of(DWARF_SP, 16, -16);
     return (struct unwind_rule){UNWIND_GUESS, 16, -16};
 }
 
@@ -81,7 +84,7 @@ static size_t indirect_length(uint8_t operand)
     return 2 + displacement_bytes[mode] + (mode != 3 && base == 4);
 }
 
-bool x86_ends_in_call(const uint8_t bytes[static MAX_CALL_BYTES])
+bool code_ends_in_call(const uint8_t bytes[static MAX_CALL_BYTES])
 {
     for (size_t length = 2; length <= MAX_CALL_BYTES; length++) {
         const uint8_t *start = bytes + MAX_CALL_BYTES - length;
@@ -99,4 +102,11 @@ bool x86_is_division(struct cursor code)
     uint64_t opcode = (first & 0xf0) == REX ? cursor_uint(&code, 1) : first;
 
     return opcode == UNARY && (cursor_uint(&code, 1) & OPERATION_MASK) >= OPERATION_DIV;
+}
+
+uint64_t code_take_call(struct cursor *code, uint64_t address)
+{
+    uint64_t distance = (uint64_t)(int32_t)(cursor_uint(code, 5) >> 8);
+
+    return address + code->at + distance;
 }

@@ -1,7 +1,8 @@
 /* What each register holds before each instruction of a function, in terms of the registers at
- * its entry. Stock runtimes have no symbols, so functions are recognised by what they do. */
+ * its entry. */
 #pragma once
 
+#include "arch/program.h"
 #include "x86.h"
 
 enum value_kind {
@@ -37,60 +38,28 @@ enum cpu_register registers_holder(const struct registers *registers, enum cpu_r
 bool value_is_constant(struct value value);
 bool value_equal(struct value a, struct value b);
 
-/* A decoded function. It lives as long as its program. */
-struct function {
-    struct code_range range;
-    const struct instruction *code;
-    size_t count;
+/* What the analysis of a function needs to know of its file. */
+struct code_facts {
+    struct elf_image *image;
+    uint64_t no_return[3]; /* the commonest functions that never do, or 0 */
 };
 
-/* The functions of one ELF file, decoded and analysed on demand. */
-typedef struct program Program;
-
-/* `image` must outlive the result, which the caller owns. */
-struct program *program_new(struct elf_image *image);
-void program_free(struct program *program);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
-
-struct elf_image *program_image(const struct program *program);
-
-/* The function that starts at `address`. NULL if none does, or if it is too long to be of use. */
-const struct function *program_function(struct program *program, uint64_t address);
-
-/* The body of an exported function, past any tail jumps, or NULL. */
-const struct function *program_export(struct program *program, const char *name);
-
-/* The functions whose bytes pass `filter`, in an array that the caller owns. */
-typedef bool code_filter(struct cursor code, uint64_t address, const void *context);
-GPtrArray *program_select(struct program *program, code_filter *filter, const void *context);
-
-/* Likewise those that refer to a global, or to the first string that holds `text`. */
-GPtrArray *program_select_by_global(struct program *program, uint64_t address);
-GPtrArray *program_select_by_text(struct program *program, const char *text);
-
-/* Likewise those that may call the function at `address`. */
-GPtrArray *program_select_callers(struct program *program, uint64_t address);
-
-/* The function that a table has `offset` bytes from a pointer to `name`, or NULL. */
-const struct function *program_function_listed(struct program *program, const char *name,
-                                               int offset);
-
-/* The one function that refers to that string, or NULL. */
-const struct function *program_function_with_text(struct program *program, const char *text);
+/* The registers before each instruction, in an array that the caller frees. */
+struct registers *function_analyse(const struct function *function, const struct code_facts *facts);
 
 /* The registers before instruction `index`. All are unknown where no known path leads. */
 const struct registers *program_registers(struct program *program, const struct function *function,
                                           size_t index);
 
+/* The address in `operand`, which is one of that instruction's. */
+struct value program_address(struct program *program, const struct function *function, size_t index,
+                             const struct operand *operand);
+/* The function that a direct call or a tail jump goes to, or NULL. */
+const struct function *program_callee(struct program *program, const struct instruction *call);
+
 /* The index of the instruction that starts at `address`, or `function->count`. */
 size_t function_index(const struct function *function, uint64_t address);
-
-/* How many of the function's calls and tail jumps go to `target`. */
-size_t function_calls_to(const struct function *function, uint64_t target);
 
 /* The address of the global that instruction `index` has as its source, or 0. */
 uint64_t program_global_read(struct program *program, const struct function *function,
                              size_t index);
-
-/* The first in `function`, which may be NULL. */
-uint64_t program_first_global_read(struct program *program, const struct function *function);

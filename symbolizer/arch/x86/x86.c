@@ -2,8 +2,10 @@
 
 #include <capstone.h>
 
-/* Each register's 64-, 32-, 16- and 8-bit names. */
-static const x86_reg register_names[CPU_REGISTER_COUNT][5] = {
+#define WIDTHS 4
+
+/* Each register's 64-, 32-, 16- and 8-bit names, and then that of its second byte. */
+static const x86_reg register_names[CPU_REGISTER_COUNT][WIDTHS + 1] = {
     [CPU_RAX] = {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
     [CPU_RBX] = {X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
     [CPU_RCX] = {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
@@ -31,6 +33,23 @@ static enum cpu_register register_of(unsigned name)
         }
     }
     return CPU_NO_REGISTER;
+}
+
+enum cpu_register x86_register_named(const char *name)
+{
+    enum cpu_register found = CPU_NO_REGISTER;
+    csh handle = 0;
+
+    if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle))
+        return found;
+    for (int i = 0; i < CPU_REGISTER_COUNT * WIDTHS; i++) {
+        x86_reg reg = register_names[i / WIDTHS][i % WIDTHS];
+
+        if (reg && !g_strcmp0(cs_reg_name(handle, reg), name))
+            found = i / WIDTHS;
+    }
+    cs_close(&handle);
+    return found;
 }
 
 static enum opcode opcode_of(csh handle, const cs_insn *decoded)
@@ -215,21 +234,6 @@ bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64
             continue;
         memcpy(&displacement, bytes + 2, sizeof(displacement));
         if (address + at + LENGTH + (bytes[0] == CMP) + displacement - low < high - low)
-            return true;
-    }
-    return false;
-}
-
-bool x86_may_call(struct cursor code, uint64_t address, uint64_t target)
-{
-    enum {
-        CALL = 0xe8,
-        LENGTH = 5
-    };
-
-    for (size_t at = 0; at + LENGTH <= code.size; at++) {
-        if (code.bytes[at] == CALL &&
-            address + at + LENGTH + (int32_t)cursor_uint_at(code, at + 1, 4) == target)
             return true;
     }
     return false;

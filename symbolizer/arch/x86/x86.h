@@ -57,6 +57,9 @@ struct instruction {
  * instruction. Returns an array of struct instruction, which the caller owns. */
 GArray *x86_decode(struct cursor code, uint64_t address);
 
+/* As "eax", for its low bits. CPU_NO_REGISTER for any other name. */
+enum cpu_register x86_register_named(const char *name);
+
 /* Where a direct call or jump goes; 0 for any other instruction. */
 uint64_t x86_target(const struct instruction *instruction);
 
@@ -73,12 +76,14 @@ bool x86_is_emulated(const struct instruction *instruction);
  * operand is in [low, high)? */
 bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64_t high);
 
-/* The same for a direct call to `target`, and for a call through `slot` of a C++ vtable. Slots
- * below 16 are encoded differently, and are not seen. */
-bool x86_may_call(struct cursor code, uint64_t address, uint64_t target);
+/* The same for a call through `slot` of a C++ vtable. Slots below 16 are encoded differently, and
+ * are not seen. */
 bool x86_may_call_virtual(struct cursor code, unsigned slot);
 
 bool x86_calls_virtual(const struct instruction *instruction, unsigned slot);
 
 /* A quick test for a subtraction of two registers, and soon after it a comparison of two. */
 bool x86_may_compare_difference(struct cursor code);
+
+/* Whether `code` begins with an integer division. */
+bool x86_is_division(struct cursor code);

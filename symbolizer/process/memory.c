@@ -1,6 +1,7 @@
-#include "memory_reader.h"
+#include "memory.h"
 
 #include <allocbpf/units.h>
+#include <unistd.h>
 
 #define PAGE_BYTES 4096
 #define CACHED_PAGES 1024
@@ -14,17 +15,38 @@ struct page_cache {
     uint8_t bytes[CACHED_PAGES][PAGE_BYTES];
 };
 
+static size_t read_file(const struct memory *memory, uint64_t offset, void *bytes, size_t size)
+{
+    ssize_t count = pread(memory->fd, bytes, size, (off_t)offset);
+
+    return (size_t)MAX(count, 0);
+}
+
+struct memory memory_in_file(int fd)
+{
+    return (struct memory){read_file, fd};
+}
+
+struct cursor memory_prefix(const struct memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    return cursor_over(bytes,
+                       address < memory->lowest ? 0 : memory->read(memory, address, bytes, size));
+}
+
+bool memory_copy(const struct memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    if (memory_prefix(memory, address, bytes, size).size == size)
+        return true;
+    memset(bytes, 0, size);
+    return false;
+}
+
 struct page_cache *page_cache_new(void)
 {
     struct page_cache *pages = g_new(struct page_cache, 1);
 
     page_cache_clear(pages);
     return pages;
-}
-
-void page_cache_free(struct page_cache *pages)
-{
-    g_free(pages);
 }
 
 void page_cache_clear(struct page_cache *pages)
@@ -39,7 +61,7 @@ static const uint8_t *cached_page(const struct memory_reader *reader, uint64_t p
 
     if (pages->addresses[place] != page)
         pages->addresses[place] =
-            process_read(reader->process, page, pages->bytes[place], PAGE_BYTES) ? page : 0;
+            memory_copy(reader->memory, page, pages->bytes[place], PAGE_BYTES) ? page : 0;
     return pages->addresses[place] ? pages->bytes[place] : NULL;
 }
 
@@ -52,7 +74,7 @@ bool memory_read(struct memory_reader *reader, uint64_t address, void *bytes, si
     if (page)
         memcpy(bytes, page + offset, size);
 
-    bool is_read = page || process_read(reader->process, address, bytes, size);
+    bool is_read = page || memory_copy(reader->memory, address, bytes, size);
 
     reader->failed |= !is_read;
     return is_read;

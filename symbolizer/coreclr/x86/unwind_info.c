@@ -1,4 +1,4 @@
-#include "unwind_info.h"
+#include "coreclr/unwind_info.h"
 
 #define MAX_OPERATIONS 255
 #define WINDOWS_RBP 5
@@ -13,6 +13,10 @@ enum opcode {
     SAVE_XMM = 8,
     SAVE_XMM_FAR = 9,
     SET_FRAME_FAR = 11, /* CoreCLR's own, on Unix */
+};
+
+struct runtime_function {
+    uint32_t begin, end, unwind_info;
 };
 
 struct operation {
@@ -56,23 +60,22 @@ static int64_t bytes_taken_by(const struct operation *operation)
 static struct unwind_rule replay(const struct operation *operations, size_t count, uint64_t offset,
                                  uint32_t frame_offset)
 {
-    int64_t depth = 8, from_bp = 0, bp_offset = 0;
+    int64_t depth = 8, from_bp = 0, fp_offset = 0;
     bool has_frame = false;
 
     while (count-- && operations[count].end <= offset) {
         const struct operation *operation = &operations[count];
 
         depth += bytes_taken_by(operation);
-        if (operation->opcode == PUSH && operation->argument == WINDOWS_RBP && !bp_offset)
-            bp_offset = -depth;
+        if (operation->opcode == PUSH && operation->argument == WINDOWS_RBP && !fp_offset)
+            fp_offset = -depth;
         if (operation->opcode == SET_FRAME || operation->opcode == SET_FRAME_FAR) {
             has_frame = true;
             from_bp = depth - INT64_C(16) * (operation->opcode == SET_FRAME ? frame_offset
                                                                             : operation->operand);
         }
     }
-    return unwind_rule_of(has_frame ? DWARF_RBP : DWARF_RSP, has_frame ? from_bp : depth,
-                          bp_offset);
+    return unwind_rule_of(has_frame ? DWARF_FP : DWARF_SP, has_frame ? from_bp : depth, fp_offset);
 }
 
 struct unwind_rule coreclr_unwind_rule(struct cursor info, uint64_t offset)
@@ -92,4 +95,25 @@ struct unwind_rule coreclr_unwind_rule(struct cursor info, uint64_t offset)
     if (slots.failed || (header & 7) != 1) /* its version */
         return (struct unwind_rule){UNWIND_NONE};
     return replay(operations, count, offset, (uint32_t)(header >> 28));
+}
+
+struct code_range coreclr_part_range(struct memory_reader *reader, const struct part_table *table,
+                                     uint32_t index)
+{
+    struct runtime_function part;
+
+    memory_read(reader, table->address + index * sizeof(part), &part, sizeof(part));
+    return (struct code_range){table->base + part.begin, MAX(part.end, part.begin) - part.begin};
+}
+
+struct unwind_rule coreclr_part_rule(struct memory_reader *reader, const struct part_table *table,
+                                     uint32_t index, uint64_t offset)
+{
+    uint64_t place = memory_field(reader, table->address + index * sizeof(struct runtime_function),
+                                  offsetof(struct runtime_function, unwind_info), 4);
+    uint8_t info[MAX_UNWIND_INFO_BYTES];
+
+    /* A short read is usual: the heap's last page may end before the longest UNWIND_INFO would. */
+    return coreclr_unwind_rule(
+        memory_prefix(reader->memory, table->base + place, info, sizeof(info)), offset);
 }

@@ -5,9 +5,9 @@
  *   any other signal         below the red zone: a division, or Thread.Abort
  *
  * Each may be a word lower, to be aligned. */
-#include "staged_call.h"
+#include "mono/staged_call.h"
 
-#include "arch/x86/code_shapes.h"
+#include "arch/x86/x86.h"
 
 #define WORD_BYTES 8
 #define STACK_ALIGNMENT 16
@@ -31,7 +31,7 @@ enum interruption mono_interruption_at(const struct process *process, uint64_t p
     /* Bytes can look like a call by chance. But no division follows one: it needs rdx set first. */
     if (x86_is_division(cursor_over(bytes + MAX_CALL_BYTES, MAX_CALL_BYTES)))
         return INTERRUPTED_IN_DIVISION;
-    return x86_ends_in_call(bytes) ? NOT_INTERRUPTED : INTERRUPTED;
+    return code_ends_in_call(bytes) ? NOT_INTERRUPTED : INTERRUPTED;
 }
 
 static uint64_t word_at(const struct stack_sample *frame, uint64_t address)
@@ -45,7 +45,7 @@ static bool restore_context(struct stack_sample *frame)
 
     if (word_at(frame, context + CONTEXT_PC) != frame->pc || sp - frame->sp > MAX_DISTANCE)
         return false;
-    frame->bp = word_at(frame, context + CONTEXT_BP);
+    frame->fp = word_at(frame, context + CONTEXT_BP);
     frame->sp = sp;
     return true;
 }
