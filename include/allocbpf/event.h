@@ -2,9 +2,9 @@
  * analyses consume them.
  *
  * Types, methods, modules, locations, stacks and sets of labels are ids: small, counted from 1, and
- * never reused. Each is defined before its first use, but for names. A name may come at any time or
- * never, and two ids may get the same one, so names bind at output. Text in an event is valid only
- * while the event is being consumed. */
+ * not reused within a segment. Each is defined before its first use, but for names. A name may come
+ * at any time or never, and two ids may get the same one, so names bind at output. Text in an event
+ * is valid only while the event is being consumed. */
 #pragma once
 
 #include <allocbpf/method_form.h>
@@ -59,6 +59,7 @@ struct event_traits {
     ROW(LOCATION, 0) \
     ROW(STACK, 0) \
     ROW(LABELS, 0) \
+    ROW(ID_FREED, 0)    /* it may be defined again. Only an id_map takes these */ \
     ROW(ALLOC, MODE_ALLOC, EVENT_IS_TIMED, SITE_AT(alloc)) \
     ROW(WINDOW, MODE_WINDOW) /* the thread's allocations are in it, until its next such event */ \
     ROW(WINDOW_COUNT, MODE_WINDOW) \
@@ -124,6 +125,21 @@ struct event_process {
 struct event_loaded {
     bool is_type;
     const char *name;
+};
+
+enum id_kind {
+    NAME_OF_TYPE,
+    NAME_OF_METHOD,
+    ID_MODULE,
+    ID_LOCATION,
+    ID_STACK,
+    ID_LABELS,
+    ID_KIND_COUNT,
+};
+
+struct any_id {
+    enum id_kind kind;
+    uint32_t id;
 };
 
 struct event_name {
@@ -337,6 +353,7 @@ struct event {
         struct event_location location;
         struct event_stack stack;
         struct event_labels label_set;
+        struct any_id freed;
         struct event_alloc alloc;
         struct event_window window;
         struct event_window_count windows;
@@ -415,6 +432,27 @@ static inline void event_set_site(struct event *event, struct event_site site)
         memcpy((char *)event + traits->type_at, &site.type, sizeof(site.type));
     if (traits->stack_at)
         memcpy((char *)event + traits->stack_at, &site.stack, sizeof(site.stack));
+}
+
+/* Its kind is ID_KIND_COUNT if the event defines none. */
+static inline struct any_id event_defined_id(const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_TYPE_NAME:
+        return (struct any_id){NAME_OF_TYPE, event->name.id};
+    case EVENT_METHOD_NAME:
+        return (struct any_id){NAME_OF_METHOD, event->name.id};
+    case EVENT_MODULE:
+        return (struct any_id){ID_MODULE, event->module.id};
+    case EVENT_LOCATION:
+        return (struct any_id){ID_LOCATION, event->location.id};
+    case EVENT_STACK:
+        return (struct any_id){ID_STACK, event->stack.id};
+    case EVENT_LABELS:
+        return (struct any_id){ID_LABELS, event->label_set.id};
+    default:
+        return (struct any_id){ID_KIND_COUNT};
+    }
 }
 
 struct event_sink {

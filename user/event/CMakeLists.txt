@@ -1,1 +1,2 @@
-add_layer(event)
+add_layer(event
+    LIBRARIES PkgConfig::COMPRESSION)

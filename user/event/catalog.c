@@ -6,16 +6,6 @@
 #define MIXER UINT64_C(0x9e3779b97f4a7c15)
 #define SEPARATOR "\n" /* between the texts of one value. No printable text has it */
 
-enum id_kind {
-    ID_TYPE = NAME_OF_TYPE,
-    ID_METHOD = NAME_OF_METHOD,
-    ID_MODULE,
-    ID_LOCATION,
-    ID_STACK,
-    ID_LABELS,
-    ID_KIND_COUNT,
-};
-
 enum location_flag {
     LOCATION_NATIVE = 1,
     LOCATION_INLINED = 2,
@@ -40,12 +30,13 @@ struct entry {
     /* A stack mostly goes on as it last did, and its frames' ids are neighbours, so this misses
      * the CPU's cache far less than the index does. */
     uint32_t last_callee;
-    bool is_announced;
+    bool is_interned, is_announced, is_kept, is_free;
 };
 
 struct table {
     GArray *entries;   /* by id */
     GHashTable *index; /* a value's hash, or the next that was free -> its id */
+    GArray *free_ids;
 };
 
 struct catalog {
@@ -65,7 +56,16 @@ static struct entry *entry_at(const struct catalog *catalog, enum id_kind kind, 
 
 static uint32_t add(struct catalog *catalog, enum id_kind kind, struct entry entry)
 {
-    return g_array_append_val(catalog->tables[kind].entries, entry)->len - 1;
+    GArray *free_ids = catalog->tables[kind].free_ids;
+
+    if (!free_ids->len)
+        return g_array_append_val(catalog->tables[kind].entries, entry)->len - 1;
+
+    uint32_t id = g_array_index(free_ids, uint32_t, free_ids->len - 1);
+
+    g_array_set_size(free_ids, free_ids->len - 1);
+    *entry_at(catalog, kind, id) = entry;
+    return id;
 }
 
 struct catalog *catalog_new(struct event_sink next)
@@ -75,7 +75,8 @@ struct catalog *catalog_new(struct event_sink next)
     catalog->next = next;
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
         catalog->tables[kind] = (struct table){g_array_new(false, false, sizeof(struct entry)),
-                                               g_hash_table_new(hash_word, NULL)};
+                                               g_hash_table_new(hash_word, NULL),
+                                               g_array_new(false, false, sizeof(uint32_t))};
         add(catalog, kind, (struct entry){.is_announced = true});
     }
     return catalog;
@@ -88,6 +89,7 @@ void catalog_free(struct catalog *catalog)
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
         for (guint id = 0; is_text(kind) && id < catalog->tables[kind].entries->len; id++)
             g_free(entry_at(catalog, kind, id)->text);
+        g_array_unref(catalog->tables[kind].free_ids);
         g_hash_table_unref(catalog->tables[kind].index);
         g_array_unref(catalog->tables[kind].entries);
     }
@@ -106,23 +108,33 @@ static uint64_t hash_of(enum id_kind kind, const struct entry *entry)
     return hash;
 }
 
-static uint32_t intern(struct catalog *catalog, enum id_kind kind, struct entry wanted)
+/* The id of that value, or else 0 and the key for it. */
+static uint32_t find(const struct catalog *catalog, enum id_kind kind, const struct entry *wanted,
+                     uint64_t *key)
 {
-    GHashTable *index = catalog->tables[kind].index;
-    uint64_t key = hash_of(kind, &wanted);
-    uint32_t id = 0;
-
-    for (; (id = GPOINTER_TO_UINT(g_hash_table_lookup(index, GSIZE_TO_POINTER(key)))); key++) {
+    for (*key = hash_of(kind, wanted);; ++*key) {
+        uint32_t id = GPOINTER_TO_UINT(
+            g_hash_table_lookup(catalog->tables[kind].index, GSIZE_TO_POINTER(*key)));
         const struct entry *found = entry_at(catalog, kind, id);
 
-        if (is_text(kind) ? !g_strcmp0(found->text, wanted.text)
-                          : !memcmp(found->words, wanted.words, sizeof(wanted.words)))
+        if (!id || (is_text(kind) ? !g_strcmp0(found->text, wanted->text)
+                                  : !memcmp(found->words, wanted->words, sizeof(found->words))))
             return id;
     }
+}
+
+static uint32_t intern(struct catalog *catalog, enum id_kind kind, struct entry wanted)
+{
+    uint64_t key = 0;
+    uint32_t id = find(catalog, kind, &wanted, &key);
+
+    if (id)
+        return id;
     if (is_text(kind))
         wanted.text = g_strdup(wanted.text);
+    wanted.is_interned = true;
     id = add(catalog, kind, wanted);
-    g_hash_table_insert(index, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(id));
+    g_hash_table_insert(catalog->tables[kind].index, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(id));
     return id;
 }
 
@@ -136,7 +148,7 @@ static void announce_text(const struct catalog *catalog, enum id_kind kind, uint
     /* Other tools print the names in a log as they are. */
     g_autofree char *name = printable(entry->text);
     g_auto(GStrv) texts = g_strsplit(entry->text, SEPARATOR, -1);
-    struct event event = {kind == ID_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
+    struct event event = {kind == NAME_OF_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
                           .name = {id, name, entry->form}};
 
     if (kind == ID_MODULE) {
@@ -187,7 +199,7 @@ static void use_new_stack(struct catalog *catalog, uint32_t id)
     for (guint i = unused->len; i--;) {
         struct entry stack = *entry_at(catalog, ID_STACK, id = g_array_index(unused, uint32_t, i));
 
-        use_text(catalog, ID_METHOD, stack.method);
+        use_text(catalog, NAME_OF_METHOD, stack.method);
         use_location(catalog, stack.location);
         event_emit(catalog->next,
                    &(struct event){EVENT_STACK,
@@ -200,7 +212,7 @@ static void consume(void *consumer, const struct event *event)
     struct catalog *catalog = consumer;
     struct event_site site = event_site(event);
 
-    use_text(catalog, ID_TYPE, site.type);
+    use_text(catalog, NAME_OF_TYPE, site.type);
     use_text(catalog, ID_LABELS, event->labels);
     if (!entry_at(catalog, ID_STACK, site.stack)->is_announced)
         use_new_stack(catalog, site.stack);
@@ -212,30 +224,30 @@ struct event_sink catalog_sink(struct catalog *catalog)
     return (struct event_sink){consume, catalog};
 }
 
-uint32_t catalog_reserve(struct catalog *catalog, enum name_kind kind)
+uint32_t catalog_reserve(struct catalog *catalog, enum id_kind kind)
 {
-    return add(catalog, (enum id_kind)kind, (struct entry){0});
+    return add(catalog, kind, (struct entry){0});
 }
 
-void catalog_name(struct catalog *catalog, enum name_kind kind, uint32_t id, const char *name)
+void catalog_name(struct catalog *catalog, enum id_kind kind, uint32_t id, const char *name)
 {
-    struct entry *entry = entry_at(catalog, (enum id_kind)kind, id);
+    struct entry *entry = entry_at(catalog, kind, id);
 
     g_free(entry->text);
     entry->text = g_strdup(name);
     if (entry->is_announced)
-        announce_text(catalog, (enum id_kind)kind, id);
+        announce_text(catalog, kind, id);
 }
 
-uint32_t catalog_intern(struct catalog *catalog, enum name_kind kind, const char *name)
+uint32_t catalog_intern(struct catalog *catalog, enum id_kind kind, const char *name)
 {
     return catalog_intern_as(catalog, kind, name, FORM_UNKNOWN);
 }
 
-uint32_t catalog_intern_as(struct catalog *catalog, enum name_kind kind, const char *name,
+uint32_t catalog_intern_as(struct catalog *catalog, enum id_kind kind, const char *name,
                            enum method_form form)
 {
-    return intern(catalog, (enum id_kind)kind, (struct entry){.text = (char *)name, .form = form});
+    return intern(catalog, kind, (struct entry){.text = (char *)name, .form = form});
 }
 
 static uint32_t intern_texts(struct catalog *catalog, enum id_kind kind, const char *const *texts,
@@ -295,10 +307,71 @@ bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char
 {
     for (; stack != STACK_EMPTY; stack = entry_at(catalog, ID_STACK, stack)->caller) {
         uint32_t method = entry_at(catalog, ID_STACK, stack)->method;
-        const char *text = entry_at(catalog, ID_METHOD, method)->text;
+        const char *text = entry_at(catalog, NAME_OF_METHOD, method)->text;
 
         if (text && g_str_has_prefix(text, prefix))
             return true;
     }
     return false;
+}
+
+bool catalog_has_name(const struct catalog *catalog, enum id_kind kind, uint32_t id,
+                      const char *name)
+{
+    return !g_strcmp0(entry_at(catalog, kind, id)->text, name);
+}
+
+void catalog_keep(struct catalog *catalog, enum id_kind kind, uint32_t id)
+{
+    while (id && !entry_at(catalog, kind, id)->is_kept) {
+        struct entry *entry = entry_at(catalog, kind, id);
+
+        entry->is_kept = true;
+        id = kind == ID_STACK ? entry->caller : 0;
+    }
+}
+
+static void sweep_entry(struct catalog *catalog, enum id_kind kind, uint32_t id)
+{
+    struct entry *entry = entry_at(catalog, kind, id);
+
+    if (entry->is_kept && kind == ID_STACK) {
+        catalog_keep(catalog, NAME_OF_METHOD, entry->method);
+        catalog_keep(catalog, ID_LOCATION, entry->location);
+    } else if (entry->is_kept && kind == ID_LOCATION) {
+        catalog_keep(catalog, ID_MODULE, entry->module);
+    }
+    if (entry->is_kept || entry->is_free || (is_text(kind) && !entry->text)) {
+        entry->is_kept = false;
+        entry->last_callee = 0;
+        return;
+    }
+    if (entry->is_announced)
+        event_emit(catalog->next, &(struct event){EVENT_ID_FREED, .freed = {kind, id}});
+    if (is_text(kind))
+        g_free(entry->text);
+    *entry = (struct entry){.is_free = true};
+    g_array_append_val(catalog->tables[kind].free_ids, id);
+}
+
+void catalog_sweep(struct catalog *catalog)
+{
+    /* Each before the kinds that it refers to. */
+    static const enum id_kind kinds[ID_KIND_COUNT] = {ID_STACK,  ID_LOCATION,    ID_MODULE,
+                                                      ID_LABELS, NAME_OF_METHOD, NAME_OF_TYPE};
+
+    entry_at(catalog, ID_STACK, STACK_EMPTY)->last_callee = 0;
+    for (size_t i = 0; i < ID_KIND_COUNT; i++) {
+        struct table *table = &catalog->tables[kinds[i]];
+
+        g_hash_table_remove_all(table->index);
+        for (uint32_t id = table->entries->len; --id;) {
+            const struct entry *entry = entry_at(catalog, kinds[i], id);
+            uint64_t key = 0;
+
+            sweep_entry(catalog, kinds[i], id);
+            if (entry->is_interned && !find(catalog, kinds[i], entry, &key))
+                g_hash_table_insert(table->index, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(id));
+        }
+    }
 }

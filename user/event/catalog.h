@@ -7,12 +7,6 @@
 
 typedef struct catalog Catalog;
 
-enum name_kind {
-    NAME_OF_TYPE,
-    NAME_OF_METHOD,
-    NAME_KIND_COUNT,
-};
-
 /* The caller owns the result. */
 struct catalog *catalog_new(struct event_sink next);
 void catalog_free(struct catalog *catalog);
@@ -22,13 +16,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
 struct event_sink catalog_sink(struct catalog *catalog);
 
 /* The same id for the same name. */
-uint32_t catalog_intern(struct catalog *catalog, enum name_kind kind, const char *name);
-uint32_t catalog_intern_as(struct catalog *catalog, enum name_kind kind, const char *name,
+uint32_t catalog_intern(struct catalog *catalog, enum id_kind kind, const char *name);
+uint32_t catalog_intern_as(struct catalog *catalog, enum id_kind kind, const char *name,
                            enum method_form form);
 
 /* A new id, for something whose name will be known later, and its naming. */
-uint32_t catalog_reserve(struct catalog *catalog, enum name_kind kind);
-void catalog_name(struct catalog *catalog, enum name_kind kind, uint32_t id, const char *name);
+uint32_t catalog_reserve(struct catalog *catalog, enum id_kind kind);
+void catalog_name(struct catalog *catalog, enum id_kind kind, uint32_t id, const char *name);
 
 /* The stack that is `caller` with `method` on top. */
 uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method);
@@ -43,3 +37,15 @@ uint32_t catalog_location(struct catalog *catalog, const struct event_location *
 uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels);
 
 bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char *prefix);
+
+/* Ends a segment, so that the catalog does not grow for ever: frees every id that has not been kept
+ * since the last sweep, but for those that still wait for a name. They will stand for something
+ * else, so whoever has one must keep it or drop it, and `next` must lead only to id_maps. */
+void catalog_sweep(struct catalog *catalog);
+
+/* With all that it refers to. It takes 0. */
+void catalog_keep(struct catalog *catalog, enum id_kind kind, uint32_t id);
+
+/* Whether an id that was cached, and not kept, still stands for that name. It takes 0. */
+bool catalog_has_name(const struct catalog *catalog, enum id_kind kind, uint32_t id,
+                      const char *name);

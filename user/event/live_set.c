@@ -33,30 +33,30 @@ static gboolean entries_equal(const void *left, const void *right)
            a->outcome.objects.type == b->outcome.objects.type &&
            event_thread(a) == event_thread(b) && a->time_ns == b->time_ns &&
            a->outcome.outcome == b->outcome.outcome && a->outcome.was_live == b->outcome.was_live &&
-           first->age_class == second->age_class;
+           a->labels == b->labels && first->age_class == second->age_class;
 }
 
 struct live_set *live_set_new(void)
 {
-    struct live_set book = {g_hash_table_new(hash_entry, entries_equal),
+    struct live_set live = {g_hash_table_new(hash_entry, entries_equal),
                             g_ptr_array_new_with_free_func(g_free)};
 
-    return g_memdup2(&book, sizeof(book));
+    return g_memdup2(&live, sizeof(live));
 }
 
-void live_set_free(struct live_set *book)
+void live_set_free(struct live_set *live)
 {
-    g_hash_table_unref(book->set);
-    g_ptr_array_unref(book->entries);
-    g_free(book);
+    g_hash_table_unref(live->set);
+    g_ptr_array_unref(live->entries);
+    g_free(live);
 }
 
-void live_set_add(struct live_set *book, const struct event *event)
+void live_set_add(struct live_set *live, const struct event *event)
 {
     struct entry key = {*event, age_class_of(event->outcome.age_ns)};
-    struct entry *entry = book->last && entries_equal(book->last, &key)
-                              ? book->last
-                              : g_hash_table_lookup(book->set, &key);
+    struct entry *entry = live->last && entries_equal(live->last, &key)
+                              ? live->last
+                              : g_hash_table_lookup(live->set, &key);
 
     if (entry) {
         entry->event.outcome.objects.bytes += event->outcome.objects.bytes;
@@ -64,24 +64,24 @@ void live_set_add(struct live_set *book, const struct event *event)
         entry->event.outcome.objects.samples += event->outcome.objects.samples;
     } else {
         entry = g_memdup2(&key, sizeof(key));
-        g_hash_table_add(book->set, entry);
-        g_ptr_array_add(book->entries, entry);
+        g_hash_table_add(live->set, entry);
+        g_ptr_array_add(live->entries, entry);
     }
     entry->ages_ns += (double)event->outcome.age_ns * (double)event->outcome.objects.count;
-    book->last = entry;
+    live->last = entry;
 }
 
-void live_set_flush(struct live_set *book, struct event_sink sink)
+void live_set_flush(struct live_set *live, struct event_sink sink)
 {
-    for (guint i = 0; i < book->entries->len; i++) {
-        struct entry *entry = book->entries->pdata[i];
+    for (guint i = 0; i < live->entries->len; i++) {
+        struct entry *entry = live->entries->pdata[i];
         struct event_outcome *outcome = &entry->event.outcome;
 
         outcome->age_ns =
             (uint64_t)MIN(entry->ages_ns / (double)MAX(outcome->objects.count, 1), 9e18);
         event_emit(sink, &entry->event);
     }
-    g_hash_table_remove_all(book->set);
-    g_ptr_array_set_size(book->entries, 0);
-    book->last = NULL;
+    g_hash_table_remove_all(live->set);
+    g_ptr_array_set_size(live->entries, 0);
+    live->last = NULL;
 }

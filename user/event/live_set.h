@@ -7,10 +7,10 @@ struct live_set;
 
 /* The caller owns the result. */
 struct live_set *live_set_new(void);
-void live_set_free(struct live_set *book);
+void live_set_free(struct live_set *live);
 
 /* An EVENT_OUTCOME. */
-void live_set_add(struct live_set *book, const struct event *event);
+void live_set_add(struct live_set *live, const struct event *event);
 
-/* Emits the sums as they were begun, and empties the book. */
-void live_set_flush(struct live_set *book, struct event_sink sink);
+/* Emits the sums as they were begun, and empties the set. */
+void live_set_flush(struct live_set *live, struct event_sink sink);

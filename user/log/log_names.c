@@ -19,9 +19,9 @@ struct vtable {
 
 struct log_names {
     struct catalog *catalog;
-    GHashTable *entries[NAME_KIND_COUNT]; /* the file's id -> struct entry */
-    GHashTable *vtables;                  /* -> struct vtable */
-    GHashTable *stacks;                   /* -> the catalog's id */
+    GHashTable *entries[NAME_OF_METHOD + 1]; /* the file's id -> struct entry */
+    GHashTable *vtables;                     /* -> struct vtable */
+    GHashTable *stacks;                      /* -> the catalog's id */
     GStringChunk *texts;
     uint64_t generation;
     struct recent_vtable {
@@ -40,7 +40,7 @@ struct log_names *log_names_new(struct catalog *catalog)
 
     names->catalog = catalog;
     names->generation = 1;
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+    for (int kind = 0; kind <= NAME_OF_METHOD; kind++)
         names->entries[kind] = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     names->vtables = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     names->stacks = g_hash_table_new(NULL, NULL);
@@ -53,7 +53,7 @@ void log_names_free(struct log_names *names)
     g_string_chunk_free(names->texts);
     g_hash_table_unref(names->stacks);
     g_hash_table_unref(names->vtables);
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+    for (int kind = 0; kind <= NAME_OF_METHOD; kind++)
         g_hash_table_unref(names->entries[kind]);
     g_free(names);
 }
@@ -70,7 +70,7 @@ static void *find_or_add(GHashTable *table, uint64_t key, size_t size)
 }
 
 /* Equal names get one id, so that many logs of one program take no more memory than one. */
-static struct entry *define(struct log_names *names, enum name_kind kind, uint64_t id_in_file,
+static struct entry *define(struct log_names *names, enum id_kind kind, uint64_t id_in_file,
                             const char *name, enum method_form form)
 {
     struct entry *entry = find_or_add(names->entries[kind], id_in_file, sizeof(*entry));
@@ -83,7 +83,7 @@ static struct entry *define(struct log_names *names, enum name_kind kind, uint64
     return entry;
 }
 
-static const struct entry *use(struct log_names *names, enum name_kind kind, uint64_t id_in_file)
+static const struct entry *use(struct log_names *names, enum id_kind kind, uint64_t id_in_file)
 {
     struct entry *entry = find_or_add(names->entries[kind], id_in_file, sizeof(*entry));
 

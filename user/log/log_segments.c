@@ -1,14 +1,17 @@
 #include "log_segments.h"
 
-#include "catalog.h"
-#include "stack_tree.h"
+#include "id_map.h"
 #include "survivors.h"
 #include "word_keys.h"
+
+/* Nothing says that a thread has ended, or a process that is only sampled. */
+#define MAX_REMEMBERED (1U << 17)
 
 /* Something that later segments may have to be told again. */
 struct fact {
     struct event event; /* all zeros until it is known */
     uint64_t told_in;   /* the last segment that has it, counted from 1 */
+    char *texts[2];     /* it owns the event's */
 };
 
 /* One that changes. CPU samples are held back, so some may yet come from before the change. */
@@ -17,42 +20,60 @@ struct changing_fact {
     uint64_t changed_ns;
 };
 
-struct name {
-    const char *text; /* NULL until it is known */
-    enum method_form form;
-    uint64_t used_in;
-};
-
 struct thread {
     struct changing_fact name;
     struct fact window, call;
-    char *window_id;
+    uint64_t used_in;
 };
 
 struct process {
     struct fact probed;           /* its description, until it ends */
     struct changing_fact sampled; /* the same, as the CPU clock has seen it */
     uint64_t probed_since_ns;
-    GPtrArray *loaded[NAME_KIND_COUNT]; /* names */
-    uint64_t windows, windows_before, counted_in;
+    GPtrArray *loaded[2]; /* the names of methods, and of types */
+    uint64_t windows, windows_before, counted_in, used_in;
 };
 
 struct log_segments {
-    struct event_sink sink;
+    struct id_map *ids;
+    struct event_sink sink; /* that of `ids` */
     struct event settings;
     uint64_t segment, flushed_ns;
-    GStringChunk *texts;
-    GArray *names[NAME_KIND_COUNT]; /* struct name, by id */
-    struct stack_tree *stacks;
-    GArray *stacks_told_in; /* by id */
-    GHashTable *threads;    /* event_thread -> struct thread */
-    GTree *processes;       /* PID -> struct process */
+    uint64_t forgotten_through; /* the threads and processes last seen in such segments are gone */
+    GHashTable *threads;        /* event_thread -> struct thread */
+    GTree *processes;           /* PID -> struct process */
     struct survivors *survivors;
 };
 
-static void free_thread(void *thread)
+static void clear_fact(struct fact *fact)
 {
-    g_free(((struct thread *)thread)->window_id);
+    g_free(fact->texts[0]);
+    g_free(fact->texts[1]);
+    *fact = (struct fact){0};
+}
+
+static void set_fact(const struct log_segments *segments, struct fact *fact,
+                     const struct event *event)
+{
+    clear_fact(fact);
+    *fact = (struct fact){*event, segments->segment};
+    if (event->kind == EVENT_PROCESS) {
+        fact->event.process.name = fact->texts[0] = g_strdup(event->process.name);
+        fact->event.process.runtime = fact->texts[1] = g_strdup(event->process.runtime);
+    } else if (event->kind == EVENT_THREAD_NAME) {
+        fact->event.name.text = fact->texts[0] = g_strdup(event->name.text);
+    } else if (event->kind == EVENT_WINDOW) {
+        fact->event.window.id = fact->texts[0] = g_strdup(event->window.id);
+    }
+}
+
+static void free_thread(void *pointer)
+{
+    struct thread *thread = pointer;
+
+    clear_fact(&thread->name.now);
+    clear_fact(&thread->name.before);
+    clear_fact(&thread->window);
     g_free(thread);
 }
 
@@ -60,24 +81,23 @@ static void free_process(void *pointer)
 {
     struct process *process = pointer;
 
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
-        g_ptr_array_unref(process->loaded[kind]);
+    clear_fact(&process->probed);
+    clear_fact(&process->sampled.now);
+    clear_fact(&process->sampled.before);
+    g_ptr_array_unref(process->loaded[false]);
+    g_ptr_array_unref(process->loaded[true]);
     g_free(process);
 }
 
 struct log_segments *log_segments_new(struct event_sink first)
 {
-    struct log_segments *segments = g_new0(struct log_segments, 1);
+    struct log_segments segments = {id_map_new(first), .segment = 1};
 
-    *segments = (struct log_segments){first, .segment = 1, .texts = g_string_chunk_new(16 << 10)};
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
-        segments->names[kind] = g_array_new(false, true, sizeof(struct name));
-    segments->stacks = stack_tree_new();
-    segments->stacks_told_in = g_array_new(false, true, sizeof(uint64_t));
-    segments->threads = g_hash_table_new_full(hash_word, NULL, NULL, free_thread);
-    segments->processes = g_tree_new_full(compare_words, NULL, NULL, free_process);
-    segments->survivors = survivors_new();
-    return segments;
+    segments.sink = id_map_sink(segments.ids);
+    segments.threads = g_hash_table_new_full(hash_word, NULL, NULL, free_thread);
+    segments.processes = g_tree_new_full(compare_words, NULL, NULL, free_process);
+    segments.survivors = survivors_new();
+    return g_memdup2(&segments, sizeof(segments));
 }
 
 void log_segments_free(struct log_segments *segments)
@@ -87,19 +107,8 @@ void log_segments_free(struct log_segments *segments)
     survivors_free(segments->survivors);
     g_tree_unref(segments->processes);
     g_hash_table_unref(segments->threads);
-    g_array_unref(segments->stacks_told_in);
-    stack_tree_free(segments->stacks);
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
-        g_array_unref(segments->names[kind]);
-    g_string_chunk_free(segments->texts);
+    id_map_free(segments->ids);
     g_free(segments);
-}
-
-static void *element(GArray *array, uint32_t id)
-{
-    if (id >= array->len)
-        g_array_set_size(array, id + 1);
-    return array->data + (size_t)id * g_array_get_element_size(array);
 }
 
 static struct thread *thread_of(struct log_segments *segments, const struct event *event)
@@ -109,6 +118,7 @@ static struct thread *thread_of(struct log_segments *segments, const struct even
 
     if (!thread)
         g_hash_table_insert(segments->threads, key, thread = g_new0(struct thread, 1));
+    thread->used_in = segments->segment;
     return thread;
 }
 
@@ -117,11 +127,12 @@ static struct process *process_of(struct log_segments *segments, const struct ev
     void *key = GUINT_TO_POINTER(event->pid);
     struct process *process = g_tree_lookup(segments->processes, key);
 
-    if (process)
-        return process;
-    g_tree_insert(segments->processes, key, process = g_new0(struct process, 1));
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
-        process->loaded[kind] = g_ptr_array_new();
+    if (!process) {
+        g_tree_insert(segments->processes, key, process = g_new0(struct process, 1));
+        process->loaded[false] = g_ptr_array_new_with_free_func(g_free);
+        process->loaded[true] = g_ptr_array_new_with_free_func(g_free);
+    }
+    process->used_in = segments->segment;
     return process;
 }
 
@@ -139,118 +150,61 @@ static void tell_as_of(struct log_segments *segments, struct changing_fact *fact
     tell(segments, time_ns < fact->changed_ns ? &fact->before : &fact->now);
 }
 
-static void change(const struct log_segments *segments, struct changing_fact *fact, struct fact now)
+static void change(const struct log_segments *segments, struct changing_fact *fact,
+                   const struct event *event)
 {
     if (fact->now.told_in && fact->now.told_in != segments->segment) {
-        fact->before = fact->now;
-        fact->changed_ns = now.event.time_ns;
+        clear_fact(&fact->before);
+        *fact = (struct changing_fact){.before = fact->now, .changed_ns = event->time_ns};
     }
-    fact->now = now;
+    set_fact(segments, &fact->now, event);
 }
 
-static void tell_name(const struct log_segments *segments, enum name_kind kind, uint32_t id)
+/* A segment begins a thread's calls with those that are open. */
+static void carry_calls(struct log_segments *segments, struct fact *last)
 {
-    const struct name *name = element(segments->names[kind], id);
-
-    if (name->text && name->used_in == segments->segment)
-        event_emit(segments->sink,
-                   &(struct event){kind == NAME_OF_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
-                                   .name = {id, name->text, name->form}});
-}
-
-static void use_name(struct log_segments *segments, enum name_kind kind, uint32_t id)
-{
-    struct name *name = element(segments->names[kind], id);
-
-    if (name->used_in == segments->segment)
-        return;
-    name->used_in = segments->segment;
-    tell_name(segments, kind, id);
-}
-
-static void use_stack(struct log_segments *segments, uint32_t stack)
-{
-    uint32_t untold[MAX_STACK_DEPTH];
+    const struct stack_tree *stacks = id_map_stacks(segments->ids);
+    struct event carried = {EVENT_CALL, last->event.pid, last->event.tid, last->event.time_ns};
+    uint32_t open[MAX_STACK_DEPTH];
     size_t depth = 0;
 
-    for (; stack != STACK_EMPTY && depth < MAX_STACK_DEPTH;
-         stack = stack_tree_node(segments->stacks, stack).caller) {
-        uint64_t *told_in = element(segments->stacks_told_in, stack);
-
-        if (*told_in == segments->segment)
-            break;
-        *told_in = segments->segment;
-        untold[depth++] = stack;
-    }
+    for (uint32_t stack = call_stack_after(&last->event.call);
+         stack != STACK_EMPTY && depth < MAX_STACK_DEPTH;
+         stack = stack_tree_node(stacks, stack).caller)
+        open[depth++] = stack;
     while (depth--) {
-        struct stack_node node = stack_tree_node(segments->stacks, untold[depth]);
-
-        use_name(segments, NAME_OF_METHOD, node.method);
-        event_emit(
-            segments->sink,
-            &(struct event){EVENT_STACK, .stack = {untold[depth], node.caller, node.method}});
+        carried.call = (struct event_call){CALL_CARRIED, open[depth],
+                                           stack_tree_node(stacks, open[depth]).caller};
+        event_emit(segments->sink, &carried);
     }
 }
 
-static void tell_what_it_needs(struct log_segments *segments, const struct event *event)
+static void note_activity(struct log_segments *segments, const struct event *event)
 {
     struct thread *thread = thread_of(segments, event);
-    struct event_site site = event_site(event);
 
     if (event->kind == EVENT_CPU)
         tell_as_of(segments, &process_of(segments, event)->sampled, event->time_ns);
     tell_as_of(segments, &thread->name, event->time_ns);
-    if (event->kind == EVENT_ALLOC)
+    if (event->kind == EVENT_ALLOC) {
         tell(segments, &thread->window);
-    use_name(segments, NAME_OF_TYPE, site.type);
-    use_stack(segments, site.stack);
-}
-
-/* A segment begins a thread's calls with those that are open. */
-static void carry_calls(struct log_segments *segments, const struct event *event)
-{
-    struct fact *last = &thread_of(segments, event)->call;
-    struct event carried = last->event;
-    uint32_t open[MAX_STACK_DEPTH];
-    size_t depth = 0;
-
-    for (uint32_t stack = last->told_in == segments->segment ? STACK_EMPTY
-                                                             : call_stack_after(&carried.call);
-         stack != STACK_EMPTY && depth < MAX_STACK_DEPTH;
-         stack = stack_tree_node(segments->stacks, stack).caller)
-        open[depth++] = stack;
-    use_stack(segments, depth ? open[0] : STACK_EMPTY);
-    while (depth--) {
-        carried.call = (struct event_call){CALL_CARRIED, open[depth],
-                                           stack_tree_node(segments->stacks, open[depth]).caller};
-        event_emit(segments->sink, &carried);
+    } else if (event->kind == EVENT_OUTCOME && event->outcome.outcome != OUTCOME_CARRIED) {
+        survivors_note(segments->survivors, event);
+    } else if (event->kind == EVENT_CALL) {
+        if (thread->call.told_in != segments->segment)
+            carry_calls(segments, &thread->call);
+        set_fact(segments, &thread->call, event);
     }
-    *last = (struct fact){*event, segments->segment};
-}
-
-static const char *keep_text(struct log_segments *segments, const char *text)
-{
-    return g_string_chunk_insert_const(segments->texts, text);
-}
-
-static void note_name(struct log_segments *segments, const struct event *event)
-{
-    enum name_kind kind = event->kind == EVENT_TYPE_NAME ? NAME_OF_TYPE : NAME_OF_METHOD;
-    struct name *name = element(segments->names[kind], event->name.id);
-
-    name->text = keep_text(segments, event->name.text);
-    name->form = event->name.form;
-    tell_name(segments, kind, event->name.id);
 }
 
 static void forget_probed(struct log_segments *segments, const struct event *event)
 {
     struct process *process = process_of(segments, event);
 
-    process->probed = (struct fact){0};
+    clear_fact(&process->probed);
     process->windows = process->windows_before = 0;
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
-        g_ptr_array_set_size(process->loaded[kind], 0);
+    g_ptr_array_set_size(process->loaded[false], 0);
+    g_ptr_array_set_size(process->loaded[true], 0);
     survivors_forget(segments->survivors, event->pid);
 }
 
@@ -259,12 +213,9 @@ static void note_process(struct log_segments *segments, const struct event *even
     struct process *process = process_of(segments, event);
     struct process_identity old = process->probed.event.process.identity;
     struct process_identity new = event->process.identity;
-    struct fact fact = {*event, segments->segment};
 
-    fact.event.process.name = keep_text(segments, event->process.name);
-    fact.event.process.runtime = keep_text(segments, event->process.runtime);
     if (event->process.is_only_sampled) {
-        change(segments, &process->sampled, fact);
+        change(segments, &process->sampled, event);
         return;
     }
     if (!process->probed.told_in || old.start_ticks != new.start_ticks ||
@@ -272,30 +223,7 @@ static void note_process(struct log_segments *segments, const struct event *even
         forget_probed(segments, event);
         process->probed_since_ns = event->time_ns;
     }
-    process->probed = fact;
-}
-
-static void note_loaded(struct log_segments *segments, const struct event *event)
-{
-    enum name_kind kind = event->loaded.is_type ? NAME_OF_TYPE : NAME_OF_METHOD;
-
-    g_ptr_array_add(process_of(segments, event)->loaded[kind],
-                    (char *)keep_text(segments, event->loaded.name));
-}
-
-static void note_thread(struct log_segments *segments, const struct event *event)
-{
-    struct fact fact = {*event, segments->segment};
-    struct thread *thread = thread_of(segments, event);
-
-    if (event->kind == EVENT_THREAD_NAME) {
-        fact.event.name.text = keep_text(segments, event->name.text);
-        change(segments, &thread->name, fact);
-    } else {
-        g_free(thread->window_id);
-        fact.event.window.id = thread->window_id = g_strdup(event->window.id);
-        thread->window = fact;
-    }
+    set_fact(segments, &process->probed, event);
 }
 
 static void count_windows(struct log_segments *segments, struct event event)
@@ -315,13 +243,6 @@ static void consume(void *consumer, const struct event *event)
     struct log_segments *segments = consumer;
 
     switch (event->kind) {
-    case EVENT_TYPE_NAME:
-    case EVENT_METHOD_NAME:
-        note_name(segments, event);
-        return;
-    case EVENT_STACK:
-        stack_tree_add(segments->stacks, &event->stack);
-        return;
     case EVENT_WINDOW_COUNT:
         count_windows(segments, *event);
         return;
@@ -339,21 +260,18 @@ static void consume(void *consumer, const struct event *event)
         forget_probed(segments, event);
         break;
     case EVENT_LOADED:
-        note_loaded(segments, event);
+        g_ptr_array_add(process_of(segments, event)->loaded[event->loaded.is_type],
+                        g_strdup(event->loaded.name));
         break;
     case EVENT_THREAD_NAME:
+        change(segments, &thread_of(segments, event)->name, event);
+        break;
     case EVENT_WINDOW:
-        note_thread(segments, event);
+        set_fact(segments, &thread_of(segments, event)->window, event);
         break;
     default:
-        if (event->kind == EVENT_OUTCOME && event->outcome.outcome != OUTCOME_CARRIED)
-            survivors_note(segments->survivors, event);
-        if (event->kind == EVENT_SNAPSHOT_OBJECT)
-            use_name(segments, NAME_OF_TYPE, event->object.type);
         if (event_is_activity(event))
-            tell_what_it_needs(segments, event);
-        if (event->kind == EVENT_CALL)
-            carry_calls(segments, event);
+            note_activity(segments, event);
     }
     event_emit(segments->sink, event);
 }
@@ -372,14 +290,42 @@ static gboolean tell_target(void *pid, void *pointer, void *context)
 
     process->probed.event.process.age_ns = time_ns - MIN(process->probed_since_ns, time_ns);
     tell(segments, &process->probed);
-    for (int kind = 0; kind < NAME_KIND_COUNT; kind++) {
-        for (guint i = 0; i < process->loaded[kind]->len; i++)
-            event_emit(
-                segments->sink,
-                &(struct event){EVENT_LOADED, GPOINTER_TO_UINT(pid), .time_ns = time_ns,
-                                .loaded = {kind == NAME_OF_TYPE, process->loaded[kind]->pdata[i]}});
+    for (int is_type = 1; is_type >= 0; is_type--) {
+        for (guint i = 0; i < process->loaded[is_type]->len; i++)
+            event_emit(segments->sink,
+                       &(struct event){EVENT_LOADED, GPOINTER_TO_UINT(pid), .time_ns = time_ns,
+                                       .loaded = {is_type, process->loaded[is_type]->pdata[i]}});
     }
     return false;
+}
+
+static gboolean is_forgotten(void *key, void *pointer, void *segments)
+{
+    const struct thread *thread = pointer;
+
+    (void)key;
+    return thread->used_in <= ((struct log_segments *)segments)->forgotten_through &&
+           !call_stack_after(&thread->call.event.call);
+}
+
+/* Those that have been idle the longest, which have most likely ended. */
+static void forget_some(struct log_segments *segments)
+{
+    GTree *processes = segments->processes;
+
+    while (g_hash_table_size(segments->threads) + g_tree_nnodes(processes) > MAX_REMEMBERED &&
+           segments->forgotten_through + 1 < segments->segment) {
+        segments->forgotten_through++;
+        g_hash_table_foreach_remove(segments->threads, is_forgotten, segments);
+        for (GTreeNode *node = g_tree_node_first(processes); node;) {
+            const struct process *process = g_tree_node_value(node);
+            void *pid = g_tree_node_key(node);
+
+            if (!process->probed.told_in && process->used_in <= segments->forgotten_through)
+                g_tree_remove(processes, pid);
+            node = g_tree_upper_bound(processes, pid);
+        }
+    }
 }
 
 void log_segments_cut(struct log_segments *segments, struct event_sink next, uint64_t wall_time_ms)
@@ -387,11 +333,12 @@ void log_segments_cut(struct log_segments *segments, struct event_sink next, uin
     struct event *settings = &segments->settings;
 
     event_emit(segments->sink, &(struct event){EVENT_END, .time_ns = segments->flushed_ns});
-    segments->sink = next;
+    id_map_restart(segments->ids, next);
+    forget_some(segments);
     settings->time_ns = segments->flushed_ns;
     settings->settings.wall_time_ms = wall_time_ms;
     settings->settings.segment = segments->segment++;
-    event_emit(next, settings);
+    event_emit(segments->sink, settings);
     g_tree_foreach(segments->processes, tell_target, segments);
     survivors_carry(segments->survivors, segments->flushed_ns, log_segments_sink(segments));
 }

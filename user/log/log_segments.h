@@ -1,5 +1,5 @@
 /* Cuts a recording's events into segments that each stand alone. Each event goes into one segment,
- * with the names, stacks, process, thread and window that it needs, and no others. */
+ * with the process, thread and window that it needs, and no others. Each has ids of its own. */
 #pragma once
 
 #include <allocbpf/event.h>

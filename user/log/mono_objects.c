@@ -36,7 +36,7 @@ struct mono_objects {
     GArray *collections;
     struct collection latest; /* all zeros before the first */
     bool is_collecting;       /* in this pause */
-    struct live_set *book;
+    struct live_set *outcomes;
 };
 
 struct mono_objects *mono_objects_new(uint32_t pid, bool follows, struct event_sink sink)
@@ -47,13 +47,13 @@ struct mono_objects *mono_objects_new(uint32_t pid, bool follows, struct event_s
     objects->sink = sink;
     objects->followed = follows ? g_hash_table_new_full(hash_word, NULL, NULL, g_free) : NULL;
     objects->collections = g_array_new(false, false, sizeof(struct collection));
-    objects->book = live_set_new();
+    objects->outcomes = live_set_new();
     return objects;
 }
 
 void mono_objects_free(struct mono_objects *objects)
 {
-    live_set_free(objects->book);
+    live_set_free(objects->outcomes);
     g_array_unref(objects->collections);
     g_clear_pointer(&objects->followed, g_hash_table_unref);
     g_free(objects);
@@ -76,7 +76,7 @@ static void note_outcome(struct mono_objects *objects, const struct object *obje
 {
     uint64_t age_ns = outcome == OUTCOME_FREED ? by.time_ns - MIN(object->born_ns, by.time_ns) : 0;
 
-    live_set_add(objects->book,
+    live_set_add(objects->outcomes,
                  &(struct event){EVENT_OUTCOME, objects->pid, object->tid, by.time_ns,
                                  .outcome = {{object->type, object->stack, object->bytes, 1, 1},
                                              outcome,
@@ -158,7 +158,7 @@ void mono_objects_note_gc(struct mono_objects *objects, const struct event *gc)
     } else if (gc->gc.step == GC_PAUSE_END && objects->is_collecting && objects->followed) {
         g_array_append_val(objects->collections, objects->latest);
         objects->is_collecting = false;
-        live_set_flush(objects->book, objects->sink);
+        live_set_flush(objects->outcomes, objects->sink);
     }
 }
 
@@ -205,5 +205,5 @@ void mono_objects_finish(struct mono_objects *objects, uint64_t time_ns)
         else if (!object->is_live)
             note_outcome(objects, object, OUTCOME_UNJUDGED, (struct collection){time_ns});
     }
-    live_set_flush(objects->book, objects->sink);
+    live_set_flush(objects->outcomes, objects->sink);
 }

@@ -1,0 +1,170 @@
+#include "catalog.h"
+#include "id_map.h"
+#include "log_segments.h"
+#include "support.h"
+
+#define SEGMENTS 200
+#define NEW_NAMES 50 /* in each */
+
+/* A consumer that knows nothing but what it has been told, and takes each definition once. */
+struct listener {
+    GHashTable *texts; /* kind << 32 | id -> what it stands for */
+    GString *heard;
+    uint32_t highest_id;
+};
+
+static const char *text_of(const struct listener *listener, enum id_kind kind, uint32_t id)
+{
+    const char *text =
+        g_hash_table_lookup(listener->texts, GSIZE_TO_POINTER((uint64_t)kind << 32 | id));
+
+    return text ? text : id ? "?" : "";
+}
+
+static char *spell(const struct listener *listener, const struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_MODULE:
+        return g_strconcat(event->module.name, "/", event->module.pdb_id, NULL);
+    case EVENT_LOCATION:
+        return g_strdup_printf("@%s+%u", text_of(listener, ID_MODULE, event->location.module),
+                               event->location.offset);
+    case EVENT_STACK:
+        return g_strconcat(text_of(listener, ID_STACK, event->stack.caller),
+                           text_of(listener, NAME_OF_METHOD, event->stack.method),
+                           text_of(listener, ID_LOCATION, event->stack.location), ";", NULL);
+    case EVENT_LABELS:
+        return g_strdup(event->label_set.values[LABEL_TRACE]);
+    default:
+        return g_strdup(event->name.text);
+    }
+}
+
+static void hear(void *consumer, const struct event *event)
+{
+    struct listener *listener = consumer;
+    struct any_id id = event_defined_id(event);
+    struct event_site site = event_site(event);
+
+    if (id.kind != ID_KIND_COUNT) {
+        if (!g_hash_table_insert(listener->texts, GSIZE_TO_POINTER((uint64_t)id.kind << 32 | id.id),
+                                 spell(listener, event)))
+            cr_assert_fail("an id was defined twice");
+        listener->highest_id = MAX(listener->highest_id, id.id);
+    } else if (event_is_activity(event)) {
+        g_string_append_printf(listener->heard, "%s%s %s\n",
+                               text_of(listener, ID_STACK, site.stack),
+                               text_of(listener, NAME_OF_TYPE, site.type),
+                               text_of(listener, ID_LABELS, event->labels));
+    } else if (event->kind == EVENT_THREAD_NAME) {
+        g_string_append_printf(listener->heard, "%s\n", event->name.text);
+    }
+}
+
+static struct listener segment, whole;
+
+static struct event_sink listen_anew(struct listener *listener)
+{
+    if (listener->texts) {
+        g_hash_table_unref(listener->texts);
+        g_string_free(listener->heard, true);
+    }
+    *listener =
+        (struct listener){g_hash_table_new_full(NULL, NULL, NULL, g_free), g_string_new("")};
+    return (struct event_sink){hear, listener};
+}
+
+static void to_both(void *sinks, const struct event *event)
+{
+    event_emit(((struct event_sink *)sinks)[0], event);
+    event_emit(((struct event_sink *)sinks)[1], event);
+}
+
+/* All of its ids are new. */
+static struct event allocation(struct catalog *catalog, uint32_t caller, int number, GString *text)
+{
+    g_autofree char *name = g_strdup_printf("n%d", number);
+    struct event_location location = {
+        .module = catalog_module(catalog, &(struct event_module){0, name, NULL, "pdb"}),
+        .offset = (uint32_t)number};
+    uint32_t stack =
+        catalog_stack_at(catalog, caller, catalog_intern(catalog, NAME_OF_METHOD, name),
+                         catalog_location(catalog, &location));
+
+    g_string_append_printf(text, "Main;%s@%s/pdb+%d;%s %s\n", name, name, number, name, name);
+    return (struct event){
+        EVENT_ALLOC, 1, 1, .alloc = {catalog_intern(catalog, NAME_OF_TYPE, name), stack, 8, 1, 1},
+        .labels = catalog_labels(catalog, &(struct event_labels){.values[LABEL_TRACE] = name})};
+}
+
+Test(ids, with_ever_new_names_they_stay_few_and_each_segment_has_what_it_needs)
+{
+    g_autoptr(LogSegments) segments = log_segments_new(listen_anew(&segment));
+    struct id_map *map = id_map_new(listen_anew(&whole));
+    struct event_sink sinks[] = {log_segments_sink(segments), id_map_sink(map)};
+    g_autoptr(Catalog) catalog = catalog_new((struct event_sink){to_both, sinks});
+    g_autoptr(GString) all = g_string_new(""), held_text = g_string_new("");
+    uint32_t root = catalog_stack(catalog, 0, catalog_intern(catalog, NAME_OF_METHOD, "Main"));
+    struct event held = allocation(catalog, root, 0, held_text);
+
+    event_emit(catalog_sink(catalog), &(struct event){EVENT_SETTINGS});
+    for (int i = 0; i < SEGMENTS; i++) {
+        g_autoptr(GString) expected = g_string_new("");
+
+        for (int n = 1; n <= NEW_NAMES; n++) {
+            struct event event = allocation(catalog, root, i * NEW_NAMES + n, expected);
+
+            if (MAX(MAX(event.alloc.type, event.alloc.stack), event.labels) > NEW_NAMES + 2)
+                cr_assert_fail("the catalog has grown in segment %d", i);
+            event_emit(catalog_sink(catalog), &event);
+        }
+        if (i % 7 == 6) {
+            event_emit(catalog_sink(catalog), &held);
+            g_string_append(expected, held_text->str);
+        }
+        cr_assert_str_eq(segment.heard->str, expected->str);
+        cr_assert_leq(segment.highest_id, NEW_NAMES + 2);
+        g_string_append(all, expected->str);
+        catalog_keep(catalog, NAME_OF_TYPE, held.alloc.type);
+        catalog_keep(catalog, ID_STACK, held.alloc.stack);
+        catalog_keep(catalog, ID_LABELS, held.labels);
+        catalog_sweep(catalog);
+        log_segments_cut(segments, listen_anew(&segment), 0);
+    }
+    cr_assert(!strcmp(whole.heard->str, all->str));
+    cr_assert_eq(allocation(catalog, root, 0, held_text).alloc.stack, held.alloc.stack);
+    id_map_free(map);
+}
+
+Test(ids, a_sweep_spares_one_that_waits_for_its_name_and_a_cached_one_can_be_checked)
+{
+    struct id_map *map = id_map_new(listen_anew(&whole));
+    g_autoptr(Catalog) catalog = catalog_new(id_map_sink(map));
+    uint32_t late = catalog_reserve(catalog, NAME_OF_TYPE);
+    uint32_t cached = catalog_intern(catalog, NAME_OF_TYPE, "Old");
+
+    event_emit(catalog_sink(catalog), &(struct event){EVENT_ALLOC, .alloc = {late}});
+    cr_assert(catalog_has_name(catalog, NAME_OF_TYPE, cached, "Old"));
+    catalog_sweep(catalog);
+    cr_assert_eq(catalog_intern(catalog, NAME_OF_TYPE, "New"), cached);
+    cr_assert(!catalog_has_name(catalog, NAME_OF_TYPE, cached, "Old"));
+    catalog_name(catalog, NAME_OF_TYPE, late, "Late");
+    cr_assert_str_eq(text_of(&whole, NAME_OF_TYPE, 1), "Late");
+    id_map_free(map);
+}
+
+Test(ids, of_too_many_threads_segments_forget_those_that_have_been_idle_the_longest)
+{
+    g_autoptr(LogSegments) segments = log_segments_new(listen_anew(&segment));
+    struct event_sink sink = log_segments_sink(segments);
+
+    for (uint32_t tid = 0; tid < 150000; tid++) {
+        event_emit(sink,
+                   &(struct event){EVENT_THREAD_NAME, 1, tid, .name.text = tid ? "new" : "old"});
+        if (tid % 50000 == 49999)
+            log_segments_cut(segments, listen_anew(&segment), 0);
+    }
+    event_emit(sink, &(struct event){EVENT_GC, 1, 0});
+    event_emit(sink, &(struct event){EVENT_GC, 1, 50000});
+    cr_assert_str_eq(segment.heard->str, " \nnew\n \n");
+}
