@@ -82,10 +82,8 @@ void locator_advance(struct locator *locator)
     locator->epoch_ns = now_ns();
 }
 
-static gboolean is_jit(void *address, void *location, void *unused)
+static gboolean is_jit(G_GNUC_UNUSED void *address, void *location, G_GNUC_UNUSED void *unused)
 {
-    (void)address;
-    (void)unused;
     return ((const struct location *)location)->is_jit;
 }
 
@@ -179,13 +177,12 @@ const char *locator_name(struct locator *locator, struct symbol *symbol)
 
 static enum symbol_kind kind_of(const struct managed *managed, const struct module *module)
 {
+    static const char *const c_libraries[] = {"libc.so", "libc-", "libpthread", "ld-musl-", NULL};
+
     if (managed &&
         (module == managed->module || (managed->ops->owns && managed->ops->owns(module))))
         return SYMBOL_RUNTIME;
-    if (g_str_has_prefix(module->name, "libc.so") || g_str_has_prefix(module->name, "libc-") ||
-        g_str_has_prefix(module->name, "libpthread") || g_str_has_prefix(module->name, "ld-musl-"))
-        return SYMBOL_C_LIBRARY;
-    return SYMBOL_NATIVE;
+    return name_has_prefix_in(module->name, c_libraries) ? SYMBOL_C_LIBRARY : SYMBOL_NATIVE;
 }
 
 static void describe_native(const struct locator *locator, const struct code_place *place,

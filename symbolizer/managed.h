@@ -28,7 +28,7 @@ struct code_info {
     enum interruption interruption;
     bool is_handler;   /* a catch, filter or finally with a frame of its own, and its method's FP */
     bool is_jit;       /* made in this process, so a perf map may list it */
-    bool is_transient; /* may be freed at any collection */
+    bool is_transient; /* may be freed at any GC */
     bool is_unloadable; /* may be freed with its assembly */
 };
 

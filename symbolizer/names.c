@@ -130,3 +130,10 @@ const char *name_of_element_type(unsigned element_type)
 
     return element_type < G_N_ELEMENTS(names) ? names[element_type] : NULL;
 }
+
+bool name_has_prefix_in(const char *name, const char *const *prefixes)
+{
+    while (name && *prefixes && !g_str_has_prefix(name, *prefixes))
+        prefixes++;
+    return name && *prefixes;
+}

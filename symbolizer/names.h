@@ -35,3 +35,6 @@ void name_append_rank(GString *name, unsigned rank);
 
 /* The type that one of ECMA-335's ELEMENT_TYPE codes stands for alone, or NULL. */
 const char *name_of_element_type(unsigned element_type);
+
+/* `prefixes` ends with NULL. `name` may be NULL. */
+bool name_has_prefix_in(const char *name, const char *const *prefixes);

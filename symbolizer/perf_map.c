@@ -24,11 +24,10 @@ struct perf_map {
 };
 
 /* Entries that overlap are equal. */
-static int compare_entries(const void *left, const void *right, void *unused)
+static int compare_entries(const void *left, const void *right, G_GNUC_UNUSED void *unused)
 {
     const struct entry *a = left, *b = right;
 
-    (void)unused;
     return (a->start >= b->end) - (a->end <= b->start);
 }
 

@@ -1,4 +1,4 @@
-/* A perf map: the text file in which a JIT lists its code, a line "START SIZE NAME" for each piece.
+/* A perf map: the text file in which a JIT lists its code, a line "START SIZE NAME" for each block.
  * It grows while the process runs, and a later line wins over those that it overlaps. */
 #pragma once
 

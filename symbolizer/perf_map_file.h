@@ -1,4 +1,4 @@
-/* Finding a process's perf map, and judging whether to believe it. Anyone can write to /tmp. */
+/* Finding a process's perf map, and deciding whether to believe it. Anyone can write to /tmp. */
 #pragma once
 
 #include "perf_map.h"

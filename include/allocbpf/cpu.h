@@ -55,3 +55,9 @@ enum cpu_register {
 
 /* Of a struct pt_regs that BPF may read directly. */
 #define REGISTER(registers, reg) (((const __u64 *)(registers))[reg])
+
+/* Of a struct task_struct: where its thread's control block is. */
+#define THREAD_POINTER(task) ((task)->thread.fsbase)
+
+/* For a C function that must leave every register as it found it. */
+#define KEEPS_REGISTERS __attribute__((no_caller_saved_registers, target("general-regs-only")))

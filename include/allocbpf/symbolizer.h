@@ -1,6 +1,6 @@
 /* Three questions about a live process: what is this address called, how do I unwind from it, and
  * what is this type. Answers are cached, so ask while the code or type is alive. A symbolizer is
- * used by one thread. */
+ * used by one thread at a time. */
 #pragma once
 
 #include <allocbpf/cursor.h>
@@ -54,7 +54,7 @@ struct stack_sample {
 struct stack_step {
     struct symbol *symbol;
     uint64_t pc, sp;
-    bool is_transient; /* its code may be freed at any collection */
+    bool is_transient; /* its code may be freed at any GC */
     /* If `is_plain`, the caller's SP is `cfa_offset` above SP or FP, the return address is just
      * below that, and its FP is at `bp_offset` from there, or with 0 still in the register. */
     bool is_plain, is_from_bp;

@@ -1,9 +1,9 @@
 /* Text that other programs wrote, which on .NET may be UTF-16, or begin with a byte order mark. */
 #pragma once
 
+#include <allocbpf/cursor.h>
 #include <glib.h>
-#include <stdbool.h>
-#include <string.h>
+#include <inttypes.h>
 
 /* Takes a byte order mark and surrounding white space off `text`, in place, and returns it. */
 static inline char *text_trim(char *text)
@@ -42,4 +42,14 @@ static inline char *text_decode(const char *bytes, size_t size)
     if (size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2)))
         return text_from_utf16(bytes, size / 2, bytes[0] == '\xfe');
     return g_utf8_validate_len(bytes, size, NULL) ? g_strndup(bytes, size) : NULL;
+}
+
+/* Takes a GUID, and spells it as Guid.ToString does. The caller frees the result. */
+static inline char *text_take_guid(struct cursor *bytes)
+{
+    uint64_t first = cursor_uint(bytes, 8), last = GUINT64_SWAP_LE_BE(cursor_uint(bytes, 8));
+
+    return g_strdup_printf("%08x-%04x-%04x-%04x-%012" PRIx64, (uint32_t)first,
+                           (uint16_t)(first >> 32), (uint16_t)(first >> 48), (uint16_t)(last >> 48),
+                           last & (UINT64_MAX >> 16));
 }

@@ -1,6 +1,5 @@
 #include "debug_file.h"
 
-#include "mapped_elf.h"
 #include "symbol_table.h"
 
 #include <elfutils/libdwelf.h>
@@ -52,39 +51,31 @@ static void try_file(struct elf_image *image, int fd)
     close(fd);
 }
 
-static GPtrArray *places_for(const struct module *module, const char *id_path)
-{
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_autofree char *directory = g_path_get_dirname(module->path);
-    const char *link = dwelf_elf_gnu_debuglink(elf_image_elf(module->image), &(GElf_Word){0});
-
-    if (id_path)
-        g_ptr_array_add(paths, g_strdup(id_path));
-    if (link) {
-        g_ptr_array_add(paths, g_build_filename(directory, link, NULL));
-        g_ptr_array_add(paths, g_build_filename(directory, ".debug", link, NULL));
-        g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, directory, link, NULL));
-    }
-    return paths;
-}
-
 void debug_file_load(const struct process *process, const struct module *module)
 {
-    static const char has_looked;
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
     struct elf_image *image = module->image;
     const struct symbol_table *symbols = elf_image_symbols(image);
 
-    if (!symbol_table_is_stripped(symbols) || elf_image_memo(image, &has_looked))
+    if (!symbol_table_is_stripped(symbols) ||
+        g_datalist_get_data(elf_image_memos(image), "debug file"))
         return;
-    elf_image_set_memo(image, &has_looked, image, NULL);
+    g_datalist_set_data(elf_image_memos(image), "debug file", image);
 
-    g_autofree char *id = build_id_of(elf_image_elf(image));
+    const char *link = dwelf_elf_gnu_debuglink(elf_image_elf(image), &(GElf_Word){0});
+    g_autofree char *id = build_id_of(elf_image_elf(image)),
+                    *folder = g_path_get_dirname(module->path);
     g_autofree char *id_path =
         *id ? g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2) : NULL;
-    g_autoptr(GPtrArray) paths = places_for(module, id_path);
+    const char *const places[][2] = {{folder, ""}, {folder, ".debug"}, {DEBUG_ROOT, folder}};
 
-    for (guint i = 0; i < paths->len && symbol_table_is_stripped(symbols); i++)
-        try_file(image, process_open_file(process, paths->pdata[i], true));
+    if (id_path)
+        try_file(image, process_open_file(process, id_path, true));
+    for (size_t i = 0; link && i < G_N_ELEMENTS(places) && symbol_table_is_stripped(symbols); i++) {
+        g_autofree char *path = g_build_filename(places[i][0], places[i][1], link, NULL);
+
+        try_file(image, process_open_file(process, path, true));
+    }
     /* A container seldom has debug files, and its host may. The path holds only digits of the
      * file's. */
     if (id_path && symbol_table_is_stripped(symbols))

@@ -1,6 +1,5 @@
 #include "elf_image.h"
 
-#include "mapped_elf.h"
 #include "symbol_table.h"
 
 #include <elfutils/libdw.h>
@@ -16,11 +15,7 @@
 /* Version 1, then a pc-relative pointer, a u32 count and a table of pairs of s32. */
 #define EH_FRAME_HEADER 0x3b031b01
 #define FDE_LENGTH_OFFSET 12
-
-struct memo {
-    void *value;
-    GDestroyNotify free;
-};
+#define VERSION_IS_SUPERSEDED 0x8000
 
 struct elf_image {
     char *identity;
@@ -33,7 +28,7 @@ struct elf_image {
 
     /* Made on first use. */
     GHashTable *exports; /* name -> address, for those that were asked for */
-    GHashTable *memos;   /* key -> struct memo */
+    GData *memos;
     struct symbol_table *symbols;
     GArray *functions; /* struct code_range */
     Dwarf_CFI *cfi;
@@ -67,15 +62,6 @@ static bool read_segments(struct elf_image *image)
     return image->segments->len > 0;
 }
 
-static void memo_free(void *pointer)
-{
-    struct memo *memo = pointer;
-
-    if (memo->free)
-        memo->free(memo->value);
-    g_free(memo);
-}
-
 /* Takes over `fd` and `identity`. */
 static struct elf_image *read_image(int fd, char *identity)
 {
@@ -86,12 +72,12 @@ static struct elf_image *read_image(int fd, char *identity)
     image->elf = mapped_elf_begin(fd);
     image->segments = g_array_new(false, false, sizeof(GElf_Phdr));
     image->exports = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    image->memos = g_hash_table_new_full(NULL, NULL, NULL, memo_free);
     return read_segments(image) ? g_steal_pointer(&image) : NULL;
 }
 
 struct elf_image *elf_image_open(int fd)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
     struct stat file = {0};
 
     fstat(fd, &file);
@@ -112,10 +98,12 @@ struct elf_image *elf_image_open(int fd)
 
 void elf_image_free(struct elf_image *image)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
+
     if (!image || --image->holders)
         return;
     g_hash_table_remove(open_images, image->identity);
-    g_hash_table_unref(image->memos);
+    g_datalist_clear(&image->memos);
     g_hash_table_unref(image->exports);
     if (image->cfi)
         dwarf_cfi_end(image->cfi);
@@ -133,17 +121,9 @@ Elf *elf_image_elf(const struct elf_image *image)
     return image->elf;
 }
 
-void *elf_image_memo(const struct elf_image *image, const void *key)
+GData **elf_image_memos(struct elf_image *image)
 {
-    const struct memo *memo = g_hash_table_lookup(image->memos, key);
-
-    return memo ? memo->value : NULL;
-}
-
-void elf_image_set_memo(struct elf_image *image, const void *key, void *value, GDestroyNotify free)
-{
-    g_hash_table_insert(image->memos, (void *)key,
-                        g_memdup2(&(struct memo){value, free}, sizeof(struct memo)));
+    return &image->memos;
 }
 
 int elf_image_fd(const struct elf_image *image)
@@ -151,19 +131,16 @@ int elf_image_fd(const struct elf_image *image)
     return image->fd;
 }
 
-static void release_pages(void *identity, void *pointer, void *unused)
-{
-    const struct elf_image *image = pointer;
-
-    (void)identity;
-    (void)unused;
-    madvise((void *)image->file.bytes, image->file.size, MADV_DONTNEED);
-}
-
 void elf_images_release_pages(void)
 {
-    if (open_images)
-        g_hash_table_foreach(open_images, release_pages, NULL);
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    g_autoptr(GList) images = open_images ? g_hash_table_get_values(open_images) : NULL;
+
+    for (const GList *link = images; link; link = link->next) {
+        const struct elf_image *image = link->data;
+
+        madvise((void *)image->file.bytes, image->file.size, MADV_DONTNEED);
+    }
 }
 
 static const GElf_Phdr *segment_at(const struct elf_image *image, uint64_t address)
@@ -232,9 +209,6 @@ uint64_t elf_image_find_string(const struct elf_image *image, const char *text)
 
 static uint64_t find_global(const struct elf_image *image, uint32_t table, const char *name)
 {
-    enum {
-        SUPERSEDED = 0x8000
-    };
     Elf_Scn *section = NULL, *version_section = NULL;
     GElf_Shdr header;
     GElf_Sym symbol;
@@ -247,7 +221,7 @@ static uint64_t find_global(const struct elf_image *image, uint32_t table, const
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         if (symbol.st_shndx != SHN_UNDEF && GELF_ST_BIND(symbol.st_info) != STB_LOCAL &&
             !g_strcmp0(elf_strptr(image->elf, header.sh_link, symbol.st_name), name) &&
-            !(gelf_getversym(versions, i, &version) && version & SUPERSEDED))
+            !(gelf_getversym(versions, i, &version) && version & VERSION_IS_SUPERSEDED))
             return symbol.st_value;
     }
     return 0;
@@ -255,6 +229,7 @@ static uint64_t find_global(const struct elf_image *image, uint32_t table, const
 
 uint64_t elf_image_export(const struct elf_image *image, const char *name)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
     void *address = NULL;
 
     if (!g_hash_table_lookup_extended(image->exports, name, NULL, &address)) {
@@ -270,6 +245,7 @@ uint64_t elf_image_export(const struct elf_image *image, const char *name)
 /* The pointer that lies at `address`, or else the first that points there. All zeros if none. */
 static GElf_Rela find_pointer(const struct elf_image *image, uint64_t address, bool is_its_place)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
     Elf_Scn *section = NULL;
     GElf_Shdr header;
     GElf_Rela relocation;
@@ -303,11 +279,15 @@ struct symbol_table *elf_image_symbols(struct elf_image *image)
 
 const char *elf_image_symbol_at(struct elf_image *image, uint64_t address)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
+
     return symbol_table_name_at(elf_image_symbols(image), address);
 }
 
 const GArray *elf_image_functions(struct elf_image *image)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
+
     if (image->functions)
         return image->functions;
     image->functions = g_array_new(false, false, sizeof(struct code_range));
@@ -337,6 +317,7 @@ const struct code_range *elf_image_function_at(struct elf_image *image, uint64_t
 
 struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t address)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
     struct unwind_rule rule = {UNWIND_NONE};
     Dwarf_Frame *frame = NULL;
 

@@ -3,28 +3,27 @@
 #pragma once
 
 #include "arch/unwind.h"
-
-#include <libelf.h>
+#include "mapped_elf.h"
 
 typedef struct elf_image ElfImage;
 
 /* Takes over `fd`. Returns NULL, with `fd` closed, for anything but an ELF file for this CPU.
- * Many processes map one file, so it has one image for as long as anyone holds that. Images are
- * used by one thread. */
+ * Many processes map one file, so it has one image for as long as anyone holds that. Any thread may
+ * use an image. */
 struct elf_image *elf_image_open(int fd);
 void elf_image_free(struct elf_image *image);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfImage, elf_image_free)
 
 int elf_image_fd(const struct elf_image *image);
 
+/* This, the memos and the symbol table need elf_lock. */
 Elf *elf_image_elf(const struct elf_image *image);
 
 /* Gives back the memory that reading the files has taken. It comes back as it is needed. */
 void elf_images_release_pages(void);
 
-/* What others have worked out from the file, under a key of theirs. `free` may be NULL. */
-void *elf_image_memo(const struct elf_image *image, const void *key);
-void elf_image_set_memo(struct elf_image *image, const void *key, void *value, GDestroyNotify free);
+/* What others have worked out from the file, under keys of theirs. */
+GData **elf_image_memos(struct elf_image *image);
 
 /* The file's bytes from `address` to the end of its segment; a failed cursor outside the file. */
 struct cursor elf_image_bytes(const struct elf_image *image, uint64_t address);

@@ -1,7 +1,6 @@
 #include "mapped_elf.h"
 
 #include <errno.h>
-#include <glib.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
@@ -11,12 +10,11 @@
 
 #define PAGE_BYTES 4096
 
-static void replace_lost_page(int number, siginfo_t *fault, void *context)
+static void replace_lost_page(int number, siginfo_t *fault, G_GNUC_UNUSED void *context)
 {
     char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % PAGE_BYTES;
     int cause = errno;
 
-    (void)context;
     if (fault->si_code != BUS_ADRERR ||
         mmap(page, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != page) {
         signal(number, SIG_DFL);
@@ -25,9 +23,17 @@ static void replace_lost_page(int number, siginfo_t *fault, void *context)
     errno = cause;
 }
 
+GRecMutexLocker *elf_lock(void)
+{
+    static GRecMutex mutex;
+
+    return g_rec_mutex_locker_new(&mutex);
+}
+
 Elf *mapped_elf_begin(int fd)
 {
     static bool is_prepared;
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
     char magic[SELFMAG];
     struct stat file;
 
@@ -47,6 +53,7 @@ Elf *mapped_elf_begin(int fd)
 
 Elf_Scn *elf_section_named(Elf *elf, const char *name)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
     GElf_Shdr header;
     size_t names = 0;
 

@@ -2,9 +2,14 @@
 #pragma once
 
 #include <gelf.h>
+#include <glib.h>
 #include <stdint.h>
 
 #define MAX_ELF_BYTES (UINT64_C(8) << 30)
+
+/* Processes share their files, and threads do not share processes. So hold this for each call of
+ * libelf or libdw, and for what an image makes on first use. It is recursive. */
+GRecMutexLocker *elf_lock(void);
 
 /* Returns NULL for a file that is no ELF file, or is larger than that. What is cut off later reads
  * as zeros. The caller ends the result, and then closes `fd`. */

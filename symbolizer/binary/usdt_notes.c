@@ -1,11 +1,10 @@
 #include "usdt_notes.h"
 
-#include "mapped_elf.h"
-
 /* A probe's note holds three addresses, and then its provider, its name and its arguments. The
  * second address is where .stapsdt.base was, since a prelinker moves both that and the probe. */
 GArray *usdt_sites_of(const struct elf_image *image, const char *provider, const char *name)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
     Elf *elf = elf_image_elf(image);
     Elf_Data *notes = elf_getdata(elf_section_named(elf, ".note.stapsdt"), NULL);
     GArray *points = g_array_new(false, false, sizeof(struct usdt_site));

@@ -3,6 +3,7 @@
 #include "code_map.h"
 #include "coreclr_names.h"
 #include "loaded.h"
+#include "names.h"
 #include "perf_names.h"
 
 #include <allocbpf/error.h>
@@ -10,7 +11,6 @@
 struct coreclr_managed {
     struct managed managed;
     struct coreclr_view clr;
-    struct coreclr_names *names;
     char *perf_map_directory;
     GArray *listed_modules;
 };
@@ -38,19 +38,19 @@ static bool find_code(struct managed *managed, const struct code_place *place,
         code->name = g_strdup(NAME_STUB);
         code->kind = SYMBOL_RUNTIME;
     } else if (found.method) {
-        coreclr_describe_method(self->names, found.method, code);
+        coreclr_describe_method(&self->clr, found.method, code);
     }
     return true;
 }
 
 static char *find_type(struct managed *managed, uint64_t handle, struct type_info *type)
 {
-    return coreclr_describe_type(((struct coreclr_managed *)managed)->names, handle, type);
+    return coreclr_describe_type(&((struct coreclr_managed *)managed)->clr, handle, type);
 }
 
 static void find_method(struct managed *managed, uint64_t handle, struct code_info *code)
 {
-    coreclr_describe_method(((struct coreclr_managed *)managed)->names, handle, code);
+    coreclr_describe_method(&((struct coreclr_managed *)managed)->clr, handle, code);
 }
 
 static bool list_loaded(struct managed *managed, struct listing *listing)
@@ -63,27 +63,24 @@ static bool list_loaded(struct managed *managed, struct listing *listing)
 /* `dotnet` and every apphost are known by the function that they look up to start a program. */
 static bool owns(const struct module *module)
 {
-    static const char *const libraries[] = {"libclrjit.", "libclrgc", "libhostfxr.",
-                                            "libhostpolicy.", "libSystem.Native."};
+    static const char *const libraries[] = {"libclrjit.",     "libclrgc",          "libhostfxr.",
+                                            "libhostpolicy.", "libSystem.Native.", NULL};
 
-    for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++) {
-        if (g_str_has_prefix(module->name, libraries[i]))
-            return true;
-    }
-    return !strstr(module->name, ".so") &&
-           elf_image_find_string(module->image, "hostfxr_main_startupinfo");
+    return name_has_prefix_in(module->name, libraries) ||
+           (!strstr(module->name, ".so") &&
+            elf_image_find_string(module->image, "hostfxr_main_startupinfo"));
 }
 
 static void forget(struct managed *managed)
 {
-    coreclr_names_forget(((struct coreclr_managed *)managed)->names);
+    g_hash_table_remove_all(((struct coreclr_managed *)managed)->clr.modules);
 }
 
 static void free_managed(struct managed *managed)
 {
     struct coreclr_managed *self = (struct coreclr_managed *)managed;
 
-    coreclr_names_free(self->names);
+    g_hash_table_unref(self->clr.modules);
     g_array_unref(self->listed_modules);
     g_free(self->perf_map_directory);
     g_free(self);
@@ -125,7 +122,7 @@ struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **err
     struct coreclr_managed *self = g_new0(struct coreclr_managed, 1);
 
     self->clr = checked;
-    self->names = coreclr_names_new(&self->clr);
+    self->clr.modules = metadata_table_new();
     self->listed_modules = g_array_new(false, false, sizeof(uint64_t));
     self->perf_map_directory =
         proc_variable(process_pid(clr->process), "DOTNET_PerfMapJitDumpPath");

@@ -37,55 +37,32 @@ enum method_class {
     METHOD_DYNAMIC,
 };
 
-struct coreclr_names {
+/* Of one name. */
+struct name_reader {
     const struct coreclr_view *clr;
     const struct coreclr_layout *layout;
-    GHashTable *modules;         /* Module -> struct metadata */
-    struct memory_reader reader; /* of the name that is being made */
+    struct memory_reader reader;
 };
 
-struct coreclr_names *coreclr_names_new(const struct coreclr_view *clr)
+static struct name_reader reader_of(const struct coreclr_view *clr)
 {
-    struct coreclr_names *names = g_new0(struct coreclr_names, 1);
-
-    names->clr = clr;
-    names->layout = &clr->layout;
-    names->modules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)metadata_free);
-    return names;
+    return (struct name_reader){clr, &clr->layout, {process_memory(clr->process), clr->pages}};
 }
 
-void coreclr_names_free(struct coreclr_names *names)
-{
-    if (!names)
-        return;
-    g_hash_table_unref(names->modules);
-    g_free(names);
-}
-
-void coreclr_names_forget(struct coreclr_names *names)
-{
-    g_hash_table_remove_all(names->modules);
-}
-
-static void begin_name(struct coreclr_names *names)
-{
-    names->reader = (struct memory_reader){process_memory(names->clr->process), names->clr->pages};
-}
-
-static uint64_t field(struct coreclr_names *names, uint64_t structure, uint32_t offset, size_t size)
+static uint64_t field(struct name_reader *names, uint64_t structure, uint32_t offset, size_t size)
 {
     return memory_field(&names->reader, structure, offset, size);
 }
 
 /* The MethodTable that an instantiation or an array shares its class with. */
-static uint64_t canonical(struct coreclr_names *names, uint64_t type)
+static uint64_t canonical(struct name_reader *names, uint64_t type)
 {
     uint64_t link = field(names, type, names->layout->type_class, 8);
 
     return link & CANONICAL_MARKS ? link & ~CANONICAL_MARKS : type;
 }
 
-static bool is_method_table(struct coreclr_names *names, uint64_t type)
+static bool is_method_table(struct name_reader *names, uint64_t type)
 {
     uint64_t owner = canonical(names, type),
              class = field(names, owner, names->layout->type_class, 8);
@@ -96,7 +73,7 @@ static bool is_method_table(struct coreclr_names *names, uint64_t type)
 /* On .NET 8 a MethodTable names the module that loaded it. If another one defines it, that is in
  * one of the optional slots: two in the fixed part, and the rest after the virtual methods' chunks.
  */
-static uint64_t defining_module_on_8(struct coreclr_names *names, uint64_t type)
+static uint64_t defining_module_on_8(struct name_reader *names, uint64_t type)
 {
     enum {
         EARLIER_SLOTS = 0xf,
@@ -115,13 +92,13 @@ static uint64_t defining_module_on_8(struct coreclr_names *names, uint64_t type)
     return field(names, type, layout->type_arguments + 8 * slot, 8);
 }
 
-static uint64_t module_of(struct coreclr_names *names, uint64_t type)
+static uint64_t module_of(struct name_reader *names, uint64_t type)
 {
     return names->layout->major == 8 ? defining_module_on_8(names, canonical(names, type))
                                      : field(names, type, names->layout->type_module, 8);
 }
 
-static uint32_t row_of(struct coreclr_names *names, uint64_t type)
+static uint32_t row_of(struct name_reader *names, uint64_t type)
 {
     uint32_t flags = (uint32_t)field(names, type, names->layout->type_flags2, 4);
 
@@ -132,7 +109,7 @@ static uint32_t row_of(struct coreclr_names *names, uint64_t type)
 }
 
 /* Where a module's PE file is loaded, or 0 if it was emitted. */
-static uint64_t base_of(struct coreclr_names *names, uint64_t module)
+static uint64_t base_of(struct name_reader *names, uint64_t module)
 {
     /* On .NET 8: its PEAssembly, that one's PEImage, and that one's loaded layout. */
     const uint32_t path[] = {names->layout->module_file, 8, 120, 8};
@@ -144,39 +121,40 @@ static uint64_t base_of(struct coreclr_names *names, uint64_t module)
     return module;
 }
 
-static const struct metadata *metadata_of(struct coreclr_names *names, uint64_t module)
+static const struct metadata *metadata_of(struct name_reader *names, uint64_t module)
 {
-    struct metadata *metadata = g_hash_table_lookup(names->modules, GSIZE_TO_POINTER(module));
+    struct metadata *metadata = g_hash_table_lookup(names->clr->modules, GSIZE_TO_POINTER(module));
     uint64_t base = metadata ? 0 : base_of(names, module);
 
     if (!base)
         return metadata;
-    if (g_hash_table_size(names->modules) >= MAX_MODULES)
-        coreclr_names_forget(names);
+    if (g_hash_table_size(names->clr->modules) >= MAX_MODULES)
+        g_hash_table_remove_all(names->clr->modules);
     metadata = metadata_open(process_memory(names->clr->process), base);
     if (metadata)
-        g_hash_table_insert(names->modules, GSIZE_TO_POINTER(module), metadata);
+        g_hash_table_insert(names->clr->modules, GSIZE_TO_POINTER(module), metadata);
     return metadata;
 }
 
-const struct metadata *coreclr_metadata_of(struct coreclr_names *names, uint64_t module)
+const struct metadata *coreclr_metadata_of(const struct coreclr_view *clr, uint64_t module)
 {
-    begin_name(names);
+    struct name_reader own = reader_of(clr), *names = &own;
+
     return metadata_of(names, module);
 }
 
 /* Rows that the module's file does not have were emitted, or added by hot reload. */
-static char *metadata_name(struct coreclr_names *names, uint64_t type)
+static char *metadata_name(struct name_reader *names, uint64_t type)
 {
     uint64_t module = module_of(names, type);
     uint32_t row = row_of(names, type);
     const struct metadata *metadata = metadata_of(names, module);
     char *name = metadata ? metadata_type_name(metadata, row) : NULL;
 
-    return name ? name : edited_metadata_type_name(names->clr, module, row);
+    return name ? name : edited_metadata_name(names->clr, module, row, 0);
 }
 
-static char *pointer_name(struct type_speller *speller, struct coreclr_names *names,
+static char *pointer_name(struct type_speller *speller, struct name_reader *names,
                           uint64_t type_desc)
 {
     uint64_t kind = field(names, type_desc, 0, 1);
@@ -191,7 +169,7 @@ static char *pointer_name(struct type_speller *speller, struct coreclr_names *na
     return g_strconcat(type_speller_part(speller, target), "*", NULL);
 }
 
-static char *array_name(struct type_speller *speller, struct coreclr_names *names, uint64_t type,
+static char *array_name(struct type_speller *speller, struct name_reader *names, uint64_t type,
                         uint32_t flags)
 {
     uint64_t element = field(names, type, names->layout->type_arguments, 8);
@@ -206,7 +184,7 @@ static char *array_name(struct type_speller *speller, struct coreclr_names *name
 
 /* A type has a dictionary for each generic type that it derives from, its own last, and their
  * counts just before them. A dictionary begins with the arguments. */
-static GPtrArray *arguments_of(struct type_speller *speller, struct coreclr_names *names,
+static GPtrArray *arguments_of(struct type_speller *speller, struct name_reader *names,
                                uint64_t type)
 {
     uint64_t dictionaries = field(names, type, names->layout->type_arguments, 8);
@@ -221,7 +199,7 @@ static GPtrArray *arguments_of(struct type_speller *speller, struct coreclr_name
 
 static char *spell_type(struct type_speller *speller, void *context, uint64_t handle)
 {
-    struct coreclr_names *names = context;
+    struct name_reader *names = context;
 
     if (handle & TYPE_DESC_MARK)
         return pointer_name(speller, names, handle - TYPE_DESC_MARK);
@@ -239,21 +217,19 @@ static char *spell_type(struct type_speller *speller, void *context, uint64_t ha
     return name ? name_of_type(name, arguments) : NULL;
 }
 
-char *coreclr_type_name(struct coreclr_names *names, uint64_t handle)
+char *coreclr_type_name(const struct coreclr_view *clr, uint64_t handle)
 {
-    begin_name(names);
-
+    struct name_reader own = reader_of(clr), *names = &own;
     g_autofree char *name = type_speller_run(spell_type, names, handle);
 
     return names->reader.failed ? NULL : g_steal_pointer(&name);
 }
 
-char *coreclr_describe_type(struct coreclr_names *names, uint64_t method_table,
+char *coreclr_describe_type(const struct coreclr_view *clr, uint64_t method_table,
                             struct type_info *type)
 {
+    struct name_reader own = reader_of(clr), *names = &own;
     const struct coreclr_layout *layout = names->layout;
-
-    begin_name(names);
 
     uint32_t flags = (uint32_t)field(names, method_table, layout->type_flags, 4);
 
@@ -262,18 +238,18 @@ char *coreclr_describe_type(struct coreclr_names *names, uint64_t method_table,
     type->length_offset = LENGTH_OFFSET;
     if (method_table % 8 || !type->base_bytes)
         return NULL;
-    /* The collector fills gaps with something like an array of bytes that has no class. */
+    /* The GC fills gaps with something like an array of bytes that has no class. */
     type->is_filler = type->base_bytes == LEAST_ARRAY_BYTES && type->element_bytes == 1 &&
                       !field(names, method_table, layout->type_class, 8);
     if ((!type->is_filler && !is_method_table(names, method_table)) || names->reader.failed)
         return NULL;
 
-    char *name = type->is_filler ? NULL : coreclr_type_name(names, method_table);
+    char *name = type->is_filler ? NULL : coreclr_type_name(clr, method_table);
 
     return name ? name : g_strdup(NAME_UNKNOWN);
 }
 
-static void describe_dynamic_method(struct coreclr_names *names, uint64_t method,
+static void describe_dynamic_method(struct name_reader *names, uint64_t method,
                                     struct code_info *code)
 {
     g_autofree char *name =
@@ -284,13 +260,12 @@ static void describe_dynamic_method(struct coreclr_names *names, uint64_t method
     code->is_transient = code->kind == SYMBOL_MANAGED;
 }
 
-uint64_t coreclr_describe_method(struct coreclr_names *names, uint64_t method,
+uint64_t coreclr_describe_method(const struct coreclr_view *clr, uint64_t method,
                                  struct code_info *code)
 {
+    struct name_reader own = reader_of(clr), *names = &own;
     const struct coreclr_layout *layout = names->layout;
     const uint32_t part = (1U << TOKEN_PART_BITS) - 1;
-
-    begin_name(names);
 
     enum method_class class = field(names, method, layout->method_flags, 2) & METHOD_DYNAMIC;
 
@@ -312,15 +287,15 @@ uint64_t coreclr_describe_method(struct coreclr_names *names, uint64_t method,
         return 0;
     /* Its module may have taken the place of one whose unloading we did not hear of. */
     if (code->is_unloadable)
-        g_hash_table_remove(names->modules, GSIZE_TO_POINTER(module));
+        g_hash_table_remove(names->clr->modules, GSIZE_TO_POINTER(module));
 
     const struct metadata *metadata = metadata_of(names, module);
 
     code->name = metadata ? metadata_method_name(metadata, TOKEN_METHOD_DEF | row) : NULL;
     if (code->name && g_str_has_suffix(code->name, ".MoveNext") && strstr(code->name, ">d"))
         code->form = metadata_state_machine(metadata, type_row);
-    if (!code->name)
-        code->name = edited_metadata_method_name(names->clr, module, type_row, row);
+    if (!code->name && row)
+        code->name = edited_metadata_name(names->clr, module, type_row, row);
     /* The others have no body that someone wrote. */
     code->kind = class == METHOD_IL || class == METHOD_INSTANTIATED ? coreclr_kind_of(code->name)
                                                                     : SYMBOL_RUNTIME;

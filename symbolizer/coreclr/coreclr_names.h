@@ -5,26 +5,17 @@
 #include "managed.h"
 #include "metadata/metadata.h"
 
-struct coreclr_names;
-
-/* `clr` must outlive the result, which the caller owns. */
-struct coreclr_names *coreclr_names_new(const struct coreclr_view *clr);
-void coreclr_names_free(struct coreclr_names *names);
-
-/* A module may be unloaded, and its address used again. */
-void coreclr_names_forget(struct coreclr_names *names);
-
 /* As managed_ops.find_type. */
-char *coreclr_describe_type(struct coreclr_names *names, uint64_t method_table,
+char *coreclr_describe_type(const struct coreclr_view *clr, uint64_t method_table,
                             struct type_info *type);
 
 /* The name for any type handle, which the caller frees; NULL if it cannot be read. */
-char *coreclr_type_name(struct coreclr_names *names, uint64_t handle);
+char *coreclr_type_name(const struct coreclr_view *clr, uint64_t handle);
 
 /* What a Module's file holds, valid until the next call; NULL for an emitted one. */
-const struct metadata *coreclr_metadata_of(struct coreclr_names *names, uint64_t module);
+const struct metadata *coreclr_metadata_of(const struct coreclr_view *clr, uint64_t module);
 
 /* Sets the name and the kind, and `is_transient` for a dynamic method. Returns the Module that
  * defines it, or 0. */
-uint64_t coreclr_describe_method(struct coreclr_names *names, uint64_t method,
+uint64_t coreclr_describe_method(const struct coreclr_view *clr, uint64_t method,
                                  struct code_info *code);

@@ -168,9 +168,8 @@ static char *method_name(struct model *model, uint32_t type_row, uint32_t method
     return type && method && *method ? name_of_method(type, method) : NULL;
 }
 
-/* The type's name if `method_row` is 0. */
-static char *look_up(const struct coreclr_view *clr, uint64_t module, uint32_t type_row,
-                     uint32_t method_row)
+char *edited_metadata_name(const struct coreclr_view *clr, uint64_t module, uint32_t type_row,
+                           uint32_t method_row)
 {
     struct model model;
 
@@ -182,15 +181,4 @@ static char *look_up(const struct coreclr_view *clr, uint64_t module, uint32_t t
             return g_steal_pointer(&name);
     }
     return NULL;
-}
-
-char *edited_metadata_type_name(const struct coreclr_view *clr, uint64_t module, uint32_t row)
-{
-    return look_up(clr, module, row, 0);
-}
-
-char *edited_metadata_method_name(const struct coreclr_view *clr, uint64_t module,
-                                  uint32_t type_row, uint32_t method_row)
-{
-    return method_row ? look_up(clr, module, type_row, method_row) : NULL;
 }

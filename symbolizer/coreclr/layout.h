@@ -38,6 +38,7 @@ struct coreclr_view {
     const struct module *module;
     struct coreclr_layout layout;
     struct page_cache *pages; /* for names; mostly NULL */
+    GHashTable *modules; /* from metadata_table_new, by Module. Clear it when one may be unloaded */
 };
 
 /* The table for a version that has one. */

@@ -16,7 +16,6 @@
 
 struct walk {
     struct coreclr_view clr;
-    struct coreclr_names *names;
     struct listing *listing;
     bool is_collectible;    /* which of the two passes this is */
     GArray *methods;        /* struct coreclr_method, not yet listed */
@@ -53,7 +52,7 @@ static void list_methods(struct walk *walk)
         if (method->is_collectible != walk->is_collectible)
             continue;
         if (method->handle)
-            add_module(walk, coreclr_describe_method(walk->names, method->handle, &code));
+            add_module(walk, coreclr_describe_method(&walk->clr, method->handle, &code));
 
         bool is_named = listing_add_method(walk->listing, &code);
 
@@ -131,7 +130,7 @@ static void list_own_types(struct walk *walk, uint64_t module)
     if (listing_is_done_with(walk->listing, module))
         return;
 
-    const struct metadata *metadata = coreclr_metadata_of(walk->names, module);
+    const struct metadata *metadata = coreclr_metadata_of(&walk->clr, module);
     bool is_listed = !metadata || listing_add_own_types(walk->listing, metadata);
 
     walk->is_whole &= is_listed;
@@ -161,7 +160,7 @@ static void list_types(struct walk *walk, guint first)
         if (listing_is_done_with(walk->listing, type))
             continue;
         /* One without a name has no objects: it is a pointer, or is open, or is still loading. */
-        if (listing_add_type(walk->listing, coreclr_type_name(walk->names, type)) &&
+        if (listing_add_type(walk->listing, coreclr_type_name(&walk->clr, type)) &&
             !walk->is_collectible)
             listing_be_done_with(walk->listing, type);
     }
@@ -173,11 +172,12 @@ bool coreclr_list_loaded(const struct coreclr_view *clr, GArray *lasting_modules
     g_autoptr(PageCache) pages = page_cache_new();
     g_autoptr(GArray) methods = g_array_new(false, false, sizeof(struct coreclr_method));
     g_autoptr(GArray) modules = g_array_new(false, false, sizeof(uint64_t));
-    g_autoptr(GHashTable) has_module = g_hash_table_new(NULL, NULL);
-    struct walk walk = {*clr, NULL, listing, false, methods, modules, has_module};
+    g_autoptr(GHashTable) has_module = g_hash_table_new(NULL, NULL),
+                          metadata = metadata_table_new();
+    struct walk walk = {*clr, listing, false, methods, modules, has_module};
 
     walk.clr.pages = pages;
-    walk.names = coreclr_names_new(&walk.clr);
+    walk.clr.modules = metadata;
     walk.is_whole =
         coreclr_visit_methods(&walk.clr, &(struct method_visitor){wants_method, add_method, &walk});
     page_cache_clear(pages);
@@ -194,6 +194,5 @@ bool coreclr_list_loaded(const struct coreclr_view *clr, GArray *lasting_modules
     walk.is_collectible = true;
     list_methods(&walk);
     list_types(&walk, lasting_modules->len);
-    coreclr_names_free(walk.names);
     return walk.is_whole;
 }

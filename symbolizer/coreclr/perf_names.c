@@ -17,15 +17,12 @@ static const char *const runtime_prefixes[] = {
     "System.Runtime.CompilerServices.VirtualDispatchHelpers.",
     "System.RuntimeTypeHandle.InternalAlloc",
     "System.RuntimeTypeHandle.<InternalAlloc",
+    NULL,
 };
 
 enum symbol_kind coreclr_kind_of(const char *name)
 {
-    for (size_t i = 0; name && i < G_N_ELEMENTS(runtime_prefixes); i++) {
-        if (g_str_has_prefix(name, runtime_prefixes[i]))
-            return SYMBOL_RUNTIME;
-    }
-    return SYMBOL_MANAGED;
+    return name_has_prefix_in(name, runtime_prefixes) ? SYMBOL_RUNTIME : SYMBOL_MANAGED;
 }
 
 char *coreclr_dynamic_method_name(const char *name, enum symbol_kind *kind)

@@ -3,11 +3,14 @@
 #include "names.h"
 #include "process/lazy_copy.h"
 
+#include <allocbpf/text.h>
+
 #define HEADER_BYTES 512 /* at most, of the root and of the tables */
 #define STRING_STEP_BYTES 256
 #define METADATA_SIGNATURE 0x424a5342
 #define MAX_COLUMNS 9
 #define GUID_BYTES 16
+#define HAS_EXTRA_DATA 0x40 /* in the flags of the tables */
 #define ELEMENT_TYPE_GENERIC_INSTANCE 0x15
 
 /* A column's kind: an index into the table of that number, or one of those after TABLE_COUNT. */
@@ -233,9 +236,6 @@ static uint8_t column_bytes(const struct metadata *metadata, enum column kind, u
 
 static bool read_tables(struct metadata *metadata, struct cursor stream)
 {
-    enum {
-        HAS_EXTRA_DATA = 0x40
-    };
 
     cursor_take(&stream, 6);
 
@@ -292,15 +292,8 @@ static char *read_module_id(const struct metadata *metadata)
 {
     uint64_t index = cell(metadata, (struct row){MODULE, 1}, MODULE_ID);
     struct cursor guid = fetch(metadata, metadata->guids, (index - 1) * GUID_BYTES, GUID_BYTES);
-    GString *text = g_string_new(NULL);
 
-    g_string_append_printf(text, "%08X", (unsigned)cursor_uint(&guid, 4));
-    for (int i = 0; i < 2; i++)
-        g_string_append_printf(text, "-%04X", (unsigned)cursor_uint(&guid, 2));
-    for (int i = 0; i < 8; i++)
-        g_string_append_printf(text, "%s%02X", i == 0 || i == 2 ? "-" : "",
-                               (unsigned)cursor_uint(&guid, 1));
-    return g_string_free(text, false);
+    return text_take_guid(&guid);
 }
 
 struct metadata *metadata_open(const struct memory *memory, uint64_t base)
@@ -350,14 +343,10 @@ uint32_t metadata_type_count(const struct metadata *metadata)
 
 bool metadata_is_frameworks(const struct metadata *metadata)
 {
-    static const char *const prefixes[] = {"System.", "Microsoft.", "Mono.", "mscorlib."};
-    const char *name = string_cell(metadata, (struct row){MODULE, 1}, MODULE_NAME);
+    static const char *const prefixes[] = {"System.", "Microsoft.", "Mono.", "mscorlib.", NULL};
 
-    for (size_t i = 0; name && i < G_N_ELEMENTS(prefixes); i++) {
-        if (g_str_has_prefix(name, prefixes[i]))
-            return true;
-    }
-    return false;
+    return name_has_prefix_in(string_cell(metadata, (struct row){MODULE, 1}, MODULE_NAME),
+                              prefixes);
 }
 
 /* The generic type that a TypeSpec instantiates. */

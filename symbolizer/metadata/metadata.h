@@ -18,6 +18,12 @@ struct metadata *metadata_open(const struct memory *memory, uint64_t base);
 void metadata_free(struct metadata *metadata);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Metadata, metadata_free)
 
+/* A table that frees its metadata, by address. */
+static inline GHashTable *metadata_table_new(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)metadata_free);
+}
+
 /* The GUID of this very build of the module, in its usual spelling. */
 const char *metadata_module_id(const struct metadata *metadata);
 

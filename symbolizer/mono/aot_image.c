@@ -7,6 +7,7 @@
 #define OLDEST_FORMAT 171 /* Mono 6.8 */
 #define NEWEST_FORMAT 172 /* Mono 6.12 */
 #define MAX_INDIRECTIONS 8
+#define ASSEMBLY_VERSION_BYTES 20
 
 /* MonoAotFileInfo */
 enum {
@@ -149,9 +150,6 @@ void aot_image_free(struct aot_image *image)
 /* Assembly 0 is the one that was compiled; the others are those that its code refers to. */
 static const struct metadata *assembly_at(const struct aot_image *image, uint32_t index)
 {
-    enum {
-        VERSION_BYTES = 20
-    };
     struct cursor table = image->assemblies;
 
     if (index >= cursor_uint(&table, 4))
@@ -164,7 +162,7 @@ static const struct metadata *assembly_at(const struct aot_image *image, uint32_
             return image->source.find(image->source.context, name, id);
         cursor_string(&table); /* culture */
         cursor_string(&table); /* public key token */
-        cursor_take(&table, (-table.at & 7) + VERSION_BYTES);
+        cursor_take(&table, (-table.at & 7) + ASSEMBLY_VERSION_BYTES);
     }
     return NULL;
 }

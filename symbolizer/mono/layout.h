@@ -26,7 +26,7 @@ enum {
     MONO_STRING_BASE_BYTES = 22,
     MONO_ARRAY_BASE_BYTES = 32,
     MONO_ARRAY_BOUND_BYTES = 8,
-    MONO_VTABLE_TAG_MASK = 7, /* the collector's bits in an object's first word */
+    MONO_VTABLE_TAG_MASK = 7, /* the GC's bits in an object's first word */
 
     MONO_TYPE_DATA = 0,
     MONO_TYPE_KIND = 10,

@@ -48,14 +48,12 @@ static struct metadata *read_assembly(const struct process *process, const char 
 /* Metadata takes megabytes, so all the processes of one runtime share it: module id -> metadata. */
 static GHashTable *assemblies_of(struct elf_image *runtime)
 {
-    static const char key;
-
-    if (!elf_image_memo(runtime, &key))
-        elf_image_set_memo(
-            runtime, &key,
+    if (!g_datalist_get_data(elf_image_memos(runtime), "assemblies"))
+        g_datalist_set_data_full(
+            elf_image_memos(runtime), "assemblies",
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)metadata_free),
             (GDestroyNotify)g_hash_table_unref);
-    return elf_image_memo(runtime, &key);
+    return g_datalist_get_data(elf_image_memos(runtime), "assemblies");
 }
 
 /* Mono maps each assembly's file, and has done so before it runs any code that refers to it. */
@@ -73,20 +71,21 @@ static const struct metadata *find_assembly(void *context, const char *name, con
     return metadata;
 }
 
-/* NULL for any other ELF file. */
+/* NULL for any other ELF file. Processes share it, so hold elf_lock while it is in use. */
 static struct aot_image *aot_image_of(const struct module *module)
 {
-    static const char key;
-    struct aot_image *image = elf_image_memo(module->image, &key);
+    struct aot_image *image = g_datalist_get_data(elf_image_memos(module->image), "AOT image");
 
     if (!image && (image = aot_image_open(module->image)))
-        elf_image_set_memo(module->image, &key, image, (GDestroyNotify)aot_image_free);
+        g_datalist_set_data_full(elf_image_memos(module->image), "AOT image", image,
+                                 (GDestroyNotify)aot_image_free);
     return image;
 }
 
 static bool find_aot_code(struct mono_managed *self, const struct module *module, uint64_t address,
                           struct code_info *code)
 {
+    g_autoptr(GRecMutexLocker) lock = elf_lock();
     struct aot_image *image = aot_image_of(module);
 
     if (!image || !aot_image_find(image, address - module->bias,
@@ -175,6 +174,7 @@ static bool list_precompiled(struct mono_managed *self, struct listing *listing)
     for (guint i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
         const struct module *module = process_module_at(process, mapping->range.start);
+        g_autoptr(GRecMutexLocker) lock = elf_lock();
         struct aot_image *image = module ? aot_image_of(module) : NULL;
 
         is_whole &=

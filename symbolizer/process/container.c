@@ -29,23 +29,15 @@ static char *named_container_of(pid_t pid)
     return cgroups ? container_in_cgroups(cgroups) : NULL;
 }
 
-static char *namespace_of(pid_t pid, const char *kind)
-{
-    g_autofree char *link = g_strdup_printf("/proc/%d/ns/%s", pid, kind);
-
-    return g_file_read_link(link, NULL);
-}
-
 char *container_of(pid_t pid)
 {
-    const char *const kinds[] = {"pid", "mnt"};
+    const char *const kinds[] = {"ns/pid", "ns/mnt"};
     g_autofree char *name = named_container_of(pid), *own_name = named_container_of(getpid());
 
     if (name && g_strcmp0(name, own_name) != 0)
         return g_steal_pointer(&name);
     for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        g_autofree char *its = namespace_of(pid, kinds[i]),
-                        *ours = namespace_of(getpid(), kinds[i]);
+        g_autofree char *its = proc_link(pid, kinds[i]), *ours = proc_link(getpid(), kinds[i]);
 
         if (its && g_strcmp0(its, ours) != 0)
             return g_steal_pointer(&its);

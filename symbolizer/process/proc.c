@@ -2,8 +2,8 @@
 
 #include "code_range.h"
 
-#include <allocbpf/cursor.h>
 #include <allocbpf/units.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 #define DELETED_SUFFIX " (deleted)"
@@ -18,11 +18,22 @@ char *proc_read(pid_t pid, const char *file, size_t *size)
     return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
 }
 
-static char *next_line(char *line)
+char *proc_link(pid_t pid, const char *file)
 {
-    char *end = strchr(line, '\n');
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
 
-    return end ? end + 1 : NULL;
+    return g_file_read_link(path, NULL);
+}
+
+char **proc_strings(pid_t pid, const char *file)
+{
+    g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
+    size_t size = 0;
+    g_autofree char *text = proc_read(pid, file, &size); /* which adds a NUL */
+
+    for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+        g_strv_builder_add(strings, text + at);
+    return g_strv_builder_end(strings);
 }
 
 GArray *proc_writable_ranges(pid_t pid)
@@ -30,8 +41,8 @@ GArray *proc_writable_ranges(pid_t pid)
     GArray *ranges = g_array_new(false, false, sizeof(struct code_range));
     g_autofree char *text = proc_read(pid, "maps", NULL);
 
-    for (char *line = text, *rest; line && *line; line = next_line(line)) {
-        uint64_t start = g_ascii_strtoull(line, &rest, 16);
+    for (char *lines = text, *rest; lines;) {
+        uint64_t start = g_ascii_strtoull(strsep(&lines, "\n"), &rest, 16);
         uint64_t end = *rest == '-' ? g_ascii_strtoull(rest + 1, &rest, 16) : 0;
 
         if (end > start && !strncmp(rest, " rw", 3))
@@ -49,8 +60,7 @@ char *proc_trim_path(char *path)
 
 char *proc_executable_name(pid_t pid)
 {
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
-    g_autofree char *path = g_file_read_link(link, NULL);
+    g_autofree char *path = proc_link(pid, "exe");
 
     if (path)
         return g_path_get_basename(proc_trim_path(path));
@@ -62,34 +72,23 @@ char *proc_executable_name(pid_t pid)
 
 char *proc_assembly_name(pid_t pid)
 {
-    size_t size = 0;
-    g_autofree char *command_line = proc_read(pid, "cmdline", &size);
-    struct cursor arguments = cursor_over(command_line, size);
+    g_auto(GStrv) arguments = proc_strings(pid, "cmdline");
 
-    while (cursor_left(&arguments)) {
-        const char *argument = cursor_string(&arguments);
-        const char *extension = strrchr(argument, '.');
+    for (char **argument = arguments; *argument; argument++) {
+        const char *extension = strrchr(*argument, '.');
 
-        if (argument[0] != '-' && extension &&
+        if (**argument != '-' && extension &&
             (!g_ascii_strcasecmp(extension, ".exe") || !g_ascii_strcasecmp(extension, ".dll")))
-            return g_path_get_basename(argument);
+            return g_path_get_basename(*argument);
     }
     return NULL;
 }
 
 char *proc_variable(pid_t pid, const char *name)
 {
-    size_t size = 0, length = strlen(name);
-    g_autofree char *environment = proc_read(pid, "environ", &size);
-    struct cursor variables = cursor_over(environment, size);
+    g_auto(GStrv) environment = proc_strings(pid, "environ");
 
-    while (cursor_left(&variables)) {
-        const char *variable = cursor_string(&variables);
-
-        if (!strncmp(variable, name, length) && variable[length] == '=')
-            return g_strdup(variable + length + 1);
-    }
-    return NULL;
+    return g_strdup(g_environ_getenv(environment, name));
 }
 
 uint64_t proc_status_number(pid_t pid, const char *name)
@@ -161,12 +160,9 @@ uint64_t proc_stack_start(pid_t pid)
 
 char *proc_command_line(pid_t pid)
 {
-    size_t size = 0;
-    char *command_line = proc_read(pid, "cmdline", &size);
+    g_auto(GStrv) arguments = proc_strings(pid, "cmdline");
 
-    for (size_t i = 0; i + 1 < size; i++)
-        command_line[i] = (char)(command_line[i] ? command_line[i] : ' ');
-    return command_line ? command_line : g_strdup("");
+    return g_strjoinv(" ", arguments);
 }
 
 pid_t proc_process_of(pid_t tid)

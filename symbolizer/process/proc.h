@@ -8,6 +8,10 @@
 /* The contents of /proc/PID/`file`, which the caller frees, or NULL. `size` may be NULL. */
 char *proc_read(pid_t pid, const char *file, size_t *size);
 
+/* Where that link points, or NULL; and the strings in "cmdline" or "environ". The caller frees. */
+char *proc_link(pid_t pid, const char *file);
+char **proc_strings(pid_t pid, const char *file);
+
 /* The time since a process started; UINT64_MAX if it has ended. */
 uint64_t proc_age_ns(pid_t pid);
 

@@ -34,13 +34,13 @@ static void read_as_coreclr(struct process *self, const uint64_t *memory)
     coreclr_layout_of(CORECLR_FIRST_MAJOR + memory[0] % 3, &clr.layout);
     clr.layout.code_map = memory[1];
 
-    struct coreclr_names *names = coreclr_names_new(&clr);
+    clr.modules = metadata_table_new();
 
-    use_name(coreclr_describe_type(names, memory[2], &(struct type_info){0}));
-    coreclr_describe_method(names, memory[2], &method);
+    use_name(coreclr_describe_type(&clr, memory[2], &(struct type_info){0}));
+    coreclr_describe_method(&clr, memory[2], &method);
     use_name(method.name);
     coreclr_find_code(&clr, memory[2], &(struct coreclr_code){0});
-    coreclr_names_free(names);
+    g_hash_table_unref(clr.modules);
 }
 
 static void add_root(void *unused, const struct event_root *root)

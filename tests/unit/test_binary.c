@@ -123,3 +123,32 @@ Test(binary, a_file_that_is_cut_short_while_it_is_mapped_reads_as_zeros)
     cr_assert_eq(cursor_uint_at(elf_image_bytes(image, exported), 0, 8), 0);
     cr_assert_eq(elf_image_export(image, "mono_jit_init"), 0);
 }
+
+/* Returns how many instructions it has seen, or 0 if an answer was wrong. */
+static void *read_c_library(void *unused)
+{
+    size_t count = 0;
+
+    (void)unused;
+    for (int round = 0; round < 20; round++) {
+        g_autoptr(Process) process = process_open(getpid(), NULL);
+        const struct module *library = process_module_exporting(process, "gnu_get_libc_version");
+        g_autoptr(Program) program = program_new(library->image);
+        const struct function *find = program_export(program, "lfind");
+
+        if (g_strcmp0(elf_image_symbol_at(library->image, find->range.start), "lfind") != 0 ||
+            elf_image_unwind_rule(library->image, find->range.start).cfa_offset != CPU_CFA_AT_ENTRY)
+            return NULL;
+        count += find->count;
+        elf_images_release_pages();
+    }
+    return GSIZE_TO_POINTER(count);
+}
+
+Test(binary, threads_share_images_as_they_come_and_go)
+{
+    GThread *other = g_thread_new("other", read_c_library, NULL);
+    void *count = read_c_library(NULL);
+
+    cr_assert(count && g_thread_join(other) == count);
+}

@@ -156,20 +156,20 @@ Test(coreclr, tables_that_point_anywhere_end_every_search)
         heap[5] = (uintptr_t)&heap[8];
         heap[6] = heap[10] = (uintptr_t)heap;
 
-        struct coreclr_names *names = coreclr_names_new(&clr);
+        clr.modules = metadata_table_new();
 
         for (size_t i = 0; i < 8; i++) {
             struct code_info method = {0};
             g_autofree char *name =
-                coreclr_describe_type(names, (uintptr_t)&heap[i], &(struct type_info){0});
+                coreclr_describe_type(&clr, (uintptr_t)&heap[i], &(struct type_info){0});
 
             cr_assert(!name || strlen(name) < 100000);
             named += name && g_str_has_prefix(name, "...[]");
-            coreclr_describe_method(names, (uintptr_t)&heap[i], &method);
+            coreclr_describe_method(&clr, (uintptr_t)&heap[i], &method);
             g_free(method.name);
             coreclr_find_code(&clr, heap[i], &(struct coreclr_code){0});
         }
-        coreclr_names_free(names);
+        g_hash_table_unref(clr.modules);
     }
     cr_assert_geq(named, 60);
 }

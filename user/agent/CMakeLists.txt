@@ -11,7 +11,7 @@ enable_language(ASM)
 
 function(add_agent name directory)
     add_library(${name} SHARED ${ARGN})
-    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include x86)
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
     target_compile_options(${name} PRIVATE -fno-sanitize=all -fno-stack-protector)
     set_target_properties(${name} PROPERTIES LINK_OPTIONS "" LIBRARY_OUTPUT_DIRECTORY ${directory})
 endfunction()
@@ -21,7 +21,7 @@ target_link_options(allocbpf_marker PRIVATE -nostdlib)
 
 add_agent(mono-profiler-allocbpf ${PROJECT_BINARY_DIR}/agents hooks.c mono_calls.c)
 add_agent(allocbpf_coreclr ${PROJECT_BINARY_DIR}/agents
-          hooks.c coreclr_calls.c coreclr_methods.c x86/coreclr_stubs.S)
+          hooks.c coreclr_calls.c coreclr_methods.c ${CPU}/coreclr_stubs.S)
 # A hook may call nothing, not even for its thread's variables.
 set_source_files_properties(hooks.c PROPERTIES
     COMPILE_OPTIONS "-mgeneral-regs-only;-ftls-model=initial-exec")

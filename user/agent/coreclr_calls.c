@@ -9,7 +9,7 @@
     (MONITOR_MODULE_LOADS | MONITOR_COMPILATION | MONITOR_EXCEPTIONS | MONITOR_SUSPENDS |          \
      MONITOR_CACHE_SEARCHES)
 #define NESTED_EXCEPTIONS 16
-#define CALLBACK(name, ...) static result name(__attribute__((unused)) void *self, ##__VA_ARGS__)
+#define CALLBACK(name, ...) static result name(UNUSED void *self, ##__VA_ARGS__)
 
 typedef void any_function(void);
 
@@ -80,8 +80,7 @@ CALLBACK(on_cached_search, uintptr_t function, int32_t *may_use)
     return 0;
 }
 
-CALLBACK(on_inlining, __attribute__((unused)) uintptr_t caller, uintptr_t callee,
-         int32_t *may_inline)
+CALLBACK(on_inlining, UNUSED uintptr_t caller, uintptr_t callee, int32_t *may_inline)
 {
     *may_inline = !method_matches(info, callee);
     return 0;
@@ -146,8 +145,7 @@ static result query_interface(void *self, const struct guid *interface, void **o
     return *object ? 0 : RESULT_NO_INTERFACE;
 }
 
-CALLBACK(create_instance, __attribute__((unused)) void *outer, const struct guid *interface,
-         void **object)
+CALLBACK(create_instance, UNUSED void *outer, const struct guid *interface, void **object)
 {
     return query_interface(&profiler, interface, object);
 }
@@ -157,9 +155,9 @@ CALLBACK(do_nothing)
     return 0;
 }
 
-result DllGetClassObject(const struct guid *class, const struct guid *interface, void **object)
+result DllGetClassObject(UNUSED const struct guid *class, const struct guid *interface,
+                         void **object)
 {
-    (void)class;
     for (int slot = 0; slot < CALLBACK_SLOTS; slot++)
         callbacks[slot] = factory_methods[slot % FACTORY_SLOTS] = (any_function *)do_nothing;
     callbacks[QUERY_INTERFACE] = factory_methods[QUERY_INTERFACE] = (any_function *)query_interface;

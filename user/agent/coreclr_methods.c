@@ -25,7 +25,7 @@ struct named_type {
     char name[CALL_NAME_BYTES];
 };
 
-/* From UTF-16. */
+/* From UTF-16, by hand: an agent links no GLib, and iconv would load files into the target. */
 static void append(char name[static CALL_NAME_BYTES], const uint16_t *part)
 {
     size_t length = strlen(name);

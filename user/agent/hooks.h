@@ -1,13 +1,13 @@
 /* What both agents of --calls share. */
 #pragma once
 
-#include "keep_registers.h" /* in the CPU's folder */
-
 #include <allocbpf/call_pattern.h>
+#include <allocbpf/cpu.h>
 #include <allocbpf/hooks.h>
 #include <stdint.h>
 
 #define EXPORTED __attribute__((visibility("default")))
+#define UNUSED __attribute__((unused))
 #define MAX_TYPE_NESTING 16
 
 /* Returns false if there are no patterns. */

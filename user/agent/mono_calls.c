@@ -33,13 +33,12 @@ static void append(char name[static CALL_NAME_BYTES], const char *part)
     snprintf(name + length, CALL_NAME_BYTES - length, "%s%s", length ? "." : "", part);
 }
 
-static int filter(void *profiler, void *method)
+static int filter(UNUSED void *profiler, void *method)
 {
     void *classes[MAX_TYPE_NESTING] = {mono_method_get_class(method)};
     char name[CALL_NAME_BYTES] = "";
     size_t depth = 1;
 
-    (void)profiler;
     hooks_greet();
     if (!mono_method_get_token(method)) /* a wrapper or a dynamic method */
         return 0;
@@ -53,21 +52,23 @@ static int filter(void *profiler, void *method)
     return hooks_match(name) ? WITH_ENTER | WITH_LEAVE | WITH_TAIL_CALL | WITH_EXCEPTION_LEAVE : 0;
 }
 
-#define DEFINE_HOOK(name, step)                                                                    \
-    static void name(void *profiler, void *method, void *detail)                                   \
-    {                                                                                              \
-        (void)profiler;                                                                            \
-        (void)detail;                                                                              \
-        hooks_fire((uintptr_t)method, step);                                                       \
-    }
-
-DEFINE_HOOK(on_enter, HOOK_ENTER)
-DEFINE_HOOK(on_leave, HOOK_LEAVE)
-DEFINE_HOOK(on_thrown, HOOK_THROWN)
-
-void mono_profiler_init_allocbpf(const char *options)
+static void on_enter(UNUSED void *profiler, void *method, UNUSED void *detail)
 {
-    (void)options;
+    hooks_fire((uintptr_t)method, HOOK_ENTER);
+}
+
+static void on_leave(UNUSED void *profiler, void *method, UNUSED void *detail)
+{
+    hooks_fire((uintptr_t)method, HOOK_LEAVE);
+}
+
+static void on_thrown(UNUSED void *profiler, void *method, UNUSED void *detail)
+{
+    hooks_fire((uintptr_t)method, HOOK_THROWN);
+}
+
+void mono_profiler_init_allocbpf(UNUSED const char *options)
+{
     if (!hooks_start())
         return;
 

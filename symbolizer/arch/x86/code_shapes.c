@@ -1,29 +1,41 @@
-/* What a few bytes of code say about the stack, where unwind data says nothing. They are matched as
- * bytes, since a disassembler stops at instructions that it does not know. */
+/* What a few bytes of code say, without decoding them. A disassembler is slow over a whole file,
+ * and stops at instructions that it does not know. */
 #include "arch/program.h"
 #include "x86.h"
 
 enum byte {
+    SUB_REGISTER = 0x29,
+    SUB = 0x2b,
+    CMP_REGISTER = 0x39,
     REX = 0x40,
     REX_B = 0x41,
     REX_W = 0x48,
     PUSH_RBP = 0x55,
     POP = 0x58,
     POP_RBP = 0x5d,
+    CMP = 0x83,
+    MOV = 0x8b,
+    LEA = 0x8d,
     RET = 0xc3,
     CALL = 0xe8,
     JMP = 0xe9,
     UNARY = 0xf7,
-    INDIRECT = 0xff,
+    INDIRECT = 0xff, /* also inc */
 };
 
-/* In the byte after INDIRECT or UNARY. */
+/* In the byte after an opcode. */
+#define REGISTER_MASK 7
+#define RIP_RELATIVE 0x05
+#define WITH_DISPLACEMENT 0x80
+#define TWO_REGISTERS 0xc0
 #define OPERATION_MASK 0x38
 #define OPERATION_CALL 0x10
 #define OPERATION_JMP 0x20
 #define OPERATION_DIV 0x30 /* and then IDIV */
 #define JMP_THROUGH_GLOBAL 0x25
 #define MOV_RBP_RSP 0xe58948
+#define DISPLACED_BYTES 6 /* an opcode, that byte and a displacement */
+#define MAX_BYTES_TO_COMPARISON 12
 
 /* A jump through a table within the function has no REX.W: compilers keep that for tail calls. */
 static bool leaves(struct cursor code, uint64_t address, struct code_range function)
@@ -109,4 +121,48 @@ uint64_t code_take_call(struct cursor *code, uint64_t address)
     uint64_t distance = (uint64_t)(int32_t)(cursor_uint(code, 5) >> 8);
 
     return address + code->at + distance;
+}
+
+bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64_t high)
+{
+    for (size_t at = 0; at + DISPLACED_BYTES <= code.size; at++) {
+        const uint8_t *bytes = code.bytes + at;
+        int32_t displacement;
+
+        if ((bytes[1] & ~OPERATION_MASK) != RIP_RELATIVE ||
+            (bytes[0] != MOV && bytes[0] != LEA && bytes[0] != CMP && bytes[0] != INDIRECT &&
+             bytes[0] != SUB))
+            continue;
+        memcpy(&displacement, bytes + 2, sizeof(displacement));
+        if (address + at + DISPLACED_BYTES + (bytes[0] == CMP) + displacement - low < high - low)
+            return true;
+    }
+    return false;
+}
+
+bool x86_may_call_virtual(struct cursor code, unsigned slot)
+{
+    for (size_t at = 0; at + DISPLACED_BYTES <= code.size; at++) {
+        if (code.bytes[at] == INDIRECT &&
+            (code.bytes[at + 1] & ~REGISTER_MASK) == (WITH_DISPLACEMENT | OPERATION_CALL) &&
+            cursor_uint_at(code, at + 2, 4) == slot * sizeof(uint64_t))
+            return true;
+    }
+    return false;
+}
+
+bool x86_may_compare_difference(struct cursor code)
+{
+    size_t sub = 0;
+
+    for (size_t at = 0; at + 3 <= code.size; at++) {
+        const uint8_t *bytes = code.bytes + at;
+
+        if ((bytes[0] & ~REGISTER_MASK) != REX_W || bytes[2] < TWO_REGISTERS)
+            continue;
+        if (bytes[1] == CMP_REGISTER && sub && at - sub <= MAX_BYTES_TO_COMPARISON)
+            return true;
+        sub = bytes[1] == SUB_REGISTER ? at : sub;
+    }
+    return false;
 }

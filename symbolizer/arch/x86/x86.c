@@ -35,12 +35,35 @@ static enum cpu_register register_of(unsigned name)
     return CPU_NO_REGISTER;
 }
 
+/* capstone fills in and sorts its tables at their first use, with no lock. */
+static void *warm_up(G_GNUC_UNUSED void *unused)
+{
+    cs_insn *decoded = NULL;
+    csh handle = 0;
+
+    if (!cs_open(CS_ARCH_X86, CS_MODE_64, &handle)) {
+        size_t count = cs_disasm(handle, (const uint8_t *)"\x90", 1, 0, 1, &decoded);
+
+        cs_free(decoded, count);
+        cs_close(&handle);
+    }
+    return NULL;
+}
+
+static bool open_capstone(csh *handle)
+{
+    static GOnce once = G_ONCE_INIT;
+
+    g_once(&once, warm_up, NULL);
+    return !cs_open(CS_ARCH_X86, CS_MODE_64, handle);
+}
+
 enum cpu_register x86_register_named(const char *name)
 {
     enum cpu_register found = CPU_NO_REGISTER;
     csh handle = 0;
 
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &handle))
+    if (!open_capstone(&handle))
         return found;
     for (int i = 0; i < CPU_REGISTER_COUNT * WIDTHS; i++) {
         x86_reg reg = register_names[i / WIDTHS][i % WIDTHS];
@@ -54,55 +77,21 @@ enum cpu_register x86_register_named(const char *name)
 
 static enum opcode opcode_of(csh handle, const cs_insn *decoded)
 {
-    switch (decoded->id) {
-    case X86_INS_MOV:
-    case X86_INS_MOVABS:
-    case X86_INS_MOVZX:
-    case X86_INS_MOVSX:
-    case X86_INS_MOVSXD:
-        return OP_MOV;
-    case X86_INS_LEA:
-        return OP_LEA;
-    case X86_INS_XOR:
-        return OP_XOR;
-    case X86_INS_ADD:
-        return OP_ADD;
-    case X86_INS_SUB:
-        return OP_SUB;
-    case X86_INS_CMP:
-        return OP_CMP;
-    case X86_INS_TEST:
-        return OP_TEST;
-    case X86_INS_PUSH:
-        return OP_PUSH;
-    case X86_INS_NOP:
-    case X86_INS_ENDBR64:
-        return OP_NOP;
-    case X86_INS_CALL:
-        return OP_CALL;
-    case X86_INS_JMP:
-        return OP_JMP;
-    case X86_INS_JE:
-        return OP_JE;
-    case X86_INS_JNE:
-        return OP_JNE;
-    case X86_INS_JA:
-        return OP_JA;
-    case X86_INS_JAE:
-        return OP_JAE;
-    case X86_INS_JB:
-        return OP_JB;
-    case X86_INS_JBE:
-        return OP_JBE;
-    case X86_INS_RET:
-        return OP_RET;
-    case X86_INS_UD2:
-    case X86_INS_INT3:
-    case X86_INS_HLT:
-        return OP_TRAP;
-    default:
-        return cs_insn_group(handle, decoded, CS_GRP_JUMP) ? OP_OTHER_JCC : OP_OTHER;
-    }
+    static const uint8_t opcodes[X86_INS_ENDING] = {
+        [X86_INS_MOV] = OP_MOV,   [X86_INS_MOVABS] = OP_MOV,  [X86_INS_MOVZX] = OP_MOV,
+        [X86_INS_MOVSX] = OP_MOV, [X86_INS_MOVSXD] = OP_MOV,  [X86_INS_LEA] = OP_LEA,
+        [X86_INS_XOR] = OP_XOR,   [X86_INS_ADD] = OP_ADD,     [X86_INS_SUB] = OP_SUB,
+        [X86_INS_CMP] = OP_CMP,   [X86_INS_TEST] = OP_TEST,   [X86_INS_PUSH] = OP_PUSH,
+        [X86_INS_NOP] = OP_NOP,   [X86_INS_ENDBR64] = OP_NOP, [X86_INS_CALL] = OP_CALL,
+        [X86_INS_JMP] = OP_JMP,   [X86_INS_JE] = OP_JE,       [X86_INS_JNE] = OP_JNE,
+        [X86_INS_JA] = OP_JA,     [X86_INS_JAE] = OP_JAE,     [X86_INS_JB] = OP_JB,
+        [X86_INS_JBE] = OP_JBE,   [X86_INS_RET] = OP_RET,     [X86_INS_UD2] = OP_TRAP,
+        [X86_INS_INT3] = OP_TRAP, [X86_INS_HLT] = OP_TRAP,
+    };
+
+    if (decoded->id < X86_INS_ENDING && opcodes[decoded->id] != OP_OTHER)
+        return opcodes[decoded->id];
+    return cs_insn_group(handle, decoded, CS_GRP_JUMP) ? OP_OTHER_JCC : OP_OTHER;
 }
 
 static struct operand operand_of(const cs_insn *decoded, int index)
@@ -160,7 +149,7 @@ GArray *x86_decode(struct cursor code, uint64_t address)
     const uint8_t *bytes = cursor_take(&code, left);
     csh handle = 0;
 
-    if (!bytes || cs_open(CS_ARCH_X86, CS_MODE_64, &handle))
+    if (!bytes || !open_capstone(&handle))
         return instructions;
     cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
 
@@ -211,78 +200,8 @@ bool x86_is_emulated(const struct instruction *instruction)
     return x86_target(instruction) != 0;
 }
 
-bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64_t high)
-{
-    enum {
-        SUB = 0x2b,
-        MOV = 0x8b,
-        LEA = 0x8d,
-        CMP = 0x83,
-        INC = 0xff,
-        MODRM_MASK = 0xc7,
-        RIP_RELATIVE = 0x05,
-        LENGTH = 6
-    };
-
-    for (size_t at = 0; at + LENGTH <= code.size; at++) {
-        const uint8_t *bytes = code.bytes + at;
-        int32_t displacement;
-
-        if ((bytes[1] & MODRM_MASK) != RIP_RELATIVE ||
-            (bytes[0] != MOV && bytes[0] != LEA && bytes[0] != CMP && bytes[0] != INC &&
-             bytes[0] != SUB))
-            continue;
-        memcpy(&displacement, bytes + 2, sizeof(displacement));
-        if (address + at + LENGTH + (bytes[0] == CMP) + displacement - low < high - low)
-            return true;
-    }
-    return false;
-}
-
-bool x86_may_call_virtual(struct cursor code, unsigned slot)
-{
-    enum {
-        INDIRECT = 0xff,
-        CALL_WITH_DISPLACEMENT = 0x90,
-        REGISTER_MASK = 7,
-        LENGTH = 6
-    };
-
-    for (size_t at = 0; at + LENGTH <= code.size; at++) {
-        if (code.bytes[at] == INDIRECT &&
-            (code.bytes[at + 1] & ~REGISTER_MASK) == CALL_WITH_DISPLACEMENT &&
-            cursor_uint_at(code, at + 2, 4) == slot * sizeof(uint64_t))
-            return true;
-    }
-    return false;
-}
-
 bool x86_calls_virtual(const struct instruction *instruction, unsigned slot)
 {
     return instruction->opcode == OP_CALL && instruction->first.kind == OPERAND_MEMORY &&
            instruction->first.value == (int64_t)(slot * sizeof(uint64_t));
-}
-
-bool x86_may_compare_difference(struct cursor code)
-{
-    enum {
-        REX_W = 0x48,
-        REX_MASK = 0xf8,
-        SUB = 0x29,
-        CMP = 0x39,
-        TWO_REGISTERS = 0xc0,
-        MAX_DISTANCE = 12
-    };
-    size_t sub = 0;
-
-    for (size_t at = 0; at + 3 <= code.size; at++) {
-        const uint8_t *bytes = code.bytes + at;
-
-        if ((bytes[0] & REX_MASK) != REX_W || bytes[2] < TWO_REGISTERS)
-            continue;
-        if (bytes[1] == CMP && sub && at - sub <= MAX_DISTANCE)
-            return true;
-        sub = bytes[1] == SUB ? at : sub;
-    }
-    return false;
 }

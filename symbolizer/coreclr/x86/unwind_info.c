@@ -25,26 +25,16 @@ struct operation {
     uint32_t operand;
 };
 
-/* Returns -1 for an operation that no JIT uses. */
-static int operand_bytes(const struct operation *operation)
+/* For an operation that no JIT uses, more than there can be. */
+static size_t operand_bytes(const struct operation *operation)
 {
-    switch (operation->opcode) {
-    case PUSH:
-    case ALLOCATE_SMALL:
-    case SET_FRAME:
-        return 0;
-    case ALLOCATE_LARGE:
-        return operation->argument ? 4 : 2;
-    case SAVE:
-    case SAVE_XMM:
-        return 2;
-    case SAVE_FAR:
-    case SAVE_XMM_FAR:
-    case SET_FRAME_FAR:
+    static const uint8_t slots[16] = {
+        [PUSH] = 1,     [ALLOCATE_LARGE] = 2, [ALLOCATE_SMALL] = 1, [SET_FRAME] = 1,    [SAVE] = 2,
+        [SAVE_FAR] = 3, [SAVE_XMM] = 2,       [SAVE_XMM_FAR] = 3,   [SET_FRAME_FAR] = 3};
+
+    if (operation->opcode == ALLOCATE_LARGE && operation->argument)
         return 4;
-    default:
-        return -1;
-    }
+    return slots[operation->opcode] ? (size_t)2 * (slots[operation->opcode] - 1U) : SIZE_MAX;
 }
 
 static int64_t bytes_taken_by(const struct operation *operation)
@@ -90,7 +80,7 @@ struct unwind_rule coreclr_unwind_rule(struct cursor info, uint64_t offset)
         struct operation *operation = &operations[count++];
 
         *operation = (struct operation){slot & 0xff, slot >> 8 & 0xf, slot >> 12 & 0xf};
-        operation->operand = (uint32_t)cursor_uint(&slots, (size_t)operand_bytes(operation));
+        operation->operand = (uint32_t)cursor_uint(&slots, operand_bytes(operation));
     }
     if (slots.failed || (header & 7) != 1) /* its version */
         return (struct unwind_rule){UNWIND_NONE};
