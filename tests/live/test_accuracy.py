@@ -35,7 +35,7 @@ def test_the_arithmetic_agrees_with_the_runtime(runtime, load):
     assert computed == pytest.approx(answer["bytes"], rel=0.002)
 
 
-def test_a_fixed_cycle_after_2_gb_always_armed(runtime, load, log):
+def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
     report, answer = record_load(log, load, f"cycle {ROUNDS_FOR_2_GB}r", "--overhead", 100)
 
     errors = errors_of(report, answer)
@@ -43,8 +43,15 @@ def test_a_fixed_cycle_after_2_gb_always_armed(runtime, load, log):
     assert len(errors) == 1 + 5 * 3, "each of the five types has a share of 5% or more"
     assert worst(errors) < 0.1, errors
     assert_whole(log, errors)
-    # The total is fitted to the runtime's counter, but the number of samples is not.
-    assert 0.9 < report["alloc"]["samples"] * runtime.buffer_bytes / answer["bytes"] < 1.1
+
+
+def test_always_armed_it_samples_each_buffer(runtime, load, log):
+    """The total is fitted to the runtime's counter, but the number of samples is not. All fit into
+    the ring, so none is thinned out. A search for a site in lock step adds some."""
+    report, answer = record_load(log, load, "plain 400r", "--overhead", 100, "--ring-size", "128M")
+
+    buffers = answer["bytes"] / runtime.buffer_bytes
+    assert 1000 < 0.98 * buffers < report["alloc"]["samples"] < 1.1 * buffers
 
 
 @pytest.mark.parametrize("spin", [0, pytest.param(1000, marks=pytest.mark.long)])
