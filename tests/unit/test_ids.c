@@ -1,7 +1,12 @@
 #include "catalog.h"
 #include "id_map.h"
+#include "log_merge.h"
+#include "log_reader.h"
 #include "log_segments.h"
+#include "log_writer.h"
 #include "support.h"
+
+#include <unistd.h>
 
 #define SEGMENTS 200
 #define NEW_NAMES 50 /* in each */
@@ -23,18 +28,25 @@ static const char *text_of(const struct listener *listener, enum id_kind kind, u
 
 static char *spell(const struct listener *listener, const struct event *event)
 {
+    const struct event_location *at = &event->location;
+    const char *const *labels = event->label_set.values;
+
     switch (event->kind) {
     case EVENT_MODULE:
-        return g_strconcat(event->module.name, "/", event->module.pdb_id, NULL);
+        return g_strconcat(event->module.name, "/", event->module.build_id, event->module.pdb_id,
+                           NULL);
     case EVENT_LOCATION:
-        return g_strdup_printf("@%s+%u", text_of(listener, ID_MODULE, event->location.module),
-                               event->location.offset);
+        return g_strdup_printf("@%s%.0x+%u%s%s%s", text_of(listener, ID_MODULE, at->module),
+                               at->token, at->offset, at->is_native ? " native" : "",
+                               at->is_inlined ? " inlined" : "",
+                               at->is_inferred ? " inferred" : "");
     case EVENT_STACK:
         return g_strconcat(text_of(listener, ID_STACK, event->stack.caller),
                            text_of(listener, NAME_OF_METHOD, event->stack.method),
                            text_of(listener, ID_LOCATION, event->stack.location), ";", NULL);
     case EVENT_LABELS:
-        return g_strdup(event->label_set.values[LABEL_TRACE]);
+        return g_strconcat(labels[LABEL_THREAD], labels[LABEL_WINDOW], labels[LABEL_ROUTE],
+                           labels[LABEL_TRACE], NULL);
     default:
         return g_strdup(event->name.text);
     }
@@ -167,4 +179,101 @@ Test(ids, of_too_many_threads_segments_forget_those_that_have_been_idle_the_long
     event_emit(sink, &(struct event){EVENT_GC, 1, 0});
     event_emit(sink, &(struct event){EVENT_GC, 1, 50000});
     cr_assert_str_eq(segment.heard->str, " \nnew\n \n");
+}
+
+#define LOCATED                                                                                    \
+    "Main@A b.dll/0123abcd6000001+7;Helper;Leaf@libc.so/ff+4096 native inlined inferred;"
+
+/* Every kind of activity, with labels and locations, and then with neither. */
+static void emit_activities(struct event_sink next, int rounds, GString *expected)
+{
+    g_autoptr(Catalog) catalog = catalog_new(next);
+    struct event_sink sink = catalog_sink(catalog);
+    struct event_location locations[] = {
+        {0, catalog_module(catalog, &(struct event_module){0, "A b.dll", "0123", "abcd"}),
+         0x6000001, 7},
+        {0, catalog_module(catalog, &(struct event_module){0, "libc.so", "ff"}), 0, 4096, true,
+         true, true}};
+    const char *methods[] = {"Main", "Helper", "Leaf"};
+    uint32_t located = 0, plain = 0, type = catalog_intern(catalog, NAME_OF_TYPE, "T");
+    uint32_t labels =
+        catalog_labels(catalog, &(struct event_labels){0, {"t ", "w=", "/{é}%", "1"}});
+
+    for (int i = 0; i < 3; i++) {
+        uint32_t method = catalog_intern(catalog, NAME_OF_METHOD, methods[i]);
+
+        plain = catalog_stack(catalog, plain, method);
+        located = catalog_stack_at(catalog, located, method,
+                                   i == 1 ? 0 : catalog_location(catalog, &locations[i / 2]));
+    }
+    event_emit(sink, &(struct event){EVENT_SETTINGS, .time_ns = 1});
+    for (int round = 0; round < rounds; round++) {
+        for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+            const struct event_traits *traits = event_traits(kind);
+            bool is_plain = round % 3 == 1;
+            struct event event = {kind, 1, 1, 1000, .labels = is_plain ? 0 : labels};
+
+            if (!event_is_activity(&event) || kind == EVENT_CALL)
+                continue;
+            if (kind == EVENT_GC_CAUSE)
+                event.cause.reason = "";
+            else if (kind == EVENT_WINDOW_END)
+                event.window.id = "";
+            else if (kind == EVENT_SPAN)
+                event.span.state = SPAN_SLEEP;
+            else if (kind == EVENT_WAIT)
+                event.wait.lock = (uint64_t)round % 2;
+            else if (traits->type_at)
+                event.alloc.count = 1;
+            event_set_site(&event, (struct event_site){type, is_plain ? plain : located});
+            event_emit(sink, &event);
+            g_string_append_printf(expected, "%s%s %s\n",
+                                   !traits->stack_at ? ""
+                                   : is_plain        ? "Main;Helper;Leaf;"
+                                                     : LOCATED,
+                                   traits->type_at ? "T" : "", is_plain ? "" : "t w=/{é}%1");
+        }
+    }
+    event_emit(sink, &(struct event){EVENT_END, .time_ns = 2000});
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static char *sorted_lines(const GString *text)
+{
+    g_auto(GStrv) lines = g_strsplit_set(text->str, "\n", -1);
+
+    qsort(lines, g_strv_length(lines), sizeof(*lines), compare_texts);
+    return g_strjoinv("\n", lines);
+}
+
+Test(ids, locations_and_labels_come_back_from_merged_logs_of_many_buffers)
+{
+    g_autoptr(GString) expected = g_string_new("");
+    g_autoptr(Catalog) catalog = catalog_new(listen_anew(&whole));
+    g_autoptr(LogMerge) merge = log_merge_new(catalog_sink(catalog));
+
+    catalog_labels(catalog, &(struct event_labels){0}); /* so that its ids are not the files' */
+    catalog_location(catalog, &(struct event_location){
+                                  .module = catalog_module(catalog, &(struct event_module){0})});
+    for (int log = 0; log < 2; log++) {
+        int fd = file_holding("", 0);
+        struct log_writer *writer = log_writer_new(fd, log);
+
+        emit_activities(log_writer_sink(writer), 1000, expected);
+        log_writer_free(writer);
+        lseek(fd, 0, SEEK_SET);
+
+        g_autoptr(LogReader) reader = log_reader_open(fdopen(fd, "r"), "test", NULL);
+
+        cr_assert(
+            log_reader_read(reader, &(struct log_options){catalog, log_merge_next(merge)}, NULL));
+    }
+
+    g_autofree char *written = sorted_lines(expected), *read = sorted_lines(whole.heard);
+
+    cr_assert(!strcmp(read, written));
 }

@@ -391,7 +391,7 @@ Test(log, a_later_version_is_refused)
     g_autoptr(GByteArray) bytes = written_log(12);
     g_autoptr(GError) error = NULL;
 
-    overwrite(bytes, "version=1", "version=9");
+    overwrite(bytes, "version=2", "version=9");
     cr_assert_null(read_log(bytes, bytes->len, &error));
     cr_assert(strstr(error->message, "newer allocbpf"));
 }

@@ -16,3 +16,13 @@ static inline int compare_words(const void *a, const void *b, void *unused)
     return (GPOINTER_TO_SIZE(a) > GPOINTER_TO_SIZE(b)) -
            (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
 }
+
+/* The value of the greatest key that is at most `word`, or NULL, and how far below it that is. */
+static inline void *tree_at_or_below(GTree *tree, uint64_t word, uint64_t *distance)
+{
+    GTreeNode *next = g_tree_upper_bound(tree, GSIZE_TO_POINTER(word));
+    GTreeNode *node = next ? g_tree_node_previous(next) : g_tree_node_last(tree);
+
+    *distance = node ? word - GPOINTER_TO_SIZE(g_tree_node_key(node)) : 0;
+    return node ? g_tree_node_value(node) : NULL;
+}

@@ -7,14 +7,49 @@
 
 #define EXTENSION_PREFIX "ab:"
 /* Rises only when an older reader would misread a log. */
-#define EXTENSION_VERSION 1
+#define EXTENSION_VERSION 2
+#define MAX_FIELDS 9
 
-/* Replaces `text` with the event's extension record. For an allocation, a throw or a method that
- * is the part which its MLPD record cannot hold. Returns false for kinds of event that need none.
- */
-bool extension_format(const struct event *event, GString *text);
+enum field_type {
+    FIELD_U64,
+    FIELD_INT, /* any 32 bits */
+    FIELD_BOOL,
+    FIELD_DOUBLE,
+    FIELD_TEXT,
+};
 
-/* Fills in the kind of `event` and the fields that `text` holds. Strings go to `strings`, and
- * `version` is set by the first record of a log. Returns false for a kind that is not known. */
-bool extension_parse(const char *text, struct event *event, GStringChunk *strings,
-                     uint64_t *version);
+struct field {
+    const char *key;
+    size_t offset;
+    enum field_type type;
+};
+
+/* clang-format off */
+#define FIELD(key, member) {key, offsetof(struct event, member), _Generic((struct event){0}.member, \
+    uint64_t: FIELD_U64, int: FIELD_INT, unsigned: FIELD_INT, bool: FIELD_BOOL, \
+    double: FIELD_DOUBLE, const char *: FIELD_TEXT)}
+/* clang-format on */
+
+/* The writer and the reader share this one description. Released keys keep their meaning. */
+struct extension {
+    const char *name;
+    struct field fields[MAX_FIELDS + 1];
+};
+
+/* Replaces `text`. */
+void extension_format(const struct extension *extension, const struct event *event, GString *text);
+
+/* Whether `text`, which has the prefix, is such a record. */
+bool extension_matches(const struct extension *extension, const char *text);
+
+/* Fills in its fields. A key that is missing gives 0 or "". Strings go to `strings`. */
+void extension_parse(const struct extension *extension, const char *text, struct event *event,
+                     GStringChunk *strings);
+
+/* Where the value of `key` starts, or "". It ends at a space. */
+const char *extension_value(const char *text, const char *key);
+
+/* Events that are too many for a record each share one, whose key `data` has base64. The caller
+ * frees the result. */
+void extension_format_data(const char *name, const void *bytes, size_t size, GString *text);
+uint8_t *extension_data(const char *text, size_t *size);

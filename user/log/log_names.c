@@ -21,7 +21,7 @@ struct log_names {
     struct catalog *catalog;
     GHashTable *entries[NAME_OF_METHOD + 1]; /* the file's id -> struct entry */
     GHashTable *vtables;                     /* -> struct vtable */
-    GHashTable *stacks;                      /* -> the catalog's id */
+    GHashTable *others;                      /* with its kind -> the catalog's id */
     GStringChunk *texts;
     uint64_t generation;
     struct recent_vtable {
@@ -43,7 +43,7 @@ struct log_names *log_names_new(struct catalog *catalog)
     for (int kind = 0; kind <= NAME_OF_METHOD; kind++)
         names->entries[kind] = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     names->vtables = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
-    names->stacks = g_hash_table_new(NULL, NULL);
+    names->others = g_hash_table_new(hash_word, NULL);
     names->texts = g_string_chunk_new(16 << 10);
     return names;
 }
@@ -51,7 +51,7 @@ struct log_names *log_names_new(struct catalog *catalog)
 void log_names_free(struct log_names *names)
 {
     g_string_chunk_free(names->texts);
-    g_hash_table_unref(names->stacks);
+    g_hash_table_unref(names->others);
     g_hash_table_unref(names->vtables);
     for (int kind = 0; kind <= NAME_OF_METHOD; kind++)
         g_hash_table_unref(names->entries[kind]);
@@ -202,18 +202,18 @@ uint32_t log_names_stack(struct log_names *names, const struct log_stack *stack,
     return id;
 }
 
-uint32_t log_names_stack_by_id(const struct log_names *names, uint32_t id)
+uint32_t log_names_id(const struct log_names *names, enum id_kind kind, uint32_t id_in_file)
 {
-    return GPOINTER_TO_UINT(g_hash_table_lookup(names->stacks, GUINT_TO_POINTER(id)));
+    return GPOINTER_TO_UINT(
+        g_hash_table_lookup(names->others, GSIZE_TO_POINTER((uint64_t)kind << 32 | id_in_file)));
 }
 
-void log_names_define_stack(struct log_names *names, const struct event_stack *stack)
+void log_names_define_id(struct log_names *names, enum id_kind kind, uint32_t id_in_file,
+                         uint32_t id)
 {
-    uint32_t id = catalog_stack(names->catalog, log_names_stack_by_id(names, stack->caller),
-                                log_names_method(names, stack->method));
-
-    if (stack->id != STACK_EMPTY)
-        g_hash_table_insert(names->stacks, GUINT_TO_POINTER(stack->id), GUINT_TO_POINTER(id));
+    if (id_in_file)
+        g_hash_table_insert(names->others, GSIZE_TO_POINTER((uint64_t)kind << 32 | id_in_file),
+                            GUINT_TO_POINTER(id));
 }
 
 void log_names_finish(struct log_names *names)

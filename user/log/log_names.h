@@ -1,4 +1,4 @@
-/* From a file's own ids for classes, vtables and methods to a catalog's. A file may use an id
+/* From a file's own ids to a catalog's. A file may use an id
  * before it defines it, and may define it again for something else. */
 #pragma once
 
@@ -39,9 +39,10 @@ const char *log_names_vtable_text(const struct log_names *names, uint64_t vtable
 /* With `is_to_leaf`, the wrappers that the innermost other method calls stay. */
 uint32_t log_names_stack(struct log_names *names, const struct log_stack *stack, bool is_to_leaf);
 
-/* Our own records refer to stacks by id. One that is not defined is empty. */
-void log_names_define_stack(struct log_names *names, const struct event_stack *stack);
-uint32_t log_names_stack_by_id(const struct log_names *names, uint32_t id);
+/* The other kinds of id, which only our own records have. One that is not defined is 0. */
+void log_names_define_id(struct log_names *names, enum id_kind kind, uint32_t id_in_file,
+                         uint32_t id);
+uint32_t log_names_id(const struct log_names *names, enum id_kind kind, uint32_t id_in_file);
 
 /* Names the vtables that were used before they were defined. */
 void log_names_finish(struct log_names *names);

@@ -2,7 +2,7 @@
 
 #include "buffer_sum.h"
 #include "extension.h"
-#include "log_heap.h"
+#include "log_records.h"
 #include "mlpd.h"
 
 #include <allocbpf/error.h>
@@ -155,26 +155,22 @@ static enum buffer_result take_buffer(struct log_reader *reader, struct log_buff
     return BUFFER_NOT_A_BUFFER;
 }
 
-static enum buffer_result read_buffers(struct log_reader *reader, struct log_decoder *decoder)
+static enum buffer_result read_buffers(struct log_reader *reader, const struct log_options *options,
+                                       struct log_decoder *decoder)
 {
-    const struct log_options *options = decoder->options;
-    const struct log_header *header = &reader->header;
+    g_autoptr(LogRecords) records = log_records_new();
     enum buffer_result result = BUFFER_CUT;
-    struct log_buffer buffer;
 
-    while (!header->is_cut && decoder->extension_version <= EXTENSION_VERSION) {
-        result = take_buffer(reader, &buffer);
+    while (!reader->header.is_cut && decoder->extension_version <= EXTENSION_VERSION) {
+        result = take_buffer(reader, &decoder->buffer);
         if (result == BUFFER_DAMAGED)
             continue;
         if (result != BUFFER_READ)
             break;
 
-        size_t size = MLPD_BUFFER_HEADER_BYTES + buffer.records.size;
+        size_t size = MLPD_BUFFER_HEADER_BYTES + decoder->buffer.records.size;
 
-        if (!header->is_ours && !decoder->mono)
-            decoder->mono = mono_log_new(header, header->time_ns ? header->time_ns : buffer.time_ns,
-                                         options->catalog, decoder->names, options->sink);
-        if (!log_decode_buffer(decoder, &buffer))
+        if (!log_records_read(records, decoder))
             note_damage(reader, 0, size);
         if (options->on_progress)
             options->on_progress(options->context, log_input_file_bytes(reader->input));
@@ -185,7 +181,7 @@ static enum buffer_result read_buffers(struct log_reader *reader, struct log_dec
 static void finish(struct log_reader *reader, struct log_decoder *decoder,
                    enum buffer_result result)
 {
-    struct event_sink sink = decoder->options->sink;
+    struct event_sink sink = decoder->sink;
     bool needs_end_mark = !decoder->mono || mono_log_finish(decoder->mono, decoder->latest_ns);
 
     log_names_finish(decoder->names);
@@ -207,32 +203,17 @@ static void finish(struct log_reader *reader, struct log_decoder *decoder,
 
 bool log_reader_read(struct log_reader *reader, const struct log_options *options, GError **error)
 {
-    g_autoptr(GStringChunk) strings = g_string_chunk_new(1024);
-    g_autofree struct backtrace_memo *memo = g_new0(struct backtrace_memo, 1);
-    struct log_decoder decoder = {&reader->header,
-                                  options,
-                                  log_names_new(options->catalog),
-                                  .heap = log_heap_new(),
-                                  .monitors = log_monitors_new(),
-                                  .strings = strings,
-                                  .memo = memo};
+    g_autoptr(LogDecoder) decoder =
+        decoder_new(&reader->header, options->catalog, options->sink, options->respell);
+    enum buffer_result result = read_buffers(reader, options, decoder);
 
-    decoder.calls = shadow_stack_new(options->catalog, log_decoder_sink(&decoder));
-
-    enum buffer_result result = read_buffers(reader, &decoder);
-    bool is_read = check_file(reader, error) &&
-                   (decoder.extension_version <= EXTENSION_VERSION ||
-                    fail(error, ERROR_FAILED,
-                         "%s is a log of version %" PRIu64 ", and this allocbpf reads up to %d.\n"
-                         "Read it with a newer allocbpf.",
-                         reader->name, decoder.extension_version, EXTENSION_VERSION));
-
-    if (is_read)
-        finish(reader, &decoder, result);
-    mono_log_free(decoder.mono);
-    shadow_stack_free(decoder.calls);
-    log_monitors_free(decoder.monitors);
-    log_heap_free(decoder.heap);
-    log_names_free(decoder.names);
-    return is_read;
+    if (!check_file(reader, error))
+        return false;
+    if (decoder->extension_version > EXTENSION_VERSION)
+        return fail(error, ERROR_FAILED,
+                    "%s is a log of version %" PRIu64 ", and this allocbpf reads up to %d.\n"
+                    "Read it with a newer allocbpf.",
+                    reader->name, decoder->extension_version, EXTENSION_VERSION);
+    finish(reader, decoder, result);
+    return true;
 }

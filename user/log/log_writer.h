@@ -15,7 +15,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogWriter, log_writer_free)
 /* The first event must be EVENT_SETTINGS. */
 struct event_sink log_writer_sink(struct log_writer *writer);
 
-struct log_output *log_writer_output(const struct log_writer *writer);
-
-/* The errno of the first write that failed, or 0. Nothing is written after that. */
-int log_writer_errno(const struct log_writer *writer);
+struct write_queue *log_writer_queue(const struct log_writer *writer);
+const struct log_output *log_writer_output(const struct log_writer *writer);

@@ -2,7 +2,7 @@
 
 #include "buffer_sum.h"
 
-#include <string.h>
+#include <allocbpf/cpu.h>
 
 struct mlpd_buffer *mlpd_buffer_new(uint64_t thread)
 {
@@ -26,11 +26,16 @@ void mlpd_put_byte(struct mlpd_buffer *buffer, uint8_t byte)
     g_string_append_c(buffer->records, (char)byte);
 }
 
-void mlpd_put_unsigned(struct mlpd_buffer *buffer, uint64_t number)
+void mlpd_append_unsigned(GString *bytes, uint64_t number)
 {
     for (; number >= 0x80; number >>= 7)
-        mlpd_put_byte(buffer, (uint8_t)number | 0x80);
-    mlpd_put_byte(buffer, (uint8_t)number);
+        g_string_append_c(bytes, (char)(number | 0x80));
+    g_string_append_c(bytes, (char)number);
+}
+
+void mlpd_put_unsigned(struct mlpd_buffer *buffer, uint64_t number)
+{
+    mlpd_append_unsigned(buffer->records, number);
 }
 
 void mlpd_put_pointer(struct mlpd_buffer *buffer, uint64_t pointer)
@@ -53,7 +58,7 @@ void mlpd_put_string(struct mlpd_buffer *buffer, const char *text)
     g_string_append_len(buffer->records, text, (gssize)strlen(text) + 1);
 }
 
-void mlpd_begin(struct mlpd_buffer *buffer, enum mlpd_record record, uint64_t time_ns)
+void mlpd_begin(struct mlpd_buffer *buffer, uint8_t record, uint64_t time_ns)
 {
     if (!buffer->records->len) {
         buffer->first_time_ns = buffer->last_time_ns = time_ns;
@@ -88,13 +93,13 @@ void mlpd_buffer_seal(struct mlpd_buffer *buffer, GByteArray *file)
     g_byte_array_append(file, (const uint8_t *)buffer->records->str, (guint)buffer->records->len);
     sum_put(file->data + start, file->len - start, file->len - start - SUM_BYTES);
     g_string_truncate(buffer->records, 0);
-    buffer->call_cost_ns = 0;
+    buffer->call_cost_ns = buffer->labels = 0;
 }
 
 void mlpd_append_header(GByteArray *file, const struct event *settings)
 {
     const char *const texts[] = {MLPD_WRITER " " ALLOCBPF_VERSION HEADER_SUM_LABEL SUM_PLACE,
-                                 "x86-64", "linux"};
+                                 CPU_NAME, "linux"};
     const uint8_t versions[] = {MLPD_MAJOR, MLPD_MINOR, MLPD_DATA_VERSION, sizeof(uint64_t)};
     guint start = file->len, sum_place = 0;
 

@@ -3,12 +3,16 @@
 
 #include "mlpd.h"
 
+#include <allocbpf/event.h>
 #include <glib.h>
 
 struct mlpd_buffer {
     uint64_t thread;
     uint64_t first_time_ns, last_time_ns;
-    uint64_t last_method, call_cost_ns;
+    uint64_t last_method;
+    /* What extension records have said, which holds until the buffer's end. */
+    uint64_t call_cost_ns;
+    uint32_t labels;
     GString *records; /* bytes; only a GString appends one without a call */
 };
 
@@ -16,8 +20,11 @@ struct mlpd_buffer {
 struct mlpd_buffer *mlpd_buffer_new(uint64_t thread);
 void mlpd_buffer_free(struct mlpd_buffer *buffer);
 
+/* As unsigned LEB128. */
+void mlpd_append_unsigned(GString *bytes, uint64_t number);
+
 /* Starts a record; its fields follow. */
-void mlpd_begin(struct mlpd_buffer *buffer, enum mlpd_record record, uint64_t time_ns);
+void mlpd_begin(struct mlpd_buffer *buffer, uint8_t record, uint64_t time_ns);
 void mlpd_put_byte(struct mlpd_buffer *buffer, uint8_t byte);
 void mlpd_put_unsigned(struct mlpd_buffer *buffer, uint64_t number);
 void mlpd_put_pointer(struct mlpd_buffer *buffer, uint64_t pointer);

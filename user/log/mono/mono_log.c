@@ -47,6 +47,11 @@ static int option_in(const char *arguments, const char *const *keys, int most, i
     return (int)number;
 }
 
+bool mono_log_has_option(const struct log_header *header, const char *key)
+{
+    return option_in(header->arguments, (const char *[]){key, NULL}, 1, 1);
+}
+
 /* The records may show more to have been recorded, since modes can be turned on later. */
 static void read_options(struct mono_log *log, const char *arguments)
 {
@@ -54,14 +59,12 @@ static void read_options(struct mono_log *log, const char *arguments)
     static const char *const rates[] = {"sample", "sample-real", NULL};
     static const char *const depths[] = {"maxframes", NULL};
     static const char *const snapshots[] = {"heapshot", "heapshot-on-shutdown", NULL};
-    static const char *const throws[] = {"exception", NULL};
     struct event_settings *settings = &log->settings.settings;
     int depth = option_in(arguments, depths, MAX_FRAMES, MAX_FRAMES);
 
     settings->cpu_hz = option_in(arguments, rates, MAX_HZ, DEFAULT_HZ);
-    settings->modes = (option_in(arguments, allocations, 1, 1) ? MODE_ALLOC | MODE_EXACT : 0) |
-                      (settings->cpu_hz ? MODE_CPU : 0) |
-                      (option_in(arguments, throws, 1, 1) ? MODE_EXCEPTIONS : 0);
+    settings->modes |= (option_in(arguments, allocations, 1, 1) ? MODE_ALLOC | MODE_EXACT : 0) |
+                       (settings->cpu_hz ? MODE_CPU : 0);
     if (option_in(arguments, snapshots, 1, 1))
         settings->modes |= MODE_SNAPSHOT | (settings->modes & MODE_EXACT ? MODE_LIFETIME : 0);
     log->max_frames = depth ? (size_t)depth : MAX_FRAMES;
@@ -79,7 +82,7 @@ static uint32_t stack_of_one(const struct mono_log *log, const char *name)
                          catalog_intern(log->catalog, NAME_OF_METHOD, name));
 }
 
-struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
+struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns, mode_set modes,
                               struct catalog *catalog, struct log_names *names,
                               struct event_sink sink)
 {
@@ -88,8 +91,9 @@ struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
     log->catalog = catalog;
     log->names = names;
     log->sink = sink;
-    log->settings = (struct event){EVENT_SETTINGS, header->pid, 0, time_ns,
-                                   .settings = {header->wall_time_ms, .is_from_mono = true}};
+    log->settings =
+        (struct event){EVENT_SETTINGS, header->pid, 0, time_ns,
+                       .settings = {header->wall_time_ms, .modes = modes, .is_from_mono = true}};
     read_options(log, header->arguments);
     log->threads = g_hash_table_new(hash_word, NULL);
     log->code = g_tree_new_full(compare_words, NULL, NULL, g_free);
@@ -138,15 +142,8 @@ uint64_t mono_log_thread(struct mono_log *log, uint64_t thread_in_file)
 /* Returns whether the event shows something to have been recorded that was not known to be. */
 static bool learn_from(struct mono_log *log, const struct event *event)
 {
-    static const mode_set modes[EVENT_END + 1] = {
-        [EVENT_ALLOC] = MODE_ALLOC,     [EVENT_GC] = MODE_GC,
-        [EVENT_LARGE] = MODE_GC,        [EVENT_SNAPSHOT_BEGIN] = MODE_SNAPSHOT,
-        [EVENT_WAIT] = MODE_CONTENTION, [EVENT_CALL] = MODE_CALLS,
-        [EVENT_JIT] = MODE_JIT,         [EVENT_THROW] = MODE_EXCEPTIONS,
-        [EVENT_CPU] = MODE_CPU,         [EVENT_WINDOW] = MODE_WINDOW,
-    };
     struct event_settings *settings = &log->settings.settings;
-    mode_set news = modes[event->kind] & ~settings->modes;
+    mode_set news = event_traits(event->kind)->mode & ~settings->modes;
 
     settings->modes |= news;
     if (news == MODE_ALLOC && !log->has_extensions) /* which give weights */
@@ -201,12 +198,10 @@ void mono_log_add_code(struct mono_log *log, uint64_t address, uint64_t size, co
 /* NULL if it is in no code. */
 static const char *name_at(const struct mono_log *log, uint64_t address)
 {
-    GTreeNode *next = g_tree_upper_bound(log->code, GSIZE_TO_POINTER(address));
-    GTreeNode *node = next ? g_tree_node_previous(next) : g_tree_node_last(log->code);
-    const struct code *code = node ? g_tree_node_value(node) : NULL;
+    uint64_t offset = 0;
+    const struct code *code = tree_at_or_below(log->code, address, &offset);
 
-    return code && address - GPOINTER_TO_SIZE(g_tree_node_key(node)) < code->size ? code->name
-                                                                                  : NULL;
+    return code && offset < code->size ? code->name : NULL;
 }
 
 uint32_t mono_log_allocation_stack(struct mono_log *log, struct log_stack *stack, uint32_t calls)
@@ -277,9 +272,7 @@ bool mono_log_finish(struct mono_log *log, uint64_t time_ns)
     if (settings->cpu_hz)
         warn(log, "Mono's profiler samples each thread whether it runs or waits, so its samples "
                   "are not CPU time alone.");
-    else if (!(settings->modes & MODE_ALLOC) && !(settings->modes & MODE_CALLS) &&
-             !(settings->modes & MODE_SNAPSHOT) && !(settings->modes & MODE_CONTENTION) &&
-             !(settings->modes & MODE_EXCEPTIONS) && !(settings->modes & MODE_GC))
+    else if (!(settings->modes & ~(MODE_JIT | MODE_WINDOW)))
         warn(log, "the log holds neither allocations nor samples. Run Mono with "
                   "--profile=log:alloc or --profile=log:sample.");
     return log->has_extensions;

@@ -1,10 +1,20 @@
-/* Mono's logs tell of objects by their addresses. This finds an exception's type, and works out
+/* Mono's logs tell of objects by their addresses. This follows them as they move, and works out
  * outcomes from allocations, moves and heap snapshots. */
 #pragma once
 
 #include <allocbpf/event.h>
+#include <glib.h>
 
 struct mono_objects;
+
+struct object_identity {
+    uint64_t number; /* from 1 */
+    uint32_t type;   /* as it was first known, or 0 */
+};
+
+struct mono_root {
+    uint64_t slot, address;
+};
 
 /* Without `follows` it emits no outcomes, and takes little time and memory. The caller owns the
  * result. */
@@ -20,5 +30,12 @@ void mono_objects_end_snapshot(struct mono_objects *objects);
 
 /* 0 unless it was allocated lately. */
 uint32_t mono_objects_type_at(const struct mono_objects *objects, uint64_t address);
+
+/* The same for as long as it lives. */
+struct object_identity mono_objects_identify(struct mono_objects *objects, uint64_t address);
+
+/* Mono lists a GC's roots before it is known whether a snapshot follows. This is a place for those
+ * struct mono_root, which each pause and snapshot empties. */
+GArray *mono_objects_roots(const struct mono_objects *objects);
 
 void mono_objects_finish(struct mono_objects *objects, uint64_t time_ns);

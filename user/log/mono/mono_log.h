@@ -8,9 +8,12 @@
 
 struct mono_log;
 
-/* Announces the recording, which began at `time_ns`. `catalog` and `names` must outlive the result,
- * which the caller owns. */
-struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns,
+/* Whether Mono's profiler was given that option. */
+bool mono_log_has_option(const struct log_header *header, const char *key);
+
+/* Announces the recording, which began at `time_ns` with at least `modes`. `catalog` and `names`
+ * must outlive the result, which the caller owns. */
+struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns, mode_set modes,
                               struct catalog *catalog, struct log_names *names,
                               struct event_sink sink);
 void mono_log_free(struct mono_log *log);

@@ -32,8 +32,10 @@ struct mono_objects {
     uint32_t pid, snapshots;
     struct event_sink sink;
     struct recent recent[RECENT_OBJECTS];
-    GHashTable *followed; /* address -> struct object; NULL if none are */
-    GArray *collections;
+    GHashTable *followed;   /* address -> struct object; NULL if none are */
+    GHashTable *identities; /* address -> struct object_identity */
+    uint64_t last_number;
+    GArray *roots, *collections;
     struct collection latest; /* all zeros before the first */
     bool is_collecting;       /* in this pause */
     struct live_set *outcomes;
@@ -46,6 +48,8 @@ struct mono_objects *mono_objects_new(uint32_t pid, bool follows, struct event_s
     objects->pid = pid;
     objects->sink = sink;
     objects->followed = follows ? g_hash_table_new_full(hash_word, NULL, NULL, g_free) : NULL;
+    objects->identities = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
+    objects->roots = g_array_new(false, false, sizeof(struct mono_root));
     objects->collections = g_array_new(false, false, sizeof(struct collection));
     objects->outcomes = live_set_new();
     return objects;
@@ -55,6 +59,8 @@ void mono_objects_free(struct mono_objects *objects)
 {
     live_set_free(objects->outcomes);
     g_array_unref(objects->collections);
+    g_array_unref(objects->roots);
+    g_hash_table_unref(objects->identities);
     g_clear_pointer(&objects->followed, g_hash_table_unref);
     g_free(objects);
 }
@@ -69,6 +75,24 @@ uint32_t mono_objects_type_at(const struct mono_objects *objects, uint64_t addre
     const struct recent *recent = &objects->recent[slot_of(address)];
 
     return recent->address == address ? recent->type : 0;
+}
+
+struct object_identity mono_objects_identify(struct mono_objects *objects, uint64_t address)
+{
+    uint32_t type = mono_objects_type_at(objects, address);
+    struct object_identity *known =
+        g_hash_table_lookup(objects->identities, GSIZE_TO_POINTER(address));
+
+    if (!known || (type && known->type && type != known->type)) {
+        known = g_memdup2(&(struct object_identity){++objects->last_number, type}, sizeof(*known));
+        g_hash_table_insert(objects->identities, GSIZE_TO_POINTER(address), known);
+    }
+    return *known;
+}
+
+GArray *mono_objects_roots(const struct mono_objects *objects)
+{
+    return objects->roots;
 }
 
 static void note_outcome(struct mono_objects *objects, const struct object *object,
@@ -142,6 +166,9 @@ void mono_objects_move(struct mono_objects *objects, uint64_t from, uint64_t to)
 
     if (type)
         objects->recent[slot_of(to)] = (struct recent){to, type};
+    if (g_hash_table_size(objects->identities) &&
+        g_hash_table_steal_extended(objects->identities, GSIZE_TO_POINTER(from), NULL, &object))
+        g_hash_table_insert(objects->identities, GSIZE_TO_POINTER(to), object);
     if (!objects->followed ||
         !g_hash_table_steal_extended(objects->followed, GSIZE_TO_POINTER(from), NULL, &object))
         return;
@@ -152,7 +179,9 @@ void mono_objects_move(struct mono_objects *objects, uint64_t from, uint64_t to)
 /* A concurrent collection frees in the pause where it ends. */
 void mono_objects_note_gc(struct mono_objects *objects, const struct event *gc)
 {
-    if (gc->gc.step == GC_COLLECTION_BEGIN || gc->gc.step == GC_COLLECTION_END) {
+    if (gc->gc.step == GC_PAUSE_BEGIN) {
+        g_array_set_size(objects->roots, 0);
+    } else if (gc->gc.step == GC_COLLECTION_BEGIN || gc->gc.step == GC_COLLECTION_END) {
         objects->latest = (struct collection){gc->time_ns, gc->gc.generation};
         objects->is_collecting |= gc->gc.step == GC_COLLECTION_END;
     } else if (gc->gc.step == GC_PAUSE_END && objects->is_collecting && objects->followed) {
@@ -188,6 +217,7 @@ static gboolean is_missing(void *address, void *object, void *pointer)
 void mono_objects_end_snapshot(struct mono_objects *objects)
 {
     objects->snapshots++;
+    g_array_set_size(objects->roots, 0);
     if (objects->followed)
         g_hash_table_foreach_remove(objects->followed, is_missing, objects);
 }

@@ -1,0 +1,145 @@
+#include "log_encoder.h"
+
+#include "word_keys.h"
+
+#define FULL_BUFFER_BYTES (56U << 10)
+
+void encoder_init(struct log_encoder *encoder)
+{
+    encoder->text = g_string_new(NULL);
+    encoder->common = mlpd_buffer_new(0);
+    encoder->threads = g_tree_new_full(compare_words, NULL, NULL, (GDestroyNotify)mlpd_buffer_free);
+    encoder->sealed = g_byte_array_new();
+    encoder->stacks = stack_tree_new();
+    encoder->spelled_stacks = g_hash_table_new(NULL, NULL);
+    encoder->located_stacks = g_hash_table_new(NULL, NULL);
+}
+
+void encoder_clear(struct log_encoder *encoder)
+{
+    g_hash_table_unref(encoder->located_stacks);
+    g_hash_table_unref(encoder->spelled_stacks);
+    stack_tree_free(encoder->stacks);
+    g_byte_array_unref(encoder->sealed);
+    g_tree_unref(encoder->threads);
+    mlpd_buffer_free(encoder->common);
+    g_string_free(encoder->text, true);
+}
+
+void encoder_seal_all(struct log_encoder *encoder)
+{
+    mlpd_buffer_seal(encoder->common, encoder->sealed);
+    for (GTreeNode *node = g_tree_node_first(encoder->threads); node; node = g_tree_node_next(node))
+        mlpd_buffer_seal(g_tree_node_value(node), encoder->sealed);
+    g_tree_remove_all(encoder->threads);
+}
+
+static struct mlpd_buffer *with_room(struct log_encoder *encoder, struct mlpd_buffer *buffer)
+{
+    if (buffer->records->len >= FULL_BUFFER_BYTES) {
+        mlpd_buffer_seal(encoder->common, encoder->sealed);
+        mlpd_buffer_seal(buffer, encoder->sealed);
+    }
+    return buffer;
+}
+
+struct mlpd_buffer *encoder_common(struct log_encoder *encoder)
+{
+    return with_room(encoder, encoder->common);
+}
+
+struct mlpd_buffer *encoder_buffer(struct log_encoder *encoder, const struct event *event)
+{
+    void *thread = GSIZE_TO_POINTER(event_thread(event));
+    struct mlpd_buffer *buffer = thread ? g_tree_lookup(encoder->threads, thread) : encoder->common;
+
+    if (!buffer)
+        g_tree_insert(encoder->threads, thread, buffer = mlpd_buffer_new(event_thread(event)));
+    if (with_room(encoder, buffer)->labels != event->labels && event_is_activity(event)) {
+        g_string_printf(encoder->text, EXTENSION_PREFIX "labeled id=%d", (int)event->labels);
+        encoder_put_text(encoder, buffer, event->time_ns);
+        buffer->labels = event->labels;
+    }
+    return buffer;
+}
+
+struct mlpd_buffer *encoder_sample_buffer(struct log_encoder *encoder, const struct event *event)
+{
+    uint32_t stack = event_site(event).stack;
+
+    if (!g_hash_table_contains(encoder->located_stacks, GUINT_TO_POINTER(stack)))
+        return encoder_buffer(encoder, event);
+    encoder_spell_stack(encoder, stack);
+
+    struct mlpd_buffer *buffer = encoder_buffer(encoder, event);
+
+    g_string_printf(encoder->text, EXTENSION_PREFIX "frames stack=%d", (int)stack);
+    encoder_put_text(encoder, buffer, event->time_ns);
+    return buffer;
+}
+
+/* A root region with start, size, source and key 0, whose name is our text. */
+void encoder_put_text(struct log_encoder *encoder, struct mlpd_buffer *buffer, uint64_t time_ns)
+{
+    mlpd_begin(buffer, MLPD_ROOT_REGION, time_ns);
+    for (int field = 0; field < 4; field++)
+        mlpd_put_byte(buffer, 0);
+    mlpd_put_string(buffer, encoder->text->str);
+}
+
+void encoder_put_extension(struct log_encoder *encoder, struct mlpd_buffer *buffer,
+                           const struct event *event)
+{
+    struct event own = *event;
+    struct event_site site = event_site(event);
+    bool is_definition = event_defined_id(event).kind != ID_KIND_COUNT;
+
+    event_set_site(&own, (struct event_site){(uint32_t)encoder_class(site.type), site.stack});
+    extension_format(encoder->extensions[event->kind], &own, encoder->text);
+    encoder_put_text(encoder, buffer, is_definition ? encoder->time_ns : event->time_ns);
+}
+
+void encoder_put(struct log_encoder *encoder, const struct event *event)
+{
+    encoder_spell_stack(encoder, event_site(event).stack);
+    encoder_put_extension(
+        encoder,
+        event_is_activity(event) ? encoder_buffer(encoder, event) : encoder_common(encoder), event);
+}
+
+void encoder_add_stack(struct log_encoder *encoder, const struct event *event)
+{
+    stack_tree_add(encoder->stacks, &event->stack);
+    if (event->stack.location ||
+        g_hash_table_contains(encoder->located_stacks, GUINT_TO_POINTER(event->stack.caller)))
+        g_hash_table_add(encoder->located_stacks, GUINT_TO_POINTER(event->stack.id));
+}
+
+void encoder_spell_stack(struct log_encoder *encoder, uint32_t stack)
+{
+    uint32_t unspelled[MAX_STACK_DEPTH];
+    size_t depth = 0;
+
+    for (; stack != STACK_EMPTY && depth < MAX_STACK_DEPTH &&
+           g_hash_table_add(encoder->spelled_stacks, GUINT_TO_POINTER(stack));
+         stack = stack_tree_node(encoder->stacks, stack).caller)
+        unspelled[depth++] = stack;
+    while (depth--) {
+        struct stack_node node = stack_tree_node(encoder->stacks, unspelled[depth]);
+        struct event_stack spelled = {unspelled[depth], node.caller, node.method, node.location};
+
+        encoder_put_extension(encoder, encoder_common(encoder),
+                              &(struct event){EVENT_STACK, .stack = spelled});
+    }
+}
+
+void encoder_put_backtrace(const struct log_encoder *encoder, struct mlpd_buffer *buffer,
+                           uint32_t stack)
+{
+    uint32_t methods[MAX_STACK_DEPTH];
+    size_t depth = stack_tree_methods(encoder->stacks, stack, methods);
+
+    mlpd_put_unsigned(buffer, depth);
+    while (depth--)
+        mlpd_put_method(buffer, methods[depth]);
+}
