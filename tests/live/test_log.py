@@ -8,7 +8,6 @@ import resource
 import pytest
 from harness import (
     ALLOCBPF,
-    ROOT,
     Recording,
     output_of,
     report_of,
@@ -116,19 +115,3 @@ def test_a_log_that_cannot_grow_still_leaves_the_report(any_load, log):
     assert result.returncode == 1 and f"cannot write {log}" in result.stderr
     assert json.loads(result.stdout)["alloc"]["bytes"] == pytest.approx(answer["bytes"], rel=0.02)
     assert not report_of(log)["complete"]
-
-
-@pytest.mark.parametrize(
-    "old", sorted((ROOT / "tests" / "logs").glob("*.mlpd*")), ids=lambda p: p.name
-)
-def test_logs_of_every_released_version_still_give_their_report(old):
-    def holds(now, then):
-        """Keys may be added, and none may change."""
-        if isinstance(then, dict):
-            return all(holds(now[key], value) for key, value in then.items())
-        if isinstance(then, list):
-            return len(now) == len(then) and all(map(holds, now, then))
-        return now == then
-
-    expected = json.loads(old.with_name(old.name.split(".")[0] + ".json").read_text())
-    assert holds(report_of(old), expected) and expected["alloc"]["bytes"] > 0

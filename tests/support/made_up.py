@@ -1,4 +1,4 @@
-"""Logs with whatever a test wants in them, written from docs/log-format.md."""
+"""Logs with whatever a test wants in them, written from docs/internals/log-format.md."""
 
 from __future__ import annotations
 

@@ -277,3 +277,16 @@ Test(ids, locations_and_labels_come_back_from_merged_logs_of_many_buffers)
 
     cr_assert(!strcmp(read, written));
 }
+
+Test(ids, a_stored_log_of_version_2_keeps_its_locations_and_labels)
+{
+    g_autoptr(Catalog) catalog = catalog_new(listen_anew(&whole));
+    g_autoptr(LogReader) reader =
+        log_reader_open(fopen(TEST_LOGS "/version-2.mlpd.gz", "re"), "test", NULL);
+
+    cr_assert(log_reader_read(reader, &(struct log_options){catalog, catalog_sink(catalog)}, NULL));
+    cr_assert(strstr(whole.heard->str,
+                     "App.Refuse@EveryMode.exe/00112233445566778899aabbccddeeff"
+                     "ffeeddccbbaa99887766554433221100010203046000001+10 inlined;"
+                     "Refused GET /orders/{id}4bf92f3577b34da6a3ce929d0e0e4736\n"));
+}
