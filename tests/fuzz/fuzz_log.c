@@ -1,6 +1,7 @@
 /* A log, through the analyses and into one of the formats. */
 #include "command_line.h"
 #include "fuzz.h"
+#include "lifetime/lifetimes.h"
 #include "outputs.h"
 #include "read_logs.h"
 
@@ -16,8 +17,12 @@ static const struct format *pick_format(size_t choice)
 /* mprof has a record for each event that a log stands for, up to a limit that takes seconds. */
 static bool is_quick(const struct format *format, const struct report *report)
 {
-    return format != &mprof_format ||
-           MAX(report->alloc.total.count, report->lifetimes.total.freed.count) < 100000;
+    const GArray *freed = report_rows(report, &freed_table);
+    struct amount all = report_sites(report, "bytes")->total;
+
+    for (guint i = 0; i < freed->len; i++)
+        amount_add(&all, g_array_index(freed, struct freed_row, i).amount);
+    return format != &mprof_format || all.count < 100000;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -9,8 +9,8 @@ def judge(*words):
     return run(ALLOCBPF, "report", *words, "--fail-on-alloc")
 
 
-def shop(is_listed=True, allocates=True):
-    log = Log()
+def shop(is_listed=True, allocates=True, hz=0):
+    log = Log(hz)
     log.process(7, "shop.exe")
     log.process(8, "bank.exe")
     log.thread(7, 7, "Main")
@@ -70,7 +70,7 @@ def test_without_a_list_of_what_ran_only_a_log_with_nothing_to_judge_passes():
     ],
 )
 def test_an_object_that_lacks_a_name_may_be_one_that_the_filter_means(stack, tid, filter):
-    log = shop(allocates=False)
+    log = shop(allocates=False, hz=100)
     log.sample(1, ["Shop.Main"])
     log.alloc(10, stack, 24, tid=tid)
     path = log.close(100, "a.mlpd")

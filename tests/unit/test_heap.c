@@ -1,6 +1,6 @@
 #include "coreclr/heap_dump.h"
-#include "dominators.h"
-#include "root_paths.h"
+#include "heap/dominators.h"
+#include "heap/root_paths.h"
 #include "snapshots/control_file.h"
 #include "support.h"
 

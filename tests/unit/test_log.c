@@ -217,9 +217,9 @@ static void assert_any_cut_opens(const GByteArray *bytes, uint64_t all_samples, 
         g_autoptr(Profile) profile = read_log(bytes, size, NULL);
         g_autoptr(Report) report = profile ? report_new(profile, SPELLING_COMPILED) : NULL;
 
-        if (!report || report->alloc.total.samples < samples)
+        if (!report || report_sites(report, "bytes")->total.samples < samples)
             cr_assert_fail("at %zu bytes", size);
-        samples = report->alloc.total.samples;
+        samples = report_sites(report, "bytes")->total.samples;
         whole_cuts -= profile->recording.is_complete;
     }
     cr_assert(samples == all_samples && !whole_cuts);

@@ -65,7 +65,7 @@ Test(options, a_reports_log_may_stand_anywhere)
     g_autoptr(Options) options = parse("report --top 3 a.mlpd -f folded --metric objects", NULL);
 
     cr_assert_str_eq(options->operands[0], "a.mlpd");
-    cr_assert(options->output.top == 3 && options->output.metric == METRIC_OBJECTS);
+    cr_assert(options->output.top == 3 && options->output.metric == metric_named("objects"));
 }
 
 Test(options, modes_combine_and_alloc_is_the_default)

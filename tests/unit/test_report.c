@@ -44,21 +44,21 @@ static void allocate(const char *frames, const char *type, uint64_t bytes)
     emit((struct event){EVENT_ALLOC, 7, 7, 2000, .alloc = alloc});
 }
 
-static char *written(const struct format *format, enum metric metric)
+static char *written(const struct format *format, const char *metric)
 {
     g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
     char *text = NULL;
     size_t size = 0;
     FILE *file = open_memstream(&text, &size);
 
-    format->write(file, report, &(struct output_options){metric, 10});
+    format->write(file, report, &(struct output_options){metric_named(metric), 10});
     fclose(file);
     return text;
 }
 
 static void assert_json(const char *outer, const char *inner, const char *expected)
 {
-    g_autofree char *text = written(&json_format, METRIC_BYTES);
+    g_autofree char *text = written(&json_format, "bytes");
     json_auto_t *root = json_loads(text, 0, NULL);
     json_t *value = json_object_get(root, outer);
     char *compact =
@@ -85,18 +85,18 @@ Test(report, two_ids_that_get_one_name_are_one_line)
     allocate("Main", "Node", 100);
     emit((struct event){EVENT_ALLOC, 7, 7, 2000,
                         .alloc = {1, catalog_stack(catalog, 0, late), 50, 5}});
-    assert_text(written(&folded_format, METRIC_BYTES), "Main;Node 100\n[unknown];Node 50\n");
+    assert_text(written(&folded_format, "bytes"), "Main;Node 100\n[unknown];Node 50\n");
     catalog_name(catalog, NAME_OF_METHOD, late, "Main");
-    assert_text(written(&folded_format, METRIC_BYTES), "Main;Node 150\n");
-    assert_text(written(&folded_format, METRIC_OBJECTS), "Main;Node 15\n");
+    assert_text(written(&folded_format, "bytes"), "Main;Node 150\n");
+    assert_text(written(&folded_format, "objects"), "Main;Node 15\n");
 }
 
 Test(report, names_cannot_break_a_folded_line)
 {
     allocate("A;B\n", "T\x1b", 10);
-    assert_text(written(&folded_format, METRIC_BYTES), "A:B\\x0a;T\\x1b 10\n");
+    assert_text(written(&folded_format, "bytes"), "A:B\\x0a;T\\x1b 10\n");
     allocate("A", "Ends in 5", 20);
-    assert_text(written(&folded_format, METRIC_BYTES), "A;Ends in_5 20\nA:B\\x0a;T\\x1b 10\n");
+    assert_text(written(&folded_format, "bytes"), "A;Ends in_5 20\nA:B\\x0a;T\\x1b 10\n");
 }
 
 Test(report, sums_stop_at_the_largest_number_that_json_can_hold)
@@ -140,11 +140,9 @@ Test(report, a_concurrent_collection_gets_its_part_of_both_its_pauses)
                 "[{'pid':7,'generation':0,'start_ns':100,'pause_ns':30},"
                 "{'pid':7,'generation':1,'start_ns':130,'pause_ns':60},"
                 "{'pid':7,'generation':1,'start_ns':400,'pause_ns':0}]");
-
-    g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
-
-    cr_assert(report->gc.sums.pauses == 3 && report->gc.sums.total_pause_ns == 93);
-    cr_assert_eq(report->gc.sums.longest_pause_ns, 50);
+    assert_json("pause_summary", "count", "3");
+    assert_json("pause_summary", "total_ns", "93");
+    assert_json("pause_summary", "max_ns", "50");
 }
 
 Test(report, a_background_collection_gets_the_pause_in_its_middle)
@@ -177,12 +175,70 @@ Test(report, collections_that_are_shed_still_count)
         step(time + 2, GC_COLLECTION_END, 0);
         step(time + 3, GC_PAUSE_END, 0);
     }
-    cr_assert(collections_shed(profile->collections) && !collections_shed(profile->collections));
+    profile_shed(profile);
+    assert_json("gc", NULL, "[]");
+    step(10000100, GC_COLLECTION_BEGIN, 1);
+    profile_shed(profile);
+    assert_json("gc", NULL, "[{'pid':7,'generation':1,'start_ns':10000100,'pause_ns':0}]");
+    assert_json("pause_summary", "total_ns", "300000");
+
+    g_autofree char *text = written(&text_format, "bytes");
+
+    cr_assert(strstr(text, "100,001 (100,000 of gen 0, 1 of gen 1)"), "%s", text);
+}
+
+Test(report, samples_are_told_apart_only_by_the_labels_that_are_wanted)
+{
+    struct label_table *table = label_table_new(profile->recording.names, 1U << LABEL_ROUTE);
+    const struct event_labels sets[] = {{1, {"", "", "/cart", "a1"}},
+                                        {2, {"", "", "/cart", "b2"}},
+                                        {3, {"", "", "/pay", "c3"}},
+                                        {4, {"", "", "", "d4"}}};
+    uint32_t ids[G_N_ELEMENTS(sets)];
+
+    for (size_t i = 0; i < G_N_ELEMENTS(sets); i++) {
+        label_table_define(table, &sets[i]);
+        ids[i] = labels_of_event(
+            table, &(struct event){EVENT_ALLOC, 7, (uint32_t)i, .labels = sets[i].id});
+    }
+    cr_assert(ids[0] == ids[1] && ids[1] != ids[2] && !ids[3]);
+    cr_assert_str_eq(labels_at(table, labels_with_thread(table, ids[2], 9))->values[LABEL_ROUTE],
+                     "/pay");
+    label_table_free(table);
+}
+
+/* They refer to each other by name, which the compiler cannot check. */
+Test(report, every_name_in_an_analysis_is_declared_once)
+{
+    for (const struct analysis *const *analysis = analyses; *analysis; analysis++) {
+        for (const struct table_type *const *table = (*analysis)->tables; *table; table++)
+            cr_assert(table_named((*table)->name) == *table &&
+                          (!(*table)->metric || metric_named((*table)->metric)),
+                      "%s", (*table)->name);
+        for (const struct metric *metric = (*analysis)->metrics; metric && metric->name; metric++)
+            cr_assert(metric_named(metric->name) == metric && table_named(metric->table) &&
+                          (!metric->methods || table_named(metric->methods)),
+                      "%s", metric->name);
+    }
+}
+
+Test(report, every_listing_has_the_columns_that_it_names)
+{
+    emit(
+        (struct event){EVENT_SETTINGS, 7, 0, 1000, .settings = {.modes = ALL_MODES, .cpu_hz = 99}});
 
     g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
 
-    cr_assert(report->gc.sums.count == 100000 && report->gc.sums.total_pause_ns == 300000);
-    cr_assert_eq(report->gc.collections->len, 0);
+    cr_assert_gt(report->listings->len, 25);
+    for (guint i = 0; i < report->listings->len; i++) {
+        const struct listing *listing = row_at(report->listings, i);
+
+        for (const struct listed *figure = listing->figures; figure->key; figure++)
+            cr_assert(column_named(listing->type, figure->key), "%s: %s", listing->title,
+                      figure->key);
+        cr_assert(!listing->lines || column_named(listing->type, listing->lines), "%s",
+                  listing->title);
+    }
 }
 
 static void assert_fits(const char *table, unsigned columns, unsigned rows)
@@ -200,12 +256,12 @@ static void assert_fits(const char *table, unsigned columns, unsigned rows)
 
 Test(report, the_live_table_fits_any_terminal)
 {
-    struct live_summary *live_summary = live_summary_new(profile);
+    struct live_summary *live_summary = live_summary_new(&profile->recording);
 
     allocate("Main 名前空間.とても長いクラスの名前.とても長いメソッドの名前",
              "Caf\u00e9.Cre\u0300me<\x1b[2J>", 3000);
     allocate("Main A.B.C.D", "T", 1000);
-    live_summary_take(live_summary);
+    profile_watch(profile, live_summary);
     for (unsigned columns = 0; columns < 160; columns++) {
         for (unsigned rows = 0; rows < 20; rows += 1 + columns % 3) {
             g_autofree char *table = live_table(live_summary, columns, rows);

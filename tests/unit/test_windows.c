@@ -1,6 +1,7 @@
 /* From marks and objects to the verdict. */
 #include "exact/window_merge.h"
-#include "report.h"
+#include "profile.h"
+#include "registry.h"
 #include "support.h"
 
 #define PID 7
@@ -69,14 +70,14 @@ static struct report *closed(void)
 static char *allocating(void)
 {
     g_autoptr(Report) report = closed();
+    const struct table_type *type = table_named("windows");
+    const GArray *rows = report_rows(report, type);
     GString *text = g_string_new(NULL);
 
-    for (guint i = 0; i < report->tally.allocating->len; i++) {
-        const struct window_row *row =
-            &g_array_index(report->tally.allocating, struct window_row, i);
-
-        g_string_append_printf(text, "%s=%d ", row->id, (int)row->amount.count);
-    }
+    for (guint i = 0; i < rows->len; i++)
+        g_string_append_printf(text, "%s=%d ",
+                               cell_of(column_named(type, "id"), row_at(rows, i)).text,
+                               (int)cell_of(column_named(type, "count"), row_at(rows, i)).number);
     return g_string_free(text, false);
 }
 
@@ -201,7 +202,8 @@ Test(windows, merged_they_give_what_they_would_have_in_order)
 
     g_autoptr(Report) report = closed();
 
-    cr_assert(report->alloc.total.count == inside && report->tally.windows == begun);
+    cr_assert(report_sites(report, "bytes")->total.count == inside &&
+              report->tally.windows == begun);
     cr_assert(!window_merge_was_late(merge));
     window_merge_add_mark(merge, &(struct mark){500, 0, 1, true});
     cr_assert(window_merge_was_late(merge));

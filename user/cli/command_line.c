@@ -2,6 +2,7 @@
 
 #include "nearest.h"
 #include "option_table.h"
+#include "options_check.h"
 #include "values.h"
 
 #include <allocbpf/error.h>

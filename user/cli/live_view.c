@@ -9,7 +9,8 @@
 #define REFRESH_MS 1000
 
 struct live_view {
-    struct live_summary *live_summary;
+    const struct profile *profile;
+    struct live_summary *summary;
     guint source;
 };
 
@@ -21,15 +22,16 @@ bool live_view_is_wanted(const struct options *options)
     return !options->operands && !is_piped && status_area_style() != STATUS_NONE;
 }
 
-static gboolean refresh(void *live_summary)
+static gboolean refresh(void *pointer)
 {
+    const struct live_view *view = pointer;
     struct status_size size = status_area_size();
     bool is_full = status_area_style() == STATUS_FULL;
 
-    live_summary_take(live_summary);
+    profile_watch(view->profile, view->summary);
 
     g_autofree char *text =
-        is_full ? live_table(live_summary, size.columns, size.rows) : live_line(live_summary);
+        is_full ? live_table(view->summary, size.columns, size.rows) : live_line(view->summary);
 
     (is_full ? status_area_show : status_area_show_line)(text);
     return G_SOURCE_CONTINUE;
@@ -39,8 +41,9 @@ struct live_view *live_view_new(struct profile *profile)
 {
     struct live_view *view = g_new0(struct live_view, 1);
 
-    view->live_summary = live_summary_new(profile);
-    view->source = g_timeout_add(REFRESH_MS, refresh, view->live_summary);
+    view->profile = profile;
+    view->summary = live_summary_new(&profile->recording);
+    view->source = g_timeout_add(REFRESH_MS, refresh, view);
     return view;
 }
 
@@ -50,11 +53,6 @@ void live_view_free(struct live_view *view)
         return;
     status_area_clear();
     g_source_remove(view->source);
-    live_summary_free(view->live_summary);
+    live_summary_free(view->summary);
     g_free(view);
-}
-
-void live_view_consume(struct live_view *view, const struct event *event)
-{
-    live_summary_consume(view->live_summary, event);
 }

@@ -11,5 +11,3 @@ bool live_view_is_wanted(const struct options *options);
 /* `profile` must outlive the result, which the caller owns. Freeing it takes it off the screen. */
 struct live_view *live_view_new(struct profile *profile);
 void live_view_free(struct live_view *view);
-
-void live_view_consume(struct live_view *view, const struct event *event);

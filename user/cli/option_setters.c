@@ -2,7 +2,6 @@
 
 #include "logging_options.h"
 #include "snapshots/control_file.h"
-#include "tables.h"
 #include "values.h"
 
 #include <allocbpf/error.h>
@@ -200,20 +199,22 @@ void list_symbol_sources(enum command command, GStrvBuilder *choices)
 void list_metrics(enum command command, GStrvBuilder *choices)
 {
     (void)command;
-    for (int metric = 0; metric < METRIC_DEFAULT; metric++)
-        g_strv_builder_add(choices, metrics[metric].name);
+    g_strv_builder_addv(choices, (const char **)metric_names());
 }
 
 bool set_metric(const struct setting *setting, GError **error)
 {
-    return choose(setting, (int *)&setting->options->output.metric, error);
+    int index = 0;
+    bool is_valid = choose(setting, &index, error);
+
+    setting->options->output.metric = metric_named(metric_names()[index]);
+    return is_valid;
 }
 
 void list_tables(enum command command, GStrvBuilder *choices)
 {
     (void)command;
-    for (const struct table *const *table = tables; *table; table++)
-        g_strv_builder_add(choices, (*table)->name);
+    g_strv_builder_addv(choices, (const char **)table_names());
 }
 
 bool set_table(const struct setting *setting, GError **error)
@@ -221,7 +222,7 @@ bool set_table(const struct setting *setting, GError **error)
     int index = 0;
     bool is_valid = choose(setting, &index, error);
 
-    setting->options->output.table = tables[index];
+    setting->options->output.table = table_named(table_names()[index]);
     return is_valid;
 }
 

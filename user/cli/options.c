@@ -22,7 +22,7 @@ bool command_has_format(enum command command, const struct format *format)
 {
     if (command == COMMAND_PS || command == COMMAND_DOCTOR)
         return format == &text_format || format == &json_format;
-    return command != COMMAND_DIFF || format->write_diff;
+    return command != COMMAND_DIFF || format->shows_diffs;
 }
 
 struct options *options_new(enum command command)

@@ -54,6 +54,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
 
 /* Whether standard output or any file gets that format. */
 bool options_ask_for(const struct options *options, const struct format *format);
-
-/* For options.c: whether the options go together. */
-bool options_check(const struct options *options, GError **error);

@@ -1,6 +1,4 @@
-/* Options that are each fine, but not together. */
-#include "options.h"
-#include "tables.h"
+#include "options_check.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
@@ -32,14 +30,15 @@ static bool check_that_it_is_recorded(const struct options *options, GError **er
                &(struct event){EVENT_SETTINGS, .settings = config_settings(&options->config)});
 
     g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
-    enum metric metric = metric_in(report, output->metric);
-    const struct table *table = table_for(report, output->table, metric);
+    struct lack lack;
 
-    if (output->metric != METRIC_DEFAULT && !report_has_metric(report, metric))
-        return fail(error, ERROR_USAGE, "--metric asks for what would not be recorded: add %s.",
-                    metrics[metric].mode);
-    return table->is_in(report) || fail(error, ERROR_USAGE, "--table %s would have no %s: %s.",
-                                        table->name, table->subject, table->mode);
+    if (!report_lacks(report, output->metric, output->table, &lack))
+        return true;
+    if (lack.table)
+        return fail(error, ERROR_USAGE, "--table %s would have no %s: %s.", lack.table,
+                    lack.subject, lack.advice);
+    return fail(error, ERROR_USAGE, "--metric asks for what would not be recorded: add --%s.",
+                lack.option);
 }
 
 static bool check_recording(const struct options *options, GError **error)
@@ -59,7 +58,7 @@ static bool check_recording(const struct options *options, GError **error)
             "--calls needs a launch, since its hooks must be there when methods are "
             "compiled.\nStart the program with -- COMMAND, or sample a running one with --stat.");
     if (options->keep && !options->every_ns)
-        return fail(error, ERROR_USAGE, "--keep counts the pieces of --every: add --every TIME.");
+        return fail(error, ERROR_USAGE, "--keep counts the segments of --every: add --every TIME.");
     if (options->every_ns && options->every_ns < MIN_SEGMENT_MS * NS_PER_MS)
         return fail(error, ERROR_USAGE, "--every takes %dms or more.", MIN_SEGMENT_MS);
     if (options->pid && (options->operands || options->name))
@@ -71,9 +70,24 @@ static bool check_recording(const struct options *options, GError **error)
                 "say what to record: -p PID, -n NAME or -- COMMAND. Only --stat alone needs none.");
 }
 
+static bool refuse_table_in_diff(GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (const char *const *name = table_names(); *name; name++) {
+        if (table_named(*name)->is_in_diff)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", *name);
+    }
+
+    gssize last_comma = strrchr(names->str, ',') - names->str;
+
+    g_string_insert(g_string_erase(names, last_comma, 1), last_comma, " and");
+    return fail(error, ERROR_USAGE, "a diff has the tables %s.", names->str);
+}
+
 static bool check_logs(const struct options *options, GError **error)
 {
-    const struct table *table = options->output.table;
+    const struct table_type *table = options->output.table;
     guint count = options->operands ? g_strv_length(options->operands) : 0, inputs = 0;
 
     for (guint i = 0; i < count; i++)
@@ -82,10 +96,8 @@ static bool check_logs(const struct options *options, GError **error)
         return fail(error, ERROR_USAGE, "standard input, -, can be read only once.");
     if (options->command == COMMAND_REPORT)
         return count || fail(error, ERROR_USAGE, "report takes one log or more.");
-    if (table && table != &types_table && table != &methods_table && table != &cpu_table &&
-        table != &heap_table && table != &calls_table)
-        return fail(error, ERROR_USAGE,
-                    "a diff has the tables types, methods, cpu, calls and heap.");
+    if (table && !table->is_in_diff)
+        return refuse_table_in_diff(error);
     return count == 2 ||
            fail(error, ERROR_USAGE, "diff takes two logs, OLD and NEW, not %u.", count);
 }
@@ -95,8 +107,7 @@ bool options_check(const struct options *options, GError **error)
     if (options->wants_help || options->wants_version)
         return true;
     if (options->command == COMMAND_PS || options->command == COMMAND_DOCTOR)
-        return (!options->operands &&
-                (options->format == &text_format || options->format == &json_format)) ||
+        return !options->operands ||
                fail(error, ERROR_USAGE, "%s -f text or -f json.",
                     options->command == COMMAND_PS ? "ps takes no arguments but"
                                                    : "doctor takes only -p PID, and");

@@ -2,7 +2,6 @@
 
 #include "messages.h"
 #include "sample_spool.h"
-#include "tables.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -57,17 +56,15 @@ void outputs_keep_old_files(struct outputs *outputs)
 bool outputs_can_show(const struct options *options, struct results *results, const char *name)
 {
     const struct report *report = results_report(results, options->format);
-    enum metric metric = metric_in(report, options->output.metric);
-    const struct table *table = table_for(report, options->output.table, metric);
+    struct lack lack;
 
-    if (options->output.metric != METRIC_DEFAULT && !report_has_metric(report, metric))
-        say("%s holds no %s.\nLeave out --metric, or record with %s.", name,
-            metrics[metric].subject, metrics[metric].mode);
-    else if (options->output.table && !table->is_in(report))
-        say("there is no table %s, since %s has no %s.\nPick another, or %s.", table->name, name,
-            table->subject, table->mode);
-    else
+    if (!report_lacks(report, options->output.metric, options->output.table, &lack))
         return true;
+    if (lack.table)
+        say("there is no table %s, since %s has no %s.\nPick another, or %s.", lack.table, name,
+            lack.subject, lack.advice);
+    else
+        say("%s holds no %s.\nLeave out --metric, or %s.", name, lack.subject, lack.advice);
     return false;
 }
 
@@ -88,17 +85,13 @@ static bool write_one(const struct options *options, const struct output *output
                       struct results *results, struct results *old)
 {
     const struct format *format = output->format;
-    const struct report *report = results_report(results, format);
-    g_autoptr(Comparison) comparison =
-        old ? comparison_new(results_report(old, format), report) : NULL;
+    g_autoptr(Report) diff = old ? results_diff(old, results, format, &options->output) : NULL;
+    const struct report *report = diff ? diff : results_report(results, format);
     struct output_options how = options->output;
 
     how.with_warnings = output->path != NULL;
     how.samples = results->samples;
-    if (comparison)
-        format->write_diff(output->file, comparison, &how);
-    else
-        format->write(output->file, report, &how);
+    format->write(output->file, report, &how);
 
     g_autofree char *caveat = format->caveat ? format->caveat(report, &how) : NULL;
 
@@ -110,9 +103,7 @@ static bool write_one(const struct options *options, const struct output *output
     if (!format->needs_samples || !sample_spool_errno(results->samples))
         return true;
     say("the trace lacks samples or calls, since they could not be kept in %s: %s.\nSet TMPDIR to "
-        "a "
-        "place "
-        "with room, and run allocbpf report on the log.",
+        "a place with room, and run allocbpf report on the log.",
         g_get_tmp_dir(), g_strerror(sample_spool_errno(results->samples)));
     return false;
 }
@@ -193,19 +184,18 @@ static void say_verdict(const struct options *options, const struct report *repo
     bool is_said = options->format == &text_format && !fstat(STDOUT_FILENO, &out) &&
                    !fstat(STDERR_FILENO, &err) && out.st_dev == err.st_dev &&
                    out.st_ino == err.st_ino;
-    g_autofree char *verdict = text_verdict(report);
 
     if (!is_said)
-        say("%s", verdict);
+        say("%s", report->verdict.text);
 }
 
 enum exit_code outputs_write(struct outputs *outputs, struct results *results, struct results *old)
 {
     const struct options *options = outputs->options;
     const struct report *report = results_report(results, options->format);
-    g_autoptr(Comparison) comparison =
-        old ? comparison_new(results_report(old, options->format), report) : NULL;
-    const GPtrArray *warnings = comparison ? comparison->warnings : report->warnings;
+    g_autoptr(Report) diff =
+        old ? results_diff(old, results, options->format, &options->output) : NULL;
+    const GPtrArray *warnings = (diff ? diff : report)->warnings;
     bool is_written = outputs_write_files(outputs, results, old);
 
     is_written &= write_one(options, &(struct output){stdout, options->format}, results, old);

@@ -79,8 +79,6 @@ static void consume(void *consumer, const struct event *event)
         profile_shed(session->results->profile);
     else if (event->kind == EVENT_PROCESS && session->has_started)
         log_rotator_begin(session->log_rotator);
-    if (session->view)
-        live_view_consume(session->view, event);
 }
 
 static void stop_recording(void *context)

@@ -1,5 +1,6 @@
 /* `report` and `diff`. */
 #include "commands.h"
+#include "diff.h"
 #include "memory_guard.h"
 #include "messages.h"
 #include "outputs.h"
@@ -54,18 +55,11 @@ enum exit_code diff_command(const struct options *options)
 
     if (!new)
         return EXIT_FAILED;
-
-    const struct report *before = results_report(old, options->format);
-    const struct report *after = results_report(new, options->format);
-
-    bool has_common = before->heap.has_whole && after->heap.has_whole;
-
-    for (int metric = 0; metric < METRIC_DEFAULT; metric++)
-        has_common |= report_has_metric(before, metric) && report_has_metric(after, metric);
-    if (has_common)
+    if (diff_is_possible(results_report(old, options->format),
+                         results_report(new, options->format)))
         return write_outputs(options, new, old);
-    say("%s and %s have neither allocations nor CPU samples in common, nor snapshots or "
-        "exceptions.\nRecord both in the same mode.",
+    say("%s and %s have nothing in common that diff compares, such as allocations, CPU samples or "
+        "snapshots.\nRecord both in the same mode.",
         paths[0], paths[1]);
     return EXIT_FAILED;
 }

@@ -12,5 +12,5 @@ set(page_files ${CMAKE_CURRENT_BINARY_DIR}/page_files.S)
 set_source_files_properties(${page_files} PROPERTIES OBJECT_DEPENDS "${page_sources}")
 
 add_layer(formats SOURCES ${page_files}
-    USES analysis PkgConfig::JANSSON
+    USES analyses PkgConfig::JANSSON
     LIBRARIES PkgConfig::COMPRESSION m)

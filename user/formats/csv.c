@@ -1,6 +1,6 @@
 /* One table, as RFC 4180 has it but for the line ends. Its columns are the JSON report's keys. */
 #include "format.h"
-#include "tables.h"
+#include "json_cells.h"
 
 /* A spreadsheet would run it. A negative number is harmless. */
 static bool is_formula(const char *text)
@@ -51,69 +51,36 @@ static void write_cell(FILE *file, const json_t *value)
     write_text(file, text->str);
 }
 
-static void write_rows(FILE *file, const json_t *rows, const GPtrArray *keys,
-                       const struct output_options *options)
+/* The keys, if `row` is NULL. */
+static void write_row(FILE *file, const struct report *report, const struct table_type *type,
+                      const void *row)
 {
-    size_t count =
-        MIN(json_array_size(rows), options->is_top_given ? (size_t)options->top : SIZE_MAX);
+    for (const struct table_column *column = type->columns; column->key; column++) {
+        if (!column_is_shown(report, column))
+            continue;
 
-    for (guint k = 0; k < keys->len; k++)
-        fprintf(file, "%s%c", (const char *)keys->pdata[k], k + 1 < keys->len ? ',' : '\n');
-    for (size_t i = 0; i < count; i++) {
-        for (guint k = 0; k < keys->len; k++) {
-            write_cell(file, json_object_get(json_array_get(rows, i), keys->pdata[k]));
-            fputc(k + 1 < keys->len ? ',' : '\n', file);
-        }
+        json_auto_t *value = row ? json_column(report, column, row) : NULL;
+
+        fputs(column == type->columns ? "" : ",", file);
+        if (row)
+            write_cell(file, value);
+        else
+            fputs(column->key, file);
     }
+    fputc('\n', file);
 }
 
 static void write_csv(FILE *file, const struct report *report, const struct output_options *options)
 {
-    const struct table *table =
-        table_for(report, options->table, metric_in(report, options->metric));
-    json_auto_t *rows = table->rows(report);
-    g_autoptr(GPtrArray) keys = g_ptr_array_new();
+    const struct table_type *type = report_table_for(report, options->metric, options->table);
+    const struct table *table = report_table(report, type); /* it may have more columns */
+    guint count = MIN(report_rows(report, type)->len,
+                      options->is_top_given ? (guint)options->top : G_MAXUINT);
 
-    for (const struct column *column = table->columns; column->key; column++) {
-        if (column_is_in(column, report))
-            g_ptr_array_add(keys, (char *)column->key);
-    }
-    write_rows(file, rows, keys, options);
-}
-
-/* The table of a diff, and what it compares on one side. */
-static const struct table *compared(const struct comparison *comparison,
-                                    const struct output_options *options, enum side side,
-                                    const struct site_tables **sites)
-{
-    enum metric metric = metric_in_both(comparison, options->metric);
-    const struct table *table = table_for(comparison->reports[SIDE_NEW], options->table, metric);
-
-    if (table == &cpu_table || table == &calls_table || !metric_has_types(metric))
-        metric = table->metric;
-    *sites = table == &heap_table ? &comparison->reports[side]->heap.last
-                                  : metric_tables(comparison->reports[side], metric);
-    return table == &cpu_table || table == &calls_table       ? table
-           : table == &methods_table || table == &waits_table ? &methods_table
-                                                              : &types_table;
-}
-
-static void write_diff(FILE *file, const struct comparison *comparison,
-                       const struct output_options *options)
-{
-    const struct site_tables *old, *new;
-    const struct table *table = compared(comparison, options, SIDE_OLD, &old);
-
-    compared(comparison, options, SIDE_NEW, &new);
-
-    json_auto_t *rows = table_changes(table, old, new);
-    json_auto_t *blank = table_change(table, &(struct change_row){""});
-    g_autoptr(GPtrArray) keys = g_ptr_array_new();
-
-    for (void *at = json_object_iter(blank); at; at = json_object_iter_next(blank, at))
-        g_ptr_array_add(keys, (char *)json_object_iter_key(at));
-    write_rows(file, rows, keys, options);
+    write_row(file, report, table ? table->type : type, NULL);
+    for (guint i = 0; table && i < count; i++)
+        write_row(file, report, table->type, row_at(table->rows, i));
 }
 
 const struct format csv_format = {
-    "csv", {".csv"}, "one table, for spreadsheets", write_csv, write_diff};
+    "csv", {".csv"}, "one table, for spreadsheets", write_csv, .shows_diffs = true};

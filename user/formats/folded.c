@@ -1,5 +1,6 @@
 /* Folded stacks, "root;...;leaf VALUE", for flamegraph.pl and its kin. An allocation's leaf is its
  * type. A diff has the old and the new value on each line. */
+#include "call_tree.h"
 #include "format.h"
 
 #include <inttypes.h>
@@ -17,25 +18,9 @@ static void write_frame(FILE *file, const char *name, bool is_leaf)
     fputc_unlocked(is_leaf ? ' ' : ';', file);
 }
 
-static void write_folded(FILE *file, const struct report *report,
-                         const struct output_options *options)
+static void write_diff(FILE *file, const struct report *diff)
 {
-    enum metric metric = metric_in(report, options->metric);
-    struct site_path path;
-    guint index = 0;
-
-    for (uint64_t value; (value = metric_next_path(report, metric, &index, &path));) {
-        for (size_t i = 0; i < path.depth; i++)
-            write_frame(file, path.frames[i].name, i + 1 == path.depth);
-        fprintf(file, "%" PRIu64 "\n", value);
-    }
-}
-
-static void write_diff(FILE *file, const struct comparison *comparison,
-                       const struct output_options *options)
-{
-    g_autoptr(CallTree) tree =
-        metric_compared(comparison, metric_in_both(comparison, options->metric));
+    g_autoptr(CallTree) tree = call_tree_of(diff, diff->metric);
     const struct call_node *nodes = (void *)tree->nodes->data;
     struct site_path path;
 
@@ -53,5 +38,21 @@ static void write_diff(FILE *file, const struct comparison *comparison,
     }
 }
 
+static void write_folded(FILE *file, const struct report *report,
+                         const struct output_options *options)
+{
+    const struct metric *metric = report_metric_for(report, options->metric);
+    struct site_path path;
+    guint index = 0;
+
+    if (report_is_diff(report))
+        write_diff(file, report);
+    for (uint64_t value; (value = site_path_next(&path, report, metric, &index));) {
+        for (size_t i = 0; i < path.depth; i++)
+            write_frame(file, path.frames[i].name, i + 1 == path.depth);
+        fprintf(file, "%" PRIu64 "\n", value);
+    }
+}
+
 const struct format folded_format = {
-    "folded", {".folded"}, "stacks, for flamegraph.pl", write_folded, write_diff};
+    "folded", {".folded"}, "stacks, for flamegraph.pl", write_folded, .shows_diffs = true};

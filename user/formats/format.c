@@ -1,47 +1,9 @@
 #include "format.h"
 
-#include "tables.h"
-
 const struct format *const formats[] = {
     &text_format,  &json_format,       &csv_format,   &folded_format, &svg_format, &html_format,
     &pprof_format, &speedscope_format, &trace_format, &mprof_format,  NULL,
 };
-
-const char *const *metric_names(void)
-{
-    static const char *names[METRIC_DEFAULT + 1];
-
-    for (int metric = 0; metric < METRIC_DEFAULT; metric++)
-        names[metric] = metrics[metric].name;
-    return names;
-}
-
-const char *const *table_names(void)
-{
-    static const char *names[64];
-
-    for (size_t i = 0; tables[i]; i++)
-        names[i] = tables[i]->name;
-    return names;
-}
-
-enum metric metric_named(const char *name)
-{
-    enum metric metric = 0;
-
-    while (strcmp(metrics[metric].name, name) != 0)
-        metric++;
-    return metric;
-}
-
-const struct table *table_named(const char *name)
-{
-    const struct table *const *table = tables;
-
-    while (strcmp((*table)->name, name) != 0)
-        table++;
-    return *table;
-}
 
 bool path_has_extension(const char *path, const char *extension)
 {
@@ -98,7 +60,7 @@ char *format_list(bool as_extensions, bool is_for_diff)
     GString *list = g_string_new(NULL);
 
     for (const struct format *const *format = formats; *format; format++) {
-        if (!is_for_diff || (*format)->write_diff)
+        if (!is_for_diff || (*format)->shows_diffs)
             g_string_append_printf(list, "%s%s", list->len ? ", " : "",
                                    as_extensions ? (*format)->extensions[0] : (*format)->name);
     }

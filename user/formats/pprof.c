@@ -1,9 +1,9 @@
 /* pprof's profile.proto in gzip, with the sample types that Go's own profiles have, since Parca and
  * Pyroscope go by those. A message's fields may come in any order, so it is written as it is made.
  */
+#include "call_tree.h"
 #include "format.h"
 
-#include <allocbpf/units.h>
 #include <zlib.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
@@ -26,20 +26,6 @@ enum field {
 // clang-format on
 
 #define ONLY_MAPPING 1
-
-static const struct sample_types {
-    const char *count, *size, *period, *unit;
-} sample_types[METRIC_DEFAULT] = {
-    [METRIC_BYTES] = {"alloc_objects", "alloc_space", "space", "bytes"},
-    [METRIC_OBJECTS] = {"alloc_objects", "alloc_space", "space", "bytes"},
-    [METRIC_CPU] = {"samples", "cpu", "cpu", "nanoseconds"},
-    [METRIC_WAIT] = {"contentions", "delay", "contentions", "nanoseconds"},
-    [METRIC_CALLS] = {"calls", NULL, "calls", "count"},
-    [METRIC_ELAPSED] = {"calls", "wall", "wall", "nanoseconds"},
-    [METRIC_APPLICATION] = {"calls", "application", "application", "nanoseconds"},
-    [METRIC_LIVE] = {"inuse_objects", "inuse_space", "space", "bytes"},
-    [METRIC_THROWS] = {"exceptions", NULL, "exceptions", "count"},
-};
 
 struct pprof {
     FILE *file;
@@ -134,25 +120,23 @@ static void put_value_type(struct pprof *pprof, enum field field, const char *ty
     put_message(pprof->profile, field, pprof->message);
 }
 
-static uint64_t period_ns(const struct report *report)
+static void put_description(struct pprof *pprof, const struct report *report,
+                            const struct metric *metric)
 {
-    return NS_PER_S / (uint64_t)MAX(report->recording->settings.cpu_hz, 1);
-}
-
-static void put_description(struct pprof *pprof, const struct report *report, enum metric metric)
-{
-    const struct sample_types *types = &sample_types[metric];
+    const char *count = metric->pprof.count, *size = metric->pprof.size,
+               *period = metric->pprof.period;
+    const char *unit = metric->pprof.size_value == MEASURE_BYTES ? "bytes" : "nanoseconds";
+    bool is_of_size = metric->value != MEASURE_COUNT || metric->is_clocked;
 
     string_index(pprof, "");
-    put_value_type(pprof, PROFILE_SAMPLE_TYPE, types->count, "count");
-    if (types->size)
-        put_value_type(pprof, PROFILE_SAMPLE_TYPE, types->size, types->unit);
-    put_value_type(pprof, PROFILE_PERIOD_TYPE, types->period,
-                   metric == METRIC_WAIT ? "count" : types->unit);
-    put_number(pprof->profile, PROFILE_PERIOD, metric == METRIC_CPU ? period_ns(report) : 1);
-    put_number(
-        pprof->profile, PROFILE_DEFAULT_TYPE,
-        string_index(pprof, types->size && metric != METRIC_OBJECTS ? types->size : types->count));
+    put_value_type(pprof, PROFILE_SAMPLE_TYPE, count, "count");
+    if (size)
+        put_value_type(pprof, PROFILE_SAMPLE_TYPE, size, unit);
+    put_value_type(pprof, PROFILE_PERIOD_TYPE, period, strcmp(period, count) ? unit : "count");
+    put_number(pprof->profile, PROFILE_PERIOD,
+               metric->is_clocked ? recording_cpu_period_ns(report->recording) : 1);
+    put_number(pprof->profile, PROFILE_DEFAULT_TYPE,
+               string_index(pprof, size && is_of_size ? size : count));
     put_number(pprof->profile, PROFILE_TIME_NS,
                report->start_ns + report->recording->wall_offset_ns);
     put_number(pprof->profile, PROFILE_DURATION_NS, report->duration_ns);
@@ -172,9 +156,9 @@ static void put_label(struct pprof *pprof, const char *key, enum field field, ui
 }
 
 static void put_sample(struct pprof *pprof, const struct report *report,
-                       const struct site_row *site, enum metric metric)
+                       const struct site_row *site, const struct metric *metric)
 {
-    bool is_cpu = metric == METRIC_CPU;
+    const struct recording *recording = report->recording;
     struct site_path path;
 
     site_path_of(&path, report, site, NULL, metric_has_types(metric));
@@ -182,23 +166,22 @@ static void put_sample(struct pprof *pprof, const struct report *report,
         put_varint(pprof->part, location_id(pprof, path.frames[left].name));
     put_message(pprof->message, SAMPLE_LOCATIONS, pprof->part);
     put_varint(pprof->part, site->amount.count);
-    if (sample_types[metric].size)
-        put_varint(pprof->part, is_cpu
-                                    ? site->amount.count * period_ns(report)
-                                    : metric_value(metric == METRIC_OBJECTS ? METRIC_BYTES : metric,
-                                                   site->amount));
+    if (metric->pprof.size)
+        put_varint(pprof->part, metric->is_clocked
+                                    ? site->amount.count * recording_cpu_period_ns(recording)
+                                    : site->amount.values[metric->pprof.size_value]);
     put_message(pprof->message, SAMPLE_VALUES, pprof->part);
     put_label(pprof, "process", LABEL_TEXT,
-              string_index(pprof, report_process_name(report, site->pid)));
-    put_label(pprof, "pid", LABEL_NUMBER, report_pid(report, site->pid));
+              string_index(pprof, recording_process(recording, site->pid)->name));
+    put_label(pprof, "pid", LABEL_NUMBER, recording_pid(recording, site->pid));
     put_message(pprof->profile, PROFILE_SAMPLE, pprof->message);
 }
 
 static void write_pprof(FILE *file, const struct report *report,
                         const struct output_options *options)
 {
-    enum metric metric = metric_in(report, options->metric);
-    const GArray *sites = metric_tables(report, metric)->sites;
+    const struct metric *metric = report_metric_for(report, options->metric);
+    const GArray *sites = report_sites(report, metric->name)->sites;
     g_autoptr(GString) profile = g_string_new(NULL), message = g_string_new(NULL),
                        part = g_string_new(NULL);
     g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);

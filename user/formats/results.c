@@ -1,5 +1,6 @@
 #include "results.h"
 
+#include "diff.h"
 #include "sample_spool.h"
 
 struct results *results_empty(const struct rules *rules)
@@ -47,4 +48,11 @@ const struct report *results_report(struct results *results, const struct format
     if (!*report)
         *report = report_new(results->profile, format->spelling);
     return *report;
+}
+
+struct report *results_diff(struct results *old, struct results *new, const struct format *format,
+                            const struct output_options *options)
+{
+    return diff_new(results_report(old, format), results_report(new, format), options->metric,
+                    options->table);
 }

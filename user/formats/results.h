@@ -23,3 +23,7 @@ struct event_sink results_sink(struct results *results);
 
 /* Only after the last event. */
 const struct report *results_report(struct results *results, const struct format *format);
+
+/* The same for what changed from `old`. Both must outlive the result, which the caller owns. */
+struct report *results_diff(struct results *old, struct results *new, const struct format *format,
+                            const struct output_options *options);

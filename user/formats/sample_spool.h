@@ -2,7 +2,8 @@
  * file, since their names bind only at the end and memory must not follow the length of a log. */
 #pragma once
 
-#include "sites.h"
+#include <allocbpf/event.h>
+#include <glib.h>
 
 #define MAX_SPOOLED_CALL_STEPS 1000000
 

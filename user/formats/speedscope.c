@@ -1,17 +1,18 @@
 /* speedscope's own format: one sampled profile, with a weighted sample for each stack. */
+#include "call_tree.h"
 #include "format.h"
 #include "json_stream.h"
 
 #include <inttypes.h>
 
-static void write_samples(FILE *file, const struct report *report, enum metric metric,
+static void write_samples(FILE *file, const struct report *report, const struct metric *metric,
                           struct call_tree *tree, GArray *weights)
 {
     struct site_path path;
     guint index = 0;
 
     fputs("\"samples\":[", file);
-    for (uint64_t value; (value = metric_next_path(report, metric, &index, &path));) {
+    for (uint64_t value; (value = site_path_next(&path, report, metric, &index));) {
         fputs(weights->len ? ",\n[" : "\n[", file);
         for (size_t i = 0; i < path.depth; i++)
             fprintf(file, "%s%u", i ? "," : "", call_tree_frame(tree, path.frames[i]) - 1);
@@ -27,7 +28,8 @@ static void write_samples(FILE *file, const struct report *report, enum metric m
 static void write_speedscope(FILE *file, const struct report *report,
                              const struct output_options *options)
 {
-    enum metric metric = metric_in(report, options->metric);
+    const struct metric *metric = report_metric_for(report, options->metric);
+    enum unit unit = unit_of_value(metric->value);
     g_autoptr(CallTree) tree =
         call_tree_new(); /* only for its frames, of which the root is unused */
     g_autoptr(GArray) weights = g_array_new(false, false, sizeof(uint64_t));
@@ -40,11 +42,11 @@ static void write_speedscope(FILE *file, const struct report *report,
     fprintf(file,
             ",\n\"profiles\":[{\"type\":\"sampled\",\"name\":\"%s\",\"unit\":\"%s\","
             "\"startValue\":0,\"endValue\":%" PRIu64 ",\n",
-            metrics[metric].title,
-            metrics[metric].is_in_bytes ? "bytes"
-            : metrics[metric].is_in_ns  ? "nanoseconds"
-                                        : "none",
-            metric_value(metric, metric_tables(report, metric)->total));
+            metric->title,
+            unit == UNIT_BYTES ? "bytes"
+            : unit == UNIT_NS  ? "nanoseconds"
+                               : "none",
+            report_sites(report, metric->name)->total.values[metric->value]);
     write_samples(file, report, metric, tree, weights);
     fputs("}],\n\"shared\":{\"frames\":[", file);
     for (guint i = 1; i < tree->frames->len; i++) {

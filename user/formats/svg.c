@@ -2,12 +2,11 @@
  *
  * In a diff each stack is as wide as the larger of its two values, so that what has gone shows too.
  * Red grew and blue shrank. */
+#include "diff.h"
 #include "fit.h"
 #include "format.h"
 #include "frame_style.h"
-#include "human.h"
 #include "page_files.h"
-#include "saturate.h"
 
 #include <math.h>
 
@@ -29,7 +28,7 @@ struct box {
 struct graph {
     FILE *file;
     const struct call_tree *tree;
-    enum metric metric;
+    const struct metric *metric;
     bool is_diff;
     struct box *boxes; /* by node */
     GArray *shown;     /* nodes, parents first */
@@ -139,7 +138,7 @@ static void put_colour(const struct graph *graph, uint32_t index)
 
 static void put_figures(const struct graph *graph, const struct box *box)
 {
-    const char *unit = metrics[graph->metric].unit;
+    const char *unit = graph->metric->unit;
     uint64_t old = box->total[SIDE_OLD], new = box->total[SIDE_NEW];
 
     if (graph->is_diff)
@@ -189,7 +188,7 @@ static void write_graph(struct graph graph, const char *subject, const char *not
             "font-family=\"DejaVu Sans Mono, Menlo, Consolas, monospace\" font-size=\"12\">\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
             "<text x=\"%d\" y=\"22\" font-size=\"16\">%s: ",
-            WIDTH, height, WIDTH, height, MARGIN, metrics[graph.metric].title);
+            WIDTH, height, WIDTH, height, MARGIN, graph.metric->title);
     put_text(file, subject);
     fprintf(file,
             "</text>\n<text x=\"%d\" y=\"41\" fill=\"#555\">%s</text>\n"
@@ -205,35 +204,24 @@ static void write_graph(struct graph graph, const char *subject, const char *not
 
 static void write_svg(FILE *file, const struct report *report, const struct output_options *options)
 {
-    enum metric metric = metric_in(report, options->metric);
-    g_autoptr(CallTree) tree = call_tree_new();
-    g_autofree char *title = report_title(report);
-    g_autofree char *note = g_strdup_printf(
-        "%s%s%s", human_time(report->duration_ns).text,
-        report->is_sampled && (metrics[metric].is_in_bytes || metric == METRIC_OBJECTS)
-            ? ", estimated from samples"
-            : "",
-        report->recording->is_complete ? "" : "; the log is not complete");
-    struct site_path path;
-    guint index = 0;
+    const struct metric *metric = report_metric_for(report, options->metric);
+    bool is_diff = report_is_diff(report);
+    g_autoptr(CallTree) tree = call_tree_of(report, metric);
+    g_autofree char *title = report_title(report),
+                    *old = is_diff ? report_title(report->sides[SIDE_OLD]) : NULL;
+    g_autofree char *subject =
+        is_diff ? g_strdup_printf("from %s to %s", old, title) : g_strdup(title);
+    g_autofree char *note =
+        is_diff
+            ? g_strdup(
+                  "Red grew and blue shrank. A stack is as wide as the larger of its two values.")
+            : g_strdup_printf("%s%s%s", human_time(report->duration_ns).text,
+                              report->is_sampled && metric->is_estimate ? ", estimated from samples"
+                                                                        : "",
+                              report->recording->is_complete ? "" : "; the log is not complete");
 
-    for (uint64_t value; (value = metric_next_path(report, metric, &index, &path));)
-        call_tree_add(tree, &path, value, 0);
-    write_graph((struct graph){file, tree, metric}, title, note);
+    write_graph((struct graph){file, tree, metric, is_diff}, subject, note);
 }
 
-static void write_diff(FILE *file, const struct comparison *comparison,
-                       const struct output_options *options)
-{
-    enum metric metric = metric_in_both(comparison, options->metric);
-    g_autoptr(CallTree) tree = metric_compared(comparison, metric);
-    g_autofree char *old = report_title(comparison->reports[SIDE_OLD]);
-    g_autofree char *new = report_title(comparison->reports[SIDE_NEW]);
-    g_autofree char *title = g_strdup_printf("from %s to %s", old, new);
-
-    write_graph((struct graph){file, tree, metric, .is_diff = true}, title,
-                "Red grew and blue shrank. A stack is as wide as the larger of its two values.");
-}
-
-const struct format svg_format = {"svg",     {".svg"},   "a flame graph",
-                                  write_svg, write_diff, SPELLING_SOURCE};
+const struct format svg_format = {"svg",     {".svg"},        "a flame graph",
+                                  write_svg, SPELLING_SOURCE, .shows_diffs = true};

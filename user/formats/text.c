@@ -1,170 +1,264 @@
-/* The report for people: a screen or two. Names come last on a line, so none is ever cut. */
-#include "printable.h"
-#include "text_sections.h"
+/* The report for people: its summary, its listings and the verdict. Names come last on a line, so
+ * none is ever cut. */
+#include "format.h"
 
+#define LABEL_COLUMNS 12
+#define FIGURE_COLUMNS 10 /* at least */
 #define FRAMES_OF_A_STACK 5
+#define VIOLATIONS_TO_LIST 100 /* or more, with --top */
+#define FRAMES_OF_A_VIOLATION 64
 
-void text_frames(FILE *file, const struct report *report, const struct site_row *site)
+/* A listing as it is being written. */
+struct sheet {
+    FILE *file;
+    const struct report *report;
+    const struct listing *listing;
+    const struct table_column *columns[MAX_LISTED_FIGURES + 1]; /* of its figures, and then NULL */
+    int widths[MAX_LISTED_FIGURES];
+};
+
+static struct human spell(const struct table_column *column, const void *row, bool may_lack)
 {
-    const char *frames[MAX_STACK_DEPTH];
-    size_t depth = name_table_frames(report->names, site->stack, frames);
-    size_t shown = depth > FRAMES_OF_A_STACK + 1 ? FRAMES_OF_A_STACK : depth;
+    union cell cell = cell_of(column, row);
+    struct human human = {"-"};
 
-    fputs(depth ? frames[0] : NAME_UNKNOWN, file);
-    if (report->recording->processes->len > 1)
-        fprintf(file, ", in %s", recording_process(report->recording, site->pid)->label);
-    fputc('\n', file);
-    for (size_t i = 1; i < shown; i++)
-        fprintf(file, "%22s%s\n", "", frames[i]);
-    if (shown < depth)
-        fprintf(file, "%22s... and %zu more frames\n", "", depth - shown);
+    if (unit_is_text(column->unit))
+        g_strlcpy(human.text, cell.text, sizeof(human.text));
+    else if (column->unit == UNIT_PERCENT)
+        g_snprintf(human.text, sizeof(human.text), "%.1f%%", cell.percent);
+    else if (column->is_change)
+        human = human_change(column->unit, cell.number);
+    else if (cell.number || !(may_lack || column->unit == UNIT_NS))
+        human = human_number(column->unit, (uint64_t)cell.number);
+    return human;
 }
 
-void text_sites(FILE *file, const struct report *report, const char *title,
-                const struct site_tables *tables, unsigned top)
+static double size_of(const struct table_column *column, const void *row)
 {
-    bool has_bytes = tables->total.bytes;
+    union cell cell = cell_of(column, row);
 
-    if (tables->sites->len)
-        fprintf(file, "\n%s\n%10s %7s  type and stack\n", title, has_bytes ? "bytes" : "count",
-                "share");
-    for (guint i = 0; i < MIN(tables->sites->len, text_stack_rows(top)); i++) {
-        const struct site_row *site = &g_array_index(tables->sites, struct site_row, i);
-        struct amount amount = site->amount;
-
-        if (has_bytes)
-            fprintf(file, "%10s %6.1f%%  %s of %s\n", human_bytes((double)amount.bytes).text,
-                    percent_of(amount.bytes, tables->total.bytes), human_count(amount.count).text,
-                    site->type);
-        else
-            fprintf(file, "%10s %6.1f%%  %s\n", human_count(amount.count).text,
-                    percent_of(amount.count, tables->total.count), site->type);
-        fprintf(file, "%20s", "");
-        text_frames(file, report, site);
-    }
+    return column->unit == UNIT_PERCENT ? cell.percent : (double)cell.number;
 }
 
-/* What processes are ranked by. */
-static uint64_t weight_of(const struct report *report, const struct process_row *row)
+static int compare_sizes(const void *left, const void *right, void *column)
 {
-    return report->has_cpu ? site_tables_of_process(&report->cpu, row->key).count
-                           : site_tables_of_process(&report->alloc, row->key).bytes;
-}
-
-static int compare_processes(const void *left, const void *right, void *report)
-{
-    uint64_t a = weight_of(report, left), b = weight_of(report, right);
+    double a = ABS(size_of(column, *(void *const *)left)),
+           b = ABS(size_of(column, *(void *const *)right));
 
     return (a < b) - (a > b);
 }
 
-static void write_process(FILE *file, const struct report *report, const struct process_row *row)
+static bool is_listed(const struct sheet *sheet, const void *row)
 {
-    bool is_one_of_many = report->recording->processes->len > 1;
+    const struct table_column *const *column = sheet->columns;
 
-    fprintf(file, "%s (PID %u)%s%s", row->name, row->pid, *row->runtime ? " on " : "",
-            row->runtime);
-    if (is_one_of_many && report->has_cpu)
-        fprintf(file, ": %.1f%% of the samples",
-                percent_of(weight_of(report, row), report->cpu.total.count));
-    if (is_one_of_many && report->has_alloc)
-        fprintf(file, "%s %s", report->has_cpu ? "," : ":",
-                human_bytes((double)site_tables_of_process(&report->alloc, row->key).bytes).text);
-    fputc('\n', file);
+    if (sheet->listing->sign)
+        return size_of(*column, row) * sheet->listing->sign > 0;
+    while (*column && !cell_of(*column, row).number)
+        column++;
+    return *column || !sheet->listing->is_ranked;
 }
 
-static void write_processes(FILE *file, const struct report *report, unsigned top)
+/* The caller owns the result. */
+static GPtrArray *pick_rows(const struct sheet *sheet, unsigned top)
 {
-    g_autoptr(GArray) processes = g_array_copy(report->processes);
+    const struct listing *listing = sheet->listing;
+    GPtrArray *rows = g_ptr_array_new();
+    unsigned most = listing->lines ? (top + 1) / 2 : top; /* each of those takes several lines */
 
-    g_array_sort_with_data(processes, compare_processes, (void *)report);
-    for (guint i = 0; i < MIN(processes->len, top); i++) {
-        fprintf(file, "%-12s ", i ? "" : "Process");
-        write_process(file, report, &g_array_index(processes, struct process_row, i));
+    most = listing->most_rows ? MIN(top, listing->most_rows) : most;
+    for (guint i = 0; i < listing->rows->len; i++) {
+        if (is_listed(sheet, row_at(listing->rows, i)))
+            g_ptr_array_add(rows, row_at(listing->rows, i));
     }
-    if (processes->len > top)
-        fprintf(file, "%-12s and %u more\n", "", processes->len - top);
+    if (listing->is_ranked)
+        g_ptr_array_sort_with_data(rows, compare_sizes, (void *)sheet->columns[0]); /* stable */
+    if (!listing->is_whole && rows->len > most)
+        g_ptr_array_set_size(rows, (int)most);
+    return rows;
 }
 
-static void write_recording(FILE *file, const struct report *report)
+/* Their headings, if `row` is NULL. Returns the columns that they take. */
+static int write_figures(const struct sheet *sheet, const void *row)
 {
-    const struct recording *recording = report->recording;
-    const struct event_settings *settings = &recording->settings;
-    const char *how = settings->is_launch ? "launched" : "attached";
+    int used = 0;
 
-    if (settings->is_from_mono || settings->is_whole_machine)
-        how = settings->is_from_mono ? "by Mono's profiler" : "every process";
-    fprintf(file, "%-12s %s, %s", "Recorded",
-            human_time(report_elapsed_ns(report, recording->end_ns)).text, how);
-    if (recording->has_command_exit)
-        fprintf(file, "; the command's exit code was %d", recording->command_exit);
-    fprintf(file, "%s\n", recording->is_complete ? "" : "; the log is not complete");
-}
+    for (size_t i = 0; sheet->columns[i]; i++) {
+        const struct listed *figure = &sheet->listing->figures[i];
+        uint64_t number = row ? (uint64_t)cell_of(sheet->columns[i], row).number : 0;
+        uint64_t base =
+            row && figure->base
+                ? (uint64_t)cell_of(column_named(sheet->listing->type, figure->base), row).number
+                : 0;
 
-void text_filters(FILE *file, const struct report *report)
-{
-    const struct rules *rules = report->rules;
-    g_autoptr(GString) line = g_string_new(NULL);
-
-    if (rules->from_ns || rules->to_ns)
-        g_string_append_printf(line, " %s from %s on", human_time(report->duration_ns).text,
-                               rules->from_ns ? human_time(rules->from_ns).text : "the start");
-    for (int filter = 0; filter < FILTER_COUNT; filter++) {
-        for (guint i = 0; rules->filters[filter] && i < rules->filters[filter]->len; i++) {
-            g_autofree char *pattern = printable(rules->filters[filter]->pdata[i]);
-
-            g_string_append_printf(line, " %s %s", filter_options[filter], pattern);
-        }
+        used +=
+            fprintf(sheet->file, "%*s", sheet->widths[i],
+                    row ? spell(sheet->columns[i], row, figure->may_lack).text : figure->heading);
+        if (figure->base)
+            used += fprintf(sheet->file, " %8s", row ? human_ratio(base, base + number).text : "");
+        else if (figure->whole && row)
+            used += fprintf(sheet->file, " %6.1f%%", percent_of(number, figure->whole));
+        else if (figure->whole)
+            used += fprintf(sheet->file, " %7s", "share");
     }
-    if (line->len)
-        fprintf(file, "%-12s%s\n", "Only", line->str);
+    return used;
 }
 
-void text_warnings(FILE *file, const GPtrArray *warnings)
+static void append_subject(GString *line, const struct listing *listing, const void *row)
 {
-    for (guint i = 0; i < warnings->len; i++)
-        fprintf(file, "%-12s %s\n", "Warning", (const char *)warnings->pdata[i]);
+    for (const char *at = listing->subject; *at; at++) {
+        size_t length = *at == '{' ? strcspn(at + 1, "}") : 0;
+        g_autofree char *key = g_strndup(at + 1, length);
+        const struct table_column *column = column_named(listing->type, key);
+
+        if (!column)
+            g_string_append_c(line, *at);
+        else
+            g_string_append(line, unit_is_text(column->unit) ? cell_of(column, row).text
+                                                             : spell(column, row, false).text);
+        at += column ? length + 1 : 0;
+    }
 }
 
-void text_summary(FILE *file, const struct report *report, unsigned top)
+static void write_process(FILE *file, const struct report *report, uint32_t key)
 {
-    write_processes(file, report, top);
-    write_recording(file, report);
-    text_filters(file, report);
-    text_alloc_summary(file, report);
-    if (report->modes & MODE_LIFETIME)
-        text_lifetimes_summary(file, report);
-    if (report->has_gc)
-        text_gc_summary(file, report);
-    if (report->modes & MODE_SNAPSHOT)
-        text_heap_summary(file, report);
-    text_calls_summary(file, report);
-    text_threads_summary(file, report);
-    text_runtime_summary(file, report);
-    text_windows_summary(file, report);
-    if (report->has_cpu)
-        text_cpu_summary(file, report);
+    if (report_process_label(report, key))
+        fprintf(file, ", in %s", report_process_label(report, key));
+}
+
+/* Stores the row's frames or path, and returns how many. */
+static size_t lines_of(const struct sheet *sheet, const struct table_column *column,
+                       const void *row, const char *lines[static MAX_STACK_DEPTH])
+{
+    union cell cell = cell_of(column, row);
+    size_t count = 0;
+
+    if (column->unit == UNIT_STACK)
+        count = name_table_frames(sheet->report->names, (uint32_t)cell.number, lines);
+    for (; column->unit == UNIT_PATH && cell.texts[count]; count++)
+        lines[count] = cell.texts[count];
+    if (!count)
+        lines[count++] = NAME_UNKNOWN;
+    return count;
+}
+
+/* The subject, or else the first line, follows the figures. */
+static void write_row(const struct sheet *sheet, const void *row)
+{
+    const struct listing *listing = sheet->listing;
+    const struct table_column *below =
+        listing->lines ? column_named(listing->type, listing->lines) : NULL;
+    const struct table_column *pid = column_named(listing->type, "pid");
+    bool is_path = below && below->unit == UNIT_PATH;
+    g_autoptr(GString) subject = g_string_new(NULL);
+    const char *lines[MAX_STACK_DEPTH];
+    size_t count = below ? lines_of(sheet, below, row, lines) : 0, next = 0;
+    size_t shown = count > FRAMES_OF_A_STACK + 1 && !is_path ? FRAMES_OF_A_STACK : count;
+    int indent = write_figures(sheet, row) + 2;
+
+    if (listing->subject)
+        append_subject(subject, listing, row);
+    if (!subject->len && count)
+        g_string_append(subject, lines[next++]);
+    if (subject->len)
+        fprintf(sheet->file, "  %s", subject->str);
+    if (pid)
+        write_process(sheet->file, sheet->report, (uint32_t)cell_of(pid, row).number);
+    fputc('\n', sheet->file);
+    for (; next < shown; next++)
+        fprintf(sheet->file, "%*s%s%s\n", indent, "",
+                is_path ? "-> "
+                : next  ? "  "
+                        : "",
+                lines[next]);
+    if (shown < count)
+        fprintf(sheet->file, "%*s  ... and %zu more frames\n", indent, "", count - shown);
+}
+
+static void write_listing(FILE *file, const struct report *report, const struct listing *listing,
+                          unsigned top)
+{
+    struct sheet sheet = {file, report, listing};
+
+    for (size_t i = 0; listing->figures[i].key; i++)
+        sheet.columns[i] = column_named(listing->type, listing->figures[i].key);
+
+    g_autoptr(GPtrArray) rows = pick_rows(&sheet, top);
+
+    if (!rows->len)
+        return;
+    for (size_t i = 0; sheet.columns[i]; i++) {
+        size_t width = strlen(listing->figures[i].heading);
+
+        for (guint r = 0; r < rows->len; r++)
+            width = MAX(width, strlen(spell(sheet.columns[i], rows->pdata[r], false).text));
+        sheet.widths[i] = (int)MAX(width + (i ? 2 : 0),
+                                   sheet.columns[i]->unit == UNIT_ID ? 0 : FIGURE_COLUMNS + !!i);
+    }
+    fprintf(file, "\n%s\n", listing->title);
+
+    int indent = write_figures(&sheet, NULL) + 2;
+
+    fprintf(file, "%s%s\n", listing->heading ? "  " : "", listing->heading ? listing->heading : "");
+    for (guint r = 0; r < rows->len; r++)
+        write_row(&sheet, rows->pdata[r]);
+    if (listing->counts_rest && rows->len < listing->rows->len)
+        fprintf(file, "%*sand %s more\n", indent, "",
+                human_count(listing->rows->len - rows->len).text);
+}
+
+/* As the runtime prints a stack trace, since it is mostly read in a CI log. */
+static void write_violation(FILE *file, const struct report *report, const struct judged_site *row)
+{
+    const char *frames[MAX_STACK_DEPTH];
+    size_t depth = name_table_frames(report->names, row->site.stack, frames);
+    g_autofree char *ids = g_strjoinv(", ", (char **)row->window_ids);
+
+    fprintf(file, "\n%s: %s, %s", row->site.type,
+            human_counted(row->site.amount.count, "object").text,
+            human_counted(row->site.amount.bytes, "byte").text);
+    write_process(file, report, row->site.pid);
+    if (row->window_ids[0])
+        fprintf(file, "\n    in window%s %s", row->window_ids[1] ? "s" : "", ids);
+    fputs(row->has_more_ids ? " and more\n" : "\n", file);
+    for (size_t i = 0; i < MIN(depth, FRAMES_OF_A_VIOLATION); i++)
+        fprintf(file, "    at %s\n", frames[i]);
+    if (depth > FRAMES_OF_A_VIOLATION)
+        fprintf(file, "    ... and %zu more frames\n", depth - FRAMES_OF_A_VIOLATION);
+}
+
+static void write_verdict(FILE *file, const struct report *report, unsigned top)
+{
+    const GArray *rows = report->tally.sites;
+    guint listed = MIN(rows->len, MAX(top, VIOLATIONS_TO_LIST));
+
+    fprintf(file, "\n%c%s\n", g_ascii_toupper(report->verdict.text[0]), report->verdict.text + 1);
+    for (guint i = 0; i < listed; i++)
+        write_violation(file, report, row_at(rows, i));
+    if (listed < rows->len)
+        fprintf(file, "\n... and %s more sites, which --top and -f json show\n",
+                human_count(rows->len - listed).text);
 }
 
 static void write_text(FILE *file, const struct report *report,
                        const struct output_options *options)
 {
     unsigned top = (unsigned)options->top;
+    g_autoptr(GArray) summary = report_summary(report, top);
 
-    text_summary(file, report, top);
-    if (options->with_warnings)
-        text_warnings(file, report->warnings);
-    text_alloc_tables(file, report, top);
-    text_lifetimes_tables(file, report, top);
-    text_heap_tables(file, report, top);
-    text_gc_tables(file, report, top);
-    text_calls_tables(file, report, top);
-    text_threads_tables(file, report, top);
-    text_runtime_tables(file, report, top);
-    text_windows_table(file, report, top);
-    text_cpu_tables(file, report, top);
-    text_limits(file, report, top);
+    for (guint i = 0; i < summary->len; i++) {
+        const struct summary_line *line = row_at(summary, i);
+
+        fprintf(file, "%-*s %s\n", LABEL_COLUMNS, line->label, line->text);
+    }
+    for (guint i = 0; options->with_warnings && i < report->warnings->len; i++)
+        fprintf(file, "%-*s %s\n", LABEL_COLUMNS, "Warning",
+                (const char *)report->warnings->pdata[i]);
+    for (guint i = 0; i < report->listings->len; i++)
+        write_listing(file, report, row_at(report->listings, i), top);
+    if (report->verdict.status)
+        write_verdict(file, report, top);
 }
 
-const struct format text_format = {"text",     {".txt"},  "tables for people",
-                                   write_text, text_diff, SPELLING_SOURCE};
+const struct format text_format = {"text",     {".txt"},        "tables for people",
+                                   write_text, SPELLING_SOURCE, .shows_diffs = true};

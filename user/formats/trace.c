@@ -1,10 +1,12 @@
-/* Chrome's trace events, for Perfetto: collections, pauses and threads' states as slices,
+/* Chrome's trace events, for Perfetto: GCs, pauses and threads' states as slices,
  * allocation as counters, and each thread's CPU samples and calls as flame charts. */
+#include "activity/activity.h"
 #include "format.h"
-#include "human.h"
+#include "gc/gc.h"
+#include "json_cells.h"
 #include "json_stream.h"
 #include "sample_spool.h"
-#include "tables.h"
+#include "timeline/timeline.h"
 #include "word_keys.h"
 
 #include <allocbpf/units.h>
@@ -73,18 +75,18 @@ static void put_collections(struct trace *trace)
 {
     static const char *const names[GENERATION_COUNT] = {"GC generation 0", "GC generation 1",
                                                         "GC generation 2"};
-    const struct collection_tables *gc = &trace->report->gc;
+    const GArray *pauses = report_rows(trace->report, &pauses_table);
+    const GArray *collections = report_rows(trace->report, &gc_table);
 
-    for (guint i = 0; i < gc->pauses->len; i++) {
-        const struct pause_row *row = &g_array_index(gc->pauses, struct pause_row, i);
+    for (guint i = 0; i < pauses->len; i++) {
+        const struct pause_row *row = &g_array_index(pauses, struct pause_row, i);
 
         put_event(trace, "X", track_of(trace, row->pid, PAUSE_TRACK, "Pauses"), row->start_ns,
                   "Pause",
                   json_pack("{ss sf}", "cat", "pause", "dur", microseconds(row->length_ns)));
     }
-    for (guint i = 0; i < gc->collections->len; i++) {
-        const struct collection_row *row =
-            &g_array_index(gc->collections, struct collection_row, i);
+    for (guint i = 0; i < collections->len; i++) {
+        const struct collection_row *row = &g_array_index(collections, struct collection_row, i);
         const char *name = names[row->generation];
 
         put_event(trace, "X",
@@ -105,7 +107,7 @@ static void put_counter(struct trace *trace, const struct track *track, uint64_t
 
 static void put_allocation(struct trace *trace, const struct track *track)
 {
-    const struct activity_table *activity = trace->report->activity;
+    const struct activity_table *activity = report_activity(trace->report);
     double step_s = (double)activity->step_ns / (double)NS_PER_S;
     struct amount total = {0};
 
@@ -115,7 +117,7 @@ static void put_allocation(struct trace *trace, const struct track *track)
         for (size_t i = 0; i < activity->series_count; i++) {
             const struct activity_series *series = &activity->series[i];
 
-            json_object_set_new(rates, series->name ? series->name : "other types",
+            json_object_set_new(rates, series->name,
                                 json_real((double)series->steps[step].bytes / step_s));
             amount_add(&total, series->steps[step]);
         }
@@ -156,25 +158,27 @@ static struct site_key key_of(const struct report *report, const struct spooled_
                                 sample->time_ns};
     uint32_t pid = process_table_key(report->recording->process_table, sample->series, &event);
     uint32_t tid = sample->is_call ? event.tid
-                                   : threads_naming_at(report->all_threads, pid, event.tid,
+                                   : threads_naming_at(report->recording->threads, pid, event.tid,
                                                        event.time_ns, false);
 
-    return (struct site_key){pid, tid, NO_TYPE, sample->stack};
+    return (struct site_key){pid, labels_with_thread(report->recording->labels, 0, tid), NO_TYPE,
+                             sample->stack};
 }
 
 static void put_call_step(struct trace *trace, const struct spooled_sample *step)
 {
     const struct report *report = trace->report;
     struct site_key key = key_of(report, step);
+    uint32_t tid = step->tid;
 
-    if (!sieve_keeps_thread(report->sieve, key.pid, key.tid))
+    if (!filter_keeps_thread(report->filter, key.pid, tid))
         return;
 
     g_autofree char *name = g_strdup_printf(
-        "Calls of %s (%u)", threads_name(report->all_threads, key.pid, key.tid), key.tid);
-    struct track *track = track_of(trace, key.pid, CALL_TRACK | key.tid, name);
+        "Calls of %s (%u)", threads_name(report->recording->threads, key.pid, tid), tid);
+    struct track *track = track_of(trace, key.pid, CALL_TRACK | tid, name);
     bool is_kept =
-        recording_keeps_time(report->recording, step->time_ns) && sieve_keeps(report->sieve, key);
+        recording_keeps_time(report->recording, step->time_ns) && filter_keeps(report->filter, key);
 
     track->end_ns = MIN((uint64_t)step->time_ns, report->start_ns + report->duration_ns);
     move_to(trace, track, is_kept ? key.stack : STACK_EMPTY);
@@ -184,7 +188,7 @@ static void put_call_step(struct trace *trace, const struct spooled_sample *step
 static void put_samples(struct trace *trace, struct sample_spool *spool)
 {
     const struct report *report = trace->report;
-    uint64_t period_ns = NS_PER_S / (uint64_t)MAX(report->recording->settings.cpu_hz, 1);
+    uint64_t period_ns = recording_cpu_period_ns(report->recording);
     struct spooled_sample sample;
 
     sample_spool_rewind(spool);
@@ -194,13 +198,14 @@ static void put_samples(struct trace *trace, struct sample_spool *spool)
         if (sample.is_call)
             put_call_step(trace, &sample);
         if (sample.is_call || !recording_keeps_time(report->recording, sample.time_ns) ||
-            !sieve_keeps(report->sieve, key))
+            !filter_keeps(report->filter, key))
             continue;
 
-        uint32_t id =
-            threads_naming_at(report->all_threads, key.pid, sample.tid, sample.time_ns, true);
-        struct track *track =
-            track_of(trace, key.pid, id, threads_name(report->all_threads, key.pid, key.tid));
+        uint32_t id = threads_naming_at(report->recording->threads, key.pid, sample.tid,
+                                        sample.time_ns, true);
+        struct track *track = track_of(trace, key.pid, id,
+                                       threads_name(report->recording->threads, key.pid,
+                                                    site_key_tid(report->recording, key)));
 
         if (sample.time_ns > track->end_ns + period_ns / 2) {
             move_to(trace, track, STACK_EMPTY);
@@ -212,41 +217,42 @@ static void put_samples(struct trace *trace, struct sample_spool *spool)
     g_hash_table_foreach(trace->tracks, end_slices, trace);
 }
 
-static void put_slice(struct trace *trace, const struct track *track,
-                      const struct lane_piece *piece, const char *name, json_t *arguments)
+static void put_slice(struct trace *trace, const struct track *track, const struct lane_span *span,
+                      const char *name, json_t *arguments)
 {
     put_event(
-        trace, "X", track, piece->begin_ns, name,
-        json_pack("{ss sf so}", "cat", "state", "dur", microseconds(piece->ns), "args", arguments));
+        trace, "X", track, span->begin_ns, name,
+        json_pack("{ss sf so}", "cat", "state", "dur", microseconds(span->ns), "args", arguments));
 }
 
-static json_t *arguments_of(const struct report *report, const struct lane_piece *piece)
+static json_t *arguments_of(const struct report *report, const struct lane_span *span)
 {
-    if (piece->is_mixed)
-        return json_pack("{sI sI}", "running_ns", integer(piece->running_ns), "runnable_ns",
-                         integer(piece->runnable_ns));
-    if (piece->state >= SPAN_LOCK)
-        return json_pack("{so sI}", "stack", json_stack(report, piece->stack), "waker",
-                         integer(piece->waker));
-    return piece->state == SPAN_RUNNING ? json_pack("{sI}", "core", integer(piece->cpu))
-                                        : json_object();
+    if (span->is_mixed)
+        return json_pack("{sI sI}", "running_ns", integer(span->running_ns), "runnable_ns",
+                         integer(span->runnable_ns));
+    if (span->state >= SPAN_LOCK)
+        return json_pack("{so sI}", "stack",
+                         json_cell(report, UNIT_STACK, (union cell){span->stack}), "waker",
+                         integer(span->waker));
+    return span->state == SPAN_RUNNING ? json_pack("{sI}", "core", integer(span->cpu))
+                                       : json_object();
 }
 
 static void put_states(struct trace *trace, const struct life_row *row)
 {
-    const GArray *pieces = lane_of_thread(trace->report->lanes, row->pid, row->tid);
+    const GArray *spans = lane_of_thread(report_lanes(trace->report), row->pid, row->tid);
     g_autofree char *name = g_strdup_printf("%s (%u)", row->name, row->tid);
     const struct track *track = track_of(trace, row->pid, STATE_TRACK | row->tid, name);
 
-    for (guint i = 0; i < pieces->len; i++) {
-        const struct lane_piece *piece = &g_array_index(pieces, struct lane_piece, i);
+    for (guint i = 0; i < spans->len; i++) {
+        const struct lane_span *span = &g_array_index(spans, struct lane_span, i);
         char core[32];
 
-        put_slice(trace, track, piece, piece->is_mixed ? "mixed" : span_state_names[piece->state],
-                  arguments_of(trace->report, piece));
-        g_snprintf(core, sizeof(core), "Core %u", piece->cpu);
-        if (!piece->is_mixed && piece->state == SPAN_RUNNING)
-            put_slice(trace, track_of(trace, row->pid, FIRST_CORE_TRACK + piece->cpu, core), piece,
+        put_slice(trace, track, span, span->is_mixed ? "mixed" : span_state_names[span->state],
+                  arguments_of(trace->report, span));
+        g_snprintf(core, sizeof(core), "Core %u", span->cpu);
+        if (!span->is_mixed && span->state == SPAN_RUNNING)
+            put_slice(trace, track_of(trace, row->pid, FIRST_CORE_TRACK + span->cpu, core), span,
                       name, json_object());
     }
 }
@@ -254,27 +260,29 @@ static void put_states(struct trace *trace, const struct life_row *row)
 static void put_timeline(struct trace *trace, const struct track *counters)
 {
     const struct report *report = trace->report;
+    const struct lanes *lanes = report_lanes(report);
+    const GArray *threads = report_rows(report, &lives_table),
+                 *cores = report_rows(report, &cores_table);
 
-    for (guint i = 0; i < report->timeline.threads->len; i++)
-        put_states(trace, &g_array_index(report->timeline.threads, struct life_row, i));
-    for (guint i = 0; i < report->timeline.cores->len; i++) {
-        uint32_t cpu = g_array_index(report->timeline.cores, struct core_row, i).cpu;
-        const GArray *pieces = lane_of_core(report->lanes, cpu);
+    for (guint i = 0; i < threads->len; i++)
+        put_states(trace, &g_array_index(threads, struct life_row, i));
+    for (guint i = 0; i < cores->len; i++) {
+        uint32_t cpu = g_array_index(cores, struct core_row, i).cpu;
+        const GArray *spans = lane_of_core(lanes, cpu);
         g_autofree char *name = g_strdup_printf("Core %u", cpu);
 
-        for (guint p = 0; pieces && p < pieces->len; p++) {
-            const struct lane_piece *piece = &g_array_index(pieces, struct lane_piece, p);
+        for (guint p = 0; spans && p < spans->len; p++) {
+            const struct lane_span *span = &g_array_index(spans, struct lane_span, p);
 
-            put_event(trace, "C", counters, piece->begin_ns, name,
+            put_event(trace, "C", counters, span->begin_ns, name,
                       json_pack("{s{sf}}", "args", "percent busy",
-                                percent_of(piece->running_ns, piece->ns)));
+                                percent_of(span->running_ns, span->ns)));
         }
     }
-    for (guint i = 0; i < report->lanes->windows->len; i++) {
-        const struct lane_window *window =
-            &g_array_index(report->lanes->windows, struct lane_window, i);
+    for (guint i = 0; i < lanes->windows->len; i++) {
+        const struct lane_window *window = &g_array_index(lanes->windows, struct lane_window, i);
 
-        if (sieve_keeps_thread(report->sieve, window->pid, window->tid))
+        if (filter_keeps_thread(report->filter, window->pid, window->tid))
             put_event(trace, "X",
                       track_of(trace, window->pid, WINDOW_TRACK | window->tid, "Windows"),
                       window->begin_ns, window->id,
@@ -297,13 +305,14 @@ static void write_trace(FILE *file, const struct report *report,
                  row->key == row->pid ? row->name : row->label);
         counters.pid = report->processes->len == 1 ? row->key : 0;
     }
-    if ((report->has_alloc || report->modes & MODE_TIMELINE) && !counters.pid)
+    if ((report_stacks(report, "bytes") || report->modes & MODE_TIMELINE) && !counters.pid)
         put_name(&trace, &counters, "process_name", "All processes");
-    if (report->has_alloc)
+    if (report_stacks(report, "bytes"))
         put_allocation(&trace, &counters);
     put_collections(&trace);
-    put_timeline(&trace, &counters);
-    if (report->has_cpu || report->modes & MODE_CALLS)
+    if (report_lanes(report))
+        put_timeline(&trace, &counters);
+    if (report->modes & (MODE_CPU | MODE_CALLS))
         put_samples(&trace, options->samples);
     fputs("]}\n", file);
 }

@@ -2,14 +2,13 @@
 
 type Unit =
     "text" | "word" | "stack" | "method" | "type" | "id" | "count" | "bytes" | "ns" | "moment";
-type TreeName = "alloc" | "cpu" | "wait" | "calls" | "application" | "live" | "throws";
 type Cell = string | number | string[] | number[];
 
 interface TableData {
     name: string;
     title: string;
-    /** Where its methods and types are. */
-    tree: TreeName;
+    /** In whose stacks its methods and types are. */
+    metric: string | null;
     columns: { label: string; unit: Unit }[];
     rows: Cell[][];
 }
@@ -27,13 +26,27 @@ interface TimelineData {
     live: { stepNs: number; series: { name: string; bytes: number[] }[] };
 }
 
+interface MetricData {
+    name: string;
+    unit: string;
+    /** The same for metrics of the same stacks, even if they are in different trees. */
+    stacks: string;
+    /** What its stacks did, and did to the type that each ends in. */
+    verb: string;
+    origin: string | null;
+    /** Its stacks are calls, and not samples of them. */
+    isTraced: boolean;
+}
+
 interface TreeData {
+    /** One for each of a node's two values, or for the first. */
+    metrics: MetricData[];
     /** The style is an enum frame_style. */
     frames: [name: string, style: number][];
-    /** For each node: how far back its parent is, its frame, and its own bytes and count. */
+    /** For each node: how far back its parent is, its frame, and its own two values. */
     nodes: number[];
     /** By table, where a row has only some of its type's stacks. For each of those: the row, the
-     * node, and the row's bytes and count there. */
+     * node, and the row's two values there. */
     parts: Record<string, number[] | undefined>;
 }
 
@@ -42,7 +55,7 @@ interface LaneData {
     name: string;
     /** Seven numbers each: its start, length, running and runnable time, its enum span_state or for
      * a mixed one -1 less that, its core or else its stack, and its waker. */
-    pieces: number[];
+    spans: number[];
 }
 
 interface LanesData {
@@ -62,9 +75,9 @@ interface PageData {
         summary: [label: string, text: string][];
         warnings: string[];
         verdict: { passed: boolean; text: string } | null;
-        timeline: TimelineData;
         tables: TableData[];
     };
-    lanes: LanesData;
-    trees: Record<TreeName, TreeData>;
+    timeline: TimelineData;
+    lanes: LanesData | null;
+    trees: TreeData[];
 }

@@ -1,4 +1,4 @@
-// A lane for each core and thread, under those of collections and windows. Each pixel's column shows
+// A lane for each core and thread, under those of GCs and windows. Each pixel's column shows
 // the shares of its time, so drawing follows the width of the screen.
 
 const STATES = [
@@ -7,13 +7,13 @@ const STATES = [
     { name: "lock", colour: "--bad" },
     { name: "I/O", colour: "--series-0" },
     { name: "sleep", colour: "--series-5" },
-    { name: "collection", colour: "--series-3" },
+    { name: "GC", colour: "--series-3" },
     { name: "other wait", colour: "--line" },
     { name: "busy with others", colour: "--series-6" },
     { name: "window", colour: "--series-1" },
 ];
 const [RUNNING, RUNNABLE, COLLECTION, OTHERS, WINDOW] = [0, 1, 5, 7, 8];
-const PIECE = 7;
+const SPAN = 7;
 
 /**
  * @typedef {object} Row
@@ -23,37 +23,37 @@ const PIECE = 7;
  */
 
 /**
- * The offset of the last piece that begins by then, or of the first.
- * @param {number[]} pieces
+ * The offset of the last span that begins by then, or of the first.
+ * @param {number[]} spans
  * @param {number} atNs
  */
-function pieceAt(pieces, atNs) {
-    let [low, high] = [0, pieces.length / PIECE];
+function spanAt(spans, atNs) {
+    let [low, high] = [0, spans.length / SPAN];
     while (high - low > 1) {
         const middle = (low + high) >> 1;
-        if (pieces[middle * PIECE] <= atNs) low = middle;
+        if (spans[middle * SPAN] <= atNs) low = middle;
         else high = middle;
     }
-    return low * PIECE;
+    return low * SPAN;
 }
 
 /** @param {number} coded */
 const stateOf = (coded) => (coded < 0 ? -1 - coded : coded);
 
 /**
- * A core's busy time is known only by the piece. This leaves in each what was not the target's.
+ * A core's busy time is known only by the span. This leaves in each what was not the target's.
  * @param {LanesData} source
  */
 function busyWithOthers({ cores, threads }) {
-    const others = new Map(cores.map(({ id, pieces }) => [id, [...pieces]]));
-    for (const { pieces: own } of threads)
-        for (let run = 0; run < own.length; run += PIECE) {
+    const others = new Map(cores.map(({ id, spans }) => [id, [...spans]]));
+    for (const { spans: own } of threads)
+        for (let run = 0; run < own.length; run += SPAN) {
             const busy = (own[run + 2] && others.get(own[run + 5])) || [];
             const [startNs, endNs] = [own[run], own[run] + own[run + 1]];
             for (
-                let at = pieceAt(busy, startNs);
+                let at = spanAt(busy, startNs);
                 at < busy.length && busy[at] < endNs;
-                at += PIECE
+                at += SPAN
             ) {
                 const sharedNs =
                     Math.min(endNs, busy[at] + busy[at + 1]) - Math.max(startNs, busy[at]);
@@ -73,7 +73,7 @@ class Lanes {
     constructor(source) {
         this.source = source;
         this.others = busyWithOthers(source);
-        this.whole = data.report.timeline;
+        this.whole = data.timeline;
         this.startNs = this.whole.startNs;
         this.lengthNs = this.whole.lengthNs;
         this.shown = Lanes.MORE_THREADS;
@@ -174,15 +174,15 @@ class Lanes {
     }
 
     /**
-     * @param {number[]} pieces
+     * @param {number[]} spans
      * @param {(at: number) => void} visit
      */
-    forEachShown(pieces, visit) {
+    forEachShown(spans, visit) {
         const endNs = this.startNs + this.lengthNs;
         for (
-            let at = pieceAt(pieces, this.startNs);
-            at < pieces.length && pieces[at] < endNs;
-            at += PIECE
+            let at = spanAt(spans, this.startNs);
+            at < spans.length && spans[at] < endNs;
+            at += SPAN
         )
             visit(at);
     }
@@ -213,10 +213,10 @@ class Lanes {
 
     /**
      * @param {LaneData} core
-     * @param {[number[], number][]} runs The pieces in which the target ran there.
+     * @param {[number[], number][]} runs The spans in which the target ran there.
      * @returns {Row}
      */
-    coreRow({ id, pieces }, runs) {
+    coreRow({ id, spans }, runs) {
         return {
             label: `Core ${id}`,
             paint: (add) => {
@@ -228,17 +228,17 @@ class Lanes {
                     add(RUNNING, own[at], own[at + 1], own[at + 2] / own[at + 1]);
             },
             describe: (atNs) => {
-                const at = pieceAt(pieces, atNs);
-                return pieces.length ? [`${percentOf(pieces[at + 2], pieces[at + 1])} busy`] : [];
+                const at = spanAt(spans, atNs);
+                return spans.length ? [`${percentOf(spans[at + 2], spans[at + 1])} busy`] : [];
             },
         };
     }
 
     /**
-     * @param {number[]} piece
+     * @param {number[]} span
      * @param {number} atNs
      */
-    describePiece([startNs, lengthNs, runningNs, runnableNs, state, detail, waker], atNs) {
+    describeSpan([startNs, lengthNs, runningNs, runnableNs, state, detail, waker], atNs) {
         const length = humanTime(lengthNs);
         if (atNs < startNs || atNs > startNs + lengthNs) return [];
         if (state < 0)
@@ -257,23 +257,23 @@ class Lanes {
      * @param {LaneData} thread
      * @returns {Row}
      */
-    threadRow({ id, name, pieces }) {
+    threadRow({ id, name, spans }) {
         return {
             label: `${name} (${id})`,
             paint: (add) =>
-                this.forEachShown(pieces, (at) => {
-                    const [startNs, lengthNs] = [pieces[at], pieces[at + 1]];
+                this.forEachShown(spans, (at) => {
+                    const [startNs, lengthNs] = [spans[at], spans[at + 1]];
                     const [running, runnable] = [
-                        pieces[at + 2] / lengthNs,
-                        pieces[at + 3] / lengthNs,
+                        spans[at + 2] / lengthNs,
+                        spans[at + 3] / lengthNs,
                     ];
                     add(RUNNING, startNs, lengthNs, running);
                     add(RUNNABLE, startNs, lengthNs, runnable);
-                    add(stateOf(pieces[at + 4]), startNs, lengthNs, 1 - running - runnable);
+                    add(stateOf(spans[at + 4]), startNs, lengthNs, 1 - running - runnable);
                 }),
             describe: (atNs) => {
-                const at = pieceAt(pieces, atNs);
-                return this.describePiece(pieces.slice(at, at + PIECE), atNs);
+                const at = spanAt(spans, atNs);
+                return this.describeSpan(spans.slice(at, at + SPAN), atNs);
             },
         };
     }
@@ -284,10 +284,10 @@ class Lanes {
         const wanted = threads.filter(({ id, name }) => matches(`${name} (${id})`));
         /** @type {Map<number, [number[], number][]>} */
         const runs = new Map(cores.map(({ id }) => [id, []]));
-        for (const { pieces } of threads)
+        for (const { spans } of threads)
             this.forEachShown(
-                pieces,
-                (at) => pieces[at + 2] && runs.get(pieces[at + 5])?.push([pieces, at]),
+                spans,
+                (at) => spans[at + 2] && runs.get(spans[at + 5])?.push([spans, at]),
             );
         this.more.hidden = wanted.length <= this.shown;
         return [
@@ -421,4 +421,4 @@ class Lanes {
     }
 }
 
-if (data.lanes.threads.length && data.report.timeline.lengthNs) new Lanes(data.lanes).addToPage();
+if (data.lanes?.threads.length && data.timeline.lengthNs) new Lanes(data.lanes).addToPage();

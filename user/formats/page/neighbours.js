@@ -1,21 +1,6 @@
 // A dialog with the callers and callees of one method or type, each of which leads to its own.
 
 const MAX_NEIGHBOURS = 200;
-/** @type {Record<string, string | undefined>} */
-const ORIGINS = { wait: "Waited for by", throws: "Thrown by" };
-
-/** @type {Record<string, string>} */
-const TITLES = {
-    bytes: "Allocated",
-    objects: "Allocated",
-    cpu: "On the CPU",
-    wait: "Waited",
-    calls: "Called",
-    elapsed: "Elapsed",
-    application: "Application time",
-    live: "Still alive",
-    throws: "Thrown",
-};
 
 /** @typedef {{ frame: number, value: number }} Neighbour */
 
@@ -65,7 +50,7 @@ function pairsOfCalls(metric, frame, isCallers) {
 function neighboursOf(metric, frame) {
     const { tree, self } = metric;
     const callers = Branch.root(metric, true, frame);
-    if (tree !== trees.calls && tree !== trees.application) {
+    if (!metric.source.isTraced) {
         const callees = Branch.root(metric, false, frame).branches;
         return { value: callers.value, callers: callers.branches, callees };
     }
@@ -96,7 +81,7 @@ function showNeighbours(metric, frame, row = "", trail = []) {
     const rowOf = (other, whole) => {
         const [name, style] = frames[other.frame];
         const open = () => showNeighbours(metric, other.frame, row, [...trail, frame]);
-        const kind = style === STYLE_TYPE && metric.name !== "wait" ? "new " : "";
+        const kind = style === STYLE_TYPE && metric.source.origin === "Allocated by" ? "new " : "";
         const share = element("td", { class: "number" }, percentOf(other.value, whole));
         return element(
             "tr",
@@ -147,12 +132,12 @@ function showNeighbours(metric, frame, row = "", trail = []) {
         element(
             "p",
             { id: "neighbours-value" },
-            `${TITLES[metric.name]}: ${metric.describe(value)}`,
+            `${metric.source.verb}: ${metric.describe(value)}`,
         ),
         row ? element("p", { id: "neighbours-row", class: "keys" }, row) : "",
         listOf(
             "neighbours-callers",
-            frames[frame][1] === STYLE_TYPE ? (ORIGINS[metric.name] ?? "Allocated by") : "Callers",
+            frames[frame][1] === STYLE_TYPE ? `${metric.source.origin}` : "Callers",
             callers,
         ),
         listOf("neighbours-callees", "Callees", callees),

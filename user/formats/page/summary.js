@@ -1,4 +1,4 @@
-// The title, the lines that the text report begins with, the warnings and the verdict.
+// The title, the summary's lines, the warnings and the verdict.
 
 {
     const { title, summary, warnings, verdict } = data.report;

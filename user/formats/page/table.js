@@ -1,4 +1,4 @@
-// A section for each of tables.c's tables: sortable, with a filter, and a page of rows at a time.
+// A section for each table: sortable, with a filter, and a page of rows at a time.
 
 class Table {
     static FIRST_ROWS = 15;
@@ -8,6 +8,7 @@ class Table {
     constructor(source) {
         this.source = source;
         this.rows = source.rows;
+        this.metric = allMetrics.find(({ name }) => name === source.metric);
         this.shown = Table.FIRST_ROWS;
         this.sortedBy = -1;
         this.isDescending = false;
@@ -70,10 +71,9 @@ class Table {
      * @param {number} frame
      */
     open(row, frame) {
-        const { name, title, tree, columns, rows } = this.source;
-        const shown = tree === "calls" ? [trees.calls, trees.application] : [trees[tree]];
+        const { name, title, columns, rows } = this.source;
         const metric = [flame?.metric, ...metrics].find(
-            (other) => other && shown.includes(other.tree),
+            (other) => other && other.source.stacks === this.metric?.source.stacks,
         );
         const figures = columns.flatMap(({ label }, at) =>
             Array.isArray(row[at]) ? [] : `${label} ${this.cellOf(row, at).textContent}`,
@@ -103,10 +103,10 @@ class Table {
         if (unit === "word") return element("td", { class: "word" }, `${value}`);
         if (Array.isArray(value)) return element("td", { class: "name lines" }, value.join("\n"));
         if (typeof value === "string") {
-            const frame =
-                unit === "text" ? 0 : trees[this.source.tree].frameNamed(value, unit === "type");
-            const open = () => this.open(row, frame);
-            const content = frame ? button(value, open, { class: "link" }) : value;
+            const frame = unit !== "text" && this.metric?.tree.frameNamed(value, unit === "type");
+            const content = frame
+                ? button(value, () => this.open(row, frame), { class: "link" })
+                : value;
             return element("td", { class: "name" }, content);
         }
         if (unit === "id") return element("td", { class: "number" }, `${value}`);

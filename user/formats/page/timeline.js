@@ -235,7 +235,7 @@ class Timeline {
 }
 
 {
-    const timeline = new Timeline(data.report.timeline);
+    const timeline = new Timeline(data.timeline);
     if (timeline.lanes.length) {
         addSection("timeline", "Over time").append(timeline.box, timeline.legend);
         keepDrawn(timeline.box, () => timeline.draw());

@@ -60,15 +60,15 @@ class Tree {
 /** One of a tree's two values. */
 class Metric {
     /**
-     * @param {string} name
-     * @param {string} unit
+     * @param {MetricData} source
      * @param {Tree} tree
      * @param {number} value
      * @param {Float64Array} self Each node's own part of it.
      */
-    constructor(name, unit, tree, value, self = tree.self[value]) {
-        this.name = name;
-        this.unit = unit;
+    constructor(source, tree, value, self = tree.self[value]) {
+        this.source = source;
+        this.name = source.name;
+        this.unit = source.unit;
         this.tree = tree;
         this.value = value;
         this.self = self;
@@ -90,7 +90,7 @@ class Metric {
         for (let at = 0; at < parts.length; at += 4) {
             if (parts[at] === row) self[parts[at + 1]] += parts[at + 2 + this.value];
         }
-        const part = new Metric(this.name, this.unit, this.tree, this.value, self);
+        const part = new Metric(this.source, this.tree, this.value, self);
         part.whole = this.whole;
         return part;
     }
@@ -199,24 +199,9 @@ class Branch {
     }
 }
 
-const trees = {
-    alloc: new Tree(data.trees.alloc),
-    cpu: new Tree(data.trees.cpu),
-    wait: new Tree(data.trees.wait),
-    calls: new Tree(data.trees.calls),
-    application: new Tree(data.trees.application),
-    live: new Tree(data.trees.live),
-    throws: new Tree(data.trees.throws),
-};
+const allMetrics = data.trees.flatMap((source) => {
+    const tree = new Tree(source);
+    return source.metrics.map((metric, value) => new Metric(metric, tree, value));
+});
 
-const metrics = [
-    new Metric("bytes", "bytes", trees.alloc, 0),
-    new Metric("objects", "objects", trees.alloc, 1),
-    new Metric("cpu", "samples", trees.cpu, 1),
-    new Metric("wait", "ns", trees.wait, 0),
-    new Metric("calls", "calls", trees.calls, 1),
-    new Metric("elapsed", "ns", trees.calls, 0),
-    new Metric("application", "ns", trees.application, 0),
-    new Metric("live", "bytes", trees.live, 0),
-    new Metric("throws", "throws", trees.throws, 1),
-].filter((metric) => metric.whole);
+const metrics = allMetrics.filter((metric) => metric.whole);

@@ -1,0 +1,3 @@
+add_layer(analyses
+    USES report
+    LIBRARIES m)

@@ -1,0 +1,241 @@
+/* Allocations by type, method and stack: sampled, exact, or from a USDT probe. */
+#include "analysis.h"
+#include "diff.h"
+
+#include <allocbpf/units.h>
+#include <inttypes.h>
+#include <math.h>
+
+/* With this many, a share of 5% is within a tenth of itself 19 times in 20. */
+#define ENOUGH_SAMPLES 7300
+#define SMALL_SHARE 0.05
+#define TWO_SIGMA 1.96
+
+#define TYPES_WITH_STACKS 3
+#define STACKS_OF_A_TYPE 2
+
+struct allocations {
+    struct recording *recording;
+    struct sites *sites;
+    uint64_t estimated_bytes; /* of objects that were not all seen */
+};
+
+static const struct table_type types_table = {
+    "types",
+    "alloc.types",
+    "Types",
+    {{"name", "Type", UNIT_TYPE, FIELD(type_row, name)},
+     {"count", "Objects", UNIT_COUNT, FIELD(type_row, amount.count)},
+     {"bytes", "Bytes", UNIT_BYTES, FIELD(type_row, amount.bytes)},
+     {"samples", "Samples", UNIT_COUNT, FIELD(type_row, amount.samples)}},
+    "bytes",
+    .is_in_diff = true};
+
+static const struct table_type methods_table = {
+    "methods",
+    "alloc.methods",
+    "Methods",
+    {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
+     {"self_bytes", "Own bytes", UNIT_BYTES, FIELD(method_row, self.bytes)},
+     {"total_bytes", "With callees", UNIT_BYTES, FIELD(method_row, total.bytes)},
+     {"self_count", "Own objects", UNIT_COUNT, FIELD(method_row, self.count)},
+     {"total_count", "With callees", UNIT_COUNT, FIELD(method_row, total.count)}},
+    "bytes",
+    .is_in_diff = true};
+
+static void explain_diff(struct report *diff, const struct site_tables *old,
+                         const struct site_tables *new)
+{
+    (void)old, (void)new;
+    report_add_figure(diff, "alloc.exact", UNIT_FLAG,
+                      !diff->sides[SIDE_OLD]->is_sampled && !diff->sides[SIDE_NEW]->is_sampled);
+}
+
+static const struct diff_type diff = {
+    "alloc",
+    "alloc.types",
+    "alloc.methods",
+    {{"bytes", MEASURE_BYTES, .label = "Allocated"}, {"count", MEASURE_COUNT, .label = "Objects"}},
+    compared_types,
+    compared_methods,
+    .explain = explain_diff};
+
+static const struct metric metrics[] = {{"bytes",
+                                         "Allocated bytes",
+                                         "bytes",
+                                         MEASURE_BYTES,
+                                         "types",
+                                         .diff = &diff,
+                                         "Allocated",
+                                         "Allocated by",
+                                         {"alloc_objects", "space", "alloc_space", MEASURE_BYTES},
+                                         "alloc_bytes",
+                                         "Bytes",
+                                         .is_estimate = true},
+                                        {"objects",
+                                         "Allocated objects",
+                                         "objects",
+                                         MEASURE_COUNT,
+                                         "types",
+                                         .diff = &diff,
+                                         "Allocated",
+                                         "Allocated by",
+                                         {"alloc_objects", "space", "alloc_space", MEASURE_BYTES},
+                                         "alloc_count",
+                                         "Objects",
+                                         .is_estimate = true},
+                                        {0}};
+
+static void init(void *state)
+{
+    struct allocations *allocations = state;
+
+    allocations->sites = sites_new(allocations->recording);
+}
+
+static void clear(void *state)
+{
+    sites_free(((struct allocations *)state)->sites);
+}
+
+static void consume(void *state, const struct event *event)
+{
+    struct allocations *allocations = state;
+    const struct event_alloc *objects = &event->alloc;
+
+    if (!recording_keeps_time(allocations->recording, event->time_ns))
+        return;
+    sites_add(allocations->sites, site_key_of(allocations->recording, event), amount_of(objects));
+    if (!objects->samples || objects->samples != objects->count)
+        saturating_add(&allocations->estimated_bytes, objects->bytes);
+}
+
+static void warn_of_few_samples(struct report *report, struct amount total,
+                                uint64_t estimated_bytes)
+{
+    const struct event_progress *progress = &report->recording->progress;
+    double error =
+        TWO_SIGMA * sqrt((1 - SMALL_SHARE) / SMALL_SHARE / (double)MAX(total.samples, 1));
+
+    if (report->is_sampled && total.samples < ENOUGH_SAMPLES &&
+        (double)estimated_bytes > SMALL_SHARE * (double)total.bytes)
+        report_warn(report,
+                    "with only %" PRIu64 " samples, a method that shows 5%% may really have up to "
+                    "%.1f%%. Record for longer%s.",
+                    total.samples, MIN(100 * SMALL_SHARE * (1 + error), 100),
+                    progress->armed_ns < progress->watched_ns / 2 ? ", or raise --overhead" : "");
+}
+
+static void summarize(struct report *report, struct amount total)
+{
+    const struct recording *recording = report->recording;
+    const struct event_progress *progress = &recording->progress;
+
+    if (report->is_sampled && !recording->settings.is_from_mono) {
+        report_add_line(report, "Sampling",
+                        "%s in %s; probes on %.3g%% of the time (--overhead %g)",
+                        human_counted(total.samples, "sample").text,
+                        human_counted(progress->slots, "interval").text,
+                        MIN(percent_of(progress->armed_ns, progress->watched_ns), 100),
+                        recording->settings.overhead_percent);
+        if (progress->lost)
+            report_extend_line(report, "; %s lost", human_count(progress->lost).text);
+    }
+    report_add_line(report, "Allocated", "%s in %s%s", human_bytes((double)total.bytes).text,
+                    report->is_sampled ? "about " : "", human_counted(total.count, "object").text);
+    if (report->modes & MODE_WINDOW)
+        report_extend_line(report, ", inside windows");
+    else if (report->duration_ns)
+        report_extend_line(
+            report, ", %s/s",
+            human_bytes((double)total.bytes * (double)NS_PER_S / (double)report->duration_ns).text);
+    report_add_figure(report, "alloc.exact", UNIT_FLAG, !report->is_sampled);
+    report_add_figure(report, "alloc.count", UNIT_COUNT, total.count);
+    report_add_figure(report, "alloc.bytes", UNIT_BYTES, total.bytes);
+    report_add_figure(report, "alloc.samples", UNIT_COUNT, total.samples);
+    report_add_figure(report, "alloc.slots", UNIT_COUNT, progress->slots);
+}
+
+/* A USDT probe may give no sizes, and then the objects come first. */
+static void list(struct report *report, struct amount total, struct listing listing,
+                 const char *bytes, const char *count)
+{
+    listing.figures[!total.bytes] = (struct listed){bytes, "bytes", total.bytes};
+    listing.figures[!!total.bytes] =
+        (struct listed){count, "objects", total.bytes ? 0 : total.count};
+    listing.is_ranked = true;
+    report_add_listing(report, listing);
+}
+
+static void list_stacks(struct report *report, const struct site_tables *alloc, const char *type)
+{
+    GArray *rows = report_own_rows(report, ROWS_OF(site_row));
+
+    for (guint i = 0; i < alloc->sites->len && rows->len < STACKS_OF_A_TYPE; i++) {
+        if (g_array_index(alloc->sites, struct site_row, i).type == type)
+            g_array_append_vals(rows, row_at(alloc->sites, i), 1);
+    }
+    list(report, alloc->total,
+         (struct listing){report_text(report, "Heaviest stacks of %s", type), &sites_table, rows,
+                          .heading = "stack", .lines = "stack"},
+         "bytes", "count");
+}
+
+static void tabulate(void *state, struct report *report)
+{
+    const struct allocations *allocations = state;
+    const struct site_tables *alloc = report_tabulate(report, allocations->sites);
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, allocations->sites->set);
+    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);)
+        filter_count_ignored(report->filter, site->key, site->amount);
+    summarize(report, alloc->total);
+    warn_of_few_samples(report, alloc->total, allocations->estimated_bytes);
+    report->effect_of_loss = "Their bytes are counted, but stacks, GCs and samples are missing.";
+    report->metric = &metrics[alloc->total.count && !alloc->total.bytes];
+    report_add_stacks(report, metrics, alloc);
+    report_add_table(report, &types_table, alloc->types);
+    report_add_table(report, &methods_table, alloc->methods);
+    list(report, alloc->total,
+         (struct listing){report->is_sampled ? "Types (estimated)" : "Types", &types_table,
+                          alloc->types, .heading = "type", "{name}"},
+         "bytes", "count");
+    list(report, alloc->total,
+         (struct listing){"Methods, exclusive: what each allocates itself", &methods_table,
+                          alloc->methods, .heading = "method", "{name}"},
+         "self_bytes", "self_count");
+    list(report, alloc->total,
+         (struct listing){"Methods, inclusive: with all that each calls", &methods_table,
+                          alloc->methods, .heading = "method", "{name}"},
+         "total_bytes", "total_count");
+    for (guint i = 0; i < MIN(alloc->types->len, TYPES_WITH_STACKS); i++)
+        list_stacks(report, alloc, g_array_index(alloc->types, struct type_row, i).name);
+}
+
+static void watch(void *state, struct live_summary *live)
+{
+    const struct sites *sites = ((struct allocations *)state)->sites;
+    struct live_row total = live_summary_rank(live, "Type", "total", sites, true);
+
+    live_summary_rank(live, "Allocating method", "total", sites, false);
+    g_string_append_printf(live->lines, "Allocating %s/s, %s objects/s; %s so far\n",
+                           human_bytes(total.byte_rate).text,
+                           human_count((uint64_t)total.count_rate).text,
+                           human_bytes((double)total.amount.bytes).text);
+    g_string_append_printf(live->gist, "  %s/s", human_bytes(total.byte_rate).text);
+}
+
+const struct analysis alloc_analysis = {
+    .modes = MODE_ALLOC | MODE_USDT,
+    .subject = "allocations",
+    .kinds = KIND(EVENT_ALLOC),
+    .size = sizeof(struct allocations),
+    .init = init,
+    .clear = clear,
+    .consume = consume,
+    .tabulate = tabulate,
+    .watch = watch,
+    .tables = {&types_table, &methods_table},
+    .metrics = metrics,
+};

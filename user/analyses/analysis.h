@@ -1,0 +1,39 @@
+/* An analysis turns events into a part of the report. A new one is a folder that defines a
+ * struct analysis, and a row in registry.c. */
+#pragma once
+
+#include "live_summary.h"
+#include "report.h"
+
+#define KIND(kind) (UINT64_C(1) << (kind))
+#define MAX_TABLES 6
+
+_Static_assert(EVENT_KIND_COUNT <= 64, "an analysis has a bit for each kind");
+
+struct analysis {
+    mode_set modes;        /* it is in the report if one of these is on, */
+    enum mode_trait trait; /* or any mode with this trait, or if it has neither */
+    const char *subject;   /* what those record, for messages */
+    uint64_t kinds; /* the events that it takes, even before a log has said that a mode is on */
+
+    /* Its state is `size` bytes that begin with a struct recording *, and are zeros after that.
+     * With a size of 0 it is a struct sites. `init`, `clear`, `watch` and `shed` may be NULL. */
+    size_t size;
+    void (*init)(void *state);
+    void (*clear)(void *state);
+    void (*consume)(void *state, const struct event *event);
+
+    /* Adds its summary lines, figures, tables, listings, stacks and warnings. It may be called
+     * again, for the other spelling of names. */
+    void (*tabulate)(void *state, struct report *report);
+
+    /* Adds its part of the live table. */
+    void (*watch)(void *state, struct live_summary *live);
+
+    /* For an endless recording: forgets single GCs if it has very many, and then returns true. */
+    bool (*shed)(void *state);
+
+    /* For --table and --metric. The metrics end in one without a name, or are NULL. */
+    const struct table_type *tables[MAX_TABLES + 1];
+    const struct metric *metrics;
+};

@@ -1,0 +1,289 @@
+/* --calls: calls, their elapsed time, and the part of it on a CPU, which reports call application
+ * time. Memory follows the number of distinct stacks. */
+#include "analysis.h"
+#include "word_keys.h"
+
+/* A probe's cost is a mean, so the time between two may be less. That is owed to later times, or
+ * noise would only ever add. */
+#define MAX_OWED_PROBES 16
+
+struct calling_thread {
+    uint64_t last_ns, owed_ns;
+};
+
+struct calls {
+    struct recording *recording;
+    struct sites *sites;
+    GHashTable *threads; /* event_thread -> struct calling_thread */
+};
+
+/* A method, or its calls from one caller. A recursive pair counts once for each stack. */
+struct call_row {
+    struct method_row method; /* only `self` has the count */
+    const char *caller;
+    uint64_t each_ns, self_each_ns;
+    guint last_site; /* from 1 */
+};
+
+static const struct table_type calls_table = {
+    "calls",
+    "calls",
+    "Calls",
+    {{"name", "Method", UNIT_METHOD, FIELD(call_row, method.name)},
+     {"count", "Calls", UNIT_COUNT, FIELD(call_row, method.self.count)},
+     {"elapsed_ns", "Elapsed", UNIT_NS, FIELD(call_row, method.total.ns)},
+     {"application_ns", "Application", UNIT_NS, FIELD(call_row, method.total.cpu_ns)},
+     {"self_elapsed_ns", "Own elapsed", UNIT_NS, FIELD(call_row, method.self.ns)},
+     {"self_application_ns", "Own application", UNIT_NS, FIELD(call_row, method.self.cpu_ns)},
+     {"each_ns", NULL, UNIT_NS, FIELD(call_row, each_ns)},
+     {"self_each_ns", NULL, UNIT_NS, FIELD(call_row, self_each_ns)}},
+    "calls",
+    .is_in_diff = true};
+
+static const struct table_type callers_table = {
+    "callers",
+    "callers",
+    "Callers and callees",
+    {{"caller", "Caller", UNIT_METHOD, FIELD(call_row, caller)},
+     {"callee", "Callee", UNIT_METHOD, FIELD(call_row, method.name)},
+     {"count", "Calls", UNIT_COUNT, FIELD(call_row, method.self.count)},
+     {"elapsed_ns", "Elapsed", UNIT_NS, FIELD(call_row, method.total.ns)},
+     {"application_ns", "Application", UNIT_NS, FIELD(call_row, method.total.cpu_ns)},
+     {"each_ns", NULL, UNIT_NS, FIELD(call_row, each_ns)}},
+    "calls"};
+
+static const struct compared compared[] = {{"count", MEASURE_COUNT},
+                                           {"elapsed_ns", MEASURE_NS, true},
+                                           {"application_ns", MEASURE_CPU_NS, true},
+                                           {0}};
+
+static const struct diff_type diff = {
+    .methods_path = "calls",
+    {{NULL, MEASURE_COUNT, .label = "Calls"}, {NULL, MEASURE_NS, .label = "Elapsed"}},
+    NULL,
+    compared,
+    "calls"};
+
+static const struct metric metrics[] = {{"calls",
+                                         "Calls",
+                                         "calls",
+                                         MEASURE_COUNT,
+                                         "calls",
+                                         "calls",
+                                         &diff,
+                                         "Called",
+                                         NULL,
+                                         {"calls", "calls"},
+                                         .is_traced = true},
+                                        {"elapsed",
+                                         "Elapsed time",
+                                         "ns",
+                                         MEASURE_NS,
+                                         "calls",
+                                         "calls",
+                                         &diff,
+                                         "Elapsed",
+                                         NULL,
+                                         {"calls", "wall", "wall", MEASURE_NS},
+                                         .is_traced = true},
+                                        {"application",
+                                         "Application time",
+                                         "ns",
+                                         MEASURE_CPU_NS,
+                                         "calls",
+                                         "calls",
+                                         &diff,
+                                         "Application time",
+                                         NULL,
+                                         {"calls", "application", "application", MEASURE_CPU_NS},
+                                         .is_traced = true},
+                                        {0}};
+
+static void init(void *state)
+{
+    struct calls *calls = state;
+
+    calls->sites = sites_new(calls->recording);
+    calls->threads = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
+}
+
+static void clear(void *state)
+{
+    struct calls *calls = state;
+
+    g_hash_table_unref(calls->threads);
+    sites_free(calls->sites);
+}
+
+/* The time since the thread's last step. */
+static struct amount time_before(const struct calls *calls, struct calling_thread *thread,
+                                 const struct event *event)
+{
+    uint64_t begin_ns = thread->last_ns, whole_ns = saturating_span(begin_ns, event->time_ns),
+             kept_ns = whole_ns;
+    uint64_t off_ns = MIN(event->call.off_ns, whole_ns), on_ns = whole_ns - off_ns;
+    uint64_t cost_ns = MIN(event->call.cost_ns, INT64_MAX / MAX_OWED_PROBES),
+             due_ns = thread->owed_ns + cost_ns;
+
+    thread->owed_ns = MIN(saturating_span(on_ns, due_ns), MAX_OWED_PROBES * cost_ns);
+    on_ns = saturating_span(due_ns, on_ns);
+    if (!recording_clip(calls->recording, &begin_ns, &kept_ns))
+        return (struct amount){0};
+    return (struct amount){.ns = part_of(on_ns + off_ns, kept_ns, whole_ns),
+                           .cpu_ns = part_of(on_ns, kept_ns, whole_ns)};
+}
+
+static void consume(void *state, const struct event *event)
+{
+    struct calls *calls = state;
+    void *id = GSIZE_TO_POINTER(event_thread(event));
+    struct calling_thread *thread = g_hash_table_lookup(calls->threads, id);
+    struct site_key key = site_key_of(calls->recording, event);
+    const struct event_call *call = &event->call;
+
+    if (!thread)
+        g_hash_table_insert(calls->threads, id, thread = g_new0(struct calling_thread, 1));
+    if (call->step == CALL_ENTER)
+        sites_add_event(calls->sites, event, (struct amount){.count = 1});
+    key.stack = call_is_entry(call) ? call->caller : call->stack;
+
+    struct amount time = key.stack && call->step != CALL_CARRIED ? time_before(calls, thread, event)
+                                                                 : (struct amount){0};
+
+    if (time.ns)
+        sites_add(calls->sites, key, time);
+    thread->last_ns = event->time_ns;
+}
+
+static guint hash_pair(const void *key)
+{
+    const struct call_row *row = key;
+
+    return g_direct_hash(row->caller) * 0x9e3779b1U + g_direct_hash(row->method.name);
+}
+
+static gboolean pairs_equal(const void *left, const void *right)
+{
+    const struct call_row *a = left, *b = right;
+
+    return a->caller == b->caller && a->method.name == b->method.name;
+}
+
+static int compare_callers(const void *left, const void *right)
+{
+    const struct call_row *a = left, *b = right;
+    int order = amounts_compare(a->method.total, b->method.total);
+
+    order = order ? order : strcmp(a->caller, b->caller);
+    return order ? order : strcmp(a->method.name, b->method.name);
+}
+
+static void add_pairs(GHashTable *pairs, const struct name_table *names,
+                      const struct site_row *site, guint number)
+{
+    const char *frames[MAX_STACK_DEPTH];
+    size_t depth = name_table_frames(names, site->stack, frames);
+    struct amount amount = site->amount;
+
+    for (size_t i = 0; i + 1 < depth; i++, amount.count = 0) {
+        struct call_row key = {{frames[i]}, frames[i + 1]},
+                        *pair = g_hash_table_lookup(pairs, &key);
+
+        if (!pair)
+            g_hash_table_add(pairs, pair = g_memdup2(&key, sizeof(key)));
+        if (pair->last_site != number)
+            amount_add(&pair->method.total, amount);
+        pair->method.self.count = pair->method.total.count;
+        pair->last_site = number;
+    }
+}
+
+static void add_row(GArray *rows, struct call_row row)
+{
+    uint64_t count = row.method.self.count;
+
+    row.each_ns = count ? row.method.total.ns / count : 0;
+    row.self_each_ns = count ? row.method.self.ns / count : 0;
+    g_array_append_val(rows, row);
+}
+
+static GArray *tabulate_callers(struct report *report, const GArray *sites)
+{
+    GArray *rows = report_own_rows(report, ROWS_OF(call_row));
+    g_autoptr(GHashTable) pairs = g_hash_table_new_full(hash_pair, pairs_equal, g_free, NULL);
+    GHashTableIter iterator;
+
+    for (guint i = 0; i < sites->len; i++)
+        add_pairs(pairs, report->names, row_at(sites, i), i + 1);
+    g_hash_table_iter_init(&iterator, pairs);
+    for (struct call_row *pair; g_hash_table_iter_next(&iterator, (void **)&pair, NULL);)
+        add_row(rows, *pair);
+    g_array_sort(rows, compare_callers);
+    return rows;
+}
+
+static void list(struct report *report, uint64_t ns, const GArray *methods, const GArray *callers)
+{
+    const struct listed elapsed = {"elapsed_ns", "elapsed", ns}, count = {"count", "calls"},
+                        application = {"application_ns", "application"}, each = {"each_ns", "each"};
+
+    report_add_listing(report, (struct listing){"Calls, inclusive: with all that each calls",
+                                                &calls_table,
+                                                methods,
+                                                {elapsed, application, count, each},
+                                                "method",
+                                                "{name}"});
+    if (!callers->len)
+        return;
+    report_add_listing(
+        report, (struct listing){"Calls, exclusive: without the matching methods that each calls",
+                                 &calls_table,
+                                 methods,
+                                 {{"self_elapsed_ns", "elapsed", ns},
+                                  {"self_application_ns", "application"},
+                                  count,
+                                  {"self_each_ns", "each"}},
+                                 "method",
+                                 "{name}",
+                                 .is_ranked = true});
+    report_add_listing(report, (struct listing){"Callers and callees",
+                                                &callers_table,
+                                                callers,
+                                                {elapsed, application, count, each},
+                                                "caller -> callee",
+                                                "{caller} -> {callee}"});
+}
+
+static void tabulate(void *state, struct report *report)
+{
+    const struct site_tables *calls = report_tabulate(report, ((struct calls *)state)->sites);
+    const GArray *callers = tabulate_callers(report, calls->sites);
+    GArray *methods = report_own_rows(report, ROWS_OF(call_row));
+
+    for (guint i = 0; i < calls->methods->len; i++)
+        add_row(methods, (struct call_row){g_array_index(calls->methods, struct method_row, i)});
+    g_array_sort(methods, method_rows_compare_totals);
+    report_add_line(report, "Calls", "%s of %s: %s elapsed, of which %s is application time",
+                    human_count(calls->total.count).text,
+                    human_counted(methods->len, "method").text, human_time(calls->total.ns).text,
+                    human_time(calls->total.cpu_ns).text);
+    report->effect_of_loss = "Calls are missing, and the times around them are wrong. Match fewer "
+                             "methods, or raise --ring-size.";
+    report_add_stacks(report, metrics, calls);
+    report_add_table(report, &calls_table, methods);
+    report_add_table(report, &callers_table, callers);
+    list(report, calls->total.ns, methods, callers);
+}
+
+const struct analysis calls_analysis = {
+    .modes = MODE_CALLS,
+    .subject = "calls",
+    .kinds = KIND(EVENT_CALL),
+    .size = sizeof(struct calls),
+    .init = init,
+    .clear = clear,
+    .consume = consume,
+    .tabulate = tabulate,
+    .tables = {&calls_table, &callers_table},
+    .metrics = metrics,
+};

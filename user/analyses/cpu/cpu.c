@@ -1,0 +1,224 @@
+/* --stat: CPU samples by thread, method and stack. */
+#include "analysis.h"
+
+#include <allocbpf/units.h>
+
+#define HEAVIEST_STACKS 3
+
+struct cpu {
+    struct recording *recording;
+    struct sites *sites;
+    struct sites *threads; /* with stacks only if a filter asks about them */
+};
+
+struct thread_row {
+    uint32_t pid, tid, naming;
+    const char *name;
+    uint64_t samples;
+};
+
+static const struct table_type cpu_table = {
+    "cpu",
+    "cpu.methods",
+    "CPU by method",
+    {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
+     {"self", "Own samples", UNIT_COUNT, FIELD(method_row, self.count)},
+     {"total", "With callees", UNIT_COUNT, FIELD(method_row, total.count)}},
+    "cpu",
+    .is_in_diff = true};
+
+static const struct table_type threads_table = {
+    "threads",
+    "cpu.threads",
+    "CPU by thread",
+    {{"pid", "PID", UNIT_PROCESS, FIELD(thread_row, pid)},
+     {"tid", "Thread", UNIT_ID, FIELD(thread_row, tid)},
+     {"name", "Name", UNIT_TEXT, FIELD(thread_row, name)},
+     {"samples", "Samples", UNIT_COUNT, FIELD(thread_row, samples)}}};
+
+static void explain_diff(struct report *diff, const struct site_tables *old,
+                         const struct site_tables *new)
+{
+    int old_hz = diff->sides[SIDE_OLD]->recording->settings.cpu_hz;
+    int new_hz = diff->sides[SIDE_NEW]->recording->settings.cpu_hz;
+
+    (void)old, (void)new;
+    if (old_hz != new_hz)
+        report_warn(
+            diff,
+            "the old log has %d samples a second and the new one %d, so their counts do not "
+            "compare. Record both with one -F.",
+            old_hz, new_hz);
+}
+
+static const struct compared compared[] = {
+    {"self", MEASURE_COUNT}, {"total", MEASURE_COUNT, true}, {0}};
+
+static const struct diff_type diff = {
+    "cpu",       NULL,     "cpu.methods", {{"samples", MEASURE_COUNT, .label = "CPU samples"}},
+    NULL,        compared, "cpu",         {"Methods", "samples", MEASURE_COUNT},
+    explain_diff};
+
+static const struct metric metrics[] = {{"cpu",
+                                         "CPU samples",
+                                         "samples",
+                                         MEASURE_COUNT,
+                                         "cpu",
+                                         "cpu",
+                                         &diff,
+                                         "On the CPU",
+                                         NULL,
+                                         {"samples", "cpu", "cpu", MEASURE_CPU_NS},
+                                         "cpu_samples",
+                                         "CPU samples",
+                                         .is_clocked = true},
+                                        {0}};
+
+static void init(void *state)
+{
+    struct cpu *cpu = state;
+
+    cpu->sites = sites_new(cpu->recording);
+    cpu->threads = sites_new(cpu->recording);
+}
+
+static void clear(void *state)
+{
+    struct cpu *cpu = state;
+
+    sites_free(cpu->threads);
+    sites_free(cpu->sites);
+}
+
+static void consume(void *state, const struct event *event)
+{
+    struct cpu *cpu = state;
+    struct recording *recording = cpu->recording;
+    struct event sample = *event;
+
+    if (!recording_keeps_time(recording, event->time_ns))
+        return;
+    sample.tid = threads_naming_of(recording->threads, event);
+    sites_add(cpu->sites, site_key_of(recording, &sample), (struct amount){.count = 1});
+    if (!rules_have_filter(recording->rules, FILTER_METHOD))
+        sample.cpu_stack = STACK_EMPTY;
+    sites_add(cpu->threads, site_key_with_thread(recording, &sample), (struct amount){.count = 1});
+}
+
+static int compare_namings(const void *left, const void *right, void *unused)
+{
+    (void)unused;
+    return order_of(((const struct thread_row *)left)->naming,
+                    ((const struct thread_row *)right)->naming);
+}
+
+static void add_thread(void *sum, const void *more)
+{
+    ((struct thread_row *)sum)->samples += ((const struct thread_row *)more)->samples;
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    const struct thread_row *a = left, *b = right;
+
+    if (a->samples != b->samples)
+        return order_of(b->samples, a->samples);
+    if (a->tid != b->tid)
+        return order_of(a->tid, b->tid);
+    return a->pid != b->pid ? order_of(a->pid, b->pid) : strcmp(a->name, b->name);
+}
+
+static GArray *tabulate_threads(const struct cpu *cpu, struct report *report)
+{
+    const struct threads *threads = cpu->recording->threads;
+    GArray *rows = report_own_rows(report, ROWS_OF(thread_row));
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, cpu->threads->set);
+    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+        uint32_t pid = site->key.pid, naming = site_key_tid(cpu->recording, site->key);
+        struct thread_row row = {pid, threads_real_id(threads, naming), naming,
+                                 threads_name(threads, pid, naming), site->amount.count};
+
+        if (filter_keeps(report->filter, site->key))
+            g_array_append_val(rows, row);
+    }
+    rows_join(rows, compare_namings, NULL, add_thread);
+    g_array_sort(rows, compare_threads);
+    return rows;
+}
+
+static void tabulate(void *state, struct report *report)
+{
+    const struct site_tables *cpu = report_tabulate(report, ((struct cpu *)state)->sites);
+    const GArray *threads = tabulate_threads(state, report);
+    uint64_t samples = cpu->total.count;
+    int hz = report->recording->settings.cpu_hz;
+    double seconds = (double)samples / MAX(hz, 1);
+
+    report_add_line(report, "CPU", "%s at %d Hz: %.2f s", human_counted(samples, "sample").text, hz,
+                    seconds);
+    if (report->duration_ns)
+        report_extend_line(report, ", or %.2f cores",
+                           seconds * (double)NS_PER_S / (double)report->duration_ns);
+    if (!report->effect_of_loss)
+        report->effect_of_loss = "Lower the rate with -F.";
+    report_add_figure(report, "cpu.samples", UNIT_COUNT, samples);
+    report_add_figure(report, "cpu.hz", UNIT_COUNT, (uint64_t)hz);
+    report_add_stacks(report, metrics, cpu);
+    report_add_table(report, &cpu_table, cpu->methods);
+    report_add_table(report, &threads_table, threads);
+    report_add_listing(report, (struct listing){"CPU by thread",
+                                                &threads_table,
+                                                threads,
+                                                {{"samples", "samples", samples}},
+                                                "thread",
+                                                "{name} ({tid})"});
+    report_add_listing(report, (struct listing){"CPU by method, exclusive: in its own code",
+                                                &cpu_table,
+                                                cpu->methods,
+                                                {{"self", "samples", samples}},
+                                                "method",
+                                                "{name}",
+                                                .is_ranked = true});
+    report_add_listing(report,
+                       (struct listing){"CPU by method, inclusive: with all that each calls",
+                                        &cpu_table,
+                                        cpu->methods,
+                                        {{"total", "samples", samples}},
+                                        "method",
+                                        "{name}",
+                                        .is_ranked = true});
+    report_add_listing(report, (struct listing){"Heaviest stacks on the CPU",
+                                                &sites_table,
+                                                cpu->sites,
+                                                {{"count", "samples", samples}},
+                                                "stack",
+                                                .lines = "stack",
+                                                .most_rows = HEAVIEST_STACKS});
+}
+
+static void watch(void *state, struct live_summary *live)
+{
+    struct live_row total = live_summary_rank(live, "Method on the CPU", "samples",
+                                              ((struct cpu *)state)->sites, false);
+    double cores = total.count_rate / MAX(live->recording->settings.cpu_hz, 1);
+
+    g_string_append_printf(live->lines, "CPU        %.2f cores; %s samples so far\n", cores,
+                           human_count(total.amount.count).text);
+    g_string_append_printf(live->gist, "  %.2f cores", cores);
+}
+
+const struct analysis cpu_analysis = {
+    .modes = MODE_CPU,
+    .subject = "CPU samples",
+    .kinds = KIND(EVENT_CPU),
+    .size = sizeof(struct cpu),
+    .init = init,
+    .clear = clear,
+    .consume = consume,
+    .tabulate = tabulate,
+    .watch = watch,
+    .tables = {&cpu_table, &threads_table},
+    .metrics = metrics,
+};

@@ -1,0 +1,7 @@
+/* GCs and their pauses, which most modes record; and with --gc, their causes and the large objects.
+ */
+#pragma once
+
+#include "collections.h"
+
+extern const struct table_type gc_table, pauses_table; /* as in struct collection_tables */

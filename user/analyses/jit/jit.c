@@ -1,0 +1,43 @@
+#include "jit.h"
+
+#include "analysis.h"
+
+const struct table_type jit_table = {
+    "jit",
+    "jit",
+    "Compiled",
+    {{"name", "Method", UNIT_TEXT, FIELD(method_row, name)},
+     {"ns", "Time", UNIT_NS, FIELD(method_row, self.ns)},
+     {"count", "Compilations", UNIT_COUNT, FIELD(method_row, self.count)}}};
+
+static void consume(void *sites, const struct event *event)
+{
+    sites_add_event(sites, event, (struct amount){.count = 1, .ns = event->jit.ns});
+}
+
+static void tabulate(void *sites, struct report *report)
+{
+    const struct site_tables *jit = report_tabulate(report, sites);
+
+    report_add_line(report, "JIT", "%s of %s", human_counted(jit->total.count, "compilation").text,
+                    human_counted(jit->methods->len, "method").text);
+    report_add_table(report, &jit_table, jit->methods);
+    if (!jit->total.ns) /* Mono's logs have no times */
+        return;
+    report_extend_line(report, ": %s in all", human_time(jit->total.ns).text);
+    report_add_listing(report, (struct listing){"Methods that took longest to compile",
+                                                &jit_table,
+                                                jit->methods,
+                                                {{"ns", "time", jit->total.ns}, {"count", "times"}},
+                                                "method",
+                                                "{name}"});
+}
+
+const struct analysis jit_analysis = {
+    .modes = MODE_JIT,
+    .subject = "compilations",
+    .kinds = KIND(EVENT_JIT),
+    .consume = consume,
+    .tabulate = tabulate,
+    .tables = {&jit_table},
+};

@@ -1,0 +1,410 @@
+#include "lifetimes.h"
+
+#include "analysis.h"
+#include "diff.h"
+#include "gc/gc.h"
+#include "live_history.h"
+
+#define CELLS_TO_SHED 50000
+
+struct site_life {
+    struct site_key key;
+    struct lifetime_row row; /* without a name */
+};
+
+struct freed_cell {
+    struct site_key key; /* its detail is when they were freed */
+    uint32_t generation;
+    struct amount amount;
+};
+
+struct lifetimes {
+    struct recording *recording;
+    GHashTable *sites; /* a set of struct site_life */
+    GHashTable *freed; /* a set of struct freed_cell */
+    struct live_history *history;
+    GHashTable *begun; /* the PIDs that have had an outcome in this segment */
+};
+
+const struct table_type lifetime_table = {
+    "lifetime",
+    "lifetime",
+    "Lifetimes",
+    {{"name", "Type", UNIT_TYPE, FIELD(lifetime_row, name)},
+     {"freed_count", "Freed objects", UNIT_COUNT, FIELD(lifetime_row, freed.count)},
+     {"freed_bytes", "Freed bytes", UNIT_BYTES, FIELD(lifetime_row, freed.bytes)},
+     {"live_count", "Live objects", UNIT_COUNT, FIELD(lifetime_row, live.count)},
+     {"live_bytes", "Live bytes", UNIT_BYTES, FIELD(lifetime_row, live.bytes)},
+     {"unjudged_count", "Too new to tell", UNIT_COUNT, FIELD(lifetime_row, unjudged.count)},
+     {"unjudged_bytes", "Their bytes", UNIT_BYTES, FIELD(lifetime_row, unjudged.bytes)},
+     {"mean_age_ns", "Mean age at death", UNIT_NS, FIELD(lifetime_row, mean_age_ns)}},
+    "live"};
+
+static const struct table_type alive_table = {
+    "live",
+    "live",
+    "Still alive",
+    {{"type", "Type", UNIT_TYPE, FIELD(site_row, type)},
+     {"stack", "Allocated at", UNIT_STACK, FIELD(site_row, stack)},
+     {"count", "Objects", UNIT_COUNT, FIELD(site_row, amount.count)},
+     {"bytes", "Bytes", UNIT_BYTES, FIELD(site_row, amount.bytes)},
+     {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
+    "live",
+    .has_sites = true};
+
+static const struct table_type ages_table = {
+    "ages",
+    "ages",
+    "Age at death",
+    {{"name", "Type", UNIT_TEXT, FIELD(lifetime_row, name)},
+     {"under_1ms", "< 1 ms", UNIT_COUNT, FIELD(lifetime_row, ages[0])},
+     {"under_10ms", "< 10 ms", UNIT_COUNT, FIELD(lifetime_row, ages[1])},
+     {"under_100ms", "< 100 ms", UNIT_COUNT, FIELD(lifetime_row, ages[2])},
+     {"under_1s", "< 1 s", UNIT_COUNT, FIELD(lifetime_row, ages[3])},
+     {"under_10s", "< 10 s", UNIT_COUNT, FIELD(lifetime_row, ages[4])},
+     {"under_100s", "< 100 s", UNIT_COUNT, FIELD(lifetime_row, ages[5])},
+     {"under_1000s", "< 1000 s", UNIT_COUNT, FIELD(lifetime_row, ages[6])},
+     {"older", "Older", UNIT_COUNT, FIELD(lifetime_row, ages[7])}}};
+
+_Static_assert(AGE_CLASSES == 8, "each has a column");
+
+const struct table_type freed_table = {
+    "freed",
+    "freed",
+    "Freed by each GC",
+    {{"pid", "PID", UNIT_PROCESS, FIELD(freed_row, pid)},
+     {"generation", "Generation", UNIT_ID, FIELD(freed_row, generation)},
+     {"start_ns", "GC", UNIT_MOMENT, FIELD(freed_row, start_ns)},
+     {"name", "Type", UNIT_TEXT, FIELD(freed_row, name)},
+     {"count", "Objects", UNIT_COUNT, FIELD(freed_row, amount.count)},
+     {"bytes", "Bytes", UNIT_BYTES, FIELD(freed_row, amount.bytes)}}};
+
+static const struct diff_type diff = {
+    "live",         "live.types",
+    "live.methods", {{"bytes", MEASURE_BYTES, .label = "Live"}, {"count", MEASURE_COUNT}},
+    compared_types, compared_methods};
+
+static const struct metric metrics[] = {{"live",
+                                         "Live bytes",
+                                         "bytes",
+                                         MEASURE_BYTES,
+                                         "lifetime",
+                                         .diff = &diff,
+                                         "Still alive",
+                                         "Allocated by",
+                                         {"inuse_objects", "space", "inuse_space", MEASURE_BYTES},
+                                         .is_estimate = true},
+                                        {0}};
+
+static void init(void *state)
+{
+    struct lifetimes *lifetimes = state;
+
+    *lifetimes =
+        (struct lifetimes){lifetimes->recording, site_set_new(), site_set_new(),
+                           live_history_new(lifetimes->recording), g_hash_table_new(NULL, NULL)};
+}
+
+static void clear(void *state)
+{
+    struct lifetimes *lifetimes = state;
+
+    g_hash_table_unref(lifetimes->begun);
+    live_history_free(lifetimes->history);
+    g_hash_table_unref(lifetimes->freed);
+    g_hash_table_unref(lifetimes->sites);
+}
+
+static void add_live(struct lifetimes *lifetimes, struct site_life *site, struct amount more,
+                     uint64_t time_ns)
+{
+    amount_add(&site->row.live, more);
+    live_history_add(lifetimes->history, site->key, time_ns, more, false);
+}
+
+static void remove_live(struct lifetimes *lifetimes, struct site_life *site, struct amount gone,
+                        uint64_t time_ns)
+{
+    struct amount *live = &site->row.live;
+
+    for (int value = 0; value < MEASURE_KINDS; value++) {
+        gone.values[value] = MIN(gone.values[value], live->values[value]);
+        live->values[value] -= gone.values[value];
+    }
+    live_history_add(lifetimes->history, site->key, time_ns, gone, true);
+}
+
+/* A segment begins with all that is live, so what earlier segments said of that no longer counts.
+ */
+static void begin_process(struct lifetimes *lifetimes, const struct event *event)
+{
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, lifetimes->sites);
+    for (struct site_life *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+        if (site->key.pid == event->pid && site->row.live.count)
+            remove_live(lifetimes, site, site->row.live, event->time_ns);
+    }
+}
+
+static void add_freed(struct lifetimes *lifetimes, struct site_life *site,
+                      const struct event *event)
+{
+    const struct event_outcome *outcome = &event->outcome;
+    struct site_key key = filter_least_key(lifetimes->recording->rules, site->key);
+
+    key.pid = event->pid;
+    key.detail = event->time_ns;
+
+    struct freed_cell *cell = site_set_get(lifetimes->freed, key, sizeof(*cell));
+
+    if (!cell->amount.count)
+        cell->generation = MIN(outcome->generation, GENERATION_COUNT - 1);
+    amount_add(&cell->amount, amount_of(&outcome->objects));
+    amount_add(&site->row.freed, amount_of(&outcome->objects));
+    saturating_add(&site->row.ages[age_class_of(outcome->age_ns)], outcome->objects.count);
+    site->row.ages_ns += (double)outcome->age_ns * (double)outcome->objects.count;
+}
+
+static void add_outcome(struct lifetimes *lifetimes, const struct event *event)
+{
+    const struct recording *recording = lifetimes->recording;
+    struct site_life *site =
+        site_set_get(lifetimes->sites, site_key_of(recording, event), sizeof(*site));
+    struct amount amount = amount_of(&event->outcome.objects);
+    enum outcome outcome = event->outcome.outcome;
+
+    if (recording->log.segment && g_hash_table_add(lifetimes->begun, GUINT_TO_POINTER(event->pid)))
+        begin_process(lifetimes, event);
+    if (outcome == OUTCOME_SURVIVED || outcome == OUTCOME_CARRIED)
+        add_live(lifetimes, site, amount, event->time_ns);
+    else if (event->outcome.was_live)
+        remove_live(lifetimes, site, amount, event->time_ns);
+    if (outcome == OUTCOME_FREED && recording_keeps_time(recording, event->time_ns))
+        add_freed(lifetimes, site, event);
+    else if (outcome == OUTCOME_UNJUDGED)
+        amount_add(&site->row.unjudged, amount);
+}
+
+static void consume(void *state, const struct event *event)
+{
+    struct lifetimes *lifetimes = state;
+    const struct recording *recording = lifetimes->recording;
+    uint64_t to_ns = recording->rules->to_ns;
+
+    if (event->kind == EVENT_SETTINGS)
+        g_hash_table_remove_all(lifetimes->begun);
+    else if (!to_ns || saturating_span(recording->start_ns, event->time_ns) < to_ns)
+        add_outcome(lifetimes, event);
+}
+
+/* The sums stay. */
+static bool shed(void *state)
+{
+    struct lifetimes *lifetimes = state;
+
+    if (g_hash_table_size(lifetimes->freed) < CELLS_TO_SHED)
+        return false;
+    g_hash_table_remove_all(lifetimes->freed);
+    return true;
+}
+
+static void add_row(struct lifetime_row *sum, const struct lifetime_row *more)
+{
+    amount_add(&sum->freed, more->freed);
+    amount_add(&sum->live, more->live);
+    amount_add(&sum->unjudged, more->unjudged);
+    for (int class = 0; class < AGE_CLASSES; class ++)
+        saturating_add(&sum->ages[class], more->ages[class]);
+    sum->ages_ns += more->ages_ns;
+    sum->mean_age_ns = (uint64_t)MIN(sum->ages_ns / (double)MAX(sum->freed.count, 1), 9e18);
+}
+
+static int compare_types(const void *left, const void *right)
+{
+    const struct lifetime_row *a = left, *b = right;
+    int order = amounts_compare(a->live, b->live);
+
+    order = order ? order : amounts_compare(a->freed, b->freed);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+/* Fills in `types`, and returns the sites that have live objects. */
+static const struct site_tables *tabulate_sites(const struct lifetimes *lifetimes,
+                                                struct report *report, GArray *types)
+{
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    GArray *live = ROWS_OF(site_row);
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, lifetimes->sites);
+    for (struct site_life *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+        const struct lifetime_row *row = &site->row;
+        const char *type = name_table_type(report->names, site->key.type);
+
+        if (!(row->live.count || row->freed.count || row->unjudged.count) ||
+            !filter_keeps(report->filter, site->key))
+            continue;
+        add_row(row_named(types, indexes, type), row);
+        if (row->live.count)
+            g_array_append_vals(
+                live, &(struct site_row){site->key.pid, site->key.stack, type, row->live}, 1);
+    }
+    g_array_sort(types, compare_types);
+    return report_own(report, site_tables_new(live, report->names), site_tables_free);
+}
+
+static int compare_collections(const struct freed_row *a, const struct freed_row *b)
+{
+    if (a->start_ns != b->start_ns)
+        return order_of(a->start_ns, b->start_ns);
+    return a->pid != b->pid ? order_of(a->pid, b->pid) : order_of(a->generation, b->generation);
+}
+
+static int compare_freed_names(const void *left, const void *right, void *unused)
+{
+    const struct freed_row *a = left, *b = right;
+    int order = compare_collections(a, b);
+
+    (void)unused;
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static int compare_freed_amounts(const void *left, const void *right)
+{
+    const struct freed_row *a = left, *b = right;
+    int order = compare_collections(a, b);
+
+    return order ? order : amounts_compare(a->amount, b->amount);
+}
+
+static void add_freed_row(void *sum, const void *more)
+{
+    amount_add(&((struct freed_row *)sum)->amount, ((const struct freed_row *)more)->amount);
+}
+
+static GArray *tabulate_freed(const struct lifetimes *lifetimes, struct report *report)
+{
+    const GArray *collections = report_rows(report, &gc_table);
+    GArray *rows = report_own_rows(report, ROWS_OF(freed_row));
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, lifetimes->freed);
+    for (struct freed_cell *cell; g_hash_table_iter_next(&iterator, (void **)&cell, NULL);) {
+        struct site_key key = cell->key;
+        const struct collection_row *by =
+            collection_at(collections, key.pid, cell->generation, key.detail);
+        struct freed_row row = {key.pid, cell->generation, by ? by->start_ns : key.detail,
+                                name_table_type(report->names, key.type), cell->amount};
+
+        if (filter_keeps(report->filter, key))
+            g_array_append_val(rows, row);
+    }
+    rows_join(rows, compare_freed_names, NULL, add_freed_row);
+    g_array_sort(rows, compare_freed_amounts); /* stable */
+    return rows;
+}
+
+static void add_line(struct report *report, const char *label, struct amount amount)
+{
+    report_add_line(report, label, "%s in %s%s", human_bytes((double)amount.bytes).text,
+                    report->is_sampled && amount.count ? "about " : "",
+                    human_counted(amount.count, "object").text);
+}
+
+static void summarize(struct report *report, const struct lifetime_row *total)
+{
+    add_line(report, "Freed", total->freed);
+    add_line(report, "Still alive", total->live);
+    if (total->unjudged.bytes)
+        report_extend_line(report, "; another %s has met no GC yet",
+                           human_bytes((double)total->unjudged.bytes).text);
+    if (!report_rows(report, &gc_table)->len && !total->live.count)
+        report_warn(report,
+                    "no collection ran, and only one can tell what is alive. Record for longer.");
+}
+
+/* Of all types together. */
+static void list_ages(struct report *report, const struct lifetime_row *total)
+{
+    static const struct table_type age_classes_table = {
+        .columns = {{"age", NULL, UNIT_TEXT, FIELD(type_row, name)},
+                    {"count", NULL, UNIT_COUNT, FIELD(type_row, amount.count)}}};
+    GArray *rows = report_own_rows(report, ROWS_OF(type_row));
+    uint64_t limit_ns = YOUNGEST_AGE_NS;
+
+    for (int class = 0; class < AGE_CLASSES; class ++, limit_ns *= 10) {
+        bool is_last = class + 1 == AGE_CLASSES;
+        struct type_row row = {report_text(report, "%s %s", is_last ? "over" : "under",
+                                           human_time(is_last ? limit_ns / 10 : limit_ns).text),
+                               {.count = total->ages[class]}};
+
+        if (row.amount.count)
+            g_array_append_val(rows, row);
+    }
+    report_add_listing(report, (struct listing){"Age at the GC that freed them",
+                                                &age_classes_table,
+                                                rows,
+                                                {{"count", "objects", total->freed.count}},
+                                                "age",
+                                                "{age}",
+                                                .is_whole = true});
+}
+
+static void tabulate(void *state, struct report *report)
+{
+    struct lifetimes *lifetimes = state;
+    GArray *types = report_own_rows(report, ROWS_OF(lifetime_row));
+    GArray *ages = report_own_rows(report, ROWS_OF(lifetime_row));
+    const struct site_tables *live = tabulate_sites(lifetimes, report, types);
+    struct lifetime_row total = {0};
+
+    for (guint i = 0; i < types->len; i++) {
+        const struct lifetime_row *row = row_at(types, i);
+
+        add_row(&total, row);
+        if (row->freed.count)
+            g_array_append_vals(ages, row, 1);
+    }
+    summarize(report, &total);
+    report_add_stacks(report, metrics, live);
+    report_add_table(report, &lifetime_table, types);
+    report_add_table(report, &alive_table, live->sites);
+    report_add_table(report, &ages_table, ages);
+    report_add_table(report, &freed_table, tabulate_freed(lifetimes, report));
+    report_add_listing(report,
+                       (struct listing){report->is_sampled ? "Lifetimes (estimated)" : "Lifetimes",
+                                        &lifetime_table,
+                                        types,
+                                        {{"live_bytes", "alive"},
+                                         {"live_count", "objects"},
+                                         {"freed_bytes", "freed"},
+                                         {"freed_count", "objects"},
+                                         {"mean_age_ns", "mean age"}},
+                                        "type",
+                                        "{name}"});
+    report_add_listing(
+        report, (struct listing){"Still alive, by where they were allocated",
+                                 &alive_table,
+                                 live->sites,
+                                 {{"bytes", "bytes", live->total.bytes}, {"count", "objects"}},
+                                 "type and stack",
+                                 "{type}",
+                                 "stack"});
+    live_history_tabulate(lifetimes->history, report);
+    list_ages(report, &total);
+}
+
+const struct analysis lifetime_analysis = {
+    .modes = MODE_LIFETIME,
+    .subject = "lifetimes",
+    .kinds = KIND(EVENT_SETTINGS) | KIND(EVENT_OUTCOME),
+    .size = sizeof(struct lifetimes),
+    .init = init,
+    .clear = clear,
+    .consume = consume,
+    .tabulate = tabulate,
+    .shed = shed,
+    .tables = {&lifetime_table, &alive_table, &ages_table, &freed_table, &history_table},
+    .metrics = metrics,
+};

@@ -1,0 +1,147 @@
+#include "profile.h"
+
+#include "overview.h"
+#include "registry.h"
+
+struct running {
+    const struct analysis *analysis;
+    void *state;
+};
+
+static void *new_state(const struct analysis *analysis, struct recording *recording)
+{
+    if (!analysis->size)
+        return sites_new(recording);
+
+    struct recording **state = g_malloc0(analysis->size);
+
+    *state = recording;
+    if (analysis->init)
+        analysis->init(state);
+    return state;
+}
+
+static void clear_running(void *pointer)
+{
+    const struct running *running = pointer;
+
+    if (running->analysis->clear)
+        running->analysis->clear(running->state);
+    if (running->analysis->size)
+        g_free(running->state);
+    else
+        sites_free(running->state);
+}
+
+struct profile *profile_new(const struct rules *rules)
+{
+    static const struct rules no_rules;
+    struct profile *profile = g_new0(struct profile, 1);
+
+    recording_init(&profile->recording, rules ? rules : &no_rules);
+    profile->loaded = loaded_new(&profile->recording);
+    profile->running = ROWS_OF(running);
+    g_array_set_clear_func(profile->running, clear_running);
+    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        profile->takers[kind] = ROWS_OF(running);
+    for (const struct analysis *const *analysis = analyses; *analysis; analysis++) {
+        struct running running = {*analysis, new_state(*analysis, &profile->recording)};
+
+        g_array_append_val(profile->running, running);
+        for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
+            g_array_append_vals(profile->takers[kind], &running,
+                                !!((*analysis)->kinds & KIND(kind)));
+    }
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        g_array_unref(profile->takers[kind]);
+    g_array_unref(profile->running);
+    loaded_free(profile->loaded);
+    recording_clear(&profile->recording);
+    g_free(profile);
+}
+
+void profile_follow_activity(struct profile *profile)
+{
+    profile->recording.follows_activity = true;
+}
+
+void profile_shed(struct profile *profile)
+{
+    for (guint i = 0; i < profile->running->len; i++) {
+        const struct running *running = &g_array_index(profile->running, struct running, i);
+
+        if (running->analysis->shed && running->analysis->shed(running->state))
+            recording_warn(&profile->recording,
+                           "only the latest GCs are listed one by one, and give the percentiles "
+                           "and causes. A report on the log has them all.");
+    }
+}
+
+static void consume(void *consumer, const struct event *original)
+{
+    struct profile *profile = consumer;
+    struct event placed;
+    const struct event *event = recording_consume(&profile->recording, original, &placed);
+    const GArray *takers = profile->takers[event->kind];
+
+    if (event->kind == EVENT_LOADED)
+        loaded_add(profile->loaded, event);
+    for (guint i = 0; i < takers->len; i++) {
+        const struct running *running = &g_array_index(takers, struct running, i);
+
+        running->analysis->consume(running->state, event);
+    }
+}
+
+struct event_sink profile_sink(struct profile *profile)
+{
+    return (struct event_sink){consume, profile};
+}
+
+static bool is_on(const struct profile *profile, const struct analysis *analysis)
+{
+    mode_set modes = profile->recording.settings.modes;
+
+    return !analysis->modes || modes & analysis->modes || modes_have(modes, analysis->trait);
+}
+
+void profile_watch(const struct profile *profile, struct live_summary *live)
+{
+    if (!live_summary_begin(live))
+        return;
+    for (guint i = 0; i < profile->running->len; i++) {
+        const struct running *running = row_at(profile->running, i);
+
+        if (running->analysis->watch && is_on(profile, running->analysis))
+            running->analysis->watch(running->state, live);
+    }
+}
+
+struct report *report_new(struct profile *profile, enum spelling spelling)
+{
+    struct name_table *names = profile->recording.names;
+
+    name_table_spelled(names, SPELLING_SOURCE); /* patterns match it in either report */
+
+    struct report *report = report_empty(&profile->recording, name_table_spelled(names, spelling));
+
+    overview_begin(report);
+    for (guint i = 0; i < profile->running->len; i++) {
+        const struct running *running = row_at(profile->running, i);
+
+        if (is_on(profile, running->analysis))
+            running->analysis->tabulate(running->state, report);
+    }
+    report->metric = report->metric ? report->metric : analyses[0]->metrics;
+    report->table = report->tables->len ? g_array_index(report->tables, struct table, 0).type
+                                        : analyses[0]->tables[0];
+    overview_end(report, profile->loaded);
+    return report;
+}

@@ -1,0 +1,345 @@
+#include "timeline.h"
+
+#include "analysis.h"
+
+struct life {
+    struct site_key key; /* its thread alone */
+    struct life_row row;
+};
+
+struct timeline {
+    struct recording *recording;
+    GHashTable *lives;
+    struct sites *blocked, *wakers, *runs; /* their details are a state, a waker and a core */
+    GArray *cores;                         /* struct core_row, by their numbers */
+    struct lanes *lanes;
+};
+
+struct waker_row {
+    uint32_t pid, tid, waker;
+    const char *name, *waker_name;
+    uint64_t count;
+};
+
+const struct table_type lives_table = {
+    "timeline",
+    "timeline.threads",
+    "Thread states",
+    {{"tid", "Thread", UNIT_ID, FIELD(life_row, tid)},
+     {"name", "Name", UNIT_WORD, FIELD(life_row, name)},
+     {"running_ns", "Running", UNIT_NS, FIELD(life_row, ns[SPAN_RUNNING])},
+     {"runnable_ns", "Runnable", UNIT_NS, FIELD(life_row, ns[SPAN_RUNNABLE])},
+     {"blocked_ns", "Blocked", UNIT_NS, FIELD(life_row, blocked_ns)},
+     {"lock_ns", "Lock", UNIT_NS, FIELD(life_row, ns[SPAN_LOCK])},
+     {"io_ns", "I/O", UNIT_NS, FIELD(life_row, ns[SPAN_IO])},
+     {"sleep_ns", "Sleep", UNIT_NS, FIELD(life_row, ns[SPAN_SLEEP])},
+     {"collection_ns", "GC", UNIT_NS, FIELD(life_row, ns[SPAN_COLLECTION])},
+     {"wait_ns", "Other wait", UNIT_NS, FIELD(life_row, ns[SPAN_WAIT])},
+     {"switches", "Switches", UNIT_COUNT, FIELD(life_row, switches)},
+     {"pid", "PID", UNIT_PROCESS, FIELD(life_row, pid)}}};
+
+const struct table_type cores_table = {
+    "cores",
+    "timeline.cores",
+    "Cores",
+    {{"cpu", "Core", UNIT_ID, FIELD(core_row, cpu)},
+     {"busy_ns", "Busy", UNIT_NS, FIELD(core_row, busy_ns)},
+     {"target_ns", "With the target", UNIT_NS, FIELD(core_row, target_ns)},
+     {"idle_ns", "Idle", UNIT_NS, FIELD(core_row, idle_ns)},
+     {"busy", NULL, UNIT_PERCENT, FIELD(core_row, busy_percent)},
+     {"target", NULL, UNIT_PERCENT, FIELD(core_row, target_percent)}}};
+
+static const struct table_type blocked_table = {
+    "blocked",
+    "timeline.blocked",
+    "Blocked",
+    {{"reason", "Reason", UNIT_WORD, FIELD(site_row, type)},
+     {"stack", "Stack", UNIT_STACK, FIELD(site_row, stack)},
+     {"count", "Times", UNIT_COUNT, FIELD(site_row, amount.count)},
+     {"blocked_ns", "Blocked", UNIT_NS, FIELD(site_row, amount.ns)},
+     {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}}};
+
+static const struct table_type wakers_table = {
+    "wakers",
+    "timeline.wakers",
+    "Wakers",
+    {{"tid", "Thread", UNIT_ID, FIELD(waker_row, tid)},
+     {"name", "Name", UNIT_TEXT, FIELD(waker_row, name)},
+     {"waker_tid", "Woken by", UNIT_ID, FIELD(waker_row, waker)},
+     {"waker_name", "Name", UNIT_TEXT, FIELD(waker_row, waker_name)},
+     {"count", "Times", UNIT_COUNT, FIELD(waker_row, count)},
+     {"pid", "PID", UNIT_PROCESS, FIELD(waker_row, pid)}}};
+
+static void init(void *state)
+{
+    struct timeline *timeline = state;
+    struct recording *recording = timeline->recording;
+
+    *timeline = (struct timeline){recording,
+                                  site_set_new(),
+                                  sites_new(recording),
+                                  sites_new(recording),
+                                  sites_new(recording),
+                                  ROWS_OF(core_row),
+                                  lanes_new()};
+}
+
+static void clear(void *state)
+{
+    struct timeline *timeline = state;
+
+    lanes_free(timeline->lanes);
+    g_array_unref(timeline->cores);
+    sites_free(timeline->runs);
+    sites_free(timeline->wakers);
+    sites_free(timeline->blocked);
+    g_hash_table_unref(timeline->lives);
+}
+
+static struct core_row *core_in(GArray *cores, uint32_t cpu)
+{
+    g_array_set_size(cores, MAX(cores->len, cpu + 1));
+    return &g_array_index(cores, struct core_row, cpu);
+}
+
+static void add_thread_span(struct timeline *timeline, const struct event *event)
+{
+    const struct event_span *span = &event->span;
+    struct amount amount = {.count = !span->is_continued, .ns = span->ns};
+    uint32_t pid = event->pid, asked = labels_of_event(timeline->recording->labels, event);
+    uint32_t thread = labels_with_thread(timeline->recording->labels, 0, event->tid);
+    struct life *life =
+        site_set_get(timeline->lives, (struct site_key){pid, thread}, sizeof(*life));
+
+    saturating_add(&life->row.ns[span->state], span->ns);
+    life->row.switches += span->state == SPAN_RUNNING && !span->is_continued;
+    if (span->state == SPAN_RUNNING)
+        sites_add(timeline->runs, (struct site_key){pid, asked, .detail = span->cpu}, amount);
+    if (span->state >= SPAN_LOCK)
+        sites_add(timeline->blocked,
+                  (struct site_key){pid, asked, NO_TYPE, span->stack, span->state}, amount);
+    if (span->waker)
+        sites_add(timeline->wakers, (struct site_key){pid, thread, .detail = span->waker},
+                  (struct amount){.count = 1});
+}
+
+static void add_span(struct timeline *timeline, struct event event)
+{
+    struct event_span *span = &event.span;
+    uint64_t whole_ns = span->ns;
+
+    if (!recording_clip(timeline->recording, &event.time_ns, &span->ns) || !span->ns)
+        return;
+    span->busy_ns = part_of(span->busy_ns, span->ns, whole_ns);
+    if (span->state == SPAN_CORE) {
+        saturating_add(&core_in(timeline->cores, span->cpu)->watched_ns, span->ns);
+        saturating_add(&core_in(timeline->cores, span->cpu)->busy_ns, span->busy_ns);
+    } else {
+        add_thread_span(timeline, &event);
+    }
+    if (timeline->recording->follows_activity)
+        lanes_add_span(timeline->lanes, &event);
+}
+
+static void add_window(struct timeline *timeline, const struct event *event)
+{
+    struct lane_window window = {event->pid, event->tid, event->window.begin_ns,
+                                 saturating_span(event->window.begin_ns, event->time_ns)};
+
+    if (!timeline->recording->follows_activity || timeline->lanes->has_more_windows ||
+        !recording_clip(timeline->recording, &window.begin_ns, &window.ns))
+        return;
+    window.id = name_table_intern(timeline->recording->names, event->window.id);
+    lanes_add_window(timeline->lanes, &window);
+}
+
+static void consume(void *timeline, const struct event *event)
+{
+    if (event->kind == EVENT_SPAN)
+        add_span(timeline, *event);
+    else
+        add_window(timeline, event);
+}
+
+static int compare_lives(const void *left, const void *right)
+{
+    const struct life_row *a = left, *b = right;
+
+    if (a->ns[SPAN_RUNNING] != b->ns[SPAN_RUNNING])
+        return order_of(b->ns[SPAN_RUNNING], a->ns[SPAN_RUNNING]);
+    return a->pid != b->pid ? order_of(a->pid, b->pid) : order_of(a->tid, b->tid);
+}
+
+/* Returns their sums. */
+static struct life_row add_threads(const struct timeline *timeline, struct report *report)
+{
+    GArray *rows = report_own_rows(report, ROWS_OF(life_row));
+    struct listing listing = {"Threads, by the time that they ran", &lives_table, rows,
+                              .heading = "thread", "{name} ({tid})"};
+    struct life_row total = {0};
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, timeline->lives);
+    for (struct life *life; g_hash_table_iter_next(&iterator, (void **)&life, NULL);) {
+        struct life_row row = life->row;
+
+        row.pid = life->key.pid;
+        row.tid = site_key_tid(timeline->recording, life->key);
+        if (!filter_keeps_thread(report->filter, row.pid, row.tid))
+            continue;
+        row.name = threads_name(timeline->recording->threads, row.pid, row.tid);
+        for (int state = 0; state < SPAN_THREAD_STATES; state++) {
+            saturating_add(&row.blocked_ns, state >= SPAN_LOCK ? row.ns[state] : 0);
+            saturating_add(&total.ns[state], row.ns[state]);
+        }
+        total.switches += row.switches;
+        g_array_append_val(rows, row);
+    }
+    g_array_sort(rows, compare_lives);
+    for (int state = 0; state < SPAN_THREAD_STATES; state++)
+        listing.figures[state] =
+            (struct listed){report_text(report, "%s_ns", span_state_names[state]),
+                            state == SPAN_COLLECTION ? "GC" : span_state_names[state]};
+    report_add_table(report, &lives_table, rows);
+    report_add_listing(report, listing);
+    return total;
+}
+
+/* The kernel counts idle time in coarse steps, so it can show less than the target alone ran. */
+static void add_cores(const struct timeline *timeline, struct report *report)
+{
+    g_autoptr(GArray) all = ROWS_OF(core_row);
+    GArray *rows = report_own_rows(report, ROWS_OF(core_row));
+    GHashTableIter iterator;
+
+    g_array_append_vals(all, timeline->cores->data, timeline->cores->len);
+    g_hash_table_iter_init(&iterator, timeline->runs->set);
+    for (struct site *run; g_hash_table_iter_next(&iterator, (void **)&run, NULL);) {
+        if (filter_keeps_thread(report->filter, run->key.pid,
+                                site_key_tid(timeline->recording, run->key)))
+            saturating_add(&core_in(all, (uint32_t)run->key.detail)->target_ns, run->amount.ns);
+    }
+    for (guint cpu = 0; cpu < all->len; cpu++) {
+        struct core_row row = g_array_index(all, struct core_row, cpu);
+
+        row.cpu = cpu;
+        row.busy_ns = MAX(row.busy_ns, row.target_ns);
+        row.watched_ns = MAX(row.watched_ns, row.busy_ns);
+        row.idle_ns = row.watched_ns - row.busy_ns;
+        row.busy_percent = percent_of(row.busy_ns, row.watched_ns);
+        row.target_percent = percent_of(row.target_ns, row.watched_ns);
+        if (row.watched_ns)
+            g_array_append_val(rows, row);
+    }
+    report_add_table(report, &cores_table, rows);
+    report_add_listing(report, (struct listing){"The busiest cores",
+                                                &cores_table,
+                                                rows,
+                                                {{"busy", "busy"}, {"target", "target"}},
+                                                "core",
+                                                "{cpu}",
+                                                .is_ranked = true});
+}
+
+static void add_blocked(const struct timeline *timeline, struct report *report)
+{
+    GArray *rows = report_own_rows(report, ROWS_OF(site_row));
+    GArray *managed = report_own_rows(report, ROWS_OF(site_row));
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, timeline->blocked->set);
+    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+        struct site_key key = site->key;
+        struct site_row row = {key.pid, key.stack, span_state_names[key.detail], site->amount};
+
+        if (filter_keeps(report->filter, key))
+            g_array_append_val(rows, row);
+    }
+    site_rows_join(rows, report->names);
+    /* The runtime's idle threads would fill the listing. */
+    for (guint i = 0; i < rows->len; i++) {
+        const struct site_row *row = row_at(rows, i);
+
+        if (strcmp(name_table_innermost(report->names, row->stack), NAME_RUNTIME) != 0)
+            g_array_append_vals(managed, row, 1);
+    }
+    report_add_table(report, &blocked_table, rows);
+    report_add_listing(report, (struct listing){"Where managed code was blocked longest",
+                                                &blocked_table,
+                                                managed,
+                                                {{"blocked_ns", "time"}, {"count", "times"}},
+                                                "reason and stack",
+                                                "{reason}",
+                                                "stack"});
+}
+
+static int compare_wakers(const void *left, const void *right)
+{
+    const struct waker_row *a = left, *b = right;
+
+    if (a->count != b->count)
+        return order_of(b->count, a->count);
+    return memcmp(a, b, offsetof(struct waker_row, waker) + sizeof(a->waker));
+}
+
+static void add_wakers(const struct timeline *timeline, struct report *report)
+{
+    const struct threads *threads = timeline->recording->threads;
+    GArray *rows = report_own_rows(report, ROWS_OF(waker_row));
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, timeline->wakers->set);
+    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+        uint32_t pid = site->key.pid, tid = site_key_tid(timeline->recording, site->key);
+        uint32_t waker = (uint32_t)site->key.detail;
+        struct waker_row row = {pid,
+                                tid,
+                                waker,
+                                threads_name(threads, pid, tid),
+                                threads_name(threads, pid, waker),
+                                site->amount.count};
+
+        if (filter_keeps_thread(report->filter, pid, tid))
+            g_array_append_val(rows, row);
+    }
+    g_array_sort(rows, compare_wakers);
+    report_add_table(report, &wakers_table, rows);
+    report_add_listing(
+        report, (struct listing){"Who woke whom",
+                                 &wakers_table,
+                                 rows,
+                                 {{"count", "times"}},
+                                 .subject = "{waker_name} ({waker_tid}) woke {name} ({tid})"});
+}
+
+static void tabulate(void *state, struct report *report)
+{
+    struct timeline *timeline = state;
+    struct life_row total = add_threads(timeline, report);
+
+    add_cores(timeline, report);
+    add_blocked(timeline, report);
+    add_wakers(timeline, report);
+    report_add_line(
+        report, "Threads",
+        "%s: %.2f running and %.2f waiting for a core on average, of %u cores; %s switches",
+        human_count(report_rows(report, &lives_table)->len).text,
+        percent_of(total.ns[SPAN_RUNNING], report->duration_ns) / 100,
+        percent_of(total.ns[SPAN_RUNNABLE], report->duration_ns) / 100,
+        report_rows(report, &cores_table)->len, human_count(total.switches).text);
+    report->effect_of_loss =
+        "Waits are missing, and a thread keeps its state until its next record.";
+    g_hash_table_insert(report->details, (void *)&lives_table, timeline->lanes);
+}
+
+const struct analysis timeline_analysis = {
+    .modes = MODE_TIMELINE,
+    .subject = "timeline",
+    .kinds = KIND(EVENT_SPAN) | KIND(EVENT_WINDOW_END),
+    .size = sizeof(struct timeline),
+    .init = init,
+    .clear = clear,
+    .consume = consume,
+    .tabulate = tabulate,
+    .tables = {&lives_table, &cores_table, &blocked_table, &wakers_table},
+};

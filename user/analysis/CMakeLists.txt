@@ -1,3 +1,0 @@
-add_layer(analysis
-    USES event
-    LIBRARIES m)

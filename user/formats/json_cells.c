@@ -1,0 +1,78 @@
+#include "json_cells.h"
+
+json_t *json_texts(const char *const *texts, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_string(texts[i]));
+    return list;
+}
+
+static json_t *json_stack(const struct report *report, uint32_t stack)
+{
+    const char *frames[MAX_STACK_DEPTH];
+
+    return json_texts(frames, name_table_frames(report->names, stack, frames));
+}
+
+static json_t *json_durations(const struct durations *durations)
+{
+    json_t *list = json_array();
+
+    for (uint32_t i = 0; i < durations->count; i++)
+        json_array_append_new(list, json_integer(integer(durations->ns[i])));
+    return list;
+}
+
+json_t *json_cell(const struct report *report, enum unit unit, union cell cell)
+{
+    if (unit_is_text(unit))
+        return json_string(cell.text);
+    switch (unit) {
+    case UNIT_FLAG:
+        return json_boolean(cell.number);
+    case UNIT_PERCENT:
+        return json_real(cell.percent);
+    case UNIT_PROCESS:
+        return json_integer(recording_pid(report->recording, (uint32_t)cell.number));
+    case UNIT_MOMENT:
+        return json_integer(integer(report_elapsed_ns(report, (uint64_t)cell.number)));
+    case UNIT_DATE:
+        return json_string(human_date((uint64_t)cell.number).text);
+    case UNIT_STACK:
+        return json_stack(report, (uint32_t)cell.number);
+    case UNIT_TEXTS:
+    case UNIT_PATH:
+        return json_texts(cell.texts, g_strv_length((char **)cell.texts));
+    case UNIT_DURATIONS:
+        return json_durations(cell.durations);
+    default:
+        return json_integer(cell.number);
+    }
+}
+
+json_t *json_column(const struct report *report, const struct table_column *column, const void *row)
+{
+    union cell cell = cell_of(column, row);
+
+    return column->unit == UNIT_TABLE ? json_rows(report, column->table, cell.rows)
+                                      : json_cell(report, column->unit, cell);
+}
+
+json_t *json_rows(const struct report *report, const struct table_type *type, const GArray *rows)
+{
+    json_t *list = json_array();
+
+    for (guint i = 0; i < rows->len; i++) {
+        json_t *object = json_object();
+
+        for (const struct table_column *column = type->columns; column->key; column++) {
+            if (column_is_shown(report, column) || column->is_always_in_json)
+                json_object_set_new(object, column->key,
+                                    json_column(report, column, row_at(rows, i)));
+        }
+        json_array_append_new(list, object);
+    }
+    return list;
+}

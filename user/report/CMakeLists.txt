@@ -1,0 +1,2 @@
+add_layer(report
+    USES event)

@@ -1,0 +1,63 @@
+/* What an analysis declares about its stacks: the values that a flame graph can show, and what a
+ * diff compares. */
+#pragma once
+
+#include "amount.h"
+
+struct report;
+struct site_tables;
+
+/* A figure that a diff gives three times: as old_KEY, new_KEY and delta_KEY. */
+struct compared {
+    const char *key;
+    enum measure value;
+    bool is_total;     /* of a method: with all that it calls */
+    const char *label; /* of a sum, in the summary. It may be NULL, and so may its key */
+};
+
+struct diff_type {
+    const char *path; /* of its sums in JSON, like the next two. NULL for none */
+    const char *types_path, *methods_path;
+    struct compared sums[2];
+    const struct compared *types, *methods; /* each up to one without a key. NULL for no table */
+    const char *table;                      /* a name of its own after --table, or NULL */
+
+    /* Unless its subjects are NULL, the text lists this whatever the metric. */
+    struct {
+        const char *subjects, *unit;
+        enum measure value;
+    } listing;
+
+    /* Adds whatever else it has to say. It may be NULL. */
+    void (*explain)(struct report *diff, const struct site_tables *old,
+                    const struct site_tables *new);
+};
+
+struct metric {
+    const char *name;         /* after --metric */
+    const char *title, *unit; /* for people */
+    enum measure value;
+    const char *table;   /* the name of its table in CSV */
+    const char *methods; /* and of the one that `--table methods` stands for, or NULL */
+    const struct diff_type *diff;
+
+    /* In the page: what its stacks did, and to the type that each ends in. NULL if there is none.
+     */
+    const char *verb, *origin;
+
+    /* The sample types, as Go's profiles have them: Parca and Pyroscope go by those. */
+    struct {
+        const char *count, *period, *size; /* the last may be NULL */
+        enum measure size_value;
+    } pprof;
+
+    const char *process_key, *process_label; /* of its column in the table of processes, or NULL */
+    bool is_estimate;                        /* in a log whose allocations are sampled */
+    bool is_clocked;                         /* each count is a tick of the CPU clock */
+    bool is_traced;                          /* its stacks are calls, and not samples of them */
+};
+
+static inline bool metric_has_types(const struct metric *metric)
+{
+    return metric->origin;
+}

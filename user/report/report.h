@@ -1,0 +1,147 @@
+/* What every format is written from: summary lines, figures, tables and stacks. The analyses add
+ * them. A diff is a report too. */
+#pragma once
+
+#include "human.h"
+#include "metric.h"
+#include "table.h"
+#include "tally.h"
+
+typedef struct report Report;
+
+enum side {
+    SIDE_OLD,
+    SIDE_NEW,
+    SIDE_COUNT,
+};
+
+struct summary_line {
+    const char *label; /* "" if it goes on from the line before */
+    const char *text;
+};
+
+/* One value for scripts. */
+struct figure {
+    const char *path; /* as a table's */
+    enum unit unit;
+    union cell cell;
+};
+
+/* A part of the stacks of a table's row. */
+struct row_site {
+    guint row;
+    struct site_row site;
+};
+
+struct table {
+    const struct table_type *type;
+    const GArray *rows;
+    const GArray *parts; /* struct row_site, if its rows have only some of their type's stacks */
+};
+
+struct stacks {
+    const struct metric *metric;
+    const struct site_tables *tables;
+};
+
+struct comparable {
+    const struct diff_type *type;
+    const struct site_tables *tables;
+    bool is_lacking; /* it was to be recorded, but none came */
+};
+
+struct report {
+    const struct recording *recording;
+    const struct rules *rules;
+    const struct name_table *names;
+    struct filter *filter;
+    mode_set modes;
+    bool is_sampled;                /* the allocations are estimates */
+    uint64_t start_ns, duration_ns; /* of the time that the rules keep */
+    GArray *processes;              /* struct process_row, those that the rules keep */
+
+    /* Each is an array of the structure of its name, in the order in which they are shown. */
+    GArray *summary_lines, *figures, *tables, *listings, *stacks, *comparables;
+    GArray *process_lines;      /* a struct summary_line for each process, the heaviest first */
+    GPtrArray *warnings;        /* all that a reader should know before trusting the figures */
+    const char *effect_of_loss; /* what lost records mean for it */
+    struct tally tally;
+    struct verdict verdict;
+
+    const struct metric *metric;            /* the default, even if the log holds none */
+    const struct table_type *table;         /* the default where the log lacks that metric */
+    const struct report *sides[SIDE_COUNT]; /* of a diff, which has all above `processes` from the
+                                               new one. Else NULL */
+    GHashTable
+        *details; /* what analyses have for formats with a record for it, by keys of theirs */
+    GStringChunk *texts;
+    GArray *owned;
+};
+
+/* For listings of struct site_row that are no table of their own. Its keys are the fields' names.
+ */
+extern const struct table_type sites_table;
+
+/* Both must outlive the result, which the caller owns. */
+struct report *report_empty(const struct recording *recording, const struct name_table *names);
+void report_free(struct report *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+
+/* What these return lasts as long as the report. The first two take over their argument. */
+void *report_own(struct report *report, void *data, GDestroyNotify destroy);
+GArray *report_own_rows(struct report *report, GArray *rows);
+const char *report_text(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+const struct site_tables *report_tabulate(struct report *report, const struct sites *sites);
+
+/* All that is added must last as long as the report. */
+void report_add_line(struct report *report, const char *label, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+void report_extend_line(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void report_warn(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void report_add_figure(struct report *report, const char *path, enum unit unit, uint64_t number);
+void report_add_cell(struct report *report, const char *path, enum unit unit, union cell cell);
+void report_add_table(struct report *report, const struct table_type *type, const GArray *rows);
+void report_add_listing(struct report *report, struct listing listing);
+void report_add_comparable(struct report *report, const struct diff_type *type,
+                           const struct site_tables *tables, bool is_lacking);
+
+/* `metrics` end in one without a name. They share these stacks, and the first one's diff. */
+void report_add_stacks(struct report *report, const struct metric *metrics,
+                       const struct site_tables *tables);
+
+/* The lines of the summary, with at most `top` processes. The caller owns the result. */
+GArray *report_summary(const struct report *report, unsigned top);
+
+static inline bool report_is_diff(const struct report *report)
+{
+    return report->sides[SIDE_NEW];
+}
+
+/* Whether a table or column with those modes is shown. */
+static inline bool report_shows(const struct report *report, mode_set modes)
+{
+    return !modes || report->modes & modes;
+}
+
+/* Both return NULL if the report has none. */
+const struct table *report_table(const struct report *report, const struct table_type *type);
+const struct stacks *report_stacks(const struct report *report, const char *metric);
+
+/* Both are empty if the report has none. */
+const GArray *report_rows(const struct report *report, const struct table_type *type);
+const struct site_tables *report_sites(const struct report *report, const char *metric);
+
+/* What --metric and --table stand for. Either may be NULL, for the default. A diff was made for
+ * them. */
+const struct metric *report_metric_for(const struct report *report, const struct metric *metric);
+const struct table_type *report_table_for(const struct report *report, const struct metric *metric,
+                                          const struct table_type *table);
+
+/* The time from the start of the recording. */
+uint64_t report_elapsed_ns(const struct report *report, uint64_t time_ns);
+
+/* Its one process, or how many it has. The caller frees the result. */
+char *report_title(const struct report *report);
+
+/* NAME (PID) of the process with that key if the recording has several, or else NULL. */
+const char *report_process_label(const struct report *report, uint32_t key);

@@ -1,0 +1,40 @@
+/* What the user asks of a log. A log holds no rules, so others can be tried on it. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct limit {
+    bool is_set;
+    uint64_t most;
+};
+
+enum filter_kind {
+    FILTER_PROCESS,
+    FILTER_THREAD,
+    FILTER_TYPE,
+    FILTER_METHOD,
+    FILTER_COUNT,
+};
+
+static const char *const filter_options[] = {"--process", "--thread", "--type", "--method"};
+
+/* Each list of patterns may be NULL. */
+struct rules {
+    struct limit bytes, objects;
+    uint64_t warmup_windows, warmup_ns; /* from the start of each process */
+    GPtrArray *ignored;
+    GPtrArray *filters[FILTER_COUNT]; /* what is kept matches a pattern of each that has any */
+    uint64_t from_ns, to_ns;          /* from the start of the recording; 0 for no bound */
+};
+
+static inline bool rules_have_limits(const struct rules *rules)
+{
+    return rules->bytes.is_set || rules->objects.is_set;
+}
+
+static inline bool rules_have_filter(const struct rules *rules, enum filter_kind kind)
+{
+    return rules->filters[kind] && rules->filters[kind]->len;
+}

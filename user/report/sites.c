@@ -1,0 +1,163 @@
+#include "sites.h"
+
+struct sites *sites_new(struct recording *recording)
+{
+    return g_memdup2(&(struct sites){recording, site_set_new()}, sizeof(struct sites));
+}
+
+void sites_free(struct sites *sites)
+{
+    g_hash_table_unref(sites->set);
+    g_free(sites);
+}
+
+void sites_add(struct sites *sites, struct site_key key, struct amount amount)
+{
+    struct site **recent = &sites->recent[site_key_hash(&key) % RECENT_SITES];
+
+    if (!*recent || !site_keys_equal(&(*recent)->key, &key))
+        *recent = site_set_get(sites->set, key, sizeof(**recent));
+    amount_add(&(*recent)->amount, amount);
+}
+
+void sites_add_event(struct sites *sites, const struct event *event, struct amount amount)
+{
+    if (recording_keeps_time(sites->recording, event->time_ns))
+        sites_add(sites, site_key_of(sites->recording, event), amount);
+}
+
+GArray *sites_kept(const struct sites *sites, const struct name_table *names, struct filter *filter)
+{
+    GArray *rows =
+        g_array_sized_new(false, false, sizeof(struct site_row), g_hash_table_size(sites->set));
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, sites->set);
+    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+        struct site_row row = {site->key.pid, site->key.stack,
+                               name_table_type(names, site->key.type), site->amount};
+
+        if (filter_keeps(filter, site->key))
+            g_array_append_val(rows, row);
+    }
+    return rows;
+}
+
+int site_rows_compare_names(const void *left, const void *right, void *names)
+{
+    const struct site_row *a = left, *b = right;
+
+    if (a->pid != b->pid)
+        return order_of(a->pid, b->pid);
+    if (a->type != b->type)
+        return strcmp(a->type, b->type);
+    return name_table_compare_stacks(names, a->stack, b->stack);
+}
+
+int site_rows_compare_amounts(const void *left, const void *right)
+{
+    const struct site_row *a = left, *b = right;
+
+    return amounts_compare(a->amount, b->amount);
+}
+
+static void add_site_row(void *sum, const void *more)
+{
+    amount_add(&((struct site_row *)sum)->amount, ((const struct site_row *)more)->amount);
+}
+
+/* Nothing depends on the order in which ids were given. */
+void site_rows_join(GArray *sites, const struct name_table *names)
+{
+    rows_join(sites, site_rows_compare_names, (void *)names, add_site_row);
+    g_array_sort(sites, site_rows_compare_amounts); /* stable */
+}
+
+int type_rows_compare(const void *left, const void *right)
+{
+    const struct type_row *a = left, *b = right;
+    int order = amounts_compare(a->amount, b->amount);
+
+    return order ? order : strcmp(a->name, b->name);
+}
+
+GArray *site_rows_rank(const GArray *sites, const struct name_table *names, bool is_by_type)
+{
+    GArray *rows = ROWS_OF(type_row);
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < sites->len; i++) {
+        const struct site_row *site = row_at(sites, i);
+        struct type_row *row = row_named(
+            rows, indexes, is_by_type ? site->type : name_table_innermost(names, site->stack));
+
+        amount_add(&row->amount, site->amount);
+    }
+    g_array_sort(rows, type_rows_compare);
+    return rows;
+}
+
+int method_rows_compare_totals(const void *left, const void *right)
+{
+    const struct method_row *a = left, *b = right;
+    int order = amounts_compare(a->total, b->total);
+
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static int compare_exclusive(const void *left, const void *right)
+{
+    const struct method_row *a = left, *b = right;
+    int order = amounts_compare(a->self, b->self);
+
+    return order ? order : method_rows_compare_totals(left, right);
+}
+
+static GArray *methods_of(const GArray *sites, const struct name_table *names)
+{
+    GArray *rows = ROWS_OF(method_row);
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) last_site = g_array_new(false, true, sizeof(guint)); /* by row, from 1 */
+    const char *frames[MAX_STACK_DEPTH];
+
+    for (guint i = 0; i < sites->len; i++) {
+        const struct site_row *site = row_at(sites, i);
+        size_t depth = name_table_frames(names, site->stack, frames);
+
+        for (size_t frame = 0; frame < depth; frame++) {
+            struct method_row *row = row_named(rows, indexes, frames[frame]);
+            ptrdiff_t index = row - (struct method_row *)rows->data;
+
+            g_array_set_size(last_site, rows->len);
+            if (frame == 0)
+                amount_add(&row->self, site->amount);
+            if (g_array_index(last_site, guint, index) != i + 1)
+                amount_add(&row->total, site->amount);
+            g_array_index(last_site, guint, index) = i + 1;
+        }
+    }
+    g_array_sort(rows, compare_exclusive);
+    return rows;
+}
+
+struct site_tables *site_tables_new(GArray *sites, const struct name_table *names)
+{
+    site_rows_join(sites, names);
+
+    struct site_tables tables = {
+        .types = site_rows_rank(sites, names, true), methods_of(sites, names), sites};
+
+    for (guint i = 0; i < tables.types->len; i++)
+        amount_add(&tables.total, g_array_index(tables.types, struct type_row, i).amount);
+    return g_memdup2(&tables, sizeof(tables));
+}
+
+void site_tables_free(void *pointer)
+{
+    struct site_tables *tables = pointer;
+
+    g_array_unref(tables->types);
+    g_array_unref(tables->methods);
+    g_array_unref(tables->sites);
+    g_free(tables);
+}

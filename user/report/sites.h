@@ -1,0 +1,77 @@
+/* Amounts by process, labels, type and stack, and the rows that follow from them. Memory follows
+ * the number of distinct stacks. */
+#pragma once
+
+#include "filter.h"
+#include "rows.h"
+
+struct site {
+    struct site_key key;
+    struct amount amount;
+};
+
+#define RECENT_SITES 256
+
+struct sites {
+    struct recording *recording;
+    GHashTable *set;                   /* of struct site */
+    struct site *recent[RECENT_SITES]; /* an exact log has an event for each object */
+};
+
+struct type_row {
+    const char *name;
+    struct amount amount;
+};
+
+struct method_row {
+    const char *name;
+    struct amount self;
+    struct amount total; /* a recursive method counts once for each stack */
+};
+
+struct site_row {
+    uint32_t pid, stack;
+    const char *type;
+    struct amount amount;
+};
+
+/* Each is sorted by its amounts, the most first, and then by name. Methods go by `self`. */
+struct site_tables {
+    struct amount total;
+    GArray *types;   /* struct type_row */
+    GArray *methods; /* struct method_row */
+    GArray *sites;   /* struct site_row */
+};
+
+/* `recording` must outlive the result, which the caller owns. */
+struct sites *sites_new(struct recording *recording);
+void sites_free(struct sites *sites);
+
+void sites_add(struct sites *sites, struct site_key key, struct amount amount);
+
+/* Adds at the event's site, if the rules keep its time. */
+void sites_add_event(struct sites *sites, const struct event *event, struct amount amount);
+
+/* A struct site_row for each site that the filter keeps, not yet joined. The caller owns them. */
+GArray *sites_kept(const struct sites *sites, const struct name_table *names,
+                   struct filter *filter);
+
+/* Takes over the struct site_row. The tables point into `names`, and the caller frees them. */
+struct site_tables *site_tables_new(GArray *sites, const struct name_table *names);
+void site_tables_free(void *tables);
+
+/* Far quicker: a sorted struct type_row for each type, or else for each innermost method. The
+ * caller owns the result. */
+GArray *site_rows_rank(const GArray *sites, const struct name_table *names, bool is_by_type);
+
+/* Joins the struct site_row that have equal names, and sorts them by their amounts. */
+void site_rows_join(GArray *sites, const struct name_table *names);
+
+/* Order rows that begin with a struct site_row: the most first, or by process and names, given the
+ * name table. */
+int site_rows_compare_amounts(const void *left, const void *right);
+int site_rows_compare_names(const void *left, const void *right, void *names);
+
+/* Order rows that begin with a struct type_row, and struct method_row by `total`. */
+int type_rows_compare(const void *left, const void *right);
+int method_rows_compare_totals(const void *left, const void *right);

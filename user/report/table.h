@@ -1,0 +1,139 @@
+/* The table model, which every format renders. A table is an array of an analysis's own structures,
+ * and its type says where in them each column is, and in what unit. */
+#pragma once
+
+#include "amount.h"
+
+#include <glib.h>
+
+#define MAX_COLUMNS 16
+#define MAX_DURATIONS 4
+#define MAX_LISTED_FIGURES 7
+
+/* Each says how its field is stored. Whole numbers may have any width, and are below 2^63. */
+enum unit {
+    UNIT_TEXT,   /* const char *, like the next three */
+    UNIT_WORD,   /* it is not broken into lines */
+    UNIT_METHOD, /* it leads to the stacks of its row, like the next */
+    UNIT_TYPE,
+    UNIT_ID,
+    UNIT_PROCESS, /* a process's key, shown as its PID */
+    UNIT_FLAG,
+    UNIT_COUNT,
+    UNIT_BYTES,
+    UNIT_NS,
+    UNIT_PERCENT,   /* double */
+    UNIT_MOMENT,    /* CLOCK_MONOTONIC, shown as the time from the start of the recording */
+    UNIT_DATE,      /* nanoseconds since 1970 */
+    UNIT_STACK,     /* a stack's id, shown as its frames, innermost first */
+    UNIT_TEXTS,     /* an array of them up to a NULL, or a pointer to one, like the next */
+    UNIT_PATH,      /* each leads to the next */
+    UNIT_DURATIONS, /* struct durations */
+    UNIT_TABLE,     /* GArray *, with rows of the column's `table` */
+};
+
+struct durations {
+    uint64_t ns[MAX_DURATIONS];
+    uint32_t count;
+};
+
+union cell {
+    int64_t number;
+    double percent;
+    const char *text;
+    const char *const *texts;
+    const struct durations *durations;
+    const GArray *rows;
+};
+
+struct table_column {
+    const char *key;   /* in JSON and CSV, where it is a promise, and in listings */
+    const char *label; /* NULL if only listings use it */
+    enum unit unit;
+    size_t offset, size; /* from FIELD */
+    mode_set modes;      /* it is shown only with one of these; 0 for always */
+    bool is_always_in_json;
+    bool is_change; /* it may be negative, and has a sign */
+    const struct table_type *table;
+};
+
+#define FIELD(row, member)                                                                         \
+    offsetof(struct row, member), sizeof(__typeof__(((struct row *)0)->member))
+
+struct table_type {
+    const char *name;  /* after --table, and in the page. NULL if it is in neither */
+    const char *path;  /* in JSON, with dots between the keys. NULL if it is not there */
+    const char *title; /* in the page */
+    struct table_column columns[MAX_COLUMNS + 1];
+    const char *metric; /* in whose stacks its methods and types are */
+    bool has_sites; /* each row begins with a struct site_row, and stands for that stack alone */
+    bool is_in_diff;
+
+    /* For one that needs more than its analysis does: the modes, what they record, and any other
+     * way to get it than their option. */
+    mode_set modes;
+    const char *subject, *advice;
+};
+
+/* A column in a listing. */
+struct listed {
+    const char *key, *heading;
+    uint64_t whole;   /* unless this is 0, its share of this follows it */
+    const char *base; /* the key of the figure that it is the change of. Their ratio follows it */
+    bool may_lack;    /* 0 means that it is not known */
+};
+
+/* How the text report shows the top rows of a table: figures first, and then names, so that none is
+ * ever cut. One without rows is left out. */
+struct listing {
+    const char *title;
+    const struct table_type *type;
+    const GArray *rows;
+    struct listed figures[MAX_LISTED_FIGURES + 1];
+    const char *heading;
+    const char *subject; /* text, in which {KEY} stands for a cell */
+    const char *lines;   /* the key of a stack or a path, which goes under any subject */
+    bool is_ranked;      /* by the size of the first figure, without rows that are all zeros */
+    int sign;            /* unless 0, only the rows whose first figure has this sign */
+    unsigned most_rows;  /* unless 0, even if --top asks for more */
+    bool is_whole;       /* it has a few rows, which --top does not cut */
+    bool counts_rest;    /* it says how many rows are left out */
+};
+
+/* NULL if there is none. */
+static inline const struct table_column *column_named(const struct table_type *type,
+                                                      const char *key)
+{
+    const struct table_column *column = type->columns;
+
+    while (column->key && strcmp(column->key, key) != 0)
+        column++;
+    return column->key ? column : NULL;
+}
+
+/* As it is stored. A field that is larger than a cell gives its address. */
+static inline union cell cell_of(const struct table_column *column, const void *row)
+{
+    const void *field = (const char *)row + column->offset;
+    union cell cell = {.durations = field};
+
+    if (column->size == sizeof(uint8_t))
+        cell.number = *(const uint8_t *)field;
+    else if (column->size == sizeof(uint32_t))
+        cell.number = *(const uint32_t *)field;
+    else if (column->size == sizeof(cell))
+        memcpy(&cell, field, sizeof(cell));
+    return cell;
+}
+
+static inline enum unit unit_of_value(enum measure value)
+{
+    if (value == MEASURE_NS || value == MEASURE_CPU_NS)
+        return UNIT_NS;
+    return value == MEASURE_BYTES ? UNIT_BYTES : UNIT_COUNT;
+}
+
+static inline bool unit_is_text(enum unit unit)
+{
+    return unit == UNIT_TEXT || unit == UNIT_WORD || unit == UNIT_METHOD || unit == UNIT_TYPE;
+}

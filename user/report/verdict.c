@@ -1,0 +1,164 @@
+#include "verdict.h"
+
+#include <inttypes.h>
+
+const struct table_type violations_table = {
+    "violations",
+    "limits.violations",
+    "Violations",
+    {{"type", "Type", UNIT_TYPE, FIELD(judged_site, site.type)},
+     {"stack", "Stack", UNIT_STACK, FIELD(judged_site, site.stack)},
+     {"count", "Objects", UNIT_COUNT, FIELD(judged_site, site.amount.count)},
+     {"bytes", "Bytes", UNIT_BYTES, FIELD(judged_site, site.amount.bytes)},
+     {"window_ids", "Windows", UNIT_TEXTS, FIELD(judged_site, window_ids), MODE_WINDOW,
+      .is_always_in_json = true},
+     {"pid", "PID", UNIT_PROCESS, FIELD(judged_site, site.pid)}},
+    "bytes",
+    .has_sites = true,
+    .subject = "limit",
+    .advice = "add --fail-on-alloc"};
+
+/* Why the log's figures say nothing either way, or NULL. */
+static const char *why_unfit(const struct event_settings *settings, const struct rules *rules)
+{
+    if (!(settings->modes & MODE_ALLOC) && !(settings->modes & MODE_USDT))
+        return "the log holds no allocations. Record with --exact.";
+    if (settings->modes & MODE_ALLOC && !(settings->modes & MODE_EXACT))
+        return "the log's allocations are sampled. Record with --exact.";
+    if (rules->warmup_windows && !(settings->modes & MODE_WINDOW))
+        return "--warmup counts windows, and the log has none. Give a time such as 5s, or record "
+               "with --window.";
+    return NULL;
+}
+
+static char *why_empty(const struct recording *recording, const struct tally *tally)
+{
+    const struct rules *rules = recording->rules;
+    bool has_times = rules->from_ns || rules->to_ns;
+
+    if (!tally->has_process && (has_times || rules_have_filter(rules, FILTER_PROCESS)))
+        return g_strdup("the filters leave nothing to judge: they keep no process at a time when "
+                        "its allocations were recorded.");
+    if (!tally->has_process)
+        return g_strdup(recording->processes->len ? "no process's allocations were recorded."
+                                                  : "no process was recorded.");
+    if (tally->is_past_warmup)
+        return NULL;
+    if (!(recording->settings.modes & MODE_WINDOW))
+        return g_strdup("the recording ended within the warm-up. Lower --warmup.");
+    if (has_times)
+        return g_strdup(
+            "no window after the warm-up is known to begin between --from and --to. Widen them.");
+    if (tally->windows)
+        return g_strdup_printf("no window is left to judge: the warm-up took all %" PRIu64
+                               ". Lower --warmup.",
+                               tally->windows);
+    return g_strdup("no window was seen. Check the name after --window, whose letter case matters, "
+                    "and that the program got as far as its first window.");
+}
+
+static bool is_over(const struct rules *rules, struct amount amount)
+{
+    return (rules->bytes.is_set && amount.bytes > rules->bytes.most) ||
+           (rules->objects.is_set && amount.count > rules->objects.most);
+}
+
+static void collect_doubts(GPtrArray *doubts, struct filter_check filters,
+                           const struct tally *tally)
+{
+    const struct recording *recording = filters.recording;
+    char *emptiness = why_empty(recording, tally);
+    struct amount most = tally->judged;
+
+    amount_add(&most, tally->nameless);
+    if (!recording->is_complete && !recording->is_damaged)
+        g_ptr_array_add(doubts, g_strdup("the log is still being written, or was cut short."));
+    if (recording->progress.lost)
+        g_ptr_array_add(doubts, g_strdup_printf("%" PRIu64 " events were lost, as allocbpf fell "
+                                                "behind. Give it more CPU time.",
+                                                recording->progress.lost));
+    for (guint i = 0; i < recording->gaps->len; i++)
+        g_ptr_array_add(doubts, g_strdup(recording->gaps->pdata[i]));
+    filter_check_doubt(filters, tally->could_break, doubts);
+    if (is_over(recording->rules, most) && !is_over(recording->rules, tally->judged))
+        g_ptr_array_add(doubts,
+                        g_strdup_printf("the filters may or may not keep %" PRIu64
+                                        " more of the objects, "
+                                        "whose frames, type or thread have no name in the log. "
+                                        "Leave out the filters to see them.",
+                                        tally->nameless.count));
+    if (tally->handoff_window)
+        g_ptr_array_add(
+            doubts, g_strdup_printf(
+                        "window %s allocated a %s, so its work may have gone on in another thread. "
+                        "Put it around synchronous code, or if no work left the thread, --ignore "
+                        "that type.",
+                        tally->handoff_window, tally->handoff_type));
+    if (emptiness)
+        g_ptr_array_add(doubts, emptiness);
+}
+
+static void append_limit(GString *line, struct limit limit, const char *unit)
+{
+    if (limit.is_set)
+        g_string_append_printf(line, "; the limit is %s", human_counted(limit.most, unit).text);
+}
+
+static const char *text_of(struct report *report, char **doubts)
+{
+    const struct rules *rules = report->rules;
+    struct amount judged = report->tally.judged;
+    g_autofree char *lines = g_strjoinv("\n  ", doubts);
+    g_autoptr(GString) more =
+        g_string_new(rules->warmup_windows || rules->warmup_ns ? " after the warm-up" : "");
+
+    if (report->verdict.status == LIMITS_UNCHECKED)
+        return report_text(report, "the limit could not be checked:\n  %s", lines);
+    append_limit(more, rules->objects, "object");
+    append_limit(more, rules->bytes, "byte");
+    return report_text(report, "%s: %s and %s%s.",
+                       report->verdict.status == LIMITS_BROKEN ? "limit broken"
+                                                               : "within the limit",
+                       human_counted(judged.count, "object").text,
+                       human_counted(judged.bytes, "byte").text, more->str);
+}
+
+static void free_texts(void *texts)
+{
+    g_strfreev(texts);
+}
+
+void verdict_add(struct report *report, struct filter_check filters)
+{
+    static const char *const statuses[] = {
+        [LIMITS_PASSED] = "passed", [LIMITS_BROKEN] = "broken", [LIMITS_UNCHECKED] = "unchecked"};
+    const struct tally *tally = &report->tally;
+    const char *unfitness = why_unfit(&report->recording->settings, report->rules);
+
+    if (!rules_have_limits(report->rules))
+        return;
+
+    GPtrArray *found = g_ptr_array_new();
+
+    if (unfitness)
+        g_ptr_array_add(found, g_strdup(unfitness));
+    else
+        collect_doubts(found, filters, tally);
+    g_ptr_array_add(found, NULL);
+
+    char **doubts = report_own(report, g_ptr_array_free(found, false), free_texts);
+
+    report->verdict.status = *doubts ? LIMITS_UNCHECKED : LIMITS_PASSED;
+    if (!unfitness && is_over(report->rules, tally->judged))
+        report->verdict.status = LIMITS_BROKEN;
+    else
+        g_array_set_size(tally->sites, 0);
+    report->verdict.text = text_of(report, doubts);
+    report_add_cell(report, "limits.status", UNIT_WORD,
+                    (union cell){.text = statuses[report->verdict.status]});
+    report_add_cell(report, "limits.reasons", UNIT_TEXTS,
+                    (union cell){.texts = (const char **)doubts});
+    report_add_figure(report, "limits.count", UNIT_COUNT, tally->judged.count);
+    report_add_figure(report, "limits.bytes", UNIT_BYTES, tally->judged.bytes);
+    g_array_prepend_vals(report->tables, &(struct table){&violations_table, tally->sites}, 1);
+}
