@@ -14,8 +14,8 @@
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, BELL_BYTES);
-} bell SEC(".maps");
+    __uint(max_entries, WAKEUP_RING_BYTES);
+} wakeup_ring SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -30,14 +30,14 @@ struct hold {
 };
 
 /* Wakes the recorder at once, and has it run ahead of the threads that wait. */
-static __always_inline void ring_bell(const struct hold *hold)
+static __always_inline void wake_recorder(const struct hold *hold)
 {
     __u64 nothing = 0;
 
-    if (hold->state->has_rung)
+    if (hold->state->has_woken)
         return;
-    hold->state->has_rung = true;
-    bpf_ringbuf_output(&bell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+    hold->state->has_woken = true;
+    bpf_ringbuf_output(&wakeup_ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline bool is_recorder(const volatile struct hold_state *state, __u32 task_states)
@@ -60,7 +60,7 @@ static __always_inline bool hold_begin(struct hold *hold)
     *hold = (struct hold){bpf_map_lookup_elem(&hold_state, &zero), bpf_ktime_get_ns()};
     if (!hold->state || !is_recorder_answering(hold->state))
         return false;
-    ring_bell(hold);
+    wake_recorder(hold);
     return true;
 }
 
@@ -82,7 +82,7 @@ static __always_inline bool hold_goes_on_since(const struct hold *hold, __u64 si
 {
     volatile struct hold_state *state = hold->state;
 
-    ring_bell(hold);
+    wake_recorder(hold);
     give_way();
 
     __u64 now_ns = bpf_ktime_get_ns(), progress_ns = state->progress_ns;

@@ -26,8 +26,7 @@ static long is_wait_over(__u32 spin, void *hold)
 /* A thread that is not traced waits until it is, so that its child will be. */
 static __always_inline void wait_for_tracer(__u64 cookie)
 {
-    struct record_header record =
-        header_of(RECORD_FORK, sizeof(record), cookie, bpf_ktime_get_ns());
+    struct record_header record = header_of(RECORD_OWN, sizeof(record), cookie, bpf_ktime_get_ns());
     struct hold hold;
 
     if (is_traced())

@@ -1,4 +1,4 @@
-/* What every program needs: its site, its arguments, and the way to the recorder. */
+/* What every program needs: its point, its arguments, and the way to the recorder. */
 #pragma once
 
 #include <linux/bpf.h>
@@ -33,22 +33,22 @@ struct {
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, MAX_SITES);
+    __uint(max_entries, MAX_POINTS);
     __type(key, __u32);
-    __type(value, struct probe_site);
-} sites SEC(".maps");
+    __type(value, struct probe_point);
+} points SEC(".maps");
 
-static __always_inline const struct probe_site *site_of(__u64 cookie)
+static __always_inline const struct probe_point *point_of(__u64 cookie)
 {
     __u32 row = (__u32)cookie;
 
-    return bpf_map_lookup_elem(&sites, &row);
+    return bpf_map_lookup_elem(&points, &row);
 }
 
 /* The barrier keeps the bound where older verifiers can see it. */
 static __always_inline __u64 target_of(__u64 cookie)
 {
-    __u64 target = (__u32)cookie / MAX_SITES_PER_TARGET;
+    __u64 target = (__u32)cookie / MAX_POINTS_PER_TARGET;
 
     barrier_var(target);
     return target % MAX_TARGETS;
@@ -81,9 +81,9 @@ static __always_inline __u64 read_argument(void *registers, const struct probe_a
     return argument->loads > 1 ? read_word(value + argument->field) : value;
 }
 
-static __always_inline bool makes_object(void *registers, const struct probe_site *site)
+static __always_inline bool makes_object(void *registers, const struct probe_point *point)
 {
-    return (bool)(REGISTER(registers, REG_FLAGS) & site->flags) == site->needs_flag;
+    return (bool)(REGISTER(registers, REG_FLAGS) & point->flags) == point->needs_flag;
 }
 
 /* A task has an id in its own PID namespace and in each around that. This is the one at `level`. */
@@ -133,16 +133,40 @@ static __always_inline __u32 current_tid(void)
     return tid_at((void *)bpf_get_current_task(), recorders_level());
 }
 
-static __always_inline struct record_header header_of(enum record_kind kind, __u32 record_bytes,
-                                                      __u64 cookie, __u64 time_ns)
+static __always_inline struct record_header header_for(__u8 kind, __u32 record_bytes, __u16 target,
+                                                       __u32 tid, __u64 time_ns)
 {
-    return (struct record_header){
-        .kind = kind,
-        .target = target_of(cookie),
-        .tid = current_tid(),
-        .time_ns = time_ns,
-        .record_bytes = record_bytes,
-    };
+    return (struct record_header){kind, settings.source, target,
+                                  tid,  time_ns,         .record_bytes = record_bytes};
+}
+
+/* For the current thread, at the probe with that cookie. */
+static __always_inline struct record_header header_of(__u8 kind, __u32 record_bytes, __u64 cookie,
+                                                      __u64 time_ns)
+{
+    return header_for(kind, record_bytes, target_of(cookie), current_tid(), time_ns);
+}
+
+/* From a program's context. */
+static __always_inline struct stack_registers stack_registers_of(const void *registers)
+{
+    return (struct stack_registers){REGISTER(registers, REG_PC), REGISTER(registers, REG_SP),
+                                    REGISTER(registers, REG_FP)};
+}
+
+/* The current thread's struct pt_regs in user space, for read_register. */
+static __always_inline void *user_registers(void)
+{
+    return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+static __always_inline struct stack_registers user_stack_registers(void)
+{
+    void *registers = user_registers();
+
+    return (struct stack_registers){read_register(registers, REG_PC),
+                                    read_register(registers, REG_SP),
+                                    read_register(registers, REG_FP)};
 }
 
 static __always_inline void count_lost(void)

@@ -3,12 +3,14 @@
 
 #include "probe.bpf.h"
 
+#include <allocbpf/unwind_table.h>
+
 #define PART_WORDS 128 /* one read serves many frames */
 #define PARTS 1024
 #define FRAMES_IN_A_ROUND 4
 #define MAX_ROUNDS 1024
 
-struct lesson_table lessons;
+struct unwind_table unwind_cache;
 
 /* A BPF stack has no room for one, and a CPU's own would not do, as a program can be preempted. So
  * a thread takes one by its id, and sends the raw stack if another has it. */
@@ -24,8 +26,8 @@ struct {
 } stack_parts SEC(".maps");
 
 struct walk {
-    __u64 pc, sp, bp;
-    struct lesson_seeds seeds;
+    __u64 pc, sp, fp;
+    struct unwind_seeds seeds;
     __u64 key, has_ended;
     __u64 part_address;
     struct stack_part *part;
@@ -48,22 +50,22 @@ static __always_inline __u64 stack_word(struct walk *walk, __u64 address)
 /* Returns true at the last. */
 static __always_inline bool walk_frame(struct walk *walk)
 {
-    __u32 rule = lesson_find(&lessons, lesson_key_of_rule(walk->seeds.code, walk->pc));
+    __u32 rule = unwind_table_find(&unwind_cache, unwind_key_of_rule(walk->seeds.code, walk->pc));
 
-    walk->key = lesson_key_with_frame(walk->key, walk->pc, rule, walk->seeds.transient);
+    walk->key = unwind_key_with_frame(walk->key, walk->pc, rule, walk->seeds.transient);
     if (rule & RULE_MAY_END &&
-        lesson_find(&lessons, lesson_key_of_end(walk->seeds.code, walk->pc, walk->sp))) {
+        unwind_table_find(&unwind_cache, unwind_key_of_end(walk->seeds.code, walk->pc, walk->sp))) {
         walk->has_ended = true;
         return 1;
     }
-    if (!(rule & (RULE_FROM_SP | RULE_FROM_BP)))
+    if (!(rule & (RULE_FROM_SP | RULE_FROM_FP)))
         return 1;
 
-    __u64 cfa_words = rule >> RULE_CFA_SHIFT & RULE_MAX_WORDS, bp_words = rule >> RULE_BP_SHIFT;
+    __u64 cfa_words = rule >> RULE_CFA_SHIFT & RULE_MAX_WORDS, fp_words = rule >> RULE_FP_SHIFT;
 
-    walk->sp = (rule & RULE_FROM_BP ? walk->bp : walk->sp) + cfa_words * sizeof(__u64);
-    if (bp_words)
-        walk->bp = stack_word(walk, walk->sp - bp_words * sizeof(__u64));
+    walk->sp = (rule & RULE_FROM_FP ? walk->fp : walk->sp) + cfa_words * sizeof(__u64);
+    if (fp_words)
+        walk->fp = stack_word(walk, walk->sp - fp_words * sizeof(__u64));
     walk->pc = stack_word(walk, walk->sp - sizeof(__u64));
     return 0;
 }
@@ -83,7 +85,7 @@ static long walk_frames(__u32 round, void *context)
 }
 
 /* The id that was taught for the current thread's stack, or 0. */
-__noinline __u32 walk_stack(const struct lesson_seeds *seeds, __u64 pc, __u64 sp, __u64 bp)
+__noinline __u32 walk_stack(const struct unwind_seeds *seeds, __u64 pc, __u64 sp, __u64 fp)
 {
     __u32 index = (__u32)bpf_get_current_pid_tgid() % PARTS;
     struct stack_part *part = bpf_map_lookup_elem(&stack_parts, &index);
@@ -91,9 +93,9 @@ __noinline __u32 walk_stack(const struct lesson_seeds *seeds, __u64 pc, __u64 sp
     if (!seeds || !part || __sync_lock_test_and_set(&part->is_taken, true))
         return 0;
 
-    struct walk walk = {pc, sp, bp, *seeds, seeds->code, .part = part};
+    struct walk walk = {pc, sp, fp, *seeds, seeds->code, .part = part};
 
     bpf_loop(MAX_ROUNDS, walk_frames, &walk, 0);
     part->is_taken = false;
-    return walk.has_ended ? lesson_find(&lessons, walk.key) : 0;
+    return walk.has_ended ? unwind_table_find(&unwind_cache, walk.key) : 0;
 }

@@ -20,23 +20,20 @@ enum probe_role {
     PROBE_LARGE,      /* every object of this kind comes by here: large, pinned or born old */
     PROBE_THREAD_END, /* a thread ends, and gives up its last buffer */
     PROBE_GC,         /* a step of a collection */
-    PROBE_UNLOAD,  /* code and types are about to be freed, which includes the runtime's shutdown */
-    PROBE_RELEASE, /* a dynamic method is about to be freed */
-    PROBE_LOADER,  /* the dynamic loader has changed its list of libraries */
-    PROBE_FORK,    /* a thread is about to start a process, or another program */
-    PROBE_EXACT,   /* between them, these see every object that the runtime's own code makes */
+    PROBE_LOADER,     /* the dynamic loader has changed its list of libraries */
+    PROBE_FORK,       /* a thread is about to start a process, or another program */
+    PROBE_EXACT,      /* between them, these see every object that the runtime's own code makes */
 
-    /* The rest tell of their site's subject. The first three follow a probe on the same thread. */
+    /* The rest tell of their point's subject. The first three follow a probe on the same thread. */
     PROBE_PLACED_SMALL, /* the address of the object at PROBE_REFILL or PROBE_DIRECT, or 0 */
     PROBE_PLACED_LARGE, /* of that at PROBE_LARGE */
     PROBE_PLACED_EXACT, /* of that at a PROBE_EXACT that has no subject */
     PROBE_HEAP,         /* a collector has marked what lives, or else has planned where that goes */
-    PROBE_GC_REQUEST,   /* a thread asks for a collection, and why */
-    PROBE_HEAP_SIZE,    /* the heap's bytes, after a collection */
-    PROBE_JIT,          /* a method's compilation begins or ends; an end may not tell which */
-    PROBE_MONITOR,      /* a wait for that monitor begins, or the thread's wait ends */
-    PROBE_THROW,        /* the exception, or 0 */
+
+    PROBE_OWN, /* from here on, each source numbers the roles of the points that it finds itself */
 };
+
+#define ALL_ROLES (~0U)
 
 enum gc_step {
     GC_PAUSE_BEGIN,
@@ -45,18 +42,16 @@ enum gc_step {
     GC_PAUSE_END,
 };
 
-struct probe_site {
+struct probe_point {
     __u32 role; /* enum probe_role */
 
-    /* PROBE_GC */
-    __u32 is_pause; /* else a collection */
-    struct probe_argument
-        is_beginning; /* in the low 8 bits; also PROBE_JIT, PROBE_HEAP and PROBE_MONITOR */
-    struct probe_argument generation; /* in the low 32 bits */
+    __u32 is_pause;                     /* PROBE_GC: else a collection */
+    struct probe_argument is_beginning; /* in the low 8 bits, for a role that comes in pairs */
+    struct probe_argument generation;   /* PROBE_GC: in the low 32 bits */
 
     struct probe_argument type, size;
 
-    /* PROBE_EXACT, if `has_room`: an object larger than this is seen at another site. */
+    /* PROBE_EXACT, if `has_room`: an object larger than this is seen at another point. */
     struct probe_argument room;
     __u16 has_room;
 
@@ -79,4 +74,9 @@ struct probe_site {
     __u16 buffer_start_before;
     __u16 is_buffer_uncounted; /* the runtime leaves it out of its count of bytes */
 };
-_Static_assert(sizeof(struct probe_site) == 136, "BPF and user space share this layout");
+_Static_assert(sizeof(struct probe_point) == 136, "BPF and user space share this layout");
+
+/* Code that has just moved a thread's pointer past a new object. */
+struct bump_site {
+    struct probe_argument type, object;
+};

@@ -1,4 +1,4 @@
-/* Where the arguments are at one site of a USDT probe, as BPF programs read it. */
+/* Where the arguments are at one point of a USDT probe, as BPF programs read it. */
 #pragma once
 
 #include <allocbpf/probe.h>
@@ -6,8 +6,16 @@
 #define MAX_USDT_ARGUMENTS 12
 #define MAX_USDT_SPECS 256
 
-/* A site's cookie has its spec's index in the high half. */
+/* A point's cookie has its spec's index in the high half. */
 #define COOKIE_SPEC_SHIFT 32
+
+#define NO_ARGUMENT (-1)
+
+/* Which of a USDT probe's arguments to take, counted from 0. */
+struct usdt_arguments {
+    __s32 size, type;
+    __s32 type_length; /* for a type that does not end in a NUL */
+};
 
 /* `base + index * scale + offset`, or what is at that address. */
 struct usdt_operand {

@@ -1,7 +1,7 @@
 /* A command line with a word on each line, and the same bytes as the file of --gc-commands. */
 #include "command_line.h"
 #include "fuzz.h"
-#include "snapshots/control_file.h"
+#include "heap/control_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -15,7 +15,7 @@ int main(int count, char **arguments)
 {
     g_autoptr(GError) error = NULL;
     pid_t pid = count == 2 ? (pid_t)strtol(arguments[1], NULL, 10) : 0;
-    g_autoptr(Target) target = target_open(pid, &(struct record_config){0}, &error);
+    g_autoptr(Target) target = target_open(pid, NULL, &(struct record_config){0}, &error);
     char line[16];
 
     if (!target) {

@@ -1,5 +1,5 @@
 /* The budget against a made-up target. */
-#include "sampling/budget.h"
+#include "alloc/budget.h"
 #include "support.h"
 
 #define SHARE 0.01

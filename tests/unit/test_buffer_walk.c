@@ -1,6 +1,6 @@
 /* Buffers that are built here, object by object, so that their contents are known. */
+#include "alloc/buffer_walk.h"
 #include "managed.h"
-#include "sampling/buffer_walk.h"
 #include "support.h"
 
 #define MARGIN 64

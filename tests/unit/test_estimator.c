@@ -1,5 +1,5 @@
+#include "alloc/estimator.h"
 #include "runtime.h"
-#include "sampling/estimator.h"
 #include "support.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "coreclr/heap_dump.h"
+#include "heap/control_file.h"
 #include "heap/dominators.h"
 #include "heap/root_paths.h"
-#include "snapshots/control_file.h"
 #include "support.h"
 
 #define TYPES 4

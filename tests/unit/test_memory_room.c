@@ -1,7 +1,7 @@
 /* The kernel's own figures are held against real limits in tests/kernels. */
-#include "snapshots/memory_room.h"
-#include "snapshots/memory_share.h"
-#include "snapshots/snapshot.h"
+#include "heap/memory_room.h"
+#include "heap/memory_share.h"
+#include "heap/snapshot.h"
 #include "support.h"
 
 #include <allocbpf/units.h>

@@ -1,7 +1,7 @@
 /* Mono's binary, its class library and that library's AOT image, whole and damaged. */
-#include "mono/alloc_sites.h"
 #include "mono/aot_image.h"
 #include "mono/layout.h"
+#include "mono/x86/guards.h"
 #include "support.h"
 
 #include <fcntl.h>
@@ -51,7 +51,7 @@ Test(mono_files, another_program_fails_the_check)
     struct mono_layout layout;
 
     cr_assert_not(mono_layout_find(program, &layout, &no_layout));
-    cr_assert_null(mono_find_guards(program, &no_guards));
+    cr_assert_null(mono_select_guarded(program, &no_guards));
     cr_assert(no_layout && no_guards);
 }
 

@@ -56,7 +56,7 @@ static void play(const char *script)
             windows_mark(windows,
                          &(struct mark){time_ns, 1, (uint32_t)id[0], *script == id[0], id});
         else
-            windows_judge(windows, &object);
+            windows_add_object(windows, &object);
     }
 }
 

@@ -1,6 +1,6 @@
 /* What works on this machine and on one process. Each check is the one that a recording makes. In
  * the process, only the probes on its GC are armed, for a moment. */
-#include "agents.h"
+#include "calls/agents.h"
 #include "checks.h"
 #include "commands.h"
 #include "kernel.h"
@@ -8,6 +8,7 @@
 #include "printable.h"
 #include "privileges.h"
 #include "recorder.h"
+#include "sources.h"
 #include "uprobes.h"
 #include "watchpoint.h"
 
@@ -67,7 +68,7 @@ static struct recorder *load_every_mode(struct record_config *config, bool is_ex
         .calls = no_patterns,
         .ring_bytes = MIN_RING_BYTES,
     };
-    return recorder_new(&(struct recorder_options){config}, error);
+    return recorder_new(&(struct recorder_options){config, all_sources}, error);
 }
 
 static void check_programs(struct checks *checks)
@@ -83,10 +84,10 @@ static void check_programs(struct checks *checks)
     }
     checks_add(checks, CHECK_OK, "programs", "the kernel accepts those of every mode");
     if (uprobes_are_quick(recorder_uprobes(exact)))
-        checks_add(checks, CHECK_OK, "sampling", "in 25 slots a second, with uprobe_multi");
+        checks_add(checks, CHECK_OK, "sampling", "in 25 intervals a second, with uprobe_multi");
     else
         checks_add(checks, CHECK_WARNING, "sampling",
-                   "in 2 slots a second, since the kernel has no working uprobe_multi.\nRecord "
+                   "in 2 intervals a second, since the kernel has no working uprobe_multi.\nRecord "
                    "for longer, or boot Linux 6.10 or later.");
     if (watchpoints_work())
         checks_add(checks, CHECK_OK, "watchpoints", "the hardware has them");
@@ -144,7 +145,7 @@ static void check_probes(struct checks *checks, pid_t pid)
 
         g_autofree char *flag = g_strconcat("--", mode->option, NULL);
         g_autoptr(GError) error = NULL;
-        g_autoptr(Target) target = target_open(pid, &config, &error);
+        g_autoptr(Target) target = target_open(pid, all_sources, &config, &error);
 
         if (!target) {
             add_error(checks, config.modes == MODE_ALLOC ? CHECK_FAILED : CHECK_WARNING, flag,
@@ -169,8 +170,8 @@ static void check_arming(struct checks *checks, pid_t pid)
     const struct record_config config = {.modes = MODE_GC, .ring_bytes = MIN_RING_BYTES};
     g_autoptr(GError) error = NULL;
     g_autoptr(Recorder) recorder =
-        recorder_new(&(struct recorder_options){&config, .sink = {ignore}}, NULL);
-    struct target *target = recorder ? target_open(pid, &config, NULL) : NULL;
+        recorder_new(&(struct recorder_options){&config, all_sources, .sink = {ignore}}, NULL);
+    struct target *target = recorder ? target_open(pid, all_sources, &config, NULL) : NULL;
 
     if (!target) /* another check has said why */
         return;
@@ -202,7 +203,7 @@ static void check_process(struct checks *checks, pid_t pid)
     }
 
     g_autofree char *name = target_name_of(pid), *clean_name = printable(name);
-    g_autoptr(Runtime) runtime = runtime_open(process, 0, &error);
+    g_autoptr(Runtime) runtime = runtime_open(process, 0, NULL, &error);
 
     checks_add(checks, CHECK_OK, "process", "%s (PID %d) can be read", clean_name, pid);
     if (runtime)

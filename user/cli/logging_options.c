@@ -1,7 +1,7 @@
 #include "logging_options.h"
 
+#include "heap/control_file.h"
 #include "nearest.h"
-#include "snapshots/control_file.h"
 #include "values.h"
 
 #include <allocbpf/error.h>

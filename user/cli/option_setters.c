@@ -1,7 +1,7 @@
 #include "option_setters.h"
 
+#include "heap/control_file.h"
 #include "logging_options.h"
-#include "snapshots/control_file.h"
 #include "values.h"
 
 #include <allocbpf/error.h>

@@ -1,5 +1,5 @@
 /* A recording from start to end: every check, then the log, then the probes, then the report. */
-#include "agents.h"
+#include "calls/agents.h"
 #include "commands.h"
 #include "find_process.h"
 #include "launch.h"
@@ -10,6 +10,7 @@
 #include "privileges.h"
 #include "recorder.h"
 #include "signals.h"
+#include "sources.h"
 #include "status_area.h"
 #include "stopper.h"
 
@@ -134,7 +135,7 @@ static gboolean on_cut(void *context)
 {
     struct session *session = context;
 
-    if (recorder_is_inside_snapshot(session->recorder)) {
+    if (recorder_is_busy(session->recorder)) {
         session->cut_source = g_timeout_add(CUT_RETRY_MS, on_cut, session);
         return G_SOURCE_REMOVE;
     }
@@ -159,7 +160,7 @@ static gboolean on_signal(int fd, GIOCondition condition, void *context)
         signals_suspend();
     } else if (signal.ssi_signo == SIGUSR1) {
         if (session->options->config.modes & MODE_SNAPSHOT)
-            recorder_ask_for_snapshot(session->recorder);
+            recorder_request(session->recorder);
         else
             say("SIGUSR1 asks for a snapshot of the heap, which needs --heap-shot");
     }
@@ -176,9 +177,9 @@ static bool load_recorder(struct session *session, GError **error)
     bool is_launch = session->options->operands != NULL;
     struct recorder_options options = {
         .config = &session->options->config,
+        .sources = all_sources,
         .is_launch = is_launch,
         .name = is_launch ? session->options->name : NULL,
-        .agents = session->agents,
         .sink = {consume, session},
         .on_idle = is_launch ? NULL : stop_recording,
         .on_done = stop_recording,
@@ -295,7 +296,7 @@ static bool attach(struct session *session)
     }
 
     g_autoptr(Target) target =
-        target_await(pid, &options->config, stopper_flag(session->stopper), &error);
+        target_await(pid, all_sources, &options->config, stopper_flag(session->stopper), &error);
 
     if (target && load_recorder(session, &error) && open_files(session, target->pid) &&
         add_target(session, g_steal_pointer(&target), &error))
@@ -315,7 +316,7 @@ static bool on_target(void *context, struct process *process, bool is_late)
     if (options->name && !process_has_name(process, options->name))
         return true;
 
-    struct target *target = target_open(pid, &options->config, &error);
+    struct target *target = target_open(pid, all_sources, &options->config, &error);
 
     if (!target && error->code == ERROR_STARTING)
         return false;
@@ -393,6 +394,7 @@ static bool launch(struct session *session)
                 .spawn = session->spawn,
                 .uprobes = recorder_uprobes(session->recorder),
                 .config = &session->options->config,
+                .sources = all_sources,
                 .on_target = on_target,
                 .on_exit = on_command_exit,
                 .context = session,
@@ -450,7 +452,7 @@ static enum exit_code finish(struct session *session)
                                          .command_exit = session->command_exit});
     consume(session, &(struct event){EVENT_END, .time_ns = now_ns()});
     session->has_started &= !is_waiting_for_name(session);
-    session->has_failed |= recorder_has_failed_snapshot(session->recorder);
+    session->has_failed |= recorder_has_failed(session->recorder);
     /* The report can use their memory. */
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->recorder, recorder_free);

@@ -1,3 +1,3 @@
 add_layer(record
     USES event runtime
-    LIBRARIES bpf_programs m)
+    LIBRARIES bpf_programs)

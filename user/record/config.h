@@ -4,6 +4,7 @@
 #include <allocbpf/event.h>
 #include <allocbpf/records.h>
 #include <allocbpf/symbolizer.h>
+#include <allocbpf/usdt_spec.h>
 
 struct usdt_probe {
     char *provider, *name;

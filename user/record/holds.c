@@ -18,7 +18,7 @@
 
 struct holds {
     volatile struct hold_state *state;
-    struct ring_buffer *bell;
+    struct ring_buffer *wakeup_ring;
     int ready_fd, stop_fd;
     GThread *listener;
 
@@ -46,10 +46,11 @@ static int ignore(void *context, void *data, size_t size)
 }
 
 /* One piece of work can outlast a hold's patience, so time on a core counts as progress too. */
-static void *listen_to_bell(void *context)
+static void *listen_for_wakeups(void *context)
 {
     struct holds *holds = context;
-    struct pollfd fds[] = {{holds->stop_fd, POLLIN}, {ring_buffer__epoll_fd(holds->bell), POLLIN}};
+    struct pollfd fds[] = {{holds->stop_fd, POLLIN},
+                           {ring_buffer__epoll_fd(holds->wakeup_ring), POLLIN}};
     uint64_t worked_ns = 0;
 
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 2});
@@ -59,7 +60,7 @@ static void *listen_to_bell(void *context)
         worked_ns = clock_ns(holds->recorder_clock);
         if (worked_ns - before_ns >= LEAST_WORK_NS)
             holds->state->progress_ns = now_ns();
-        if (ring_buffer__consume(holds->bell) <= 0)
+        if (ring_buffer__consume(holds->wakeup_ring) <= 0)
             continue;
         boost(holds);
         eventfd_write(holds->ready_fd, 1);
@@ -89,8 +90,8 @@ struct holds *holds_new(const struct uprobes *uprobes, uint64_t patience_ns, GEr
     holds->state = state == MAP_FAILED ? NULL : state;
     holds->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     holds->stop_fd = eventfd(0, EFD_CLOEXEC);
-    holds->bell = ring_buffer__new(uprobes_bell_fd(uprobes), ignore, NULL, NULL);
-    if (!holds->state || !holds->bell || holds->ready_fd < 0 || holds->stop_fd < 0) {
+    holds->wakeup_ring = ring_buffer__new(uprobes_wakeup_fd(uprobes), ignore, NULL, NULL);
+    if (!holds->state || !holds->wakeup_ring || holds->ready_fd < 0 || holds->stop_fd < 0) {
         fail(error, ERROR_FAILED,
              "a BPF map cannot be opened: %s.\nRaise the limits on memory and open files.",
              g_strerror(errno));
@@ -102,7 +103,7 @@ struct holds *holds_new(const struct uprobes *uprobes, uint64_t patience_ns, GEr
     pthread_getcpuclockid(pthread_self(), &holds->recorder_clock);
     holds->usual_policy = sched_getscheduler(0);
     sched_getparam(0, &holds->usual_priority);
-    holds->listener = g_thread_new("holds", listen_to_bell, holds);
+    holds->listener = g_thread_new("holds", listen_for_wakeups, holds);
     return holds;
 }
 
@@ -125,7 +126,7 @@ void holds_free(struct holds *holds)
         holds->state->timed_out_ns = UINT64_MAX; /* nobody need wait */
         munmap((void *)holds->state, sizeof(*holds->state));
     }
-    ring_buffer__free(holds->bell);
+    ring_buffer__free(holds->wakeup_ring);
     if (holds->ready_fd >= 0)
         close(holds->ready_fd);
     if (holds->stop_fd >= 0)
@@ -143,7 +144,7 @@ void holds_begin_batch(struct holds *holds)
     eventfd_t unused;
 
     eventfd_read(holds->ready_fd, &unused);
-    __atomic_store_n(&holds->state->has_rung, false, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&holds->state->has_woken, false, __ATOMIC_SEQ_CST);
     holds->state->progress_ns = holds->batch_ns = now_ns();
 }
 
@@ -152,9 +153,9 @@ void holds_end_batch(struct holds *holds, bool is_drained)
     if (!is_drained)
         return;
     holds->state->caught_up_ns = holds->batch_ns;
-    if (holds->state->has_rung || !holds->is_boosted)
+    if (holds->state->has_woken || !holds->is_boosted)
         return;
     unboost(holds);
-    if (holds->state->has_rung) /* in between */
+    if (holds->state->has_woken) /* in between */
         boost(holds);
 }

@@ -103,7 +103,7 @@ static bool load_program(struct launch *launch, GError **error)
 {
     launch->program = launch_bpf__open();
     if (!uprobes_load(launch->options.uprobes, launch->program ? launch->program->skeleton : NULL,
-                      error))
+                      0, error))
         return false;
 
     int fd = bpf_map__fd(launch->program->maps.forks);
@@ -206,13 +206,10 @@ static void let_go_if_ready(struct launch *launch, struct tracee *tracee)
     interrupt_threads(process_pid(tracee->process));
 }
 
-static bool has_probes(const struct record_config *config, struct process *process)
+static bool has_probes(const struct launch_options *options, struct process *process)
 {
-    g_autoptr(GPtrArray) modules =
-        config->usdt.name ? modules_with_usdt(process, &config->usdt) : NULL;
-
-    return (!modules || modules->len) &&
-           (!modes_have(config->modes, TRAIT_RUNTIME) || runtime_is_loaded(process));
+    return sources_check_process(options->sources, options->config, process, NULL) &&
+           (!modes_have(options->config->modes, TRAIT_RUNTIME) || runtime_is_loaded(process));
 }
 
 static void look_for_probes(struct launch *launch, struct tracee *tracee)
@@ -220,7 +217,7 @@ static void look_for_probes(struct launch *launch, struct tracee *tracee)
     if (launch->is_letting_go || tracee->state == TRACEE_LET_GO)
         return;
     process_refresh(tracee->process);
-    if (tracee->state != TRACEE_HANDLED && has_probes(launch->options.config, tracee->process))
+    if (tracee->state != TRACEE_HANDLED && has_probes(&launch->options, tracee->process))
         tracee->state =
             launch->options.on_target(launch->options.context, tracee->process, tracee->is_late)
                 ? TRACEE_HANDLED

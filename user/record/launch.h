@@ -7,7 +7,7 @@
  * forked. */
 #pragma once
 
-#include "config.h"
+#include "source_ops.h"
 #include "spawn.h"
 
 typedef struct launch Launch;
@@ -18,6 +18,7 @@ struct launch_options {
     struct spawn *spawn; /* not yet released; it must outlive the launch */
     struct uprobes *uprobes;
     const struct record_config *config; /* if they use no probes, nothing is held or traced */
+    source_list sources;
     /* A process is being held, and has what the modes probe. It has run none of that code yet,
      * unless `is_late`. Returns false to be asked again when the process starts its next thread. */
     bool (*on_target)(void *context, struct process *process, bool is_late);

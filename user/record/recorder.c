@@ -8,7 +8,6 @@
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
 #include <glib-unix.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -19,17 +18,11 @@
 #define LOSSLESS_PATIENCE_NS NS_PER_S /* where a hold that times out fails the recording */
 #define MAX_NAMED_THREADS 65536
 
-static const struct source_ops *const sources[] = {
-    &cpu_source,   &sched_source,      &alloc_source,    &exact_source,    &usdt_source,
-    &gc_source,    &gc_details_source, &lifetime_source, &snapshot_source, &jit_source,
-    &throw_source, &calls_source,      &unload_source};
-#define SOURCE_COUNT G_N_ELEMENTS(sources)
-
 /* A target while it is being recorded. */
 struct recorded {
     struct recorder *recorder;
     struct target *target;
-    void *watches[SOURCE_COUNT]; /* NULL for a source that is not its */
+    GPtrArray *states; /* struct source_state */
     GHashTable *named_threads;
     int exit_fd;
     guint exit_source;
@@ -39,12 +32,11 @@ struct recorded {
 struct recorder {
     struct recorder_options options;
     struct source_context context;
-    void *programs[SOURCE_COUNT]; /* NULL for a source that is not wanted */
-    void *global_watches[SOURCE_COUNT];
-    struct snapshot_plan snapshots;
+    GPtrArray *sources; /* struct source, of those that are wanted */
+    GPtrArray *global_states;
     struct ring *ring;
     struct holds *holds;
-    guint ring_source, bell_source, tick_source;
+    guint ring_source, wakeup_source, tick_source;
     struct recorded *targets[MAX_TARGETS];
     unsigned last_index;
     GArray *timed_events; /* since the last flush, in any order */
@@ -52,14 +44,11 @@ struct recorder {
     uint64_t flushed_ns, released_ns, lost;
 };
 
-/* Names and facts need no order. Exact allocations, waits and spans are too many to keep, and each
- * thread's come in order. */
 static void merge(void *consumer, const struct event *event)
 {
     struct recorder *recorder = consumer;
 
-    if (event_is_activity(event) && (event->kind < EVENT_WAIT || event->kind == EVENT_CPU) &&
-        !(event->kind == EVENT_ALLOC && recorder->options.config->modes & MODE_EXACT))
+    if (event_needs_sorting(event, recorder->options.config->modes))
         g_array_append_vals(recorder->timed_events, event, 1);
     else
         event_emit(catalog_sink(recorder->context.catalog), event);
@@ -87,63 +76,84 @@ static void name_thread(struct recorded *recorded, uint32_t tid)
                            g_strchomp(comm));
 }
 
-static void take_sums_in(void *const *watches)
+static void take_overflow_in(const GPtrArray *states)
 {
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (watches[i] && sources[i]->take_sums)
-            sources[i]->take_sums(watches[i]);
-    }
+    for (guint i = 0; i < states->len; i++)
+        source_state_take_overflow(states->pdata[i]);
 }
 
-static void consume_in(void *const *watches, const struct record_header *record)
+static void consume_in(const GPtrArray *states, const struct record_header *record)
 {
     if (record->kind == RECORD_UNLOAD)
-        take_sums_in(watches);
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (watches[i])
-            sources[i]->consume(watches[i], record);
+        take_overflow_in(states);
+    for (guint i = 0; i < states->len; i++) {
+        struct source_state *state = states->pdata[i];
+        const struct source *source = state->source;
+
+        if ((record->kind < RECORD_OWN || record->source == source->number) && source->ops->consume)
+            source->ops->consume(state, record);
     }
 }
 
-static void flush_in(void *const *watches, bool is_last, struct event_progress *progress)
+static void flush_in(const GPtrArray *states, bool is_last, struct event_progress *progress)
 {
-    take_sums_in(watches);
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (watches[i] && sources[i]->flush)
-            sources[i]->flush(watches[i], is_last, progress);
-    }
+    take_overflow_in(states);
+    for (guint i = 0; i < states->len; i++)
+        source_state_flush(states->pdata[i], is_last, progress);
 }
 
-static void disarm_in(void *const *watches)
+static void disarm_in(const GPtrArray *states)
 {
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (watches[i])
-            sources[i]->disarm(watches[i]);
-    }
+    for (guint i = 0; i < states->len; i++)
+        source_state_disarm(states->pdata[i]);
 }
 
-static void release_in(void **watches)
+static void free_state(void *state)
 {
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (watches[i])
-            sources[i]->release(g_steal_pointer(&watches[i]));
-    }
+    source_state_free(state);
 }
 
 /* Arms a target's sources, or with none the global ones. */
-static bool arm_in(struct recorder *recorder, void **watches, struct target *target, GError **error)
+static bool arm_in(struct recorder *recorder, GPtrArray *states, struct target *target,
+                   GError **error)
 {
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (!recorder->programs[i] || sources[i]->is_global != !target)
+    for (guint i = 0; i < recorder->sources->len; i++) {
+        struct source *source = recorder->sources->pdata[i];
+
+        if (source->ops->is_global != !target)
             continue;
-        watches[i] = sources[i]->arm(&recorder->context, recorder->programs[i], target, error);
-        if (!watches[i]) {
-            disarm_in(watches);
-            release_in(watches);
+
+        struct source_state *state = source_state_new(source, target, states, error);
+
+        if (!state) {
+            disarm_in(states);
+            g_ptr_array_set_size(states, 0);
             return false;
         }
+        g_ptr_array_add(states, state);
     }
     return true;
+}
+
+/* What the sources say together. */
+struct sources_status {
+    bool is_busy, is_done, has_failed, needs_prompt_ring, holds_often;
+};
+
+static struct sources_status status_of(const struct recorder *recorder)
+{
+    struct sources_status status = {0};
+
+    for (guint i = 0; i < recorder->sources->len; i++) {
+        const struct source *source = recorder->sources->pdata[i];
+
+        status.is_busy |= source->unfinished > 0;
+        status.is_done |= source->is_done;
+        status.has_failed |= source->has_failed;
+        status.needs_prompt_ring |= !source->ops->allows_delay;
+        status.holds_often |= source->ops->holds_often;
+    }
+    return status;
 }
 
 static void handle_record(void *context, const struct record_header *record)
@@ -152,11 +162,11 @@ static void handle_record(void *context, const struct record_header *record)
     struct recorded *recorded =
         record->target < MAX_TARGETS ? recorder->targets[record->target] : NULL;
 
-    consume_in(recorder->global_watches, record);
+    consume_in(recorder->global_states, record);
     if (!recorded)
         return;
     name_thread(recorded, record->tid);
-    consume_in(recorded->watches, record);
+    consume_in(recorded->states, record);
 }
 
 static bool take_batch(struct recorder *recorder)
@@ -210,9 +220,9 @@ void recorder_flush(struct recorder *recorder)
     catch_up(recorder);
     for (size_t i = 0; i < MAX_TARGETS; i++) {
         if (recorder->targets[i])
-            flush_in(recorder->targets[i]->watches, false, &progress);
+            flush_in(recorder->targets[i]->states, false, &progress);
     }
-    flush_in(recorder->global_watches, false, &progress);
+    flush_in(recorder->global_states, false, &progress);
     deliver(recorder, progress);
     if (recorder->flushed_ns - recorder->released_ns >= RELEASE_PAGES_NS) {
         recorder->released_ns = recorder->flushed_ns;
@@ -222,7 +232,7 @@ void recorder_flush(struct recorder *recorder)
 
 static void release(struct recorded *recorded)
 {
-    release_in(recorded->watches);
+    g_ptr_array_unref(recorded->states);
     g_clear_handle_id(&recorded->exit_source, g_source_remove);
     if (recorded->exit_fd >= 0)
         close(recorded->exit_fd);
@@ -235,7 +245,7 @@ static void release(struct recorded *recorded)
 static void disarm(struct recorded *recorded)
 {
     if (!recorded->is_disarmed)
-        disarm_in(recorded->watches);
+        disarm_in(recorded->states);
     recorded->is_disarmed = true;
 }
 
@@ -247,7 +257,7 @@ static void finish(struct recorded *recorded)
 
     disarm(recorded);
     catch_up(recorder);
-    flush_in(recorded->watches, true, &progress);
+    flush_in(recorded->states, true, &progress);
     source_warn_of_names(&recorder->context, recorded->target);
     release(recorded);
     deliver(recorder, progress);
@@ -296,15 +306,17 @@ static void tick_target(struct recorded *recorded)
         finish_exited(recorded);
         return;
     }
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (recorded->watches[i] && sources[i]->tick)
-            sources[i]->tick(recorded->watches[i]);
+    for (guint i = 0; i < recorded->states->len; i++) {
+        struct source_state *state = recorded->states->pdata[i];
+
+        if (state->source->ops->tick)
+            state->source->ops->tick(state);
     }
 }
 
 /* Waking costs more than a CPU sample does, so those wait for the next tick. But a probe's record
  * points at what may soon be freed, and a launch's processes all exit while we watch. */
-static bool is_leisurely(const struct recorder *recorder)
+static bool is_polled(const struct recorder *recorder)
 {
     return !modes_have(recorder->options.config->modes, TRAIT_PROBES) &&
            !recorder->options.is_launch;
@@ -312,9 +324,9 @@ static bool is_leisurely(const struct recorder *recorder)
 
 static enum ring_pace pace_of_ring(const struct recorder *recorder)
 {
-    if (is_leisurely(recorder))
-        return RING_LEISURELY;
-    return recorder->options.config->modes == MODE_ALLOC ? RING_BURSTS : RING_PROMPT;
+    if (is_polled(recorder))
+        return RING_POLLED;
+    return status_of(recorder).needs_prompt_ring ? RING_PROMPT : RING_BURSTS;
 }
 
 void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns)
@@ -322,31 +334,30 @@ void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns)
     recorder->planned_ns = time_ns;
 }
 
-/* A very short round has few samples to share out its bytes, so none is left before a planned
+/* A very short epoch has few samples to share out its bytes, so none is left before a planned
  * flush. */
 static bool is_flush_due(const struct recorder *recorder)
 {
     uint64_t room_ns = recorder->planned_ns - recorder->flushed_ns;
-    uint64_t round_ns =
+    uint64_t epoch_ns =
         recorder->planned_ns > recorder->flushed_ns ? MIN(room_ns / 2, FLUSH_NS) : FLUSH_NS;
 
-    return round_ns > FLUSH_NS / 2 && now_ns() - recorder->flushed_ns >= round_ns;
+    return epoch_ns > FLUSH_NS / 2 && now_ns() - recorder->flushed_ns >= epoch_ns;
 }
 
 static gboolean on_tick(void *context)
 {
     struct recorder *recorder = context;
 
-    if (is_leisurely(recorder))
+    if (is_polled(recorder))
         take_batch(recorder);
     for (size_t i = 0; i < MAX_TARGETS; i++) {
         if (recorder->targets[i])
             tick_target(recorder->targets[i]);
     }
-    if ((!is_idle(recorder) || recorder->options.config->cpu_hz) && is_flush_due(recorder))
+    if ((!is_idle(recorder) || recorder->global_states->len) && is_flush_due(recorder))
         recorder_flush(recorder);
-    if (config_ends_with_a_snapshot(recorder->options.config) && recorder->snapshots.has_served &&
-        !recorder->snapshots.unwritten && recorder->ring_source)
+    if (status_of(recorder).is_done && !recorder_is_busy(recorder) && recorder->ring_source)
         recorder->options.on_done(recorder->options.context);
     return G_SOURCE_CONTINUE;
 }
@@ -360,6 +371,11 @@ static void allow_more_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
+static void free_source(void *source)
+{
+    source_free(source);
+}
+
 struct recorder *recorder_new(const struct recorder_options *options, GError **error)
 {
     g_autoptr(Recorder) recorder = g_new0(struct recorder, 1);
@@ -367,33 +383,34 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     bool is_lossless = modes_have(options->config->modes, TRAIT_LOSSLESS);
 
     allow_more_files();
-    /* Threads often wait for us in these config, and a container may deny us real-time priority. */
-    if (is_lossless || options->config->modes & MODE_LIFETIME)
-        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     recorder->options = *options;
+    recorder->sources = g_ptr_array_new_with_free_func(free_source);
+    recorder->global_states = g_ptr_array_new_with_free_func(free_state);
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
     context->sink = (struct event_sink){merge, recorder};
     context->catalog = catalog_new(options->sink);
     context->config = options->config;
+    context->is_launch = options->is_launch;
     context->is_stopping = options->is_stopping;
     context->name = options->name;
-    context->agents = options->agents;
-    context->snapshots = &recorder->snapshots;
-    snapshot_plan_init(context->snapshots, &options->config->snapshot_times, context->sink,
-                       options->say);
+    context->say = options->say;
     if (kernel_check(modes_have(options->config->modes, TRAIT_PROBES), error))
         context->uprobes = uprobes_new(options->config->ring_bytes, error);
     if (!context->uprobes)
         return NULL;
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        struct bpf_object_skeleton *skeleton = NULL;
-
-        if (!sources[i]->is_wanted(options->config))
+    for (source_list each = options->sources; *each; each++) {
+        if (!sources_want_first(each, options->config->modes))
             continue;
-        recorder->programs[i] = sources[i]->open(&skeleton);
-        if (!uprobes_load(context->uprobes, skeleton, error))
+
+        struct source *source = source_new(*each, context, recorder->sources, error);
+
+        if (!source)
             return NULL;
+        g_ptr_array_add(recorder->sources, source);
     }
+    /* A container may deny us real-time priority. */
+    if (status_of(recorder).holds_often)
+        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     recorder->holds =
         holds_new(context->uprobes, is_lossless ? LOSSLESS_PATIENCE_NS : PATIENCE_NS, error);
     if (recorder->holds)
@@ -410,29 +427,27 @@ void recorder_free(struct recorder *recorder)
     holds_free(recorder->holds);
     ring_free(recorder->ring);
     uprobes_free(recorder->context.uprobes);
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (recorder->programs[i])
-            sources[i]->close(recorder->programs[i]);
-    }
-    snapshot_plan_clear(&recorder->snapshots);
+    g_ptr_array_unref(recorder->global_states);
+    g_ptr_array_unref(recorder->sources);
     catalog_free(recorder->context.catalog);
     g_array_unref(recorder->timed_events);
     g_free(recorder);
 }
 
-void recorder_ask_for_snapshot(struct recorder *recorder)
+void recorder_request(struct recorder *recorder)
 {
-    recorder->snapshots.requests++;
+    for (guint i = 0; i < recorder->sources->len; i++)
+        ((struct source *)recorder->sources->pdata[i])->requests++;
 }
 
-bool recorder_is_inside_snapshot(const struct recorder *recorder)
+bool recorder_is_busy(const struct recorder *recorder)
 {
-    return recorder->snapshots.unwritten;
+    return status_of(recorder).is_busy;
 }
 
-bool recorder_has_failed_snapshot(const struct recorder *recorder)
+bool recorder_has_failed(const struct recorder *recorder)
 {
-    return recorder->snapshots.has_failed;
+    return status_of(recorder).has_failed;
 }
 
 struct uprobes *recorder_uprobes(const struct recorder *recorder)
@@ -443,26 +458,21 @@ struct uprobes *recorder_uprobes(const struct recorder *recorder)
 bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
 {
     const struct record_config *config = recorder->options.config;
-    bool is_launch = recorder->options.is_launch;
     struct event settings = {EVENT_SETTINGS, (uint32_t)pid, .time_ns = now_ns()};
 
     settings.settings = config_settings(config);
     settings.settings.wall_time_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS;
-    settings.settings.is_launch = is_launch;
+    settings.settings.is_launch = recorder->options.is_launch;
     settings.settings.is_whole_machine = !pid;
-    /* So that a launch's orphans stay our descendants. */
-    if (is_launch && config->cpu_hz)
-        prctl(PR_SET_CHILD_SUBREAPER, 1);
-    recorder->context.scope =
-        (struct cpu_scope){is_launch ? 0 : (uint32_t)pid, is_launch ? (uint32_t)getpid() : 0};
+    recorder->context.pid = pid;
     recorder->flushed_ns = settings.time_ns;
     event_emit(catalog_sink(recorder->context.catalog), &settings);
     recorder->ring_source =
         g_unix_fd_add(ring_ready_fd(recorder->ring), G_IO_IN, on_records, recorder);
-    recorder->bell_source =
+    recorder->wakeup_source =
         g_unix_fd_add(holds_ready_fd(recorder->holds), G_IO_IN, on_records, recorder);
     recorder->tick_source = g_timeout_add(TICK_MS, on_tick, recorder);
-    return arm_in(recorder, recorder->global_watches, NULL, error);
+    return arm_in(recorder, recorder->global_states, NULL, error);
 }
 
 /* Indexes are used in turn, so that late records of a target that has ended find none. */
@@ -501,9 +511,10 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
     struct recorded *recorded = g_new0(struct recorded, 1);
     uint64_t start_ns = now_ns();
 
-    *recorded = (struct recorded){recorder, target, .named_threads = g_hash_table_new(NULL, NULL)};
+    *recorded = (struct recorded){recorder, target, g_ptr_array_new_with_free_func(free_state),
+                                  g_hash_table_new(NULL, NULL)};
     recorded->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
-    if (!arm_in(recorder, recorded->watches, target, error)) {
+    if (!arm_in(recorder, recorded->states, target, error)) {
         release(recorded);
         return false;
     }
@@ -515,10 +526,9 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
             g_unix_fd_add(recorded->exit_fd, G_IO_IN, on_exit_of_target, recorded);
     source_announce(&recorder->context, target, start_ns);
     if (target->is_late)
-        source_warn_of_gap(
-            &recorder->context, target,
-            "allocbpf was too busy to hold it at its start, so its first allocations may "
-            "be missing.");
+        source_note(&recorder->context, target, EVENT_GAP,
+                    "allocbpf was too busy to hold it at its start, so its first allocations may "
+                    "be missing.");
     deliver(recorder, (struct event_progress){0});
     return true;
 }
@@ -530,9 +540,9 @@ void recorder_stop(struct recorder *recorder)
     if (!recorder->ring_source)
         return;
     g_clear_handle_id(&recorder->ring_source, g_source_remove);
-    g_clear_handle_id(&recorder->bell_source, g_source_remove);
+    g_clear_handle_id(&recorder->wakeup_source, g_source_remove);
     g_clear_handle_id(&recorder->tick_source, g_source_remove);
-    disarm_in(recorder->global_watches);
+    disarm_in(recorder->global_states);
     for (size_t i = 0; i < MAX_TARGETS; i++) {
         if (recorder->targets[i])
             disarm(recorder->targets[i]);
@@ -541,14 +551,16 @@ void recorder_stop(struct recorder *recorder)
         if (recorder->targets[i])
             finish(recorder->targets[i]);
     }
-    for (size_t i = 0; i < SOURCE_COUNT; i++) {
-        if (recorder->programs[i] && sources[i]->finish)
-            sources[i]->finish(&recorder->context, recorder->programs[i]);
+    for (guint i = 0; i < recorder->sources->len; i++) {
+        struct source *source = recorder->sources->pdata[i];
+
+        if (source->ops->finish)
+            source->ops->finish(source);
     }
-    if (!recorder->options.config->cpu_hz)
+    if (!recorder->global_states->len)
         return;
     catch_up(recorder);
-    flush_in(recorder->global_watches, true, &progress);
-    release_in(recorder->global_watches);
+    flush_in(recorder->global_states, true, &progress);
+    g_ptr_array_set_size(recorder->global_states, 0);
     deliver(recorder, progress);
 }

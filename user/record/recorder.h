@@ -11,13 +11,13 @@ struct uprobes;
 
 struct recorder_options {
     const struct record_config *config; /* must outlive the recorder, like `name` */
+    source_list sources;
     bool is_launch;
     const char *name;       /* picks among a launch's processes; may be NULL */
-    const char *agents;     /* from agents_find, with --calls. It too must outlive the recorder */
     struct event_sink sink; /* gets nothing before recorder_start */
     /* Called when the last target has exited. May be NULL. */
     void (*on_idle)(void *context);
-    /* Called when the one snapshot that was asked for has been delivered. */
+    /* Called when a source has delivered all that the recording is for. */
     void (*on_done)(void *context);
     void *context;
     const atomic_bool *is_stopping; /* set by another thread, to end any wait; may be NULL */
@@ -44,14 +44,14 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
 void recorder_flush(struct recorder *recorder);
 void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns);
 
-/* Of every target, as soon as it can be had. */
-void recorder_ask_for_snapshot(struct recorder *recorder);
+/* Asks the sources that act on demand to do so, for every target. */
+void recorder_request(struct recorder *recorder);
 
-/* Whether a snapshot's events have begun, or are about to, and have not ended. */
-bool recorder_is_inside_snapshot(const struct recorder *recorder);
+/* Whether events that belong together have begun, or are about to, and have not ended. */
+bool recorder_is_busy(const struct recorder *recorder);
 
-/* Whether one is partial, or was asked for in vain. */
-bool recorder_has_failed_snapshot(const struct recorder *recorder);
+/* Whether a source could not deliver all that was asked of it. */
+bool recorder_has_failed(const struct recorder *recorder);
 
 /* Disarms every probe, and delivers all that they saw. The caller emits EVENT_END. */
 void recorder_stop(struct recorder *recorder);

@@ -14,7 +14,7 @@
 #define SHORT_NAP_MS 1 /* while records pour in */
 #define POURING_BYTES (128U << 10)
 
-static const int sleeps_ms[] = {[RING_PROMPT] = 15, [RING_BURSTS] = 100, [RING_LEISURELY] = -1};
+static const int sleeps_ms[] = {[RING_PROMPT] = 15, [RING_BURSTS] = 100, [RING_POLLED] = -1};
 
 struct batch {
     uint8_t *bytes;

@@ -13,9 +13,9 @@ struct ring;
 
 /* How soon records are taken. Each waking costs as much as several samples. */
 enum ring_pace {
-    RING_PROMPT,    /* at once, and those that wake no one within 15 ms */
-    RING_BURSTS,    /* when a time slot is likely to be over */
-    RING_LEISURELY, /* only when a program or the caller asks */
+    RING_PROMPT, /* at once, and those that wake no one within 15 ms */
+    RING_BURSTS, /* when a sampling interval is likely to be over */
+    RING_POLLED, /* only when a program or the caller asks */
 };
 
 /* The record is followed by its copy, and is valid during the call. */

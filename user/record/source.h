@@ -1,9 +1,10 @@
-/* A source of events: one BPF program, and the code that turns its records into events. All calls
- * come from the recorder's thread. */
+/* What a running source has, for the recording and for each target, and the chores that most
+ * sources share. */
 #pragma once
 
 #include "catalog.h"
-#include "snapshots/snapshot_plan.h"
+#include "source_ops.h"
+#include "stacks.h"
 #include "target.h"
 #include "uprobes.h"
 
@@ -15,87 +16,83 @@ struct source_context {
     struct catalog *catalog;
     struct event_sink sink; /* takes events in any order of time */
     const struct record_config *config;
-    struct snapshot_plan *snapshots;
     uint64_t drained_ns;            /* every older record has been consumed */
     const atomic_bool *is_stopping; /* set by another thread, to end any wait; may be NULL */
-    struct cpu_scope scope;
-    const char *name;   /* picks among the processes in scope; may be NULL */
-    const char *agents; /* their folder, with --calls */
+    pid_t pid;                      /* as recorder_start got it */
+    bool is_launch;
+    const char *name;              /* picks among a launch's processes; may be NULL */
+    void (*say)(const char *text); /* what the user should know at once */
 };
 
-/* `program` is what `open` returned, and `watch` what `arm` returned. `tick`, `take_sums`, `flush`
- * and `finish` may be NULL. */
-struct source_ops {
-    bool (*is_wanted)(const struct record_config *config);
+/* One for the recording. */
+struct source {
+    const struct source_ops *ops;
+    const struct source_context *context;
+    unsigned number;           /* in the header of its own records */
+    void *program;             /* what `open` returned */
+    struct bpf_object *object; /* of that */
+    struct source *used;       /* that of `ops->uses` */
+    void *shared;              /* its own, all zeros at first */
 
-    /* It is armed once for the whole recording, with no target, and gets every record. */
-    bool is_global;
+    uint64_t requests; /* calls of recorder_request so far */
 
-    /* Opens the BPF program, and gives its skeleton for the recorder to load. */
-    void *(*open)(struct bpf_object_skeleton **skeleton);
-    void (*close)(void *program);
-
-    /* Starts to watch a target. Returns NULL and sets `error` on failure. */
-    void *(*arm)(const struct source_context *context, void *program, struct target *target,
-                 GError **error);
-
-    /* Every record of the target comes to every source, in the order of the list of sources. */
-    void (*consume)(void *watch, const struct record_header *record);
-
-    /* About ten times a second. */
-    void (*tick)(void *watch);
-
-    /* Emits what BPF summed by type while the ring was full. This comes before each `flush`, and
-     * before each unload, after which a type's handle means nothing. */
-    void (*take_sums)(void *watch);
-
-    /* About once a second: emit what is held back, and add to `progress`. */
-    void (*flush)(void *watch, bool is_last, struct event_progress *progress);
-
-    /* The end of a target: `disarm`, the last records, the last `flush`, and `release`. */
-    void (*disarm)(void *watch);
-    void (*release)(void *watch);
-
-    /* After the last target. */
-    void (*finish)(const struct source_context *context, void *program);
+    /* The source sets these. */
+    unsigned unfinished; /* runs of events that have begun, and must not be cut in two */
+    bool is_done;        /* the recording has all that it was started for */
+    bool has_failed;     /* and so has the recording, though it goes on */
 };
 
-/* Defines open_program and close_program, the `open` and `close` of that skeleton. */
-#define SOURCE_PROGRAM(name)                                                                       \
-    static void *open_program(struct bpf_object_skeleton **skeleton)                               \
-    {                                                                                              \
-        struct name *program = name##__open();                                                     \
-                                                                                                   \
-        *skeleton = program ? program->skeleton : NULL;                                            \
-        return program;                                                                            \
-    }                                                                                              \
-    static void close_program(void *program)                                                       \
-    {                                                                                              \
-        name##__destroy(program);                                                                  \
-    }
+/* One for each target. A source's own state begins with this, and the rest is zeros at first. */
+struct source_state {
+    struct source *source;
+    const struct source_context *context;
+    struct target *target;  /* NULL for a global source, like `stacks` */
+    const GPtrArray *peers; /* the target's states */
+    struct stacks *stacks;
+    struct probe_set *probes;        /* from source_arm, until it is disarmed */
+    GPtrArray *links;                /* for any other uprobes */
+    GHashTable *threads;             /* of source_thread, by id */
+    struct event_progress *progress; /* during a flush */
+};
 
-extern const struct source_ops alloc_source, calls_source, cpu_source, exact_source,
-    gc_details_source, gc_source, jit_source, lifetime_source, sched_source, snapshot_source,
-    throw_source, unload_source, usdt_source;
+/* For the recorder. The first opens and loads the program. The caller owns the results. They return
+ * NULL and set `error` on failure. */
+struct source *source_new(const struct source_ops *ops, const struct source_context *context,
+                          const GPtrArray *earlier, GError **error);
+void source_free(struct source *source);
+struct source_state *source_state_new(struct source *source, struct target *target,
+                                      const GPtrArray *peers, GError **error);
+void source_state_take_overflow(struct source_state *state);
+void source_state_flush(struct source_state *state, bool is_last, struct event_progress *progress);
+void source_state_disarm(struct source_state *state);
+void source_state_free(struct source_state *state);
 
-static inline bool source_is_for_any_runtime(const struct record_config *config)
-{
-    return modes_have(config->modes, TRAIT_RUNTIME);
-}
+/* The options to arm `program`, or with NULL the first, at the probe points with one of `roles`. */
+struct probe_set_options source_probes(const struct source_state *state,
+                                       struct bpf_program *program, unsigned roles);
 
-/* The target's probes that have one of `roles`, for the program in `object`. */
-struct probe_set_options source_probes(struct bpf_object *object, const struct target *target,
-                                       unsigned roles);
-
-/* The same, armed for good. Returns NULL and sets `error` on failure. */
-struct probe_set *source_arm(const struct source_context *context, struct bpf_object *object,
-                             const struct target *target, unsigned roles, GError **error);
+/* Arms those as `state->probes`. */
+bool source_arm(struct source_state *state, struct bpf_program *program, unsigned roles,
+                GError **error);
 
 /* Does nothing if `link` is set already. */
 bool source_arm_tracepoint(struct bpf_program *program, struct bpf_link **link, GError **error);
 
+/* Another source's state for the same target, or NULL if that is not armed. */
+void *source_peer(const struct source_state *state, const struct source_ops *ops);
+
+/* What is kept for a thread, all zeros at first. With very many threads, all is forgotten. */
+void *source_thread(struct source_state *state, uint32_t tid, size_t size);
+
+/* An event of the target, at the record's thread and time. */
+struct event source_event(const struct source_state *state, enum event_kind kind,
+                          const struct record_header *record);
+
 /* The id of a type, or with NULL that of NAME_UNKNOWN. A symbolizer goes with one catalog. */
 uint32_t source_type_id(struct catalog *catalog, struct type_info *type);
+
+/* The same, from the runtime's handle. */
+uint32_t source_type_at(const struct source_state *state, uint64_t handle);
 
 /* Tells what the target is, at first and when more is known. */
 void source_announce(const struct source_context *context, const struct target *target,
@@ -104,18 +101,17 @@ void source_announce(const struct source_context *context, const struct target *
 void source_name_thread(const struct source_context *context, uint32_t pid, uint32_t tid,
                         const char *name);
 
+/* Puts an EVENT_WARNING or an EVENT_GAP into the log and the report. `target` may be NULL. */
+G_GNUC_PRINTF(4, 5)
+void source_note(const struct source_context *context, const struct target *target,
+                 enum event_kind kind, const char *format, ...);
+
+#define source_warn(state, ...)                                                                    \
+    source_note((state)->context, (state)->target, EVENT_WARNING, __VA_ARGS__)
+
+/* Where allocations may be missing from an exact recording. */
+#define source_warn_of_gap(state, ...)                                                             \
+    source_note((state)->context, (state)->target, EVENT_GAP, __VA_ARGS__)
+
 /* Warns of all that kept the target's code from being named. */
 void source_warn_of_names(const struct source_context *context, const struct target *target);
-
-/* Takes out of a BPF map of struct unsent_sum the entries that `take` returns true for. It is asked
- * without a sum first. */
-typedef bool unsent_taker(void *watch, const void *key, const struct unsent_sum *sum);
-void source_take_unsent(int map_fd, size_t key_bytes, unsent_taker *take, void *watch);
-
-/* Puts a warning about the target into the log and the report. `text` may be NULL. */
-void source_warn(const struct source_context *context, const struct target *target,
-                 const char *text);
-
-/* The same, where allocations may be missing from an exact recording. */
-void source_warn_of_gap(const struct source_context *context, const struct target *target,
-                        const char *text);

@@ -37,11 +37,11 @@ uint32_t stacks_unknown(struct catalog *catalog)
     return stack_of_one(catalog, NAME_UNKNOWN);
 }
 
-struct stack_sample stack_sample_of(const struct record_header *record, uint64_t pc, uint64_t sp,
-                                    uint64_t bp)
+struct stack_sample stack_sample_of(const struct record_header *record,
+                                    struct stack_registers registers)
 {
     return (struct stack_sample){
-        pc, sp, bp, record->copy_address,
+        registers.pc, registers.sp, registers.fp, record->copy_address,
         cursor_over((const uint8_t *)record + record->record_bytes, record->copy_bytes)};
 }
 
@@ -122,17 +122,12 @@ uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample
     return intern(stacks, sample, true, NULL);
 }
 
-uint32_t stacks_of_allocation(struct stacks *stacks, const struct stack_sample *sample)
+uint32_t stacks_of_record(struct stacks *stacks, const struct record_header *record,
+                          struct stack_registers registers)
 {
-    return intern(stacks, sample, false, NULL);
-}
+    struct stack_sample sample = stack_sample_of(record, registers);
 
-uint32_t stacks_of_notice(struct stacks *stacks, const struct notice_record *notice)
-{
-    struct stack_sample sample =
-        stack_sample_of(&notice->header, notice->pc, notice->sp, notice->bp);
-
-    return stacks_of_allocation(stacks, &sample);
+    return intern(stacks, &sample, false, NULL);
 }
 
 uint32_t stacks_of_method(struct stacks *stacks, uint64_t handle)

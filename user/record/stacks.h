@@ -15,9 +15,10 @@ void stacks_free(struct stacks *stacks);
 
 /* The first keeps all that the innermost managed method called, and the second ends at it. */
 uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample);
-uint32_t stacks_of_allocation(struct stacks *stacks, const struct stack_sample *sample);
+uint32_t stacks_of_record(struct stacks *stacks, const struct record_header *record,
+                          struct stack_registers registers);
 
-/* As stacks_of_allocation. If the stack is whole, fills `steps` with the struct stack_step that
+/* As stacks_of_record. If the stack is whole, fills `steps` with the struct stack_step that
  * decide it: no frame from the last of them on is shown. Otherwise empties it. */
 uint32_t stacks_with_steps(struct stacks *stacks, const struct stack_sample *sample, GArray *steps);
 
@@ -27,15 +28,12 @@ uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first
 /* The stack of one method, given the runtime's own handle for it. */
 uint32_t stacks_of_method(struct stacks *stacks, uint64_t handle);
 
-/* As stacks_of_allocation, for a record that has a stack. */
-uint32_t stacks_of_notice(struct stacks *stacks, const struct notice_record *notice);
-
 /* The stack of what has none. */
 uint32_t stacks_unknown(struct catalog *catalog);
 
 /* The stack that follows a record, with the registers that go with it. */
-struct stack_sample stack_sample_of(const struct record_header *record, uint64_t pc, uint64_t sp,
-                                    uint64_t bp);
+struct stack_sample stack_sample_of(const struct record_header *record,
+                                    struct stack_registers registers);
 
 /* Names the frames that the perf map did not list when they were first seen. The last time, those
  * that it still does not list become NAME_UNKNOWN. */

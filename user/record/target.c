@@ -37,7 +37,7 @@ bool target_find_runtime(struct target *target)
     if (!runtime_is_loaded(target->process))
         return false;
     g_clear_pointer(&target->runtime_problem, g_free);
-    target->runtime = runtime_open(target->process, 0, &problem);
+    target->runtime = runtime_open(target->process, 0, NULL, &problem);
     if (target->runtime) {
         adopt_runtime(target);
         return true;
@@ -79,7 +79,7 @@ GPtrArray *modules_with_usdt(struct process *process, const struct usdt_probe *p
 GArray *probes_on_exports(struct process *process, const char *const *functions,
                           enum probe_role role)
 {
-    struct probe probe = {.site.role = role,
+    struct probe probe = {.point.role = role,
                           .module = process_module_exporting(process, functions[0])};
     GArray *probes = g_array_new(false, false, sizeof(probe));
 
@@ -92,22 +92,13 @@ GArray *probes_on_exports(struct process *process, const char *const *functions,
     return probes;
 }
 
-static bool has_usdt(struct process *process, const struct usdt_probe *probe, GError **error)
-{
-    g_autoptr(GPtrArray) modules = modules_with_usdt(process, probe);
-
-    return modules->len || fail(error, ERROR_NO_RUNTIME,
-                                "no file that it has loaded has the USDT probe %s:%s.\n"
-                                "List a file's probes with: readelf --notes FILE",
-                                probe->provider, probe->name);
-}
-
-struct target *target_open(pid_t pid, const struct record_config *config, GError **error)
+struct target *target_open(pid_t pid, source_list sources, const struct record_config *config,
+                           GError **error)
 {
     g_autoptr(Target) target = g_new0(struct target, 1);
 
     target->process = process_open(pid, error);
-    if (!target->process || (config->usdt.name && !has_usdt(target->process, &config->usdt, error)))
+    if (!target->process || !sources_check_process(sources, config, target->process, error))
         return NULL;
     target->pid = process_pid(target->process);
     target->identity = process_identity_of(target->pid);
@@ -117,7 +108,10 @@ struct target *target_open(pid_t pid, const struct record_config *config, GError
         target_find_runtime(target);
         return g_steal_pointer(&target);
     }
-    target->runtime = runtime_open(target->process, config->modes, error);
+
+    g_autoptr(GPtrArray) finders = sources_finders(sources, config->modes);
+
+    target->runtime = runtime_open(target->process, config->modes, finders, error);
     if (!target->runtime)
         return NULL;
     adopt_runtime(target);
@@ -129,7 +123,7 @@ struct target *target_open(pid_t pid, const struct record_config *config, GError
 
 /* A process in the middle of starting can fail in any way: it may be between two programs, or its
  * runtime's tables may be half made. */
-struct target *target_await(pid_t pid, const struct record_config *config,
+struct target *target_await(pid_t pid, source_list sources, const struct record_config *config,
                             const atomic_bool *is_stopping, GError **error)
 {
     /* A wrapper that is about to call exec would pass for the target, and end the recording. */
@@ -138,7 +132,7 @@ struct target *target_await(pid_t pid, const struct record_config *config,
     for (;;) {
         g_autoptr(GError) problem = NULL;
         uint64_t age_ns = proc_age_ns(pid);
-        struct target *target = target_open(pid, config, &problem);
+        struct target *target = target_open(pid, sources, config, &problem);
 
         if (target)
             return target;

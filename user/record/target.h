@@ -1,9 +1,8 @@
 /* A process to record, with all that was found out about it before anything is armed. */
 #pragma once
 
-#include "config.h"
 #include "process_identity.h"
-#include "runtime.h"
+#include "source_ops.h"
 
 #include <allocbpf/units.h>
 #include <stdatomic.h>
@@ -19,9 +18,8 @@ struct target {
     struct process_identity identity;
     struct runtime *runtime; /* may be NULL, unless the modes need one */
     struct symbolizer *symbolizer;
-    bool is_late;              /* launched, but not held at its start */
-    unsigned index;            /* below MAX_TARGETS, while it is being recorded */
-    struct follower *follower; /* with lifetimes: whom the sources tell of new objects */
+    bool is_late;   /* launched, but not held at its start */
+    unsigned index; /* below MAX_TARGETS, while it is being recorded */
 
     /* While it has no runtime. */
     char *runtime_problem; /* why the one that it has loaded is of no use */
@@ -30,14 +28,15 @@ struct target {
 };
 
 /* The caller owns the result. Returns NULL and sets `error`: to ERROR_NO_RUNTIME if the process has
- * not loaded what `modes` probe so far, and to ERROR_STARTING if it is too early for its runtime.
- */
-struct target *target_open(pid_t pid, const struct record_config *config, GError **error);
+ * not loaded what the wanted `sources` probe so far, and to ERROR_STARTING if it is too early for
+ * its runtime. With no modes, `sources` may be NULL. */
+struct target *target_open(pid_t pid, source_list sources, const struct record_config *config,
+                           GError **error);
 void target_free(struct target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 
 /* The same, but gives a process that has only just started the time to load that. */
-struct target *target_await(pid_t pid, const struct record_config *config,
+struct target *target_await(pid_t pid, source_list sources, const struct record_config *config,
                             const atomic_bool *is_stopping, GError **error);
 
 /* Takes its names from a runtime that it has loaded since the last look. Returns whether it had. It

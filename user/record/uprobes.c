@@ -26,7 +26,7 @@ struct multi_link_attributes {
 
 enum {
     MAP_RING,
-    MAP_BELL,
+    MAP_WAKEUP,
     MAP_HOLD_STATE,
     MAP_LOST,
     MAP_COLLECTORS,
@@ -40,7 +40,7 @@ static const struct shared_map {
     uint32_t value_bytes, entries, flags;
 } shared_maps[SHARED_MAP_COUNT] = {
     [MAP_RING] = {"ring", BPF_MAP_TYPE_RINGBUF},
-    [MAP_BELL] = {"bell", BPF_MAP_TYPE_RINGBUF, 0, BELL_BYTES},
+    [MAP_WAKEUP] = {"wakeup_ring", BPF_MAP_TYPE_RINGBUF, 0, WAKEUP_RING_BYTES},
     [MAP_HOLD_STATE] = {"hold_state", BPF_MAP_TYPE_ARRAY, sizeof(struct hold_state), 1,
                         BPF_F_MMAPABLE},
     [MAP_LOST] = {"lost", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint64_t), 1},
@@ -67,9 +67,9 @@ struct probe_set {
     pid_t pid;
     const struct process *process;
     size_t count;
-    const struct module *modules[MAX_SITES_PER_TARGET];
-    uint64_t offsets[MAX_SITES_PER_TARGET];
-    uint32_t rows[MAX_SITES_PER_TARGET];
+    const struct module *modules[MAX_POINTS_PER_TARGET];
+    uint64_t offsets[MAX_POINTS_PER_TARGET];
+    uint32_t rows[MAX_POINTS_PER_TARGET];
     GPtrArray *links; /* the busiest probe's first; NULL while disarmed */
 };
 
@@ -108,7 +108,7 @@ static bool has_working_multi(void)
     return is_there && is_mended;
 }
 
-void thread_make_punctual(void)
+void thread_make_real_time(void)
 {
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 }
@@ -129,10 +129,10 @@ GPtrArray *uprobe_links_new(void)
     return g_ptr_array_new_with_free_func(close_uprobe_link);
 }
 
-static void close_punctually(void *links, void *unused)
+static void close_in_real_time(void *links, void *unused)
 {
     (void)unused;
-    thread_make_punctual();
+    thread_make_real_time();
     g_ptr_array_unref(links);
 }
 
@@ -168,9 +168,10 @@ struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error)
     }
     uprobes->ring_bytes = ring_bytes;
     uprobes->has_multi = has_working_multi();
-    /* Keeps idle threads, which would otherwise be made anew for each time slot. */
+    /* Keeps idle threads, which would otherwise be made anew for each sampling interval. */
     g_thread_pool_set_max_unused_threads(MAX_CLOSING_THREADS);
-    uprobes->closers = g_thread_pool_new(close_punctually, NULL, MAX_CLOSING_THREADS, false, NULL);
+    uprobes->closers =
+        g_thread_pool_new(close_in_real_time, NULL, MAX_CLOSING_THREADS, false, NULL);
     return uprobes;
 }
 
@@ -192,9 +193,9 @@ int uprobes_ring_fd(const struct uprobes *uprobes)
     return uprobes->map_fds[MAP_RING];
 }
 
-int uprobes_bell_fd(const struct uprobes *uprobes)
+int uprobes_wakeup_fd(const struct uprobes *uprobes)
 {
-    return uprobes->map_fds[MAP_BELL];
+    return uprobes->map_fds[MAP_WAKEUP];
 }
 
 int uprobes_hold_state_fd(const struct uprobes *uprobes)
@@ -247,13 +248,13 @@ static struct bpf_program *next_uprobe_program(const struct bpf_object *object,
 }
 
 bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *skeleton,
-                  GError **error)
+                  unsigned source, GError **error)
 {
     if (!skeleton)
         return fail_in_kernel("opening the BPF programs", errno, error);
 
     struct bpf_object *object = *skeleton->obj;
-    const struct probe_settings settings = {own_pid_namespace(), uprobes->ring_bytes};
+    const struct probe_settings settings = {own_pid_namespace(), uprobes->ring_bytes, source};
     int result = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
                                             &settings, sizeof(settings));
 
@@ -273,20 +274,20 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
 struct probe_set *probe_set_new(struct uprobes *uprobes, const struct probe_set_options *options)
 {
     struct probe_set *set = g_new0(struct probe_set, 1);
-    int sites_fd = bpf_object__find_map_fd_by_name(options->object, "sites");
+    int points_fd = bpf_object__find_map_fd_by_name(options->object, "points");
 
     set->uprobes = uprobes;
     set->program = options->program ? options->program : next_uprobe_program(options->object, NULL);
     set->pid = options->pid;
     set->process = options->process;
-    for (guint i = 0; i < MIN(options->probes->len, MAX_SITES_PER_TARGET - options->first_site);
+    for (guint i = 0; i < MIN(options->probes->len, MAX_POINTS_PER_TARGET - options->first_point);
          i++) {
         const struct probe *probe = &g_array_index(options->probes, struct probe, i);
-        uint32_t row = options->target * MAX_SITES_PER_TARGET + options->first_site + i;
+        uint32_t row = options->target * MAX_POINTS_PER_TARGET + options->first_point + i;
 
-        if (!(options->roles & 1U << probe->site.role))
+        if (probe->finders != options->finders || !(options->roles & 1U << probe->point.role))
             continue;
-        bpf_map_update_elem(sites_fd, &row, &probe->site, BPF_ANY);
+        bpf_map_update_elem(points_fd, &row, &probe->point, BPF_ANY);
         set->modules[set->count] = probe->module;
         set->offsets[set->count] = probe->file_offset;
         set->rows[set->count++] = row;
@@ -302,30 +303,31 @@ void probe_set_free(struct probe_set *set)
     g_free(set);
 }
 
-int uprobes_link(const struct uprobes *uprobes, const struct uprobe_sites *sites, GPtrArray *links)
+int uprobes_link(const struct uprobes *uprobes, const struct uprobe_points *points,
+                 GPtrArray *links)
 {
     struct link link = {0};
     char path[FD_PATH_BYTES];
 
     /* The file that the target runs, whatever has happened to its name. */
-    g_snprintf(path, sizeof(path), "/proc/self/fd/%d", elf_image_fd(sites->image));
+    g_snprintf(path, sizeof(path), "/proc/self/fd/%d", elf_image_fd(points->image));
     if (uprobes->has_multi) {
         link.multi_fd = create_multi_link(&(struct multi_link_attributes){
-            .program_fd = (uint32_t)bpf_program__fd(sites->program),
+            .program_fd = (uint32_t)bpf_program__fd(points->program),
             .attach_type = ATTACH_UPROBE_MULTI,
             .path = (uintptr_t)path,
-            .offsets = (uintptr_t)sites->offsets,
-            .semaphores = (uintptr_t)sites->semaphores,
-            .cookies = (uintptr_t)sites->cookies,
-            .count = (uint32_t)sites->count,
-            .pid = (uint32_t)sites->pid,
+            .offsets = (uintptr_t)points->offsets,
+            .semaphores = (uintptr_t)points->semaphores,
+            .cookies = (uintptr_t)points->cookies,
+            .count = (uint32_t)points->count,
+            .pid = (uint32_t)points->pid,
         });
     } else {
         struct bpf_uprobe_opts options = {
-            sizeof(options), sites->semaphores ? *sites->semaphores : 0, *sites->cookies};
+            sizeof(options), points->semaphores ? *points->semaphores : 0, *points->cookies};
 
-        link.single = bpf_program__attach_uprobe_opts(sites->program, sites->pid, path,
-                                                      *sites->offsets, &options);
+        link.single = bpf_program__attach_uprobe_opts(points->program, points->pid, path,
+                                                      *points->offsets, &options);
         link.multi_fd = link.single ? 0 : -1;
     }
     if (link.multi_fd < 0)
@@ -337,13 +339,13 @@ int uprobes_link(const struct uprobes *uprobes, const struct uprobe_sites *sites
 /* Links the probes in [first, first + count), which are in one file. */
 static int link_probes(struct probe_set *set, size_t first, size_t count, uint32_t arming)
 {
-    uint64_t cookies[MAX_SITES_PER_TARGET];
+    uint64_t cookies[MAX_POINTS_PER_TARGET];
 
     for (size_t i = 0; i < count; i++)
         cookies[i] = (uint64_t)arming << COOKIE_ARMING_SHIFT | set->rows[first + i];
     return uprobes_link(set->uprobes,
-                        &(struct uprobe_sites){set->program, set->pid, set->modules[first]->image,
-                                               count, &set->offsets[first], cookies},
+                        &(struct uprobe_points){set->program, set->pid, set->modules[first]->image,
+                                                count, &set->offsets[first], cookies},
                         set->links);
 }
 

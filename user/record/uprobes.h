@@ -18,7 +18,7 @@ struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error);
 void uprobes_free(struct uprobes *uprobes);
 
 int uprobes_ring_fd(const struct uprobes *uprobes);
-int uprobes_bell_fd(const struct uprobes *uprobes);
+int uprobes_wakeup_fd(const struct uprobes *uprobes);
 int uprobes_hold_state_fd(const struct uprobes *uprobes);
 
 /* How many records have found the ring full. */
@@ -27,16 +27,17 @@ uint64_t uprobes_lost(const struct uprobes *uprobes);
 /* Whether one link arms many probes (uprobe_multi). Without it, disarming takes far longer. */
 bool uprobes_are_quick(const struct uprobes *uprobes);
 
-/* Loads an opened skeleton, or NULL for one that failed to open. It must include probe.bpf.h. */
+/* Loads an opened skeleton, or NULL for one that failed to open. It must include probe.bpf.h. Its
+ * records carry `source`. */
 bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *skeleton,
-                  GError **error);
+                  unsigned source, GError **error);
 
 /* For a thread that takes probes out. On a busy host an ordinary thread wakes milliseconds late,
  * while the target pays for traps. Does nothing without the privilege. */
-void thread_make_punctual(void);
+void thread_make_real_time(void);
 
 /* Places in one file. There may be several only if uprobes_are_quick. */
-struct uprobe_sites {
+struct uprobe_points {
     struct bpf_program *program; /* in a section "uprobe" */
     pid_t pid;
     const struct elf_image *image;
@@ -48,8 +49,9 @@ struct uprobe_sites {
 /* An array that closes the links that are taken out of it. The caller owns it. */
 GPtrArray *uprobe_links_new(void);
 
-/* Arms the sites, and puts their link first in `links`. Returns 0 or an errno. */
-int uprobes_link(const struct uprobes *uprobes, const struct uprobe_sites *sites, GPtrArray *links);
+/* Arms the points, and puts their link first in `links`. Returns 0 or an errno. */
+int uprobes_link(const struct uprobes *uprobes, const struct uprobe_points *points,
+                 GPtrArray *links);
 
 /* Adds up a per-CPU array's element, which is `count` numbers. */
 void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count);
@@ -61,11 +63,12 @@ bool probe_check_placed(const struct process *process, const struct module *modu
 struct probe_set_options {
     struct bpf_object *object;
     pid_t pid;
-    unsigned target;               /* below MAX_TARGETS */
-    const GArray *probes;          /* struct probe */
-    unsigned roles;                /* a bit for each enum probe_role to take from them */
-    struct bpf_program *program;   /* NULL for the object's first in the section "uprobe" */
-    unsigned first_site;           /* among the target's, where it has several arrays of probes */
+    unsigned target;                     /* below MAX_TARGETS */
+    const GArray *probes;                /* struct probe */
+    unsigned roles;                      /* a bit for each enum probe_role to take from them */
+    const struct probe_finders *finders; /* that added them; NULL for the runtime's own */
+    struct bpf_program *program;         /* NULL for the object's first in the section "uprobe" */
+    unsigned first_point;          /* among the target's, where it has several arrays of probes */
     const struct process *process; /* in which to check that they are really there; may be NULL */
 };
 

@@ -31,7 +31,7 @@ bool watchpoint_open(struct watchpoint *watchpoint, uint32_t tid, uint64_t addre
 {
     struct bpf_link_create_opts link = {
         .sz = sizeof(link),
-        .perf_event.bpf_cookie = (uint64_t)target * MAX_SITES_PER_TARGET,
+        .perf_event.bpf_cookie = (uint64_t)target * MAX_POINTS_PER_TARGET,
     };
 
     *watchpoint = (struct watchpoint){open_event(tid, address), -1};

@@ -6,10 +6,6 @@
 #include "native_aot/native_aot_runtime.h"
 
 #include <allocbpf/error.h>
-#include <inttypes.h>
-
-#define MAX_INSTRUCTION_BYTES 15
-#define BREAKPOINT 0xcc
 
 static const struct runtime_ops *const runtimes[] = {&coreclr_runtime_ops, &mono_runtime_ops};
 /* A process may have one of these beside one of those, as a library. */
@@ -109,6 +105,7 @@ static struct runtime *runtime_new(const struct runtime_ops *ops, struct process
 
     *runtime =
         (struct runtime){ops, process, .probes = g_array_new(false, false, sizeof(struct probe))};
+    runtime->found = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return runtime;
 }
 
@@ -123,7 +120,8 @@ char *runtime_describe(struct process *process)
     return g_strdup(runtime->description);
 }
 
-struct runtime *runtime_open(struct process *process, mode_set modes, GError **error)
+struct runtime *runtime_open(struct process *process, mode_set modes, const GPtrArray *finders,
+                             GError **error)
 {
     g_autofree char *supported = runtime_list_supported();
     const struct runtime_ops *ops = runtime_in(process);
@@ -140,6 +138,7 @@ struct runtime *runtime_open(struct process *process, mode_set modes, GError **e
     g_autoptr(GError) check = NULL;
 
     runtime->modes = modes;
+    runtime->finders = finders;
     if (ops->find_names(runtime, ops->find_module(process), &check) &&
         (!modes || ops->find_probes(runtime, &check)))
         return g_steal_pointer(&runtime);
@@ -154,83 +153,34 @@ void runtime_free(struct runtime *runtime)
     if (runtime->managed)
         runtime->managed->ops->free(runtime->managed);
     g_clear_pointer(&runtime->probes, g_array_unref);
+    g_hash_table_unref(runtime->found);
     g_free(runtime->description);
     g_free(runtime);
 }
 
-bool runtime_argument_of(struct value value, const struct module *module,
-                         struct probe_argument *argument)
+bool runtime_run_finders(struct runtime_code code, GError **error)
 {
-    *argument =
-        (struct probe_argument){value.origin, value.kind == VALUE_LOAD, .offset = value.offset};
-    if (value.kind == VALUE_LOAD && value.origin == CPU_NO_REGISTER)
-        argument->offset += (int64_t)module->bias;
-    return value.kind && !value.addend && value.origin != ORIGIN_THREAD_LOCAL;
-}
+    struct runtime *runtime = code.runtime;
+    const GPtrArray *all = g_steal_pointer(&runtime->finders);
 
-static bool is_same_in_process(const struct process *process, const struct module *module,
-                               const struct instruction *instruction)
-{
-    struct cursor file = elf_image_bytes(module->image, instruction->address);
-    const uint8_t *expected = cursor_take(&file, instruction->length);
-    uint8_t live[MAX_INSTRUCTION_BYTES];
+    for (guint i = 0; i < all->len; i++) {
+        const struct probe_finders *finders = all->pdata[i];
+        probe_finder *find = finders->in[runtime->ops->kind];
+        guint added = runtime->probes->len;
 
-    if (!expected || instruction->length > sizeof(live) ||
-        !process_read(process, module->bias + instruction->address, live, instruction->length))
-        return false;
-    /* Another tracer may have a probe here, and the kernel shares it. */
-    return (live[0] == expected[0] || live[0] == BREAKPOINT) &&
-           !memcmp(live + 1, expected + 1, instruction->length - 1U);
-}
-
-bool runtime_add_probe(struct runtime *runtime, const struct module *module,
-                       const struct instruction *instruction, const struct probe_site *site,
-                       GError **error)
-{
-    struct probe probe = {.site = *site, .module = module};
-    const char *problem = NULL;
-
-    if (!x86_is_emulated(instruction))
-        problem = "would have to be single-stepped";
-    else if (!elf_image_offset_of(module->image, instruction->address, &probe.file_offset) ||
-             !is_same_in_process(runtime->process, module, instruction))
-        problem = "is not the same in memory as in the file";
-    else if (runtime->probes->len >= MAX_SITES_PER_TARGET)
-        problem = "is one probe point too many";
-    if (problem)
-        return fail(error, ERROR_FAILED, "the instruction at %s+0x%" PRIx64 " %s", module->name,
-                    instruction->address, problem);
-    g_array_append_val(runtime->probes, probe);
+        if (!find)
+            return fail(error, ERROR_UNKNOWN_BUILD, "one of these modes does not support it");
+        code.found = g_malloc0(finders->found_bytes);
+        g_hash_table_insert(runtime->found, all->pdata[i], code.found);
+        if (!find(&code, error))
+            return false;
+        for (; added < runtime->probes->len; added++)
+            g_array_index(runtime->probes, struct probe, added).finders = finders;
+    }
     return true;
 }
 
-static bool add_probe_from(struct runtime *runtime, const struct module *module,
-                           const struct function *function, size_t index,
-                           const struct probe_site *site, GError **error)
+const void *runtime_found(const struct runtime *runtime, const struct probe_finders *finders)
 {
-    uint32_t needed = site->role >= PROBE_PLACED_SMALL && site->subject.reg != CPU_NO_REGISTER
-                          ? 1U << site->subject.reg
-                          : 0;
-
-    for (size_t i = index; function && i < function->count; i++) {
-        if (x86_is_emulated(&function->code[i]))
-            return runtime_add_probe(runtime, module, &function->code[i], site, error);
-        if (function->code[i].written & needed || function->code[i].opcode == OP_RET)
-            break;
-    }
-    return fail(error, ERROR_FAILED, "a function in %s has no place for a probe", module->name);
-}
-
-bool runtime_add_probe_after(struct runtime *runtime, const struct module *module,
-                             const struct function *function, size_t index,
-                             const struct probe_site *site, GError **error)
-{
-    return add_probe_from(runtime, module, function, index + 1, site, error);
-}
-
-bool runtime_add_entry_probe(struct runtime *runtime, const struct module *module,
-                             const struct function *function, const struct probe_site *site,
-                             GError **error)
-{
-    return add_probe_from(runtime, module, function, 0, site, error);
+    return g_hash_table_lookup(runtime->found, finders);
 }

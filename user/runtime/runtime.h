@@ -12,11 +12,38 @@
 
 typedef struct runtime Runtime;
 
+enum runtime_kind {
+    RUNTIME_CORECLR,
+    RUNTIME_MONO,
+    RUNTIME_KINDS,
+};
+
+/* A runtime's code while its disassembly is open. */
+struct runtime_code {
+    struct runtime *runtime;
+    const struct module *module; /* the runtime's own */
+    struct program *program;     /* of that */
+    void *found;                 /* the finder's own result, all zeros at first */
+
+    const struct coreclr_collector *collector; /* RUNTIME_CORECLR */
+    const GPtrArray *guarded;                  /* RUNTIME_MONO: for mono_guards_of */
+};
+
+/* Adds probes with runtime_add_probe. Returns false and sets `error` to the check that failed. */
+typedef bool probe_finder(const struct runtime_code *code, GError **error);
+
+/* For the probe points that only one source needs. It fails on a runtime for which it has none. */
+struct probe_finders {
+    probe_finder *in[RUNTIME_KINDS];
+    size_t found_bytes;
+};
+
 /* A probe point that has passed its checks. */
 struct probe {
-    struct probe_site site;
+    struct probe_point point;
     const struct module *module;
     uint64_t file_offset;
+    const struct probe_finders *finders; /* that added it; NULL if the runtime did */
 };
 
 /* The runtime's own count of the bytes that a thread has allocated. */
@@ -27,6 +54,7 @@ struct thread_bytes {
 
 struct runtime_ops {
     size_t size; /* of the runtime's own object, which begins with a struct runtime */
+    enum runtime_kind kind;
 
     /* The binary of this runtime in `process`, or NULL. */
     const struct module *(*find_module)(struct process *process);
@@ -34,9 +62,10 @@ struct runtime_ops {
     /* As runtime_program_name. */
     char *(*program_name)(pid_t pid);
 
-    /* The first sets `description` and `managed`, and the second the rest. Neither arms anything.
-     * They return false and set `error` to the check that failed. ERROR_STARTING says that it will
-     * pass before any managed code runs, by the time that the runtime starts one more thread. */
+    /* The first sets `description` and `managed`, and the second the rest, by way of
+     * runtime_run_finders too. Neither arms anything. They return false and set `error` to the
+     * check that failed. ERROR_STARTING says that it will pass before any managed code runs, by the
+     * time that the runtime starts one more thread. */
     bool (*find_names)(struct runtime *runtime, const struct module *module, GError **error);
     bool (*find_probes)(struct runtime *runtime, GError **error);
 
@@ -44,13 +73,10 @@ struct runtime_ops {
      * ever were. Returns false if they cannot be read just now. */
     bool (*read_counters)(const struct runtime *runtime, GArray *threads, uint64_t *total);
 
-    /* In words, from the subject of PROBE_GC_REQUEST. It lives as long as the runtime. */
-    const char *(*reason_of)(const struct runtime *runtime, uint64_t subject);
-
     /* While a collector waits, having marked: sets each object's state and generation, and its
      * address if it has moved. Returns false if the heap is not as expected. */
-    bool (*judge)(struct runtime *runtime, const struct heap_moment *moment,
-                  struct heap_object *objects, size_t count);
+    bool (*check_liveness)(struct runtime *runtime, const struct heap_moment *moment,
+                           struct heap_object *objects, size_t count);
 
     /* The rest may be NULL. */
 
@@ -67,9 +93,6 @@ struct runtime_ops {
     struct heap_stream *(*open_heap)(const struct runtime *runtime, const struct heap_sink *sink,
                                      uint64_t most_bytes, GError **error);
 
-    /* Where PROBE_MONITOR has no type: that of the object which has that monitor. */
-    uint64_t (*type_of_monitor)(const struct runtime *runtime, uint64_t monitor);
-
     /* As runtime_prepare_exact_launch. */
     char **(*prepare_exact_launch)(char **environment);
 
@@ -85,7 +108,7 @@ struct runtime_ops {
     /* These two serve `needs_watchpoints`. The first gives the pthread_t of a context's thread. The
      * second describes the code that follows a write to a context's pointer, or returns false. */
     uint64_t (*thread_of_context)(const struct runtime *runtime, uint64_t context);
-    bool (*describe_bump)(const struct runtime *runtime, uint64_t pc, struct bump_site *site);
+    bool (*describe_bump)(const struct runtime *runtime, uint64_t pc, struct bump_site *point);
 
     /* Turns on the program's source of events with that name, waiting for that until `is_stopping`
      * is set, if there is one. The caller owns the result. Returns NULL and sets `error` on
@@ -106,8 +129,10 @@ struct runtime {
     mode_set modes;    /* that it is opened for. With none, it only gives names */
     char *description; /* with its version */
     struct managed *managed;
-    GArray *probes;        /* struct probe, the busiest of each role first */
-    uint32_t buffer_bytes; /* the usual size of a thread's allocation buffer */
+    GArray *probes;           /* struct probe, the busiest of each role first */
+    const GPtrArray *finders; /* while it is being opened */
+    GHashTable *found;        /* for runtime_found */
+    uint32_t buffer_bytes;    /* the usual size of a thread's allocation buffer */
     /* 0 if a copy of a buffer begins with its first object. Otherwise the runtime does not keep a
      * buffer's start: see buffer_walk.h. */
     uint32_t buffer_margin_bytes;
@@ -145,28 +170,23 @@ const char *runtime_agent(size_t index);
 char *runtime_respell_mono_method(const char *name, bool *is_wrapper);
 
 /* Recognises the runtime in `process`, which must outlive the result. The caller owns the result.
- * Returns NULL and sets `error`, to ERROR_NO_RUNTIME if there is none. */
-struct runtime *runtime_open(struct process *process, mode_set modes, GError **error);
+ * `finders` has struct probe_finders, and may be NULL with no modes. Returns NULL and sets `error`,
+ * to ERROR_NO_RUNTIME if there is none. */
+struct runtime *runtime_open(struct process *process, mode_set modes, const GPtrArray *finders,
+                             GError **error);
 void runtime_free(struct runtime *runtime);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runtime, runtime_free)
 
-/* For the runtimes' own folders. */
+/* What `finders` left in `found`. It lives as long as the runtime. */
+const void *runtime_found(const struct runtime *runtime, const struct probe_finders *finders);
+
+/* For the runtimes' own folders, and for finders. */
+
+bool runtime_run_finders(struct runtime_code code, GError **error);
 
 static inline struct probe_argument probe_constant(int64_t number)
 {
     return (struct probe_argument){CPU_NO_REGISTER, .offset = number};
-}
-
-/* Makes a site on `jump` count only one of its ways. Returns false for another kind of jump than
- * je, jne and jbe. */
-static inline bool probe_on_way(struct probe_site *site, const struct instruction *jump,
-                                bool is_taken)
-{
-    const uint8_t carry = 0x01, zero = 0x40;
-
-    site->flags = jump->opcode == OP_JBE ? carry | zero : zero;
-    site->needs_flag = is_taken == (jump->opcode != OP_JNE);
-    return jump->opcode == OP_JE || jump->opcode == OP_JNE || jump->opcode == OP_JBE;
 }
 
 /* The 8 bytes at an address in `module`'s file. */
@@ -174,25 +194,3 @@ static inline struct probe_argument probe_global(const struct module *module, ui
 {
     return (struct probe_argument){CPU_NO_REGISTER, 1, .offset = (int64_t)(module->bias + address)};
 }
-
-/* How a probe reads `value`, which is in terms of the registers there. A global is one of `module`.
- * Returns false if it cannot. */
-bool runtime_argument_of(struct value value, const struct module *module,
-                         struct probe_argument *argument);
-
-/* Adds a probe on `instruction`, if it is cheap to probe and the process holds the same code as
- * the file. Otherwise sets `error` to the check that failed. */
-bool runtime_add_probe(struct runtime *runtime, const struct module *module,
-                       const struct instruction *instruction, const struct probe_site *site,
-                       GError **error);
-
-/* The same on the first instruction after `index` that is cheap to probe, if nothing
- * on the way changes the register of the site's subject. */
-bool runtime_add_probe_after(struct runtime *runtime, const struct module *module,
-                             const struct function *function, size_t index,
-                             const struct probe_site *site, GError **error);
-
-/* The same from the start of `function`, where it is usually a push. With NULL it fails. */
-bool runtime_add_entry_probe(struct runtime *runtime, const struct module *module,
-                             const struct function *function, const struct probe_site *site,
-                             GError **error);

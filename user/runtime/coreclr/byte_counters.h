@@ -3,7 +3,7 @@
 #pragma once
 
 #include "allocators.h"
-#include "collector.h"
+#include "x86/collector.h"
 
 /* Addresses are in the process. */
 struct coreclr_byte_counters {

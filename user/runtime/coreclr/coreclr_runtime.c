@@ -6,9 +6,7 @@
 #include "eventpipe.h"
 #include "fast_helpers.h"
 #include "heap_dump.h"
-#include "heap_sites.h"
-#include "monitors.h"
-#include "notices.h"
+#include "heap_probes.h"
 #include "settings.h"
 
 #include <allocbpf/error.h>
@@ -21,7 +19,6 @@ struct coreclr_runtime {
     struct runtime runtime;
     struct coreclr_byte_counters counters;
     struct coreclr_regions regions;
-    struct coreclr_monitors monitors;
     uint64_t latency_mode; /* its address */
 };
 
@@ -53,26 +50,6 @@ static char *program_name(pid_t pid)
     if (assembly && !strcmp(executable, "dotnet") && runs_its_argument(pid, assembly))
         return g_steal_pointer(&assembly);
     return g_steal_pointer(&executable);
-}
-
-/* Types and code are freed with their LoaderAllocator, and nothing is torn down at the end. */
-static bool add_unload_sites(struct runtime *runtime, struct program *program, GError **error)
-{
-    const struct probe_site site = {.role = PROBE_UNLOAD};
-    const struct module *library = process_module_exporting(runtime->process, "exit");
-    const struct function *destroyer =
-        program_function_with_text(program, "Begin LoaderAllocator::Destroy");
-    const struct function *releaser =
-        program_function_listed(program, "RuntimeMethodHandle_Destroy", QCALL_FROM_NAME);
-    g_autoptr(Program) c_library = library ? program_new(library->image) : NULL;
-
-    if (!destroyer || !releaser || !library)
-        return fail(error, ERROR_FAILED, "the places where it unloads and exits were not found");
-    return runtime_add_entry_probe(runtime, runtime->managed->module, destroyer, &site, error) &&
-           runtime_add_entry_probe(runtime, runtime->managed->module, releaser,
-                                   &(struct probe_site){.role = PROBE_RELEASE}, error) &&
-           runtime_add_entry_probe(runtime, library, program_export(c_library, "exit"), &site,
-                                   error);
 }
 
 /* The collector is chosen, and may be loaded, while the runtime starts. */
@@ -131,15 +108,14 @@ static bool find_probes(struct runtime *runtime, GError **error)
 
     collector.program = library ? library : program;
     if (!coreclr_find_type_argument(program, &allocators, &type, error) ||
-        !coreclr_add_collector_sites(runtime, &collector, type, error) ||
-        !add_unload_sites(runtime, program, error) ||
-        !coreclr_add_notice_sites(runtime, program, &collector, error) ||
-        (runtime->modes & MODE_EXACT && !coreclr_add_helper_sites(runtime, program, error)) ||
+        !coreclr_add_collector_probes(runtime, &collector, type, error) ||
+        !runtime_run_finders(
+            (struct runtime_code){runtime, module, program, .collector = &collector}, error) ||
+        (runtime->modes & MODE_EXACT && !coreclr_add_helper_probes(runtime, program, error)) ||
         (runtime->modes & MODE_SNAPSHOT && !find_latency_mode(self, &collector, error)) ||
-        (runtime->modes & (MODE_CONTENTION | MODE_TIMELINE) &&
-         !coreclr_add_monitor_sites(runtime, program, &self->monitors, error)) ||
         (runtime->modes & MODE_LIFETIME &&
-         !coreclr_add_heap_sites(runtime, program, &allocators, &collector, &self->regions, error)))
+         !coreclr_add_heap_probes(runtime, program, &allocators, &collector, &self->regions,
+                                  error)))
         return false;
     runtime->has_counters =
         coreclr_byte_counters_find(program, module, &allocators, &collector, &self->counters);
@@ -153,11 +129,11 @@ static bool read_counters(const struct runtime *runtime, GArray *threads, uint64
     return coreclr_byte_counters_read(&self->counters, runtime->process, threads, total);
 }
 
-static bool judge(struct runtime *runtime, const struct heap_moment *moment,
-                  struct heap_object *objects, size_t count)
+static bool check_liveness(struct runtime *runtime, const struct heap_moment *moment,
+                           struct heap_object *objects, size_t count)
 {
-    return coreclr_judge(&((struct coreclr_runtime *)runtime)->regions, runtime->process, moment,
-                         objects, count);
+    return coreclr_check_liveness(&((struct coreclr_runtime *)runtime)->regions, runtime->process,
+                                  moment, objects, count);
 }
 
 static bool relocate(struct runtime *runtime, const struct heap_moment *moment,
@@ -167,7 +143,7 @@ static bool relocate(struct runtime *runtime, const struct heap_moment *moment,
                             objects, count);
 }
 
-/* After a collection in such a region, GC.EndNoGCRegion throws. */
+/* After a collection in such a region, GC.EndNoGCRegion fails. */
 static struct heap_stream *open_heap(const struct runtime *runtime, const struct heap_sink *sink,
                                      uint64_t most_bytes, GError **error)
 {
@@ -188,12 +164,6 @@ static char *why_no_agent(const struct runtime *runtime)
     return variable ? g_strdup_printf("Start it without %s.", variable) : NULL;
 }
 
-static uint64_t type_of_monitor(const struct runtime *runtime, uint64_t monitor)
-{
-    return coreclr_type_of_monitor(&((const struct coreclr_runtime *)runtime)->monitors,
-                                   runtime->process, monitor);
-}
-
 static char **prepare_calls_launch(char **environment, const char *directory, const char **problem)
 {
     g_autofree char *path = g_build_filename(directory, AGENT, NULL);
@@ -209,16 +179,15 @@ static char **prepare_calls_launch(char **environment, const char *directory, co
 
 const struct runtime_ops coreclr_runtime_ops = {
     .size = sizeof(struct coreclr_runtime),
+    .kind = RUNTIME_CORECLR,
     .find_module = find_module,
     .program_name = program_name,
     .find_names = find_names,
     .find_probes = find_probes,
     .read_counters = read_counters,
-    .reason_of = coreclr_reason_of,
-    .judge = judge,
+    .check_liveness = check_liveness,
     .relocate = relocate,
     .open_heap = open_heap,
-    .type_of_monitor = type_of_monitor,
     .open_events = coreclr_open_events,
     .check_channel = eventpipe_check,
     .agent = AGENT,

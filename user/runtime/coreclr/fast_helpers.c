@@ -1,5 +1,7 @@
 #include "fast_helpers.h"
 
+#include "x86/probing.h"
+
 #include <allocbpf/error.h>
 
 #define MAX_HELPER_BYTES 700
@@ -114,7 +116,7 @@ static bool find_fit_test(struct program *program, const struct function *functi
     return false;
 }
 
-bool coreclr_add_helper_sites(struct runtime *runtime, struct program *program, GError **error)
+bool coreclr_add_helper_probes(struct runtime *runtime, struct program *program, GError **error)
 {
     const struct module *module = runtime->managed->module;
     g_autoptr(GPtrArray) functions = program_select(program, may_be_helper, NULL);
@@ -123,20 +125,20 @@ bool coreclr_add_helper_sites(struct runtime *runtime, struct program *program, 
 
     for (guint i = 0; i < functions->len; i++) {
         const struct function *function = functions->pdata[i];
-        struct probe_site site = {.role = PROBE_EXACT, .has_room = true};
+        struct probe_point point = {.role = PROBE_EXACT, .has_room = true};
         struct fit_test test;
 
         if (!find_fit_test(program, function, &test))
             continue;
         if ((found++ && !value_equal(test.next_address, next_address)) ||
-            !runtime_argument_of(stored_type(program, function, &test), module, &site.type))
+            !runtime_argument_of(stored_type(program, function, &test), module, &point.type))
             return fail(error, ERROR_FAILED, "one of its allocation helpers is not understood");
         next_address = test.next_address;
-        site.size.reg = test.size;
-        site.room.reg = test.room;
-        site.subject.reg = test.next;
-        site.has_subject = (runtime->modes & MODE_LIFETIME) != 0;
-        if (!runtime_add_probe(runtime, module, &function->code[test.jump], &site, error))
+        point.size.reg = test.size;
+        point.room.reg = test.room;
+        point.subject.reg = test.next;
+        point.has_subject = (runtime->modes & MODE_LIFETIME) != 0;
+        if (!runtime_add_probe(runtime, module, &function->code[test.jump], &point, error))
             return false;
     }
     return found >= LEAST_HELPERS ||

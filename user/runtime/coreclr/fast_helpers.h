@@ -6,4 +6,4 @@
 
 /* Adds a PROBE_EXACT on each one's test of whether the object fits. `program` is that of the
  * runtime's own module. Returns false and sets `error` to the check that failed. */
-bool coreclr_add_helper_sites(struct runtime *runtime, struct program *program, GError **error);
+bool coreclr_add_helper_probes(struct runtime *runtime, struct program *program, GError **error);

@@ -128,8 +128,9 @@ static enum object_state state_of(struct reader *reader, const struct heap_momen
     return word & MARK_BIT ? OBJECT_ALIVE : OBJECT_DEAD;
 }
 
-bool coreclr_judge(struct coreclr_regions *regions, const struct process *process,
-                   const struct heap_moment *moment, struct heap_object *objects, size_t count)
+bool coreclr_check_liveness(struct coreclr_regions *regions, const struct process *process,
+                            const struct heap_moment *moment, struct heap_object *objects,
+                            size_t count)
 {
     struct reader reader;
 

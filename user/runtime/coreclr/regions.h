@@ -19,8 +19,9 @@ struct coreclr_regions {
     uint64_t bricks, background_marks;
 };
 
-/* As runtime_ops.judge and runtime_ops.relocate. */
-bool coreclr_judge(struct coreclr_regions *regions, const struct process *process,
-                   const struct heap_moment *moment, struct heap_object *objects, size_t count);
+/* As runtime_ops.check_liveness and runtime_ops.relocate. */
+bool coreclr_check_liveness(struct coreclr_regions *regions, const struct process *process,
+                            const struct heap_moment *moment, struct heap_object *objects,
+                            size_t count);
 bool coreclr_relocate(const struct coreclr_regions *regions, const struct process *process,
                       const struct heap_moment *moment, struct heap_object *objects, size_t count);

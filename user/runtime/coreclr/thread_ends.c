@@ -1,5 +1,7 @@
 #include "thread_ends.h"
 
+#include "x86/probing.h"
+
 #include "gc_interface.h"
 
 #define MAX_STEPS_TO_CALL 8
@@ -42,8 +44,8 @@ static const struct instruction *guard_of(const struct function *function, size_
     return NULL;
 }
 
-void coreclr_add_thread_end_sites(struct runtime *runtime, struct program *program,
-                                  struct probe_site site)
+void coreclr_add_thread_end_probes(struct runtime *runtime, struct program *program,
+                                   struct probe_point point)
 {
     g_autoptr(GPtrArray) functions = program_select(program, may_give_back, NULL);
 
@@ -55,9 +57,9 @@ void coreclr_add_thread_end_sites(struct runtime *runtime, struct program *progr
             const struct instruction *guard =
                 is_giving_back(function, i) ? guard_of(function, i) : NULL;
 
-            site.context = (struct probe_argument){next->reg, .offset = next->value};
+            point.context = (struct probe_argument){next->reg, .offset = next->value};
             if (guard)
-                runtime_add_probe(runtime, runtime->managed->module, guard, &site, NULL);
+                runtime_add_probe(runtime, runtime->managed->module, guard, &point, NULL);
         }
     }
 }

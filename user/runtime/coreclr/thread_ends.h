@@ -3,7 +3,7 @@
 
 #include "runtime.h"
 
-/* Adds `site` there, with its context filled in. `program` is the runtime's own. Where no such
+/* Adds `point` there, with its context filled in. `program` is the runtime's own. Where no such
  * place is found, it adds nothing. */
-void coreclr_add_thread_end_sites(struct runtime *runtime, struct program *program,
-                                  struct probe_site site);
+void coreclr_add_thread_end_probes(struct runtime *runtime, struct program *program,
+                                   struct probe_point point);

@@ -1,5 +1,7 @@
 #include "byte_counters.h"
 
+#include "x86/probing.h"
+
 #define MAX_THREADS 100000
 #define MAX_FIELD_SPAN 64
 #define LINK_MARKS 3 /* a marked link belongs to a thread that is being removed */
@@ -83,12 +85,12 @@ static void look_at(struct program *program, const struct function *function,
     }
 }
 
-static bool add_end_sites(struct runtime *runtime, const struct sgen_thread_layout *thread,
-                          const GArray *ends)
+static bool add_end_probes(struct runtime *runtime, const struct sgen_thread_layout *thread,
+                           const GArray *ends)
 {
     for (guint i = 0; i < ends->len; i++) {
         const struct thread_end *end = &g_array_index(ends, struct thread_end, i);
-        const struct probe_site site = {
+        const struct probe_point point = {
             .role = PROBE_THREAD_END,
             .context.reg = end->context,
             .buffer_start_offset = (int16_t)thread->buffer_start,
@@ -96,7 +98,7 @@ static bool add_end_sites(struct runtime *runtime, const struct sgen_thread_layo
             .is_buffer_uncounted = true,
         };
 
-        if (!runtime_add_probe(runtime, runtime->managed->module, end->call, &site, NULL))
+        if (!runtime_add_probe(runtime, runtime->managed->module, end->call, &point, NULL))
             return false;
     }
     return ends->len > 0;
@@ -122,7 +124,7 @@ bool mono_byte_counters_find(struct runtime *runtime, struct program *program,
     for (guint i = 0; i < functions->len; i++)
         look_at(program, functions->pdata[i], counters, ends);
     return is_answer(counters->thread_list) && is_answer(counters->bytes_of_ended_threads) &&
-           add_end_sites(runtime, thread, ends);
+           add_end_probes(runtime, thread, ends);
 }
 
 static bool read_thread(const struct sgen_thread_layout *thread, const struct process *process,

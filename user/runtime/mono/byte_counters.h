@@ -1,7 +1,7 @@
 /* SGen's own count of allocated bytes, the one behind GC.GetAllocatedBytesForCurrentThread. */
 #pragma once
 
-#include "alloc_sites.h"
+#include "alloc_probes.h"
 
 struct mono_byte_counters {
     struct sgen_thread_layout thread;

@@ -1,5 +1,7 @@
 #include "managed_allocators.h"
 
+#include "x86/probing.h"
+
 #define VARIABLE "MONO_GC_DEBUG"
 #define OPTION "no-managed-allocator"
 #define BYTES_TO_HEADER_STORE 32
@@ -21,7 +23,7 @@ bool mono_has_managed_allocators(pid_t pid)
 }
 
 /* The next store puts the vtable at the start of the object. */
-bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_site *site)
+bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_site *point)
 {
     uint8_t bytes[BYTES_TO_HEADER_STORE];
 
@@ -39,9 +41,9 @@ bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_
             break;
         if (store->opcode == OP_MOV && store->first.kind == OPERAND_MEMORY)
             return !store->first.value && store->second.kind == OPERAND_REGISTER &&
-                   runtime_argument_of(registers.of[store->second.reg], module, &site->type) &&
+                   runtime_argument_of(registers.of[store->second.reg], module, &point->type) &&
                    runtime_argument_of(registers_address(&registers, &store->first), module,
-                                       &site->object);
+                                       &point->object);
         registers_step(&registers, store);
     }
     return false;

@@ -9,4 +9,4 @@ char **mono_turn_off_managed_allocators(char **environment);
 bool mono_has_managed_allocators(pid_t pid);
 
 /* As runtime_ops.describe_bump. */
-bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_site *site);
+bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_site *point);

@@ -3,7 +3,6 @@
 #include "byte_counters.h"
 #include "managed_allocators.h"
 #include "mono/mono_managed.h"
-#include "notices.h"
 #include "sgen_heap.h"
 #include "sgen_walk.h"
 
@@ -29,62 +28,33 @@ static char *program_name(pid_t pid)
 }
 
 /* Returns false for an event that is no step of ours. */
-static bool describe_step(int64_t kind, struct probe_site *site)
+static bool describe_step(int64_t kind, struct probe_point *point)
 {
-    site->is_pause = kind == GC_BEFORE_STOP || kind == GC_AFTER_RESTART;
-    site->is_beginning = (struct probe_argument){
+    point->is_pause = kind == GC_BEFORE_STOP || kind == GC_AFTER_RESTART;
+    point->is_beginning = (struct probe_argument){
         CPU_NO_REGISTER, .offset = kind == GC_BEFORE_STOP || kind == GC_START};
-    return site->is_pause || kind == GC_START || kind == GC_END;
+    return point->is_pause || kind == GC_START || kind == GC_END;
 }
 
-static bool add_gc_sites(struct runtime *runtime, const GArray *guards, GError **error)
+static bool add_gc_probes(struct runtime *runtime, const GArray *guards, GError **error)
 {
     unsigned kinds = 0;
 
     for (guint i = 0; i < guards->len; i++) {
         const struct guard *guard = &g_array_index(guards, struct guard, i);
         struct value kind = guard->arguments[0], generation = guard->arguments[1];
-        struct probe_site site = {.role = PROBE_GC};
+        struct probe_point point = {.role = PROBE_GC};
 
-        if (guard->event != MONO_EVENT_GC)
-            continue;
         if (!value_is_constant(kind) || (uint64_t)kind.offset >= GC_KIND_COUNT ||
-            !runtime_argument_of(generation, runtime->managed->module, &site.generation))
+            !runtime_argument_of(generation, runtime->managed->module, &point.generation))
             return fail(error, ERROR_FAILED, "the arguments of a collection's event are not known");
         kinds |= 1U << kind.offset;
-        if (describe_step(kind.offset, &site) &&
-            !runtime_add_probe(runtime, runtime->managed->module, guard->branch, &site, error))
+        if (describe_step(kind.offset, &point) &&
+            !runtime_add_probe(runtime, runtime->managed->module, guard->branch, &point, error))
             return false;
     }
     return kinds == ALL_GC_KINDS ||
            fail(error, ERROR_FAILED, "its collections do not have the steps that SGen's have");
-}
-
-/* Mono frees the root domain too, when it shuts down. */
-static bool add_unload_site(struct runtime *runtime, const GArray *guards, GError **error)
-{
-    const struct probe_site site = {.role = PROBE_UNLOAD};
-
-    for (guint i = 0; i < guards->len; i++) {
-        const struct guard *guard = &g_array_index(guards, struct guard, i);
-
-        if (guard->event == MONO_EVENT_DOMAIN_UNLOADING)
-            return runtime_add_probe(runtime, runtime->managed->module, guard->branch, &site,
-                                     error);
-    }
-    return fail(error, ERROR_FAILED, "the unloading of a domain was not found");
-}
-
-/* Only mono_jit_free_method tells the debugger that a method is gone, and it does that first. */
-static bool add_release_site(struct runtime *runtime, struct program *program, GError **error)
-{
-    g_autoptr(GPtrArray) callers = program_select_callers(
-        program, elf_image_export(program_image(program), "mono_debug_remove_method"));
-
-    if (callers->len != 1)
-        return fail(error, ERROR_FAILED, "the freeing of a dynamic method was not found");
-    return runtime_add_entry_probe(runtime, runtime->managed->module, callers->pdata[0],
-                                   &(struct probe_site){.role = PROBE_RELEASE}, error);
 }
 
 static bool find_names(struct runtime *runtime, const struct module *module, GError **error)
@@ -103,16 +73,23 @@ static bool find_probes(struct runtime *runtime, GError **error)
 {
     struct mono_runtime *self = (struct mono_runtime *)runtime;
     g_autoptr(Program) program = program_new(runtime->managed->module->image);
-    g_autoptr(GArray) guards = mono_find_guards(program, error);
+    g_autoptr(GPtrArray) guarded = mono_select_guarded(program, error);
 
-    if (!guards || !mono_add_alloc_sites(runtime, program, guards, &self->counters.thread, error) ||
-        !add_gc_sites(runtime, guards, error) || !add_unload_site(runtime, guards, error) ||
-        !add_release_site(runtime, program, error) ||
-        !mono_add_notice_sites(runtime, program, guards, error) ||
+    if (!guarded)
+        return false;
+
+    const struct runtime_code code = {runtime, runtime->managed->module, program,
+                                      .guarded = guarded};
+    g_autoptr(GArray) steps = mono_guards_of(&code, "gc_event");
+    /* These never run, but they mark the allocators. */
+    g_autoptr(GArray) allocations = mono_guards_of(&code, "gc_allocation");
+
+    if (!mono_add_alloc_probes(runtime, program, allocations, &self->counters.thread, error) ||
+        !add_gc_probes(runtime, steps, error) || !runtime_run_finders(code, error) ||
         (runtime->modes & MODE_SNAPSHOT &&
          !sgen_find_tables(program, runtime->managed->module->bias, &self->tables, error)) ||
         (runtime->modes & (MODE_LIFETIME | MODE_SNAPSHOT) &&
-         !sgen_add_hold_site(runtime, program, error)))
+         !sgen_add_hold_probe(runtime, program, error)))
         return false;
     runtime->large_object_bytes = MAX_SMALL_OBJECT_BYTES + 1;
     runtime->oldest_generation = SGEN_OLD_GENERATION;
@@ -164,13 +141,13 @@ static char **prepare_calls_launch(char **environment, const char *directory, co
 
 const struct runtime_ops mono_runtime_ops = {
     .size = sizeof(struct mono_runtime),
+    .kind = RUNTIME_MONO,
     .find_module = find_module,
     .program_name = program_name,
     .find_names = find_names,
     .find_probes = find_probes,
     .read_counters = read_counters,
-    .reason_of = mono_reason_of,
-    .judge = sgen_judge,
+    .check_liveness = sgen_check_liveness,
     .walk_heap = walk_heap,
     .prepare_exact_launch = mono_turn_off_managed_allocators,
     .agent = "libmono-profiler-allocbpf.so",

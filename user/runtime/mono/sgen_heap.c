@@ -1,5 +1,7 @@
 #include "sgen_heap.h"
 
+#include "x86/probing.h"
+
 #include "process/cached_reader.h"
 #include "sgen_layout.h"
 
@@ -13,15 +15,15 @@ struct reader {
 
 /* Both kinds of collection call sgen_build_nursery_fragments(nursery) once all is marked and
  * copied. It is the first to unpin objects, and to write over those that have moved. */
-bool sgen_add_hold_site(struct runtime *runtime, struct program *program, GError **error)
+bool sgen_add_hold_probe(struct runtime *runtime, struct program *program, GError **error)
 {
     const struct function *builder = program_function_with_text(program, "fully pinned");
-    const struct probe_site site = {
+    const struct probe_point point = {
         .role = PROBE_HEAP, .is_beginning = probe_constant(true), .subject.reg = CPU_RDI};
 
     if (!builder)
         return fail(error, ERROR_FAILED, "the end of a collection's marking was not found");
-    return runtime_add_entry_probe(runtime, runtime->managed->module, builder, &site, error);
+    return runtime_add_entry_probe(runtime, runtime->managed->module, builder, &point, error);
 }
 
 static uint8_t generation_at(const struct reader *reader, uint64_t address)
@@ -69,8 +71,8 @@ static enum object_state state_of(struct reader *reader, const struct heap_momen
                                                                             : OBJECT_DEAD;
 }
 
-bool sgen_judge(struct runtime *runtime, const struct heap_moment *moment,
-                struct heap_object *objects, size_t count)
+bool sgen_check_liveness(struct runtime *runtime, const struct heap_moment *moment,
+                         struct heap_object *objects, size_t count)
 {
     uint64_t bounds[2];
     struct reader reader;

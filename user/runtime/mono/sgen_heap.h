@@ -6,8 +6,8 @@
 #define SGEN_OLD_GENERATION 1
 
 /* Returns false and sets `error` to the check that failed. */
-bool sgen_add_hold_site(struct runtime *runtime, struct program *program, GError **error);
+bool sgen_add_hold_probe(struct runtime *runtime, struct program *program, GError **error);
 
-/* As runtime_ops.judge. */
-bool sgen_judge(struct runtime *runtime, const struct heap_moment *moment,
-                struct heap_object *objects, size_t count);
+/* As runtime_ops.check_liveness. */
+bool sgen_check_liveness(struct runtime *runtime, const struct heap_moment *moment,
+                         struct heap_object *objects, size_t count);

@@ -1,0 +1,95 @@
+#include "usdt_probes.h"
+
+#include "binary/usdt_notes.h"
+
+#include <allocbpf/error.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+
+/* Sites with equal operands share a spec, which stays for the recording. */
+static bool store_spec(const struct usdt_arming *arming, const struct usdt_spec *spec,
+                       uint32_t *index)
+{
+    int fd = bpf_object__find_map_fd_by_name(arming->state->source->object, "usdt_specs");
+    struct usdt_spec stored;
+
+    for (*index = 0; *index < MAX_USDT_SPECS && !bpf_map_lookup_elem(fd, index, &stored);
+         ++*index) {
+        if (!stored.is_used)
+            return !bpf_map_update_elem(fd, index, spec, BPF_ANY);
+        if (!memcmp(&stored, spec, sizeof(stored)))
+            return true;
+    }
+    return false;
+}
+
+/* Returns what is in the way, or NULL. */
+static const char *arm_site(const struct usdt_arming *arming, const struct elf_image *image,
+                            const struct usdt_site *site)
+{
+    uint64_t offset = 0, semaphore = 0;
+    struct usdt_spec spec;
+    uint32_t index;
+
+    if (!usdt_parse_operands(site->operands, &spec))
+        return "one of its arguments is not a constant, a register or memory at a register";
+    if (!elf_image_offset_of(image, site->address, &offset) ||
+        (site->semaphore && !elf_image_offset_of(image, site->semaphore, &semaphore)))
+        return "its note points outside the file";
+    if (!store_spec(arming, &spec, &index))
+        return "its sites pass their arguments in over " G_STRINGIFY(MAX_USDT_SPECS) " ways";
+
+    uint64_t cookie = (uint64_t)index << COOKIE_SPEC_SHIFT |
+                      (uint64_t)arming->state->target->index * MAX_POINTS_PER_TARGET;
+    int cause = uprobes_link(arming->state->context->uprobes,
+                             &(struct uprobe_points){arming->program, arming->state->target->pid,
+                                                     image, 1, &offset, &cookie, &semaphore},
+                             arming->state->links);
+
+    return cause ? g_strerror(cause) : NULL;
+}
+
+static bool arm_sites(const struct usdt_arming *arming, const struct elf_image *image,
+                      const GArray *sites, const char *name, GError **error)
+{
+    const char *problem = sites->len ? NULL : "the file does not have it";
+
+    for (guint i = 0; i < sites->len && !problem; i++)
+        problem = arm_site(arming, image, &g_array_index(sites, struct usdt_site, i));
+    return !problem || fail(error, ERROR_FAILED,
+                            "the probe %s:%s in %s cannot be armed: %s.\nList a file's probes "
+                            "with: readelf --notes FILE",
+                            arming->probe->provider, arming->probe->name, name, problem);
+}
+
+bool usdt_arm(const struct usdt_arming *arming, const struct module *module, GError **error)
+{
+    const struct usdt_probe *probe = arming->probe;
+    g_autoptr(GArray) sites = usdt_sites_of(module->image, probe->provider, probe->name);
+
+    if (!arm_sites(arming, module->image, sites, module->name, error))
+        return false;
+    for (guint i = 0; i < sites->len; i++) {
+        uint64_t offset = 0;
+
+        elf_image_offset_of(module->image, g_array_index(sites, struct usdt_site, i).address,
+                            &offset);
+        if (!probe_check_placed(arming->state->target->process, module, offset, error))
+            return false;
+    }
+    return true;
+}
+
+bool usdt_arm_file(const struct usdt_arming *arming, const char *path, GError **error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    g_autoptr(ElfImage) image = fd < 0 ? NULL : elf_image_open(fd);
+
+    if (!image)
+        return fail(error, ERROR_FAILED, "%s cannot be read.\nInstall allocbpf again.", path);
+
+    g_autoptr(GArray) sites = usdt_sites_of(image, arming->probe->provider, arming->probe->name);
+
+    return arm_sites(arming, image, sites, path, error);
+}

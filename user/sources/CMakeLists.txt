@@ -1,0 +1,3 @@
+add_layer(sources
+    USES record
+    LIBRARIES bpf_programs m)

@@ -1,0 +1,341 @@
+/* Sampled allocations. The pacer decides when probes are armed, this file gives the records their
+ * names, and the estimator gives them their weights. See docs/sampling.md.
+ * For --gc alone, only the large objects are sampled. */
+#include "buffer_walk.h"
+#include "estimator.h"
+#include "lifetime/lifetime_source.h"
+#include "pacer.h"
+#include "site_search.h"
+#include "source.h"
+#include "trap_cost.h"
+
+#include <alloc.skel.h>
+#include <allocbpf/units.h>
+#include <math.h>
+
+/* Reading the counters of thousands of threads takes milliseconds. */
+#define MAX_SHARE_OF_TIME_IN_COUNTERS 300
+#define WALKS_TO_JUDGE 20
+
+struct alloc_state {
+    struct source_state base;
+    struct alloc_bpf *program;
+    struct pacer *pacer;
+    struct estimator *estimator;
+    struct site_search *search;
+    GArray *threads; /* room for the counters */
+    uint64_t next_reading_ns;
+    uint64_t walks, failed_walks, late_walks;
+};
+
+SOURCE_PROGRAM(alloc_bpf)
+
+static void read_counters(struct alloc_state *state)
+{
+    const struct runtime *runtime = state->base.target->runtime;
+    uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), total = 0;
+
+    if (state->base.context->config->modes & MODE_ALLOC && runtime->has_counters &&
+        runtime->ops->read_counters(runtime, state->threads, &total))
+        estimator_note_counters(
+            state->estimator, state->threads,
+            total + state->program->bss->uncounted_bytes[state->base.target->index]);
+    state->next_reading_ns =
+        now_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * MAX_SHARE_OF_TIME_IN_COUNTERS;
+}
+
+static void take_estimate(void *pointer, const struct event *event)
+{
+    const struct source_state *state = pointer;
+    struct object_tracker *tracker = lifetime_tracker(state);
+
+    event_emit(state->context->sink, event);
+    if (tracker)
+        object_tracker_weigh(tracker, event);
+}
+
+static void release(void *pointer)
+{
+    struct alloc_state *state = pointer;
+
+    pacer_free(state->pacer);
+    site_search_free(state->search);
+    estimator_free(state->estimator);
+    g_array_unref(state->threads);
+}
+
+static bool arm(void *pointer, GError **error)
+{
+    struct alloc_state *state = pointer;
+    const struct source_context *context = state->base.context;
+    const struct target *target = state->base.target;
+    struct alloc_bpf *program = state->base.source->program;
+    bool has_small = context->config->modes & MODE_ALLOC;
+    const unsigned roles[] = {
+        [LANE_SMALL] =
+            has_small ? 1U << PROBE_REFILL | 1U << PROBE_DIRECT | 1U << PROBE_PLACED_SMALL : 0,
+        [LANE_LARGE] = 1U << PROBE_LARGE | 1U << PROBE_PLACED_LARGE,
+    };
+    struct pacer_options pacing = {
+        .pid = target->pid,
+        .first_lane = target->index * LANES_PER_TARGET,
+        .slots = program->bss->slots,
+        .costs_fd = bpf_map__fd(program->maps.costs),
+        .overhead_percent = context->config->overhead_percent,
+        .trap_ns = trap_cost_measure_ns(
+            context->uprobes, (struct probe_set_options){program->obj, .target = target->index,
+                                                         .program = program->progs.on_alloc}),
+        .are_links_quick = uprobes_are_quick(context->uprobes),
+    };
+
+    state->program = program;
+    state->search = site_search_new(&(struct site_search_options){
+        .program_fd = bpf_program__fd(program->progs.on_bump),
+        .target = target->index,
+        .history = &program->bss->bumps[target->index],
+        .wanted_after_ns = &program->bss->wanted_after_ns[target->index],
+        .handled_ns = &program->bss->handled_ns[target->index],
+    });
+    state->threads = g_array_new(false, false, sizeof(struct thread_bytes));
+    state->estimator = estimator_new(&(struct estimator_options){
+        .pid = (uint32_t)target->pid,
+        .buffer_bytes = target->runtime->buffer_bytes,
+        .unknown_type = source_type_id(context->catalog, NULL),
+        .unknown_stack = stacks_unknown(context->catalog),
+        .sink = {take_estimate, state},
+    });
+    for (int lane = 0; lane < LANES_PER_TARGET; lane++) {
+        struct probe_set_options probes =
+            source_probes(&state->base, program->progs.on_alloc, roles[lane]);
+
+        pacing.probes[lane] = probe_set_new(context->uprobes, &probes);
+    }
+    state->pacer = pacer_start(&pacing, error);
+    /* Those on the ends of threads stay armed. */
+    if (!state->pacer || !source_arm(&state->base, program->progs.on_thread_end,
+                                     has_small ? 1U << PROBE_THREAD_END : 0, error))
+        return false;
+    read_counters(state);
+    return true;
+}
+
+static struct sample sample_of(const struct alloc_state *state, const struct alloc_record *record)
+{
+    return (struct sample){
+        .tid = record->header.tid,
+        .time_ns = record->header.time_ns,
+        .context = record->context,
+        .lane = record->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL,
+        .slot = record->slot,
+        .hit_share = record->hit_ppm / 1e6,
+        .weight = (double)record->weight / WEIGHT_ONE,
+        .thinning = record->thinning,
+        .type = source_type_at(&state->base, record->type_handle),
+        .size_bytes = record->size_bytes,
+    };
+}
+
+static uint32_t stack_id(const struct alloc_state *state, const struct alloc_record *record)
+{
+    return stacks_of_record(state->base.stacks, &record->header, record->registers);
+}
+
+/* A small object is a trigger with a chance of about its size over the buffer's. */
+static void follow(const struct alloc_state *state, const struct alloc_record *record,
+                   const struct sample *sample, uint32_t stack)
+{
+    bool is_small = sample->lane == LANE_SMALL;
+    uint64_t bytes =
+        MAX(sample->size_bytes, is_small ? state->base.target->runtime->buffer_bytes : 0);
+
+    object_tracker_add(
+        lifetime_tracker(&state->base),
+        &(struct newborn){sample->tid, sample->type, stack, record->type_handle, sample->size_bytes,
+                          sample->time_ns, (double)bytes * sample->weight * sample->thinning,
+                          .placed_by = is_small ? PROBE_PLACED_SMALL : PROBE_PLACED_LARGE,
+                          .arming = (uint32_t)record->arming});
+}
+
+static void note_large(const struct alloc_state *state, const struct sample *sample, uint32_t stack)
+{
+    if (state->base.context->config->modes & MODE_GC &&
+        sample->size_bytes >= state->base.target->runtime->large_object_bytes)
+        event_emit(state->base.context->sink,
+                   &(struct event){
+                       EVENT_LARGE, (uint32_t)state->base.target->pid, sample->tid, sample->time_ns,
+                       .alloc = {sample->type, stack,
+                                 (uint64_t)llround(sample->weight * (double)sample->size_bytes),
+                                 (uint64_t)(sample->weight + g_random_double()), 1}});
+}
+
+static void consume_alloc(struct alloc_state *state, const struct alloc_record *record)
+{
+    struct sample sample = sample_of(state, record);
+    uint32_t stack = stack_id(state, record);
+
+    if (state->base.context->config->modes & MODE_ALLOC)
+        estimator_add_object(state->estimator, &sample, stack);
+    if (lifetime_tracker(&state->base))
+        follow(state, record, &sample, stack);
+    note_large(state, &sample, stack);
+}
+
+/* The pointer also moves for a new buffer, and then its step is no object. */
+static void consume_bump(struct alloc_state *state, const struct alloc_record *record)
+{
+    uint32_t stack = site_search_shift(state->search, stack_id(state, record));
+    struct type_info *type = symbolizer_type(state->base.target->symbolizer, record->type_handle);
+
+    if (stack && type && record->size_bytes >= type->base_bytes &&
+        record->size_bytes <= (type->element_bytes ? state->base.target->runtime->buffer_bytes
+                                                   : type->base_bytes + 7))
+        estimator_add_sighting(state->estimator, source_type_id(state->base.context->catalog, type),
+                               stack, record->size_bytes);
+}
+
+static void add_walked(struct alloc_state *state, const struct alloc_record *record,
+                       const struct sample *sample, const struct walked_shape *shape)
+{
+    uint32_t type = source_type_id(state->base.context->catalog, shape->type);
+
+    if (record->role == PROBE_THREAD_END) {
+        if (estimator_add_left(state->estimator, sample, type, shape->bytes, shape->count))
+            site_search_want_thread(state->search);
+    } else if (estimator_add_walked(state->estimator, sample, type, shape->bytes, shape->count)) {
+        site_search_start(state->search, sample->tid,
+                          record->context + state->base.target->runtime->buffer_next_offset);
+    }
+}
+
+static void consume_buffer(struct alloc_state *state, const struct alloc_record *record)
+{
+    struct sample sample = sample_of(state, record);
+    struct buffer_walk walk;
+
+    buffer_walk(&walk, state->base.target->symbolizer,
+                cursor_over(record + 1, record->header.copy_bytes),
+                state->base.target->runtime->buffer_margin_bytes);
+    for (size_t i = 0; i < walk.shape_count; i++)
+        add_walked(state, record, &sample, &walk.shapes[i]);
+    state->walks++;
+    if (!walk.bytes_left)
+        return;
+    if (process_is_gone(state->base.target->process))
+        state->late_walks++;
+    else
+        state->failed_walks++;
+    /* The trigger's type is the next best guess, and is right on average. */
+    estimator_add_walked(state->estimator, &sample, sample.type, walk.bytes_left,
+                         sample.size_bytes ? walk.bytes_left / sample.size_bytes : 1);
+}
+
+static void consume_thread(struct alloc_state *state, const struct thread_record *record)
+{
+    site_search_take_thread(state->search, record,
+                            record->context + state->base.target->runtime->buffer_next_offset);
+}
+
+static void consume(void *state, const struct record_header *record)
+{
+    if (record->kind == RECORD_ALLOC)
+        consume_alloc(state, (const struct alloc_record *)record);
+    else if (record->kind == RECORD_BUFFER)
+        consume_buffer(state, (const struct alloc_record *)record);
+    else if (record->kind == RECORD_BUMP)
+        consume_bump(state, (const struct alloc_record *)record);
+    else if (record->kind == RECORD_FIRST_BUFFER)
+        consume_thread(state, (const struct thread_record *)record);
+    else if (record->kind == RECORD_UNLOAD)
+        read_counters(state); /* it may be the runtime's shutdown, and so the last chance */
+}
+
+static void tick(void *pointer)
+{
+    struct alloc_state *state = pointer;
+
+    site_search_tick(state->search);
+    if (now_ns() >= state->next_reading_ns)
+        read_counters(state);
+}
+
+static void take_overflow(void *pointer, const void *entry, const struct overflow_total *total)
+{
+    struct alloc_state *state = pointer;
+    const struct overflow_key *key = entry;
+
+    if (state->base.context->config->modes & MODE_ALLOC)
+        estimator_add_overflow(state->estimator,
+                               &(struct sample){
+                                   .tid = key->tid,
+                                   .time_ns = now_ns(),
+                                   .lane = key->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL,
+                                   .weight = (double)total->weight / WEIGHT_ONE,
+                                   .thinning = 1,
+                                   .type = source_type_at(&state->base, key->type_handle),
+                                   .size_bytes = total->weighted_bytes / total->weight,
+                               });
+}
+
+static bool sees_thread_ends(const struct runtime *runtime)
+{
+    for (guint i = 0; i < runtime->probes->len; i++) {
+        if (g_array_index(runtime->probes, struct probe, i).point.role == PROBE_THREAD_END)
+            return true;
+    }
+    return false;
+}
+
+static void warn_at_end(const struct alloc_state *state)
+{
+    if (state->walks >= WALKS_TO_JUDGE && state->failed_walks > state->walks / WALKS_TO_JUDGE)
+        source_warn(&state->base,
+                    "its allocation buffers are not laid out as expected, so the figures for types "
+                    "are no better than those for methods.");
+    if (state->late_walks > state->walks / WALKS_TO_JUDGE)
+        source_warn(&state->base,
+                    "it ended before its newest types could be read, so they are [unknown].");
+    if (!state->base.target->runtime->has_counters)
+        source_warn(&state->base,
+                    "the runtime's count of bytes was not found, so totals are rough. With "
+                    "--overhead 100 they do not depend on it.");
+    else if (!sees_thread_ends(state->base.target->runtime))
+        source_warn(&state->base,
+                    "the place where its threads end was not found, so what brief threads allocate "
+                    "counts under the wrong types. --exact does not depend on it.");
+    if (pacer_has_failed(state->pacer))
+        source_warn(&state->base,
+                    "some time slots could not be armed, so their allocations were not sampled.");
+}
+
+static void flush(void *pointer, bool is_last)
+{
+    struct alloc_state *state = pointer;
+
+    if (!(state->base.context->config->modes & MODE_ALLOC))
+        return;
+    read_counters(state);
+    estimator_settle(state->estimator, now_ns(), is_last);
+    pacer_take_progress(state->pacer, state->base.progress);
+    if (is_last)
+        warn_at_end(state);
+}
+
+static void disarm(void *state)
+{
+    pacer_stop(((struct alloc_state *)state)->pacer);
+}
+
+const struct source_ops alloc_source = {
+    .modes = MODE_ALLOC | MODE_GC,
+    .unless = MODE_EXACT,
+    .allows_delay = true,
+    .open = open_program,
+    .state_bytes = sizeof(struct alloc_state),
+    .arm = arm,
+    .consume = consume,
+    .tick = tick,
+    .take_overflow = take_overflow,
+    .flush = flush,
+    .disarm = disarm,
+    .release = release,
+};

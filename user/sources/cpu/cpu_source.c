@@ -1,0 +1,256 @@
+/* CPU samples, from the kernel's software clock on each CPU. See docs/cpu.md. */
+#include "cpu_processes.h"
+#include "printable.h"
+
+#include <allocbpf/error.h>
+#include <allocbpf/units.h>
+#include <bpf/bpf.h>
+#include <cpu.skel.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define KERNEL_SUFFIX "_[k]" /* as flamegraph.pl knows it */
+#define MAX_NAMED_THREADS 65536
+#define RATE_LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+
+struct cpu_state {
+    struct source_state base;
+    GPtrArray *clock_links;
+    GArray *clocks;  /* their descriptors, which the links own */
+    uint64_t weight; /* how many samples a tick of the clock counts for */
+    struct cpu_processes *processes;
+    struct cpu_bpf *program;
+    GHashTable *kernel_methods; /* address -> id */
+    GHashTable *thread_names;   /* tid -> the hash of its name */
+};
+
+SOURCE_PROGRAM(cpu_bpf)
+
+static void close_link(void *link)
+{
+    bpf_link__destroy(link);
+}
+
+static void release(void *pointer)
+{
+    struct cpu_state *state = pointer;
+
+    g_ptr_array_unref(state->clock_links);
+    g_array_unref(state->clocks);
+    cpu_processes_free(state->processes);
+    g_hash_table_unref(state->kernel_methods);
+    g_hash_table_unref(state->thread_names);
+}
+
+/* The kernel shares its limit among its own ticks, and stops a clock that has used its share until
+ * the next of them. With a share of one it always does, so only a long period keeps the loss small.
+ */
+static uint64_t unthrottled_hz(uint64_t limit)
+{
+    struct timespec tick;
+
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+
+    uint64_t tick_hz = (NS_PER_S + tick.tv_nsec / 2) / tick.tv_nsec;
+
+    return MAX((limit - 1) / tick_hz * tick_hz * 9 / 10, tick_hz / 20);
+}
+
+/* Slows the clocks if they would be throttled. The kernel may lower its limit at any time. */
+static void keep_to_rate_limit(struct cpu_state *state)
+{
+    g_autofree char *text = NULL;
+    uint64_t hz = (uint64_t)state->base.context->config->cpu_hz;
+    uint64_t limit =
+        g_file_get_contents(RATE_LIMIT_PATH, &text, NULL, NULL) ? strtoul(text, NULL, 10) : 0;
+    uint64_t weight = limit ? 1 + (hz - 1) / unthrottled_hz(limit) : 1;
+    uint64_t period_ns = weight * NS_PER_S / hz;
+
+    if (weight <= state->weight || !state->clock_links->len)
+        return;
+    state->weight = weight;
+    for (guint i = 0; i < state->clocks->len; i++)
+        ioctl(g_array_index(state->clocks, int, i), PERF_EVENT_IOC_PERIOD, &period_ns);
+    source_warn(&state->base,
+                "kernel.perf_event_max_sample_rate is %" PRIu64
+                ", so the CPU is sampled at %" PRIu64 " Hz and each sample counts %" PRIu64
+                " times. Raise it with sysctl, or lower -F.",
+                limit, hz / weight, weight);
+}
+
+/* Returns 0 or an errno. */
+static int start_clock(struct cpu_state *state, int cpu)
+{
+    struct perf_event_attr clock = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof(clock),
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = NS_PER_S / (uint64_t)state->base.context->config->cpu_hz,
+        .disabled = 1,
+        .exclude_idle = 1,
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    struct bpf_link *link =
+        fd < 0 ? NULL : bpf_program__attach_perf_event(state->program->progs.on_tick, fd);
+    int cause = errno;
+
+    if (link) {
+        g_ptr_array_add(state->clock_links, link);
+        g_array_append_val(state->clocks, fd);
+    } else if (fd >= 0) {
+        close(fd);
+    }
+    return link || cause == ENODEV ? 0 : cause; /* a CPU that is offline */
+}
+
+static bool arm(void *pointer, GError **error)
+{
+    struct cpu_state *state = pointer;
+    const struct source_context *context = state->base.context;
+    int cause = 0;
+
+    state->program = state->base.source->program;
+    state->clock_links = g_ptr_array_new_with_free_func(close_link);
+    state->clocks = g_array_new(false, false, sizeof(int));
+    state->weight = 1;
+    state->processes = cpu_processes_new(context);
+    state->kernel_methods = g_hash_table_new(NULL, NULL);
+    state->thread_names = g_hash_table_new(NULL, NULL);
+    state->program->bss->scope = context->is_launch
+                                     ? (struct cpu_scope){.ancestor = (uint32_t)getpid()}
+                                     : (struct cpu_scope){.pid = (uint32_t)context->pid};
+    /* So that a launch's orphaned processes stay our descendants. */
+    if (context->is_launch)
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
+    for (int cpu = 0; cpu < libbpf_num_possible_cpus() && !cause; cpu++)
+        cause = start_clock(state, cpu);
+    if (!cause) {
+        keep_to_rate_limit(state);
+        return true;
+    }
+    if (cause == EACCES || cause == EPERM)
+        fail(error, ERROR_DENIED, "sampling the CPU clock is not permitted");
+    else
+        fail(error, ERROR_FAILED,
+             "the CPU clock cannot be sampled: %s.\nallocbpf needs a kernel with perf events.",
+             g_strerror(cause));
+    return false;
+}
+
+static uint32_t name_kernel_code(struct cpu_state *state, uint64_t address)
+{
+    struct kernel_lookup *lookup = &state->program->bss->lookup;
+    struct bpf_test_run_opts options = {.sz = sizeof(options)};
+
+    *lookup = (struct kernel_lookup){address};
+    bpf_prog_test_run_opts(bpf_program__fd(state->program->progs.name_kernel_code), &options);
+
+    g_autofree char *name =
+        g_strdup_printf("%.*s" KERNEL_SUFFIX, (int)strcspn(lookup->name, " "), lookup->name);
+    bool is_named = lookup->name[0] && !g_ascii_isdigit(lookup->name[0]);
+
+    return catalog_intern(state->base.context->catalog, NAME_OF_METHOD,
+                          is_named ? name : NAME_KERNEL);
+}
+
+static uint32_t kernel_method(struct cpu_state *state, uint64_t address)
+{
+    void *id = g_hash_table_lookup(state->kernel_methods, GSIZE_TO_POINTER(address));
+
+    if (!id) {
+        id = GUINT_TO_POINTER(name_kernel_code(state, address));
+        g_hash_table_insert(state->kernel_methods, GSIZE_TO_POINTER(address), id);
+    }
+    return GPOINTER_TO_UINT(id);
+}
+
+static uint32_t add_kernel_frames(struct cpu_state *state, const struct cpu_record *record,
+                                  uint32_t stack)
+{
+    struct catalog *catalog = state->base.context->catalog;
+    uint32_t last = 0;
+
+    for (size_t i = MIN(record->kernel_depth, MAX_KERNEL_FRAMES); i-- > 0;) {
+        uint32_t method = kernel_method(state, record->kernel_frames[i] - (i > 0));
+
+        /* Frames without names say no more than one of them does. */
+        if (method != last || method != catalog_intern(catalog, NAME_OF_METHOD, NAME_KERNEL))
+            stack = catalog_stack(catalog, stack, method);
+        last = method;
+    }
+    return stack;
+}
+
+/* A thread often gets its name after it has started. */
+static void name_thread(struct cpu_state *state, const struct cpu_record *record)
+{
+    char name[TASK_NAME_BYTES + 1] = "";
+    void *tid = GUINT_TO_POINTER(record->header.tid);
+
+    memcpy(name, record->thread_name, TASK_NAME_BYTES);
+
+    void *hash = GUINT_TO_POINTER(g_str_hash(name) + record->pid +
+                                  (guint)(record->start_ns + record->stack_start));
+
+    if (g_hash_table_lookup(state->thread_names, tid) == hash)
+        return;
+    if (g_hash_table_size(state->thread_names) >= MAX_NAMED_THREADS)
+        g_hash_table_remove_all(state->thread_names);
+    g_hash_table_insert(state->thread_names, tid, hash);
+
+    g_autofree char *text = printable(name);
+
+    event_emit(state->base.context->sink,
+               &(struct event){EVENT_THREAD_NAME, record->pid, record->header.tid,
+                               record->header.time_ns, .name.text = text});
+}
+
+static void consume(void *pointer, const struct record_header *header)
+{
+    struct cpu_state *state = pointer;
+    const struct cpu_record *record = (const struct cpu_record *)header;
+    uint32_t stack = STACK_EMPTY;
+
+    if (header->kind == RECORD_UNLOAD)
+        cpu_processes_forget_code(state->processes, (pid_t)header->tid);
+    if (header->kind != RECORD_CPU || !header->tid ||
+        !cpu_processes_stack(state->processes, record, &stack))
+        return;
+    name_thread(state, record);
+    stack = add_kernel_frames(state, record, stack);
+    for (uint64_t i = 0; i < state->weight; i++) {
+        uint64_t time_ns =
+            header->time_ns + i * NS_PER_S / (uint64_t)state->base.context->config->cpu_hz;
+
+        event_emit(state->base.context->sink, &(struct event){EVENT_CPU, record->pid, header->tid,
+                                                              time_ns, .cpu_stack = stack});
+    }
+}
+
+static void flush(void *state, bool is_last)
+{
+    cpu_processes_flush(((struct cpu_state *)state)->processes, is_last);
+    keep_to_rate_limit(state);
+}
+
+static void disarm(void *state)
+{
+    g_ptr_array_set_size(((struct cpu_state *)state)->clock_links, 0);
+}
+
+const struct source_ops cpu_source = {
+    .modes = MODE_CPU,
+    .is_global = true,
+    .open = open_program,
+    .state_bytes = sizeof(struct cpu_state),
+    .arm = arm,
+    .consume = consume,
+    .flush = flush,
+    .disarm = disarm,
+    .release = release,
+};

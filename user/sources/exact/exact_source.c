@@ -1,0 +1,270 @@
+/* Every allocation. BPF names most stacks by itself; this file unwinds the rest, teaches them to
+ * it, and passes each object on, by way of the windows if there are any. See docs/exact.md. */
+#include "counter_check.h"
+#include "lifetime/lifetime_source.h"
+#include "loaded_names.h"
+#include "thread_watches.h"
+#include "unwind_cache.h"
+#include "window_feed.h"
+
+#include <allocbpf/units.h>
+#include <inttypes.h>
+
+struct exact_state {
+    struct exact_context exact;
+    GArray *steps;
+    struct thread_watches *threads; /* or NULL */
+    struct counter_check *counters;
+    struct loaded_names loaded;
+    uint64_t unknown_objects, last_unknown_pc; /* from allocators that are not understood */
+    uint64_t misses, checked, wrong;
+
+    /* NULL without windows. */
+    struct windows *windows;
+    struct window_feed *feed;
+};
+
+SOURCE_PROGRAM(exact_bpf)
+
+static void release(void *pointer)
+{
+    struct exact_state *state = pointer;
+
+    if (state->feed)
+        state->feed->ops->free(state->feed);
+    thread_watches_free(state->threads);
+    g_free(state->counters);
+    windows_free(state->windows);
+    g_array_unref(state->steps);
+}
+
+/* The windows first: that can take a while, in which the ring would fill with raw stacks. */
+static bool arm_probes(struct exact_state *state, GError **error)
+{
+    struct exact_context *exact = &state->exact;
+
+    if (state->windows) {
+        state->feed = (exact->base.context->config->windows.is_marker
+                           ? marker_feed_new
+                           : event_feed_new)(exact, state->windows, error);
+        if (!state->feed)
+            return false;
+    }
+    if (!source_arm(&exact->base, exact->program->progs.on_object,
+                    1U << PROBE_EXACT | 1U << PROBE_PLACED_EXACT, error) ||
+        (exact->base.target->runtime->needs_watchpoints &&
+         !(state->threads = thread_watches_new(exact, error))))
+        return false;
+    state->counters = counter_check_new(exact);
+    if (state->windows)
+        windows_start(state->windows, now_ns());
+    return true;
+}
+
+static bool arm(void *pointer, GError **error)
+{
+    struct exact_state *state = pointer;
+    const struct source_context *context = state->exact.base.context;
+    const struct target *target = state->exact.base.target;
+
+    state->exact.program = state->exact.base.source->program;
+    state->exact.shared = &state->exact.program->bss->targets[target->index];
+    *state->exact.shared = (struct exact_target){
+        .seeds = {unwind_cache_new_seed()},
+        .is_marked = context->config->windows.is_marker,
+        .is_nested = process_own_pid(target->process) != target->pid,
+        .is_checked = g_getenv("ALLOCBPF_CHECK_WALKER") != NULL,
+    };
+    if (context->config->modes & MODE_WINDOW) {
+        state->windows = windows_new((uint32_t)target->pid, context->catalog, context->sink);
+        if (context->config->modes & MODE_TIMELINE)
+            windows_tell_ends(state->windows);
+    }
+    state->loaded = (struct loaded_names){target, context->sink};
+    state->steps = g_array_new(false, false, sizeof(struct stack_step));
+    return arm_probes(state, error);
+}
+
+static void consume_object(struct exact_state *state, const struct object_record *record)
+{
+    const struct object object = {
+        .time_ns = record->header.time_ns,
+        .size_bytes = record->size_bytes,
+        .type = source_type_at(&state->exact.base, record->type_handle),
+        .stack = record->stack,
+        .tid = record->header.tid,
+        .thread = record->own_tid,
+    };
+    struct event event = event_of_object((uint32_t)state->exact.base.target->pid, &object);
+    const struct source_context *context = state->exact.base.context;
+    const struct target *target = state->exact.base.target;
+
+    if (state->feed) {
+        state->feed->ops->add_object(state->feed, &object);
+        return;
+    }
+    event_emit(context->sink, &event);
+    event.kind = EVENT_LARGE;
+    if (context->config->modes & MODE_GC &&
+        object.size_bytes >= target->runtime->large_object_bytes)
+        event_emit(context->sink, &event);
+    if (context->config->modes & MODE_LIFETIME)
+        object_tracker_add(lifetime_tracker(&state->exact.base),
+                           &(struct newborn){object.tid, object.type, object.stack,
+                                             record->type_handle, object.size_bytes, object.time_ns,
+                                             (double)object.size_bytes, record->address,
+                                             PROBE_PLACED_EXACT});
+}
+
+static void consume_miss(struct exact_state *state, const struct miss_record *miss)
+{
+    const __u64 *registers = miss->registers;
+    struct stack_sample sample = stack_sample_of(
+        &miss->object.header,
+        (struct stack_registers){registers[REG_PC], registers[REG_SP], registers[REG_FP]});
+    struct object_record object = miss->object;
+
+    if (!object.type_handle && state->threads &&
+        !thread_watches_describe(state->threads, miss, &object)) {
+        state->unknown_objects++;
+        state->last_unknown_pc = registers[REG_PC];
+        return;
+    }
+    if (!miss->object.type_handle && state->threads)
+        counter_check_note_bump(state->counters, object.size_bytes);
+    object.stack = stacks_with_steps(state->exact.base.stacks, &sample, state->steps);
+    unwind_cache_add_stack(&state->exact.program->bss->unwind_cache, state->exact.shared->seeds,
+                           state->steps, object.stack);
+    state->misses++;
+    state->checked += miss->object.stack != 0;
+    state->wrong += miss->object.stack && miss->object.stack != object.stack;
+    consume_object(state, &object);
+}
+
+static void consume_gc(struct exact_state *state, const struct gc_record *record)
+{
+    state->exact.shared->seeds.transient = unwind_cache_new_seed();
+    counter_check_note_gc(state->counters, record);
+}
+
+/* This may be the runtime's shutdown, and so the last moment to read it. */
+static void consume_unload(struct exact_state *state)
+{
+    state->exact.shared->seeds.code = unwind_cache_new_seed();
+    if (!state->exact.base.probes)
+        return;
+    counter_check_read(state->counters);
+    loaded_names_list(&state->loaded);
+}
+
+static void consume(void *pointer, const struct record_header *record)
+{
+    struct exact_state *state = pointer;
+
+    if (record->kind == RECORD_OBJECT)
+        consume_object(state, (const struct object_record *)record);
+    else if (record->kind == RECORD_MISS)
+        consume_miss(state, (const struct miss_record *)record);
+    else if (record->kind == RECORD_THREAD && state->threads)
+        thread_watches_add(state->threads, (const struct thread_record *)record);
+    else if (record->kind == RECORD_GC)
+        consume_gc(state, (const struct gc_record *)record);
+    else if (record->kind == RECORD_UNLOAD)
+        consume_unload(state);
+    else if (state->feed)
+        state->feed->ops->consume(state->feed, record);
+}
+
+static void tick(void *pointer)
+{
+    struct exact_state *state = pointer;
+
+    if (state->feed && state->feed->ops->tick)
+        state->feed->ops->tick(state->feed);
+}
+
+/* They have no times, so they cannot be put into windows. The ring has counted them as lost. */
+static void take_overflow(void *pointer, const void *entry, const struct overflow_total *total)
+{
+    struct exact_state *state = pointer;
+    const struct overflow_key *key = entry;
+
+    if (!state->windows)
+        event_emit(
+            state->exact.base.context->sink,
+            &(struct event){
+                EVENT_ALLOC, (uint32_t)state->exact.base.target->pid, key->tid, now_ns(),
+                .alloc = {source_type_at(&state->exact.base, key->type_handle),
+                          key->stack ? (uint32_t)key->stack
+                                     : stacks_unknown(state->exact.base.context->catalog),
+                          total->weighted_bytes, total->weight, key->stack ? total->weight : 0}});
+}
+
+static void warn_at_end(const struct exact_state *state)
+{
+    const struct source_state *base = &state->exact.base;
+
+    counter_check_conclude(state->counters);
+    if (state->exact.shared->is_checked)
+        source_warn(base,
+                    "the kernel's walker knew %" PRIu64 " of %" PRIu64 " stacks, and %" PRIu64
+                    " were wrong.",
+                    state->checked, state->misses, state->wrong);
+    if (state->unknown_objects)
+        source_warn_of_gap(base,
+                           "its allocator at %#" PRIx64
+                           " is not understood, so objects are missing: %" PRIu64
+                           ". Launch it instead: allocbpf --exact -- COMMAND",
+                           state->last_unknown_pc, state->unknown_objects);
+    if (state->windows && windows_have_overflowed(state->windows))
+        source_warn_of_gap(
+            base,
+            "a thread had more than %d windows open. A window must end on the thread that began "
+            "it. If the events' names do not pair up, give --window NAME:START,STOP.",
+            MAX_WINDOW_DEPTH);
+}
+
+static void flush(void *pointer, bool is_last)
+{
+    struct exact_state *state = pointer;
+
+    if (state->threads)
+        thread_watches_sweep(state->threads);
+    if (state->feed && is_last)
+        state->feed->ops->finish(state->feed);
+    if (state->windows)
+        windows_flush(state->windows);
+    if (is_last) {
+        loaded_names_list(&state->loaded);
+        warn_at_end(state);
+    } else {
+        loaded_names_list_if_due(&state->loaded);
+        counter_check_read(state->counters);
+    }
+}
+
+static void disarm(void *pointer)
+{
+    struct exact_state *state = pointer;
+
+    counter_check_read(state->counters);
+    if (state->feed)
+        state->feed->ops->disarm(state->feed);
+    g_clear_pointer(&state->exact.base.probes, probe_set_free);
+    if (state->threads)
+        thread_watches_disarm(state->threads);
+}
+
+const struct source_ops exact_source = {
+    .modes = MODE_EXACT,
+    .holds_often = true,
+    .open = open_program,
+    .state_bytes = sizeof(struct exact_state),
+    .arm = arm,
+    .consume = consume,
+    .tick = tick,
+    .take_overflow = take_overflow,
+    .flush = flush,
+    .disarm = disarm,
+    .release = release,
+};

@@ -1,0 +1,46 @@
+/* Each exception that is thrown, with its type and stack. */
+#include "source.h"
+#include "throw_probes.h"
+
+#include <exceptions.skel.h>
+
+static const struct probe_finders finders = {
+    {[RUNTIME_CORECLR] = throw_find_in_coreclr, [RUNTIME_MONO] = throw_find_in_mono}};
+
+SOURCE_PROGRAM(exceptions_bpf)
+
+static void take_overflow(void *pointer, const void *entry, const struct overflow_total *total)
+{
+    const struct source_state *state = pointer;
+    const struct overflow_key *key = entry;
+
+    event_emit(
+        state->context->sink,
+        &(struct event){EVENT_THROW, (uint32_t)state->target->pid, key->tid, now_ns(),
+                        .alloc = {source_type_at(state, key->type_handle),
+                                  stacks_unknown(state->context->catalog), 0, total->weight}});
+}
+
+static void consume(void *pointer, const struct record_header *header)
+{
+    const struct source_state *state = pointer;
+    const struct runtime_event_record *record = (const struct runtime_event_record *)header;
+
+    if (header->kind != RECORD_OWN)
+        return;
+
+    struct event event = source_event(state, EVENT_THROW, header);
+
+    event.alloc =
+        (struct event_alloc){source_type_at(state, record->subject),
+                             stacks_of_record(state->stacks, header, record->registers), 0, 1, 1};
+    event_emit(state->context->sink, &event);
+}
+
+const struct source_ops exceptions_source = {
+    .modes = MODE_EXCEPTIONS,
+    .open = open_program,
+    .finders = &finders,
+    .consume = consume,
+    .take_overflow = take_overflow,
+};

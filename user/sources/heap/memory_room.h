@@ -1,0 +1,25 @@
+/* How much more memory a process can take before one of its cgroups, or its machine, runs out. */
+#pragma once
+
+#include "memory_limits.h"
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct memory_gauge;
+
+struct memory_room {
+    uint64_t bytes;
+    uint32_t machine_pid; /* the same for every observer */
+};
+
+/* The caller owns the result. Returns NULL and sets `error` on failure. */
+struct memory_gauge *memory_gauge_new(GError **error);
+void memory_gauge_free(struct memory_gauge *gauge);
+
+bool memory_gauge_read(struct memory_gauge *gauge, pid_t pid, struct memory_room *room,
+                       GError **error);
+
+/* The least that any of those groups has left. */
+uint64_t memory_room_under(const struct memory_limits *limits, uint64_t page_bytes);

@@ -1,0 +1,46 @@
+/* The places where threads block, and what their frames say of the reason. */
+#pragma once
+
+#include "sched_records.h"
+#include "stacks.h"
+
+#define THREADING "System.Threading."
+
+struct block_points;
+
+struct block_point {
+    uint32_t stack;
+    uint32_t lock_type;    /* if a wait here is for a lock that has no probes; else 0 */
+    enum span_state state; /* SPAN_RUNNING if the frames do not tell */
+};
+
+/* Methods in which a thread blocks. The class library is the same on both runtimes. */
+struct primitive {
+    const char *prefix; /* NULL ends a list */
+    enum span_state state;
+    const char *lock_type;
+};
+
+struct block_points_options {
+    struct stacks *stacks;
+    struct catalog *catalog;
+    struct unwind_table
+        *unwind_cache; /* it gets each point's stack, with the seeds of the moment */
+    const struct unwind_seeds *seeds;
+    const struct primitive *locks; /* may be NULL */
+};
+
+/* The caller owns the result. */
+struct block_points *block_points_new(const struct block_points_options *options);
+void block_points_free(struct block_points *points);
+
+struct block_point block_points_of_sample(struct block_points *points,
+                                          const struct stack_sample *sample);
+struct block_point block_points_of_record(struct block_points *points,
+                                          const struct sched_record *record);
+
+/* Why a thread is blocked, from its point and from the record of SCHED_BLOCK. */
+enum span_state block_reason(struct block_point point, const struct sched_record *record);
+
+/* Whether a thread in that system call wakes others. In any other, an interrupt has done so. */
+bool syscall_wakes(unsigned number);
