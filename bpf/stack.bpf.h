@@ -10,12 +10,13 @@
 #define FOREIGN_STACK_BYTES (32U << 10)
 
 /* Points `header` at the used part of the current stack. A C library puts a thread's control
- * block, which the FS register points at, on top of its stack; the kernel knows the first one's. */
+ * block, which the thread pointer points at, on top of its stack; the kernel knows the first one's.
+ */
 static __always_inline void select_stack(struct record_header *header, __u64 sp)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u64 start = (sp - RED_ZONE_BYTES) & ~(__u64)(COPY_CHUNK_BYTES - 1);
-    __u64 to_control_block = task->thread.fsbase - start;
+    __u64 to_control_block = THREAD_POINTER(task) - start;
     __u64 to_first_frame = task->mm->start_stack - start;
     __u64 bytes = to_control_block < to_first_frame ? to_control_block : to_first_frame;
 

@@ -1,4 +1,4 @@
-/* The kernel's stack walker. It knows only what the recorder has taught it: see lessons.h. */
+/* The kernel's stack walker. It knows only what is in the unwind cache: see unwind_table.h. */
 #pragma once
 
 #include "probe.bpf.h"
@@ -7,8 +7,8 @@
 
 #define PART_WORDS 128 /* one read serves many frames */
 #define PARTS 1024
-#define FRAMES_IN_A_ROUND 4
-#define MAX_ROUNDS 1024
+#define FRAMES_IN_A_TURN 4
+#define MAX_TURNS 1024
 
 struct unwind_table unwind_cache;
 
@@ -71,20 +71,20 @@ static __always_inline bool walk_frame(struct walk *walk)
 }
 
 /* In a copy, so that from frame to frame the walk stays in registers. */
-static long walk_frames(__u32 round, void *context)
+static long walk_frames(__u32 turn, void *context)
 {
     struct walk walk = *(struct walk *)context;
     bool is_over = false;
 
-    (void)round;
+    (void)turn;
 #pragma clang loop unroll(full)
-    for (int i = 0; i < FRAMES_IN_A_ROUND && !is_over; i++)
+    for (int i = 0; i < FRAMES_IN_A_TURN && !is_over; i++)
         is_over = walk_frame(&walk);
     *(struct walk *)context = walk;
     return is_over;
 }
 
-/* The id that was taught for the current thread's stack, or 0. */
+/* The cached id of the current thread's stack, or 0. */
 __noinline __u32 walk_stack(const struct unwind_seeds *seeds, __u64 pc, __u64 sp, __u64 fp)
 {
     __u32 index = (__u32)bpf_get_current_pid_tgid() % PARTS;
@@ -95,7 +95,7 @@ __noinline __u32 walk_stack(const struct unwind_seeds *seeds, __u64 pc, __u64 sp
 
     struct walk walk = {pc, sp, fp, *seeds, seeds->code, .part = part};
 
-    bpf_loop(MAX_ROUNDS, walk_frames, &walk, 0);
+    bpf_loop(MAX_TURNS, walk_frames, &walk, 0);
     part->is_taken = false;
     return walk.has_ended ? unwind_table_find(&unwind_cache, walk.key) : 0;
 }

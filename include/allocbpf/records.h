@@ -91,7 +91,7 @@ struct hold_state {
     __u64 caught_up_ns;  /* it has dealt with every older record */
     /* These are BPF's. */
     __u64 timed_out_ns;
-    __u64 has_woken; /* the bell, since the recorder began its last batch */
+    __u64 has_woken; /* the recorder, since that began its last batch */
 };
 
 /* What finds the ring full is summed by type, so that totals stay right. A source's map of those

@@ -1,7 +1,8 @@
-/* What the recorder teaches the kernel's stack walker: see docs/exact.md.
+/* The unwind cache: rules and whole stacks that the recorder has unwound, for the kernel's stack
+ * walker.
  *
- * It is a cache. A lesson is one word, so it is never seen half written, and any lesson may be
- * overwritten. One that is missing or wrong only sends the raw stack to the recorder again. */
+ * An entry is one word, so it is never seen half written, and any entry may be overwritten. One
+ * that is missing or wrong only sends the raw stack to the recorder again. */
 #pragma once
 
 #include <linux/types.h>
@@ -15,18 +16,18 @@ struct unwind_table {
     volatile __u64 buckets[1U << UNWIND_BUCKET_BITS][UNWIND_WAYS];
 };
 
-/* Every key depends on these, so changing one forgets what was taught under it. */
+/* Every key depends on these, so changing one forgets the entries under it. */
 struct unwind_seeds {
     __u64 code;      /* changes when code is unloaded */
     __u64 transient; /* for stacks with code that any collection may free */
 };
 
 /* A rule's value: flags, then the CFA's offset and the distance from there down to the caller's
- * rbp, both in words. */
+ * FP, both in words. */
 enum {
     RULE_FROM_SP = 1,
     RULE_FROM_FP = 2,
-    RULE_MAY_END = 4, /* for some values of rsp, no frame from here on is shown */
+    RULE_MAY_END = 4, /* for some values of SP, no frame from here on is shown */
     RULE_TRANSIENT = 8,
     RULE_CFA_SHIFT = 4,
     RULE_FP_SHIFT = 16,

@@ -7,7 +7,7 @@
 
 struct totals {
     double cost_share;    /* of the time */
-    double weighted_time; /* the slots' weighted lengths, over the time */
+    double weighted_time; /* the intervals' weighted lengths, over the time */
     int gaps;
 };
 
@@ -18,8 +18,8 @@ static struct totals simulate(struct budget *budget, double hits_per_s, double s
     double time_ns = 0;
 
     while (time_ns < seconds * 1e9) {
-        struct slot_plan plan = budget_plan(budget, g_rand_double(random));
-        struct slot_outcome outcome = {
+        struct interval_plan plan = budget_plan(budget, g_rand_double(random));
+        struct interval_outcome outcome = {
             .elapsed_ns = plan.gap_ns + plan.length_ns,
             .armed_ns = plan.length_ns,
             .cost_ns = HIT_NS * hits_per_s * (double)plan.length_ns / 1e9,

@@ -64,12 +64,12 @@ static uint64_t bytes_of(enum handle handle, uint32_t margin)
     uint64_t bytes = 0;
 
     buffer_walk(&walk, symbolizer, cursor_over(words, 8 * used), margin);
-    for (size_t i = 0; i < walk.shape_count; i++)
-        bytes += walk.shapes[i].handle == handle ? walk.shapes[i].bytes : 0;
+    for (size_t i = 0; i < walk.size_class_count; i++)
+        bytes += walk.size_classes[i].handle == handle ? walk.size_classes[i].bytes : 0;
     return bytes;
 }
 
-/* The trigger is an array. After it come 48 bytes of SMALL and 40 of ARRAY. */
+/* The sampled object is an array. After it come 48 bytes of SMALL and 40 of ARRAY. */
 static void assert_rest_is_counted(uint32_t margin)
 {
     put(SMALL, 0);
@@ -110,7 +110,7 @@ Test(buffer_walk, every_object_may_be_of_another_type)
         put(FIRST_OF_MANY + 8 * i, 0);
     for (uint32_t margin = 0; margin <= MARGIN; margin += MARGIN) {
         cr_assert_eq(bytes_of(FIRST_OF_MANY + 8 * (MANY_TYPES - 1), margin), 24);
-        cr_assert(walk.shape_count == MANY_TYPES && !walk.bytes_left);
+        cr_assert(walk.size_class_count == MANY_TYPES && !walk.bytes_left);
     }
 }
 
@@ -122,7 +122,7 @@ Test(buffer_walk, a_buffer_that_carries_on_from_the_last)
     assert_rest_is_counted(MARGIN);
 }
 
-Test(buffer_walk, a_trigger_that_begins_before_the_copy)
+Test(buffer_walk, a_sampled_that_begins_before_the_copy)
 {
     put_words(DATA, 2);
     put_words(7, 20);
@@ -138,10 +138,10 @@ Test(buffer_walk, a_short_buffer_after_another_threads)
     assert_rest_is_counted(MARGIN);
 }
 
-Test(buffer_walk, the_inside_of_a_long_trigger_holds_no_objects)
+Test(buffer_walk, the_inside_of_a_long_sampled_holds_no_objects)
 {
     put_words(DATA, WORDS);
-    cr_assert(!bytes_of(SMALL, MARGIN) && !walk.shape_count && !walk.bytes_left);
+    cr_assert(!bytes_of(SMALL, MARGIN) && !walk.size_class_count && !walk.bytes_left);
 }
 
 Test(buffer_walk, any_contents_give_no_more_than_their_size)
@@ -149,8 +149,8 @@ Test(buffer_walk, any_contents_give_no_more_than_their_size)
     const uint64_t choices[] = {SMALL, ARRAY, FILLER, DATA, 0, 1, 3, UINT32_MAX};
     g_autoptr(GRand) random = g_rand_new_with_seed(3);
 
-    for (int round = 0; round < 2000; round++) {
-        uint32_t margin = round % 2 * MARGIN;
+    for (int epoch = 0; epoch < 2000; epoch++) {
+        uint32_t margin = epoch % 2 * MARGIN;
 
         used = 0;
         for (int left = g_rand_int_range(random, 0, WORDS); left; left--)

@@ -47,29 +47,29 @@ static void finish(void)
 TestSuite(estimator, .init = start, .fini = finish);
 
 struct refills {
-    uint32_t tid, trigger, walked; /* types; each has one site, whose stack has the same id */
-    int slots, hits;
+    uint32_t tid, sampled, walked; /* types; each has one site, whose stack has the same id */
+    int intervals, hits;
     double weight;
 };
 
 /* Returns the weighted bytes. */
 static double refill(struct refills refills)
 {
-    static uint32_t slot;
+    static uint32_t interval;
     struct sample sample = {.tid = refills.tid,
                             .context = refills.tid,
                             .hit_share = 0.002,
                             .weight = refills.weight,
                             .thinning = 1,
-                            .type = refills.trigger,
+                            .type = refills.sampled,
                             .size_bytes = SIZE};
 
-    for (int i = 0; i < refills.slots * refills.hits; i++) {
-        sample.slot = slot += i % refills.hits == 0;
-        estimator_add_object(estimator, &sample, refills.trigger);
+    for (int i = 0; i < refills.intervals * refills.hits; i++) {
+        sample.interval = interval += i % refills.hits == 0;
+        estimator_add_object(estimator, &sample, refills.sampled);
         estimator_add_walked(estimator, &sample, refills.walked, BUFFER - SIZE, BUFFER / SIZE - 1);
     }
-    return refills.slots * refills.hits * refills.weight * BUFFER;
+    return refills.intervals * refills.hits * refills.weight * BUFFER;
 }
 
 #define assert_near(actual, expected, share)                                                       \
@@ -115,7 +115,7 @@ Test(estimator, sites_of_one_type_are_told_apart_by_size)
     assert_near(bytes_of[A][LONG_SITE], 75.0 * BUFFER, 1e-6);
 }
 
-Test(estimator, such_bytes_wait_for_a_later_trigger)
+Test(estimator, such_bytes_wait_for_a_later_sample)
 {
     double bytes = refill((struct refills){1, A, B, 10, 10, 1});
 
@@ -137,7 +137,7 @@ Test(estimator, each_busy_thread_is_fitted_to_its_own_count)
     assert_near(bytes_of[B][B], second, 1e-6);
 }
 
-/* 300 hits leave a slot 40% of its time, and 5 hits leave it 99%. */
+/* 300 hits leave an interval 40% of its time, and 5 hits leave it 99%. */
 Test(estimator, what_the_traps_hid_goes_to_the_fast_phase)
 {
     double fast = refill((struct refills){1, A, A, 5, 300, 50}) / 0.4;
@@ -149,12 +149,12 @@ Test(estimator, what_the_traps_hid_goes_to_the_fast_phase)
     assert_near(bytes_of[B][B], slow, 0.01);
 }
 
-/* Here a hit really takes 0.3% of a slot, not the 0.2% that the samples say. */
+/* Here a hit really takes 0.3% of an interval, not the 0.2% that the samples say. */
 Test(estimator, it_learns_what_a_trap_really_costs)
 {
     double counted = 0, slow = 0;
 
-    for (int round = 0; round < 20; round++) {
+    for (int epoch = 0; epoch < 20; epoch++) {
         slow = refill((struct refills){1, B, B, 20, 60, 50}) / (1 - 60 * 0.003);
         counted += slow + refill((struct refills){1, A, A, 5, 250, 50}) / (1 - 250 * 0.003);
         bytes_of[B][B] = 0;
@@ -178,7 +178,7 @@ Test(estimator, threads_that_have_ended_share_the_rest_of_the_total)
 
 Test(estimator, large_objects_are_not_scaled)
 {
-    const struct sample large = {1,         .lane = LANE_LARGE,   .weight = 1, .thinning = 1,
+    const struct sample large = {1,         .group = GROUP_LARGE, .weight = 1, .thinning = 1,
                                  .type = B, .size_bytes = 1000000};
     double small = 2 * refill((struct refills){1, A, A, 20, 250, 10});
 
@@ -189,7 +189,7 @@ Test(estimator, large_objects_are_not_scaled)
     assert_near(bytes_of[A][A], small, 1e-6);
 }
 
-Test(estimator, a_round_that_missed_a_burst_leaves_its_bytes_to_the_next)
+Test(estimator, an_epoch_that_missed_a_burst_leaves_its_bytes_to_the_next)
 {
     double slow = refill((struct refills){1, B, B, 20, 5, 50});
 
@@ -203,10 +203,11 @@ Test(estimator, a_round_that_missed_a_burst_leaves_its_bytes_to_the_next)
     assert_near(total_bytes, 12 * slow, 1e-6);
 }
 
-Test(estimator, large_objects_in_slots_do_not_take_the_bytes_of_unseen_small_ones)
+Test(estimator, large_objects_in_intervals_do_not_take_the_bytes_of_unseen_small_ones)
 {
-    const struct sample large = {1,           .lane = LANE_LARGE, .slot = 1, .hit_share = 1e-4,
-                                 .weight = 2, .thinning = 1,      .type = B, .size_bytes = 1000000};
+    const struct sample large = {
+        1,           .group = GROUP_LARGE, .interval = 1, .hit_share = 1e-4,
+        .weight = 2, .thinning = 1,        .type = B,     .size_bytes = 1000000};
 
     estimator_add_object(estimator, &large, B);
     count(12e6, 0, 0);
@@ -214,7 +215,7 @@ Test(estimator, large_objects_in_slots_do_not_take_the_bytes_of_unseen_small_one
     assert_near(bytes_of[B][B], 2e6, 0.001);
 }
 
-Test(estimator, the_time_after_the_last_slot_is_like_the_round_before)
+Test(estimator, the_time_after_the_last_interval_is_like_the_epoch_before)
 {
     double bytes = refill((struct refills){1, A, A, 20, 50, 10});
 
@@ -225,7 +226,7 @@ Test(estimator, the_time_after_the_last_slot_is_like_the_round_before)
     assert_near(bytes_of[A][A], 1.1 * bytes, 1e-6);
 }
 
-Test(estimator, a_burst_that_ended_between_two_slots_is_like_its_start)
+Test(estimator, a_burst_that_ended_between_two_intervals_is_like_its_start)
 {
     double start_bytes = refill((struct refills){1, A, A, 1, 500, 1});
 
@@ -247,7 +248,7 @@ Test(estimator, bytes_that_no_sample_can_explain_stay_unknown)
     assert_near(bytes_of[UNKNOWN][UNKNOWN], 1e9, 1e-4);
 }
 
-Test(estimator, rare_types_that_were_triggers_stand_for_those_that_were_not)
+Test(estimator, rare_types_that_were_sampled_stand_for_those_that_were_not)
 {
     double common = refill((struct refills){1, A, A, 10, 100, 1}), rare = 0;
 
@@ -267,7 +268,7 @@ Test(estimator, a_type_of_one_short_phase_is_rare_too)
 
     for (uint32_t i = 0; i < 100; i++)
         bytes +=
-            refill((struct refills){1, 100 + i, i < 30 ? 300 : A, 1, 1, 1}); /* 3% of this round */
+            refill((struct refills){1, 100 + i, i < 30 ? 300 : A, 1, 1, 1}); /* 3% of this epoch */
     count(bytes, 0, 0);
     estimator_settle(estimator, 1, false);
     bytes += refill((struct refills){1, A, A, 10, 400, 1});

@@ -7,8 +7,8 @@ uint64_t unwind_cache_new_seed(void)
     return (uint64_t)g_random_int() << 32 | g_random_int();
 }
 
-/* It takes the place of the same key's lesson, or of none, or else of any. */
-static void teach(struct unwind_table *table, uint64_t key, uint32_t value)
+/* It takes the place of the same key's entry, or of none, or else of any. */
+static void store(struct unwind_table *table, uint64_t key, uint32_t value)
 {
     volatile __u64 *bucket = table->buckets[unwind_bucket(key)];
     uint64_t tag = key << UNWIND_VALUE_BITS;
@@ -50,11 +50,11 @@ void unwind_cache_add_stack(struct unwind_table *table, struct unwind_seeds seed
             return;
         rule |= step->is_transient ? RULE_TRANSIENT : 0;
         rule |= is_last ? RULE_MAY_END : unwind_table_find(table, rule_key) & RULE_MAY_END;
-        teach(table, rule_key, rule);
+        store(table, rule_key, rule);
         key = unwind_key_with_frame(key, step->pc, rule, seeds.transient);
         if (is_last) {
-            teach(table, unwind_key_of_end(seeds.code, step->pc, step->sp), true);
-            teach(table, key, stack);
+            store(table, unwind_key_of_end(seeds.code, step->pc, step->sp), true);
+            store(table, key, stack);
         }
     }
 }

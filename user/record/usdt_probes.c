@@ -7,7 +7,7 @@
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 
-/* Sites with equal operands share a spec, which stays for the recording. */
+/* Probe points with equal operands share a spec, which stays for the recording. */
 static bool store_spec(const struct usdt_arming *arming, const struct usdt_spec *spec,
                        uint32_t *index)
 {
@@ -25,8 +25,8 @@ static bool store_spec(const struct usdt_arming *arming, const struct usdt_spec 
 }
 
 /* Returns what is in the way, or NULL. */
-static const char *arm_site(const struct usdt_arming *arming, const struct elf_image *image,
-                            const struct usdt_site *site)
+static const char *arm_point(const struct usdt_arming *arming, const struct elf_image *image,
+                             const struct usdt_site *site)
 {
     uint64_t offset = 0, semaphore = 0;
     struct usdt_spec spec;
@@ -38,7 +38,7 @@ static const char *arm_site(const struct usdt_arming *arming, const struct elf_i
         (site->semaphore && !elf_image_offset_of(image, site->semaphore, &semaphore)))
         return "its note points outside the file";
     if (!store_spec(arming, &spec, &index))
-        return "its sites pass their arguments in over " G_STRINGIFY(MAX_USDT_SPECS) " ways";
+        return "its probe points pass their arguments in over " G_STRINGIFY(MAX_USDT_SPECS) " ways";
 
     uint64_t cookie = (uint64_t)index << COOKIE_SPEC_SHIFT |
                       (uint64_t)arming->state->target->index * MAX_POINTS_PER_TARGET;
@@ -50,13 +50,13 @@ static const char *arm_site(const struct usdt_arming *arming, const struct elf_i
     return cause ? g_strerror(cause) : NULL;
 }
 
-static bool arm_sites(const struct usdt_arming *arming, const struct elf_image *image,
-                      const GArray *sites, const char *name, GError **error)
+static bool arm_points(const struct usdt_arming *arming, const struct elf_image *image,
+                       const GArray *sites, const char *name, GError **error)
 {
     const char *problem = sites->len ? NULL : "the file does not have it";
 
     for (guint i = 0; i < sites->len && !problem; i++)
-        problem = arm_site(arming, image, &g_array_index(sites, struct usdt_site, i));
+        problem = arm_point(arming, image, &g_array_index(sites, struct usdt_site, i));
     return !problem || fail(error, ERROR_FAILED,
                             "the probe %s:%s in %s cannot be armed: %s.\nList a file's probes "
                             "with: readelf --notes FILE",
@@ -68,7 +68,7 @@ bool usdt_arm(const struct usdt_arming *arming, const struct module *module, GEr
     const struct usdt_probe *probe = arming->probe;
     g_autoptr(GArray) sites = usdt_sites_of(module->image, probe->provider, probe->name);
 
-    if (!arm_sites(arming, module->image, sites, module->name, error))
+    if (!arm_points(arming, module->image, sites, module->name, error))
         return false;
     for (guint i = 0; i < sites->len; i++) {
         uint64_t offset = 0;
@@ -91,5 +91,5 @@ bool usdt_arm_file(const struct usdt_arming *arming, const char *path, GError **
 
     g_autoptr(GArray) sites = usdt_sites_of(image, arming->probe->provider, arming->probe->name);
 
-    return arm_sites(arming, image, sites, path, error);
+    return arm_points(arming, image, sites, path, error);
 }

@@ -1,4 +1,4 @@
-/* Sampled allocations: the objects that reach a runtime's slow path while a time slot is open,
+/* Sampled allocations: the objects that reach a runtime's slow path while an interval is open,
  * each with its stack, and the allocation buffers that they retire. See docs/sampling.md. */
 #include "alloc_records.h"
 #include "hold.bpf.h"
@@ -10,7 +10,7 @@
 
 #define MAX_BUFFER_BYTES (16U << 10)
 
-struct lane_slot slots[MAX_LANES];
+struct group_interval intervals[MAX_GROUPS];
 struct bump_history bumps[MAX_TARGETS];
 __u64 uncounted_bytes[MAX_TARGETS]; /* in the last buffers of threads, where a runtime omits them */
 
@@ -20,9 +20,9 @@ volatile __u64 wanted_after_ns[MAX_TARGETS], handled_ns[MAX_TARGETS];
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, MAX_LANES);
+    __uint(max_entries, MAX_GROUPS);
     __type(key, __u32);
-    __type(value, struct lane_cost);
+    __type(value, struct group_cost);
 } costs SEC(".maps");
 
 /* Keeping one small object in N, at N times the weight, costs precision where a full ring would
@@ -74,13 +74,14 @@ static __always_inline void send_buffer(struct alloc_record *record, struct buff
 }
 
 static __always_inline void describe(struct alloc_record *record, void *registers,
-                                     const struct probe_point *point, const struct lane_slot *slot)
+                                     const struct probe_point *point,
+                                     const struct group_interval *interval)
 {
     record->role = point->role;
     record->thinning = point->role == PROBE_LARGE ? 1 : thinning();
-    record->weight = slot->weight;
-    record->slot = slot->number;
-    record->hit_ppm = slot->hit_ppm;
+    record->weight = interval->weight;
+    record->interval = interval->number;
+    record->hit_ppm = interval->hit_ppm;
     record->context = read_argument(registers, &point->context);
     record->registers = stack_registers_of(registers);
 }
@@ -91,7 +92,7 @@ static __always_inline bool is_kept(const struct alloc_record *record)
 }
 
 static __always_inline void sample(void *registers, const struct probe_point *point, __u64 cookie,
-                                   const struct lane_slot *slot, __u64 time_ns)
+                                   const struct group_interval *interval, __u64 time_ns)
 {
     struct alloc_record record = {
         .header = header_of(RECORD_ALLOC, sizeof(record), cookie, time_ns),
@@ -100,7 +101,7 @@ static __always_inline void sample(void *registers, const struct probe_point *po
         .arming = cookie >> COOKIE_ARMING_SHIFT,
     };
 
-    describe(&record, registers, point, slot);
+    describe(&record, registers, point, interval);
     if (!is_kept(&record) || !makes_object(registers, point))
         return;
     select_stack(&record.header, record.registers.sp);
@@ -135,26 +136,26 @@ int on_alloc(void *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers), start_ns = bpf_ktime_get_ns();
     const struct probe_point *point = point_of(cookie);
-    struct lane_cost *cost;
-    __u32 lane;
+    struct group_cost *cost;
+    __u32 group;
 
     if (!point)
         return 0;
-    lane = target_of(cookie) * LANES_PER_TARGET;
-    lane +=
-        point->role == PROBE_LARGE || point->role == PROBE_PLACED_LARGE ? LANE_LARGE : LANE_SMALL;
-    cost = bpf_map_lookup_elem(&costs, &lane);
-    if (!cost || lane >= MAX_LANES)
+    group = target_of(cookie) * GROUPS_PER_TARGET;
+    group +=
+        point->role == PROBE_LARGE || point->role == PROBE_PLACED_LARGE ? GROUP_LARGE : GROUP_SMALL;
+    cost = bpf_map_lookup_elem(&costs, &group);
+    if (!cost || group >= MAX_GROUPS)
         return 0;
 
-    const struct lane_slot *slot = &slots[lane];
+    const struct group_interval *interval = &intervals[group];
 
     cost->hits++;
-    /* The slot may have ended since its object was seen. */
+    /* The interval may have ended since its object was seen. */
     if (point->role == PROBE_PLACED_SMALL || point->role == PROBE_PLACED_LARGE)
         send_placed(registers, point, cookie, start_ns);
-    else if (slot->arming == cookie >> COOKIE_ARMING_SHIFT && start_ns < slot->end_ns)
-        sample(registers, point, cookie, slot, start_ns);
+    else if (interval->arming == cookie >> COOKIE_ARMING_SHIFT && start_ns < interval->end_ns)
+        sample(registers, point, cookie, interval, start_ns);
     else
         return 0;
     cost->program_ns += bpf_ktime_get_ns() - start_ns;
@@ -181,19 +182,19 @@ int on_thread_end(void *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers), target = target_of(cookie);
     const struct probe_point *point = point_of(cookie);
-    const struct lane_slot *slot = &slots[target * LANES_PER_TARGET + LANE_SMALL];
+    const struct group_interval *interval = &intervals[target * GROUPS_PER_TARGET + GROUP_SMALL];
     struct alloc_record record = {
         header_of(RECORD_BUFFER, sizeof(record), cookie, bpf_ktime_get_ns())};
 
     if (!point)
         return 0;
-    describe(&record, registers, point, slot);
+    describe(&record, registers, point, interval);
 
     struct buffer buffer = buffer_of(record.context, point);
 
     if (point->is_buffer_uncounted)
         __sync_fetch_and_add(&uncounted_bytes[target], buffer.used_bytes);
-    if (record.header.time_ns < slot->end_ns && is_kept(&record))
+    if (record.header.time_ns < interval->end_ns && is_kept(&record))
         send_buffer(&record, buffer);
     /* No later object will show the type of its last. */
     if (buffer.used_bytes && bumps[target].last == buffer.start + buffer.used_bytes)

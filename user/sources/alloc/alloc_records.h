@@ -18,11 +18,11 @@ enum {
  * has no type yet, so the type and size are those of the one before it, or 0. */
 struct alloc_record {
     struct record_header header;
-    __u16 role;          /* enum probe_role */
-    __u16 thinning;      /* 1, or N if only one hit in N was sent */
-    __u32 weight;        /* of the slot, before thinning */
-    __u32 slot, hit_ppm; /* as in struct lane_slot */
-    __u64 type_handle;   /* an address in the target; resolve it before it is unloaded */
+    __u16 role;              /* enum probe_role */
+    __u16 thinning;          /* 1, or N if only one hit in N was sent */
+    __u32 weight;            /* of the interval, before thinning */
+    __u32 interval, hit_ppm; /* as in struct group_interval */
+    __u64 type_handle;       /* an address in the target; resolve it before it is unloaded */
     __u64 size_bytes;
     __u64 context;
     struct stack_registers registers;
@@ -30,26 +30,26 @@ struct alloc_record {
 };
 _Static_assert(sizeof(struct alloc_record) == 104, "BPF and user space share this layout");
 
-/* A lane is a set of a target's allocation probes that are armed and disarmed together. */
-enum lane_kind {
-    LANE_SMALL,
-    LANE_LARGE,
-    LANES_PER_TARGET,
+/* A probe group is those of a target's allocation probes that are armed and disarmed together. */
+enum group_kind {
+    GROUP_SMALL,
+    GROUP_LARGE,
+    GROUPS_PER_TARGET,
 };
 
-#define MAX_LANES (MAX_TARGETS * LANES_PER_TARGET)
+#define MAX_GROUPS (MAX_TARGETS * GROUPS_PER_TARGET)
 
-/* Written by the recorder: the time slot that is open now. */
-struct lane_slot {
+/* Written by the recorder: the interval that is open now. */
+struct group_interval {
     __u32 arming; /* hits from any other arming come from a link that is being closed */
     __u32 weight; /* the inverse of the share of time that is armed */
     __u32 number;
-    __u32 hit_ppm; /* millionths of the slot that one hit takes from its thread */
+    __u32 hit_ppm; /* millionths of the interval that one hit takes from its thread */
     __u64 end_ns;
 };
 
-/* Written by BPF, for each CPU: what a lane has cost the target. */
-struct lane_cost {
+/* Written by BPF, for each CPU: what a probe group has cost the target. */
+struct group_cost {
     __u64 hits;
     __u64 program_ns;
 };

@@ -15,7 +15,7 @@
 
 /* Reading the counters of thousands of threads takes milliseconds. */
 #define MAX_SHARE_OF_TIME_IN_COUNTERS 300
-#define WALKS_TO_JUDGE 20
+#define LEAST_WALKS 20
 
 struct alloc_state {
     struct source_state base;
@@ -72,14 +72,14 @@ static bool arm(void *pointer, GError **error)
     struct alloc_bpf *program = state->base.source->program;
     bool has_small = context->config->modes & MODE_ALLOC;
     const unsigned roles[] = {
-        [LANE_SMALL] =
+        [GROUP_SMALL] =
             has_small ? 1U << PROBE_REFILL | 1U << PROBE_DIRECT | 1U << PROBE_PLACED_SMALL : 0,
-        [LANE_LARGE] = 1U << PROBE_LARGE | 1U << PROBE_PLACED_LARGE,
+        [GROUP_LARGE] = 1U << PROBE_LARGE | 1U << PROBE_PLACED_LARGE,
     };
     struct pacer_options pacing = {
         .pid = target->pid,
-        .first_lane = target->index * LANES_PER_TARGET,
-        .slots = program->bss->slots,
+        .first_group = target->index * GROUPS_PER_TARGET,
+        .intervals = program->bss->intervals,
         .costs_fd = bpf_map__fd(program->maps.costs),
         .overhead_percent = context->config->overhead_percent,
         .trap_ns = trap_cost_measure_ns(
@@ -104,11 +104,11 @@ static bool arm(void *pointer, GError **error)
         .unknown_stack = stacks_unknown(context->catalog),
         .sink = {take_estimate, state},
     });
-    for (int lane = 0; lane < LANES_PER_TARGET; lane++) {
+    for (int group = 0; group < GROUPS_PER_TARGET; group++) {
         struct probe_set_options probes =
-            source_probes(&state->base, program->progs.on_alloc, roles[lane]);
+            source_probes(&state->base, program->progs.on_alloc, roles[group]);
 
-        pacing.probes[lane] = probe_set_new(context->uprobes, &probes);
+        pacing.probes[group] = probe_set_new(context->uprobes, &probes);
     }
     state->pacer = pacer_start(&pacing, error);
     /* Those on the ends of threads stay armed. */
@@ -125,8 +125,8 @@ static struct sample sample_of(const struct alloc_state *state, const struct all
         .tid = record->header.tid,
         .time_ns = record->header.time_ns,
         .context = record->context,
-        .lane = record->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL,
-        .slot = record->slot,
+        .group = record->role == PROBE_LARGE ? GROUP_LARGE : GROUP_SMALL,
+        .interval = record->interval,
         .hit_share = record->hit_ppm / 1e6,
         .weight = (double)record->weight / WEIGHT_ONE,
         .thinning = record->thinning,
@@ -140,11 +140,11 @@ static uint32_t stack_id(const struct alloc_state *state, const struct alloc_rec
     return stacks_of_record(state->base.stacks, &record->header, record->registers);
 }
 
-/* A small object is a trigger with a chance of about its size over the buffer's. */
-static void follow(const struct alloc_state *state, const struct alloc_record *record,
-                   const struct sample *sample, uint32_t stack)
+/* A small object is a sampled object with a chance of about its size over the buffer's. */
+static void track(const struct alloc_state *state, const struct alloc_record *record,
+                  const struct sample *sample, uint32_t stack)
 {
-    bool is_small = sample->lane == LANE_SMALL;
+    bool is_small = sample->group == GROUP_SMALL;
     uint64_t bytes =
         MAX(sample->size_bytes, is_small ? state->base.target->runtime->buffer_bytes : 0);
 
@@ -176,7 +176,7 @@ static void consume_alloc(struct alloc_state *state, const struct alloc_record *
     if (state->base.context->config->modes & MODE_ALLOC)
         estimator_add_object(state->estimator, &sample, stack);
     if (lifetime_tracker(&state->base))
-        follow(state, record, &sample, stack);
+        track(state, record, &sample, stack);
     note_large(state, &sample, stack);
 }
 
@@ -194,14 +194,16 @@ static void consume_bump(struct alloc_state *state, const struct alloc_record *r
 }
 
 static void add_walked(struct alloc_state *state, const struct alloc_record *record,
-                       const struct sample *sample, const struct walked_shape *shape)
+                       const struct sample *sample, const struct walked_size_class *size_class)
 {
-    uint32_t type = source_type_id(state->base.context->catalog, shape->type);
+    uint32_t type = source_type_id(state->base.context->catalog, size_class->type);
 
     if (record->role == PROBE_THREAD_END) {
-        if (estimator_add_left(state->estimator, sample, type, shape->bytes, shape->count))
+        if (estimator_add_left(state->estimator, sample, type, size_class->bytes,
+                               size_class->count))
             site_search_want_thread(state->search);
-    } else if (estimator_add_walked(state->estimator, sample, type, shape->bytes, shape->count)) {
+    } else if (estimator_add_walked(state->estimator, sample, type, size_class->bytes,
+                                    size_class->count)) {
         site_search_start(state->search, sample->tid,
                           record->context + state->base.target->runtime->buffer_next_offset);
     }
@@ -215,8 +217,8 @@ static void consume_buffer(struct alloc_state *state, const struct alloc_record 
     buffer_walk(&walk, state->base.target->symbolizer,
                 cursor_over(record + 1, record->header.copy_bytes),
                 state->base.target->runtime->buffer_margin_bytes);
-    for (size_t i = 0; i < walk.shape_count; i++)
-        add_walked(state, record, &sample, &walk.shapes[i]);
+    for (size_t i = 0; i < walk.size_class_count; i++)
+        add_walked(state, record, &sample, &walk.size_classes[i]);
     state->walks++;
     if (!walk.bytes_left)
         return;
@@ -224,7 +226,7 @@ static void consume_buffer(struct alloc_state *state, const struct alloc_record 
         state->late_walks++;
     else
         state->failed_walks++;
-    /* The trigger's type is the next best guess, and is right on average. */
+    /* The sampled object's type is the next best guess, and is right on average. */
     estimator_add_walked(state->estimator, &sample, sample.type, walk.bytes_left,
                          sample.size_bytes ? walk.bytes_left / sample.size_bytes : 1);
 }
@@ -268,7 +270,7 @@ static void take_overflow(void *pointer, const void *entry, const struct overflo
                                &(struct sample){
                                    .tid = key->tid,
                                    .time_ns = now_ns(),
-                                   .lane = key->role == PROBE_LARGE ? LANE_LARGE : LANE_SMALL,
+                                   .group = key->role == PROBE_LARGE ? GROUP_LARGE : GROUP_SMALL,
                                    .weight = (double)total->weight / WEIGHT_ONE,
                                    .thinning = 1,
                                    .type = source_type_at(&state->base, key->type_handle),
@@ -287,11 +289,11 @@ static bool sees_thread_ends(const struct runtime *runtime)
 
 static void warn_at_end(const struct alloc_state *state)
 {
-    if (state->walks >= WALKS_TO_JUDGE && state->failed_walks > state->walks / WALKS_TO_JUDGE)
+    if (state->walks >= LEAST_WALKS && state->failed_walks > state->walks / LEAST_WALKS)
         source_warn(&state->base,
                     "its allocation buffers are not laid out as expected, so the figures for types "
                     "are no better than those for methods.");
-    if (state->late_walks > state->walks / WALKS_TO_JUDGE)
+    if (state->late_walks > state->walks / LEAST_WALKS)
         source_warn(&state->base,
                     "it ended before its newest types could be read, so they are [unknown].");
     if (!state->base.target->runtime->has_counters)
@@ -304,7 +306,7 @@ static void warn_at_end(const struct alloc_state *state)
                     "counts under the wrong types. --exact does not depend on it.");
     if (pacer_has_failed(state->pacer))
         source_warn(&state->base,
-                    "some time slots could not be armed, so their allocations were not sampled.");
+                    "some intervals could not be armed, so their allocations were not sampled.");
 }
 
 static void flush(void *pointer, bool is_last)

@@ -4,8 +4,10 @@
 #include <glib.h>
 
 #define MAX_CREDIT_SECONDS 1.0
-#define CREDIT_HORIZON_NS (0.3 * (double)NS_PER_S) /* credit is spent, or debt paid, over this */
-#define FRESH_CREDIT_SHARE 0.25 /* what is left when slots begin, so that they begin densely */
+#define CREDIT_HORIZON_NS                                                                          \
+    (0.3 * (double)NS_PER_S)    /* credit is spent, or a deficit made up, over this */
+#define FRESH_CREDIT_SHARE 0.25 /* what is left when intervals begin, so that they begin densely   \
+                                 */
 #define ALWAYS_ARMED_ABOVE 0.85
 #define CHECK_NS (10 * NS_PER_MS)
 #define QUIET_CHECK_NS (40 * NS_PER_MS)
@@ -15,13 +17,13 @@
 #define FALL 0.125
 
 struct timing {
-    double period_ns;     /* the usual time from one slot to the next */
-    double max_period_ns; /* at the least duty; a round must not go without a slot */
-    double min_slot_ns, max_slot_ns;
+    double period_ns;     /* the usual time from one interval to the next */
+    double max_period_ns; /* at the least duty; an epoch must not go without an interval */
+    double min_interval_ns, max_interval_ns;
     double arming_ns; /* what patching its code in and out again costs the target */
 };
 
-/* Many short slots see more of a program's phases than few long ones. */
+/* Many short intervals see more of a program's phases than few long ones. */
 static const struct timing quick_links = {50e6, 100e6, 0.3e6, 20e6, 100e3};
 /* Without uprobe_multi, links close one after another, and none opens meanwhile. */
 static const struct timing slow_links = {500e6, 500e6, 1.5e6, 100e6, 300e3};
@@ -44,7 +46,7 @@ struct budget budget_new(double share, bool are_links_quick)
     return budget;
 }
 
-void budget_account(struct budget *budget, const struct slot_outcome *outcome)
+void budget_account(struct budget *budget, const struct interval_outcome *outcome)
 {
     double cost_ns = outcome->cost_ns;
     double rate = cost_ns / (double)MAX(outcome->armed_ns, 1), limit_ns = max_credit_ns(budget);
@@ -65,22 +67,24 @@ static double duty_of(const struct budget *budget)
 
     if (budget->is_fresh || allowed >= budget->cost_rate * ALWAYS_ARMED_ABOVE)
         return 1;
-    return MAX(allowed / MAX(budget->cost_rate, 1e-9), timing->min_slot_ns / timing->max_period_ns);
+    return MAX(allowed / MAX(budget->cost_rate, 1e-9),
+               timing->min_interval_ns / timing->max_period_ns);
 }
 
-struct slot_plan budget_plan(const struct budget *budget, double chance)
+struct interval_plan budget_plan(const struct budget *budget, double chance)
 {
     const struct timing *timing = timing_of(budget);
     double duty = duty_of(budget);
-    double length_ns = CLAMP(duty * timing->period_ns, timing->min_slot_ns, timing->max_slot_ns);
+    double length_ns =
+        CLAMP(duty * timing->period_ns, timing->min_interval_ns, timing->max_interval_ns);
     bool is_quiet = budget->cost_rate < budget->share / 8;
 
-    /* Always armed, a slot's end is only a time to look at the cost. */
+    /* Always armed, an interval's end is only a time to look at the cost. */
     if (duty == 1)
-        return (struct slot_plan){0, is_quiet ? QUIET_CHECK_NS : CHECK_NS, 1};
-    /* Gaps vary, so that slots cannot fall into step with the program, but not by so much that
+        return (struct interval_plan){0, is_quiet ? QUIET_CHECK_NS : CHECK_NS, 1};
+    /* Gaps vary, so that intervals cannot fall into step with the program, but not by so much that
      * they leave long stretches unseen. */
-    return (struct slot_plan){
+    return (struct interval_plan){
         .gap_ns = (uint64_t)(length_ns * (1 / duty - 1) * (0.5 + chance)),
         .length_ns = (uint64_t)length_ns,
         .weight = 1 / duty,

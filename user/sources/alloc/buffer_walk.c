@@ -1,6 +1,6 @@
 #include "buffer_walk.h"
 
-#include "shape.h"
+#include "size_class.h"
 
 #include <allocbpf/units.h>
 
@@ -9,14 +9,16 @@
 #define LEAST_ADDRESS (UINT64_C(1) << 16)
 #define ADDRESS_LIMIT (UINT64_C(1) << 47)
 
-/* A buffer holds few shapes, so a search beats a hash table. */
-static struct walked_shape *find(struct buffer_walk *walk, uint64_t handle, uint32_t size_class)
+/* A buffer holds few size classes, so a search beats a hash table. */
+static struct walked_size_class *find(struct buffer_walk *walk, uint64_t handle,
+                                      uint32_t size_bucket)
 {
-    for (size_t i = walk->shape_count; i-- > 0;) {
-        struct walked_shape *shape = &walk->shapes[i];
+    for (size_t i = walk->size_class_count; i-- > 0;) {
+        struct walked_size_class *found = &walk->size_classes[i];
 
-        if (shape->handle == handle && (size_class == ANY_SIZE || shape->size_class == size_class))
-            return shape;
+        if (found->handle == handle &&
+            (size_bucket == ANY_SIZE || found->size_bucket == size_bucket))
+            return found;
     }
     return NULL;
 }
@@ -34,26 +36,26 @@ static uint64_t size_of(const struct type_info *type, struct cursor buffer, size
 static size_t walk_run(struct buffer_walk *walk, struct symbolizer *symbolizer,
                        struct cursor buffer, size_t at, bool counts_first)
 {
-    walk->shape_count = 0;
-    for (bool counts = counts_first; at < buffer.size && walk->shape_count < MAX_SHAPES_IN_BUFFER;
-         counts = true) {
+    walk->size_class_count = 0;
+    for (bool counts = counts_first;
+         at < buffer.size && walk->size_class_count < MAX_SIZE_CLASSES_IN_BUFFER; counts = true) {
         uint64_t handle = cursor_uint_at(buffer, at, 8);
-        struct walked_shape *shape = find(walk, handle, ANY_SIZE);
-        struct type_info *type = shape    ? shape->type
+        struct walked_size_class *found = find(walk, handle, ANY_SIZE);
+        struct type_info *type = found    ? found->type
                                  : handle ? symbolizer_type(symbolizer, handle)
                                           : NULL;
         uint64_t size = type && !type->is_filler ? size_of(type, buffer, at) : 0;
 
         if (!size || size > buffer.size - at)
             break;
-        if (shape && shape->size_class != size_class_of(size))
-            shape = find(walk, handle, size_class_of(size));
-        if (!shape) {
-            shape = &walk->shapes[walk->shape_count++];
-            *shape = (struct walked_shape){handle, type, size_class_of(size)};
+        if (found && found->size_bucket != size_bucket_of(size))
+            found = find(walk, handle, size_bucket_of(size));
+        if (!found) {
+            found = &walk->size_classes[walk->size_class_count++];
+            *found = (struct walked_size_class){handle, type, size_bucket_of(size)};
         }
-        shape->bytes += counts ? size : 0;
-        shape->count += counts;
+        found->bytes += counts ? size : 0;
+        found->count += counts;
         at += size;
     }
     return at;
@@ -94,15 +96,15 @@ static void walk_last_run(struct buffer_walk *walk, struct symbolizer *symbolize
         uint64_t word = cursor_uint_at(buffer, at, 8);
         const struct type_info *type = guess_type(symbolizer, word, &guesses);
         /* Zeros alone are unused room, before a buffer that is shorter than most. */
-        bool is_after_trigger = is_after_data && !is_after_break && at > margin_bytes;
+        bool is_after_sampled = is_after_data && !is_after_break && at > margin_bytes;
         size_t end = at;
 
         if (type && type->is_filler)
             end += at_most(size_of(type, buffer, at), buffer.size);
         else if (type)
-            end = walk_run(walk, symbolizer, buffer, at, is_after_trigger);
+            end = walk_run(walk, symbolizer, buffer, at, is_after_sampled);
         if (type && !type->is_filler &&
-            (end == buffer.size || walk->shape_count == MAX_SHAPES_IN_BUFFER)) {
+            (end == buffer.size || walk->size_class_count == MAX_SIZE_CLASSES_IN_BUFFER)) {
             walk->bytes_left = buffer.size - end;
             return;
         }
@@ -111,13 +113,13 @@ static void walk_last_run(struct buffer_walk *walk, struct symbolizer *symbolize
         guesses = end > at ? 0 : guesses;
         at = MAX(end, at + 8);
     }
-    walk->shape_count = 0;
+    walk->size_class_count = 0;
 }
 
 void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct cursor buffer,
                  uint32_t margin_bytes)
 {
-    walk->shape_count = walk->bytes_left = 0;
+    walk->size_class_count = walk->bytes_left = 0;
     if (margin_bytes)
         walk_last_run(walk, symbolizer, buffer, margin_bytes);
     else

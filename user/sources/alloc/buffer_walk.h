@@ -4,18 +4,18 @@
 #include <allocbpf/symbolizer.h>
 
 /* As many as there can be objects: a copy has at most 16 KiB, and an object at least 16 bytes. */
-#define MAX_SHAPES_IN_BUFFER 1024
+#define MAX_SIZE_CLASSES_IN_BUFFER 1024
 
-struct walked_shape {
+struct walked_size_class {
     uint64_t handle;
     struct type_info *type;
-    uint32_t size_class;
+    uint32_t size_bucket;
     uint64_t bytes, count;
 };
 
 struct buffer_walk {
-    struct walked_shape shapes[MAX_SHAPES_IN_BUFFER];
-    size_t shape_count;
+    struct walked_size_class size_classes[MAX_SIZE_CLASSES_IN_BUFFER];
+    size_t size_class_count;
     uint64_t bytes_left; /* 0 unless the walk met something that is no object */
 };
 

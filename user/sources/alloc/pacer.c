@@ -14,24 +14,24 @@
 #define RETRY_NS (100 * NS_PER_MS)
 #define FAILURES_IN_A_ROW_TO_REPORT 5
 
-struct lane {
+struct probe_group {
     struct probe_set *probes;
-    volatile struct lane_slot *slot;
+    volatile struct group_interval *interval;
     uint32_t index;
     struct budget budget;
-    struct slot_plan plan;
+    struct interval_plan plan;
     bool is_armed, was_armed_anew;
-    uint64_t accounted_ns; /* when we dealt with the last slot */
+    uint64_t accounted_ns; /* when we dealt with the last interval */
     uint64_t opened_ns, next_ns;
-    uint64_t ended_ns;     /* when sampling last stopped, or 0 if it has gone on */
-    struct lane_cost cost; /* as last read */
-    double hit_ns;         /* lately, and at the least */
+    uint64_t ended_ns;      /* when sampling last stopped, or 0 if it has gone on */
+    struct group_cost cost; /* as last read */
+    double hit_ns;          /* lately, and at the least */
     unsigned failures;
 };
 
 struct pacer {
     struct pacer_options options;
-    struct lane lanes[LANES_PER_TARGET];
+    struct probe_group groups[GROUPS_PER_TARGET];
     clockid_t cpu_clock;
     uint64_t cpu_ns, cpu_read_ns;
     double cores; /* that the target keeps busy, and at least 1 */
@@ -43,12 +43,12 @@ struct pacer {
     struct event_progress progress;
 };
 
-static struct lane_cost read_cost(const struct pacer *pacer, const struct lane *lane)
+static struct group_cost read_cost(const struct pacer *pacer, const struct probe_group *group)
 {
     uint64_t sums[2];
 
-    per_cpu_sum(pacer->options.costs_fd, lane->index, sums, G_N_ELEMENTS(sums));
-    return (struct lane_cost){.hits = sums[0], .program_ns = sums[1]};
+    per_cpu_sum(pacer->options.costs_fd, group->index, sums, G_N_ELEMENTS(sums));
+    return (struct group_cost){.hits = sums[0], .program_ns = sums[1]};
 }
 
 static void read_target_cpu(struct pacer *pacer, uint64_t time_ns)
@@ -66,109 +66,111 @@ static void read_target_cpu(struct pacer *pacer, uint64_t time_ns)
 }
 
 /* Large objects are rare and weigh much, so they come first, with up to half of the budget. */
-static double share_of(const struct pacer *pacer, enum lane_kind kind)
+static double share_of(const struct pacer *pacer, enum group_kind kind)
 {
     double share = pacer->options.overhead_percent / 100 * SHARE_FOR_SAMPLING * pacer->cores;
 
-    if (kind == LANE_LARGE)
+    if (kind == GROUP_LARGE)
         return share / 2;
-    return MAX(share - budget_spending(&pacer->lanes[LANE_LARGE].budget), share / 2);
+    return MAX(share - budget_spending(&pacer->groups[GROUP_LARGE].budget), share / 2);
 }
 
-static bool open_slot(struct lane *lane, GError **error)
+static bool open_interval(struct probe_group *group, GError **error)
 {
-    volatile struct lane_slot *slot = lane->slot;
+    volatile struct group_interval *interval = group->interval;
 
-    lane->was_armed_anew = !lane->is_armed;
-    if (!lane->is_armed) {
-        slot->end_ns = 0;
-        slot->arming++;
-        if (!probe_set_arm(lane->probes, slot->arming, error))
+    group->was_armed_anew = !group->is_armed;
+    if (!group->is_armed) {
+        interval->end_ns = 0;
+        interval->arming++;
+        if (!probe_set_arm(group->probes, interval->arming, error))
             return false;
-        lane->is_armed = true;
+        group->is_armed = true;
     }
-    lane->opened_ns = now_ns();
+    group->opened_ns = now_ns();
 
-    /* A slot stands for the time since the last one, which is more than planned if we were late. */
-    double late_ns = (double)lane->opened_ns - (double)(lane->ended_ns + lane->plan.gap_ns);
-    bool is_weighted = lane->plan.gap_ns || (lane->ended_ns && late_ns > NEGLIGIBLE_GAP_NS);
-    double weight = is_weighted ? lane->plan.weight + late_ns / (double)lane->plan.length_ns : 1;
+    /* An interval stands for the time since the last one, which is more than planned if we were
+     * late. */
+    double late_ns = (double)group->opened_ns - (double)(group->ended_ns + group->plan.gap_ns);
+    bool is_weighted = group->plan.gap_ns || (group->ended_ns && late_ns > NEGLIGIBLE_GAP_NS);
+    double weight = is_weighted ? group->plan.weight + late_ns / (double)group->plan.length_ns : 1;
 
-    lane->next_ns = lane->opened_ns + lane->plan.length_ns;
-    slot->weight = (uint32_t)(CLAMP(weight, 1, MAX_WEIGHT) * WEIGHT_ONE);
-    slot->number++;
-    slot->hit_ppm = (uint32_t)(1e6 * lane->hit_ns / (double)lane->plan.length_ns) + 1;
-    /* The program ends a weighted slot itself, so its length is right even if we wake late. */
-    slot->end_ns = is_weighted ? lane->next_ns : UINT64_MAX;
+    group->next_ns = group->opened_ns + group->plan.length_ns;
+    interval->weight = (uint32_t)(CLAMP(weight, 1, MAX_WEIGHT) * WEIGHT_ONE);
+    interval->number++;
+    interval->hit_ppm = (uint32_t)(1e6 * group->hit_ns / (double)group->plan.length_ns) + 1;
+    /* The program ends a weighted interval itself, so its length is right even if we wake late. */
+    interval->end_ns = is_weighted ? group->next_ns : UINT64_MAX;
     return true;
 }
 
-static void disarm(struct lane *lane)
+static void disarm(struct probe_group *group)
 {
-    lane->slot->end_ns = 0;
-    lane->is_armed = false;
-    probe_set_disarm(lane->probes);
+    group->interval->end_ns = 0;
+    group->is_armed = false;
+    probe_set_disarm(group->probes);
 }
 
-static void note_progress(struct pacer *pacer, const struct lane *lane, uint64_t time_ns)
+static void note_progress(struct pacer *pacer, const struct probe_group *group, uint64_t time_ns)
 {
     g_mutex_lock(&pacer->lock);
-    pacer->progress.watched_ns += time_ns - lane->accounted_ns;
-    if (lane->is_armed) {
+    pacer->progress.watched_ns += time_ns - group->accounted_ns;
+    if (group->is_armed) {
         pacer->progress.slots++;
-        pacer->progress.armed_ns += MIN(time_ns, lane->slot->end_ns) - lane->opened_ns;
+        pacer->progress.armed_ns += MIN(time_ns, group->interval->end_ns) - group->opened_ns;
     }
     g_mutex_unlock(&pacer->lock);
 }
 
-static void end_slot(struct pacer *pacer, enum lane_kind kind)
+static void end_interval(struct pacer *pacer, enum group_kind kind)
 {
-    struct lane *lane = &pacer->lanes[kind];
-    struct lane_cost cost = read_cost(pacer, lane);
+    struct probe_group *group = &pacer->groups[kind];
+    struct group_cost cost = read_cost(pacer, group);
     uint64_t time_ns = now_ns();
-    double hits = (double)(cost.hits - lane->cost.hits);
-    double program_ns = (double)(cost.program_ns - lane->cost.program_ns);
-    struct slot_outcome outcome = {
-        .elapsed_ns = time_ns - lane->accounted_ns,
-        .armed_ns = time_ns - lane->opened_ns,
+    double hits = (double)(cost.hits - group->cost.hits);
+    double program_ns = (double)(cost.program_ns - group->cost.program_ns);
+    struct interval_outcome outcome = {
+        .elapsed_ns = time_ns - group->accounted_ns,
+        .armed_ns = time_ns - group->opened_ns,
         .cost_ns = hits * COLD_TRAP_FACTOR * pacer->options.trap_ns + program_ns,
-        .was_armed_anew = lane->was_armed_anew,
+        .was_armed_anew = group->was_armed_anew,
     };
 
-    if (kind == LANE_SMALL)
-        note_progress(pacer, lane, time_ns);
+    if (kind == GROUP_SMALL)
+        note_progress(pacer, group, time_ns);
     if (hits > 0)
-        lane->hit_ns += (pacer->options.trap_ns + program_ns / hits - lane->hit_ns) / 4;
-    lane->cost = cost;
-    lane->accounted_ns = time_ns;
+        group->hit_ns += (pacer->options.trap_ns + program_ns / hits - group->hit_ns) / 4;
+    group->cost = cost;
+    group->accounted_ns = time_ns;
     if (pacer->options.overhead_percent < 100) {
         read_target_cpu(pacer, time_ns);
-        lane->budget.share = share_of(pacer, kind);
-        budget_account(&lane->budget, &outcome);
+        group->budget.share = share_of(pacer, kind);
+        budget_account(&group->budget, &outcome);
     }
-    lane->plan = budget_plan(&lane->budget, g_random_double());
-    lane->next_ns = time_ns + lane->plan.gap_ns;
-    lane->ended_ns =
-        lane->plan.gap_ns || lane->slot->end_ns < time_ns ? MIN(time_ns, lane->slot->end_ns) : 0;
-    if (lane->plan.gap_ns)
-        disarm(lane);
+    group->plan = budget_plan(&group->budget, g_random_double());
+    group->next_ns = time_ns + group->plan.gap_ns;
+    group->ended_ns = group->plan.gap_ns || group->interval->end_ns < time_ns
+                          ? MIN(time_ns, group->interval->end_ns)
+                          : 0;
+    if (group->plan.gap_ns)
+        disarm(group);
     else
-        open_slot(lane, NULL);
+        open_interval(group, NULL);
 }
 
-static void step(struct pacer *pacer, enum lane_kind kind)
+static void step(struct pacer *pacer, enum group_kind kind)
 {
-    struct lane *lane = &pacer->lanes[kind];
+    struct probe_group *group = &pacer->groups[kind];
 
-    if (lane->is_armed) {
-        end_slot(pacer, kind);
-    } else if (open_slot(lane, NULL)) {
-        lane->failures = 0;
+    if (group->is_armed) {
+        end_interval(pacer, kind);
+    } else if (open_interval(group, NULL)) {
+        group->failures = 0;
     } else {
-        lane->next_ns = now_ns() + RETRY_NS;
+        group->next_ns = now_ns() + RETRY_NS;
         /* A target that has exited fails too, until the recorder has noticed. */
         g_mutex_lock(&pacer->lock);
-        pacer->has_failed |= ++lane->failures >= FAILURES_IN_A_ROW_TO_REPORT;
+        pacer->has_failed |= ++group->failures >= FAILURES_IN_A_ROW_TO_REPORT;
         g_mutex_unlock(&pacer->lock);
     }
 }
@@ -193,11 +195,11 @@ static void *pace(void *context)
 
     thread_make_real_time();
     for (;;) {
-        enum lane_kind kind = pacer->lanes[LANE_LARGE].next_ns < pacer->lanes[LANE_SMALL].next_ns
-                                  ? LANE_LARGE
-                                  : LANE_SMALL;
+        enum group_kind kind =
+            pacer->groups[GROUP_LARGE].next_ns < pacer->groups[GROUP_SMALL].next_ns ? GROUP_LARGE
+                                                                                    : GROUP_SMALL;
 
-        if (!sleep_until(pacer, pacer->lanes[kind].next_ns))
+        if (!sleep_until(pacer, pacer->groups[kind].next_ns))
             return NULL;
         step(pacer, kind);
     }
@@ -214,18 +216,18 @@ struct pacer *pacer_start(const struct pacer_options *options, GError **error)
     pacer->cores = 1;
     if (clock_getcpuclockid(options->pid, &pacer->cpu_clock))
         pacer->cpu_clock = CLOCK_MONOTONIC; /* as if it kept one core busy */
-    for (int kind = LANES_PER_TARGET; kind-- > 0;) {
-        struct lane *lane = &pacer->lanes[kind];
+    for (int kind = GROUPS_PER_TARGET; kind-- > 0;) {
+        struct probe_group *group = &pacer->groups[kind];
 
-        lane->probes = options->probes[kind];
-        lane->index = options->first_lane + (uint32_t)kind;
-        lane->slot = &options->slots[lane->index];
-        lane->budget = budget_new(share_of(pacer, kind), options->are_links_quick);
-        lane->plan = budget_plan(&lane->budget, 0);
-        lane->hit_ns = 2 * options->trap_ns;
-        lane->cost = read_cost(pacer, lane);
-        is_armed = is_armed && open_slot(lane, error);
-        lane->accounted_ns = lane->opened_ns;
+        group->probes = options->probes[kind];
+        group->index = options->first_group + (uint32_t)kind;
+        group->interval = &options->intervals[group->index];
+        group->budget = budget_new(share_of(pacer, kind), options->are_links_quick);
+        group->plan = budget_plan(&group->budget, 0);
+        group->hit_ns = 2 * options->trap_ns;
+        group->cost = read_cost(pacer, group);
+        is_armed = is_armed && open_interval(group, error);
+        group->accounted_ns = group->opened_ns;
     }
     if (!is_armed) {
         pacer_free(pacer);
@@ -243,10 +245,10 @@ void pacer_stop(struct pacer *pacer)
     g_mutex_unlock(&pacer->lock);
     if (pacer->thread) {
         g_thread_join(g_steal_pointer(&pacer->thread));
-        note_progress(pacer, &pacer->lanes[LANE_SMALL], now_ns());
+        note_progress(pacer, &pacer->groups[GROUP_SMALL], now_ns());
     }
-    for (int kind = 0; kind < LANES_PER_TARGET; kind++)
-        disarm(&pacer->lanes[kind]);
+    for (int kind = 0; kind < GROUPS_PER_TARGET; kind++)
+        disarm(&pacer->groups[kind]);
 }
 
 void pacer_free(struct pacer *pacer)
@@ -254,8 +256,8 @@ void pacer_free(struct pacer *pacer)
     if (!pacer)
         return;
     pacer_stop(pacer);
-    for (int kind = 0; kind < LANES_PER_TARGET; kind++)
-        probe_set_free(pacer->lanes[kind].probes);
+    for (int kind = 0; kind < GROUPS_PER_TARGET; kind++)
+        probe_set_free(pacer->groups[kind].probes);
     g_cond_clear(&pacer->stopped);
     g_mutex_clear(&pacer->lock);
     g_free(pacer);

@@ -1,4 +1,4 @@
-/* A thread that arms and disarms one target's allocation probes in time slots, within a budget. */
+/* A thread that arms and disarms one target's allocation probes in intervals, within a budget. */
 #pragma once
 
 #include "alloc_records.h"
@@ -10,10 +10,10 @@ struct pacer;
 
 struct pacer_options {
     pid_t pid;
-    struct probe_set *probes[LANES_PER_TARGET]; /* the pacer takes them over, also on failure */
-    struct lane_slot *slots;                    /* the BPF program's array */
+    struct probe_set *probes[GROUPS_PER_TARGET]; /* the pacer takes them over, also on failure */
+    struct group_interval *intervals;            /* the BPF program's array */
     int costs_fd;
-    unsigned first_lane; /* the target's place in both */
+    unsigned first_group; /* the target's place in both */
     double overhead_percent;
     double trap_ns;
     bool are_links_quick;
@@ -26,8 +26,8 @@ struct pacer *pacer_start(const struct pacer_options *options, GError **error);
 void pacer_stop(struct pacer *pacer);
 void pacer_free(struct pacer *pacer);
 
-/* Adds the slots since the last call. */
+/* Adds the intervals since the last call. */
 void pacer_take_progress(struct pacer *pacer, struct event_progress *progress);
 
-/* Whether arming a slot has failed for any reason but the target's exit. */
+/* Whether arming an interval has failed for any reason but the target's exit. */
 bool pacer_has_failed(struct pacer *pacer);

@@ -37,34 +37,34 @@ struct scale scale_by_estimate(void)
 
 /* A count and its samples are not cut at quite the same moment, and a thread may end unseen. Such
  * errors must not land on a few samples, least of all where the probes saw everything. */
-static double plausible_bytes(const struct sample_sum *sum, struct debt debt)
+static double plausible_bytes(const struct sample_sum *sum, struct residual residual)
 {
     double seen = sum->bytes.seen, ceiling = MAX(sum->ceiling, seen);
 
     if (!sum->has_gaps)
-        return CLAMP(debt.bytes, MAX(seen / MAX_CORRECTION, seen - sum->slack),
+        return CLAMP(residual.bytes, MAX(seen / MAX_CORRECTION, seen - sum->slack),
                      ceiling + sum->slack);
 
     double most = MAX_CORRECTION * ceiling;
-    /* More than this means that the slots missed a burst, which the next round's may catch. */
+    /* More than this means that the intervals missed a burst, which the next epoch's may catch. */
     double usual = USUAL_FACTOR * ceiling + USUAL_MISSED_SHARE * sum->bytes.missed;
 
     /* Without small objects, the rest is most likely theirs, however long they have waited. */
     if (!sum->has_small)
         most = seen + sum->bytes.missed;
     else
-        most = MIN(most, usual + MAX(debt.old_bytes, 0) / 2);
-    return CLAMP(debt.bytes, seen / MAX_CORRECTION, most);
+        most = MIN(most, usual + MAX(residual.old_bytes, 0) / 2);
+    return CLAMP(residual.bytes, seen / MAX_CORRECTION, most);
 }
 
-struct scale scale_to_debt(const struct sample_sum *sum, struct debt debt)
+struct scale scale_to_residual(const struct sample_sum *sum, struct residual residual)
 {
     struct scale scale = {.missed_share = 0, .factor = 1};
-    double bytes = plausible_bytes(sum, debt);
+    double bytes = plausible_bytes(sum, residual);
 
     if (sum->bytes.seen <= 0)
         return scale;
-    /* The fastest slots also have the most chance in them, so they take a shortfall too. */
+    /* The fastest intervals also have the most chance in them, so they take a shortfall too. */
     if (sum->bytes.missed > 0)
         scale.missed_share = CLAMP((bytes - sum->bytes.seen) / sum->bytes.missed,
                                    (1 / MAX_CORRECTION - 1) / sum->max_slowdown,

@@ -1,9 +1,9 @@
 /* Fits weighted samples to the runtime's own count of bytes. Pure arithmetic.
  *
- * Traps slow a thread down, so an armed slot sees fewer bytes than the same time unarmed would have
- * held, and the more so the faster the thread allocates. One factor for all would therefore move
- * bytes from fast code to slow code. Instead each sample carries an estimate of what its slot
- * missed, and the count decides how much of that was real. */
+ * Traps slow a thread down, so an armed interval sees fewer bytes than the same time unarmed would
+ * have held, and the more so the faster the thread allocates. One factor for all would therefore
+ * move bytes from fast code to slow code. Instead each sample carries an estimate of what its
+ * interval missed, and the count decides how much of that was real. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,22 +19,23 @@ struct sample_sum {
     struct tally bytes;
     double ceiling;      /* the bytes, had every buffer that they stand for been full */
     double slack;        /* bytes in buffers that began before these samples, or end after */
-    double max_slowdown; /* of any of their slots */
+    double max_slowdown; /* of any of their intervals */
     bool has_gaps;       /* some have a weight above 1 */
     bool has_small;      /* some are of small objects */
 };
 
 /* Bytes that the runtime has counted, and the log has not been told of. It can be negative. */
-struct debt {
+struct residual {
     double bytes;
-    double old_bytes; /* the part that earlier rounds left */
+    double old_bytes; /* the part that earlier epochs left */
 };
 
 struct scale {
     double missed_share, factor;
 };
 
-/* What a slot missed for each byte that it saw, from the time that one thread spent in traps. */
+/* What an interval missed for each byte that it saw, from the time that one thread spent in traps.
+ */
 double slowdown_of(double share_in_traps);
 
 void sample_sum_add(struct sample_sum *sum, const struct sample_sum *more);
@@ -42,12 +43,12 @@ void sample_sum_add(struct sample_sum *sum, const struct sample_sum *more);
 /* For when there is no count. */
 struct scale scale_by_estimate(void);
 
-/* Makes the samples add up to `debt`, or as near as they can plausibly come. The rest is left
+/* Makes the samples add up to `residual`, or as near as they can plausibly come. The rest is left
  * to later samples, which may explain it better. */
-struct scale scale_to_debt(const struct sample_sum *sum, struct debt debt);
+struct scale scale_to_residual(const struct sample_sum *sum, struct residual residual);
 
-/* What a slot misses grows faster than the cost of a trap, so a cost that is off moves bytes
- * between fast and slow code. Gives the next round's factor on that cost, from this round's
+/* What an interval misses grows faster than the cost of a trap, so a cost that is off moves bytes
+ * between fast and slow code. Gives the next epoch's factor on that cost, from this epoch's
  * `factor`, its samples, and the bytes that they turned out to have missed. */
 double trap_factor_after(double factor, struct tally bytes, double found_missed_bytes);
 

@@ -10,7 +10,7 @@ struct sites {
 };
 
 struct site_memory {
-    GHashTable *shapes; /* shape -> struct sites */
+    GHashTable *size_classes; /* size_class -> struct sites */
     GRand *random;
 };
 
@@ -18,7 +18,7 @@ struct site_memory *site_memory_new(void)
 {
     struct site_memory *memory = g_new0(struct site_memory, 1);
 
-    memory->shapes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    memory->size_classes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     memory->random = g_rand_new_with_seed(1);
     return memory;
 }
@@ -28,17 +28,17 @@ void site_memory_free(struct site_memory *memory)
     if (!memory)
         return;
     g_rand_free(memory->random);
-    g_hash_table_unref(memory->shapes);
+    g_hash_table_unref(memory->size_classes);
     g_free(memory);
 }
 
-void site_memory_add(struct site_memory *memory, uint32_t shape, uint32_t stack, double weight)
+void site_memory_add(struct site_memory *memory, uint32_t size_class, uint32_t stack, double weight)
 {
-    struct sites *sites = g_hash_table_lookup(memory->shapes, GUINT_TO_POINTER(shape));
+    struct sites *sites = g_hash_table_lookup(memory->size_classes, GUINT_TO_POINTER(size_class));
 
     if (!sites) {
         sites = g_new0(struct sites, 1);
-        g_hash_table_insert(memory->shapes, GUINT_TO_POINTER(shape), sites);
+        g_hash_table_insert(memory->size_classes, GUINT_TO_POINTER(size_class), sites);
     }
     sites->weight += weight;
     for (int i = 0; i < REMEMBERED_SITES; i++) {
@@ -51,14 +51,15 @@ void site_memory_age(struct site_memory *memory)
 {
     GHashTableIter iterator;
 
-    g_hash_table_iter_init(&iterator, memory->shapes);
+    g_hash_table_iter_init(&iterator, memory->size_classes);
     for (struct sites *sites; g_hash_table_iter_next(&iterator, NULL, (void **)&sites);)
         sites->weight *= AGING;
 }
 
-const uint32_t *site_memory_stacks(const struct site_memory *memory, uint32_t shape)
+const uint32_t *site_memory_stacks(const struct site_memory *memory, uint32_t size_class)
 {
-    const struct sites *sites = g_hash_table_lookup(memory->shapes, GUINT_TO_POINTER(shape));
+    const struct sites *sites =
+        g_hash_table_lookup(memory->size_classes, GUINT_TO_POINTER(size_class));
 
     return sites ? sites->stacks : NULL;
 }

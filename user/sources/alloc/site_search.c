@@ -9,19 +9,19 @@
 
 #define OBJECTS_IN_A_SEARCH 128 /* at about 15 us each */
 #define MAX_OBJECTS_IN_A_BUFFER 384
-#define FIRST_INTERVAL_NS (200 * NS_PER_MS)
-#define MAX_INTERVAL_NS (3 * NS_PER_S)
+#define FIRST_PAUSE_NS (200 * NS_PER_MS)
+#define MAX_PAUSE_NS (3 * NS_PER_S)
 
 struct site_search {
     struct site_search_options options;
     struct watchpoint watchpoint;
     uint32_t last_stack;
-    uint64_t interval_ns, next_ns;
+    uint64_t pause_ns, next_ns;
 };
 
 struct site_search *site_search_new(const struct site_search_options *options)
 {
-    struct site_search search = {*options, NO_WATCHPOINT, .interval_ns = FIRST_INTERVAL_NS};
+    struct site_search search = {*options, NO_WATCHPOINT, .pause_ns = FIRST_PAUSE_NS};
 
     return g_memdup2(&search, sizeof(search));
 }
@@ -45,8 +45,8 @@ static void start(struct site_search *search, uint32_t tid, uint64_t pointer_add
     if (watchpoint_open(&search->watchpoint, tid, pointer_address, search->options.program_fd,
                         search->options.target))
         ioctl(search->watchpoint.event_fd, PERF_EVENT_IOC_REFRESH, objects);
-    search->next_ns = now_ns() + search->interval_ns;
-    search->interval_ns = MIN(2 * search->interval_ns, MAX_INTERVAL_NS);
+    search->next_ns = now_ns() + search->pause_ns;
+    search->pause_ns = MIN(2 * search->pause_ns, MAX_PAUSE_NS);
 }
 
 void site_search_start(struct site_search *search, uint32_t tid, uint64_t pointer_address)

@@ -1,4 +1,4 @@
-/* Finds where a type is allocated when a loop keeps it from ever being a trigger.
+/* Finds where a type is allocated when a loop keeps it from ever being a sampled object.
  *
  * A hardware watchpoint on one thread's pointer into its buffer sees every object, with its stack.
  * That is slow, so the kernel turns it off after a few objects, whatever has become of us, and

@@ -7,16 +7,6 @@
 #define BATCHES 8
 #define TRAPS_IN_A_BATCH 16
 
-/* The kernel emulates a push, as it does every instruction that we probe. The symbol is global,
- * since link-time optimisation may part it from its callers. */
-__asm__(".pushsection .text\n"
-        ".globl probed\n"
-        "probed: push %rbx\n"
-        "pop %rbx\n"
-        "ret\n"
-        ".popsection");
-__attribute__((visibility("hidden"))) void probed(void);
-
 /* The quickest batch was not interrupted. */
 static double time_calls_ns(void)
 {
@@ -26,7 +16,7 @@ static double time_calls_ns(void)
         uint64_t start_ns = now_ns();
 
         for (int i = 0; i < TRAPS_IN_A_BATCH; i++)
-            probed();
+            probed_function();
 
         uint64_t batch_ns = now_ns() - start_ns;
 
@@ -39,10 +29,11 @@ double trap_cost_measure_ns(struct uprobes *uprobes, struct probe_set_options op
 {
     g_autoptr(Process) self = process_open(getpid(), NULL);
     g_autoptr(GArray) probes = g_array_new(false, false, sizeof(struct probe));
-    struct probe probe = {.module = self ? process_module_at(self, (uintptr_t)probed) : NULL};
+    struct probe probe = {.module =
+                              self ? process_module_at(self, (uintptr_t)probed_function) : NULL};
 
     if (!probe.module ||
-        !elf_image_offset_of(probe.module->image, (uintptr_t)probed - probe.module->bias,
+        !elf_image_offset_of(probe.module->image, (uintptr_t)probed_function - probe.module->bias,
                              &probe.file_offset))
         return USUAL_TRAP_NS;
     g_array_append_val(probes, probe);

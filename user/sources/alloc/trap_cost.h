@@ -7,3 +7,6 @@
  * the first row of that target; its other fields are ignored. Returns a usual figure if that fails.
  */
 double trap_cost_measure_ns(struct uprobes *uprobes, struct probe_set_options options);
+
+/* It does nothing, and begins with an instruction that is cheap to probe. Each CPU has its own. */
+__attribute__((visibility("hidden"))) void probed_function(void);

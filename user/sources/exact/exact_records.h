@@ -16,9 +16,9 @@ enum {
 /* An object in exact mode. */
 struct object_record {
     struct record_header header;
-    __u64 type_handle; /* 0 at a watchpoint's site that has not been taught */
+    __u64 type_handle; /* 0 at a watchpoint's site that is not known yet */
     __u64 size_bytes;  /* there, the value that was written */
-    __u32 stack;       /* as it was taught, or 0 */
+    __u32 stack;       /* from the unwind cache, or 0 */
     __u32 own_tid;     /* as the target sees it */
     __u64 address;     /* 0 if a RECORD_PLACED has it, or nobody needs it */
 };

@@ -1,9 +1,10 @@
-/* Every allocation. BPF names most stacks by itself; this file unwinds the rest, teaches them to
- * it, and passes each object on, by way of the windows if there are any. See docs/exact.md. */
-#include "counter_check.h"
+/* Every allocation. BPF names most stacks by itself; this file unwinds the rest, adds them to the
+ * unwind cache, and passes each object on, by way of the windows if there are any. See
+ * docs/exact.md. */
+#include "coverage_check.h"
 #include "lifetime/lifetime_source.h"
 #include "loaded_names.h"
-#include "thread_watches.h"
+#include "thread_watchpoints.h"
 #include "unwind_cache.h"
 #include "window_feed.h"
 
@@ -13,8 +14,8 @@
 struct exact_state {
     struct exact_context exact;
     GArray *steps;
-    struct thread_watches *threads; /* or NULL */
-    struct counter_check *counters;
+    struct thread_watchpoints *threads; /* or NULL */
+    struct coverage_check *coverage;
     struct loaded_names loaded;
     uint64_t unknown_objects, last_unknown_pc; /* from allocators that are not understood */
     uint64_t misses, checked, wrong;
@@ -32,8 +33,8 @@ static void release(void *pointer)
 
     if (state->feed)
         state->feed->ops->free(state->feed);
-    thread_watches_free(state->threads);
-    g_free(state->counters);
+    thread_watchpoints_free(state->threads);
+    g_free(state->coverage);
     windows_free(state->windows);
     g_array_unref(state->steps);
 }
@@ -53,9 +54,9 @@ static bool arm_probes(struct exact_state *state, GError **error)
     if (!source_arm(&exact->base, exact->program->progs.on_object,
                     1U << PROBE_EXACT | 1U << PROBE_PLACED_EXACT, error) ||
         (exact->base.target->runtime->needs_watchpoints &&
-         !(state->threads = thread_watches_new(exact, error))))
+         !(state->threads = thread_watchpoints_new(exact, error))))
         return false;
-    state->counters = counter_check_new(exact);
+    state->coverage = coverage_check_new(exact);
     if (state->windows)
         windows_start(state->windows, now_ns());
     return true;
@@ -125,13 +126,13 @@ static void consume_miss(struct exact_state *state, const struct miss_record *mi
     struct object_record object = miss->object;
 
     if (!object.type_handle && state->threads &&
-        !thread_watches_describe(state->threads, miss, &object)) {
+        !thread_watchpoints_describe(state->threads, miss, &object)) {
         state->unknown_objects++;
         state->last_unknown_pc = registers[REG_PC];
         return;
     }
     if (!miss->object.type_handle && state->threads)
-        counter_check_note_bump(state->counters, object.size_bytes);
+        coverage_check_note_bump(state->coverage, object.size_bytes);
     object.stack = stacks_with_steps(state->exact.base.stacks, &sample, state->steps);
     unwind_cache_add_stack(&state->exact.program->bss->unwind_cache, state->exact.shared->seeds,
                            state->steps, object.stack);
@@ -144,7 +145,7 @@ static void consume_miss(struct exact_state *state, const struct miss_record *mi
 static void consume_gc(struct exact_state *state, const struct gc_record *record)
 {
     state->exact.shared->seeds.transient = unwind_cache_new_seed();
-    counter_check_note_gc(state->counters, record);
+    coverage_check_note_gc(state->coverage, record);
 }
 
 /* This may be the runtime's shutdown, and so the last moment to read it. */
@@ -153,7 +154,7 @@ static void consume_unload(struct exact_state *state)
     state->exact.shared->seeds.code = unwind_cache_new_seed();
     if (!state->exact.base.probes)
         return;
-    counter_check_read(state->counters);
+    coverage_check_read(state->coverage);
     loaded_names_list(&state->loaded);
 }
 
@@ -166,7 +167,7 @@ static void consume(void *pointer, const struct record_header *record)
     else if (record->kind == RECORD_MISS)
         consume_miss(state, (const struct miss_record *)record);
     else if (record->kind == RECORD_THREAD && state->threads)
-        thread_watches_add(state->threads, (const struct thread_record *)record);
+        thread_watchpoints_add(state->threads, (const struct thread_record *)record);
     else if (record->kind == RECORD_GC)
         consume_gc(state, (const struct gc_record *)record);
     else if (record->kind == RECORD_UNLOAD)
@@ -204,7 +205,7 @@ static void warn_at_end(const struct exact_state *state)
 {
     const struct source_state *base = &state->exact.base;
 
-    counter_check_conclude(state->counters);
+    coverage_check_conclude(state->coverage);
     if (state->exact.shared->is_checked)
         source_warn(base,
                     "the kernel's walker knew %" PRIu64 " of %" PRIu64 " stacks, and %" PRIu64
@@ -229,7 +230,7 @@ static void flush(void *pointer, bool is_last)
     struct exact_state *state = pointer;
 
     if (state->threads)
-        thread_watches_sweep(state->threads);
+        thread_watchpoints_sweep(state->threads);
     if (state->feed && is_last)
         state->feed->ops->finish(state->feed);
     if (state->windows)
@@ -239,7 +240,7 @@ static void flush(void *pointer, bool is_last)
         warn_at_end(state);
     } else {
         loaded_names_list_if_due(&state->loaded);
-        counter_check_read(state->counters);
+        coverage_check_read(state->coverage);
     }
 }
 
@@ -247,12 +248,12 @@ static void disarm(void *pointer)
 {
     struct exact_state *state = pointer;
 
-    counter_check_read(state->counters);
+    coverage_check_read(state->coverage);
     if (state->feed)
         state->feed->ops->disarm(state->feed);
     g_clear_pointer(&state->exact.base.probes, probe_set_free);
     if (state->threads)
-        thread_watches_disarm(state->threads);
+        thread_watchpoints_disarm(state->threads);
 }
 
 const struct source_ops exact_source = {

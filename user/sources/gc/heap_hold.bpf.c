@@ -4,7 +4,7 @@
 #include "heap_hold_records.h"
 #include "hold.bpf.h"
 
-#define MAX_ROUNDS_OF_SPINS 64
+#define MAX_TURNS_OF_SPINS 64
 
 volatile struct heap_hold holds[MAX_TARGETS];
 
@@ -27,12 +27,12 @@ static long spin(__u32 index, void *context)
     return wait->is_over;
 }
 
-/* In a plain loop, the verifier of Linux 6.12 would follow each round by itself, and give up. */
-static long spin_a_round(__u32 round, void *context)
+/* In a plain loop, the verifier of Linux 6.12 would follow each turn by itself, and give up. */
+static long spin_a_turn(__u32 turn, void *context)
 {
     const struct wait *wait = context;
 
-    (void)round;
+    (void)turn;
     bpf_loop(MAX_SPINS, spin, context, 0);
     return wait->is_over;
 }
@@ -63,7 +63,7 @@ int on_heap(void *registers)
     hold->asked = record.number;
     hold->waiting = is_answering ? record.number : 0;
     if (send(&record, sizeof(record), BPF_RB_NO_WAKEUP) && hold_begin(&wait.hold) && is_answering)
-        bpf_loop(MAX_ROUNDS_OF_SPINS, spin_a_round, &wait, 0);
+        bpf_loop(MAX_TURNS_OF_SPINS, spin_a_turn, &wait, 0);
     hold->waiting = 0;
     return 0;
 }

@@ -9,7 +9,6 @@
 
 #define PATIENCE_NS (250 * NS_PER_MS)
 #define EXACT_PATIENCE_NS (3 * NS_PER_S) /* the ring may be full of new stacks to name first */
-#define GENERATIONS 3
 
 struct lifetime_state {
     struct source_state base;
@@ -133,7 +132,7 @@ static void flush(void *pointer, bool is_last)
     warn(state, losses.strays,
          "they were not where they should have been. Please report this as a bug.");
     warn(state, losses.too_many,
-         G_STRINGIFY(MAX_FOLLOWED_OBJECTS) " were being followed already. Leave out --exact.");
+         G_STRINGIFY(MAX_TRACKED_OBJECTS) " were being tracked already. Leave out --exact.");
 }
 
 const struct source_ops lifetime_source = {

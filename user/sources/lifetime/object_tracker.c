@@ -1,12 +1,11 @@
 #include "object_tracker.h"
 
-#include "followed.h"
 #include "live_set.h"
+#include "tracked.h"
 
 #include <allocbpf/units.h>
 #include <math.h>
 
-#define GENERATIONS 3
 #define OBJECTS_AT_A_TIME 2048
 #define MAX_UNPLACED 65536
 #define UNLOADING_NS (10 * NS_PER_S) /* a domain runs on for a while after its probe */
@@ -15,11 +14,11 @@
 
 /* A sample's outcome waits for its weight. */
 struct raw_outcome {
-    struct followed object;
+    struct tracked object;
     struct event event;
 };
 
-/* One site in this round. */
+/* One site in this epoch. */
 struct weighing {
     struct origin site; /* its thread, type and stack alone */
     double raw_bytes, estimated_bytes;
@@ -27,163 +26,161 @@ struct weighing {
 
 struct object_tracker {
     struct object_tracker_options options;
-    GArray *objects[GENERATIONS]; /* struct followed, by the youngest generation it can be in */
+    GArray *objects[GENERATIONS]; /* struct tracked, by the youngest generation it can be in */
     GHashTable *origins;
     GHashTable *unplaced; /* tid -> struct newborn */
     GHashTable *weighings;
     GArray *raw_outcomes;
-    struct live_set *book;
+    struct live_set *outcomes;
     struct object_tracker_losses losses;
     uint64_t unload_ns; /* an older object that is gone was freed by an unload */
 };
 
 static GArray *objects_new(void)
 {
-    return g_array_new(false, false, sizeof(struct followed));
+    return g_array_new(false, false, sizeof(struct tracked));
 }
 
 struct object_tracker *object_tracker_new(const struct object_tracker_options *options)
 {
-    struct object_tracker *object_tracker = g_new0(struct object_tracker, 1);
+    struct object_tracker *tracker = g_new0(struct object_tracker, 1);
 
-    object_tracker->options = *options;
+    tracker->options = *options;
     for (int generation = 0; generation < GENERATIONS; generation++)
-        object_tracker->objects[generation] = objects_new();
-    object_tracker->origins = origins_new();
-    object_tracker->unplaced = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    object_tracker->weighings = origins_new();
-    object_tracker->raw_outcomes = g_array_new(false, false, sizeof(struct raw_outcome));
-    object_tracker->book = live_set_new();
-    return object_tracker;
+        tracker->objects[generation] = objects_new();
+    tracker->origins = origins_new();
+    tracker->unplaced = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    tracker->weighings = origins_new();
+    tracker->raw_outcomes = g_array_new(false, false, sizeof(struct raw_outcome));
+    tracker->outcomes = live_set_new();
+    return tracker;
 }
 
-void object_tracker_free(struct object_tracker *object_tracker)
+void object_tracker_free(struct object_tracker *tracker)
 {
-    live_set_free(object_tracker->book);
-    g_array_unref(object_tracker->raw_outcomes);
-    g_hash_table_unref(object_tracker->weighings);
-    g_hash_table_unref(object_tracker->unplaced);
-    g_hash_table_unref(object_tracker->origins);
+    live_set_free(tracker->outcomes);
+    g_array_unref(tracker->raw_outcomes);
+    g_hash_table_unref(tracker->weighings);
+    g_hash_table_unref(tracker->unplaced);
+    g_hash_table_unref(tracker->origins);
     for (int generation = 0; generation < GENERATIONS; generation++)
-        g_array_unref(object_tracker->objects[generation]);
-    g_free(object_tracker);
+        g_array_unref(tracker->objects[generation]);
+    g_free(tracker);
 }
 
-static struct weighing *weighing_of(struct object_tracker *object_tracker,
-                                    const struct origin *origin)
+static struct weighing *weighing_of(struct object_tracker *tracker, const struct origin *origin)
 {
     struct weighing key = {{origin->tid, origin->type, origin->stack}};
-    struct weighing *weighing = g_hash_table_lookup(object_tracker->weighings, &key);
+    struct weighing *weighing = g_hash_table_lookup(tracker->weighings, &key);
 
     if (!weighing)
-        g_hash_table_add(object_tracker->weighings, weighing = g_memdup2(&key, sizeof(key)));
+        g_hash_table_add(tracker->weighings, weighing = g_memdup2(&key, sizeof(key)));
     return weighing;
 }
 
-static void set_amounts(struct followed *object, double bytes, double count)
+static void set_amounts(struct tracked *object, double bytes, double count)
 {
     object->bytes = (uint64_t)llround(CLAMP(bytes, 1, 1e18));
     object->count = (uint32_t)llround(CLAMP(count, 1, INT32_MAX));
 }
 
-static void add_to_book(struct object_tracker *object_tracker, const struct followed *object,
-                        struct event *event)
+static void add_to_live_set(struct object_tracker *tracker, const struct tracked *object,
+                            struct event *event)
 {
     event->outcome.objects = (struct event_alloc){object->origin->type, object->origin->stack,
                                                   object->bytes, object->count, 1};
-    live_set_add(object_tracker->book, event);
+    live_set_add(tracker->outcomes, event);
 }
 
-static void note_outcome(struct object_tracker *object_tracker, const struct followed *object,
+static void note_outcome(struct object_tracker *tracker, const struct tracked *object,
                          enum outcome outcome, uint32_t generation, uint64_t time_ns)
 {
     uint64_t age_ns = outcome == OUTCOME_FREED ? time_ns - MIN(object->born_ns, time_ns) : 0;
-    struct event event = {EVENT_OUTCOME, object_tracker->options.pid, object->origin->tid, time_ns,
+    struct event event = {EVENT_OUTCOME, tracker->options.pid, object->origin->tid, time_ns,
                           .outcome = {{0}, outcome, object->is_live, generation, age_ns}};
 
     if (object->is_raw) {
         object->origin->users++;
-        g_array_append_vals(object_tracker->raw_outcomes, &(struct raw_outcome){*object, event}, 1);
+        g_array_append_vals(tracker->raw_outcomes, &(struct raw_outcome){*object, event}, 1);
     } else {
-        add_to_book(object_tracker, object, &event);
+        add_to_live_set(tracker, object, &event);
     }
 }
 
-static void drop(struct object_tracker *object_tracker, const struct followed *object,
-                 enum outcome outcome, uint32_t generation, uint64_t time_ns)
+static void drop(struct object_tracker *tracker, const struct tracked *object, enum outcome outcome,
+                 uint32_t generation, uint64_t time_ns)
 {
-    note_outcome(object_tracker, object, outcome, generation, time_ns);
-    origin_release(object_tracker->origins, object->origin);
+    note_outcome(tracker, object, outcome, generation, time_ns);
+    origin_release(tracker->origins, object->origin);
 }
 
-static void begin_to_follow(struct object_tracker *object_tracker, const struct newborn *newborn)
+static void begin_to_track(struct object_tracker *tracker, const struct newborn *newborn)
 {
-    const struct origin origin = {newborn->tid, newborn->type, newborn->stack,
-                                  newborn->size_bytes >=
-                                      object_tracker->options.runtime->large_object_bytes,
-                                  newborn->type_handle};
-    struct followed object = {newborn->address, newborn->time_ns,
-                              .origin = origin_use(object_tracker->origins, &origin),
-                              .is_raw = !object_tracker->options.is_exact};
+    const struct origin origin = {
+        newborn->tid, newborn->type, newborn->stack,
+        newborn->size_bytes >= tracker->options.runtime->large_object_bytes, newborn->type_handle};
+    struct tracked object = {newborn->address, newborn->time_ns,
+                             .origin = origin_use(tracker->origins, &origin),
+                             .is_raw = !tracker->options.is_exact};
     size_t count = 0;
 
     set_amounts(&object, newborn->bytes, newborn->bytes / (double)MAX(newborn->size_bytes, 1));
     if (object.is_raw)
-        weighing_of(object_tracker, &origin)->raw_bytes += newborn->bytes;
+        weighing_of(tracker, &origin)->raw_bytes += newborn->bytes;
     for (int generation = 0; generation < GENERATIONS; generation++)
-        count += object_tracker->objects[generation]->len;
-    if (count < MAX_FOLLOWED_OBJECTS) {
-        g_array_append_val(object_tracker->objects[0], object);
+        count += tracker->objects[generation]->len;
+    if (count < MAX_TRACKED_OBJECTS) {
+        g_array_append_val(tracker->objects[0], object);
         return;
     }
-    object_tracker->losses.too_many += object.count;
-    drop(object_tracker, &object, OUTCOME_LOST, 0, object_tracker->options.start_ns);
+    tracker->losses.too_many += object.count;
+    drop(tracker, &object, OUTCOME_LOST, 0, tracker->options.start_ns);
 }
 
-void object_tracker_add(struct object_tracker *object_tracker, const struct newborn *object)
+void object_tracker_add(struct object_tracker *tracker, const struct newborn *object)
 {
-    if (object->time_ns < object_tracker->options.start_ns)
+    if (object->time_ns < tracker->options.start_ns)
         return;
     if (object->address) {
-        begin_to_follow(object_tracker, object);
+        begin_to_track(tracker, object);
         return;
     }
-    if (g_hash_table_size(object_tracker->unplaced) >= MAX_UNPLACED)
-        g_hash_table_remove_all(object_tracker->unplaced);
-    g_hash_table_insert(object_tracker->unplaced, GUINT_TO_POINTER(object->tid),
+    if (g_hash_table_size(tracker->unplaced) >= MAX_UNPLACED)
+        g_hash_table_remove_all(tracker->unplaced);
+    g_hash_table_insert(tracker->unplaced, GUINT_TO_POINTER(object->tid),
                         g_memdup2(object, sizeof(*object)));
 }
 
 /* If the probes were armed anew in between, this may be the place of a later object. */
-void object_tracker_place(struct object_tracker *object_tracker, const struct placed_record *record)
+void object_tracker_place(struct object_tracker *tracker, const struct placed_record *record)
 {
     void *tid = GUINT_TO_POINTER(record->header.tid);
-    struct newborn *object = g_hash_table_lookup(object_tracker->unplaced, tid);
+    struct newborn *object = g_hash_table_lookup(tracker->unplaced, tid);
 
     if (!object || object->placed_by != record->role)
         return;
     object->address = record->address;
     if (object->address && object->arming == record->arming)
-        begin_to_follow(object_tracker, object);
-    g_hash_table_remove(object_tracker->unplaced, tid);
+        begin_to_track(tracker, object);
+    g_hash_table_remove(tracker->unplaced, tid);
 }
 
-void object_tracker_weigh(struct object_tracker *object_tracker, const struct event *estimate)
+void object_tracker_weigh(struct object_tracker *tracker, const struct event *estimate)
 {
     const struct origin site = {estimate->tid, estimate->alloc.type, estimate->alloc.stack};
 
-    weighing_of(object_tracker, &site)->estimated_bytes += (double)estimate->alloc.bytes;
+    weighing_of(tracker, &site)->estimated_bytes += (double)estimate->alloc.bytes;
 }
 
 typedef bool heap_question(struct runtime *runtime, const struct heap_moment *moment,
                            struct heap_object *objects, size_t count);
 
 /* Returns false if the answers cannot be trusted. */
-static bool ask(struct object_tracker *object_tracker, heap_question *question,
-                const struct heap_moment *moment, const struct followed *objects,
+static bool ask(struct object_tracker *tracker, heap_question *question,
+                const struct heap_moment *moment, const struct tracked *objects,
                 struct heap_object *answers, size_t count)
 {
-    const struct object_tracker_options *options = &object_tracker->options;
+    const struct object_tracker_options *options = &tracker->options;
 
     for (size_t i = 0; i < count; i++)
         answers[i] = (struct heap_object){objects[i].address, objects[i].origin->type_handle,
@@ -191,94 +188,91 @@ static bool ask(struct object_tracker *object_tracker, heap_question *question,
     return question(options->runtime, moment, answers, count) && options->is_held(options->context);
 }
 
-static void take_answer(struct object_tracker *object_tracker, struct followed *object,
+static void take_answer(struct object_tracker *tracker, struct tracked *object,
                         const struct heap_object *answer, uint32_t generation, uint64_t time_ns)
 {
-    if (answer->state == OBJECT_STRAY && object->born_ns >= object_tracker->unload_ns) {
-        object_tracker->losses.strays += object->count;
-        drop(object_tracker, object, OUTCOME_LOST, generation, time_ns);
+    if (answer->state == OBJECT_STRAY && object->born_ns >= tracker->unload_ns) {
+        tracker->losses.strays += object->count;
+        drop(tracker, object, OUTCOME_LOST, generation, time_ns);
     } else if (answer->state == OBJECT_STRAY || answer->state == OBJECT_DEAD) {
-        drop(object_tracker, object, OUTCOME_FREED, generation, time_ns);
+        drop(tracker, object, OUTCOME_FREED, generation, time_ns);
     } else {
         if (answer->state == OBJECT_ALIVE && !object->is_live)
-            note_outcome(object_tracker, object, OUTCOME_SURVIVED, generation, time_ns);
+            note_outcome(tracker, object, OUTCOME_SURVIVED, generation, time_ns);
         object->is_live |= answer->state == OBJECT_ALIVE;
         object->address = answer->address;
-        g_array_append_vals(object_tracker->objects[MIN(answer->generation, GENERATIONS - 1)],
-                            object, 1);
+        g_array_append_vals(tracker->objects[MIN(answer->generation, GENERATIONS - 1)], object, 1);
     }
 }
 
-static void lose(struct object_tracker *object_tracker, GArray *objects, guint first,
-                 uint64_t time_ns)
+static void lose(struct object_tracker *tracker, GArray *objects, guint first, uint64_t time_ns)
 {
     for (guint i = first; i < objects->len; i++) {
-        const struct followed *object = &g_array_index(objects, struct followed, i);
+        const struct tracked *object = &g_array_index(objects, struct tracked, i);
 
-        object_tracker->losses.unheld += object->count;
-        drop(object_tracker, object, OUTCOME_LOST, 0, time_ns);
+        tracker->losses.unheld += object->count;
+        drop(tracker, object, OUTCOME_LOST, 0, time_ns);
     }
     g_array_set_size(objects, first);
 }
 
-void object_tracker_lose(struct object_tracker *object_tracker, uint32_t generation,
-                         uint64_t time_ns)
+void object_tracker_lose(struct object_tracker *tracker, uint32_t generation, uint64_t time_ns)
 {
     for (uint32_t younger = 0; younger <= MIN(generation, GENERATIONS - 1); younger++)
-        lose(object_tracker, object_tracker->objects[younger], 0, time_ns);
+        lose(tracker, tracker->objects[younger], 0, time_ns);
 }
 
-static void judge_all(struct object_tracker *object_tracker, GArray *objects,
+static void check_all(struct object_tracker *tracker, GArray *objects,
                       const struct heap_moment *moment, uint64_t time_ns)
 {
     struct heap_object answers[OBJECTS_AT_A_TIME];
 
     for (guint first = 0; first < objects->len; first += OBJECTS_AT_A_TIME) {
-        struct followed *part = &g_array_index(objects, struct followed, first);
+        struct tracked *part = &g_array_index(objects, struct tracked, first);
         size_t count = MIN(objects->len - first, OBJECTS_AT_A_TIME);
 
-        if (!ask(object_tracker, object_tracker->options.runtime->ops->check_liveness, moment, part,
-                 answers, count)) {
-            lose(object_tracker, objects, first, time_ns);
+        if (!ask(tracker, tracker->options.runtime->ops->check_liveness, moment, part, answers,
+                 count)) {
+            lose(tracker, objects, first, time_ns);
             return;
         }
         for (size_t i = 0; i < count; i++)
-            take_answer(object_tracker, &part[i], &answers[i], moment->generation, time_ns);
+            take_answer(tracker, &part[i], &answers[i], moment->generation, time_ns);
     }
 }
 
-bool object_tracker_check_liveness(struct object_tracker *object_tracker,
-                                   const struct heap_moment *moment, uint64_t time_ns)
+bool object_tracker_check_liveness(struct object_tracker *tracker, const struct heap_moment *moment,
+                                   uint64_t time_ns)
 {
     uint32_t oldest = MIN(moment->generation, GENERATIONS - 1);
     GArray *condemned[GENERATIONS];
 
     for (uint32_t generation = 0; generation <= oldest; generation++) {
-        condemned[generation] = object_tracker->objects[generation];
-        object_tracker->objects[generation] = objects_new();
+        condemned[generation] = tracker->objects[generation];
+        tracker->objects[generation] = objects_new();
     }
     /* The oldest first, which keeps neighbours together. */
     for (uint32_t generation = oldest + 1; generation--;) {
-        judge_all(object_tracker, condemned[generation], moment, time_ns);
+        check_all(tracker, condemned[generation], moment, time_ns);
         g_array_unref(condemned[generation]);
     }
-    return object_tracker->options.runtime->ops->relocate && object_tracker->objects[0]->len;
+    return tracker->options.runtime->ops->relocate && tracker->objects[0]->len;
 }
 
 /* All that can move has been filed as young. */
-void object_tracker_relocate(struct object_tracker *object_tracker,
-                             const struct heap_moment *moment, uint64_t time_ns)
+void object_tracker_relocate(struct object_tracker *tracker, const struct heap_moment *moment,
+                             uint64_t time_ns)
 {
-    heap_question *relocate = object_tracker->options.runtime->ops->relocate;
+    heap_question *relocate = tracker->options.runtime->ops->relocate;
     struct heap_object answers[OBJECTS_AT_A_TIME];
-    GArray *objects = object_tracker->objects[0];
+    GArray *objects = tracker->objects[0];
 
     for (guint first = 0; relocate && first < objects->len; first += OBJECTS_AT_A_TIME) {
-        struct followed *part = &g_array_index(objects, struct followed, first);
+        struct tracked *part = &g_array_index(objects, struct tracked, first);
         size_t count = MIN(objects->len - first, OBJECTS_AT_A_TIME);
 
-        if (!ask(object_tracker, relocate, moment, part, answers, count)) {
-            lose(object_tracker, objects, first, time_ns);
+        if (!ask(tracker, relocate, moment, part, answers, count)) {
+            lose(tracker, objects, first, time_ns);
             return;
         }
         for (size_t i = 0; i < count; i++)
@@ -286,29 +280,29 @@ void object_tracker_relocate(struct object_tracker *object_tracker,
     }
 }
 
-void object_tracker_note_unload(struct object_tracker *object_tracker, uint64_t time_ns)
+void object_tracker_note_unload(struct object_tracker *tracker, uint64_t time_ns)
 {
-    object_tracker->unload_ns = time_ns + UNLOADING_NS;
+    tracker->unload_ns = time_ns + UNLOADING_NS;
 }
 
-void object_tracker_thin(struct object_tracker *object_tracker)
+void object_tracker_thin(struct object_tracker *tracker)
 {
-    if (object_tracker->options.is_exact)
+    if (tracker->options.is_exact)
         return;
     for (int generation = 0; generation < GENERATIONS; generation++) {
-        GArray *objects = object_tracker->objects[generation];
+        GArray *objects = tracker->objects[generation];
 
-        followed_thin(objects, false, MAX_YOUNG_SAMPLES, object_tracker->origins);
-        followed_thin(objects, true, MAX_LIVE_SAMPLES, object_tracker->origins);
+        tracked_thin(objects, false, MAX_YOUNG_SAMPLES, tracker->origins);
+        tracked_thin(objects, true, MAX_LIVE_SAMPLES, tracker->origins);
     }
 }
 
-static void settle(struct object_tracker *object_tracker, struct followed *object)
+static void settle(struct object_tracker *tracker, struct tracked *object)
 {
     if (!object->is_raw)
         return;
 
-    const struct weighing *site = weighing_of(object_tracker, object->origin);
+    const struct weighing *site = weighing_of(tracker, object->origin);
     double factor = site->estimated_bytes > 0 && site->raw_bytes > 0
                         ? site->estimated_bytes / site->raw_bytes
                         : 1;
@@ -317,33 +311,32 @@ static void settle(struct object_tracker *object_tracker, struct followed *objec
     object->is_raw = false;
 }
 
-void object_tracker_flush(struct object_tracker *object_tracker, uint64_t time_ns, bool is_last)
+void object_tracker_flush(struct object_tracker *tracker, uint64_t time_ns, bool is_last)
 {
-    for (guint i = 0; i < object_tracker->raw_outcomes->len; i++) {
-        struct raw_outcome *outcome =
-            &g_array_index(object_tracker->raw_outcomes, struct raw_outcome, i);
+    for (guint i = 0; i < tracker->raw_outcomes->len; i++) {
+        struct raw_outcome *outcome = &g_array_index(tracker->raw_outcomes, struct raw_outcome, i);
 
-        settle(object_tracker, &outcome->object);
-        add_to_book(object_tracker, &outcome->object, &outcome->event);
-        origin_release(object_tracker->origins, outcome->object.origin);
+        settle(tracker, &outcome->object);
+        add_to_live_set(tracker, &outcome->object, &outcome->event);
+        origin_release(tracker->origins, outcome->object.origin);
     }
-    g_array_set_size(object_tracker->raw_outcomes, 0);
+    g_array_set_size(tracker->raw_outcomes, 0);
     for (int generation = 0; generation < GENERATIONS; generation++) {
-        GArray *objects = object_tracker->objects[generation];
+        GArray *objects = tracker->objects[generation];
 
-        for (guint i = 0; (is_last || !object_tracker->options.is_exact) && i < objects->len; i++) {
-            struct followed *object = &g_array_index(objects, struct followed, i);
+        for (guint i = 0; (is_last || !tracker->options.is_exact) && i < objects->len; i++) {
+            struct tracked *object = &g_array_index(objects, struct tracked, i);
 
-            settle(object_tracker, object);
+            settle(tracker, object);
             if (is_last && !object->is_live)
-                note_outcome(object_tracker, object, OUTCOME_UNJUDGED, 0, time_ns);
+                note_outcome(tracker, object, OUTCOME_UNJUDGED, 0, time_ns);
         }
     }
-    g_hash_table_remove_all(object_tracker->weighings);
-    live_set_flush(object_tracker->book, object_tracker->options.sink);
+    g_hash_table_remove_all(tracker->weighings);
+    live_set_flush(tracker->outcomes, tracker->options.sink);
 }
 
-struct object_tracker_losses object_tracker_losses(const struct object_tracker *object_tracker)
+struct object_tracker_losses object_tracker_losses(const struct object_tracker *tracker)
 {
-    return object_tracker->losses;
+    return tracker->losses;
 }

@@ -1,4 +1,4 @@
-/* Follows one process's objects from collection to collection, and emits their outcomes. No I/O but
+/* Tracks one process's objects from collection to collection, and emits their outcomes. No I/O but
  * through the runtime. See docs/lifetime.md. */
 #pragma once
 
@@ -6,7 +6,8 @@
 
 #include <allocbpf/event.h>
 
-#define MAX_FOLLOWED_OBJECTS 25000000
+#define GENERATIONS 3
+#define MAX_TRACKED_OBJECTS 25000000
 
 struct object_tracker;
 
@@ -31,38 +32,36 @@ struct newborn {
     uint32_t placed_by, arming; /* enum probe_role */
 };
 
-/* What could not be followed, in objects. */
+/* What could not be tracked, in objects. */
 struct object_tracker_losses {
     uint64_t unheld, strays, too_many;
 };
 
 /* The caller owns the result. */
 struct object_tracker *object_tracker_new(const struct object_tracker_options *options);
-void object_tracker_free(struct object_tracker *object_tracker);
+void object_tracker_free(struct object_tracker *tracker);
 
-void object_tracker_add(struct object_tracker *object_tracker, const struct newborn *object);
-void object_tracker_place(struct object_tracker *object_tracker,
-                          const struct placed_record *record);
+void object_tracker_add(struct object_tracker *tracker, const struct newborn *object);
+void object_tracker_place(struct object_tracker *tracker, const struct placed_record *record);
 
-/* An EVENT_ALLOC of the round that is about to be flushed. A site's samples share its estimate. */
-void object_tracker_weigh(struct object_tracker *object_tracker, const struct event *estimate);
+/* An EVENT_ALLOC of the epoch that is about to be flushed. A site's samples share its estimate. */
+void object_tracker_weigh(struct object_tracker *tracker, const struct event *estimate);
 
-/* The collector has marked. Returns whether the object_tracker must also be told of its moves. */
-bool object_tracker_check_liveness(struct object_tracker *object_tracker,
-                                   const struct heap_moment *moment, uint64_t time_ns);
-void object_tracker_relocate(struct object_tracker *object_tracker,
-                             const struct heap_moment *moment, uint64_t time_ns);
+/* The collector has marked. Returns whether the tracker must also be told of its moves. */
+bool object_tracker_check_liveness(struct object_tracker *tracker, const struct heap_moment *moment,
+                                   uint64_t time_ns);
+void object_tracker_relocate(struct object_tracker *tracker, const struct heap_moment *moment,
+                             uint64_t time_ns);
 
 /* That generation and the younger ones were collected unseen. */
-void object_tracker_lose(struct object_tracker *object_tracker, uint32_t generation,
-                         uint64_t time_ns);
+void object_tracker_lose(struct object_tracker *tracker, uint32_t generation, uint64_t time_ns);
 
 /* A runtime may free an unloaded domain's objects without a collection. */
-void object_tracker_note_unload(struct object_tracker *object_tracker, uint64_t time_ns);
+void object_tracker_note_unload(struct object_tracker *tracker, uint64_t time_ns);
 
 /* Keeps the samples few, so that a look at the heap is short. */
-void object_tracker_thin(struct object_tracker *object_tracker);
+void object_tracker_thin(struct object_tracker *tracker);
 
-void object_tracker_flush(struct object_tracker *object_tracker, uint64_t time_ns, bool is_last);
+void object_tracker_flush(struct object_tracker *tracker, uint64_t time_ns, bool is_last);
 
-struct object_tracker_losses object_tracker_losses(const struct object_tracker *object_tracker);
+struct object_tracker_losses object_tracker_losses(const struct object_tracker *tracker);

@@ -1,17 +1,17 @@
-#include "lifetime/followed.h"
+#include "lifetime/tracked.h"
 #include "support.h"
 
 static void add(GArray *objects, GHashTable *origins, uint32_t stack, uint64_t address)
 {
-    struct followed object = {
+    struct tracked object = {
         address, 0, 240, origin_use(origins, &(struct origin){.stack = stack}), 10, true};
 
     g_array_append_val(objects, object);
 }
 
-Test(followed, thinning_bounds_the_samples_and_keeps_each_sites_total_and_its_spread)
+Test(tracked, thinning_bounds_the_samples_and_keeps_each_sites_total_and_its_spread)
 {
-    g_autoptr(GArray) objects = g_array_new(false, false, sizeof(struct followed));
+    g_autoptr(GArray) objects = g_array_new(false, false, sizeof(struct tracked));
     g_autoptr(GHashTable) origins = origins_new();
     uint64_t bytes[2] = {0}, early_bytes = 0;
 
@@ -19,11 +19,11 @@ Test(followed, thinning_bounds_the_samples_and_keeps_each_sites_total_and_its_sp
     for (uint64_t i = 0; i < 200000; i++) {
         add(objects, origins, i % 100 == 0, i);
         if (i % 100 == 99)
-            followed_thin(objects, true, 1000, origins);
+            tracked_thin(objects, true, 1000, origins);
         cr_assert_lt(objects->len, 1300);
     }
     for (guint i = 0; i < objects->len; i++) {
-        const struct followed *object = &g_array_index(objects, struct followed, i);
+        const struct tracked *object = &g_array_index(objects, struct tracked, i);
 
         bytes[object->origin->stack] += object->bytes;
         early_bytes += object->address < 100000 ? object->bytes : 0;

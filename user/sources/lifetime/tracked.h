@@ -1,4 +1,4 @@
-/* The objects that are being followed. A sample stands for many. */
+/* The objects that are being tracked. A sample stands for many. */
 #pragma once
 
 #include <glib.h>
@@ -13,12 +13,12 @@ struct origin {
     uint64_t users;
 };
 
-struct followed {
+struct tracked {
     uint64_t address, born_ns, bytes;
     struct origin *origin;
     uint32_t count;
     bool is_live;
-    bool is_raw; /* `bytes` and `count` have not been fitted to its round's estimates yet */
+    bool is_raw; /* `bytes` and `count` have not been fitted to its epoch's estimates yet */
 };
 
 /* A set of struct origin, which the caller owns. */
@@ -28,6 +28,6 @@ GHashTable *origins_new(void);
 struct origin *origin_use(GHashTable *origins, const struct origin *like);
 void origin_release(GHashTable *origins, struct origin *origin);
 
-/* If an array of struct followed has more than `most` with that `is_live`, the lighter samples of
+/* If an array of struct tracked has more than `most` with that `is_live`, the lighter samples of
  * each origin join in pairs. One of the two, drawn by weight, stands for both, so totals stay. */
-void followed_thin(GArray *objects, bool is_live, guint most, GHashTable *origins);
+void tracked_thin(GArray *objects, bool is_live, guint most, GHashTable *origins);

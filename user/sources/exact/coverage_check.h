@@ -4,18 +4,18 @@
 
 #include "exact_context.h"
 
-struct counter_check;
+struct coverage_check;
 
 /* Call it once the probes are armed. The caller owns the result, and frees it with g_free. */
-struct counter_check *counter_check_new(const struct exact_context *exact);
+struct coverage_check *coverage_check_new(const struct exact_context *exact);
 
-void counter_check_note_gc(struct counter_check *check, const struct gc_record *record);
+void coverage_check_note_gc(struct coverage_check *check, const struct gc_record *record);
 
 /* The size of an object at a watchpoint's site that BPF did not know. */
-void counter_check_note_bump(struct counter_check *check, uint64_t size_bytes);
+void coverage_check_note_bump(struct coverage_check *check, uint64_t size_bytes);
 
 /* Takes a reading, which needs the probes armed and the runtime alive. */
-void counter_check_read(struct counter_check *check);
+void coverage_check_read(struct coverage_check *check);
 
 /* Warns of a gap if the runtime counted more than was seen. */
-void counter_check_conclude(const struct counter_check *check);
+void coverage_check_conclude(const struct coverage_check *check);

@@ -1,4 +1,4 @@
-#include "thread_watches.h"
+#include "thread_watchpoints.h"
 
 #include "stacks.h"
 #include "watchpoint.h"
@@ -15,7 +15,7 @@
 #define MAX_PTHREAD_BYTES 4096
 #define LISTING_ATTEMPTS 10
 
-struct thread_watches {
+struct thread_watchpoints {
     const struct exact_context *exact;
     struct probe_set *refills;
     GHashTable *threads; /* tid -> struct watchpoint */
@@ -24,31 +24,31 @@ struct thread_watches {
 
 static gboolean close_thread(void *key, void *watchpoint, void *context)
 {
-    struct thread_watches *watches = context;
+    struct thread_watchpoints *self = context;
 
-    watches->hits += watchpoint_stop(watchpoint);
+    self->hits += watchpoint_stop(watchpoint);
     watchpoint_close(watchpoint);
-    bpf_map_delete_elem(bpf_map__fd(watches->exact->program->maps.watched),
+    bpf_map_delete_elem(bpf_map__fd(self->exact->program->maps.watched),
                         &(uint32_t){GPOINTER_TO_UINT(key)});
     return true;
 }
 
 /* Returns 0, also for a thread that has ended, or else an errno. */
-static int watch(struct thread_watches *watches, uint32_t tid, uint64_t context)
+static int add_watchpoint(struct thread_watchpoints *self, uint32_t tid, uint64_t context)
 {
-    const struct exact_context *exact = watches->exact;
-    struct watchpoint *old = g_hash_table_lookup(watches->threads, GUINT_TO_POINTER(tid));
+    const struct exact_context *exact = self->exact;
+    struct watchpoint *old = g_hash_table_lookup(self->threads, GUINT_TO_POINTER(tid));
     struct watchpoint watchpoint;
 
     if (old)
-        close_thread(GUINT_TO_POINTER(tid), old, watches);
+        close_thread(GUINT_TO_POINTER(tid), old, self);
 
     bool is_open = watchpoint_open(
         &watchpoint, tid, context + exact->base.target->runtime->buffer_next_offset,
         bpf_program__fd(exact->program->progs.on_watchpoint), exact->base.target->index);
     int cause = is_open || errno == ESRCH ? 0 : errno;
 
-    g_hash_table_insert(watches->threads, GUINT_TO_POINTER(tid),
+    g_hash_table_insert(self->threads, GUINT_TO_POINTER(tid),
                         g_memdup2(&watchpoint, sizeof(watchpoint)));
     if (is_open && !ioctl(watchpoint.event_fd, PERF_EVENT_IOC_ENABLE, 0))
         bpf_map_update_elem(bpf_map__fd(exact->program->maps.watched), &tid,
@@ -75,9 +75,9 @@ static GTree *threads_by_robust_list(pid_t pid)
 }
 
 /* Returns 0 or an errno: EAGAIN if the runtime's threads and the kernel's do not match just now. */
-static int watch_listed_threads(struct thread_watches *watches)
+static int watch_listed_threads(struct thread_watchpoints *self)
 {
-    const struct runtime *runtime = watches->exact->base.target->runtime;
+    const struct runtime *runtime = self->exact->base.target->runtime;
     g_autoptr(GArray) contexts = g_array_new(false, false, sizeof(struct thread_bytes));
     uint64_t total = 0;
     int cause = 0;
@@ -85,7 +85,7 @@ static int watch_listed_threads(struct thread_watches *watches)
     if (!runtime->has_counters || !runtime->ops->read_counters(runtime, contexts, &total))
         return EAGAIN;
 
-    g_autoptr(GTree) tids = threads_by_robust_list(watches->exact->base.target->pid);
+    g_autoptr(GTree) tids = threads_by_robust_list(self->exact->base.target->pid);
 
     for (guint i = 0; i < contexts->len && !cause; i++) {
         uint64_t context = g_array_index(contexts, struct thread_bytes, i).context;
@@ -94,14 +94,14 @@ static int watch_listed_threads(struct thread_watches *watches)
 
         if (!node || GPOINTER_TO_SIZE(g_tree_node_key(node)) - pthread > MAX_PTHREAD_BYTES)
             return EAGAIN;
-        cause = watch(watches, GPOINTER_TO_UINT(g_tree_node_value(node)), context);
+        cause = add_watchpoint(self, GPOINTER_TO_UINT(g_tree_node_value(node)), context);
     }
     return cause;
 }
 
-static bool start(struct thread_watches *watches, GError **error)
+static bool start(struct thread_watchpoints *self, GError **error)
 {
-    const struct exact_context *exact = watches->exact;
+    const struct exact_context *exact = self->exact;
     const struct module *module = exact->base.target->runtime->managed->module;
     const GArray *functions = elf_image_functions(module->image);
     const struct code_range *last =
@@ -114,10 +114,10 @@ static bool start(struct thread_watches *watches, GError **error)
         module->bias + g_array_index(functions, struct code_range, 0).start;
     exact->shared->runtime_end = module->bias + last->start + last->size;
     if (cause == EAGAIN &&
-        !(watches->refills = probe_set_new_armed(exact->base.context->uprobes, &refills, error)))
+        !(self->refills = probe_set_new_armed(exact->base.context->uprobes, &refills, error)))
         return false;
     for (int i = 0; i < LISTING_ATTEMPTS && cause == EAGAIN; i++)
-        cause = watch_listed_threads(watches);
+        cause = watch_listed_threads(self);
     return !cause ||
            fail(error, ERROR_FAILED,
                 "every allocation of a running %s can be seen only with a hardware watchpoint on "
@@ -129,45 +129,46 @@ static bool start(struct thread_watches *watches, GError **error)
                                   : g_strerror(cause));
 }
 
-struct thread_watches *thread_watches_new(const struct exact_context *exact, GError **error)
+struct thread_watchpoints *thread_watchpoints_new(const struct exact_context *exact, GError **error)
 {
-    struct thread_watches *watches = g_new0(struct thread_watches, 1);
+    struct thread_watchpoints *self = g_new0(struct thread_watchpoints, 1);
 
     /* An earlier target may have had the same index. */
     per_cpu_sum(bpf_map__fd(exact->program->maps.watchpoint_hits), exact->base.target->index,
-                &watches->hits, 1);
-    watches->exact = exact;
-    watches->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    if (start(watches, error))
-        return watches;
-    thread_watches_free(watches);
+                &self->hits, 1);
+    self->exact = exact;
+    self->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    if (start(self, error))
+        return self;
+    thread_watchpoints_free(self);
     return NULL;
 }
 
-static void close_all(struct thread_watches *watches)
+static void close_all(struct thread_watchpoints *self)
 {
-    g_clear_pointer(&watches->refills, probe_set_free);
-    g_hash_table_foreach_remove(watches->threads, close_thread, watches);
+    g_clear_pointer(&self->refills, probe_set_free);
+    g_hash_table_foreach_remove(self->threads, close_thread, self);
 }
 
-void thread_watches_free(struct thread_watches *watches)
+void thread_watchpoints_free(struct thread_watchpoints *self)
 {
-    if (!watches)
+    if (!self)
         return;
-    close_all(watches);
-    g_hash_table_unref(watches->threads);
-    g_free(watches);
+    close_all(self);
+    g_hash_table_unref(self->threads);
+    g_free(self);
 }
 
-void thread_watches_add(struct thread_watches *watches, const struct thread_record *record)
+void thread_watchpoints_add(struct thread_watchpoints *self, const struct thread_record *record)
 {
     struct watched_thread thread = {0};
 
     /* One that was listed meanwhile is no longer held, and would run between two watchpoints. */
-    bpf_map_lookup_elem(bpf_map__fd(watches->exact->program->maps.watched), &record->header.tid,
+    bpf_map_lookup_elem(bpf_map__fd(self->exact->program->maps.watched), &record->header.tid,
                         &thread);
-    if (watches->refills && !thread.is_armed)
-        watch(watches, record->header.tid, record->context); /* on failure BPF notes the gap */
+    if (self->refills && !thread.is_armed)
+        add_watchpoint(self, record->header.tid,
+                       record->context); /* on failure BPF notes the gap */
 }
 
 static uint64_t value_at(const struct miss_record *miss, const struct probe_argument *argument)
@@ -180,10 +181,10 @@ static uint64_t value_at(const struct miss_record *miss, const struct probe_argu
     return argument->loads ? cursor_uint_at(stack.memory, value - stack.memory_address, 8) : value;
 }
 
-bool thread_watches_describe(struct thread_watches *watches, const struct miss_record *miss,
-                             struct object_record *object)
+bool thread_watchpoints_describe(struct thread_watchpoints *self, const struct miss_record *miss,
+                                 struct object_record *object)
 {
-    const struct exact_context *exact = watches->exact;
+    const struct exact_context *exact = self->exact;
     const struct runtime *runtime = exact->base.target->runtime;
     int sites_fd = bpf_map__fd(exact->program->maps.bump_sites);
     uint64_t pc = miss->registers[REG_PC], key = unwind_key_of_rule(exact->shared->seeds.code, pc);
@@ -202,29 +203,29 @@ bool thread_watches_describe(struct thread_watches *watches, const struct miss_r
 
 static gboolean close_if_ended(void *tid, void *watchpoint, void *context)
 {
-    const struct thread_watches *watches = context;
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%u", watches->exact->base.target->pid,
-                                            GPOINTER_TO_UINT(tid));
+    const struct thread_watchpoints *self = context;
+    g_autofree char *path =
+        g_strdup_printf("/proc/%d/task/%u", self->exact->base.target->pid, GPOINTER_TO_UINT(tid));
 
     return access(path, F_OK) && close_thread(tid, watchpoint, context);
 }
 
-void thread_watches_sweep(struct thread_watches *watches)
+void thread_watchpoints_sweep(struct thread_watchpoints *self)
 {
-    g_hash_table_foreach_remove(watches->threads, close_if_ended, watches);
+    g_hash_table_foreach_remove(self->threads, close_if_ended, self);
 }
 
 /* The kernel skips a perf event's program if it finds its CPU in the middle of other BPF work. */
-void thread_watches_disarm(struct thread_watches *watches)
+void thread_watchpoints_disarm(struct thread_watchpoints *self)
 {
-    const struct exact_context *exact = watches->exact;
+    const struct exact_context *exact = self->exact;
     bool has_unwatched_thread = exact->shared->has_unwatched_thread;
     uint64_t handled;
 
-    close_all(watches);
+    close_all(self);
     per_cpu_sum(bpf_map__fd(exact->program->maps.watchpoint_hits), exact->base.target->index,
                 &handled, 1);
-    if (has_unwatched_thread || watches->hits > handled)
+    if (has_unwatched_thread || self->hits > handled)
         source_warn_of_gap(&exact->base,
                            "the hardware watchpoints missed some allocations. A launch needs none: "
                            "allocbpf --exact -- COMMAND");

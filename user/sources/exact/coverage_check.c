@@ -1,4 +1,4 @@
-#include "counter_check.h"
+#include "coverage_check.h"
 
 #include <inttypes.h>
 
@@ -8,7 +8,7 @@ struct reading {
     uint64_t counted_bytes, seen_bytes; /* by the runtime, and by the probes */
 };
 
-struct counter_check {
+struct coverage_check {
     const struct exact_context *exact;
     struct reading first, last;
     bool has_first;
@@ -16,7 +16,7 @@ struct counter_check {
     uint64_t most_threads, gcs, full_gcs;
 };
 
-static uint64_t seen_bytes(const struct counter_check *check)
+static uint64_t seen_bytes(const struct coverage_check *check)
 {
     const struct exact_context *exact = check->exact;
     uint64_t bytes;
@@ -26,7 +26,7 @@ static uint64_t seen_bytes(const struct counter_check *check)
 }
 
 /* The probes' sums are read outside the runtime's, so that they cover at least the same time. */
-void counter_check_read(struct counter_check *check)
+void coverage_check_read(struct coverage_check *check)
 {
     const struct runtime *runtime = check->exact->base.target->runtime;
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct thread_bytes));
@@ -44,16 +44,16 @@ void counter_check_read(struct counter_check *check)
     }
 }
 
-struct counter_check *counter_check_new(const struct exact_context *exact)
+struct coverage_check *coverage_check_new(const struct exact_context *exact)
 {
-    struct counter_check *check = g_new0(struct counter_check, 1);
+    struct coverage_check *check = g_new0(struct coverage_check, 1);
 
     check->exact = exact;
-    counter_check_read(check);
+    coverage_check_read(check);
     return check;
 }
 
-void counter_check_note_gc(struct counter_check *check, const struct gc_record *record)
+void coverage_check_note_gc(struct coverage_check *check, const struct gc_record *record)
 {
     if (record->step != GC_COLLECTION_BEGIN)
         return;
@@ -61,7 +61,7 @@ void counter_check_note_gc(struct counter_check *check, const struct gc_record *
     check->full_gcs += record->generation == check->exact->base.target->runtime->oldest_generation;
 }
 
-void counter_check_note_bump(struct counter_check *check, uint64_t size_bytes)
+void coverage_check_note_bump(struct coverage_check *check, uint64_t size_bytes)
 {
     check->guessed_bytes += MAX_BUMP_BYTES - MIN(size_bytes, MAX_BUMP_BYTES);
 }
@@ -69,7 +69,7 @@ void counter_check_note_bump(struct counter_check *check, uint64_t size_bytes)
 /* Each thread's count can be off by a buffer in either reading, and a background GC counts what was
  * left in each buffer. A thread that we attach to may also be past the probes with an object. In a
  * process that is seen neither to allocate nor to collect, none of that can happen. */
-static uint64_t tolerance_of(const struct counter_check *check, uint64_t seen)
+static uint64_t tolerance_of(const struct coverage_check *check, uint64_t seen)
 {
     const struct exact_context *exact = check->exact;
     bool is_attached = !exact->base.context->is_launch;
@@ -81,7 +81,7 @@ static uint64_t tolerance_of(const struct counter_check *check, uint64_t seen)
             (is_attached ? exact->shared->largest_bytes : 0));
 }
 
-void counter_check_conclude(const struct counter_check *check)
+void coverage_check_conclude(const struct coverage_check *check)
 {
     uint64_t seen = check->last.seen_bytes - check->first.seen_bytes;
     uint64_t counted =

@@ -1,4 +1,4 @@
-#include "followed.h"
+#include "tracked.h"
 
 static guint hash_origin(const void *key)
 {
@@ -39,9 +39,9 @@ void origin_release(GHashTable *origins, struct origin *origin)
         g_hash_table_remove(origins, origin);
 }
 
-static void join(struct followed *kept, const struct followed *other, GHashTable *origins)
+static void join(struct tracked *kept, const struct tracked *other, GHashTable *origins)
 {
-    struct followed both = *kept;
+    struct tracked both = *kept;
 
     if (g_random_double() * (double)(kept->bytes + other->bytes) < (double)other->bytes)
         both = *other;
@@ -51,9 +51,9 @@ static void join(struct followed *kept, const struct followed *other, GHashTable
     *kept = both;
 }
 
-void followed_thin(GArray *objects, bool is_live, guint most, GHashTable *origins)
+void tracked_thin(GArray *objects, bool is_live, guint most, GHashTable *origins)
 {
-    struct followed *all = (void *)objects->data;
+    struct tracked *all = (void *)objects->data;
     guint count = 0, kept = 0;
     uint64_t bytes = 0;
 
@@ -64,14 +64,14 @@ void followed_thin(GArray *objects, bool is_live, guint most, GHashTable *origin
     if (count <= most || !most)
         return;
 
-    g_autoptr(GHashTable) singles = g_hash_table_new(NULL, NULL); /* origin -> struct followed */
+    g_autoptr(GHashTable) singles = g_hash_table_new(NULL, NULL); /* origin -> struct tracked */
 
     for (guint i = 0; i < objects->len; i++) {
-        struct followed object = all[i];
+        struct tracked object = all[i];
         /* A raw survivor's outcome is waiting for the same weight. */
         bool is_light = object.is_live == is_live && !(is_live && object.is_raw) &&
                         object.bytes <= bytes / most && object.count <= INT32_MAX;
-        struct followed *single = is_light ? g_hash_table_lookup(singles, object.origin) : NULL;
+        struct tracked *single = is_light ? g_hash_table_lookup(singles, object.origin) : NULL;
 
         if (single && single->is_raw == object.is_raw) {
             g_hash_table_remove(singles, object.origin);
