@@ -13,4 +13,4 @@ set_source_files_properties(${page_files} PROPERTIES OBJECT_DEPENDS "${page_sour
 
 add_layer(formats SOURCES ${page_files}
     USES analyses PkgConfig::JANSSON
-    LIBRARIES PkgConfig::COMPRESSION m)
+    LIBRARIES m)

@@ -3,11 +3,8 @@
  */
 #include "call_tree.h"
 #include "format.h"
+#include "gzip.h"
 
-#include <zlib.h>
-
-#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define MEMORY_LEVEL 8
 #define CHUNK_BYTES (64U << 10)
 
 // clang-format off
@@ -29,7 +26,7 @@ enum field {
 
 struct pprof {
     FILE *file;
-    z_stream zlib;
+    struct gzip *gzip;
     GString *profile;                /* its fields that are not written yet */
     GString *message, *part;         /* one of them, and a part of that */
     GHashTable *strings, *locations; /* a text -> its index; a frame's name -> its id */
@@ -62,18 +59,13 @@ static void put_message(GString *bytes, enum field field, GString *message)
     g_string_truncate(message, 0);
 }
 
-static void compress_profile(struct pprof *pprof, int flush)
+static void compress_profile(struct pprof *pprof, enum gzip_flush flush)
 {
-    uint8_t chunk[CHUNK_BYTES];
+    const GByteArray *bytes =
+        gzip_add(pprof->gzip, pprof->profile->str, pprof->profile->len, flush);
 
-    pprof->zlib.next_in = (uint8_t *)pprof->profile->str;
-    pprof->zlib.avail_in = (uInt)pprof->profile->len;
-    do {
-        pprof->zlib.next_out = chunk;
-        pprof->zlib.avail_out = sizeof(chunk);
-        deflate(&pprof->zlib, flush);
-        fwrite(chunk, 1, sizeof(chunk) - pprof->zlib.avail_out, pprof->file);
-    } while (!pprof->zlib.avail_out);
+    if (bytes->len)
+        fwrite(bytes->data, 1, bytes->len, pprof->file);
     g_string_truncate(pprof->profile, 0);
 }
 
@@ -186,19 +178,16 @@ static void write_pprof(FILE *file, const struct report *report,
                        part = g_string_new(NULL);
     g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) locations = g_hash_table_new(NULL, NULL);
-    struct pprof pprof = {file, {0}, profile, message, part, strings, locations};
+    g_autoptr(Gzip) gzip = gzip_new();
+    struct pprof pprof = {file, gzip, profile, message, part, strings, locations};
 
-    if (deflateInit2(&pprof.zlib, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
-        g_error("out of memory"); /* as with any other allocation */
     put_description(&pprof, report, metric);
     for (guint i = 0; i < sites->len; i++) {
         put_sample(&pprof, report, &g_array_index(sites, struct site_row, i), metric);
         if (profile->len >= CHUNK_BYTES)
-            compress_profile(&pprof, Z_NO_FLUSH);
+            compress_profile(&pprof, GZIP_MORE);
     }
-    compress_profile(&pprof, Z_FINISH);
-    deflateEnd(&pprof.zlib);
+    compress_profile(&pprof, GZIP_LAST);
 }
 
 const struct format pprof_format = {"pprof",

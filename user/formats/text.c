@@ -78,6 +78,28 @@ static GPtrArray *pick_rows(const struct sheet *sheet, unsigned top)
     return rows;
 }
 
+/* The first figure's share or ratio, if the listing has one. */
+static int write_proportion(const struct sheet *sheet, const void *row)
+{
+    const struct listing *listing = sheet->listing;
+
+    if (!row)
+        return fprintf(sheet->file, "%s",
+                       listing->base    ? "         "
+                       : listing->whole ? "   share"
+                                        : "");
+
+    uint64_t number = (uint64_t)cell_of(sheet->columns[0], row).number;
+
+    if (!listing->base)
+        return listing->whole ? fprintf(sheet->file, " %6.1f%%", percent_of(number, listing->whole))
+                              : 0;
+
+    uint64_t base = (uint64_t)cell_of(column_named(listing->type, listing->base), row).number;
+
+    return fprintf(sheet->file, " %8s", human_ratio(base, base + number).text);
+}
+
 /* Their headings, if `row` is NULL. Returns the columns that they take. */
 static int write_figures(const struct sheet *sheet, const void *row)
 {
@@ -85,21 +107,11 @@ static int write_figures(const struct sheet *sheet, const void *row)
 
     for (size_t i = 0; sheet->columns[i]; i++) {
         const struct listed *figure = &sheet->listing->figures[i];
-        uint64_t number = row ? (uint64_t)cell_of(sheet->columns[i], row).number : 0;
-        uint64_t base =
-            row && figure->base
-                ? (uint64_t)cell_of(column_named(sheet->listing->type, figure->base), row).number
-                : 0;
 
         used +=
             fprintf(sheet->file, "%*s", sheet->widths[i],
                     row ? spell(sheet->columns[i], row, figure->may_lack).text : figure->heading);
-        if (figure->base)
-            used += fprintf(sheet->file, " %8s", row ? human_ratio(base, base + number).text : "");
-        else if (figure->whole && row)
-            used += fprintf(sheet->file, " %6.1f%%", percent_of(number, figure->whole));
-        else if (figure->whole)
-            used += fprintf(sheet->file, " %7s", "share");
+        used += i ? 0 : write_proportion(sheet, row);
     }
     return used;
 }
@@ -182,6 +194,7 @@ static void write_listing(FILE *file, const struct report *report, const struct 
 
     for (size_t i = 0; listing->figures[i].key; i++)
         sheet.columns[i] = column_named(listing->type, listing->figures[i].key);
+    g_assert(sheet.columns[0]);
 
     g_autoptr(GPtrArray) rows = pick_rows(&sheet, top);
 

@@ -107,21 +107,18 @@ static const struct table_type *type_of_changes(struct report *report, const cha
 void diff_list(struct report *report, const GArray *rows, const char *subjects, const char *unit,
                enum measure value)
 {
-    const struct table_type *type =
-        type_of_changes(report, NULL, (struct compared[]){{"value", value}, {0}});
+    struct listing listing = {
+        .figures = {{"delta_value", "change"}, {"old_value", "old"}, {"new_value", "new"}},
+        .subject = "{name}",
+        .is_ranked = true,
+        .base = "old_value"};
 
-    for (int sign = 1; sign >= -1; sign -= 2)
-        report_add_listing(report,
-                           (struct listing){report_text(report, "%s that %s, in %s", subjects,
-                                                        sign > 0 ? "grew" : "shrank", unit),
-                                            type,
-                                            rows,
-                                            {{"delta_value", "change", .base = "old_value"},
-                                             {"old_value", "old"},
-                                             {"new_value", "new"}},
-                                            .subject = "{name}",
-                                            .is_ranked = true,
-                                            .sign = sign});
+    listing.type = type_of_changes(report, NULL, (struct compared[]){{"value", value}, {0}});
+    for (listing.sign = 1; listing.sign >= -1; listing.sign -= 2) {
+        listing.title = report_text(report, "%s that %s, in %s", subjects,
+                                    listing.sign > 0 ? "grew" : "shrank", unit);
+        report_add_listing(report, &listing, rows, 0);
+    }
 }
 
 /* NULL if the report has none. */

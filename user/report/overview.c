@@ -16,23 +16,20 @@ struct process_sums {
     const char *text;
 };
 
+// clang-format off
 const struct table_type processes_table = {
-    "processes",
-    "processes",
-    "Processes",
+    "processes", "processes", "Processes",
     {{"pid", "PID", UNIT_ID, FIELD(process_sums, process.pid)},
      {"name", "Name", UNIT_TEXT, FIELD(process_sums, process.name)},
      {"runtime", "Runtime", UNIT_TEXT, FIELD(process_sums, process.runtime)}}};
 
 const struct table_type ignored_table = {
-    "ignored",
-    "ignored",
-    "Ignored",
+    "ignored", "ignored", "Ignored",
     {{"pattern", "Pattern", UNIT_TEXT, FIELD(ignored_row, pattern)},
      {"count", "Objects", UNIT_COUNT, FIELD(ignored_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(ignored_row, amount.bytes)}},
-    .subject = "patterns",
-    .advice = "add --ignore"};
+    .subject = "patterns", .advice = "add --ignore"};
+// clang-format on
 
 void overview_add_filters(struct report *report)
 {

@@ -1,12 +1,14 @@
 #include "report.h"
 
-const struct table_type sites_table = {
-    .columns = {{"type", NULL, UNIT_TYPE, FIELD(site_row, type)},
-                {"stack", NULL, UNIT_STACK, FIELD(site_row, stack)},
-                {"count", NULL, UNIT_COUNT, FIELD(site_row, amount.count)},
-                {"bytes", NULL, UNIT_BYTES, FIELD(site_row, amount.bytes)},
-                {"ns", NULL, UNIT_NS, FIELD(site_row, amount.ns)},
-                {"pid", NULL, UNIT_PROCESS, FIELD(site_row, pid)}}};
+// clang-format off
+const struct table_type sites_table = {.columns =
+    {{"type", NULL, UNIT_TYPE, FIELD(site_row, type)},
+     {"stack", NULL, UNIT_STACK, FIELD(site_row, stack)},
+     {"count", NULL, UNIT_COUNT, FIELD(site_row, amount.count)},
+     {"bytes", NULL, UNIT_BYTES, FIELD(site_row, amount.bytes)},
+     {"ns", NULL, UNIT_NS, FIELD(site_row, amount.ns)},
+     {"pid", NULL, UNIT_PROCESS, FIELD(site_row, pid)}}};
+// clang-format on
 
 struct owned {
     void *data;
@@ -151,9 +153,15 @@ void report_add_table(struct report *report, const struct table_type *type, cons
     g_array_append_vals(report->tables, &(struct table){type, rows}, 1);
 }
 
-void report_add_listing(struct report *report, struct listing listing)
+struct listing *report_add_listing(struct report *report, const struct listing *listing,
+                                   const GArray *rows, uint64_t whole)
 {
-    g_array_append_val(report->listings, listing);
+    guint index = g_array_append_vals(report->listings, listing, 1)->len - 1;
+    struct listing *copy = row_at(report->listings, index);
+
+    copy->rows = rows;
+    copy->whole = whole;
+    return copy;
 }
 
 void report_add_comparable(struct report *report, const struct diff_type *type,

@@ -101,9 +101,12 @@ void report_warn(struct report *report, const char *format, ...) G_GNUC_PRINTF(2
 void report_add_figure(struct report *report, const char *path, enum unit unit, uint64_t number);
 void report_add_cell(struct report *report, const char *path, enum unit unit, union cell cell);
 void report_add_table(struct report *report, const struct table_type *type, const GArray *rows);
-void report_add_listing(struct report *report, struct listing listing);
 void report_add_comparable(struct report *report, const struct diff_type *type,
                            const struct site_tables *tables, bool is_lacking);
+
+/* Returns the report's copy of `listing`, with those two, which may be changed until the next. */
+struct listing *report_add_listing(struct report *report, const struct listing *listing,
+                                   const GArray *rows, uint64_t whole);
 
 /* `metrics` end in one without a name. They share these stacks, and the first one's diff. */
 void report_add_stacks(struct report *report, const struct metric *metrics,

@@ -58,7 +58,7 @@ GArray *sites_kept(const struct sites *sites, const struct name_table *names,
 
 /* Takes over the struct site_row. The tables point into `names`, and the caller frees them. */
 struct site_tables *site_tables_new(GArray *sites, const struct name_table *names);
-void site_tables_free(void *tables);
+void site_tables_free(void *pointer);
 
 /* Far quicker: a sorted struct type_row for each type, or else for each innermost method. The
  * caller owns the result. */

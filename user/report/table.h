@@ -78,9 +78,7 @@ struct table_type {
 /* A column in a listing. */
 struct listed {
     const char *key, *heading;
-    uint64_t whole;   /* unless this is 0, its share of this follows it */
-    const char *base; /* the key of the figure that it is the change of. Their ratio follows it */
-    bool may_lack;    /* 0 means that it is not known */
+    bool may_lack; /* 0 means that it is not known */
 };
 
 /* How the text report shows the top rows of a table: figures first, and then names, so that none is
@@ -88,7 +86,6 @@ struct listed {
 struct listing {
     const char *title;
     const struct table_type *type;
-    const GArray *rows;
     struct listed figures[MAX_LISTED_FIGURES + 1];
     const char *heading;
     const char *subject; /* text, in which {KEY} stands for a cell */
@@ -98,6 +95,11 @@ struct listing {
     unsigned most_rows;  /* unless 0, even if --top asks for more */
     bool is_whole;       /* it has a few rows, which --top does not cut */
     bool counts_rest;    /* it says how many rows are left out */
+
+    const char
+        *base;      /* the key of what the first figure is the change of. Their ratio follows it */
+    uint64_t whole; /* unless this is 0, the first figure's share of it follows that */
+    const GArray *rows;
 };
 
 /* NULL if there is none. */

@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 
+// clang-format off
 const struct table_type violations_table = {
-    "violations",
-    "limits.violations",
-    "Violations",
+    "violations", "limits.violations", "Violations",
     {{"type", "Type", UNIT_TYPE, FIELD(judged_site, site.type)},
      {"stack", "Stack", UNIT_STACK, FIELD(judged_site, site.stack)},
      {"count", "Objects", UNIT_COUNT, FIELD(judged_site, site.amount.count)},
@@ -13,10 +12,8 @@ const struct table_type violations_table = {
      {"window_ids", "Windows", UNIT_TEXTS, FIELD(judged_site, window_ids), MODE_WINDOW,
       .is_always_in_json = true},
      {"pid", "PID", UNIT_PROCESS, FIELD(judged_site, site.pid)}},
-    "bytes",
-    .has_sites = true,
-    .subject = "limit",
-    .advice = "add --fail-on-alloc"};
+    .metric = "bytes", .has_sites = true, .subject = "limit", .advice = "add --fail-on-alloc"};
+// clang-format on
 
 /* Why the log's figures say nothing either way, or NULL. */
 static const char *why_unfit(const struct event_settings *settings, const struct rules *rules)

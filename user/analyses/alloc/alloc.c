@@ -20,28 +20,40 @@ struct allocations {
     uint64_t estimated_bytes; /* of objects that were not all seen */
 };
 
+// clang-format off
 static const struct table_type types_table = {
-    "types",
-    "alloc.types",
-    "Types",
+    "types", "alloc.types", "Types",
     {{"name", "Type", UNIT_TYPE, FIELD(type_row, name)},
      {"count", "Objects", UNIT_COUNT, FIELD(type_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(type_row, amount.bytes)},
      {"samples", "Samples", UNIT_COUNT, FIELD(type_row, amount.samples)}},
-    "bytes",
-    .is_in_diff = true};
+    .metric = "bytes", .is_in_diff = true};
 
 static const struct table_type methods_table = {
-    "methods",
-    "alloc.methods",
-    "Methods",
+    "methods", "alloc.methods", "Methods",
     {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
      {"self_bytes", "Own bytes", UNIT_BYTES, FIELD(method_row, self.bytes)},
      {"total_bytes", "With callees", UNIT_BYTES, FIELD(method_row, total.bytes)},
      {"self_count", "Own objects", UNIT_COUNT, FIELD(method_row, self.count)},
      {"total_count", "With callees", UNIT_COUNT, FIELD(method_row, total.count)}},
-    "bytes",
-    .is_in_diff = true};
+    .metric = "bytes", .is_in_diff = true};
+
+static const struct listing by_type = {
+    NULL, &types_table, {{"bytes", "bytes"}, {"count", "objects"}}, .heading = "type",
+    .subject = "{name}"};
+
+static const struct listing exclusive = {
+    "Methods, exclusive: what each allocates itself", &methods_table, {{"self_bytes", "bytes"},
+    {"self_count", "objects"}}, .heading = "method", .subject = "{name}", .is_ranked = true};
+
+static const struct listing inclusive = {
+    "Methods, inclusive: with all that each calls", &methods_table, {{"total_bytes", "bytes"},
+    {"total_count", "objects"}}, .heading = "method", .subject = "{name}", .is_ranked = true};
+
+static const struct listing by_stack = {
+    NULL, &sites_table, {{"bytes", "bytes"}, {"count", "objects"}}, .heading = "stack",
+    .lines = "stack"};
+// clang-format on
 
 static void explain_diff(struct report *diff, const struct site_tables *old,
                          const struct site_tables *new)
@@ -51,40 +63,24 @@ static void explain_diff(struct report *diff, const struct site_tables *old,
                       !diff->sides[SIDE_OLD]->is_sampled && !diff->sides[SIDE_NEW]->is_sampled);
 }
 
+// clang-format off
 static const struct diff_type diff = {
-    "alloc",
-    "alloc.types",
-    "alloc.methods",
-    {{"bytes", MEASURE_BYTES, .label = "Allocated"}, {"count", MEASURE_COUNT, .label = "Objects"}},
-    compared_types,
-    compared_methods,
-    .explain = explain_diff};
+    .path = "alloc", .types_path = "alloc.types", .methods_path = "alloc.methods",
+    .sums = {{"bytes", MEASURE_BYTES, .label = "Allocated"},
+             {"count", MEASURE_COUNT, .label = "Objects"}},
+    .types = compared_types, .methods = compared_methods, .explain = explain_diff};
 
-static const struct metric metrics[] = {{"bytes",
-                                         "Allocated bytes",
-                                         "bytes",
-                                         MEASURE_BYTES,
-                                         "types",
-                                         .diff = &diff,
-                                         "Allocated",
-                                         "Allocated by",
-                                         {"alloc_objects", "space", "alloc_space", MEASURE_BYTES},
-                                         "alloc_bytes",
-                                         "Bytes",
-                                         .is_estimate = true},
-                                        {"objects",
-                                         "Allocated objects",
-                                         "objects",
-                                         MEASURE_COUNT,
-                                         "types",
-                                         .diff = &diff,
-                                         "Allocated",
-                                         "Allocated by",
-                                         {"alloc_objects", "space", "alloc_space", MEASURE_BYTES},
-                                         "alloc_count",
-                                         "Objects",
-                                         .is_estimate = true},
-                                        {0}};
+static const struct metric metrics[] = {
+    {.name = "bytes", .title = "Allocated bytes", .unit = "bytes", .value = MEASURE_BYTES,
+     .table = "types", .diff = &diff, .verb = "Allocated", .origin = "Allocated by",
+     .pprof = {"alloc_objects", "space", "alloc_space", MEASURE_BYTES},
+     .process_key = "alloc_bytes", .process_label = "Bytes", .is_estimate = true},
+    {.name = "objects", .title = "Allocated objects", .unit = "objects", .value = MEASURE_COUNT,
+     .table = "types", .diff = &diff, .verb = "Allocated", .origin = "Allocated by",
+     .pprof = {"alloc_objects", "space", "alloc_space", MEASURE_BYTES},
+     .process_key = "alloc_count", .process_label = "Objects", .is_estimate = true},
+    {0}};
+// clang-format on
 
 static void init(void *state)
 {
@@ -157,14 +153,17 @@ static void summarize(struct report *report, struct amount total)
 }
 
 /* A USDT probe may give no sizes, and then the objects come first. */
-static void list(struct report *report, struct amount total, struct listing listing,
-                 const char *bytes, const char *count)
+static struct listing *list(struct report *report, const struct listing *how, const GArray *rows,
+                            struct amount total)
 {
-    listing.figures[!total.bytes] = (struct listed){bytes, "bytes", total.bytes};
-    listing.figures[!!total.bytes] =
-        (struct listed){count, "objects", total.bytes ? 0 : total.count};
-    listing.is_ranked = true;
-    report_add_listing(report, listing);
+    struct listing *listing =
+        report_add_listing(report, how, rows, total.bytes ? total.bytes : total.count);
+
+    if (!total.bytes) {
+        listing->figures[0] = how->figures[1];
+        listing->figures[1] = how->figures[0];
+    }
+    return listing;
 }
 
 static void list_stacks(struct report *report, const struct site_tables *alloc, const char *type)
@@ -175,10 +174,8 @@ static void list_stacks(struct report *report, const struct site_tables *alloc, 
         if (g_array_index(alloc->sites, struct site_row, i).type == type)
             g_array_append_vals(rows, row_at(alloc->sites, i), 1);
     }
-    list(report, alloc->total,
-         (struct listing){report_text(report, "Heaviest stacks of %s", type), &sites_table, rows,
-                          .heading = "stack", .lines = "stack"},
-         "bytes", "count");
+    list(report, &by_stack, rows, alloc->total)->title =
+        report_text(report, "Heaviest stacks of %s", type);
 }
 
 static void tabulate(void *state, struct report *report)
@@ -197,18 +194,10 @@ static void tabulate(void *state, struct report *report)
     report_add_stacks(report, metrics, alloc);
     report_add_table(report, &types_table, alloc->types);
     report_add_table(report, &methods_table, alloc->methods);
-    list(report, alloc->total,
-         (struct listing){report->is_sampled ? "Types (estimated)" : "Types", &types_table,
-                          alloc->types, .heading = "type", "{name}"},
-         "bytes", "count");
-    list(report, alloc->total,
-         (struct listing){"Methods, exclusive: what each allocates itself", &methods_table,
-                          alloc->methods, .heading = "method", "{name}"},
-         "self_bytes", "self_count");
-    list(report, alloc->total,
-         (struct listing){"Methods, inclusive: with all that each calls", &methods_table,
-                          alloc->methods, .heading = "method", "{name}"},
-         "total_bytes", "total_count");
+    list(report, &by_type, alloc->types, alloc->total)->title =
+        report->is_sampled ? "Types (estimated)" : "Types";
+    list(report, &exclusive, alloc->methods, alloc->total);
+    list(report, &inclusive, alloc->methods, alloc->total);
     for (guint i = 0; i < MIN(alloc->types->len, TYPES_WITH_STACKS); i++)
         list_stacks(report, alloc, g_array_index(alloc->types, struct type_row, i).name);
 }

@@ -25,10 +25,9 @@ struct call_row {
     guint last_site; /* from 1 */
 };
 
+// clang-format off
 static const struct table_type calls_table = {
-    "calls",
-    "calls",
-    "Calls",
+    "calls", "calls", "Calls",
     {{"name", "Method", UNIT_METHOD, FIELD(call_row, method.name)},
      {"count", "Calls", UNIT_COUNT, FIELD(call_row, method.self.count)},
      {"elapsed_ns", "Elapsed", UNIT_NS, FIELD(call_row, method.total.ns)},
@@ -37,67 +36,54 @@ static const struct table_type calls_table = {
      {"self_application_ns", "Own application", UNIT_NS, FIELD(call_row, method.self.cpu_ns)},
      {"each_ns", NULL, UNIT_NS, FIELD(call_row, each_ns)},
      {"self_each_ns", NULL, UNIT_NS, FIELD(call_row, self_each_ns)}},
-    "calls",
-    .is_in_diff = true};
+    .metric = "calls", .is_in_diff = true};
 
 static const struct table_type callers_table = {
-    "callers",
-    "callers",
-    "Callers and callees",
+    "callers", "callers", "Callers and callees",
     {{"caller", "Caller", UNIT_METHOD, FIELD(call_row, caller)},
      {"callee", "Callee", UNIT_METHOD, FIELD(call_row, method.name)},
      {"count", "Calls", UNIT_COUNT, FIELD(call_row, method.self.count)},
      {"elapsed_ns", "Elapsed", UNIT_NS, FIELD(call_row, method.total.ns)},
      {"application_ns", "Application", UNIT_NS, FIELD(call_row, method.total.cpu_ns)},
      {"each_ns", NULL, UNIT_NS, FIELD(call_row, each_ns)}},
-    "calls"};
+    .metric = "calls"};
 
-static const struct compared compared[] = {{"count", MEASURE_COUNT},
-                                           {"elapsed_ns", MEASURE_NS, true},
-                                           {"application_ns", MEASURE_CPU_NS, true},
-                                           {0}};
+static const struct listing inclusive = {
+    "Calls, inclusive: with all that each calls", &calls_table, {{"elapsed_ns", "elapsed"},
+    {"application_ns", "application"}, {"count", "calls"}, {"each_ns", "each"}},
+    .heading = "method", .subject = "{name}"};
+
+static const struct listing exclusive = {
+    "Calls, exclusive: without the matching methods that each calls", &calls_table,
+    {{"self_elapsed_ns", "elapsed"}, {"self_application_ns", "application"}, {"count", "calls"},
+    {"self_each_ns", "each"}}, .heading = "method", .subject = "{name}", .is_ranked = true};
+
+static const struct listing by_caller = {
+    "Callers and callees", &callers_table, {{"elapsed_ns", "elapsed"},
+    {"application_ns", "application"}, {"count", "calls"}, {"each_ns", "each"}},
+    .heading = "caller -> callee", .subject = "{caller} -> {callee}"};
+
+static const struct compared compared[] = {
+    {"count", MEASURE_COUNT}, {"elapsed_ns", MEASURE_NS, true},
+    {"application_ns", MEASURE_CPU_NS, true}, {0}};
 
 static const struct diff_type diff = {
     .methods_path = "calls",
-    {{NULL, MEASURE_COUNT, .label = "Calls"}, {NULL, MEASURE_NS, .label = "Elapsed"}},
-    NULL,
-    compared,
-    "calls"};
+    .sums = {{NULL, MEASURE_COUNT, .label = "Calls"}, {NULL, MEASURE_NS, .label = "Elapsed"}},
+    .methods = compared, .table = "calls"};
 
-static const struct metric metrics[] = {{"calls",
-                                         "Calls",
-                                         "calls",
-                                         MEASURE_COUNT,
-                                         "calls",
-                                         "calls",
-                                         &diff,
-                                         "Called",
-                                         NULL,
-                                         {"calls", "calls"},
-                                         .is_traced = true},
-                                        {"elapsed",
-                                         "Elapsed time",
-                                         "ns",
-                                         MEASURE_NS,
-                                         "calls",
-                                         "calls",
-                                         &diff,
-                                         "Elapsed",
-                                         NULL,
-                                         {"calls", "wall", "wall", MEASURE_NS},
-                                         .is_traced = true},
-                                        {"application",
-                                         "Application time",
-                                         "ns",
-                                         MEASURE_CPU_NS,
-                                         "calls",
-                                         "calls",
-                                         &diff,
-                                         "Application time",
-                                         NULL,
-                                         {"calls", "application", "application", MEASURE_CPU_NS},
-                                         .is_traced = true},
-                                        {0}};
+static const struct metric metrics[] = {
+    {.name = "calls", .title = "Calls", .unit = "calls", .value = MEASURE_COUNT, .table = "calls",
+     .methods = "calls", .diff = &diff, .verb = "Called", .pprof = {"calls", "calls"},
+     .is_traced = true},
+    {.name = "elapsed", .title = "Elapsed time", .unit = "ns", .value = MEASURE_NS,
+     .table = "calls", .methods = "calls", .diff = &diff, .verb = "Elapsed",
+     .pprof = {"calls", "wall", "wall", MEASURE_NS}, .is_traced = true},
+    {.name = "application", .title = "Application time", .unit = "ns", .value = MEASURE_CPU_NS,
+     .table = "calls", .methods = "calls", .diff = &diff, .verb = "Application time",
+     .pprof = {"calls", "application", "application", MEASURE_CPU_NS}, .is_traced = true},
+    {0}};
+// clang-format on
 
 static void init(void *state)
 {
@@ -222,38 +208,6 @@ static GArray *tabulate_callers(struct report *report, const GArray *sites)
     return rows;
 }
 
-static void list(struct report *report, uint64_t ns, const GArray *methods, const GArray *callers)
-{
-    const struct listed elapsed = {"elapsed_ns", "elapsed", ns}, count = {"count", "calls"},
-                        application = {"application_ns", "application"}, each = {"each_ns", "each"};
-
-    report_add_listing(report, (struct listing){"Calls, inclusive: with all that each calls",
-                                                &calls_table,
-                                                methods,
-                                                {elapsed, application, count, each},
-                                                "method",
-                                                "{name}"});
-    if (!callers->len)
-        return;
-    report_add_listing(
-        report, (struct listing){"Calls, exclusive: without the matching methods that each calls",
-                                 &calls_table,
-                                 methods,
-                                 {{"self_elapsed_ns", "elapsed", ns},
-                                  {"self_application_ns", "application"},
-                                  count,
-                                  {"self_each_ns", "each"}},
-                                 "method",
-                                 "{name}",
-                                 .is_ranked = true});
-    report_add_listing(report, (struct listing){"Callers and callees",
-                                                &callers_table,
-                                                callers,
-                                                {elapsed, application, count, each},
-                                                "caller -> callee",
-                                                "{caller} -> {callee}"});
-}
-
 static void tabulate(void *state, struct report *report)
 {
     const struct site_tables *calls = report_tabulate(report, ((struct calls *)state)->sites);
@@ -272,7 +226,11 @@ static void tabulate(void *state, struct report *report)
     report_add_stacks(report, metrics, calls);
     report_add_table(report, &calls_table, methods);
     report_add_table(report, &callers_table, callers);
-    list(report, calls->total.ns, methods, callers);
+    report_add_listing(report, &inclusive, methods, calls->total.ns);
+    if (!callers->len)
+        return;
+    report_add_listing(report, &exclusive, methods, calls->total.ns);
+    report_add_listing(report, &by_caller, callers, calls->total.ns);
 }
 
 const struct analysis calls_analysis = {

@@ -28,22 +28,19 @@ struct waiter_row {
     uint64_t longest_ns;
 };
 
+// clang-format off
 static const struct table_type locks_table = {
-    "contention",
-    "contention.resources",
-    "Locks",
+    "contention", "contention.resources", "Locks",
     {{"name", "Lock", UNIT_TEXT, FIELD(waiter_row, label)},
      {"count", "Waits", UNIT_COUNT, FIELD(waiter_row, amount.count)},
      {"wait_ns", "Waited", UNIT_NS, FIELD(waiter_row, amount.ns)},
      {"longest_ns", "Longest", UNIT_NS, FIELD(waiter_row, longest_ns)},
      {"type", "Type", UNIT_TYPE, FIELD(waiter_row, name)},
      {"pid", "PID", UNIT_PROCESS, FIELD(waiter_row, pid)}},
-    "wait"};
+    .metric = "wait"};
 
 static const struct table_type waiters_table = {
-    "waiters",
-    "contention.threads",
-    "Waits by thread",
+    "waiters", "contention.threads", "Waits by thread",
     {{"tid", "Thread", UNIT_ID, FIELD(waiter_row, id)},
      {"name", "Name", UNIT_TEXT, FIELD(waiter_row, name)},
      {"count", "Waits", UNIT_COUNT, FIELD(waiter_row, amount.count)},
@@ -52,38 +49,51 @@ static const struct table_type waiters_table = {
      {"pid", "PID", UNIT_PROCESS, FIELD(waiter_row, pid)}}};
 
 static const struct table_type waits_table = {
-    "waits",
-    "contention.methods",
-    "Waits by method",
+    "waits", "contention.methods", "Waits by method",
     {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
      {"self_ns", "Own time", UNIT_NS, FIELD(method_row, self.ns)},
      {"total_ns", "With callees", UNIT_NS, FIELD(method_row, total.ns)},
      {"self_count", "Own waits", UNIT_COUNT, FIELD(method_row, self.count)},
      {"total_count", "With callees", UNIT_COUNT, FIELD(method_row, total.count)}},
-    "wait"};
+    .metric = "wait"};
+
+static const struct listing by_lock = {
+    "Locks that were waited for most", &locks_table, {{"wait_ns", "waited"}, {"count", "waits"},
+    {"longest_ns", "longest"}}, .heading = "lock", .subject = "{name}"};
+
+static const struct listing by_thread = {
+    "Threads that waited most for locks", &waiters_table, {{"wait_ns", "waited"},
+    {"count", "waits"}, {"longest_ns", "longest"}}, .heading = "thread",
+    .subject = "{name} ({tid})"};
+
+static const struct listing exclusive = {
+    "Waits by method, exclusive: where each waits itself", &waits_table, {{"self_ns", "waited"},
+    {"self_count", "waits"}}, .heading = "method", .subject = "{name}", .is_ranked = true};
+
+static const struct listing inclusive = {
+    "Waits by method, inclusive: with all that each calls", &waits_table, {{"total_ns", "waited"},
+    {"total_count", "waits"}}, .heading = "method", .subject = "{name}", .is_ranked = true};
+
+static const struct listing by_stack = {
+    "Stacks that waited most for locks", &sites_table, {{"ns", "waited"}, {"count", "waits"}},
+    .heading = "lock's type and stack", .subject = "{type}", .lines = "stack"};
 
 /* The CSV of a diff was released with these keys, which say bytes for nanoseconds. */
-static const struct compared types[] = {{"bytes", MEASURE_NS}, {"count", MEASURE_COUNT}, {0}};
-static const struct compared methods[] = {{"self_bytes", MEASURE_NS},
-                                          {"total_bytes", MEASURE_NS, true},
-                                          {"self_count", MEASURE_COUNT},
-                                          {"total_count", MEASURE_COUNT, true},
-                                          {0}};
+static const struct compared types[] = {
+    {"bytes", MEASURE_NS}, {"count", MEASURE_COUNT}, {0}};
+static const struct compared methods[] = {
+    {"self_bytes", MEASURE_NS}, {"total_bytes", MEASURE_NS, true},
+    {"self_count", MEASURE_COUNT}, {"total_count", MEASURE_COUNT, true}, {0}};
 
 static const struct diff_type diff = {
-    .sums = {{NULL, MEASURE_NS, .label = "Lock waits"}}, types, methods};
+    .sums = {{NULL, MEASURE_NS, .label = "Lock waits"}}, .types = types, .methods = methods};
 
-static const struct metric metrics[] = {{"wait",
-                                         "Time waited for locks",
-                                         "ns",
-                                         MEASURE_NS,
-                                         "contention",
-                                         "waits",
-                                         &diff,
-                                         "Waited",
-                                         "Waited for by",
-                                         {"contentions", "contentions", "delay", MEASURE_NS}},
-                                        {0}};
+static const struct metric metrics[] = {
+    {.name = "wait", .title = "Time waited for locks", .unit = "ns", .value = MEASURE_NS,
+     .table = "contention", .methods = "waits", .diff = &diff, .verb = "Waited",
+     .origin = "Waited for by", .pprof = {"contentions", "contentions", "delay", MEASURE_NS}},
+    {0}};
+// clang-format on
 
 static void init(void *state)
 {
@@ -168,50 +178,6 @@ static void add_locks(struct report *report, GArray *locks, const GArray *sites)
     g_array_append_vals(report->tables, &(struct table){&locks_table, locks, parts}, 1);
 }
 
-static void list(struct report *report, const struct site_tables *waits, const GArray *locks,
-                 const GArray *threads)
-{
-    uint64_t ns = waits->total.ns;
-    const struct listed waited = {"wait_ns", "waited", ns}, count = {"count", "waits"},
-                        longest = {"longest_ns", "longest"};
-
-    report_add_listing(report, (struct listing){"Locks that were waited for most",
-                                                &locks_table,
-                                                locks,
-                                                {waited, count, longest},
-                                                "lock",
-                                                "{name}"});
-    report_add_listing(report, (struct listing){"Threads that waited most for locks",
-                                                &waiters_table,
-                                                threads,
-                                                {waited, count, longest},
-                                                "thread",
-                                                "{name} ({tid})"});
-    report_add_listing(report,
-                       (struct listing){"Waits by method, exclusive: where each waits itself",
-                                        &waits_table,
-                                        waits->methods,
-                                        {{"self_ns", "waited", ns}, {"self_count", "waits"}},
-                                        "method",
-                                        "{name}",
-                                        .is_ranked = true});
-    report_add_listing(report,
-                       (struct listing){"Waits by method, inclusive: with all that each calls",
-                                        &waits_table,
-                                        waits->methods,
-                                        {{"total_ns", "waited", ns}, {"total_count", "waits"}},
-                                        "method",
-                                        "{name}",
-                                        .is_ranked = true});
-    report_add_listing(report, (struct listing){"Stacks that waited most for locks",
-                                                &sites_table,
-                                                waits->sites,
-                                                {{"ns", "waited", ns}, count},
-                                                "lock's type and stack",
-                                                "{type}",
-                                                "stack"});
-}
-
 static void tabulate(void *state, struct report *report)
 {
     const struct contention *contention = state;
@@ -250,7 +216,11 @@ static void tabulate(void *state, struct report *report)
     report_add_stacks(report, metrics, waits);
     report_add_table(report, &waiters_table, threads);
     report_add_table(report, &waits_table, waits->methods);
-    list(report, waits, locks, threads);
+    report_add_listing(report, &by_lock, locks, waits->total.ns);
+    report_add_listing(report, &by_thread, threads, waits->total.ns);
+    report_add_listing(report, &exclusive, waits->methods, waits->total.ns);
+    report_add_listing(report, &inclusive, waits->methods, waits->total.ns);
+    report_add_listing(report, &by_stack, waits->sites, waits->total.ns);
 }
 
 const struct analysis contention_analysis = {

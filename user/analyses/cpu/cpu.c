@@ -17,24 +17,37 @@ struct thread_row {
     uint64_t samples;
 };
 
+// clang-format off
 static const struct table_type cpu_table = {
-    "cpu",
-    "cpu.methods",
-    "CPU by method",
+    "cpu", "cpu.methods", "CPU by method",
     {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
      {"self", "Own samples", UNIT_COUNT, FIELD(method_row, self.count)},
      {"total", "With callees", UNIT_COUNT, FIELD(method_row, total.count)}},
-    "cpu",
-    .is_in_diff = true};
+    .metric = "cpu", .is_in_diff = true};
 
 static const struct table_type threads_table = {
-    "threads",
-    "cpu.threads",
-    "CPU by thread",
+    "threads", "cpu.threads", "CPU by thread",
     {{"pid", "PID", UNIT_PROCESS, FIELD(thread_row, pid)},
      {"tid", "Thread", UNIT_ID, FIELD(thread_row, tid)},
      {"name", "Name", UNIT_TEXT, FIELD(thread_row, name)},
      {"samples", "Samples", UNIT_COUNT, FIELD(thread_row, samples)}}};
+
+static const struct listing by_thread = {
+    "CPU by thread", &threads_table, {{"samples", "samples"}}, .heading = "thread",
+    .subject = "{name} ({tid})"};
+
+static const struct listing exclusive = {
+    "CPU by method, exclusive: in its own code", &cpu_table, {{"self", "samples"}},
+    .heading = "method", .subject = "{name}", .is_ranked = true};
+
+static const struct listing inclusive = {
+    "CPU by method, inclusive: with all that each calls", &cpu_table, {{"total", "samples"}},
+    .heading = "method", .subject = "{name}", .is_ranked = true};
+
+static const struct listing by_stack = {
+    "Heaviest stacks on the CPU", &sites_table, {{"count", "samples"}}, .heading = "stack",
+    .lines = "stack", .most_rows = HEAVIEST_STACKS};
+// clang-format on
 
 static void explain_diff(struct report *diff, const struct site_tables *old,
                          const struct site_tables *new)
@@ -54,25 +67,19 @@ static void explain_diff(struct report *diff, const struct site_tables *old,
 static const struct compared compared[] = {
     {"self", MEASURE_COUNT}, {"total", MEASURE_COUNT, true}, {0}};
 
+// clang-format off
 static const struct diff_type diff = {
-    "cpu",       NULL,     "cpu.methods", {{"samples", MEASURE_COUNT, .label = "CPU samples"}},
-    NULL,        compared, "cpu",         {"Methods", "samples", MEASURE_COUNT},
-    explain_diff};
+    .path = "cpu", .methods_path = "cpu.methods",
+    .sums = {{"samples", MEASURE_COUNT, .label = "CPU samples"}}, .methods = compared,
+    .table = "cpu", .listing = {"Methods", "samples", MEASURE_COUNT}, .explain = explain_diff};
 
-static const struct metric metrics[] = {{"cpu",
-                                         "CPU samples",
-                                         "samples",
-                                         MEASURE_COUNT,
-                                         "cpu",
-                                         "cpu",
-                                         &diff,
-                                         "On the CPU",
-                                         NULL,
-                                         {"samples", "cpu", "cpu", MEASURE_CPU_NS},
-                                         "cpu_samples",
-                                         "CPU samples",
-                                         .is_clocked = true},
-                                        {0}};
+static const struct metric metrics[] = {
+    {.name = "cpu", .title = "CPU samples", .unit = "samples", .value = MEASURE_COUNT,
+     .table = "cpu", .methods = "cpu", .diff = &diff, .verb = "On the CPU",
+     .pprof = {"samples", "cpu", "cpu", MEASURE_CPU_NS}, .process_key = "cpu_samples",
+     .process_label = "CPU samples", .is_clocked = true},
+    {0}};
+// clang-format on
 
 static void init(void *state)
 {
@@ -168,34 +175,10 @@ static void tabulate(void *state, struct report *report)
     report_add_stacks(report, metrics, cpu);
     report_add_table(report, &cpu_table, cpu->methods);
     report_add_table(report, &threads_table, threads);
-    report_add_listing(report, (struct listing){"CPU by thread",
-                                                &threads_table,
-                                                threads,
-                                                {{"samples", "samples", samples}},
-                                                "thread",
-                                                "{name} ({tid})"});
-    report_add_listing(report, (struct listing){"CPU by method, exclusive: in its own code",
-                                                &cpu_table,
-                                                cpu->methods,
-                                                {{"self", "samples", samples}},
-                                                "method",
-                                                "{name}",
-                                                .is_ranked = true});
-    report_add_listing(report,
-                       (struct listing){"CPU by method, inclusive: with all that each calls",
-                                        &cpu_table,
-                                        cpu->methods,
-                                        {{"total", "samples", samples}},
-                                        "method",
-                                        "{name}",
-                                        .is_ranked = true});
-    report_add_listing(report, (struct listing){"Heaviest stacks on the CPU",
-                                                &sites_table,
-                                                cpu->sites,
-                                                {{"count", "samples", samples}},
-                                                "stack",
-                                                .lines = "stack",
-                                                .most_rows = HEAVIEST_STACKS});
+    report_add_listing(report, &by_thread, threads, samples);
+    report_add_listing(report, &exclusive, cpu->methods, samples);
+    report_add_listing(report, &inclusive, cpu->methods, samples);
+    report_add_listing(report, &by_stack, cpu->sites, samples);
 }
 
 static void watch(void *state, struct live_summary *live)

@@ -4,40 +4,39 @@
 
 #include <allocbpf/units.h>
 
+// clang-format off
 static const struct table_type exceptions_table = {
-    "exceptions",
-    "exceptions",
-    "Exceptions",
+    "exceptions", "exceptions", "Exceptions",
     {{"type", "Type", UNIT_TYPE, FIELD(type_row, name)},
      {"count", "Throws", UNIT_COUNT, FIELD(type_row, amount.count)}},
-    "throws"};
+    .metric = "throws"};
 
 static const struct table_type throws_table = {
-    "throws",
-    "throws",
-    "Throws",
+    "throws", "throws", "Throws",
     {{"type", "Type", UNIT_TYPE, FIELD(site_row, type)},
      {"stack", "Stack", UNIT_STACK, FIELD(site_row, stack)},
      {"count", "Throws", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
-    "throws",
-    .has_sites = true};
+    .metric = "throws", .has_sites = true};
 
 static const struct diff_type diff = {
-    "throws",         "throws.types",
-    "throws.methods", {{"bytes", MEASURE_BYTES}, {"count", MEASURE_COUNT, .label = "Exceptions"}},
-    compared_types,   compared_methods};
+    .path = "throws", .types_path = "throws.types", .methods_path = "throws.methods",
+    .sums = {{"bytes", MEASURE_BYTES}, {"count", MEASURE_COUNT, .label = "Exceptions"}},
+    .types = compared_types, .methods = compared_methods};
 
-static const struct metric metrics[] = {{"throws",
-                                         "Exceptions",
-                                         "throws",
-                                         MEASURE_COUNT,
-                                         "exceptions",
-                                         .diff = &diff,
-                                         "Thrown",
-                                         "Thrown by",
-                                         {"exceptions", "exceptions"}},
-                                        {0}};
+static const struct metric metrics[] = {
+    {.name = "throws", .title = "Exceptions", .unit = "throws", .value = MEASURE_COUNT,
+     .table = "exceptions", .diff = &diff, .verb = "Thrown", .origin = "Thrown by",
+     .pprof = {"exceptions", "exceptions"}},
+    {0}};
+
+static const struct listing by_type = {
+    "Exceptions", &exceptions_table, {{"count", "throws"}}, .heading = "type", .subject = "{type}"};
+
+static const struct listing by_site = {
+    "Where they were thrown", &throws_table, {{"count", "throws"}}, .heading = "type and stack",
+    .subject = "{type}", .lines = "stack"};
+// clang-format on
 
 static void consume(void *sites, const struct event *event)
 {
@@ -56,19 +55,8 @@ static void tabulate(void *sites, struct report *report)
     report_add_stacks(report, metrics, throws);
     report_add_table(report, &exceptions_table, throws->types);
     report_add_table(report, &throws_table, throws->sites);
-    report_add_listing(report, (struct listing){"Exceptions",
-                                                &exceptions_table,
-                                                throws->types,
-                                                {{"count", "throws", count}},
-                                                "type",
-                                                "{type}"});
-    report_add_listing(report, (struct listing){"Where they were thrown",
-                                                &throws_table,
-                                                throws->sites,
-                                                {{"count", "throws", count}},
-                                                "type and stack",
-                                                "{type}",
-                                                "stack"});
+    report_add_listing(report, &by_type, throws->types, count);
+    report_add_listing(report, &by_site, throws->sites, count);
 }
 
 const struct analysis exceptions_analysis = {

@@ -20,10 +20,9 @@ struct gc {
     GHashTable *pause_starts; /* PID -> when its pause began */
 };
 
+// clang-format off
 const struct table_type gc_table = {
-    "gc",
-    "gc",
-    "GCs",
+    "gc", "gc", "GCs",
     {{"pid", "PID", UNIT_PROCESS, FIELD(collection_row, pid)},
      {"generation", "Generation", UNIT_ID, FIELD(collection_row, generation)},
      {"start_ns", "Start", UNIT_MOMENT, FIELD(collection_row, start_ns)},
@@ -37,43 +36,49 @@ const struct table_type gc_table = {
      {"cause", NULL, UNIT_TEXT, FIELD(collection_row, cause)}}};
 
 const struct table_type pauses_table = {
-    "pauses",
-    "pauses",
-    "GC pauses",
+    "pauses", "pauses", "GC pauses",
     {{"pid", "PID", UNIT_PROCESS, FIELD(pause_row, pid)},
      {"start_ns", "Start", UNIT_MOMENT, FIELD(pause_row, start_ns)},
      {"time", "Time", UNIT_DATE, FIELD(pause_row, wall_ns)},
      {"pause_ns", "Pause", UNIT_NS, FIELD(pause_row, length_ns)}},
-    .modes = MODE_GC,
-    "details of GCs"};
+    .modes = MODE_GC, .subject = "details of GCs"};
 
 static const struct table_type causes_table = {
-    "causes",
-    "causes",
-    "Causes of GCs",
+    "causes", "causes", "Causes of GCs",
     {{"reason", "Reason", UNIT_WORD, FIELD(site_row, type)},
      {"stack", "Set off by", UNIT_STACK, FIELD(site_row, stack)},
      {"count", "GCs", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"pause_ns", "Pauses", UNIT_NS, FIELD(site_row, amount.ns)},
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
-    .modes = MODE_GC,
-    "details of GCs"};
+    .modes = MODE_GC, .subject = "details of GCs"};
 
 static const struct table_type large_table = {
-    "large",
-    "large",
-    "Large objects (LOH)",
+    "large", "large", "Large objects (LOH)",
     {{"type", "Type", UNIT_TEXT, FIELD(site_row, type)},
      {"stack", "Stack", UNIT_STACK, FIELD(site_row, stack)},
      {"count", "Objects", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(site_row, amount.bytes)},
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
-    .modes = MODE_GC,
-    "details of GCs"};
+    .modes = MODE_GC, .subject = "details of GCs"};
 
-static const struct diff_type diff = {"gc",
-                                      .sums = {{"count", MEASURE_COUNT, .label = "GCs"},
-                                               {"pause_ns", MEASURE_NS, .label = "GC pauses"}}};
+static const struct diff_type diff = {
+    .path = "gc",
+    .sums = {{"count", MEASURE_COUNT, .label = "GCs"},
+             {"pause_ns", MEASURE_NS, .label = "GC pauses"}}};
+
+static const struct listing longest = {
+    "GCs that paused longest", &gc_table, {{"pause_ns", "paused"}, {"time", "time"},
+    {"generation", "gen"}, {"kind", "kind"}, {"heap_bytes", "heap after", .may_lack = true}},
+    .heading = "cause", .subject = "{cause}", .is_ranked = true};
+
+static const struct listing by_cause = {
+    "What set GCs off", &causes_table, {{"pause_ns", "paused"}, {"count", "times"}},
+    .heading = "reason and stack", .subject = "{reason}", .lines = "stack"};
+
+static const struct listing large_by_site = {
+    NULL, &large_table, {{"bytes", "bytes"}, {"count", "objects"}}, .heading = "type and stack",
+    .subject = "{type}", .lines = "stack"};
+// clang-format on
 
 static void init(void *state)
 {
@@ -268,34 +273,10 @@ static void add_details(struct gc *gc, struct report *report, GArray *collection
     site_rows_join(causes, report->names);
     report_add_table(report, &causes_table, causes);
     report_add_table(report, &large_table, large->sites);
-    report_add_listing(report, (struct listing){"GCs that paused longest",
-                                                &gc_table,
-                                                collections,
-                                                {{"pause_ns", "paused"},
-                                                 {"time", "time"},
-                                                 {"generation", "gen"},
-                                                 {"kind", "kind"},
-                                                 {"heap_bytes", "heap after", .may_lack = true}},
-                                                "cause",
-                                                "{cause}",
-                                                .is_ranked = true});
-    report_add_listing(report,
-                       (struct listing){"What set GCs off",
-                                        &causes_table,
-                                        causes,
-                                        {{"pause_ns", "paused", pause_ns}, {"count", "times"}},
-                                        "reason and stack",
-                                        "{reason}",
-                                        "stack"});
-    report_add_listing(
-        report, (struct listing){report->modes & MODE_EXACT ? "Large objects (LOH)"
-                                                            : "Large objects (LOH, estimated)",
-                                 &large_table,
-                                 large->sites,
-                                 {{"bytes", "bytes", large->total.bytes}, {"count", "objects"}},
-                                 "type and stack",
-                                 "{type}",
-                                 "stack"});
+    report_add_listing(report, &longest, collections, 0);
+    report_add_listing(report, &by_cause, causes, pause_ns);
+    report_add_listing(report, &large_by_site, large->sites, large->total.bytes)->title =
+        report->modes & MODE_EXACT ? "Large objects (LOH)" : "Large objects (LOH, estimated)";
 }
 
 static void tabulate(void *state, struct report *report)

@@ -5,32 +5,38 @@
 
 #define SNAPSHOTS_IN_SUMMARY 5
 
-static const struct table_type types_table = {
-    .columns = {{"name", "Type", UNIT_TEXT, FIELD(snapshot_type, name)},
-                {"count", "Objects", UNIT_COUNT, FIELD(snapshot_type, amount.count)},
-                {"bytes", "Bytes", UNIT_BYTES, FIELD(snapshot_type, amount.bytes)},
-                {"retained_bytes", "Retained", UNIT_BYTES, FIELD(snapshot_type, retained_bytes)},
-                {"path", "Commonest path", UNIT_PATH, FIELD(snapshot_type, path)},
-                {"path_count", "Objects on it", UNIT_COUNT, FIELD(snapshot_type, path_objects)},
-                {"path_percent", NULL, UNIT_PERCENT, FIELD(snapshot_type, path_percent)}}};
+// clang-format off
+static const struct table_type types_table = {.columns =
+    {{"name", "Type", UNIT_TEXT, FIELD(snapshot_type, name)},
+     {"count", "Objects", UNIT_COUNT, FIELD(snapshot_type, amount.count)},
+     {"bytes", "Bytes", UNIT_BYTES, FIELD(snapshot_type, amount.bytes)},
+     {"retained_bytes", "Retained", UNIT_BYTES, FIELD(snapshot_type, retained_bytes)},
+     {"path", "Commonest path", UNIT_PATH, FIELD(snapshot_type, path)},
+     {"path_count", "Objects on it", UNIT_COUNT, FIELD(snapshot_type, path_objects)},
+     {"path_percent", NULL, UNIT_PERCENT, FIELD(snapshot_type, path_percent)}}};
 
-const struct table_type snapshots_table = {
-    .path = "heap",
-    .columns = {{"pid", "PID", UNIT_PROCESS, FIELD(snapshot_row, pid)},
-                {"start_ns", "Start", UNIT_MOMENT, FIELD(snapshot_row, start_ns)},
-                {"time", "Time", UNIT_DATE, FIELD(snapshot_row, wall_ns)},
-                {"partial", "Partial", UNIT_FLAG, FIELD(snapshot_row, is_partial)},
-                {"count", "Objects", UNIT_COUNT, FIELD(snapshot_row, total.count)},
-                {"bytes", "Bytes", UNIT_BYTES, FIELD(snapshot_row, total.bytes)},
-                {"references", "References", UNIT_COUNT, FIELD(snapshot_row, references)},
-                {"roots", "Roots", UNIT_COUNT, FIELD(snapshot_row, roots)},
-                {"types", "Types", UNIT_TABLE, FIELD(snapshot_row, types), .table = &types_table}}};
+const struct table_type snapshots_table = {.path = "heap", .columns =
+    {{"pid", "PID", UNIT_PROCESS, FIELD(snapshot_row, pid)},
+     {"start_ns", "Start", UNIT_MOMENT, FIELD(snapshot_row, start_ns)},
+     {"time", "Time", UNIT_DATE, FIELD(snapshot_row, wall_ns)},
+     {"partial", "Partial", UNIT_FLAG, FIELD(snapshot_row, is_partial)},
+     {"count", "Objects", UNIT_COUNT, FIELD(snapshot_row, total.count)},
+     {"bytes", "Bytes", UNIT_BYTES, FIELD(snapshot_row, total.bytes)},
+     {"references", "References", UNIT_COUNT, FIELD(snapshot_row, references)},
+     {"roots", "Roots", UNIT_COUNT, FIELD(snapshot_row, roots)},
+     {"types", "Types", UNIT_TABLE, FIELD(snapshot_row, types), .table = &types_table}}};
+
+static const struct listing paths = {
+    NULL, &types_table, {{"path_count", "objects"}, {"path_percent", "of type"}}, .heading = "path",
+    .lines = "path"};
+
+static const struct listing largest_types = {
+    NULL, &types_table, {{"bytes", "bytes"}, {"count", "objects"}, {"retained_bytes", "retained"}},
+    .heading = "type", .subject = "{name}"};
 
 /* The types of all snapshots as one table, the newest first. */
 static const struct table_type heap_table = {
-    "heap",
-    NULL,
-    "Heap",
+    "heap", NULL, "Heap",
     {{"name", "Type", UNIT_TEXT, FIELD(snapshot_type, name)},
      {"count", "Objects", UNIT_COUNT, FIELD(snapshot_type, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(snapshot_type, amount.bytes)},
@@ -42,9 +48,7 @@ static const struct table_type heap_table = {
     .is_in_diff = true};
 
 static const struct table_type growth_table = {
-    "growth",
-    "growth",
-    "Growth",
+    "growth", "growth", "Growth",
     {{"name", "Type", UNIT_TEXT, FIELD(change_row, name)},
      {"old_bytes", "First", UNIT_BYTES, FIELD(change_row, self[SIDE_OLD].bytes)},
      {"new_bytes", "Last", UNIT_BYTES, FIELD(change_row, self[SIDE_NEW].bytes)},
@@ -54,17 +58,12 @@ static const struct table_type growth_table = {
      {"new_count", "At last", UNIT_COUNT, FIELD(change_row, self[SIDE_NEW].count)},
      {"delta_count", "Change", UNIT_COUNT, FIELD(change_row, self[SIDE_DELTA].count),
       .is_change = true}}};
+// clang-format on
 
 static void list_paths(struct report *report, const char *subject, const GArray *types)
 {
-    report_add_listing(
-        report, (struct listing){
-                    report_text(report, "What keeps %s alive: the commonest path to each", subject),
-                    &types_table,
-                    types,
-                    {{"path_count", "objects"}, {"path_percent", "of type"}},
-                    "path",
-                    .lines = "path"});
+    report_add_listing(report, &paths, types, 0)->title =
+        report_text(report, "What keeps %s alive: the commonest path to each", subject);
 }
 
 /* Each type that grew, as the latest whole snapshot that has it saw it. */
@@ -99,12 +98,13 @@ static void explain_diff(struct report *diff, const struct site_tables *old,
                          diff_match(diff, old, new, true));
 }
 
+// clang-format off
 static const struct diff_type diff = {
-    "heap",         "heap.types",
-    NULL,           {{"bytes", MEASURE_BYTES, .label = "Heap"}, {"count", MEASURE_COUNT}},
-    compared_types, NULL,
-    "heap",         {"Types on the heap", "bytes", MEASURE_BYTES},
-    explain_diff};
+    .path = "heap", .types_path = "heap.types",
+    .sums = {{"bytes", MEASURE_BYTES, .label = "Heap"}, {"count", MEASURE_COUNT}},
+    .types = compared_types, .table = "heap",
+    .listing = {"Types on the heap", "bytes", MEASURE_BYTES}, .explain = explain_diff};
+// clang-format on
 
 /* Adds up the types of each process's first or last whole snapshot. Returns how many those are. */
 static guint add_up_ends(struct report *report, const GArray *snapshots, bool are_last,
@@ -185,14 +185,7 @@ static void list_snapshot(struct report *report, const struct snapshot_row *row)
         report, "The heap of %s at %s%s", recording_process(report->recording, row->pid)->label,
         human_date(row->wall_ns).text, row->is_partial ? " (partial)" : "");
 
-    report_add_listing(report, (struct listing){title,
-                                                &types_table,
-                                                row->types,
-                                                {{"bytes", "bytes", row->total.bytes},
-                                                 {"count", "objects"},
-                                                 {"retained_bytes", "retained"}},
-                                                "type",
-                                                "{name}"});
+    report_add_listing(report, &largest_types, row->types, row->total.bytes)->title = title;
     list_paths(report, "the largest types", row->types);
 }
 

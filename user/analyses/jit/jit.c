@@ -2,13 +2,17 @@
 
 #include "analysis.h"
 
+// clang-format off
 const struct table_type jit_table = {
-    "jit",
-    "jit",
-    "Compiled",
+    "jit", "jit", "Compiled",
     {{"name", "Method", UNIT_TEXT, FIELD(method_row, name)},
      {"ns", "Time", UNIT_NS, FIELD(method_row, self.ns)},
      {"count", "Compilations", UNIT_COUNT, FIELD(method_row, self.count)}}};
+
+static const struct listing by_method = {
+    "Methods that took longest to compile", &jit_table, {{"ns", "time"}, {"count", "times"}},
+    .heading = "method", .subject = "{name}"};
+// clang-format on
 
 static void consume(void *sites, const struct event *event)
 {
@@ -25,12 +29,7 @@ static void tabulate(void *sites, struct report *report)
     if (!jit->total.ns) /* Mono's logs have no times */
         return;
     report_extend_line(report, ": %s in all", human_time(jit->total.ns).text);
-    report_add_listing(report, (struct listing){"Methods that took longest to compile",
-                                                &jit_table,
-                                                jit->methods,
-                                                {{"ns", "time", jit->total.ns}, {"count", "times"}},
-                                                "method",
-                                                "{name}"});
+    report_add_listing(report, &by_method, jit->methods, jit->total.ns);
 }
 
 const struct analysis jit_analysis = {

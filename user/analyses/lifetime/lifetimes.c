@@ -26,10 +26,9 @@ struct lifetimes {
     GHashTable *begun; /* the PIDs that have had an outcome in this segment */
 };
 
+// clang-format off
 const struct table_type lifetime_table = {
-    "lifetime",
-    "lifetime",
-    "Lifetimes",
+    "lifetime", "lifetime", "Lifetimes",
     {{"name", "Type", UNIT_TYPE, FIELD(lifetime_row, name)},
      {"freed_count", "Freed objects", UNIT_COUNT, FIELD(lifetime_row, freed.count)},
      {"freed_bytes", "Freed bytes", UNIT_BYTES, FIELD(lifetime_row, freed.bytes)},
@@ -38,24 +37,19 @@ const struct table_type lifetime_table = {
      {"unjudged_count", "Too new to tell", UNIT_COUNT, FIELD(lifetime_row, unjudged.count)},
      {"unjudged_bytes", "Their bytes", UNIT_BYTES, FIELD(lifetime_row, unjudged.bytes)},
      {"mean_age_ns", "Mean age at death", UNIT_NS, FIELD(lifetime_row, mean_age_ns)}},
-    "live"};
+    .metric = "live"};
 
 static const struct table_type alive_table = {
-    "live",
-    "live",
-    "Still alive",
+    "live", "live", "Still alive",
     {{"type", "Type", UNIT_TYPE, FIELD(site_row, type)},
      {"stack", "Allocated at", UNIT_STACK, FIELD(site_row, stack)},
      {"count", "Objects", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(site_row, amount.bytes)},
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
-    "live",
-    .has_sites = true};
+    .metric = "live", .has_sites = true};
 
 static const struct table_type ages_table = {
-    "ages",
-    "ages",
-    "Age at death",
+    "ages", "ages", "Age at death",
     {{"name", "Type", UNIT_TEXT, FIELD(lifetime_row, name)},
      {"under_1ms", "< 1 ms", UNIT_COUNT, FIELD(lifetime_row, ages[0])},
      {"under_10ms", "< 10 ms", UNIT_COUNT, FIELD(lifetime_row, ages[1])},
@@ -66,12 +60,28 @@ static const struct table_type ages_table = {
      {"under_1000s", "< 1000 s", UNIT_COUNT, FIELD(lifetime_row, ages[6])},
      {"older", "Older", UNIT_COUNT, FIELD(lifetime_row, ages[7])}}};
 
+/* For the listing alone. */
+static const struct table_type age_classes_table = {.columns =
+    {{"age", NULL, UNIT_TEXT, FIELD(type_row, name)},
+     {"count", NULL, UNIT_COUNT, FIELD(type_row, amount.count)}}};
+
+static const struct listing by_age = {
+    "Age at the GC that freed them", &age_classes_table, {{"count", "objects"}}, .heading = "age",
+    .subject = "{age}", .is_whole = true};
+
+static const struct listing by_type = {
+    NULL, &lifetime_table, {{"live_bytes", "alive"}, {"live_count", "objects"},
+    {"freed_bytes", "freed"}, {"freed_count", "objects"}, {"mean_age_ns", "mean age"}},
+    .heading = "type", .subject = "{name}"};
+
+static const struct listing by_site = {
+    "Still alive, by where they were allocated", &alive_table, {{"bytes", "bytes"},
+    {"count", "objects"}}, .heading = "type and stack", .subject = "{type}", .lines = "stack"};
+
 _Static_assert(AGE_CLASSES == 8, "each has a column");
 
 const struct table_type freed_table = {
-    "freed",
-    "freed",
-    "Freed by each GC",
+    "freed", "freed", "Freed by each GC",
     {{"pid", "PID", UNIT_PROCESS, FIELD(freed_row, pid)},
      {"generation", "Generation", UNIT_ID, FIELD(freed_row, generation)},
      {"start_ns", "GC", UNIT_MOMENT, FIELD(freed_row, start_ns)},
@@ -80,21 +90,16 @@ const struct table_type freed_table = {
      {"bytes", "Bytes", UNIT_BYTES, FIELD(freed_row, amount.bytes)}}};
 
 static const struct diff_type diff = {
-    "live",         "live.types",
-    "live.methods", {{"bytes", MEASURE_BYTES, .label = "Live"}, {"count", MEASURE_COUNT}},
-    compared_types, compared_methods};
+    .path = "live", .types_path = "live.types", .methods_path = "live.methods",
+    .sums = {{"bytes", MEASURE_BYTES, .label = "Live"}, {"count", MEASURE_COUNT}},
+    .types = compared_types, .methods = compared_methods};
 
-static const struct metric metrics[] = {{"live",
-                                         "Live bytes",
-                                         "bytes",
-                                         MEASURE_BYTES,
-                                         "lifetime",
-                                         .diff = &diff,
-                                         "Still alive",
-                                         "Allocated by",
-                                         {"inuse_objects", "space", "inuse_space", MEASURE_BYTES},
-                                         .is_estimate = true},
-                                        {0}};
+static const struct metric metrics[] = {
+    {.name = "live", .title = "Live bytes", .unit = "bytes", .value = MEASURE_BYTES,
+     .table = "lifetime", .diff = &diff, .verb = "Still alive", .origin = "Allocated by",
+     .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES}, .is_estimate = true},
+    {0}};
+// clang-format on
 
 static void init(void *state)
 {
@@ -327,9 +332,6 @@ static void summarize(struct report *report, const struct lifetime_row *total)
 /* Of all types together. */
 static void list_ages(struct report *report, const struct lifetime_row *total)
 {
-    static const struct table_type age_classes_table = {
-        .columns = {{"age", NULL, UNIT_TEXT, FIELD(type_row, name)},
-                    {"count", NULL, UNIT_COUNT, FIELD(type_row, amount.count)}}};
     GArray *rows = report_own_rows(report, ROWS_OF(type_row));
     uint64_t limit_ns = YOUNGEST_AGE_NS;
 
@@ -342,13 +344,7 @@ static void list_ages(struct report *report, const struct lifetime_row *total)
         if (row.amount.count)
             g_array_append_val(rows, row);
     }
-    report_add_listing(report, (struct listing){"Age at the GC that freed them",
-                                                &age_classes_table,
-                                                rows,
-                                                {{"count", "objects", total->freed.count}},
-                                                "age",
-                                                "{age}",
-                                                .is_whole = true});
+    report_add_listing(report, &by_age, rows, total->freed.count);
 }
 
 static void tabulate(void *state, struct report *report)
@@ -372,25 +368,9 @@ static void tabulate(void *state, struct report *report)
     report_add_table(report, &alive_table, live->sites);
     report_add_table(report, &ages_table, ages);
     report_add_table(report, &freed_table, tabulate_freed(lifetimes, report));
-    report_add_listing(report,
-                       (struct listing){report->is_sampled ? "Lifetimes (estimated)" : "Lifetimes",
-                                        &lifetime_table,
-                                        types,
-                                        {{"live_bytes", "alive"},
-                                         {"live_count", "objects"},
-                                         {"freed_bytes", "freed"},
-                                         {"freed_count", "objects"},
-                                         {"mean_age_ns", "mean age"}},
-                                        "type",
-                                        "{name}"});
-    report_add_listing(
-        report, (struct listing){"Still alive, by where they were allocated",
-                                 &alive_table,
-                                 live->sites,
-                                 {{"bytes", "bytes", live->total.bytes}, {"count", "objects"}},
-                                 "type and stack",
-                                 "{type}",
-                                 "stack"});
+    report_add_listing(report, &by_type, types, 0)->title =
+        report->is_sampled ? "Lifetimes (estimated)" : "Lifetimes";
+    report_add_listing(report, &by_site, live->sites, live->total.bytes);
     live_history_tabulate(lifetimes->history, report);
     list_ages(report, &total);
 }

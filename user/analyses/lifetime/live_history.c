@@ -24,14 +24,14 @@ struct history_row {
     uint64_t count, bytes;
 };
 
+// clang-format off
 const struct table_type history_table = {
-    "history",
-    "history",
-    "Live over time",
+    "history", "history", "Live over time",
     {{"time_ns", "Time", UNIT_MOMENT, FIELD(history_row, time_ns)},
      {"name", "Type", UNIT_TEXT, FIELD(history_row, name)},
      {"count", "Objects", UNIT_COUNT, FIELD(history_row, count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(history_row, bytes)}}};
+// clang-format on
 
 struct live_history *live_history_new(const struct recording *recording)
 {
@@ -140,8 +140,8 @@ static uint64_t end_of(const struct report *report, const struct live_steps *ste
 static void list(struct report *report, const struct live_steps *steps)
 {
     struct table_type *type = report_own(report, g_new0(struct table_type, 1), g_free);
-    struct listing listing = {"Alive over time", type,     steps->series,
-                              .heading = "type", "{name}", .most_rows = LISTED_TYPES};
+    struct listing listing = {"Alive over time", type, .heading = "type", .subject = "{name}",
+                              .most_rows = LISTED_TYPES};
 
     type->columns[LISTED_STEPS] =
         (struct table_column){"name", NULL, UNIT_TEXT, FIELD(live_series, name)};
@@ -155,7 +155,7 @@ static void list(struct report *report, const struct live_steps *steps)
         type->columns[i].offset += step * sizeof(uint64_t);
         listing.figures[i] = (struct listed){type->columns[i].key, time};
     }
-    report_add_listing(report, listing);
+    report_add_listing(report, &listing, steps->series, 0);
 }
 
 void live_history_tabulate(struct live_history *history, struct report *report)

@@ -21,10 +21,9 @@ struct waker_row {
     uint64_t count;
 };
 
+// clang-format off
 const struct table_type lives_table = {
-    "timeline",
-    "timeline.threads",
-    "Thread states",
+    "timeline", "timeline.threads", "Thread states",
     {{"tid", "Thread", UNIT_ID, FIELD(life_row, tid)},
      {"name", "Name", UNIT_WORD, FIELD(life_row, name)},
      {"running_ns", "Running", UNIT_NS, FIELD(life_row, ns[SPAN_RUNNING])},
@@ -39,9 +38,7 @@ const struct table_type lives_table = {
      {"pid", "PID", UNIT_PROCESS, FIELD(life_row, pid)}}};
 
 const struct table_type cores_table = {
-    "cores",
-    "timeline.cores",
-    "Cores",
+    "cores", "timeline.cores", "Cores",
     {{"cpu", "Core", UNIT_ID, FIELD(core_row, cpu)},
      {"busy_ns", "Busy", UNIT_NS, FIELD(core_row, busy_ns)},
      {"target_ns", "With the target", UNIT_NS, FIELD(core_row, target_ns)},
@@ -50,9 +47,7 @@ const struct table_type cores_table = {
      {"target", NULL, UNIT_PERCENT, FIELD(core_row, target_percent)}}};
 
 static const struct table_type blocked_table = {
-    "blocked",
-    "timeline.blocked",
-    "Blocked",
+    "blocked", "timeline.blocked", "Blocked",
     {{"reason", "Reason", UNIT_WORD, FIELD(site_row, type)},
      {"stack", "Stack", UNIT_STACK, FIELD(site_row, stack)},
      {"count", "Times", UNIT_COUNT, FIELD(site_row, amount.count)},
@@ -60,15 +55,32 @@ static const struct table_type blocked_table = {
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}}};
 
 static const struct table_type wakers_table = {
-    "wakers",
-    "timeline.wakers",
-    "Wakers",
+    "wakers", "timeline.wakers", "Wakers",
     {{"tid", "Thread", UNIT_ID, FIELD(waker_row, tid)},
      {"name", "Name", UNIT_TEXT, FIELD(waker_row, name)},
      {"waker_tid", "Woken by", UNIT_ID, FIELD(waker_row, waker)},
      {"waker_name", "Name", UNIT_TEXT, FIELD(waker_row, waker_name)},
      {"count", "Times", UNIT_COUNT, FIELD(waker_row, count)},
      {"pid", "PID", UNIT_PROCESS, FIELD(waker_row, pid)}}};
+
+static const struct listing by_thread = {
+    "Threads, by the time that they ran", &lives_table, {{"running_ns", "running"},
+    {"runnable_ns", "runnable"}, {"lock_ns", "lock"}, {"io_ns", "io"}, {"sleep_ns", "sleep"},
+    {"collection_ns", "GC"}, {"wait_ns", "wait"}}, .heading = "thread",
+    .subject = "{name} ({tid})"};
+
+static const struct listing by_core = {
+    "The busiest cores", &cores_table, {{"busy", "busy"}, {"target", "target"}}, .heading = "core",
+    .subject = "{cpu}", .is_ranked = true};
+
+static const struct listing by_stack = {
+    "Where managed code was blocked longest", &blocked_table, {{"blocked_ns", "time"},
+    {"count", "times"}}, .heading = "reason and stack", .subject = "{reason}", .lines = "stack"};
+
+static const struct listing by_waker = {
+    "Who woke whom", &wakers_table, {{"count", "times"}},
+    .subject = "{waker_name} ({waker_tid}) woke {name} ({tid})"};
+// clang-format on
 
 static void init(void *state)
 {
@@ -174,8 +186,6 @@ static int compare_lives(const void *left, const void *right)
 static struct life_row add_threads(const struct timeline *timeline, struct report *report)
 {
     GArray *rows = report_own_rows(report, ROWS_OF(life_row));
-    struct listing listing = {"Threads, by the time that they ran", &lives_table, rows,
-                              .heading = "thread", "{name} ({tid})"};
     struct life_row total = {0};
     GHashTableIter iterator;
 
@@ -196,12 +206,8 @@ static struct life_row add_threads(const struct timeline *timeline, struct repor
         g_array_append_val(rows, row);
     }
     g_array_sort(rows, compare_lives);
-    for (int state = 0; state < SPAN_THREAD_STATES; state++)
-        listing.figures[state] =
-            (struct listed){report_text(report, "%s_ns", span_state_names[state]),
-                            state == SPAN_COLLECTION ? "GC" : span_state_names[state]};
     report_add_table(report, &lives_table, rows);
-    report_add_listing(report, listing);
+    report_add_listing(report, &by_thread, rows, 0);
     return total;
 }
 
@@ -232,13 +238,7 @@ static void add_cores(const struct timeline *timeline, struct report *report)
             g_array_append_val(rows, row);
     }
     report_add_table(report, &cores_table, rows);
-    report_add_listing(report, (struct listing){"The busiest cores",
-                                                &cores_table,
-                                                rows,
-                                                {{"busy", "busy"}, {"target", "target"}},
-                                                "core",
-                                                "{cpu}",
-                                                .is_ranked = true});
+    report_add_listing(report, &by_core, rows, 0);
 }
 
 static void add_blocked(const struct timeline *timeline, struct report *report)
@@ -264,13 +264,7 @@ static void add_blocked(const struct timeline *timeline, struct report *report)
             g_array_append_vals(managed, row, 1);
     }
     report_add_table(report, &blocked_table, rows);
-    report_add_listing(report, (struct listing){"Where managed code was blocked longest",
-                                                &blocked_table,
-                                                managed,
-                                                {{"blocked_ns", "time"}, {"count", "times"}},
-                                                "reason and stack",
-                                                "{reason}",
-                                                "stack"});
+    report_add_listing(report, &by_stack, managed, 0);
 }
 
 static int compare_wakers(const void *left, const void *right)
@@ -304,12 +298,7 @@ static void add_wakers(const struct timeline *timeline, struct report *report)
     }
     g_array_sort(rows, compare_wakers);
     report_add_table(report, &wakers_table, rows);
-    report_add_listing(
-        report, (struct listing){"Who woke whom",
-                                 &wakers_table,
-                                 rows,
-                                 {{"count", "times"}},
-                                 .subject = "{waker_name} ({waker_tid}) woke {name} ({tid})"});
+    report_add_listing(report, &by_waker, rows, 0);
 }
 
 static void tabulate(void *state, struct report *report)

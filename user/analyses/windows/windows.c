@@ -41,15 +41,19 @@ struct window_row {
     const char *note; /* for people: whether all of them were in the warm-up */
 };
 
+// clang-format off
 static const struct table_type windows_table = {
-    "windows",
-    "windows.allocating",
-    "Windows",
+    "windows", "windows.allocating", "Windows",
     {{"id", "Id", UNIT_TEXT, FIELD(window_row, id)},
      {"count", "Objects", UNIT_COUNT, FIELD(window_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(window_row, amount.bytes)},
      {"note", NULL, UNIT_TEXT, FIELD(window_row, note)}},
     .modes = MODE_WINDOW};
+
+static const struct listing in_order = {
+    "Windows that allocated, in order", &windows_table, {{"bytes", "bytes"}, {"count", "objects"}},
+    .heading = "id", .subject = "{id}{note}", .counts_rest = true};
+// clang-format on
 
 static void init(void *state)
 {
@@ -322,13 +326,7 @@ static void tabulate(void *windows, struct report *report)
     report->effect_of_loss = "Windows and their allocations are missing.";
     report_add_figure(report, "windows.count", UNIT_COUNT, report->tally.windows);
     report_add_table(report, &windows_table, rows);
-    report_add_listing(report, (struct listing){"Windows that allocated, in order",
-                                                &windows_table,
-                                                rows,
-                                                {{"bytes", "bytes"}, {"count", "objects"}},
-                                                "id",
-                                                "{id}{note}",
-                                                .counts_rest = true});
+    report_add_listing(report, &in_order, rows, 0);
 }
 
 const struct analysis windows_analysis = {

@@ -33,7 +33,7 @@ void mprof_close(struct mprof_file *file);
 uint32_t mprof_class(struct mprof_file *file, const char *name);
 uint32_t mprof_method(struct mprof_file *file, const char *name);
 
-/* Ends the block before. `number` is that of the thread for events, and of the collection for the
+/* Ends the block before. `number` is that of the thread for events, and of the GC for the
  * heap. */
 void mprof_begin(struct mprof_file *file, enum mprof_block block, uint64_t number,
                  uint64_t time_ns);

@@ -50,11 +50,7 @@ function busyWithOthers({ cores, threads }) {
         for (let run = 0; run < own.length; run += SPAN) {
             const busy = (own[run + 2] && others.get(own[run + 5])) || [];
             const [startNs, endNs] = [own[run], own[run] + own[run + 1]];
-            for (
-                let at = spanAt(busy, startNs);
-                at < busy.length && busy[at] < endNs;
-                at += SPAN
-            ) {
+            for (let at = spanAt(busy, startNs); at < busy.length && busy[at] < endNs; at += SPAN) {
                 const sharedNs =
                     Math.min(endNs, busy[at] + busy[at + 1]) - Math.max(startNs, busy[at]);
                 busy[at + 2] -= (Math.max(0, sharedNs) * own[run + 2]) / own[run + 1];
@@ -291,7 +287,7 @@ class Lanes {
             );
         this.more.hidden = wanted.length <= this.shown;
         return [
-            this.markRow("Collections", COLLECTION, this.whole.pauses),
+            this.markRow("GCs", COLLECTION, this.whole.pauses),
             ...(windows.length ? [this.markRow("Windows", WINDOW, windows)] : []),
             ...cores.map((core) => this.coreRow(core, runs.get(core.id) ?? [])),
             ...wanted.slice(0, this.shown).map((thread) => this.threadRow(thread)),
