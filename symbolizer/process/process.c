@@ -88,19 +88,6 @@ const struct memory *process_memory(const struct process *process)
     return &process->backend->memory;
 }
 
-uint64_t process_uint(const struct process *process, uint64_t address, size_t size)
-{
-    uint64_t value = 0;
-
-    process_read(process, address, &value, MIN(size, sizeof(value)));
-    return value;
-}
-
-uint64_t process_pointer(const struct process *process, uint64_t address)
-{
-    return process_uint(process, address, sizeof(uint64_t));
-}
-
 char *process_string(const struct process *process, uint64_t address)
 {
     return name_fit(memory_string(&(struct memory_reader){process_memory(process)}, address));

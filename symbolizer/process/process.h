@@ -73,11 +73,6 @@ static inline bool process_read(const struct process *process, uint64_t address,
     return memory_copy(process_memory(process), address, bytes, size);
 }
 
-/* A number of up to 8 bytes, or a pointer; 0 if it cannot be read. For what is kept, tell the two
- * apart with memory_reader.h. */
-uint64_t process_uint(const struct process *process, uint64_t address, size_t size);
-uint64_t process_pointer(const struct process *process, uint64_t address);
-
 /* A C string, fitted as a name (names.h), which the caller frees; NULL if it cannot be read. */
 char *process_string(const struct process *process, uint64_t address);
 

@@ -1,7 +1,7 @@
 /* What the recorder needs to know of a managed runtime, without knowing which one it is. */
 #pragma once
 
-#include "arch/x86/dataflow.h"
+#include "arch/program.h"
 #include "event_stream.h"
 #include "heap.h"
 #include "managed.h"
@@ -105,8 +105,9 @@ struct runtime_ops {
      */
     char *(*why_no_agent)(const struct runtime *runtime);
 
-    /* These two serve `needs_watchpoints`. The first gives the pthread_t of a context's thread. The
-     * second describes the code that follows a write to a context's pointer, or returns false. */
+    /* These two serve `needs_watchpoints`. The first gives the pthread_t of a context's thread, or
+     * 0. The second describes the code that follows a write to a context's pointer, or returns
+     * false. */
     uint64_t (*thread_of_context)(const struct runtime *runtime, uint64_t context);
     bool (*describe_bump)(const struct runtime *runtime, uint64_t pc, struct bump_site *point);
 
@@ -142,6 +143,8 @@ struct runtime {
     bool has_counters;      /* else read_counters must not be called */
     bool needs_watchpoints; /* JIT code makes objects that no PROBE_EXACT sees */
 };
+
+/* These ask the registry, in runtimes.c. */
 
 bool runtime_is_loaded(struct process *process);
 
@@ -183,6 +186,13 @@ const void *runtime_found(const struct runtime *runtime, const struct probe_find
 /* For the runtimes' own folders, and for finders. */
 
 bool runtime_run_finders(struct runtime_code code, GError **error);
+
+/* Adds a probe on the first instruction of `function` that is cheap to probe, if the process holds
+ * the same code as the file. With NULL it fails. Each CPU's folder has this, and more for its own.
+ */
+bool runtime_add_entry_probe(struct runtime *runtime, const struct module *module,
+                             const struct function *function, const struct probe_point *point,
+                             GError **error);
 
 static inline struct probe_argument probe_constant(int64_t number)
 {

@@ -2,8 +2,7 @@
  * has handed out, less what living and ended threads have left of their buffers. */
 #pragma once
 
-#include "allocators.h"
-#include "x86/collector.h"
+#include "runtime.h"
 
 /* Addresses are in the process. */
 struct coreclr_byte_counters {
@@ -13,16 +12,9 @@ struct coreclr_byte_counters {
 
     uint64_t left_by_ended_threads, thread_store;
     int64_t store_list, thread_link;
-    int64_t
-        thread_locals; /* the Thread's pointer to what holds its context; -1 if it does itself */
+    int64_t thread_locals; /* to what holds a Thread's context; -1 if it does itself */
     int64_t context;
 };
-
-/* `program` is that of the runtime's `module`. Returns false if they are not found. */
-bool coreclr_byte_counters_find(struct program *program, const struct module *module,
-                                const struct coreclr_allocators *allocators,
-                                const struct coreclr_collector *collector,
-                                struct coreclr_byte_counters *counters);
 
 /* As runtime_ops.read_counters. */
 bool coreclr_byte_counters_read(const struct coreclr_byte_counters *counters,

@@ -1,12 +1,9 @@
-#include "coreclr_runtime.h"
-
-#include "byte_counters.h"
+/* .NET's runtime: its row in the registry. */
 #include "coreclr/coreclr_managed.h"
 #include "diagnostics.h"
 #include "eventpipe.h"
-#include "fast_helpers.h"
+#include "finders.h"
 #include "heap_dump.h"
-#include "heap_probes.h"
 #include "settings.h"
 
 #include <allocbpf/error.h>
@@ -28,43 +25,35 @@ static const struct module *find_module(struct process *process)
     return process_module_exporting(process, "g_dacTable");
 }
 
-/* `dotnet app.dll`, `dotnet --OPTION ...` and `dotnet exec ...`, but not `dotnet test app.dll`. */
-static bool runs_its_argument(pid_t pid, const char *assembly)
-{
-    size_t size = 0;
-    g_autofree char *command_line = proc_read(pid, "cmdline", &size);
-    struct cursor arguments = cursor_over(command_line, size);
-
-    cursor_string(&arguments);
-
-    const char *first = cursor_string(&arguments);
-
-    return first[0] == '-' || !strcmp(first, "exec") || g_str_has_suffix(first, assembly);
-}
-
-/* Any host but `dotnet` is made for one program, and an assembly among its arguments is data. */
+/* Any host but `dotnet` is made for one program, and an assembly among its arguments is data. So it
+ * is in `dotnet test app.dll`, unlike `dotnet app.dll`, `dotnet --OPTION ...` and `dotnet exec
+ * ...`. */
 static char *program_name(pid_t pid)
 {
     g_autofree char *executable = proc_executable_name(pid), *assembly = proc_assembly_name(pid);
+    g_auto(GStrv) arguments = proc_strings(pid, "cmdline");
+    const char *first = arguments[0] && arguments[1] ? arguments[1] : "";
 
-    if (assembly && !strcmp(executable, "dotnet") && runs_its_argument(pid, assembly))
+    if (assembly && !strcmp(executable, "dotnet") &&
+        (first[0] == '-' || !strcmp(first, "exec") || g_str_has_suffix(first, assembly)))
         return g_steal_pointer(&assembly);
     return g_steal_pointer(&executable);
 }
 
-/* The collector is chosen, and may be loaded, while the runtime starts. */
-static bool find_collector(struct process *process, uint64_t heap_pointer,
+/* The GC is chosen, and may be loaded, while the runtime starts. */
+static bool find_collector(struct process *process, const struct module *runtime,
                            struct coreclr_collector *collector, GError **error)
 {
-    uint64_t heap = process_pointer(process, heap_pointer);
+    struct memory_reader reader = process_reader(process);
+    uint64_t heap = memory_pointer(&reader, runtime->bias + collector->heap_pointer, 0);
 
     if (!heap)
-        return fail(error, ERROR_STARTING, "it has no collector yet");
+        return fail(error, ERROR_STARTING, "it has no GC yet");
     process_refresh(process);
-    *collector =
-        (struct coreclr_collector){.process = process, .vtable = process_pointer(process, heap)};
-    collector->module = process_module_at(process, process_pointer(process, collector->vtable));
-    return collector->module || fail(error, ERROR_FAILED, "its collector's code was not found");
+    if (memory_read(&reader, memory_pointer(&reader, heap, 0), collector->methods,
+                    sizeof(collector->methods)))
+        collector->module = process_module_at(process, collector->methods[0]);
+    return collector->module || fail(error, ERROR_FAILED, "its GC's code was not found");
 }
 
 static bool find_names(struct runtime *runtime, const struct module *module, GError **error)
@@ -77,49 +66,31 @@ static bool find_names(struct runtime *runtime, const struct module *module, GEr
     return runtime->managed != NULL;
 }
 
-static bool find_latency_mode(struct coreclr_runtime *self,
-                              const struct coreclr_collector *collector, GError **error)
-{
-    uint64_t global = coreclr_collector_global(collector, HEAP_LATENCY_MODE);
-
-    if (!global || !collector->module)
-        return fail(error, ERROR_FAILED, "its collector's latency mode was not found");
-    self->latency_mode = collector->module->bias + global;
-    return true;
-}
-
 static bool find_probes(struct runtime *runtime, GError **error)
 {
     struct coreclr_runtime *self = (struct coreclr_runtime *)runtime;
     const struct module *module = runtime->managed->module;
     g_autoptr(Program) program = program_new(module->image);
-    struct coreclr_allocators allocators;
     struct coreclr_collector collector = {0};
-    struct probe_argument type;
+    const struct runtime_code code = {runtime, module, program, .collector = &collector};
 
-    if (!coreclr_find_allocators(program, &allocators, error) ||
-        !find_collector(runtime->process, module->bias + allocators.heap_pointer, &collector,
-                        error))
+    if (!coreclr_find_gateway(program, &collector, error) ||
+        !find_collector(runtime->process, module, &collector, error) || !collector.module)
         return false;
 
-    g_autoptr(Program) library = collector.module && collector.module != module
-                                     ? program_new(collector.module->image)
-                                     : NULL;
+    g_autoptr(Program) library =
+        collector.module == module ? NULL : program_new(collector.module->image);
 
     collector.program = library ? library : program;
-    if (!coreclr_find_type_argument(program, &allocators, &type, error) ||
-        !coreclr_add_collector_probes(runtime, &collector, type, error) ||
-        !runtime_run_finders(
-            (struct runtime_code){runtime, module, program, .collector = &collector}, error) ||
-        (runtime->modes & MODE_EXACT && !coreclr_add_helper_probes(runtime, program, error)) ||
-        (runtime->modes & MODE_SNAPSHOT && !find_latency_mode(self, &collector, error)) ||
-        (runtime->modes & MODE_LIFETIME &&
-         !coreclr_add_heap_probes(runtime, program, &allocators, &collector, &self->regions,
-                                  error)))
+    if (!coreclr_add_collector_probes(&code, error) || !runtime_run_finders(code, error) ||
+        (runtime->modes & MODE_EXACT && !coreclr_add_helper_probes(&code, error)) ||
+        (runtime->modes & MODE_LIFETIME && !coreclr_add_heap_probes(&code, &self->regions, error)))
         return false;
-    runtime->has_counters =
-        coreclr_byte_counters_find(program, module, &allocators, &collector, &self->counters);
-    return true;
+    runtime->has_counters = coreclr_byte_counters_find(&code, &self->counters);
+    self->latency_mode =
+        collector.module->bias + coreclr_collector_global(&collector, HEAP_LATENCY_MODE);
+    return !(runtime->modes & MODE_SNAPSHOT) || self->latency_mode != collector.module->bias ||
+           fail(error, ERROR_FAILED, "its GC's latency mode was not found");
 }
 
 static bool read_counters(const struct runtime *runtime, GArray *threads, uint64_t *total)
@@ -148,8 +119,11 @@ static struct heap_stream *open_heap(const struct runtime *runtime, const struct
                                      uint64_t most_bytes, GError **error)
 {
     uint64_t address = ((const struct coreclr_runtime *)runtime)->latency_mode;
+    uint32_t mode;
 
-    if (process_uint(runtime->process, address, sizeof(uint32_t)) != LATENCY_NO_GC_REGION)
+    /* Memory that cannot be read is of a process that has ended, which the socket will tell. */
+    if (!process_read(runtime->process, address, &mode, sizeof(mode)) ||
+        mode != LATENCY_NO_GC_REGION)
         return coreclr_open_heap(runtime, sink, most_bytes, error);
     fail(error, ERROR_FAILED,
          "it is in a no-GC region, which a snapshot's collection would end.\nTry again after it "

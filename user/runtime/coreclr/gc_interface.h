@@ -22,6 +22,7 @@ enum heap_slot {
     HEAP_PUBLISH_OBJECT = 54,
     HEAP_STRESS = 72,
     HEAP_TOTAL_PAUSE_DURATION = 79,
+    HEAP_SLOT_COUNT, /* that are used */
 };
 
 /* The start of a thread's gc_alloc_context. */

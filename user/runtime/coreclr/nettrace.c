@@ -1,8 +1,7 @@
 #include "nettrace.h"
 
+#include <allocbpf/text.h>
 #include <float.h>
-#include <glib.h>
-#include <inttypes.h>
 
 #define MAGIC "Nettrace\x14\0\0\0!FastSerialization.1"
 #define TRACE_OBJECT_BYTES 48
@@ -97,27 +96,18 @@ void nettrace_set_clock_offset(struct nettrace *trace, int64_t offset_ns)
 
 char *nettrace_take_text(struct cursor *bytes)
 {
-    GString *text = g_string_new(NULL);
+    struct cursor start = *bytes;
+    size_t units = 0;
 
-    for (gunichar unit, units = 0; (unit = (gunichar)cursor_uint(bytes, 2)); units++) {
-        gunichar low = (gunichar)cursor_uint_at(*bytes, bytes->at, 2);
+    while (cursor_uint(bytes, 2))
+        units++;
+    units = MIN(units, (size_t)2 * MAX_EVENT_TEXT_CHARACTERS);
 
-        if (unit >> 10 == 0xd800 >> 10 && low >> 10 == 0xdc00 >> 10 && cursor_take(bytes, 2))
-            unit = 0x10000 + ((unit & 0x3ff) << 10 | (low & 0x3ff));
-        if (units < MAX_EVENT_TEXT_UNITS)
-            g_string_append_unichar(text, g_unichar_validate(unit) ? unit : 0xfffd);
-    }
-    return g_string_free(text, false);
-}
+    char *text =
+        units ? text_from_utf16(cursor_take(&start, 2 * units), units, false) : g_strdup("");
 
-/* As Guid.ToString has it. */
-static char *take_guid(struct cursor *bytes)
-{
-    uint64_t first = cursor_uint(bytes, 8), last = GUINT64_SWAP_LE_BE(cursor_uint(bytes, 8));
-
-    return g_strdup_printf("%08x-%04x-%04x-%04x-%012" PRIx64, (uint32_t)first,
-                           (uint16_t)(first >> 32), (uint16_t)(first >> 48), (uint16_t)(last >> 48),
-                           last & (UINT64_MAX >> 16));
+    *g_utf8_offset_to_pointer(text, MIN(g_utf8_strlen(text, -1), MAX_EVENT_TEXT_CHARACTERS)) = '\0';
+    return text;
 }
 
 static char *take_integer(struct cursor *bytes, enum type_code type)
@@ -159,7 +149,7 @@ static char *take_argument(struct cursor *payload, enum type_code type)
     if (type == TYPE_SINGLE || type == TYPE_DOUBLE)
         return take_real(payload, type == TYPE_SINGLE);
     if (type == TYPE_GUID)
-        return take_guid(payload);
+        return text_take_guid(payload);
     return type == TYPE_STRING ? nettrace_take_text(payload) : NULL;
 }
 

@@ -1,4 +1,4 @@
-/* EventPipe's stream, nettrace version 4, taken in pieces of any size. It is untrusted. */
+/* EventPipe's stream, nettrace version 4, taken in parts of any size. It is untrusted. */
 #pragma once
 
 #include "event_stream.h"
@@ -6,7 +6,7 @@
 #include <allocbpf/cursor.h>
 
 #define MAX_NETTRACE_BLOCK_BYTES (16U << 20)
-#define MAX_EVENT_TEXT_UNITS 256 /* a longer name or argument is cut */
+#define MAX_EVENT_TEXT_CHARACTERS 256 /* a longer name or argument is cut */
 
 struct nettrace;
 

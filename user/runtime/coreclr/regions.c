@@ -59,16 +59,19 @@ static bool is_header(struct coreclr_regions *regions, const struct process *pro
 /* One of the collector's globals points at the header, which repeats the heap's bounds. */
 static bool find_tables(struct coreclr_regions *regions, const struct process *process)
 {
-    uint64_t first = process_pointer(process, regions->globals.bounds[0]);
-    uint64_t second = process_pointer(process, regions->globals.bounds[1]);
+    struct memory_reader reader = process_reader(process);
+    uint64_t first = memory_pointer(&reader, regions->globals.bounds[0], 0);
+    uint64_t second = memory_pointer(&reader, regions->globals.bounds[1], 0);
     struct cached_reader globals;
 
     cached_reader_init(&globals, process);
     regions->lowest = MIN(first, second);
     regions->highest = MAX(first, second);
-    regions->shift = (unsigned)at_most(process_uint(process, regions->globals.shift, 1), MAX_SHIFT);
-    regions->generations = process_pointer(process, regions->globals.generations);
-    for (uint64_t at = 0; at < UINT64_C(2) * NEAR_GLOBALS_BYTES; at += sizeof(at)) {
+    regions->shift =
+        (unsigned)at_most(memory_field(&reader, regions->globals.shift, 0, 1), MAX_SHIFT);
+    regions->generations = memory_pointer(&reader, regions->globals.generations, 0);
+    for (uint64_t at = 0; at < UINT64_C(2) * NEAR_GLOBALS_BYTES && !reader.failed;
+         at += sizeof(at)) {
         uint64_t global = regions->globals.generations - NEAR_GLOBALS_BYTES + at;
 
         if (is_header(regions, process, cached_reader_uint(&globals, global, sizeof(global))))
@@ -139,7 +142,8 @@ bool coreclr_check_liveness(struct coreclr_regions *regions, const struct proces
     reader_init(&reader, regions, process);
     for (size_t i = 0; i < count; i++)
         objects[i].state = state_of(&reader, moment, &objects[i]);
-    return true;
+    /* Where the heap is absent the object is a stray, but an absent mark says nothing. */
+    return !reader.generations.failed && !reader.table.failed;
 }
 
 /* Above 0, one more than where its tree's root is. Below, how far back to look instead. */
@@ -205,12 +209,14 @@ static uint64_t distance_of_large(struct reader *reader, uint64_t address)
 bool coreclr_relocate(const struct coreclr_regions *regions, const struct process *process,
                       const struct heap_moment *moment, struct heap_object *objects, size_t count)
 {
-    bool compacts_large = process_uint(process, regions->globals.compacts_large, 4);
+    uint32_t compacts_large;
     struct reader reader;
 
+    if (!regions->bricks ||
+        !process_read(process, regions->globals.compacts_large, &compacts_large, 4))
+        return false;
     reader_init(&reader, regions, process);
-    for (struct heap_object *object = objects; regions->bricks && object < objects + count;
-         object++) {
+    for (struct heap_object *object = objects; object < objects + count; object++) {
         uint64_t brick = (object->address - regions->lowest) / BRICK_BYTES;
 
         if ((region_of(&reader, object->address) & (REGION_GENERATION | REGION_IS_SWEPT)) >
@@ -221,5 +227,5 @@ bool coreclr_relocate(const struct coreclr_regions *regions, const struct proces
         else if (compacts_large && object->is_large)
             object->address += distance_of_large(&reader, object->address);
     }
-    return regions->bricks != 0;
+    return !reader.generations.failed && !reader.table.failed && !reader.heap.failed;
 }

@@ -36,16 +36,9 @@ char *coreclr_variable_against(pid_t pid, const char *part)
     return all ? g_steal_pointer(&all) : g_steal_pointer(&one);
 }
 
-static char *link_of(pid_t pid, const char *name)
-{
-    g_autofree char *link = g_strdup_printf("/proc/%d/%s", pid, name);
-
-    return g_file_read_link(link, NULL);
-}
-
 char *coreclr_absolute_path(pid_t pid, const char *path)
 {
-    g_autofree char *working = link_of(pid, "cwd");
+    g_autofree char *working = proc_link(pid, "cwd");
 
     return g_canonicalize_filename(path, working && *working == '/' ? working : "/");
 }
@@ -53,21 +46,18 @@ char *coreclr_absolute_path(pid_t pid, const char *path)
 /* It lies beside the program's own host, or beside the assembly that `dotnet` runs. */
 static char *config_path(pid_t pid)
 {
-    size_t size = 0;
-    g_autofree char *executable = link_of(pid, "exe"), *line = proc_read(pid, "cmdline", &size);
-    struct cursor arguments = cursor_over(line, size);
+    g_autofree char *executable = proc_link(pid, "exe");
+    g_auto(GStrv) arguments = proc_strings(pid, "cmdline");
 
     if (executable && !g_str_has_suffix(executable, "/dotnet"))
         return g_strconcat(executable, ".runtimeconfig.json", NULL);
-    while (cursor_left(&arguments)) {
-        const char *argument = cursor_string(&arguments);
-
-        if (!strcmp(argument, "--runtimeconfig"))
-            return coreclr_absolute_path(pid, cursor_string(&arguments));
-        if (!g_str_has_suffix(argument, ".dll"))
+    for (char **argument = arguments; *argument; argument++) {
+        if (!strcmp(*argument, "--runtimeconfig") && argument[1])
+            return coreclr_absolute_path(pid, argument[1]);
+        if (!g_str_has_suffix(*argument, ".dll"))
             continue;
 
-        g_autofree char *stem = g_strndup(argument, strlen(argument) - strlen(".dll"));
+        g_autofree char *stem = g_strndup(*argument, strlen(*argument) - strlen(".dll"));
         g_autofree char *path = g_strconcat(stem, ".runtimeconfig.json", NULL);
 
         return coreclr_absolute_path(pid, path);

@@ -1,131 +1,8 @@
 #include "byte_counters.h"
 
-#include "x86/probing.h"
-
 #define MAX_THREADS 100000
-#define MAX_FIELD_SPAN 64
 #define LINK_MARKS 3 /* a marked link belongs to a thread that is being removed */
 #define ATTEMPTS 3
-
-static bool holds_offset(struct cursor code, uint64_t address, const void *offset)
-{
-    (void)address;
-    return code.size && memmem(code.bytes, code.size, offset, sizeof(uint32_t));
-}
-
-/* If the callee is one instruction with that opcode and a return, the global that it names. */
-static uint64_t global_of_one_liner(struct program *program, const struct instruction *call,
-                                    enum opcode opcode)
-{
-    const struct function *callee = program_function(program, x86_target(call));
-
-    if (call->opcode != OP_CALL || !callee || callee->count < 2 || callee->count > 3)
-        return 0;
-
-    const struct instruction *last = &callee->code[callee->count - 1], *work = last - 1;
-
-    if (last->opcode != OP_RET || work->opcode != opcode)
-        return 0;
-    return x86_global(opcode == OP_LEA ? &work->second : &work->first);
-}
-
-static bool is_field(const struct operand *operand, uint32_t offset)
-{
-    return operand->kind == OPERAND_MEMORY && operand->reg != CPU_RSP && operand->value == offset;
-}
-
-/* Keeps `found` if it is the first answer, and spoils the answer if it is another one. */
-static void agree(uint64_t *answer, uint64_t found)
-{
-    if (found)
-        *answer = !*answer || *answer == found ? found : UINT64_MAX;
-}
-
-/* The call with which a thread that ends passes on its count. */
-struct thread_end {
-    const struct instruction *call;
-    enum cpu_register context;
-};
-
-/* At a collection, sgen_clear_tlabs gets the list of threads and adds each one's buffer to its
- * count. A thread that ends passes its count to a function that adds it to a global. */
-static void look_at(struct program *program, const struct function *function,
-                    struct mono_byte_counters *counters, GArray *ends)
-{
-    uint32_t count = counters->thread.retired_bytes;
-    uint64_t list = 0;
-    enum cpu_register context = CPU_NO_REGISTER; /* whose count is the first argument */
-    bool has_read_buffer = false;
-
-    for (size_t i = 0; i < function->count; i++) {
-        const struct instruction *instruction = &function->code[i];
-
-        has_read_buffer |= is_field(&instruction->second, counters->thread.buffer_next);
-        if (instruction->opcode == OP_MOV && is_field(&instruction->first, count) &&
-            has_read_buffer)
-            agree(&counters->thread_list, list);
-        if (instruction->written & 1U << CPU_RDI && instruction->opcode == OP_MOV &&
-            is_field(&instruction->second, count))
-            context = instruction->second.reg;
-        else if (instruction->opcode != OP_CALL &&
-                 instruction->written & (1U << CPU_RDI | 1U << context))
-            context = CPU_NO_REGISTER;
-        if (instruction->opcode != OP_CALL)
-            continue;
-
-        uint64_t sum =
-            context == CPU_NO_REGISTER ? 0 : global_of_one_liner(program, instruction, OP_ADD);
-
-        list = global_of_one_liner(program, instruction, OP_LEA);
-        agree(&counters->bytes_of_ended_threads, sum);
-        if (sum && context != CPU_RDI)
-            g_array_append_vals(ends, &(struct thread_end){instruction, context}, 1);
-        context = CPU_NO_REGISTER;
-        has_read_buffer = false;
-    }
-}
-
-static bool add_end_probes(struct runtime *runtime, const struct sgen_thread_layout *thread,
-                           const GArray *ends)
-{
-    for (guint i = 0; i < ends->len; i++) {
-        const struct thread_end *end = &g_array_index(ends, struct thread_end, i);
-        const struct probe_point point = {
-            .role = PROBE_THREAD_END,
-            .context.reg = end->context,
-            .buffer_start_offset = (int16_t)thread->buffer_start,
-            .buffer_next_offset = (int16_t)thread->buffer_next,
-            .is_buffer_uncounted = true,
-        };
-
-        if (!runtime_add_probe(runtime, runtime->managed->module, end->call, &point, NULL))
-            return false;
-    }
-    return ends->len > 0;
-}
-
-static bool is_answer(uint64_t address)
-{
-    return address && address != UINT64_MAX;
-}
-
-bool mono_byte_counters_find(struct runtime *runtime, struct program *program,
-                             struct mono_byte_counters *counters)
-{
-    const struct sgen_thread_layout *thread = &counters->thread;
-
-    if (thread->retired_bytes <= thread->buffer_next ||
-        thread->retired_bytes + 8 - thread->buffer_start > MAX_FIELD_SPAN)
-        return false;
-
-    g_autoptr(GPtrArray) functions = program_select(program, holds_offset, &thread->retired_bytes);
-    g_autoptr(GArray) ends = g_array_new(false, false, sizeof(struct thread_end));
-
-    for (guint i = 0; i < functions->len; i++)
-        look_at(program, functions->pdata[i], counters, ends);
-    return is_answer(counters->thread_list) && is_answer(counters->bytes_of_ended_threads) &&
-           add_end_probes(runtime, thread, ends);
-}
 
 static bool read_thread(const struct sgen_thread_layout *thread, const struct process *process,
                         uint64_t info, uint64_t *bytes)
@@ -145,12 +22,12 @@ static bool read_thread(const struct sgen_thread_layout *thread, const struct pr
 }
 
 static bool read_list(const struct mono_byte_counters *counters, const struct process *process,
-                      uint64_t head, GArray *threads, uint64_t *total)
+                      GArray *threads, uint64_t *total)
 {
     uint64_t link = 0;
 
     g_array_set_size(threads, 0);
-    if (!process_read(process, head, &link, sizeof(link)))
+    if (!process_read(process, counters->thread_list, &link, sizeof(link)))
         return false;
     for (int seen = 0; link > LINK_MARKS; seen++) {
         struct thread_bytes thread = {.context = link & ~(uint64_t)LINK_MARKS};
@@ -167,18 +44,16 @@ static bool read_list(const struct mono_byte_counters *counters, const struct pr
 }
 
 bool mono_byte_counters_read(const struct mono_byte_counters *counters,
-                             const struct process *process, uint64_t bias, GArray *threads,
-                             uint64_t *total)
+                             const struct process *process, GArray *threads, uint64_t *total)
 {
-    uint64_t ended_at = bias + counters->bytes_of_ended_threads;
-
     /* A thread that ends meanwhile would be counted twice, or not at all. */
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        uint64_t ended = process_uint(process, ended_at, 8);
+        struct memory_reader reader = process_reader(process);
+        uint64_t ended = memory_pointer(&reader, counters->bytes_of_ended_threads, 0);
 
         *total = ended;
-        if (read_list(counters, process, bias + counters->thread_list, threads, total) &&
-            ended == process_uint(process, ended_at, 8))
+        if (read_list(counters, process, threads, total) &&
+            ended == memory_pointer(&reader, counters->bytes_of_ended_threads, 0) && !reader.failed)
             return true;
     }
     return false;

@@ -1,12 +1,13 @@
-#include "mono_runtime.h"
-
-#include "byte_counters.h"
-#include "managed_allocators.h"
+/* Mono with SGen, as an executable or as libmonosgen: its row in the registry. */
 #include "mono/mono_managed.h"
+#include "mono/mono_names.h"
 #include "sgen_heap.h"
 #include "sgen_walk.h"
 
 #include <allocbpf/error.h>
+
+#define GC_DEBUG "MONO_GC_DEBUG"
+#define NO_MANAGED_ALLOCATOR "no-managed-allocator"
 
 struct mono_runtime {
     struct runtime runtime;
@@ -27,34 +28,33 @@ static char *program_name(pid_t pid)
     return assembly ? assembly : proc_executable_name(pid);
 }
 
-/* Returns false for an event that is no step of ours. */
-static bool describe_step(int64_t kind, struct probe_point *point)
+char *runtime_respell_mono_method(const char *name, bool *is_wrapper)
 {
-    point->is_pause = kind == GC_BEFORE_STOP || kind == GC_AFTER_RESTART;
-    point->is_beginning = (struct probe_argument){
-        CPU_NO_REGISTER, .offset = kind == GC_BEFORE_STOP || kind == GC_START};
-    return point->is_pause || kind == GC_START || kind == GC_END;
+    const char *colon = strchr(name, ':');
+    enum symbol_kind kind = SYMBOL_MANAGED;
+    char *ours = colon && strstr(colon, " (") ? mono_respell(name, &kind) : NULL;
+
+    *is_wrapper = kind != SYMBOL_MANAGED;
+    return ours;
 }
 
-static bool add_gc_probes(struct runtime *runtime, const GArray *guards, GError **error)
+/* Mono compiles small allocators that move a thread's pointer without calling the runtime. Uprobes
+ * cannot reach them, so exact mode either has them turned off or watches that pointer. */
+static char **turn_off_managed_allocators(char **environment)
 {
-    unsigned kinds = 0;
+    const char *others = g_environ_getenv(environment, GC_DEBUG);
+    g_autofree char *options =
+        g_strjoin(",", NO_MANAGED_ALLOCATOR, others && *others ? others : NULL, NULL);
 
-    for (guint i = 0; i < guards->len; i++) {
-        const struct guard *guard = &g_array_index(guards, struct guard, i);
-        struct value kind = guard->arguments[0], generation = guard->arguments[1];
-        struct probe_point point = {.role = PROBE_GC};
+    return g_environ_setenv(environment, GC_DEBUG, options, true);
+}
 
-        if (!value_is_constant(kind) || (uint64_t)kind.offset >= GC_KIND_COUNT ||
-            !runtime_argument_of(generation, runtime->managed->module, &point.generation))
-            return fail(error, ERROR_FAILED, "the arguments of a collection's event are not known");
-        kinds |= 1U << kind.offset;
-        if (describe_step(kind.offset, &point) &&
-            !runtime_add_probe(runtime, runtime->managed->module, guard->branch, &point, error))
-            return false;
-    }
-    return kinds == ALL_GC_KINDS ||
-           fail(error, ERROR_FAILED, "its collections do not have the steps that SGen's have");
+static bool has_managed_allocators(pid_t pid)
+{
+    g_autofree char *options = proc_variable(pid, GC_DEBUG);
+    g_auto(GStrv) list = g_strsplit(options ? options : "", ",", -1);
+
+    return !g_strv_contains((const char *const *)list, NO_MANAGED_ALLOCATOR);
 }
 
 static bool find_names(struct runtime *runtime, const struct module *module, GError **error)
@@ -80,38 +80,36 @@ static bool find_probes(struct runtime *runtime, GError **error)
 
     const struct runtime_code code = {runtime, runtime->managed->module, program,
                                       .guarded = guarded};
-    g_autoptr(GArray) steps = mono_guards_of(&code, "gc_event");
-    /* These never run, but they mark the allocators. */
-    g_autoptr(GArray) allocations = mono_guards_of(&code, "gc_allocation");
 
-    if (!mono_add_alloc_probes(runtime, program, allocations, &self->counters.thread, error) ||
-        !add_gc_probes(runtime, steps, error) || !runtime_run_finders(code, error) ||
-        (runtime->modes & MODE_SNAPSHOT &&
-         !sgen_find_tables(program, runtime->managed->module->bias, &self->tables, error)) ||
-        (runtime->modes & (MODE_LIFETIME | MODE_SNAPSHOT) &&
-         !sgen_add_hold_probe(runtime, program, error)))
+    if (!mono_add_alloc_probes(&code, &self->counters.thread, error) ||
+        !mono_add_gc_probes(&code, error) || !runtime_run_finders(code, error) ||
+        (runtime->modes & MODE_SNAPSHOT && !sgen_find_tables(&code, &self->tables, error)) ||
+        (runtime->modes & (MODE_LIFETIME | MODE_SNAPSHOT) && !sgen_add_hold_probe(&code, error)))
         return false;
     runtime->large_object_bytes = MAX_SMALL_OBJECT_BYTES + 1;
     runtime->oldest_generation = SGEN_OLD_GENERATION;
     runtime->buffer_bytes = MONO_BUFFER_BYTES;
     runtime->buffer_next_offset = self->counters.thread.buffer_next;
-    runtime->has_counters = mono_byte_counters_find(runtime, program, &self->counters);
-    runtime->needs_watchpoints = mono_has_managed_allocators(process_pid(runtime->process));
+    runtime->has_counters = mono_byte_counters_find(&code, &self->counters);
+    runtime->needs_watchpoints = has_managed_allocators(process_pid(runtime->process));
     return true;
 }
 
 /* A context begins as a node of the list of threads: the link, and then the key. */
 static uint64_t thread_of_context(const struct runtime *runtime, uint64_t context)
 {
-    return process_pointer(runtime->process, context + sizeof(uint64_t));
+    uint64_t thread;
+
+    return process_read(runtime->process, context + sizeof(thread), &thread, sizeof(thread))
+               ? thread
+               : 0;
 }
 
 static bool read_counters(const struct runtime *runtime, GArray *threads, uint64_t *total)
 {
     const struct mono_runtime *self = (const struct mono_runtime *)runtime;
 
-    return mono_byte_counters_read(&self->counters, runtime->process,
-                                   runtime->managed->module->bias, threads, total);
+    return mono_byte_counters_read(&self->counters, runtime->process, threads, total);
 }
 
 static bool walk_heap(struct runtime *runtime, const struct heap_moment *moment,
@@ -132,9 +130,9 @@ static char **append_to(char **environment, const char *variable, const char *se
 }
 
 /* Precompiled code has no hooks, so all is compiled anew. */
-static char **prepare_calls_launch(char **environment, const char *directory, const char **problem)
+static char **prepare_calls_launch(char **environment, const char *directory,
+                                   G_GNUC_UNUSED const char **problem)
 {
-    (void)problem;
     environment = append_to(environment, "MONO_ENV_OPTIONS", " ", "--profile=allocbpf -O=-aot");
     return append_to(environment, "LD_LIBRARY_PATH", ":", directory);
 }
@@ -149,7 +147,7 @@ const struct runtime_ops mono_runtime_ops = {
     .read_counters = read_counters,
     .check_liveness = sgen_check_liveness,
     .walk_heap = walk_heap,
-    .prepare_exact_launch = mono_turn_off_managed_allocators,
+    .prepare_exact_launch = turn_off_managed_allocators,
     .agent = "libmono-profiler-allocbpf.so",
     .prepare_calls_launch = prepare_calls_launch,
     .thread_of_context = thread_of_context,

@@ -1,29 +1,27 @@
 #include "sgen_heap.h"
 
-#include "x86/probing.h"
-
 #include "process/cached_reader.h"
 #include "sgen_layout.h"
 
 #include <allocbpf/error.h>
 
 struct reader {
-    const struct process *process;
+    const struct memory *memory;
     struct code_range nursery;
     struct cached_reader heap, marks;
 };
 
 /* Both kinds of collection call sgen_build_nursery_fragments(nursery) once all is marked and
  * copied. It is the first to unpin objects, and to write over those that have moved. */
-bool sgen_add_hold_probe(struct runtime *runtime, struct program *program, GError **error)
+bool sgen_add_hold_probe(const struct runtime_code *code, GError **error)
 {
-    const struct function *builder = program_function_with_text(program, "fully pinned");
+    const struct function *builder = program_function_with_text(code->program, "fully pinned");
     const struct probe_point point = {
-        .role = PROBE_HEAP, .is_beginning = probe_constant(true), .subject.reg = CPU_RDI};
+        .role = PROBE_HEAP, .is_beginning = probe_constant(true), .subject.reg = ARG(0)};
 
     if (!builder)
         return fail(error, ERROR_FAILED, "the end of a collection's marking was not found");
-    return runtime_add_entry_probe(runtime, runtime->managed->module, builder, &point, error);
+    return runtime_add_entry_probe(code->runtime, code->module, builder, &point, error);
 }
 
 static uint8_t generation_at(const struct reader *reader, uint64_t address)
@@ -45,10 +43,12 @@ static bool is_marked(struct reader *reader, const struct heap_object *object)
 /* A remoting proxy gets a new vtable after it is made. A vtable begins with its class. */
 static bool is_of_class(const struct reader *reader, uint64_t vtable, uint64_t first_vtable)
 {
-    uint64_t class = vtable == first_vtable ? 0 : process_pointer(reader->process, vtable);
+    struct memory_reader memory = {reader->memory};
 
     return vtable == first_vtable ||
-           (class && class == process_pointer(reader->process, first_vtable));
+           (vtable &&
+            memory_pointer(&memory, vtable, 0) == memory_pointer(&memory, first_vtable, 0) &&
+            !memory.failed);
 }
 
 static enum object_state state_of(struct reader *reader, const struct heap_moment *moment,
@@ -80,11 +80,12 @@ bool sgen_check_liveness(struct runtime *runtime, const struct heap_moment *mome
     if (!process_read(runtime->process, moment->subject, bounds, sizeof(bounds)) ||
         bounds[0] >= bounds[1])
         return false;
-    reader.process = runtime->process;
+    reader.memory = process_memory(runtime->process);
     reader.nursery = (struct code_range){bounds[0], bounds[1] - bounds[0]};
     cached_reader_init(&reader.heap, runtime->process);
     cached_reader_init(&reader.marks, runtime->process);
     for (size_t i = 0; i < count; i++)
         objects[i].state = state_of(&reader, moment, &objects[i]);
-    return true;
+    /* Where the heap is absent the object is a stray, but an absent mark says nothing. */
+    return !reader.marks.failed;
 }

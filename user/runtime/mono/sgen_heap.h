@@ -6,7 +6,7 @@
 #define SGEN_OLD_GENERATION 1
 
 /* Returns false and sets `error` to the check that failed. */
-bool sgen_add_hold_probe(struct runtime *runtime, struct program *program, GError **error);
+bool sgen_add_hold_probe(const struct runtime_code *code, GError **error);
 
 /* As runtime_ops.check_liveness. */
 bool sgen_check_liveness(struct runtime *runtime, const struct heap_moment *moment,

@@ -20,4 +20,12 @@
 #define ARRAY_LIST_CAPACITY 256
 
 /* Its entries, in an array of uint64_t that the caller owns. */
-GArray *sgen_read_array_list(const struct process *process, uint64_t list);
+GArray *sgen_read_array_list(struct memory_reader *reader, uint64_t list);
+
+/* The tables of roots. */
+#define ROOT_TABLES 3
+
+struct hash_table {
+    uint64_t settings[4], buckets;
+    uint32_t bucket_count, entry_count;
+};

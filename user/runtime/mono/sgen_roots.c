@@ -7,7 +7,6 @@
 
 #include <allocbpf/units.h>
 
-#define ROOT_TABLES 3
 #define MAX_WORDS (32U << 20) /* in all: of the tables, their entries and the roots */
 #define WORDS_AT_A_TIME 8192U
 #define MAX_FIELDS 65536
@@ -30,11 +29,6 @@ enum source {
     SOURCE_HANDLE_STACK = 14,
 };
 
-struct hash_table {
-    uint64_t settings[4], buckets;
-    uint32_t bucket_count, entry_count;
-};
-
 struct root_entry {
     uint64_t next, start, end, descriptor;
     uint32_t source, unused;
@@ -51,50 +45,26 @@ struct reader {
     const struct heap_sink *sink;
     GHashTable *owners; /* the start of static fields -> their class */
     guint words_left;
+    struct memory_reader tables; /* for what lists the roots. What only names them may be absent */
 };
-
-/* The function behind mono_gc_register_root loops over the tables: it takes the address of the
- * first, and from that makes the address of their end. */
-uint64_t sgen_find_roots(struct program *program)
-{
-    const struct function *exported = program_export(program, "mono_gc_register_root"),
-                          *inner = NULL;
-    uint64_t previous = 0;
-
-    for (size_t i = 0; exported && i < exported->count && !inner; i++)
-        inner = program_function(program, x86_target(&exported->code[i]));
-    for (size_t i = 0; inner && i < inner->count; i++) {
-        struct value address =
-            registers_address(program_registers(program, inner, i), &inner->code[i].second);
-
-        if (inner->code[i].opcode != OP_LEA || !value_is_constant(address))
-            continue;
-        if ((uint64_t)address.offset == previous + ROOT_TABLES * sizeof(struct hash_table))
-            return previous;
-        previous = (uint64_t)address.offset;
-    }
-    return 0;
-}
 
 static void find_owners(struct reader *reader, const GArray *types)
 {
-    const struct process *process = reader->mono->process;
-
     for (guint i = 0; i < types->len && (i % 1024 || reader->sink->is_held(reader->sink->context));
          i++) {
+        struct memory_reader memory = process_reader(reader->mono->process);
         uint64_t class = g_array_index(types, uint64_t, i) - reader->mono->layout.class_type;
-        uint64_t vtables = process_pointer(process, class + CLASS_VTABLES);
-        uint64_t last = at_most(process_uint(process, vtables, 2), MAX_DOMAINS);
-        uint64_t slots = process_uint(process, class + CLASS_VTABLE_SLOTS, 4);
+        uint64_t vtables = memory_pointer(&memory, class, CLASS_VTABLES);
+        uint64_t last = at_most(memory_field(&memory, vtables, 0, 2), MAX_DOMAINS);
+        uint64_t slots = memory_field(&memory, class, CLASS_VTABLE_SLOTS, 4);
 
-        for (uint64_t domain = 0; vtables && domain <= last; domain++) {
-            uint64_t vtable = process_pointer(process, vtables + 8 + 8 * domain);
+        for (uint64_t domain = 0; vtables && domain <= last && !memory.failed; domain++) {
+            uint64_t vtable = memory_pointer(&memory, vtables, 8 + 8 * domain);
+            uint64_t statics = memory_pointer(&memory, vtable, VTABLE_SLOTS + 8 * slots);
 
-            if (vtable && process_pointer(process, vtable) == class)
-                g_hash_table_insert(
-                    reader->owners,
-                    GSIZE_TO_POINTER(process_pointer(process, vtable + VTABLE_SLOTS + 8 * slots)),
-                    GSIZE_TO_POINTER(class));
+            if (statics && memory_pointer(&memory, vtable, 0) == class)
+                g_hash_table_insert(reader->owners, GSIZE_TO_POINTER(statics),
+                                    GSIZE_TO_POINTER(class));
         }
     }
 }
@@ -102,14 +72,15 @@ static void find_owners(struct reader *reader, const GArray *types)
 static GArray *static_fields_of(const struct process *process, uint64_t class)
 {
     GArray *fields = g_array_new(false, false, sizeof(struct field));
-    uint64_t first = class ? process_pointer(process, class + CLASS_FIELDS) : 0;
+    struct memory_reader memory = process_reader(process);
+    uint64_t first = memory_pointer(&memory, class, CLASS_FIELDS);
     struct field field;
 
     for (uint64_t i = 0; first && i < MAX_FIELDS &&
-                         process_read(process, first + i * sizeof(field), &field, sizeof(field)) &&
+                         memory_read(&memory, first + i * sizeof(field), &field, sizeof(field)) &&
                          field.class == class;
          i++) {
-        if ((process_uint(process, field.type + TYPE_ATTRIBUTES, 2) & (IS_STATIC | IS_LITERAL)) ==
+        if ((memory_field(&memory, field.type, TYPE_ATTRIBUTES, 2) & (IS_STATIC | IS_LITERAL)) ==
                 IS_STATIC &&
             field.offset >= 0)
             g_array_append_val(fields, field);
@@ -181,7 +152,7 @@ static GArray *words_of(struct reader *reader, const struct root_entry *entry)
     if (entry->source != SOURCE_GC_HANDLE || entry->end - entry->start != HANDLE_TABLE_BYTES)
         return read_words(reader, entry->start, (entry->end - entry->start) / sizeof(uint64_t));
 
-    GArray *handles = sgen_read_array_list(reader->mono->process, entry->start);
+    GArray *handles = sgen_read_array_list(&reader->tables, entry->start);
 
     spend(reader, handles->len);
     return handles;
@@ -214,25 +185,26 @@ static void add_chain(struct reader *reader, uint64_t first)
     struct root_entry entry = {first};
 
     while (reader->words_left && entry.next &&
-           process_read(reader->mono->process, entry.next, &entry, sizeof(entry))) {
+           memory_read(&reader->tables, entry.next, &entry, sizeof(entry))) {
         add_entry(reader, &entry);
         spend(reader, reader->sink->is_held(reader->sink->context) ? sizeof(entry) / 8 : MAX_WORDS);
     }
 }
 
-void sgen_add_roots(const struct mono_view *mono, uint64_t tables, const GArray *types,
+bool sgen_add_roots(const struct mono_view *mono, uint64_t tables, const GArray *types,
                     const struct heap_sink *sink)
 {
     g_autoptr(GHashTable) owners = g_hash_table_new(NULL, NULL);
-    struct reader reader = {mono, sink, owners, MAX_WORDS};
+    struct reader reader = {mono, sink, owners, MAX_WORDS, process_reader(mono->process)};
     struct hash_table all[ROOT_TABLES];
 
     find_owners(&reader, types);
-    process_read(mono->process, tables, all, sizeof(all));
+    memory_read(&reader.tables, tables, all, sizeof(all));
     for (const struct hash_table *table = all; table < all + ROOT_TABLES; table++) {
         g_autoptr(GArray) buckets = read_words(&reader, table->buckets, table->bucket_count);
 
         for (guint i = 0; i < buckets->len; i++)
             add_chain(&reader, g_array_index(buckets, uint64_t, i));
     }
+    return !reader.tables.failed;
 }

@@ -4,10 +4,8 @@
 #include "sgen_layout.h"
 #include "sgen_roots.h"
 
-#include <allocbpf/error.h>
 #include <allocbpf/units.h>
 
-#define MAX_LOOKUP_BYTES 128
 #define MAX_NURSERY_BYTES (UINT64_C(16) << 30)
 #define MAX_LARGE_OBJECTS (32U << 20)
 #define MAX_BITMAP_WORDS 65536
@@ -40,80 +38,16 @@ struct shape {
 };
 
 struct walk {
-    const struct process *process;
+    struct memory_reader tables; /* for all but the heap itself */
     const struct heap_sink *sink;
     GArray *complex_descriptors;
     GHashTable *shapes; /* by vtable */
     GArray *types;      /* the MonoType of each RuntimeType */
-    GArray *memory;     /* struct code_range, of all that the process can write */
+    GArray *writable;   /* struct code_range, of all that the process can write */
     uint64_t steps;
     bool is_lost, has_strays;
     struct cached_reader heap;
 };
-
-/* The first global that a function reads, and its size. An array list's is its capacity. */
-static uint64_t first_table(struct program *program, const struct function *function, size_t *size)
-{
-    for (size_t i = 0; function && i < function->count; i++) {
-        uint64_t global = program_global_read(program, function, i);
-
-        *size = function->code[i].second.size;
-        if (global)
-            return *size == sizeof(uint32_t) ? global - ARRAY_LIST_CAPACITY : global;
-    }
-    return 0;
-}
-
-/* The walk's callback decodes descriptors, and one small callee looks up the complex ones. */
-static uint64_t find_complex_descriptors(struct program *program, const struct function *callback)
-{
-    for (size_t i = 0; callback && i < callback->count; i++) {
-        const struct function *callee =
-            callback->code[i].opcode == OP_CALL
-                ? program_function(program, x86_target(&callback->code[i]))
-                : NULL;
-        size_t size = 0;
-        uint64_t table = callee && callee->range.size < MAX_LOOKUP_BYTES
-                             ? first_table(program, callee, &size)
-                             : 0;
-
-        if (table && size == sizeof(uint32_t))
-            return table;
-    }
-    return 0;
-}
-
-/* mono_gc_walk_heap takes its callback's address, and in the end calls the major collector's
- * iterator through a pointer, and then that of the large objects. */
-bool sgen_find_tables(struct program *program, uint64_t bias, struct sgen_tables *tables,
-                      GError **error)
-{
-    const struct function *walk = program_export(program, "mono_gc_walk_heap");
-    uint64_t callback = 0, iterator = 0, large = 0;
-    size_t size = 0;
-
-    for (size_t i = 0; walk && i < walk->count && !large; i++) {
-        const struct instruction *instruction = &walk->code[i];
-        struct value pointer =
-            registers_address(program_registers(program, walk, i), &instruction->first);
-
-        if (instruction->opcode == OP_LEA && !callback)
-            callback = x86_global(&instruction->second);
-        else if (instruction->opcode == OP_CALL && iterator)
-            large = first_table(program, program_function(program, x86_target(instruction)), &size);
-        else if (instruction->opcode == OP_CALL && !x86_target(instruction) &&
-                 value_is_constant(pointer))
-            iterator = (uint64_t)pointer.offset;
-    }
-
-    uint64_t complex = find_complex_descriptors(program, program_function(program, callback));
-    uint64_t roots = sgen_find_roots(program);
-
-    *tables = (struct sgen_tables){bias + iterator, bias + large, bias + complex, bias + roots,
-                                   size == sizeof(uint64_t)};
-    return (large && complex && roots) ||
-           fail(error, ERROR_FAILED, "the tables of its heap were not found");
-}
 
 static void add_offsets(GArray *offsets, uint64_t bitmap, uint64_t first_word)
 {
@@ -170,7 +104,8 @@ static const struct shape *shape_of(struct walk *walk, uint64_t vtable)
     shape->type = symbolizer_type(walk->sink->symbolizer, vtable);
     shape->offsets = g_array_new(false, false, sizeof(uint32_t));
     shape->is_runtime_type = shape->type && !strcmp(shape->type->name, "System.RuntimeType");
-    decode(walk, shape, process_pointer(walk->process, vtable + VTABLE_DESCRIPTOR));
+    if (shape->type)
+        decode(walk, shape, memory_pointer(&walk->tables, vtable, VTABLE_DESCRIPTOR));
     g_hash_table_insert(walk->shapes, GSIZE_TO_POINTER(vtable), shape);
     return shape;
 }
@@ -245,19 +180,16 @@ static void walk_block(struct walk *walk, uint64_t block)
     }
 }
 
-/* The major collector's iterator begins by reading its list of blocks. */
 static bool walk_blocks(struct walk *walk, const struct module *module, uint64_t iterator)
 {
     g_autoptr(Program) program = program_new(module->image);
-    size_t size = 0;
-    uint64_t list = first_table(
-        program, program_function(program, process_pointer(walk->process, iterator) - module->bias),
-        &size);
+    uint64_t list =
+        sgen_find_blocks(program, memory_pointer(&walk->tables, iterator, 0) - module->bias);
 
-    if (!list || size != sizeof(uint32_t))
+    if (!list)
         return false;
 
-    g_autoptr(GArray) blocks = sgen_read_array_list(walk->process, module->bias + list);
+    g_autoptr(GArray) blocks = sgen_read_array_list(&walk->tables, module->bias + list);
 
     for (guint i = 0; i < blocks->len && step(walk, BLOCK_BYTES / 8); i++) {
         uint64_t block = g_array_index(blocks, uint64_t, i) & ~BLOCK_TAG_MASK;
@@ -277,10 +209,10 @@ static void add_if_marked(struct walk *walk, uint64_t large_object)
 static void walk_large(struct walk *walk, const struct sgen_tables *tables)
 {
     uint64_t link =
-        tables->are_large_linked ? process_pointer(walk->process, tables->large_objects) : 0;
+        tables->are_large_linked ? memory_pointer(&walk->tables, tables->large_objects, 0) : 0;
     g_autoptr(GArray) listed = tables->are_large_linked
                                    ? NULL
-                                   : sgen_read_array_list(walk->process, tables->large_objects);
+                                   : sgen_read_array_list(&walk->tables, tables->large_objects);
 
     for (guint i = 0; link && i < MAX_LARGE_OBJECTS && step(walk, 1024); i++) {
         add_if_marked(walk, link + LINKED_LARGE_OBJECT);
@@ -294,32 +226,16 @@ static void walk_large(struct walk *walk, const struct sgen_tables *tables)
     }
 }
 
-/* Most words there are data, and are told from a pointer without a system call. */
-static bool may_be_vtable(const struct walk *walk, uint64_t word)
-{
-    const struct code_range *spans = (void *)walk->memory->data;
-    guint before = 0;
-
-    for (guint after = walk->memory->len; before < after;) {
-        guint middle = before + (after - before) / 2;
-
-        if (spans[middle].start <= word)
-            before = middle + 1;
-        else
-            after = middle;
-    }
-    return before && word - spans[before - 1].start < spans[before - 1].size;
-}
-
 /* Only pinned objects are left there, among what has died or moved. */
 static void walk_nursery(struct walk *walk, uint64_t section)
 {
-    uint64_t start = process_pointer(walk->process, section);
-    uint64_t size = at_most(process_pointer(walk->process, section + 8) - start, MAX_NURSERY_BYTES);
+    uint64_t start = memory_pointer(&walk->tables, section, 0);
+    uint64_t size = at_most(memory_pointer(&walk->tables, section, 8) - start, MAX_NURSERY_BYTES);
 
     for (uint64_t at = start; at < start + size && step(walk, 1);) {
         uint64_t word = word_at(walk, at);
-        bool is_pinned = (word & TAG_MASK) == PINNED && may_be_vtable(walk, word & ~TAG_MASK);
+        /* Most words there are data, and are told from a vtable without a system call. */
+        bool is_pinned = (word & TAG_MASK) == PINNED && code_ranges_find(walk->writable, word);
         uint64_t bytes = is_pinned ? add_object(walk, at) : 0;
 
         at += MAX(bytes, 8);
@@ -329,11 +245,12 @@ static void walk_nursery(struct walk *walk, uint64_t section)
 bool sgen_walk(const struct mono_view *mono, const struct sgen_tables *tables,
                const struct heap_moment *moment, const struct heap_sink *sink)
 {
-    g_autoptr(GArray) complex = sgen_read_array_list(mono->process, tables->complex_descriptors);
+    struct memory_reader reader = process_reader(mono->process);
+    g_autoptr(GArray) complex = sgen_read_array_list(&reader, tables->complex_descriptors);
     g_autoptr(GHashTable) shapes = g_hash_table_new_full(NULL, NULL, NULL, free_shape);
     g_autoptr(GArray) types = g_array_new(false, false, sizeof(uint64_t));
-    g_autoptr(GArray) memory = proc_writable_ranges(process_pid(mono->process));
-    struct walk walk = {mono->process, sink, complex, shapes, types, memory};
+    g_autoptr(GArray) writable = proc_writable_ranges(process_pid(mono->process));
+    struct walk walk = {reader, sink, complex, shapes, types, writable};
 
     cached_reader_init(&walk.heap, mono->process);
 
@@ -341,7 +258,6 @@ bool sgen_walk(const struct mono_view *mono, const struct sgen_tables *tables,
 
     walk_large(&walk, tables);
     walk_nursery(&walk, moment->subject);
-    if (!walk.is_lost)
-        sgen_add_roots(mono, tables->roots, types, sink);
-    return has_blocks && !walk.has_strays;
+    return (walk.is_lost || sgen_add_roots(mono, tables->roots, types, sink)) && has_blocks &&
+           !walk.has_strays && !walk.tables.failed && !walk.heap.failed;
 }

@@ -1,6 +1,6 @@
-#include "native_aot_runtime.h"
-
-#include "binary/symbol_table.h"
+/* .NET programs that were compiled to native code. They are only recognised, so that the user is
+ * told what is missing. */
+#include "runtime.h"
 
 #include <allocbpf/error.h>
 

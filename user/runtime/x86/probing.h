@@ -32,8 +32,3 @@ bool runtime_add_probe(struct runtime *runtime, const struct module *module,
 bool runtime_add_probe_after(struct runtime *runtime, const struct module *module,
                              const struct function *function, size_t index,
                              const struct probe_point *point, GError **error);
-
-/* The same from the start of `function`, where it is usually a push. With NULL it fails. */
-bool runtime_add_entry_probe(struct runtime *runtime, const struct module *module,
-                             const struct function *function, const struct probe_point *point,
-                             GError **error);

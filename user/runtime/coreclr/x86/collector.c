@@ -1,7 +1,5 @@
+/* The GC's side of an allocation, and the steps of a GC. */
 #include "collector.h"
-
-#include "coreclr/allocators.h"
-#include "coreclr/thread_ends.h"
 
 #include <allocbpf/error.h>
 #include <stddef.h>
@@ -14,15 +12,6 @@
 #define STATE_RETRY 3
 #define PAUSE_START_BEFORE_SUM 16
 #define MAX_SETTER_INSTRUCTIONS 8
-
-const struct function *coreclr_collector_method(const struct coreclr_collector *collector,
-                                                enum heap_slot slot)
-{
-    uint64_t address =
-        process_pointer(collector->process, collector->vtable + slot * sizeof(address));
-
-    return program_function(collector->program, address - collector->module->bias);
-}
 
 static bool holds(const struct registers *registers, enum cpu_register reg, int64_t number)
 {
@@ -120,7 +109,7 @@ static size_t find_large_count(struct program *program, const struct function *a
         const struct instruction *add = &alloc->code[i];
 
         if (add->opcode == OP_ADD && add->second.kind == OPERAND_REGISTER &&
-            is_context(registers_address(program_registers(program, alloc, i), &add->first),
+            is_context(program_address(program, alloc, i, &add->first),
                        offsetof(struct alloc_context, large_bytes)))
             return i;
     }
@@ -157,12 +146,6 @@ static bool add_large_probes(struct runtime *runtime, const struct coreclr_colle
             return false;
     }
     return true;
-}
-
-uint64_t coreclr_collector_global(const struct coreclr_collector *collector, enum heap_slot getter)
-{
-    return program_first_global_read(collector->program,
-                                     coreclr_collector_method(collector, getter));
 }
 
 /* Each kind of collector has its own two. They write the generation to the stress log. */
@@ -273,23 +256,21 @@ static bool add_exact_probe(struct runtime *runtime, const struct coreclr_collec
                 "its collector tests whether an object fits in %d places, not 1", found);
 }
 
-bool coreclr_add_collector_probes(struct runtime *runtime,
-                                  const struct coreclr_collector *collector,
-                                  struct probe_argument type, GError **error)
+bool coreclr_add_collector_probes(const struct runtime_code *code, GError **error)
 {
+    const struct coreclr_collector *collector = code->collector;
     const struct function *alloc = coreclr_collector_method(collector, HEAP_ALLOC);
+    struct runtime *runtime = code->runtime;
+    struct probe_argument type;
 
+    if (!coreclr_find_type_argument(code, &type, error))
+        return false;
     if (!alloc || !has_known_interface(collector))
         return fail(error, ERROR_FAILED, "its collector, in %s, does not have the known methods",
                     collector->module->name);
     runtime->large_object_bytes = LARGE_OBJECT_BYTES;
     runtime->oldest_generation = MAX_GENERATION;
-
-    const struct module *module = runtime->managed->module;
-    g_autoptr(Program) apart = collector->module == module ? NULL : program_new(module->image);
-
-    coreclr_add_thread_end_probes(runtime, apart ? apart : collector->program,
-                                  buffer_point(PROBE_THREAD_END));
+    coreclr_add_thread_end_probes(code, buffer_point(PROBE_THREAD_END));
     return add_refill_probe(runtime, collector, alloc, type, error) &&
            add_large_probes(runtime, collector, alloc, type, error) &&
            (!(runtime->modes & MODE_EXACT) ||

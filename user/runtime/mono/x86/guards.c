@@ -42,8 +42,7 @@ static size_t next_read(struct program *program, const struct function *function
         if ((instruction->opcode != OP_MOV && instruction->opcode != OP_CMP) || operand->size != 4)
             continue;
 
-        struct value address =
-            registers_address(program_registers(program, function, index), operand);
+        struct value address = program_address(program, function, index, operand);
 
         if (value_is_constant(address) && (uint64_t)address.offset == counter)
             break;

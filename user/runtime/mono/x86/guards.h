@@ -2,6 +2,7 @@
  * branch runs with or without a profiler, so it is a probe point for the event. */
 #pragma once
 
+#include "mono/finders.h"
 #include "x86/probing.h"
 
 struct guard {
@@ -20,9 +21,6 @@ enum {
     GC_KIND_COUNT = 12,
     ALL_GC_KINDS = 0xfe1, /* 0, and 5 to 11 */
 };
-
-/* The functions that may have guards, in an array that the caller owns; or NULL, with `error`. */
-GPtrArray *mono_select_guarded(struct program *program, GError **error);
 
 /* Each struct guard of the event of mono_profiler_set_EVENT_callback. The caller owns the array. */
 GArray *mono_guards_of(const struct runtime_code *code, const char *event);

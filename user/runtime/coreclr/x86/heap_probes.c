@@ -1,4 +1,6 @@
-#include "heap_probes.h"
+/* What following objects needs from the runtime's code: their addresses when they are made, the
+ * place where a collector can wait, and the globals that lead to its tables. */
+#include "collector.h"
 
 #include <allocbpf/error.h>
 
@@ -35,14 +37,14 @@ static bool find_globals(const struct coreclr_collector *collector, struct corec
                settings + SETTINGS_LATENCY_MODE;
 }
 
-static bool add_exact_probes(struct runtime *runtime, const struct function *gateway,
-                             GError **error)
+static bool add_exact_probes(const struct runtime_code *code, GError **error)
 {
+    const struct function *gateway = code->collector->gateway;
     const struct probe_point point = {.role = PROBE_PLACED_EXACT, .subject.reg = CPU_RAX};
 
-    for (size_t i = 0; runtime->modes & MODE_EXACT && i < gateway->count; i++) {
+    for (size_t i = 0; code->runtime->modes & MODE_EXACT && i < gateway->count; i++) {
         if (x86_calls_virtual(&gateway->code[i], HEAP_ALLOC) &&
-            !runtime_add_probe_after(runtime, runtime->managed->module, gateway, i, &point, error))
+            !runtime_add_probe_after(code->runtime, code->module, gateway, i, &point, error))
             return false;
     }
     return true;
@@ -50,9 +52,10 @@ static bool add_exact_probes(struct runtime *runtime, const struct function *gat
 
 /* The runtime's table of locks refers to objects weakly. So one thread of every collection scans
  * it once all marking is over, and once more while addresses are being updated. */
-static bool add_hold_probe(struct runtime *runtime, struct program *program, GError **error)
+static bool add_hold_probe(const struct runtime_code *code, GError **error)
 {
-    const struct function *scan = program_function_with_text(program, "GCWeakPtrScan starting");
+    const struct function *scan =
+        program_function_with_text(code->program, "GCWeakPtrScan starting");
     const struct probe_point point = {
         .role = PROBE_HEAP,
         .is_beginning = {CPU_RDX, 1, .offset = SCAN_CONTEXT_IS_MARKING},
@@ -61,14 +64,13 @@ static bool add_hold_probe(struct runtime *runtime, struct program *program, GEr
 
     if (!scan)
         return fail(error, ERROR_FAILED, "the end of a collection's marking was not found");
-    return runtime_add_entry_probe(runtime, runtime->managed->module, scan, &point, error);
+    return runtime_add_entry_probe(code->runtime, code->module, scan, &point, error);
 }
 
-bool coreclr_add_heap_probes(struct runtime *runtime, struct program *program,
-                             const struct coreclr_allocators *allocators,
-                             const struct coreclr_collector *collector,
-                             struct coreclr_regions *regions, GError **error)
+bool coreclr_add_heap_probes(const struct runtime_code *code, struct coreclr_regions *regions,
+                             GError **error)
 {
+    const struct coreclr_collector *collector = code->collector;
     const struct probe_point large = {.role = PROBE_PLACED_LARGE, .subject.reg = CPU_RSI};
 
     if (!find_globals(collector, regions))
@@ -76,9 +78,8 @@ bool coreclr_add_heap_probes(struct runtime *runtime, struct program *program,
                     "--lifetime needs a heap of regions, as the default collector has, and the one "
                     "in %s has none",
                     collector->module->name);
-    return runtime_add_entry_probe(runtime, collector->module,
+    return runtime_add_entry_probe(code->runtime, collector->module,
                                    coreclr_collector_method(collector, HEAP_PUBLISH_OBJECT), &large,
                                    error) &&
-           add_exact_probes(runtime, allocators->gateway, error) &&
-           add_hold_probe(runtime, program, error);
+           add_exact_probes(code, error) && add_hold_probe(code, error);
 }

@@ -1,6 +1,5 @@
-#include "allocators.h"
-
-#include "gc_interface.h"
+/* The runtime's side of an allocation: the functions that call the collector. */
+#include "collector.h"
 
 #include <allocbpf/error.h>
 
@@ -15,13 +14,6 @@ uint64_t coreclr_receiver_of(struct program *program, const struct function *fun
     return is_global ? (uint64_t)receiver.offset : 0;
 }
 
-static bool may_be_gateway(struct cursor code, uint64_t address, const void *unused)
-{
-    (void)address;
-    (void)unused;
-    return x86_may_call_virtual(code, HEAP_ALLOC) && x86_may_call_virtual(code, HEAP_STRESS);
-}
-
 static uint64_t first_receiver(struct program *program, const struct function *function,
                                enum heap_slot slot)
 {
@@ -32,10 +24,10 @@ static uint64_t first_receiver(struct program *program, const struct function *f
     return 0;
 }
 
-bool coreclr_find_allocators(struct program *program, struct coreclr_allocators *allocators,
-                             GError **error)
+bool coreclr_find_gateway(struct program *program, struct coreclr_collector *collector,
+                          GError **error)
 {
-    g_autoptr(GPtrArray) functions = program_select(program, may_be_gateway, NULL);
+    g_autoptr(GPtrArray) functions = program_select_virtual_callers(program, HEAP_STRESS);
     int found = 0;
 
     for (guint i = 0; i < functions->len; i++) {
@@ -43,7 +35,7 @@ bool coreclr_find_allocators(struct program *program, struct coreclr_allocators 
 
         if (!heap || heap != first_receiver(program, functions->pdata[i], HEAP_STRESS))
             continue;
-        *allocators = (struct coreclr_allocators){functions->pdata[i], heap};
+        *collector = (struct coreclr_collector){functions->pdata[i], heap};
         found++;
     }
     return found == 1 || fail(error, ERROR_FAILED,
@@ -68,8 +60,7 @@ static struct value noted_in(struct program *program, const struct function *fun
 {
     for (size_t i = 0; i < function->count; i++) {
         const struct instruction *store = &function->code[i];
-        struct value place =
-            registers_address(program_registers(program, function, i), &store->first);
+        struct value place = program_address(program, function, i, &store->first);
 
         if (store->opcode == OP_MOV && store->first.size == sizeof(uint64_t) &&
             store->second.kind == OPERAND_REGISTER && place.kind == VALUE_LOAD &&
@@ -99,19 +90,18 @@ static int agree_on(struct program *program, const GPtrArray *functions, questio
     return votes;
 }
 
-bool coreclr_find_type_argument(struct program *program,
-                                const struct coreclr_allocators *allocators,
-                                struct probe_argument *type, GError **error)
+bool coreclr_find_type_argument(const struct runtime_code *code, struct probe_argument *type,
+                                GError **error)
 {
     g_autoptr(GPtrArray) functions =
-        program_select_callers(program, allocators->gateway->range.start);
+        program_select_callers(code->program, code->collector->gateway->range.start);
     struct value place = {0}, context = {0};
 
-    if (agree_on(program, functions, noted_in, &place) < LEAST_AGREEING_ALLOCATORS)
+    if (agree_on(code->program, functions, noted_in, &place) < LEAST_AGREEING_ALLOCATORS)
         return fail(error, ERROR_FAILED,
                     "its allocators do not agree on where an object's type is");
-    g_ptr_array_add(functions, (void *)allocators->gateway);
-    if (!agree_on(program, functions, context_in, &context))
+    g_ptr_array_add(functions, (void *)code->collector->gateway);
+    if (!agree_on(code->program, functions, context_in, &context))
         return fail(error, ERROR_FAILED, "a thread's allocation context was not found");
 
     /* The context is a thread-local variable itself, or on .NET 8 a part of the Thread. */

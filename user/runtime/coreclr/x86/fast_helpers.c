@@ -1,6 +1,6 @@
-#include "fast_helpers.h"
-
-#include "x86/probing.h"
+/* The helpers that JIT code calls for a new object. They move the thread's pointer if it fits, and
+ * leave it to the collector if not. */
+#include "collector.h"
 
 #include <allocbpf/error.h>
 
@@ -16,10 +16,9 @@ struct fit_test {
     size_t if_fits;
 };
 
-static bool may_be_helper(struct cursor code, uint64_t address, const void *unused)
+static bool may_be_helper(struct cursor code, G_GNUC_UNUSED uint64_t address,
+                          G_GNUC_UNUSED const void *unused)
 {
-    (void)address;
-    (void)unused;
     return code.size < MAX_HELPER_BYTES && x86_may_compare_difference(code);
 }
 
@@ -38,8 +37,7 @@ static struct value loaded_from(struct program *program, const struct function *
                                 size_t index, enum cpu_register reg)
 {
     size_t load = writer_of(function, index, reg);
-    struct value address =
-        registers_address(program_registers(program, function, load), &function->code[load].second);
+    struct value address = program_address(program, function, load, &function->code[load].second);
 
     return function->code[load].opcode == OP_MOV && address.origin == ORIGIN_THREAD_LOCAL
                ? address
@@ -91,9 +89,8 @@ static struct value stored_type(struct program *program, const struct function *
         const struct instruction *store = &function->code[i];
 
         if (store->opcode == OP_MOV && store->second.kind == OPERAND_REGISTER) {
-            has_moved |= value_equal(
-                registers_address(program_registers(program, function, i), &store->first),
-                test->next_address);
+            has_moved |= value_equal(program_address(program, function, i, &store->first),
+                                     test->next_address);
             if (value_equal(registers_address(&registers, &store->first),
                             (struct value){VALUE_SUM, test->next}))
                 type = registers.of[store->second.reg];
@@ -116,9 +113,9 @@ static bool find_fit_test(struct program *program, const struct function *functi
     return false;
 }
 
-bool coreclr_add_helper_probes(struct runtime *runtime, struct program *program, GError **error)
+bool coreclr_add_helper_probes(const struct runtime_code *code, GError **error)
 {
-    const struct module *module = runtime->managed->module;
+    struct program *program = code->program;
     g_autoptr(GPtrArray) functions = program_select(program, may_be_helper, NULL);
     struct value next_address = {VALUE_UNKNOWN};
     int found = 0;
@@ -131,14 +128,15 @@ bool coreclr_add_helper_probes(struct runtime *runtime, struct program *program,
         if (!find_fit_test(program, function, &test))
             continue;
         if ((found++ && !value_equal(test.next_address, next_address)) ||
-            !runtime_argument_of(stored_type(program, function, &test), module, &point.type))
+            !runtime_argument_of(stored_type(program, function, &test), code->module, &point.type))
             return fail(error, ERROR_FAILED, "one of its allocation helpers is not understood");
         next_address = test.next_address;
         point.size.reg = test.size;
         point.room.reg = test.room;
         point.subject.reg = test.next;
-        point.has_subject = (runtime->modes & MODE_LIFETIME) != 0;
-        if (!runtime_add_probe(runtime, module, &function->code[test.jump], &point, error))
+        point.has_subject = (code->runtime->modes & MODE_LIFETIME) != 0;
+        if (!runtime_add_probe(code->runtime, code->module, &function->code[test.jump], &point,
+                               error))
             return false;
     }
     return found >= LEAST_HELPERS ||

@@ -1,26 +1,7 @@
-#include "managed_allocators.h"
+/* The code that Mono compiles to move a thread's pointer, where a watchpoint has caught it. */
+#include "guards.h"
 
-#include "x86/probing.h"
-
-#define VARIABLE "MONO_GC_DEBUG"
-#define OPTION "no-managed-allocator"
 #define BYTES_TO_HEADER_STORE 32
-
-char **mono_turn_off_managed_allocators(char **environment)
-{
-    const char *others = g_environ_getenv(environment, VARIABLE);
-    g_autofree char *options = g_strjoin(",", OPTION, others && *others ? others : NULL, NULL);
-
-    return g_environ_setenv(environment, VARIABLE, options, true);
-}
-
-bool mono_has_managed_allocators(pid_t pid)
-{
-    g_autofree char *options = proc_variable(pid, VARIABLE);
-    g_auto(GStrv) list = g_strsplit(options ? options : "", ",", -1);
-
-    return !g_strv_contains((const char *const *)list, OPTION);
-}
 
 /* The next store puts the vtable at the start of the object. */
 bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_site *point)

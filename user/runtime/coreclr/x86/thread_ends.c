@@ -1,17 +1,7 @@
-#include "thread_ends.h"
-
-#include "x86/probing.h"
-
-#include "gc_interface.h"
+/* Where a thread that ends gives its allocation buffer back to the collector. */
+#include "collector.h"
 
 #define MAX_STEPS_TO_CALL 8
-
-static bool may_give_back(struct cursor code, uint64_t address, const void *unused)
-{
-    (void)address;
-    (void)unused;
-    return x86_may_call_virtual(code, HEAP_FIX_ALLOC_CONTEXT);
-}
 
 /* It subtracts the context's pointer from its limit, adds that to a global, and calls the
  * collector.
@@ -44,10 +34,10 @@ static const struct instruction *guard_of(const struct function *function, size_
     return NULL;
 }
 
-void coreclr_add_thread_end_probes(struct runtime *runtime, struct program *program,
-                                   struct probe_point point)
+void coreclr_add_thread_end_probes(const struct runtime_code *code, struct probe_point point)
 {
-    g_autoptr(GPtrArray) functions = program_select(program, may_give_back, NULL);
+    g_autoptr(GPtrArray) functions =
+        program_select_virtual_callers(code->program, HEAP_FIX_ALLOC_CONTEXT);
 
     for (guint f = 0; f < functions->len; f++) {
         const struct function *function = functions->pdata[f];
@@ -59,7 +49,7 @@ void coreclr_add_thread_end_probes(struct runtime *runtime, struct program *prog
 
             point.context = (struct probe_argument){next->reg, .offset = next->value};
             if (guard)
-                runtime_add_probe(runtime, runtime->managed->module, guard, &point, NULL);
+                runtime_add_probe(code->runtime, code->module, guard, &point, NULL);
         }
     }
 }

@@ -1,4 +1,7 @@
-#include "alloc_probes.h"
+/* The places where SGen takes more memory. JIT code allocates from a thread's buffer (its TLAB)
+ * without the runtime, and calls one of six allocators when an object does not fit. Those are too
+ * busy to sample: Mono 6.8 sends every string there. */
+#include "guards.h"
 
 #include <allocbpf/error.h>
 
@@ -9,19 +12,13 @@
 
 struct finder {
     struct runtime *runtime;
+    const struct module *module;
     struct program *program;
     const struct function *unlocked; /* sgen_try_alloc_obj_nolock, which is tried first */
     const struct function *locked;   /* sgen_alloc_obj_nolock */
     enum cpu_register thread_register;
     struct sgen_thread_layout *thread;
 };
-
-static const struct function *callee_at(struct program *program, const struct instruction *call)
-{
-    bool is_call = call->opcode == OP_CALL || call->opcode == OP_JMP;
-
-    return is_call ? program_function(program, x86_target(call)) : NULL;
-}
 
 static bool compares_with(const struct function *function, int64_t number)
 {
@@ -45,7 +42,7 @@ static int find_buffer_allocators(struct finder *finder, const GPtrArray *alloca
         const struct function *allocator = allocators->pdata[a], *first = NULL, *last = NULL;
 
         for (size_t i = 0; i < allocator->count; i++) {
-            const struct function *callee = callee_at(finder->program, &allocator->code[i]);
+            const struct function *callee = program_callee(finder->program, &allocator->code[i]);
 
             if (!callee || !compares_with(callee, MAX_SMALL_OBJECT_BYTES) ||
                 !compares_with(callee, MAX_BUFFER_WASTE_BYTES))
@@ -67,7 +64,7 @@ static int find_buffer_allocators(struct finder *finder, const GPtrArray *alloca
 static bool uses_buffer(const struct finder *finder, const struct function *allocator)
 {
     for (size_t i = 0; i < allocator->count; i++) {
-        const struct function *callee = callee_at(finder->program, &allocator->code[i]);
+        const struct function *callee = program_callee(finder->program, &allocator->code[i]);
 
         if (callee && (callee == finder->unlocked ||
                        function_calls_to(callee, finder->unlocked->range.start)))
@@ -117,8 +114,8 @@ static bool add_point(const struct finder *finder, const struct function *functi
     point.size.reg = registers_holder(registers, CPU_RSI);
     if (point.type.reg == CPU_NO_REGISTER || point.size.reg == CPU_NO_REGISTER)
         return fail(error, ERROR_FAILED, "no register holds an object's type or size at a probe");
-    return runtime_add_probe(finder->runtime, finder->runtime->managed->module,
-                             &function->code[index], &point, error);
+    return runtime_add_probe(finder->runtime, finder->module, &function->code[index], &point,
+                             error);
 }
 
 static bool add_entry_probe(const struct finder *finder, const struct function *function,
@@ -161,8 +158,7 @@ static bool add_placed_probe(const struct finder *finder, const struct function 
     const struct probe_point point = {.role = role, .subject.reg = CPU_RAX};
 
     return !(finder->runtime->modes & MODE_LIFETIME) ||
-           runtime_add_probe_after(finder->runtime, finder->runtime->managed->module, function,
-                                   call, &point, error);
+           runtime_add_probe_after(finder->runtime, finder->module, function, call, &point, error);
 }
 
 /* The call for a large object's memory is followed by a branch that is taken if there is none. */
@@ -198,14 +194,14 @@ static bool add_exit_probe(const struct finder *finder, const struct guard *guar
                            enum probe_role role, GError **error)
 {
     const struct function *function = guard->function;
-    const struct module *module = finder->runtime->managed->module;
     struct probe_point point = {.role = role};
 
     for (size_t i = 0; i + 2 < function->count && &function->code[i + 2] != guard->branch; i++) {
         if (function->code[i].second.size == 4 && function->code[i + 1].opcode == OP_TEST &&
             program_global_read(finder->program, function, i) &&
-            runtime_argument_of(guard->arguments[0], module, &point.subject))
-            return runtime_add_probe_after(finder->runtime, module, function, i, &point, error);
+            runtime_argument_of(guard->arguments[0], finder->module, &point.subject))
+            return runtime_add_probe_after(finder->runtime, finder->module, function, i, &point,
+                                           error);
     }
     return fail(error, ERROR_FAILED, "the end of one of its allocators was not found");
 }
@@ -246,10 +242,12 @@ static bool add_nursery_probes(const struct finder *finder, enum probe_role role
                 found, calls);
 }
 
-bool mono_add_alloc_probes(struct runtime *runtime, struct program *program, const GArray *guards,
-                           struct sgen_thread_layout *thread, GError **error)
+bool mono_add_alloc_probes(const struct runtime_code *code, struct sgen_thread_layout *thread,
+                           GError **error)
 {
-    struct finder finder = {.runtime = runtime, .program = program, .thread = thread};
+    /* These never run, but they mark the allocators. */
+    g_autoptr(GArray) guards = mono_guards_of(code, "gc_allocation");
+    struct finder finder = {code->runtime, code->module, code->program, .thread = thread};
     g_autoptr(GPtrArray) allocators = g_ptr_array_new(), their_guards = g_ptr_array_new();
     int unbuffered = 0;
 
@@ -271,7 +269,7 @@ bool mono_add_alloc_probes(struct runtime *runtime, struct program *program, con
         !add_nursery_probes(&finder, PROBE_DIRECT, 2, error) || !add_large_probes(&finder, error))
         return false;
     for (guint i = 0; i < allocators->len; i++) {
-        if (runtime->modes & MODE_EXACT &&
+        if (code->runtime->modes & MODE_EXACT &&
             !add_allocator_probes(&finder, their_guards->pdata[i], PROBE_EXACT, error))
             return false;
         if (uses_buffer(&finder, allocators->pdata[i]))
