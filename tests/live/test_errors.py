@@ -95,7 +95,7 @@ def test_a_runtime_of_an_unknown_version(programs, tmp_path):
     "old, new, cause",
     [
         (b"@(#)Version 10.0.", b"@(#)Version 47.0.", ".NET 47.0.12, failed a check: its version"),
-        (b"BEGINGC", b"begingc", ".NET 10.0.12, failed a check: the start of a collection"),
+        (b"BEGINGC", b"begingc", ".NET 10.0.12, failed a check: the start of a GC"),
     ],
 )
 def test_a_dotnet_that_differs(newest_dotnet, programs, tmp_path, old, new, cause):

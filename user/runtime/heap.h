@@ -1,11 +1,11 @@
-/* Questions to a heap, mostly while its collector is waiting at PROBE_HEAP. */
+/* Questions to a heap, mostly while its GC is waiting at PROBE_HEAP. */
 #pragma once
 
 #include <allocbpf/event.h>
 #include <allocbpf/symbolizer.h>
 
 struct heap_moment {
-    uint32_t generation; /* of the collection, which takes the younger ones too */
+    uint32_t generation; /* of the GC, which takes the younger ones too */
     bool is_background;  /* it began in an earlier pause */
     uint64_t subject;
 };
@@ -36,12 +36,12 @@ struct heap_sink {
     void (*add_reference)(void *context, uint64_t address);
     void (*add_root)(void *context, const struct event_root *root);
 
-    /* In a walk, it is asked every few milliseconds whether the collector has waited until now. If
+    /* In a walk, it is asked every few milliseconds whether the GC has waited until now. If
      * not, all that was added since it last said yes is dropped. */
     bool (*is_held)(void *context);
 };
 
-/* A snapshot that the runtime makes itself, in collections of its own. */
+/* A snapshot that the runtime makes itself, in GCs of its own. */
 struct heap_stream {
     int fd;                /* readable when there is something to read */
     uint64_t walk_ns;      /* when it gave its first object; 0 until then */

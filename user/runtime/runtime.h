@@ -73,7 +73,7 @@ struct runtime_ops {
      * ever were. Returns false if they cannot be read just now. */
     bool (*read_counters)(const struct runtime *runtime, GArray *threads, uint64_t *total);
 
-    /* While a collector waits, having marked: sets each object's state and generation, and its
+    /* While a GC waits, having marked: sets each object's state and generation, and its
      * address if it has moved. Returns false if the heap is not as expected. */
     bool (*check_liveness)(struct runtime *runtime, const struct heap_moment *moment,
                            struct heap_object *objects, size_t count);
@@ -84,7 +84,7 @@ struct runtime_ops {
     bool (*relocate)(struct runtime *runtime, const struct heap_moment *moment,
                      struct heap_object *objects, size_t count);
 
-    /* A runtime has one of these two. The first lists what lives while a full collection waits,
+    /* A runtime has one of these two. The first lists what lives while a full GC waits,
      * having marked, and returns false if that is not all of it. The second asks for a snapshot
      * that takes up to `most_bytes` of the process's memory. The caller owns its result, which is
      * NULL, with `error` set, on failure. */

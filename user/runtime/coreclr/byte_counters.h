@@ -1,4 +1,4 @@
-/* What GC.GetTotalAllocatedBytes(precise: true) adds up, read from outside: all that the collector
+/* What GC.GetTotalAllocatedBytes(precise: true) adds up, read from outside: all that the GC
  * has handed out, less what living and ended threads have left of their buffers. */
 #pragma once
 

@@ -114,7 +114,7 @@ static bool relocate(struct runtime *runtime, const struct heap_moment *moment,
                             objects, count);
 }
 
-/* After a collection in such a region, GC.EndNoGCRegion fails. */
+/* After a GC in such a region, GC.EndNoGCRegion fails. */
 static struct heap_stream *open_heap(const struct runtime *runtime, const struct heap_sink *sink,
                                      uint64_t most_bytes, GError **error)
 {
@@ -126,7 +126,7 @@ static struct heap_stream *open_heap(const struct runtime *runtime, const struct
         mode != LATENCY_NO_GC_REGION)
         return coreclr_open_heap(runtime, sink, most_bytes, error);
     fail(error, ERROR_FAILED,
-         "it is in a no-GC region, which a snapshot's collection would end.\nTry again after it "
+         "it is in a no-GC region, which a snapshot's GC would end.\nTry again after it "
          "has called GC.EndNoGCRegion.");
     return NULL;
 }

@@ -1,4 +1,4 @@
-/* What the runtime and its collector promise each other. They can be built apart, so this holds
+/* What the runtime and its GC promise each other. They can be built apart, so this holds
  * from one version to the next. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* A snapshot of .NET's heap, from the events of a collection that EventPipe forces. */
+/* A snapshot of .NET's heap, from the events of a GC that EventPipe forces. */
 #pragma once
 
 #include "runtime.h"

@@ -14,7 +14,7 @@
 #define REGION_IS_SWEPT 4 /* it stays where it is, whatever the others do */
 #define MAX_SHIFT 40
 
-/* The collector's tables lie together after a header, and take far less room than the heap. */
+/* The GC's tables lie together after a header, and take far less room than the heap. */
 #define NEAR_GLOBALS_BYTES (16U << 10)
 #define HEAP_BYTES_PER_TABLE_BYTE 256
 
@@ -35,7 +35,7 @@ struct tables_header {
 #define DISTANCE_FLAGS UINT64_C(3)
 #define JOINS_THE_PLUG_BEFORE 2
 
-/* A filler stands before each large object, and holds the distance that it moves. */
+/* A filler stands before each object in the LOH, and holds the distance that it moves. */
 #define LARGE_FILLER (-32)
 #define LARGE_DISTANCE (-16)
 #define LARGE_FILLER_LENGTH 8
@@ -56,7 +56,7 @@ static bool is_header(struct coreclr_regions *regions, const struct process *pro
     return true;
 }
 
-/* One of the collector's globals points at the header, which repeats the heap's bounds. */
+/* One of the GC's globals points at the header, which repeats the heap's bounds. */
 static bool find_tables(struct coreclr_regions *regions, const struct process *process)
 {
     struct memory_reader reader = process_reader(process);
@@ -198,7 +198,7 @@ static uint64_t distance_of_small(struct reader *reader, uint64_t brick, uint64_
     return 0;
 }
 
-/* An object of the pinned heap has no such filler. */
+/* An object in the pinned heap (POH) has no such filler. */
 static uint64_t distance_of_large(struct reader *reader, uint64_t address)
 {
     return plug_field(reader, address, LARGE_FILLER + 8, 4) == LARGE_FILLER_LENGTH

@@ -1,5 +1,4 @@
-/* Reads a collector's marks and its plan, as it does itself for a weak handle. See docs/dotnet.md.
- */
+/* Reads a GC's marks and its plan, as it does itself for a weak handle.  */
 #pragma once
 
 #include "heap.h"
@@ -12,7 +11,7 @@ struct coreclr_regions {
         uint64_t shift, generations, compacts_large;
     } globals;
 
-    /* From the first collection on, since a runtime that is starting has none yet. */
+    /* From the first GC on, since a runtime that is starting has none yet. */
     uint64_t lowest, highest;
     unsigned shift;
     uint64_t generations; /* a byte for each `address >> shift` */

@@ -11,7 +11,7 @@ struct reader {
     struct cached_reader heap, marks;
 };
 
-/* Both kinds of collection call sgen_build_nursery_fragments(nursery) once all is marked and
+/* Both kinds of GC call sgen_build_nursery_fragments(nursery) once all is marked and
  * copied. It is the first to unpin objects, and to write over those that have moved. */
 bool sgen_add_hold_probe(const struct runtime_code *code, GError **error)
 {
@@ -20,7 +20,7 @@ bool sgen_add_hold_probe(const struct runtime_code *code, GError **error)
         .role = PROBE_HEAP, .is_beginning = probe_constant(true), .subject.reg = ARG(0)};
 
     if (!builder)
-        return fail(error, ERROR_FAILED, "the end of a collection's marking was not found");
+        return fail(error, ERROR_FAILED, "the end of a GC's marking was not found");
     return runtime_add_entry_probe(code->runtime, code->module, builder, &point, error);
 }
 

@@ -110,7 +110,7 @@ static const struct shape *shape_of(struct walk *walk, uint64_t vtable)
     return shape;
 }
 
-/* Returns false once the collector has gone on. */
+/* Returns false once the GC has gone on. */
 static bool step(struct walk *walk, uint64_t steps)
 {
     walk->steps += steps;

@@ -1,4 +1,4 @@
-/* A snapshot of SGen's heap, read while a major collection waits between marking and sweeping. */
+/* A snapshot of SGen's heap, read while a major GC waits between marking and sweeping. */
 #pragma once
 
 #include "finders.h"

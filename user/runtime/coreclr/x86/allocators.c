@@ -1,4 +1,4 @@
-/* The runtime's side of an allocation: the functions that call the collector. */
+/* The runtime's side of an allocation: the functions that call the GC. */
 #include "collector.h"
 
 #include <allocbpf/error.h>
@@ -38,11 +38,11 @@ bool coreclr_find_gateway(struct program *program, struct coreclr_collector *col
         *collector = (struct coreclr_collector){functions->pdata[i], heap};
         found++;
     }
-    return found == 1 || fail(error, ERROR_FAILED,
-                              "%d of its functions ask the collector for memory, not 1", found);
+    return found == 1 ||
+           fail(error, ERROR_FAILED, "%d of its functions ask the GC for memory, not 1", found);
 }
 
-/* The thread's context, as `function` passes it to the collector. */
+/* The thread's context, as `function` passes it to the GC. */
 static struct value context_in(struct program *program, const struct function *function)
 {
     for (size_t i = 0; i < function->count; i++) {

@@ -4,7 +4,7 @@
 #include <allocbpf/error.h>
 #include <stddef.h>
 
-/* What the collector usually takes for a buffer. It keeps the end of that beyond the limit. */
+/* What the GC usually takes for a buffer. It keeps the end of that beyond the limit. */
 #define GRANT_BYTES (8192 + 32)
 #define RESERVE_BYTES 24
 #define MARGIN_BYTES 256
@@ -99,7 +99,7 @@ static bool add_refill_probe(struct runtime *runtime, const struct coreclr_colle
     runtime->buffer_margin_bytes = MARGIN_BYTES;
     runtime->buffer_next_offset = (uint32_t)point.buffer_next_offset;
     return found == 1 ||
-           fail(error, ERROR_FAILED, "its collector has %d calls for a new buffer, not 1", found);
+           fail(error, ERROR_FAILED, "its GC has %d calls for a new buffer, not 1", found);
 }
 
 /* The index of the instruction that adds a large or pinned object's size to its context's count. */
@@ -130,7 +130,7 @@ static bool add_large_probes(struct runtime *runtime, const struct coreclr_colle
            !(code[first - 1].written & 1U << point.size.reg))
         first--;
     if (!first || !x86_is_jump(&code[first - 1]))
-        return fail(error, ERROR_FAILED, "its collector's count of large objects was not found");
+        return fail(error, ERROR_FAILED, "its GC's count of large objects was not found");
     for (size_t i = 0; i < alloc->count; i++) {
         uint64_t target = x86_target(&code[i]);
         bool is_taken = target >= code[first].address && target <= code[add].address;
@@ -140,7 +140,7 @@ static bool add_large_probes(struct runtime *runtime, const struct coreclr_colle
         point.context.reg = point.type.reg =
             registers_holder(program_registers(collector->program, alloc, i), CPU_RSI);
         if (point.context.reg == CPU_NO_REGISTER || !probe_on_way(&point, &code[i], is_taken))
-            return fail(error, ERROR_FAILED, "its collector's test of a large object is unknown");
+            return fail(error, ERROR_FAILED, "its GC's test of a large object is unknown");
         point.role = runtime->modes & MODE_EXACT ? PROBE_EXACT : PROBE_LARGE;
         if (!runtime_add_probe(runtime, collector->module, &code[i], &point, error))
             return false;
@@ -148,7 +148,7 @@ static bool add_large_probes(struct runtime *runtime, const struct coreclr_colle
     return true;
 }
 
-/* Each kind of collector has its own two. They write the generation to the stress log. */
+/* Each kind of GC has its own two. They write the generation to the stress log. */
 const struct function *coreclr_collector_hook(const struct coreclr_collector *collector,
                                               bool is_beginning)
 {
@@ -179,12 +179,12 @@ static bool add_collection_probe(struct runtime *runtime, const struct coreclr_c
     };
 
     if (!hook)
-        return fail(error, ERROR_FAILED, "the %s of a collection was not found",
+        return fail(error, ERROR_FAILED, "the %s of a GC was not found",
                     is_beginning ? "start" : "end");
     return runtime_add_entry_probe(runtime, collector->module, hook, &point, error);
 }
 
-/* The global from which the collector times a pause, or 0. It is declared just before their sum. */
+/* The global from which the GC times a pause, or 0. It is declared just before their sum. */
 static uint64_t find_pause_start(const struct coreclr_collector *collector)
 {
     uint64_t sum = coreclr_collector_global(collector, HEAP_TOTAL_PAUSE_DURATION);
@@ -251,9 +251,8 @@ static bool add_exact_probe(struct runtime *runtime, const struct coreclr_collec
             return false;
         found++;
     }
-    return found == 1 ||
-           fail(error, ERROR_FAILED,
-                "its collector tests whether an object fits in %d places, not 1", found);
+    return found == 1 || fail(error, ERROR_FAILED,
+                              "its GC tests whether an object fits in %d places, not 1", found);
 }
 
 bool coreclr_add_collector_probes(const struct runtime_code *code, GError **error)
@@ -266,7 +265,7 @@ bool coreclr_add_collector_probes(const struct runtime_code *code, GError **erro
     if (!coreclr_find_type_argument(code, &type, error))
         return false;
     if (!alloc || !has_known_interface(collector))
-        return fail(error, ERROR_FAILED, "its collector, in %s, does not have the known methods",
+        return fail(error, ERROR_FAILED, "its GC, in %s, does not have the known methods",
                     collector->module->name);
     runtime->large_object_bytes = LARGE_OBJECT_BYTES;
     runtime->oldest_generation = MAX_GENERATION;

@@ -54,7 +54,7 @@ static bool find_thread_list(struct program *program, const struct function *nex
     return counters->thread_store && counters->thread_link > 0;
 }
 
-/* After the collector's total comes what ended threads left, and then a loop over the threads that
+/* After the GC's total comes what ended threads left, and then a loop over the threads that
  * subtracts each context's limit and adds its pointer. */
 static bool follow_precise_sum(struct program *program, const struct function *function,
                                size_t index, uint64_t bias, struct coreclr_byte_counters *counters)

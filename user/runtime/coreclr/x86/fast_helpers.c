@@ -1,5 +1,5 @@
 /* The helpers that JIT code calls for a new object. They move the thread's pointer if it fits, and
- * leave it to the collector if not. */
+ * leave it to the GC if not. */
 #include "collector.h"
 
 #include <allocbpf/error.h>

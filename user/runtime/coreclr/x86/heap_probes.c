@@ -1,10 +1,10 @@
-/* What following objects needs from the runtime's code: their addresses when they are made, the
- * place where a collector can wait, and the globals that lead to its tables. */
+/* What tracking objects needs from the runtime's code: their addresses when they are made, the
+ * place where a GC can wait, and the globals that lead to its tables. */
 #include "collector.h"
 
 #include <allocbpf/error.h>
 
-/* In the collector's settings, from the generation that it is collecting. */
+/* In the GC's settings, from the generation that it is collecting. */
 #define SETTINGS_COMPACTS_LARGE 12
 #define SETTINGS_LATENCY_MODE 56
 
@@ -50,7 +50,7 @@ static bool add_exact_probes(const struct runtime_code *code, GError **error)
     return true;
 }
 
-/* The runtime's table of locks refers to objects weakly. So one thread of every collection scans
+/* The runtime's table of locks refers to objects weakly. So one thread of every GC scans
  * it once all marking is over, and once more while addresses are being updated. */
 static bool add_hold_probe(const struct runtime_code *code, GError **error)
 {
@@ -63,7 +63,7 @@ static bool add_hold_probe(const struct runtime_code *code, GError **error)
     };
 
     if (!scan)
-        return fail(error, ERROR_FAILED, "the end of a collection's marking was not found");
+        return fail(error, ERROR_FAILED, "the end of a GC's marking was not found");
     return runtime_add_entry_probe(code->runtime, code->module, scan, &point, error);
 }
 
@@ -75,7 +75,7 @@ bool coreclr_add_heap_probes(const struct runtime_code *code, struct coreclr_reg
 
     if (!find_globals(collector, regions))
         return fail(error, ERROR_FAILED,
-                    "--lifetime needs a heap of regions, as the default collector has, and the one "
+                    "--lifetime needs a heap of regions, as the default GC has, and the one "
                     "in %s has none",
                     collector->module->name);
     return runtime_add_entry_probe(code->runtime, collector->module,

@@ -1,10 +1,10 @@
-/* Where a thread that ends gives its allocation buffer back to the collector. */
+/* Where a thread that ends gives its allocation buffer back to the GC. */
 #include "collector.h"
 
 #define MAX_STEPS_TO_CALL 8
 
 /* It subtracts the context's pointer from its limit, adds that to a global, and calls the
- * collector.
+ * GC.
  */
 static bool is_giving_back(const struct function *function, size_t subtraction)
 {

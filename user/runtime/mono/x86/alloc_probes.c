@@ -260,8 +260,8 @@ bool mono_add_alloc_probes(const struct runtime_code *code, struct sgen_thread_l
         }
     }
     if (allocators->len != ALLOCATOR_COUNT)
-        return fail(error, ERROR_FAILED, "it has %u allocators where the SGen collector has %d",
-                    allocators->len, ALLOCATOR_COUNT);
+        return fail(error, ERROR_FAILED, "it has %u allocators where SGen has %d", allocators->len,
+                    ALLOCATOR_COUNT);
     if (find_buffer_allocators(&finder, allocators) != 3 || !find_thread_layout(&finder))
         return fail(error, ERROR_FAILED, "its allocation buffers were not found");
 

@@ -35,7 +35,7 @@ struct thread_end {
     enum cpu_register context;
 };
 
-/* At a collection, sgen_clear_tlabs gets the list of threads and adds each one's buffer to its
+/* At a GC, sgen_clear_tlabs gets the list of threads and adds each one's buffer to its
  * count. A thread that ends passes its count to a function that adds it to a global. */
 static void look_at(struct program *program, const struct function *function,
                     struct mono_byte_counters *counters, GArray *ends)

@@ -23,12 +23,12 @@ bool mono_add_gc_probes(const struct runtime_code *code, GError **error)
 
         if (!value_is_constant(kind) || (uint64_t)kind.offset >= GC_KIND_COUNT ||
             !runtime_argument_of(generation, code->module, &point.generation))
-            return fail(error, ERROR_FAILED, "the arguments of a collection's event are not known");
+            return fail(error, ERROR_FAILED, "the arguments of a GC's event are not known");
         kinds |= 1U << kind.offset;
         if (describe_step(kind.offset, &point) &&
             !runtime_add_probe(code->runtime, code->module, guard->branch, &point, error))
             return false;
     }
     return kinds == ALL_GC_KINDS ||
-           fail(error, ERROR_FAILED, "its collections do not have the steps that SGen's have");
+           fail(error, ERROR_FAILED, "its GCs do not have the steps that SGen's have");
 }
