@@ -80,8 +80,8 @@ static bool find_part(struct search *search, const struct part_table *table, uin
     if (address - part.start >= part.size)
         return false;
     *index = low;
-    code->part = part;
-    code->rule = coreclr_part_rule(&search->reader, table, low, address - part.start);
+    code->info.function = part;
+    code->info.rule = coreclr_part_rule(&search->reader, table, low, address - part.start);
     return true;
 }
 
@@ -127,9 +127,9 @@ static uint64_t find_block(struct search *search, uint64_t heap, uint64_t addres
 
 static bool found_stub(uint64_t start, struct coreclr_code *code)
 {
-    code->is_stub = true;
-    code->start = start;
-    code->rule = (struct unwind_rule){UNWIND_SEARCH};
+    code->info.kind = SYMBOL_RUNTIME;
+    code->info.start = start;
+    code->info.rule = (struct unwind_rule){UNWIND_SEARCH};
     return true;
 }
 
@@ -155,8 +155,8 @@ static bool find_jit_code(struct search *search, uint64_t section, uint64_t addr
         !find_part(search, &parts, address, &index, code))
         return false;
     code->method = pointer_at(search, header, layout->header_method);
-    code->start = start;
-    code->is_funclet = index > 0;
+    code->info.start = start;
+    code->info.is_handler = index > 0;
     return true;
 }
 
@@ -233,9 +233,9 @@ static bool find_precompiled_code(struct search *search, uint64_t section, uint6
         return image && found_stub(address, code);
     /* Funclets follow their method, and are no entry points. */
     for (uint32_t back = 0; back <= MIN(index, MAX_FUNCLETS) && !code->method; back++) {
-        code->start = coreclr_part_range(&search->reader, &parts, index - back).start;
-        code->is_funclet = back > 0;
-        if (!find_entry_point(search, image, code->start, &code->method))
+        code->info.start = coreclr_part_range(&search->reader, &parts, index - back).start;
+        code->info.is_handler = back > 0;
+        if (!find_entry_point(search, image, code->info.start, &code->method))
             break;
     }
     return true;
@@ -251,8 +251,8 @@ static bool find_in_section(struct search *search, uint64_t section, uint64_t ad
 {
     uint32_t flags = flags_of(search, section);
 
-    code->is_jit = flags & (SECTION_JIT | SECTION_STUBS);
-    code->is_collectible = flags & SECTION_COLLECTIBLE;
+    code->info.is_jit = flags & (SECTION_JIT | SECTION_STUBS);
+    code->info.is_unloadable = flags & SECTION_COLLECTIBLE;
     if (flags & SECTION_STUBS)
         return found_stub(address, code);
     return (flags & SECTION_JIT ? find_jit_code : find_precompiled_code)(search, section, address,
@@ -265,7 +265,7 @@ bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct 
     uint64_t section = find_section(&search, address);
     const struct mapping *mapping = process_code_at(clr->process, address);
 
-    *code = (struct coreclr_code){0};
+    *code = (struct coreclr_code){.info.kind = SYMBOL_MANAGED};
     if (section)
         return find_in_section(&search, section, address, code) && !search.reader.failed;
     /* Write barriers and some stubs are in no section, though in the memory that holds JIT code. */
@@ -275,7 +275,8 @@ bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct 
 
 struct visit {
     const struct coreclr_view *clr;
-    const struct method_visitor *visitor;
+    const struct listing *listing;
+    GArray *methods;
     struct search search;
     GHashTable *sections; /* a set: one lies in many leaves of the tree */
     unsigned nodes_left;
@@ -287,7 +288,7 @@ static void visit_block(struct visit *visit, uint64_t start, bool is_collectible
     struct memory_reader reader = {process_memory(clr->process), clr->pages};
     struct coreclr_method method = {start, .is_collectible = is_collectible};
 
-    if (!visit->visitor->wants(visit->visitor->context, start))
+    if (listing_is_done_with(visit->listing, start))
         return;
 
     uint64_t header = memory_pointer(&reader, start - 8, 0);
@@ -296,7 +297,7 @@ static void visit_block(struct visit *visit, uint64_t start, bool is_collectible
         method.handle = memory_pointer(&reader, header, clr->layout.header_method);
     /* Otherwise the JIT has not finished it, or it has just been freed. */
     if (method.handle || (header && header <= LAST_STUB_KIND))
-        visit->visitor->take(visit->visitor->context, &method);
+        g_array_append_val(visit->methods, method);
 }
 
 static void visit_heap(struct visit *visit, uint64_t heap, bool is_collectible)
@@ -322,7 +323,6 @@ static void visit_heap(struct visit *visit, uint64_t heap, bool is_collectible)
 
 static bool visit_image(struct visit *visit, uint64_t image, bool is_collectible)
 {
-    const struct method_visitor *visitor = visit->visitor;
     struct search once = {&visit->clr->layout, process_reader(visit->clr->process)};
     uint64_t address = buckets_of(&once, image), count = (uint32_t)pointer_at(&once, address, 0);
     g_autofree struct bucket *buckets =
@@ -337,8 +337,9 @@ static bool visit_image(struct visit *visit, uint64_t image, bool is_collectible
                                               is_collectible};
 
         /* The keys 0 and 1 mark free slots. */
-        if (method.start > 1 && method.handle && visitor->wants(visitor->context, method.start))
-            visitor->take(visitor->context, &method);
+        if (method.start > 1 && method.handle &&
+            !listing_is_done_with(visit->listing, method.start))
+            g_array_append_vals(visit->methods, &method, 1);
     }
     return true;
 }
@@ -387,11 +388,12 @@ static void visit_node(struct visit *visit, uint64_t node, int shift)
     }
 }
 
-bool coreclr_visit_methods(const struct coreclr_view *clr, const struct method_visitor *visitor)
+bool coreclr_gather_methods(const struct coreclr_view *clr, const struct listing *listing,
+                            GArray *methods)
 {
     g_autoptr(GHashTable) sections = g_hash_table_new(NULL, NULL);
-    struct visit visit = {
-        clr, visitor, {&clr->layout, process_reader(clr->process)}, sections, MAX_NODES};
+    struct visit visit = {clr,      listing,  methods, {&clr->layout, process_reader(clr->process)},
+                          sections, MAX_NODES};
 
     visit_node(&visit, clr->layout.code_map, TOP_SHIFT);
     return !visit.search.reader.failed;

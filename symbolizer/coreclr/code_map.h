@@ -3,14 +3,11 @@
 #pragma once
 
 #include "layout.h"
+#include "listing.h"
 
 struct coreclr_code {
     uint64_t method; /* its MethodDesc; 0 for a stub, and for precompiled code that has not run */
-    uint64_t start;
-    struct code_range part; /* the method's body, or the funclet, that holds the address */
-    struct unwind_rule rule;
-    bool is_stub, is_jit, is_collectible;
-    bool is_funclet; /* an exception's handler */
+    struct code_info info; /* with no name yet */
 };
 
 /* Returns false if the runtime has no code at `address`, or its map cannot be read now. */
@@ -23,14 +20,10 @@ struct coreclr_method {
     bool is_collectible;
 };
 
-struct method_visitor {
-    bool (*wants)(void *context, uint64_t start);
-    void (*take)(void *context, const struct coreclr_method *method);
-    void *context;
-};
-
-/* Visits each one at least once. `clr` must have a cache. Returns false if some may be missing. */
-bool coreclr_visit_methods(const struct coreclr_view *clr, const struct method_visitor *visitor);
+/* Appends each one that `listing` is not done with, at least once. `clr` must have a cache. Returns
+ * false if some may be missing. */
+bool coreclr_gather_methods(const struct coreclr_view *clr, const struct listing *listing,
+                            GArray *methods);
 
 /* Whether the map's sections, if it has any yet, are what the layout says. */
 bool coreclr_code_map_makes_sense(const struct coreclr_view *clr);

@@ -25,21 +25,11 @@ static bool find_code(struct managed *managed, const struct code_place *place,
      * instruction look like a return address, though it may be its method's first. */
     if (place->module || !coreclr_find_code(&self->clr, place->address + place->is_call, &found))
         return false;
-    *code = (struct code_info){
-        .kind = SYMBOL_MANAGED,
-        .rule = found.rule,
-        .start = found.start,
-        .function = found.part,
-        .is_unloadable = found.is_collectible,
-        .is_handler = found.is_funclet,
-        .is_jit = found.is_jit,
-    };
-    if (found.is_stub) {
+    *code = found.info;
+    if (code->kind == SYMBOL_RUNTIME)
         code->name = g_strdup(NAME_STUB);
-        code->kind = SYMBOL_RUNTIME;
-    } else if (found.method) {
+    else if (found.method)
         coreclr_describe_method(&self->clr, found.method, code);
-    }
     return true;
 }
 

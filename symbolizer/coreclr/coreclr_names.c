@@ -26,6 +26,11 @@
 #define ELEMENT_TYPE_FUNCTION_POINTER 0x1b
 #define TOKEN_PART_BITS 12
 
+/* In a MethodTable's second flags, on .NET 8. */
+#define EARLIER_SLOTS 0xf
+#define ONLY_INTERFACE_MAP 2
+#define HAS_MODULE_SLOT 0x10
+
 enum method_class {
     METHOD_IL,
     METHOD_FCALL,
@@ -75,11 +80,6 @@ static bool is_method_table(struct name_reader *names, uint64_t type)
  */
 static uint64_t defining_module_on_8(struct name_reader *names, uint64_t type)
 {
-    enum {
-        EARLIER_SLOTS = 0xf,
-        ONLY_INTERFACE_MAP = 2,
-        HAS_MODULE_SLOT = 0x10
-    };
     const struct coreclr_layout *layout = names->layout;
     uint32_t flags = (uint32_t)field(names, type, layout->type_flags2, 2),
              earlier = flags & EARLIER_SLOTS;

@@ -24,16 +24,6 @@ struct walk {
     bool is_whole;
 };
 
-static bool wants_method(void *context, uint64_t start)
-{
-    return !listing_is_done_with(((struct walk *)context)->listing, start);
-}
-
-static void add_method(void *context, const struct coreclr_method *method)
-{
-    g_array_append_vals(((struct walk *)context)->methods, method, 1);
-}
-
 static void add_module(struct walk *walk, uint64_t module)
 {
     walk->is_whole &= walk->modules->len < MAX_MODULES;
@@ -178,8 +168,7 @@ bool coreclr_list_loaded(const struct coreclr_view *clr, GArray *lasting_modules
 
     walk.clr.pages = pages;
     walk.clr.modules = metadata;
-    walk.is_whole =
-        coreclr_visit_methods(&walk.clr, &(struct method_visitor){wants_method, add_method, &walk});
+    walk.is_whole = coreclr_gather_methods(&walk.clr, listing, methods);
     page_cache_clear(pages);
 
     /* What lasts refers to nothing collectible, and is read once. The rest is read each time,

@@ -1,5 +1,6 @@
 #include "jit_table.h"
 
+#include "mono_names.h"
 #include "unwind_ops.h"
 
 #include <allocbpf/units.h>
@@ -26,7 +27,7 @@ struct chunk {
 
 struct entry {
     struct code_range range;
-    uint64_t owner; /* 0 in the tombstone of code that was freed */
+    uint64_t owner; /* a MonoMethod or a MonoTrampInfo; 0 in the tombstone of freed code */
     uint32_t unwind_index, flags;
 };
 
@@ -179,7 +180,16 @@ uint64_t mono_jit_method_of(struct memory_reader *reader, uint64_t entry)
                : memory_pointer(reader, entry, MONO_JIT_INFO_METHOD);
 }
 
-bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_jit_code *code)
+static char *trampoline_name(const struct mono_view *mono, uint64_t info)
+{
+    struct memory_reader reader = process_reader(mono->process);
+    g_autofree char *name =
+        memory_string(&reader, memory_pointer(&reader, info, MONO_TRAMPOLINE_NAME));
+
+    return mono_trampoline_name(name);
+}
+
+bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct code_info *code)
 {
     uint64_t domains[MAX_MONO_DOMAINS];
     size_t count = mono_read_domains(mono, domains);
@@ -191,13 +201,18 @@ bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_j
         /* Mono adds precompiled methods as exceptions pass them. Their rules are in their image. */
         if (entry.flags & FLAG_AOT)
             return false;
-        *code = (struct mono_jit_code){
-            .range = entry.range,
-            .owner = entry.owner,
-            .is_unloadable = i > 0, /* the root domain is the first */
-            .is_trampoline = entry.flags & FLAG_TRAMPOLINE,
+        *code = (struct code_info){
+            .kind = SYMBOL_RUNTIME,
             .rule = read_rule(mono, &entry, address),
+            .start = entry.range.start,
+            .function = entry.range,
+            .is_jit = true,
+            .is_unloadable = i > 0, /* the root domain is the first */
         };
+        if (entry.flags & FLAG_TRAMPOLINE)
+            code->name = trampoline_name(mono, entry.owner);
+        else
+            mono_describe_method(mono, entry.owner, code);
         return true;
     }
     return false;

@@ -3,17 +3,12 @@
 #pragma once
 
 #include "layout.h"
+#include "managed.h"
 
 #define MAX_MONO_DOMAINS 4096
 
-struct mono_jit_code {
-    struct code_range range;
-    uint64_t owner; /* a MonoMethod, or a MonoTrampInfo */
-    bool is_trampoline, is_unloadable;
-    struct unwind_rule rule; /* at the address that was asked for */
-};
-
-bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct mono_jit_code *code);
+/* As managed_ops.find_code. */
+bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct code_info *code);
 
 /* Returns how many places there are. The root domain is the first, and a free place holds 0. */
 size_t mono_read_domains(const struct mono_view *mono, uint64_t domains[MAX_MONO_DOMAINS]);

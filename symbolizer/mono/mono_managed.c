@@ -95,37 +95,13 @@ static bool find_aot_code(struct mono_managed *self, const struct module *module
     return true;
 }
 
-static bool find_jit_code(const struct mono_view *mono, uint64_t address, struct code_info *code)
-{
-    struct mono_jit_code found;
-
-    if (!mono_jit_find(mono, address, &found))
-        return false;
-    *code = (struct code_info){.rule = found.rule,
-                               .start = found.range.start,
-                               .function = found.range,
-                               .is_jit = true,
-                               .is_unloadable = found.is_unloadable};
-    if (found.is_trampoline) {
-        struct memory_reader reader = process_reader(mono->process);
-        g_autofree char *name =
-            memory_string(&reader, memory_pointer(&reader, found.owner, MONO_TRAMPOLINE_NAME));
-
-        code->name = mono_trampoline_name(name);
-        code->kind = SYMBOL_RUNTIME;
-    } else {
-        mono_describe_method(mono, found.owner, code);
-    }
-    return true;
-}
-
 static bool find_code(struct managed *managed, const struct code_place *place,
                       struct code_info *code)
 {
     struct mono_managed *self = (struct mono_managed *)managed;
 
     bool is_found = place->module ? find_aot_code(self, place->module, place->address, code)
-                                  : find_jit_code(&self->mono, place->address, code);
+                                  : mono_jit_find(&self->mono, place->address, code);
 
     if (is_found && place->is_call && code->kind == SYMBOL_MANAGED)
         code->interruption = mono_interruption_at(self->mono.process, place->address + 1);

@@ -1,7 +1,5 @@
 #include "proc.h"
 
-#include "code_range.h"
-
 #include <allocbpf/units.h>
 #include <stdbool.h>
 #include <unistd.h>
@@ -34,21 +32,6 @@ char **proc_strings(pid_t pid, const char *file)
     for (size_t at = 0; at < size; at += strlen(text + at) + 1)
         g_strv_builder_add(strings, text + at);
     return g_strv_builder_end(strings);
-}
-
-GArray *proc_writable_ranges(pid_t pid)
-{
-    GArray *ranges = g_array_new(false, false, sizeof(struct code_range));
-    g_autofree char *text = proc_read(pid, "maps", NULL);
-
-    for (char *lines = text, *rest; lines;) {
-        uint64_t start = g_ascii_strtoull(strsep(&lines, "\n"), &rest, 16);
-        uint64_t end = *rest == '-' ? g_ascii_strtoull(rest + 1, &rest, 16) : 0;
-
-        if (end > start && !strncmp(rest, " rw", 3))
-            g_array_append_vals(ranges, &(struct code_range){start, end - start}, 1);
-    }
-    return ranges;
 }
 
 char *proc_trim_path(char *path)
@@ -105,35 +88,31 @@ uint64_t proc_status_number(pid_t pid, const char *name)
     return number;
 }
 
-/* Returns false if the process has ended. */
-static bool read_stat_field(pid_t pid, int number, uint64_t *value)
+/* Gives `if_ended` for a process that has. */
+static uint64_t stat_field(pid_t pid, int number, uint64_t if_ended)
 {
     g_autofree char *stat = proc_read(pid, "stat", NULL);
     const char *field = stat ? strrchr(stat, ')') : NULL; /* the end of field 2 */
 
     if (!field || g_str_has_prefix(field, ") Z"))
-        return false;
+        return if_ended;
     for (int i = 2; field && i < number; i++)
         field = strchr(field + 1, ' ');
-    *value = field ? g_ascii_strtoull(field, NULL, 10) : 0;
-    return true;
+    return field ? g_ascii_strtoull(field, NULL, 10) : 0;
 }
 
 uint64_t proc_age_ns(pid_t pid)
 {
-    uint64_t ticks = 0;
+    uint64_t ticks = stat_field(pid, STAT_START_TIME_FIELD, UINT64_MAX);
 
-    if (!read_stat_field(pid, STAT_START_TIME_FIELD, &ticks))
+    if (ticks == UINT64_MAX)
         return UINT64_MAX;
     return clock_ns(CLOCK_BOOTTIME) - ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
 uint64_t proc_start_ticks(pid_t pid)
 {
-    uint64_t ticks = 0;
-
-    read_stat_field(pid, STAT_START_TIME_FIELD, &ticks);
-    return ticks;
+    return stat_field(pid, STAT_START_TIME_FIELD, 0);
 }
 
 GArray *proc_threads(pid_t pid)
@@ -152,10 +131,7 @@ GArray *proc_threads(pid_t pid)
 
 uint64_t proc_stack_start(pid_t pid)
 {
-    uint64_t address = 0;
-
-    read_stat_field(pid, STAT_STACK_START_FIELD, &address);
-    return address;
+    return stat_field(pid, STAT_STACK_START_FIELD, 0);
 }
 
 char *proc_command_line(pid_t pid)

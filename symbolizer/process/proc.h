@@ -21,10 +21,6 @@ uint64_t proc_start_ticks(pid_t pid);
 /* The ids of its threads, as pid_t in an array that the caller owns. */
 GArray *proc_threads(pid_t pid);
 
-/* All the memory that it can write, as a rising struct code_range in an array that the caller owns.
- */
-GArray *proc_writable_ranges(pid_t pid);
-
 /* Where its first stack begins, which tells one program from the next; 0 if it has none. */
 uint64_t proc_stack_start(pid_t pid);
 

@@ -134,6 +134,21 @@ void process_refresh(struct process *process)
     }
 }
 
+GArray *process_writable_ranges(const struct process *process)
+{
+    GArray *ranges = g_array_new(false, false, sizeof(struct code_range));
+    g_autofree char *text = process->backend->ops->read_maps(process->backend);
+
+    for (char *lines = text, *rest; lines;) {
+        uint64_t start = g_ascii_strtoull(strsep(&lines, "\n"), &rest, 16);
+        uint64_t end = *rest == '-' ? g_ascii_strtoull(rest + 1, &rest, 16) : 0;
+
+        if (end > start && !strncmp(rest, " rw", 3))
+            g_array_append_vals(ranges, &(struct code_range){start, end - start}, 1);
+    }
+    return ranges;
+}
+
 unsigned process_generation(const struct process *process)
 {
     return process->generation;

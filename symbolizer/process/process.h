@@ -86,6 +86,9 @@ unsigned process_generation(const struct process *process);
 const GArray *process_mappings(const struct process *process);
 const struct mapping *process_code_at(const struct process *process, uint64_t address);
 
+/* All that it can write now, as a sorted array of struct code_range that the caller owns. */
+GArray *process_writable_ranges(const struct process *process);
+
 /* Whether its C library is musl, as on Alpine. */
 bool process_has_musl(const struct process *process);
 

@@ -82,7 +82,8 @@ static void read_as_mono(struct process *self, const uint64_t *memory)
     mono_describe_method(&mono, memory[2], &method);
     use_name(method.name);
     mono_jit_first_method(&mono, &(uint64_t){0});
-    mono_jit_find(&mono, memory[2], &(struct mono_jit_code){0});
+    if (mono_jit_find(&mono, memory[2], &method))
+        use_name(method.name);
     g_array_append_vals(types, &memory[2], 1);
     if (memory[0] & 2)
         sgen_add_roots(

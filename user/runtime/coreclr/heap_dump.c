@@ -4,7 +4,7 @@
 #include "nettrace.h"
 
 #define PROVIDER "Microsoft-Windows-DotNETRuntime"
-#define KEYWORDS 0x900001 /* GCs, a dump of the heap, and a GC to make it in */
+#define KEYWORDS 0x900001 /* GC events, a dump of the heap, and a GC to make it in */
 
 enum event_id {
     COLLECTION_END = 2,

@@ -1,4 +1,4 @@
-/* Reads a GC's marks and its plan, as it does itself for a weak handle.  */
+/* Reads a GC's marks and its plan, as it does itself for a weak handle. */
 #pragma once
 
 #include "heap.h"

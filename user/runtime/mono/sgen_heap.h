@@ -1,4 +1,4 @@
-/* Reads SGen's marks and forwarding addresses, at the end of a GC.  */
+/* Reads SGen's marks and forwarding addresses, at the end of a GC. */
 #pragma once
 
 #include "runtime.h"

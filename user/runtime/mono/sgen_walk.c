@@ -249,7 +249,7 @@ bool sgen_walk(const struct mono_view *mono, const struct sgen_tables *tables,
     g_autoptr(GArray) complex = sgen_read_array_list(&reader, tables->complex_descriptors);
     g_autoptr(GHashTable) shapes = g_hash_table_new_full(NULL, NULL, NULL, free_shape);
     g_autoptr(GArray) types = g_array_new(false, false, sizeof(uint64_t));
-    g_autoptr(GArray) writable = proc_writable_ranges(process_pid(mono->process));
+    g_autoptr(GArray) writable = process_writable_ranges(mono->process);
     struct walk walk = {reader, sink, complex, shapes, types, writable};
 
     cached_reader_init(&walk.heap, mono->process);

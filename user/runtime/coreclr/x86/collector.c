@@ -148,7 +148,8 @@ static bool add_large_probes(struct runtime *runtime, const struct coreclr_colle
     return true;
 }
 
-/* Each kind of GC has its own two. They write the generation to the stress log. */
+/* The workstation and the server GC each have their own two. They write the generation to the
+ * stress log. */
 const struct function *coreclr_collector_hook(const struct coreclr_collector *collector,
                                               bool is_beginning)
 {

@@ -3,9 +3,7 @@
 
 #define MAX_STEPS_TO_CALL 8
 
-/* It subtracts the context's pointer from its limit, adds that to a global, and calls the
- * GC.
- */
+/* It subtracts the context's pointer from its limit, adds that to a global, and calls the GC. */
 static bool is_giving_back(const struct function *function, size_t subtraction)
 {
     const struct instruction *code = &function->code[subtraction];
