@@ -100,9 +100,9 @@ struct event_settings {
     bool is_launch, is_whole_machine;
     bool is_from_mono;  /* Mono's own profiler wrote the log */
     int cpu_hz;         /* 0 if the CPU was not sampled */
+    uint32_t series;    /* among merged logs, the same for segments that follow one another */
     uint64_t segment;   /* how many logs of this recording come before this one */
     uint64_t origin_ns; /* when the first of them began */
-    uint32_t series;    /* among merged logs, the same for segments that follow one another */
 };
 
 /* Tells apart the processes that had one PID. All zeros if it is not known. */
@@ -232,8 +232,8 @@ struct event_outcome {
     struct event_alloc objects;
     enum outcome outcome;
     bool was_live;
-    uint32_t generation; /* of the collection */
-    uint64_t age_ns;     /* OUTCOME_FREED: their mean. All are in one age class */
+    uint8_t generation; /* of the GC */
+    uint64_t age_ns;    /* OUTCOME_FREED: their mean. All are in one age class */
 };
 
 #define AGE_CLASSES 8
@@ -375,6 +375,7 @@ struct event {
     };
     uint32_t labels; /* of an activity; 0 for none */
 };
+_Static_assert(sizeof(struct event) <= 80, "GCC zeroes a larger one slowly, for each allocation");
 
 /* A thread's id is unique only within its process. */
 static inline uint64_t event_thread(const struct event *event)

@@ -184,6 +184,21 @@ Test(ids, of_too_many_threads_segments_forget_those_that_have_been_idle_the_long
 #define LOCATED                                                                                    \
     "Main@A b.dll/0123abcd6000001+7;Helper;Leaf@libc.so/ff+4096 native inlined inferred;"
 
+/* What a kind needs to be written with its site. */
+static void fill_in(struct event *event, int round)
+{
+    if (event->kind == EVENT_GC_CAUSE)
+        event->cause.reason = "";
+    else if (event->kind == EVENT_WINDOW_END)
+        event->window.id = "";
+    else if (event->kind == EVENT_SPAN)
+        event->span.state = SPAN_SLEEP;
+    else if (event->kind == EVENT_WAIT)
+        event->wait.lock = (uint64_t)round % 2;
+    else if (event_traits(event->kind)->type_at)
+        event->alloc.count = 1;
+}
+
 /* Every kind of activity, with labels and locations, and then with neither. */
 static void emit_activities(struct event_sink next, int rounds, GString *expected)
 {
@@ -208,29 +223,19 @@ static void emit_activities(struct event_sink next, int rounds, GString *expecte
     }
     event_emit(sink, &(struct event){EVENT_SETTINGS, .time_ns = 1});
     for (int round = 0; round < rounds; round++) {
+        bool is_plain = round % 3 == 1;
+        const char *frames = is_plain ? "Main;Helper;Leaf;" : LOCATED;
+
         for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
             const struct event_traits *traits = event_traits(kind);
-            bool is_plain = round % 3 == 1;
             struct event event = {kind, 1, 1, 1000, .labels = is_plain ? 0 : labels};
 
             if (!event_is_activity(&event) || kind == EVENT_CALL)
                 continue;
-            if (kind == EVENT_GC_CAUSE)
-                event.cause.reason = "";
-            else if (kind == EVENT_WINDOW_END)
-                event.window.id = "";
-            else if (kind == EVENT_SPAN)
-                event.span.state = SPAN_SLEEP;
-            else if (kind == EVENT_WAIT)
-                event.wait.lock = (uint64_t)round % 2;
-            else if (traits->type_at)
-                event.alloc.count = 1;
+            fill_in(&event, round);
             event_set_site(&event, (struct event_site){type, is_plain ? plain : located});
             event_emit(sink, &event);
-            g_string_append_printf(expected, "%s%s %s\n",
-                                   !traits->stack_at ? ""
-                                   : is_plain        ? "Main;Helper;Leaf;"
-                                                     : LOCATED,
+            g_string_append_printf(expected, "%s%s %s\n", traits->stack_at ? frames : "",
                                    traits->type_at ? "T" : "", is_plain ? "" : "t w=/{é}%1");
         }
     }

@@ -6,12 +6,6 @@
 #define MIXER UINT64_C(0x9e3779b97f4a7c15)
 #define SEPARATOR "\n" /* between the texts of one value. No printable text has it */
 
-enum location_flag {
-    LOCATION_NATIVE = 1,
-    LOCATION_INLINED = 2,
-    LOCATION_INFERRED = 4,
-};
-
 /* What an id stands for. */
 struct entry {
     union {
@@ -20,7 +14,8 @@ struct entry {
             uint32_t caller, method, location;
         };
         struct {
-            uint32_t module, token, offset, flags;
+            uint32_t module, token, offset;
+            bool is_native, is_inlined, is_inferred, zero;
         };
         struct {
             char *text; /* NULL until it is known */
@@ -182,12 +177,10 @@ static void use_location(struct catalog *catalog, uint32_t id)
     if (!use(catalog, ID_LOCATION, id))
         return;
     use_text(catalog, ID_MODULE, entry.module);
-    event_emit(
-        catalog->next,
-        &(struct event){EVENT_LOCATION,
-                        .location = {id, entry.module, entry.token, entry.offset,
-                                     entry.flags & LOCATION_NATIVE, entry.flags & LOCATION_INLINED,
-                                     entry.flags & LOCATION_INFERRED}});
+    event_emit(catalog->next,
+               &(struct event){EVENT_LOCATION,
+                               .location = {id, entry.module, entry.token, entry.offset,
+                                            entry.is_native, entry.is_inlined, entry.is_inferred}});
 }
 
 static void use_new_stack(struct catalog *catalog, uint32_t id)
@@ -213,7 +206,8 @@ static void consume(void *consumer, const struct event *event)
     struct event_site site = event_site(event);
 
     use_text(catalog, NAME_OF_TYPE, site.type);
-    use_text(catalog, ID_LABELS, event->labels);
+    if (event->labels)
+        use_text(catalog, ID_LABELS, event->labels);
     if (!entry_at(catalog, ID_STACK, site.stack)->is_announced)
         use_new_stack(catalog, site.stack);
     event_emit(catalog->next, event);
@@ -277,13 +271,13 @@ uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labe
 
 uint32_t catalog_location(struct catalog *catalog, const struct event_location *location)
 {
-    uint32_t flags = location->is_native * LOCATION_NATIVE |
-                     location->is_inlined * LOCATION_INLINED |
-                     location->is_inferred * LOCATION_INFERRED;
-
-    return intern(
-        catalog, ID_LOCATION,
-        (struct entry){.words = {location->module, location->token, location->offset, flags}});
+    return intern(catalog, ID_LOCATION,
+                  (struct entry){.module = location->module,
+                                 location->token,
+                                 location->offset,
+                                 location->is_native,
+                                 location->is_inlined,
+                                 location->is_inferred});
 }
 
 uint32_t catalog_stack_at(struct catalog *catalog, uint32_t caller, uint32_t method,

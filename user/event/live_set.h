@@ -1,4 +1,4 @@
-/* Adds up the outcomes of single objects, so that a collection takes few events. */
+/* Adds up the outcomes of single objects, so that a GC takes few events. */
 #pragma once
 
 #include <allocbpf/event.h>

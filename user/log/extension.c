@@ -15,8 +15,9 @@ static void format_field(const struct field *field, const struct event *event, G
     case FIELD_INT:
         g_string_append_printf(text, "%d", *(const int *)value);
         break;
+    case FIELD_BYTE:
     case FIELD_BOOL:
-        g_string_append_c(text, *(const bool *)value ? '1' : '0');
+        g_string_append_printf(text, "%u", *(const uint8_t *)value);
         break;
     case FIELD_DOUBLE:
         g_string_append(text, g_ascii_dtostr(number, sizeof(number), *(const double *)value));
@@ -64,6 +65,9 @@ static void parse_field(const struct field *field, const char *text, struct even
         break;
     case FIELD_INT:
         *(int *)value = (int)g_ascii_strtoll(text, NULL, 10);
+        break;
+    case FIELD_BYTE:
+        *(uint8_t *)value = (uint8_t)g_ascii_strtoull(text, NULL, 10);
         break;
     case FIELD_BOOL:
         *(bool *)value = text[0] == '1';

@@ -13,6 +13,7 @@
 enum field_type {
     FIELD_U64,
     FIELD_INT, /* any 32 bits */
+    FIELD_BYTE,
     FIELD_BOOL,
     FIELD_DOUBLE,
     FIELD_TEXT,
@@ -27,7 +28,7 @@ struct field {
 /* clang-format off */
 #define FIELD(key, member) {key, offsetof(struct event, member), _Generic((struct event){0}.member, \
     uint64_t: FIELD_U64, int: FIELD_INT, unsigned: FIELD_INT, bool: FIELD_BOOL, \
-    double: FIELD_DOUBLE, const char *: FIELD_TEXT)}
+    uint8_t: FIELD_BYTE, double: FIELD_DOUBLE, const char *: FIELD_TEXT)}
 /* clang-format on */
 
 /* The writer and the reader share this one description. Released keys keep their meaning. */

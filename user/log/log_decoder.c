@@ -27,16 +27,6 @@ void decoder_free(struct log_decoder *decoder)
     g_free(decoder);
 }
 
-void decoder_emit(struct log_decoder *decoder, const struct event *event)
-{
-    if (decoder_has_failed(decoder))
-        return;
-    if (decoder->mono)
-        mono_log_emit(decoder->mono, event);
-    else
-        event_emit(decoder->sink, event);
-}
-
 void decoder_note(struct log_decoder *decoder, const struct event *event)
 {
     decoder->buffer.notes[event->kind] = *event;

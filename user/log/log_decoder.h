@@ -127,7 +127,15 @@ static inline struct event decoder_event(const struct log_decoder *decoder, enum
     return decoder_event_of(decoder, kind, decoder->buffer.thread);
 }
 
-void decoder_emit(struct log_decoder *decoder, const struct event *event);
+static inline void decoder_emit(struct log_decoder *decoder, const struct event *event)
+{
+    if (decoder_has_failed(decoder))
+        return;
+    if (decoder->mono)
+        mono_log_emit(decoder->mono, event);
+    else
+        event_emit(decoder->sink, event);
+}
 
 /* Keeps an extension record's event in `notes`, for the record that it completes. */
 void decoder_note(struct log_decoder *decoder, const struct event *event);

@@ -61,10 +61,6 @@ static void read_outcome(struct log_decoder *decoder, const struct event *event)
         decoder_emit(decoder, event);
 }
 
-#define OBJECTS(member)                                                                            \
-    FIELD("type", member.type), FIELD("stack", member.stack), FIELD("bytes", member.bytes),        \
-        FIELD("n", member.count), FIELD("samples", member.samples)
-
 static const struct kind_codec kinds[] = {
     {EVENT_GC, .write = write_gc},
     {EVENT_HEAP_SIZE, .write = write_heap_size},
@@ -72,11 +68,17 @@ static const struct kind_codec kinds[] = {
      {"cause",
       {FIELD("generation", cause.generation), FIELD("stack", cause.stack),
        FIELD("reason", cause.reason)}}},
-    {EVENT_LARGE, {"large", {OBJECTS(alloc)}}},
+    {EVENT_LARGE,
+     {"large",
+      {FIELD("type", alloc.type), FIELD("stack", alloc.stack), FIELD("bytes", alloc.bytes),
+       FIELD("n", alloc.count), FIELD("samples", alloc.samples)}}},
     {EVENT_OUTCOME,
      {"fate",
-      {FIELD("is", outcome.outcome), OBJECTS(outcome.objects), FIELD("live", outcome.was_live),
-       FIELD("generation", outcome.generation), FIELD("age_ns", outcome.age_ns)}},
+      {FIELD("is", outcome.outcome), FIELD("type", outcome.objects.type),
+       FIELD("stack", outcome.objects.stack), FIELD("bytes", outcome.objects.bytes),
+       FIELD("n", outcome.objects.count), FIELD("samples", outcome.objects.samples),
+       FIELD("live", outcome.was_live), FIELD("generation", outcome.generation),
+       FIELD("age_ns", outcome.age_ns)}},
      .read = read_outcome},
     {0},
 };

@@ -139,24 +139,23 @@ uint64_t mono_log_thread(struct mono_log *log, uint64_t thread_in_file)
     return (uint64_t)log->settings.pid << 32 | tid;
 }
 
-/* Returns whether the event shows something to have been recorded that was not known to be. */
-static bool learn_from(struct mono_log *log, const struct event *event)
+/* An event has shown a mode to be on that was not known to be. */
+static void learn(struct mono_log *log, mode_set mode)
 {
     struct event_settings *settings = &log->settings.settings;
-    mode_set news = event_traits(event->kind)->mode & ~settings->modes;
 
-    settings->modes |= news;
-    if (news == MODE_ALLOC && !log->has_extensions) /* which give weights */
+    settings->modes |= mode;
+    if (mode == MODE_ALLOC && !log->has_extensions) /* which give weights */
         settings->modes |= MODE_EXACT;
-    if (news == MODE_CPU)
+    if (mode == MODE_CPU)
         settings->cpu_hz = DEFAULT_HZ;
-    return news;
+    event_emit(log->sink, &log->settings);
 }
 
-static void pass_on(struct mono_log *log, const struct event *event)
+static inline void pass_on(struct mono_log *log, const struct event *event)
 {
-    if (learn_from(log, event))
-        event_emit(log->sink, &log->settings);
+    if (event_traits(event->kind)->mode & ~log->settings.settings.modes)
+        learn(log, event_traits(event->kind)->mode);
     event_emit(log->sink, event);
 }
 
