@@ -225,10 +225,11 @@ static void emit_activities(struct event_sink next, int rounds, GString *expecte
     for (int round = 0; round < rounds; round++) {
         bool is_plain = round % 3 == 1;
         const char *frames = is_plain ? "Main;Helper;Leaf;" : LOCATED;
+        const char *values = is_plain ? "" : "t w=/{é}%1";
 
         for (enum event_kind kind = 0; kind < EVENT_KIND_COUNT; kind++) {
             const struct event_traits *traits = event_traits(kind);
-            struct event event = {kind, 1, 1, 1000, .labels = is_plain ? 0 : labels};
+            struct event event = {kind, 1, 1, 1000, .labels = labels * !is_plain};
 
             if (!event_is_activity(&event) || kind == EVENT_CALL)
                 continue;
@@ -236,7 +237,7 @@ static void emit_activities(struct event_sink next, int rounds, GString *expecte
             event_set_site(&event, (struct event_site){type, is_plain ? plain : located});
             event_emit(sink, &event);
             g_string_append_printf(expected, "%s%s %s\n", traits->stack_at ? frames : "",
-                                   traits->type_at ? "T" : "", is_plain ? "" : "t w=/{é}%1");
+                                   traits->type_at ? "T" : "", values);
         }
     }
     event_emit(sink, &(struct event){EVENT_END, .time_ns = 2000});

@@ -63,6 +63,6 @@ static const struct kind_codec kinds[] = {
     {0},
 };
 
-static const struct record_codec records[] = {{MLPD_ALLOC, read_alloc, WITH_STACK}, {0}};
+static const struct record_codec records[] = {{read_alloc, MLPD_ALLOC, WITH_STACK}, {0}};
 
 const struct codec allocations_codec = {kinds, records};

@@ -48,6 +48,6 @@ static const struct kind_codec kinds[] = {
 };
 
 static const struct record_codec records[] = {
-    {MLPD_ENTER, read_call}, {MLPD_LEAVE, read_call}, {MLPD_LEAVE_BY_UNWINDING, read_call}, {0}};
+    {read_call, MLPD_ENTER}, {read_call, MLPD_LEAVE}, {read_call, MLPD_LEAVE_BY_UNWINDING}, {0}};
 
 const struct codec calls_codec = {kinds, records};

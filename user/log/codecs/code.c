@@ -62,9 +62,9 @@ static const struct kind_codec kinds[] = {
     {0},
 };
 
-static const struct record_codec records[] = {{MLPD_CPU_SAMPLE, read_sample},
-                                              {MLPD_NATIVE_SYMBOL, read_native_code},
-                                              {MLPD_JIT_HELPER, read_native_code},
+static const struct record_codec records[] = {{read_sample, MLPD_CPU_SAMPLE},
+                                              {read_native_code, MLPD_NATIVE_SYMBOL},
+                                              {read_native_code, MLPD_JIT_HELPER},
                                               {0}};
 
 const struct codec code_codec = {kinds, records};

@@ -31,9 +31,9 @@ struct kind_codec {
 
 /* One of Mono's records. */
 struct record_codec {
-    uint8_t record;
     void (*read)(struct log_decoder *decoder); /* all that follows its time */
-    unsigned flags;                            /* bits that may be set in its first byte too */
+    unsigned record;                           /* its first byte */
+    unsigned flags;                            /* bits that may be set in that too */
 };
 
 struct codec {

@@ -96,7 +96,7 @@ static const struct kind_codec kinds[] = {
 };
 
 static const struct record_codec records[] = {
-    {MLPD_MONITOR, read_monitor, WITH_STACK | STEP_BITS},
+    {read_monitor, MLPD_MONITOR, WITH_STACK | STEP_BITS},
     {0},
 };
 

@@ -43,8 +43,8 @@ static const struct kind_codec kinds[] = {
 };
 
 static const struct record_codec records[] = {
-    {MLPD_THROW, read_throw, WITH_STACK},
-    {MLPD_CLAUSE, skip_clause},
+    {read_throw, MLPD_THROW, WITH_STACK},
+    {skip_clause, MLPD_CLAUSE},
     {0},
 };
 

@@ -84,6 +84,6 @@ static const struct kind_codec kinds[] = {
 };
 
 static const struct record_codec records[] = {
-    {MLPD_GC, read_gc}, {MLPD_HEAP_SIZE, read_heap_size}, {MLPD_MOVES, read_moves}, {0}};
+    {read_gc, MLPD_GC}, {read_heap_size, MLPD_HEAP_SIZE}, {read_moves, MLPD_MOVES}, {0}};
 
 const struct codec gc_codec = {kinds, records};

@@ -217,10 +217,10 @@ static const struct kind_codec kinds[] = {
     {0},
 };
 
-static const struct record_codec records[] = {{MLPD_NAME, read_name},
-                                              {MLPD_LOAD, read_load},
-                                              {MLPD_UNLOAD, read_load},
-                                              {MLPD_METHOD_NAME, read_method_name},
+static const struct record_codec records[] = {{read_name, MLPD_NAME},
+                                              {read_load, MLPD_LOAD},
+                                              {read_load, MLPD_UNLOAD},
+                                              {read_method_name, MLPD_METHOD_NAME},
                                               {0}};
 
 const struct codec ids_codec = {kinds, records};

@@ -137,8 +137,8 @@ static const struct kind_codec kinds[] = {
     {0},
 };
 
-static const struct record_codec records[] = {{MLPD_COUNTER_DEFINITIONS, read_counter_definitions},
-                                              {MLPD_COUNTER_VALUES, read_counter_values},
+static const struct record_codec records[] = {{read_counter_definitions, MLPD_COUNTER_DEFINITIONS},
+                                              {read_counter_values, MLPD_COUNTER_VALUES},
                                               {0}};
 
 const struct codec recording_codec = {kinds, records, .new_state = new_state, .free_state = g_free};

@@ -32,12 +32,12 @@ static void skip_coverage(struct log_decoder *decoder)
     skip(decoder);
 }
 
-static const struct record_codec records[] = {{0x41, skip, 0x30},
-                                              {0x81, skip, 0x30},
-                                              {0x09, skip_coverage, 0x30},
-                                              {0x27, skip},
-                                              {0x1a, skip},
-                                              {MLPD_SYNC_POINT, skip},
+static const struct record_codec records[] = {{skip, 0x41, 0x30},
+                                              {skip, 0x81, 0x30},
+                                              {skip_coverage, 0x09, 0x30},
+                                              {skip, 0x27},
+                                              {skip, 0x1a},
+                                              {skip, MLPD_SYNC_POINT},
                                               {0}};
 
 const struct codec skipped_codec = {.records = records};

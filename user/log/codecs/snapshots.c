@@ -244,12 +244,12 @@ static const struct kind_codec kinds[] = {
     {0},
 };
 
-static const struct record_codec records[] = {{MLPD_SNAPSHOT_BEGIN, read_begin},
-                                              {MLPD_SNAPSHOT_END, read_end},
-                                              {MLPD_OBJECT, read_object},
-                                              {MLPD_ROOTS, read_roots},
-                                              {MLPD_ROOT_REGION, read_region},
-                                              {MLPD_ROOT_REGION_END, read_region_end},
+static const struct record_codec records[] = {{read_begin, MLPD_SNAPSHOT_BEGIN},
+                                              {read_end, MLPD_SNAPSHOT_END},
+                                              {read_object, MLPD_OBJECT},
+                                              {read_roots, MLPD_ROOTS},
+                                              {read_region, MLPD_ROOT_REGION},
+                                              {read_region_end, MLPD_ROOT_REGION_END},
                                               {0}};
 
 const struct codec snapshots_codec = {kinds, records, .new_state = new_state,
