@@ -3,12 +3,7 @@
 
 #include "probe.bpf.h"
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, MAX_TARGETS);
-    __type(key, __u32);
-    __type(value, struct collector_state);
-} collectors SEC(".maps");
+MAP(ARRAY, MAX_TARGETS, __u32, struct collector_state) collectors SEC(".maps");
 
 static __always_inline struct collector_state *collector_of(__u64 cookie)
 {

@@ -17,12 +17,7 @@ struct {
     __uint(max_entries, WAKEUP_RING_BYTES);
 } wakeup_ring SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct hold_state);
-} hold_state SEC(".maps");
+MAP(ARRAY, 1, __u32, struct hold_state) hold_state SEC(".maps");
 
 struct hold {
     volatile struct hold_state *state;

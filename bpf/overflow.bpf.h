@@ -7,12 +7,7 @@
 #define OVERFLOW_KEY struct overflow_key
 #endif
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, MAX_OVERFLOW_TOTALS);
-    __type(key, OVERFLOW_KEY);
-    __type(value, struct overflow_total);
-} overflow SEC(".maps");
+MAP(HASH, MAX_OVERFLOW_TOTALS, OVERFLOW_KEY, struct overflow_total) overflow SEC(".maps");
 
 static __always_inline void add_overflow(const OVERFLOW_KEY *key, __u64 weight, __u64 size_bytes)
 {

@@ -18,25 +18,24 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 const volatile struct probe_settings settings;
 #define RING_BYTES ((__u64)settings.ring_bytes)
 
+/* The type of a map with keys. */
+#define MAP(kind, entries, Key, Value)                                                             \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_##kind);                                                         \
+        __uint(max_entries, entries);                                                              \
+        __type(key, Key);                                                                          \
+        __type(value, Value);                                                                      \
+    }
+
 /* The recorder puts its one ring and its one array of losses in place of these two. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, DEFAULT_RING_BYTES);
 } ring SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, __u64);
-} lost SEC(".maps");
+MAP(PERCPU_ARRAY, 1, __u32, __u64) lost SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, MAX_POINTS);
-    __type(key, __u32);
-    __type(value, struct probe_point);
-} points SEC(".maps");
+MAP(ARRAY, MAX_POINTS, __u32, struct probe_point) points SEC(".maps");
 
 static __always_inline const struct probe_point *point_of(__u64 cookie)
 {

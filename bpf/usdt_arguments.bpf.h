@@ -5,12 +5,7 @@
 
 #include <allocbpf/usdt_spec.h>
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, MAX_USDT_SPECS);
-    __type(key, __u32);
-    __type(value, struct usdt_spec);
-} usdt_specs SEC(".maps");
+MAP(ARRAY, MAX_USDT_SPECS, __u32, struct usdt_spec) usdt_specs SEC(".maps");
 
 /* Returns false, and leaves `value`, if the point has no such argument or it cannot be read. */
 static __always_inline bool usdt_argument(void *registers, __u64 number, long *value)

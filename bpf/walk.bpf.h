@@ -18,12 +18,7 @@ struct stack_part {
     __u64 is_taken, words[PART_WORDS];
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, PARTS);
-    __type(key, __u32);
-    __type(value, struct stack_part);
-} stack_parts SEC(".maps");
+MAP(ARRAY, PARTS, __u32, struct stack_part) stack_parts SEC(".maps");
 
 struct walk {
     __u64 pc, sp, fp;

@@ -6,7 +6,7 @@
 
 #define LOCK_TYPE 7
 
-static struct thread_states *states;
+static struct thread_states states;
 static uint64_t us_in[SPAN_THREAD_STATES], waits, waited_us;
 
 static void take_span(void *unused, const struct event *event)
@@ -28,21 +28,20 @@ static void step(enum sched_step step, uint64_t time_us, uint64_t ran_us, enum s
     const struct sched_record record = {
         {.tid = 1, .time_ns = time_us * NS_PER_US}, step, .ran_ns = ran_us * NS_PER_US};
 
-    thread_states_step(states, &record,
+    thread_states_step(&states, &record,
                        (struct block_point){.state = reason, .lock_type = LOCK_TYPE});
 }
 
 static void set_up(void)
 {
-    states = thread_states_new(1);
-    thread_states_send_spans(states, (struct event_sink){take_span});
-    thread_states_send_waits(states, (struct lock_listener){take_wait});
+    states = (struct thread_states){
+        1, g_hash_table_new_full(NULL, NULL, NULL, g_free), {take_span}, take_wait};
     step(SCHED_RUN, 1000, 500, 0);
 }
 
 static void tear_down(void)
 {
-    thread_states_free(states);
+    g_hash_table_unref(states.threads);
 }
 
 TestSuite(thread_states, .init = set_up, .fini = tear_down);
@@ -85,12 +84,12 @@ Test(thread_states, a_wait_at_a_probed_lock_lasts_until_its_end_whatever_the_sta
 {
     struct sched_record probe = {{.tid = 1, .time_ns = 1050 * NS_PER_US}, SCHED_PROBE};
 
-    thread_states_at_lock(states, &probe, &(struct lock_wait){1, .lock = 1, probe.header.time_ns});
+    thread_states_at_lock(&states, &probe, &(struct lock_wait){1, .lock = 1, probe.header.time_ns});
     step(SCHED_BLOCK, 1100, 600, SPAN_SLEEP);
     step(SCHED_RUN, 2100, 600, 0);
     cr_assert_eq(waits, 0);
     probe.header.time_ns = 2150 * NS_PER_US;
-    thread_states_at_lock(states, &probe, NULL);
+    thread_states_at_lock(&states, &probe, NULL);
     cr_assert_eq(waited_us, 1100);
     cr_assert_eq(us_in[SPAN_LOCK], 1000);
 }

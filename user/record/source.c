@@ -1,6 +1,7 @@
 #include "source.h"
 
 #include "printable.h"
+#include "word_table.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
@@ -51,9 +52,15 @@ struct source_state *source_state_new(struct source *source, struct target *targ
                                       const GPtrArray *peers, GError **error)
 {
     const struct source_ops *ops = source->ops;
+    const struct source_context *context = source->context;
     struct source_state *state = g_malloc0(MAX(ops->state_bytes, sizeof(*state)));
 
-    *state = (struct source_state){source, source->context, target, peers};
+    *state = (struct source_state){
+        source, context, target, peers, context->config->modes, context->sink, context->catalog};
+    if (target) {
+        state->pid = (uint32_t)target->pid;
+        state->runtime = target->runtime;
+    }
     state->stacks = target ? stacks_new(target->symbolizer, source->context->catalog) : NULL;
     state->links = uprobe_links_new();
     state->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -123,7 +130,7 @@ struct probe_set_options source_probes(const struct source_state *state,
         .object = state->source->object,
         .pid = state->target->pid,
         .target = state->target->index,
-        .probes = state->target->runtime->probes,
+        .probes = state->runtime->probes,
         .roles = roles,
         .finders = state->source->ops->finders,
         .program = program,
@@ -162,20 +169,15 @@ void *source_peer(const struct source_state *state, const struct source_ops *ops
 
 void *source_thread(struct source_state *state, uint32_t tid, size_t size)
 {
-    void *thread = g_hash_table_lookup(state->threads, GUINT_TO_POINTER(tid));
-
-    if (thread)
-        return thread;
-    if (g_hash_table_size(state->threads) >= MAX_THREADS)
+    if (g_hash_table_size(state->threads) > MAX_THREADS)
         g_hash_table_remove_all(state->threads);
-    g_hash_table_insert(state->threads, GUINT_TO_POINTER(tid), thread = g_malloc0(size));
-    return thread;
+    return table_entry(state->threads, tid, size);
 }
 
 struct event source_event(const struct source_state *state, enum event_kind kind,
                           const struct record_header *record)
 {
-    return (struct event){kind, (uint32_t)state->target->pid, record->tid, record->time_ns};
+    return (struct event){kind, state->pid, record->tid, record->time_ns};
 }
 
 uint32_t source_type_id(struct catalog *catalog, struct type_info *type)
@@ -189,8 +191,7 @@ uint32_t source_type_id(struct catalog *catalog, struct type_info *type)
 
 uint32_t source_type_at(const struct source_state *state, uint64_t handle)
 {
-    return source_type_id(state->context->catalog,
-                          symbolizer_type(state->target->symbolizer, handle));
+    return source_type_id(state->catalog, symbolizer_type(state->target->symbolizer, handle));
 }
 
 void source_announce(const struct source_context *context, const struct target *target,

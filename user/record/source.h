@@ -48,6 +48,14 @@ struct source_state {
     const struct source_context *context;
     struct target *target;  /* NULL for a global source, like `stacks` */
     const GPtrArray *peers; /* the target's states */
+
+    /* Copies of what most lines need from those. */
+    mode_set modes;
+    struct event_sink sink;
+    struct catalog *catalog;
+    uint32_t pid;
+    struct runtime *runtime; /* as it was when the target was armed */
+
     struct stacks *stacks;
     struct probe_set *probes;        /* from source_arm, until it is disarmed */
     GPtrArray *links;                /* for any other uprobes */

@@ -25,6 +25,17 @@ bool sources_check_process(source_list sources, const struct record_config *conf
     return true;
 }
 
+char **sources_prepare_launch(source_list sources, const struct record_config *config,
+                              char **environment, void (*say)(const char *text), GError **error)
+{
+    for (; environment && *sources; sources++) {
+        if ((*sources)->prepare_launch && sources_want_first(sources, config->modes) &&
+            !(*sources)->prepare_launch(config, &environment, say, error))
+            g_clear_pointer(&environment, g_strfreev);
+    }
+    return environment;
+}
+
 GPtrArray *sources_finders(source_list sources, mode_set modes)
 {
     GPtrArray *finders = g_ptr_array_new();

@@ -32,6 +32,10 @@ struct source_ops {
     void (*finish)(struct source *source);
     void (*clear)(struct source *source);
 
+    /* Changes the environment of a command that is about to be launched. */
+    bool (*prepare_launch)(const struct record_config *config, char ***environment,
+                           void (*say)(const char *text), GError **error);
+
     /* Whether the process has loaded what it probes, apart from a runtime. */
     bool (*check_process)(const struct record_config *config, struct process *process,
                           GError **error);
@@ -80,6 +84,11 @@ bool sources_want_first(source_list sources, mode_set modes);
 /* Whether the process has loaded what the wanted ones probe, apart from a runtime. */
 bool sources_check_process(source_list sources, const struct record_config *config,
                            struct process *process, GError **error);
+
+/* Takes over a command's environment, and returns the one that the wanted ones need; or NULL, with
+ * `error`. They may `say` a warning. */
+char **sources_prepare_launch(source_list sources, const struct record_config *config,
+                              char **environment, void (*say)(const char *text), GError **error);
 
 /* The struct probe_finders of the wanted ones, in an array that the caller owns. */
 GPtrArray *sources_finders(source_list sources, mode_set modes);

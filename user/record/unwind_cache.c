@@ -2,9 +2,22 @@
 
 #define WORD_BYTES 8
 
-uint64_t unwind_cache_new_seed(void)
+static uint64_t new_seed(void)
 {
     return (uint64_t)g_random_int() << 32 | g_random_int();
+}
+
+struct unwind_seeds unwind_cache_new_seeds(void)
+{
+    return (struct unwind_seeds){new_seed(), new_seed()};
+}
+
+void unwind_cache_note(volatile struct unwind_seeds *seeds, const struct record_header *record)
+{
+    if (record->kind == RECORD_GC)
+        seeds->transient = new_seed();
+    else if (record->kind == RECORD_UNLOAD)
+        seeds->code = new_seed();
 }
 
 /* It takes the place of the same key's entry, or of none, or else of any. */

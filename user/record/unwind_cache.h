@@ -1,6 +1,7 @@
 /* Fills the kernel's unwind cache with what the unwinder has found: see unwind_table.h. */
 #pragma once
 
+#include <allocbpf/records.h>
 #include <allocbpf/symbolizer.h>
 #include <allocbpf/unwind_table.h>
 
@@ -8,4 +9,7 @@
 void unwind_cache_add_stack(struct unwind_table *table, struct unwind_seeds seeds,
                             const GArray *steps, uint32_t stack);
 
-uint64_t unwind_cache_new_seed(void);
+struct unwind_seeds unwind_cache_new_seeds(void);
+
+/* Forgets the entries that a RECORD_GC or a RECORD_UNLOAD may have made wrong. */
+void unwind_cache_note(volatile struct unwind_seeds *seeds, const struct record_header *record);

@@ -1,5 +1,7 @@
 #include "account.h"
 
+#include "word_table.h"
+
 struct addition {
     struct tally *tally;
     double amount;
@@ -140,7 +142,7 @@ void account_add_object(struct account *account, const struct sample *sample, ui
         return;
     }
     add_to_site(account, sample, site, size);
-    /* An object is a sampled object with a chance of about its size over the buffer's. So it stands
+    /* An object is sampled with a chance of about its size over the buffer's. So it stands
      * for a buffer's worth of its site, of which all but itself is in the walks. */
     if (sample->group == GROUP_SMALL && size < account->buffer_bytes) {
         add(account, sample, &site->byte_claim, account->buffer_bytes - size);
@@ -155,14 +157,9 @@ const struct size_class_tally *account_add_walked(struct account *account,
                                                   uint64_t bytes, uint64_t count)
 {
     uint32_t size_class = size_class_of(type, bytes / MAX(count, 1));
-    struct size_class_tally *tally =
-        g_hash_table_lookup(account->size_classes, GUINT_TO_POINTER(size_class));
+    struct size_class_tally *tally = table_entry(account->size_classes, size_class, sizeof(*tally));
 
-    if (!tally) {
-        tally = g_new0(struct size_class_tally, 1);
-        tally->size_class = size_class;
-        g_hash_table_insert(account->size_classes, GUINT_TO_POINTER(size_class), tally);
-    }
+    tally->size_class = size_class;
     tally->bytes_since_sample += bytes;
     add(account, sample, &tally->bytes, (double)bytes);
     add(account, sample, &tally->count, (double)count);

@@ -39,7 +39,7 @@ struct account {
     double exact_bytes;
     struct sample_sum sum;
     GHashTable *sites;        /* a set of struct site_tally */
-    GHashTable *size_classes; /* size_class -> struct size_class_tally */
+    GHashTable *size_classes; /* size class -> struct size_class_tally */
     struct open_interval open[GROUPS_PER_TARGET];
 };
 

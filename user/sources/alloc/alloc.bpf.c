@@ -18,12 +18,7 @@ __u64 uncounted_bytes[MAX_TARGETS]; /* in the last buffers of threads, where a r
  * the time of the last RECORD_FIRST_BUFFER that it has dealt with. */
 volatile __u64 wanted_after_ns[MAX_TARGETS], handled_ns[MAX_TARGETS];
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, MAX_GROUPS);
-    __type(key, __u32);
-    __type(value, struct group_cost);
-} costs SEC(".maps");
+MAP(PERCPU_ARRAY, MAX_GROUPS, __u32, struct group_cost) costs SEC(".maps");
 
 /* Keeping one small object in N, at N times the weight, costs precision where a full ring would
  * cost accuracy. It also leaves room for large objects and collections. */

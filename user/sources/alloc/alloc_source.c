@@ -32,10 +32,10 @@ SOURCE_PROGRAM(alloc_bpf)
 
 static void read_counters(struct alloc_state *state)
 {
-    const struct runtime *runtime = state->base.target->runtime;
+    const struct runtime *runtime = state->base.runtime;
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), total = 0;
 
-    if (state->base.context->config->modes & MODE_ALLOC && runtime->has_counters &&
+    if (state->base.modes & MODE_ALLOC && runtime->has_counters &&
         runtime->ops->read_counters(runtime, state->threads, &total))
         estimator_note_counters(
             state->estimator, state->threads,
@@ -49,7 +49,7 @@ static void take_estimate(void *pointer, const struct event *event)
     const struct source_state *state = pointer;
     struct object_tracker *tracker = lifetime_tracker(state);
 
-    event_emit(state->context->sink, event);
+    event_emit(state->sink, event);
     if (tracker)
         object_tracker_weigh(tracker, event);
 }
@@ -140,13 +140,12 @@ static uint32_t stack_id(const struct alloc_state *state, const struct alloc_rec
     return stacks_of_record(state->base.stacks, &record->header, record->registers);
 }
 
-/* A small object is a sampled object with a chance of about its size over the buffer's. */
+/* A small object is sampled with a chance of about its size over the buffer's. */
 static void track(const struct alloc_state *state, const struct alloc_record *record,
                   const struct sample *sample, uint32_t stack)
 {
     bool is_small = sample->group == GROUP_SMALL;
-    uint64_t bytes =
-        MAX(sample->size_bytes, is_small ? state->base.target->runtime->buffer_bytes : 0);
+    uint64_t bytes = MAX(sample->size_bytes, is_small ? state->base.runtime->buffer_bytes : 0);
 
     object_tracker_add(
         lifetime_tracker(&state->base),
@@ -158,11 +157,11 @@ static void track(const struct alloc_state *state, const struct alloc_record *re
 
 static void note_large(const struct alloc_state *state, const struct sample *sample, uint32_t stack)
 {
-    if (state->base.context->config->modes & MODE_GC &&
-        sample->size_bytes >= state->base.target->runtime->large_object_bytes)
-        event_emit(state->base.context->sink,
+    if (state->base.modes & MODE_GC &&
+        sample->size_bytes >= state->base.runtime->large_object_bytes)
+        event_emit(state->base.sink,
                    &(struct event){
-                       EVENT_LARGE, (uint32_t)state->base.target->pid, sample->tid, sample->time_ns,
+                       EVENT_LARGE, state->base.pid, sample->tid, sample->time_ns,
                        .alloc = {sample->type, stack,
                                  (uint64_t)llround(sample->weight * (double)sample->size_bytes),
                                  (uint64_t)(sample->weight + g_random_double()), 1}});
@@ -173,7 +172,7 @@ static void consume_alloc(struct alloc_state *state, const struct alloc_record *
     struct sample sample = sample_of(state, record);
     uint32_t stack = stack_id(state, record);
 
-    if (state->base.context->config->modes & MODE_ALLOC)
+    if (state->base.modes & MODE_ALLOC)
         estimator_add_object(state->estimator, &sample, stack);
     if (lifetime_tracker(&state->base))
         track(state, record, &sample, stack);
@@ -187,16 +186,16 @@ static void consume_bump(struct alloc_state *state, const struct alloc_record *r
     struct type_info *type = symbolizer_type(state->base.target->symbolizer, record->type_handle);
 
     if (stack && type && record->size_bytes >= type->base_bytes &&
-        record->size_bytes <= (type->element_bytes ? state->base.target->runtime->buffer_bytes
-                                                   : type->base_bytes + 7))
-        estimator_add_sighting(state->estimator, source_type_id(state->base.context->catalog, type),
-                               stack, record->size_bytes);
+        record->size_bytes <=
+            (type->element_bytes ? state->base.runtime->buffer_bytes : type->base_bytes + 7))
+        estimator_add_sighting(state->estimator, source_type_id(state->base.catalog, type), stack,
+                               record->size_bytes);
 }
 
 static void add_walked(struct alloc_state *state, const struct alloc_record *record,
                        const struct sample *sample, const struct walked_size_class *size_class)
 {
-    uint32_t type = source_type_id(state->base.context->catalog, size_class->type);
+    uint32_t type = source_type_id(state->base.catalog, size_class->type);
 
     if (record->role == PROBE_THREAD_END) {
         if (estimator_add_left(state->estimator, sample, type, size_class->bytes,
@@ -205,7 +204,7 @@ static void add_walked(struct alloc_state *state, const struct alloc_record *rec
     } else if (estimator_add_walked(state->estimator, sample, type, size_class->bytes,
                                     size_class->count)) {
         site_search_start(state->search, sample->tid,
-                          record->context + state->base.target->runtime->buffer_next_offset);
+                          record->context + state->base.runtime->buffer_next_offset);
     }
 }
 
@@ -216,7 +215,7 @@ static void consume_buffer(struct alloc_state *state, const struct alloc_record 
 
     buffer_walk(&walk, state->base.target->symbolizer,
                 cursor_over(record + 1, record->header.copy_bytes),
-                state->base.target->runtime->buffer_margin_bytes);
+                state->base.runtime->buffer_margin_bytes);
     for (size_t i = 0; i < walk.size_class_count; i++)
         add_walked(state, record, &sample, &walk.size_classes[i]);
     state->walks++;
@@ -234,7 +233,7 @@ static void consume_buffer(struct alloc_state *state, const struct alloc_record 
 static void consume_thread(struct alloc_state *state, const struct thread_record *record)
 {
     site_search_take_thread(state->search, record,
-                            record->context + state->base.target->runtime->buffer_next_offset);
+                            record->context + state->base.runtime->buffer_next_offset);
 }
 
 static void consume(void *state, const struct record_header *record)
@@ -265,7 +264,7 @@ static void take_overflow(void *pointer, const void *entry, const struct overflo
     struct alloc_state *state = pointer;
     const struct overflow_key *key = entry;
 
-    if (state->base.context->config->modes & MODE_ALLOC)
+    if (state->base.modes & MODE_ALLOC)
         estimator_add_overflow(state->estimator,
                                &(struct sample){
                                    .tid = key->tid,
@@ -296,11 +295,11 @@ static void warn_at_end(const struct alloc_state *state)
     if (state->late_walks > state->walks / LEAST_WALKS)
         source_warn(&state->base,
                     "it ended before its newest types could be read, so they are [unknown].");
-    if (!state->base.target->runtime->has_counters)
+    if (!state->base.runtime->has_counters)
         source_warn(&state->base,
                     "the runtime's count of bytes was not found, so totals are rough. With "
                     "--overhead 100 they do not depend on it.");
-    else if (!sees_thread_ends(state->base.target->runtime))
+    else if (!sees_thread_ends(state->base.runtime))
         source_warn(&state->base,
                     "the place where its threads end was not found, so what brief threads allocate "
                     "counts under the wrong types. --exact does not depend on it.");
@@ -313,7 +312,7 @@ static void flush(void *pointer, bool is_last)
 {
     struct alloc_state *state = pointer;
 
-    if (!(state->base.context->config->modes & MODE_ALLOC))
+    if (!(state->base.modes & MODE_ALLOC))
         return;
     read_counters(state);
     estimator_settle(state->estimator, now_ns(), is_last);

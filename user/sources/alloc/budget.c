@@ -4,10 +4,8 @@
 #include <glib.h>
 
 #define MAX_CREDIT_SECONDS 1.0
-#define CREDIT_HORIZON_NS                                                                          \
-    (0.3 * (double)NS_PER_S)    /* credit is spent, or a deficit made up, over this */
-#define FRESH_CREDIT_SHARE 0.25 /* what is left when intervals begin, so that they begin densely   \
-                                 */
+#define CREDIT_HORIZON_NS (0.3 * (double)NS_PER_S) /* to spend credit, or make up a deficit */
+#define FRESH_CREDIT_SHARE 0.25 /* left when intervals begin, so that they begin densely */
 #define ALWAYS_ARMED_ABOVE 0.85
 #define CHECK_NS (10 * NS_PER_MS)
 #define QUIET_CHECK_NS (40 * NS_PER_MS)

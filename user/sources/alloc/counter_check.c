@@ -1,5 +1,7 @@
 #include "counter_check.h"
 
+#include "word_table.h"
+
 /* A reading that races with a refill can be off by a buffer; more means another thread. */
 #define MAX_STEP_BACK_BYTES 65536.0
 
@@ -53,13 +55,9 @@ void counter_check_note(struct counter_check *check, const GArray *threads, uint
     check->counted = (double)total;
     for (guint i = 0; i < threads->len; i++) {
         const struct thread_bytes *thread = &g_array_index(threads, struct thread_bytes, i);
-        struct thread_entry *entry = entry_of(check, thread->context);
+        struct thread_entry *entry = table_entry(check->threads, thread->context, sizeof(*entry));
         double counted = (double)thread->bytes;
 
-        if (!entry) {
-            entry = g_new0(struct thread_entry, 1);
-            g_hash_table_insert(check->threads, GSIZE_TO_POINTER(thread->context), entry);
-        }
         entry->has_changed_hands |= counted + MAX_STEP_BACK_BYTES < entry->counted;
         entry->residual.bytes += is_first ? 0 : counted - entry->counted;
         entry->counted = counted;

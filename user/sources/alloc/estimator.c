@@ -13,8 +13,7 @@
  * that has at least an eighth as many bytes. */
 #define SAMPLES_OF_A_BUSY_EPOCH 100
 #define MAX_TAIL_IN_EPOCHS 8
-/* By chance alone, a size class fills this many buffers without a sampled object once in millions
- * of times. */
+/* By chance alone, a size class fills this many buffers unsampled once in millions of times. */
 #define BUFFERS_IN_LOCK_STEP 16
 #define SHARE_WORTH_A_SEARCH 0.01
 #define MAX_AMOUNT 9e18
@@ -30,8 +29,7 @@ struct epoch {
 struct estimator {
     struct estimator_options options;
     GHashTable *accounts; /* tid -> struct account */
-    GHashTable
-        *left; /* size_class -> its bytes in threads' last buffers, since its site was seen */
+    GHashTable *left;     /* size class -> its bytes in last buffers since its site was seen */
     double trap_factor;
     struct counter_check *counters;
     struct unattributed *unattributed;

@@ -2,8 +2,8 @@
  * be rewritten. No I/O. See docs/sampling.md.
  *
  * Only the sampled object, which sets off a probe, has a stack, and a loop can keep a site from
- * ever being one. So the bytes of each type come from the walked buffers, and sampled objects only
- * split those bytes among the sites of each size class. */
+ * ever being sampled. So the bytes of each type come from the walked buffers, and sampled objects
+ * only split those bytes among the sites of each size class. */
 #pragma once
 
 #include "sample.h"
@@ -42,9 +42,7 @@ bool estimator_add_left(struct estimator *estimator, const struct sample *sample
 void estimator_add_sighting(struct estimator *estimator, uint32_t type, uint32_t stack,
                             uint64_t size_bytes);
 
-/* Sampled objects that came with neither stack nor buffer: the sum of their weights, and their mean
- * size.
- */
+/* Samples with neither stack nor buffer: the sum of their weights, and their mean size. */
 void estimator_add_overflow(struct estimator *estimator, const struct sample *sample);
 
 /* As counter_check_note. */

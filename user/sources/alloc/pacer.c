@@ -36,10 +36,11 @@ struct pacer {
     uint64_t cpu_ns, cpu_read_ns;
     double cores; /* that the target keeps busy, and at least 1 */
     GThread *thread;
+    atomic_bool has_failed;
 
     GMutex lock; /* for the rest */
     GCond stopped;
-    bool is_stopped, has_failed;
+    bool is_stopped;
     struct event_progress progress;
 };
 
@@ -169,9 +170,8 @@ static void step(struct pacer *pacer, enum group_kind kind)
     } else {
         group->next_ns = now_ns() + RETRY_NS;
         /* A target that has exited fails too, until the recorder has noticed. */
-        g_mutex_lock(&pacer->lock);
-        pacer->has_failed |= ++group->failures >= FAILURES_IN_A_ROW_TO_REPORT;
-        g_mutex_unlock(&pacer->lock);
+        if (++group->failures >= FAILURES_IN_A_ROW_TO_REPORT)
+            pacer->has_failed = true;
     }
 }
 
@@ -275,10 +275,5 @@ void pacer_take_progress(struct pacer *pacer, struct event_progress *progress)
 
 bool pacer_has_failed(struct pacer *pacer)
 {
-    g_mutex_lock(&pacer->lock);
-
-    bool has_failed = pacer->has_failed;
-
-    g_mutex_unlock(&pacer->lock);
-    return has_failed;
+    return pacer->has_failed;
 }

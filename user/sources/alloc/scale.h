@@ -34,8 +34,7 @@ struct scale {
     double missed_share, factor;
 };
 
-/* What an interval missed for each byte that it saw, from the time that one thread spent in traps.
- */
+/* What an interval missed for each byte that it saw, from a thread's time in traps. */
 double slowdown_of(double share_in_traps);
 
 void sample_sum_add(struct sample_sum *sum, const struct sample_sum *more);

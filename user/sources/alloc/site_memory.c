@@ -1,6 +1,6 @@
 #include "site_memory.h"
 
-#include <glib.h>
+#include "word_table.h"
 
 #define AGING 0.25
 
@@ -10,7 +10,7 @@ struct sites {
 };
 
 struct site_memory {
-    GHashTable *size_classes; /* size_class -> struct sites */
+    GHashTable *size_classes; /* size class -> struct sites */
     GRand *random;
 };
 
@@ -34,12 +34,8 @@ void site_memory_free(struct site_memory *memory)
 
 void site_memory_add(struct site_memory *memory, uint32_t size_class, uint32_t stack, double weight)
 {
-    struct sites *sites = g_hash_table_lookup(memory->size_classes, GUINT_TO_POINTER(size_class));
+    struct sites *sites = table_entry(memory->size_classes, size_class, sizeof(*sites));
 
-    if (!sites) {
-        sites = g_new0(struct sites, 1);
-        g_hash_table_insert(memory->size_classes, GUINT_TO_POINTER(size_class), sites);
-    }
     sites->weight += weight;
     for (int i = 0; i < REMEMBERED_SITES; i++) {
         if (g_rand_int(memory->random) * sites->weight <= weight * UINT32_MAX)

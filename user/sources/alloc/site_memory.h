@@ -1,6 +1,5 @@
 /* Where each size class was allocated lately: a small random choice among its samples' stacks. It
- * places the bytes of a size class that were found in a thread's buffers, but never at its probes.
- */
+ * places the bytes of a size class that a thread's buffers had, but never its probes. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Finds where a type is allocated when a loop keeps it from ever being a sampled object.
+/* Finds where a type is allocated when a loop keeps it from ever being sampled.
  *
  * A hardware watchpoint on one thread's pointer into its buffer sees every object, with its stack.
  * That is slow, so the kernel turns it off after a few objects, whatever has become of us, and
@@ -6,6 +6,7 @@
 #pragma once
 
 #include "alloc_records.h"
+
 #include <stdint.h>
 
 struct site_search;

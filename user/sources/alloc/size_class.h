@@ -1,6 +1,5 @@
 /* A size class is a type and a range of sizes. The sites of one array or string type often differ
- * in size, and then the walked objects tell their bytes apart better than their sampled objects do.
- */
+ * in size, and then the walked objects tell their bytes apart better than their samples do. */
 #pragma once
 
 #include <stdint.h>

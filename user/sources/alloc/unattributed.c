@@ -2,6 +2,7 @@
 
 #include "site_memory.h"
 #include "size_class.h"
+#include "word_table.h"
 
 #define EPOCHS_TO_WAIT 4
 /* A type is rare below this share of the bytes, and no bytes from others take it above. */
@@ -71,14 +72,7 @@ void unattributed_note_sample(struct unattributed *self, uint32_t size_class, ui
 
 static struct type_sum *sum_of(const struct epoch *epoch, uint32_t size_class)
 {
-    uint32_t type = size_class_type(size_class);
-    struct type_sum *sum = g_hash_table_lookup(epoch->types, GUINT_TO_POINTER(type));
-
-    if (!sum) {
-        sum = g_new0(struct type_sum, 1);
-        g_hash_table_insert(epoch->types, GUINT_TO_POINTER(type), sum);
-    }
-    return sum;
+    return table_entry(epoch->types, size_class_type(size_class), sizeof(struct type_sum));
 }
 
 static struct epoch *count_in_epoch(struct unattributed *self, const struct estimate *estimate)

@@ -8,12 +8,8 @@
 
 #define MAX_READINGS 3
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, MAX_CALLING_THREADS);
-    __type(key, __u32); /* the kernel's own id */
-    __type(value, struct call_thread);
-} threads SEC(".maps");
+/* By the kernel's own ids. */
+MAP(HASH, MAX_CALLING_THREADS, __u32, struct call_thread) threads SEC(".maps");
 
 static __always_inline struct call_thread *thread_with(__u32 id)
 {

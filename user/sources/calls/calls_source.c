@@ -5,6 +5,7 @@
 #include "source.h"
 #include "usdt_probes.h"
 #include "word_keys.h"
+#include "word_table.h"
 
 #include <allocbpf/call_pattern.h>
 #include <allocbpf/hooks.h>
@@ -60,12 +61,30 @@ static void clear(struct source *source)
     g_free(shared->agents);
 }
 
+static bool prepare_launch(const struct record_config *config, char ***environment,
+                           void (*say)(const char *text), GError **error)
+{
+    g_autofree char *agents = agents_find(error), *patterns = g_strjoinv("\n", config->calls);
+    const char *problem = NULL;
+
+    if (!agents)
+        return false;
+    *environment = runtime_prepare_calls_launch(*environment, agents, &problem);
+    *environment = g_environ_setenv(*environment, HOOK_PATTERNS_VARIABLE, patterns, true);
+
+    g_autofree char *warning = problem ? g_strconcat("warning: ", problem, NULL) : NULL;
+
+    if (warning)
+        say(warning);
+    return true;
+}
+
 /* The agent is armed by its file, since the target may not have loaded it yet. */
 static bool arm(void *pointer, GError **error)
 {
     struct calls_state *state = pointer;
     const struct source_context *context = state->base.context;
-    const struct runtime *runtime = state->base.target->runtime;
+    const struct runtime *runtime = state->base.runtime;
     struct calls_bpf *bpf = state->program = state->base.source->program;
     struct calls_shared *shared = state->shared = state->base.source->shared;
 
@@ -91,23 +110,20 @@ static uint32_t name_method(struct calls_state *state, const struct symbol *symb
         if (call_patterns_match(*pattern, symbol->name))
             g_hash_table_add(state->shared->matched, *pattern);
     }
-    return catalog_intern_as(state->base.context->catalog, NAME_OF_METHOD,
+    return catalog_intern_as(state->base.catalog, NAME_OF_METHOD,
                              symbol->name ? symbol->name : NAME_UNKNOWN, symbol->form);
 }
 
 /* A runtime also unloads as it ends, and then an old name is better than none. */
 static uint32_t method_of(struct calls_state *state, uint64_t handle)
 {
-    struct method *method = g_hash_table_lookup(state->methods, GSIZE_TO_POINTER(handle));
+    struct method *method = table_entry(state->methods, handle, sizeof(*method));
 
-    if (method && method->unloads == state->unloads)
+    if (method->id && method->unloads == state->unloads)
         return method->id;
 
     const struct symbol *symbol = symbolizer_method(state->base.target->symbolizer, handle);
 
-    if (!method)
-        g_hash_table_insert(state->methods, GSIZE_TO_POINTER(handle),
-                            method = g_new0(struct method, 1));
     if (!method->id || (symbol->name && !strstr(symbol->name, NAME_UNKNOWN)))
         method->id = name_method(state, symbol);
     method->unloads = state->unloads;
@@ -145,20 +161,17 @@ static void take_record(struct calls_state *state, const struct call_record *rec
 {
     static const enum call_step steps[] = {
         [HOOK_ENTER] = CALL_ENTER, [HOOK_LEAVE] = CALL_LEAVE, [HOOK_THROWN] = CALL_THROWN};
-    void *tid = GUINT_TO_POINTER(record->header.tid);
-    struct calling_thread *thread = g_hash_table_lookup(state->base.threads, tid);
+    struct calling_thread *thread =
+        table_entry(state->base.threads, record->header.tid, sizeof(*thread));
 
-    if (!thread)
-        g_hash_table_insert(state->base.threads, tid, thread = g_new0(struct calling_thread, 1));
     account(state, thread, record);
 
-    struct event event = {EVENT_CALL, (uint32_t)state->base.target->pid, record->header.tid,
-                          record->header.time_ns,
-                          .call = {.cost_ns = thread->cost_ns, thread->off_ns}};
+    struct event event = source_event(&state->base, EVENT_CALL, &record->header);
 
+    event.call = (struct event_call){.cost_ns = thread->cost_ns, thread->off_ns};
     if (record->step == HOOK_EXIT) {
         shadow_stack_end_thread(state->calls, &event);
-        g_hash_table_remove(state->base.threads, tid);
+        g_hash_table_remove(state->base.threads, GUINT_TO_POINTER(event.tid));
     } else if (record->step < G_N_ELEMENTS(steps) && record->method) {
         event.call.step = steps[record->step];
         shadow_stack_step(state->calls, &event, method_of(state, record->method), record->sp);
@@ -243,6 +256,7 @@ const struct source_ops calls_source = {
     .setup = setup,
     .finish = finish,
     .clear = clear,
+    .prepare_launch = prepare_launch,
     .state_bytes = sizeof(struct calls_state),
     .arm = arm,
     .consume = consume,

@@ -2,13 +2,14 @@
  * thread that blocks. The timeline needs both too, to tell such a wait from others. */
 #include "monitor_ids.h"
 #include "sched/sched_source.h"
+#include "word_keys.h"
 
 #include <contention.skel.h>
 
 struct contention_state {
     struct source_state base;
     struct sched_state *sched;
-    struct monitor_ids *monitors;
+    struct monitor_ids ids;
 };
 
 static const struct primitive locks[] = {
@@ -39,8 +40,8 @@ static void emit_wait(void *pointer, const struct lock_wait *wait, uint64_t ns)
 {
     const struct source_state *state = pointer;
 
-    event_emit(state->context->sink,
-               &(struct event){EVENT_WAIT, (uint32_t)state->target->pid, wait->tid, wait->since_ns,
+    event_emit(state->sink,
+               &(struct event){EVENT_WAIT, state->pid, wait->tid, wait->since_ns,
                                .wait = {wait->type, wait->stack, .ns = ns, .lock = wait->lock}});
 }
 
@@ -49,10 +50,10 @@ static bool arm(void *pointer, GError **error)
     struct contention_state *state = pointer;
 
     state->sched = source_peer(&state->base, &sched_source);
-    state->monitors =
-        monitor_ids_new(&state->base, runtime_found(state->base.target->runtime, &finders));
-    if (state->base.context->config->modes & MODE_CONTENTION)
-        thread_states_send_waits(state->sched->threads, (struct lock_listener){emit_wait, state});
+    state->ids = (struct monitor_ids){&state->base, runtime_found(state->base.runtime, &finders),
+                                      g_hash_table_new_full(hash_word, NULL, NULL, g_free), 1};
+    state->sched->states.on_wait = state->base.modes & MODE_CONTENTION ? emit_wait : NULL;
+    state->sched->states.listener = state;
     return source_arm(&state->base, NULL, ALL_ROLES, error);
 }
 
@@ -60,9 +61,9 @@ static void begin_wait(struct contention_state *state, const struct wait_record 
 {
     const struct sched_record *thread = &record->thread;
     struct block_point point = block_points_of_record(state->sched->points, thread);
-    struct monitor_id monitor = monitor_ids_find(state->monitors, record);
+    struct monitor_id monitor = monitor_ids_find(&state->ids, record);
 
-    thread_states_at_lock(state->sched->threads, thread,
+    thread_states_at_lock(&state->sched->states, thread,
                           &(struct lock_wait){thread->header.tid, monitor.type, point.stack,
                                               monitor.number, thread->header.time_ns});
 }
@@ -74,14 +75,14 @@ static void consume(void *pointer, const struct record_header *record)
     if (record->kind == RECORD_WAIT_BEGIN)
         begin_wait(state, (const struct wait_record *)record);
     else if (record->kind == RECORD_WAIT_END)
-        thread_states_at_lock(state->sched->threads, (const struct sched_record *)record, NULL);
+        thread_states_at_lock(&state->sched->states, (const struct sched_record *)record, NULL);
     else if (record->kind == RECORD_GC)
-        monitor_ids_note_collection(state->monitors);
+        state->ids.collections++;
 }
 
 static void release(void *state)
 {
-    monitor_ids_free(((struct contention_state *)state)->monitors);
+    g_hash_table_unref(((struct contention_state *)state)->ids.monitors);
 }
 
 const struct source_ops contention_source = {

@@ -1,6 +1,6 @@
 #include "monitor_ids.h"
 
-#include "word_keys.h"
+#include "word_table.h"
 
 #define MAX_MONITORS 1000000
 #define SYNC_ROW_BYTES 16
@@ -12,28 +12,6 @@ struct monitor {
     uint32_t last_type;
     bool is_sure; /* of the type; else another is no other monitor */
 };
-
-struct monitor_ids {
-    const struct source_state *state;
-    const struct sync_table *table;
-    GHashTable *monitors; /* by address */
-    uint64_t last_number, collections;
-};
-
-struct monitor_ids *monitor_ids_new(const struct source_state *state,
-                                    const struct sync_table *table)
-{
-    struct monitor_ids ids = {state, table, g_hash_table_new_full(hash_word, NULL, NULL, g_free),
-                              .collections = 1};
-
-    return g_memdup2(&ids, sizeof(ids));
-}
-
-void monitor_ids_free(struct monitor_ids *ids)
-{
-    g_hash_table_unref(ids->monitors);
-    g_free(ids);
-}
 
 /* 0 if it cannot be read. */
 static uint64_t type_in_table(const struct monitor_ids *ids, uint64_t monitor)
@@ -49,20 +27,18 @@ static uint64_t type_in_table(const struct monitor_ids *ids, uint64_t monitor)
 
 struct monitor_id monitor_ids_find(struct monitor_ids *ids, const struct wait_record *record)
 {
-    struct monitor *monitor = g_hash_table_lookup(ids->monitors, GSIZE_TO_POINTER(record->monitor));
-
-    if (monitor && monitor->read_at == ids->collections)
-        return monitor->known;
-    if (!monitor && g_hash_table_size(ids->monitors) >= MAX_MONITORS)
+    if (g_hash_table_size(ids->monitors) > MAX_MONITORS)
         g_hash_table_remove_all(ids->monitors);
-    if (!monitor)
-        g_hash_table_insert(ids->monitors, GSIZE_TO_POINTER(record->monitor),
-                            monitor = g_new0(struct monitor, 1));
+
+    struct monitor *monitor = table_entry(ids->monitors, record->monitor, sizeof(*monitor));
+
+    if (monitor->read_at == ids->collections)
+        return monitor->known;
 
     uint64_t handle =
         ids->table->address ? type_in_table(ids, record->monitor) : record->type_handle;
     struct type_info *type = symbolizer_type(ids->state->target->symbolizer, handle);
-    uint32_t type_id = source_type_id(ids->state->context->catalog, type);
+    uint32_t type_id = source_type_id(ids->state->catalog, type);
 
     /* An object that is read as it moves can seem to have any type, so a new one must show twice.
      */
@@ -75,9 +51,4 @@ struct monitor_id monitor_ids_find(struct monitor_ids *ids, const struct wait_re
     monitor->last_type = type_id;
     monitor->read_at = monitor->is_sure && type_id == monitor->known.type ? ids->collections : 0;
     return monitor->known;
-}
-
-void monitor_ids_note_collection(struct monitor_ids *ids)
-{
-    ids->collections++;
 }

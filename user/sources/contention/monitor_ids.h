@@ -5,19 +5,17 @@
 #include "monitor_probes.h"
 #include "source.h"
 
-struct monitor_ids;
+struct monitor_ids {
+    const struct source_state *state;
+    const struct sync_table *table;
+    GHashTable *monitors; /* by address; it frees its values with g_free */
+    uint64_t collections; /* from 1. After each, any monitor may have passed to another object */
+    uint64_t last_number;
+};
 
 struct monitor_id {
     uint32_t type;
     uint64_t number;
 };
 
-/* The arguments must outlive the result, which the caller owns. */
-struct monitor_ids *monitor_ids_new(const struct source_state *state,
-                                    const struct sync_table *table);
-void monitor_ids_free(struct monitor_ids *ids);
-
 struct monitor_id monitor_ids_find(struct monitor_ids *ids, const struct wait_record *record);
-
-/* Any monitor may have passed to another object. */
-void monitor_ids_note_collection(struct monitor_ids *ids);

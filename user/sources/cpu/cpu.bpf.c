@@ -11,12 +11,7 @@
 struct cpu_scope scope;
 
 /* A record is too large for a program's stack. */
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __type(key, __u32);
-    __type(value, struct cpu_record);
-} scratch SEC(".maps");
+MAP(PERCPU_ARRAY, 1, __u32, struct cpu_record) scratch SEC(".maps");
 
 __noinline int descends_from(__u32 ancestor, long level)
 {

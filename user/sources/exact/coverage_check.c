@@ -28,7 +28,7 @@ static uint64_t seen_bytes(const struct coverage_check *check)
 /* The probes' sums are read outside the runtime's, so that they cover at least the same time. */
 void coverage_check_read(struct coverage_check *check)
 {
-    const struct runtime *runtime = check->exact->base.target->runtime;
+    const struct runtime *runtime = check->exact->base.runtime;
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct thread_bytes));
 
     for (int i = 0; runtime->has_counters && i < READING_ATTEMPTS; i++) {
@@ -58,7 +58,7 @@ void coverage_check_note_gc(struct coverage_check *check, const struct gc_record
     if (record->step != GC_COLLECTION_BEGIN)
         return;
     check->gcs++;
-    check->full_gcs += record->generation == check->exact->base.target->runtime->oldest_generation;
+    check->full_gcs += record->generation == check->exact->base.runtime->oldest_generation;
 }
 
 void coverage_check_note_bump(struct coverage_check *check, uint64_t size_bytes)
@@ -76,9 +76,8 @@ static uint64_t tolerance_of(const struct coverage_check *check, uint64_t seen)
 
     if (!seen && !check->gcs)
         return 0;
-    return check->most_threads *
-           ((2 + check->full_gcs) * exact->base.target->runtime->buffer_bytes +
-            (is_attached ? exact->shared->largest_bytes : 0));
+    return check->most_threads * ((2 + check->full_gcs) * exact->base.runtime->buffer_bytes +
+                                  (is_attached ? exact->shared->largest_bytes : 0));
 }
 
 void coverage_check_conclude(const struct coverage_check *check)

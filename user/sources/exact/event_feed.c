@@ -140,7 +140,7 @@ struct window_feed *event_feed_new(const struct exact_context *exact, struct win
 {
     static const struct window_feed_ops ops = {consume, add_object, tick,
                                                disarm,  finish,     free_feed};
-    const struct runtime *runtime = exact->base.target->runtime;
+    const struct runtime *runtime = exact->base.runtime;
     const char *name = exact->base.context->config->windows.name;
 
     if (!runtime->ops->open_events) {

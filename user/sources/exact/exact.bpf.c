@@ -10,26 +10,11 @@
 
 struct exact_target targets[MAX_TARGETS];
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, MAX_WATCHED_THREADS);
-    __type(key, __u32);
-    __type(value, struct watched_thread);
-} watched SEC(".maps");
+MAP(HASH, MAX_WATCHED_THREADS, __u32, struct watched_thread) watched SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, MAX_BUMP_SITES);
-    __type(key, __u64);
-    __type(value, struct bump_site);
-} bump_sites SEC(".maps");
+MAP(LRU_HASH, MAX_BUMP_SITES, __u64, struct bump_site) bump_sites SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, MAX_TARGETS);
-    __type(key, __u32);
-    __type(value, __u64);
-} watchpoint_hits SEC(".maps"), seen_bytes SEC(".maps");
+MAP(PERCPU_ARRAY, MAX_TARGETS, __u32, __u64) watchpoint_hits SEC(".maps"), seen_bytes SEC(".maps");
 
 __noinline int send_miss(const struct object_record *object)
 {

@@ -3,7 +3,6 @@
  * docs/exact.md. */
 #include "coverage_check.h"
 #include "lifetime/lifetime_source.h"
-#include "loaded_names.h"
 #include "thread_watchpoints.h"
 #include "unwind_cache.h"
 #include "window_feed.h"
@@ -11,12 +10,14 @@
 #include <allocbpf/units.h>
 #include <inttypes.h>
 
+#define REST_PER_LISTING 50
+
 struct exact_state {
     struct exact_context exact;
     GArray *steps;
     struct thread_watchpoints *threads; /* or NULL */
     struct coverage_check *coverage;
-    struct loaded_names loaded;
+    uint64_t next_listing_ns;
     uint64_t unknown_objects, last_unknown_pc; /* from allocators that are not understood */
     uint64_t misses, checked, wrong;
 
@@ -26,6 +27,16 @@ struct exact_state {
 };
 
 SOURCE_PROGRAM(exact_bpf)
+
+static bool prepare_launch(const struct record_config *config, char ***environment,
+                           void (*say)(const char *text), GError **error)
+{
+    (void)config;
+    (void)say;
+    (void)error;
+    *environment = runtime_prepare_exact_launch(*environment);
+    return true;
+}
 
 static void release(void *pointer)
 {
@@ -53,7 +64,7 @@ static bool arm_probes(struct exact_state *state, GError **error)
     }
     if (!source_arm(&exact->base, exact->program->progs.on_object,
                     1U << PROBE_EXACT | 1U << PROBE_PLACED_EXACT, error) ||
-        (exact->base.target->runtime->needs_watchpoints &&
+        (exact->base.runtime->needs_watchpoints &&
          !(state->threads = thread_watchpoints_new(exact, error))))
         return false;
     state->coverage = coverage_check_new(exact);
@@ -71,7 +82,7 @@ static bool arm(void *pointer, GError **error)
     state->exact.program = state->exact.base.source->program;
     state->exact.shared = &state->exact.program->bss->targets[target->index];
     *state->exact.shared = (struct exact_target){
-        .seeds = {unwind_cache_new_seed()},
+        .seeds = unwind_cache_new_seeds(),
         .is_marked = context->config->windows.is_marker,
         .is_nested = process_own_pid(target->process) != target->pid,
         .is_checked = g_getenv("ALLOCBPF_CHECK_WALKER") != NULL,
@@ -81,7 +92,6 @@ static bool arm(void *pointer, GError **error)
         if (context->config->modes & MODE_TIMELINE)
             windows_tell_ends(state->windows);
     }
-    state->loaded = (struct loaded_names){target, context->sink};
     state->steps = g_array_new(false, false, sizeof(struct stack_step));
     return arm_probes(state, error);
 }
@@ -96,21 +106,19 @@ static void consume_object(struct exact_state *state, const struct object_record
         .tid = record->header.tid,
         .thread = record->own_tid,
     };
-    struct event event = event_of_object((uint32_t)state->exact.base.target->pid, &object);
-    const struct source_context *context = state->exact.base.context;
-    const struct target *target = state->exact.base.target;
+    const struct source_state *base = &state->exact.base;
+    struct event event = event_of_object(base->pid, &object);
 
     if (state->feed) {
         state->feed->ops->add_object(state->feed, &object);
         return;
     }
-    event_emit(context->sink, &event);
+    event_emit(base->sink, &event);
     event.kind = EVENT_LARGE;
-    if (context->config->modes & MODE_GC &&
-        object.size_bytes >= target->runtime->large_object_bytes)
-        event_emit(context->sink, &event);
-    if (context->config->modes & MODE_LIFETIME)
-        object_tracker_add(lifetime_tracker(&state->exact.base),
+    if (base->modes & MODE_GC && object.size_bytes >= base->runtime->large_object_bytes)
+        event_emit(base->sink, &event);
+    if (base->modes & MODE_LIFETIME)
+        object_tracker_add(lifetime_tracker(base),
                            &(struct newborn){object.tid, object.type, object.stack,
                                              record->type_handle, object.size_bytes, object.time_ns,
                                              (double)object.size_bytes, record->address,
@@ -142,26 +150,39 @@ static void consume_miss(struct exact_state *state, const struct miss_record *mi
     consume_object(state, &object);
 }
 
-static void consume_gc(struct exact_state *state, const struct gc_record *record)
+static void emit_loaded(void *pointer, bool is_type, const char *name)
 {
-    state->exact.shared->seeds.transient = unwind_cache_new_seed();
-    coverage_check_note_gc(state->coverage, record);
+    const struct source_state *state = pointer;
+
+    event_emit(state->sink, &(struct event){EVENT_LOADED, state->pid, .time_ns = now_ns(),
+                                            .loaded = {is_type, name}});
+}
+
+/* So that a report can tell a filter with a wrong name from code that does not allocate. */
+static void list_loaded(struct exact_state *state)
+{
+    uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    symbolizer_list_loaded(state->exact.base.target->symbolizer, emit_loaded, state);
+    state->next_listing_ns =
+        now_ns() + REST_PER_LISTING * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
 
 /* This may be the runtime's shutdown, and so the last moment to read it. */
 static void consume_unload(struct exact_state *state)
 {
-    state->exact.shared->seeds.code = unwind_cache_new_seed();
     if (!state->exact.base.probes)
         return;
     coverage_check_read(state->coverage);
-    loaded_names_list(&state->loaded);
+    list_loaded(state);
 }
 
 static void consume(void *pointer, const struct record_header *record)
 {
     struct exact_state *state = pointer;
 
+    if (record->kind < RECORD_OWN)
+        unwind_cache_note(&state->exact.shared->seeds, record);
     if (record->kind == RECORD_OBJECT)
         consume_object(state, (const struct object_record *)record);
     else if (record->kind == RECORD_MISS)
@@ -169,7 +190,7 @@ static void consume(void *pointer, const struct record_header *record)
     else if (record->kind == RECORD_THREAD && state->threads)
         thread_watchpoints_add(state->threads, (const struct thread_record *)record);
     else if (record->kind == RECORD_GC)
-        consume_gc(state, (const struct gc_record *)record);
+        coverage_check_note_gc(state->coverage, (const struct gc_record *)record);
     else if (record->kind == RECORD_UNLOAD)
         consume_unload(state);
     else if (state->feed)
@@ -187,18 +208,16 @@ static void tick(void *pointer)
 /* They have no times, so they cannot be put into windows. The ring has counted them as lost. */
 static void take_overflow(void *pointer, const void *entry, const struct overflow_total *total)
 {
-    struct exact_state *state = pointer;
+    const struct source_state *state = pointer;
     const struct overflow_key *key = entry;
+    struct event_alloc objects = {
+        source_type_at(state, key->type_handle),
+        key->stack ? (uint32_t)key->stack : stacks_unknown(state->catalog), total->weighted_bytes,
+        total->weight, key->stack ? total->weight : 0};
 
-    if (!state->windows)
-        event_emit(
-            state->exact.base.context->sink,
-            &(struct event){
-                EVENT_ALLOC, (uint32_t)state->exact.base.target->pid, key->tid, now_ns(),
-                .alloc = {source_type_at(&state->exact.base, key->type_handle),
-                          key->stack ? (uint32_t)key->stack
-                                     : stacks_unknown(state->exact.base.context->catalog),
-                          total->weighted_bytes, total->weight, key->stack ? total->weight : 0}});
+    if (!(state->modes & MODE_WINDOW))
+        event_emit(state->sink,
+                   &(struct event){EVENT_ALLOC, state->pid, key->tid, now_ns(), .alloc = objects});
 }
 
 static void warn_at_end(const struct exact_state *state)
@@ -235,13 +254,12 @@ static void flush(void *pointer, bool is_last)
         state->feed->ops->finish(state->feed);
     if (state->windows)
         windows_flush(state->windows);
-    if (is_last) {
-        loaded_names_list(&state->loaded);
+    if (is_last || now_ns() >= state->next_listing_ns)
+        list_loaded(state);
+    if (is_last)
         warn_at_end(state);
-    } else {
-        loaded_names_list_if_due(&state->loaded);
+    else
         coverage_check_read(state->coverage);
-    }
 }
 
 static void disarm(void *pointer)
@@ -260,6 +278,7 @@ const struct source_ops exact_source = {
     .modes = MODE_EXACT,
     .holds_often = true,
     .open = open_program,
+    .prepare_launch = prepare_launch,
     .state_bytes = sizeof(struct exact_state),
     .arm = arm,
     .consume = consume,

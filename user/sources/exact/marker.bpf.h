@@ -12,12 +12,7 @@ struct thread_identity {
     __u64 ids, start_time;
 };
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, MAX_MARKED_THREADS);
-    __type(key, struct thread_identity);
-    __type(value, __u64);
-} window_depths SEC(".maps");
+MAP(HASH, MAX_MARKED_THREADS, struct thread_identity, __u64) window_depths SEC(".maps");
 
 static __always_inline struct thread_identity current_identity(void)
 {

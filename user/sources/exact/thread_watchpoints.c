@@ -44,7 +44,7 @@ static int add_watchpoint(struct thread_watchpoints *self, uint32_t tid, uint64_
         close_thread(GUINT_TO_POINTER(tid), old, self);
 
     bool is_open = watchpoint_open(
-        &watchpoint, tid, context + exact->base.target->runtime->buffer_next_offset,
+        &watchpoint, tid, context + exact->base.runtime->buffer_next_offset,
         bpf_program__fd(exact->program->progs.on_watchpoint), exact->base.target->index);
     int cause = is_open || errno == ESRCH ? 0 : errno;
 
@@ -77,7 +77,7 @@ static GTree *threads_by_robust_list(pid_t pid)
 /* Returns 0 or an errno: EAGAIN if the runtime's threads and the kernel's do not match just now. */
 static int watch_listed_threads(struct thread_watchpoints *self)
 {
-    const struct runtime *runtime = self->exact->base.target->runtime;
+    const struct runtime *runtime = self->exact->base.runtime;
     g_autoptr(GArray) contexts = g_array_new(false, false, sizeof(struct thread_bytes));
     uint64_t total = 0;
     int cause = 0;
@@ -102,7 +102,7 @@ static int watch_listed_threads(struct thread_watchpoints *self)
 static bool start(struct thread_watchpoints *self, GError **error)
 {
     const struct exact_context *exact = self->exact;
-    const struct module *module = exact->base.target->runtime->managed->module;
+    const struct module *module = exact->base.runtime->managed->module;
     const GArray *functions = elf_image_functions(module->image);
     const struct code_range *last =
         &g_array_index(functions, struct code_range, functions->len - 1);
@@ -122,7 +122,7 @@ static bool start(struct thread_watchpoints *self, GError **error)
            fail(error, ERROR_FAILED,
                 "every allocation of a running %s can be seen only with a hardware watchpoint on "
                 "each thread, and %s.\nLaunch the program instead: allocbpf --exact -- COMMAND",
-                exact->base.target->runtime->description,
+                exact->base.runtime->description,
                 cause == ENODEV   ? "this machine has none"
                 : cause == ENOSPC ? "a debugger or another profiler has taken them all"
                 : cause == EAGAIN ? "its threads were not found"
@@ -185,7 +185,7 @@ bool thread_watchpoints_describe(struct thread_watchpoints *self, const struct m
                                  struct object_record *object)
 {
     const struct exact_context *exact = self->exact;
-    const struct runtime *runtime = exact->base.target->runtime;
+    const struct runtime *runtime = exact->base.runtime;
     int sites_fd = bpf_map__fd(exact->program->maps.bump_sites);
     uint64_t pc = miss->registers[REG_PC], key = unwind_key_of_rule(exact->shared->seeds.code, pc);
     struct bump_site site;

@@ -14,11 +14,10 @@ static void take_overflow(void *pointer, const void *entry, const struct overflo
     const struct source_state *state = pointer;
     const struct overflow_key *key = entry;
 
-    event_emit(
-        state->context->sink,
-        &(struct event){EVENT_THROW, (uint32_t)state->target->pid, key->tid, now_ns(),
-                        .alloc = {source_type_at(state, key->type_handle),
-                                  stacks_unknown(state->context->catalog), 0, total->weight}});
+    event_emit(state->sink,
+               &(struct event){EVENT_THROW, state->pid, key->tid, now_ns(),
+                               .alloc = {source_type_at(state, key->type_handle),
+                                         stacks_unknown(state->catalog), 0, total->weight}});
 }
 
 static void consume(void *pointer, const struct record_header *header)
@@ -34,7 +33,7 @@ static void consume(void *pointer, const struct record_header *header)
     event.alloc =
         (struct event_alloc){source_type_at(state, record->subject),
                              stacks_of_record(state->stacks, header, record->registers), 0, 1, 1};
-    event_emit(state->context->sink, &event);
+    event_emit(state->sink, &event);
 }
 
 const struct source_ops exceptions_source = {

@@ -23,7 +23,7 @@ SOURCE_PROGRAM(gc_details_bpf)
 
 static void note_request(struct details_state *state, const struct runtime_event_record *record)
 {
-    const struct runtime *runtime = state->base.target->runtime;
+    const struct runtime *runtime = state->base.runtime;
     const struct gc_reasons *reasons = runtime_found(runtime, &finders);
     struct request *request = source_thread(&state->base, record->header.tid, sizeof(*request));
 
@@ -79,7 +79,7 @@ static void note_step(struct details_state *state, const struct gc_record *recor
     event.cause = state->cause;
     event.cause.generation = record->generation;
     if (event.cause.reason)
-        event_emit(state->base.context->sink, &event);
+        event_emit(state->base.sink, &event);
 }
 
 static void consume(void *pointer, const struct record_header *header)
@@ -95,7 +95,7 @@ static void consume(void *pointer, const struct record_header *header)
         struct event event = source_event(&state->base, EVENT_HEAP_SIZE, header);
 
         event.heap_bytes = record->subject;
-        event_emit(state->base.context->sink, &event);
+        event_emit(state->base.sink, &event);
     }
 }
 

@@ -30,7 +30,7 @@ static void consume(void *pointer, const struct record_header *header)
     struct gc_state *state = pointer;
     const struct gc_record *record = (const struct gc_record *)header;
 
-    if (header->kind != RECORD_GC || !modes_have(state->base.context->config->modes, TRAIT_GC))
+    if (header->kind != RECORD_GC || !modes_have(state->base.modes, TRAIT_GC))
         return;
 
     bool is_pause = record->step == GC_PAUSE_BEGIN || record->step == GC_PAUSE_END;
@@ -39,7 +39,7 @@ static void consume(void *pointer, const struct record_header *header)
     uint32_t *tid = is_pause ? &state->pausing_tid : &state->collecting_tids[generation];
     struct event event = {
         .kind = EVENT_GC,
-        .pid = (uint32_t)state->base.target->pid,
+        .pid = state->base.pid,
         .tid = is_beginning ? header->tid : *tid,
         .time_ns = header->time_ns,
         .gc = {record->step, generation},
@@ -47,7 +47,7 @@ static void consume(void *pointer, const struct record_header *header)
 
     /* An end has no thread if it began before the recording did. */
     if (event.tid)
-        event_emit(state->base.context->sink, &event);
+        event_emit(state->base.sink, &event);
     *tid = is_beginning ? header->tid : 0;
 }
 

@@ -12,7 +12,7 @@ struct heap_source_state {
 
 static bool is_walked(const struct heap_state *state)
 {
-    return state->base.target->runtime->ops->walk_heap;
+    return state->base.runtime->ops->walk_heap;
 }
 
 static void setup(struct source *source)
@@ -43,7 +43,7 @@ static bool arm(void *pointer, GError **error)
     self->stream.state = state;
     self->stream.full_collections = g_array_new(false, false, sizeof(uint64_t));
     heap_holder_init(&state->holder, &state->base, PATIENCE_NS,
-                     state->base.target->runtime->oldest_generation);
+                     state->base.runtime->oldest_generation);
     return (state->plan->gauge || (state->plan->gauge = memory_gauge_new(error))) &&
            (!is_walked(state) || source_arm(&state->base, NULL, 1U << PROBE_HEAP, error));
 }
@@ -60,9 +60,8 @@ static void walk(struct heap_state *state, const struct heap_record *record)
         return;
     }
 
-    struct runtime *runtime = state->base.target->runtime;
-    struct snapshot *snapshot =
-        snapshot_new((uint32_t)state->base.target->pid, state->base.context->catalog, share);
+    struct runtime *runtime = state->base.runtime;
+    struct snapshot *snapshot = snapshot_new(state->base.pid, state->base.catalog, share);
     struct heap_sink sink = snapshot_sink(snapshot, state->base.target->symbolizer);
     struct heap_moment moment = {runtime->oldest_generation, .subject = record->subject};
 

@@ -49,7 +49,7 @@ void heap_set_budget(const struct heap_state *state, struct snapshot *snapshot)
 
 static bool write_some(struct heap_state *state)
 {
-    if (snapshot_write_some(state->written, state->base.context->sink))
+    if (snapshot_write_some(state->written, state->base.sink))
         return true;
     g_clear_pointer(&state->written, snapshot_free);
     g_clear_handle_id(&state->write_source, g_source_remove);

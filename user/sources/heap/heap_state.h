@@ -9,8 +9,8 @@
 /* For all of a recording's targets. */
 struct snapshot_plan {
     int64_t counter;
-    struct control_file file;   /* none without a path */
-    struct memory_gauge *gauge; /* from when the first target is armed */
+    struct control_file file; /* none without a path */
+    struct memory_bpf *gauge; /* from when the first target is armed */
 };
 
 /* All zeros when none is. */

@@ -9,10 +9,6 @@
 
 #define AVAILABLE "MemAvailable:"
 
-struct memory_gauge {
-    struct memory_bpf *program;
-};
-
 static bool fail_to_read(int cause, GError **error)
 {
     return fail(error, ERROR_FAILED,
@@ -21,21 +17,18 @@ static bool fail_to_read(int cause, GError **error)
                 g_strerror(cause));
 }
 
-struct memory_gauge *memory_gauge_new(GError **error)
+struct memory_bpf *memory_gauge_new(GError **error)
 {
-    struct memory_gauge gauge = {memory_bpf__open_and_load()};
+    struct memory_bpf *gauge = memory_bpf__open_and_load();
 
-    if (gauge.program)
-        return g_memdup2(&gauge, sizeof(gauge));
-    fail_to_read(errno, error);
-    return NULL;
+    if (!gauge)
+        fail_to_read(errno, error);
+    return gauge;
 }
 
-void memory_gauge_free(struct memory_gauge *gauge)
+void memory_gauge_free(struct memory_bpf *gauge)
 {
-    if (gauge)
-        memory_bpf__destroy(gauge->program);
-    g_free(gauge);
+    memory_bpf__destroy(gauge);
 }
 
 uint64_t memory_room_under(const struct memory_limits *limits, uint64_t page_bytes)
@@ -76,14 +69,14 @@ static int run_for(const struct memory_bpf *program, pid_t pid)
     return cause;
 }
 
-bool memory_gauge_read(struct memory_gauge *gauge, pid_t pid, struct memory_room *room,
+bool memory_gauge_read(struct memory_bpf *gauge, pid_t pid, struct memory_room *room,
                        GError **error)
 {
-    struct memory_limits *limits = &gauge->program->bss->limits;
+    struct memory_limits *limits = &gauge->bss->limits;
 
     *limits = (struct memory_limits){0};
 
-    int cause = run_for(gauge->program, pid);
+    int cause = run_for(gauge, pid);
 
     if (cause || !limits->machine_pid)
         return fail_to_read(cause ? cause : ESRCH, error);

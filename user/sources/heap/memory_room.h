@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-struct memory_gauge;
+struct memory_bpf;
 
 struct memory_room {
     uint64_t bytes;
@@ -15,10 +15,10 @@ struct memory_room {
 };
 
 /* The caller owns the result. Returns NULL and sets `error` on failure. */
-struct memory_gauge *memory_gauge_new(GError **error);
-void memory_gauge_free(struct memory_gauge *gauge);
+struct memory_bpf *memory_gauge_new(GError **error);
+void memory_gauge_free(struct memory_bpf *gauge);
 
-bool memory_gauge_read(struct memory_gauge *gauge, pid_t pid, struct memory_room *room,
+bool memory_gauge_read(struct memory_bpf *gauge, pid_t pid, struct memory_room *room,
                        GError **error);
 
 /* The least that any of those groups has left. */

@@ -14,8 +14,7 @@ struct snapshot {
     struct memory_share *share;
     uint64_t time_ns;
 
-    /* What it may cost us, up to its report. Past that it drops all that it has, and takes no more.
-     */
+    /* What it may cost us, up to its report. Past that it drops all, and takes no more. */
     uint64_t most_bytes, cost_bytes;
 
     /* For a walk. */

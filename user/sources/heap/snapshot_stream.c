@@ -29,8 +29,8 @@ static void end_stream(struct snapshot_stream *self, bool has_ended)
     if (stream->has_overflowed)
         source_warn(&state->base,
                     "its heap's dump did not fit into the %" PRIu64
-                    " MiB that its runtime could hold: a share "
-                    "of the memory that it has left, and at most 4 GiB.",
+                    " MiB that its runtime could hold: a share of the memory that it has left, and "
+                    "at most 4 GiB.",
                     stream->buffer_bytes / MIB);
     g_clear_handle_id(&self->read_source, g_source_remove);
     stream->free(stream);
@@ -55,8 +55,7 @@ static void end_stream(struct snapshot_stream *self, bool has_ended)
     snapshot_free(snapshot);
 }
 
-/* By its first byte the runtime has filled its buffers, which may have come out of our memory too.
- */
+/* By its first byte the runtime has filled its buffers, perhaps out of our memory too. */
 static bool read_stream(struct snapshot_stream *self)
 {
     if (!self->has_heard)
@@ -103,7 +102,7 @@ static struct memory_share *share_for_stream(const struct snapshot_stream *self,
 static void open_stream(struct snapshot_stream *self)
 {
     struct heap_state *state = self->state;
-    const struct runtime *runtime = state->base.target->runtime;
+    const struct runtime *runtime = state->base.runtime;
     g_autoptr(GError) error = NULL;
     uint64_t buffer_bytes = 0;
     struct memory_share *share = share_for_stream(self, &buffer_bytes, &error);
@@ -118,8 +117,7 @@ static void open_stream(struct snapshot_stream *self)
         return;
     }
 
-    struct snapshot *snapshot =
-        snapshot_new((uint32_t)state->base.target->pid, state->base.context->catalog, share);
+    struct snapshot *snapshot = snapshot_new(state->base.pid, state->base.catalog, share);
     struct heap_sink sink = snapshot_sink(snapshot, state->base.target->symbolizer);
 
     self->own[1] = self->own[0];
@@ -195,7 +193,7 @@ static void mind_silence(struct snapshot_stream *self)
 
 void snapshot_stream_note_gc(struct snapshot_stream *self, const struct gc_record *record)
 {
-    if (record->generation != self->state->base.target->runtime->oldest_generation)
+    if (record->generation != self->state->base.runtime->oldest_generation)
         return;
     if (record->step == GC_COLLECTION_BEGIN) {
         self->last_full_ns = self->full_begin_ns = record->header.time_ns;

@@ -57,7 +57,7 @@ static void end(struct source_state *state, struct compiling_thread *thread,
         ended[-1].nested_ns += ns;
     event.jit = (struct event_jit){stacks_of_method(state->stacks, ended->method),
                                    ns - MIN(ended->nested_ns, ns)};
-    event_emit(state->context->sink, &event);
+    event_emit(state->sink, &event);
 }
 
 static void consume(void *state, const struct record_header *header)

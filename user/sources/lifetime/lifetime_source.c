@@ -31,15 +31,15 @@ static bool arm(void *pointer, GError **error)
 {
     struct lifetime_state *state = pointer;
     const struct target *target = state->base.target;
-    bool is_exact = state->base.context->config->modes & MODE_EXACT;
+    bool is_exact = state->base.modes & MODE_EXACT;
 
     state->pauses = 1;
     heap_holder_init(&state->holder, &state->base, is_exact ? EXACT_PATIENCE_NS : PATIENCE_NS, 0);
     if (!source_arm(&state->base, NULL, 1U << PROBE_HEAP, error))
         return false;
-    state->tracker = object_tracker_new(&(struct object_tracker_options){
-        (uint32_t)target->pid, target->runtime, state->base.context->sink, is_exact, now_ns(),
-        heap_holder_is_held, &state->holder});
+    state->tracker = object_tracker_new(
+        &(struct object_tracker_options){(uint32_t)target->pid, target->runtime, state->base.sink,
+                                         is_exact, now_ns(), heap_holder_is_held, &state->holder});
     return true;
 }
 
@@ -69,7 +69,7 @@ static struct heap_moment moment_of(const struct lifetime_state *state,
 {
     uint32_t generation = 0;
 
-    while (generation < MIN(state->base.target->runtime->oldest_generation, GENERATIONS - 1) &&
+    while (generation < MIN(state->base.runtime->oldest_generation, GENERATIONS - 1) &&
            !state->begun_in[generation])
         generation++;
     return (struct heap_moment){generation, state->begun_in[generation] != state->pauses,

@@ -6,12 +6,7 @@
 #define IS_EXITING 0x4       /* PF_EXITING */
 #define IS_UNINTERRUPTIBLE 2 /* TASK_UNINTERRUPTIBLE */
 
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, MAX_TARGETS);
-    __type(key, __u32); /* a PID */
-    __type(value, __u32);
-} targets SEC(".maps");
+MAP(HASH, MAX_TARGETS, __u32, __u32) targets SEC(".maps"); /* by PID */
 
 /* A task's process and thread, as the recorder sees them, in one word. */
 __noinline __u64 nested_ids_of(__u64 address)

@@ -52,16 +52,16 @@ static bool arm(void *pointer, GError **error)
     struct sched_bpf *bpf = program_of(state);
     struct unwind_seeds *seeds = &bpf->bss->seeds[target->index];
 
-    *seeds = (struct unwind_seeds){unwind_cache_new_seed(), unwind_cache_new_seed()};
-    state->points = block_points_new(
-        &(struct block_points_options){state->base.stacks, state->base.context->catalog,
-                                       &bpf->bss->unwind_cache, seeds, shared->locks});
-    state->threads = thread_states_new((uint32_t)target->pid);
+    *seeds = unwind_cache_new_seeds();
+    state->points = block_points_new(&(struct block_points_options){
+        state->base.stacks, state->base.catalog, &bpf->bss->unwind_cache, seeds, shared->locks});
+    state->states =
+        (struct thread_states){state->base.pid, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     if (!attach_all(bpf, error))
         return false;
     bpf_map_update_elem(bpf_map__fd(bpf->maps.targets), &target->pid, &(uint32_t){target->index},
                         BPF_ANY);
-    scan_threads(target->process, start_ns, state->points, state->threads);
+    scan_threads(target->process, start_ns, state->points, &state->states);
     return true;
 }
 
@@ -70,7 +70,7 @@ static void release(void *pointer)
     struct sched_state *state = pointer;
 
     bpf_map_delete_elem(bpf_map__fd(program_of(state)->maps.targets), &state->base.target->pid);
-    thread_states_free(state->threads);
+    g_hash_table_unref(state->states.threads);
     block_points_free(state->points);
 }
 
@@ -79,7 +79,7 @@ static void tell_name(struct sched_state *state, uint32_t tid, const char *name)
     if (!g_strcmp0(g_hash_table_lookup(state->base.threads, GUINT_TO_POINTER(tid)), name))
         return;
     g_hash_table_insert(state->base.threads, GUINT_TO_POINTER(tid), g_strdup(name));
-    source_name_thread(state->base.context, (uint32_t)state->base.target->pid, tid, name);
+    source_name_thread(state->base.context, state->base.pid, tid, name);
 }
 
 /* A thread gets its name after it has begun to run. */
@@ -112,20 +112,16 @@ static void take_step(struct sched_state *state, const struct sched_record *reco
         tell_name(state, record->header.tid, name);
         g_hash_table_remove(state->base.threads, GUINT_TO_POINTER(record->header.tid));
     }
-    thread_states_step(state->threads, record, point);
+    thread_states_step(&state->states, record, point);
 }
 
 static void consume(void *pointer, const struct record_header *record)
 {
     struct sched_state *state = pointer;
-    struct unwind_seeds *seeds = &program_of(state)->bss->seeds[state->base.target->index];
 
     if (record->kind == RECORD_SCHED)
         take_step(state, (const struct sched_record *)record);
-    else if (record->kind == RECORD_GC)
-        seeds->transient = unwind_cache_new_seed();
-    else if (record->kind == RECORD_UNLOAD)
-        seeds->code = unwind_cache_new_seed();
+    unwind_cache_note(&program_of(state)->bss->seeds[state->base.target->index], record);
 }
 
 static void flush(void *pointer, bool is_last)
@@ -133,7 +129,7 @@ static void flush(void *pointer, bool is_last)
     struct sched_state *state = pointer;
 
     tell_names(state, is_last || state->flushes++ % FLUSHES_BETWEEN_NAMINGS == 0);
-    thread_states_flush(state->threads, is_last ? now_ns() : state->base.context->drained_ns,
+    thread_states_flush(&state->states, is_last ? now_ns() : state->base.context->drained_ns,
                         is_last);
 }
 

@@ -10,7 +10,7 @@ struct bpf_map;
 struct sched_state {
     struct source_state base; /* its threads are their names, as they were last told */
     struct block_points *points;
-    struct thread_states *threads;
+    struct thread_states states;
     uint64_t flushes;
 };
 

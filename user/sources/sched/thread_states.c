@@ -12,36 +12,6 @@ struct thread {
     struct lock_wait wait; /* since 0 unless it waits for a lock */
 };
 
-struct thread_states {
-    uint32_t pid;
-    GHashTable *threads; /* tid -> struct thread */
-    struct event_sink spans;
-    struct lock_listener waits;
-};
-
-struct thread_states *thread_states_new(uint32_t pid)
-{
-    struct thread_states states = {pid, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-
-    return g_memdup2(&states, sizeof(states));
-}
-
-void thread_states_free(struct thread_states *states)
-{
-    g_hash_table_unref(states->threads);
-    g_free(states);
-}
-
-void thread_states_send_spans(struct thread_states *states, struct event_sink sink)
-{
-    states->spans = sink;
-}
-
-void thread_states_send_waits(struct thread_states *states, struct lock_listener listener)
-{
-    states->waits = listener;
-}
-
 static void emit_span(const struct thread_states *states, struct thread *thread, uint64_t time_ns)
 {
     struct event event = {EVENT_SPAN, states->pid, thread->tid, thread->since_ns,
@@ -65,9 +35,9 @@ static void change(const struct thread_states *states, struct thread *thread, ui
 
 static void end_wait(const struct thread_states *states, struct thread *thread, uint64_t time_ns)
 {
-    if (thread->wait.since_ns && states->waits.on_wait)
-        states->waits.on_wait(states->waits.context, &thread->wait,
-                              time_ns - MIN(thread->wait.since_ns, time_ns));
+    if (thread->wait.since_ns && states->on_wait)
+        states->on_wait(states->listener, &thread->wait,
+                        time_ns - MIN(thread->wait.since_ns, time_ns));
     thread->wait.since_ns = 0;
 }
 

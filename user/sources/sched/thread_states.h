@@ -4,26 +4,21 @@
 
 #include "block_points.h"
 
-struct thread_states;
-
 struct lock_wait {
     uint32_t tid, type, stack;
     uint64_t lock; /* its number if it has probes; else 0, and the wait ends when the thread runs */
     uint64_t since_ns;
 };
 
-struct lock_listener {
-    void (*on_wait)(void *context, const struct lock_wait *wait, uint64_t ns);
-    void *context;
+struct thread_states {
+    uint32_t pid;
+    GHashTable *threads; /* by id; it frees its values with g_free */
+
+    /* While these are zeros, the spans and the waits go nowhere. */
+    struct event_sink spans;
+    void (*on_wait)(void *listener, const struct lock_wait *wait, uint64_t ns);
+    void *listener;
 };
-
-/* The caller owns the result. */
-struct thread_states *thread_states_new(uint32_t pid);
-void thread_states_free(struct thread_states *states);
-
-/* Without these, the spans and the waits go nowhere. */
-void thread_states_send_spans(struct thread_states *states, struct event_sink sink);
-void thread_states_send_waits(struct thread_states *states, struct lock_listener listener);
 
 /* `point` is for SCHED_BLOCK. */
 void thread_states_step(struct thread_states *states, const struct sched_record *record,

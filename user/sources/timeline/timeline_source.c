@@ -46,10 +46,9 @@ static void read_cores(const struct source_state *state)
         uint64_t idle_ns = MIN(total - MIN(*counted, total), length_ns);
 
         if (*counted)
-            event_emit(state->context->sink,
-                       &(struct event){EVENT_SPAN, .time_ns = cores->read_ns,
-                                       .span = {SPAN_CORE, cpu, .ns = length_ns,
-                                                .busy_ns = length_ns - idle_ns}});
+            event_emit(state->sink, &(struct event){EVENT_SPAN, .time_ns = cores->read_ns,
+                                                    .span = {SPAN_CORE, cpu, .ns = length_ns,
+                                                             .busy_ns = length_ns - idle_ns}});
         /* The count moves in steps, so what does not fit waits for the next reading. */
         *counted = *counted ? *counted + idle_ns : total;
     }
@@ -78,10 +77,10 @@ static void tick(void *pointer)
 static bool arm(void *pointer, GError **error)
 {
     const struct source_state *state = pointer;
-    const struct sched_state *sched = source_peer(state, &sched_source);
+    struct sched_state *sched = source_peer(state, &sched_source);
 
     (void)error;
-    thread_states_send_spans(sched->threads, state->context->sink);
+    sched->states.spans = state->sink;
     tick(pointer);
     return true;
 }

@@ -80,11 +80,9 @@ static void add(struct usdt_state *state, const struct usdt_object *object,
                 struct event_alloc alloc, uint64_t time_ns)
 {
     g_autofree char *type = type_of(state, object);
-    struct event key = {EVENT_ALLOC, (uint32_t)state->base.target->pid, object->tid,
-                        .alloc.stack = alloc.stack};
+    struct event key = {EVENT_ALLOC, state->base.pid, object->tid, .alloc.stack = alloc.stack};
 
-    key.alloc.type =
-        catalog_intern(state->base.context->catalog, NAME_OF_TYPE, *type ? type : NAME_UNKNOWN);
+    key.alloc.type = catalog_intern(state->base.catalog, NAME_OF_TYPE, *type ? type : NAME_UNKNOWN);
 
     struct event *sum = g_hash_table_lookup(state->sums, &key);
 
@@ -121,7 +119,7 @@ static void take_overflow(void *pointer, const void *object, const struct overfl
     struct usdt_state *state = pointer;
 
     add(state, object,
-        (struct event_alloc){0, stacks_unknown(state->base.context->catalog), total->weighted_bytes,
+        (struct event_alloc){0, stacks_unknown(state->base.catalog), total->weighted_bytes,
                              total->weight},
         now_ns());
 }
@@ -134,7 +132,7 @@ static void flush(void *pointer, bool is_last)
     (void)is_last;
     g_hash_table_iter_init(&iterator, state->sums);
     for (struct event *sum; g_hash_table_iter_next(&iterator, (void **)&sum, NULL);)
-        event_emit(state->base.context->sink, sum);
+        event_emit(state->base.sink, sum);
     g_hash_table_remove_all(state->sums);
 }
 
