@@ -5,6 +5,12 @@
 #include "word_keys.h"
 
 #include <contention.skel.h>
+#include <sched.skel.h>
+
+_Static_assert(sizeof(struct contention_bpf__bss) == sizeof(struct sched_bpf__bss) &&
+                   offsetof(struct contention_bpf__bss, sched) ==
+                       offsetof(struct sched_bpf__bss, sched),
+               "the two programs share their globals");
 
 struct contention_state {
     struct source_state base;

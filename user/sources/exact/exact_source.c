@@ -158,7 +158,7 @@ static void emit_loaded(void *pointer, bool is_type, const char *name)
                                             .loaded = {is_type, name}});
 }
 
-/* So that a report can tell a filter with a wrong name from code that does not allocate. */
+/* So that a limit can tell code that allocates nothing from a mistyped filter. */
 static void list_loaded(struct exact_state *state)
 {
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);

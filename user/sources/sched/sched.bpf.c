@@ -79,7 +79,7 @@ int on_switch(const __u64 *arguments)
     unsigned state = (bool)arguments[0] ? 0 : (unsigned)arguments[3];
     struct sched_record record;
 
-    if ((state || has_run_queue) &&
+    if ((state || sched.has_run_queue) &&
         begin(&record, (const void *)arguments[1], state ? SCHED_BLOCK : SCHED_YIELD)) {
         if (state)
             send_block(&record, state);

@@ -10,8 +10,7 @@
 
 #define SHORT_BYTES offsetof(struct sched_record, registers)
 
-struct unwind_seeds seeds[MAX_TARGETS];
-bool has_run_queue; /* else only blocking and its end matter */
+struct sched_settings sched;
 
 /* The reader also comes by itself, and waking it is a switch too. */
 static __always_inline __u64 wakeup(void)
@@ -28,7 +27,7 @@ static __always_inline bool needs_raw_stack(struct sched_record *record)
 
     barrier_var(target);
     record->registers = user_stack_registers();
-    record->point = walk_stack(&seeds[target % MAX_TARGETS], record->registers.pc,
+    record->point = walk_stack(&sched.seeds[target % MAX_TARGETS], record->registers.pc,
                                record->registers.sp, record->registers.fp);
     if (record->point || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 2)
         return false;

@@ -34,3 +34,9 @@ struct sched_record {
     };
 };
 _Static_assert(sizeof(struct sched_record) == 72, "BPF and user space share this layout");
+
+/* Written by the recorder. */
+struct sched_settings {
+    struct unwind_seeds seeds[MAX_TARGETS];
+    __u64 has_run_queue; /* else only blocking and its end matter */
+};

@@ -16,7 +16,7 @@ SOURCE_PROGRAM(sched_bpf)
 
 void sched_follow_run_queue(const struct source *user)
 {
-    ((struct sched_bpf *)user->used->program)->bss->has_run_queue = true;
+    ((struct sched_bpf *)user->used->program)->bss->sched.has_run_queue = true;
 }
 
 void sched_set_locks(const struct source *user, const struct primitive *locks)
@@ -38,7 +38,7 @@ static bool attach_all(struct sched_bpf *bpf, GError **error)
 {
     return source_arm_tracepoint(bpf->progs.on_thread_exit, &bpf->links.on_thread_exit, error) &&
            source_arm_tracepoint(bpf->progs.on_switch, &bpf->links.on_switch, error) &&
-           (!bpf->bss->has_run_queue ||
+           (!bpf->bss->sched.has_run_queue ||
             (source_arm_tracepoint(bpf->progs.on_waking, &bpf->links.on_waking, error) &&
              source_arm_tracepoint(bpf->progs.on_new_thread, &bpf->links.on_new_thread, error)));
 }
@@ -50,7 +50,7 @@ static bool arm(void *pointer, GError **error)
     const struct target *target = state->base.target;
     const struct sched_shared *shared = state->base.source->shared;
     struct sched_bpf *bpf = program_of(state);
-    struct unwind_seeds *seeds = &bpf->bss->seeds[target->index];
+    struct unwind_seeds *seeds = &bpf->bss->sched.seeds[target->index];
 
     *seeds = unwind_cache_new_seeds();
     state->points = block_points_new(&(struct block_points_options){
@@ -121,7 +121,7 @@ static void consume(void *pointer, const struct record_header *record)
 
     if (record->kind == RECORD_SCHED)
         take_step(state, (const struct sched_record *)record);
-    unwind_cache_note(&program_of(state)->bss->seeds[state->base.target->index], record);
+    unwind_cache_note(&program_of(state)->bss->sched.seeds[state->base.target->index], record);
 }
 
 static void flush(void *pointer, bool is_last)
