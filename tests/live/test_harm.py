@@ -63,8 +63,9 @@ def test_probes_are_there_while_it_records_and_gone_after(runtime, load, log):
         armed = patched_bytes(load.pid, runtime.binary)
         recording.stop()
 
-    expected = 3 + 3 + 4 + 2 if runtime.kind == "Mono" else 1 + 2 + 3 + 2
-    assert armed == expected, "for small objects, large ones, collections and unloading"
+    large = 2 if runtime.version == "8" else 1  # the jumps that lead to counting one
+    expected = 3 + 3 + 1 + 4 + 2 if runtime.kind == "Mono" else 1 + large + 1 + 3 + 2
+    assert armed == expected, "for small objects, large ones, a thread's end, GCs and unloading"
     assert patched_bytes(load.pid, runtime.binary) == 0
 
 
