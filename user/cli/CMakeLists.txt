@@ -1,5 +1,5 @@
 add_layer(cli
-    USES log formats sources)
+    USES formats session)
 
 add_executable(allocbpf main.c)
 target_link_libraries(allocbpf PRIVATE cli)

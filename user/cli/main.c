@@ -33,6 +33,7 @@ int main(int argc, char **argv)
     /* Left alone, this limit rises after the kernel's BTF is read, and megabytes stay resident. */
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     look_up_users_in_files();
+    say_messages_of_layers();
     if (argc > 2 && !strcmp(argv[1], COMPLETE_COMMAND)) {
         print_completions(argv + 2);
         return EXIT_DONE;

@@ -27,6 +27,19 @@ void say(const char *format, ...)
     fputs(message->str, stderr); /* at once: a launched command writes there too */
 }
 
+static void on_message(const char *domain, GLogLevelFlags level, const char *text, void *unused)
+{
+    (void)domain;
+    (void)level;
+    (void)unused;
+    say("%s", text);
+}
+
+void say_messages_of_layers(void)
+{
+    g_log_set_handler(NULL, G_LOG_LEVEL_MESSAGE, on_message, NULL);
+}
+
 void say_error(const char *what, const GError *error)
 {
     const char *cure = "";

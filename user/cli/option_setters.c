@@ -1,6 +1,7 @@
 #include "option_setters.h"
 
 #include "heap/control_file.h"
+#include "log_rotator.h"
 #include "logging_options.h"
 #include "values.h"
 

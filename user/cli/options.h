@@ -4,9 +4,6 @@
 #include "config.h"
 #include "format.h"
 
-#define LOG_EXTENSION ".mlpd"
-#define COMPRESSED_LOG_EXTENSION ".mlpd.gz"
-
 typedef struct options Options;
 
 enum command {

@@ -1,5 +1,6 @@
 #include "launch.h"
 
+#include "find_process.h"
 #include "target.h"
 #include "uprobes.h"
 
@@ -25,6 +26,21 @@ enum tracee_state {
     TRACEE_LET_GO,
 };
 
+struct stop {
+    pid_t tid;
+    int status;
+    bool is_loader; /* by our probe's signal */
+};
+
+/* A target that is being opened. Its process has at most one. */
+struct opening {
+    struct launch *launch;
+    struct tracee *_Atomic tracee; /* NULL once nobody wants it */
+    pid_t pid;
+    struct target *target;
+    GError *error;
+};
+
 /* A process that has called exec since the launch. */
 struct tracee {
     enum tracee_state state;
@@ -33,6 +49,8 @@ struct tracee {
     const struct module *hooked; /* the loader, and later the C library */
     struct probe_set *hooks;
     GHashTable *stopped; /* the threads that have stopped at least once, until it is let go */
+    struct opening *opening;
+    GArray *held; /* struct stop, meanwhile. The first has led to the opening */
 };
 
 struct launch {
@@ -40,6 +58,7 @@ struct launch {
     struct launch_bpf *program;
     struct ring_buffer *forks;
     guint fork_source;
+    GThreadPool *opener;
     GHashTable *tracees; /* PID -> struct tracee */
     GHashTable *strays;  /* the PIDs of processes that were caught late, until their first stop */
     bool is_letting_go;
@@ -50,6 +69,9 @@ static void tracee_free(void *pointer)
 {
     struct tracee *tracee = pointer;
 
+    if (tracee->opening)
+        tracee->opening->tracee = NULL;
+    g_array_unref(tracee->held);
     probe_set_free(tracee->hooks);
     process_free(tracee->process);
     g_hash_table_unref(tracee->stopped);
@@ -99,6 +121,18 @@ static gboolean on_forks(int fd, GIOCondition condition, void *launch)
     return G_SOURCE_CONTINUE;
 }
 
+static gboolean on_opened(void *opening);
+
+static void open_target(void *pointer, void *context)
+{
+    const struct launch_options *options = context;
+    struct opening *opening = pointer;
+
+    if (opening->tracee)
+        opening->target = target_open(opening->pid, options->sources, options->config, &opening->error);
+    g_idle_add_full(G_PRIORITY_DEFAULT, on_opened, opening, NULL);
+}
+
 static bool load_program(struct launch *launch, GError **error)
 {
     launch->program = launch_bpf__open();
@@ -113,7 +147,8 @@ static bool load_program(struct launch *launch, GError **error)
         return fail(error, ERROR_FAILED, "cannot map a ring buffer: %s.\nFree some memory.",
                     g_strerror(errno));
     launch->fork_source = g_unix_fd_add_full(G_PRIORITY_HIGH, fd, G_IO_IN, on_forks, launch, NULL);
-    return true;
+    launch->opener = g_thread_pool_new(open_target, &launch->options, 1, true, error);
+    return launch->opener != NULL;
 }
 
 struct launch *launch_start(const struct launch_options *options, GError **error)
@@ -145,6 +180,8 @@ void launch_free(struct launch *launch)
     ring_buffer__free(launch->forks);
     g_hash_table_unref(launch->strays);
     g_hash_table_unref(launch->tracees);
+    if (launch->opener)
+        g_thread_pool_free(launch->opener, false, true);
     launch_bpf__destroy(launch->program);
     g_free(launch);
 }
@@ -152,20 +189,6 @@ void launch_free(struct launch *launch)
 bool launch_has_missed_fork(const struct launch *launch)
 {
     return launch->is_letting_go ? launch->had_missed_fork : launch->program->bss->has_missed_fork;
-}
-
-static void unhook(void *pid, void *tracee, void *unused)
-{
-    (void)pid;
-    (void)unused;
-    g_clear_pointer(&((struct tracee *)tracee)->hooks, probe_set_free);
-}
-
-void launch_let_go(struct launch *launch)
-{
-    launch->had_missed_fork = launch_has_missed_fork(launch);
-    launch->is_letting_go = true;
-    g_hash_table_foreach(launch->tracees, unhook, NULL);
 }
 
 /* A static program has none of `functions`, and loads no runtime later. */
@@ -201,7 +224,7 @@ static void let_go_if_ready(struct launch *launch, struct tracee *tracee)
          process_module_exporting(tracee->process, loader_hooks[0])))
         return;
     tracee->state = TRACEE_LET_GO;
-    unhook(NULL, tracee, NULL);
+    g_clear_pointer(&tracee->hooks, probe_set_free);
     hook(launch, tracee, fork_hooks, PROBE_FORK);
     interrupt_threads(process_pid(tracee->process));
 }
@@ -214,15 +237,18 @@ static bool has_probes(const struct launch_options *options, struct process *pro
 
 static void look_for_probes(struct launch *launch, struct tracee *tracee)
 {
-    if (launch->is_letting_go || tracee->state == TRACEE_LET_GO)
-        return;
+    const char *name = launch->options.name;
+
     process_refresh(tracee->process);
-    if (tracee->state != TRACEE_HANDLED && has_probes(&launch->options, tracee->process))
-        tracee->state =
-            launch->options.on_target(launch->options.context, tracee->process, tracee->is_late)
-                ? TRACEE_HANDLED
-                : TRACEE_STARTING;
-    let_go_if_ready(launch, tracee);
+    if (tracee->state == TRACEE_HANDLED || !has_probes(&launch->options, tracee->process))
+        return;
+    if (name && !process_has_name(tracee->process, name)) {
+        tracee->state = TRACEE_HANDLED;
+        return;
+    }
+    tracee->opening = g_new0(struct opening, 1);
+    *tracee->opening = (struct opening){launch, tracee, process_pid(tracee->process)};
+    g_thread_pool_push(launch->opener, tracee->opening, NULL);
 }
 
 static void handle_program(struct launch *launch, pid_t pid, bool is_late)
@@ -235,13 +261,11 @@ static void handle_program(struct launch *launch, pid_t pid, bool is_late)
 
     struct tracee *tracee = g_new0(struct tracee, 1);
 
-    *tracee =
-        (struct tracee){TRACEE_NATIVE, is_late, process, .stopped = g_hash_table_new(NULL, NULL)};
+    *tracee = (struct tracee){TRACEE_NATIVE, is_late, process, .stopped = g_hash_table_new(NULL, NULL),
+                              .held = g_array_new(false, false, sizeof(struct stop))};
     g_hash_table_insert(launch->tracees, GINT_TO_POINTER(pid), tracee);
+    hook(launch, tracee, loader_hooks, PROBE_LOADER);
     look_for_probes(launch, tracee);
-    tracee->is_late = false;
-    if (tracee->state != TRACEE_LET_GO)
-        hook(launch, tracee, loader_hooks, PROBE_LOADER);
 }
 
 /* Whether this SIGURG comes from our probe, and not from a socket or from the program. */
@@ -252,7 +276,7 @@ static bool is_loader_signal(struct tracee *tracee, pid_t tid)
 
     return tracee && tracee->hooked && !ptrace(PTRACE_GETSIGINFO, tid, NULL, &signal) &&
            signal.si_code == SI_KERNEL && !ptrace(PTRACE_GETREGS, tid, NULL, &registers) &&
-           process_module_at(tracee->process, registers.rip) == tracee->hooked;
+           process_module_at(tracee->process, REGISTER(&registers, REG_PC)) == tracee->hooked;
 }
 
 static struct tracee *tracee_of(const struct launch *launch, pid_t tid)
@@ -274,38 +298,109 @@ static void start_new_thread(const struct tracee *tracee, pid_t parent)
         ptrace(PTRACE_CONT, (pid_t)tid, NULL, 0);
 }
 
-static void follow_runtime(struct launch *launch, struct tracee *tracee, pid_t tid, int event,
-                           bool is_loader)
+static void resume(struct launch *launch, struct tracee *tracee, struct stop stop)
 {
-    if (tracee->state != TRACEE_LET_GO)
-        g_hash_table_add(tracee->stopped, GINT_TO_POINTER(tid));
-    if (tracee->state == TRACEE_STARTING ? event == PTRACE_EVENT_CLONE : is_loader)
+    int event = stop.status >> 8, signal = stop.status & 0xff;
+    /* A ptrace event that stands for a real stop, as by Ctrl-Z. */
+    bool is_job_stop = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
+
+    if (tracee && !launch->is_letting_go) {
+        tracee->is_late = false;
+        let_go_if_ready(launch, tracee);
+        if (tracee->state == TRACEE_STARTING && event == PTRACE_EVENT_CLONE)
+            start_new_thread(tracee, stop.tid);
+    }
+    if (event || stop.is_loader)
+        signal = 0;
+    if (launch->is_letting_go || (tracee && tracee->state == TRACEE_LET_GO))
+        ptrace(PTRACE_DETACH, stop.tid, NULL, signal);
+    else
+        ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_CONT, stop.tid, NULL, signal);
+}
+
+static void follow_runtime(struct launch *launch, struct tracee *tracee, struct stop stop)
+{
+    bool is_clone = stop.status >> 8 == PTRACE_EVENT_CLONE;
+
+    if (!launch->is_letting_go && !tracee->opening && tracee->state != TRACEE_LET_GO &&
+        (tracee->state == TRACEE_STARTING ? is_clone : stop.is_loader))
         look_for_probes(launch, tracee);
-    if (tracee->state == TRACEE_STARTING && event == PTRACE_EVENT_CLONE && !launch->is_letting_go)
-        start_new_thread(tracee, tid);
+    if (tracee->opening) {
+        /* So that it is not reported again. */
+        waitid(P_PID, (id_t)stop.tid, &(siginfo_t){0}, WSTOPPED | WNOHANG | __WALL);
+        g_array_append_val(tracee->held, stop);
+    } else {
+        resume(launch, tracee, stop);
+    }
+}
+
+static void release_held(struct launch *launch, struct tracee *tracee)
+{
+    g_autoptr(GArray) held = tracee->held;
+
+    if (tracee->opening)
+        tracee->opening->tracee = NULL;
+    tracee->opening = NULL;
+    tracee->held = g_array_new(false, false, sizeof(struct stop));
+    for (guint i = 0; i < held->len; i++)
+        (i ? follow_runtime : resume)(launch, tracee, g_array_index(held, struct stop, i));
+}
+
+static gboolean on_opened(void *pointer)
+{
+    g_autofree struct opening *opening = pointer;
+    g_autoptr(Target) target = opening->target;
+    g_autoptr(GError) error = opening->error;
+    struct tracee *tracee = opening->tracee;
+
+    if (!tracee)
+        return G_SOURCE_REMOVE;
+
+    const struct launch_options *options = &opening->launch->options;
+
+    if (target)
+        target->is_late = tracee->is_late;
+    tracee->state = error && error->code == ERROR_STARTING ? TRACEE_STARTING : TRACEE_HANDLED;
+    if (tracee->state == TRACEE_HANDLED)
+        options->on_target(options->context, opening->pid, g_steal_pointer(&target), error);
+    release_held(opening->launch, tracee);
+    return G_SOURCE_REMOVE;
+}
+
+static void let_go(void *pid, void *pointer, void *launch)
+{
+    struct tracee *tracee = pointer;
+
+    (void)pid;
+    g_clear_pointer(&tracee->hooks, probe_set_free);
+    release_held(launch, tracee);
+}
+
+void launch_let_go(struct launch *launch)
+{
+    launch->had_missed_fork = launch_has_missed_fork(launch);
+    launch->is_letting_go = true;
+    g_hash_table_foreach(launch->tracees, let_go, launch);
 }
 
 static void handle_stop(struct launch *launch, pid_t tid, int status)
 {
-    int event = status >> 8, signal = status & 0xff;
-    /* A ptrace event that stands for a real stop, as by Ctrl-Z. */
-    bool is_job_stop = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
+    int event = status >> 8;
     bool is_stray = g_hash_table_remove(launch->strays, GINT_TO_POINTER(tid));
 
     if (event == PTRACE_EVENT_EXEC || is_stray)
         handle_program(launch, tid, event != PTRACE_EVENT_EXEC);
 
     struct tracee *tracee = tracee_of(launch, tid);
-    bool is_ours = !event && signal == SIGURG && is_loader_signal(tracee, tid);
+    struct stop stop = {tid, status, status == SIGURG && is_loader_signal(tracee, tid)};
 
-    if (tracee)
-        follow_runtime(launch, tracee, tid, event, is_ours);
-    if (event || is_ours)
-        signal = 0;
-    if (launch->is_letting_go || (tracee && tracee->state == TRACEE_LET_GO))
-        ptrace(PTRACE_DETACH, tid, NULL, signal);
+    if (tracee && tracee->state != TRACEE_LET_GO)
+        g_hash_table_add(tracee->stopped, GINT_TO_POINTER(tid));
+    /* A signal of the program's own is never held, since it would be lost if we died. */
+    if (tracee && (event || stop.is_loader || is_stray))
+        follow_runtime(launch, tracee, stop);
     else
-        ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_CONT, tid, NULL, signal);
+        resume(launch, tracee && tracee->opening ? NULL : tracee, stop);
 }
 
 static void handle_end(struct launch *launch, const siginfo_t *end)

@@ -4,14 +4,17 @@
  * The hold is a ptrace stop, which the kernel ends when we die. A process is let go once its
  * runtime is dealt with, since a runtime uses signals and should not wait for us at each. From then
  * on, a thread of its that is about to fork waits in a probe to be traced again, until it has
- * forked. */
+ * forked.
+ *
+ * Finding a runtime's probe points takes a tenth of a second, so that is done on another thread,
+ * while the process is held and the caller's thread goes on serving all others. */
 #pragma once
 
 #include "source_ops.h"
 #include "spawn.h"
 
 typedef struct launch Launch;
-struct process;
+struct target;
 struct uprobes;
 
 struct launch_options {
@@ -19,9 +22,10 @@ struct launch_options {
     struct uprobes *uprobes;
     const struct record_config *config; /* if they use no probes, nothing is held or traced */
     source_list sources;
+    const char *name; /* picks among the processes; may be NULL */
     /* A process is being held, and has what the modes probe. It has run none of that code yet,
-     * unless `is_late`. Returns false to be asked again when the process starts its next thread. */
-    bool (*on_target)(void *context, struct process *process, bool is_late);
+     * unless it `is_late`. The callee takes over `target`, which is NULL if there is an `error`. */
+    void (*on_target)(void *context, pid_t pid, struct target *target, const GError *error);
     /* The command has ended: with its exit code, or 128 + N by signal N. */
     void (*on_exit)(void *context, int code);
     void *context;

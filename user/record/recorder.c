@@ -3,7 +3,7 @@
 #include "holds.h"
 #include "kernel.h"
 #include "ring.h"
-#include "source.h"
+#include "registry.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
@@ -18,8 +18,8 @@
 #define LOSSLESS_PATIENCE_NS NS_PER_S /* where a hold that times out fails the recording */
 #define MAX_NAMED_THREADS 65536
 
-/* A target while it is being recorded. */
-struct recorded {
+/* A target while it is armed. */
+struct arming {
     struct recorder *recorder;
     struct target *target;
     GPtrArray *states; /* struct source_state */
@@ -37,12 +37,26 @@ struct recorder {
     struct ring *ring;
     struct holds *holds;
     guint ring_source, wakeup_source, tick_source;
-    struct recorded *targets[MAX_TARGETS];
-    unsigned last_index;
     GArray *timed_events; /* since the last flush, in any order */
     uint64_t planned_ns;  /* of the next flush that the caller will ask for, or 0 */
     uint64_t flushed_ns, released_ns, lost;
 };
+
+static struct arming *arming_at(const struct recorder *recorder, unsigned index)
+{
+    const struct target *target = registry_at(recorder->context.registry, index);
+
+    return target ? target->arming : NULL;
+}
+
+/* `act` may finish its target. */
+static void for_each_armed(struct recorder *recorder, void (*act)(struct arming *arming))
+{
+    for (unsigned i = 0; i < MAX_TARGETS; i++) {
+        if (arming_at(recorder, i))
+            act(arming_at(recorder, i));
+    }
+}
 
 static void merge(void *consumer, const struct event *event)
 {
@@ -61,18 +75,18 @@ static int compare_times(const void *left, const void *right)
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-static void name_thread(struct recorded *recorded, uint32_t tid)
+static void name_thread(struct arming *arming, uint32_t tid)
 {
-    if (g_hash_table_size(recorded->named_threads) >= MAX_NAMED_THREADS)
-        g_hash_table_remove_all(recorded->named_threads);
-    if (!g_hash_table_add(recorded->named_threads, GUINT_TO_POINTER(tid)))
+    if (g_hash_table_size(arming->named_threads) >= MAX_NAMED_THREADS)
+        g_hash_table_remove_all(arming->named_threads);
+    if (!g_hash_table_add(arming->named_threads, GUINT_TO_POINTER(tid)))
         return;
 
     g_autofree char *file = g_strdup_printf("task/%u/comm", tid);
-    g_autofree char *comm = proc_read(recorded->target->pid, file, NULL);
+    g_autofree char *comm = proc_read(arming->target->pid, file, NULL);
 
     if (comm)
-        source_name_thread(&recorded->recorder->context, (uint32_t)recorded->target->pid, tid,
+        source_name_thread(&arming->recorder->context, (uint32_t)arming->target->pid, tid,
                            g_strchomp(comm));
 }
 
@@ -159,23 +173,24 @@ static struct sources_status status_of(const struct recorder *recorder)
 static void handle_record(void *context, const struct record_header *record)
 {
     struct recorder *recorder = context;
-    struct recorded *recorded =
-        record->target < MAX_TARGETS ? recorder->targets[record->target] : NULL;
+    struct arming *arming =
+        arming_at(recorder, record->target);
 
     consume_in(recorder->global_states, record);
-    if (!recorded)
+    if (!arming)
         return;
-    name_thread(recorded, record->tid);
-    consume_in(recorded->states, record);
+    name_thread(arming, record->tid);
+    consume_in(arming->states, record);
+}
+
+static void advance(struct arming *arming)
+{
+    target_advance(arming->target);
 }
 
 static bool take_batch(struct recorder *recorder)
 {
-    for (size_t i = 0; i < MAX_TARGETS; i++) {
-        if (recorder->targets[i])
-            symbolizer_advance(recorder->targets[i]->target->symbolizer);
-    }
-
+    for_each_armed(recorder, advance);
     holds_begin_batch(recorder->holds);
 
     uint64_t start_ns = now_ns();
@@ -218,11 +233,12 @@ void recorder_flush(struct recorder *recorder)
 
     recorder->flushed_ns = now_ns();
     catch_up(recorder);
-    for (size_t i = 0; i < MAX_TARGETS; i++) {
-        if (recorder->targets[i])
-            flush_in(recorder->targets[i]->states, false, &progress);
+    for (unsigned i = 0; i < MAX_TARGETS; i++) {
+        if (arming_at(recorder, i))
+            flush_in(arming_at(recorder, i)->states, false, &progress);
     }
     flush_in(recorder->global_states, false, &progress);
+    registry_sweep(recorder->context.registry, false);
     deliver(recorder, progress);
     if (recorder->flushed_ns - recorder->released_ns >= RELEASE_PAGES_NS) {
         recorder->released_ns = recorder->flushed_ns;
@@ -230,36 +246,34 @@ void recorder_flush(struct recorder *recorder)
     }
 }
 
-static void release(struct recorded *recorded)
+static void release(struct arming *arming)
 {
-    g_ptr_array_unref(recorded->states);
-    g_clear_handle_id(&recorded->exit_source, g_source_remove);
-    if (recorded->exit_fd >= 0)
-        close(recorded->exit_fd);
-    recorded->recorder->targets[recorded->target->index] = NULL;
-    g_hash_table_unref(recorded->named_threads);
-    target_free(recorded->target);
-    g_free(recorded);
+    g_ptr_array_unref(arming->states);
+    g_clear_handle_id(&arming->exit_source, g_source_remove);
+    if (arming->exit_fd >= 0)
+        close(arming->exit_fd);
+    g_hash_table_unref(arming->named_threads);
+    registry_remove(arming->recorder->context.registry, arming->target);
+    g_free(arming);
 }
 
-static void disarm(struct recorded *recorded)
+static void disarm(struct arming *arming)
 {
-    if (!recorded->is_disarmed)
-        disarm_in(recorded->states);
-    recorded->is_disarmed = true;
+    if (!arming->is_disarmed)
+        disarm_in(arming->states);
+    arming->is_disarmed = true;
 }
 
-static void finish(struct recorded *recorded)
+static void finish(struct arming *arming)
 {
-    struct recorder *recorder = recorded->recorder;
+    struct recorder *recorder = arming->recorder;
     struct event_progress progress = {0};
-    uint32_t pid = (uint32_t)recorded->target->pid;
+    uint32_t pid = (uint32_t)arming->target->pid;
 
-    disarm(recorded);
+    disarm(arming);
     catch_up(recorder);
-    flush_in(recorded->states, true, &progress);
-    source_warn_of_names(&recorder->context, recorded->target);
-    release(recorded);
+    flush_in(arming->states, true, &progress);
+    release(arming);
     deliver(recorder, progress);
     event_emit(catalog_sink(recorder->context.catalog),
                &(struct event){EVENT_PROCESS_END, pid, .time_ns = now_ns()});
@@ -267,27 +281,27 @@ static void finish(struct recorded *recorded)
 
 static bool is_idle(const struct recorder *recorder)
 {
-    for (size_t i = 0; i < MAX_TARGETS; i++) {
-        if (recorder->targets[i])
+    for (unsigned i = 0; i < MAX_TARGETS; i++) {
+        if (arming_at(recorder, i))
             return false;
     }
     return true;
 }
 
-static void finish_exited(struct recorded *recorded)
+static void finish_exited(struct arming *arming)
 {
-    struct recorder *recorder = recorded->recorder;
+    struct recorder *recorder = arming->recorder;
 
-    finish(recorded);
+    finish(arming);
     if (is_idle(recorder) && recorder->options.on_idle)
         recorder->options.on_idle(recorder->options.context);
 }
 
-static gboolean on_exit_of_target(int fd, GIOCondition condition, void *recorded)
+static gboolean on_exit_of_target(int fd, GIOCondition condition, void *arming)
 {
     (void)fd;
     (void)condition;
-    finish_exited(recorded);
+    finish_exited(arming);
     return G_SOURCE_CONTINUE; /* it is removed already */
 }
 
@@ -299,15 +313,15 @@ static gboolean on_records(int fd, GIOCondition condition, void *recorder)
     return G_SOURCE_CONTINUE;
 }
 
-static void tick_target(struct recorded *recorded)
+static void tick_target(struct arming *arming)
 {
     /* A process that calls exec is gone too, though it has not exited. */
-    if (process_is_gone(recorded->target->process)) {
-        finish_exited(recorded);
+    if (process_is_gone(arming->target->process)) {
+        finish_exited(arming);
         return;
     }
-    for (guint i = 0; i < recorded->states->len; i++) {
-        struct source_state *state = recorded->states->pdata[i];
+    for (guint i = 0; i < arming->states->len; i++) {
+        struct source_state *state = arming->states->pdata[i];
 
         if (state->source->ops->tick)
             state->source->ops->tick(state);
@@ -351,10 +365,7 @@ static gboolean on_tick(void *context)
 
     if (is_polled(recorder))
         take_batch(recorder);
-    for (size_t i = 0; i < MAX_TARGETS; i++) {
-        if (recorder->targets[i])
-            tick_target(recorder->targets[i]);
-    }
+    for_each_armed(recorder, tick_target);
     if ((!is_idle(recorder) || recorder->global_states->len) && is_flush_due(recorder))
         recorder_flush(recorder);
     if (status_of(recorder).is_done && !recorder_is_busy(recorder) && recorder->ring_source)
@@ -394,6 +405,7 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     context->is_stopping = options->is_stopping;
     context->name = options->name;
     context->say = options->say;
+    context->registry = registry_new(context);
     if (kernel_check(modes_have(options->config->modes, TRAIT_PROBES), error))
         context->uprobes = uprobes_new(options->config->ring_bytes, error);
     if (!context->uprobes)
@@ -429,6 +441,7 @@ void recorder_free(struct recorder *recorder)
     uprobes_free(recorder->context.uprobes);
     g_ptr_array_unref(recorder->global_states);
     g_ptr_array_unref(recorder->sources);
+    registry_free(recorder->context.registry);
     catalog_free(recorder->context.catalog);
     g_array_unref(recorder->timed_events);
     g_free(recorder);
@@ -475,26 +488,12 @@ bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
     return arm_in(recorder, recorder->global_states, NULL, error);
 }
 
-/* Indexes are used in turn, so that late records of a target that has ended find none. */
-static bool assign_index(struct recorder *recorder, struct target *target, GError **error)
-{
-    for (unsigned tried = 0; tried < MAX_TARGETS; tried++) {
-        target->index = recorder->last_index++ % MAX_TARGETS;
-        if (!recorder->targets[target->index])
-            return true;
-    }
-    return fail(error, ERROR_FAILED,
-                "%d processes are being recorded already, which is the limit.\n"
-                "Pick the ones that matter with -n NAME.",
-                MAX_TARGETS);
-}
-
 /* The program that had this PID before an exec, or before the PID was used again. */
 static void finish_predecessor(struct recorder *recorder, pid_t pid)
 {
-    for (size_t i = 0; i < MAX_TARGETS; i++) {
-        if (recorder->targets[i] && recorder->targets[i]->target->pid == pid)
-            finish(recorder->targets[i]);
+    for (unsigned i = 0; i < MAX_TARGETS; i++) {
+        if (arming_at(recorder, i) && arming_at(recorder, i)->target->pid == pid)
+            finish(arming_at(recorder, i));
     }
 }
 
@@ -503,28 +502,26 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
     /* Many processes may start at once, and the others' records must not wait for them all. */
     catch_up(recorder);
     finish_predecessor(recorder, target->pid);
-    if (!assign_index(recorder, target, error)) {
-        target_free(target);
+    if (!registry_add(recorder->context.registry, target, error))
         return false;
-    }
 
-    struct recorded *recorded = g_new0(struct recorded, 1);
+    struct arming *arming = g_new0(struct arming, 1);
     uint64_t start_ns = now_ns();
 
-    *recorded = (struct recorded){recorder, target, g_ptr_array_new_with_free_func(free_state),
+    *arming = (struct arming){recorder, target, g_ptr_array_new_with_free_func(free_state),
                                   g_hash_table_new(NULL, NULL)};
-    recorded->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
-    if (!arm_in(recorder, recorded->states, target, error)) {
-        release(recorded);
+    arming->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
+    if (!arm_in(recorder, arming->states, target, error)) {
+        release(arming);
         return false;
     }
     if (is_idle(recorder))
         recorder->flushed_ns = start_ns;
-    recorder->targets[target->index] = recorded;
-    if (recorded->exit_fd >= 0)
-        recorded->exit_source =
-            g_unix_fd_add(recorded->exit_fd, G_IO_IN, on_exit_of_target, recorded);
-    source_announce(&recorder->context, target, start_ns);
+    target->arming = arming;
+    if (arming->exit_fd >= 0)
+        arming->exit_source =
+            g_unix_fd_add(arming->exit_fd, G_IO_IN, on_exit_of_target, arming);
+    registry_announce(recorder->context.registry, target, start_ns, false);
     if (target->is_late)
         source_note(&recorder->context, target, EVENT_GAP,
                     "allocbpf was too busy to hold it at its start, so its first allocations may "
@@ -543,14 +540,8 @@ void recorder_stop(struct recorder *recorder)
     g_clear_handle_id(&recorder->wakeup_source, g_source_remove);
     g_clear_handle_id(&recorder->tick_source, g_source_remove);
     disarm_in(recorder->global_states);
-    for (size_t i = 0; i < MAX_TARGETS; i++) {
-        if (recorder->targets[i])
-            disarm(recorder->targets[i]);
-    }
-    for (size_t i = 0; i < MAX_TARGETS; i++) {
-        if (recorder->targets[i])
-            finish(recorder->targets[i]);
-    }
+    for_each_armed(recorder, disarm);
+    for_each_armed(recorder, finish);
     for (guint i = 0; i < recorder->sources->len; i++) {
         struct source *source = recorder->sources->pdata[i];
 
@@ -562,5 +553,6 @@ void recorder_stop(struct recorder *recorder)
     catch_up(recorder);
     flush_in(recorder->global_states, true, &progress);
     g_ptr_array_set_size(recorder->global_states, 0);
+    registry_sweep(recorder->context.registry, true);
     deliver(recorder, progress);
 }

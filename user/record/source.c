@@ -60,8 +60,8 @@ struct source_state *source_state_new(struct source *source, struct target *targ
     if (target) {
         state->pid = (uint32_t)target->pid;
         state->runtime = target->runtime;
+        state->stacks = target->stacks;
     }
-    state->stacks = target ? stacks_new(target->symbolizer, source->context->catalog) : NULL;
     state->links = uprobe_links_new();
     state->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     if (ops->arm ? ops->arm(state, error) : source_arm(state, NULL, ALL_ROLES, error))
@@ -100,8 +100,6 @@ void source_state_flush(struct source_state *state, bool is_last, struct event_p
     if (state->source->ops->flush)
         state->source->ops->flush(state, is_last);
     state->progress = NULL;
-    if (state->stacks)
-        stacks_name_late(state->stacks, is_last);
 }
 
 void source_state_disarm(struct source_state *state)
@@ -119,7 +117,6 @@ void source_state_free(struct source_state *state)
     probe_set_free(state->probes);
     g_ptr_array_unref(state->links);
     g_hash_table_unref(state->threads);
-    stacks_free(state->stacks);
     g_free(state);
 }
 
@@ -194,15 +191,6 @@ uint32_t source_type_at(const struct source_state *state, uint64_t handle)
     return source_type_id(state->catalog, symbolizer_type(state->target->symbolizer, handle));
 }
 
-void source_announce(const struct source_context *context, const struct target *target,
-                     uint64_t time_ns)
-{
-    event_emit(
-        context->sink,
-        &(struct event){EVENT_PROCESS, (uint32_t)target->pid, .time_ns = time_ns,
-                        .process = {target->name, target_runtime_name(target), target->identity}});
-}
-
 void source_name_thread(const struct source_context *context, uint32_t pid, uint32_t tid,
                         const char *name)
 {
@@ -223,14 +211,4 @@ void source_note(const struct source_context *context, const struct target *targ
     g_string_append_vprintf(text, format, arguments);
     va_end(arguments);
     event_emit(context->sink, &(struct event){kind, .time_ns = now_ns(), .warning = text->str});
-}
-
-void source_warn_of_names(const struct source_context *context, const struct target *target)
-{
-    const char *map_problem = symbolizer_perf_map_problem(target->symbolizer);
-
-    if (target->runtime_problem)
-        source_note(context, target, EVENT_WARNING, "%s", target->runtime_problem);
-    if (map_problem)
-        source_note(context, target, EVENT_WARNING, "%s", map_problem);
 }

@@ -14,6 +14,7 @@ struct bpf_link;
 struct source_context {
     struct uprobes *uprobes;
     struct catalog *catalog;
+    struct registry *registry;
     struct event_sink sink; /* takes events in any order of time */
     const struct record_config *config;
     uint64_t drained_ns;            /* every older record has been consumed */
@@ -102,10 +103,6 @@ uint32_t source_type_id(struct catalog *catalog, struct type_info *type);
 /* The same, from the runtime's handle. */
 uint32_t source_type_at(const struct source_state *state, uint64_t handle);
 
-/* Tells what the target is, at first and when more is known. */
-void source_announce(const struct source_context *context, const struct target *target,
-                     uint64_t time_ns);
-
 void source_name_thread(const struct source_context *context, uint32_t pid, uint32_t tid,
                         const char *name);
 
@@ -120,6 +117,3 @@ void source_note(const struct source_context *context, const struct target *targ
 /* Where allocations may be missing from an exact recording. */
 #define source_warn_of_gap(state, ...)                                                             \
     source_note((state)->context, (state)->target, EVENT_GAP, __VA_ARGS__)
-
-/* Warns of all that kept the target's code from being named. */
-void source_warn_of_names(const struct source_context *context, const struct target *target);

@@ -55,6 +55,12 @@ bool target_find_runtime(struct target *target)
     return false;
 }
 
+void target_advance(struct target *target)
+{
+    target->advanced_ns = now_ns();
+    symbolizer_advance(target->symbolizer);
+}
+
 const char *target_runtime_name(const struct target *target)
 {
     return target->runtime ? target->runtime->description : "";
@@ -97,11 +103,13 @@ struct target *target_open(pid_t pid, source_list sources, const struct record_c
 {
     g_autoptr(Target) target = g_new0(struct target, 1);
 
+    target->index = NO_TARGET;
     target->process = process_open(pid, error);
     if (!target->process || !sources_check_process(sources, config, target->process, error))
         return NULL;
     target->pid = process_pid(target->process);
-    target->identity = process_identity_of(target->pid);
+    target->start_ticks = proc_start_ticks(target->pid);
+    target->stack_start = proc_stack_start(target->pid);
     target->name = proc_executable_name(target->pid);
     target->symbolizer = symbolizer_new(target->process, config->symbols);
     if (!modes_have(config->modes, TRAIT_RUNTIME)) {
@@ -119,6 +127,11 @@ struct target *target_open(pid_t pid, source_list sources, const struct record_c
     elf_images_release_pages();
     malloc_trim(0);
     return g_steal_pointer(&target);
+}
+
+struct target *target_unreadable(pid_t pid, const char *name)
+{
+    return g_memdup2(&(struct target){pid, .name = g_strdup(name), .index = NO_TARGET}, sizeof(struct target));
 }
 
 /* A process in the middle of starting can fail in any way: it may be between two programs, or its

@@ -1,7 +1,6 @@
-/* A process to record, with all that was found out about it before anything is armed. */
+/* A process to record: one program of one PID, with all that was found out about it. */
 #pragma once
 
-#include "process_identity.h"
 #include "source_ops.h"
 
 #include <allocbpf/units.h>
@@ -13,13 +12,21 @@ typedef struct target Target;
 
 struct target {
     pid_t pid;
+    uint64_t start_ticks; /* since the machine started */
+    uint64_t stack_start; /* changes with each exec */
     char *name; /* as runtime_program_name, or else its executable's */
-    struct process *process;
-    struct process_identity identity;
-    struct runtime *runtime; /* may be NULL, unless the modes need one */
+    struct process *process; /* NULL if it cannot be read, like the next */
     struct symbolizer *symbolizer;
+    struct runtime *runtime; /* may be NULL, unless the modes need one */
+    uint64_t advanced_ns; /* see target_advance */
     bool is_late;   /* launched, but not held at its start */
-    unsigned index; /* below MAX_TARGETS, while it is being recorded */
+
+    /* The registry's. */
+    unsigned index; /* NO_TARGET, unless it is armed */
+    struct stacks *stacks;
+    bool is_picked, is_announced, is_announced_as_met, was_met_lately;
+
+    struct arming *arming; /* the recorder's */
 
     /* While it has no runtime. */
     char *runtime_problem; /* why the one that it has loaded is of no use */
@@ -35,9 +42,15 @@ struct target *target_open(pid_t pid, source_list sources, const struct record_c
 void target_free(struct target *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 
-/* The same, but gives a process that has only just started the time to load that. */
+/* One that has ended or may not be read. The caller owns the result. */
+struct target *target_unreadable(pid_t pid, const char *name);
+
+/* As target_open, but gives a process that has only just started the time to load that. */
 struct target *target_await(pid_t pid, source_list sources, const struct record_config *config,
                             const atomic_bool *is_stopping, GError **error);
+
+/* Has its symbolizer look afresh at what may have changed. */
+void target_advance(struct target *target);
 
 /* Takes its names from a runtime that it has loaded since the last look. Returns whether it had. It
  * costs little if nothing has changed. */

@@ -1,5 +1,6 @@
 /* CPU samples, from the kernel's software clock on each CPU. See docs/cpu.md. */
-#include "cpu_processes.h"
+#include "cpu_records.h"
+#include "registry.h"
 #include "printable.h"
 
 #include <allocbpf/error.h>
@@ -23,7 +24,6 @@ struct cpu_state {
     GPtrArray *clock_links;
     GArray *clocks;  /* their descriptors, which the links own */
     uint64_t weight; /* how many samples a tick of the clock counts for */
-    struct cpu_processes *processes;
     struct cpu_bpf *program;
     GHashTable *kernel_methods; /* address -> id */
     GHashTable *thread_names;   /* tid -> the hash of its name */
@@ -42,7 +42,6 @@ static void release(void *pointer)
 
     g_ptr_array_unref(state->clock_links);
     g_array_unref(state->clocks);
-    cpu_processes_free(state->processes);
     g_hash_table_unref(state->kernel_methods);
     g_hash_table_unref(state->thread_names);
 }
@@ -118,7 +117,6 @@ static bool arm(void *pointer, GError **error)
     state->clock_links = g_ptr_array_new_with_free_func(close_link);
     state->clocks = g_array_new(false, false, sizeof(int));
     state->weight = 1;
-    state->processes = cpu_processes_new(context);
     state->kernel_methods = g_hash_table_new(NULL, NULL);
     state->thread_names = g_hash_table_new(NULL, NULL);
     state->program->bss->scope = context->is_launch
@@ -214,13 +212,23 @@ static void consume(void *pointer, const struct record_header *header)
 {
     struct cpu_state *state = pointer;
     const struct cpu_record *record = (const struct cpu_record *)header;
+    struct registry *registry = state->base.context->registry;
     uint32_t stack = STACK_EMPTY;
 
-    if (header->kind == RECORD_UNLOAD)
-        cpu_processes_forget_code(state->processes, (pid_t)header->tid);
-    if (header->kind != RECORD_CPU || !header->tid ||
-        !cpu_processes_stack(state->processes, record, &stack))
+    if (header->kind != RECORD_CPU || !header->tid)
         return;
+
+    g_autofree char *comm = g_strndup(record->process_name, TASK_NAME_BYTES);
+    struct target *target = registry_meet(registry, &(struct sighting){(pid_t)record->pid, record->start_ns, record->stack_start, comm});
+    struct stack_sample sample = stack_sample_of(header, record->registers);
+
+    if (!target)
+        return;
+    if (record->registers.pc)
+        stack = registry_unwind(registry, target, &sample, header->time_ns);
+    else if (!record->kernel_depth)
+        stack = stacks_unknown(state->base.context->catalog);
+    registry_announce(registry, target, header->time_ns, true);
     name_thread(state, record);
     stack = add_kernel_frames(state, record, stack);
     for (uint64_t i = 0; i < state->weight; i++) {
@@ -234,7 +242,7 @@ static void consume(void *pointer, const struct record_header *header)
 
 static void flush(void *state, bool is_last)
 {
-    cpu_processes_flush(((struct cpu_state *)state)->processes, is_last);
+    (void)is_last;
     keep_to_rate_limit(state);
 }
 

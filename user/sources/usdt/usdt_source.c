@@ -1,4 +1,5 @@
 /* Every hit of a USDT probe, as an allocation. */
+#include "registry.h"
 #include "usdt_probes.h"
 #include "usdt_records.h"
 
@@ -104,7 +105,7 @@ static void consume(void *pointer, const struct record_header *header)
     if (header->kind != RECORD_USDT)
         return;
     if (target_find_runtime(state->base.target))
-        source_announce(state->base.context, state->base.target, header->time_ns);
+        registry_announce(state->base.context->registry, state->base.target, header->time_ns, false);
 
     struct stack_sample stack = stack_sample_of(header, record->registers);
 

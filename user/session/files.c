@@ -1,6 +1,5 @@
 #include "files.h"
 
-#include "messages.h"
 #include "place.h"
 #include "spawn.h"
 
@@ -151,7 +150,7 @@ static int open_as(struct new_file *file, char *name, mode_t mode, GError **erro
     } else if ((fd = create_as(file, name, mode)) < 0) {
         fail_to_write(file, "", error);
     } else if (caller_of_sudo(&caller) && fchown(fd, caller.uid, caller.gid)) {
-        say("warning: %s stays root's: %s.", file->path, g_strerror(errno));
+        g_message("warning: %s stays root's: %s.", file->path, g_strerror(errno));
     }
     return fd;
 }

@@ -1,0 +1,8 @@
+/* With --every, the files of -o for each segment. */
+#pragma once
+
+#include "log_rotator.h"
+
+/* As `open_reports` in struct rotation. `options` is a struct options. */
+struct segment_reports *segment_reports_open(const void *options, const char *stamp,
+                                             struct reader_wait wait, GError **error);

@@ -1,0 +1,54 @@
+/* A recording's log. With --every that is a row of segments, each with its own reports, of which
+ * --keep leaves the newest. Once it is open, what goes wrong goes to g_message. */
+#pragma once
+
+#include "files.h"
+
+#include <allocbpf/event.h>
+
+#define LOG_EXTENSION ".mlpd"
+#define COMPRESSED_LOG_EXTENSION ".mlpd.gz"
+
+struct log_rotator;
+
+struct segment_reports {
+    struct event_sink sink;
+    GPtrArray *paths;
+    /* Frees them, on any thread. Returns false if they were wanted, and not all were written. */
+    bool (*close)(struct segment_reports *reports, bool are_wanted);
+};
+
+struct rotation {
+    const char *path;  /* NULL: the default name */
+    uint64_t every_ns; /* 0: one log, and the rest is not used */
+    int keep;          /* 0: every segment */
+    /* For paths with that stamp. The function may be NULL. */
+    struct segment_reports *(*open_reports)(const void *context, const char *stamp,
+                                            struct reader_wait wait, GError **error);
+    const void *context;
+};
+
+/* Puts the stamp before the extension. The caller frees the result. */
+char *path_with_stamp(const char *path, size_t extension_length, const char *stamp);
+
+/* `pid` is for the default name, and may be 0. The caller owns the result. Returns NULL and sets
+ * `error` on failure. */
+struct log_rotator *log_rotator_open(const struct rotation *rotation, pid_t pid,
+                                     struct reader_wait wait, GError **error);
+
+/* Something is being recorded, so the log takes the place of any older one. One that never begins
+ * is deleted. Returns false if it cannot. */
+bool log_rotator_begin(struct log_rotator *rotator);
+bool log_rotator_would_replace(const struct log_rotator *rotator);
+
+/* Waits for the reports. Returns whether everything was written. It takes NULL. */
+bool log_rotator_close(struct log_rotator *rotator);
+
+struct event_sink log_rotator_sink(struct log_rotator *rotator);
+
+/* Of the log that is being written. */
+const char *log_rotator_path(const struct log_rotator *rotator);
+bool log_rotator_has_failed(const struct log_rotator *rotator);
+
+/* Begins the next segment, after an EVENT_PROGRESS. If it cannot, the segment goes on. */
+void log_rotator_cut(struct log_rotator *rotator);
