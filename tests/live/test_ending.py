@@ -82,7 +82,9 @@ def test_a_pipe_with_no_reader(any_load, name, by):
         wait_until(lambda: len(list(threads.iterdir())) > 1, "it to take signals")
         assert end(allocbpf, by) == 1 and "nothing reads that pipe" in allocbpf.stderr.read()
 
-    assert [path.name for path in Path().iterdir()] == [name]
+    assert [path.name for path in Path().iterdir() if f"-{any_load.pid}-" not in path.name] == [
+        name
+    ]
 
 
 @pytest.mark.parametrize("by", [None, signal.SIGTERM], ids=["duration", "SIGTERM"])

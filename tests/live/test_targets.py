@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -47,7 +48,7 @@ def test_duration_stops_it(any_load, log):
     assert report["complete"] and report["duration_ns"] >= 0.4e9
     assert "command_exit" not in report
     (process,) = report["processes"]
-    assert (process["pid"], process["name"]) == (any_load.pid, "Load.exe")
+    assert (process["pid"], Path(process["name"]).stem) == (any_load.pid, "Load")
     assert process["runtime"].startswith("Mono 6.8.")
 
 

@@ -123,7 +123,8 @@ static bool on_ready(void *context, struct reader_wait wait, GError **error)
     const struct options *options = run->options;
     g_autoptr(GPtrArray) none = g_ptr_array_new(); /* each segment has the files */
 
-    run->outputs = outputs_open(options, options->every_ns ? none : options->report_paths, wait, error);
+    run->outputs =
+        outputs_open(options, options->every_ns ? none : options->report_paths, wait, error);
     return run->outputs != NULL;
 }
 
@@ -157,7 +158,8 @@ static enum exit_code finish(struct run *run)
 
 enum exit_code record_command(const struct options *options)
 {
-    g_auto(Run) run = {options, g_main_loop_new(NULL, false), .results = results_new(options, &options->rules)};
+    g_auto(Run) run = {options, g_main_loop_new(NULL, false),
+                       .results = results_new(options, &options->rules)};
     sigset_t original_mask;
 
     run.signal_fd = signals_catch(live_view_is_wanted(options), &original_mask);

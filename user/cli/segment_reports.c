@@ -40,6 +40,7 @@ struct segment_reports *segment_reports_open(const void *context, const char *st
 
     *reports = (struct reports){.rules.ignored = options->rules.ignored, .outputs = outputs};
     reports->results = results_new(options, &reports->rules);
-    reports->base = (struct segment_reports){results_sink(reports->results), g_steal_pointer(&paths), close_reports};
+    reports->base = (struct segment_reports){results_sink(reports->results),
+                                             g_steal_pointer(&paths), close_reports};
     return &reports->base;
 }

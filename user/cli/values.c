@@ -1,10 +1,10 @@
 #include "values.h"
 
 #include <allocbpf/error.h>
+#include <allocbpf/text.h>
 #include <allocbpf/units.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MIN_DURATION_NS 1e6
 #define MAX_DURATION_DAYS 40
 #define MAX_WINDOW_SOURCE_BYTES 256
@@ -12,9 +12,7 @@
 
 char *value_trimmed(const char *text)
 {
-    if (g_str_has_prefix(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
-    return g_strstrip(g_strdup(text));
+    return text_trim(g_strdup(text));
 }
 
 /* Digits with at most one point, and the spaces after them. strtod alone also takes 0x10 and inf.

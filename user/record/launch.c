@@ -129,7 +129,8 @@ static void open_target(void *pointer, void *context)
     struct opening *opening = pointer;
 
     if (opening->tracee)
-        opening->target = target_open(opening->pid, options->sources, options->config, &opening->error);
+        opening->target =
+            target_open(opening->pid, options->sources, options->config, &opening->error);
     g_idle_add_full(G_PRIORITY_DEFAULT, on_opened, opening, NULL);
 }
 
@@ -261,8 +262,9 @@ static void handle_program(struct launch *launch, pid_t pid, bool is_late)
 
     struct tracee *tracee = g_new0(struct tracee, 1);
 
-    *tracee = (struct tracee){TRACEE_NATIVE, is_late, process, .stopped = g_hash_table_new(NULL, NULL),
-                              .held = g_array_new(false, false, sizeof(struct stop))};
+    *tracee =
+        (struct tracee){TRACEE_NATIVE, is_late, process, .stopped = g_hash_table_new(NULL, NULL),
+                        .held = g_array_new(false, false, sizeof(struct stop))};
     g_hash_table_insert(launch->tracees, GINT_TO_POINTER(pid), tracee);
     hook(launch, tracee, loader_hooks, PROBE_LOADER);
     look_for_probes(launch, tracee);

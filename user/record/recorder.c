@@ -2,8 +2,8 @@
 
 #include "holds.h"
 #include "kernel.h"
-#include "ring.h"
 #include "registry.h"
+#include "ring.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
@@ -173,8 +173,7 @@ static struct sources_status status_of(const struct recorder *recorder)
 static void handle_record(void *context, const struct record_header *record)
 {
     struct recorder *recorder = context;
-    struct arming *arming =
-        arming_at(recorder, record->target);
+    struct arming *arming = arming_at(recorder, record->target);
 
     consume_in(recorder->global_states, record);
     if (!arming)
@@ -509,7 +508,7 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
     uint64_t start_ns = now_ns();
 
     *arming = (struct arming){recorder, target, g_ptr_array_new_with_free_func(free_state),
-                                  g_hash_table_new(NULL, NULL)};
+                              g_hash_table_new(NULL, NULL)};
     arming->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
     if (!arm_in(recorder, arming->states, target, error)) {
         release(arming);
@@ -519,8 +518,7 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
         recorder->flushed_ns = start_ns;
     target->arming = arming;
     if (arming->exit_fd >= 0)
-        arming->exit_source =
-            g_unix_fd_add(arming->exit_fd, G_IO_IN, on_exit_of_target, arming);
+        arming->exit_source = g_unix_fd_add(arming->exit_fd, G_IO_IN, on_exit_of_target, arming);
     registry_announce(recorder->context.registry, target, start_ns, false);
     if (target->is_late)
         source_note(&recorder->context, target, EVENT_GAP,

@@ -28,8 +28,10 @@ struct registry *registry_new(const struct source_context *context)
 {
     struct registry *registry = g_new0(struct registry, 1);
 
-    *registry = (struct registry){context, {.symbols = context->config->symbols},
-                                  proc_stack_start(getpid()), .by_pid = g_hash_table_new(NULL, NULL)};
+    *registry = (struct registry){context,
+                                  {.symbols = context->config->symbols},
+                                  proc_stack_start(getpid()),
+                                  .by_pid = g_hash_table_new(NULL, NULL)};
     for (size_t i = 0; i < sizeof(registry->key); i++)
         registry->key[i] = (uint8_t)g_random_int();
     return registry;
@@ -108,8 +110,10 @@ static struct target *open_sighted(struct registry *registry, const struct sight
                                    uint64_t start_ticks)
 {
     const char *name = registry->context->name;
-    bool may_open = sighting->stack_start && g_hash_table_size(registry->by_pid) < MAX_OPEN_PROCESSES;
-    struct target *target = may_open ? target_open(sighting->pid, NULL, &registry->names_only, NULL) : NULL;
+    bool may_open =
+        sighting->stack_start && g_hash_table_size(registry->by_pid) < MAX_OPEN_PROCESSES;
+    struct target *target =
+        may_open ? target_open(sighting->pid, NULL, &registry->names_only, NULL) : NULL;
 
     /* It may have called exec since the sighting, and the new program's names would be wrong. */
     if (!target || target->stack_start != sighting->stack_start) {
@@ -195,7 +199,8 @@ void registry_announce(const struct registry *registry, struct target *target, u
     if (was_met && target->is_announced_as_met)
         return;
 
-    struct event_process process = {target->name, target_runtime_name(target),
+    struct event_process process = {target->name,
+                                    target_runtime_name(target),
                                     {target->start_ticks, program_of(registry, target)},
                                     .is_only_sampled = was_met};
 
@@ -220,8 +225,9 @@ void registry_sweep(struct registry *registry, bool is_last)
 
         if (target->index == NO_TARGET && (is_last || has_ended(target))) {
             if (!is_last && target->is_announced)
-                event_emit(registry->context->sink,
-                           &(struct event){EVENT_PROCESS_END, (uint32_t)target->pid, .time_ns = now_ns()});
+                event_emit(
+                    registry->context->sink,
+                    &(struct event){EVENT_PROCESS_END, (uint32_t)target->pid, .time_ns = now_ns()});
             registry_remove(registry, target);
             continue;
         }

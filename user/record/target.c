@@ -131,7 +131,8 @@ struct target *target_open(pid_t pid, source_list sources, const struct record_c
 
 struct target *target_unreadable(pid_t pid, const char *name)
 {
-    return g_memdup2(&(struct target){pid, .name = g_strdup(name), .index = NO_TARGET}, sizeof(struct target));
+    return g_memdup2(&(struct target){pid, .name = g_strdup(name), .index = NO_TARGET},
+                     sizeof(struct target));
 }
 
 /* A process in the middle of starting can fail in any way: it may be between two programs, or its

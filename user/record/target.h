@@ -12,14 +12,14 @@ typedef struct target Target;
 
 struct target {
     pid_t pid;
-    uint64_t start_ticks; /* since the machine started */
-    uint64_t stack_start; /* changes with each exec */
-    char *name; /* as runtime_program_name, or else its executable's */
+    uint64_t start_ticks;    /* since the machine started */
+    uint64_t stack_start;    /* changes with each exec */
+    char *name;              /* as runtime_program_name, or else its executable's */
     struct process *process; /* NULL if it cannot be read, like the next */
     struct symbolizer *symbolizer;
     struct runtime *runtime; /* may be NULL, unless the modes need one */
-    uint64_t advanced_ns; /* see target_advance */
-    bool is_late;   /* launched, but not held at its start */
+    uint64_t advanced_ns;    /* see target_advance */
+    bool is_late;            /* launched, but not held at its start */
 
     /* The registry's. */
     unsigned index; /* NO_TARGET, unless it is armed */

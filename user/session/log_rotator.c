@@ -79,9 +79,11 @@ static struct segment *segment_open(struct log_rotator *rotator, GError **error)
     g_autoptr(Segment) segment = g_new0(struct segment, 1);
 
     *segment = (struct segment){rotator, .fd = -1};
-    segment->path = path_with_stamp(rotator->path, strlen(is_compressed ? COMPRESSED_LOG_EXTENSION : LOG_EXTENSION), stamp);
+    segment->path = path_with_stamp(
+        rotator->path, strlen(is_compressed ? COMPRESSED_LOG_EXTENSION : LOG_EXTENSION), stamp);
     if (rotation->every_ns && rotation->open_reports &&
-        !(segment->reports = rotation->open_reports(rotation->context, stamp, rotator->wait, error)))
+        !(segment->reports =
+              rotation->open_reports(rotation->context, stamp, rotator->wait, error)))
         return NULL;
     segment->file = new_file_prepare(segment->path, rotator->wait, error);
     if (!segment->file || (segment->fd = new_file_open_log(segment->file, error)) < 0)
@@ -111,11 +113,13 @@ static void check_written(struct segment *segment)
     if (!cause || segment->has_said_failure)
         return;
     if (cause == ETIMEDOUT)
-        g_message("cannot write %s: its reader has stalled.\nThe log ends here. Name a file with -o, and "
+        g_message(
+            "cannot write %s: its reader has stalled.\nThe log ends here. Name a file with -o, and "
             "read that.",
             segment->path);
     else
-        g_message("cannot write %s: %s.\nThe log ends here. Make room, or name another place with -o.",
+        g_message(
+            "cannot write %s: %s.\nThe log ends here. Make room, or name another place with -o.",
             segment->path, g_strerror(cause));
     segment->has_said_failure = segment->rotator->has_failed = true;
 }
@@ -212,7 +216,7 @@ bool log_rotator_close(struct log_rotator *rotator)
 struct event_sink log_rotator_sink(struct log_rotator *rotator)
 {
     return rotator->cutter ? log_segments_sink(rotator->cutter)
-                               : (struct event_sink){consume, rotator->segment};
+                           : (struct event_sink){consume, rotator->segment};
 }
 
 bool log_rotator_begin(struct log_rotator *rotator)
@@ -245,7 +249,8 @@ bool log_rotator_has_failed(const struct log_rotator *rotator)
 void log_rotator_cut(struct log_rotator *rotator)
 {
     if (g_thread_pool_unprocessed(rotator->reporter) >= MAX_WAITING_REPORTS) {
-        g_message("warning: this segment goes on, since the reports of earlier ones are not written yet.");
+        g_message("warning: this segment goes on, since the reports of earlier ones are not "
+                  "written yet.");
         return;
     }
 

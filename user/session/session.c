@@ -289,7 +289,8 @@ struct session *session_new(const struct session_options *options)
 {
     struct session session = {*options};
     g_autoptr(GError) error = NULL;
-    g_auto(GStrv) environment = options->command ? environment_of_command(options->config, &error) : NULL;
+    g_auto(GStrv) environment =
+        options->command ? environment_of_command(options->config, &error) : NULL;
 
     if (environment)
         session.spawn = spawn_prepare(options->command, environment, options->command_mask, &error);
@@ -345,20 +346,27 @@ static void say_nothing_was_recorded(const struct session *session)
     if (!spawn_check(session->spawn, &error))
         report_error(session, NULL, error);
     else if (options->name)
-        g_message("nothing was recorded: %s started no %sprocess named %s.\n" "Check the name, or leave out -n.",
+        g_message("nothing was recorded: %s started no %sprocess named %s.\n"
+                  "Check the name, or leave out -n.",
                   options->command[0], is_managed ? "managed " : "", options->name);
     else if (probe->name)
-        g_message("nothing was recorded: %s loaded no file with the USDT probe %s:%s%s.\n" "List a file's probes with: readelf --notes FILE",
-                  options->command[0], probe->provider, probe->name, is_managed ? " beside a runtime" : "");
+        g_message("nothing was recorded: %s loaded no file with the USDT probe %s:%s%s.\n"
+                  "List a file's probes with: readelf --notes FILE",
+                  options->command[0], probe->provider, probe->name,
+                  is_managed ? " beside a runtime" : "");
     else
-        g_message("nothing was recorded: %s started no runtime that allocbpf knows.\n" "allocbpf records %s.",
+        g_message("nothing was recorded: %s started no runtime that allocbpf knows.\n"
+                  "allocbpf records %s.",
                   options->command[0], runtimes);
 }
 
 struct session_result session_finish(struct session *session, bool is_log_needed)
 {
     if (session->launch && launch_has_missed_fork(session->launch))
-        emit(session, (struct event){EVENT_GAP, .warning = "a process was started while allocbpf was stopped or starved, and may be missing from the recording."});
+        emit(session,
+             (struct event){EVENT_GAP, .warning =
+                                           "a process was started while allocbpf was stopped or "
+                                           "starved, and may be missing from the recording."});
     if (session->has_command_ended)
         emit(session, (struct event){EVENT_COMMAND_EXIT, .command_exit = session->command_exit});
     emit(session, (struct event){EVENT_END});
@@ -370,7 +378,8 @@ struct session_result session_finish(struct session *session, bool is_log_needed
     /* The report can use their memory. */
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->recorder, recorder_free);
-    if ((result.has_recorded || result.command_exit || is_log_needed) && !log_rotator_would_replace(session->logs))
+    if ((result.has_recorded || result.command_exit || is_log_needed) &&
+        !log_rotator_would_replace(session->logs))
         log_rotator_begin(session->logs);
     result.has_failed |= !log_rotator_close(g_steal_pointer(&session->logs));
     if (!result.has_recorded && !result.has_failed)

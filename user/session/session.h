@@ -1,5 +1,6 @@
 /* A recording from start to end: every check, then the log, then the probes. It does its work in
- * GLib's default main context, which the caller runs. What the user should know goes to g_message. */
+ * GLib's default main context, which the caller runs. What the user should know goes to g_message.
+ */
 #pragma once
 
 #include "config.h"
@@ -12,7 +13,8 @@ struct session;
 struct session_options {
     const struct record_config *config;
 
-    /* With none of these, the whole machine. Beside a command, the name picks among its processes. */
+    /* With none of these, the whole machine. Beside a command, the name picks among its processes.
+     */
     pid_t pid;
     const char *name;
     char **command;
@@ -54,6 +56,6 @@ void session_request(struct session *session);
 /* Lifts the probes, and delivers what they saw. A command goes on. */
 void session_stop(struct session *session);
 
-/* Ends the events and closes the log. One with nothing recorded is kept only if it replaces no other,
- * and either the command has failed or it `is_log_needed`. */
+/* Ends the events and closes the log. One with nothing recorded is kept only if it replaces no
+ * other, and either the command has failed or it `is_log_needed`. */
 struct session_result session_finish(struct session *session, bool is_log_needed);

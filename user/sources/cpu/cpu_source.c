@@ -1,7 +1,7 @@
 /* CPU samples, from the kernel's software clock on each CPU. See docs/cpu.md. */
 #include "cpu_records.h"
-#include "registry.h"
 #include "printable.h"
+#include "registry.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
@@ -219,7 +219,9 @@ static void consume(void *pointer, const struct record_header *header)
         return;
 
     g_autofree char *comm = g_strndup(record->process_name, TASK_NAME_BYTES);
-    struct target *target = registry_meet(registry, &(struct sighting){(pid_t)record->pid, record->start_ns, record->stack_start, comm});
+    struct target *target =
+        registry_meet(registry, &(struct sighting){(pid_t)record->pid, record->start_ns,
+                                                   record->stack_start, comm});
     struct stack_sample sample = stack_sample_of(header, record->registers);
 
     if (!target)

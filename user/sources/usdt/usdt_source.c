@@ -105,7 +105,8 @@ static void consume(void *pointer, const struct record_header *header)
     if (header->kind != RECORD_USDT)
         return;
     if (target_find_runtime(state->base.target))
-        registry_announce(state->base.context->registry, state->base.target, header->time_ns, false);
+        registry_announce(state->base.context->registry, state->base.target, header->time_ns,
+                          false);
 
     struct stack_sample stack = stack_sample_of(header, record->registers);
 

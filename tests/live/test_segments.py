@@ -10,19 +10,19 @@ from harness import ALLOCBPF, Recording, output_of, report_of, stacks_of, wait_u
 from runtimes import DEBIAN_MONO
 
 
-def pieces(extension):
+def segments(extension):
     return sorted(Path().glob(f"*-*{extension}"))
 
 
-def test_pieces_stand_alone_and_add_up(load, log):
+def test_segments_stand_alone_and_add_up(load, log):
     options = ("--exact", "--stat", "--every", "200ms", "-o", "a.pb.gz", "-f", "json")
     with Recording(log, "-p", load.pid, *options) as recording:
         answer = json.loads(load.ask("plain 1 300"))
         load.ask("collect 3r")
         whole = json.loads(recording.stop().stdout)
-    reports = [report_of(piece) for piece in pieces(".mlpd")]
+    reports = [report_of(segment) for segment in segments(".mlpd")]
 
-    assert len(reports) >= 4 and report_of(*reversed(pieces(".mlpd"))) == whole
+    assert len(reports) >= 4 and report_of(*reversed(segments(".mlpd"))) == whole
     counts = [
         row["count"] for r in reports for row in r["alloc"]["types"] if row["name"] == "Known.Small"
     ]
@@ -37,23 +37,23 @@ def test_pieces_stand_alone_and_add_up(load, log):
             row["name"] for row in report["alloc"]["types"] + report["cpu"]["threads"]
         ]
 
-    piece, profile = pieces(".mlpd")[2], pieces(".pb.gz")[2]
-    assert pprof_stacks(profile, "-unit=B") == stacks_of(piece) and "Known.Worker" in str(
-        stacks_of(piece)
+    segment, profile = segments(".mlpd")[2], segments(".pb.gz")[2]
+    assert pprof_stacks(profile, "-unit=B") == stacks_of(segment) and "Known.Worker" in str(
+        stacks_of(segment)
     )
-    summary = output_of(DEBIAN_MONO.tool("mprof-report"), piece)
+    summary = output_of(DEBIAN_MONO.tool("mprof-report"), segment)
     assert (
         f"allocated: {reports[2]['alloc']['bytes']} bytes" in summary
         and "unresolved" not in summary
     )
 
 
-def test_sampled_pieces_add_up_to_the_runtimes_count(load, log):
+def test_sampled_segments_add_up_to_the_runtimes_count(load, log):
     with Recording(log, "-p", load.pid, "--every", "500ms") as recording:
         answer = json.loads(load.ask("cycle 1.5"))
         recording.stop()
 
-    total = sum(report_of(piece)["alloc"]["bytes"] for piece in pieces(".mlpd"))
+    total = sum(report_of(segment)["alloc"]["bytes"] for segment in segments(".mlpd"))
     assert abs(total / answer["bytes"] - 1) < 0.02
 
 
@@ -63,7 +63,7 @@ def test_windows_are_counted_once(programs):
     options = ("--window", "marker", "--every", "100ms", "-o", "a.mlpd.gz", "-f", "json")
     printed = output_of(ALLOCBPF, *options, "--", *replay, "marker", 400_000, "dirty")
     whole = json.loads(printed[printed.index("{\n") :])
-    windows = [report_of(piece)["windows"] for piece in pieces(".mlpd.gz")]
+    windows = [report_of(segment)["windows"] for segment in segments(".mlpd.gz")]
 
     assert (
         sum(each["count"] for each in windows) == 400_000 > max(each["count"] for each in windows)
@@ -73,10 +73,10 @@ def test_windows_are_counted_once(programs):
         "200000",
         "400000",
     ]
-    assert report_of(*pieces(".mlpd.gz"))["windows"] == whole["windows"]
+    assert report_of(*segments(".mlpd.gz"))["windows"] == whole["windows"]
 
 
-def test_keep_deletes_only_its_own_older_pieces(any_load, log):
+def test_keep_deletes_only_its_own_older_segments(any_load, log):
     Path("test-earlier.mlpd").touch()
     output_of(
         ALLOCBPF,
@@ -102,14 +102,14 @@ def test_keep_deletes_only_its_own_older_pieces(any_load, log):
     ] * 2 and "000001" not in names[0]
 
 
-def test_a_piece_goes_on_while_the_next_cannot_be_made(any_load):
+def test_a_segment_goes_on_while_the_next_cannot_be_made(any_load):
     Path("logs").mkdir()
     with Recording(Path("logs/a.mlpd"), "-p", any_load.pid, "--every", "200ms") as recording:
         Path("logs").rename("away")
-        assert "this piece goes on" in recording.stderr.readline()
+        assert "this segment goes on" in recording.stderr.readline()
         Path("away").rename("logs")
         count = len(list(Path("logs").iterdir()))
-        wait_until(lambda: len(list(Path("logs").iterdir())) > count, "the next piece")
+        wait_until(lambda: len(list(Path("logs").iterdir())) > count, "the next segment")
         recording.process.terminate()
         assert recording.finish().returncode == 1
 
