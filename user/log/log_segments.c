@@ -4,7 +4,7 @@
 #include "survivors.h"
 #include "word_keys.h"
 
-/* Nothing says that a thread has ended, or a process that is only sampled. */
+/* Of threads and processes. Nothing says that a thread has ended. */
 #define MAX_REMEMBERED (1U << 17)
 
 /* Something that later segments may have to be told again. */

@@ -1,10 +1,12 @@
 #include "log_writer.h"
 
 #include "codecs/codec.h"
-#include "log_output.h"
+#include "gzip.h"
+#include "write_queue.h"
 
 struct log_writer {
-    struct log_output output;
+    struct write_queue *queue;
+    struct gzip *gzip; /* or NULL */
     struct log_encoder encoder;
     void *states[CODEC_COUNT];
     struct {
@@ -17,8 +19,9 @@ struct log_writer *log_writer_new(int fd, bool is_compressed)
 {
     struct log_writer *writer = g_new0(struct log_writer, 1);
 
+    writer->queue = write_queue_new(fd);
     /* One member with flushes inside, since Mono's library stops after the first member. */
-    writer->output = (struct log_output){write_queue_new(fd), is_compressed ? gzip_new() : NULL};
+    writer->gzip = is_compressed ? gzip_new() : NULL;
     encoder_init(&writer->encoder);
     codec_states_init(writer->states);
     for (size_t i = 0; i < CODEC_COUNT; i++) {
@@ -39,28 +42,23 @@ void log_writer_free(struct log_writer *writer)
         return;
     codec_states_clear(writer->states);
     encoder_clear(&writer->encoder);
-    gzip_free(writer->output.gzip);
-    write_queue_free(writer->output.queue);
+    gzip_free(writer->gzip);
+    write_queue_free(writer->queue);
     g_free(writer);
 }
 
 struct write_queue *log_writer_queue(const struct log_writer *writer)
 {
-    return writer->output.queue;
-}
-
-const struct log_output *log_writer_output(const struct log_writer *writer)
-{
-    return &writer->output;
+    return writer->queue;
 }
 
 static void write_sealed(struct log_writer *writer, enum gzip_flush flush)
 {
     const GByteArray *bytes = writer->encoder.sealed;
 
-    if (writer->output.gzip && !write_queue_errno(writer->output.queue))
-        bytes = gzip_add(writer->output.gzip, bytes->data, bytes->len, flush);
-    write_queue_add(writer->output.queue, bytes->data, bytes->len);
+    if (writer->gzip && !write_queue_errno(writer->queue))
+        bytes = gzip_add(writer->gzip, bytes->data, bytes->len, flush);
+    write_queue_add(writer->queue, bytes->data, bytes->len);
     g_byte_array_set_size(writer->encoder.sealed, 0);
 }
 

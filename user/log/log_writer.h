@@ -16,4 +16,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogWriter, log_writer_free)
 struct event_sink log_writer_sink(struct log_writer *writer);
 
 struct write_queue *log_writer_queue(const struct log_writer *writer);
-const struct log_output *log_writer_output(const struct log_writer *writer);
