@@ -16,6 +16,10 @@ struct analysis {
     const char *subject;   /* what those record, for messages */
     uint64_t kinds; /* the events that it takes, even before a log has said that a mode is on */
 
+    /* Those of them that it has no use for, as the recording is now. It is asked again whenever the
+     * settings change, and may be NULL. It saves a call for each event. */
+    uint64_t (*skips)(const struct recording *recording);
+
     /* Its state is `size` bytes that begin with a struct recording *, and are zeros after that.
      * With a size of 0 it is a struct sites. `init`, `clear`, `watch` and `shed` may be NULL. */
     size_t size;

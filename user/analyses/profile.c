@@ -33,6 +33,21 @@ static void clear_running(void *pointer)
         sites_free(running->state);
 }
 
+static void route(struct profile *profile)
+{
+    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
+        g_array_set_size(profile->takers[kind], 0);
+    for (guint i = 0; i < profile->running->len; i++) {
+        const struct running *running = row_at(profile->running, i);
+        const struct analysis *analysis = running->analysis;
+        uint64_t kinds =
+            analysis->kinds & ~(analysis->skips ? analysis->skips(&profile->recording) : 0);
+
+        for (; kinds; kinds &= kinds - 1)
+            g_array_append_vals(profile->takers[__builtin_ctzll(kinds)], running, 1);
+    }
+}
+
 struct profile *profile_new(const struct rules *rules)
 {
     static const struct rules no_rules;
@@ -48,10 +63,8 @@ struct profile *profile_new(const struct rules *rules)
         struct running running = {*analysis, new_state(*analysis, &profile->recording)};
 
         g_array_append_val(profile->running, running);
-        for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
-            g_array_append_vals(profile->takers[kind], &running,
-                                !!((*analysis)->kinds & KIND(kind)));
     }
+    route(profile);
     return profile;
 }
 
@@ -70,6 +83,7 @@ void profile_free(struct profile *profile)
 void profile_follow_activity(struct profile *profile)
 {
     profile->recording.follows_activity = true;
+    route(profile);
 }
 
 void profile_shed(struct profile *profile)
@@ -93,6 +107,8 @@ static void consume(void *consumer, const struct event *original)
 
     if (event->kind == EVENT_LOADED)
         loaded_add(profile->loaded, event);
+    else if (event->kind == EVENT_SETTINGS)
+        route(profile);
     for (guint i = 0; i < takers->len; i++) {
         const struct running *running = &g_array_index(takers, struct running, i);
 

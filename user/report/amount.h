@@ -27,8 +27,11 @@ struct amount {
 
 static inline void amount_add(struct amount *sum, struct amount more)
 {
-    for (int value = 0; value < MEASURE_KINDS; value++)
-        saturating_add(&sum->values[value], more.values[value]);
+    saturating_add(&sum->bytes, more.bytes);
+    saturating_add(&sum->count, more.count);
+    saturating_add(&sum->samples, more.samples);
+    saturating_add(&sum->ns, more.ns); /* no loop, so that adding a constant 0 costs nothing */
+    saturating_add(&sum->cpu_ns, more.cpu_ns);
 }
 
 static inline struct amount amount_of(const struct event_alloc *objects)

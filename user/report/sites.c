@@ -11,15 +11,6 @@ void sites_free(struct sites *sites)
     g_free(sites);
 }
 
-void sites_add(struct sites *sites, struct site_key key, struct amount amount)
-{
-    struct site **recent = &sites->recent[site_key_hash(&key) % RECENT_SITES];
-
-    if (!*recent || !site_keys_equal(&(*recent)->key, &key))
-        *recent = site_set_get(sites->set, key, sizeof(**recent));
-    amount_add(&(*recent)->amount, amount);
-}
-
 void sites_add_event(struct sites *sites, const struct event *event, struct amount amount)
 {
     if (recording_keeps_time(sites->recording, event->time_ns))

@@ -47,7 +47,14 @@ struct site_tables {
 struct sites *sites_new(struct recording *recording);
 void sites_free(struct sites *sites);
 
-void sites_add(struct sites *sites, struct site_key key, struct amount amount);
+static inline void sites_add(struct sites *sites, struct site_key key, struct amount amount)
+{
+    struct site **recent = &sites->recent[site_key_hash(&key) % RECENT_SITES];
+
+    if (!*recent || !site_keys_equal(&(*recent)->key, &key))
+        *recent = site_set_get(sites->set, key, sizeof(**recent));
+    amount_add(&(*recent)->amount, amount);
+}
 
 /* Adds at the event's site, if the rules keep its time. */
 void sites_add_event(struct sites *sites, const struct event *event, struct amount amount);

@@ -136,12 +136,15 @@ static void add_event(struct activity *activity, struct event event)
     add(activity, key, offset_ns / activity->step_ns, amount);
 }
 
+static uint64_t skips(const struct recording *recording)
+{
+    return recording->follows_activity ? 0 : UINT64_MAX;
+}
+
 static void consume(void *state, const struct event *event)
 {
     struct activity *activity = state;
 
-    if (!activity->recording->follows_activity)
-        return;
     if (event->kind == EVENT_PROGRESS) {
         begin_round(activity, event->time_ns);
     } else if (event->kind == EVENT_SETTINGS) {
@@ -199,6 +202,7 @@ static void tabulate(void *state, struct report *report)
 
 const struct analysis activity_analysis = {
     .kinds = KIND(EVENT_SETTINGS) | KIND(EVENT_PROGRESS) | KIND(EVENT_ALLOC) | KIND(EVENT_CPU),
+    .skips = skips,
     .size = sizeof(struct activity),
     .init = init,
     .clear = clear,

@@ -169,6 +169,13 @@ static void add_process(struct windows *windows, const struct event *event)
     process->end_ns = 0;
 }
 
+static uint64_t skips(const struct recording *recording)
+{
+    bool is_needed = recording->settings.modes & MODE_WINDOW || rules_have_limits(recording->rules);
+
+    return is_needed ? 0 : KIND(EVENT_ALLOC);
+}
+
 static void consume(void *state, const struct event *event)
 {
     struct windows *windows = state;
@@ -186,8 +193,7 @@ static void consume(void *state, const struct event *event)
         add_windows(windows, event);
     } else if (event->kind == EVENT_WINDOW) {
         enter_window(windows, event);
-    } else if ((recording->settings.modes & MODE_WINDOW || rules_have_limits(recording->rules)) &&
-               recording_keeps_time(recording, event->time_ns)) {
+    } else if (recording_keeps_time(recording, event->time_ns)) {
         add_alloc(windows, event);
     }
 }
@@ -334,6 +340,7 @@ const struct analysis windows_analysis = {
     .subject = "windows",
     .kinds = KIND(EVENT_SETTINGS) | KIND(EVENT_PROCESS) | KIND(EVENT_PROCESS_END) |
              KIND(EVENT_WINDOW_COUNT) | KIND(EVENT_WINDOW) | KIND(EVENT_ALLOC),
+    .skips = skips,
     .size = sizeof(struct windows),
     .init = init,
     .clear = clear,
