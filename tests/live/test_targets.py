@@ -40,7 +40,7 @@ def test_a_signal_stops_it_cleanly(any_load, log, by):
     assert json.loads(any_load.ask("plain 1r"))["MakeSmall"] == 1000
 
 
-def test_duration_stops_it(any_load, log):
+def test_duration_stops_it(one_of_each, any_load, log):
     report = json.loads(
         output_of(ALLOCBPF, "-p", any_load.pid, "-d", "0.4", "-o", log, "-f", "json")
     )
@@ -49,7 +49,7 @@ def test_duration_stops_it(any_load, log):
     assert "command_exit" not in report
     (process,) = report["processes"]
     assert (process["pid"], Path(process["name"]).stem) == (any_load.pid, "Load")
-    assert process["runtime"].startswith("Mono 6.8.")
+    assert process["runtime"].startswith(f"{one_of_each.kind} {one_of_each.version}.")
 
 
 def test_a_target_that_exits_leaves_a_whole_log_with_its_names(runtime, chains, log):
