@@ -16,3 +16,9 @@ enum exit_code report_command(const struct options *options);
 enum exit_code diff_command(const struct options *options);
 enum exit_code ps_command(const struct options *options);
 enum exit_code doctor_command(const struct options *options);
+
+void print_help(enum command command);
+
+/* `words` follow the program's name, up to the one that is being typed. Prints a candidate on each
+ * line, or none where the shell should offer files. */
+void print_completions(char **words);

@@ -1,5 +1,5 @@
-#include "completion.h"
-
+/* What the shells' completion scripts ask of allocbpf. */
+#include "commands.h"
 #include "option_table.h"
 
 static char **candidates_for(char **words)

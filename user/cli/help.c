@@ -1,5 +1,5 @@
-#include "help.h"
-
+/* The text of --help, from which the man page is made too. */
+#include "commands.h"
 #include "option_table.h"
 #include "runtime.h"
 

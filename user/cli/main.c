@@ -1,7 +1,5 @@
 #include "command_line.h"
 #include "commands.h"
-#include "completion.h"
-#include "help.h"
 #include "messages.h"
 
 #include <malloc.h>
@@ -34,7 +32,7 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
     look_up_users_in_files();
     say_messages_of_layers();
-    if (argc > 2 && !strcmp(argv[1], COMPLETE_COMMAND)) {
+    if (argc > 2 && !strcmp(argv[1], "__complete")) {
         print_completions(argv + 2);
         return EXIT_DONE;
     }
