@@ -2,7 +2,7 @@
  * analyses consume them.
  *
  * Types, methods, modules, locations, stacks and sets of labels are ids: small, counted from 1, and
- * not reused within a segment. Each is defined before its first use, but for names. A name may come
+ * never reused. Each is defined before its first use, but for names. A name may come
  * at any time or never, and two ids may get the same one, so names bind at output. Text in an event
  * is valid only while the event is being consumed. */
 #pragma once
@@ -59,7 +59,6 @@ struct event_traits {
     ROW(LOCATION, 0) \
     ROW(STACK, 0) \
     ROW(LABELS, 0) \
-    ROW(ID_FREED, 0)    /* it may be defined again. Only an id_map takes these */ \
     ROW(ALLOC, MODE_ALLOC, EVENT_IS_TIMED, SITE_AT(alloc)) \
     ROW(WINDOW, MODE_WINDOW) /* the thread's allocations are in it, until its next such event */ \
     ROW(WINDOW_COUNT, MODE_WINDOW) \
@@ -353,7 +352,6 @@ struct event {
         struct event_location location;
         struct event_stack stack;
         struct event_labels label_set;
-        struct any_id freed;
         struct event_alloc alloc;
         struct event_window window;
         struct event_window_count windows;

@@ -109,7 +109,7 @@ static struct event allocation(struct catalog *catalog, uint32_t caller, int num
         .labels = catalog_labels(catalog, &(struct event_labels){.values[LABEL_TRACE] = name})};
 }
 
-Test(ids, with_ever_new_names_they_stay_few_and_each_segment_has_what_it_needs)
+Test(ids, with_ever_new_names_each_segment_has_only_those_that_it_needs)
 {
     g_autoptr(LogSegments) segments = log_segments_new(listen_anew(&segment));
     struct id_map *map = id_map_new(listen_anew(&whole));
@@ -126,8 +126,6 @@ Test(ids, with_ever_new_names_they_stay_few_and_each_segment_has_what_it_needs)
         for (int n = 1; n <= NEW_NAMES; n++) {
             struct event event = allocation(catalog, root, i * NEW_NAMES + n, expected);
 
-            if (MAX(MAX(event.alloc.type, event.alloc.stack), event.labels) > NEW_NAMES + 2)
-                cr_assert_fail("the catalog has grown in segment %d", i);
             event_emit(catalog_sink(catalog), &event);
         }
         if (i % 7 == 6) {
@@ -137,10 +135,6 @@ Test(ids, with_ever_new_names_they_stay_few_and_each_segment_has_what_it_needs)
         cr_assert_str_eq(segment.heard->str, expected->str);
         cr_assert_leq(segment.highest_id, NEW_NAMES + 2);
         g_string_append(all, expected->str);
-        catalog_keep(catalog, NAME_OF_TYPE, held.alloc.type);
-        catalog_keep(catalog, ID_STACK, held.alloc.stack);
-        catalog_keep(catalog, ID_LABELS, held.labels);
-        catalog_sweep(catalog);
         log_segments_cut(segments, listen_anew(&segment), 0);
     }
     cr_assert(!strcmp(whole.heard->str, all->str));
@@ -148,18 +142,16 @@ Test(ids, with_ever_new_names_they_stay_few_and_each_segment_has_what_it_needs)
     id_map_free(map);
 }
 
-Test(ids, a_sweep_spares_one_that_waits_for_its_name_and_a_cached_one_can_be_checked)
+Test(ids, a_name_that_comes_after_its_use_reaches_the_new_id)
 {
     struct id_map *map = id_map_new(listen_anew(&whole));
     g_autoptr(Catalog) catalog = catalog_new(id_map_sink(map));
+
+    catalog_intern(catalog, NAME_OF_TYPE, "Unused");
+
     uint32_t late = catalog_reserve(catalog, NAME_OF_TYPE);
-    uint32_t cached = catalog_intern(catalog, NAME_OF_TYPE, "Old");
 
     event_emit(catalog_sink(catalog), &(struct event){EVENT_ALLOC, .alloc = {late}});
-    cr_assert(catalog_has_name(catalog, NAME_OF_TYPE, cached, "Old"));
-    catalog_sweep(catalog);
-    cr_assert_eq(catalog_intern(catalog, NAME_OF_TYPE, "New"), cached);
-    cr_assert(!catalog_has_name(catalog, NAME_OF_TYPE, cached, "Old"));
     catalog_name(catalog, NAME_OF_TYPE, late, "Late");
     cr_assert_str_eq(text_of(&whole, NAME_OF_TYPE, 1), "Late");
     id_map_free(map);

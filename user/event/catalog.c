@@ -25,13 +25,12 @@ struct entry {
     /* A stack mostly goes on as it last did, and its frames' ids are neighbours, so this misses
      * the CPU's cache far less than the index does. */
     uint32_t last_callee;
-    bool is_interned, is_announced, is_kept, is_free;
+    bool is_announced;
 };
 
 struct table {
     GArray *entries;   /* by id */
     GHashTable *index; /* a value's hash, or the next that was free -> its id */
-    GArray *free_ids;
 };
 
 struct catalog {
@@ -51,16 +50,7 @@ static struct entry *entry_at(const struct catalog *catalog, enum id_kind kind, 
 
 static uint32_t add(struct catalog *catalog, enum id_kind kind, struct entry entry)
 {
-    GArray *free_ids = catalog->tables[kind].free_ids;
-
-    if (!free_ids->len)
-        return g_array_append_val(catalog->tables[kind].entries, entry)->len - 1;
-
-    uint32_t id = g_array_index(free_ids, uint32_t, free_ids->len - 1);
-
-    g_array_set_size(free_ids, free_ids->len - 1);
-    *entry_at(catalog, kind, id) = entry;
-    return id;
+    return g_array_append_val(catalog->tables[kind].entries, entry)->len - 1;
 }
 
 struct catalog *catalog_new(struct event_sink next)
@@ -70,8 +60,7 @@ struct catalog *catalog_new(struct event_sink next)
     catalog->next = next;
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
         catalog->tables[kind] = (struct table){g_array_new(false, false, sizeof(struct entry)),
-                                               g_hash_table_new(hash_word, NULL),
-                                               g_array_new(false, false, sizeof(uint32_t))};
+                                               g_hash_table_new(hash_word, NULL)};
         add(catalog, kind, (struct entry){.is_announced = true});
     }
     return catalog;
@@ -84,7 +73,6 @@ void catalog_free(struct catalog *catalog)
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
         for (guint id = 0; is_text(kind) && id < catalog->tables[kind].entries->len; id++)
             g_free(entry_at(catalog, kind, id)->text);
-        g_array_unref(catalog->tables[kind].free_ids);
         g_hash_table_unref(catalog->tables[kind].index);
         g_array_unref(catalog->tables[kind].entries);
     }
@@ -103,33 +91,23 @@ static uint64_t hash_of(enum id_kind kind, const struct entry *entry)
     return hash;
 }
 
-/* The id of that value, or else 0 and the key for it. */
-static uint32_t find(const struct catalog *catalog, enum id_kind kind, const struct entry *wanted,
-                     uint64_t *key)
-{
-    for (*key = hash_of(kind, wanted);; ++*key) {
-        uint32_t id = GPOINTER_TO_UINT(
-            g_hash_table_lookup(catalog->tables[kind].index, GSIZE_TO_POINTER(*key)));
-        const struct entry *found = entry_at(catalog, kind, id);
-
-        if (!id || (is_text(kind) ? !g_strcmp0(found->text, wanted->text)
-                                  : !memcmp(found->words, wanted->words, sizeof(found->words))))
-            return id;
-    }
-}
-
 static uint32_t intern(struct catalog *catalog, enum id_kind kind, struct entry wanted)
 {
-    uint64_t key = 0;
-    uint32_t id = find(catalog, kind, &wanted, &key);
+    GHashTable *index = catalog->tables[kind].index;
+    uint64_t key = hash_of(kind, &wanted);
+    uint32_t id = 0;
 
-    if (id)
-        return id;
+    for (; (id = GPOINTER_TO_UINT(g_hash_table_lookup(index, GSIZE_TO_POINTER(key)))); key++) {
+        const struct entry *found = entry_at(catalog, kind, id);
+
+        if (is_text(kind) ? !g_strcmp0(found->text, wanted.text)
+                          : !memcmp(found->words, wanted.words, sizeof(found->words)))
+            return id;
+    }
     if (is_text(kind))
         wanted.text = g_strdup(wanted.text);
-    wanted.is_interned = true;
     id = add(catalog, kind, wanted);
-    g_hash_table_insert(catalog->tables[kind].index, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(id));
+    g_hash_table_insert(index, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(id));
     return id;
 }
 
@@ -307,65 +285,4 @@ bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char
             return true;
     }
     return false;
-}
-
-bool catalog_has_name(const struct catalog *catalog, enum id_kind kind, uint32_t id,
-                      const char *name)
-{
-    return !g_strcmp0(entry_at(catalog, kind, id)->text, name);
-}
-
-void catalog_keep(struct catalog *catalog, enum id_kind kind, uint32_t id)
-{
-    while (id && !entry_at(catalog, kind, id)->is_kept) {
-        struct entry *entry = entry_at(catalog, kind, id);
-
-        entry->is_kept = true;
-        id = kind == ID_STACK ? entry->caller : 0;
-    }
-}
-
-static void sweep_entry(struct catalog *catalog, enum id_kind kind, uint32_t id)
-{
-    struct entry *entry = entry_at(catalog, kind, id);
-
-    if (entry->is_kept && kind == ID_STACK) {
-        catalog_keep(catalog, NAME_OF_METHOD, entry->method);
-        catalog_keep(catalog, ID_LOCATION, entry->location);
-    } else if (entry->is_kept && kind == ID_LOCATION) {
-        catalog_keep(catalog, ID_MODULE, entry->module);
-    }
-    if (entry->is_kept || entry->is_free || (is_text(kind) && !entry->text)) {
-        entry->is_kept = false;
-        entry->last_callee = 0;
-        return;
-    }
-    if (entry->is_announced)
-        event_emit(catalog->next, &(struct event){EVENT_ID_FREED, .freed = {kind, id}});
-    if (is_text(kind))
-        g_free(entry->text);
-    *entry = (struct entry){.is_free = true};
-    g_array_append_val(catalog->tables[kind].free_ids, id);
-}
-
-void catalog_sweep(struct catalog *catalog)
-{
-    /* Each before the kinds that it refers to. */
-    static const enum id_kind kinds[ID_KIND_COUNT] = {ID_STACK,  ID_LOCATION,    ID_MODULE,
-                                                      ID_LABELS, NAME_OF_METHOD, NAME_OF_TYPE};
-
-    entry_at(catalog, ID_STACK, STACK_EMPTY)->last_callee = 0;
-    for (size_t i = 0; i < ID_KIND_COUNT; i++) {
-        struct table *table = &catalog->tables[kinds[i]];
-
-        g_hash_table_remove_all(table->index);
-        for (uint32_t id = table->entries->len; --id;) {
-            const struct entry *entry = entry_at(catalog, kinds[i], id);
-            uint64_t key = 0;
-
-            sweep_entry(catalog, kinds[i], id);
-            if (entry->is_interned && !find(catalog, kinds[i], entry, &key))
-                g_hash_table_insert(table->index, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(id));
-        }
-    }
 }

@@ -37,15 +37,3 @@ uint32_t catalog_location(struct catalog *catalog, const struct event_location *
 uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels);
 
 bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char *prefix);
-
-/* Ends a segment, so that the catalog does not grow for ever: frees every id that has not been kept
- * since the last sweep, but for those that still wait for a name. They will stand for something
- * else, so whoever has one must keep it or drop it, and `next` must lead only to id_maps. */
-void catalog_sweep(struct catalog *catalog);
-
-/* With all that it refers to. It takes 0. */
-void catalog_keep(struct catalog *catalog, enum id_kind kind, uint32_t id);
-
-/* Whether an id that was cached, and not kept, still stands for that name. It takes 0. */
-bool catalog_has_name(const struct catalog *catalog, enum id_kind kind, uint32_t id,
-                      const char *name);

@@ -2,34 +2,20 @@
 
 #include "catalog.h"
 
-/* Of any id but a stack's. */
-struct definition {
-    struct event event;
-    char *texts[LABEL_COUNT]; /* it owns the event's */
-};
-
 struct id_map {
     struct catalog *catalog;
     struct stack_tree *stacks;
-    GHashTable *definitions[ID_KIND_COUNT]; /* by the id that comes in */
-    GArray *ids[ID_KIND_COUNT];             /* the same; 0 until it is needed */
+    GHashTable *definitions[ID_KIND_COUNT]; /* the id that comes in -> its event. Not of stacks */
+    GArray *ids[ID_KIND_COUNT];             /* by the same; 0 until it is needed */
+    GStringChunk *texts;
 };
-
-static void free_definition(void *pointer)
-{
-    struct definition *definition = pointer;
-
-    for (size_t i = 0; i < G_N_ELEMENTS(definition->texts); i++)
-        g_free(definition->texts[i]);
-    g_free(definition);
-}
 
 struct id_map *id_map_new(struct event_sink next)
 {
-    struct id_map map = {catalog_new(next), stack_tree_new()};
+    struct id_map map = {catalog_new(next), stack_tree_new(), .texts = g_string_chunk_new(4096)};
 
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
-        map.definitions[kind] = g_hash_table_new_full(NULL, NULL, NULL, free_definition);
+        map.definitions[kind] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         map.ids[kind] = g_array_new(false, true, sizeof(uint32_t));
     }
     return g_memdup2(&map, sizeof(map));
@@ -37,12 +23,11 @@ struct id_map *id_map_new(struct event_sink next)
 
 void id_map_free(struct id_map *map)
 {
-    if (!map)
-        return;
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
         g_hash_table_unref(map->definitions[kind]);
         g_array_unref(map->ids[kind]);
     }
+    g_string_chunk_free(map->texts);
     stack_tree_free(map->stacks);
     catalog_free(map->catalog);
     g_free(map);
@@ -116,25 +101,27 @@ static uint32_t map_stack(const struct id_map *map, uint32_t id)
     return id;
 }
 
+static void keep_text(const struct id_map *map, const char **text)
+{
+    *text = g_string_chunk_insert(map->texts, *text);
+}
+
 static void define(struct id_map *map, struct any_id id, const struct event *event)
 {
-    struct definition *own = g_memdup2(&(struct definition){*event}, sizeof(*own));
-    const char **texts[LABEL_COUNT] = {0};
+    struct event *own = g_memdup2(event, sizeof(*event));
 
     if (id.kind == ID_MODULE) {
-        texts[0] = &own->event.module.name;
-        texts[1] = &own->event.module.build_id;
-        texts[2] = &own->event.module.pdb_id;
+        keep_text(map, &own->module.name);
+        keep_text(map, &own->module.build_id);
+        keep_text(map, &own->module.pdb_id);
     } else if (id.kind == ID_LABELS) {
         for (int label = 0; label < LABEL_COUNT; label++)
-            texts[label] = &own->event.label_set.values[label];
+            keep_text(map, &own->label_set.values[label]);
     } else if (id.kind != ID_LOCATION) {
-        texts[0] = &own->event.name.text;
+        keep_text(map, &own->name.text);
         if (*new_id(map, id.kind, id.id)) /* it comes after its use */
             catalog_name(map->catalog, id.kind, *new_id(map, id.kind, id.id), event->name.text);
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(texts) && texts[i]; i++)
-        *texts[i] = own->texts[i] = g_strdup(*texts[i]);
     g_hash_table_insert(map->definitions[id.kind], GUINT_TO_POINTER(id.id), own);
 }
 
@@ -156,16 +143,12 @@ static void consume(void *consumer, const struct event *event)
     struct id_map *map = consumer;
     struct any_id id = event_defined_id(event);
 
-    if (event->kind == EVENT_ID_FREED) {
-        *new_id(map, event->freed.kind, event->freed.id) = 0;
-        g_hash_table_remove(map->definitions[event->freed.kind], GUINT_TO_POINTER(event->freed.id));
-    } else if (event->kind == EVENT_STACK) {
+    if (id.kind == ID_STACK)
         stack_tree_add(map->stacks, &event->stack);
-    } else if (id.kind != ID_KIND_COUNT) {
+    else if (id.kind != ID_KIND_COUNT)
         define(map, id, event);
-    } else {
+    else
         pass_on(map, *event);
-    }
 }
 
 struct event_sink id_map_sink(struct id_map *map)

@@ -1,5 +1,5 @@
 /* Gives a stream of events new ids, from a catalog of its own. That lets a consumer begin in the
- * middle of a stream, and keeps it from seeing an id that catalog_sweep has freed used again. */
+ * middle of a stream, and be told only of the ids that it needs. */
 #pragma once
 
 #include "stack_tree.h"

@@ -10,9 +10,8 @@ static inline guint hash_word(const void *word)
     return (guint)(GPOINTER_TO_SIZE(word) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
-static inline int compare_words(const void *a, const void *b, void *unused)
+static inline int compare_words(const void *a, const void *b, G_GNUC_UNUSED void *unused)
 {
-    (void)unused;
     return (GPOINTER_TO_SIZE(a) > GPOINTER_TO_SIZE(b)) -
            (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
 }

@@ -1,7 +1,6 @@
 #include "log_segments.h"
 
 #include "id_map.h"
-#include "survivors.h"
 #include "word_keys.h"
 
 /* Of threads and processes. Nothing says that a thread has ended. */
@@ -31,6 +30,7 @@ struct process {
     struct changing_fact sampled; /* the same, as the CPU clock has seen it */
     uint64_t probed_since_ns;
     GPtrArray *loaded[2]; /* the names of methods, and of types */
+    GTree *survivors;     /* what is live: an OUTCOME_CARRIED for each thread, type and stack */
     uint64_t windows, windows_before, counted_in, used_in;
 };
 
@@ -42,7 +42,6 @@ struct log_segments {
     uint64_t forgotten_through; /* the threads and processes last seen in such segments are gone */
     GHashTable *threads;        /* event_thread -> struct thread */
     GTree *processes;           /* PID -> struct process */
-    struct survivors *survivors;
 };
 
 static void clear_fact(struct fact *fact)
@@ -86,6 +85,7 @@ static void free_process(void *pointer)
     clear_fact(&process->sampled.before);
     g_ptr_array_unref(process->loaded[false]);
     g_ptr_array_unref(process->loaded[true]);
+    g_tree_unref(process->survivors);
     g_free(process);
 }
 
@@ -96,7 +96,6 @@ struct log_segments *log_segments_new(struct event_sink first)
     segments.sink = id_map_sink(segments.ids);
     segments.threads = g_hash_table_new_full(hash_word, NULL, NULL, free_thread);
     segments.processes = g_tree_new_full(compare_words, NULL, NULL, free_process);
-    segments.survivors = survivors_new();
     return g_memdup2(&segments, sizeof(segments));
 }
 
@@ -104,7 +103,6 @@ void log_segments_free(struct log_segments *segments)
 {
     if (!segments)
         return;
-    survivors_free(segments->survivors);
     g_tree_unref(segments->processes);
     g_hash_table_unref(segments->threads);
     id_map_free(segments->ids);
@@ -122,6 +120,15 @@ static struct thread *thread_of(struct log_segments *segments, const struct even
     return thread;
 }
 
+static int compare_sites(const void *left, const void *right, G_GNUC_UNUSED void *unused)
+{
+    const struct event *a = left, *b = right;
+    const uint32_t first[] = {a->tid, a->outcome.objects.type, a->outcome.objects.stack};
+    const uint32_t second[] = {b->tid, b->outcome.objects.type, b->outcome.objects.stack};
+
+    return memcmp(first, second, sizeof(first));
+}
+
 static struct process *process_of(struct log_segments *segments, const struct event *event)
 {
     void *key = GUINT_TO_POINTER(event->pid);
@@ -131,6 +138,7 @@ static struct process *process_of(struct log_segments *segments, const struct ev
         g_tree_insert(segments->processes, key, process = g_new0(struct process, 1));
         process->loaded[false] = g_ptr_array_new_with_free_func(g_free);
         process->loaded[true] = g_ptr_array_new_with_free_func(g_free);
+        process->survivors = g_tree_new_full(compare_sites, NULL, g_free, NULL);
     }
     process->used_in = segments->segment;
     return process;
@@ -179,6 +187,30 @@ static void carry_calls(struct log_segments *segments, struct fact *last)
     }
 }
 
+static void note_outcome(GTree *survivors, const struct event *event)
+{
+    const struct event_alloc *change = &event->outcome.objects;
+    struct event *known = g_tree_lookup(survivors, event);
+    struct event_alloc *live = known ? &known->outcome.objects : NULL;
+
+    if (event->outcome.outcome == OUTCOME_SURVIVED && !live) {
+        known = g_new(struct event, 1);
+        *known = (struct event){EVENT_OUTCOME, event->pid, event->tid,
+                                .outcome = {*change, OUTCOME_CARRIED}};
+        g_tree_insert(survivors, known, known);
+    } else if (event->outcome.outcome == OUTCOME_SURVIVED) {
+        live->bytes += change->bytes;
+        live->count += change->count;
+        live->samples += change->samples;
+    } else if (event->outcome.was_live && live) {
+        live->bytes -= MIN(change->bytes, live->bytes);
+        live->count -= MIN(change->count, live->count);
+        live->samples -= MIN(change->samples, live->samples);
+        if (!live->count)
+            g_tree_remove(survivors, event);
+    }
+}
+
 static void note_activity(struct log_segments *segments, const struct event *event)
 {
     struct thread *thread = thread_of(segments, event);
@@ -189,7 +221,7 @@ static void note_activity(struct log_segments *segments, const struct event *eve
     if (event->kind == EVENT_ALLOC) {
         tell(segments, &thread->window);
     } else if (event->kind == EVENT_OUTCOME && event->outcome.outcome != OUTCOME_CARRIED) {
-        survivors_note(segments->survivors, event);
+        note_outcome(process_of(segments, event)->survivors, event);
     } else if (event->kind == EVENT_CALL) {
         if (thread->call.told_in != segments->segment)
             carry_calls(segments, &thread->call);
@@ -205,7 +237,7 @@ static void forget_probed(struct log_segments *segments, const struct event *eve
     process->windows = process->windows_before = 0;
     g_ptr_array_set_size(process->loaded[false], 0);
     g_ptr_array_set_size(process->loaded[true], 0);
-    survivors_forget(segments->survivors, event->pid);
+    g_tree_remove_all(process->survivors);
 }
 
 static void note_process(struct log_segments *segments, const struct event *event)
@@ -296,14 +328,19 @@ static gboolean tell_target(void *pid, void *pointer, void *context)
                        &(struct event){EVENT_LOADED, GPOINTER_TO_UINT(pid), .time_ns = time_ns,
                                        .loaded = {is_type, process->loaded[is_type]->pdata[i]}});
     }
+    for (GTreeNode *at = g_tree_node_first(process->survivors); at; at = g_tree_node_next(at)) {
+        struct event *survivor = g_tree_node_key(at);
+
+        survivor->time_ns = time_ns;
+        consume(segments, survivor);
+    }
     return false;
 }
 
-static gboolean is_forgotten(void *key, void *pointer, void *segments)
+static gboolean is_forgotten(G_GNUC_UNUSED void *key, void *pointer, void *segments)
 {
     const struct thread *thread = pointer;
 
-    (void)key;
     return thread->used_in <= ((struct log_segments *)segments)->forgotten_through &&
            !call_stack_after(&thread->call.event.call);
 }
@@ -340,5 +377,4 @@ void log_segments_cut(struct log_segments *segments, struct event_sink next, uin
     settings->settings.segment = segments->segment++;
     event_emit(segments->sink, settings);
     g_tree_foreach(segments->processes, tell_target, segments);
-    survivors_carry(segments->survivors, segments->flushed_ns, log_segments_sink(segments));
 }

@@ -8,19 +8,16 @@
 
 #define MAX_QUEUED_BYTES (16U << 20)
 #define LOOK_MS 50
+#define FULL_LOOK_US 1000
 
 struct write_queue {
     int fd;
     atomic_int write_errno;
     atomic_bool is_awaited;
     const atomic_bool *is_stopping;
-    GThread *writer; /* NULL until it goes ahead */
-
-    GMutex lock;
-    GCond changed;
-    GQueue chunks; /* GBytes */
-    size_t queued_bytes;
-    bool is_closed;
+    GThread *writer;     /* NULL until it goes ahead */
+    GAsyncQueue *chunks; /* GBytes. An empty one is the last */
+    atomic_size_t queued_bytes;
 };
 
 static bool is_stopping(const struct write_queue *queue)
@@ -59,21 +56,12 @@ static void *write_chunks(void *context)
 {
     struct write_queue *queue = context;
 
-    g_mutex_lock(&queue->lock);
-    while (queue->chunks.length || !queue->is_closed) {
-        g_autoptr(GBytes) chunk = g_queue_pop_head(&queue->chunks);
+    for (size_t size = 1; size; queue->queued_bytes -= size) {
+        g_autoptr(GBytes) chunk = g_async_queue_pop(queue->chunks);
+        const uint8_t *bytes = g_bytes_get_data(chunk, &size);
 
-        if (!chunk) {
-            g_cond_wait(&queue->changed, &queue->lock);
-            continue;
-        }
-        g_mutex_unlock(&queue->lock);
-        write_all(queue, g_bytes_get_data(chunk, NULL), g_bytes_get_size(chunk));
-        g_mutex_lock(&queue->lock);
-        queue->queued_bytes -= g_bytes_get_size(chunk);
-        g_cond_broadcast(&queue->changed);
+        write_all(queue, bytes, size);
     }
-    g_mutex_unlock(&queue->lock);
     return NULL;
 }
 
@@ -83,8 +71,7 @@ struct write_queue *write_queue_new(int fd)
 
     queue->fd = fd;
     queue->is_awaited = true;
-    g_mutex_init(&queue->lock);
-    g_cond_init(&queue->changed);
+    queue->chunks = g_async_queue_new();
     return queue;
 }
 
@@ -101,35 +88,28 @@ void write_queue_add(struct write_queue *queue, const void *bytes, size_t size)
         write_all(queue, bytes, size);
         return;
     }
-    g_mutex_lock(&queue->lock);
-    g_queue_push_tail(&queue->chunks, g_bytes_new(bytes, size));
     queue->queued_bytes += size;
-    g_cond_broadcast(&queue->changed);
+    g_async_queue_push(queue->chunks, g_bytes_new(bytes, size));
     while (queue->queued_bytes > MAX_QUEUED_BYTES && !is_stopping(queue)) {
         queue->is_awaited = true;
-        g_cond_wait_until(&queue->changed, &queue->lock,
-                          g_get_monotonic_time() + LOOK_MS * G_TIME_SPAN_MILLISECOND);
+        g_usleep(FULL_LOOK_US);
     }
     queue->is_awaited = false;
-    g_mutex_unlock(&queue->lock);
 }
 
 void write_queue_drain(struct write_queue *queue)
 {
     if (!queue->writer)
         return;
-    g_mutex_lock(&queue->lock);
-    queue->is_closed = queue->is_awaited = true;
-    g_cond_broadcast(&queue->changed);
-    g_mutex_unlock(&queue->lock);
+    queue->is_awaited = true;
+    g_async_queue_push(queue->chunks, g_bytes_new(NULL, 0));
     g_thread_join(g_steal_pointer(&queue->writer));
 }
 
 void write_queue_free(struct write_queue *queue)
 {
     write_queue_drain(queue);
-    g_cond_clear(&queue->changed);
-    g_mutex_clear(&queue->lock);
+    g_async_queue_unref(queue->chunks);
     g_free(queue);
 }
 
