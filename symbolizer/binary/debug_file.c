@@ -53,7 +53,7 @@ static void try_file(struct elf_image *image, int fd)
 
 void debug_file_load(const struct process *process, const struct module *module)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     struct elf_image *image = module->image;
     const struct symbol_table *symbols = elf_image_symbols(image);
 

@@ -77,7 +77,7 @@ static struct elf_image *read_image(int fd, char *identity)
 
 struct elf_image *elf_image_open(int fd)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     struct stat file = {0};
 
     fstat(fd, &file);
@@ -98,7 +98,7 @@ struct elf_image *elf_image_open(int fd)
 
 void elf_image_free(struct elf_image *image)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
 
     if (!image || --image->holders)
         return;
@@ -133,7 +133,7 @@ int elf_image_fd(const struct elf_image *image)
 
 void elf_images_release_pages(void)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     g_autoptr(GList) images = open_images ? g_hash_table_get_values(open_images) : NULL;
 
     for (const GList *link = images; link; link = link->next) {
@@ -229,7 +229,7 @@ static uint64_t find_global(const struct elf_image *image, uint32_t table, const
 
 uint64_t elf_image_export(const struct elf_image *image, const char *name)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     void *address = NULL;
 
     if (!g_hash_table_lookup_extended(image->exports, name, NULL, &address)) {
@@ -245,7 +245,7 @@ uint64_t elf_image_export(const struct elf_image *image, const char *name)
 /* The pointer that lies at `address`, or else the first that points there. All zeros if none. */
 static GElf_Rela find_pointer(const struct elf_image *image, uint64_t address, bool is_its_place)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     Elf_Scn *section = NULL;
     GElf_Shdr header;
     GElf_Rela relocation;
@@ -279,14 +279,14 @@ struct symbol_table *elf_image_symbols(struct elf_image *image)
 
 const char *elf_image_symbol_at(struct elf_image *image, uint64_t address)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
 
     return symbol_table_name_at(elf_image_symbols(image), address);
 }
 
 const GArray *elf_image_functions(struct elf_image *image)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
 
     if (image->functions)
         return image->functions;
@@ -317,7 +317,7 @@ const struct code_range *elf_image_function_at(struct elf_image *image, uint64_t
 
 struct unwind_rule elf_image_unwind_rule(struct elf_image *image, uint64_t address)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     struct unwind_rule rule = {UNWIND_NONE};
     Dwarf_Frame *frame = NULL;
 

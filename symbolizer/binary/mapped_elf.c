@@ -33,7 +33,7 @@ GRecMutexLocker *elf_lock(void)
 Elf *mapped_elf_begin(int fd)
 {
     static bool is_prepared;
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     char magic[SELFMAG];
     struct stat file;
 
@@ -53,7 +53,7 @@ Elf *mapped_elf_begin(int fd)
 
 Elf_Scn *elf_section_named(Elf *elf, const char *name)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     GElf_Shdr header;
     size_t names = 0;
 

@@ -10,6 +10,9 @@
 /* Processes share their files, and threads do not share processes. So hold this for each call of
  * libelf or libdw, and for what an image makes on first use. It is recursive. */
 GRecMutexLocker *elf_lock(void);
+#define HOLD_ELF_LOCK                                                                              \
+    G_GNUC_UNUSED g_autoptr(GRecMutexLocker) lock = elf_lock() /* for the block                    \
+                                                                */
 
 /* Returns NULL for a file that is no ELF file, or is larger than that. What is cut off later reads
  * as zeros. The caller ends the result, and then closes `fd`. */

@@ -4,7 +4,7 @@
  * second address is where .stapsdt.base was, since a prelinker moves both that and the probe. */
 GArray *usdt_sites_of(const struct elf_image *image, const char *provider, const char *name)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     Elf *elf = elf_image_elf(image);
     Elf_Data *notes = elf_getdata(elf_section_named(elf, ".note.stapsdt"), NULL);
     GArray *points = g_array_new(false, false, sizeof(struct usdt_site));

@@ -85,7 +85,7 @@ static struct aot_image *aot_image_of(const struct module *module)
 static bool find_aot_code(struct mono_managed *self, const struct module *module, uint64_t address,
                           struct code_info *code)
 {
-    g_autoptr(GRecMutexLocker) lock = elf_lock();
+    HOLD_ELF_LOCK;
     struct aot_image *image = aot_image_of(module);
 
     if (!image || !aot_image_find(image, address - module->bias,
@@ -150,7 +150,7 @@ static bool list_precompiled(struct mono_managed *self, struct listing *listing)
     for (guint i = 0; i < mappings->len; i++) {
         const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
         const struct module *module = process_module_at(process, mapping->range.start);
-        g_autoptr(GRecMutexLocker) lock = elf_lock();
+        HOLD_ELF_LOCK;
         struct aot_image *image = module ? aot_image_of(module) : NULL;
 
         is_whole &=
