@@ -16,6 +16,16 @@ static inline int compare_words(const void *a, const void *b, G_GNUC_UNUSED void
            (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
 }
 
+/* The key's value, which if it is new is `size` bytes of zeros for g_free. */
+static inline void *find_or_add_word(GHashTable *table, uint64_t word, size_t size)
+{
+    void *value = g_hash_table_lookup(table, GSIZE_TO_POINTER(word));
+
+    if (!value)
+        g_hash_table_insert(table, GSIZE_TO_POINTER(word), value = g_malloc0(size));
+    return value;
+}
+
 /* The value of the greatest key that is at most `word`, or NULL, and how far below it that is. */
 static inline void *tree_at_or_below(GTree *tree, uint64_t word, uint64_t *distance)
 {

@@ -1,29 +1,16 @@
 #include "log_encoder.h"
 
-#include "word_keys.h"
-
 #define FULL_BUFFER_BYTES (56U << 10)
 
-void encoder_init(struct log_encoder *encoder)
+void *batch_new(void)
 {
-    encoder->text = g_string_new(NULL);
-    encoder->common = mlpd_buffer_new(0);
-    encoder->threads = g_tree_new_full(compare_words, NULL, NULL, (GDestroyNotify)mlpd_buffer_free);
-    encoder->sealed = g_byte_array_new();
-    encoder->stacks = stack_tree_new();
-    encoder->spelled_stacks = g_hash_table_new(NULL, NULL);
-    encoder->located_stacks = g_hash_table_new(NULL, NULL);
+    return g_memdup2(&(struct batch){g_string_new(NULL)}, sizeof(struct batch));
 }
 
-void encoder_clear(struct log_encoder *encoder)
+void batch_free(void *batch)
 {
-    g_hash_table_unref(encoder->located_stacks);
-    g_hash_table_unref(encoder->spelled_stacks);
-    stack_tree_free(encoder->stacks);
-    g_byte_array_unref(encoder->sealed);
-    g_tree_unref(encoder->threads);
-    mlpd_buffer_free(encoder->common);
-    g_string_free(encoder->text, true);
+    g_string_free(((struct batch *)batch)->bytes, true);
+    g_free(batch);
 }
 
 void encoder_seal_all(struct log_encoder *encoder)

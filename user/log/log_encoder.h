@@ -24,8 +24,15 @@ struct log_encoder {
     GHashTable *located_stacks; /* those of which any frame has a location */
 };
 
-void encoder_init(struct log_encoder *encoder);
-void encoder_clear(struct log_encoder *encoder);
+/* A codec's state, for events that are too many for a record each. */
+struct batch {
+    GString *bytes;
+    struct event last;
+};
+
+void *batch_new(void);
+void batch_free(void *batch);
+
 void encoder_seal_all(struct log_encoder *encoder);
 
 static inline uint64_t encoder_class(uint32_t type)

@@ -3,7 +3,6 @@
 #include "buffer_sum.h"
 #include "mlpd.h"
 
-#include <allocbpf/cursor.h>
 #include <allocbpf/error.h>
 
 #define OPENING_BYTES 16 /* the same in every version */
@@ -34,13 +33,13 @@ static bool refuse(const char *name, const char *what, const char *cure, GError 
     return fail(error, ERROR_FAILED, "%s is not a log: it is %s.\n%s", name, what, cure);
 }
 
-static bool refuse_as_damaged(const struct log_input *input, const char *name, uint64_t offset,
+static bool refuse_as_damaged(struct log_input *input, const char *name, uint64_t offset,
                               uint64_t end, GError **error)
 {
-    g_autofree char *damage = log_input_describe_damage(input, offset, end);
-
+    log_input_note_damage(input, offset, end);
     return fail(error, ERROR_FAILED,
-                "%s is %s, in its header.\nUse another copy of it, or record again.", name, damage);
+                "%s is damaged %s, in its header.\nUse another copy of it, or record again.", name,
+                input->damage);
 }
 
 /* The place of the one byte in which the file's start differs from `magic`, or SIZE_MAX. */
@@ -78,68 +77,50 @@ static bool check_opening(struct log_input *input, struct cursor opening, const 
     return refuse(name, stranger->what, stranger->cure, error);
 }
 
-/* Adds the file's next bytes to `bytes`, and gives those that there were. */
-static struct cursor read_more(struct log_input *input, GByteArray *bytes, size_t size,
-                               struct log_header *header)
+static uint64_t read_number(struct log_input *input, size_t size)
 {
-    guint start = bytes->len;
-
-    g_byte_array_set_size(bytes, start + (guint)size + 1);
-
-    size_t got = log_input_read(input, bytes->data + start, size);
-
-    bytes->data[start + got] = '\0';
-    g_byte_array_set_size(bytes, start + (guint)got);
-    header->is_cut |= got < size;
-    return cursor_over(bytes->data + start, got);
-}
-
-static uint64_t read_number(struct log_input *input, GByteArray *bytes, size_t size,
-                            struct log_header *header)
-{
-    return cursor_uint_at(read_more(input, bytes, size, header), 0, size);
+    return cursor_uint_at(log_input_take(input, size), 0, size);
 }
 
 /* Each is its size, and a string that fills that. Returns false at one that does not. */
-static bool read_texts(struct log_input *input, GByteArray *bytes, struct log_header *header,
-                       size_t *arguments_end)
+static bool read_texts(struct log_input *input, struct log_header *header, size_t *arguments_end)
 {
-    for (int i = 0; i < TEXTS && !header->is_cut; i++) {
-        uint64_t size = read_number(input, bytes, 4, header);
+    for (int i = 0; i < TEXTS && !input->has_run_out; i++) {
+        uint64_t size = read_number(input, 4);
 
         if (size > MAX_TEXT_BYTES)
             return false;
 
-        struct cursor text = read_more(input, bytes, size, header);
+        struct cursor text = log_input_take(input, size);
         size_t length = strlen((const char *)text.bytes);
 
         if (length < text.size && length + 1 < size) {
-            g_byte_array_set_size(bytes, bytes->len - (guint)(text.size - length - 1));
+            g_byte_array_set_size(input->part, input->part->len - (guint)(text.size - length - 1));
             return false;
         }
         if (i == 0) {
             header->arguments = g_strdup((const char *)text.bytes);
-            *arguments_end = bytes->len;
+            *arguments_end = input->part->len;
         }
     }
     return true;
 }
 
 /* Returns false if the header is damaged, with the place if that is known. */
-static bool read_rest(struct log_input *input, GByteArray *bytes, struct log_header *header,
-                      size_t *damage)
+static bool read_rest(struct log_input *input, struct log_header *header, size_t *damage)
 {
     const size_t labelled_bytes = strlen(HEADER_SUM_LABEL) + SUM_BYTES;
+    const GByteArray *bytes = input->part;
     size_t end = 0;
 
     if (bytes->data[MAJOR_OFFSET] >= FIRST_MAJOR_WITH_CLOCK)
-        header->time_ns = read_number(input, bytes, 8, header);
-    read_number(input, bytes, 8, header); /* the timer's overhead, and flags */
-    header->pid = (uint32_t)read_number(input, bytes, 4, header);
-    read_number(input, bytes, 2, header); /* a port for commands */
-    if (!read_texts(input, bytes, header, &end))
+        header->time_ns = read_number(input, 8);
+    read_number(input, 8); /* the timer's overhead, and flags */
+    header->pid = (uint32_t)read_number(input, 4);
+    read_number(input, 2); /* a port for commands */
+    if (!read_texts(input, header, &end))
         return false;
-    if (header->is_cut)
+    if (input->has_run_out)
         return true;
     header->is_ours = g_str_has_prefix(header->arguments, MLPD_WRITER " ");
     header->has_sums =
@@ -151,21 +132,17 @@ static bool read_rest(struct log_input *input, GByteArray *bytes, struct log_hea
 bool log_header_read(struct log_input *input, const char *name, struct log_header *header,
                      GError **error)
 {
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
     size_t damage = SIZE_MAX;
-
-    *header = (struct log_header){0};
-
-    struct cursor opening = read_more(input, bytes, OPENING_BYTES, header);
+    struct cursor opening = log_input_take(input, OPENING_BYTES);
 
     header->version = (unsigned)cursor_uint_at(opening, VERSION_OFFSET, 1);
     header->wall_time_ms = cursor_uint_at(opening, 8, 8);
     if (!check_opening(input, opening, name, error))
         return false;
-    if (header->is_cut)
+    if (input->has_run_out)
         return true;
 
-    bool is_whole = read_rest(input, bytes, header, &damage);
+    bool is_whole = read_rest(input, header, &damage);
 
     if ((header->is_ours && header->version != MLPD_DATA_VERSION) ||
         (!is_whole && header->version > MLPD_DATA_VERSION))
@@ -176,5 +153,5 @@ bool log_header_read(struct log_input *input, const char *name, struct log_heade
                     "Read it with the mprof-report of the Mono that wrote it.",
                     name, header->version, MLPD_OLDEST_DATA_VERSION, MLPD_DATA_VERSION);
     return is_whole || refuse_as_damaged(input, name, damage == SIZE_MAX ? 0 : damage,
-                                         damage == SIZE_MAX ? bytes->len : damage, error);
+                                         damage == SIZE_MAX ? input->part->len : damage, error);
 }

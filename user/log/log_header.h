@@ -4,7 +4,6 @@
 #include "log_input.h"
 
 struct log_header {
-    bool is_cut;   /* the file ends inside it, so nothing else here is known */
     bool is_ours;  /* allocbpf wrote it */
     bool has_sums; /* see buffer_sum.h */
     unsigned version;
@@ -14,6 +13,7 @@ struct log_header {
     char *arguments;  /* the profiler's */
 };
 
-/* The caller frees `arguments`, also on failure. `name` is for messages. */
+/* Fills in `header`, which must be all zeros, as far as the input goes. The caller frees
+ * `arguments`, also on failure. `name` is for messages. */
 bool log_header_read(struct log_input *input, const char *name, struct log_header *header,
                      GError **error);

@@ -58,22 +58,11 @@ void log_names_free(struct log_names *names)
     g_free(names);
 }
 
-static void *find_or_add(GHashTable *table, uint64_t key, size_t size)
-{
-    void *value = g_hash_table_lookup(table, GSIZE_TO_POINTER(key));
-
-    if (!value) {
-        value = g_malloc0(size);
-        g_hash_table_insert(table, GSIZE_TO_POINTER(key), value);
-    }
-    return value;
-}
-
 /* Equal names get one id, so that many logs of one program take no more memory than one. */
 static struct entry *define(struct log_names *names, enum id_kind kind, uint64_t id_in_file,
                             const char *name, enum method_form form)
 {
-    struct entry *entry = find_or_add(names->entries[kind], id_in_file, sizeof(*entry));
+    struct entry *entry = find_or_add_word(names->entries[kind], id_in_file, sizeof(*entry));
 
     names->generation += kind == NAME_OF_METHOD && entry->id;
     if (entry->id && !entry->name)
@@ -85,7 +74,7 @@ static struct entry *define(struct log_names *names, enum id_kind kind, uint64_t
 
 static const struct entry *use(struct log_names *names, enum id_kind kind, uint64_t id_in_file)
 {
-    struct entry *entry = find_or_add(names->entries[kind], id_in_file, sizeof(*entry));
+    struct entry *entry = find_or_add_word(names->entries[kind], id_in_file, sizeof(*entry));
 
     if (!entry->id)
         entry->id = catalog_reserve(names->catalog, kind);
@@ -100,7 +89,7 @@ void log_names_define_class(struct log_names *names, uint64_t class_id, const ch
 
 void log_names_define_vtable(struct log_names *names, uint64_t vtable_id, uint64_t class_id)
 {
-    struct vtable *vtable = find_or_add(names->vtables, vtable_id, sizeof(*vtable));
+    struct vtable *vtable = find_or_add_word(names->vtables, vtable_id, sizeof(*vtable));
 
     if (!vtable->is_defined)
         vtable->early_class_id = class_id;
@@ -123,7 +112,7 @@ uint32_t log_names_class(struct log_names *names, uint64_t class_id)
 
 static uint32_t look_up_vtable(struct log_names *names, uint64_t vtable_id)
 {
-    struct vtable *vtable = find_or_add(names->vtables, vtable_id, sizeof(*vtable));
+    struct vtable *vtable = find_or_add_word(names->vtables, vtable_id, sizeof(*vtable));
 
     if (vtable->is_defined)
         return log_names_class(names, vtable->class_id);

@@ -31,6 +31,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogReader, log_reader_free)
 /* When the log began, since 1970. */
 uint64_t log_reader_wall_time_ms(const struct log_reader *reader);
 
-/* Sends the events of every whole buffer. A log that is cut or damaged is no error: it yields no
- * EVENT_END, and damage yields an EVENT_DAMAGE. */
+/* Sends the events of every whole buffer, once. A log that is cut or damaged is no error: it yields
+ * no EVENT_END, and damage yields an EVENT_DAMAGE. */
 bool log_reader_read(struct log_reader *reader, const struct log_options *options, GError **error);

@@ -111,11 +111,9 @@ void log_segments_free(struct log_segments *segments)
 
 static struct thread *thread_of(struct log_segments *segments, const struct event *event)
 {
-    void *key = GSIZE_TO_POINTER(event_thread(event));
-    struct thread *thread = g_hash_table_lookup(segments->threads, key);
+    struct thread *thread =
+        find_or_add_word(segments->threads, event_thread(event), sizeof(*thread));
 
-    if (!thread)
-        g_hash_table_insert(segments->threads, key, thread = g_new0(struct thread, 1));
     thread->used_in = segments->segment;
     return thread;
 }

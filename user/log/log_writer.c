@@ -2,6 +2,7 @@
 
 #include "codecs/codec.h"
 #include "gzip.h"
+#include "word_keys.h"
 #include "write_queue.h"
 
 struct log_writer {
@@ -22,7 +23,15 @@ struct log_writer *log_writer_new(int fd, bool is_compressed)
     writer->queue = write_queue_new(fd);
     /* One member with flushes inside, since Mono's library stops after the first member. */
     writer->gzip = is_compressed ? gzip_new() : NULL;
-    encoder_init(&writer->encoder);
+    writer->encoder = (struct log_encoder){
+        .text = g_string_new(NULL),
+        .common = mlpd_buffer_new(0),
+        .threads = g_tree_new_full(compare_words, NULL, NULL, (GDestroyNotify)mlpd_buffer_free),
+        .sealed = g_byte_array_new(),
+        .stacks = stack_tree_new(),
+        .spelled_stacks = g_hash_table_new(NULL, NULL),
+        .located_stacks = g_hash_table_new(NULL, NULL),
+    };
     codec_states_init(writer->states);
     for (size_t i = 0; i < CODEC_COUNT; i++) {
         for (const struct kind_codec *row = codecs[i]->kinds; kind_codec_is_row(row); row++) {
@@ -41,7 +50,13 @@ void log_writer_free(struct log_writer *writer)
     if (!writer)
         return;
     codec_states_clear(writer->states);
-    encoder_clear(&writer->encoder);
+    g_hash_table_unref(writer->encoder.located_stacks);
+    g_hash_table_unref(writer->encoder.spelled_stacks);
+    stack_tree_free(writer->encoder.stacks);
+    g_byte_array_unref(writer->encoder.sealed);
+    g_tree_unref(writer->encoder.threads);
+    mlpd_buffer_free(writer->encoder.common);
+    g_string_free(writer->encoder.text, true);
     gzip_free(writer->gzip);
     write_queue_free(writer->queue);
     g_free(writer);

@@ -6,17 +6,13 @@
 
 struct mlpd_buffer *mlpd_buffer_new(uint64_t thread)
 {
-    struct mlpd_buffer *buffer = g_new0(struct mlpd_buffer, 1);
+    struct mlpd_buffer buffer = {thread, .records = g_string_new(NULL)};
 
-    buffer->thread = thread;
-    buffer->records = g_string_new(NULL);
-    return buffer;
+    return g_memdup2(&buffer, sizeof(buffer));
 }
 
 void mlpd_buffer_free(struct mlpd_buffer *buffer)
 {
-    if (!buffer)
-        return;
     g_string_free(buffer->records, true);
     g_free(buffer);
 }

@@ -47,22 +47,19 @@ static void write_window(struct log_encoder *encoder, const struct event *event)
     encoder_put_extension(encoder, encoder_buffer(encoder, event), event);
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_ALLOC,
-     {"alloc", {FIELD("n", alloc.count), FIELD("samples", alloc.samples)}},
-     write_alloc,
-     decoder_note},
-    {EVENT_WINDOW,
-     {"window",
-      {FIELD("id", window.id), FIELD("n", window.number), FIELD("begin_ns", window.begin_ns)}},
-     write_window},
-    {EVENT_WINDOW_COUNT,
-     {"windows",
-      {FIELD("pid", pid), FIELD("n", windows.count), FIELD("last_ns", windows.last_begin_ns),
-       FIELD("before", windows.before)}}},
-    {0},
+const struct codec allocations_codec = {
+    .kinds = {{EVENT_ALLOC,
+               {"alloc", {FIELD("n", alloc.count), FIELD("samples", alloc.samples)}},
+               write_alloc,
+               decoder_note},
+              {EVENT_WINDOW,
+               {"window",
+                {FIELD("id", window.id), FIELD("n", window.number),
+                 FIELD("begin_ns", window.begin_ns)}},
+               write_window},
+              {EVENT_WINDOW_COUNT,
+               {"windows",
+                {FIELD("pid", pid), FIELD("n", windows.count),
+                 FIELD("last_ns", windows.last_begin_ns), FIELD("before", windows.before)}}}},
+    .records = {{read_alloc, MLPD_ALLOC, WITH_STACK}},
 };
-
-static const struct record_codec records[] = {{read_alloc, MLPD_ALLOC, WITH_STACK}, {0}};
-
-const struct codec allocations_codec = {kinds, records};

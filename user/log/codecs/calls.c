@@ -38,16 +38,14 @@ static void read_call(struct log_decoder *decoder)
         shadow_stack_step(decoder->calls, &event, log_names_method(decoder->names, method), 0);
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_CALL,
-     {"call",
-      {FIELD("cost_ns", call.cost_ns), FIELD("off_ns", call.off_ns), FIELD("step", call.step)}},
-     write_call,
-     decoder_note},
-    {0},
+const struct codec calls_codec = {
+    .kinds = {{EVENT_CALL,
+               {"call",
+                {FIELD("cost_ns", call.cost_ns), FIELD("off_ns", call.off_ns),
+                 FIELD("step", call.step)}},
+               write_call,
+               decoder_note}},
+    .records = {{read_call, MLPD_ENTER},
+                {read_call, MLPD_LEAVE},
+                {read_call, MLPD_LEAVE_BY_UNWINDING}},
 };
-
-static const struct record_codec records[] = {
-    {read_call, MLPD_ENTER}, {read_call, MLPD_LEAVE}, {read_call, MLPD_LEAVE_BY_UNWINDING}, {0}};
-
-const struct codec calls_codec = {kinds, records};

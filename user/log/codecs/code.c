@@ -56,15 +56,10 @@ static void read_native_code(struct log_decoder *decoder)
         mono_log_add_code(decoder->mono, address, size, is_helper ? NAME_STUB : name);
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_CPU, .write = write_sample},
-    {EVENT_JIT, {"jit", {FIELD("stack", jit.stack), FIELD("ns", jit.ns)}}},
-    {0},
+const struct codec code_codec = {
+    .kinds = {{EVENT_CPU, .write = write_sample},
+              {EVENT_JIT, {"jit", {FIELD("stack", jit.stack), FIELD("ns", jit.ns)}}}},
+    .records = {{read_sample, MLPD_CPU_SAMPLE},
+                {read_native_code, MLPD_NATIVE_SYMBOL},
+                {read_native_code, MLPD_JIT_HELPER}},
 };
-
-static const struct record_codec records[] = {{read_sample, MLPD_CPU_SAMPLE},
-                                              {read_native_code, MLPD_NATIVE_SYMBOL},
-                                              {read_native_code, MLPD_JIT_HELPER},
-                                              {0}};
-
-const struct codec code_codec = {kinds, records};

@@ -5,6 +5,8 @@
 #include "log_decoder.h"
 #include "log_encoder.h"
 
+#define MAX_CODEC_ROWS 15
+
 /* The reader tries extension records in this order, so the most frequent come first. */
 #define CODEC_ROWS(ROW)                                                                            \
     ROW(allocations)                                                                               \
@@ -37,9 +39,9 @@ struct record_codec {
 };
 
 struct codec {
-    /* Both end in a row of zeros, and may be NULL. */
-    const struct kind_codec *kinds;
-    const struct record_codec *records;
+    /* Both end in a row of zeros. */
+    struct kind_codec kinds[MAX_CODEC_ROWS + 1];
+    struct record_codec records[MAX_CODEC_ROWS + 1];
 
     /* The option of Mono's profiler that turns on the mode of its first kind, or NULL. */
     const char *mono_option;
@@ -52,7 +54,7 @@ struct codec {
 
 static inline bool kind_codec_is_row(const struct kind_codec *row)
 {
-    return row && (row->extension.name || row->write);
+    return row->extension.name || row->write;
 }
 
 #define AS_DECLARATION(name) extern const struct codec name##_codec;

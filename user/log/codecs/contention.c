@@ -87,18 +87,13 @@ static void read_monitor(struct log_decoder *decoder)
         end_wait(decoder);
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_WAIT,
-     {"wait", {FIELD("type", wait.type), FIELD("stack", wait.stack), FIELD("ns", wait.ns)}},
-     write_wait,
-     read_wait},
-    {0},
+const struct codec contention_codec = {
+    .kinds = {{EVENT_WAIT,
+               {"wait",
+                {FIELD("type", wait.type), FIELD("stack", wait.stack), FIELD("ns", wait.ns)}},
+               write_wait,
+               read_wait}},
+    .records = {{read_monitor, MLPD_MONITOR, WITH_STACK | STEP_BITS}},
+    .new_state = new_state,
+    .free_state = (GDestroyNotify)g_hash_table_unref,
 };
-
-static const struct record_codec records[] = {
-    {read_monitor, MLPD_MONITOR, WITH_STACK | STEP_BITS},
-    {0},
-};
-
-const struct codec contention_codec = {kinds, records, .new_state = new_state,
-                                       .free_state = (GDestroyNotify)g_hash_table_unref};

@@ -37,15 +37,8 @@ static void skip_clause(struct log_decoder *decoder)
     skip_fields(decoder, decoder->header->version == 13 ? "bum" : "bums");
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_THROW, {"throw", {FIELD("type", alloc.type)}}, write_throws, decoder_note},
-    {0},
+const struct codec exceptions_codec = {
+    .kinds = {{EVENT_THROW, {"throw", {FIELD("type", alloc.type)}}, write_throws, decoder_note}},
+    .records = {{read_throw, MLPD_THROW, WITH_STACK}, {skip_clause, MLPD_CLAUSE}},
+    .mono_option = "exception",
 };
-
-static const struct record_codec records[] = {
-    {read_throw, MLPD_THROW, WITH_STACK},
-    {skip_clause, MLPD_CLAUSE},
-    {0},
-};
-
-const struct codec exceptions_codec = {kinds, records, "exception"};

@@ -61,29 +61,25 @@ static void read_outcome(struct log_decoder *decoder, const struct event *event)
         decoder_emit(decoder, event);
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_GC, .write = write_gc},
-    {EVENT_HEAP_SIZE, .write = write_heap_size},
-    {EVENT_GC_CAUSE,
-     {"cause",
-      {FIELD("generation", cause.generation), FIELD("stack", cause.stack),
-       FIELD("reason", cause.reason)}}},
-    {EVENT_LARGE,
-     {"large",
-      {FIELD("type", alloc.type), FIELD("stack", alloc.stack), FIELD("bytes", alloc.bytes),
-       FIELD("n", alloc.count), FIELD("samples", alloc.samples)}}},
-    {EVENT_OUTCOME,
-     {"fate",
-      {FIELD("is", outcome.outcome), FIELD("type", outcome.objects.type),
-       FIELD("stack", outcome.objects.stack), FIELD("bytes", outcome.objects.bytes),
-       FIELD("n", outcome.objects.count), FIELD("samples", outcome.objects.samples),
-       FIELD("live", outcome.was_live), FIELD("generation", outcome.generation),
-       FIELD("age_ns", outcome.age_ns)}},
-     .read = read_outcome},
-    {0},
+const struct codec gc_codec = {
+    .kinds = {{EVENT_GC, .write = write_gc},
+              {EVENT_HEAP_SIZE, .write = write_heap_size},
+              {EVENT_GC_CAUSE,
+               {"cause",
+                {FIELD("generation", cause.generation), FIELD("stack", cause.stack),
+                 FIELD("reason", cause.reason)}}},
+              {EVENT_LARGE,
+               {"large",
+                {FIELD("type", alloc.type), FIELD("stack", alloc.stack),
+                 FIELD("bytes", alloc.bytes), FIELD("n", alloc.count),
+                 FIELD("samples", alloc.samples)}}},
+              {EVENT_OUTCOME,
+               {"fate",
+                {FIELD("is", outcome.outcome), FIELD("type", outcome.objects.type),
+                 FIELD("stack", outcome.objects.stack), FIELD("bytes", outcome.objects.bytes),
+                 FIELD("n", outcome.objects.count), FIELD("samples", outcome.objects.samples),
+                 FIELD("live", outcome.was_live), FIELD("generation", outcome.generation),
+                 FIELD("age_ns", outcome.age_ns)}},
+               .read = read_outcome}},
+    .records = {{read_gc, MLPD_GC}, {read_heap_size, MLPD_HEAP_SIZE}, {read_moves, MLPD_MOVES}},
 };
-
-static const struct record_codec records[] = {
-    {read_gc, MLPD_GC}, {read_heap_size, MLPD_HEAP_SIZE}, {read_moves, MLPD_MOVES}, {0}};
-
-const struct codec gc_codec = {kinds, records};

@@ -10,33 +10,23 @@
 #define TYPE_MARK 'T'
 #define METHOD_MARK 'M'
 
-struct batch {
-    struct event last; /* its process and time */
-    size_t size;
-    char names[MAX_BATCH_BYTES];
-};
-
-static void *new_state(void)
-{
-    return g_new0(struct batch, 1);
-}
-
 static void flush(struct log_encoder *encoder)
 {
     struct batch *batch = encoder->state;
 
-    if (!batch->size)
+    if (!batch->bytes->len)
         return;
 
     struct mlpd_buffer *buffer = encoder_buffer(encoder, &batch->last);
-    uLong size = compressBound(batch->size);
+    uLong size = compressBound(batch->bytes->len);
     g_autofree uint8_t *packed = g_malloc(size);
 
-    if (compress2(packed, &size, (const uint8_t *)batch->names, batch->size, Z_BEST_SPEED) != Z_OK)
+    if (compress2(packed, &size, (uint8_t *)batch->bytes->str, batch->bytes->len, Z_BEST_SPEED) !=
+        Z_OK)
         size = 0; /* which a reader takes for damage */
     extension_format_data("loaded", packed, size, encoder->text);
     encoder_put_text(encoder, buffer, batch->last.time_ns);
-    batch->size = 0;
+    g_string_truncate(batch->bytes, 0);
 }
 
 static void write_loaded(struct log_encoder *encoder, const struct event *event)
@@ -44,18 +34,18 @@ static void write_loaded(struct log_encoder *encoder, const struct event *event)
     struct batch *batch = encoder->state;
     size_t length = strnlen(event->loaded.name, MAX_NAME_BYTES);
 
-    if (event->pid != batch->last.pid || batch->size >= FULL_BATCH_BYTES)
+    if (event->pid != batch->last.pid || batch->bytes->len >= FULL_BATCH_BYTES)
         flush(encoder);
     batch->last = (struct event){EVENT_LOADED, event->pid, event->pid,
                                  event->time_ns ? event->time_ns : encoder->time_ns};
-    batch->names[batch->size++] = event->loaded.is_type ? TYPE_MARK : METHOD_MARK;
-    *(char *)mempcpy(batch->names + batch->size, event->loaded.name, length) = '\0';
-    batch->size += length + 1;
+    g_string_append_c(batch->bytes, event->loaded.is_type ? TYPE_MARK : METHOD_MARK);
+    g_string_append_len(batch->bytes, event->loaded.name, (gssize)length);
+    g_string_append_c(batch->bytes, '\0');
 }
 
 static void read_loaded(struct log_decoder *decoder, const struct event *record)
 {
-    char *names = ((struct batch *)decoder->state)->names;
+    g_autofree char *names = g_malloc(MAX_BATCH_BYTES);
     size_t packed_size = 0;
     g_autofree uint8_t *packed = extension_data(decoder->text, &packed_size);
     uLong size = MAX_BATCH_BYTES;
@@ -78,17 +68,17 @@ static void write_process(struct log_encoder *encoder, const struct event *event
     encoder_put(encoder, event);
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_PROCESS,
-     {"process",
-      {FIELD("pid", pid), FIELD("name", process.name), FIELD("runtime", process.runtime),
-       FIELD("start", process.identity.start_ticks), FIELD("program", process.identity.program),
-       FIELD("age_ns", process.age_ns), FIELD("sampled", process.is_only_sampled)}},
-     write_process},
-    {EVENT_PROCESS_END, {"gone", {FIELD("pid", pid)}}, write_process},
-    {EVENT_LOADED, {"loaded"}, write_loaded, read_loaded},
-    {0},
+const struct codec processes_codec = {
+    .kinds = {{EVENT_PROCESS,
+               {"process",
+                {FIELD("pid", pid), FIELD("name", process.name), FIELD("runtime", process.runtime),
+                 FIELD("start", process.identity.start_ticks),
+                 FIELD("program", process.identity.program), FIELD("age_ns", process.age_ns),
+                 FIELD("sampled", process.is_only_sampled)}},
+               write_process},
+              {EVENT_PROCESS_END, {"gone", {FIELD("pid", pid)}}, write_process},
+              {EVENT_LOADED, {"loaded"}, write_loaded, read_loaded}},
+    .new_state = batch_new,
+    .free_state = batch_free,
+    .flush = flush,
 };
-
-const struct codec processes_codec = {kinds, .new_state = new_state, .free_state = g_free,
-                                      .flush = flush};

@@ -111,34 +111,30 @@ static void read_counter_values(struct log_decoder *decoder)
 }
 
 /* The reader sends EVENT_END only if all else is whole too. */
-static void read_end(struct log_decoder *decoder, const struct event *event)
+static void read_end(struct log_decoder *decoder, G_GNUC_UNUSED const struct event *event)
 {
-    (void)event;
     decoder->has_end = true;
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_SETTINGS,
-     {"file",
-      {FIELD("overhead", settings.overhead_percent), FIELD("launch", settings.is_launch),
-       FIELD("machine", settings.is_whole_machine), FIELD("hz", settings.cpu_hz),
-       FIELD("piece", settings.segment), FIELD("origin_ns", settings.origin_ns)}},
-     write_settings,
-     read_settings},
-    {EVENT_PROGRESS,
-     {"progress",
-      {FIELD("lost", progress.lost), FIELD("slots", progress.slots),
-       FIELD("armed_ns", progress.armed_ns), FIELD("watched_ns", progress.watched_ns)}},
-     write_progress},
-    {EVENT_WARNING, {"warning", {FIELD("text", warning)}}},
-    {EVENT_GAP, {"gap", {FIELD("text", warning)}}},
-    {EVENT_COMMAND_EXIT, {"exit", {FIELD("code", command_exit)}}},
-    {EVENT_END, {"end"}, .read = read_end},
-    {0},
+const struct codec recording_codec = {
+    .kinds = {{EVENT_SETTINGS,
+               {"file",
+                {FIELD("overhead", settings.overhead_percent), FIELD("launch", settings.is_launch),
+                 FIELD("machine", settings.is_whole_machine), FIELD("hz", settings.cpu_hz),
+                 FIELD("piece", settings.segment), FIELD("origin_ns", settings.origin_ns)}},
+               write_settings,
+               read_settings},
+              {EVENT_PROGRESS,
+               {"progress",
+                {FIELD("lost", progress.lost), FIELD("slots", progress.slots),
+                 FIELD("armed_ns", progress.armed_ns), FIELD("watched_ns", progress.watched_ns)}},
+               write_progress},
+              {EVENT_WARNING, {"warning", {FIELD("text", warning)}}},
+              {EVENT_GAP, {"gap", {FIELD("text", warning)}}},
+              {EVENT_COMMAND_EXIT, {"exit", {FIELD("code", command_exit)}}},
+              {EVENT_END, {"end"}, .read = read_end}},
+    .records = {{read_counter_definitions, MLPD_COUNTER_DEFINITIONS},
+                {read_counter_values, MLPD_COUNTER_VALUES}},
+    .new_state = new_state,
+    .free_state = g_free,
 };
-
-static const struct record_codec records[] = {{read_counter_definitions, MLPD_COUNTER_DEFINITIONS},
-                                              {read_counter_values, MLPD_COUNTER_VALUES},
-                                              {0}};
-
-const struct codec recording_codec = {kinds, records, .new_state = new_state, .free_state = g_free};

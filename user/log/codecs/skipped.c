@@ -32,12 +32,11 @@ static void skip_coverage(struct log_decoder *decoder)
     skip(decoder);
 }
 
-static const struct record_codec records[] = {{skip, 0x41, 0x30},
-                                              {skip, 0x81, 0x30},
-                                              {skip_coverage, 0x09, 0x30},
-                                              {skip, 0x27},
-                                              {skip, 0x1a},
-                                              {skip, MLPD_SYNC_POINT},
-                                              {0}};
-
-const struct codec skipped_codec = {.records = records};
+const struct codec skipped_codec = {
+    .records = {{skip, 0x41, 0x30},
+                {skip, 0x81, 0x30},
+                {skip_coverage, 0x09, 0x30},
+                {skip, 0x27},
+                {skip, 0x1a},
+                {skip, MLPD_SYNC_POINT}},
+};

@@ -236,21 +236,18 @@ static void read_end(struct log_decoder *decoder)
         mono_objects_end_snapshot(objects);
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_SNAPSHOT_BEGIN, .write = write_mark},
-    {EVENT_SNAPSHOT_OBJECT, .write = write_object},
-    {EVENT_SNAPSHOT_ROOT, .write = write_root},
-    {EVENT_SNAPSHOT_END, {"shot", {FIELD("partial", is_partial)}}, write_mark, decoder_note},
-    {0},
+const struct codec snapshots_codec = {
+    .kinds =
+        {{EVENT_SNAPSHOT_BEGIN, .write = write_mark},
+         {EVENT_SNAPSHOT_OBJECT, .write = write_object},
+         {EVENT_SNAPSHOT_ROOT, .write = write_root},
+         {EVENT_SNAPSHOT_END, {"shot", {FIELD("partial", is_partial)}}, write_mark, decoder_note}},
+    .records = {{read_begin, MLPD_SNAPSHOT_BEGIN},
+                {read_end, MLPD_SNAPSHOT_END},
+                {read_object, MLPD_OBJECT},
+                {read_roots, MLPD_ROOTS},
+                {read_region, MLPD_ROOT_REGION},
+                {read_region_end, MLPD_ROOT_REGION_END}},
+    .new_state = new_state,
+    .free_state = free_state,
 };
-
-static const struct record_codec records[] = {{read_begin, MLPD_SNAPSHOT_BEGIN},
-                                              {read_end, MLPD_SNAPSHOT_END},
-                                              {read_object, MLPD_OBJECT},
-                                              {read_roots, MLPD_ROOTS},
-                                              {read_region, MLPD_ROOT_REGION},
-                                              {read_region_end, MLPD_ROOT_REGION_END},
-                                              {0}};
-
-const struct codec snapshots_codec = {kinds, records, .new_state = new_state,
-                                      .free_state = free_state};

@@ -6,22 +6,6 @@
 #define IS_CONTINUED 0x10
 #define HAS_LABELS 0x20
 
-struct batch {
-    GString *bytes;
-    struct event last; /* all zeros at its start */
-};
-
-static void *new_state(void)
-{
-    return g_memdup2(&(struct batch){g_string_new(NULL)}, sizeof(struct batch));
-}
-
-static void free_state(void *batch)
-{
-    g_string_free(((struct batch *)batch)->bytes, true);
-    g_free(batch);
-}
-
 /* The sign is in the lowest bit. */
 static void put_change(GString *bytes, uint64_t old, uint64_t new)
 {
@@ -98,13 +82,12 @@ static struct event take_span(const struct log_names *names, struct cursor *byte
     return event;
 }
 
-static void read_spans(struct log_decoder *decoder, const struct event *record)
+static void read_spans(struct log_decoder *decoder, G_GNUC_UNUSED const struct event *record)
 {
     size_t size = 0;
     g_autofree uint8_t *data = extension_data(decoder->text, &size);
     struct cursor bytes = cursor_over(data, size);
 
-    (void)record;
     for (struct event event = {0}; cursor_left(&bytes);) {
         event = take_span(decoder->names, &bytes, &event);
         decoder_require(decoder, !bytes.failed);
@@ -112,11 +95,11 @@ static void read_spans(struct log_decoder *decoder, const struct event *record)
     }
 }
 
-static const struct kind_codec kinds[] = {
-    {EVENT_SPAN, {"spans"}, write_span, read_spans},
-    {EVENT_WINDOW_END, {"ended", {FIELD("id", window.id), FIELD("begin_ns", window.begin_ns)}}},
-    {0},
+const struct codec timeline_codec = {
+    .kinds = {{EVENT_SPAN, {"spans"}, write_span, read_spans},
+              {EVENT_WINDOW_END,
+               {"ended", {FIELD("id", window.id), FIELD("begin_ns", window.begin_ns)}}}},
+    .new_state = batch_new,
+    .free_state = batch_free,
+    .flush = flush,
 };
-
-const struct codec timeline_codec = {kinds, .new_state = new_state, .free_state = free_state,
-                                     .flush = flush};

@@ -203,11 +203,10 @@ void mono_objects_see(struct mono_objects *objects, uint64_t address)
     note_survival(objects, object);
 }
 
-static gboolean is_missing(void *address, void *object, void *pointer)
+static gboolean is_missing(G_GNUC_UNUSED void *address, void *object, void *pointer)
 {
     struct mono_objects *objects = pointer;
 
-    (void)address;
     if (((struct object *)object)->snapshot == objects->snapshots)
         return false;
     note_death(objects, object);
