@@ -105,11 +105,10 @@ struct answer_hold {
     __u64 least;
 };
 
-static long is_answer_hold_over(__u32 spin, void *context)
+static long is_answer_hold_over(__u32 spin UNUSED, void *context)
 {
     const struct answer_hold *wait = context;
 
-    (void)spin;
     return *wait->word >= wait->least || !hold_goes_on(&wait->hold);
 }
 
@@ -123,9 +122,8 @@ static __always_inline bool hold_until(const volatile __u64 *word, __u64 least)
     return *word >= least;
 }
 
-static long has_room(__u32 spin, void *end_ns)
+static long has_room(__u32 spin UNUSED, void *end_ns)
 {
-    (void)spin;
     return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < ROOMY_BYTES ||
            bpf_ktime_get_ns() > *(const __u64 *)end_ns;
 }
@@ -151,11 +149,10 @@ static __always_inline bool is_ring_crowded(void)
     return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= CROWDED_BYTES;
 }
 
-static long is_room_hold_over(__u32 spin, void *context)
+static long is_room_hold_over(__u32 spin UNUSED, void *context)
 {
     const struct hold *hold = context;
 
-    (void)spin;
     return !is_ring_crowded() ||
            !hold_goes_on_since(hold, hold->start_ns, hold->state->patience_ns);
 }

@@ -17,9 +17,8 @@ static __always_inline bool is_traced(void)
     return *(volatile unsigned *)&bpf_get_current_task_btf()->ptrace;
 }
 
-static long is_wait_over(__u32 spin, void *hold)
+static long is_wait_over(__u32 spin UNUSED, void *hold)
 {
-    (void)spin;
     return is_traced() || !hold_goes_on(hold);
 }
 

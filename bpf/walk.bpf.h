@@ -66,12 +66,11 @@ static __always_inline bool walk_frame(struct walk *walk)
 }
 
 /* In a copy, so that from frame to frame the walk stays in registers. */
-static long walk_frames(__u32 turn, void *context)
+static long walk_frames(__u32 turn UNUSED, void *context)
 {
     struct walk walk = *(struct walk *)context;
     bool is_over = false;
 
-    (void)turn;
 #pragma clang loop unroll(full)
     for (int i = 0; i < FRAMES_IN_A_TURN && !is_over; i++)
         is_over = walk_frame(&walk);

@@ -37,11 +37,8 @@ static void boost(struct holds *holds)
     holds->is_boosted = true;
 }
 
-static int ignore(void *context, void *data, size_t size)
+static int ignore(void *context G_GNUC_UNUSED, void *data G_GNUC_UNUSED, size_t size G_GNUC_UNUSED)
 {
-    (void)context;
-    (void)data;
-    (void)size;
     return 0;
 }
 
@@ -85,12 +82,12 @@ struct holds *holds_new(const struct uprobes *uprobes, uint64_t patience_ns, GEr
 {
     struct holds *holds = g_new0(struct holds, 1);
     void *state = mmap(NULL, sizeof(*holds->state), PROT_READ | PROT_WRITE, MAP_SHARED,
-                       uprobes_hold_state_fd(uprobes), 0);
+                       uprobes_map_fd(uprobes, MAP_HOLD_STATE), 0);
 
     holds->state = state == MAP_FAILED ? NULL : state;
     holds->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     holds->stop_fd = eventfd(0, EFD_CLOEXEC);
-    holds->wakeup_ring = ring_buffer__new(uprobes_wakeup_fd(uprobes), ignore, NULL, NULL);
+    holds->wakeup_ring = ring_buffer__new(uprobes_map_fd(uprobes, MAP_WAKEUP), ignore, NULL, NULL);
     if (!holds->state || !holds->wakeup_ring || holds->ready_fd < 0 || holds->stop_fd < 0) {
         fail(error, ERROR_FAILED,
              "a BPF map cannot be opened: %s.\nRaise the limits on memory and open files.",

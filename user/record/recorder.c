@@ -403,7 +403,6 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     context->is_launch = options->is_launch;
     context->is_stopping = options->is_stopping;
     context->name = options->name;
-    context->say = options->say;
     context->registry = registry_new(context);
     if (kernel_check(modes_have(options->config->modes, TRAIT_PROBES), error))
         context->uprobes = uprobes_new(options->config->ring_bytes, error);
@@ -426,7 +425,7 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
         holds_new(context->uprobes, is_lossless ? LOSSLESS_PATIENCE_NS : PATIENCE_NS, error);
     if (recorder->holds)
         recorder->ring =
-            ring_open(uprobes_ring_fd(context->uprobes), pace_of_ring(recorder), error);
+            ring_open(uprobes_map_fd(context->uprobes, MAP_RING), pace_of_ring(recorder), error);
     return recorder->ring ? g_steal_pointer(&recorder) : NULL;
 }
 

@@ -21,7 +21,6 @@ struct recorder_options {
     void (*on_done)(void *context);
     void *context;
     const atomic_bool *is_stopping; /* set by another thread, to end any wait; may be NULL */
-    void (*say)(const char *text);  /* what the user should know at once */
 };
 
 /* Loads the BPF programs and arms nothing. Returns NULL and sets `error`, to ERROR_DENIED if we

@@ -21,8 +21,7 @@ struct source_context {
     const atomic_bool *is_stopping; /* set by another thread, to end any wait; may be NULL */
     pid_t pid;                      /* as recorder_start got it */
     bool is_launch;
-    const char *name;              /* picks among a launch's processes; may be NULL */
-    void (*say)(const char *text); /* what the user should know at once */
+    const char *name; /* picks among a launch's processes; may be NULL */
 };
 
 /* One for the recording. */

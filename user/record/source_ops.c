@@ -26,11 +26,11 @@ bool sources_check_process(source_list sources, const struct record_config *conf
 }
 
 char **sources_prepare_launch(source_list sources, const struct record_config *config,
-                              char **environment, void (*say)(const char *text), GError **error)
+                              char **environment, GError **error)
 {
     for (; environment && *sources; sources++) {
         if ((*sources)->prepare_launch && sources_want_first(sources, config->modes) &&
-            !(*sources)->prepare_launch(config, &environment, say, error))
+            !(*sources)->prepare_launch(config, &environment, error))
             g_clear_pointer(&environment, g_strfreev);
     }
     return environment;

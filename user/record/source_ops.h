@@ -33,8 +33,7 @@ struct source_ops {
     void (*clear)(struct source *source);
 
     /* Changes the environment of a command that is about to be launched. */
-    bool (*prepare_launch)(const struct record_config *config, char ***environment,
-                           void (*say)(const char *text), GError **error);
+    bool (*prepare_launch)(const struct record_config *config, char ***environment, GError **error);
 
     /* Whether the process has loaded what it probes, apart from a runtime. */
     bool (*check_process)(const struct record_config *config, struct process *process,
@@ -86,9 +85,9 @@ bool sources_check_process(source_list sources, const struct record_config *conf
                            struct process *process, GError **error);
 
 /* Takes over a command's environment, and returns the one that the wanted ones need; or NULL, with
- * `error`. They may `say` a warning. */
+ * `error`. */
 char **sources_prepare_launch(source_list sources, const struct record_config *config,
-                              char **environment, void (*say)(const char *text), GError **error);
+                              char **environment, GError **error);
 
 /* The struct probe_finders of the wanted ones, in an array that the caller owns. */
 GPtrArray *sources_finders(source_list sources, mode_set modes);

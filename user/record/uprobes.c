@@ -24,15 +24,6 @@ struct multi_link_attributes {
     uint32_t count, flags, pid, padding;
 };
 
-enum {
-    MAP_RING,
-    MAP_WAKEUP,
-    MAP_HOLD_STATE,
-    MAP_LOST,
-    MAP_COLLECTORS,
-    SHARED_MAP_COUNT,
-};
-
 /* One of each takes the place of every program's own. */
 static const struct shared_map {
     const char *name;
@@ -129,9 +120,8 @@ GPtrArray *uprobe_links_new(void)
     return g_ptr_array_new_with_free_func(close_uprobe_link);
 }
 
-static void close_in_real_time(void *links, void *unused)
+static void close_in_real_time(void *links, void *unused G_GNUC_UNUSED)
 {
-    (void)unused;
     thread_make_real_time();
     g_ptr_array_unref(links);
 }
@@ -188,19 +178,9 @@ void uprobes_free(struct uprobes *uprobes)
     g_free(uprobes);
 }
 
-int uprobes_ring_fd(const struct uprobes *uprobes)
+int uprobes_map_fd(const struct uprobes *uprobes, enum shared_map_id map)
 {
-    return uprobes->map_fds[MAP_RING];
-}
-
-int uprobes_wakeup_fd(const struct uprobes *uprobes)
-{
-    return uprobes->map_fds[MAP_WAKEUP];
-}
-
-int uprobes_hold_state_fd(const struct uprobes *uprobes)
-{
-    return uprobes->map_fds[MAP_HOLD_STATE];
+    return uprobes->map_fds[map];
 }
 
 void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count)

@@ -12,14 +12,21 @@ struct bpf_program;
 struct uprobes;
 struct probe_set;
 
+enum shared_map_id {
+    MAP_RING,
+    MAP_WAKEUP,
+    MAP_HOLD_STATE,
+    MAP_LOST,
+    MAP_COLLECTORS,
+    SHARED_MAP_COUNT,
+};
+
 /* Makes the ring that all programs share. Returns NULL and sets `error`, to ERROR_DENIED if we lack
  * the privileges. The caller owns the result; freeing it waits until every probe is gone. */
 struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error);
 void uprobes_free(struct uprobes *uprobes);
 
-int uprobes_ring_fd(const struct uprobes *uprobes);
-int uprobes_wakeup_fd(const struct uprobes *uprobes);
-int uprobes_hold_state_fd(const struct uprobes *uprobes);
+int uprobes_map_fd(const struct uprobes *uprobes, enum shared_map_id map);
 
 /* How many records have found the ring full. */
 uint64_t uprobes_lost(const struct uprobes *uprobes);

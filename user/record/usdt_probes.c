@@ -26,15 +26,15 @@ static bool store_spec(const struct usdt_arming *arming, const struct usdt_spec 
 
 /* Returns what is in the way, or NULL. */
 static const char *arm_point(const struct usdt_arming *arming, const struct elf_image *image,
-                             const struct usdt_site *site)
+                             const struct usdt_site *site, uint64_t *offset)
 {
-    uint64_t offset = 0, semaphore = 0;
+    uint64_t semaphore = 0;
     struct usdt_spec spec;
     uint32_t index;
 
     if (!usdt_parse_operands(site->operands, &spec))
         return "one of its arguments is not a constant, a register or memory at a register";
-    if (!elf_image_offset_of(image, site->address, &offset) ||
+    if (!elf_image_offset_of(image, site->address, offset) ||
         (site->semaphore && !elf_image_offset_of(image, site->semaphore, &semaphore)))
         return "its note points outside the file";
     if (!store_spec(arming, &spec, &index))
@@ -44,41 +44,37 @@ static const char *arm_point(const struct usdt_arming *arming, const struct elf_
                       (uint64_t)arming->state->target->index * MAX_POINTS_PER_TARGET;
     int cause = uprobes_link(arming->state->context->uprobes,
                              &(struct uprobe_points){arming->program, arming->state->target->pid,
-                                                     image, 1, &offset, &cookie, &semaphore},
+                                                     image, 1, offset, &cookie, &semaphore},
                              arming->state->links);
 
     return cause ? g_strerror(cause) : NULL;
 }
 
+/* `module` is NULL if the target need not have loaded the file. */
 static bool arm_points(const struct usdt_arming *arming, const struct elf_image *image,
-                       const GArray *sites, const char *name, GError **error)
+                       const char *name, const struct module *module, GError **error)
 {
-    const char *problem = sites->len ? NULL : "the file does not have it";
+    const struct usdt_probe *probe = arming->probe;
+    g_autoptr(GArray) points = usdt_sites_of(image, probe->provider, probe->name);
+    const char *problem = points->len ? NULL : "the file does not have it";
 
-    for (guint i = 0; i < sites->len && !problem; i++)
-        problem = arm_point(arming, image, &g_array_index(sites, struct usdt_site, i));
+    for (guint i = 0; i < points->len && !problem; i++) {
+        uint64_t offset = 0;
+
+        problem = arm_point(arming, image, &g_array_index(points, struct usdt_site, i), &offset);
+        if (!problem && module &&
+            !probe_check_placed(arming->state->target->process, module, offset, error))
+            return false;
+    }
     return !problem || fail(error, ERROR_FAILED,
                             "the probe %s:%s in %s cannot be armed: %s.\nList a file's probes "
                             "with: readelf --notes FILE",
-                            arming->probe->provider, arming->probe->name, name, problem);
+                            probe->provider, probe->name, name, problem);
 }
 
 bool usdt_arm(const struct usdt_arming *arming, const struct module *module, GError **error)
 {
-    const struct usdt_probe *probe = arming->probe;
-    g_autoptr(GArray) sites = usdt_sites_of(module->image, probe->provider, probe->name);
-
-    if (!arm_points(arming, module->image, sites, module->name, error))
-        return false;
-    for (guint i = 0; i < sites->len; i++) {
-        uint64_t offset = 0;
-
-        elf_image_offset_of(module->image, g_array_index(sites, struct usdt_site, i).address,
-                            &offset);
-        if (!probe_check_placed(arming->state->target->process, module, offset, error))
-            return false;
-    }
-    return true;
+    return arm_points(arming, module->image, module->name, module, error);
 }
 
 bool usdt_arm_file(const struct usdt_arming *arming, const char *path, GError **error)
@@ -88,8 +84,5 @@ bool usdt_arm_file(const struct usdt_arming *arming, const char *path, GError **
 
     if (!image)
         return fail(error, ERROR_FAILED, "%s cannot be read.\nInstall allocbpf again.", path);
-
-    g_autoptr(GArray) sites = usdt_sites_of(image, arming->probe->provider, arming->probe->name);
-
-    return arm_points(arming, image, sites, path, error);
+    return arm_points(arming, image, path, NULL, error);
 }

@@ -1,12 +1,9 @@
 #include "session.h"
 
-#include "calls/agents.h"
 #include "find_process.h"
 #include "launch.h"
 #include "recorder.h"
 #include "sources.h"
-
-#include <allocbpf/hooks.h>
 
 #define CUT_RETRY_MS 10
 #define LEAST_READER_WAIT_NS NS_PER_S
@@ -84,11 +81,6 @@ static gboolean on_cut(void *context)
     return G_SOURCE_REMOVE;
 }
 
-static void say_text(const char *text)
-{
-    g_message("%s", text);
-}
-
 static bool load_recorder(struct session *session, GError **error)
 {
     struct recorder_options options = {
@@ -101,7 +93,6 @@ static bool load_recorder(struct session *session, GError **error)
         .on_done = report_done,
         .context = session,
         .is_stopping = session->is_stopping,
-        .say = say_text,
     };
 
     session->recorder = recorder_new(&options, error);
@@ -263,34 +254,14 @@ bool session_start(struct session *session, const atomic_bool *is_stopping)
     return session->start_ns;
 }
 
-/* The caller frees the result. Returns NULL and sets `error` on failure. */
-static char **environment_of_command(const struct record_config *config, GError **error)
-{
-    g_autofree char *agents = config->calls ? agents_find(error) : NULL;
-
-    if (config->calls && !agents)
-        return NULL;
-
-    char **environment = caller_environment();
-    g_autofree char *patterns = config->calls ? g_strjoinv("\n", config->calls) : NULL;
-    const char *problem = NULL;
-
-    if (config->modes & MODE_EXACT)
-        environment = runtime_prepare_exact_launch(environment);
-    if (!patterns)
-        return environment;
-    environment = runtime_prepare_calls_launch(environment, agents, &problem);
-    if (problem)
-        g_message("warning: %s", problem);
-    return g_environ_setenv(environment, HOOK_PATTERNS_VARIABLE, patterns, true);
-}
-
 struct session *session_new(const struct session_options *options)
 {
     struct session session = {*options};
     g_autoptr(GError) error = NULL;
     g_auto(GStrv) environment =
-        options->command ? environment_of_command(options->config, &error) : NULL;
+        options->command
+            ? sources_prepare_launch(all_sources, options->config, caller_environment(), &error)
+            : NULL;
 
     if (environment)
         session.spawn = spawn_prepare(options->command, environment, options->command_mask, &error);

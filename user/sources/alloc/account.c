@@ -37,8 +37,6 @@ struct account *account_new(uint32_t tid, uint32_t buffer_bytes, double trap_fac
 
 void account_free(struct account *account)
 {
-    if (!account)
-        return;
     for (int group = 0; group < GROUPS_PER_TARGET; group++)
         g_array_unref(account->open[group].additions);
     g_hash_table_unref(account->size_classes);

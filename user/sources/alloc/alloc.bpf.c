@@ -11,12 +11,8 @@
 #define MAX_BUFFER_BYTES (16U << 10)
 
 struct group_interval intervals[MAX_GROUPS];
-struct bump_history bumps[MAX_TARGETS];
+struct search_state searches[MAX_TARGETS];
 __u64 uncounted_bytes[MAX_TARGETS]; /* in the last buffers of threads, where a runtime omits them */
-
-/* Written by the recorder: a search wants a thread that starts after this time, unless it is 0; and
- * the time of the last RECORD_FIRST_BUFFER that it has dealt with. */
-volatile __u64 wanted_after_ns[MAX_TARGETS], handled_ns[MAX_TARGETS];
 
 MAP(PERCPU_ARRAY, MAX_GROUPS, __u32, struct group_cost) costs SEC(".maps");
 
@@ -111,7 +107,7 @@ static __always_inline void sample(void *registers, const struct probe_point *po
 static __always_inline void offer_thread(void *registers, const struct probe_point *point,
                                          __u64 cookie)
 {
-    volatile __u64 *after_ns = &wanted_after_ns[target_of(cookie)];
+    volatile __u64 *after_ns = &searches[target_of(cookie)].wanted_after_ns;
 
     if (!*after_ns || bpf_get_current_task_btf()->start_time < *after_ns)
         return;
@@ -123,7 +119,7 @@ static __always_inline void offer_thread(void *registers, const struct probe_poi
     };
 
     if (send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP))
-        hold_until(&handled_ns[target_of(cookie)], record.header.time_ns);
+        hold_until(&searches[target_of(cookie)].handled_ns, record.header.time_ns);
 }
 
 SEC("uprobe.s")
@@ -192,8 +188,8 @@ int on_thread_end(void *registers)
     if (record.header.time_ns < interval->end_ns && is_kept(&record))
         send_buffer(&record, buffer);
     /* No later object will show the type of its last. */
-    if (buffer.used_bytes && bumps[target].last == buffer.start + buffer.used_bytes)
-        send_bump(&record, &bumps[target], 0);
+    if (buffer.used_bytes && searches[target].history.last == buffer.start + buffer.used_bytes)
+        send_bump(&record, &searches[target].history, 0);
     return 0;
 }
 
@@ -207,6 +203,6 @@ int on_bump(struct bpf_perf_event_data *event)
         .registers = stack_registers_of(&event->regs),
     };
 
-    send_bump(&record, &bumps[target_of(cookie)], read_word(event->addr));
+    send_bump(&record, &searches[target_of(cookie)].history, read_word(event->addr));
     return 1; /* only then does the kernel count the hit, and turn the watchpoint off in time */
 }

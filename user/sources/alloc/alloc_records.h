@@ -58,3 +58,10 @@ struct group_cost {
 struct bump_history {
     __u64 before_last, last;
 };
+
+/* Of a target: see site_search.h. */
+struct search_state {
+    struct bump_history history;
+    volatile __u64 wanted_after_ns; /* a thread that starts after this is wanted, unless it is 0 */
+    volatile __u64 handled_ns;      /* of the last RECORD_FIRST_BUFFER that has been dealt with */
+};

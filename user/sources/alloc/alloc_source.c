@@ -7,7 +7,6 @@
 #include "pacer.h"
 #include "site_search.h"
 #include "source.h"
-#include "trap_cost.h"
 
 #include <alloc.skel.h>
 #include <allocbpf/units.h>
@@ -22,7 +21,7 @@ struct alloc_state {
     struct alloc_bpf *program;
     struct pacer *pacer;
     struct estimator *estimator;
-    struct site_search *search;
+    struct site_search search;
     GArray *threads; /* room for the counters */
     uint64_t next_reading_ns;
     uint64_t walks, failed_walks, late_walks;
@@ -59,7 +58,7 @@ static void release(void *pointer)
     struct alloc_state *state = pointer;
 
     pacer_free(state->pacer);
-    site_search_free(state->search);
+    site_search_clear(&state->search);
     estimator_free(state->estimator);
     g_array_unref(state->threads);
 }
@@ -67,53 +66,22 @@ static void release(void *pointer)
 static bool arm(void *pointer, GError **error)
 {
     struct alloc_state *state = pointer;
-    const struct source_context *context = state->base.context;
-    const struct target *target = state->base.target;
-    struct alloc_bpf *program = state->base.source->program;
-    bool has_small = context->config->modes & MODE_ALLOC;
-    const unsigned roles[] = {
-        [GROUP_SMALL] =
-            has_small ? 1U << PROBE_REFILL | 1U << PROBE_DIRECT | 1U << PROBE_PLACED_SMALL : 0,
-        [GROUP_LARGE] = 1U << PROBE_LARGE | 1U << PROBE_PLACED_LARGE,
-    };
-    struct pacer_options pacing = {
-        .pid = target->pid,
-        .first_group = target->index * GROUPS_PER_TARGET,
-        .intervals = program->bss->intervals,
-        .costs_fd = bpf_map__fd(program->maps.costs),
-        .overhead_percent = context->config->overhead_percent,
-        .trap_ns = trap_cost_measure_ns(
-            context->uprobes, (struct probe_set_options){program->obj, .target = target->index,
-                                                         .program = program->progs.on_alloc}),
-        .are_links_quick = uprobes_are_quick(context->uprobes),
-    };
+    struct alloc_bpf *program = state->program = state->base.source->program;
+    unsigned thread_ends = state->base.modes & MODE_ALLOC ? 1U << PROBE_THREAD_END : 0;
 
-    state->program = program;
-    state->search = site_search_new(&(struct site_search_options){
-        .program_fd = bpf_program__fd(program->progs.on_bump),
-        .target = target->index,
-        .history = &program->bss->bumps[target->index],
-        .wanted_after_ns = &program->bss->wanted_after_ns[target->index],
-        .handled_ns = &program->bss->handled_ns[target->index],
-    });
+    site_search_init(&state->search, &state->base);
     state->threads = g_array_new(false, false, sizeof(struct thread_bytes));
     state->estimator = estimator_new(&(struct estimator_options){
-        .pid = (uint32_t)target->pid,
-        .buffer_bytes = target->runtime->buffer_bytes,
-        .unknown_type = source_type_id(context->catalog, NULL),
-        .unknown_stack = stacks_unknown(context->catalog),
+        .pid = state->base.pid,
+        .buffer_bytes = state->base.runtime->buffer_bytes,
+        .unknown_type = source_type_id(state->base.catalog, NULL),
+        .unknown_stack = stacks_unknown(state->base.catalog),
         .sink = {take_estimate, state},
     });
-    for (int group = 0; group < GROUPS_PER_TARGET; group++) {
-        struct probe_set_options probes =
-            source_probes(&state->base, program->progs.on_alloc, roles[group]);
-
-        pacing.probes[group] = probe_set_new(context->uprobes, &probes);
-    }
-    state->pacer = pacer_start(&pacing, error);
+    state->pacer = pacer_start(&state->base, error);
     /* Those on the ends of threads stay armed. */
-    if (!state->pacer || !source_arm(&state->base, program->progs.on_thread_end,
-                                     has_small ? 1U << PROBE_THREAD_END : 0, error))
+    if (!state->pacer ||
+        !source_arm(&state->base, program->progs.on_thread_end, thread_ends, error))
         return false;
     read_counters(state);
     return true;
@@ -133,11 +101,6 @@ static struct sample sample_of(const struct alloc_state *state, const struct all
         .type = source_type_at(&state->base, record->type_handle),
         .size_bytes = record->size_bytes,
     };
-}
-
-static uint32_t stack_id(const struct alloc_state *state, const struct alloc_record *record)
-{
-    return stacks_of_record(state->base.stacks, &record->header, record->registers);
 }
 
 /* A small object is sampled with a chance of about its size over the buffer's. */
@@ -170,7 +133,7 @@ static void note_large(const struct alloc_state *state, const struct sample *sam
 static void consume_alloc(struct alloc_state *state, const struct alloc_record *record)
 {
     struct sample sample = sample_of(state, record);
-    uint32_t stack = stack_id(state, record);
+    uint32_t stack = stacks_of_record(state->base.stacks, &record->header, record->registers);
 
     if (state->base.modes & MODE_ALLOC)
         estimator_add_object(state->estimator, &sample, stack);
@@ -182,7 +145,8 @@ static void consume_alloc(struct alloc_state *state, const struct alloc_record *
 /* The pointer also moves for a new buffer, and then its step is no object. */
 static void consume_bump(struct alloc_state *state, const struct alloc_record *record)
 {
-    uint32_t stack = site_search_shift(state->search, stack_id(state, record));
+    uint32_t stack = site_search_shift(
+        &state->search, stacks_of_record(state->base.stacks, &record->header, record->registers));
     struct type_info *type = symbolizer_type(state->base.target->symbolizer, record->type_handle);
 
     if (stack && type && record->size_bytes >= type->base_bytes &&
@@ -200,11 +164,10 @@ static void add_walked(struct alloc_state *state, const struct alloc_record *rec
     if (record->role == PROBE_THREAD_END) {
         if (estimator_add_left(state->estimator, sample, type, size_class->bytes,
                                size_class->count))
-            site_search_want_thread(state->search);
+            site_search_want_thread(&state->search);
     } else if (estimator_add_walked(state->estimator, sample, type, size_class->bytes,
                                     size_class->count)) {
-        site_search_start(state->search, sample->tid,
-                          record->context + state->base.runtime->buffer_next_offset);
+        site_search_start(&state->search, sample->tid, record->context);
     }
 }
 
@@ -230,14 +193,10 @@ static void consume_buffer(struct alloc_state *state, const struct alloc_record 
                          sample.size_bytes ? walk.bytes_left / sample.size_bytes : 1);
 }
 
-static void consume_thread(struct alloc_state *state, const struct thread_record *record)
+static void consume(void *pointer, const struct record_header *record)
 {
-    site_search_take_thread(state->search, record,
-                            record->context + state->base.runtime->buffer_next_offset);
-}
+    struct alloc_state *state = pointer;
 
-static void consume(void *state, const struct record_header *record)
-{
     if (record->kind == RECORD_ALLOC)
         consume_alloc(state, (const struct alloc_record *)record);
     else if (record->kind == RECORD_BUFFER)
@@ -245,7 +204,7 @@ static void consume(void *state, const struct record_header *record)
     else if (record->kind == RECORD_BUMP)
         consume_bump(state, (const struct alloc_record *)record);
     else if (record->kind == RECORD_FIRST_BUFFER)
-        consume_thread(state, (const struct thread_record *)record);
+        site_search_take_thread(&state->search, (const struct thread_record *)record);
     else if (record->kind == RECORD_UNLOAD)
         read_counters(state); /* it may be the runtime's shutdown, and so the last chance */
 }
@@ -254,7 +213,7 @@ static void tick(void *pointer)
 {
     struct alloc_state *state = pointer;
 
-    site_search_tick(state->search);
+    site_search_tick(&state->search);
     if (now_ns() >= state->next_reading_ns)
         read_counters(state);
 }

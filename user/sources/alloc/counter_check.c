@@ -30,8 +30,6 @@ struct counter_check *counter_check_new(void)
 
 void counter_check_free(struct counter_check *check)
 {
-    if (!check)
-        return;
     g_hash_table_unref(check->threads);
     g_free(check);
 }
@@ -41,9 +39,8 @@ static struct thread_entry *entry_of(const struct counter_check *check, uint64_t
     return g_hash_table_lookup(check->threads, GSIZE_TO_POINTER(context));
 }
 
-static gboolean has_ended(void *context, void *entry, void *check)
+static gboolean has_ended(void *context G_GNUC_UNUSED, void *entry, void *check)
 {
-    (void)context;
     return ((struct thread_entry *)entry)->reading != ((struct counter_check *)check)->readings;
 }
 

@@ -1,7 +1,10 @@
 #include "pacer.h"
 
+#include "alloc_records.h"
 #include "budget.h"
+#include "trap_cost.h"
 
+#include <alloc.skel.h>
 #include <allocbpf/units.h>
 
 /* The rest of --overhead is for the probes of collections, and for what we cannot measure. */
@@ -30,17 +33,15 @@ struct probe_group {
 };
 
 struct pacer {
-    struct pacer_options options;
+    int costs_fd;
+    double overhead_percent, trap_ns;
     struct probe_group groups[GROUPS_PER_TARGET];
     clockid_t cpu_clock;
     uint64_t cpu_ns, cpu_read_ns;
     double cores; /* that the target keeps busy, and at least 1 */
     GThread *thread;
     atomic_bool has_failed;
-
-    GMutex lock; /* for the rest */
-    GCond stopped;
-    bool is_stopped;
+    GAsyncQueue *stop; /* anything in it ends the thread. Its lock is for `progress` too */
     struct event_progress progress;
 };
 
@@ -48,7 +49,7 @@ static struct group_cost read_cost(const struct pacer *pacer, const struct probe
 {
     uint64_t sums[2];
 
-    per_cpu_sum(pacer->options.costs_fd, group->index, sums, G_N_ELEMENTS(sums));
+    per_cpu_sum(pacer->costs_fd, group->index, sums, G_N_ELEMENTS(sums));
     return (struct group_cost){.hits = sums[0], .program_ns = sums[1]};
 }
 
@@ -69,7 +70,7 @@ static void read_target_cpu(struct pacer *pacer, uint64_t time_ns)
 /* Large objects are rare and weigh much, so they come first, with up to half of the budget. */
 static double share_of(const struct pacer *pacer, enum group_kind kind)
 {
-    double share = pacer->options.overhead_percent / 100 * SHARE_FOR_SAMPLING * pacer->cores;
+    double share = pacer->overhead_percent / 100 * SHARE_FOR_SAMPLING * pacer->cores;
 
     if (kind == GROUP_LARGE)
         return share / 2;
@@ -114,13 +115,13 @@ static void disarm(struct probe_group *group)
 
 static void note_progress(struct pacer *pacer, const struct probe_group *group, uint64_t time_ns)
 {
-    g_mutex_lock(&pacer->lock);
+    g_async_queue_lock(pacer->stop);
     pacer->progress.watched_ns += time_ns - group->accounted_ns;
     if (group->is_armed) {
         pacer->progress.slots++;
         pacer->progress.armed_ns += MIN(time_ns, group->interval->end_ns) - group->opened_ns;
     }
-    g_mutex_unlock(&pacer->lock);
+    g_async_queue_unlock(pacer->stop);
 }
 
 static void end_interval(struct pacer *pacer, enum group_kind kind)
@@ -133,17 +134,17 @@ static void end_interval(struct pacer *pacer, enum group_kind kind)
     struct interval_outcome outcome = {
         .elapsed_ns = time_ns - group->accounted_ns,
         .armed_ns = time_ns - group->opened_ns,
-        .cost_ns = hits * COLD_TRAP_FACTOR * pacer->options.trap_ns + program_ns,
+        .cost_ns = hits * COLD_TRAP_FACTOR * pacer->trap_ns + program_ns,
         .was_armed_anew = group->was_armed_anew,
     };
 
     if (kind == GROUP_SMALL)
         note_progress(pacer, group, time_ns);
     if (hits > 0)
-        group->hit_ns += (pacer->options.trap_ns + program_ns / hits - group->hit_ns) / 4;
+        group->hit_ns += (pacer->trap_ns + program_ns / hits - group->hit_ns) / 4;
     group->cost = cost;
     group->accounted_ns = time_ns;
-    if (pacer->options.overhead_percent < 100) {
+    if (pacer->overhead_percent < 100) {
         read_target_cpu(pacer, time_ns);
         group->budget.share = share_of(pacer, kind);
         budget_account(&group->budget, &outcome);
@@ -175,20 +176,6 @@ static void step(struct pacer *pacer, enum group_kind kind)
     }
 }
 
-/* Returns false if the pacer was stopped first. */
-static bool sleep_until(struct pacer *pacer, uint64_t time_ns)
-{
-    g_mutex_lock(&pacer->lock);
-    while (!pacer->is_stopped &&
-           g_cond_wait_until(&pacer->stopped, &pacer->lock, (gint64)(time_ns / NS_PER_US)))
-        continue;
-
-    bool is_running = !pacer->is_stopped;
-
-    g_mutex_unlock(&pacer->lock);
-    return is_running;
-}
-
 static void *pace(void *context)
 {
     struct pacer *pacer = context;
@@ -198,33 +185,41 @@ static void *pace(void *context)
         enum group_kind kind =
             pacer->groups[GROUP_LARGE].next_ns < pacer->groups[GROUP_SMALL].next_ns ? GROUP_LARGE
                                                                                     : GROUP_SMALL;
+        uint64_t next_ns = pacer->groups[kind].next_ns;
 
-        if (!sleep_until(pacer, pacer->groups[kind].next_ns))
+        if (g_async_queue_timeout_pop(pacer->stop,
+                                      (next_ns - at_most(now_ns(), next_ns)) / NS_PER_US))
             return NULL;
         step(pacer, kind);
     }
 }
 
-struct pacer *pacer_start(const struct pacer_options *options, GError **error)
+struct pacer *pacer_start(const struct source_state *state, GError **error)
 {
+    const struct alloc_bpf *program = state->source->program;
+    struct uprobes *uprobes = state->context->uprobes;
+    const unsigned small = 1U << PROBE_REFILL | 1U << PROBE_DIRECT | 1U << PROBE_PLACED_SMALL;
+    const unsigned roles[] = {[GROUP_SMALL] = state->modes & MODE_ALLOC ? small : 0,
+                              [GROUP_LARGE] = 1U << PROBE_LARGE | 1U << PROBE_PLACED_LARGE};
+    struct probe_set_options probes = source_probes(state, program->progs.on_alloc, 0);
     struct pacer *pacer = g_new0(struct pacer, 1);
     bool is_armed = true;
 
-    g_mutex_init(&pacer->lock);
-    g_cond_init(&pacer->stopped);
-    pacer->options = *options;
-    pacer->cores = 1;
-    if (clock_getcpuclockid(options->pid, &pacer->cpu_clock))
+    *pacer = (struct pacer){
+        bpf_map__fd(program->maps.costs), state->context->config->overhead_percent,
+        trap_cost_measure_ns(uprobes, probes), .cores = 1, .stop = g_async_queue_new()};
+    if (clock_getcpuclockid(state->target->pid, &pacer->cpu_clock))
         pacer->cpu_clock = CLOCK_MONOTONIC; /* as if it kept one core busy */
     for (int kind = GROUPS_PER_TARGET; kind-- > 0;) {
         struct probe_group *group = &pacer->groups[kind];
 
-        group->probes = options->probes[kind];
-        group->index = options->first_group + (uint32_t)kind;
-        group->interval = &options->intervals[group->index];
-        group->budget = budget_new(share_of(pacer, kind), options->are_links_quick);
+        probes.roles = roles[kind];
+        group->probes = probe_set_new(uprobes, &probes);
+        group->index = state->target->index * GROUPS_PER_TARGET + (uint32_t)kind;
+        group->interval = &program->bss->intervals[group->index];
+        group->budget = budget_new(share_of(pacer, kind), uprobes_are_quick(uprobes));
         group->plan = budget_plan(&group->budget, 0);
-        group->hit_ns = 2 * options->trap_ns;
+        group->hit_ns = 2 * pacer->trap_ns;
         group->cost = read_cost(pacer, group);
         is_armed = is_armed && open_interval(group, error);
         group->accounted_ns = group->opened_ns;
@@ -239,10 +234,7 @@ struct pacer *pacer_start(const struct pacer_options *options, GError **error)
 
 void pacer_stop(struct pacer *pacer)
 {
-    g_mutex_lock(&pacer->lock);
-    pacer->is_stopped = true;
-    g_cond_signal(&pacer->stopped);
-    g_mutex_unlock(&pacer->lock);
+    g_async_queue_push(pacer->stop, pacer);
     if (pacer->thread) {
         g_thread_join(g_steal_pointer(&pacer->thread));
         note_progress(pacer, &pacer->groups[GROUP_SMALL], now_ns());
@@ -258,19 +250,18 @@ void pacer_free(struct pacer *pacer)
     pacer_stop(pacer);
     for (int kind = 0; kind < GROUPS_PER_TARGET; kind++)
         probe_set_free(pacer->groups[kind].probes);
-    g_cond_clear(&pacer->stopped);
-    g_mutex_clear(&pacer->lock);
+    g_async_queue_unref(pacer->stop);
     g_free(pacer);
 }
 
 void pacer_take_progress(struct pacer *pacer, struct event_progress *progress)
 {
-    g_mutex_lock(&pacer->lock);
+    g_async_queue_lock(pacer->stop);
     progress->slots += pacer->progress.slots;
     progress->armed_ns += pacer->progress.armed_ns;
     progress->watched_ns += pacer->progress.watched_ns;
     pacer->progress = (struct event_progress){0};
-    g_mutex_unlock(&pacer->lock);
+    g_async_queue_unlock(pacer->stop);
 }
 
 bool pacer_has_failed(struct pacer *pacer)

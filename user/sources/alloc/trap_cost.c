@@ -39,6 +39,7 @@ double trap_cost_measure_ns(struct uprobes *uprobes, struct probe_set_options op
     g_array_append_val(probes, probe);
     options.pid = getpid();
     options.probes = probes;
+    options.process = NULL;
     options.roles = 1U << probe.point.role;
 
     struct probe_set *set = probe_set_new(uprobes, &options);

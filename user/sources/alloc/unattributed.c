@@ -1,12 +1,20 @@
 #include "unattributed.h"
 
-#include "site_memory.h"
 #include "size_class.h"
 #include "word_table.h"
 
 #define EPOCHS_TO_WAIT 4
 /* A type is rare below this share of the bytes, and no bytes from others take it above. */
 #define RARE_SHARE 0.01
+
+#define REMEMBERED_SITES 8
+#define AGING 0.25 /* of their weight, at the end of each epoch */
+
+/* Where a size class was allocated lately: its samples' stacks, each drawn by weight. */
+struct sites {
+    double weight;
+    uint32_t stacks[REMEMBERED_SITES];
+};
 
 struct type_sum {
     double bytes; /* unattributed ones included */
@@ -21,7 +29,8 @@ struct epoch {
 
 struct unattributed {
     uint32_t unknown_stack, buffer_bytes;
-    struct site_memory *sites;
+    GHashTable *sites; /* size class -> struct sites */
+    GRand *random;
     GQueue epochs; /* the oldest first; the last is still open */
 };
 
@@ -49,25 +58,42 @@ struct unattributed *unattributed_new(uint32_t unknown_stack, uint32_t buffer_by
 {
     struct unattributed *self = g_new0(struct unattributed, 1);
 
-    *self = (struct unattributed){unknown_stack, buffer_bytes, site_memory_new(), G_QUEUE_INIT};
+    *self = (struct unattributed){unknown_stack, buffer_bytes,
+                                  g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                  g_rand_new_with_seed(1), G_QUEUE_INIT};
     g_queue_push_tail(&self->epochs, epoch_new());
     return self;
 }
 
 void unattributed_free(struct unattributed *self)
 {
-    if (!self)
-        return;
     g_queue_clear_full(&self->epochs, epoch_free);
-    site_memory_free(self->sites);
+    g_hash_table_unref(self->sites);
+    g_rand_free(self->random);
     g_free(self);
+}
+
+static void remember(struct unattributed *self, uint32_t size_class, uint32_t stack, double weight)
+{
+    struct sites *sites = table_entry(self->sites, size_class, sizeof(*sites));
+
+    sites->weight += weight;
+    for (int i = 0; i < REMEMBERED_SITES; i++) {
+        if (g_rand_int(self->random) * sites->weight <= weight * UINT32_MAX)
+            sites->stacks[i] = stack;
+    }
+}
+
+static const struct sites *sites_of(const struct unattributed *self, uint32_t size_class)
+{
+    return g_hash_table_lookup(self->sites, GUINT_TO_POINTER(size_class));
 }
 
 void unattributed_note_sample(struct unattributed *self, uint32_t size_class, uint32_t stack,
                               double weight)
 {
-    site_memory_add(self->sites, size_class, stack, weight);
-    site_memory_add(self->sites, size_class_of_any_size(size_class), stack, weight);
+    remember(self, size_class, stack, weight);
+    remember(self, size_class_of_any_size(size_class), stack, weight);
 }
 
 static struct type_sum *sum_of(const struct epoch *epoch, uint32_t size_class)
@@ -131,12 +157,12 @@ static void place_at_known_sites(const struct unattributed *self, struct epoch *
 {
     for (guint i = epoch->parts->len; i-- > 0;) {
         const struct estimate *part = &g_array_index(epoch->parts, struct estimate, i);
-        const uint32_t *stacks = site_memory_stacks(self->sites, part->size_class);
+        const struct sites *sites = sites_of(self, part->size_class);
 
-        if (!stacks)
-            stacks = site_memory_stacks(self->sites, size_class_of_any_size(part->size_class));
-        if (stacks) {
-            place_at_sites(self, part, stacks, placed);
+        if (!sites)
+            sites = sites_of(self, size_class_of_any_size(part->size_class));
+        if (sites) {
+            place_at_sites(self, part, sites->stacks, placed);
             g_array_remove_index_fast(epoch->parts, i);
         }
     }
@@ -196,6 +222,7 @@ static void place_the_rest(const struct unattributed *self, const struct epoch *
 void unattributed_place(struct unattributed *self, bool is_last, GArray *placed)
 {
     guint due = is_last ? self->epochs.length : self->epochs.length > EPOCHS_TO_WAIT;
+    GHashTableIter iterator;
 
     for (const GList *item = self->epochs.head; item; item = item->next)
         place_at_known_sites(self, item->data, placed);
@@ -203,6 +230,8 @@ void unattributed_place(struct unattributed *self, bool is_last, GArray *placed)
         place_the_rest(self, g_queue_peek_nth(&self->epochs, i), placed);
     for (guint i = 0; i < due; i++)
         epoch_free(g_queue_pop_head(&self->epochs));
-    site_memory_age(self->sites);
+    g_hash_table_iter_init(&iterator, self->sites);
+    for (struct sites *sites; g_hash_table_iter_next(&iterator, NULL, (void **)&sites);)
+        sites->weight *= AGING;
     g_queue_push_tail(&self->epochs, epoch_new());
 }

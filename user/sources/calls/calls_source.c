@@ -61,8 +61,7 @@ static void clear(struct source *source)
     g_free(shared->agents);
 }
 
-static bool prepare_launch(const struct record_config *config, char ***environment,
-                           void (*say)(const char *text), GError **error)
+static bool prepare_launch(const struct record_config *config, char ***environment, GError **error)
 {
     g_autofree char *agents = agents_find(error), *patterns = g_strjoinv("\n", config->calls);
     const char *problem = NULL;
@@ -71,11 +70,8 @@ static bool prepare_launch(const struct record_config *config, char ***environme
         return false;
     *environment = runtime_prepare_calls_launch(*environment, agents, &problem);
     *environment = g_environ_setenv(*environment, HOOK_PATTERNS_VARIABLE, patterns, true);
-
-    g_autofree char *warning = problem ? g_strconcat("warning: ", problem, NULL) : NULL;
-
-    if (warning)
-        say(warning);
+    if (problem)
+        g_message("warning: %s", problem);
     return true;
 }
 

@@ -85,11 +85,10 @@ static const char name_format[] SEC(".rodata.format") = "%ps";
 /* The recorder runs this for each new address. Reading /proc/kallsyms would take as much CPU time
  * as minutes of sampling do, and would miss code that is loaded later. */
 SEC("syscall")
-int name_kernel_code(void *unused)
+int name_kernel_code(void *unused UNUSED)
 {
     __u64 address = lookup.address;
 
-    (void)unused;
     bpf_snprintf(lookup.name, sizeof(lookup.name), name_format, &address, sizeof(address));
     return 0;
 }

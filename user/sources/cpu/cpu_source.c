@@ -47,8 +47,7 @@ static void release(void *pointer)
 }
 
 /* The kernel shares its limit among its own ticks, and stops a clock that has used its share until
- * the next of them. With a share of one it always does, so only a long period keeps the loss small.
- */
+ * the next of them. With a share of one it always does, so only a long period loses little. */
 static uint64_t unthrottled_hz(uint64_t limit)
 {
     struct timespec tick;
@@ -127,17 +126,15 @@ static bool arm(void *pointer, GError **error)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     for (int cpu = 0; cpu < libbpf_num_possible_cpus() && !cause; cpu++)
         cause = start_clock(state, cpu);
-    if (!cause) {
-        keep_to_rate_limit(state);
-        return true;
-    }
     if (cause == EACCES || cause == EPERM)
-        fail(error, ERROR_DENIED, "sampling the CPU clock is not permitted");
-    else
-        fail(error, ERROR_FAILED,
-             "the CPU clock cannot be sampled: %s.\nallocbpf needs a kernel with perf events.",
-             g_strerror(cause));
-    return false;
+        return fail(error, ERROR_DENIED, "sampling the CPU clock is not permitted");
+    if (cause)
+        return fail(
+            error, ERROR_FAILED,
+            "the CPU clock cannot be sampled: %s.\nallocbpf needs a kernel with perf events.",
+            g_strerror(cause));
+    keep_to_rate_limit(state);
+    return true;
 }
 
 static uint32_t name_kernel_code(struct cpu_state *state, uint64_t address)
@@ -152,8 +149,7 @@ static uint32_t name_kernel_code(struct cpu_state *state, uint64_t address)
         g_strdup_printf("%.*s" KERNEL_SUFFIX, (int)strcspn(lookup->name, " "), lookup->name);
     bool is_named = lookup->name[0] && !g_ascii_isdigit(lookup->name[0]);
 
-    return catalog_intern(state->base.context->catalog, NAME_OF_METHOD,
-                          is_named ? name : NAME_KERNEL);
+    return catalog_intern(state->base.catalog, NAME_OF_METHOD, is_named ? name : NAME_KERNEL);
 }
 
 static uint32_t kernel_method(struct cpu_state *state, uint64_t address)
@@ -170,7 +166,7 @@ static uint32_t kernel_method(struct cpu_state *state, uint64_t address)
 static uint32_t add_kernel_frames(struct cpu_state *state, const struct cpu_record *record,
                                   uint32_t stack)
 {
-    struct catalog *catalog = state->base.context->catalog;
+    struct catalog *catalog = state->base.catalog;
     uint32_t last = 0;
 
     for (size_t i = MIN(record->kernel_depth, MAX_KERNEL_FRAMES); i-- > 0;) {
@@ -203,9 +199,8 @@ static void name_thread(struct cpu_state *state, const struct cpu_record *record
 
     g_autofree char *text = printable(name);
 
-    event_emit(state->base.context->sink,
-               &(struct event){EVENT_THREAD_NAME, record->pid, record->header.tid,
-                               record->header.time_ns, .name.text = text});
+    event_emit(state->base.sink, &(struct event){EVENT_THREAD_NAME, record->pid, record->header.tid,
+                                                 record->header.time_ns, .name.text = text});
 }
 
 static void consume(void *pointer, const struct record_header *header)
@@ -229,7 +224,7 @@ static void consume(void *pointer, const struct record_header *header)
     if (record->registers.pc)
         stack = registry_unwind(registry, target, &sample, header->time_ns);
     else if (!record->kernel_depth)
-        stack = stacks_unknown(state->base.context->catalog);
+        stack = stacks_unknown(state->base.catalog);
     registry_announce(registry, target, header->time_ns, true);
     name_thread(state, record);
     stack = add_kernel_frames(state, record, stack);
@@ -237,14 +232,13 @@ static void consume(void *pointer, const struct record_header *header)
         uint64_t time_ns =
             header->time_ns + i * NS_PER_S / (uint64_t)state->base.context->config->cpu_hz;
 
-        event_emit(state->base.context->sink, &(struct event){EVENT_CPU, record->pid, header->tid,
-                                                              time_ns, .cpu_stack = stack});
+        event_emit(state->base.sink, &(struct event){EVENT_CPU, record->pid, header->tid, time_ns,
+                                                     .cpu_stack = stack});
     }
 }
 
-static void flush(void *state, bool is_last)
+static void flush(void *state, bool is_last G_GNUC_UNUSED)
 {
-    (void)is_last;
     keep_to_rate_limit(state);
 }
 

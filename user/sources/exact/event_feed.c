@@ -53,12 +53,11 @@ static void consume_event(void *consumer, const struct program_event *event)
                                                           begun, begun ? event->argument : NULL});
 }
 
-static gboolean on_readable(int fd, GIOCondition condition, void *context)
+static gboolean on_readable(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED,
+                            void *context)
 {
     struct event_feed *self = context;
 
-    (void)fd;
-    (void)condition;
     self->silent_ticks = 0;
     if (self->stream->ops->read(self->stream))
         return G_SOURCE_CONTINUE;

@@ -167,11 +167,10 @@ struct watch_hold {
     __u32 tid;
 };
 
-static long is_wait_over(__u32 spin, void *context)
+static long is_wait_over(__u32 spin UNUSED, void *context)
 {
     const struct watch_hold *wait = context;
 
-    (void)spin;
     return is_watched(wait->tid) || !hold_goes_on(&wait->hold);
 }
 

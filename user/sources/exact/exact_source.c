@@ -28,12 +28,9 @@ struct exact_state {
 
 SOURCE_PROGRAM(exact_bpf)
 
-static bool prepare_launch(const struct record_config *config, char ***environment,
-                           void (*say)(const char *text), GError **error)
+static bool prepare_launch(const struct record_config *config G_GNUC_UNUSED, char ***environment,
+                           GError **error G_GNUC_UNUSED)
 {
-    (void)config;
-    (void)say;
-    (void)error;
     *environment = runtime_prepare_exact_launch(*environment);
     return true;
 }

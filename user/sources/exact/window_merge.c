@@ -45,8 +45,6 @@ struct window_merge *window_merge_new(struct windows *windows)
 
 void window_merge_free(struct window_merge *merge)
 {
-    if (!merge)
-        return;
     g_array_unref(merge->marks);
     g_hash_table_unref(merge->queues);
     g_free(merge);
@@ -67,9 +65,8 @@ static void pass_objects(struct window_merge *merge, GQueue *queue, uint64_t unt
     }
 }
 
-static gboolean pass_the_rest(void *thread, void *queue, void *merge)
+static gboolean pass_the_rest(void *thread G_GNUC_UNUSED, void *queue, void *merge)
 {
-    (void)thread;
     pass_objects(merge, queue, ((struct window_merge *)merge)->horizon_ns);
     return g_queue_is_empty(queue);
 }
@@ -101,12 +98,11 @@ void window_merge_settle(struct window_merge *merge, uint64_t horizon_ns)
     g_hash_table_foreach_remove(merge->queues, pass_the_rest, merge);
 }
 
-static void find_oldest(void *thread, void *queue, void *time)
+static void find_oldest(void *thread G_GNUC_UNUSED, void *queue, void *time)
 {
     const struct chunk *chunk = g_queue_peek_head(queue);
     uint64_t *oldest_ns = time;
 
-    (void)thread;
     if (chunk)
         *oldest_ns = MIN(*oldest_ns, chunk->objects[chunk->first].time_ns);
 }

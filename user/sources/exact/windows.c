@@ -32,10 +32,8 @@ struct windows *windows_new(uint32_t pid, const struct catalog *catalog, struct 
     return g_memdup2(&windows, sizeof(windows));
 }
 
-static void free_thread(void *thread, void *innermost, void *unused)
+static void free_thread(void *thread G_GNUC_UNUSED, void *innermost, void *unused G_GNUC_UNUSED)
 {
-    (void)thread;
-    (void)unused;
     for (struct open_window *window = innermost, *outer; window; window = outer) {
         outer = window->outer;
         g_free(window);

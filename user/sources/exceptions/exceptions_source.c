@@ -4,9 +4,6 @@
 
 #include <exceptions.skel.h>
 
-static const struct probe_finders finders = {
-    {[RUNTIME_CORECLR] = throw_find_in_coreclr, [RUNTIME_MONO] = throw_find_in_mono}};
-
 SOURCE_PROGRAM(exceptions_bpf)
 
 static void take_overflow(void *pointer, const void *entry, const struct overflow_total *total)
@@ -39,7 +36,9 @@ static void consume(void *pointer, const struct record_header *header)
 const struct source_ops exceptions_source = {
     .modes = MODE_EXCEPTIONS,
     .open = open_program,
-    .finders = &finders,
+    .finders =
+        &(const struct probe_finders){
+            {[RUNTIME_CORECLR] = throw_find_in_coreclr, [RUNTIME_MONO] = throw_find_in_mono}},
     .consume = consume,
     .take_overflow = take_overflow,
 };

@@ -15,24 +15,22 @@ struct wait {
     bool is_over;
 };
 
-static long spin(__u32 index, void *context)
+static long spin(__u32 index UNUSED, void *context)
 {
     struct wait *wait = context;
     __u64 progress_ns = wait->heap->progress_ns;
     __u64 since_ns = progress_ns > wait->hold.start_ns ? progress_ns : wait->hold.start_ns;
 
-    (void)index;
     wait->is_over = wait->heap->answered >= wait->number ||
                     !hold_goes_on_since(&wait->hold, since_ns, wait->heap->patience_ns);
     return wait->is_over;
 }
 
 /* In a plain loop, the verifier of Linux 6.12 would follow each turn by itself, and give up. */
-static long spin_a_turn(__u32 turn, void *context)
+static long spin_a_turn(__u32 turn UNUSED, void *context)
 {
     const struct wait *wait = context;
 
-    (void)turn;
     bpf_loop(MAX_SPINS, spin, context, 0);
     return wait->is_over;
 }

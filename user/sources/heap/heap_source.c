@@ -111,12 +111,9 @@ static void tick(void *pointer)
     if (!is_walked(state)) {
         snapshot_stream_tick(&self->stream);
     } else if (state->due.is_asked && !state->due.has_said_wait) {
-        g_autofree char *text =
-            g_strdup_printf("waiting for the next full collection of %s (PID %d), since %s cannot "
-                            "be made to collect",
-                            target->name, target->pid, target->runtime->description);
-
-        state->base.context->say(text);
+        g_message("waiting for the next full collection of %s (PID %d), since %s cannot "
+                  "be made to collect",
+                  target->name, target->pid, target->runtime->description);
         state->due.has_said_wait = true;
     }
 }

@@ -11,7 +11,7 @@ void heap_update_plan(struct heap_state *state)
 
     if (!warning)
         return;
-    state->base.context->say(warning);
+    g_message("%s", warning);
     source_note(state->base.context, NULL, EVENT_WARNING, "%s", warning);
 }
 

@@ -65,12 +65,11 @@ static bool read_stream(struct snapshot_stream *self)
     return self->stream->read(self->stream);
 }
 
-static gboolean on_readable(int fd, GIOCondition condition, void *pointer)
+static gboolean on_readable(int fd G_GNUC_UNUSED, GIOCondition condition G_GNUC_UNUSED,
+                            void *pointer)
 {
     struct snapshot_stream *self = pointer;
 
-    (void)fd;
-    (void)condition;
     if (!read_stream(self))
         end_stream(self, true);
     return G_SOURCE_CONTINUE; /* until it is removed */
@@ -111,7 +110,7 @@ static void open_stream(struct snapshot_stream *self)
         if (error)
             heap_give_up(state, "%s", error->message);
         else if (!state->due.queued_ticks++)
-            state->base.context->say("waiting for the snapshots that are being taken already");
+            g_message("waiting for the snapshots that are being taken already");
         else if (state->due.queued_ticks > MAX_QUEUED_TICKS)
             heap_give_up(state, "the others before it did not end. Is an allocbpf suspended?");
         return;

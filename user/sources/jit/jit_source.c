@@ -16,9 +16,6 @@ struct compiling_thread {
     struct compilation open[MAX_NESTING];
 };
 
-static const struct probe_finders finders = {
-    {[RUNTIME_CORECLR] = jit_find_in_coreclr, [RUNTIME_MONO] = jit_find_in_mono}};
-
 SOURCE_PROGRAM(jit_bpf)
 
 static void begin(struct compiling_thread *thread, const struct runtime_event_record *record)
@@ -78,6 +75,8 @@ static void consume(void *state, const struct record_header *header)
 const struct source_ops jit_source = {
     .modes = MODE_JIT,
     .open = open_program,
-    .finders = &finders,
+    .finders =
+        &(const struct probe_finders){
+            {[RUNTIME_CORECLR] = jit_find_in_coreclr, [RUNTIME_MONO] = jit_find_in_mono}},
     .consume = consume,
 };

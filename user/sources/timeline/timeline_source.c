@@ -74,12 +74,11 @@ static void tick(void *pointer)
         read_cores(state);
 }
 
-static bool arm(void *pointer, GError **error)
+static bool arm(void *pointer, GError **error G_GNUC_UNUSED)
 {
     const struct source_state *state = pointer;
     struct sched_state *sched = source_peer(state, &sched_source);
 
-    (void)error;
     sched->states.spans = state->sink;
     tick(pointer);
     return true;

@@ -12,9 +12,6 @@ struct unload_state {
     bool has_warned;
 };
 
-static const struct probe_finders finders = {
-    {[RUNTIME_CORECLR] = unload_find_in_coreclr, [RUNTIME_MONO] = unload_find_in_mono}};
-
 SOURCE_PROGRAM(unload_bpf)
 
 static bool arm(void *pointer, GError **error)
@@ -39,11 +36,10 @@ static void consume(void *pointer, const struct record_header *record)
         *state->handled_ns = MAX(*state->handled_ns, record->time_ns);
 }
 
-static void flush(void *pointer, bool is_last)
+static void flush(void *pointer, bool is_last G_GNUC_UNUSED)
 {
     struct unload_state *state = pointer;
 
-    (void)is_last;
     if (state->has_warned || !*state->has_overtaken)
         return;
     state->has_warned = true;
@@ -61,7 +57,9 @@ const struct source_ops unload_source = {
     .trait = TRAIT_RUNTIME,
     .allows_delay = true,
     .open = open_program,
-    .finders = &finders,
+    .finders =
+        &(const struct probe_finders){
+            {[RUNTIME_CORECLR] = unload_find_in_coreclr, [RUNTIME_MONO] = unload_find_in_mono}},
     .state_bytes = sizeof(struct unload_state),
     .arm = arm,
     .consume = consume,

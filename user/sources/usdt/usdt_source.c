@@ -126,12 +126,11 @@ static void take_overflow(void *pointer, const void *object, const struct overfl
         now_ns());
 }
 
-static void flush(void *pointer, bool is_last)
+static void flush(void *pointer, bool is_last G_GNUC_UNUSED)
 {
     struct usdt_state *state = pointer;
     GHashTableIter iterator;
 
-    (void)is_last;
     g_hash_table_iter_init(&iterator, state->sums);
     for (struct event *sum; g_hash_table_iter_next(&iterator, (void **)&sum, NULL);)
         event_emit(state->base.sink, sum);

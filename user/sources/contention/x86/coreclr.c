@@ -8,13 +8,12 @@
 
 /* AwareLock::EnterEpilogHelper runs once spinning has failed. Of the two functions that look up a
  * monitor's object, it is the one that works out a duration. */
-static bool may_be_waiter(struct cursor code, uint64_t address, const void *unused)
+static bool may_be_waiter(struct cursor code, uint64_t address G_GNUC_UNUSED,
+                          const void *unused G_GNUC_UNUSED)
 {
     static const uint8_t mask_and_shift[] = {0xff, 0xff, 0xff, 0x7f, 0x48, 0xc1};
     static const uint8_t divide[] = {0xf2, 0x0f, 0x5e};
 
-    (void)address;
-    (void)unused;
     return code.size && memmem(code.bytes, code.size, mask_and_shift, sizeof(mask_and_shift)) &&
            memmem(code.bytes, code.size, divide, sizeof(divide));
 }

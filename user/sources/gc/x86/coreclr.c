@@ -7,7 +7,7 @@
 #define LEAST_REQUESTS 4
 #define RECORDED_HEAP_SIZE 0xe0 /* in what GC.GetGCMemoryInfo reads of a collection */
 
-static const char *reason_of(const struct runtime *runtime, uint64_t subject)
+static const char *reason_of(const struct runtime *runtime G_GNUC_UNUSED, uint64_t subject)
 {
     static const char *const reasons[] = {
         "small allocation",
@@ -30,7 +30,6 @@ static const char *reason_of(const struct runtime *runtime, uint64_t subject)
         "induced, aggressive",
     };
 
-    (void)runtime;
     return (uint32_t)subject < G_N_ELEMENTS(reasons) ? reasons[(uint32_t)subject] : "";
 }
 
