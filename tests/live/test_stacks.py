@@ -106,7 +106,10 @@ def test_people_see_the_names_that_the_source_has(runtime, programs, log):
         ("Lambda", "Main (lambda)"),
     ):
         text = output_of(ALLOCBPF, "report", log, "--type", f"From{made}")
-        assert f"100.0%  Sugar.Cart.{method}\n" in text and "__" not in text
+        assert re.search(
+            rf"100.0% +[\d,]+  Sugar.Cart.{re.escape(method)}\n", text.split("Heaviest")[1]
+        )
+        assert "__" not in text
     assert any("<Add>" in frame for frames in stacks_of(log) for frame in frames)
     # .NET can inline the callers by which an async method could be told.
     assert runtime.kind == "Mono" or b"ab:method form=1" in log.read_bytes()

@@ -189,7 +189,8 @@ Test(report, collections_that_are_shed_still_count)
 
 Test(report, samples_are_told_apart_only_by_the_labels_that_are_wanted)
 {
-    struct label_table *table = label_table_new(profile->recording.names, 1U << LABEL_ROUTE);
+    struct label_table *table =
+        label_table_new(profile->recording.arena, profile->recording.names, 1U << LABEL_ROUTE);
     const struct event_labels sets[] = {{1, {"", "", "/cart", "a1"}},
                                         {2, {"", "", "/cart", "b2"}},
                                         {3, {"", "", "/pay", "c3"}},
@@ -204,7 +205,6 @@ Test(report, samples_are_told_apart_only_by_the_labels_that_are_wanted)
     cr_assert(ids[0] == ids[1] && ids[1] != ids[2] && !ids[3]);
     cr_assert_str_eq(labels_at(table, labels_with_thread(table, ids[2], 9))->values[LABEL_ROUTE],
                      "/pay");
-    label_table_free(table);
 }
 
 /* They refer to each other by name, which the compiler cannot check. */

@@ -21,10 +21,10 @@ struct analysis {
     uint64_t (*skips)(const struct recording *recording);
 
     /* Its state is `size` bytes that begin with a struct recording *, and are zeros after that.
-     * With a size of 0 it is a struct sites. `init`, `clear`, `watch` and `shed` may be NULL. */
+     * With a size of 0 it is a struct sites. What `init` makes belongs in the recording's arena.
+     * `init`, `watch` and `shed` may be NULL. */
     size_t size;
     void (*init)(void *state);
-    void (*clear)(void *state);
     void (*consume)(void *state, const struct event *event);
 
     /* Adds its summary lines, figures, tables, listings, stacks and warnings. It may be called

@@ -13,7 +13,7 @@ static void *new_state(const struct analysis *analysis, struct recording *record
     if (!analysis->size)
         return sites_new(recording);
 
-    struct recording **state = g_malloc0(analysis->size);
+    struct recording **state = arena_own(recording->arena, g_malloc0(analysis->size), g_free);
 
     *state = recording;
     if (analysis->init)
@@ -21,24 +21,11 @@ static void *new_state(const struct analysis *analysis, struct recording *record
     return state;
 }
 
-static void clear_running(void *pointer)
-{
-    const struct running *running = pointer;
-
-    if (running->analysis->clear)
-        running->analysis->clear(running->state);
-    if (running->analysis->size)
-        g_free(running->state);
-    else
-        sites_free(running->state);
-}
-
 static void route(struct profile *profile)
 {
     for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
         g_array_set_size(profile->takers[kind], 0);
-    for (guint i = 0; i < profile->running->len; i++) {
-        const struct running *running = row_at(profile->running, i);
+    FOR_EACH_ROW (const struct running, running, profile->running) {
         const struct analysis *analysis = running->analysis;
         uint64_t kinds =
             analysis->kinds & ~(analysis->skips ? analysis->skips(&profile->recording) : 0);
@@ -55,10 +42,9 @@ struct profile *profile_new(const struct rules *rules)
 
     recording_init(&profile->recording, rules ? rules : &no_rules);
     profile->loaded = loaded_new(&profile->recording);
-    profile->running = ROWS_OF(running);
-    g_array_set_clear_func(profile->running, clear_running);
+    profile->running = ARENA_ROWS(profile->recording.arena, running);
     for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        profile->takers[kind] = ROWS_OF(running);
+        profile->takers[kind] = ARENA_ROWS(profile->recording.arena, running);
     for (const struct analysis *const *analysis = analyses; *analysis; analysis++) {
         struct running running = {*analysis, new_state(*analysis, &profile->recording)};
 
@@ -70,13 +56,8 @@ struct profile *profile_new(const struct rules *rules)
 
 void profile_free(struct profile *profile)
 {
-    if (!profile)
-        return;
-    for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
-        g_array_unref(profile->takers[kind]);
-    g_array_unref(profile->running);
-    loaded_free(profile->loaded);
-    recording_clear(&profile->recording);
+    if (profile)
+        arena_free(profile->recording.arena);
     g_free(profile);
 }
 
@@ -88,14 +69,11 @@ void profile_follow_activity(struct profile *profile)
 
 void profile_shed(struct profile *profile)
 {
-    for (guint i = 0; i < profile->running->len; i++) {
-        const struct running *running = &g_array_index(profile->running, struct running, i);
-
+    FOR_EACH_ROW (const struct running, running, profile->running)
         if (running->analysis->shed && running->analysis->shed(running->state))
             recording_warn(&profile->recording,
                            "only the latest GCs are listed one by one, and give the percentiles "
                            "and causes. A report on the log has them all.");
-    }
 }
 
 static void consume(void *consumer, const struct event *original)
@@ -109,11 +87,8 @@ static void consume(void *consumer, const struct event *original)
         loaded_add(profile->loaded, event);
     else if (event->kind == EVENT_SETTINGS)
         route(profile);
-    for (guint i = 0; i < takers->len; i++) {
-        const struct running *running = &g_array_index(takers, struct running, i);
-
+    FOR_EACH_ROW (const struct running, running, takers)
         running->analysis->consume(running->state, event);
-    }
 }
 
 struct event_sink profile_sink(struct profile *profile)
@@ -132,12 +107,9 @@ void profile_watch(const struct profile *profile, struct live_summary *live)
 {
     if (!live_summary_begin(live))
         return;
-    for (guint i = 0; i < profile->running->len; i++) {
-        const struct running *running = row_at(profile->running, i);
-
+    FOR_EACH_ROW (const struct running, running, profile->running)
         if (running->analysis->watch && is_on(profile, running->analysis))
             running->analysis->watch(running->state, live);
-    }
 }
 
 struct report *report_new(struct profile *profile, enum spelling spelling)
@@ -149,12 +121,9 @@ struct report *report_new(struct profile *profile, enum spelling spelling)
     struct report *report = report_empty(&profile->recording, name_table_spelled(names, spelling));
 
     overview_begin(report);
-    for (guint i = 0; i < profile->running->len; i++) {
-        const struct running *running = row_at(profile->running, i);
-
+    FOR_EACH_ROW (const struct running, running, profile->running)
         if (is_on(profile, running->analysis))
             running->analysis->tabulate(running->state, report);
-    }
     report->metric = report->metric ? report->metric : analyses[0]->metrics;
     report->table = report->tables->len ? g_array_index(report->tables, struct table, 0).type
                                         : analyses[0]->tables[0];

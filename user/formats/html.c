@@ -4,7 +4,6 @@
 #include "frame_style.h"
 #include "html_timeline.h"
 #include "json_cells.h"
-#include "json_stream.h"
 #include "page_files.h"
 
 #include <inttypes.h>
@@ -14,11 +13,8 @@ static json_t *summary_of(const struct report *report, unsigned top)
     g_autoptr(GArray) lines = report_summary(report, top);
     json_t *pairs = json_array();
 
-    for (guint i = 0; i < lines->len; i++) {
-        const struct summary_line *line = row_at(lines, i);
-
+    FOR_EACH_ROW (const struct summary_line, line, lines)
         json_array_append_new(pairs, json_pack("[ss]", line->label, line->text));
-    }
     return pairs;
 }
 
@@ -53,12 +49,9 @@ static json_t *tables_of(const struct report *report)
 {
     json_t *list = json_array();
 
-    for (guint i = 0; i < report->tables->len; i++) {
-        const struct table *table = row_at(report->tables, i);
-
+    FOR_EACH_ROW (const struct table, table, report->tables)
         if (table->type->name && report_shows(report, table->type->modes))
             json_array_append_new(list, table_of(report, table));
-    }
     return list;
 }
 
@@ -147,15 +140,10 @@ static void write_tree(FILE *file, const struct report *report, const struct sta
     json_t *frames = json_array();
     const char *separator = "";
 
-    for (guint i = 0; i < stacks->tables->sites->len; i++) {
-        const struct site_row *site = row_at(stacks->tables->sites, i);
-
+    FOR_EACH_ROW (const struct site_row, site, stacks->tables->sites)
         add_site(&tree, site, site->amount);
-    }
     fputs("{\"parts\":{", file);
-    for (guint i = 0; i < report->tables->len; i++) {
-        const struct table *table = row_at(report->tables, i);
-
+    FOR_EACH_ROW (const struct table, table, report->tables) {
         if (!(table->parts || table->type->has_sites) ||
             report_sites(report, table->type->metric) != stacks->tables)
             continue;

@@ -3,7 +3,6 @@
 #include "activity/activity.h"
 #include "gc/gc.h"
 #include "json_cells.h"
-#include "json_stream.h"
 #include "lifetime/live_history.h"
 #include "timeline/timeline.h"
 
@@ -64,13 +63,10 @@ void html_write_timeline(FILE *file, const struct report *report)
         json_array_append_new(series, series_of(&activity->series[i], activity->step_count));
     for (size_t step = 0; report->modes & MODE_CPU && step < activity->step_count; step++)
         json_array_append_new(cpu, json_integer(integer(activity->cpu_samples[step])));
-    for (guint i = 0; i < rows->len; i++) {
-        const struct pause_row *row = row_at(rows, i);
-
+    FOR_EACH_ROW (const struct pause_row, row, rows)
         json_array_append_new(pauses,
                               json_pack("[II]", integer(report_elapsed_ns(report, row->start_ns)),
                                         integer(row->length_ns)));
-    }
     json_put(file, json_pack("{sI sI sI si so so so so}", "startNs",
                              integer(report_elapsed_ns(report, report->start_ns)), "lengthNs",
                              integer(report->duration_ns), "stepNs", integer(activity->step_ns),
@@ -118,14 +114,11 @@ static json_t *windows_of(const struct report *report, const struct lanes *lanes
 {
     json_t *list = json_array();
 
-    for (guint i = 0; i < lanes->windows->len; i++) {
-        const struct lane_window *window = &g_array_index(lanes->windows, struct lane_window, i);
-
+    FOR_EACH_ROW (const struct lane_window, window, lanes->windows)
         if (filter_keeps_thread(report->filter, window->pid, window->tid))
             json_array_append_new(
                 list, json_pack("[IIs]", integer(report_elapsed_ns(report, window->begin_ns)),
                                 integer(window->ns), window->id));
-    }
     return list;
 }
 
@@ -151,11 +144,8 @@ void html_write_lanes(FILE *file, const struct report *report)
     }
     fputs("],\"threads\":[", file);
     writer.has_lane = false;
-    for (guint i = 0; i < threads->len; i++) {
-        const struct life_row *row = &g_array_index(threads, struct life_row, i);
-
+    FOR_EACH_ROW (const struct life_row, row, threads)
         write_lane(&writer, row->name, row->tid, lane_of_thread(lanes, row->pid, row->tid));
-    }
     fprintf(file, "],\"grainNs\":%" PRIu64 ",\"hasMoreWindows\":%s,\"stacks\":", lanes->grain_ns,
             lanes->has_more_windows ? "true" : "false");
     json_put(file, writer.stacks);

@@ -48,17 +48,11 @@ static void write_json(FILE *file, const struct report *report,
                         outline_of(report->sides[SIDE_NEW]), "warnings", warnings_of(report));
 
     (void)options;
-    for (guint i = 0; i < report->figures->len; i++) {
-        const struct figure *figure = row_at(report->figures, i);
-
+    FOR_EACH_ROW (const struct figure, figure, report->figures)
         set_at(root, figure->path, json_cell(report, figure->unit, figure->cell));
-    }
-    for (guint i = 0; i < report->tables->len; i++) {
-        const struct table *table = row_at(report->tables, i);
-
+    FOR_EACH_ROW (const struct table, table, report->tables)
         if (table->type->path && report_shows(report, table->type->modes))
             set_at(root, table->type->path, json_rows(report, table->type, table->rows));
-    }
     json_dumpf(root, file, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', file);
 }

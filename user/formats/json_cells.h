@@ -14,6 +14,10 @@ json_t *json_rows(const struct report *report, const struct table_type *type, co
 
 json_t *json_texts(const char *const *texts, size_t count);
 
+/* For JSON that is too large to build whole: writes `value`, and frees it. No `<` is left, so it is
+ * safe inside HTML too. */
+void json_put(FILE *file, json_t *value);
+
 static inline bool column_is_shown(const struct report *report, const struct table_column *column)
 {
     return column->label && report_shows(report, column->modes);

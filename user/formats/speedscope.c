@@ -1,7 +1,7 @@
 /* speedscope's own format: one sampled profile, with a weighted sample for each stack. */
 #include "call_tree.h"
 #include "format.h"
-#include "json_stream.h"
+#include "json_cells.h"
 
 #include <inttypes.h>
 

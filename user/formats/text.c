@@ -259,11 +259,8 @@ static void write_text(FILE *file, const struct report *report,
     unsigned top = (unsigned)options->top;
     g_autoptr(GArray) summary = report_summary(report, top);
 
-    for (guint i = 0; i < summary->len; i++) {
-        const struct summary_line *line = row_at(summary, i);
-
+    FOR_EACH_ROW (const struct summary_line, line, summary)
         fprintf(file, "%-*s %s\n", LABEL_COLUMNS, line->label, line->text);
-    }
     for (guint i = 0; options->with_warnings && i < report->warnings->len; i++)
         fprintf(file, "%-*s %s\n", LABEL_COLUMNS, "Warning",
                 (const char *)report->warnings->pdata[i]);

@@ -4,7 +4,6 @@
 #include "format.h"
 #include "gc/gc.h"
 #include "json_cells.h"
-#include "json_stream.h"
 #include "sample_spool.h"
 #include "timeline/timeline.h"
 #include "word_keys.h"
@@ -78,15 +77,11 @@ static void put_collections(struct trace *trace)
     const GArray *pauses = report_rows(trace->report, &pauses_table);
     const GArray *collections = report_rows(trace->report, &gc_table);
 
-    for (guint i = 0; i < pauses->len; i++) {
-        const struct pause_row *row = &g_array_index(pauses, struct pause_row, i);
-
+    FOR_EACH_ROW (const struct pause_row, row, pauses)
         put_event(trace, "X", track_of(trace, row->pid, PAUSE_TRACK, "Pauses"), row->start_ns,
                   "Pause",
                   json_pack("{ss sf}", "cat", "pause", "dur", microseconds(row->length_ns)));
-    }
-    for (guint i = 0; i < collections->len; i++) {
-        const struct collection_row *row = &g_array_index(collections, struct collection_row, i);
+    FOR_EACH_ROW (const struct collection_row, row, collections) {
         const char *name = names[row->generation];
 
         put_event(trace, "X",
@@ -244,8 +239,7 @@ static void put_states(struct trace *trace, const struct life_row *row)
     g_autofree char *name = g_strdup_printf("%s (%u)", row->name, row->tid);
     const struct track *track = track_of(trace, row->pid, STATE_TRACK | row->tid, name);
 
-    for (guint i = 0; i < spans->len; i++) {
-        const struct lane_span *span = &g_array_index(spans, struct lane_span, i);
+    FOR_EACH_ROW (const struct lane_span, span, spans) {
         char core[32];
 
         put_slice(trace, track, span, span->is_mixed ? "mixed" : span_state_names[span->state],
@@ -279,15 +273,12 @@ static void put_timeline(struct trace *trace, const struct track *counters)
                                 percent_of(span->running_ns, span->ns)));
         }
     }
-    for (guint i = 0; i < lanes->windows->len; i++) {
-        const struct lane_window *window = &g_array_index(lanes->windows, struct lane_window, i);
-
+    FOR_EACH_ROW (const struct lane_window, window, lanes->windows)
         if (filter_keeps_thread(report->filter, window->pid, window->tid))
             put_event(trace, "X",
                       track_of(trace, window->pid, WINDOW_TRACK | window->tid, "Windows"),
                       window->begin_ns, window->id,
                       json_pack("{ss sf}", "cat", "window", "dur", microseconds(window->ns)));
-    }
 }
 
 static void write_trace(FILE *file, const struct report *report,
@@ -298,9 +289,7 @@ static void write_trace(FILE *file, const struct report *report,
     struct track counters = {0};
 
     fputs("{\"displayTimeUnit\":\"ms\",\"traceEvents\":[", file);
-    for (guint i = 0; i < report->processes->len; i++) {
-        const struct process_row *row = &g_array_index(report->processes, struct process_row, i);
-
+    FOR_EACH_ROW (const struct process_row, row, report->processes) {
         put_name(&trace, &(struct track){row->key}, "process_name",
                  row->key == row->pid ? row->name : row->label);
         counters.pid = report->processes->len == 1 ? row->key : 0;

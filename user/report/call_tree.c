@@ -113,8 +113,7 @@ static void add_side(struct call_tree *tree, const struct report *diff, enum sid
         diff->sides[SIDE_OLD]->processes->len > 1 || diff->sides[SIDE_NEW]->processes->len > 1;
     struct site_path path;
 
-    for (guint i = 0; i < sites->len; i++) {
-        const struct site_row *site = row_at(sites, i);
+    FOR_EACH_ROW (const struct site_row, site, sites) {
         uint64_t value = site->amount.values[metric->value];
 
         site_path_of(&path, report, site,

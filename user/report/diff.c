@@ -51,7 +51,7 @@ static void set_side(struct amount *sides, enum side side, struct amount amount)
 const GArray *diff_match(struct report *report, const struct site_tables *old,
                          const struct site_tables *new, bool is_by_type)
 {
-    GArray *rows = report_own_rows(report, ROWS_OF(change_row));
+    GArray *rows = ARENA_ROWS(report->arena, change_row);
     g_autoptr(GHashTable) indexes = g_hash_table_new(g_str_hash, g_str_equal);
 
     for (int side = 0; side < SIDE_COUNT; side++) {
@@ -80,7 +80,7 @@ const GArray *diff_match(struct report *report, const struct site_tables *old,
 static const struct table_type *type_of_changes(struct report *report, const char *path,
                                                 const struct compared *figures)
 {
-    struct table_type *type = report_own(report, g_new0(struct table_type, 1), g_free);
+    struct table_type *type = ARENA_NEW(report->arena, table_type);
     struct table_column *column = type->columns;
 
     type->path = path;
@@ -125,12 +125,9 @@ void diff_list(struct report *report, const GArray *rows, const char *subjects, 
 static const struct comparable *comparable_in(const struct report *report,
                                               const struct diff_type *type)
 {
-    for (guint i = 0; i < report->comparables->len; i++) {
-        const struct comparable *comparable = row_at(report->comparables, i);
-
+    FOR_EACH_ROW (const struct comparable, comparable, report->comparables)
         if (comparable->type == type)
             return comparable;
-    }
     return NULL;
 }
 
@@ -203,11 +200,13 @@ static void compare(struct report *diff, const struct diff_type *type)
         add_table(diff, type, true, type->types_path);
     if (type->methods_path)
         add_table(diff, type, false, type->methods_path);
-    if (type->listing.subjects)
-        diff_list(diff, changes_of(diff, type, type->types), type->listing.subjects,
-                  type->listing.unit, type->listing.value);
+
+    const GArray *changes = type->listing.subjects ? changes_of(diff, type, type->types) : NULL;
+
+    if (changes)
+        diff_list(diff, changes, type->listing.subjects, type->listing.unit, type->listing.value);
     if (type->explain)
-        type->explain(diff, side_of(diff, SIDE_OLD, type), side_of(diff, SIDE_NEW, type));
+        type->explain(diff, changes);
 }
 
 /* A launch is compared as a whole, however long it took. */
@@ -264,12 +263,9 @@ static void choose_table(struct report *diff, const struct table_type *asked)
     const struct diff_type *type =
         (metric_has_types(diff->metric) || !stacks ? diff->metric : stacks->metric)->diff;
 
-    for (guint i = 0; i < new->comparables->len; i++) {
-        const struct comparable *comparable = row_at(new->comparables, i);
-
+    FOR_EACH_ROW (const struct comparable, comparable, new->comparables)
         if (!g_strcmp0(comparable->type->table, table->name))
             type = comparable->type;
-    }
     diff->table =
         add_table(diff, type, type->types && !(asked && !strcmp(asked->name, "methods")), NULL);
 }

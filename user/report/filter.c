@@ -15,31 +15,22 @@ struct site_key filter_least_key(const struct rules *rules, struct site_key key)
     return key;
 }
 
-struct filter *filter_new(const struct recording *recording)
+struct filter *filter_new(Arena *arena, const struct recording *recording)
 {
     const struct rules *rules = recording->rules;
-    struct filter *filter = g_new0(struct filter, 1);
+    struct filter *filter = ARENA_NEW(arena, filter);
 
     *filter = (struct filter){recording};
     for (int kind = 0; kind < FILTER_COUNT; kind++)
-        filter->kept[kind] = patterns_new(rules->filters[kind], recording->names, true);
-    filter->ignored = patterns_new(rules->ignored, recording->names, false);
-    filter->ignored_rows = g_array_new(false, false, sizeof(struct ignored_row));
+        filter->kept[kind] = patterns_new(arena, rules->filters[kind], recording->names, true);
+    filter->ignored = patterns_new(arena, rules->ignored, recording->names, false);
+    filter->ignored_rows = ARENA_ROWS(arena, ignored_row);
     for (guint i = 0; i < patterns_count(filter->ignored); i++) {
         struct ignored_row row = {name_table_intern(recording->names, rules->ignored->pdata[i])};
 
         g_array_append_val(filter->ignored_rows, row);
     }
     return filter;
-}
-
-void filter_free(struct filter *filter)
-{
-    g_array_unref(filter->ignored_rows);
-    patterns_free(filter->ignored);
-    for (int kind = 0; kind < FILTER_COUNT; kind++)
-        patterns_free(filter->kept[kind]);
-    g_free(filter);
 }
 
 static bool is_off(const struct filter *filter, enum filter_kind kind)

@@ -16,9 +16,8 @@ struct ignored_row {
 /* Leaves of `key` only the type and what the rules ask about, to save memory. */
 struct site_key filter_least_key(const struct rules *rules, struct site_key key);
 
-/* `recording` must outlive the result, which the caller owns. */
-struct filter *filter_new(const struct recording *recording);
-void filter_free(struct filter *filter);
+/* `recording` must outlive the arena. */
+struct filter *filter_new(Arena *arena, const struct recording *recording);
 
 bool filter_keeps_process(struct filter *filter, uint32_t pid);
 bool filter_keeps_thread(struct filter *filter, uint32_t pid, uint32_t tid);

@@ -39,22 +39,15 @@ static uint32_t intern(struct label_table *table, const struct labels *labels)
     return GPOINTER_TO_UINT(id);
 }
 
-struct label_table *label_table_new(struct name_table *names, label_mask wanted)
+struct label_table *label_table_new(Arena *arena, struct name_table *names, label_mask wanted)
 {
-    struct label_table table = {names, wanted, g_ptr_array_new_with_free_func(g_free),
-                                g_hash_table_new(hash_labels, labels_equal),
-                                g_array_new(false, true, sizeof(uint32_t))};
+    struct label_table table = {
+        names, wanted, ARENA_KEEP(arena, g_ptr_array_new_with_free_func(g_free), g_ptr_array_unref),
+        ARENA_KEEP(arena, g_hash_table_new(hash_labels, labels_equal), g_hash_table_unref),
+        ARENA_KEEP(arena, g_array_new(false, true, sizeof(uint32_t)), g_array_unref)};
 
     intern(&table, &(struct labels){0});
-    return g_memdup2(&table, sizeof(table));
-}
-
-void label_table_free(struct label_table *table)
-{
-    g_array_unref(table->logged);
-    g_hash_table_unref(table->ids);
-    g_ptr_array_unref(table->sets);
-    g_free(table);
+    return ARENA_COPY(arena, table);
 }
 
 void label_table_define(struct label_table *table, const struct event_labels *set)

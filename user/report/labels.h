@@ -13,9 +13,8 @@ struct labels {
 struct label_table;
 
 /* Samples are told apart only by the `wanted` labels, since each costs memory. `names` must outlive
- * the result, which the caller owns. */
-struct label_table *label_table_new(struct name_table *names, label_mask wanted);
-void label_table_free(struct label_table *table);
+ * the arena. */
+struct label_table *label_table_new(Arena *arena, struct name_table *names, label_mask wanted);
 
 /* Takes an EVENT_LABELS. */
 void label_table_define(struct label_table *table, const struct event_labels *set);

@@ -18,7 +18,7 @@ struct live_summary *live_summary_new(const struct recording *recording)
 
 void live_summary_free(struct live_summary *live)
 {
-    g_clear_pointer(&live->filter, filter_free);
+    g_clear_pointer(&live->arena, arena_free);
     g_array_unref(live->lists);
     g_string_free(live->gist, true);
     g_string_free(live->lines, true);
@@ -32,9 +32,9 @@ bool live_summary_begin(struct live_summary *live)
 
     if (!span_ns)
         return false;
-    g_clear_pointer(&live->filter, filter_free); /* it remembers names, and more have come */
+    g_clear_pointer(&live->arena, arena_free); /* the filter remembers names, and more have come */
     live->names = name_table_spelled(recording->names, SPELLING_SOURCE);
-    live->filter = filter_new(recording);
+    live->filter = filter_new(live->arena = arena_new(), recording);
     live->seconds = (double)span_ns / (double)NS_PER_S;
     live->taken_ns = recording->end_ns;
     g_string_truncate(live->lines, 0);
@@ -78,8 +78,7 @@ struct live_row live_summary_rank(struct live_summary *live, const char *title, 
         g_hash_table_insert(before, (char *)g_array_index(old, struct live_row, i).name,
                             row_at(old, i));
     list->rows = ROWS_OF(live_row);
-    for (guint i = 0; i < ranked->len; i++) {
-        const struct type_row *now = row_at(ranked, i);
+    FOR_EACH_ROW (const struct type_row, now, ranked) {
         struct live_row row = row_of(live, *now, g_hash_table_lookup(before, now->name));
 
         amount_add(&total.amount, row.amount);

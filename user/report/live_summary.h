@@ -27,6 +27,7 @@ struct live_summary {
     double seconds; /* since the one before */
     const struct name_table *names;
     struct filter *filter;
+    Arena *arena; /* of the filter */
 };
 
 /* `recording` must outlive the result, which the caller owns. */

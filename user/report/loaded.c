@@ -11,21 +11,13 @@ struct loaded {
 
 struct loaded *loaded_new(const struct recording *recording)
 {
-    struct loaded *loaded = g_new0(struct loaded, 1);
+    struct loaded *loaded = ARENA_NEW(recording->arena, loaded);
 
     for (int kind = FILTER_TYPE; kind <= FILTER_METHOD; kind++)
         loaded->filters[kind] =
-            patterns_new(recording->rules->filters[kind], recording->names, true);
-    loaded->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+            patterns_new(recording->arena, recording->rules->filters[kind], recording->names, true);
+    loaded->processes = arena_map(recording->arena, g_free);
     return loaded;
-}
-
-void loaded_free(struct loaded *loaded)
-{
-    g_hash_table_unref(loaded->processes);
-    patterns_free(loaded->filters[FILTER_METHOD]);
-    patterns_free(loaded->filters[FILTER_TYPE]);
-    g_free(loaded);
 }
 
 static guint place_of(const struct loaded *loaded, enum filter_kind kind, guint pattern)

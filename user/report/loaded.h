@@ -12,9 +12,8 @@ struct loaded_match {
     guint pattern;
 };
 
-/* `recording` must outlive the result, which the caller owns. */
+/* `recording` owns the result. */
 struct loaded *loaded_new(const struct recording *recording);
-void loaded_free(struct loaded *loaded);
 
 /* Takes an EVENT_LOADED. */
 void loaded_add(struct loaded *loaded, const struct event *event);

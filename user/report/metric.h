@@ -4,8 +4,9 @@
 
 #include "amount.h"
 
+#include <glib.h>
+
 struct report;
-struct site_tables;
 
 /* A figure that a diff gives three times: as old_KEY, new_KEY and delta_KEY. */
 struct compared {
@@ -28,9 +29,8 @@ struct diff_type {
         enum measure value;
     } listing;
 
-    /* Adds whatever else it has to say. It may be NULL. */
-    void (*explain)(struct report *diff, const struct site_tables *old,
-                    const struct site_tables *new);
+    /* Adds whatever else it has to say, given the struct change_row of its listing. May be NULL. */
+    void (*explain)(struct report *diff, const GArray *changes);
 };
 
 struct metric {

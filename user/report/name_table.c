@@ -4,8 +4,6 @@
 #include "source_names.h"
 #include "stack_tree.h"
 
-#include <glib.h>
-
 struct name_table {
     GStringChunk *texts;
     GPtrArray *types, *methods; /* by id */
@@ -17,37 +15,21 @@ struct name_table {
     struct name_table *source; /* has only `types` and `methods` of its own */
 };
 
-struct name_table *name_table_new(void)
+struct name_table *name_table_new(Arena *arena)
 {
-    struct name_table *names = g_new0(struct name_table, 1);
+    struct name_table *names = ARENA_NEW(arena, name_table);
 
-    names->texts = g_string_chunk_new(16 << 10);
-    names->types = g_ptr_array_new();
-    names->methods = g_ptr_array_new();
-    names->stacks = stack_tree_new();
+    names->texts = ARENA_KEEP(arena, g_string_chunk_new(16 << 10), g_string_chunk_free);
+    names->types = ARENA_KEEP(arena, g_ptr_array_new(), g_ptr_array_unref);
+    names->methods = ARENA_KEEP(arena, g_ptr_array_new(), g_ptr_array_unref);
+    names->stacks = ARENA_KEEP(arena, stack_tree_new(), stack_tree_free);
     names->unknown = name_table_intern(names, NAME_UNKNOWN);
-    names->source = g_memdup2(names, sizeof(*names));
-    names->source->types = g_ptr_array_new();
-    names->source->methods = g_ptr_array_new();
-    names->forms = g_hash_table_new(NULL, NULL);
-    names->source_names = g_hash_table_new(NULL, NULL);
+    names->source = ARENA_COPY(arena, *names);
+    names->source->types = ARENA_KEEP(arena, g_ptr_array_new(), g_ptr_array_unref);
+    names->source->methods = ARENA_KEEP(arena, g_ptr_array_new(), g_ptr_array_unref);
+    names->forms = arena_map(arena, NULL);
+    names->source_names = arena_map(arena, NULL);
     return names;
-}
-
-void name_table_free(struct name_table *names)
-{
-    if (!names)
-        return;
-    g_hash_table_unref(names->source_names);
-    g_hash_table_unref(names->forms);
-    g_ptr_array_unref(names->source->methods);
-    g_ptr_array_unref(names->source->types);
-    g_free(names->source);
-    stack_tree_free(names->stacks);
-    g_ptr_array_unref(names->methods);
-    g_ptr_array_unref(names->types);
-    g_string_chunk_free(names->texts);
-    g_free(names);
 }
 
 const char *name_table_intern(struct name_table *names, const char *text)

@@ -1,6 +1,8 @@
 /* What the ids in events stand for. Names are printable, and equal names are one pointer. */
 #pragma once
 
+#include "arena.h"
+
 #include <allocbpf/event.h>
 #include <stddef.h>
 
@@ -12,9 +14,8 @@ enum spelling {
     SPELLING_COUNT,
 };
 
-/* The caller owns the result, which owns every name that it gives out. */
-struct name_table *name_table_new(void);
-void name_table_free(struct name_table *names);
+/* It owns every name that it gives out. */
+struct name_table *name_table_new(Arena *arena);
 
 void name_table_consume(struct name_table *names, const struct event *event);
 

@@ -70,8 +70,7 @@ void overview_begin(struct report *report)
 static void add_up_processes(GArray *rows, GHashTable *by_key, const struct stacks *stacks,
                              size_t column)
 {
-    for (guint i = 0; i < stacks->tables->sites->len; i++) {
-        const struct site_row *site = row_at(stacks->tables->sites, i);
+    FOR_EACH_ROW (const struct site_row, site, stacks->tables->sites) {
         guint number = GPOINTER_TO_UINT(g_hash_table_lookup(by_key, GUINT_TO_POINTER(site->pid)));
 
         if (number)
@@ -100,22 +99,13 @@ static void describe_shares(struct report *report, GArray *rows, const struct st
     }
 }
 
-static int compare_weights(const void *left, const void *right)
-{
-    const struct process_sums *a = left, *b = right;
-
-    return order_of(b->weight, a->weight);
-}
-
 static void add_processes(struct report *report)
 {
-    struct table_type *type =
-        report_own(report, g_memdup2(&processes_table, sizeof(*type)), g_free);
-    GArray *rows = report_own_rows(report, ROWS_OF(process_sums));
+    struct table_type *type = ARENA_COPY(report->arena, processes_table);
+    GArray *rows = ARENA_ROWS(report->arena, process_sums);
     g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
 
-    for (guint i = 0; i < report->processes->len; i++) {
-        const struct process_row *row = row_at(report->processes, i);
+    FOR_EACH_ROW (const struct process_row, row, report->processes) {
         struct process_sums sums = {*row, .text = report_text(report, "%s (PID %u)%s%s", row->name,
                                                               row->pid, *row->runtime ? " on " : "",
                                                               row->runtime)};
@@ -141,7 +131,7 @@ static void add_processes(struct report *report)
 
     g_autoptr(GArray) ranked = g_array_copy(rows);
 
-    g_array_sort(ranked, compare_weights);
+    rows_sort(ranked, KEY(process_sums, weight, LARGEST_FIRST));
     for (guint i = 0; i < ranked->len; i++) {
         struct summary_line line = {i ? "" : "Process",
                                     g_array_index(ranked, struct process_sums, i).text};
@@ -193,11 +183,12 @@ static void warn_of_the_log(struct report *report, struct filter_check filters)
 void overview_end(struct report *report, const struct loaded *loaded)
 {
     struct filter_check filters = {report->recording, report->filter, loaded};
-    GPtrArray *of_analyses = report->warnings;
+    gsize count = 0;
+    g_autofree void **of_analyses = g_ptr_array_steal(report->warnings, &count);
 
-    report->warnings = g_ptr_array_new_with_free_func(g_free);
     warn_of_the_log(report, filters);
-    g_ptr_array_extend_and_steal(report->warnings, of_analyses);
+    for (gsize i = 0; i < count; i++)
+        g_ptr_array_add(report->warnings, of_analyses[i]);
     add_ignored(report);
     add_processes(report);
     verdict_add(report, filters);

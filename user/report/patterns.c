@@ -16,13 +16,14 @@ struct patterns {
     GHashTable *firsts, *firsts_if_cut;
 };
 
-static struct pattern pattern_of(const char *text, bool is_loose)
+static struct pattern pattern_of(Arena *arena, const char *text, bool is_loose)
 {
     static const char *const befores[] = {"", "*.", "*+"};
     static const char *const afters[] = {"", " (*)", ".dll", ".exe"};
     g_autofree char *clean = printable(text);
-    struct pattern pattern = {g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free),
-                              name_folded(clean)};
+    GPtrArray *specs = g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
+    struct pattern pattern = {ARENA_KEEP(arena, specs, g_ptr_array_unref),
+                              arena_own(arena, name_folded(clean), g_free)};
 
     for (size_t b = 0; b < (is_loose ? G_N_ELEMENTS(befores) : 1); b++) {
         for (size_t a = 0; a < (is_loose ? G_N_ELEMENTS(afters) : 1); a++) {
@@ -34,34 +35,18 @@ static struct pattern pattern_of(const char *text, bool is_loose)
     return pattern;
 }
 
-static void clear_pattern(void *pointer)
+struct patterns *patterns_new(Arena *arena, const GPtrArray *texts, const struct name_table *names,
+                              bool is_loose)
 {
-    struct pattern *pattern = pointer;
+    struct patterns patterns = {names, ARENA_ROWS(arena, pattern), arena_map(arena, NULL),
+                                arena_map(arena, NULL)};
 
-    g_ptr_array_unref(pattern->specs);
-    g_free(pattern->text);
-}
-
-struct patterns *patterns_new(const GPtrArray *texts, const struct name_table *names, bool is_loose)
-{
-    struct patterns patterns = {names, g_array_new(false, false, sizeof(struct pattern)),
-                                g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
-
-    g_array_set_clear_func(patterns.all, clear_pattern);
     for (guint i = 0; texts && i < texts->len; i++) {
-        struct pattern pattern = pattern_of(texts->pdata[i], is_loose);
+        struct pattern pattern = pattern_of(arena, texts->pdata[i], is_loose);
 
         g_array_append_val(patterns.all, pattern);
     }
-    return g_memdup2(&patterns, sizeof(patterns));
-}
-
-void patterns_free(struct patterns *patterns)
-{
-    g_hash_table_unref(patterns->firsts_if_cut);
-    g_hash_table_unref(patterns->firsts);
-    g_array_unref(patterns->all);
-    g_free(patterns);
+    return ARENA_COPY(arena, patterns);
 }
 
 guint patterns_count(const struct patterns *patterns)

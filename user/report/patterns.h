@@ -15,11 +15,10 @@ enum pattern_result {
 };
 
 /* A pattern is for a whole name. If `is_loose` it may also leave out the namespace and the outer
- * types, a kind such as " (async)", and ".dll" or ".exe". `texts` may be NULL. `names` must
- * outlive the result, which the caller owns. */
-struct patterns *patterns_new(const GPtrArray *texts, const struct name_table *names,
+ * types, a kind such as " (async)", and ".dll" or ".exe". `texts` may be NULL. `names` must outlive
+ * the arena. */
+struct patterns *patterns_new(Arena *arena, const GPtrArray *texts, const struct name_table *names,
                               bool is_loose);
-void patterns_free(struct patterns *patterns);
 
 guint patterns_count(const struct patterns *patterns);
 

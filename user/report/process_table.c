@@ -25,23 +25,14 @@ struct process_table {
     bool has_made_up_keys;
 };
 
-struct process_table *process_table_new(struct name_table *names)
+struct process_table *process_table_new(Arena *arena, struct name_table *names)
 {
-    struct process_table table = {
-        names, g_array_new(false, false, sizeof(struct process_row)), g_hash_table_new(NULL, NULL),
-        g_hash_table_new_full(hash_word, NULL, NULL, (GDestroyNotify)g_array_unref),
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    GHashTable *namesakes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct process_table table = {names, ARENA_ROWS(arena, process_row), arena_map(arena, NULL),
+                                  arena_map(arena, (GDestroyNotify)g_array_unref),
+                                  ARENA_KEEP(arena, namesakes, g_hash_table_unref)};
 
-    return g_memdup2(&table, sizeof(table));
-}
-
-void process_table_free(struct process_table *table)
-{
-    g_hash_table_unref(table->namesakes);
-    g_hash_table_unref(table->tenures);
-    g_hash_table_unref(table->numbers);
-    g_array_unref(table->rows);
-    g_free(table);
+    return ARENA_COPY(arena, table);
 }
 
 GArray *process_table_rows(const struct process_table *table)

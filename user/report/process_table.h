@@ -16,9 +16,8 @@ struct process_row {
 
 struct process_table;
 
-/* `names` must outlive the result, which the caller owns. */
-struct process_table *process_table_new(struct name_table *names);
-void process_table_free(struct process_table *table);
+/* `names` must outlive the arena. */
+struct process_table *process_table_new(Arena *arena, struct name_table *names);
 
 /* Each struct process_row as it was last, in the order in which they came. */
 GArray *process_table_rows(const struct process_table *table);

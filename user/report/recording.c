@@ -8,30 +8,23 @@
 
 void recording_init(struct recording *recording, const struct rules *rules)
 {
-    struct name_table *names = name_table_new();
+    Arena *arena = arena_new();
+    struct name_table *names = name_table_new(arena);
 
     *recording = (struct recording){
+        .arena = arena,
         .rules = rules,
         .settings.modes = MODE_ALLOC,
         .log.modes = MODE_ALLOC,
         .names = names,
-        .labels = label_table_new(names, rules_have_filter(rules, FILTER_THREAD) << LABEL_THREAD),
-        .threads = threads_new(names),
-        .process_table = process_table_new(names),
-        .warnings = g_ptr_array_new(),
-        .gaps = g_ptr_array_new(),
+        .labels =
+            label_table_new(arena, names, rules_have_filter(rules, FILTER_THREAD) << LABEL_THREAD),
+        .threads = threads_new(arena, names),
+        .process_table = process_table_new(arena, names),
+        .warnings = ARENA_KEEP(arena, g_ptr_array_new(), g_ptr_array_unref),
+        .gaps = ARENA_KEEP(arena, g_ptr_array_new(), g_ptr_array_unref),
     };
     recording->processes = process_table_rows(recording->process_table);
-}
-
-void recording_clear(struct recording *recording)
-{
-    process_table_free(recording->process_table);
-    g_ptr_array_unref(recording->warnings);
-    g_ptr_array_unref(recording->gaps);
-    threads_free(recording->threads);
-    label_table_free(recording->labels);
-    name_table_free(recording->names);
 }
 
 static void add_text(struct recording *recording, GPtrArray *texts, const char *text)

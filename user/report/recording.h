@@ -7,6 +7,7 @@
 #include "threads.h"
 
 struct recording {
+    Arena *arena; /* owns all that it and its analyses keep */
     const struct rules *rules;
     struct name_table *names;
     struct label_table *labels;
@@ -28,9 +29,8 @@ struct recording {
     GPtrArray *gaps;     /* those among them that say that allocations may be missing */
 };
 
-/* `rules` must outlive it. */
+/* `rules` must outlive it. The caller frees its arena. */
 void recording_init(struct recording *recording, const struct rules *rules);
-void recording_clear(struct recording *recording);
 
 /* Returns the event as the analyses take it: with a time if it needs one, and with the key of its
  * process as its `pid`. That is `event` itself, or else `copy`. */

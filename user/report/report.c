@@ -10,132 +10,72 @@ const struct table_type sites_table = {.columns =
      {"pid", NULL, UNIT_PROCESS, FIELD(site_row, pid)}}};
 // clang-format on
 
-struct owned {
-    void *data;
-    GDestroyNotify destroy;
-};
-
-void *report_own(struct report *report, void *data, GDestroyNotify destroy)
-{
-    g_array_append_vals(report->owned, &(struct owned){data, destroy}, 1);
-    return data;
-}
-
-static void free_rows(void *rows)
-{
-    g_array_unref(rows);
-}
-
-GArray *report_own_rows(struct report *report, GArray *rows)
-{
-    return report_own(report, rows, free_rows);
-}
-
 struct report *report_empty(const struct recording *recording, const struct name_table *names)
 {
-    struct report *report = g_new0(struct report, 1);
+    Arena *arena = arena_new();
+    struct report *report = ARENA_NEW(arena, report);
 
     report->recording = recording;
     report->rules = recording->rules;
     report->names = names;
-    report->filter = filter_new(recording);
+    report->filter = filter_new(arena, recording);
     report->modes = recording->settings.modes;
     report->is_sampled = modes_sample_allocations(report->modes);
     report->start_ns = recording_kept_from_ns(recording);
     report->duration_ns = saturating_span(report->start_ns, recording_kept_to_ns(recording));
-    report->owned = ROWS_OF(owned);
-    report->processes = report_own_rows(report, ROWS_OF(process_row));
-    report->summary_lines = report_own_rows(report, ROWS_OF(summary_line));
-    report->process_lines = report_own_rows(report, ROWS_OF(summary_line));
-    report->figures = report_own_rows(report, ROWS_OF(figure));
-    report->tables = report_own_rows(report, ROWS_OF(table));
-    report->listings = report_own_rows(report, ROWS_OF(listing));
-    report->stacks = report_own_rows(report, ROWS_OF(stacks));
-    report->comparables = report_own_rows(report, ROWS_OF(comparable));
-    report->tally.sites = report_own_rows(report, ROWS_OF(judged_site));
-    report->warnings = g_ptr_array_new_with_free_func(g_free);
-    report->details = g_hash_table_new(NULL, NULL);
-    report->texts = g_string_chunk_new(4096);
-    for (guint i = 0; i < recording->processes->len; i++) {
-        const struct process_row *row = row_at(recording->processes, i);
-
+    report->arena = arena;
+    report->processes = ARENA_ROWS(arena, process_row);
+    report->summary_lines = ARENA_ROWS(arena, summary_line);
+    report->process_lines = ARENA_ROWS(arena, summary_line);
+    report->figures = ARENA_ROWS(arena, figure);
+    report->tables = ARENA_ROWS(arena, table);
+    report->listings = ARENA_ROWS(arena, listing);
+    report->stacks = ARENA_ROWS(arena, stacks);
+    report->comparables = ARENA_ROWS(arena, comparable);
+    report->tally.sites = ARENA_ROWS(arena, judged_site);
+    report->warnings = ARENA_KEEP(arena, g_ptr_array_new_with_free_func(g_free), g_ptr_array_unref);
+    report->details = arena_map(arena, NULL);
+    report->texts = ARENA_KEEP(arena, g_string_chunk_new(4096), g_string_chunk_free);
+    FOR_EACH_ROW (const struct process_row, row, recording->processes)
         if (filter_keeps_process(report->filter, row->key))
             g_array_append_vals(report->processes, row, 1);
-    }
     return report;
 }
 
 void report_free(struct report *report)
 {
-    if (!report)
-        return;
-    for (guint i = report->owned->len; i--;) {
-        const struct owned *owned = row_at(report->owned, i);
-
-        owned->destroy(owned->data);
-    }
-    g_array_unref(report->owned);
-    g_string_chunk_free(report->texts);
-    g_hash_table_unref(report->details);
-    g_ptr_array_unref(report->warnings);
-    filter_free(report->filter);
-    g_free(report);
+    if (report)
+        arena_free(report->arena);
 }
 
-G_GNUC_PRINTF(2, 0)
-static const char *text_of(struct report *report, const char *format, va_list arguments)
+const char *report_text(const struct report *report, const char *format, ...)
 {
+    va_list arguments;
+
+    va_start(arguments, format);
+
     g_autofree char *text = g_strdup_vprintf(format, arguments);
 
+    va_end(arguments);
     return g_string_chunk_insert_const(report->texts, text);
 }
 
-const char *report_text(struct report *report, const char *format, ...)
+void report_put_line(struct report *report, const char *label, const char *text)
 {
-    va_list arguments;
+    struct summary_line *last =
+        label ? NULL : row_at(report->summary_lines, report->summary_lines->len - 1);
 
-    va_start(arguments, format);
-
-    const char *text = text_of(report, format, arguments);
-
-    va_end(arguments);
-    return text;
-}
-
-void report_add_line(struct report *report, const char *label, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_array_append_vals(report->summary_lines,
-                        &(struct summary_line){label, text_of(report, format, arguments)}, 1);
-    va_end(arguments);
-}
-
-void report_extend_line(struct report *report, const char *format, ...)
-{
-    struct summary_line *line = row_at(report->summary_lines, report->summary_lines->len - 1);
-    va_list arguments;
-
-    va_start(arguments, format);
-    line->text = report_text(report, "%s%s", line->text, text_of(report, format, arguments));
-    va_end(arguments);
-}
-
-void report_warn(struct report *report, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    g_ptr_array_add(report->warnings, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
+    if (last)
+        last->text = report_text(report, "%s%s", last->text, text);
+    else
+        g_array_append_vals(report->summary_lines, &(struct summary_line){label, text}, 1);
 }
 
 const struct site_tables *report_tabulate(struct report *report, const struct sites *sites)
 {
     GArray *rows = sites_kept(sites, report->names, report->filter);
 
-    return report_own(report, site_tables_new(rows, report->names), site_tables_free);
+    return site_tables_new(report->arena, rows, report->names);
 }
 
 void report_add_cell(struct report *report, const char *path, enum unit unit, union cell cell)
@@ -185,34 +125,27 @@ GArray *report_summary(const struct report *report, unsigned top)
     GArray *lines = ROWS_OF(summary_line);
 
     g_array_append_vals(lines, processes->data, MIN(processes->len, top));
-    if (processes->len > top) {
-        g_autofree char *rest = g_strdup_printf("and %u more", processes->len - top);
-
+    if (processes->len > top)
         g_array_append_vals(
-            lines, &(struct summary_line){"", g_string_chunk_insert_const(report->texts, rest)}, 1);
-    }
+            lines,
+            &(struct summary_line){"", report_text(report, "and %u more", processes->len - top)},
+            1);
     return g_array_append_vals(lines, report->summary_lines->data, report->summary_lines->len);
 }
 
 const struct table *report_table(const struct report *report, const struct table_type *type)
 {
-    for (guint i = 0; i < report->tables->len; i++) {
-        const struct table *table = row_at(report->tables, i);
-
+    FOR_EACH_ROW (const struct table, table, report->tables)
         if (table->type == type || (type->name && !g_strcmp0(table->type->name, type->name)))
             return table;
-    }
     return NULL;
 }
 
 const struct stacks *report_stacks(const struct report *report, const char *metric)
 {
-    for (guint i = 0; i < report->stacks->len; i++) {
-        const struct stacks *stacks = row_at(report->stacks, i);
-
+    FOR_EACH_ROW (const struct stacks, stacks, report->stacks)
         if (!g_strcmp0(stacks->metric->name, metric))
             return stacks;
-    }
     return NULL;
 }
 

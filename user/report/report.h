@@ -75,7 +75,7 @@ struct report {
     GHashTable
         *details; /* what analyses have for formats with a record for it, by keys of theirs */
     GStringChunk *texts;
-    GArray *owned;
+    Arena *arena; /* owns the report, and all that is added to it */
 };
 
 /* For listings of struct site_row that are no table of their own. Its keys are the fields' names.
@@ -87,17 +87,20 @@ struct report *report_empty(const struct recording *recording, const struct name
 void report_free(struct report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
 
-/* What these return lasts as long as the report. The first two take over their argument. */
-void *report_own(struct report *report, void *data, GDestroyNotify destroy);
-GArray *report_own_rows(struct report *report, GArray *rows);
-const char *report_text(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* What these return lasts as long as the report. */
+const char *report_text(const struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 const struct site_tables *report_tabulate(struct report *report, const struct sites *sites);
 
+/* With a `label` of NULL, the text goes on the end of the last line. */
+void report_put_line(struct report *report, const char *label, const char *text);
+
+/* These format as printf does. */
+#define report_add_line(report, label, ...)                                                        \
+    report_put_line(report, label, report_text(report, __VA_ARGS__))
+#define report_extend_line(report, ...) report_add_line(report, NULL, __VA_ARGS__)
+#define report_warn(report, ...) g_ptr_array_add((report)->warnings, g_strdup_printf(__VA_ARGS__))
+
 /* All that is added must last as long as the report. */
-void report_add_line(struct report *report, const char *label, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
-void report_extend_line(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void report_warn(struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void report_add_figure(struct report *report, const char *path, enum unit unit, uint64_t number);
 void report_add_cell(struct report *report, const char *path, enum unit unit, union cell cell);
 void report_add_table(struct report *report, const struct table_type *type, const GArray *rows);

@@ -48,10 +48,12 @@ static inline gboolean site_keys_equal(const void *left, const void *right)
     return !memcmp(left, right, sizeof(struct site_key));
 }
 
-/* A set of structures that each begin with their key. The caller owns it. */
-static inline GHashTable *site_set_new(void)
+/* A set of structures that each begin with their key. The recording owns it. */
+static inline GHashTable *site_set_new(const struct recording *recording)
 {
-    return g_hash_table_new_full(site_key_hash, site_keys_equal, g_free, NULL);
+    GHashTable *set = g_hash_table_new_full(site_key_hash, site_keys_equal, g_free, NULL);
+
+    return ARENA_KEEP(recording->arena, set, g_hash_table_unref);
 }
 
 /* Adds one of `size` bytes if there is none, with zeros after its key. */

@@ -2,13 +2,9 @@
 
 struct sites *sites_new(struct recording *recording)
 {
-    return g_memdup2(&(struct sites){recording, site_set_new()}, sizeof(struct sites));
-}
+    struct sites sites = {recording, site_set_new(recording)};
 
-void sites_free(struct sites *sites)
-{
-    g_hash_table_unref(sites->set);
-    g_free(sites);
+    return ARENA_COPY(recording->arena, sites);
 }
 
 void sites_add_event(struct sites *sites, const struct event *event, struct amount amount)
@@ -21,10 +17,8 @@ GArray *sites_kept(const struct sites *sites, const struct name_table *names, st
 {
     GArray *rows =
         g_array_sized_new(false, false, sizeof(struct site_row), g_hash_table_size(sites->set));
-    GHashTableIter iterator;
 
-    g_hash_table_iter_init(&iterator, sites->set);
-    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+    FOR_EACH_KEY (struct site, site, sites->set) {
         struct site_row row = {site->key.pid, site->key.stack,
                                name_table_type(names, site->key.type), site->amount};
 
@@ -45,13 +39,6 @@ int site_rows_compare_names(const void *left, const void *right, void *names)
     return name_table_compare_stacks(names, a->stack, b->stack);
 }
 
-int site_rows_compare_amounts(const void *left, const void *right)
-{
-    const struct site_row *a = left, *b = right;
-
-    return amounts_compare(a->amount, b->amount);
-}
-
 static void add_site_row(void *sum, const void *more)
 {
     amount_add(&((struct site_row *)sum)->amount, ((const struct site_row *)more)->amount);
@@ -61,15 +48,7 @@ static void add_site_row(void *sum, const void *more)
 void site_rows_join(GArray *sites, const struct name_table *names)
 {
     rows_join(sites, site_rows_compare_names, (void *)names, add_site_row);
-    g_array_sort(sites, site_rows_compare_amounts); /* stable */
-}
-
-int type_rows_compare(const void *left, const void *right)
-{
-    const struct type_row *a = left, *b = right;
-    int order = amounts_compare(a->amount, b->amount);
-
-    return order ? order : strcmp(a->name, b->name);
+    rows_sort(sites, KEY(site_row, amount, HEAVIEST_FIRST));
 }
 
 GArray *site_rows_rank(const GArray *sites, const struct name_table *names, bool is_by_type)
@@ -77,31 +56,14 @@ GArray *site_rows_rank(const GArray *sites, const struct name_table *names, bool
     GArray *rows = ROWS_OF(type_row);
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
 
-    for (guint i = 0; i < sites->len; i++) {
-        const struct site_row *site = row_at(sites, i);
+    FOR_EACH_ROW (const struct site_row, site, sites) {
         struct type_row *row = row_named(
             rows, indexes, is_by_type ? site->type : name_table_innermost(names, site->stack));
 
         amount_add(&row->amount, site->amount);
     }
-    g_array_sort(rows, type_rows_compare);
+    rows_sort(rows, KEY(type_row, amount, HEAVIEST_FIRST), KEY(type_row, name, ALPHABETICAL));
     return rows;
-}
-
-int method_rows_compare_totals(const void *left, const void *right)
-{
-    const struct method_row *a = left, *b = right;
-    int order = amounts_compare(a->total, b->total);
-
-    return order ? order : strcmp(a->name, b->name);
-}
-
-static int compare_exclusive(const void *left, const void *right)
-{
-    const struct method_row *a = left, *b = right;
-    int order = amounts_compare(a->self, b->self);
-
-    return order ? order : method_rows_compare_totals(left, right);
 }
 
 static GArray *methods_of(const GArray *sites, const struct name_table *names)
@@ -127,11 +89,12 @@ static GArray *methods_of(const GArray *sites, const struct name_table *names)
             g_array_index(last_site, guint, index) = i + 1;
         }
     }
-    g_array_sort(rows, compare_exclusive);
+    rows_sort(rows, KEY(method_row, self, HEAVIEST_FIRST), KEY(method_row, total, HEAVIEST_FIRST),
+              KEY(method_row, name, ALPHABETICAL));
     return rows;
 }
 
-struct site_tables *site_tables_new(GArray *sites, const struct name_table *names)
+struct site_tables *site_tables_new(Arena *arena, GArray *sites, const struct name_table *names)
 {
     site_rows_join(sites, names);
 
@@ -140,15 +103,8 @@ struct site_tables *site_tables_new(GArray *sites, const struct name_table *name
 
     for (guint i = 0; i < tables.types->len; i++)
         amount_add(&tables.total, g_array_index(tables.types, struct type_row, i).amount);
-    return g_memdup2(&tables, sizeof(tables));
-}
-
-void site_tables_free(void *pointer)
-{
-    struct site_tables *tables = pointer;
-
-    g_array_unref(tables->types);
-    g_array_unref(tables->methods);
-    g_array_unref(tables->sites);
-    g_free(tables);
+    (void)ARENA_KEEP(arena, tables.types, g_array_unref);
+    (void)ARENA_KEEP(arena, tables.methods, g_array_unref);
+    (void)ARENA_KEEP(arena, sites, g_array_unref);
+    return ARENA_COPY(arena, tables);
 }

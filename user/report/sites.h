@@ -43,9 +43,8 @@ struct site_tables {
     GArray *sites;   /* struct site_row */
 };
 
-/* `recording` must outlive the result, which the caller owns. */
+/* `recording` owns the result. */
 struct sites *sites_new(struct recording *recording);
-void sites_free(struct sites *sites);
 
 static inline void sites_add(struct sites *sites, struct site_key key, struct amount amount)
 {
@@ -63,9 +62,8 @@ void sites_add_event(struct sites *sites, const struct event *event, struct amou
 GArray *sites_kept(const struct sites *sites, const struct name_table *names,
                    struct filter *filter);
 
-/* Takes over the struct site_row. The tables point into `names`, and the caller frees them. */
-struct site_tables *site_tables_new(GArray *sites, const struct name_table *names);
-void site_tables_free(void *pointer);
+/* Takes over the struct site_row. The tables point into `names`. */
+struct site_tables *site_tables_new(Arena *arena, GArray *sites, const struct name_table *names);
 
 /* Far quicker: a sorted struct type_row for each type, or else for each innermost method. The
  * caller owns the result. */
@@ -74,11 +72,5 @@ GArray *site_rows_rank(const GArray *sites, const struct name_table *names, bool
 /* Joins the struct site_row that have equal names, and sorts them by their amounts. */
 void site_rows_join(GArray *sites, const struct name_table *names);
 
-/* Order rows that begin with a struct site_row: the most first, or by process and names, given the
- * name table. */
-int site_rows_compare_amounts(const void *left, const void *right);
+/* Orders rows that begin with a struct site_row by process and names, given the name table. */
 int site_rows_compare_names(const void *left, const void *right, void *names);
-
-/* Order rows that begin with a struct type_row, and struct method_row by `total`. */
-int type_rows_compare(const void *left, const void *right);
-int method_rows_compare_totals(const void *left, const void *right);

@@ -21,20 +21,12 @@ struct threads {
     GHashTable *history; /* event_thread -> a GArray of struct renaming, the earliest first */
 };
 
-struct threads *threads_new(struct name_table *names)
+struct threads *threads_new(Arena *arena, struct name_table *names)
 {
-    struct threads threads = {
-        names, g_array_new(false, false, sizeof(struct naming)),
-        g_hash_table_new_full(hash_word, NULL, NULL, (GDestroyNotify)g_array_unref)};
+    struct threads threads = {names, ARENA_ROWS(arena, naming),
+                              arena_map(arena, (GDestroyNotify)g_array_unref)};
 
-    return g_memdup2(&threads, sizeof(threads));
-}
-
-void threads_free(struct threads *threads)
-{
-    g_hash_table_unref(threads->history);
-    g_array_unref(threads->namings);
-    g_free(threads);
+    return ARENA_COPY(arena, threads);
 }
 
 /* NULL for a thread's own id. */

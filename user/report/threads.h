@@ -9,9 +9,8 @@
 
 struct threads;
 
-/* `names` must outlive the result, which the caller owns. */
-struct threads *threads_new(struct name_table *names);
-void threads_free(struct threads *threads);
+/* `names` must outlive the arena. */
+struct threads *threads_new(Arena *arena, struct name_table *names);
 
 /* Takes an EVENT_THREAD_NAME. A thread's first name also holds for the time before it. */
 void threads_add_name(struct threads *threads, const struct event *event);

@@ -120,11 +120,6 @@ static const char *text_of(struct report *report, char **doubts)
                        human_counted(judged.bytes, "byte").text, more->str);
 }
 
-static void free_texts(void *texts)
-{
-    g_strfreev(texts);
-}
-
 void verdict_add(struct report *report, struct filter_check filters)
 {
     static const char *const statuses[] = {
@@ -143,7 +138,8 @@ void verdict_add(struct report *report, struct filter_check filters)
         collect_doubts(found, filters, tally);
     g_ptr_array_add(found, NULL);
 
-    char **doubts = report_own(report, g_ptr_array_free(found, false), free_texts);
+    char **doubts =
+        arena_own(report->arena, g_ptr_array_free(found, false), (GDestroyNotify)g_strfreev);
 
     report->verdict.status = *doubts ? LIMITS_UNCHECKED : LIMITS_PASSED;
     if (!unfitness && is_over(report->rules, tally->judged))

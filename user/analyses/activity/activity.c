@@ -27,17 +27,8 @@ static void init(void *state)
 
     activity->step_ns = NS_PER_MS;
     activity->cells = sites_new(activity->recording);
-    activity->last_round.cells = site_set_new();
-    activity->round.cells = site_set_new();
-}
-
-static void clear(void *state)
-{
-    struct activity *activity = state;
-
-    g_hash_table_unref(activity->round.cells);
-    g_hash_table_unref(activity->last_round.cells);
-    sites_free(activity->cells);
+    activity->last_round.cells = site_set_new(activity->recording);
+    activity->round.cells = site_set_new(activity->recording);
 }
 
 static void add(struct activity *activity, struct site_key key, uint64_t step, struct amount amount)
@@ -49,14 +40,12 @@ static void add(struct activity *activity, struct site_key key, uint64_t step, s
 static void double_steps(struct activity *activity)
 {
     struct sites *old = activity->cells;
-    GHashTableIter iterator;
 
     activity->cells = sites_new(activity->recording);
     activity->step_ns *= 2;
-    g_hash_table_iter_init(&iterator, old->set);
-    for (struct site *cell; g_hash_table_iter_next(&iterator, (void **)&cell, NULL);)
+    FOR_EACH_KEY (struct site, cell, old->set)
         add(activity, cell->key, cell->key.detail / 2, cell->amount);
-    sites_free(old);
+    g_hash_table_remove_all(old->set); /* the steps double at most 64 times */
 }
 
 /* The time from the table's beginning, which has a step once this returns. */
@@ -93,10 +82,8 @@ static void begin_round(struct activity *activity, uint64_t time_ns)
     struct round last = activity->last_round;
     uint64_t to_ns = reach(activity, activity->round.start_ns);
     uint64_t from_ns = reach(activity, MIN(last.start_ns, activity->round.start_ns));
-    GHashTableIter iterator;
 
-    g_hash_table_iter_init(&iterator, last.cells);
-    for (struct site *cell; g_hash_table_iter_next(&iterator, (void **)&cell, NULL);)
+    FOR_EACH_KEY (struct site, cell, last.cells)
         spread(activity, cell, from_ns, to_ns);
     g_hash_table_remove_all(last.cells);
     activity->last_round = activity->round;
@@ -173,9 +160,8 @@ static void tabulate(void *state, struct report *report)
         return;
 
     const GArray *types = report_sites(report, "bytes")->types;
-    struct activity_table *table = report_own(report, g_new0(struct activity_table, 1), g_free);
+    struct activity_table *table = ARENA_NEW(report->arena, activity_table);
     uint64_t length_ns = reach(activity, activity->recording->end_ns);
-    GHashTableIter iterator;
 
     end_rounds(activity);
     table->step_ns = activity->step_ns;
@@ -184,8 +170,7 @@ static void tabulate(void *state, struct report *report)
     for (guint i = 0; i < table->series_count; i++)
         table->series[i].name =
             i < ACTIVITY_TYPES ? g_array_index(types, struct type_row, i).name : NAME_OTHER_TYPES;
-    g_hash_table_iter_init(&iterator, activity->cells->set);
-    for (struct site *cell; g_hash_table_iter_next(&iterator, (void **)&cell, NULL);) {
+    FOR_EACH_KEY (struct site, cell, activity->cells->set) {
         struct site_key key = cell->key;
 
         if (!filter_keeps(report->filter, key))
@@ -205,7 +190,6 @@ const struct analysis activity_analysis = {
     .skips = skips,
     .size = sizeof(struct activity),
     .init = init,
-    .clear = clear,
     .consume = consume,
     .tabulate = tabulate,
 };

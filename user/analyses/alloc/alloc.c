@@ -55,10 +55,9 @@ static const struct listing by_stack = {
     .lines = "stack"};
 // clang-format on
 
-static void explain_diff(struct report *diff, const struct site_tables *old,
-                         const struct site_tables *new)
+static void explain_diff(struct report *diff, const GArray *changes)
 {
-    (void)old, (void)new;
+    (void)changes;
     report_add_figure(diff, "alloc.exact", UNIT_FLAG,
                       !diff->sides[SIDE_OLD]->is_sampled && !diff->sides[SIDE_NEW]->is_sampled);
 }
@@ -87,11 +86,6 @@ static void init(void *state)
     struct allocations *allocations = state;
 
     allocations->sites = sites_new(allocations->recording);
-}
-
-static void clear(void *state)
-{
-    sites_free(((struct allocations *)state)->sites);
 }
 
 static void consume(void *state, const struct event *event)
@@ -168,7 +162,7 @@ static struct listing *list(struct report *report, const struct listing *how, co
 
 static void list_stacks(struct report *report, const struct site_tables *alloc, const char *type)
 {
-    GArray *rows = report_own_rows(report, ROWS_OF(site_row));
+    GArray *rows = ARENA_ROWS(report->arena, site_row);
 
     for (guint i = 0; i < alloc->sites->len && rows->len < STACKS_OF_A_TYPE; i++) {
         if (g_array_index(alloc->sites, struct site_row, i).type == type)
@@ -182,10 +176,8 @@ static void tabulate(void *state, struct report *report)
 {
     const struct allocations *allocations = state;
     const struct site_tables *alloc = report_tabulate(report, allocations->sites);
-    GHashTableIter iterator;
 
-    g_hash_table_iter_init(&iterator, allocations->sites->set);
-    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);)
+    FOR_EACH_KEY (struct site, site, allocations->sites->set)
         filter_count_ignored(report->filter, site->key, site->amount);
     summarize(report, alloc->total);
     warn_of_few_samples(report, alloc->total, allocations->estimated_bytes);
@@ -221,7 +213,6 @@ const struct analysis alloc_analysis = {
     .kinds = KIND(EVENT_ALLOC),
     .size = sizeof(struct allocations),
     .init = init,
-    .clear = clear,
     .consume = consume,
     .tabulate = tabulate,
     .watch = watch,

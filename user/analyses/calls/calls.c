@@ -1,7 +1,6 @@
 /* --calls: calls, their elapsed time, and the part of it on a CPU, which reports call application
  * time. Memory follows the number of distinct stacks. */
 #include "analysis.h"
-#include "word_keys.h"
 
 /* A probe's cost is a mean, so the time between two may be less. That is owed to later times, or
  * noise would only ever add. */
@@ -90,15 +89,7 @@ static void init(void *state)
     struct calls *calls = state;
 
     calls->sites = sites_new(calls->recording);
-    calls->threads = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
-}
-
-static void clear(void *state)
-{
-    struct calls *calls = state;
-
-    g_hash_table_unref(calls->threads);
-    sites_free(calls->sites);
+    calls->threads = arena_map(calls->recording->arena, g_free);
 }
 
 /* The time since the thread's last step. */
@@ -155,15 +146,6 @@ static gboolean pairs_equal(const void *left, const void *right)
     return a->caller == b->caller && a->method.name == b->method.name;
 }
 
-static int compare_callers(const void *left, const void *right)
-{
-    const struct call_row *a = left, *b = right;
-    int order = amounts_compare(a->method.total, b->method.total);
-
-    order = order ? order : strcmp(a->caller, b->caller);
-    return order ? order : strcmp(a->method.name, b->method.name);
-}
-
 static void add_pairs(GHashTable *pairs, const struct name_table *names,
                       const struct site_row *site, guint number)
 {
@@ -195,16 +177,15 @@ static void add_row(GArray *rows, struct call_row row)
 
 static GArray *tabulate_callers(struct report *report, const GArray *sites)
 {
-    GArray *rows = report_own_rows(report, ROWS_OF(call_row));
+    GArray *rows = ARENA_ROWS(report->arena, call_row);
     g_autoptr(GHashTable) pairs = g_hash_table_new_full(hash_pair, pairs_equal, g_free, NULL);
-    GHashTableIter iterator;
 
     for (guint i = 0; i < sites->len; i++)
         add_pairs(pairs, report->names, row_at(sites, i), i + 1);
-    g_hash_table_iter_init(&iterator, pairs);
-    for (struct call_row *pair; g_hash_table_iter_next(&iterator, (void **)&pair, NULL);)
+    FOR_EACH_KEY (struct call_row, pair, pairs)
         add_row(rows, *pair);
-    g_array_sort(rows, compare_callers);
+    rows_sort(rows, KEY(call_row, method.total, HEAVIEST_FIRST),
+              KEY(call_row, caller, ALPHABETICAL), KEY(call_row, method.name, ALPHABETICAL));
     return rows;
 }
 
@@ -212,11 +193,12 @@ static void tabulate(void *state, struct report *report)
 {
     const struct site_tables *calls = report_tabulate(report, ((struct calls *)state)->sites);
     const GArray *callers = tabulate_callers(report, calls->sites);
-    GArray *methods = report_own_rows(report, ROWS_OF(call_row));
+    GArray *methods = ARENA_ROWS(report->arena, call_row);
 
     for (guint i = 0; i < calls->methods->len; i++)
         add_row(methods, (struct call_row){g_array_index(calls->methods, struct method_row, i)});
-    g_array_sort(methods, method_rows_compare_totals);
+    rows_sort(methods, KEY(call_row, method.total, HEAVIEST_FIRST),
+              KEY(call_row, method.name, ALPHABETICAL));
     report_add_line(report, "Calls", "%s of %s: %s elapsed, of which %s is application time",
                     human_count(calls->total.count).text,
                     human_counted(methods->len, "method").text, human_time(calls->total.ns).text,
@@ -239,7 +221,6 @@ const struct analysis calls_analysis = {
     .kinds = KIND(EVENT_CALL),
     .size = sizeof(struct calls),
     .init = init,
-    .clear = clear,
     .consume = consume,
     .tabulate = tabulate,
     .tables = {&calls_table, &callers_table},

@@ -97,12 +97,9 @@ static const struct metric metrics[] = {
 
 static void init(void *state)
 {
-    ((struct contention *)state)->cells = site_set_new();
-}
+    struct contention *contention = state;
 
-static void clear(void *state)
-{
-    g_hash_table_unref(((struct contention *)state)->cells);
+    contention->cells = site_set_new(contention->recording);
 }
 
 static void consume(void *state, const struct event *event)
@@ -124,21 +121,10 @@ static void consume(void *state, const struct event *event)
     cell->longest_ns = MAX(cell->longest_ns, ns);
 }
 
-static int compare_identities(const void *left, const void *right, void *unused)
-{
-    const struct waiter_row *a = left, *b = right;
-
-    (void)unused;
-    if (a->pid != b->pid)
-        return order_of(a->pid, b->pid);
-    return a->id != b->id ? order_of(a->id, b->id) : strcmp(a->name, b->name);
-}
-
-static int compare_amounts(const void *left, const void *right)
-{
-    return amounts_compare(((const struct waiter_row *)left)->amount,
-                           ((const struct waiter_row *)right)->amount);
-}
+static struct sort_key identity[] = {KEY(waiter_row, pid, SMALLEST_FIRST),
+                                     KEY(waiter_row, id, SMALLEST_FIRST),
+                                     KEY(waiter_row, name, ALPHABETICAL),
+                                     {0}};
 
 static void add_waiter(void *to, const void *from)
 {
@@ -151,16 +137,16 @@ static void add_waiter(void *to, const void *from)
 
 static void join(GArray *rows)
 {
-    rows_join(rows, compare_identities, NULL, add_waiter);
-    g_array_sort(rows, compare_amounts); /* stable */
+    rows_join(rows, rows_compare, identity, add_waiter);
+    rows_sort(rows, KEY(waiter_row, amount, HEAVIEST_FIRST));
 }
 
 /* `locks` has the lock of each of the sites, and is then joined. */
 static void add_locks(struct report *report, GArray *locks, const GArray *sites)
 {
     g_autoptr(GArray) of_sites = g_array_copy(locks);
-    g_autoptr(GTree) indexes = g_tree_new_with_data(compare_identities, NULL);
-    GArray *parts = report_own_rows(report, ROWS_OF(row_site));
+    g_autoptr(GTree) indexes = g_tree_new_with_data(rows_compare, identity);
+    GArray *parts = ARENA_ROWS(report->arena, row_site);
 
     join(locks);
     for (guint i = 0; i < locks->len; i++) {
@@ -182,12 +168,10 @@ static void tabulate(void *state, struct report *report)
 {
     const struct contention *contention = state;
     const struct recording *recording = contention->recording;
-    GArray *locks = report_own_rows(report, ROWS_OF(waiter_row)), *sites = ROWS_OF(site_row);
-    GArray *threads = report_own_rows(report, ROWS_OF(waiter_row));
-    GHashTableIter iterator;
+    GArray *locks = ARENA_ROWS(report->arena, waiter_row), *sites = ROWS_OF(site_row);
+    GArray *threads = ARENA_ROWS(report->arena, waiter_row);
 
-    g_hash_table_iter_init(&iterator, contention->cells);
-    for (struct waits *cell; g_hash_table_iter_next(&iterator, (void **)&cell, NULL);) {
+    FOR_EACH_KEY (struct waits, cell, contention->cells) {
         struct site_key key = cell->key;
         struct waiter_row row = {key.pid, key.detail, name_table_type(report->names, key.type),
                                  .amount = cell->amount, cell->longest_ns};
@@ -203,8 +187,7 @@ static void tabulate(void *state, struct report *report)
     add_locks(report, locks, sites);
     join(threads);
 
-    const struct site_tables *waits =
-        report_own(report, site_tables_new(sites, report->names), site_tables_free);
+    const struct site_tables *waits = site_tables_new(report->arena, sites, report->names);
 
     report_add_line(report, "Contention", "%s for locks: %s in all",
                     human_counted(waits->total.count, "wait").text,
@@ -229,7 +212,6 @@ const struct analysis contention_analysis = {
     .kinds = KIND(EVENT_WAIT),
     .size = sizeof(struct contention),
     .init = init,
-    .clear = clear,
     .consume = consume,
     .tabulate = tabulate,
     .tables = {&locks_table, &waiters_table, &waits_table},

@@ -49,13 +49,12 @@ static const struct listing by_stack = {
     .lines = "stack", .most_rows = HEAVIEST_STACKS};
 // clang-format on
 
-static void explain_diff(struct report *diff, const struct site_tables *old,
-                         const struct site_tables *new)
+static void explain_diff(struct report *diff, const GArray *changes)
 {
     int old_hz = diff->sides[SIDE_OLD]->recording->settings.cpu_hz;
     int new_hz = diff->sides[SIDE_NEW]->recording->settings.cpu_hz;
 
-    (void)old, (void)new;
+    (void)changes;
     if (old_hz != new_hz)
         report_warn(
             diff,
@@ -89,14 +88,6 @@ static void init(void *state)
     cpu->threads = sites_new(cpu->recording);
 }
 
-static void clear(void *state)
-{
-    struct cpu *cpu = state;
-
-    sites_free(cpu->threads);
-    sites_free(cpu->sites);
-}
-
 static void consume(void *state, const struct event *event)
 {
     struct cpu *cpu = state;
@@ -112,37 +103,17 @@ static void consume(void *state, const struct event *event)
     sites_add(cpu->threads, site_key_with_thread(recording, &sample), (struct amount){.count = 1});
 }
 
-static int compare_namings(const void *left, const void *right, void *unused)
-{
-    (void)unused;
-    return order_of(((const struct thread_row *)left)->naming,
-                    ((const struct thread_row *)right)->naming);
-}
-
 static void add_thread(void *sum, const void *more)
 {
     ((struct thread_row *)sum)->samples += ((const struct thread_row *)more)->samples;
 }
 
-static int compare_threads(const void *left, const void *right)
-{
-    const struct thread_row *a = left, *b = right;
-
-    if (a->samples != b->samples)
-        return order_of(b->samples, a->samples);
-    if (a->tid != b->tid)
-        return order_of(a->tid, b->tid);
-    return a->pid != b->pid ? order_of(a->pid, b->pid) : strcmp(a->name, b->name);
-}
-
 static GArray *tabulate_threads(const struct cpu *cpu, struct report *report)
 {
     const struct threads *threads = cpu->recording->threads;
-    GArray *rows = report_own_rows(report, ROWS_OF(thread_row));
-    GHashTableIter iterator;
+    GArray *rows = ARENA_ROWS(report->arena, thread_row);
 
-    g_hash_table_iter_init(&iterator, cpu->threads->set);
-    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+    FOR_EACH_KEY (struct site, site, cpu->threads->set) {
         uint32_t pid = site->key.pid, naming = site_key_tid(cpu->recording, site->key);
         struct thread_row row = {pid, threads_real_id(threads, naming), naming,
                                  threads_name(threads, pid, naming), site->amount.count};
@@ -150,8 +121,9 @@ static GArray *tabulate_threads(const struct cpu *cpu, struct report *report)
         if (filter_keeps(report->filter, site->key))
             g_array_append_val(rows, row);
     }
-    rows_join(rows, compare_namings, NULL, add_thread);
-    g_array_sort(rows, compare_threads);
+    rows_join(rows, rows_compare, ORDER(KEY(thread_row, naming, SMALLEST_FIRST)), add_thread);
+    rows_sort(rows, KEY(thread_row, samples, LARGEST_FIRST), KEY(thread_row, tid, SMALLEST_FIRST),
+              KEY(thread_row, pid, SMALLEST_FIRST), KEY(thread_row, name, ALPHABETICAL));
     return rows;
 }
 
@@ -198,7 +170,6 @@ const struct analysis cpu_analysis = {
     .kinds = KIND(EVENT_CPU),
     .size = sizeof(struct cpu),
     .init = init,
-    .clear = clear,
     .consume = consume,
     .tabulate = tabulate,
     .watch = watch,

@@ -37,9 +37,9 @@ struct replay {
     guint ended_last;                               /* in this pause */
 };
 
-GArray *collection_steps_new(void)
+GArray *collection_steps_new(Arena *arena)
 {
-    return g_array_new(false, false, sizeof(struct step));
+    return ARENA_ROWS(arena, step);
 }
 
 void collection_steps_add(GArray *steps, const struct recording *recording,
@@ -217,13 +217,6 @@ static int compare_steps(const void *left, const void *right)
     return order_of(a->time_ns, b->time_ns);
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const struct collection_row *a = left, *b = right;
-
-    return order_of(a->start_ns, b->start_ns);
-}
-
 struct collection_tables collection_steps_replay(GArray *steps)
 {
     struct collection_tables tables = {ROWS_OF(collection_row), ROWS_OF(pause_row)};
@@ -242,7 +235,7 @@ struct collection_tables collection_steps_replay(GArray *steps)
         if (i + 1 == steps->len || process_of(step) != process_of(step + 1))
             end_replay(&replay, step);
     }
-    g_array_sort(tables.collections, compare_starts);
+    rows_sort(tables.collections, KEY(collection_row, start_ns, SMALLEST_FIRST));
     return tables;
 }
 

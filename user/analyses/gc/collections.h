@@ -37,8 +37,8 @@ struct collection_tables {
 };
 
 /* A log keeps each thread's steps in order, but any thread may collect, so they are kept, and
- * sorted when they are replayed. The caller owns the result. */
-GArray *collection_steps_new(void);
+ * sorted when they are replayed. */
+GArray *collection_steps_new(Arena *arena);
 
 /* Takes an EVENT_GC, an EVENT_GC_CAUSE or an EVENT_HEAP_SIZE. */
 void collection_steps_add(GArray *steps, const struct recording *recording,

@@ -84,18 +84,9 @@ static void init(void *state)
 {
     struct gc *gc = state;
 
-    gc->steps = collection_steps_new();
+    gc->steps = collection_steps_new(gc->recording->arena);
     gc->large = sites_new(gc->recording);
-    gc->pause_starts = g_hash_table_new(NULL, NULL);
-}
-
-static void clear(void *state)
-{
-    struct gc *gc = state;
-
-    g_hash_table_unref(gc->pause_starts);
-    sites_free(gc->large);
-    g_array_unref(gc->steps);
+    gc->pause_starts = arena_map(gc->recording->arena, NULL);
 }
 
 static void add_pause(struct gc_sums *sums, uint64_t length_ns)
@@ -157,8 +148,10 @@ static bool keeps(const struct report *report, uint32_t pid, uint64_t start_ns)
 static struct collection_tables replay_kept(struct gc *gc, struct report *report)
 {
     struct collection_tables tables = collection_steps_replay(gc->steps);
-    struct collection_row *rows = (void *)report_own_rows(report, tables.collections)->data;
-    struct pause_row *pauses = (void *)report_own_rows(report, tables.pauses)->data;
+    struct collection_row *rows =
+        (void *)ARENA_KEEP(report->arena, tables.collections, g_array_unref)->data;
+    struct pause_row *pauses =
+        (void *)ARENA_KEEP(report->arena, tables.pauses, g_array_unref)->data;
     guint kept_rows = 0, kept_pauses = 0;
 
     for (guint i = 0; i < tables.collections->len; i++) {
@@ -174,12 +167,6 @@ static struct collection_tables replay_kept(struct gc *gc, struct report *report
     return tables;
 }
 
-static int compare_lengths(const void *left, const void *right)
-{
-    return order_of(((const struct pause_row *)left)->length_ns,
-                    ((const struct pause_row *)right)->length_ns);
-}
-
 /* By nearest rank. */
 static void add_percentiles(struct report *report, GArray *pauses)
 {
@@ -187,7 +174,7 @@ static void add_percentiles(struct report *report, GArray *pauses)
     g_autoptr(GArray) sorted = g_array_copy(pauses);
     g_autoptr(GString) line = g_string_new(NULL);
 
-    g_array_sort(sorted, compare_lengths);
+    rows_sort(sorted, KEY(pause_row, length_ns, SMALLEST_FIRST));
     for (size_t i = 0; i < G_N_ELEMENTS(percents); i++) {
         uint64_t rank = (sorted->len * percents[i] + 99) / 100;
         uint64_t ns = rank ? g_array_index(sorted, struct pause_row, rank - 1).length_ns : 0;
@@ -204,7 +191,7 @@ static void add_percentiles(struct report *report, GArray *pauses)
 static void summarize(struct report *report, const struct gc_sums *sums, GArray *pauses)
 {
     double percent = percent_of(sums->total_pause_ns, report->duration_ns);
-    struct site_tables *compared = report_own(report, g_new0(struct site_tables, 1), g_free);
+    struct site_tables *compared = ARENA_NEW(report->arena, site_tables);
 
     report_add_line(report, "GCs", "%s", human_count(sums->count).text);
     for (int generation = 0, shown = 0; generation < GENERATION_COUNT; generation++) {
@@ -259,10 +246,9 @@ static void add_details(struct gc *gc, struct report *report, GArray *collection
                         uint64_t pause_ns)
 {
     const struct site_tables *large = report_tabulate(report, gc->large);
-    GArray *causes = report_own_rows(report, ROWS_OF(site_row));
+    GArray *causes = ARENA_ROWS(report->arena, site_row);
 
-    for (guint i = 0; i < collections->len; i++) {
-        struct collection_row *row = row_at(collections, i);
+    FOR_EACH_ROW (struct collection_row, row, collections) {
         struct site_row cause = {
             row->pid, row->stack, row->reason, {.count = 1, .ns = row->pause_ns}};
 
@@ -313,7 +299,6 @@ const struct analysis gc_analysis = {
     .kinds = KIND(EVENT_GC) | KIND(EVENT_GC_CAUSE) | KIND(EVENT_HEAP_SIZE) | KIND(EVENT_LARGE),
     .size = sizeof(struct gc),
     .init = init,
-    .clear = clear,
     .consume = consume,
     .tabulate = tabulate,
     .watch = watch,

@@ -71,31 +71,24 @@ static void list_paths_of_growth(struct report *report, const GArray *snapshots,
                                  const GArray *changes)
 {
     g_autoptr(GHashTable) latest = g_hash_table_new(g_str_hash, g_str_equal);
-    GArray *types = report_own_rows(report, ROWS_OF(snapshot_type));
+    GArray *types = ARENA_ROWS(report->arena, snapshot_type);
 
-    for (guint i = 0; i < snapshots->len; i++) {
-        const struct snapshot_row *row = row_at(snapshots, i);
-
+    FOR_EACH_ROW (const struct snapshot_row, row, snapshots) {
         for (guint t = 0; !row->is_partial && t < row->types->len; t++) {
             struct snapshot_type *type = row_at(row->types, t);
 
             g_hash_table_insert(latest, (char *)type->name, type);
         }
     }
-    for (guint i = 0; i < changes->len; i++) {
-        const struct change_row *row = row_at(changes, i);
-
+    FOR_EACH_ROW (const struct change_row, row, changes)
         if (row->self[SIDE_NEW].bytes > row->self[SIDE_OLD].bytes)
             g_array_append_vals(types, g_hash_table_lookup(latest, row->name), 1);
-    }
     list_paths(report, "the types that grew", types);
 }
 
-static void explain_diff(struct report *diff, const struct site_tables *old,
-                         const struct site_tables *new)
+static void explain_diff(struct report *diff, const GArray *changes)
 {
-    list_paths_of_growth(diff, report_rows(diff->sides[SIDE_NEW], &snapshots_table),
-                         diff_match(diff, old, new, true));
+    list_paths_of_growth(diff, report_rows(diff->sides[SIDE_NEW], &snapshots_table), changes);
 }
 
 // clang-format off
@@ -113,15 +106,14 @@ static guint add_up_ends(struct report *report, const GArray *snapshots, bool ar
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL),
                           indexes = g_hash_table_new(NULL, NULL);
 
-    sums->types = report_own_rows(report, ROWS_OF(type_row));
+    sums->types = ARENA_ROWS(report->arena, type_row);
     for (guint n = 0; n < snapshots->len; n++) {
         const struct snapshot_row *row = row_at(snapshots, are_last ? snapshots->len - 1 - n : n);
 
         if (row->is_partial || !g_hash_table_add(seen, GUINT_TO_POINTER(row->pid)))
             continue;
         amount_add(&sums->total, row->total);
-        for (guint i = 0; i < row->types->len; i++) {
-            const struct snapshot_type *type = row_at(row->types, i);
+        FOR_EACH_ROW (const struct snapshot_type, type, row->types) {
             struct type_row *sum = row_named(sums->types, indexes, type->name);
 
             amount_add(&sum->amount, type->amount);
@@ -132,8 +124,7 @@ static guint add_up_ends(struct report *report, const GArray *snapshots, bool ar
 
 static void add_growth(struct report *report, const GArray *snapshots, guint whole)
 {
-    struct site_tables first = {0},
-                       *last = report_own(report, g_new0(struct site_tables, 1), g_free);
+    struct site_tables first = {0}, *last = ARENA_NEW(report->arena, site_tables);
     bool has_growth = add_up_ends(report, snapshots, true, last) < whole;
 
     add_up_ends(report, snapshots, false, &first);
@@ -192,7 +183,7 @@ static void list_snapshot(struct report *report, const struct snapshot_row *row)
 static void tabulate(void *state, struct report *report)
 {
     const GArray *snapshots = snapshots_tabulate(state, report);
-    GArray *types = report_own_rows(report, ROWS_OF(snapshot_type));
+    GArray *types = ARENA_ROWS(report->arena, snapshot_type);
     guint partial = 0;
 
     for (guint i = 0; i < snapshots->len; i++) {
@@ -222,7 +213,6 @@ const struct analysis heap_analysis = {
              KIND(EVENT_SNAPSHOT_END),
     .size = sizeof(struct snapshots),
     .init = snapshots_init,
-    .clear = snapshots_clear,
     .consume = snapshots_consume,
     .tabulate = tabulate,
     .tables = {&heap_table, &growth_table},

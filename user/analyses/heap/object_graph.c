@@ -1,5 +1,7 @@
 #include "object_graph.h"
 
+#include "rows.h"
+
 struct search {
     struct object_graph *graph;
     GArray *targets;
@@ -56,13 +58,10 @@ static void add_root(struct search *search, uint32_t object, const char *name)
 static void add_known_roots(struct search *search, const GArray *roots)
 {
     for (unsigned kind = 0; kind < ROOT_KIND_COUNT; kind++) {
-        for (guint i = 0; i < roots->len; i++) {
-            const struct event_root *root = &g_array_index(roots, struct event_root, i);
-
+        FOR_EACH_ROW (const struct event_root, root, roots)
             if (root->kind == kind && root->address != NO_OBJECT &&
                 (kind != ROOT_PASSING || search->graph->parents[root->address] == NO_OBJECT))
                 add_root(search, (uint32_t)root->address, root->name);
-        }
         spread(search);
     }
 }
@@ -91,11 +90,8 @@ struct object_graph object_graph_of(struct heap_graph *graph)
     g_autoptr(GArray) roots = g_array_ref(graph->roots);
 
     heap_graph_index(graph, UINT32_MAX);
-    for (guint i = 0; i < roots->len; i++) {
-        struct event_root *root = &g_array_index(roots, struct event_root, i);
-
+    FOR_EACH_ROW (struct event_root, root, roots)
         root->address = heap_graph_find(graph, root->address);
-    }
 
     struct search search = {&objects, resolve_references(graph)};
 

@@ -29,21 +29,20 @@ static void free_snapshot(void *pointer)
     g_free(snapshot);
 }
 
+static void join_reducer(void *snapshots)
+{
+    g_clear_pointer(&((struct snapshots *)snapshots)->reducer, g_thread_join);
+}
+
 void snapshots_init(void *state)
 {
     struct snapshots *snapshots = state;
+    Arena *arena = snapshots->recording->arena;
 
-    snapshots->all = g_ptr_array_new_with_free_func(free_snapshot);
-    snapshots->open = g_hash_table_new(NULL, NULL);
-}
-
-void snapshots_clear(void *state)
-{
-    struct snapshots *snapshots = state;
-
-    g_clear_pointer(&snapshots->reducer, g_thread_join);
-    g_hash_table_unref(snapshots->open);
-    g_ptr_array_unref(snapshots->all);
+    snapshots->all =
+        ARENA_KEEP(arena, g_ptr_array_new_with_free_func(free_snapshot), g_ptr_array_unref);
+    snapshots->open = arena_map(arena, NULL);
+    arena_own(arena, snapshots, join_reducer); /* before its snapshot is freed */
 }
 
 /* Gives the types dense numbers, which are their places among the sums. */
@@ -141,7 +140,7 @@ void snapshots_consume(void *state, const struct event *event)
 static const char **spell_path(struct report *report, const struct snapshot *snapshot,
                                const struct root_path *path)
 {
-    const char **steps = report_own(report, g_new0(const char *, path->length + 2), g_free);
+    const char **steps = arena_own(report->arena, g_new0(const char *, path->length + 2), g_free);
     const struct type_sums *sums = (void *)snapshot->sums->data;
 
     steps[0] = name_table_intern(report->recording->names, path->root);
@@ -157,10 +156,8 @@ static struct snapshot_row tabulate_snapshot(const struct snapshot *snapshot, st
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
     struct snapshot_row row = snapshot->row;
 
-    row.types = report_own_rows(report, ROWS_OF(snapshot_type));
-    for (guint i = 0; i < snapshot->sums->len; i++) {
-        const struct type_sums *sums = row_at(snapshot->sums, i);
-
+    row.types = ARENA_ROWS(report->arena, snapshot_type);
+    FOR_EACH_ROW (const struct type_sums, sums, snapshot->sums) {
         if (!filter_keeps_type(report->filter, sums->type))
             continue;
 
@@ -178,13 +175,14 @@ static struct snapshot_row tabulate_snapshot(const struct snapshot *snapshot, st
         }
         type->path_percent = percent_of(type->path_objects, type->amount.count);
     }
-    g_array_sort(row.types, type_rows_compare);
+    rows_sort(row.types, KEY(snapshot_type, amount, HEAVIEST_FIRST),
+              KEY(snapshot_type, name, ALPHABETICAL));
     return row;
 }
 
 const GArray *snapshots_tabulate(struct snapshots *snapshots, struct report *report)
 {
-    GArray *rows = report_own_rows(report, ROWS_OF(snapshot_row));
+    GArray *rows = ARENA_ROWS(report->arena, snapshot_row);
 
     end_open_snapshots(snapshots);
     g_clear_pointer(&snapshots->reducer, g_thread_join);

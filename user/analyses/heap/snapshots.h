@@ -33,7 +33,6 @@ struct snapshot_row {
 
 /* These take a struct snapshots, as in struct analysis. */
 void snapshots_init(void *state);
-void snapshots_clear(void *state);
 void snapshots_consume(void *state, const struct event *event);
 
 /* The struct snapshot_row that the filters keep, which last as long as the report. A snapshot that

@@ -105,19 +105,10 @@ static void init(void *state)
 {
     struct lifetimes *lifetimes = state;
 
-    *lifetimes =
-        (struct lifetimes){lifetimes->recording, site_set_new(), site_set_new(),
-                           live_history_new(lifetimes->recording), g_hash_table_new(NULL, NULL)};
-}
-
-static void clear(void *state)
-{
-    struct lifetimes *lifetimes = state;
-
-    g_hash_table_unref(lifetimes->begun);
-    live_history_free(lifetimes->history);
-    g_hash_table_unref(lifetimes->freed);
-    g_hash_table_unref(lifetimes->sites);
+    lifetimes->sites = site_set_new(lifetimes->recording);
+    lifetimes->freed = site_set_new(lifetimes->recording);
+    lifetimes->history = live_history_new(lifetimes->recording);
+    lifetimes->begun = arena_map(lifetimes->recording->arena, NULL);
 }
 
 static void add_live(struct lifetimes *lifetimes, struct site_life *site, struct amount more,
@@ -143,10 +134,7 @@ static void remove_live(struct lifetimes *lifetimes, struct site_life *site, str
  */
 static void begin_process(struct lifetimes *lifetimes, const struct event *event)
 {
-    GHashTableIter iterator;
-
-    g_hash_table_iter_init(&iterator, lifetimes->sites);
-    for (struct site_life *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+    FOR_EACH_KEY (struct site_life, site, lifetimes->sites) {
         if (site->key.pid == event->pid && site->row.live.count)
             remove_live(lifetimes, site, site->row.live, event->time_ns);
     }
@@ -225,25 +213,14 @@ static void add_row(struct lifetime_row *sum, const struct lifetime_row *more)
     sum->mean_age_ns = (uint64_t)MIN(sum->ages_ns / (double)MAX(sum->freed.count, 1), 9e18);
 }
 
-static int compare_types(const void *left, const void *right)
-{
-    const struct lifetime_row *a = left, *b = right;
-    int order = amounts_compare(a->live, b->live);
-
-    order = order ? order : amounts_compare(a->freed, b->freed);
-    return order ? order : strcmp(a->name, b->name);
-}
-
 /* Fills in `types`, and returns the sites that have live objects. */
 static const struct site_tables *tabulate_sites(const struct lifetimes *lifetimes,
                                                 struct report *report, GArray *types)
 {
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
     GArray *live = ROWS_OF(site_row);
-    GHashTableIter iterator;
 
-    g_hash_table_iter_init(&iterator, lifetimes->sites);
-    for (struct site_life *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+    FOR_EACH_KEY (struct site_life, site, lifetimes->sites) {
         const struct lifetime_row *row = &site->row;
         const char *type = name_table_type(report->names, site->key.type);
 
@@ -255,32 +232,9 @@ static const struct site_tables *tabulate_sites(const struct lifetimes *lifetime
             g_array_append_vals(
                 live, &(struct site_row){site->key.pid, site->key.stack, type, row->live}, 1);
     }
-    g_array_sort(types, compare_types);
-    return report_own(report, site_tables_new(live, report->names), site_tables_free);
-}
-
-static int compare_collections(const struct freed_row *a, const struct freed_row *b)
-{
-    if (a->start_ns != b->start_ns)
-        return order_of(a->start_ns, b->start_ns);
-    return a->pid != b->pid ? order_of(a->pid, b->pid) : order_of(a->generation, b->generation);
-}
-
-static int compare_freed_names(const void *left, const void *right, void *unused)
-{
-    const struct freed_row *a = left, *b = right;
-    int order = compare_collections(a, b);
-
-    (void)unused;
-    return order ? order : strcmp(a->name, b->name);
-}
-
-static int compare_freed_amounts(const void *left, const void *right)
-{
-    const struct freed_row *a = left, *b = right;
-    int order = compare_collections(a, b);
-
-    return order ? order : amounts_compare(a->amount, b->amount);
+    rows_sort(types, KEY(lifetime_row, live, HEAVIEST_FIRST),
+              KEY(lifetime_row, freed, HEAVIEST_FIRST), KEY(lifetime_row, name, ALPHABETICAL));
+    return site_tables_new(report->arena, live, report->names);
 }
 
 static void add_freed_row(void *sum, const void *more)
@@ -291,11 +245,9 @@ static void add_freed_row(void *sum, const void *more)
 static GArray *tabulate_freed(const struct lifetimes *lifetimes, struct report *report)
 {
     const GArray *collections = report_rows(report, &gc_table);
-    GArray *rows = report_own_rows(report, ROWS_OF(freed_row));
-    GHashTableIter iterator;
+    GArray *rows = ARENA_ROWS(report->arena, freed_row);
 
-    g_hash_table_iter_init(&iterator, lifetimes->freed);
-    for (struct freed_cell *cell; g_hash_table_iter_next(&iterator, (void **)&cell, NULL);) {
+    FOR_EACH_KEY (struct freed_cell, cell, lifetimes->freed) {
         struct site_key key = cell->key;
         const struct collection_row *by =
             collection_at(collections, key.pid, cell->generation, key.detail);
@@ -305,8 +257,12 @@ static GArray *tabulate_freed(const struct lifetimes *lifetimes, struct report *
         if (filter_keeps(report->filter, key))
             g_array_append_val(rows, row);
     }
-    rows_join(rows, compare_freed_names, NULL, add_freed_row);
-    g_array_sort(rows, compare_freed_amounts); /* stable */
+    rows_join(rows, rows_compare,
+              ORDER(KEY(freed_row, start_ns, SMALLEST_FIRST), KEY(freed_row, pid, SMALLEST_FIRST),
+                    KEY(freed_row, generation, SMALLEST_FIRST), KEY(freed_row, name, ALPHABETICAL)),
+              add_freed_row);
+    rows_sort(rows, KEY(freed_row, start_ns, SMALLEST_FIRST), KEY(freed_row, pid, SMALLEST_FIRST),
+              KEY(freed_row, generation, SMALLEST_FIRST), KEY(freed_row, amount, HEAVIEST_FIRST));
     return rows;
 }
 
@@ -332,7 +288,7 @@ static void summarize(struct report *report, const struct lifetime_row *total)
 /* Of all types together. */
 static void list_ages(struct report *report, const struct lifetime_row *total)
 {
-    GArray *rows = report_own_rows(report, ROWS_OF(type_row));
+    GArray *rows = ARENA_ROWS(report->arena, type_row);
     uint64_t limit_ns = YOUNGEST_AGE_NS;
 
     for (int class = 0; class < AGE_CLASSES; class ++, limit_ns *= 10) {
@@ -350,14 +306,12 @@ static void list_ages(struct report *report, const struct lifetime_row *total)
 static void tabulate(void *state, struct report *report)
 {
     struct lifetimes *lifetimes = state;
-    GArray *types = report_own_rows(report, ROWS_OF(lifetime_row));
-    GArray *ages = report_own_rows(report, ROWS_OF(lifetime_row));
+    GArray *types = ARENA_ROWS(report->arena, lifetime_row);
+    GArray *ages = ARENA_ROWS(report->arena, lifetime_row);
     const struct site_tables *live = tabulate_sites(lifetimes, report, types);
     struct lifetime_row total = {0};
 
-    for (guint i = 0; i < types->len; i++) {
-        const struct lifetime_row *row = row_at(types, i);
-
+    FOR_EACH_ROW (const struct lifetime_row, row, types) {
         add_row(&total, row);
         if (row->freed.count)
             g_array_append_vals(ages, row, 1);
@@ -381,7 +335,6 @@ const struct analysis lifetime_analysis = {
     .kinds = KIND(EVENT_SETTINGS) | KIND(EVENT_OUTCOME),
     .size = sizeof(struct lifetimes),
     .init = init,
-    .clear = clear,
     .consume = consume,
     .tabulate = tabulate,
     .shed = shed,

@@ -35,15 +35,9 @@ const struct table_type history_table = {
 
 struct live_history *live_history_new(const struct recording *recording)
 {
-    struct live_history history = {recording, NS_PER_S / MAX_LIVE_STEPS, site_set_new()};
+    struct live_history history = {recording, NS_PER_S / MAX_LIVE_STEPS, site_set_new(recording)};
 
-    return g_memdup2(&history, sizeof(history));
-}
-
-void live_history_free(struct live_history *history)
-{
-    g_hash_table_unref(history->set);
-    g_free(history);
+    return ARENA_COPY(recording->arena, history);
 }
 
 static void join_pairs(uint64_t steps[static MAX_LIVE_STEPS])
@@ -57,11 +51,9 @@ static size_t step_at(struct live_history *history, uint64_t time_ns)
     const struct recording *recording = history->recording;
     uint64_t offset_ns = saturating_span(recording_kept_from_ns(recording),
                                          MIN(time_ns, recording_kept_to_ns(recording)));
-    GHashTableIter iterator;
 
     for (; offset_ns / history->step_ns >= MAX_LIVE_STEPS; history->step_ns *= 2) {
-        g_hash_table_iter_init(&iterator, history->set);
-        for (struct changes *changes; g_hash_table_iter_next(&iterator, (void **)&changes, NULL);) {
+        FOR_EACH_KEY (struct changes, changes, history->set) {
             join_pairs(changes->bytes);
             join_pairs(changes->counts);
         }
@@ -91,23 +83,13 @@ static void sum_up(uint64_t steps[static MAX_LIVE_STEPS])
     }
 }
 
-static int compare_peaks(const void *left, const void *right)
-{
-    const struct live_series *a = left, *b = right;
-
-    return a->most_bytes != b->most_bytes ? order_of(b->most_bytes, a->most_bytes)
-                                          : strcmp(a->name, b->name);
-}
-
 static GArray *tabulate_series(const struct live_history *history, struct report *report,
                                size_t step_count)
 {
-    GArray *all = report_own_rows(report, ROWS_OF(live_series));
+    GArray *all = ARENA_ROWS(report->arena, live_series);
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
-    GHashTableIter iterator;
 
-    g_hash_table_iter_init(&iterator, history->set);
-    for (struct changes *changes; g_hash_table_iter_next(&iterator, (void **)&changes, NULL);) {
+    FOR_EACH_KEY (struct changes, changes, history->set) {
         if (!filter_keeps(report->filter, changes->key))
             continue;
 
@@ -119,15 +101,14 @@ static GArray *tabulate_series(const struct live_history *history, struct report
             series->counts[step] += changes->counts[step];
         }
     }
-    for (guint i = 0; i < all->len; i++) {
-        struct live_series *series = row_at(all, i);
-
+    FOR_EACH_ROW (struct live_series, series, all) {
         sum_up(series->bytes);
         sum_up(series->counts);
         for (size_t step = 0; step < step_count; step++)
             series->most_bytes = MAX(series->most_bytes, series->bytes[step]);
     }
-    g_array_sort(all, compare_peaks);
+    rows_sort(all, KEY(live_series, most_bytes, LARGEST_FIRST),
+              KEY(live_series, name, ALPHABETICAL));
     return all;
 }
 
@@ -139,7 +120,7 @@ static uint64_t end_of(const struct report *report, const struct live_steps *ste
 /* With a column for the step that ends each fifth of the time. */
 static void list(struct report *report, const struct live_steps *steps)
 {
-    struct table_type *type = report_own(report, g_new0(struct table_type, 1), g_free);
+    struct table_type *type = ARENA_NEW(report->arena, table_type);
     struct listing listing = {"Alive over time", type, .heading = "type", .subject = "{name}",
                               .most_rows = LISTED_TYPES};
 
@@ -160,15 +141,14 @@ static void list(struct report *report, const struct live_steps *steps)
 
 void live_history_tabulate(struct live_history *history, struct report *report)
 {
-    struct live_steps *steps = report_own(report, g_new0(struct live_steps, 1), g_free);
-    GArray *rows = report_own_rows(report, ROWS_OF(history_row));
+    struct live_steps *steps = ARENA_NEW(report->arena, live_steps);
+    GArray *rows = ARENA_ROWS(report->arena, history_row);
 
     steps->count = step_at(history, UINT64_MAX) + 1;
     steps->step_ns = history->step_ns;
     steps->series = tabulate_series(history, report, steps->count);
     for (size_t step = 0; step < steps->count; step++) {
-        for (guint i = 0; i < steps->series->len; i++) {
-            const struct live_series *series = row_at(steps->series, i);
+        FOR_EACH_ROW (const struct live_series, series, steps->series) {
             struct history_row row = {end_of(report, steps, step), series->name,
                                       series->counts[step], series->bytes[step]};
 

@@ -21,9 +21,8 @@ struct live_steps {
     size_t count;
 };
 
-/* `recording` must outlive the result, which the caller owns. */
+/* `recording` owns the result. */
 struct live_history *live_history_new(const struct recording *recording);
-void live_history_free(struct live_history *history);
 
 void live_history_add(struct live_history *history, struct site_key key, uint64_t time_ns,
                       struct amount amount, bool is_removal);

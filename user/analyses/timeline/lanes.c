@@ -5,22 +5,13 @@
 
 #define FIRST_GRAIN_NS 1000
 
-struct lanes *lanes_new(void)
+struct lanes *lanes_new(Arena *arena)
 {
-    struct lanes lanes = {
-        g_hash_table_new_full(hash_word, NULL, NULL, (GDestroyNotify)g_array_unref),
-        g_hash_table_new_full(hash_word, NULL, NULL, (GDestroyNotify)g_array_unref),
-        g_array_new(false, false, sizeof(struct lane_window)), .next_join = MAX_LANE_SPANS};
+    struct lanes lanes = {arena_map(arena, (GDestroyNotify)g_array_unref),
+                          arena_map(arena, (GDestroyNotify)g_array_unref),
+                          ARENA_ROWS(arena, lane_window), .next_join = MAX_LANE_SPANS};
 
-    return g_memdup2(&lanes, sizeof(lanes));
-}
-
-void lanes_free(struct lanes *lanes)
-{
-    g_array_unref(lanes->windows);
-    g_hash_table_unref(lanes->cores);
-    g_hash_table_unref(lanes->threads);
-    g_free(lanes);
+    return ARENA_COPY(arena, lanes);
 }
 
 static uint64_t blocked_ns(const struct lane_span *span)

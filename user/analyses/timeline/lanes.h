@@ -2,8 +2,9 @@
  * most: as they run out, short neighbours join, and only their sums stay. */
 #pragma once
 
+#include "arena.h"
+
 #include <allocbpf/event.h>
-#include <glib.h>
 
 #define MAX_LANE_SPANS 150000
 #define MAX_LANE_WINDOWS 20000
@@ -31,9 +32,7 @@ struct lanes {
     bool has_more_windows;
 };
 
-/* The caller owns the result. */
-struct lanes *lanes_new(void);
-void lanes_free(struct lanes *lanes);
+struct lanes *lanes_new(Arena *arena);
 
 void lanes_add_span(struct lanes *lanes, const struct event *event);
 

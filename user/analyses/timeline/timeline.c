@@ -88,24 +88,12 @@ static void init(void *state)
     struct recording *recording = timeline->recording;
 
     *timeline = (struct timeline){recording,
-                                  site_set_new(),
+                                  site_set_new(recording),
                                   sites_new(recording),
                                   sites_new(recording),
                                   sites_new(recording),
-                                  ROWS_OF(core_row),
-                                  lanes_new()};
-}
-
-static void clear(void *state)
-{
-    struct timeline *timeline = state;
-
-    lanes_free(timeline->lanes);
-    g_array_unref(timeline->cores);
-    sites_free(timeline->runs);
-    sites_free(timeline->wakers);
-    sites_free(timeline->blocked);
-    g_hash_table_unref(timeline->lives);
+                                  ARENA_ROWS(recording->arena, core_row),
+                                  lanes_new(recording->arena)};
 }
 
 static struct core_row *core_in(GArray *cores, uint32_t cpu)
@@ -173,24 +161,13 @@ static void consume(void *timeline, const struct event *event)
         add_window(timeline, event);
 }
 
-static int compare_lives(const void *left, const void *right)
-{
-    const struct life_row *a = left, *b = right;
-
-    if (a->ns[SPAN_RUNNING] != b->ns[SPAN_RUNNING])
-        return order_of(b->ns[SPAN_RUNNING], a->ns[SPAN_RUNNING]);
-    return a->pid != b->pid ? order_of(a->pid, b->pid) : order_of(a->tid, b->tid);
-}
-
 /* Returns their sums. */
 static struct life_row add_threads(const struct timeline *timeline, struct report *report)
 {
-    GArray *rows = report_own_rows(report, ROWS_OF(life_row));
+    GArray *rows = ARENA_ROWS(report->arena, life_row);
     struct life_row total = {0};
-    GHashTableIter iterator;
 
-    g_hash_table_iter_init(&iterator, timeline->lives);
-    for (struct life *life; g_hash_table_iter_next(&iterator, (void **)&life, NULL);) {
+    FOR_EACH_KEY (struct life, life, timeline->lives) {
         struct life_row row = life->row;
 
         row.pid = life->key.pid;
@@ -205,7 +182,8 @@ static struct life_row add_threads(const struct timeline *timeline, struct repor
         total.switches += row.switches;
         g_array_append_val(rows, row);
     }
-    g_array_sort(rows, compare_lives);
+    rows_sort(rows, KEY(life_row, ns[SPAN_RUNNING], LARGEST_FIRST),
+              KEY(life_row, pid, SMALLEST_FIRST), KEY(life_row, tid, SMALLEST_FIRST));
     report_add_table(report, &lives_table, rows);
     report_add_listing(report, &by_thread, rows, 0);
     return total;
@@ -215,12 +193,10 @@ static struct life_row add_threads(const struct timeline *timeline, struct repor
 static void add_cores(const struct timeline *timeline, struct report *report)
 {
     g_autoptr(GArray) all = ROWS_OF(core_row);
-    GArray *rows = report_own_rows(report, ROWS_OF(core_row));
-    GHashTableIter iterator;
+    GArray *rows = ARENA_ROWS(report->arena, core_row);
 
     g_array_append_vals(all, timeline->cores->data, timeline->cores->len);
-    g_hash_table_iter_init(&iterator, timeline->runs->set);
-    for (struct site *run; g_hash_table_iter_next(&iterator, (void **)&run, NULL);) {
+    FOR_EACH_KEY (struct site, run, timeline->runs->set) {
         if (filter_keeps_thread(report->filter, run->key.pid,
                                 site_key_tid(timeline->recording, run->key)))
             saturating_add(&core_in(all, (uint32_t)run->key.detail)->target_ns, run->amount.ns);
@@ -243,12 +219,10 @@ static void add_cores(const struct timeline *timeline, struct report *report)
 
 static void add_blocked(const struct timeline *timeline, struct report *report)
 {
-    GArray *rows = report_own_rows(report, ROWS_OF(site_row));
-    GArray *managed = report_own_rows(report, ROWS_OF(site_row));
-    GHashTableIter iterator;
+    GArray *rows = ARENA_ROWS(report->arena, site_row);
+    GArray *managed = ARENA_ROWS(report->arena, site_row);
 
-    g_hash_table_iter_init(&iterator, timeline->blocked->set);
-    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+    FOR_EACH_KEY (struct site, site, timeline->blocked->set) {
         struct site_key key = site->key;
         struct site_row row = {key.pid, key.stack, span_state_names[key.detail], site->amount};
 
@@ -257,12 +231,9 @@ static void add_blocked(const struct timeline *timeline, struct report *report)
     }
     site_rows_join(rows, report->names);
     /* The runtime's idle threads would fill the listing. */
-    for (guint i = 0; i < rows->len; i++) {
-        const struct site_row *row = row_at(rows, i);
-
+    FOR_EACH_ROW (const struct site_row, row, rows)
         if (strcmp(name_table_innermost(report->names, row->stack), NAME_RUNTIME) != 0)
             g_array_append_vals(managed, row, 1);
-    }
     report_add_table(report, &blocked_table, rows);
     report_add_listing(report, &by_stack, managed, 0);
 }
@@ -279,11 +250,9 @@ static int compare_wakers(const void *left, const void *right)
 static void add_wakers(const struct timeline *timeline, struct report *report)
 {
     const struct threads *threads = timeline->recording->threads;
-    GArray *rows = report_own_rows(report, ROWS_OF(waker_row));
-    GHashTableIter iterator;
+    GArray *rows = ARENA_ROWS(report->arena, waker_row);
 
-    g_hash_table_iter_init(&iterator, timeline->wakers->set);
-    for (struct site *site; g_hash_table_iter_next(&iterator, (void **)&site, NULL);) {
+    FOR_EACH_KEY (struct site, site, timeline->wakers->set) {
         uint32_t pid = site->key.pid, tid = site_key_tid(timeline->recording, site->key);
         uint32_t waker = (uint32_t)site->key.detail;
         struct waker_row row = {pid,
@@ -327,7 +296,6 @@ const struct analysis timeline_analysis = {
     .kinds = KIND(EVENT_SPAN) | KIND(EVENT_WINDOW_END),
     .size = sizeof(struct timeline),
     .init = init,
-    .clear = clear,
     .consume = consume,
     .tabulate = tabulate,
     .tables = {&lives_table, &cores_table, &blocked_table, &wakers_table},

@@ -2,8 +2,6 @@
  * and the tally that limits are held against. Memory follows the number of window ids that
  * allocate. */
 #include "analysis.h"
-#include "handoff.h"
-#include "word_keys.h"
 
 struct process_tally {
     uint64_t start_ns, end_ns; /* the end is 0 until it has come */
@@ -59,18 +57,9 @@ static void init(void *state)
 {
     struct windows *windows = state;
 
-    windows->processes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    windows->places = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
-    windows->entries = site_set_new();
-}
-
-static void clear(void *state)
-{
-    struct windows *windows = state;
-
-    g_hash_table_unref(windows->entries);
-    g_hash_table_unref(windows->places);
-    g_hash_table_unref(windows->processes);
+    windows->processes = arena_map(windows->recording->arena, g_free);
+    windows->places = arena_map(windows->recording->arena, g_free);
+    windows->entries = site_set_new(windows->recording);
 }
 
 static struct process_tally *process_of(struct windows *windows, const struct event *event)
@@ -273,6 +262,31 @@ static int compare_beginnings(const void *left, const void *right)
     return g_strcmp0(a->id, b->id);
 }
 
+/* A window sees only its own thread. To hand work to another, a program nearly always allocates a
+ * task, a work item, a timer or a thread, and those show that the window is not the whole story. */
+static bool handoff_is_type(const char *type)
+{
+    /* A task that is born complete cannot be told from the others: its maker may be inlined. */
+    static const char *const patterns[] = {
+        "System.Threading.Tasks.*",
+        "System.Threading.QueueUserWorkItemCallback*",
+        "System.Threading.RegisteredWaitHandle",
+        "System.Threading.Thread",
+        "System.Threading.Timer*",
+        "System.Runtime.CompilerServices.*StateMachineBox*",
+        "System.Runtime.CompilerServices.AsyncMethodBuilderCore+MoveNextRunner", /* Mono's box */
+        "System.Runtime.Remoting.Messaging.AsyncResult", /* from its BeginInvoke */
+    };
+
+    if (g_str_has_suffix(type, "[]") || g_str_has_suffix(type, "Exception"))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
+        if (g_pattern_match_simple(patterns[i], type))
+            return true;
+    }
+    return false;
+}
+
 /* Notes what could make the tally wrong, whatever --type and --method keep. */
 static void note_doubts(struct report *report, const struct entry *entry)
 {
@@ -293,7 +307,7 @@ static void note_doubts(struct report *report, const struct entry *entry)
 /* Fills in the report's tally, and returns the struct window_row, as they began. */
 static const GArray *tabulate_entries(const struct windows *windows, struct report *report)
 {
-    GArray *rows = report_own_rows(report, ROWS_OF(window_row));
+    GArray *rows = ARENA_ROWS(report->arena, window_row);
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
     g_autoptr(GTree) sites =
         g_tree_new_full(site_rows_compare_names, (void *)report->names, g_free, NULL);
@@ -316,7 +330,7 @@ static const GArray *tabulate_entries(const struct windows *windows, struct repo
         add_to_site(sites, report->names, entry);
     }
     g_tree_foreach(sites, append_site, report->tally.sites);
-    g_array_sort(report->tally.sites, site_rows_compare_amounts); /* stable */
+    rows_sort(report->tally.sites, KEY(judged_site, site.amount, HEAVIEST_FIRST));
     return rows;
 }
 
@@ -343,7 +357,6 @@ const struct analysis windows_analysis = {
     .skips = skips,
     .size = sizeof(struct windows),
     .init = init,
-    .clear = clear,
     .consume = consume,
     .tabulate = tabulate,
     .tables = {&windows_table},

@@ -43,9 +43,7 @@ static void put_calls(struct mprof_file *file, const struct report *report)
     g_autoptr(CallTree) tree = call_tree_new();
     struct site_path path;
 
-    for (guint i = 0; i < sites->len; i++) {
-        const struct site_row *site = &g_array_index(sites, struct site_row, i);
-
+    FOR_EACH_ROW (const struct site_row, site, sites) {
         site_path_of(&path, report, site, NULL, false);
         call_tree_add(tree, &path, site->amount.ns, site->amount.count);
     }
@@ -116,8 +114,7 @@ static void put_waits(struct mprof_file *file, const struct report *report)
     const GArray *sites = report_sites(report, "wait")->sites;
 
     mprof_begin(file, MPROF_EVENTS, MPROF_STACK_THREAD, 0);
-    for (guint i = 0; i < sites->len; i++) {
-        const struct site_row *site = &g_array_index(sites, struct site_row, i);
+    FOR_EACH_ROW (const struct site_row, site, sites) {
         uint32_t class = mprof_class(file, site->type);
 
         mprof_put_stack(file, report, site->stack);
@@ -136,9 +133,7 @@ static void put_waits(struct mprof_file *file, const struct report *report)
 static void put_samples(struct mprof_file *file, const GArray *methods)
 {
     mprof_begin(file, MPROF_SAMPLES, 0, 0);
-    for (guint i = 0; i < methods->len; i++) {
-        const struct method_row *row = &g_array_index(methods, struct method_row, i);
-
+    FOR_EACH_ROW (const struct method_row, row, methods) {
         for (uint64_t left = row->self.count; left; left--)
             mprof_put(file, (uint64_t)mprof_method(file, row->name) << 3 | SAMPLE_IN_METHOD);
     }

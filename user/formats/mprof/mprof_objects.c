@@ -194,21 +194,14 @@ static void put_dumps(struct objects *objects)
         const struct snapshot_row *snapshot =
             &g_array_index(snapshots, struct snapshot_row, number);
 
-        for (guint i = 0; i < snapshot->types->len; i++) {
-            const struct snapshot_type *type =
-                &g_array_index(snapshot->types, struct snapshot_type, i);
-
+        FOR_EACH_ROW (const struct snapshot_type, type, snapshot->types)
             supply_of(objects, type->name)->live = divided(objects, type->amount);
-        }
         put_dump(objects, number + 1, snapshot->start_ns);
     }
     if (report->modes & MODE_SNAPSHOT || !(report->modes & MODE_LIFETIME))
         return;
-    for (guint i = 0; i < lives->len; i++) {
-        const struct lifetime_row *row = &g_array_index(lives, struct lifetime_row, i);
-
+    FOR_EACH_ROW (const struct lifetime_row, row, lives)
         supply_of(objects, row->name)->live = divided(objects, row->live);
-    }
     put_dump(objects, 1, report->start_ns + report->duration_ns);
 }
 
