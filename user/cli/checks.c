@@ -3,30 +3,12 @@
 #include "printable.h"
 #include "privileges.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 #define STATUS_WIDTH 9
 #define NAME_WIDTH 14
 
 static const char *const status_names[] = {"ok", "warning", "failed"};
-
-struct checks {
-    json_t *checks;
-    bool has_failed;
-};
-
-struct checks *checks_new(void)
-{
-    return g_memdup2(&(struct checks){json_array()}, sizeof(struct checks));
-}
-
-void checks_free(struct checks *checks)
-{
-    if (checks)
-        json_decref(checks->checks);
-    g_free(checks);
-}
 
 void checks_add(struct checks *checks, enum check_status status, const char *name,
                 const char *format, ...)
@@ -40,15 +22,10 @@ void checks_add(struct checks *checks, enum check_status status, const char *nam
     g_autofree char *detail = printable(lines[0]), *cure = printable(lines[1] ? lines[1] : "");
 
     va_end(arguments);
-    json_array_append_new(checks->checks,
+    json_array_append_new(checks->rows,
                           json_pack("{ss ss ss ss}", "name", name, "status", status_names[status],
                                     "detail", detail, "cure", cure));
     checks->has_failed |= status == CHECK_FAILED;
-}
-
-bool checks_have_failed(const struct checks *checks)
-{
-    return checks->has_failed;
 }
 
 static char *quoted_executable(void)
@@ -77,8 +54,8 @@ void checks_print_text(const struct checks *checks)
 {
     g_autofree char *executable = quoted_executable(), *setcap = setcap_line(executable);
 
-    for (size_t i = 0; i < json_array_size(checks->checks); i++) {
-        const json_t *check = json_array_get(checks->checks, i);
+    for (size_t i = 0; i < json_array_size(checks->rows); i++) {
+        const json_t *check = json_array_get(checks->rows, i);
 
         printf("%-*s%-*s%s\n", STATUS_WIDTH, field(check, "status"), NAME_WIDTH,
                field(check, "name"), field(check, "detail"));
@@ -97,7 +74,7 @@ void checks_print_text(const struct checks *checks)
 void checks_print_json(const struct checks *checks)
 {
     g_autofree char *executable = quoted_executable(), *setcap = setcap_line(executable);
-    json_t *root = json_pack("{sb sO ss}", "ok", !checks->has_failed, "checks", checks->checks,
+    json_t *root = json_pack("{sb sO ss}", "ok", !checks->has_failed, "checks", checks->rows,
                              "setcap", setcap);
 
     json_dumpf(root, stdout, JSON_INDENT(2));

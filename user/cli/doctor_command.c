@@ -222,19 +222,20 @@ static void check_process(struct checks *checks, pid_t pid)
 
 enum exit_code doctor_command(const struct options *options)
 {
-    g_autoptr(Checks) checks = checks_new();
+    json_auto_t *rows = json_array();
+    struct checks checks = {rows};
 
     privileges_keep_for_recording();
-    check_kernel(checks);
+    check_kernel(&checks);
 
-    bool is_kernel_fit = !checks_have_failed(checks);
+    bool is_kernel_fit = !checks.has_failed;
 
-    check_privileges(checks);
+    check_privileges(&checks);
     if (is_kernel_fit)
-        check_programs(checks);
-    check_agents(checks);
+        check_programs(&checks);
+    check_agents(&checks);
     if (options->pid)
-        check_process(checks, options->pid);
-    (options->format == &json_format ? checks_print_json : checks_print_text)(checks);
-    return fflush(stdout) || checks_have_failed(checks) ? EXIT_FAILED : EXIT_DONE;
+        check_process(&checks, options->pid);
+    (options->format == &json_format ? checks_print_json : checks_print_text)(&checks);
+    return fflush(stdout) || checks.has_failed ? EXIT_FAILED : EXIT_DONE;
 }
