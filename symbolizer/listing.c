@@ -2,27 +2,7 @@
 
 #include "names.h"
 
-struct listing *listing_new(void)
-{
-    struct listing *listing = g_new0(struct listing, 1);
-
-    for (size_t i = 0; i < G_N_ELEMENTS(listing->names); i++)
-        listing->names[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    listing->done = g_hash_table_new(NULL, NULL);
-    return listing;
-}
-
-void listing_free(struct listing *listing)
-{
-    if (!listing)
-        return;
-    for (size_t i = 0; i < G_N_ELEMENTS(listing->names); i++)
-        g_hash_table_unref(listing->names[i]);
-    g_hash_table_unref(listing->done);
-    g_free(listing);
-}
-
-static bool add(struct listing *listing, bool is_type, char *name)
+bool listing_add(struct listing *listing, bool is_type, char *name)
 {
     if (!name)
         return false;
@@ -32,15 +12,10 @@ static bool add(struct listing *listing, bool is_type, char *name)
     return true;
 }
 
-bool listing_add_type(struct listing *listing, char *name)
-{
-    return add(listing, true, name);
-}
-
 bool listing_add_method(struct listing *listing, struct code_info *code)
 {
     if (code->kind == SYMBOL_MANAGED)
-        return add(listing, false, g_steal_pointer(&code->name));
+        return listing_add(listing, false, g_steal_pointer(&code->name));
     g_clear_pointer(&code->name, g_free);
     return true;
 }
@@ -53,7 +28,7 @@ bool listing_add_own_types(struct listing *listing, const struct metadata *metad
     for (uint32_t row = 1; row <= count && is_whole; row++) {
         g_autofree char *name = metadata_type_name(metadata, row);
 
-        is_whole = name && add(listing, true, name_of_type(name, NULL));
+        is_whole = name && listing_add(listing, true, name_of_type(name, NULL));
     }
     return is_whole;
 }

@@ -12,13 +12,9 @@ struct listing {
     GHashTable *done;     /* a set of addresses in the target, of things that are never freed */
 };
 
-/* The caller owns the result, and sets `found`. */
-struct listing *listing_new(void);
-void listing_free(struct listing *listing);
-
 /* These take over the name, and return false if there is none. Only methods that stacks show are
  * told of. */
-bool listing_add_type(struct listing *listing, char *name);
+bool listing_add(struct listing *listing, bool is_type, char *name);
 bool listing_add_method(struct listing *listing, struct code_info *code);
 
 /* Every type of an assembly, loaded or not, unless it is the framework's. */

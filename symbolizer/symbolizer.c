@@ -1,6 +1,4 @@
-/* The walk up a stack, and the cache of types. What is at each address is the locator's business.
- */
-#include "listing.h"
+/* The walk up a stack, and the cache of types. What is at each address is in locator.c. */
 #include "locator.h"
 
 #include <allocbpf/event.h>
@@ -10,55 +8,69 @@
 
 struct cached_type {
     struct type_info info;
-    uint64_t unnamed_epoch; /* when its name last could not be read; 0 if it could */
+    uint64_t unnamed_ns; /* when its name last could not be read; 0 if it could */
 };
 
-struct symbolizer {
-    struct process *process;
-    struct managed *managed; /* or NULL */
-    struct locator *locator;
-    GHashTable *types;         /* handle -> struct cached_type */
-    GPtrArray *replaced_types; /* those that had no name at first, and may still be in use */
-    uint64_t epoch;
-    GStringChunk *type_names;
-    struct listing *listing; /* NULL until it is asked for */
-};
+static guint hash_symbol(const void *key)
+{
+    const struct symbol *symbol = key;
+
+    return symbol->address ? (guint)symbol->address : g_direct_hash(symbol->name);
+}
+
+static gboolean symbols_equal(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+
+    return a->kind == b->kind && a->address == b->address && (a->address || a->name == b->name);
+}
 
 struct symbolizer *symbolizer_new(struct process *process, enum symbol_source source)
 {
-    struct symbolizer *symbolizer = g_new0(struct symbolizer, 1);
+    const struct symbolizer symbolizer = {
+        .process = process,
+        .source = source,
+        .locations = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .symbols = g_hash_table_new_full(hash_symbol, symbols_equal, g_free, NULL),
+        .types = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .replaced_types = g_ptr_array_new_with_free_func(g_free),
+        .names = g_string_chunk_new(4 * KIB),
+        .listing.names = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)},
+        .listing.done = g_hash_table_new(NULL, NULL),
+        .epoch_ns = now_ns(),
+    };
 
-    symbolizer->process = process;
-    symbolizer->locator = locator_new(process, source);
-    symbolizer->types = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    symbolizer->replaced_types = g_ptr_array_new_with_free_func(g_free);
-    symbolizer->epoch = 1;
-    symbolizer->type_names = g_string_chunk_new(16 * KIB);
-    return symbolizer;
+    return g_memdup2(&symbolizer, sizeof(symbolizer));
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    listing_free(symbolizer->listing);
-    g_string_chunk_free(symbolizer->type_names);
+    g_hash_table_unref(symbolizer->locations);
+    g_hash_table_unref(symbolizer->symbols);
     g_hash_table_unref(symbolizer->types);
     g_ptr_array_unref(symbolizer->replaced_types);
-    locator_free(symbolizer->locator);
+    g_string_chunk_free(symbolizer->names);
+    g_hash_table_unref(symbolizer->listing.names[false]);
+    g_hash_table_unref(symbolizer->listing.names[true]);
+    g_hash_table_unref(symbolizer->listing.done);
+    perf_map_free(symbolizer->perf_map);
+    perf_map_free(symbolizer->stale_map);
+    g_free(symbolizer->perf_map_problem);
     g_free(symbolizer);
 }
 
 void symbolizer_set_managed(struct symbolizer *symbolizer, struct managed *managed)
 {
     symbolizer->managed = managed;
-    locator_set_managed(symbolizer->locator, managed);
+    g_hash_table_remove_all(symbolizer->locations);
 }
 
 void symbolizer_advance(struct symbolizer *symbolizer)
 {
-    symbolizer->epoch++;
-    locator_advance(symbolizer->locator);
+    symbolizer->epoch_ns = now_ns();
 }
 
 void symbolizer_trim(struct symbolizer *symbolizer)
@@ -69,26 +81,11 @@ void symbolizer_trim(struct symbolizer *symbolizer)
 
 void symbolizer_forget(struct symbolizer *symbolizer)
 {
-    locator_forget(symbolizer->locator);
+    locator_forget(symbolizer);
     g_hash_table_remove_all(symbolizer->types);
     g_ptr_array_set_size(symbolizer->replaced_types, 0);
     symbolizer_trim(symbolizer);
     symbolizer_advance(symbolizer);
-}
-
-const char *symbolizer_perf_map_problem(struct symbolizer *symbolizer)
-{
-    return locator_perf_map_problem(symbolizer->locator);
-}
-
-const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol)
-{
-    return locator_name(symbolizer->locator, symbol);
-}
-
-struct symbol *symbolizer_method(struct symbolizer *symbolizer, uint64_t handle)
-{
-    return locator_method(symbolizer->locator, handle);
 }
 
 bool symbolizer_list_loaded(struct symbolizer *symbolizer,
@@ -97,13 +94,9 @@ bool symbolizer_list_loaded(struct symbolizer *symbolizer,
 {
     struct managed *managed = symbolizer->managed;
 
-    if (!managed)
-        return false;
-    if (!symbolizer->listing)
-        symbolizer->listing = listing_new();
-    symbolizer->listing->found = found;
-    symbolizer->listing->context = context;
-    return managed->ops->list_loaded(managed, symbolizer->listing) &&
+    symbolizer->listing.found = found;
+    symbolizer->listing.context = context;
+    return managed && managed->ops->list_loaded(managed, &symbolizer->listing) &&
            !process_is_gone(symbolizer->process);
 }
 
@@ -117,25 +110,25 @@ struct open_handler {
 static size_t fold_handler(struct open_handler *handler, const struct location *location,
                            uint64_t fp, size_t depth)
 {
-    if (handler->start && handler->start == location->start && handler->fp == fp) {
+    if (handler->start && handler->start == location->code.start && handler->fp == fp) {
         depth = handler->depth;
         handler->start = 0;
     }
-    if (location->is_handler && !handler->start)
-        *handler = (struct open_handler){location->start, fp, depth};
+    if (location->code.is_handler && !handler->start)
+        *handler = (struct open_handler){location->code.start, fp, depth};
     return depth;
 }
 
-static bool is_return_address(const struct symbolizer *symbolizer, uint64_t address)
+static bool is_return_address(struct symbolizer *symbolizer, uint64_t address)
 {
     uint8_t before[MAX_CALL_BYTES];
 
     return process_read(symbolizer->process, address - sizeof(before), before, sizeof(before)) &&
            code_ends_in_call(before) &&
-           locator_find(symbolizer->locator, address, true)->rule.base != UNWIND_NONE;
+           locator_find(symbolizer, address, true)->rule.base != UNWIND_NONE;
 }
 
-static struct unwind_rule settle_search(const struct symbolizer *symbolizer,
+static struct unwind_rule settle_search(struct symbolizer *symbolizer,
                                         const struct stack_sample *frame, struct unwind_rule rule)
 {
     for (int64_t at = 0; rule.base == UNWIND_SEARCH && at < INT64_C(8) * WORDS_TO_SEARCH; at += 8) {
@@ -148,28 +141,28 @@ static struct unwind_rule settle_search(const struct symbolizer *symbolizer,
 }
 
 /* For a frame that seems to have called the runtime. */
-static void undo_staged_call(const struct symbolizer *symbolizer, struct stack_sample *frame,
+static void undo_staged_call(struct symbolizer *symbolizer, struct stack_sample *frame,
                              struct location *location)
 {
     const struct managed *managed = symbolizer->managed;
-    enum interruption interruption = location->interruption;
+    enum interruption interruption = location->code.interruption;
 
     if (!managed || !managed->ops->undo_staged_call || location->symbol->kind != SYMBOL_MANAGED)
         return;
     if (interruption != NOT_INTERRUPTED)
-        *location = *locator_find(symbolizer->locator, frame->pc, false);
-    managed->ops->undo_staged_call(frame, interruption, location->rule);
+        *location = *locator_find(symbolizer, frame->pc, false);
+    managed->ops->undo_staged_call(frame, interruption, location->code.rule);
 }
 
 static void note_step(GArray *steps, const struct stack_sample *frame,
                       const struct location *location, bool was_staged)
 {
-    struct unwind_rule rule = location->rule;
+    struct unwind_rule rule = location->code.rule;
     struct stack_step step = {
         .symbol = location->symbol,
         .pc = frame->pc,
         .sp = frame->sp,
-        .is_transient = location->is_transient,
+        .is_transient = location->code.is_transient,
         .is_plain = (rule.base == UNWIND_FROM_SP || rule.base == UNWIND_FROM_FP) &&
                     !rule.pc_offset && !was_staged,
         .is_from_bp = rule.base == UNWIND_FROM_FP,
@@ -190,21 +183,20 @@ size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sampl
 
     *is_whole = false;
     while (count < capacity) {
-        struct location location = *locator_find(symbolizer->locator, frame.pc, is_caller);
+        struct location location = *locator_find(symbolizer, frame.pc, is_caller);
         uint64_t sp = frame.sp;
 
         if (count && frames[count - 1]->kind == SYMBOL_RUNTIME)
             undo_staged_call(symbolizer, &frame, &location);
         count = fold_handler(&handler, &location, frame.fp, count);
         frames[count++] = location.symbol;
-        is_caller = location.rule.base != UNWIND_SIGNAL;
-        *is_whole = location.rule.base == UNWIND_ROOT;
-        location.rule = settle_search(symbolizer, &frame, location.rule);
+        is_caller = location.code.rule.base != UNWIND_SIGNAL;
+        *is_whole = location.code.rule.base == UNWIND_ROOT;
+        location.code.rule = settle_search(symbolizer, &frame, location.code.rule);
         if (steps)
             note_step(steps, &frame, &location, frame.sp != sp);
-        if (!unwind_step(&frame, location.rule) ||
-            (location.rule.base == UNWIND_GUESS &&
-             !locator_has_code(symbolizer->locator, frame.pc)))
+        if (!unwind_step(&frame, location.code.rule) ||
+            (location.code.rule.base == UNWIND_GUESS && !locator_has_code(symbolizer, frame.pc)))
             break;
     }
     return count;
@@ -220,23 +212,23 @@ struct type_info *symbolizer_type(struct symbolizer *symbolizer, uint64_t handle
     void *key = GSIZE_TO_POINTER(handle);
     struct cached_type *known = g_hash_table_lookup(symbolizer->types, key), type = {0};
 
-    if (known && (!known->unnamed_epoch || known->unnamed_epoch == symbolizer->epoch))
+    if (known && (!known->unnamed_ns || known->unnamed_ns == symbolizer->epoch_ns))
         return &known->info;
 
     g_autofree char *name =
         symbolizer->managed->ops->find_type(symbolizer->managed, handle, &type.info);
 
     if (!name || (!strcmp(name, NAME_UNKNOWN) && !type.info.is_filler))
-        type.unnamed_epoch = symbolizer->epoch;
-    if (known && type.unnamed_epoch) {
-        known->unnamed_epoch = type.unnamed_epoch;
+        type.unnamed_ns = symbolizer->epoch_ns;
+    if (known && type.unnamed_ns) {
+        known->unnamed_ns = type.unnamed_ns;
         return &known->info;
     }
     if (!name)
         return NULL;
     if (g_hash_table_steal(symbolizer->types, key))
         g_ptr_array_add(symbolizer->replaced_types, known);
-    type.info.name = g_string_chunk_insert_const(symbolizer->type_names, name);
+    type.info.name = g_string_chunk_insert_const(symbolizer->names, name);
     known = g_memdup2(&type, sizeof(type));
     g_hash_table_insert(symbolizer->types, key, known);
     return &known->info;

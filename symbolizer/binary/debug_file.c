@@ -57,8 +57,7 @@ void debug_file_load(const struct process *process, const struct module *module)
     struct elf_image *image = module->image;
     const struct symbol_table *symbols = elf_image_symbols(image);
 
-    if (!symbol_table_is_stripped(symbols) ||
-        g_datalist_get_data(elf_image_memos(image), "debug file"))
+    if (!symbols->is_stripped || g_datalist_get_data(elf_image_memos(image), "debug file"))
         return;
     g_datalist_set_data(elf_image_memos(image), "debug file", image);
 
@@ -71,13 +70,13 @@ void debug_file_load(const struct process *process, const struct module *module)
 
     if (id_path)
         try_file(image, process_open_file(process, id_path, true));
-    for (size_t i = 0; link && i < G_N_ELEMENTS(places) && symbol_table_is_stripped(symbols); i++) {
+    for (size_t i = 0; link && i < G_N_ELEMENTS(places) && symbols->is_stripped; i++) {
         g_autofree char *path = g_build_filename(places[i][0], places[i][1], link, NULL);
 
         try_file(image, process_open_file(process, path, true));
     }
     /* A container seldom has debug files, and its host may. The path holds only digits of the
      * file's. */
-    if (id_path && symbol_table_is_stripped(symbols))
+    if (id_path && symbols->is_stripped)
         try_file(image, open(id_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }

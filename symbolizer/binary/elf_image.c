@@ -29,7 +29,7 @@ struct elf_image {
     /* Made on first use. */
     GHashTable *exports; /* name -> address, for those that were asked for */
     GData *memos;
-    struct symbol_table *symbols;
+    struct symbol_table symbols;
     GArray *functions; /* struct code_range */
     Dwarf_CFI *cfi;
 };
@@ -108,7 +108,8 @@ void elf_image_free(struct elf_image *image)
     if (image->cfi)
         dwarf_cfi_end(image->cfi);
     g_clear_pointer(&image->functions, g_array_unref);
-    symbol_table_free(image->symbols);
+    g_clear_pointer(&image->symbols.symbols, g_array_unref);
+    g_clear_pointer(&image->symbols.names, g_string_chunk_free);
     g_array_unref(image->segments);
     elf_end(image->elf);
     close(image->fd);
@@ -272,9 +273,9 @@ uint64_t elf_image_pointer_to(const struct elf_image *image, uint64_t target)
 
 struct symbol_table *elf_image_symbols(struct elf_image *image)
 {
-    if (!image->symbols)
-        image->symbols = symbol_table_new(image->elf);
-    return image->symbols;
+    if (!image->symbols.elf)
+        symbol_table_init(&image->symbols, image->elf);
+    return &image->symbols;
 }
 
 const char *elf_image_symbol_at(struct elf_image *image, uint64_t address)

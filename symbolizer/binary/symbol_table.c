@@ -14,13 +14,6 @@ struct function_symbol {
     const char *name;
 };
 
-struct symbol_table {
-    Elf *elf;
-    GArray *symbols;     /* struct function_symbol */
-    GStringChunk *names; /* those from other files */
-    bool is_stripped;
-};
-
 static void read_symbols(struct symbol_table *table, Elf *elf, uint32_t type)
 {
     GElf_Shdr header;
@@ -62,43 +55,20 @@ static void read_mini_debug_info(struct symbol_table *table)
     elf_end(inner);
 }
 
-/* Of two names for one address the later wins, and the exported one is better known. */
-static void finish(struct symbol_table *table)
+void symbol_table_init(struct symbol_table *table, Elf *elf)
 {
-    read_symbols(table, table->elf, SHT_DYNSYM);
-    code_ranges_sort(table->symbols);
-}
-
-struct symbol_table *symbol_table_new(Elf *elf)
-{
-    struct symbol_table *table = g_new0(struct symbol_table, 1);
-
     *table = (struct symbol_table){elf, g_array_new(false, false, sizeof(struct function_symbol)),
                                    g_string_chunk_new(4096), true};
-    read_symbols(table, elf, SHT_SYMTAB);
     read_mini_debug_info(table);
-    finish(table);
-    return table;
-}
-
-void symbol_table_free(struct symbol_table *table)
-{
-    if (!table)
-        return;
-    g_string_chunk_free(table->names);
-    g_array_unref(table->symbols);
-    g_free(table);
-}
-
-bool symbol_table_is_stripped(const struct symbol_table *table)
-{
-    return table->is_stripped;
+    symbol_table_add(table, elf);
 }
 
 void symbol_table_add(struct symbol_table *table, Elf *debug)
 {
     read_symbols(table, debug, SHT_SYMTAB);
-    finish(table);
+    /* Of two names for one address the later wins, and the exported one is better known. */
+    read_symbols(table, table->elf, SHT_DYNSYM);
+    code_ranges_sort(table->symbols);
 }
 
 const char *symbol_table_name_at(const struct symbol_table *table, uint64_t address)

@@ -5,15 +5,15 @@
 
 #include <stdbool.h>
 
-struct symbol_table;
+struct symbol_table {
+    Elf *elf;
+    GArray *symbols;     /* struct function_symbol */
+    GStringChunk *names; /* those from other files */
+    bool is_stripped;    /* it has only what the file exports */
+};
 
-/* Reads .dynsym, .symtab and MiniDebugInfo. `elf` must outlive the result, which the caller owns.
- */
-struct symbol_table *symbol_table_new(Elf *elf);
-void symbol_table_free(struct symbol_table *table);
-
-/* Whether it has only what the file exports. */
-bool symbol_table_is_stripped(const struct symbol_table *table);
+/* Reads .dynsym, .symtab and MiniDebugInfo. `elf` must outlive the table. */
+void symbol_table_init(struct symbol_table *table, Elf *elf);
 
 /* Adds the symbols of a debug file, and keeps nothing of the file. */
 void symbol_table_add(struct symbol_table *table, Elf *debug);

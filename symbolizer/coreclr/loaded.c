@@ -150,7 +150,7 @@ static void list_types(struct walk *walk, guint first)
         if (listing_is_done_with(walk->listing, type))
             continue;
         /* One without a name has no objects: it is a pointer, or is open, or is still loading. */
-        if (listing_add_type(walk->listing, coreclr_type_name(&walk->clr, type)) &&
+        if (listing_add(walk->listing, true, coreclr_type_name(&walk->clr, type)) &&
             !walk->is_collectible)
             listing_be_done_with(walk->listing, type);
     }
@@ -159,7 +159,7 @@ static void list_types(struct walk *walk, guint first)
 bool coreclr_list_loaded(const struct coreclr_view *clr, GArray *lasting_modules,
                          struct listing *listing)
 {
-    g_autoptr(PageCache) pages = page_cache_new();
+    g_autoptr(PageCache) pages = g_new0(PageCache, 1);
     g_autoptr(GArray) methods = g_array_new(false, false, sizeof(struct coreclr_method));
     g_autoptr(GArray) modules = g_array_new(false, false, sizeof(uint64_t));
     g_autoptr(GHashTable) has_module = g_hash_table_new(NULL, NULL),

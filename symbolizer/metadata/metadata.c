@@ -301,20 +301,25 @@ struct metadata *metadata_open(const struct memory *memory, uint64_t base)
     struct code_range place = pe_image_find_metadata(memory, base);
     g_autoptr(Metadata) metadata = g_new0(struct metadata, 1);
 
-    metadata->copy =
-        place.size <= MAX_METADATA_BYTES ? lazy_copy_new(memory, place.start, place.size) : NULL;
-    if (!metadata->copy || !read_streams(metadata, lazy_copy_bytes(metadata->copy)))
+    metadata->copy = g_new0(struct lazy_copy, 1);
+    if (place.size > MAX_METADATA_BYTES ||
+        !lazy_copy_init(metadata->copy, memory, place.start, place.size) ||
+        !read_streams(metadata, cursor_over(metadata->copy->bytes, place.size)))
         return NULL;
     metadata->module_id = read_module_id(metadata);
-    return lazy_copy_failures(metadata->copy) ? NULL : g_steal_pointer(&metadata);
+    return metadata->copy->failures ? NULL : g_steal_pointer(&metadata);
 }
 
 struct metadata *metadata_read(int fd)
 {
     const struct memory file = memory_in_file(fd);
     g_autoptr(Metadata) metadata = metadata_open(&file, 0);
+    struct lazy_copy *copy = metadata ? metadata->copy : NULL;
 
-    return metadata && lazy_copy_complete(metadata->copy) ? g_steal_pointer(&metadata) : NULL;
+    if (!copy || !lazy_copy_fetch(copy, cursor_over(copy->bytes, copy->size), copy->size))
+        return NULL;
+    copy->memory = NULL;
+    return g_steal_pointer(&metadata);
 }
 
 void metadata_free(struct metadata *metadata)
@@ -322,7 +327,8 @@ void metadata_free(struct metadata *metadata)
     if (!metadata)
         return;
     g_free(metadata->module_id);
-    lazy_copy_free(metadata->copy);
+    lazy_copy_clear(metadata->copy);
+    g_free(metadata->copy);
     g_free(metadata);
 }
 
@@ -393,10 +399,10 @@ static char *type_name(const struct metadata *metadata, struct row type)
 
 char *metadata_type_name(const struct metadata *metadata, uint32_t row)
 {
-    unsigned failures = lazy_copy_failures(metadata->copy);
+    unsigned failures = metadata->copy->failures;
     g_autofree char *name = type_name(metadata, (struct row){TYPE_DEF, row});
 
-    return lazy_copy_failures(metadata->copy) == failures ? g_steal_pointer(&name) : NULL;
+    return metadata->copy->failures == failures ? g_steal_pointer(&name) : NULL;
 }
 
 /* Its first field is its state, and the second tells. An async iterator counts as async. */
@@ -427,7 +433,7 @@ static struct row owner_of(const struct metadata *metadata, uint32_t method)
 char *metadata_method_name(const struct metadata *metadata, uint32_t token)
 {
     struct row method = {token >> 24, token & TOKEN_ROW_MASK};
-    unsigned failures = lazy_copy_failures(metadata->copy);
+    unsigned failures = metadata->copy->failures;
 
     if (method.table == METHOD_SPEC)
         method = coded_cell(metadata, method, 0);
@@ -440,7 +446,7 @@ char *metadata_method_name(const struct metadata *metadata, uint32_t token)
                                        : coded_cell(metadata, method, MEMBER_OWNER));
     const char *name = string_cell(metadata, method, is_defined ? METHOD_NAME : MEMBER_NAME);
 
-    if (!type || !name || !*name || lazy_copy_failures(metadata->copy) != failures)
+    if (!type || !name || !*name || metadata->copy->failures != failures)
         return NULL;
     return name_of_method(type, name);
 }

@@ -167,13 +167,6 @@ static const struct metadata *assembly_at(const struct aot_image *image, uint32_
     return NULL;
 }
 
-static char *token_name(const struct aot_image *image, uint32_t assembly, uint32_t token)
-{
-    const struct metadata *metadata = assembly_at(image, assembly);
-
-    return metadata ? metadata_method_name(metadata, token) : NULL;
-}
-
 /* The class of a generic instance is written in one of these short forms. */
 static void skip_class(struct cursor *reference)
 {
@@ -215,8 +208,10 @@ static void describe_reference(const struct aot_image *image, struct cursor refe
     } else if (kind >= METHOD_FIRST_SPECIAL) {
         return;
     }
-    if (!reference.failed)
-        code->name = token_name(image, assembly, token);
+
+    const struct metadata *metadata = reference.failed ? NULL : assembly_at(image, assembly);
+
+    code->name = metadata ? metadata_method_name(metadata, token) : NULL;
 }
 
 /* Wrappers and generic instances follow the assembly's own methods. A table of u32 pairs gives

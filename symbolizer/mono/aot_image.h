@@ -8,10 +8,8 @@
 typedef struct aot_image AotImage;
 
 /* Finds the metadata of an assembly by its name and module id. Returns NULL if it is not there. */
-typedef const struct metadata *assembly_finder(void *context, const char *name, const char *id);
-
 struct assembly_source {
-    assembly_finder *find;
+    const struct metadata *(*find)(void *context, const char *name, const char *id);
     void *context;
 };
 

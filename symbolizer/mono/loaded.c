@@ -71,7 +71,7 @@ static bool list_types(const struct mono_view *mono, uint64_t domain, bool is_ro
             continue;
 
         uint64_t klass = memory_pointer(&reader, vtables[i], mono->layout.vtable_class);
-        bool is_named = listing_add_type(listing, mono_class_name(mono, klass));
+        bool is_named = listing_add(listing, true, mono_class_name(mono, klass));
 
         is_whole &= is_named;
         if (is_named && is_root)
@@ -104,7 +104,7 @@ static bool list_own_types(const struct process *process, const struct mapping *
 bool mono_list_loaded(const struct mono_view *mono, GHashTable *listed_files,
                       struct listing *listing)
 {
-    g_autoptr(PageCache) pages = page_cache_new();
+    g_autoptr(PageCache) pages = g_new0(PageCache, 1);
     struct mono_view cached = *mono;
     const GArray *mappings = process_mappings(mono->process);
     uint64_t domains[MAX_MONO_DOMAINS];

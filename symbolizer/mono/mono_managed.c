@@ -82,30 +82,26 @@ static struct aot_image *aot_image_of(const struct module *module)
     return image;
 }
 
-static bool find_aot_code(struct mono_managed *self, const struct module *module, uint64_t address,
-                          struct code_info *code)
-{
-    HOLD_ELF_LOCK;
-    struct aot_image *image = aot_image_of(module);
-
-    if (!image || !aot_image_find(image, address - module->bias,
-                                  (struct assembly_source){find_assembly, self}, code))
-        return false;
-    code->function.start += module->bias;
-    return true;
-}
-
 static bool find_code(struct managed *managed, const struct code_place *place,
                       struct code_info *code)
 {
     struct mono_managed *self = (struct mono_managed *)managed;
+    const struct module *module = place->module;
 
-    bool is_found = place->module ? find_aot_code(self, place->module, place->address, code)
-                                  : mono_jit_find(&self->mono, place->address, code);
+    if (module) {
+        HOLD_ELF_LOCK;
+        struct aot_image *image = aot_image_of(module);
 
-    if (is_found && place->is_call && code->kind == SYMBOL_MANAGED)
+        if (!image || !aot_image_find(image, place->address - module->bias,
+                                      (struct assembly_source){find_assembly, self}, code))
+            return false;
+        code->function.start += module->bias;
+    } else if (!mono_jit_find(&self->mono, place->address, code)) {
+        return false;
+    }
+    if (place->is_call && code->kind == SYMBOL_MANAGED)
         code->interruption = mono_interruption_at(self->mono.process, place->address + 1);
-    return is_found;
+    return true;
 }
 
 static char *find_type(struct managed *managed, uint64_t handle, struct type_info *type)

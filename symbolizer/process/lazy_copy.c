@@ -4,40 +4,23 @@
 
 #define PAGE_BYTES 4096
 
-struct lazy_copy {
-    const struct memory *memory;
-    uint64_t address;
-    size_t size;
-    uint8_t *bytes;
-    unsigned failures;
-    bool has_page[];
-};
-
-struct lazy_copy *lazy_copy_new(const struct memory *memory, uint64_t address, size_t size)
+bool lazy_copy_init(struct lazy_copy *copy, const struct memory *memory, uint64_t address,
+                    size_t size)
 {
     uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
     if (bytes == MAP_FAILED)
-        return NULL;
+        return false;
     madvise(bytes, size, MADV_NOHUGEPAGE);
-
-    struct lazy_copy *copy = g_malloc0(sizeof(*copy) + size / PAGE_BYTES + 1);
-
-    *copy = (struct lazy_copy){memory, address, size, bytes};
-    return copy;
+    *copy = (struct lazy_copy){memory, address, size, bytes, g_new0(bool, size / PAGE_BYTES + 1)};
+    return true;
 }
 
-void lazy_copy_free(struct lazy_copy *copy)
+void lazy_copy_clear(struct lazy_copy *copy)
 {
-    if (!copy)
-        return;
-    munmap(copy->bytes, copy->size);
-    g_free(copy);
-}
-
-struct cursor lazy_copy_bytes(const struct lazy_copy *copy)
-{
-    return cursor_over(copy->bytes, copy->size);
+    if (copy->bytes)
+        munmap(copy->bytes, copy->size);
+    g_free(copy->has_page);
 }
 
 bool lazy_copy_fetch(struct lazy_copy *copy, struct cursor place, size_t size)
@@ -59,17 +42,4 @@ bool lazy_copy_fetch(struct lazy_copy *copy, struct cursor place, size_t size)
         copy->has_page[at / PAGE_BYTES] = true;
     }
     return true;
-}
-
-bool lazy_copy_complete(struct lazy_copy *copy)
-{
-    bool is_whole = lazy_copy_fetch(copy, lazy_copy_bytes(copy), copy->size);
-
-    copy->memory = NULL;
-    return is_whole;
-}
-
-unsigned lazy_copy_failures(const struct lazy_copy *copy)
-{
-    return copy->failures;
 }

@@ -4,20 +4,19 @@
 
 #include "memory.h"
 
-struct lazy_copy;
+struct lazy_copy {
+    const struct memory *memory; /* which must last while any page is yet to be fetched */
+    uint64_t address;
+    size_t size;
+    uint8_t *bytes; /* zeros where nothing has been fetched */
+    bool *has_page;
+    unsigned failures; /* of fetches. What was read while this rose is not to be trusted */
+};
 
-/* `memory` must last until the copy is complete or freed. Returns NULL for a size of 0. */
-struct lazy_copy *lazy_copy_new(const struct memory *memory, uint64_t address, size_t size);
-void lazy_copy_free(struct lazy_copy *copy);
-
-/* All of the copy. What has not been fetched, or could not be, is zeros. */
-struct cursor lazy_copy_bytes(const struct lazy_copy *copy);
+/* Returns false for a size of 0. */
+bool lazy_copy_init(struct lazy_copy *copy, const struct memory *memory, uint64_t address,
+                    size_t size);
+void lazy_copy_clear(struct lazy_copy *copy);
 
 /* Fetches the `size` bytes at `place`, a cursor into the copy. Returns false if some are absent. */
 bool lazy_copy_fetch(struct lazy_copy *copy, struct cursor place, size_t size);
-
-/* Fetches the rest, and has done with the memory. Returns false if some is absent. */
-bool lazy_copy_complete(struct lazy_copy *copy);
-
-/* How many fetches have failed. What was read while this rose is not to be trusted. */
-unsigned lazy_copy_failures(const struct lazy_copy *copy);

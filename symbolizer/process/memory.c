@@ -3,17 +3,9 @@
 #include <allocbpf/units.h>
 #include <unistd.h>
 
-#define PAGE_BYTES 4096
-#define CACHED_PAGES 1024
 #define STRING_STEP_BYTES 256 /* divides a page, so no step reaches past the string's last one */
 #define MAX_STRING_BYTES MIB
 #define MAX_ARRAY_BYTES (64 * MIB)
-
-/* Each page has one place, by its address. */
-struct page_cache {
-    uint64_t addresses[CACHED_PAGES];
-    uint8_t bytes[CACHED_PAGES][PAGE_BYTES];
-};
 
 static size_t read_file(const struct memory *memory, uint64_t offset, void *bytes, size_t size)
 {
@@ -41,35 +33,23 @@ bool memory_copy(const struct memory *memory, uint64_t address, void *bytes, siz
     return false;
 }
 
-struct page_cache *page_cache_new(void)
-{
-    struct page_cache *pages = g_new(struct page_cache, 1);
-
-    page_cache_clear(pages);
-    return pages;
-}
-
-void page_cache_clear(struct page_cache *pages)
-{
-    memset(pages->addresses, 0, sizeof(pages->addresses));
-}
-
 static const uint8_t *cached_page(const struct memory_reader *reader, uint64_t page)
 {
     struct page_cache *pages = reader->pages;
-    size_t place = page / PAGE_BYTES % CACHED_PAGES;
+    size_t place = page / CACHED_PAGE_BYTES % CACHED_PAGES;
 
     if (pages->addresses[place] != page)
         pages->addresses[place] =
-            memory_copy(reader->memory, page, pages->bytes[place], PAGE_BYTES) ? page : 0;
+            memory_copy(reader->memory, page, pages->bytes[place], CACHED_PAGE_BYTES) ? page : 0;
     return pages->addresses[place] ? pages->bytes[place] : NULL;
 }
 
 bool memory_read(struct memory_reader *reader, uint64_t address, void *bytes, size_t size)
 {
-    size_t offset = address % PAGE_BYTES;
-    const uint8_t *page =
-        reader->pages && size <= PAGE_BYTES - offset ? cached_page(reader, address - offset) : NULL;
+    size_t offset = address % CACHED_PAGE_BYTES;
+    const uint8_t *page = reader->pages && size <= CACHED_PAGE_BYTES - offset
+                              ? cached_page(reader, address - offset)
+                              : NULL;
 
     if (page)
         memcpy(bytes, page + offset, size);

@@ -5,6 +5,9 @@
 #include <allocbpf/cursor.h>
 #include <glib.h>
 
+#define CACHED_PAGES 1024
+#define CACHED_PAGE_BYTES 4096
+
 struct memory {
     /* Returns how many of the bytes are there, up to the first that is not. */
     size_t (*read)(const struct memory *memory, uint64_t address, void *bytes, size_t size);
@@ -23,11 +26,16 @@ struct cursor memory_prefix(const struct memory *memory, uint64_t address, void 
 
 /* Saves system calls in a burst of scattered reads. A page is as it was when first read, so clear
  * the cache after learning of new addresses from anywhere else. */
-typedef struct page_cache PageCache;
-
-struct page_cache *page_cache_new(void);
+typedef struct page_cache {
+    uint64_t addresses[CACHED_PAGES]; /* each page has one place, by its address */
+    uint8_t bytes[CACHED_PAGES][CACHED_PAGE_BYTES];
+} PageCache;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PageCache, g_free)
-void page_cache_clear(struct page_cache *pages);
+
+static inline void page_cache_clear(struct page_cache *pages)
+{
+    memset(pages->addresses, 0, sizeof(pages->addresses));
+}
 
 /* Reads that together give one answer, such as a name. Like a cursor, a reader gives 0 for what is
  * absent and sets `failed`. Its user checks that once, and keeps nothing made of such zeros. */

@@ -12,7 +12,7 @@
 Test(memory, an_absent_page_is_not_one_of_zeros)
 {
     g_autoptr(Process) self = process_open(getpid(), NULL);
-    g_autoptr(PageCache) cache = page_cache_new();
+    g_autoptr(PageCache) cache = g_new0(PageCache, 1);
     char *pages =
         mmap(NULL, 3 * (size_t)PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint64_t start = (uintptr_t)pages;

@@ -140,12 +140,12 @@ bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64
     return false;
 }
 
-bool x86_may_call_virtual(struct cursor code, unsigned slot)
+bool x86_may_call_virtual(struct cursor code, G_GNUC_UNUSED uint64_t address, const void *slot)
 {
     for (size_t at = 0; at + DISPLACED_BYTES <= code.size; at++) {
         if (code.bytes[at] == INDIRECT &&
             (code.bytes[at + 1] & ~REGISTER_MASK) == (WITH_DISPLACEMENT | OPERATION_CALL) &&
-            cursor_uint_at(code, at + 2, 4) == slot * sizeof(uint64_t))
+            cursor_uint_at(code, at + 2, 4) == *(const unsigned *)slot * sizeof(uint64_t))
             return true;
     }
     return false;

@@ -204,14 +204,9 @@ GPtrArray *program_select_by_bytes(struct program *program, const void *bytes, s
     return program_select(program, has_bytes, &(struct cursor){bytes, size});
 }
 
-static bool may_call_virtual(struct cursor code, G_GNUC_UNUSED uint64_t address, const void *slot)
-{
-    return x86_may_call_virtual(code, *(const unsigned *)slot);
-}
-
 GPtrArray *program_select_virtual_callers(struct program *program, unsigned slot)
 {
-    return program_select(program, may_call_virtual, &slot);
+    return program_select(program, x86_may_call_virtual, &slot);
 }
 
 const struct function *program_function_listed(struct program *program, const char *name,

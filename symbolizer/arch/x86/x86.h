@@ -76,9 +76,9 @@ bool x86_is_emulated(const struct instruction *instruction);
  * operand is in [low, high)? */
 bool x86_may_refer_to(struct cursor code, uint64_t address, uint64_t low, uint64_t high);
 
-/* The same for a call through `slot` of a C++ vtable. Slots below 16 are encoded differently, and
- * are not seen. */
-bool x86_may_call_virtual(struct cursor code, unsigned slot);
+/* The same as a code_filter, for a call through an unsigned slot of a C++ vtable. Slots below 16
+ * are encoded differently, and are not seen. */
+bool x86_may_call_virtual(struct cursor code, uint64_t address, const void *slot);
 
 bool x86_calls_virtual(const struct instruction *instruction, unsigned slot);
 

@@ -1,6 +1,5 @@
 /* .NET's runtime: its row in the registry. */
 #include "coreclr/coreclr_managed.h"
-#include "diagnostics.h"
 #include "eventpipe.h"
 #include "finders.h"
 #include "heap_dump.h"

@@ -1,5 +1,5 @@
-#include "diagnostics.h"
-
+/* An EventPipe session over the runtime's diagnostics socket. It needs no setting, so a launched
+ * runtime never waits for us, and the runtime ends it by itself if we die. */
 #include "eventpipe.h"
 #include "settings.h"
 #include "stream_wait.h"

@@ -34,3 +34,8 @@ bool eventpipe_has_begun(const struct eventpipe *session);
 
 /* Asks the runtime, once it has, to send the rest and end the stream. */
 void eventpipe_stop(struct eventpipe *session);
+
+/* As runtime_ops.open_events. `source` is the name of an EventSource. */
+struct event_stream *coreclr_open_events(const struct runtime *runtime, const char *source,
+                                         struct program_event_sink sink,
+                                         const atomic_bool *is_stopping, GError **error);
