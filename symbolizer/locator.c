@@ -27,18 +27,17 @@ void locator_forget(struct symbolizer *self)
     self->has_stale_names = false;
 }
 
-static char *path_of_perf_map(const struct symbolizer *self)
-{
-    return perf_map_path(self->process, self->managed ? self->managed->perf_map_directory : NULL);
-}
-
 static void open_perf_map(struct symbolizer *self)
 {
     const struct managed *managed = self->managed;
-    g_autofree char *path = path_of_perf_map(self);
     const char *objection = NULL;
 
-    self->perf_map = perf_map_open(self->process, path, &self->stale_map, &objection);
+    g_free(self->perf_map_path);
+    self->perf_map_path =
+        perf_map_path(self->process, managed ? managed->perf_map_directory : NULL);
+
+    self->perf_map =
+        perf_map_open(self->process, self->perf_map_path, &self->stale_map, &objection);
 
     bool is_missing = errno == ENOENT;
 
@@ -49,9 +48,10 @@ static void open_perf_map(struct symbolizer *self)
         self->perf_map_problem =
             g_strdup_printf("JIT code has no names, since %s cannot be used: %s. Start the program "
                             "with %s, or leave out --symbols.",
-                            path, objection, managed->perf_map_setting);
+                            self->perf_map_path, objection, managed->perf_map_setting);
     else if (!is_missing)
-        self->perf_map_problem = g_strdup_printf("%s is ignored: %s.", path, objection);
+        self->perf_map_problem =
+            g_strdup_printf("%s is ignored: %s.", self->perf_map_path, objection);
 }
 
 static void refresh_perf_map(struct symbolizer *self)
@@ -73,10 +73,9 @@ const char *symbolizer_perf_map_problem(struct symbolizer *self)
         refresh_perf_map(self);
     }
     if (self->perf_map) {
-        g_autofree char *path = path_of_perf_map(self);
 
         g_free(self->perf_map_problem);
-        self->perf_map_problem = perf_map_flaws(self->perf_map, path);
+        self->perf_map_problem = perf_map_flaws(self->perf_map, self->perf_map_path);
     }
     return self->perf_map_problem;
 }

@@ -20,7 +20,7 @@ struct symbolizer {
     uint64_t epoch_ns; /* when time last advanced */
     uint64_t maps_epoch_ns, perf_map_epoch_ns, next_maps_ns;
     struct perf_map *perf_map, *stale_map;
-    char *perf_map_problem;
+    char *perf_map_path, *perf_map_problem;
     bool has_stale_names;
 };
 

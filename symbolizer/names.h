@@ -6,6 +6,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define MAX_FITTED_NAME_BYTES 4096
 #define MAX_TYPE_NESTING 1024 /* of a type in types; more is taken for a ring */
@@ -38,3 +39,17 @@ const char *name_of_element_type(unsigned element_type);
 
 /* `prefixes` ends with NULL. `name` may be NULL. */
 bool name_has_prefix_in(const char *name, const char *const *prefixes);
+
+struct type_speller;
+
+/* Returns the name for the speller to free, or NULL. Gets its parts from type_speller_part. */
+typedef char *spell_function(struct type_speller *speller, void *context, uint64_t type);
+
+/* The caller frees the result. NULL if the type, or any part of it, has no name. */
+char *type_speller_run(spell_function *spell, void *context, uint64_t type);
+
+/* Never NULL, and valid until the run ends. */
+const char *type_speller_part(struct type_speller *speller, uint64_t type);
+
+/* Whether further parts are of no use. Loops over untrusted counts end by this. */
+bool type_speller_is_done(const struct type_speller *speller);

@@ -58,6 +58,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
     g_hash_table_unref(symbolizer->listing.done);
     perf_map_free(symbolizer->perf_map);
     perf_map_free(symbolizer->stale_map);
+    g_free(symbolizer->perf_map_path);
     g_free(symbolizer->perf_map_problem);
     g_free(symbolizer);
 }
@@ -125,7 +126,7 @@ static bool is_return_address(struct symbolizer *symbolizer, uint64_t address)
 
     return process_read(symbolizer->process, address - sizeof(before), before, sizeof(before)) &&
            code_ends_in_call(before) &&
-           locator_find(symbolizer, address, true)->rule.base != UNWIND_NONE;
+           locator_find(symbolizer, address, true)->code.rule.base != UNWIND_NONE;
 }
 
 static struct unwind_rule settle_search(struct symbolizer *symbolizer,

@@ -1,5 +1,6 @@
-#include "type_speller.h"
-
+/* Makes a type's name from the names of the types in it. A few instantiations can make a name of
+ * gigabytes, so each distinct part is spelled once and fitted (names.h). The mark in a part that
+ * was cut goes into the whole, which so differs whenever any part does. */
 #include "names.h"
 
 #include <inttypes.h>

@@ -2,7 +2,6 @@
 
 #include "code_map.h"
 #include "coreclr_names.h"
-#include "loaded.h"
 #include "names.h"
 #include "perf_names.h"
 

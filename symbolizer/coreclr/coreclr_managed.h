@@ -7,3 +7,8 @@
 /* Checks the layout against the process; returns NULL and sets
  * `error` to the check that failed. The caller owns the result. */
 struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **error);
+
+/* As managed_ops.list_loaded. The caller keeps `lasting_modules`, an array of uint64_t, from one
+ * call to the next. */
+bool coreclr_list_loaded(const struct coreclr_view *clr, GArray *lasting_modules,
+                         struct listing *listing);

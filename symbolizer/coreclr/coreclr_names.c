@@ -1,9 +1,7 @@
 #include "coreclr_names.h"
 
-#include "edited_metadata.h"
 #include "names.h"
 #include "perf_names.h"
-#include "type_speller.h"
 
 #include <allocbpf/event.h>
 

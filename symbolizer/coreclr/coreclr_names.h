@@ -19,3 +19,7 @@ const struct metadata *coreclr_metadata_of(const struct coreclr_view *clr, uint6
  * defines it, or 0. */
 uint64_t coreclr_describe_method(const struct coreclr_view *clr, uint64_t method,
                                  struct code_info *code);
+
+/* The finished name of a method, or with a `method_row` of 0 as metadata_type_name. */
+char *edited_metadata_name(const struct coreclr_view *clr, uint64_t module, uint32_t type_row,
+                           uint32_t method_row);

@@ -1,4 +1,7 @@
-#include "edited_metadata.h"
+/* The metadata that the runtime keeps in tables that it can add to: that of an emitted module, and
+ * that of one that hot reload has changed. It is read in place, while the runtime goes on adding.
+ * The caller frees the result, which is NULL if there is no such row. */
+#include "coreclr_names.h"
 
 #include "names.h"
 
@@ -160,25 +163,21 @@ static char *type_name(struct model *model, uint32_t row)
     return name->len ? g_strdup(name->str) : NULL;
 }
 
-static char *method_name(struct model *model, uint32_t type_row, uint32_t method_row)
-{
-    g_autofree char *type = type_name(model, type_row);
-    g_autofree char *method = string_cell(model, METHOD_DEF, method_row, METHOD_NAME);
-
-    return type && method && *method ? name_of_method(type, method) : NULL;
-}
-
 char *edited_metadata_name(const struct coreclr_view *clr, uint64_t module, uint32_t type_row,
                            uint32_t method_row)
 {
     struct model model;
 
     for (int attempt = 0; attempt < ATTEMPTS && open_model(clr, module, &model); attempt++) {
-        g_autofree char *name =
-            method_row ? method_name(&model, type_row, method_row) : type_name(&model, type_row);
+        g_autofree char *type = type_name(&model, type_row);
+        g_autofree char *method =
+            method_row ? string_cell(&model, METHOD_DEF, method_row, METHOD_NAME) : NULL;
 
-        if (has_held_still(&model))
-            return g_steal_pointer(&name);
+        if (!has_held_still(&model))
+            continue;
+        if (!method_row)
+            return g_steal_pointer(&type);
+        return type && method && *method ? name_of_method(type, method) : NULL;
     }
     return NULL;
 }

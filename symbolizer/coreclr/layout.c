@@ -69,11 +69,6 @@ static const struct field {
     {"EETypeHashTable", "VolatileEntryNextEntry", FIELD(entry_next), {8, 8, 8}},
 };
 
-static uint32_t *place_of(struct coreclr_layout *layout, const struct field *field)
-{
-    return (uint32_t *)((char *)layout + field->place);
-}
-
 /* The file's version is as 9.0.425.16305: its third number is the patch, and then the year. */
 static void read_version(const struct elf_image *image, struct coreclr_layout *layout)
 {
@@ -96,7 +91,8 @@ void coreclr_layout_of(unsigned major, struct coreclr_layout *layout)
 {
     layout->major = major;
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-        *place_of(layout, &fields[i]) = fields[i].offsets[major - CORECLR_FIRST_MAJOR];
+        G_STRUCT_MEMBER(uint32_t, layout, fields[i].place) =
+            fields[i].offsets[major - CORECLR_FIRST_MAJOR];
 }
 
 bool coreclr_layout_find(const struct elf_image *image, struct coreclr_layout *layout,
@@ -133,7 +129,8 @@ bool coreclr_layout_apply(struct coreclr_layout *layout, struct cursor json,
 
         makes_sense &= (uint64_t)json_integer_value(offset) <= MAX_FIELD_OFFSET;
         if (offset && makes_sense)
-            *place_of(layout, &fields[i]) = (uint32_t)json_integer_value(offset);
+            G_STRUCT_MEMBER(uint32_t, layout, fields[i].place) =
+                (uint32_t)json_integer_value(offset);
     }
     *code_map_index = code_map ? json_integer_value(code_map) : -1;
     json_decref(root);

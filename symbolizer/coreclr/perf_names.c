@@ -31,23 +31,17 @@ char *coreclr_dynamic_method_name(const char *name, enum symbol_kind *kind)
     return *kind == SYMBOL_RUNTIME ? g_strdup(name) : name_of_dynamic_method(name);
 }
 
-/* Where the bracket that closes just before `end` opens, or NULL. */
-static const char *opening_of(const char *start, const char *end, const char brackets[2])
-{
-    for (int depth = 0; end-- > start;) {
-        depth += (*end == brackets[1]) - (*end == brackets[0]);
-        if (depth <= 0)
-            return *end == brackets[0] && !depth ? end : NULL;
-    }
-    return NULL;
-}
-
 /* The end of the text without the brackets that it ends in, if any. */
 static const char *before_brackets(const char *start, const char *end, const char brackets[2])
 {
-    const char *opening = opening_of(start, end, brackets);
+    int depth = 0;
 
-    return opening ? opening : end;
+    for (const char *at = end; at-- > start;) {
+        depth += (*at == brackets[1]) - (*at == brackets[0]);
+        if (depth <= 0)
+            return *at == brackets[0] && !depth ? at : end;
+    }
+    return end;
 }
 
 /* A line is as: instance void [Assembly] Space.Outer`1+Inner[System.__Canon]::Method(int32)[Tier]

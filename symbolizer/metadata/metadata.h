@@ -1,7 +1,8 @@
 /* The names of types and methods in an assembly's metadata (ECMA-335, II.24). */
 #pragma once
 
-#include "binary/pe_image.h"
+#include "code_range.h"
+#include "process/memory.h"
 
 #include <allocbpf/method_form.h>
 
@@ -42,3 +43,6 @@ enum method_form metadata_state_machine(const struct metadata *metadata, uint32_
 
 /* The metadata name (names.h) of a row of the TypeDef table, which the caller frees, or NULL. */
 char *metadata_type_name(const struct metadata *metadata, uint32_t row);
+
+/* Where in `memory` the metadata of the image that begins at `base` lies. Empty if it has none. */
+struct code_range pe_image_find_metadata(const struct memory *memory, uint64_t base);

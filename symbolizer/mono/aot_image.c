@@ -2,7 +2,6 @@
 
 #include "arch/program.h"
 #include "mono_names.h"
-#include "unwind_ops.h"
 
 #define OLDEST_FORMAT 171 /* Mono 6.8 */
 #define NEWEST_FORMAT 172 /* Mono 6.12 */
@@ -216,30 +215,23 @@ static void describe_reference(const struct aot_image *image, struct cursor refe
 
 /* Wrappers and generic instances follow the assembly's own methods. A table of u32 pairs gives
  * each one's index, and where in the blob it is described. */
-static void describe_extra_method(const struct aot_image *image, uint32_t index,
-                                  struct code_info *code)
-{
-    struct cursor table = image->extra_methods;
-
-    for (uint64_t left = cursor_uint(&table, 4); left && !table.failed; left--) {
-        uint64_t pair = cursor_uint(&table, 8);
-
-        if (!table.failed && (uint32_t)pair == index) {
-            describe_reference(image, cursor_at(image->blob, pair >> 32), code);
-            return;
-        }
-    }
-}
-
 static void describe_method(const struct aot_image *image, const struct aot_method *method,
                             struct code_info *code)
 {
     const struct metadata *own = assembly_at(image, 0);
+    bool is_extra = own && method->index >= metadata_method_count(own);
+    struct cursor extras = image->extra_methods;
 
-    if (own && method->index < metadata_method_count(own))
+    if (own && !is_extra)
         code->name = metadata_method_name(own, TOKEN_METHOD_DEF + method->index + 1);
-    else if (own)
-        describe_extra_method(image, method->index, code);
+    for (uint64_t left = is_extra ? cursor_uint(&extras, 4) : 0; left && !extras.failed; left--) {
+        uint64_t pair = cursor_uint(&extras, 8);
+
+        if (!extras.failed && (uint32_t)pair == method->index) {
+            describe_reference(image, cursor_at(image->blob, pair >> 32), code);
+            break;
+        }
+    }
     /* Without the assembly's file there may still be the compiler's flattened name. */
     if (!code->name)
         code->name = g_strdup(elf_image_symbol_at(image->elf, method->range.start));

@@ -1,7 +1,6 @@
 #include "jit_table.h"
 
 #include "mono_names.h"
-#include "unwind_ops.h"
 
 #include <allocbpf/units.h>
 

@@ -1,8 +1,10 @@
 #include "layout.h"
 
-#include "accessors.h"
+#include "names.h"
 
 #include <allocbpf/error.h>
+
+static const char *const known_versions[] = {"6.8.", "6.10.", "6.12.", NULL};
 
 /* An exported function that reads a field of its first argument. */
 struct accessor {
@@ -38,18 +40,12 @@ static bool is_version(const char *text)
     return g_ascii_isdigit(text[0]) && strchr(text, '.') && !text[strspn(text, "0123456789.")];
 }
 
-static bool is_known_version(const char *version)
-{
-    return g_str_has_prefix(version, "6.8.") || g_str_has_prefix(version, "6.10.") ||
-           g_str_has_prefix(version, "6.12.");
-}
-
 bool mono_layout_find(struct program *program, struct mono_layout *layout, GError **error)
 {
     *layout = (struct mono_layout){0};
     g_strlcpy(layout->version, accessor_text(program, "mono_get_runtime_build_info", is_version),
               sizeof(layout->version));
-    if (!is_known_version(layout->version))
+    if (!name_has_prefix_in(layout->version, known_versions))
         return fail(error, ERROR_UNKNOWN_BUILD, "the structures of this version are not known");
 
     for (size_t i = 0; i < G_N_ELEMENTS(accessors); i++) {

@@ -62,3 +62,19 @@ struct mono_view {
 /* Reads the version and the layout from Mono's binary. On failure, sets `error` to the check that
  * failed; `layout->version` is filled in even then, if the binary has one. */
 bool mono_layout_find(struct program *program, struct mono_layout *layout, GError **error);
+
+/* The rule at `code_offset` bytes into a method, anywhere but in its epilogue. */
+struct unwind_rule mono_unwind_rule(struct cursor ops, uint64_t code_offset);
+
+/* Each CPU's folder has the rest. */
+
+/* The field of its first argument that an exported function reads first, or last. */
+bool accessor_field(struct program *program, const char *name, bool is_last, uint32_t *offset);
+
+/* These give addresses in the file, or 0. The first is of the global that an exported function
+ * loads after `skipped` others. */
+uint64_t accessor_global(struct program *program, const char *name, int skipped);
+uint64_t accessor_unwind_cache(struct program *program);
+
+/* The first text that an exported function refers to and that `accepts` takes, or "". */
+const char *accessor_text(struct program *program, const char *name, bool (*accepts)(const char *));

@@ -1,8 +1,11 @@
-/* What the root domain holds is read once. The others' is read each time, since their addresses
+/* The methods that Mono has compiled, and the types that it has loaded.
+ *
+ * What the root domain holds is read once. The others' is read each time, since their addresses
  * may be another's by the next. */
-#include "loaded.h"
+#include "mono_managed.h"
 
 #include "jit_table.h"
+#include "listing.h"
 #include "mono_names.h"
 
 #include <inttypes.h>

@@ -2,9 +2,7 @@
 
 #include "aot_image.h"
 #include "jit_table.h"
-#include "loaded.h"
 #include "mono_names.h"
-#include "staged_call.h"
 
 #include <allocbpf/error.h>
 #include <unistd.h>

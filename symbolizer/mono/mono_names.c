@@ -1,7 +1,6 @@
 #include "mono_names.h"
 
 #include "names.h"
-#include "type_speller.h"
 
 #define INSTANCE_COUNT_MASK 0x3fffff
 
@@ -169,19 +168,19 @@ char *mono_trampoline_name(const char *name)
     return g_strdup_printf("(trampoline)%s%s", name ? " " : "", name ? name : "");
 }
 
-static char *method_name(unsigned wrapper_type, const char *type, const char *method)
+static char *method_name(unsigned wrapper_type, const char *type, const char *method,
+                         enum symbol_kind *kind)
 {
+    *kind =
+        wrapper_type && wrapper_type != WRAPPER_DYNAMIC_METHOD ? SYMBOL_RUNTIME : SYMBOL_MANAGED;
+    if (!type || !method)
+        return NULL;
     if (wrapper_type == WRAPPER_DYNAMIC_METHOD)
         return name_of_dynamic_method(method);
 
     g_autofree char *name = name_of_method(type, method);
 
     return wrapper_type ? mono_wrapper_name(wrapper_type, name) : g_steal_pointer(&name);
-}
-
-static enum symbol_kind method_kind(unsigned wrapper_type)
-{
-    return wrapper_type && wrapper_type != WRAPPER_DYNAMIC_METHOD ? SYMBOL_RUNTIME : SYMBOL_MANAGED;
 }
 
 void mono_describe_method(const struct mono_view *mono, uint64_t method, struct code_info *code)
@@ -193,9 +192,7 @@ void mono_describe_method(const struct mono_view *mono, uint64_t method, struct 
     g_autofree char *type = metadata_name(&reader, klass);
     g_autofree char *name = string_field(&reader, method, mono->layout.method_name);
 
-    code->name =
-        type && name && !reader.memory.failed ? method_name(wrapper_type, type, name) : NULL;
-    code->kind = method_kind(wrapper_type);
+    code->name = method_name(wrapper_type, reader.memory.failed ? NULL : type, name, &code->kind);
     code->is_transient = flags & METHOD_IS_FREEABLE;
 }
 
@@ -263,6 +260,5 @@ char *mono_respell(const char *perf_map_name, enum symbol_kind *kind)
     *colon = *signature = '\0';
     cut_type_arguments(type);
     cut_type_arguments(colon + 1);
-    *kind = method_kind(wrapper_type);
-    return method_name(wrapper_type, expand_keyword(g_strdelimit(type, "/", '+')), colon + 1);
+    return method_name(wrapper_type, expand_keyword(g_strdelimit(type, "/", '+')), colon + 1, kind);
 }

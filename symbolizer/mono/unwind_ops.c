@@ -1,4 +1,6 @@
-#include "unwind_ops.h"
+/* Mono describes its frames with a subset of DWARF's call frame instructions and one of its own,
+ * bare of any CIE or FDE, so libdw cannot read them. */
+#include "layout.h"
 
 #include <dwarf.h>
 

@@ -22,17 +22,13 @@ char *container_in_cgroups(const char *cgroups)
     return name;
 }
 
-static char *named_container_of(pid_t pid)
-{
-    g_autofree char *cgroups = proc_read(pid, "cgroup", NULL);
-
-    return cgroups ? container_in_cgroups(cgroups) : NULL;
-}
-
 char *container_of(pid_t pid)
 {
     const char *const kinds[] = {"ns/pid", "ns/mnt"};
-    g_autofree char *name = named_container_of(pid), *own_name = named_container_of(getpid());
+    g_autofree char *cgroups = proc_read(pid, "cgroup", NULL),
+                    *own_cgroups = proc_read(getpid(), "cgroup", NULL);
+    g_autofree char *name = container_in_cgroups(cgroups ? cgroups : "");
+    g_autofree char *own_name = container_in_cgroups(own_cgroups ? own_cgroups : "");
 
     if (name && g_strcmp0(name, own_name) != 0)
         return g_steal_pointer(&name);

@@ -250,34 +250,25 @@ int process_open_mapping(const struct process *process, const struct mapping *ma
     return fd;
 }
 
-static struct elf_image *open_image(struct process *process, const struct mapping *mapping)
+static struct module *load_module(struct process *process, const struct mapping *mapping)
 {
     g_autofree char *file = g_strdup_printf("%" PRIu64 " %s", mapping->inode, mapping->path);
     int fd = g_hash_table_contains(process->other_files, file)
                  ? -1
                  : process_open_mapping(process, mapping);
-    struct elf_image *image = fd < 0 ? NULL : elf_image_open(fd);
+    g_autoptr(ElfImage) image = fd < 0 ? NULL : elf_image_open(fd);
+    uint64_t address = 0;
 
     if (fd >= 0 && !image)
         g_hash_table_add(process->other_files, g_steal_pointer(&file));
-    return image;
-}
-
-static struct module *load_module(struct process *process, const struct mapping *mapping)
-{
-    g_autoptr(ElfImage) image = open_image(process, mapping);
-    uint64_t address = 0;
-
     if (!image || !elf_image_code_address_of(image, mapping->offset, &address))
         return NULL;
 
-    struct module *module = g_new0(struct module, 1);
+    const struct module module = {g_steal_pointer(&image), mapping->path,
+                                  mapping->path[0] == '/' ? mapping->name : "linux-vdso.so.1",
+                                  mapping->range.start - address};
 
-    module->image = g_steal_pointer(&image);
-    module->path = mapping->path;
-    module->name = mapping->path[0] == '/' ? mapping->name : "linux-vdso.so.1";
-    module->bias = mapping->range.start - address;
-    return module;
+    return g_memdup2(&module, sizeof(module));
 }
 
 static const struct module *module_of(struct process *process, const struct mapping *mapping)

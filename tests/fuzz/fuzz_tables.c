@@ -5,9 +5,9 @@
 #include "coreclr/unwind_info.h"
 #include "fuzz.h"
 #include "mono/jit_table.h"
+#include "mono/layout.h"
 #include "mono/mono_names.h"
 #include "mono/sgen_roots.h"
-#include "mono/unwind_ops.h"
 
 #define MEMORY_ADDRESS 0x10000
 #define WORDS 512

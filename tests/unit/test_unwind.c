@@ -1,4 +1,4 @@
-#include "mono/unwind_ops.h"
+#include "mono/layout.h"
 #include "support.h"
 
 /* push rbp at 0, mov rbp, rsp at 1; then the epilogue, whose rules must not apply to the body. */

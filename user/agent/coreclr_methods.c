@@ -76,7 +76,8 @@ static bool token_matches(void *import, uint32_t token, struct named_type *last)
     }
     name[last->length] = '\0';
     append(name, part);
-    return strncmp(name, DISPATCHER, strlen(DISPATCHER)) != 0 && hooks_match(name);
+    return strncmp(name, DISPATCHER, strlen(DISPATCHER)) != 0 &&
+           call_patterns_match(hook_patterns, name);
 }
 
 /* The caller releases the result, which may be NULL. */

@@ -7,15 +7,15 @@
 #define FIRST_GAUGES 128
 #define HOOKS_BETWEEN_GAUGES 127 /* a prime, so as not to fall into step with a loop */
 
-static const char *patterns;
+const char *hook_patterns;
 static _Thread_local unsigned hooks_since_gauge;
 
 bool hooks_start(void)
 {
     const char *text = getenv(HOOK_PATTERNS_VARIABLE);
 
-    patterns = text ? strdup(text) : NULL; /* the program may change its environment */
-    return patterns;
+    hook_patterns = text ? strdup(text) : NULL; /* the program may change its environment */
+    return hook_patterns;
 }
 
 void hooks_greet(void)
@@ -24,11 +24,6 @@ void hooks_greet(void)
 
     for (int left = atomic_flag_test_and_set(&has_greeted) ? 0 : FIRST_GAUGES; left; left--)
         hooks_fire(0, left > 1 ? HOOK_GAUGE : HOOK_LEAVE);
-}
-
-bool hooks_match(const char *method)
-{
-    return call_patterns_match(patterns, method);
 }
 
 /* After a trap the CPU mispredicts returns, so a gauge has as many as a hook. */

@@ -10,13 +10,13 @@
 #define UNUSED __attribute__((unused))
 #define MAX_TYPE_NESTING 16
 
-/* Returns false if there are no patterns. */
+extern const char *hook_patterns;
+
+/* Sets those, and returns false if there are none. */
 bool hooks_start(void);
 
 /* Lets the recorder gauge a probe's cost. It does that once, and must come after the arming. */
 void hooks_greet(void);
-
-bool hooks_match(const char *method);
 
 /* It changes no register, since CoreCLR's code calls it in the middle of its own. */
 KEEPS_REGISTERS void hooks_fire(uintptr_t method, uintptr_t step);

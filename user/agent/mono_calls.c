@@ -49,7 +49,9 @@ static int filter(UNUSED void *profiler, void *method)
     while (depth--)
         append(name, mono_class_get_name(classes[depth]));
     append(name, mono_method_get_name(method));
-    return hooks_match(name) ? WITH_ENTER | WITH_LEAVE | WITH_TAIL_CALL | WITH_EXCEPTION_LEAVE : 0;
+    return call_patterns_match(hook_patterns, name)
+               ? WITH_ENTER | WITH_LEAVE | WITH_TAIL_CALL | WITH_EXCEPTION_LEAVE
+               : 0;
 }
 
 static void on_enter(UNUSED void *profiler, void *method, UNUSED void *detail)

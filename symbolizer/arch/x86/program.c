@@ -248,8 +248,7 @@ size_t function_calls_to(const struct function *function, uint64_t target)
 const struct registers *program_registers(struct program *program, const struct function *function,
                                           size_t index)
 {
-    struct analysed_function *analysed =
-        g_hash_table_lookup(program->functions, GSIZE_TO_POINTER(function->range.start));
+    struct analysed_function *analysed = (struct analysed_function *)function;
 
     if (!analysed->before)
         analysed->before = function_analyse(function, &program->facts);

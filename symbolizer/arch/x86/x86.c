@@ -36,26 +36,18 @@ static enum cpu_register register_of(unsigned name)
 }
 
 /* capstone fills in and sorts its tables at their first use, with no lock. */
-static void *warm_up(G_GNUC_UNUSED void *unused)
-{
-    cs_insn *decoded = NULL;
-    csh handle = 0;
-
-    if (!cs_open(CS_ARCH_X86, CS_MODE_64, &handle)) {
-        size_t count = cs_disasm(handle, (const uint8_t *)"\x90", 1, 0, 1, &decoded);
-
-        cs_free(decoded, count);
-        cs_close(&handle);
-    }
-    return NULL;
-}
-
 static bool open_capstone(csh *handle)
 {
-    static GOnce once = G_ONCE_INIT;
+    static gsize is_warm;
+    bool is_first = g_once_init_enter(&is_warm),
+         is_open = !cs_open(CS_ARCH_X86, CS_MODE_64, handle);
+    cs_insn *nop = NULL;
 
-    g_once(&once, warm_up, NULL);
-    return !cs_open(CS_ARCH_X86, CS_MODE_64, handle);
+    if (is_first && is_open && cs_disasm(*handle, (const uint8_t *)"\x90", 1, 0, 1, &nop))
+        cs_free(nop, 1);
+    if (is_first)
+        g_once_init_leave(&is_warm, true);
+    return is_open;
 }
 
 enum cpu_register x86_register_named(const char *name)

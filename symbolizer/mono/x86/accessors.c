@@ -1,4 +1,5 @@
-#include "mono/accessors.h"
+/* What the code of Mono's small functions gives away.  */
+#include "mono/layout.h"
 
 #include "arch/x86/dataflow.h"
 

@@ -1,11 +1,14 @@
-/* There are three ways in which the call is staged:
+/* Mono turns a signal into an exception outside its handler. It returns from that into its own
+ * code, on a stack that is made to look as if the interrupted instruction had called it.
+ *
+ * There are three ways in which the call is staged:
  *
  *   a bad address, on 6.8    below a MonoContext, which has the method's registers
  *   the same, on 6.12        right below the method's frame
  *   any other signal         below the red zone: a division, or Thread.Abort
  *
  * Each may be a word lower, to be aligned. */
-#include "mono/staged_call.h"
+#include "mono/mono_managed.h"
 
 #include "arch/x86/x86.h"
 

@@ -1,10 +1,18 @@
-#include "pe_image.h"
+/* An assembly's PE file, on disk or as a runtime has loaded it. */
+#include "metadata.h"
 
 #define HEADERS_BYTES 4096
 #define PE_SIGNATURE 0x00004550
+#define PE_POINTER 0x3c
+#define SECTION_COUNT 6 /* this and the next two are from the signature */
+#define OPTIONAL_SIZE 20
+#define OPTIONAL_HEADER 24
 #define PE32_PLUS 0x20b
 #define CLI_DIRECTORY 14
 #define SECTION_BYTES 40
+#define SECTION_ADDRESS 12
+#define SECTION_SIZE 16
+#define SECTION_OFFSET 20
 #define CLI_HEADER_BYTES 72
 #define METADATA_SIGNATURE "BSJB"
 
@@ -15,31 +23,20 @@ struct pe_image {
     bool is_laid_out; /* by its addresses, and not as on disk */
 };
 
-/* Where a relative virtual address is in the file, or UINT64_MAX. */
+/* Where a relative virtual address is in the file, or UINT64_MAX, where nothing is. */
 static uint64_t offset_of(const struct pe_image *image, uint64_t address)
 {
-    enum {
-        ADDRESS = 12,
-        SIZE = 16,
-        OFFSET = 20
-    };
 
     for (struct cursor rest = image->sections; cursor_left(&rest) >= SECTION_BYTES;) {
         struct cursor section = cursor_part(&rest, SECTION_BYTES);
-        uint64_t into = address - cursor_uint_at(section, ADDRESS, 4);
+        uint64_t into = address - cursor_uint_at(section, SECTION_ADDRESS, 4);
 
-        if (into < cursor_uint_at(section, SIZE, 4))
-            return image->base +
-                   (image->is_laid_out ? address : cursor_uint_at(section, OFFSET, 4) + into);
+        if (into < cursor_uint_at(section, SECTION_SIZE, 4))
+            return image->base + (image->is_laid_out
+                                      ? address
+                                      : cursor_uint_at(section, SECTION_OFFSET, 4) + into);
     }
     return UINT64_MAX;
-}
-
-static bool read_at(const struct pe_image *image, uint64_t address, void *bytes, size_t size)
-{
-    uint64_t offset = offset_of(image, address);
-
-    return offset <= INT64_MAX && memory_copy(image->memory, offset, bytes, size);
 }
 
 static struct code_range follow_cli_header(const struct pe_image *image, uint64_t address)
@@ -49,8 +46,10 @@ static struct code_range follow_cli_header(const struct pe_image *image, uint64_
     } header;
     char signature[sizeof(METADATA_SIGNATURE)] = "";
 
-    if (!read_at(image, address, &header, sizeof(header)) || header.size != CLI_HEADER_BYTES ||
-        !read_at(image, header.metadata_address, signature, sizeof(signature) - 1) ||
+    if (!memory_copy(image->memory, offset_of(image, address), &header, sizeof(header)) ||
+        header.size != CLI_HEADER_BYTES ||
+        !memory_copy(image->memory, offset_of(image, header.metadata_address), signature,
+                     sizeof(signature) - 1) ||
         strcmp(signature, METADATA_SIGNATURE) != 0)
         return (struct code_range){0};
     return (struct code_range){offset_of(image, header.metadata_address), header.metadata_size};
@@ -58,12 +57,6 @@ static struct code_range follow_cli_header(const struct pe_image *image, uint64_
 
 struct code_range pe_image_find_metadata(const struct memory *memory, uint64_t base)
 {
-    enum {
-        PE_POINTER = 0x3c,
-        SECTION_COUNT = 6,
-        OPTIONAL_SIZE = 20,
-        OPTIONAL_HEADER = 24
-    };
     uint8_t start[HEADERS_BYTES];
     struct cursor file = memory_prefix(memory, base, start, sizeof(start));
     uint64_t pe = cursor_uint_at(file, PE_POINTER, 4), optional = pe + OPTIONAL_HEADER;
