@@ -65,6 +65,6 @@ void memory_guard_start(void)
                status_area_style() == STATUS_NONE ? "" : "\n", limit);
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION,
                       on_glib_error, NULL);
-    signal(SIGABRT, on_abort);
+    sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
     json_set_alloc_funcs(allocate_for_json, free);
 }

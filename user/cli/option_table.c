@@ -129,11 +129,11 @@ const struct option_row *option_table(void)
 
 const struct option_row *option_find(const char *typed)
 {
-    const char *name = g_str_has_prefix(typed, "--") ? typed + 2 : NULL;
+    bool is_long = g_str_has_prefix(typed, "--");
 
     for (const struct option_row *row = option_table(); row->name; row++) {
-        if (name ? !strcmp(name, row->name) || !g_strcmp0(name, row->alias)
-                 : row->letter && !strcmp(typed, (char[]){'-', row->letter, '\0'}))
+        if (is_long ? !strcmp(typed + 2, row->name) || !g_strcmp0(typed + 2, row->alias)
+                    : row->letter && !strcmp(typed, (char[]){'-', row->letter, '\0'}))
             return row;
     }
     return NULL;

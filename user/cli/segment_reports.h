@@ -3,6 +3,6 @@
 
 #include "log_rotator.h"
 
-/* As `open_reports` in struct rotation. `options` is a struct options. */
-struct segment_reports *segment_reports_open(const void *options, const char *stamp,
+/* As `open_reports` in struct rotation. `context` is a struct options. */
+struct segment_reports *segment_reports_open(const void *context, const char *stamp,
                                              struct reader_wait wait, GError **error);

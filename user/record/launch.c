@@ -121,7 +121,7 @@ static gboolean on_forks(int fd, GIOCondition condition, void *launch)
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean on_opened(void *opening);
+static gboolean on_opened(void *pointer);
 
 static void open_target(void *pointer, void *context)
 {

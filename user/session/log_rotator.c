@@ -121,7 +121,8 @@ static void check_written(struct segment *segment)
         g_message(
             "cannot write %s: %s.\nThe log ends here. Make room, or name another place with -o.",
             segment->path, g_strerror(cause));
-    segment->has_said_failure = segment->rotator->has_failed = true;
+    segment->has_said_failure = true;
+    segment->rotator->has_failed = true;
 }
 
 static void consume(void *consumer, const struct event *event)
