@@ -66,18 +66,19 @@ static void refresh_perf_map(struct symbolizer *self)
         self->has_stale_names |= !self->managed || self->source == SYMBOLS_PERF_MAP;
 }
 
-const char *symbolizer_perf_map_problem(struct symbolizer *self)
+const char *symbolizer_perf_map_problem(struct symbolizer *symbolizer)
 {
-    if (self->source == SYMBOLS_PERF_MAP || self->perf_map) {
-        self->perf_map_epoch_ns = 0;
-        refresh_perf_map(self);
+    if (symbolizer->source == SYMBOLS_PERF_MAP || symbolizer->perf_map) {
+        symbolizer->perf_map_epoch_ns = 0;
+        refresh_perf_map(symbolizer);
     }
-    if (self->perf_map) {
+    if (symbolizer->perf_map) {
 
-        g_free(self->perf_map_problem);
-        self->perf_map_problem = perf_map_flaws(self->perf_map, self->perf_map_path);
+        g_free(symbolizer->perf_map_problem);
+        symbolizer->perf_map_problem =
+            perf_map_flaws(symbolizer->perf_map, symbolizer->perf_map_path);
     }
-    return self->perf_map_problem;
+    return symbolizer->perf_map_problem;
 }
 
 static char *name_from_perf_map(struct symbolizer *self, uint64_t address, enum symbol_kind *kind)
@@ -96,13 +97,14 @@ static const char *keep_name(struct symbolizer *self, const char *name)
     return g_string_chunk_insert_const(self->names, fitted);
 }
 
-const char *symbolizer_name(struct symbolizer *self, struct symbol *symbol)
+const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol)
 {
     enum symbol_kind kind;
-    g_autofree char *name = symbol->name ? NULL : name_from_perf_map(self, symbol->address, &kind);
+    g_autofree char *name =
+        symbol->name ? NULL : name_from_perf_map(symbolizer, symbol->address, &kind);
 
     if (name)
-        symbol->name = keep_name(self, name);
+        symbol->name = keep_name(symbolizer, name);
     return symbol->name;
 }
 
@@ -243,13 +245,13 @@ static struct symbol *symbol_for(struct symbolizer *self, const struct code_info
     return symbol;
 }
 
-struct symbol *symbolizer_method(struct symbolizer *self, uint64_t handle)
+struct symbol *symbolizer_method(struct symbolizer *symbolizer, uint64_t handle)
 {
     struct code_info code = {.kind = SYMBOL_MANAGED};
 
-    self->managed->ops->find_method(self->managed, handle, &code);
+    symbolizer->managed->ops->find_method(symbolizer->managed, handle, &code);
 
-    struct symbol *symbol = symbol_for(self, &code);
+    struct symbol *symbol = symbol_for(symbolizer, &code);
 
     g_free(code.name);
     return symbol;
