@@ -64,7 +64,7 @@ struct source_state *source_state_new(struct source *source, struct target *targ
     }
     state->links = uprobe_links_new();
     state->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    if (ops->arm ? ops->arm(state, error) : source_arm(state, NULL, ALL_ROLES, error))
+    if (ops->arm ? ops->arm(state, error) : !target || source_arm(state, NULL, ALL_ROLES, error))
         return state;
     source_state_free(state);
     return NULL;
