@@ -1,4 +1,4 @@
-"""The commands in the README and the docs."""
+"""The commands, options and links in the README and the docs."""
 
 import os
 import re
@@ -8,9 +8,10 @@ import pytest
 from harness import ALLOCBPF, ROOT, in_pid_namespace, output_of
 from runtimes import DEBIAN_MONO, DOTNETS
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 # Other tests run these, with the programs that they need.
 ELSEWHERE = re.compile(r"Replay|dotnet run|--usdt|kubectl|&$")
+OPTION = re.compile(r"(?<![\w-])(?:--[a-z][a-z-]+|-[A-Za-z]\b)")
 
 
 def commands_of(page):
@@ -26,14 +27,26 @@ def test_each_has_options_that_exist(page):
         assert "Usage:" in output_of(ALLOCBPF, *words[words.index("allocbpf") + 1 :], "--help")
 
 
-def test_each_link_leads_somewhere():
-    for page in PAGES:
-        for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-            target = page.parent / path if path else page
-            assert target.exists(), (page.name, path)
-            titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
-            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
-            assert anchor in anchors, (page.name, path, anchor)
+@pytest.mark.parametrize("command", ["", "report", "diff", "ps", "doctor"])
+def test_every_option_in_the_help_is_in_the_manual(command):
+    """The changelog and the pages for contributors do not count."""
+    manual = "".join(
+        page.read_text() for page in (ROOT / "docs").glob("*.md") if page.stem != "architecture"
+    )
+    in_help = set(OPTION.findall(output_of(ALLOCBPF, *command.split(), "--help")))
+
+    assert in_help
+    assert in_help - set(OPTION.findall(manual)) == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_each_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)(?:#([^)]+))?\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), (page.name, path)
+        titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+        anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+        assert anchor in anchors, (page.name, path, anchor)
 
 
 @pytest.mark.long
