@@ -6,6 +6,7 @@
 #include "names.h"
 
 #define ATTEMPTS 4
+#define WIDENING_US 2000UL
 #define MAX_SEGMENTS 4096
 
 /* No descriptor has these. They are the same from .NET 8 to 10, and the runtime's debugger relies
@@ -61,6 +62,7 @@ struct segment {
 struct model {
     struct memory_reader reader;
     uint64_t address;
+    bool is_widening;
     struct shape shapes[TABLE_COUNT];
 };
 
@@ -68,7 +70,7 @@ static bool open_model(const struct coreclr_view *clr, uint64_t module, struct m
 {
     struct memory_reader *reader = &model->reader;
 
-    *reader = process_reader(clr->process);
+    *model = (struct model){process_reader(clr->process)};
 
     uint64_t file = memory_pointer(reader, module, clr->layout.module_file);
 
@@ -116,7 +118,9 @@ static uint32_t cell(struct model *model, unsigned table, uint32_t row, unsigned
     uint32_t value = (uint32_t)memory_field(reader, start, column.offset, column.size);
 
     /* A pool is widened before its shape says so. */
-    reader->failed |= memory_field(reader, pool, POOL_ROW_BYTES, 4) != shape->row_bytes;
+    model->is_widening |=
+        memory_field(reader, pool, POOL_ROW_BYTES, 4) != shape->row_bytes && !reader->failed;
+    reader->failed |= model->is_widening;
     return value;
 }
 
@@ -173,6 +177,8 @@ char *edited_metadata_name(const struct coreclr_view *clr, uint64_t module, uint
         g_autofree char *method =
             method_row ? string_cell(&model, METHOD_DEF, method_row, METHOD_NAME) : NULL;
 
+        if (model.is_widening) /* its thread may be waiting for our core */
+            g_usleep(WIDENING_US << attempt);
         if (!has_held_still(&model))
             continue;
         if (!method_row)
