@@ -1,7 +1,6 @@
 /* What the symbolizer asks of a managed runtime. Each runtime's folder implements it. */
 #pragma once
 
-#include "binary/usdt_notes.h"
 #include "process/process.h"
 
 struct code_place {

@@ -166,9 +166,9 @@ static void note_step(GArray *steps, const struct stack_sample *frame,
         .is_transient = location->code.is_transient,
         .is_plain = (rule.base == UNWIND_FROM_SP || rule.base == UNWIND_FROM_FP) &&
                     !rule.pc_offset && !was_staged,
-        .is_from_bp = rule.base == UNWIND_FROM_FP,
+        .is_from_fp = rule.base == UNWIND_FROM_FP,
         .cfa_offset = rule.cfa_offset,
-        .bp_offset = rule.fp_offset,
+        .fp_offset = rule.fp_offset,
     };
 
     g_array_append_val(steps, step);

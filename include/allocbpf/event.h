@@ -127,8 +127,8 @@ struct event_loaded {
 };
 
 enum id_kind {
-    NAME_OF_TYPE,
-    NAME_OF_METHOD,
+    ID_TYPE,
+    ID_METHOD,
     ID_MODULE,
     ID_LOCATION,
     ID_STACK,
@@ -220,9 +220,9 @@ struct event_gc_cause {
 enum outcome {
     OUTCOME_SURVIVED, /* that collection */
     OUTCOME_FREED,
-    OUTCOME_LOST,     /* it could not be followed any further */
-    OUTCOME_CARRIED,  /* it is live at the start of a segment. These replace all of its process's */
-    OUTCOME_UNJUDGED, /* the recording ended before any collection looked at it */
+    OUTCOME_LOST,    /* it could not be followed any further */
+    OUTCOME_CARRIED, /* it is live at the start of a segment. These replace all of its process's */
+    OUTCOME_UNCHECKED, /* the recording ended before any collection looked at it */
     OUTCOME_COUNT,
 };
 
@@ -334,7 +334,7 @@ struct event_root {
 /* Each figure is the growth since the last such event. */
 struct event_progress {
     uint64_t lost;       /* records that did not fit into the ring */
-    uint64_t slots;      /* time slots in which allocations were sampled */
+    uint64_t intervals;  /* those in which allocations were sampled */
     uint64_t armed_ns;   /* their length */
     uint64_t watched_ns; /* the time that they were drawn from */
 };
@@ -438,9 +438,9 @@ static inline struct any_id event_defined_id(const struct event *event)
 {
     switch (event->kind) {
     case EVENT_TYPE_NAME:
-        return (struct any_id){NAME_OF_TYPE, event->name.id};
+        return (struct any_id){ID_TYPE, event->name.id};
     case EVENT_METHOD_NAME:
-        return (struct any_id){NAME_OF_METHOD, event->name.id};
+        return (struct any_id){ID_METHOD, event->name.id};
     case EVENT_MODULE:
         return (struct any_id){ID_MODULE, event->module.id};
     case EVENT_LOCATION:

@@ -77,6 +77,6 @@ struct probe_point {
 _Static_assert(sizeof(struct probe_point) == 136, "BPF and user space share this layout");
 
 /* Code that has just moved a thread's pointer past a new object. */
-struct bump_site {
+struct bump_point {
     struct probe_argument type, object;
 };

@@ -56,9 +56,9 @@ struct stack_step {
     uint64_t pc, sp;
     bool is_transient; /* its code may be freed at any GC */
     /* If `is_plain`, the caller's SP is `cfa_offset` above SP or FP, the return address is just
-     * below that, and its FP is at `bp_offset` from there, or with 0 still in the register. */
-    bool is_plain, is_from_bp;
-    int32_t cfa_offset, bp_offset;
+     * below that, and its FP is at `fp_offset` from there, or with 0 still in the register. */
+    bool is_plain, is_from_fp;
+    int32_t cfa_offset, fp_offset;
 };
 
 /* `process` must outlive the result, which the caller owns. */

@@ -40,11 +40,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
     g_autoptr(Program) program = program_new(image);
     g_autoptr(AotImage) aot = aot_image_open(image);
-    g_autoptr(GArray) sites = usdt_sites_of(image, "allocbpf", "window_begin");
+    g_autoptr(GArray) sites = usdt_points_of(image, "allocbpf", "window_begin");
     const GArray *functions = elf_image_functions(image);
 
     for (guint i = 0; i < sites->len; i++)
-        usdt_parse_operands(g_array_index(sites, struct usdt_site, i).operands,
+        usdt_parse_operands(g_array_index(sites, struct usdt_point, i).operands,
                             &(struct usdt_spec){0});
     elf_image_pointer_to(image, elf_image_find_string(image, "allocbpf"));
     program_export(program, "allocbpf_window_end");

@@ -42,7 +42,7 @@ static char *spell(const struct listener *listener, const struct event *event)
                                at->is_inferred ? " inferred" : "");
     case EVENT_STACK:
         return g_strconcat(text_of(listener, ID_STACK, event->stack.caller),
-                           text_of(listener, NAME_OF_METHOD, event->stack.method),
+                           text_of(listener, ID_METHOD, event->stack.method),
                            text_of(listener, ID_LOCATION, event->stack.location), ";", NULL);
     case EVENT_LABELS:
         return g_strconcat(labels[LABEL_THREAD], labels[LABEL_WINDOW], labels[LABEL_ROUTE],
@@ -64,10 +64,9 @@ static void hear(void *consumer, const struct event *event)
             cr_assert_fail("an id was defined twice");
         listener->highest_id = MAX(listener->highest_id, id.id);
     } else if (event_is_activity(event)) {
-        g_string_append_printf(listener->heard, "%s%s %s\n",
-                               text_of(listener, ID_STACK, site.stack),
-                               text_of(listener, NAME_OF_TYPE, site.type),
-                               text_of(listener, ID_LABELS, event->labels));
+        g_string_append_printf(
+            listener->heard, "%s%s %s\n", text_of(listener, ID_STACK, site.stack),
+            text_of(listener, ID_TYPE, site.type), text_of(listener, ID_LABELS, event->labels));
     } else if (event->kind == EVENT_THREAD_NAME) {
         g_string_append_printf(listener->heard, "%s\n", event->name.text);
     }
@@ -99,13 +98,12 @@ static struct event allocation(struct catalog *catalog, uint32_t caller, int num
     struct event_location location = {
         .module = catalog_module(catalog, &(struct event_module){0, name, NULL, "pdb"}),
         .offset = (uint32_t)number};
-    uint32_t stack =
-        catalog_stack_at(catalog, caller, catalog_intern(catalog, NAME_OF_METHOD, name),
-                         catalog_location(catalog, &location));
+    uint32_t stack = catalog_stack_at(catalog, caller, catalog_intern(catalog, ID_METHOD, name),
+                                      catalog_location(catalog, &location));
 
     g_string_append_printf(text, "Main;%s@%s/pdb+%d;%s %s\n", name, name, number, name, name);
     return (struct event){
-        EVENT_ALLOC, 1, 1, .alloc = {catalog_intern(catalog, NAME_OF_TYPE, name), stack, 8, 1, 1},
+        EVENT_ALLOC, 1, 1, .alloc = {catalog_intern(catalog, ID_TYPE, name), stack, 8, 1, 1},
         .labels = catalog_labels(catalog, &(struct event_labels){.values[LABEL_TRACE] = name})};
 }
 
@@ -116,7 +114,7 @@ Test(ids, with_ever_new_names_each_segment_has_only_those_that_it_needs)
     struct event_sink sinks[] = {log_segments_sink(segments), id_map_sink(map)};
     g_autoptr(Catalog) catalog = catalog_new((struct event_sink){to_both, sinks});
     g_autoptr(GString) all = g_string_new(""), held_text = g_string_new("");
-    uint32_t root = catalog_stack(catalog, 0, catalog_intern(catalog, NAME_OF_METHOD, "Main"));
+    uint32_t root = catalog_stack(catalog, 0, catalog_intern(catalog, ID_METHOD, "Main"));
     struct event held = allocation(catalog, root, 0, held_text);
 
     event_emit(catalog_sink(catalog), &(struct event){EVENT_SETTINGS});
@@ -147,13 +145,13 @@ Test(ids, a_name_that_comes_after_its_use_reaches_the_new_id)
     struct id_map *map = id_map_new(listen_anew(&whole));
     g_autoptr(Catalog) catalog = catalog_new(id_map_sink(map));
 
-    catalog_intern(catalog, NAME_OF_TYPE, "Unused");
+    catalog_intern(catalog, ID_TYPE, "Unused");
 
-    uint32_t late = catalog_reserve(catalog, NAME_OF_TYPE);
+    uint32_t late = catalog_reserve(catalog, ID_TYPE);
 
     event_emit(catalog_sink(catalog), &(struct event){EVENT_ALLOC, .alloc = {late}});
-    catalog_name(catalog, NAME_OF_TYPE, late, "Late");
-    cr_assert_str_eq(text_of(&whole, NAME_OF_TYPE, 1), "Late");
+    catalog_name(catalog, ID_TYPE, late, "Late");
+    cr_assert_str_eq(text_of(&whole, ID_TYPE, 1), "Late");
     id_map_free(map);
 }
 
@@ -202,12 +200,12 @@ static void emit_activities(struct event_sink next, int rounds, GString *expecte
         {0, catalog_module(catalog, &(struct event_module){0, "libc.so", "ff"}), 0, 4096, true,
          true, true}};
     const char *methods[] = {"Main", "Helper", "Leaf"};
-    uint32_t located = 0, plain = 0, type = catalog_intern(catalog, NAME_OF_TYPE, "T");
+    uint32_t located = 0, plain = 0, type = catalog_intern(catalog, ID_TYPE, "T");
     uint32_t labels =
         catalog_labels(catalog, &(struct event_labels){0, {"t ", "w=", "/{é}%", "1"}});
 
     for (int i = 0; i < 3; i++) {
-        uint32_t method = catalog_intern(catalog, NAME_OF_METHOD, methods[i]);
+        uint32_t method = catalog_intern(catalog, ID_METHOD, methods[i]);
 
         plain = catalog_stack(catalog, plain, method);
         located = catalog_stack_at(catalog, located, method,

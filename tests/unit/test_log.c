@@ -72,7 +72,7 @@ static void emit_recording(struct event_sink next, int allocations)
     g_autoptr(GRand) random = g_rand_new_with_seed(6);
     g_autoptr(Catalog) catalog = catalog_new(next);
     struct event_sink sink = catalog_sink(catalog);
-    uint32_t late = catalog_reserve(catalog, NAME_OF_METHOD);
+    uint32_t late = catalog_reserve(catalog, ID_METHOD);
     uint64_t time = 1000;
 
     event_emit(sink, &(struct event){
@@ -88,13 +88,13 @@ static void emit_recording(struct event_sink next, int allocations)
         struct event event = {EVENT_ALLOC, 7 + i % 2, 100 + i % 3, time += 1000};
 
         event.alloc = (struct event_alloc){
-            catalog_intern(catalog, NAME_OF_TYPE, type), catalog_stack(catalog, STACK_EMPTY, late),
+            catalog_intern(catalog, ID_TYPE, type), catalog_stack(catalog, STACK_EMPTY, late),
             (uint64_t)g_rand_int(random) << 8, g_rand_int(random), 3};
         for (int depth = g_rand_int_range(random, 0, 20); depth; depth--) {
             g_autofree char *name = g_strdup_printf("A.B%d", g_rand_int_range(random, 0, 200));
 
-            event.alloc.stack = catalog_stack(catalog, event.alloc.stack,
-                                              catalog_intern(catalog, NAME_OF_METHOD, name));
+            event.alloc.stack =
+                catalog_stack(catalog, event.alloc.stack, catalog_intern(catalog, ID_METHOD, name));
         }
         event_emit(sink, &(struct event){EVENT_WINDOW, event.pid, event.tid, time,
                                          .window = {i % 5 ? type : "", 1 + i / 2, time}});
@@ -109,7 +109,7 @@ static void emit_recording(struct event_sink next, int allocations)
     }
     for (int i = 0; i < 3; i++)
         emit_snapshot(sink, ++time, i == 1);
-    catalog_name(catalog, NAME_OF_METHOD, late, "Named.Late");
+    catalog_name(catalog, ID_METHOD, late, "Named.Late");
     event_emit(sink, &(struct event){EVENT_THREAD_NAME, 7, 100, .name.text = "worker"});
     event_emit(sink, &(struct event){EVENT_WARNING, 0, 0, time, .warning = "100% = trouble"});
     event_emit(sink, &(struct event){EVENT_WINDOW_COUNT, 8, 0, time, .windows = {4321, time}});

@@ -35,12 +35,11 @@ TestSuite(report, .init = start, .fini = finish);
 static void allocate(const char *frames, const char *type, uint64_t bytes)
 {
     g_auto(GStrv) names = g_strsplit(frames, " ", -1);
-    struct event_alloc alloc = {catalog_intern(catalog, NAME_OF_TYPE, type), 0, bytes, bytes / 10,
-                                1};
+    struct event_alloc alloc = {catalog_intern(catalog, ID_TYPE, type), 0, bytes, bytes / 10, 1};
 
     for (char **name = names; *name; name++)
         alloc.stack =
-            catalog_stack(catalog, alloc.stack, catalog_intern(catalog, NAME_OF_METHOD, *name));
+            catalog_stack(catalog, alloc.stack, catalog_intern(catalog, ID_METHOD, *name));
     emit((struct event){EVENT_ALLOC, 7, 7, 2000, .alloc = alloc});
 }
 
@@ -80,13 +79,13 @@ Test(report, a_recursive_method_counts_once_for_each_stack)
 
 Test(report, two_ids_that_get_one_name_are_one_line)
 {
-    uint32_t late = catalog_reserve(catalog, NAME_OF_METHOD);
+    uint32_t late = catalog_reserve(catalog, ID_METHOD);
 
     allocate("Main", "Node", 100);
     emit((struct event){EVENT_ALLOC, 7, 7, 2000,
                         .alloc = {1, catalog_stack(catalog, 0, late), 50, 5}});
     assert_text(written(&folded_format, "bytes"), "Main;Node 100\n[unknown];Node 50\n");
-    catalog_name(catalog, NAME_OF_METHOD, late, "Main");
+    catalog_name(catalog, ID_METHOD, late, "Main");
     assert_text(written(&folded_format, "bytes"), "Main;Node 150\n");
     assert_text(written(&folded_format, "objects"), "Main;Node 15\n");
 }

@@ -38,9 +38,9 @@ TestSuite(windows, .init = start, .fini = finish);
 static struct object object_in(const char *method, uint32_t thread, uint64_t time_ns)
 {
     uint32_t stack =
-        catalog_stack(catalog, STACK_EMPTY, catalog_intern(catalog, NAME_OF_METHOD, method));
+        catalog_stack(catalog, STACK_EMPTY, catalog_intern(catalog, ID_METHOD, method));
 
-    return (struct object){time_ns, 8,      catalog_intern(catalog, NAME_OF_TYPE, "T"),
+    return (struct object){time_ns, 8,      catalog_intern(catalog, ID_TYPE, "T"),
                            stack,   thread, thread};
 }
 

@@ -121,7 +121,7 @@ static void announce_text(const struct catalog *catalog, enum id_kind kind, uint
     /* Other tools print the names in a log as they are. */
     g_autofree char *name = printable(entry->text);
     g_auto(GStrv) texts = g_strsplit(entry->text, SEPARATOR, -1);
-    struct event event = {kind == NAME_OF_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
+    struct event event = {kind == ID_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
                           .name = {id, name, entry->form}};
 
     if (kind == ID_MODULE) {
@@ -170,7 +170,7 @@ static void use_new_stack(struct catalog *catalog, uint32_t id)
     for (guint i = unused->len; i--;) {
         struct entry stack = *entry_at(catalog, ID_STACK, id = g_array_index(unused, uint32_t, i));
 
-        use_text(catalog, NAME_OF_METHOD, stack.method);
+        use_text(catalog, ID_METHOD, stack.method);
         use_location(catalog, stack.location);
         event_emit(catalog->next,
                    &(struct event){EVENT_STACK,
@@ -183,7 +183,7 @@ static void consume(void *consumer, const struct event *event)
     struct catalog *catalog = consumer;
     struct event_site site = event_site(event);
 
-    use_text(catalog, NAME_OF_TYPE, site.type);
+    use_text(catalog, ID_TYPE, site.type);
     if (event->labels)
         use_text(catalog, ID_LABELS, event->labels);
     if (!entry_at(catalog, ID_STACK, site.stack)->is_announced)
@@ -279,7 +279,7 @@ bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char
 {
     for (; stack != STACK_EMPTY; stack = entry_at(catalog, ID_STACK, stack)->caller) {
         uint32_t method = entry_at(catalog, ID_STACK, stack)->method;
-        const char *text = entry_at(catalog, NAME_OF_METHOD, method)->text;
+        const char *text = entry_at(catalog, ID_METHOD, method)->text;
 
         if (text && g_str_has_prefix(text, prefix))
             return true;

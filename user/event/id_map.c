@@ -94,7 +94,7 @@ static uint32_t map_stack(const struct id_map *map, uint32_t id)
     for (id = *new_id(map, ID_STACK, id); depth--;) {
         struct stack_node node = stack_tree_node(map->stacks, unmapped[depth]);
 
-        id = catalog_stack_at(map->catalog, id, map_text(map, NAME_OF_METHOD, node.method),
+        id = catalog_stack_at(map->catalog, id, map_text(map, ID_METHOD, node.method),
                               map_location(map, node.location));
         *new_id(map, ID_STACK, unmapped[depth]) = id;
     }
@@ -129,7 +129,7 @@ static void pass_on(const struct id_map *map, struct event event)
 {
     struct event_site site = event_site(&event);
 
-    site.type = map_text(map, NAME_OF_TYPE, site.type);
+    site.type = map_text(map, ID_TYPE, site.type);
     site.stack = map_stack(map, site.stack);
     event_set_site(&event, site);
     event.labels = map_text(map, ID_LABELS, event.labels);

@@ -63,7 +63,7 @@ static uint32_t stack_to_build_on(const struct shadow_stack *shadow, const GArra
     if (calls->len <= MAX_SHOWN_CALLS)
         return call_at(calls, calls->len)->stack;
     return catalog_stack(shadow->catalog, call_at(calls, MAX_SHOWN_CALLS)->stack,
-                         catalog_intern(shadow->catalog, NAME_OF_METHOD, NAME_TRUNCATED));
+                         catalog_intern(shadow->catalog, ID_METHOD, NAME_TRUNCATED));
 }
 
 static void enter(const struct shadow_stack *shadow, GArray *calls, struct event *event,

@@ -111,5 +111,5 @@ uint32_t take_backtrace(struct log_decoder *decoder, bool has_one)
 
 uint32_t decoder_type_or_unknown(const struct log_decoder *decoder, uint32_t type)
 {
-    return type ? type : catalog_intern(decoder->catalog, NAME_OF_TYPE, NAME_UNKNOWN);
+    return type ? type : catalog_intern(decoder->catalog, ID_TYPE, NAME_UNKNOWN);
 }

@@ -19,9 +19,9 @@ struct vtable {
 
 struct log_names {
     struct catalog *catalog;
-    GHashTable *entries[NAME_OF_METHOD + 1]; /* the file's id -> struct entry */
-    GHashTable *vtables;                     /* -> struct vtable */
-    GHashTable *others;                      /* with its kind -> the catalog's id */
+    GHashTable *entries[ID_METHOD + 1]; /* the file's id -> struct entry */
+    GHashTable *vtables;                /* -> struct vtable */
+    GHashTable *others;                 /* with its kind -> the catalog's id */
     GStringChunk *texts;
     uint64_t generation;
     struct recent_vtable {
@@ -40,7 +40,7 @@ struct log_names *log_names_new(struct catalog *catalog)
 
     names->catalog = catalog;
     names->generation = 1;
-    for (int kind = 0; kind <= NAME_OF_METHOD; kind++)
+    for (int kind = 0; kind <= ID_METHOD; kind++)
         names->entries[kind] = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     names->vtables = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     names->others = g_hash_table_new(hash_word, NULL);
@@ -53,7 +53,7 @@ void log_names_free(struct log_names *names)
     g_string_chunk_free(names->texts);
     g_hash_table_unref(names->others);
     g_hash_table_unref(names->vtables);
-    for (int kind = 0; kind <= NAME_OF_METHOD; kind++)
+    for (int kind = 0; kind <= ID_METHOD; kind++)
         g_hash_table_unref(names->entries[kind]);
     g_free(names);
 }
@@ -64,7 +64,7 @@ static struct entry *define(struct log_names *names, enum id_kind kind, uint64_t
 {
     struct entry *entry = find_or_add_word(names->entries[kind], id_in_file, sizeof(*entry));
 
-    names->generation += kind == NAME_OF_METHOD && entry->id;
+    names->generation += kind == ID_METHOD && entry->id;
     if (entry->id && !entry->name)
         catalog_name(names->catalog, kind, entry->id, name);
     entry->id = catalog_intern_as(names->catalog, kind, name, form);
@@ -83,7 +83,7 @@ static const struct entry *use(struct log_names *names, enum id_kind kind, uint6
 
 void log_names_define_class(struct log_names *names, uint64_t class_id, const char *name)
 {
-    define(names, NAME_OF_TYPE, class_id, name, FORM_UNKNOWN);
+    define(names, ID_TYPE, class_id, name, FORM_UNKNOWN);
     memset(names->recent_vtables, 0, sizeof(names->recent_vtables));
 }
 
@@ -101,13 +101,13 @@ void log_names_define_vtable(struct log_names *names, uint64_t vtable_id, uint64
 void log_names_define_method(struct log_names *names, uint64_t method, const char *name,
                              enum method_form form, bool is_wrapper)
 {
-    define(names, NAME_OF_METHOD, method, name, form)->is_wrapper = is_wrapper;
+    define(names, ID_METHOD, method, name, form)->is_wrapper = is_wrapper;
     names->last.depth = 0;
 }
 
 uint32_t log_names_class(struct log_names *names, uint64_t class_id)
 {
-    return use(names, NAME_OF_TYPE, class_id)->id;
+    return use(names, ID_TYPE, class_id)->id;
 }
 
 static uint32_t look_up_vtable(struct log_names *names, uint64_t vtable_id)
@@ -117,7 +117,7 @@ static uint32_t look_up_vtable(struct log_names *names, uint64_t vtable_id)
     if (vtable->is_defined)
         return log_names_class(names, vtable->class_id);
     if (!vtable->early_id)
-        vtable->early_id = catalog_reserve(names->catalog, NAME_OF_TYPE);
+        vtable->early_id = catalog_reserve(names->catalog, ID_TYPE);
     return vtable->early_id;
 }
 
@@ -139,21 +139,21 @@ uint64_t log_names_generation(const struct log_names *names)
 const char *log_names_vtable_text(const struct log_names *names, uint64_t vtable_id)
 {
     const struct vtable *vtable = g_hash_table_lookup(names->vtables, GSIZE_TO_POINTER(vtable_id));
-    const struct entry *class = vtable ? g_hash_table_lookup(names->entries[NAME_OF_TYPE],
-                                                             GSIZE_TO_POINTER(vtable->class_id))
-                                       : NULL;
+    const struct entry *class =
+        vtable ? g_hash_table_lookup(names->entries[ID_TYPE], GSIZE_TO_POINTER(vtable->class_id))
+               : NULL;
 
     return class ? class->name : NULL;
 }
 
 uint32_t log_names_method(struct log_names *names, uint64_t method)
 {
-    return use(names, NAME_OF_METHOD, method)->id;
+    return use(names, ID_METHOD, method)->id;
 }
 
 bool log_names_is_wrapper(struct log_names *names, uint64_t method)
 {
-    return use(names, NAME_OF_METHOD, method)->is_wrapper;
+    return use(names, ID_METHOD, method)->is_wrapper;
 }
 
 static uint32_t root_of(struct log_names *names, const struct log_stack *stack)
@@ -161,7 +161,7 @@ static uint32_t root_of(struct log_names *names, const struct log_stack *stack)
     if (!stack->is_truncated)
         return STACK_EMPTY;
     return catalog_stack(names->catalog, STACK_EMPTY,
-                         catalog_intern(names->catalog, NAME_OF_METHOD, NAME_TRUNCATED));
+                         catalog_intern(names->catalog, ID_METHOD, NAME_TRUNCATED));
 }
 
 uint32_t log_names_stack(struct log_names *names, const struct log_stack *stack, bool is_to_leaf)
@@ -176,7 +176,7 @@ uint32_t log_names_stack(struct log_names *names, const struct log_stack *stack,
     uint32_t id = at ? names->last_ids[at - 1] : root_of(names, stack);
 
     for (; at < stack->depth; at++) {
-        const struct entry *method = use(names, NAME_OF_METHOD, stack->methods[at]);
+        const struct entry *method = use(names, ID_METHOD, stack->methods[at]);
 
         id = method->is_wrapper ? id : catalog_stack(names->catalog, id, method->id);
         last->methods[at] = stack->methods[at];
@@ -184,7 +184,7 @@ uint32_t log_names_stack(struct log_names *names, const struct log_stack *stack,
     }
     last->depth = stack->depth;
     last->is_truncated = stack->is_truncated;
-    while (is_to_leaf && at && use(names, NAME_OF_METHOD, stack->methods[at - 1])->is_wrapper)
+    while (is_to_leaf && at && use(names, ID_METHOD, stack->methods[at - 1])->is_wrapper)
         at--;
     for (; at < stack->depth; at++)
         id = catalog_stack(names->catalog, id, log_names_method(names, stack->methods[at]));
@@ -211,10 +211,10 @@ void log_names_finish(struct log_names *names)
 
     g_hash_table_iter_init(&iterator, names->vtables);
     for (struct vtable *vtable; g_hash_table_iter_next(&iterator, NULL, (void **)&vtable);) {
-        const struct entry *class = g_hash_table_lookup(names->entries[NAME_OF_TYPE],
-                                                        GSIZE_TO_POINTER(vtable->early_class_id));
+        const struct entry *class =
+            g_hash_table_lookup(names->entries[ID_TYPE], GSIZE_TO_POINTER(vtable->early_class_id));
 
         if (vtable->early_id && vtable->is_defined && class && class->name)
-            catalog_name(names->catalog, NAME_OF_TYPE, vtable->early_id, class->name);
+            catalog_name(names->catalog, ID_TYPE, vtable->early_id, class->name);
     }
 }

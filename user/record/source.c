@@ -180,9 +180,9 @@ struct event source_event(const struct source_state *state, enum event_kind kind
 uint32_t source_type_id(struct catalog *catalog, struct type_info *type)
 {
     if (!type)
-        return catalog_intern(catalog, NAME_OF_TYPE, NAME_UNKNOWN);
+        return catalog_intern(catalog, ID_TYPE, NAME_UNKNOWN);
     if (!type->tag)
-        type->tag = catalog_intern(catalog, NAME_OF_TYPE, type->name);
+        type->tag = catalog_intern(catalog, ID_TYPE, type->name);
     return type->tag;
 }
 

@@ -29,7 +29,7 @@ void stacks_free(struct stacks *stacks)
 
 static uint32_t stack_of_one(struct catalog *catalog, const char *name)
 {
-    return catalog_stack(catalog, STACK_EMPTY, catalog_intern(catalog, NAME_OF_METHOD, name));
+    return catalog_stack(catalog, STACK_EMPTY, catalog_intern(catalog, ID_METHOD, name));
 }
 
 uint32_t stacks_unknown(struct catalog *catalog)
@@ -50,10 +50,9 @@ static uint32_t method_id(struct stacks *stacks, struct symbol *symbol)
     if (symbol->tag)
         return symbol->tag;
     if (symbol->name) {
-        symbol->tag =
-            catalog_intern_as(stacks->catalog, NAME_OF_METHOD, symbol->name, symbol->form);
+        symbol->tag = catalog_intern_as(stacks->catalog, ID_METHOD, symbol->name, symbol->form);
     } else {
-        symbol->tag = catalog_reserve(stacks->catalog, NAME_OF_METHOD);
+        symbol->tag = catalog_reserve(stacks->catalog, ID_METHOD);
         g_ptr_array_add(stacks->unnamed, symbol);
     }
     return symbol->tag;
@@ -150,7 +149,7 @@ void stacks_name_late(struct stacks *stacks, bool is_last)
 
         if (!name && !is_last)
             continue;
-        catalog_name(stacks->catalog, NAME_OF_METHOD, symbol->tag, name ? name : NAME_UNKNOWN);
+        catalog_name(stacks->catalog, ID_METHOD, symbol->tag, name ? name : NAME_UNKNOWN);
         g_ptr_array_remove_index_fast(stacks->unnamed, i);
     }
 }

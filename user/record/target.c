@@ -1,5 +1,7 @@
 #include "target.h"
 
+#include "binary/usdt_notes.h"
+
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
 #include <malloc.h>

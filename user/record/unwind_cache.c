@@ -41,11 +41,11 @@ static bool is_in_words(int64_t bytes)
 static uint32_t way_out(const struct stack_step *step)
 {
     if (!step->is_plain || !is_in_words(step->cfa_offset) ||
-        !is_in_words(-(int64_t)step->bp_offset))
+        !is_in_words(-(int64_t)step->fp_offset))
         return 0;
-    return (step->is_from_bp ? RULE_FROM_FP : RULE_FROM_SP) |
+    return (step->is_from_fp ? RULE_FROM_FP : RULE_FROM_SP) |
            (uint32_t)step->cfa_offset / WORD_BYTES << RULE_CFA_SHIFT |
-           (uint32_t)-step->bp_offset / WORD_BYTES << RULE_FP_SHIFT;
+           (uint32_t)-step->fp_offset / WORD_BYTES << RULE_FP_SHIFT;
 }
 
 void unwind_cache_add_stack(struct unwind_table *table, struct unwind_seeds seeds,

@@ -26,7 +26,7 @@ static bool store_spec(const struct usdt_arming *arming, const struct usdt_spec 
 
 /* Returns what is in the way, or NULL. */
 static const char *arm_point(const struct usdt_arming *arming, const struct elf_image *image,
-                             const struct usdt_site *site, uint64_t *offset)
+                             const struct usdt_point *site, uint64_t *offset)
 {
     uint64_t semaphore = 0;
     struct usdt_spec spec;
@@ -55,13 +55,13 @@ static bool arm_points(const struct usdt_arming *arming, const struct elf_image 
                        const char *name, const struct module *module, GError **error)
 {
     const struct usdt_probe *probe = arming->probe;
-    g_autoptr(GArray) points = usdt_sites_of(image, probe->provider, probe->name);
+    g_autoptr(GArray) points = usdt_points_of(image, probe->provider, probe->name);
     const char *problem = points->len ? NULL : "the file does not have it";
 
     for (guint i = 0; i < points->len && !problem; i++) {
         uint64_t offset = 0;
 
-        problem = arm_point(arming, image, &g_array_index(points, struct usdt_site, i), &offset);
+        problem = arm_point(arming, image, &g_array_index(points, struct usdt_point, i), &offset);
         if (!problem && module &&
             !probe_check_placed(arming->state->target->process, module, offset, error))
             return false;

@@ -214,7 +214,7 @@ static bool is_a_slice(const struct report *report)
 {
     const struct event_settings *settings = &report->recording->settings;
 
-    return !settings->is_launch && !settings->is_from_mono;
+    return !settings->is_launch && !settings->is_from_mono && settings->modes != MODE_SNAPSHOT;
 }
 
 static void describe_sides(struct report *diff)

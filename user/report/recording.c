@@ -73,7 +73,7 @@ static void add_settings(struct recording *recording, const struct event *event)
 static void add_progress(struct event_progress *sum, const struct event_progress *more)
 {
     saturating_add(&sum->lost, more->lost);
-    saturating_add(&sum->slots, more->slots);
+    saturating_add(&sum->intervals, more->intervals);
     saturating_add(&sum->armed_ns, more->armed_ns);
     saturating_add(&sum->watched_ns, more->watched_ns);
 }

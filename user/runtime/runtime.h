@@ -109,7 +109,7 @@ struct runtime_ops {
      * 0. The second describes the code that follows a write to a context's pointer, or returns
      * false. */
     uint64_t (*thread_of_context)(const struct runtime *runtime, uint64_t context);
-    bool (*describe_bump)(const struct runtime *runtime, uint64_t pc, struct bump_site *point);
+    bool (*describe_bump)(const struct runtime *runtime, uint64_t pc, struct bump_point *point);
 
     /* Turns on the program's source of events with that name, waiting for that until `is_stopping`
      * is set, if there is one. The caller owns the result. Returns NULL and sets `error` on

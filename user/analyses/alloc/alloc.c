@@ -125,7 +125,7 @@ static void summarize(struct report *report, struct amount total)
         report_add_line(report, "Sampling",
                         "%s in %s; probes on %.3g%% of the time (--overhead %g)",
                         human_counted(total.samples, "sample").text,
-                        human_counted(progress->slots, "interval").text,
+                        human_counted(progress->intervals, "interval").text,
                         MIN(percent_of(progress->armed_ns, progress->watched_ns), 100),
                         recording->settings.overhead_percent);
         if (progress->lost)
@@ -143,7 +143,7 @@ static void summarize(struct report *report, struct amount total)
     report_add_figure(report, "alloc.count", UNIT_COUNT, total.count);
     report_add_figure(report, "alloc.bytes", UNIT_BYTES, total.bytes);
     report_add_figure(report, "alloc.samples", UNIT_COUNT, total.samples);
-    report_add_figure(report, "alloc.slots", UNIT_COUNT, progress->slots);
+    report_add_figure(report, "alloc.slots", UNIT_COUNT, progress->intervals);
 }
 
 /* A USDT probe may give no sizes, and then the objects come first. */

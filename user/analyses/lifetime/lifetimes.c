@@ -175,7 +175,7 @@ static void add_outcome(struct lifetimes *lifetimes, const struct event *event)
         remove_live(lifetimes, site, amount, event->time_ns);
     if (outcome == OUTCOME_FREED && recording_keeps_time(recording, event->time_ns))
         add_freed(lifetimes, site, event);
-    else if (outcome == OUTCOME_UNJUDGED)
+    else if (outcome == OUTCOME_UNCHECKED)
         amount_add(&site->row.unjudged, amount);
 }
 

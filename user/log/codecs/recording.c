@@ -126,7 +126,7 @@ const struct codec recording_codec = {
                read_settings},
               {EVENT_PROGRESS,
                {"progress",
-                {FIELD("lost", progress.lost), FIELD("slots", progress.slots),
+                {FIELD("lost", progress.lost), FIELD("slots", progress.intervals),
                  FIELD("armed_ns", progress.armed_ns), FIELD("watched_ns", progress.watched_ns)}},
                write_progress},
               {EVENT_WARNING, {"warning", {FIELD("text", warning)}}},

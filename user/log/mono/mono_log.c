@@ -78,8 +78,7 @@ static void announce_process(const struct mono_log *log, const char *name)
 
 static uint32_t stack_of_one(const struct mono_log *log, const char *name)
 {
-    return catalog_stack(log->catalog, STACK_EMPTY,
-                         catalog_intern(log->catalog, NAME_OF_METHOD, name));
+    return catalog_stack(log->catalog, STACK_EMPTY, catalog_intern(log->catalog, ID_METHOD, name));
 }
 
 struct mono_log *mono_log_new(const struct log_header *header, uint64_t time_ns, mode_set modes,
@@ -222,7 +221,7 @@ static uint32_t stray_at(struct mono_log *log, uint64_t address)
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(log->strays, GSIZE_TO_POINTER(address)));
 
     if (!id) {
-        id = catalog_reserve(log->catalog, NAME_OF_METHOD);
+        id = catalog_reserve(log->catalog, ID_METHOD);
         g_hash_table_insert(log->strays, GSIZE_TO_POINTER(address), GUINT_TO_POINTER(id));
     }
     return id;
@@ -233,8 +232,7 @@ uint32_t mono_log_sample_stack(struct mono_log *log, uint64_t address, struct lo
     stack->is_truncated = stack->depth == log->max_frames;
 
     const char *name = name_at(log, address);
-    uint32_t leaf =
-        name ? catalog_intern(log->catalog, NAME_OF_METHOD, name) : stray_at(log, address);
+    uint32_t leaf = name ? catalog_intern(log->catalog, ID_METHOD, name) : stray_at(log, address);
     uint32_t id = log_names_stack(log->names, stack, true);
 
     if (stack->depth && leaf == log_names_method(log->names, stack->methods[stack->depth - 1]))
@@ -248,7 +246,7 @@ static void name_stray(void *address, void *id, void *context)
     const char *name = name_at(log, GPOINTER_TO_SIZE(address));
 
     if (name)
-        catalog_name(log->catalog, NAME_OF_METHOD, GPOINTER_TO_UINT(id), name);
+        catalog_name(log->catalog, ID_METHOD, GPOINTER_TO_UINT(id), name);
 }
 
 static void warn(const struct mono_log *log, const char *text)

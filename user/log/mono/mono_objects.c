@@ -232,7 +232,7 @@ void mono_objects_finish(struct mono_objects *objects, uint64_t time_ns)
         if (is_young(object) && object->seen_after < objects->collections->len)
             note_death(objects, object);
         else if (!object->is_live)
-            note_outcome(objects, object, OUTCOME_UNJUDGED, (struct collection){time_ns});
+            note_outcome(objects, object, OUTCOME_UNCHECKED, (struct collection){time_ns});
     }
     live_set_flush(objects->outcomes, objects->sink);
 }

@@ -29,4 +29,4 @@ bool sgen_find_tables(const struct runtime_code *code, struct sgen_tables *table
 uint64_t sgen_find_blocks(struct program *program, uint64_t iterator);
 
 /* As runtime_ops.describe_bump. */
-bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_site *point);
+bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_point *point);

@@ -1,5 +1,6 @@
 /* Sampled allocations: the objects that reach a runtime's slow path while an interval is open,
- * each with its stack, and the allocation buffers that they retire. See docs/sampling.md. */
+ * each with its stack, and the allocation buffers that they retire. See docs/internals/sampling.md.
+ */
 #include "alloc_records.h"
 #include "hold.bpf.h"
 #include "lifetime/placed.bpf.h"

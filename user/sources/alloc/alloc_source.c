@@ -1,5 +1,5 @@
 /* Sampled allocations. The pacer decides when probes are armed, this file gives the records their
- * names, and the estimator gives them their weights. See docs/sampling.md.
+ * names, and the estimator gives them their weights. See docs/internals/sampling.md.
  * For --gc alone, only the large objects are sampled. */
 #include "buffer_walk.h"
 #include "estimator.h"

@@ -1,5 +1,5 @@
 /* From one process's samples to estimates of its allocations, settled in epochs since a log cannot
- * be rewritten. No I/O. See docs/sampling.md.
+ * be rewritten. No I/O. See docs/internals/sampling.md.
  *
  * Only the sampled object, which sets off a probe, has a stack, and a loop can keep a site from
  * ever being sampled. So the bytes of each type come from the walked buffers, and sampled objects

@@ -118,7 +118,7 @@ static void note_progress(struct pacer *pacer, const struct probe_group *group, 
     g_async_queue_lock(pacer->stop);
     pacer->progress.watched_ns += time_ns - group->accounted_ns;
     if (group->is_armed) {
-        pacer->progress.slots++;
+        pacer->progress.intervals++;
         pacer->progress.armed_ns += MIN(time_ns, group->interval->end_ns) - group->opened_ns;
     }
     g_async_queue_unlock(pacer->stop);
@@ -257,7 +257,7 @@ void pacer_free(struct pacer *pacer)
 void pacer_take_progress(struct pacer *pacer, struct event_progress *progress)
 {
     g_async_queue_lock(pacer->stop);
-    progress->slots += pacer->progress.slots;
+    progress->intervals += pacer->progress.intervals;
     progress->armed_ns += pacer->progress.armed_ns;
     progress->watched_ns += pacer->progress.watched_ns;
     pacer->progress = (struct event_progress){0};

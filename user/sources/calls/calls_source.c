@@ -106,7 +106,7 @@ static uint32_t name_method(struct calls_state *state, const struct symbol *symb
         if (call_patterns_match(*pattern, symbol->name))
             g_hash_table_add(state->shared->matched, *pattern);
     }
-    return catalog_intern_as(state->base.catalog, NAME_OF_METHOD,
+    return catalog_intern_as(state->base.catalog, ID_METHOD,
                              symbol->name ? symbol->name : NAME_UNKNOWN, symbol->form);
 }
 

@@ -1,4 +1,4 @@
-/* CPU samples, from the kernel's software clock on each CPU. See docs/cpu.md. */
+/* CPU samples, from the kernel's software clock on each CPU. See docs/internals/cpu.md. */
 #include "cpu_records.h"
 #include "printable.h"
 #include "registry.h"
@@ -149,7 +149,7 @@ static uint32_t name_kernel_code(struct cpu_state *state, uint64_t address)
         g_strdup_printf("%.*s" KERNEL_SUFFIX, (int)strcspn(lookup->name, " "), lookup->name);
     bool is_named = lookup->name[0] && !g_ascii_isdigit(lookup->name[0]);
 
-    return catalog_intern(state->base.catalog, NAME_OF_METHOD, is_named ? name : NAME_KERNEL);
+    return catalog_intern(state->base.catalog, ID_METHOD, is_named ? name : NAME_KERNEL);
 }
 
 static uint32_t kernel_method(struct cpu_state *state, uint64_t address)
@@ -173,7 +173,7 @@ static uint32_t add_kernel_frames(struct cpu_state *state, const struct cpu_reco
         uint32_t method = kernel_method(state, record->kernel_frames[i] - (i > 0));
 
         /* Frames without names say no more than one of them does. */
-        if (method != last || method != catalog_intern(catalog, NAME_OF_METHOD, NAME_KERNEL))
+        if (method != last || method != catalog_intern(catalog, ID_METHOD, NAME_KERNEL))
             stack = catalog_stack(catalog, stack, method);
         last = method;
     }

@@ -1,5 +1,5 @@
 /* Every allocation, from uprobes and, where JIT code allocates by itself, from watchpoints. See
- * docs/exact.md. */
+ * docs/internals/exact.md. */
 #include "lifetime/placed.bpf.h"
 #include "marker.bpf.h"
 #include "overflow.bpf.h"
@@ -12,7 +12,7 @@ struct exact_target targets[MAX_TARGETS];
 
 MAP(HASH, MAX_WATCHED_THREADS, __u32, struct watched_thread) watched SEC(".maps");
 
-MAP(LRU_HASH, MAX_BUMP_SITES, __u64, struct bump_site) bump_sites SEC(".maps");
+MAP(LRU_HASH, MAX_BUMP_POINTS, __u64, struct bump_point) bump_points SEC(".maps");
 
 MAP(PERCPU_ARRAY, MAX_TARGETS, __u32, __u64) watchpoint_hits SEC(".maps"), seen_bytes SEC(".maps");
 
@@ -135,7 +135,7 @@ int on_watchpoint(struct bpf_perf_event_data *event)
         return 0;
 
     __u64 key = unwind_key_of_rule(target->seeds.code, pc);
-    const struct bump_site *site = bpf_map_lookup_elem(&bump_sites, &key);
+    const struct bump_point *site = bpf_map_lookup_elem(&bump_points, &key);
     struct object_record object = {
         .header = header_of(RECORD_OBJECT, sizeof(object), cookie, bpf_ktime_get_ns()),
         .size_bytes = read_word(event->addr),

@@ -38,7 +38,7 @@ struct marker_record {
 
 #define MAX_WATCHED_THREADS 16384
 #define MAX_MARKED_THREADS 16384
-#define MAX_BUMP_SITES 1024
+#define MAX_BUMP_POINTS 1024
 #define MAX_BUMP_BYTES 8192 /* no object that JIT code makes by itself is larger */
 
 /* Kept under a thread's id. */

@@ -1,6 +1,6 @@
 /* Every allocation. BPF names most stacks by itself; this file unwinds the rest, adds them to the
  * unwind cache, and passes each object on, by way of the windows if there are any. See
- * docs/exact.md. */
+ * docs/internals/exact.md. */
 #include "coverage_check.h"
 #include "lifetime/lifetime_source.h"
 #include "thread_watchpoints.h"

@@ -186,9 +186,9 @@ bool thread_watchpoints_describe(struct thread_watchpoints *self, const struct m
 {
     const struct exact_context *exact = self->exact;
     const struct runtime *runtime = exact->base.runtime;
-    int sites_fd = bpf_map__fd(exact->program->maps.bump_sites);
+    int sites_fd = bpf_map__fd(exact->program->maps.bump_points);
     uint64_t pc = miss->registers[REG_PC], key = unwind_key_of_rule(exact->shared->seeds.code, pc);
-    struct bump_site site;
+    struct bump_point site;
 
     if (bpf_map_lookup_elem(sites_fd, &key, &site)) {
         if (!runtime->ops->describe_bump(runtime, pc, &site))

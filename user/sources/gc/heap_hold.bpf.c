@@ -1,5 +1,5 @@
 /* In the middle of a collection, the heap shows what lives and where it goes. The collector waits
- * there for the recorder to look. See docs/lifetime.md. */
+ * there for the recorder to look. See docs/internals/lifetimes.md. */
 #include "collector.bpf.h"
 #include "heap_hold_records.h"
 #include "hold.bpf.h"

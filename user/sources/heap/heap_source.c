@@ -1,5 +1,5 @@
 /* Heap snapshots. One runtime's GC waits in a probe while we walk its heap; the other streams them
- * itself. See docs/heap.md. */
+ * itself. See docs/internals/snapshots.md. */
 #include "snapshot_stream.h"
 
 #define PATIENCE_NS NS_PER_S

@@ -136,11 +136,18 @@ static void open_stream(struct snapshot_stream *self)
     self->read_source = g_unix_fd_add(self->stream->fd, G_IO_IN, on_readable, self);
 }
 
-/* After an empty stream, another is tried only if that one cost the program no collection. */
+/* After an empty stream, another is tried only if that one cost the program no GC, or was asked of
+ * a launched runtime that may have been starting, whose heap is still tiny. */
 static void open_next_stream(struct snapshot_stream *self)
 {
+    const struct source_state *base = &self->state->base;
+    bool was_starting =
+        base->context->is_launch &&
+        process_age_ns(base->target->process) < START_UP_NS + (now_ns() - self->own[0].from_ns);
+
     if (self->state->due.empty_streams >= MAX_EMPTY_STREAMS ||
-        (self->state->due.empty_streams && self->last_full_ns >= self->own[0].from_ns))
+        (self->state->due.empty_streams && !was_starting &&
+         self->last_full_ns >= self->own[0].from_ns))
         heap_give_up(self->state,
                      "its runtime sent no objects. End its other tracing sessions, and see that "
                      "it has memory to spare.");

@@ -1,5 +1,5 @@
 /* Lifetimes. Other sources tell the object tracker of new objects, and this one lets it look at the
- * heap while a GC waits in its probe. See docs/lifetime.md. */
+ * heap while a GC waits in its probe. See docs/internals/lifetimes.md. */
 #include "lifetime_source.h"
 
 #include "gc/heap_holder.h"

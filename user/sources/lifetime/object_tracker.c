@@ -329,7 +329,7 @@ void object_tracker_flush(struct object_tracker *tracker, uint64_t time_ns, bool
 
             settle(tracker, object);
             if (is_last && !object->is_live)
-                note_outcome(tracker, object, OUTCOME_UNJUDGED, 0, time_ns);
+                note_outcome(tracker, object, OUTCOME_UNCHECKED, 0, time_ns);
         }
     }
     g_hash_table_remove_all(tracker->weighings);

@@ -1,5 +1,5 @@
 /* Tracks one process's objects from collection to collection, and emits their outcomes. No I/O but
- * through the runtime. See docs/lifetime.md. */
+ * through the runtime. See docs/internals/lifetimes.md. */
 #pragma once
 
 #include "runtime.h"

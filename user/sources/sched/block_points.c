@@ -123,9 +123,8 @@ struct block_point block_points_of_sample(struct block_points *points,
 
     struct block_point point = {
         stack,
-        primitive.lock_type
-            ? catalog_intern(points->options.catalog, NAME_OF_TYPE, primitive.lock_type)
-            : 0,
+        primitive.lock_type ? catalog_intern(points->options.catalog, ID_TYPE, primitive.lock_type)
+                            : 0,
         primitive.state};
     void *key =
         GSIZE_TO_POINTER((uint64_t)stack << 32 | (uint64_t)point.lock_type << 4 | point.state);

@@ -1,5 +1,5 @@
 /* What the scheduler does with the targets' threads. Every switch on the machine comes by here, so
- * others' are turned away first. See docs/timeline.md. */
+ * others' are turned away first. See docs/internals/scheduler.md. */
 #include "sched.bpf.h"
 #include "collector.bpf.h"
 

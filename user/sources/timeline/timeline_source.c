@@ -1,6 +1,6 @@
 /* What each thread did, from the scheduler, and how busy each core was. That is the kernel's own
  * account, in /proc/stat, which costs other processes' switches nothing and also knows of a core
- * that never switches. See docs/timeline.md. */
+ * that never switches. See docs/internals/scheduler.md. */
 #include "sched/sched_source.h"
 
 #include <unistd.h>

@@ -83,7 +83,7 @@ static void add(struct usdt_state *state, const struct usdt_object *object,
     g_autofree char *type = type_of(state, object);
     struct event key = {EVENT_ALLOC, state->base.pid, object->tid, .alloc.stack = alloc.stack};
 
-    key.alloc.type = catalog_intern(state->base.catalog, NAME_OF_TYPE, *type ? type : NAME_UNKNOWN);
+    key.alloc.type = catalog_intern(state->base.catalog, ID_TYPE, *type ? type : NAME_UNKNOWN);
 
     struct event *sum = g_hash_table_lookup(state->sums, &key);
 

@@ -4,7 +4,7 @@
 #define BYTES_TO_HEADER_STORE 32
 
 /* The next store puts the vtable at the start of the object. */
-bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_site *point)
+bool mono_describe_bump(const struct runtime *runtime, uint64_t pc, struct bump_point *point)
 {
     uint8_t bytes[BYTES_TO_HEADER_STORE];
 
