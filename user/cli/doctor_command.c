@@ -159,10 +159,8 @@ static void check_probes(struct checks *checks, pid_t pid)
     }
 }
 
-static void ignore(void *consumer, const struct event *event)
+static void ignore(G_GNUC_UNUSED void *consumer, G_GNUC_UNUSED const struct event *event)
 {
-    (void)consumer;
-    (void)event;
 }
 
 static void check_arming(struct checks *checks, pid_t pid)

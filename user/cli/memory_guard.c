@@ -14,9 +14,7 @@ static char message[400]; /* made while there is memory to make it */
 
 static _Noreturn void give_up(void)
 {
-    ssize_t written = write(STDERR_FILENO, message, strlen(message));
-
-    (void)written;
+    (void)!write(STDERR_FILENO, message, strlen(message));
     _exit(EXIT_FAILED);
 }
 
@@ -28,9 +26,8 @@ static void on_glib_error(const char *domain, GLogLevelFlags level, const char *
 }
 
 /* GLib aborts without a log message if it has no memory for a slice, or for that message. */
-static void on_abort(int number)
+static void on_abort(G_GNUC_UNUSED int number)
 {
-    (void)number;
     if (errno == ENOMEM)
         give_up();
 }

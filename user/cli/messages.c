@@ -27,11 +27,9 @@ void say(const char *format, ...)
     fputs(message->str, stderr); /* at once: a launched command writes there too */
 }
 
-static void on_message(const char *domain, GLogLevelFlags level, const char *text, void *unused)
+static void on_message(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level,
+                       const char *text, G_GNUC_UNUSED void *unused)
 {
-    (void)domain;
-    (void)level;
-    (void)unused;
     say("%s", text);
 }
 

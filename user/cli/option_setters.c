@@ -9,9 +9,8 @@
 
 #define MAX_BUFFER_BYTES (1U << 30)
 
-bool set_flag(const struct setting *setting, GError **error)
+bool set_flag(const struct setting *setting, G_GNUC_UNUSED GError **error)
 {
-    (void)error;
     *(bool *)setting->place = true;
     return true;
 }
@@ -191,15 +190,13 @@ bool set_choice(const struct setting *setting, GError **error)
     return choose(setting, setting->place, error);
 }
 
-void list_symbol_sources(enum command command, GStrvBuilder *choices)
+void list_symbol_sources(G_GNUC_UNUSED enum command command, GStrvBuilder *choices)
 {
-    (void)command;
     g_strv_builder_add_many(choices, "auto", "runtime", "perf-map", NULL);
 }
 
-void list_metrics(enum command command, GStrvBuilder *choices)
+void list_metrics(G_GNUC_UNUSED enum command command, GStrvBuilder *choices)
 {
-    (void)command;
     g_strv_builder_addv(choices, (const char **)metric_names());
 }
 
@@ -212,9 +209,8 @@ bool set_metric(const struct setting *setting, GError **error)
     return is_valid;
 }
 
-void list_tables(enum command command, GStrvBuilder *choices)
+void list_tables(G_GNUC_UNUSED enum command command, GStrvBuilder *choices)
 {
-    (void)command;
     g_strv_builder_addv(choices, (const char **)table_names());
 }
 

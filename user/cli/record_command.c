@@ -84,25 +84,22 @@ static void on_done(void *context)
 }
 
 /* The time is up or a signal has come. Only a signal also ends the wait for a command. */
-static gboolean on_stop(int fd, GIOCondition condition, void *context)
+static gboolean on_stop(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, void *context)
 {
     struct run *run = context;
     unsigned signals = stopper_take(run->stopper);
 
-    (void)fd;
-    (void)condition;
     session_serve_command(run->session); /* Ctrl-C may have ended the command too */
     if (signals || !run->has_stopped)
         stop(run);
     return G_SOURCE_CONTINUE;
 }
 
-static gboolean on_signal(int fd, GIOCondition condition, void *context)
+static gboolean on_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *context)
 {
     struct run *run = context;
     struct signalfd_siginfo signal;
 
-    (void)condition;
     if (read(fd, &signal, sizeof(signal)) != sizeof(signal))
         return G_SOURCE_CONTINUE;
     session_serve_command(run->session);

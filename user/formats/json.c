@@ -39,7 +39,7 @@ static json_t *outline_of(const struct report *report)
 }
 
 static void write_json(FILE *file, const struct report *report,
-                       const struct output_options *options)
+                       G_GNUC_UNUSED const struct output_options *options)
 {
     json_auto_t *root =
         !report_is_diff(report)
@@ -47,7 +47,6 @@ static void write_json(FILE *file, const struct report *report,
             : json_pack("{so so so}", "old", outline_of(report->sides[SIDE_OLD]), "new",
                         outline_of(report->sides[SIDE_NEW]), "warnings", warnings_of(report));
 
-    (void)options;
     FOR_EACH_ROW (const struct figure, figure, report->figures)
         set_at(root, figure->path, json_cell(report, figure->unit, figure->cell));
     FOR_EACH_ROW (const struct table, table, report->tables)

@@ -141,9 +141,8 @@ static void move_to(struct trace *trace, struct track *track, uint32_t stack)
     track->stack = stack;
 }
 
-static void end_slices(void *key, void *track, void *trace)
+static void end_slices(G_GNUC_UNUSED void *key, void *track, void *trace)
 {
-    (void)key;
     move_to(trace, track, STACK_EMPTY);
 }
 
@@ -306,9 +305,8 @@ static void write_trace(FILE *file, const struct report *report,
     fputs("]}\n", file);
 }
 
-static char *caveat(const struct report *report, const struct output_options *options)
+static char *caveat(G_GNUC_UNUSED const struct report *report, const struct output_options *options)
 {
-    (void)report;
     return sample_spool_lacks_calls(options->samples)
                ? g_strdup_printf("the trace has only the first %s calls. Match fewer methods, or "
                                  "use another format.",

@@ -99,12 +99,11 @@ static void catch_strays(struct launch *launch, pid_t tid)
     }
 }
 
-static int on_fork(void *context, void *record, size_t size)
+static int on_fork(void *context, void *record, G_GNUC_UNUSED size_t size)
 {
     struct launch *launch = context;
     pid_t tid = (pid_t)((const struct record_header *)record)->tid;
 
-    (void)size;
     if (launch->is_letting_go ||
         !g_hash_table_contains(launch->tracees, GINT_TO_POINTER(proc_process_of(tid))))
         return 0;
@@ -113,10 +112,8 @@ static int on_fork(void *context, void *record, size_t size)
     return 0;
 }
 
-static gboolean on_forks(int fd, GIOCondition condition, void *launch)
+static gboolean on_forks(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition, void *launch)
 {
-    (void)fd;
-    (void)condition;
     ring_buffer__consume(((struct launch *)launch)->forks);
     return G_SOURCE_CONTINUE;
 }
@@ -369,11 +366,10 @@ static gboolean on_opened(void *pointer)
     return G_SOURCE_REMOVE;
 }
 
-static void let_go(void *pid, void *pointer, void *launch)
+static void let_go(G_GNUC_UNUSED void *pid, void *pointer, void *launch)
 {
     struct tracee *tracee = pointer;
 
-    (void)pid;
     g_clear_pointer(&tracee->hooks, probe_set_free);
     release_held(launch, tracee);
 }

@@ -16,14 +16,12 @@
 #define FLUSH_NS (850 * NS_PER_MS) /* with a tick's delay, still within a second */
 #define PATIENCE_NS (100 * NS_PER_MS)
 #define LOSSLESS_PATIENCE_NS NS_PER_S /* where a hold that times out fails the recording */
-#define MAX_NAMED_THREADS 65536
 
 /* A target while it is armed. */
 struct arming {
     struct recorder *recorder;
     struct target *target;
     GPtrArray *states; /* struct source_state */
-    GHashTable *named_threads;
     int exit_fd;
     guint exit_source;
     bool is_disarmed;
@@ -73,21 +71,6 @@ static int compare_times(const void *left, const void *right)
     const struct event *a = left, *b = right;
 
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
-}
-
-static void name_thread(struct arming *arming, uint32_t tid)
-{
-    if (g_hash_table_size(arming->named_threads) >= MAX_NAMED_THREADS)
-        g_hash_table_remove_all(arming->named_threads);
-    if (!g_hash_table_add(arming->named_threads, GUINT_TO_POINTER(tid)))
-        return;
-
-    g_autofree char *file = g_strdup_printf("task/%u/comm", tid);
-    g_autofree char *comm = proc_read(arming->target->pid, file, NULL);
-
-    if (comm)
-        source_name_thread(&arming->recorder->context, (uint32_t)arming->target->pid, tid,
-                           g_strchomp(comm));
 }
 
 static void take_overflow_in(const GPtrArray *states)
@@ -178,7 +161,7 @@ static void handle_record(void *context, const struct record_header *record)
     consume_in(recorder->global_states, record);
     if (!arming)
         return;
-    name_thread(arming, record->tid);
+    registry_name_thread(recorder->context.registry, arming->target, record->tid, NULL, 0);
     consume_in(arming->states, record);
 }
 
@@ -251,7 +234,6 @@ static void release(struct arming *arming)
     g_clear_handle_id(&arming->exit_source, g_source_remove);
     if (arming->exit_fd >= 0)
         close(arming->exit_fd);
-    g_hash_table_unref(arming->named_threads);
     registry_remove(arming->recorder->context.registry, arming->target);
     g_free(arming);
 }
@@ -296,18 +278,16 @@ static void finish_exited(struct arming *arming)
         recorder->options.on_idle(recorder->options.context);
 }
 
-static gboolean on_exit_of_target(int fd, GIOCondition condition, void *arming)
+static gboolean on_exit_of_target(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
+                                  void *arming)
 {
-    (void)fd;
-    (void)condition;
     finish_exited(arming);
     return G_SOURCE_CONTINUE; /* it is removed already */
 }
 
-static gboolean on_records(int fd, GIOCondition condition, void *recorder)
+static gboolean on_records(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
+                           void *recorder)
 {
-    (void)fd;
-    (void)condition;
     take_batch(recorder);
     return G_SOURCE_CONTINUE;
 }
@@ -506,8 +486,7 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
     struct arming *arming = g_new0(struct arming, 1);
     uint64_t start_ns = now_ns();
 
-    *arming = (struct arming){recorder, target, g_ptr_array_new_with_free_func(free_state),
-                              g_hash_table_new(NULL, NULL)};
+    *arming = (struct arming){recorder, target, g_ptr_array_new_with_free_func(free_state)};
     arming->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
     if (!arm_in(recorder, arming->states, target, error)) {
         release(arming);

@@ -1,12 +1,14 @@
 #include "registry.h"
 
 #include "find_process.h"
+#include "printable.h"
 
 #include <allocbpf/error.h>
 #include <errno.h>
 #include <unistd.h>
 
 #define MAX_OPEN_PROCESSES 4096
+#define MAX_NAMED_THREADS 65536 /* nothing tells us that one has ended */
 /* Naming new code takes a megabyte or so in each process. Only the busiest few keep that. */
 #define RECENT_PROCESSES 8
 
@@ -71,6 +73,7 @@ void registry_remove(struct registry *registry, struct target *target)
     if (target->index != NO_TARGET)
         registry->by_index[target->index] = NULL;
     stacks_free(target->stacks);
+    g_hash_table_unref(target->thread_names);
     target_free(target);
 }
 
@@ -80,6 +83,7 @@ static void insert(struct registry *registry, struct target *target)
 
     if (older && older->index == NO_TARGET)
         registry_remove(registry, older);
+    target->thread_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     if (target->symbolizer)
         target->stacks = stacks_new(target->symbolizer, registry->context->catalog);
     g_hash_table_insert(registry->by_pid, GINT_TO_POINTER(target->pid), target);
@@ -208,6 +212,27 @@ void registry_announce(const struct registry *registry, struct target *target, u
                                                         .time_ns = time_ns, .process = process});
     target->is_announced = true;
     target->is_announced_as_met |= was_met;
+}
+
+void registry_name_thread(const struct registry *registry, struct target *target, uint32_t tid,
+                          const char *name, uint64_t time_ns)
+{
+    const char *known = g_hash_table_lookup(target->thread_names, GUINT_TO_POINTER(tid));
+
+    if (known && (!name || !strcmp(known, name)))
+        return;
+
+    g_autofree char *file = g_strdup_printf("task/%u/comm", tid);
+    char *comm = name ? g_strdup(name) : proc_read(target->pid, file, NULL);
+    g_autofree char *text = comm ? printable(name ? comm : g_strchomp(comm)) : NULL;
+
+    if (g_hash_table_size(target->thread_names) >= MAX_NAMED_THREADS)
+        g_hash_table_remove_all(target->thread_names);
+    g_hash_table_insert(target->thread_names, GUINT_TO_POINTER(tid), comm ? comm : g_strdup(""));
+    if (text)
+        event_emit(registry->context->sink,
+                   &(struct event){EVENT_THREAD_NAME, (uint32_t)target->pid, tid, time_ns,
+                                   .name.text = text});
 }
 
 static bool has_ended(const struct target *target)

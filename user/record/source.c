@@ -1,6 +1,5 @@
 #include "source.h"
 
-#include "printable.h"
 #include "word_table.h"
 
 #include <allocbpf/error.h>
@@ -189,14 +188,6 @@ uint32_t source_type_id(struct catalog *catalog, struct type_info *type)
 uint32_t source_type_at(const struct source_state *state, uint64_t handle)
 {
     return source_type_id(state->catalog, symbolizer_type(state->target->symbolizer, handle));
-}
-
-void source_name_thread(const struct source_context *context, uint32_t pid, uint32_t tid,
-                        const char *name)
-{
-    g_autofree char *text = printable(name);
-
-    event_emit(context->sink, &(struct event){EVENT_THREAD_NAME, pid, tid, .name.text = text});
 }
 
 void source_note(const struct source_context *context, const struct target *target,

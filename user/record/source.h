@@ -102,9 +102,6 @@ uint32_t source_type_id(struct catalog *catalog, struct type_info *type);
 /* The same, from the runtime's handle. */
 uint32_t source_type_at(const struct source_state *state, uint64_t handle);
 
-void source_name_thread(const struct source_context *context, uint32_t pid, uint32_t tid,
-                        const char *name);
-
 /* Puts an EVENT_WARNING or an EVENT_GAP into the log and the report. `target` may be NULL. */
 G_GNUC_PRINTF(4, 5)
 void source_note(const struct source_context *context, const struct target *target,

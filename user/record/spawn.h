@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-typedef struct spawn Spawn;
+struct spawn;
 
 /* The user who ran sudo. */
 struct caller {
@@ -26,7 +26,6 @@ char **caller_environment(void);
 struct spawn *spawn_prepare(char **argv, char **environment, const sigset_t *signal_mask,
                             GError **error);
 void spawn_free(struct spawn *spawn);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spawn, spawn_free)
 
 pid_t spawn_pid(const struct spawn *spawn);
 void spawn_release(struct spawn *spawn);

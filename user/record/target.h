@@ -24,6 +24,7 @@ struct target {
     /* The registry's. */
     unsigned index; /* NO_TARGET, unless it is armed */
     struct stacks *stacks;
+    GHashTable *thread_names; /* by id */
     bool is_picked, is_announced, is_announced_as_met, was_met_lately;
 
     struct arming *arming; /* the recorder's */

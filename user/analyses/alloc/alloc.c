@@ -55,9 +55,8 @@ static const struct listing by_stack = {
     .lines = "stack"};
 // clang-format on
 
-static void explain_diff(struct report *diff, const GArray *changes)
+static void explain_diff(struct report *diff, G_GNUC_UNUSED const GArray *changes)
 {
-    (void)changes;
     report_add_figure(diff, "alloc.exact", UNIT_FLAG,
                       !diff->sides[SIDE_OLD]->is_sampled && !diff->sides[SIDE_NEW]->is_sampled);
 }

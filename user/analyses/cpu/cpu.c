@@ -49,12 +49,11 @@ static const struct listing by_stack = {
     .lines = "stack", .most_rows = HEAVIEST_STACKS};
 // clang-format on
 
-static void explain_diff(struct report *diff, const GArray *changes)
+static void explain_diff(struct report *diff, G_GNUC_UNUSED const GArray *changes)
 {
     int old_hz = diff->sides[SIDE_OLD]->recording->settings.cpu_hz;
     int new_hz = diff->sides[SIDE_NEW]->recording->settings.cpu_hz;
 
-    (void)changes;
     if (old_hz != new_hz)
         report_warn(
             diff,

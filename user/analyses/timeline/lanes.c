@@ -39,14 +39,13 @@ static bool is_small(const struct lanes *lanes, const struct lane_span *first,
     return first->ns + next->ns <= lanes->grain_ns;
 }
 
-static void coarsen(void *key, void *lane, void *pointer)
+static void coarsen(G_GNUC_UNUSED void *key, void *lane, void *pointer)
 {
     struct lanes *lanes = pointer;
     GArray *array = lane;
     struct lane_span *spans = (void *)array->data;
     guint kept = 1;
 
-    (void)key;
     for (guint i = 1; i < array->len; i++) {
         if (is_small(lanes, &spans[kept - 1], &spans[i]))
             join(&spans[kept - 1], &spans[i], true);

@@ -244,9 +244,8 @@ static void add_to_site(GTree *sites, const struct name_table *names, const stru
         site->has_more_ids |= entry->place.id != NULL;
 }
 
-static gboolean append_site(void *site, void *unused, void *rows)
+static gboolean append_site(void *site, G_GNUC_UNUSED void *unused, void *rows)
 {
-    (void)unused;
     g_array_append_vals(rows, site, 1);
     return false;
 }

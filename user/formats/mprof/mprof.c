@@ -140,7 +140,7 @@ static void put_samples(struct mprof_file *file, const GArray *methods)
 }
 
 static void write_mprof(FILE *out, const struct report *report,
-                        const struct output_options *options)
+                        G_GNUC_UNUSED const struct output_options *options)
 {
     unsigned flags = (report_stacks(report, "bytes") ? MPROF_WITH_ALLOCATIONS : 0) |
                      (report->modes & MODE_JIT ? MPROF_WITH_JIT : 0) |
@@ -150,7 +150,6 @@ static void write_mprof(FILE *out, const struct report *report,
     struct mprof_file *file = mprof_open(
         out, flags, report->start_ns + report->recording->wall_offset_ns, report->duration_ns);
 
-    (void)options;
     put_compilations(file, report_rows(report, &jit_table));
     put_calls(file, report);
     put_collections(file, report);
@@ -160,11 +159,10 @@ static void write_mprof(FILE *out, const struct report *report,
     mprof_close(file);
 }
 
-static char *caveat(const struct report *report, const struct output_options *options)
+static char *caveat(const struct report *report, G_GNUC_UNUSED const struct output_options *options)
 {
     uint64_t divisor = mprof_divisor(report);
 
-    (void)options;
     return divisor == 1
                ? NULL
                : g_strdup_printf("the mprof format cannot hold so much, so all of its bytes and "

@@ -68,9 +68,8 @@ static void free_supply(void *supply)
     g_free(supply);
 }
 
-static int compare_names(const void *left, const void *right, void *unused)
+static int compare_names(const void *left, const void *right, G_GNUC_UNUSED void *unused)
 {
-    (void)unused;
     return strcmp(left, right);
 }
 

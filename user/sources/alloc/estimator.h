@@ -11,7 +11,7 @@
 #include <allocbpf/event.h>
 #include <glib.h>
 
-typedef struct estimator Estimator;
+struct estimator;
 
 struct estimator_options {
     uint32_t pid;
@@ -23,7 +23,6 @@ struct estimator_options {
 /* The caller owns the result. */
 struct estimator *estimator_new(const struct estimator_options *options);
 void estimator_free(struct estimator *estimator);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Estimator, estimator_free)
 
 void estimator_add_object(struct estimator *estimator, const struct sample *sample, uint32_t stack);
 

@@ -1,6 +1,5 @@
 /* CPU samples, from the kernel's software clock on each CPU. See docs/internals/cpu.md. */
 #include "cpu_records.h"
-#include "printable.h"
 #include "registry.h"
 
 #include <allocbpf/error.h>
@@ -16,7 +15,6 @@
 #include <unistd.h>
 
 #define KERNEL_SUFFIX "_[k]" /* as flamegraph.pl knows it */
-#define MAX_NAMED_THREADS 65536
 #define RATE_LIMIT_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 struct cpu_state {
@@ -26,7 +24,6 @@ struct cpu_state {
     uint64_t weight; /* how many samples a tick of the clock counts for */
     struct cpu_bpf *program;
     GHashTable *kernel_methods; /* address -> id */
-    GHashTable *thread_names;   /* tid -> the hash of its name */
 };
 
 SOURCE_PROGRAM(cpu_bpf)
@@ -43,7 +40,6 @@ static void release(void *pointer)
     g_ptr_array_unref(state->clock_links);
     g_array_unref(state->clocks);
     g_hash_table_unref(state->kernel_methods);
-    g_hash_table_unref(state->thread_names);
 }
 
 /* The kernel shares its limit among its own ticks, and stops a clock that has used its share until
@@ -117,7 +113,6 @@ static bool arm(void *pointer, GError **error)
     state->clocks = g_array_new(false, false, sizeof(int));
     state->weight = 1;
     state->kernel_methods = g_hash_table_new(NULL, NULL);
-    state->thread_names = g_hash_table_new(NULL, NULL);
     state->program->bss->scope = context->is_launch
                                      ? (struct cpu_scope){.ancestor = (uint32_t)getpid()}
                                      : (struct cpu_scope){.pid = (uint32_t)context->pid};
@@ -180,29 +175,6 @@ static uint32_t add_kernel_frames(struct cpu_state *state, const struct cpu_reco
     return stack;
 }
 
-/* A thread often gets its name after it has started. */
-static void name_thread(struct cpu_state *state, const struct cpu_record *record)
-{
-    char name[TASK_NAME_BYTES + 1] = "";
-    void *tid = GUINT_TO_POINTER(record->header.tid);
-
-    memcpy(name, record->thread_name, TASK_NAME_BYTES);
-
-    void *hash = GUINT_TO_POINTER(g_str_hash(name) + record->pid +
-                                  (guint)(record->start_ns + record->stack_start));
-
-    if (g_hash_table_lookup(state->thread_names, tid) == hash)
-        return;
-    if (g_hash_table_size(state->thread_names) >= MAX_NAMED_THREADS)
-        g_hash_table_remove_all(state->thread_names);
-    g_hash_table_insert(state->thread_names, tid, hash);
-
-    g_autofree char *text = printable(name);
-
-    event_emit(state->base.sink, &(struct event){EVENT_THREAD_NAME, record->pid, record->header.tid,
-                                                 record->header.time_ns, .name.text = text});
-}
-
 static void consume(void *pointer, const struct record_header *header)
 {
     struct cpu_state *state = pointer;
@@ -214,6 +186,7 @@ static void consume(void *pointer, const struct record_header *header)
         return;
 
     g_autofree char *comm = g_strndup(record->process_name, TASK_NAME_BYTES);
+    g_autofree char *thread = g_strndup(record->thread_name, TASK_NAME_BYTES);
     struct target *target =
         registry_meet(registry, &(struct sighting){(pid_t)record->pid, record->start_ns,
                                                    record->stack_start, comm});
@@ -226,7 +199,8 @@ static void consume(void *pointer, const struct record_header *header)
     else if (!record->kernel_depth)
         stack = stacks_unknown(state->base.catalog);
     registry_announce(registry, target, header->time_ns, true);
-    name_thread(state, record);
+    /* A thread often gets its name after it has started. */
+    registry_name_thread(registry, target, header->tid, thread, header->time_ns);
     stack = add_kernel_frames(state, record, stack);
     for (uint64_t i = 0; i < state->weight; i++) {
         uint64_t time_ns =

@@ -1,5 +1,6 @@
 #include "sched_source.h"
 
+#include "registry.h"
 #include "unwind_cache.h"
 
 #include <bpf/bpf.h>
@@ -141,7 +142,7 @@ static void tell_name(struct sched_state *state, uint32_t tid, const char *name)
     if (!g_strcmp0(g_hash_table_lookup(state->base.threads, GUINT_TO_POINTER(tid)), name))
         return;
     g_hash_table_insert(state->base.threads, GUINT_TO_POINTER(tid), g_strdup(name));
-    source_name_thread(state->base.context, state->base.pid, tid, name);
+    registry_name_thread(state->base.context->registry, state->base.target, tid, name, 0);
 }
 
 /* A thread gets its name after it has begun to run. */
