@@ -23,10 +23,6 @@ static const char *const headings[] = {
     [GROUP_OTHER] = "Other options",
 };
 
-static const char exit_codes[] = "\nExit codes: 0 done, 1 failed or a limit could not be checked, "
-                                 "2 usage, 3 a limit was broken,\n"
-                                 "4 the launched command failed.\n";
-
 static void print_wrapped(const char *label, const char *text)
 {
     g_auto(GStrv) words = g_strsplit(text, " ", -1);

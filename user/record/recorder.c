@@ -17,16 +17,6 @@
 #define PATIENCE_NS (100 * NS_PER_MS)
 #define LOSSLESS_PATIENCE_NS NS_PER_S /* where a hold that times out fails the recording */
 
-/* A target while it is armed. */
-struct arming {
-    struct recorder *recorder;
-    struct target *target;
-    GPtrArray *states; /* struct source_state */
-    int exit_fd;
-    guint exit_source;
-    bool is_disarmed;
-};
-
 struct recorder {
     struct recorder_options options;
     struct source_context context;
@@ -40,19 +30,14 @@ struct recorder {
     uint64_t flushed_ns, released_ns, lost;
 };
 
-static struct arming *arming_at(const struct recorder *recorder, unsigned index)
-{
-    const struct target *target = registry_at(recorder->context.registry, index);
-
-    return target ? target->arming : NULL;
-}
-
 /* `act` may finish its target. */
-static void for_each_armed(struct recorder *recorder, void (*act)(struct arming *arming))
+static void for_each_armed(struct recorder *recorder, void (*act)(struct target *target))
 {
     for (unsigned i = 0; i < MAX_TARGETS; i++) {
-        if (arming_at(recorder, i))
-            act(arming_at(recorder, i));
+        struct target *target = registry_at(recorder->context.registry, i);
+
+        if (target)
+            act(target);
     }
 }
 
@@ -105,11 +90,6 @@ static void disarm_in(const GPtrArray *states)
         source_state_disarm(states->pdata[i]);
 }
 
-static void free_state(void *state)
-{
-    source_state_free(state);
-}
-
 /* Arms a target's sources, or with none the global ones. */
 static bool arm_in(struct recorder *recorder, GPtrArray *states, struct target *target,
                    GError **error)
@@ -156,23 +136,18 @@ static struct sources_status status_of(const struct recorder *recorder)
 static void handle_record(void *context, const struct record_header *record)
 {
     struct recorder *recorder = context;
-    struct arming *arming = arming_at(recorder, record->target);
+    struct target *target = registry_at(recorder->context.registry, record->target);
 
     consume_in(recorder->global_states, record);
-    if (!arming)
+    if (!target)
         return;
-    registry_name_thread(recorder->context.registry, arming->target, record->tid, NULL, 0);
-    consume_in(arming->states, record);
-}
-
-static void advance(struct arming *arming)
-{
-    target_advance(arming->target);
+    registry_name_thread(recorder->context.registry, target, record->tid, NULL, 0);
+    consume_in(target->states, record);
 }
 
 static bool take_batch(struct recorder *recorder)
 {
-    for_each_armed(recorder, advance);
+    for_each_armed(recorder, target_advance);
     holds_begin_batch(recorder->holds);
 
     uint64_t start_ns = now_ns();
@@ -216,8 +191,8 @@ void recorder_flush(struct recorder *recorder)
     recorder->flushed_ns = now_ns();
     catch_up(recorder);
     for (unsigned i = 0; i < MAX_TARGETS; i++) {
-        if (arming_at(recorder, i))
-            flush_in(arming_at(recorder, i)->states, false, &progress);
+        if (registry_at(recorder->context.registry, i))
+            flush_in(registry_at(recorder->context.registry, i)->states, false, &progress);
     }
     flush_in(recorder->global_states, false, &progress);
     registry_sweep(recorder->context.registry, false);
@@ -228,33 +203,32 @@ void recorder_flush(struct recorder *recorder)
     }
 }
 
-static void release(struct arming *arming)
+static void release(struct target *target)
 {
-    g_ptr_array_unref(arming->states);
-    g_clear_handle_id(&arming->exit_source, g_source_remove);
-    if (arming->exit_fd >= 0)
-        close(arming->exit_fd);
-    registry_remove(arming->recorder->context.registry, arming->target);
-    g_free(arming);
+    g_ptr_array_unref(target->states);
+    g_clear_handle_id(&target->exit_source, g_source_remove);
+    if (target->exit_fd >= 0)
+        close(target->exit_fd);
+    registry_remove(target->recorder->context.registry, target);
 }
 
-static void disarm(struct arming *arming)
+static void disarm(struct target *target)
 {
-    if (!arming->is_disarmed)
-        disarm_in(arming->states);
-    arming->is_disarmed = true;
+    if (!target->is_disarmed)
+        disarm_in(target->states);
+    target->is_disarmed = true;
 }
 
-static void finish(struct arming *arming)
+static void finish(struct target *target)
 {
-    struct recorder *recorder = arming->recorder;
+    struct recorder *recorder = target->recorder;
     struct event_progress progress = {0};
-    uint32_t pid = (uint32_t)arming->target->pid;
+    uint32_t pid = (uint32_t)target->pid;
 
-    disarm(arming);
+    disarm(target);
     catch_up(recorder);
-    flush_in(arming->states, true, &progress);
-    release(arming);
+    flush_in(target->states, true, &progress);
+    release(target);
     deliver(recorder, progress);
     event_emit(catalog_sink(recorder->context.catalog),
                &(struct event){EVENT_PROCESS_END, pid, .time_ns = now_ns()});
@@ -263,25 +237,25 @@ static void finish(struct arming *arming)
 static bool is_idle(const struct recorder *recorder)
 {
     for (unsigned i = 0; i < MAX_TARGETS; i++) {
-        if (arming_at(recorder, i))
+        if (registry_at(recorder->context.registry, i))
             return false;
     }
     return true;
 }
 
-static void finish_exited(struct arming *arming)
+static void finish_exited(struct target *target)
 {
-    struct recorder *recorder = arming->recorder;
+    struct recorder *recorder = target->recorder;
 
-    finish(arming);
+    finish(target);
     if (is_idle(recorder) && recorder->options.on_idle)
         recorder->options.on_idle(recorder->options.context);
 }
 
 static gboolean on_exit_of_target(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
-                                  void *arming)
+                                  void *target)
 {
-    finish_exited(arming);
+    finish_exited(target);
     return G_SOURCE_CONTINUE; /* it is removed already */
 }
 
@@ -292,15 +266,15 @@ static gboolean on_records(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition cond
     return G_SOURCE_CONTINUE;
 }
 
-static void tick_target(struct arming *arming)
+static void tick_target(struct target *target)
 {
     /* A process that calls exec is gone too, though it has not exited. */
-    if (process_is_gone(arming->target->process)) {
-        finish_exited(arming);
+    if (process_is_gone(target->process)) {
+        finish_exited(target);
         return;
     }
-    for (guint i = 0; i < arming->states->len; i++) {
-        struct source_state *state = arming->states->pdata[i];
+    for (guint i = 0; i < target->states->len; i++) {
+        struct source_state *state = target->states->pdata[i];
 
         if (state->source->ops->tick)
             state->source->ops->tick(state);
@@ -361,11 +335,6 @@ static void allow_more_files(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-static void free_source(void *source)
-{
-    source_free(source);
-}
-
 struct recorder *recorder_new(const struct recorder_options *options, GError **error)
 {
     g_autoptr(Recorder) recorder = g_new0(struct recorder, 1);
@@ -374,8 +343,8 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
 
     allow_more_files();
     recorder->options = *options;
-    recorder->sources = g_ptr_array_new_with_free_func(free_source);
-    recorder->global_states = g_ptr_array_new_with_free_func(free_state);
+    recorder->sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free);
+    recorder->global_states = g_ptr_array_new_with_free_func((GDestroyNotify)source_state_free);
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
     context->sink = (struct event_sink){merge, recorder};
     context->catalog = catalog_new(options->sink);
@@ -470,8 +439,9 @@ bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
 static void finish_predecessor(struct recorder *recorder, pid_t pid)
 {
     for (unsigned i = 0; i < MAX_TARGETS; i++) {
-        if (arming_at(recorder, i) && arming_at(recorder, i)->target->pid == pid)
-            finish(arming_at(recorder, i));
+        if (registry_at(recorder->context.registry, i) &&
+            registry_at(recorder->context.registry, i)->pid == pid)
+            finish(registry_at(recorder->context.registry, i));
     }
 }
 
@@ -483,20 +453,19 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
     if (!registry_add(recorder->context.registry, target, error))
         return false;
 
-    struct arming *arming = g_new0(struct arming, 1);
     uint64_t start_ns = now_ns();
 
-    *arming = (struct arming){recorder, target, g_ptr_array_new_with_free_func(free_state)};
-    arming->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
-    if (!arm_in(recorder, arming->states, target, error)) {
-        release(arming);
+    target->recorder = recorder;
+    target->states = g_ptr_array_new_with_free_func((GDestroyNotify)source_state_free);
+    target->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
+    if (!arm_in(recorder, target->states, target, error)) {
+        release(target);
         return false;
     }
     if (is_idle(recorder))
         recorder->flushed_ns = start_ns;
-    target->arming = arming;
-    if (arming->exit_fd >= 0)
-        arming->exit_source = g_unix_fd_add(arming->exit_fd, G_IO_IN, on_exit_of_target, arming);
+    if (target->exit_fd >= 0)
+        target->exit_source = g_unix_fd_add(target->exit_fd, G_IO_IN, on_exit_of_target, target);
     registry_announce(recorder->context.registry, target, start_ns, false);
     if (target->is_late)
         source_note(&recorder->context, target, EVENT_GAP,

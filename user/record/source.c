@@ -1,6 +1,6 @@
 #include "source.h"
 
-#include "word_table.h"
+#include "word_keys.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/units.h>
@@ -167,7 +167,7 @@ void *source_thread(struct source_state *state, uint32_t tid, size_t size)
 {
     if (g_hash_table_size(state->threads) > MAX_THREADS)
         g_hash_table_remove_all(state->threads);
-    return table_entry(state->threads, tid, size);
+    return find_or_add_word(state->threads, tid, size);
 }
 
 struct event source_event(const struct source_state *state, enum event_kind kind,

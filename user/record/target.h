@@ -27,7 +27,12 @@ struct target {
     GHashTable *thread_names; /* by id */
     bool is_picked, is_announced, is_announced_as_met, was_met_lately;
 
-    struct arming *arming; /* the recorder's */
+    /* The recorder's, while it is armed. */
+    struct recorder *recorder;
+    GPtrArray *states; /* struct source_state */
+    int exit_fd;
+    guint exit_source;
+    bool is_disarmed;
 
     /* While it has no runtime. */
     char *runtime_problem; /* why the one that it has loaded is of no use */

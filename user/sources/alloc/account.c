@@ -1,6 +1,6 @@
 #include "account.h"
 
-#include "word_table.h"
+#include "word_keys.h"
 
 struct addition {
     struct tally *tally;
@@ -155,7 +155,8 @@ const struct size_class_tally *account_add_walked(struct account *account,
                                                   uint64_t bytes, uint64_t count)
 {
     uint32_t size_class = size_class_of(type, bytes / MAX(count, 1));
-    struct size_class_tally *tally = table_entry(account->size_classes, size_class, sizeof(*tally));
+    struct size_class_tally *tally =
+        find_or_add_word(account->size_classes, size_class, sizeof(*tally));
 
     tally->size_class = size_class;
     tally->bytes_since_sample += bytes;

@@ -1,6 +1,6 @@
 #include "counter_check.h"
 
-#include "word_table.h"
+#include "word_keys.h"
 
 /* A reading that races with a refill can be off by a buffer; more means another thread. */
 #define MAX_STEP_BACK_BYTES 65536.0
@@ -52,7 +52,8 @@ void counter_check_note(struct counter_check *check, const GArray *threads, uint
     check->counted = (double)total;
     for (guint i = 0; i < threads->len; i++) {
         const struct thread_bytes *thread = &g_array_index(threads, struct thread_bytes, i);
-        struct thread_entry *entry = table_entry(check->threads, thread->context, sizeof(*entry));
+        struct thread_entry *entry =
+            find_or_add_word(check->threads, thread->context, sizeof(*entry));
         double counted = (double)thread->bytes;
 
         entry->has_changed_hands |= counted + MAX_STEP_BACK_BYTES < entry->counted;

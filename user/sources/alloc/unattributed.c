@@ -1,7 +1,7 @@
 #include "unattributed.h"
 
 #include "size_class.h"
-#include "word_table.h"
+#include "word_keys.h"
 
 #define EPOCHS_TO_WAIT 4
 /* A type is rare below this share of the bytes, and no bytes from others take it above. */
@@ -75,7 +75,7 @@ void unattributed_free(struct unattributed *self)
 
 static void remember(struct unattributed *self, uint32_t size_class, uint32_t stack, double weight)
 {
-    struct sites *sites = table_entry(self->sites, size_class, sizeof(*sites));
+    struct sites *sites = find_or_add_word(self->sites, size_class, sizeof(*sites));
 
     sites->weight += weight;
     for (int i = 0; i < REMEMBERED_SITES; i++) {
@@ -98,7 +98,7 @@ void unattributed_note_sample(struct unattributed *self, uint32_t size_class, ui
 
 static struct type_sum *sum_of(const struct epoch *epoch, uint32_t size_class)
 {
-    return table_entry(epoch->types, size_class_type(size_class), sizeof(struct type_sum));
+    return find_or_add_word(epoch->types, size_class_type(size_class), sizeof(struct type_sum));
 }
 
 static struct epoch *count_in_epoch(struct unattributed *self, const struct estimate *estimate)

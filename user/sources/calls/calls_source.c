@@ -5,7 +5,6 @@
 #include "source.h"
 #include "usdt_probes.h"
 #include "word_keys.h"
-#include "word_table.h"
 
 #include <allocbpf/call_pattern.h>
 #include <allocbpf/hooks.h>
@@ -113,7 +112,7 @@ static uint32_t name_method(struct calls_state *state, const struct symbol *symb
 /* A runtime also unloads as it ends, and then an old name is better than none. */
 static uint32_t method_of(struct calls_state *state, uint64_t handle)
 {
-    struct method *method = table_entry(state->methods, handle, sizeof(*method));
+    struct method *method = find_or_add_word(state->methods, handle, sizeof(*method));
 
     if (method->id && method->unloads == state->unloads)
         return method->id;
@@ -158,7 +157,7 @@ static void take_record(struct calls_state *state, const struct call_record *rec
     static const enum call_step steps[] = {
         [HOOK_ENTER] = CALL_ENTER, [HOOK_LEAVE] = CALL_LEAVE, [HOOK_THROWN] = CALL_THROWN};
     struct calling_thread *thread =
-        table_entry(state->base.threads, record->header.tid, sizeof(*thread));
+        find_or_add_word(state->base.threads, record->header.tid, sizeof(*thread));
 
     account(state, thread, record);
 

@@ -3,7 +3,6 @@
 #include "monitor_probes.h"
 #include "sched/sched_source.h"
 #include "word_keys.h"
-#include "word_table.h"
 
 #include <contention.skel.h>
 #include <sched.skel.h>
@@ -103,7 +102,7 @@ static struct monitor_id identify(struct contention_state *state, const struct w
     if (g_hash_table_size(state->monitors) > MAX_MONITORS)
         g_hash_table_remove_all(state->monitors);
 
-    struct monitor *monitor = table_entry(state->monitors, record->monitor, sizeof(*monitor));
+    struct monitor *monitor = find_or_add_word(state->monitors, record->monitor, sizeof(*monitor));
 
     if (monitor->read_at == state->collections)
         return monitor->known;
