@@ -2,19 +2,17 @@
  * It grows while the process runs, and a later line wins over those that it overlaps. */
 #pragma once
 
-#include <glib.h>
+#include <allocbpf/cleanup.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #define MAX_PERF_MAP_BYTES (512U << 20) /* the rest of a longer file is not read */
 #define MAX_PERF_MAP_LINE_BYTES (1U << 20)
 
-typedef struct perf_map PerfMap;
-
 /* Takes over `fd`, and reads nothing yet. The caller owns the result. */
 struct perf_map *perf_map_new(int fd);
 void perf_map_free(struct perf_map *map);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfMap, perf_map_free)
+DEFINE_AUTOPTR(PerfMap, perf_map)
 
 /* Reads the whole lines that were added since the last call. Counts those that make no sense, and
  * starts over if the file was written anew. Returns whether a name that it had no longer holds. */

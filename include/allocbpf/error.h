@@ -2,7 +2,7 @@
  * on its first line, and what to do about it on the next. */
 #pragma once
 
-#include <glib.h>
+#include <allocbpf/cleanup.h>
 #include <stdarg.h>
 #include <stdbool.h>
 

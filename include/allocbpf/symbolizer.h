@@ -3,13 +3,12 @@
  * used by one thread at a time. */
 #pragma once
 
+#include <allocbpf/cleanup.h>
 #include <allocbpf/cursor.h>
 #include <allocbpf/method_form.h>
-#include <glib.h>
 
 struct process;
 struct managed;
-typedef struct symbolizer Symbolizer;
 
 /* Where the names of JIT code come from. */
 enum symbol_source {
@@ -64,7 +63,7 @@ struct stack_step {
 /* `process` must outlive the result, which the caller owns. */
 struct symbolizer *symbolizer_new(struct process *process, enum symbol_source source);
 void symbolizer_free(struct symbolizer *symbolizer);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
+DEFINE_AUTOPTR(Symbolizer, symbolizer)
 
 /* The process has a managed runtime, which must outlive the symbolizer. Types need one. */
 void symbolizer_set_managed(struct symbolizer *symbolizer, struct managed *managed);

@@ -15,12 +15,12 @@ struct function {
 };
 
 /* The functions of one ELF file, decoded and analysed on demand. */
-typedef struct program Program;
+struct program;
 
 /* `image` must outlive the result, which the caller owns. */
 struct program *program_new(struct elf_image *image);
 void program_free(struct program *program);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
+DEFINE_AUTOPTR(Program, program)
 
 struct elf_image *program_image(const struct program *program);
 

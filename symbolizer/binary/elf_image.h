@@ -5,14 +5,12 @@
 #include "arch/unwind.h"
 #include "mapped_elf.h"
 
-typedef struct elf_image ElfImage;
-
 /* Takes over `fd`. Returns NULL, with `fd` closed, for anything but an ELF file for this CPU.
  * Many processes map one file, so it has one image for as long as anyone holds that. Any thread may
  * use an image. */
 struct elf_image *elf_image_open(int fd);
 void elf_image_free(struct elf_image *image);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfImage, elf_image_free)
+DEFINE_AUTOPTR(ElfImage, elf_image)
 
 int elf_image_fd(const struct elf_image *image);
 

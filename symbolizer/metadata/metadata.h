@@ -10,14 +10,12 @@
 #define TOKEN_ROW_MASK 0x00ffffffU
 #define MAX_METADATA_BYTES (256U << 20)
 
-typedef struct metadata Metadata;
-
 /* The metadata of a PE image; NULL if it makes no sense. The first reads all of it from a file now.
  * The second reads the image at `base` as that is needed, so `memory` must outlive its result. */
 struct metadata *metadata_read(int fd);
 struct metadata *metadata_open(const struct memory *memory, uint64_t base);
 void metadata_free(struct metadata *metadata);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Metadata, metadata_free)
+DEFINE_AUTOPTR(Metadata, metadata)
 
 /* A table that frees its metadata, by address. */
 static inline GHashTable *metadata_table_new(void)

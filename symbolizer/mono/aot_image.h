@@ -5,8 +5,6 @@
 
 #include "listing.h"
 
-typedef struct aot_image AotImage;
-
 /* Finds the metadata of an assembly by its name and module id. Returns NULL if it is not there. */
 struct assembly_source {
     const struct metadata *(*find)(void *context, const char *name, const char *id);
@@ -17,7 +15,7 @@ struct assembly_source {
  */
 struct aot_image *aot_image_open(struct elf_image *elf);
 void aot_image_free(struct aot_image *image);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(AotImage, aot_image_free)
+DEFINE_AUTOPTR(AotImage, aot_image)
 
 /* `address` is in the file's terms. Returns false if no method holds it. */
 bool aot_image_find(struct aot_image *image, uint64_t address, struct assembly_source source,

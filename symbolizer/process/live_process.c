@@ -56,8 +56,7 @@ static void free_live(struct process_backend *backend)
     const int fds[] = {live->directory_fd, backend->memory.fd, live->pagemap_fd, live->root_fd};
 
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
-        if (fds[i] >= 0)
-            close(fds[i]);
+        close_if_open(fds[i]);
     }
     g_free(backend);
 }

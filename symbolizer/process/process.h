@@ -6,8 +6,6 @@
 #include "memory.h"
 #include "proc.h"
 
-typedef struct process Process;
-
 struct mapping {
     struct code_range range;
     uint64_t offset, inode;
@@ -47,7 +45,7 @@ struct process_ops {
 struct process *process_new(struct process_backend *backend);
 struct process *process_open(pid_t pid, GError **error);
 void process_free(struct process *process);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_free)
+DEFINE_AUTOPTR(Process, process)
 
 pid_t process_pid(const struct process *process);
 /* Its PID as it sees it itself. */

@@ -5,8 +5,6 @@
 #include "loaded.h"
 #include "report.h"
 
-typedef struct profile Profile;
-
 struct profile {
     struct recording recording;
     struct loaded *loaded;
@@ -17,7 +15,7 @@ struct profile {
 /* `rules` must outlive the result, which the caller owns. They may be NULL. */
 struct profile *profile_new(const struct rules *rules);
 void profile_free(struct profile *profile);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+DEFINE_AUTOPTR(Profile, profile)
 
 /* Before the first event. It takes time and memory, and few formats show it. */
 void profile_follow_activity(struct profile *profile);

@@ -4,8 +4,6 @@
 #include "config.h"
 #include "format.h"
 
-typedef struct options Options;
-
 enum command {
     COMMAND_RECORD,
     COMMAND_REPORT,
@@ -47,7 +45,7 @@ struct options {
 /* The defaults. The caller owns the result. */
 struct options *options_new(enum command command);
 void options_free(struct options *options);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
+DEFINE_AUTOPTR(Options, options)
 
 /* Whether standard output or any file gets that format. */
 bool options_ask_for(const struct options *options, const struct format *format);

@@ -6,8 +6,6 @@
 #include "files.h"
 #include "results.h"
 
-typedef struct outputs Outputs;
-
 /* For all the formats in the options. `rules` must outlive the result, which the caller owns. */
 struct results *results_new(const struct options *options, const struct rules *rules);
 
@@ -16,7 +14,7 @@ struct results *results_new(const struct options *options, const struct rules *r
 struct outputs *outputs_open(const struct options *options, const GPtrArray *paths,
                              struct reader_wait wait, GError **error);
 void outputs_free(struct outputs *outputs);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
+DEFINE_AUTOPTR(Outputs, outputs)
 
 /* For a run that has recorded nothing: only files that are not there yet will be written. */
 void outputs_keep_old_files(struct outputs *outputs);

@@ -34,8 +34,7 @@ static void run_clear(struct run *run)
     g_clear_handle_id(&run->signal_source, g_source_remove);
     g_clear_handle_id(&run->done_source, g_source_remove);
     session_free(run->session);
-    if (run->signal_fd >= 0)
-        close(run->signal_fd);
+    close_if_open(run->signal_fd);
     live_view_free(run->view);
     outputs_free(run->outputs);
     results_free(run->results);

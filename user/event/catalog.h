@@ -2,15 +2,13 @@
  * so a name that no event uses never leaves the catalog. */
 #pragma once
 
+#include <allocbpf/cleanup.h>
 #include <allocbpf/event.h>
-#include <glib.h>
-
-typedef struct catalog Catalog;
 
 /* The caller owns the result. */
 struct catalog *catalog_new(struct event_sink next);
 void catalog_free(struct catalog *catalog);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_free)
+DEFINE_AUTOPTR(Catalog, catalog)
 
 /* Passes each event on to `next`, after the definitions of the ids that it is the first to use. */
 struct event_sink catalog_sink(struct catalog *catalog);

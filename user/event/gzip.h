@@ -1,9 +1,7 @@
 /* One gzip member, written a part at a time. */
 #pragma once
 
-#include <glib.h>
-
-typedef struct gzip Gzip;
+#include <allocbpf/cleanup.h>
 
 enum gzip_flush {
     GZIP_MORE,
@@ -14,7 +12,7 @@ enum gzip_flush {
 /* The caller owns the result. */
 struct gzip *gzip_new(void);
 void gzip_free(struct gzip *gzip);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gzip, gzip_free)
+DEFINE_AUTOPTR(Gzip, gzip)
 
 /* Returns what is to be written now, which may be nothing. It is valid until the next call. */
 const GByteArray *gzip_add(struct gzip *gzip, const void *bytes, size_t size,

@@ -3,8 +3,6 @@
 
 #include "format.h"
 
-typedef struct results Results;
-
 struct results {
     struct profile *profile;
     struct sample_spool *samples; /* or NULL */
@@ -14,7 +12,7 @@ struct results {
 /* `rules` must outlive the result, which the caller owns. */
 struct results *results_empty(const struct rules *rules);
 void results_free(struct results *results);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)
+DEFINE_AUTOPTR(Results, results)
 
 /* Before the first event, for each format that will be written. */
 void results_expect(struct results *results, const struct format *format);

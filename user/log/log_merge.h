@@ -3,15 +3,13 @@
  * left out, so that rates stay right. */
 #pragma once
 
+#include <allocbpf/cleanup.h>
 #include <allocbpf/event.h>
-#include <glib.h>
-
-typedef struct log_merge LogMerge;
 
 /* The caller owns the result. */
 struct log_merge *log_merge_new(struct event_sink sink);
 void log_merge_free(struct log_merge *merge);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogMerge, log_merge_free)
+DEFINE_AUTOPTR(LogMerge, log_merge)
 
 /* The sink for the next log. */
 struct event_sink log_merge_next(struct log_merge *merge);

@@ -8,8 +8,6 @@
 
 #define MAX_LOG_BUFFER_BYTES (16U << 20)
 
-typedef struct log_reader LogReader;
-
 struct log_options {
     struct catalog *catalog; /* gives the ids, so logs that share one can be merged */
     struct event_sink sink;
@@ -26,7 +24,7 @@ struct log_options {
  * no log that we can read; `name` is for messages. The caller owns the result. */
 struct log_reader *log_reader_open(FILE *file, const char *name, GError **error);
 void log_reader_free(struct log_reader *reader);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogReader, log_reader_free)
+DEFINE_AUTOPTR(LogReader, log_reader)
 
 /* When the log began, since 1970. */
 uint64_t log_reader_wall_time_ms(const struct log_reader *reader);

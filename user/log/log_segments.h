@@ -2,15 +2,13 @@
  * with the process, thread and window that it needs, and no others. Each has ids of its own. */
 #pragma once
 
+#include <allocbpf/cleanup.h>
 #include <allocbpf/event.h>
-#include <glib.h>
-
-typedef struct log_segments LogSegments;
 
 /* The caller owns the result. */
 struct log_segments *log_segments_new(struct event_sink first);
 void log_segments_free(struct log_segments *segments);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(LogSegments, log_segments_free)
+DEFINE_AUTOPTR(LogSegments, log_segments)
 
 /* The first event must be EVENT_SETTINGS. */
 struct event_sink log_segments_sink(struct log_segments *segments);

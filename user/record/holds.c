@@ -124,10 +124,8 @@ void holds_free(struct holds *holds)
         munmap((void *)holds->state, sizeof(*holds->state));
     }
     ring_buffer__free(holds->wakeup_ring);
-    if (holds->ready_fd >= 0)
-        close(holds->ready_fd);
-    if (holds->stop_fd >= 0)
-        close(holds->stop_fd);
+    close_if_open(holds->ready_fd);
+    close_if_open(holds->stop_fd);
     g_free(holds);
 }
 

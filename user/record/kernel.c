@@ -20,8 +20,7 @@ static bool refuses(const struct bpf_insn *code, size_t count, uint32_t flags)
     struct bpf_prog_load_opts options = {.sz = sizeof(options), .prog_flags = flags};
     int fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", code, count, &options);
 
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     return fd == -EINVAL;
 }
 

@@ -13,7 +13,6 @@
 #include "source_ops.h"
 #include "spawn.h"
 
-typedef struct launch Launch;
 struct target;
 struct uprobes;
 
@@ -35,7 +34,7 @@ struct launch_options {
  * makes all calls from one thread, which is the tracer and runs GLib's default main context. */
 struct launch *launch_start(const struct launch_options *options, GError **error);
 void launch_free(struct launch *launch);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Launch, launch_free)
+DEFINE_AUTOPTR(Launch, launch)
 
 /* Call it at each SIGCHLD. */
 void launch_serve(struct launch *launch);

@@ -207,8 +207,7 @@ static void release(struct target *target)
 {
     g_ptr_array_unref(target->states);
     g_clear_handle_id(&target->exit_source, g_source_remove);
-    if (target->exit_fd >= 0)
-        close(target->exit_fd);
+    close_if_open(target->exit_fd);
     registry_remove(target->recorder->context.registry, target);
 }
 

@@ -6,7 +6,6 @@
 
 #include <allocbpf/event.h>
 
-typedef struct recorder Recorder;
 struct uprobes;
 
 struct recorder_options {
@@ -27,7 +26,7 @@ struct recorder_options {
  * lack the privileges. The caller owns the result. */
 struct recorder *recorder_new(const struct recorder_options *options, GError **error);
 void recorder_free(struct recorder *recorder);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
+DEFINE_AUTOPTR(Recorder, recorder)
 
 struct uprobes *recorder_uprobes(const struct recorder *recorder);
 

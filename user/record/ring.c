@@ -115,10 +115,8 @@ void ring_free(struct ring *ring)
         g_thread_join(ring->thread);
     }
     ring_buffer__free(ring->buffer);
-    if (ring->ready_fd >= 0)
-        close(ring->ready_fd);
-    if (ring->stop_fd >= 0)
-        close(ring->stop_fd);
+    close_if_open(ring->ready_fd);
+    close_if_open(ring->stop_fd);
     pthread_mutex_destroy(&ring->lock);
     g_free(ring->filling.bytes);
     g_free(ring->taken.bytes);

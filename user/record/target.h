@@ -8,8 +8,6 @@
 
 #define START_UP_NS (2 * NS_PER_S) /* by when a process has usually loaded its runtime */
 
-typedef struct target Target;
-
 struct target {
     pid_t pid;
     uint64_t start_ticks;    /* since the machine started */
@@ -46,7 +44,7 @@ struct target {
 struct target *target_open(pid_t pid, source_list sources, const struct record_config *config,
                            GError **error);
 void target_free(struct target *target);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+DEFINE_AUTOPTR(Target, target)
 
 /* One that has ended or may not be read. The caller owns the result. */
 struct target *target_unreadable(pid_t pid, const char *name);

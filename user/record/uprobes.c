@@ -172,8 +172,7 @@ void uprobes_free(struct uprobes *uprobes)
     if (uprobes->closers)
         g_thread_pool_free(uprobes->closers, false, true);
     for (int i = 0; i < SHARED_MAP_COUNT; i++) {
-        if (uprobes->map_fds[i] >= 0)
-            close(uprobes->map_fds[i]);
+        close_if_open(uprobes->map_fds[i]);
     }
     g_free(uprobes);
 }

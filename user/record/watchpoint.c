@@ -50,10 +50,8 @@ bool watchpoint_open(struct watchpoint *watchpoint, uint32_t tid, uint64_t addre
 
 void watchpoint_close(struct watchpoint *watchpoint)
 {
-    if (watchpoint->link_fd >= 0)
-        close(watchpoint->link_fd);
-    if (watchpoint->event_fd >= 0)
-        close(watchpoint->event_fd);
+    close_if_open(watchpoint->link_fd);
+    close_if_open(watchpoint->event_fd);
     *watchpoint = NO_WATCHPOINT;
 }
 

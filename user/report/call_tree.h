@@ -6,8 +6,6 @@
 
 #define TREE_VALUES 2
 
-typedef struct call_tree CallTree;
-
 enum frame_kind {
     FRAME_METHOD,
     FRAME_TYPE,
@@ -49,7 +47,7 @@ struct call_tree {
 /* The caller owns the result. */
 struct call_tree *call_tree_new(void);
 void call_tree_free(struct call_tree *tree);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)
+DEFINE_AUTOPTR(CallTree, call_tree)
 
 /* The stacks of a report, with the metric as their first value. Those of a diff have the old and
  * the new one. The caller owns the result. */

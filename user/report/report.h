@@ -7,8 +7,6 @@
 #include "table.h"
 #include "tally.h"
 
-typedef struct report Report;
-
 enum side {
     SIDE_OLD,
     SIDE_NEW,
@@ -85,7 +83,7 @@ extern const struct table_type sites_table;
 /* Both must outlive the result, which the caller owns. */
 struct report *report_empty(const struct recording *recording, const struct name_table *names);
 void report_free(struct report *report);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+DEFINE_AUTOPTR(Report, report)
 
 /* What these return lasts as long as the report. */
 const char *report_text(const struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);

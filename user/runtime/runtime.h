@@ -10,8 +10,6 @@
 #include <allocbpf/records.h>
 #include <stdatomic.h>
 
-typedef struct runtime Runtime;
-
 enum runtime_kind {
     RUNTIME_CORECLR,
     RUNTIME_MONO,
@@ -178,7 +176,7 @@ char *runtime_respell_mono_method(const char *name, bool *is_wrapper);
 struct runtime *runtime_open(struct process *process, mode_set modes, const GPtrArray *finders,
                              GError **error);
 void runtime_free(struct runtime *runtime);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runtime, runtime_free)
+DEFINE_AUTOPTR(Runtime, runtime)
 
 /* What `finders` left in `found`. It lives as long as the runtime. */
 const void *runtime_found(const struct runtime *runtime, const struct probe_finders *finders);

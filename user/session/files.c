@@ -118,8 +118,7 @@ void new_file_free(struct new_file *file)
     if (!file)
         return;
     delete_stage(file);
-    if (file->stream_fd >= 0)
-        close(file->stream_fd);
+    close_if_open(file->stream_fd);
     place_clear(&file->place);
     g_free(file->path);
     g_free(file);

@@ -3,12 +3,10 @@
  * another user's link. */
 #pragma once
 
-#include <glib.h>
+#include <allocbpf/cleanup.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-typedef struct new_file NewFile;
 
 /* How long to wait for a pipe to get a reader. With all zeros, for ever. */
 struct reader_wait {
@@ -22,7 +20,7 @@ struct new_file *new_file_prepare(const char *path, struct reader_wait wait, GEr
 
 /* Deletes what has been written, unless it was committed. */
 void new_file_free(struct new_file *file);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(NewFile, new_file_free)
+DEFINE_AUTOPTR(NewFile, new_file)
 
 const char *new_file_path(const struct new_file *file);
 

@@ -12,8 +12,6 @@
 
 #define MAX_WAITING_REPORTS 2
 
-typedef struct segment Segment;
-
 struct segment {
     struct log_rotator *rotator;
     char *path;
@@ -45,13 +43,12 @@ static void segment_free(struct segment *segment)
     if (segment->reports)
         segment->reports->close(segment->reports, false);
     log_writer_free(segment->writer);
-    if (segment->fd >= 0)
-        close(segment->fd);
+    close_if_open(segment->fd);
     new_file_free(segment->file);
     g_free(segment->path);
     g_free(segment);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Segment, segment_free)
+DEFINE_AUTOPTR(Segment, segment)
 
 char *path_with_stamp(const char *path, size_t extension_length, const char *stamp)
 {

@@ -21,8 +21,7 @@ static void close_quietly(int fd)
 {
     int cause = errno;
 
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     errno = cause;
 }
 

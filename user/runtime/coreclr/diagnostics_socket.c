@@ -98,8 +98,7 @@ int diagnostics_socket_connect(const struct process *process, const char *path)
         cause = EADDRINUSE;
     if (!cause)
         return fd;
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     errno = cause;
     return -1;
 }

@@ -92,8 +92,7 @@ bool eventpipe_check(const struct runtime *runtime, GError **error)
                      diagnostics_socket_fail(runtime->process, path,
                                              "do without --heap-shot and --window NAME", error);
 
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     return is_usable && check_running(runtime->process, error);
 }
 
@@ -136,8 +135,7 @@ struct eventpipe *eventpipe_open(const struct runtime *runtime,
 
 void eventpipe_free(struct eventpipe *session)
 {
-    if (session->stop_fd >= 0)
-        close(session->stop_fd);
+    close_if_open(session->stop_fd);
     close(session->fd);
     nettrace_free(session->trace);
     g_free(session->path);

@@ -31,8 +31,7 @@ static const char *read_counter(const struct control_file *file, int64_t *counte
     int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     ssize_t size = fd < 0 ? -1 : read(fd, bytes, sizeof(bytes));
 
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     if (size < 0)
         return "cannot be read";
     return size < MAX_CONTROL_BYTES && control_text_parse(bytes, (size_t)size, counter)

@@ -63,8 +63,7 @@ static int run_for(const struct memory_bpf *program, pid_t pid)
     char nothing;
     int cause = fd < 0 || read(fd, &nothing, sizeof(nothing)) < 0 ? errno : 0;
 
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     bpf_link__destroy(link);
     return cause;
 }

@@ -1,7 +1,7 @@
 #include "memory_share.h"
 
+#include <allocbpf/cleanup.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <stdbool.h>
 #include <unistd.h>
 
@@ -43,8 +43,7 @@ struct memory_share *memory_share_take(unsigned ranks, uint32_t machine_pid)
                 return g_memdup2(&share, sizeof(share));
         }
     }
-    if (share.fd >= 0)
-        close(share.fd);
+    close_if_open(share.fd);
     return NULL;
 }
 
