@@ -4,7 +4,7 @@ import gzip
 import struct
 
 import pytest
-from harness import ALLOCBPF, run
+from harness import OPTIMISED, run
 from made_up import Log, signed, text, unsigned
 
 LIMIT_KIB = 60_000
@@ -47,10 +47,14 @@ def write_log(buffers, **modes):
 
 
 def run_within(option, *words):
-    if "sanitized" in str(ALLOCBPF):
-        pytest.skip("ASan reserves terabytes of address space")
+    """ASan reserves terabytes of address space, so this needs the optimised build."""
     return run(
-        "sh", "-c", f'unset G_SLICE; ulimit {option} {LIMIT_KIB}; exec "$@"', "sh", ALLOCBPF, *words
+        "sh",
+        "-c",
+        f'unset G_SLICE; ulimit {option} {LIMIT_KIB}; exec "$@"',
+        "sh",
+        OPTIMISED,
+        *words,
     )
 
 

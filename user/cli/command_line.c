@@ -17,14 +17,10 @@ struct parser {
 
 static bool fail_as_unknown(enum command command, const char *word, GError **error)
 {
-    g_auto(GStrv) spellings = option_spellings(command);
+    g_auto(GStrv) spellings = option_spellings(command, "");
     const char *start = word + strspn(word, "-");
     g_autofree char *name = g_strndup(start, strcspn(start, "="));
     bool is_near = false;
-
-    for (char **spelling = spellings; *spelling; spelling++)
-        g_strstrip(memset(*spelling, ' ', 2)); /* its dashes */
-
     const char *nearest = nearest_name(name, (const char *const *)spellings, &is_near);
 
     return is_near ? fail(error, ERROR_USAGE, "there is no option %s. Did you mean --%s?", word,

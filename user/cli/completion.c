@@ -11,7 +11,7 @@ static char **candidates_for(char **words)
     if (row && row->value)
         return option_choices(row, command);
     if (words[last][0] == '-')
-        return option_spellings(command);
+        return option_spellings(command, "--");
     return g_strdupv((char **)&command_names[last ? COMMAND_COUNT : COMMAND_REPORT]);
 }
 

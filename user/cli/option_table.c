@@ -139,15 +139,15 @@ const struct option_row *option_find(const char *typed)
     return NULL;
 }
 
-char **option_spellings(enum command command)
+char **option_spellings(enum command command, const char *dashes)
 {
     GPtrArray *spellings = g_ptr_array_new();
 
     for (const struct option_row *row = option_table(); row->name; row++) {
         if (option_is_for(row, command))
-            g_ptr_array_add(spellings, g_strconcat("--", row->name, NULL));
+            g_ptr_array_add(spellings, g_strconcat(dashes, row->name, NULL));
         if (option_is_for(row, command) && row->alias)
-            g_ptr_array_add(spellings, g_strconcat("--", row->alias, NULL));
+            g_ptr_array_add(spellings, g_strconcat(dashes, row->alias, NULL));
     }
     g_ptr_array_add(spellings, NULL);
     return (char **)g_ptr_array_free(spellings, false);

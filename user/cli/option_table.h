@@ -9,5 +9,5 @@ const struct option_row *option_table(void);
 /* By --NAME, --ALIAS or -LETTER. Returns NULL if there is none. */
 const struct option_row *option_find(const char *typed);
 
-/* Each --NAME and --ALIAS that the command takes. The caller frees the result. */
-char **option_spellings(enum command command);
+/* Each name and alias that the command takes, after `dashes`. The caller frees the result. */
+char **option_spellings(enum command command, const char *dashes);

@@ -247,8 +247,8 @@ static void finish_exited(struct target *target)
     struct recorder *recorder = target->recorder;
 
     finish(target);
-    if (is_idle(recorder) && recorder->options.on_idle)
-        recorder->options.on_idle(recorder->options.context);
+    if (is_idle(recorder) && !recorder->options.is_launch)
+        recorder->options.on_done(recorder->options.context);
 }
 
 static gboolean on_exit_of_target(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
@@ -434,21 +434,16 @@ bool recorder_start(struct recorder *recorder, pid_t pid, GError **error)
     return arm_in(recorder, recorder->global_states, NULL, error);
 }
 
-/* The program that had this PID before an exec, or before the PID was used again. */
-static void finish_predecessor(struct recorder *recorder, pid_t pid)
-{
-    for (unsigned i = 0; i < MAX_TARGETS; i++) {
-        if (registry_at(recorder->context.registry, i) &&
-            registry_at(recorder->context.registry, i)->pid == pid)
-            finish(registry_at(recorder->context.registry, i));
-    }
-}
-
 bool recorder_add(struct recorder *recorder, struct target *target, GError **error)
 {
     /* Many processes may start at once, and the others' records must not wait for them all. */
     catch_up(recorder);
-    finish_predecessor(recorder, target->pid);
+    for (unsigned i = 0; i < MAX_TARGETS; i++) {
+        struct target *older = registry_at(recorder->context.registry, i);
+
+        if (older && older->pid == target->pid) /* before an exec, or the PID was used again */
+            finish(older);
+    }
     if (!registry_add(recorder->context.registry, target, error))
         return false;
 

@@ -14,9 +14,7 @@ struct recorder_options {
     bool is_launch;
     const char *name;       /* picks among a launch's processes; may be NULL */
     struct event_sink sink; /* gets nothing before recorder_start */
-    /* Called when the last target has exited. May be NULL. */
-    void (*on_idle)(void *context);
-    /* Called when a source has delivered all that the recording is for. */
+    /* Called when an attached target has exited, or a source has all that the recording is for. */
     void (*on_done)(void *context);
     void *context;
     const atomic_bool *is_stopping; /* set by another thread, to end any wait; may be NULL */

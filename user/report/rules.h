@@ -1,7 +1,7 @@
 /* What the user asks of a log. A log holds no rules, so others can be tried on it. */
 #pragma once
 
-#include <glib.h>
+#include <allocbpf/cleanup.h>
 #include <stdbool.h>
 #include <stdint.h>
 

@@ -217,21 +217,17 @@ struct event_sink log_rotator_sink(struct log_rotator *rotator)
                            : (struct event_sink){consume, rotator->segment};
 }
 
-bool log_rotator_begin(struct log_rotator *rotator)
+bool log_rotator_begin(struct log_rotator *rotator, bool may_replace)
 {
     g_autoptr(GError) error = NULL;
 
     if (!rotator->has_failed && !rotator->segment->has_begun &&
+        (may_replace || !new_file_would_replace(rotator->segment->file)) &&
         !segment_begin(rotator->segment, &error)) {
         g_message("%s", error->message);
         rotator->has_failed = true;
     }
     return rotator->segment->has_begun;
-}
-
-bool log_rotator_would_replace(const struct log_rotator *rotator)
-{
-    return new_file_would_replace(rotator->segment->file) && !rotator->segment->has_begun;
 }
 
 const char *log_rotator_path(const struct log_rotator *rotator)

@@ -36,10 +36,9 @@ char *path_with_stamp(const char *path, size_t extension_length, const char *sta
 struct log_rotator *log_rotator_open(const struct rotation *rotation, pid_t pid,
                                      struct reader_wait wait, GError **error);
 
-/* Something is being recorded, so the log takes the place of any older one. One that never begins
- * is deleted. Returns false if it cannot. */
-bool log_rotator_begin(struct log_rotator *rotator);
-bool log_rotator_would_replace(const struct log_rotator *rotator);
+/* Something is being recorded, so the log gets its name. One that never begins is deleted. Returns
+ * whether it has begun. */
+bool log_rotator_begin(struct log_rotator *rotator, bool may_replace);
 
 /* Waits for the reports. Returns whether everything was written. It takes NULL. */
 bool log_rotator_close(struct log_rotator *rotator);

@@ -34,7 +34,7 @@ static void consume(void *consumer, const struct event *event)
     event_emit(session->options.sink, event);
     session->has_process |= event->kind == EVENT_PROCESS;
     if (event->kind == EVENT_PROCESS && session->start_ns)
-        log_rotator_begin(session->logs);
+        log_rotator_begin(session->logs, true);
 }
 
 static void emit(struct session *session, struct event event)
@@ -89,7 +89,6 @@ static bool load_recorder(struct session *session, GError **error)
         .is_launch = session->spawn != NULL,
         .name = session->spawn ? session->options.name : NULL,
         .sink = {consume, session},
-        .on_idle = session->spawn ? NULL : report_done,
         .on_done = report_done,
         .context = session,
         .is_stopping = session->is_stopping,
@@ -143,7 +142,7 @@ static void announce_start(struct session *session, const char *what)
 {
     if (session->start_ns)
         return;
-    if (!is_waiting_for_name(session) && !log_rotator_begin(session->logs)) {
+    if (!is_waiting_for_name(session) && !log_rotator_begin(session->logs, true)) {
         report_done(session);
         return;
     }
@@ -349,9 +348,8 @@ struct session_result session_finish(struct session *session, bool is_log_needed
     /* The report can use their memory. */
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->recorder, recorder_free);
-    if ((result.has_recorded || result.command_exit || is_log_needed) &&
-        !log_rotator_would_replace(session->logs))
-        log_rotator_begin(session->logs);
+    if (result.has_recorded || result.command_exit || is_log_needed)
+        log_rotator_begin(session->logs, false);
     result.has_failed |= !log_rotator_close(g_steal_pointer(&session->logs));
     if (!result.has_recorded && !result.has_failed)
         say_nothing_was_recorded(session);
