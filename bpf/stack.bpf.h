@@ -10,8 +10,7 @@
 #define FOREIGN_STACK_BYTES (32U << 10)
 
 /* Points `header` at the used part of the current stack. A C library puts a thread's control
- * block, which the thread pointer points at, on top of its stack; the kernel knows the first one's.
- */
+ * block, at the thread pointer, on top of its stack; the kernel knows the first one's. */
 static __always_inline void select_stack(struct record_header *header, __u64 sp)
 {
     struct task_struct *task = bpf_get_current_task_btf();

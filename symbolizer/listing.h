@@ -1,5 +1,4 @@
-/* What symbolizer_list_loaded has told so far, so that each call tells and reads only what is new.
- */
+/* What symbolizer_list_loaded has told, so that each call tells and reads only what is new. */
 #pragma once
 
 #include "managed.h"

@@ -290,8 +290,7 @@ enum call_step {
     CALL_CARRIED, /* it was entered in an earlier segment of the recording */
 };
 
-/* A thread's steps are in order and balanced. Their stacks have only the methods that have hooks.
- */
+/* A thread's steps are in order and balanced. Their stacks have only the methods with hooks. */
 struct event_call {
     enum call_step step;
     uint32_t stack, caller; /* with the method, and without it */

@@ -4,6 +4,7 @@
 #include "code_range.h"
 #include "process/memory.h"
 
+#include <allocbpf/cleanup.h>
 #include <allocbpf/method_form.h>
 
 #define TOKEN_METHOD_DEF 0x06000000U

@@ -11,8 +11,7 @@ struct assembly_source {
     void *context;
 };
 
-/* Returns NULL if `elf` is not an AOT image of a format that we know. It must outlive the result.
- */
+/* Returns NULL if `elf` is not an AOT image of a known format. It must outlive the result. */
 struct aot_image *aot_image_open(struct elf_image *elf);
 void aot_image_free(struct aot_image *image);
 DEFINE_AUTOPTR(AotImage, aot_image)

@@ -3,8 +3,7 @@
 
 #include <sys/types.h>
 
-/* A container's short id or name from the text of /proc/PID/cgroup, or NULL. The caller frees it.
- */
+/* A container's short id or name in the text of its cgroups, or NULL. The caller frees it. */
 char *container_in_cgroups(const char *cgroups);
 
 /* That, or else the PID or mount namespace that sets it apart from us, as "pid:[4026532201]". NULL

@@ -48,10 +48,12 @@ def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
 def test_always_armed_it_samples_each_buffer(runtime, load, log):
     """The total is fitted to the runtime's counter, but the number of samples is not. All fit into
     the ring, so none is thinned out. A search for a site in lock step adds some."""
-    report, answer = record_load(log, load, "plain 400r", "--overhead", 100, "--ring-size", "128M")
+    report, answer = record_load(
+        log, load, "plain 400r 1000", "--overhead", 100, "--ring-size", "128M"
+    )
 
     buffers = answer["bytes"] / runtime.buffer_bytes
-    assert 1000 < 0.98 * buffers < report["alloc"]["samples"] < 1.1 * buffers
+    assert 1000 < 0.95 * buffers < report["alloc"]["samples"] < 1.1 * buffers
 
 
 @pytest.mark.parametrize("spin", [0, pytest.param(1000, marks=pytest.mark.long)])

@@ -108,8 +108,7 @@ static bool write_one(const struct options *options, const struct output *output
     return false;
 }
 
-/* A window's id or a USDT probe's type is whatever the program passed, such as a customer's name.
- */
+/* A window's id or a USDT probe's type is whatever the program passed, even a customer's name. */
 static bool holds_programs_strings(const struct results *results)
 {
     const struct event_settings *settings = results ? &results->profile->recording.settings : NULL;

@@ -15,8 +15,7 @@ char *value_trimmed(const char *text)
     return text_trim(g_strdup(text));
 }
 
-/* Digits with at most one point, and the spaces after them. strtod alone also takes 0x10 and inf.
- */
+/* Digits with at most one point, and the spaces after them. strtod also takes 0x10 and inf. */
 static bool take_decimal(const char **text, double *number)
 {
     size_t length = strspn(*text, "0123456789.");

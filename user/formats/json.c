@@ -1,5 +1,4 @@
-/* The report for scripts: each figure and table at its path. Keys are a promise: see docs/json.md.
- */
+/* The report for scripts, by each table's path. Keys are a promise: see docs/json.md. */
 #include "format.h"
 #include "json_cells.h"
 #include "overview.h"

@@ -38,8 +38,7 @@ uint32_t registry_unwind(struct registry *registry, struct target *target,
 void registry_announce(const struct registry *registry, struct target *target, uint64_t time_ns,
                        bool was_met);
 
-/* Tells a thread's name, unless that was the last that it had. With NULL, reads it if it has none.
- */
+/* Tells a thread's name, unless it is unchanged. With NULL, reads it if it has none. */
 void registry_name_thread(const struct registry *registry, struct target *target, uint32_t tid,
                           const char *name, uint64_t time_ns);
 

@@ -1,5 +1,6 @@
 #include "watchpoint.h"
 
+#include <allocbpf/cleanup.h>
 #include <allocbpf/records.h>
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -7,7 +8,6 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 static int open_event(uint32_t tid, uint64_t address)
 {

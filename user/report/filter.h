@@ -24,8 +24,7 @@ bool filter_keeps_thread(struct filter *filter, uint32_t pid, uint32_t tid);
 bool filter_keeps_type(struct filter *filter, uint32_t type);
 bool filter_keeps(struct filter *filter, struct site_key key);
 
-/* If the filters keep it but a pattern ignores it, adds `amount` to the first such pattern's row.
- */
+/* If the filters keep it but a pattern ignores it, adds `amount` to that pattern's row. */
 void filter_count_ignored(struct filter *filter, struct site_key key, struct amount amount);
 
 /* A struct ignored_row for each pattern to ignore. */

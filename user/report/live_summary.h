@@ -37,7 +37,6 @@ void live_summary_free(struct live_summary *live);
 /* Starts the next. Returns false, and keeps the last, if no time has passed. */
 bool live_summary_begin(struct live_summary *live);
 
-/* Brings the list with that title up to date: by type, or by innermost method. Returns its total.
- */
+/* Updates the list with that title: by type, or by innermost method. Returns its total. */
 struct live_row live_summary_rank(struct live_summary *live, const char *title, const char *heading,
                                   const struct sites *sites, bool is_by_type);

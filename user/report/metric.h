@@ -41,8 +41,7 @@ struct metric {
     const char *methods; /* and of the one that `--table methods` stands for, or NULL */
     const struct diff_type *diff;
 
-    /* In the page: what its stacks did, and to the type that each ends in. NULL if there is none.
-     */
+    /* In the page: what its stacks did, and to the type that each ends in. NULL for none. */
     const char *verb, *origin;
 
     /* The sample types, as Go's profiles have them: Parca and Pyroscope go by those. */

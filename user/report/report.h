@@ -76,8 +76,7 @@ struct report {
     Arena *arena; /* owns the report, and all that is added to it */
 };
 
-/* For listings of struct site_row that are no table of their own. Its keys are the fields' names.
- */
+/* For listings of struct site_row that are not in a table. Its keys are the fields' names. */
 extern const struct table_type sites_table;
 
 /* Both must outlive the result, which the caller owns. */

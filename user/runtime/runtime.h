@@ -99,8 +99,7 @@ struct runtime_ops {
     const char *agent;
     char **(*prepare_calls_launch)(char **environment, const char *directory, const char **problem);
 
-    /* Advice on a setting that keeps a live process from loading it, or NULL. The caller frees it.
-     */
+    /* Advice on a setting that keeps a process from loading it, or NULL. The caller frees it. */
     char *(*why_no_agent)(const struct runtime *runtime);
 
     /* These two serve `needs_watchpoints`. The first gives the pthread_t of a context's thread, or

@@ -2,6 +2,7 @@
 
 #include "spawn.h"
 
+#include <allocbpf/cleanup.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>

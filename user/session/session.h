@@ -1,6 +1,5 @@
 /* A recording from start to end: every check, then the log, then the probes. It does its work in
- * GLib's default main context, which the caller runs. What the user should know goes to g_message.
- */
+ * GLib's default main context, which the caller runs. Its notices go to g_message. */
 #pragma once
 
 #include "config.h"
@@ -13,8 +12,7 @@ struct session;
 struct session_options {
     const struct record_config *config;
 
-    /* With none of these, the whole machine. Beside a command, the name picks among its processes.
-     */
+    /* With none of these, the whole machine. Beside a command, the name picks its processes. */
     pid_t pid;
     const char *name;
     char **command;

@@ -1,5 +1,4 @@
-/* Every way to produce events from a live process. Each has a folder here, and a row in sources.c.
- */
+/* Every way to produce events from a live process. Each has a folder, and a row in sources.c. */
 #pragma once
 
 #include "source_ops.h"

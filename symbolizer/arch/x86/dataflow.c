@@ -138,8 +138,7 @@ struct flow {
     GArray *changed;        /* indexes to visit again */
 };
 
-/* Keeps what every path into instruction `index` agrees on. Knowledge only shrinks, so this ends.
- */
+/* Keeps what every path into `index` agrees on. Knowledge only shrinks, so this ends. */
 static void flow_into(struct flow *flow, size_t index, const struct registers *registers)
 {
     if (index >= flow->count || (flow->is_settled && flow->is_settled[index]))

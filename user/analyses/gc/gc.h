@@ -1,5 +1,4 @@
-/* GCs and their pauses, which most modes record; and with --gc, their causes and the large objects.
- */
+/* GCs and their pauses, which most modes record; and with --gc, their causes and the LOH. */
 #pragma once
 
 #include "collections.h"

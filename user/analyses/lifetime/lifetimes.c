@@ -130,8 +130,7 @@ static void remove_live(struct lifetimes *lifetimes, struct site_life *site, str
     live_history_add(lifetimes->history, site->key, time_ns, gone, true);
 }
 
-/* A segment begins with all that is live, so what earlier segments said of that no longer counts.
- */
+/* A segment begins with all that is live, so what earlier ones said of that no longer counts. */
 static void begin_process(struct lifetimes *lifetimes, const struct event *event)
 {
     FOR_EACH_KEY (struct site_life, site, lifetimes->sites) {

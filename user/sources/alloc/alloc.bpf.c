@@ -1,6 +1,5 @@
 /* Sampled allocations: the objects that reach a runtime's slow path while an interval is open,
- * each with its stack, and the allocation buffers that they retire. See docs/internals/sampling.md.
- */
+ * each with its stack, and the buffers that they retire. See docs/internals/sampling.md. */
 #include "alloc_records.h"
 #include "hold.bpf.h"
 #include "lifetime/placed.bpf.h"

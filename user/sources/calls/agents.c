@@ -32,8 +32,7 @@ static bool is_safe(const struct stat *status, uid_t user)
                          (!(status->st_mode & S_IWGRP) || is_owners_group(status)));
 }
 
-/* Anyone could add a library to a sticky folder, which is why that of the agents must not be one.
- */
+/* Anyone could add a library to a sticky folder, so that of the agents must not be one. */
 static bool check_path(const char *file, uid_t user, GError **error)
 {
     g_autofree char *path = g_strdup(file);

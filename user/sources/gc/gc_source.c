@@ -1,5 +1,4 @@
-/* GCs and their pauses. Its probes are armed in any managed mode, since other sources need to know.
- */
+/* GCs and their pauses. Its probes are armed in any managed mode, since other sources need them. */
 #include "source.h"
 
 #include <allocbpf/units.h>

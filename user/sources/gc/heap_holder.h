@@ -1,5 +1,4 @@
-/* The recorder's side of heap_hold.bpf.c, for the sources that look at a heap while its GC waits.
- */
+/* The recorder's side of heap_hold.bpf.c, for sources that read a heap while its GC waits. */
 #pragma once
 
 #include "heap_hold_records.h"

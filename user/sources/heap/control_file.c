@@ -1,5 +1,6 @@
 #include "control_file.h"
 
+#include <allocbpf/cleanup.h>
 #include <allocbpf/text.h>
 #include <fcntl.h>
 #include <unistd.h>

@@ -7,8 +7,7 @@
 bool unload_find_in_mono(const struct runtime_code *code, GError **error)
 {
     g_autoptr(GArray) guards = mono_guards_of(code, "domain_unloading");
-    /* Only mono_jit_free_method tells the debugger that a method is gone, and it does that first.
-     */
+    /* Only mono_jit_free_method tells the debugger that a method is gone, and does so first. */
     g_autoptr(GPtrArray) callers = program_select_callers(
         code->program, elf_image_export(code->module->image, "mono_debug_remove_method"));
 
