@@ -65,7 +65,8 @@ def test_types_that_an_exec_took_along_are_owned_up_to(any_load, log):
         warnings = recording.finish().stderr
 
     assert "ended before its newest types could be read" in warnings and "laid out" not in warnings
-    assert report_of(log)["alloc"]["types"][0]["name"] == "[unknown]"
+    first = report_of(log)["alloc"]["types"][0]
+    assert first["name"] == "[unknown]" and first["bytes"] == pytest.approx(5000 * 88, rel=0.1)
 
 
 def test_a_fork_that_runs_into_the_probes_is_neither_harmed_nor_counted(any_load, log):

@@ -174,20 +174,26 @@ static void add_walked(struct alloc_state *state, const struct alloc_record *rec
 static void consume_buffer(struct alloc_state *state, const struct alloc_record *record)
 {
     struct sample sample = sample_of(state, record);
+    uint32_t margin_bytes = state->base.runtime->buffer_margin_bytes;
     struct buffer_walk walk;
 
     buffer_walk(&walk, state->base.target->symbolizer,
-                cursor_over(record + 1, record->header.copy_bytes),
-                state->base.runtime->buffer_margin_bytes);
+                cursor_over(record + 1, record->header.copy_bytes), margin_bytes);
     for (size_t i = 0; i < walk.size_class_count; i++)
         add_walked(state, record, &sample, &walk.size_classes[i]);
     state->walks++;
+    if (!walk.bytes_left && walk.size_class_count)
+        return;
+    if (process_is_gone(state->base.target->process)) {
+        state->late_walks++;
+        /* Without a known type, not even the buffer's start is found. */
+        if (!walk.bytes_left)
+            walk.bytes_left = MAX(record->header.copy_bytes, margin_bytes) - margin_bytes;
+    } else {
+        state->failed_walks += walk.bytes_left > 0;
+    }
     if (!walk.bytes_left)
         return;
-    if (process_is_gone(state->base.target->process))
-        state->late_walks++;
-    else
-        state->failed_walks++;
     /* The sampled object's type is the next best guess, and is right on average. */
     estimator_add_walked(state->estimator, &sample, sample.type, walk.bytes_left,
                          sample.size_bytes ? walk.bytes_left / sample.size_bytes : 1);
