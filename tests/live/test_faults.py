@@ -58,6 +58,7 @@ def test_a_target_that_calls_exec(target, log, modes):
 
 
 def test_types_that_an_exec_took_along_are_owned_up_to(any_load, log):
+    any_load.ask("plain 1r")  # its first order allocates more than it counts
     with Recording(log, "-p", any_load.pid) as recording:
         with recording.suspended():
             any_load.ask("plain 5r")
