@@ -102,24 +102,31 @@ static __always_inline bool hold_goes_on(const struct hold *hold)
 struct answer_hold {
     struct hold hold;
     const volatile __u64 *word;
-    __u64 least;
+    __u64 least, max_ns;
 };
 
 static long is_answer_hold_over(__u32 spin UNUSED, void *context)
 {
     const struct answer_hold *wait = context;
 
-    return *wait->word >= wait->least || !hold_goes_on(&wait->hold);
+    return *wait->word >= wait->least || bpf_ktime_get_ns() - wait->hold.start_ns > wait->max_ns ||
+           !hold_goes_on(&wait->hold);
 }
 
-/* Waits until the recorder has raised `word` to `least`, and returns whether it has. */
-static __always_inline bool hold_until(const volatile __u64 *word, __u64 least)
+/* Waits until the recorder has raised `word` to `least`, and returns whether it has. Giving up
+ * after `max_ns` is no time-out. */
+static __always_inline bool hold_at_most(const volatile __u64 *word, __u64 least, __u64 max_ns)
 {
-    struct answer_hold wait = {.word = word, .least = least};
+    struct answer_hold wait = {.word = word, .least = least, .max_ns = max_ns};
 
     if (hold_begin(&wait.hold))
         bpf_loop(MAX_SPINS, is_answer_hold_over, &wait, 0);
     return *word >= least;
+}
+
+static __always_inline bool hold_until(const volatile __u64 *word, __u64 least)
+{
+    return hold_at_most(word, least, ~0ULL);
 }
 
 static long has_room(__u32 spin UNUSED, void *end_ns)

@@ -192,6 +192,16 @@ struct event_alloc {
     uint64_t samples;      /* the stacks that they rest on */
 };
 
+#define REPLICATES 14
+
+/* Of an estimate: see user/event/uncertain.h. All zeros if it is exact, or its error is not known.
+ */
+struct event_error {
+    int8_t deviations[REPLICATES];
+    uint8_t fineness;      /* a deviation of 1 is 2 ^ (-fineness / 4) of the estimate */
+    bool is_stack_guessed; /* the bytes are its type's, but may be another site's */
+};
+
 /* Only a window that allocates is told of. */
 struct event_window {
     const char *id;  /* the program's own, which need not be unique */
@@ -351,7 +361,10 @@ struct event {
         struct event_location location;
         struct event_stack stack;
         struct event_labels label_set;
-        struct event_alloc alloc;
+        struct {
+            struct event_alloc alloc;
+            struct event_error error; /* of an EVENT_ALLOC */
+        };
         struct event_window window;
         struct event_window_count windows;
         struct event_gc gc;

@@ -227,4 +227,5 @@ def test_keeping_it_from_running_loses_nothing_in_silence(one_of_each, programs,
     report = report_of(*sorted(own_files()))
     assert report["complete"] and (result.returncode == 0 or "partial" in result.stderr)
     if "--exact" in MODES[mode]:
-        assert counts_of(report)["Known.Small"] == smalls or report["lost"]
+        is_owned_up = report["lost"] or "missed some allocations" in str(report["warnings"])
+        assert counts_of(report)["Known.Small"] == smalls or is_owned_up

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import ALLOCBPF, Recording, Workload, counts_of, output_of, report_of, run, stacks_of
-from runtimes import case, line_for
+from runtimes import DEBIAN_MONO, DOTNETS, case, line_for, title
 
 PLUGINS, TIME_OUT_MS = 50, 100
 
@@ -36,8 +36,14 @@ def test_a_hold_is_not_tried_again_after_a_time_out(one_of_each, programs, log, 
     assert "unloaded code or shut down while allocbpf was stopped or starved" in said
 
 
-def test_holds_that_are_answered_leave_no_gap(one_of_each, programs, log):
-    with Workload(*case(one_of_each, programs, "Plugins")) as plugins:
+@pytest.mark.parametrize(
+    "runtime",
+    [DOTNETS[-1], pytest.param(DEBIAN_MONO, marks=pytest.mark.long)],
+    ids=title,
+    indirect=True,
+)
+def test_holds_that_are_answered_leave_no_gap(runtime, programs, log):
+    with Workload(*case(runtime, programs, "Plugins")) as plugins:
         with Recording(log, "-p", plugins.pid, "--max-alloc-bytes", "1G") as recording:
             plugins.ask("unload")
             recording.stop()

@@ -37,9 +37,8 @@ def test_what_is_kept_and_what_is_dropped(runtime, programs, log):
     history = [row["count"] for row in report["history"] if row["name"] == "Costs.Kept"]
     assert history == sorted(history) and history[0] < history[-1] == 50000
     live = stacks_of(log, "--metric", "live")
-    assert [(f[-2], n) for f, n in live.items() if f[-1] == "Costs.Kept"] == [
-        ("Costs.Program.Keep", 50000 * 24)
-    ]
+    kept = {frames: n for frames, n in live.items() if frames[-1] == "Costs.Kept"}
+    assert {f[-2] for f in kept} == {"Costs.Program.Keep"} and sum(kept.values()) == 50000 * 24
     assert all(len(row["pauses_ns"]) >= 2 for row in report["gc"] if row["kind"] == "background")
     assert "unresolved" not in output_of(DEBIAN_MONO.tool("mprof-report"), log)
 
@@ -48,6 +47,14 @@ def test_what_is_kept_and_what_is_dropped(runtime, programs, log):
 def test_with_the_server_collector(dotnet, programs, log, monkeypatch):
     monkeypatch.setenv("DOTNET_gcServer", "1")
     command = dotnet.command(programs, "Costs")
+    output_of(ALLOCBPF, "--exact", "--lifetime", "--gc", "-o", log, "--", *command, "Churn")
+
+    check_churn(report_of(log))
+
+
+def test_young_objects_that_mono_copies_within_its_nursery(mono, programs, log, monkeypatch):
+    monkeypatch.setenv("MONO_GC_PARAMS", "minor=split")
+    command = mono.command(programs, "Costs")
     output_of(ALLOCBPF, "--exact", "--lifetime", "--gc", "-o", log, "--", *command, "Churn")
 
     check_churn(report_of(log))
@@ -77,8 +84,8 @@ def test_a_sampled_leak_comes_first_also_in_the_last_piece(costs, log):
     report = report_of(*pieces)
 
     first = next(row for row in report["live"] if row["type"] == "Costs.Request")
-    assert first["stack"][0] == "Costs.Program.Leak" and leaked / 4 < first["count"] < leaked * 4
-    assert report_of(pieces[-1])["live"] == report["live"]
+    assert first["stack"][0] == "Costs.Program.Leak" and leaked / 2 < first["count"] < leaked * 2
+    assert stacks_of(pieces[-1], "--metric", "live") == stacks_of(*pieces, "--metric", "live")
     last_profile = sorted(Path().glob("live-*.pb.gz"))[-1]
     assert pprof_stacks(last_profile, "-unit=B") == stacks_of(pieces[-1], "--metric", "live")
     assert not any("neither freed nor alive" in text for text in report["warnings"])

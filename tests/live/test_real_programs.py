@@ -40,28 +40,29 @@ def record_mcs(mono, log, overhead):
     return stacks
 
 
-def assert_named_from_main(stacks):
+def without_remainder(stacks):
+    return {frames: n for frames, n in stacks.items() if frames[:-1] != ("[unknown]",)}
+
+
+@pytest.mark.parametrize("overhead", [2, pytest.param(100, marks=pytest.mark.long)])
+def test_the_stacks_of_mcs_are_named_and_its_output_unchanged(mono, log, overhead):
+    """Nearly all is allocated under Main, so its interval must reach that, remainder and all."""
+    stacks = without_remainder(record_mcs(mono, log, overhead))
+
+    alloc = report_of(log)["alloc"]
+    (main,) = (row for row in alloc["methods"] if row["name"] == "Mono.CSharp.Driver.Main")
     assert share_whole_and_named(stacks) >= 0.99
-    assert share_of(stacks, lambda frames: frames[0] == "Mono.CSharp.Driver.Main") >= 0.99
-
-
-def test_the_stacks_of_mcs_are_named_and_its_output_unchanged(mono, log):
-    stacks = record_mcs(mono, log, 2)
-
-    assert_named_from_main({f: n for f, n in stacks.items() if f[:-1] != ("[unknown]",)})
-
-
-@pytest.mark.long
-@pytest.mark.parametrize("overhead", [2, 100])
-def test_nearly_all_bytes_of_mcs_get_a_stack_though_its_classes_are_alike(mono, log, overhead):
-    assert_named_from_main(record_mcs(mono, log, overhead))
+    assert share_of(stacks, lambda frames: frames[0] == main["name"]) >= 0.99
+    assert main["total_bytes"] > 0.7 * alloc["bytes"]
+    assert main["total_bytes_high"] >= 0.99 * alloc["bytes"]
 
 
 def assert_named_and_counted(log, counted):
     stacks = stacks_of(log)
     assert counted > 50e6
     assert sum(stacks.values()) == pytest.approx(counted, rel=0.05)
-    assert share_whole_and_named(stacks) >= 0.99
+    assert sum(without_remainder(stacks).values()) > 0.9 * counted
+    assert share_whole_and_named(without_remainder(stacks)) >= 0.99
 
 
 def launch_counted(programs, log, monkeypatch, *command):

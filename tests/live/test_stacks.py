@@ -76,7 +76,10 @@ def record(chains, log, *scenarios, options=()):
 
 
 def leaf_stacks(log):
-    return {frames[:-1] for frames in stacks_of(log) if frames[-1] == "Shop.Leaf"}
+    """A thread that has had no sample may leave a part of a buffer to the remainder."""
+    stacks = {frames[:-1]: n for frames, n in stacks_of(log).items() if frames[-1] == "Shop.Leaf"}
+    assert stacks.pop(("[unknown]",), 0) <= 0.01 * sum(stacks.values())
+    return set(stacks)
 
 
 def chain(scenario):

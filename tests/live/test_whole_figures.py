@@ -17,7 +17,7 @@ THREADS = 2000
 
 def warnings_of(report):
     """All but the one that a short recording has few samples."""
-    return [text for text in report["warnings"] if not text.startswith("with only ")]
+    return [text for text in report["warnings"] if not text.startswith("the top rows are known")]
 
 
 @pytest.mark.every_runtime

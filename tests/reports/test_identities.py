@@ -38,7 +38,7 @@ def test_each_process_with_a_pid_keeps_its_own_history(thrice):
     report = report_of(thrice)
 
     assert figures(report) == [(7, "a.exe", 1, 8), (7, "b.exe", 2, 16), (7, "c.exe", 4, 32)]
-    assert [tuple(row.values()) for row in report["cpu"]["threads"]] == [
+    assert [tuple(row.values())[:4] for row in report["cpu"]["threads"]] == [
         (7, 7, "c", 4),
         (7, 7, "b", 2),
         (7, 7, "a", 1),

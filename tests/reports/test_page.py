@@ -74,6 +74,19 @@ def test_it_has_the_totals_of_a_real_recording(browser):
     assert "Allocated" in page.texts("#summary dt")
 
 
+def test_an_estimate_has_its_error_beside_it(browser):
+    log = Log(exact=0)
+    log.process(7, "shop.exe")
+    log.estimate(10, ["Sure", "T"], 640000, [1, -1])
+    log.estimate(10, ["Unsure", "U"], 64000, [32, -32])
+    page = Page(browser, log.close(100, "shop.mlpd"))
+
+    assert [text.strip() for text in page.texts("#types .error")] == ["±3.4%"] * 2 + ["±179%?"] * 2
+    assert (
+        page.find("#types tbody tr + tr .error").get_attribute("title") == "Too uncertain to rank"
+    )
+
+
 def test_clicks_zoom_search_and_reverse(browser, shop):
     page = Page(browser, shop)
 

@@ -48,10 +48,20 @@ def as_then(now, then):
     return now
 
 
+def without_precision(report):
+    """A warning about that has been reworded, and types that were not followed have got rows."""
+    report["warnings"] = [
+        text for text in report["warnings"] if not text.startswith(("with only", "the top rows"))
+    ]
+    outcomes = "freed_count", "live_count", "unjudged_count"
+    report["lifetime"] = [row for row in report.get("lifetime", []) if any(map(row.get, outcomes))]
+    return report
+
+
 @for_each_log
 def test_it_still_gives_its_report(log):
-    then = report_then(log)
-    assert as_then(report_of(log), then) == then and then["complete"]
+    then = without_precision(report_then(log))
+    assert as_then(without_precision(report_of(log)), then) == then and then["complete"]
 
 
 @pytest.mark.parametrize("mode", PARTS)

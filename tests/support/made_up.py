@@ -133,6 +133,22 @@ class Log:
         )
         self.put(at_ms, pid << 32 | tid, b"\x10\0" + fields)
 
+    def estimate(
+        self,
+        at_ms: float,
+        stack: Sequence[Name],
+        size: int,
+        deviations: Sequence[int],
+        is_guessed: bool = False,
+    ) -> None:
+        """Objects of 10 bytes, from a million samples. The deviations are in 64ths, and repeat."""
+        error = struct.pack("14bB?", *(list(deviations) * 14)[:14], 24, is_guessed)
+        note = f"ab:alloc n={size // 10} samples=1000000 error={base64.b64encode(error).decode()}"
+        fields = (
+            signed(self.id_of(stack[-1], True)) + b"\0" + unsigned(size) + self.frames(stack[:-1])
+        )
+        self.put(at_ms, 7 << 32 | 7, b"\x46\0\0\0\0\0" + text(note) + b"\x10\0" + fields)
+
     def sample(self, at_ms: float, stack: Sequence[Name], pid: int = 7, tid: int = 7) -> None:
         self.put(at_ms, 0, b"\x07\0" + signed(pid << 32 | tid) + b"\1\0" + self.frames(stack[::-1]))
 

@@ -18,6 +18,7 @@ enum handle {
 static struct symbolizer *symbolizer;
 static uint64_t words[3 * MANY_TYPES];
 static size_t used;
+static bool carries_on;
 static struct buffer_walk walk;
 
 static char *find_type(struct managed *managed, uint64_t handle, struct type_info *type)
@@ -63,7 +64,7 @@ static uint64_t bytes_of(enum handle handle, uint32_t margin)
 {
     uint64_t bytes = 0;
 
-    buffer_walk(&walk, symbolizer, cursor_over(words, 8 * used), margin);
+    buffer_walk(&walk, symbolizer, cursor_over(words, 8 * used), margin, carries_on);
     for (size_t i = 0; i < walk.size_class_count; i++)
         bytes += walk.size_classes[i].handle == handle ? walk.size_classes[i].bytes : 0;
     return bytes;
@@ -126,6 +127,13 @@ Test(buffer_walk, a_sampled_that_begins_before_the_copy)
 {
     put_words(DATA, 2);
     put_words(7, 20);
+    assert_rest_is_counted(MARGIN);
+}
+
+Test(buffer_walk, a_sampled_array_of_zeros_that_begins_before_the_copy)
+{
+    carries_on = true;
+    put_words(0, MARGIN / 4);
     assert_rest_is_counted(MARGIN);
 }
 

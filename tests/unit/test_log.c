@@ -98,6 +98,8 @@ static void emit_recording(struct event_sink next, int allocations)
         }
         event_emit(sink, &(struct event){EVENT_WINDOW, event.pid, event.tid, time,
                                          .window = {i % 5 ? type : "", 1 + i / 2, time}});
+        if (i % 4)
+            event.error = (struct event_error){{(int8_t)i, -7, 100}, i % 4 * 20, i % 8 == 1};
         event_emit(sink, &event);
         event_emit(sink, &(struct event){EVENT_GC, 7, 100 + i / 4 % 2, time, .gc = {i % 4, 1}});
         if (i % 29 < 2)

@@ -55,13 +55,30 @@ static char *written(const struct format *format, const char *metric)
     return text;
 }
 
+static void drop_bounds(json_t *row)
+{
+    const char *key;
+    json_t *value;
+    void *next;
+
+    json_object_foreach_safe(row, next, key, value)
+    {
+        if (g_str_has_suffix(key, "_low") || g_str_has_suffix(key, "_high"))
+            json_object_del(row, key);
+    }
+}
+
 static void assert_json(const char *outer, const char *inner, const char *expected)
 {
     g_autofree char *text = written(&json_format, "bytes");
     json_auto_t *root = json_loads(text, 0, NULL);
-    json_t *value = json_object_get(root, outer);
-    char *compact =
-        json_dumps(inner ? json_object_get(value, inner) : value, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_t *value =
+        inner ? json_object_get(json_object_get(root, outer), inner) : json_object_get(root, outer);
+
+    for (size_t i = 0; i < json_array_size(value); i++)
+        drop_bounds(json_array_get(value, i));
+
+    char *compact = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
 
     assert_text(g_strdelimit(compact, "\"", '\''), expected);
 }
@@ -114,7 +131,8 @@ Test(report, too_few_samples_are_warned_of_unless_every_object_was_seen)
 
     g_autoptr(Report) report = report_new(profile, SPELLING_COMPILED);
 
-    cr_assert(report->warnings->len == 1 && strstr(report->warnings->pdata[0], "only 2 samples"));
+    cr_assert(report->warnings->len == 1 &&
+              strstr(report->warnings->pdata[0], "For ±10%, record about"));
 }
 
 static void step(uint64_t time, enum gc_step gc_step, uint32_t generation)

@@ -116,32 +116,6 @@ class Worker
     }
 
     [MethodImpl(Apart)]
-    void OneSite()
-    {
-        MakeMedium();
-        Think(Spin);
-    }
-
-    [MethodImpl(Apart)]
-    void OtherSite()
-    {
-        MakeMedium();
-        Think(Spin);
-    }
-
-    // One type from two sites, each with half of its bytes.
-    public void TwoSites()
-    {
-        for (int i = 0; i < 500; i++)
-        {
-            MakeSmall();
-            OneSite();
-            MakeSmall();
-            OtherSite();
-        }
-    }
-
-    [MethodImpl(Apart)]
     void ShortArray()
     {
         Kept = new byte[40];
@@ -330,8 +304,6 @@ static class Load
         var scenarios = new Dictionary<string, Action<Worker>[]> {
             { "cycle", Times(2, worker => worker.Cycle()) },
             { "plain", Times(1, worker => worker.Plain()) },
-            { "sites", Times(1, worker => worker.TwoSites()) },
-            { "sites2", Times(2, worker => worker.TwoSites()) },
             { "lengths", Times(1, worker => worker.TwoLengths()) },
             { "phases", Times(1, worker => worker.Phases()) },
             { "bursts", Times(16, worker => worker.Bursts()) },

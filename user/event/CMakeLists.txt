@@ -1,2 +1,2 @@
 add_layer(event
-    LIBRARIES PkgConfig::COMPRESSION)
+    LIBRARIES PkgConfig::COMPRESSION m)

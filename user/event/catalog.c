@@ -286,3 +286,18 @@ bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char
     }
     return false;
 }
+
+uint32_t catalog_hash_of_top(const struct catalog *catalog, uint32_t stack, unsigned count)
+{
+    uint32_t hash = 0;
+
+    for (; stack != STACK_EMPTY && count; stack = entry_at(catalog, ID_STACK, stack)->caller) {
+        uint32_t method = entry_at(catalog, ID_STACK, stack)->method;
+        const char *text = entry_at(catalog, ID_METHOD, method)->text;
+
+        hash = (hash + method) * 0x9e3779b1U;
+        count -=
+            text && !g_str_has_prefix(text, "System.") && !g_str_has_prefix(text, "Microsoft.");
+    }
+    return hash | 1;
+}

@@ -35,3 +35,7 @@ uint32_t catalog_location(struct catalog *catalog, const struct event_location *
 uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels);
 
 bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char *prefix);
+
+/* The same for stacks that are the same from their top down to their `count`th frame of the
+ * program's own, and never 0. */
+uint32_t catalog_hash_of_top(const struct catalog *catalog, uint32_t stack, unsigned count);

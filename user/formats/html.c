@@ -18,6 +18,24 @@ static json_t *summary_of(const struct report *report, unsigned top)
     return pairs;
 }
 
+/* For each row, in thousandths of its figure. NULL if the column has no bounds. */
+static json_t *errors_of(const struct table *table, const struct table_column *column)
+{
+    const struct table_column *bounds = bounds_column(table->type, column);
+    json_t *errors = bounds ? json_array() : NULL;
+
+    for (guint i = 0; bounds && i < table->rows->len; i++) {
+        const void *row = row_at(table->rows, i);
+        double error =
+            error_of((uint64_t)cell_of(column, row).number, (uint64_t)cell_of(bounds, row).number,
+                     (uint64_t)cell_of(bounds + 1, row).number);
+
+        json_array_append_new(errors,
+                              json_integer(error > 0 ? (int)CLAMP(1000 * error + 0.5, 1, 1e6) : 0));
+    }
+    return errors;
+}
+
 static json_t *table_of(const struct report *report, const struct table *table)
 {
     static const char *const units[] = {
@@ -33,10 +51,11 @@ static json_t *table_of(const struct report *report, const struct table *table)
     for (guint i = 0; i < table->rows->len; i++)
         json_array_append_new(rows, json_array());
     for (const struct table_column *column = type->columns; column->key; column++) {
-        if (!column_is_shown(report, column))
+        if (!column_is_shown(report, column) || column->is_bound)
             continue;
-        json_array_append_new(
-            columns, json_pack("{ss ss}", "label", column->label, "unit", units[column->unit]));
+        json_array_append_new(columns,
+                              json_pack("{ss ss so*}", "label", column->label, "unit",
+                                        units[column->unit], "errors", errors_of(table, column)));
         for (guint i = 0; i < table->rows->len; i++)
             json_array_append_new(json_array_get(rows, i),
                                   json_column(report, column, row_at(table->rows, i)));

@@ -4,6 +4,7 @@
 
 #define LABEL_COLUMNS 12
 #define FIGURE_COLUMNS 10 /* at least */
+#define ERROR_COLUMNS 7
 #define FRAMES_OF_A_STACK 5
 #define VIOLATIONS_TO_LIST 100 /* or more, with --top */
 #define FRAMES_OF_A_VIOLATION 64
@@ -15,6 +16,8 @@ struct sheet {
     const struct listing *listing;
     const struct table_column *columns[MAX_LISTED_FIGURES + 1]; /* of its figures, and then NULL */
     int widths[MAX_LISTED_FIGURES];
+    const struct table_column
+        *bounds; /* of the first figure, if a row that is shown has an error */
 };
 
 static struct human spell(const struct table_column *column, const void *row, bool may_lack)
@@ -100,6 +103,26 @@ static int write_proportion(const struct sheet *sheet, const void *row)
     return fprintf(sheet->file, " %8s", human_ratio(base, base + number).text);
 }
 
+static double error_in(const struct sheet *sheet, const void *row)
+{
+    return error_of((uint64_t)cell_of(sheet->columns[0], row).number,
+                    (uint64_t)cell_of(sheet->bounds, row).number,
+                    (uint64_t)cell_of(sheet->bounds + 1, row).number);
+}
+
+static int write_error(const struct sheet *sheet, const void *row)
+{
+    if (!sheet->bounds)
+        return 0;
+
+    double error = row ? error_in(sheet, row) : 0;
+    struct human text = row ? human_error(error) : (struct human){"error"};
+
+    fprintf(sheet->file, "%*s%s%c", ERROR_COLUMNS - (int)g_utf8_strlen(text.text, -1), "",
+            text.text, error > TOO_UNCERTAIN_TO_RANK ? '?' : ' ');
+    return ERROR_COLUMNS + 1;
+}
+
 /* Their headings, if `row` is NULL. Returns the columns that they take. */
 static int write_figures(const struct sheet *sheet, const void *row)
 {
@@ -111,6 +134,7 @@ static int write_figures(const struct sheet *sheet, const void *row)
         used +=
             fprintf(sheet->file, "%*s", sheet->widths[i],
                     row ? spell(sheet->columns[i], row, figure->may_lack).text : figure->heading);
+        used += i ? 0 : write_error(sheet, row);
         used += i ? 0 : write_proportion(sheet, row);
     }
     return used;
@@ -208,6 +232,12 @@ static void write_listing(FILE *file, const struct report *report, const struct 
         sheet.widths[i] = (int)MAX(width + (i ? 2 : 0),
                                    sheet.columns[i]->unit == UNIT_ID ? 0 : FIGURE_COLUMNS + !!i);
     }
+    double worst = 0;
+
+    sheet.bounds = bounds_column(listing->type, sheet.columns[0]);
+    for (guint r = 0; sheet.bounds && r < rows->len; r++)
+        worst = MAX(worst, error_in(&sheet, rows->pdata[r]));
+    sheet.bounds = worst > 0 ? sheet.bounds : NULL;
     fprintf(file, "\n%s\n", listing->title);
 
     int indent = write_figures(&sheet, NULL) + 2;
@@ -218,6 +248,8 @@ static void write_listing(FILE *file, const struct report *report, const struct 
     if (listing->counts_rest && rows->len < listing->rows->len)
         fprintf(file, "%*sand %s more\n", indent, "",
                 human_count(listing->rows->len - rows->len).text);
+    if (worst > TOO_UNCERTAIN_TO_RANK)
+        fprintf(file, "%*s? too uncertain to rank\n", sheet.widths[0] + ERROR_COLUMNS, "");
 }
 
 /* As the runtime prints a stack trace, since it is mostly read in a CI log. */

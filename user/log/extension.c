@@ -2,6 +2,28 @@
 
 #include <inttypes.h>
 
+/* In base64, unless there is none. */
+static void format_error(const struct event_error *error, GString *text)
+{
+    g_autofree char *encoded =
+        g_base64_encode((const guchar *)error, error->fineness ? sizeof(*error) : 0);
+
+    g_string_append(text, encoded);
+}
+
+static void parse_error(const char *text, struct event_error *error)
+{
+    g_autofree char *value = g_strndup(text, strcspn(text, " "));
+    gsize size = 0;
+    g_autofree guchar *bytes = g_base64_decode(value, &size);
+
+    *error = (struct event_error){0};
+    if (size != sizeof(*error))
+        return;
+    memcpy(error, bytes, offsetof(struct event_error, is_stack_guessed));
+    error->is_stack_guessed = bytes[offsetof(struct event_error, is_stack_guessed)];
+}
+
 static void format_field(const struct field *field, const struct event *event, GString *text)
 {
     const void *value = (const char *)event + field->offset;
@@ -24,6 +46,9 @@ static void format_field(const struct field *field, const struct event *event, G
         break;
     case FIELD_TEXT:
         g_string_append_uri_escaped(text, *(const char *const *)value, "/:,()", false);
+        break;
+    case FIELD_ERROR:
+        format_error(value, text);
         break;
     }
 }
@@ -78,6 +103,9 @@ static void parse_field(const struct field *field, const char *text, struct even
     case FIELD_TEXT:
         unescaped = g_uri_unescape_segment(text, text + strcspn(text, " "), NULL);
         *(const char **)value = g_string_chunk_insert(strings, unescaped ? unescaped : "");
+        break;
+    case FIELD_ERROR:
+        parse_error(text, value);
         break;
     }
 }

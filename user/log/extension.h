@@ -17,6 +17,7 @@ enum field_type {
     FIELD_BOOL,
     FIELD_DOUBLE,
     FIELD_TEXT,
+    FIELD_ERROR,
 };
 
 struct field {
@@ -28,7 +29,8 @@ struct field {
 /* clang-format off */
 #define FIELD(key, member) {key, offsetof(struct event, member), _Generic((struct event){0}.member, \
     uint64_t: FIELD_U64, int: FIELD_INT, unsigned: FIELD_INT, bool: FIELD_BOOL, \
-    uint8_t: FIELD_BYTE, double: FIELD_DOUBLE, const char *: FIELD_TEXT)}
+    uint8_t: FIELD_BYTE, double: FIELD_DOUBLE, const char *: FIELD_TEXT, \
+    struct event_error: FIELD_ERROR)}
 /* clang-format on */
 
 /* The writer and the reader share this one description. Released keys keep their meaning. */

@@ -315,7 +315,7 @@ static gboolean on_tick(void *context)
 {
     struct recorder *recorder = context;
 
-    if (is_polled(recorder))
+    if (pace_of_ring(recorder) != RING_PROMPT)
         take_batch(recorder);
     for_each_armed(recorder, tick_target);
     if ((!is_idle(recorder) || recorder->global_states->len) && is_flush_due(recorder))

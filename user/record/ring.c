@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@
 #define SHORT_NAP_MS 1 /* while records pour in */
 #define POURING_BYTES (128U << 10)
 
-static const int sleeps_ms[] = {[RING_PROMPT] = 15, [RING_BURSTS] = 100, [RING_POLLED] = -1};
+static const int sleeps_ms[] = {[RING_PROMPT] = 15, [RING_BURSTS] = -1, [RING_POLLED] = -1};
 
 struct batch {
     uint8_t *bytes;
@@ -23,7 +24,7 @@ struct batch {
 
 struct ring {
     struct ring_buffer *buffer;
-    int ready_fd, stop_fd;
+    int wakeup_fd, ready_fd, stop_fd;
     enum ring_pace pace;
     GThread *thread;
     /* For `buffer` and `filling`. Whoever has it runs at the priority of the one who waits. */
@@ -62,13 +63,14 @@ static void nap(struct pollfd *stop, size_t waiting_bytes)
 static void *drain(void *context)
 {
     struct ring *ring = context;
-    struct pollfd fds[] = {{ring->stop_fd, POLLIN}, {ring_buffer__epoll_fd(ring->buffer), POLLIN}};
+    struct pollfd fds[] = {{ring->stop_fd, POLLIN}, {ring->wakeup_fd, POLLIN}};
     bool are_bursts = ring->pace == RING_BURSTS;
     size_t waiting = 0;
 
     while (poll(fds, G_N_ELEMENTS(fds), sleeps_ms[ring->pace]) <= 0 || !fds[0].revents) {
         if (are_bursts && fds[1].revents)
             nap(fds, waiting);
+        epoll_wait(ring->wakeup_fd, &(struct epoll_event){0}, 1, 0);
         pthread_mutex_lock(&ring->lock);
         fill_locked(ring);
         waiting = ring->filling.size;
@@ -95,7 +97,13 @@ struct ring *ring_open(int map_fd, enum ring_pace pace, GError **error)
     ring->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     ring->stop_fd = eventfd(0, EFD_CLOEXEC);
     ring->buffer = ring_buffer__new(map_fd, enqueue, ring, NULL);
-    if (!ring->buffer || ring->ready_fd < 0 || ring->stop_fd < 0) {
+    ring->wakeup_fd = epoll_create1(EPOLL_CLOEXEC);
+
+    /* By the edge, it does not wake for records that have asked to wake no one. */
+    struct epoll_event wakeup = {.events = pace == RING_BURSTS ? EPOLLIN | EPOLLET : EPOLLIN};
+
+    if (!ring->buffer || ring->ready_fd < 0 || ring->stop_fd < 0 ||
+        epoll_ctl(ring->wakeup_fd, EPOLL_CTL_ADD, map_fd, &wakeup)) {
         fail(error, ERROR_FAILED,
              "the ring buffer cannot be opened: %s.\nRaise the limits on memory and open files.",
              g_strerror(errno));
@@ -115,6 +123,7 @@ void ring_free(struct ring *ring)
         g_thread_join(ring->thread);
     }
     ring_buffer__free(ring->buffer);
+    close_if_open(ring->wakeup_fd);
     close_if_open(ring->ready_fd);
     close_if_open(ring->stop_fd);
     pthread_mutex_destroy(&ring->lock);

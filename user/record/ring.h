@@ -14,7 +14,7 @@ struct ring;
 /* How soon records are taken. Each waking costs as much as several samples. */
 enum ring_pace {
     RING_PROMPT, /* at once, and those that wake no one within 15 ms */
-    RING_BURSTS, /* when a sampling interval is likely to be over */
+    RING_BURSTS, /* soon after one wakes us, and else when the caller asks */
     RING_POLLED, /* only when a program or the caller asks */
 };
 

@@ -63,16 +63,22 @@ uint64_t watchpoint_stop(const struct watchpoint *watchpoint)
     return read(watchpoint->event_fd, &hits, sizeof(hits)) == sizeof(hits) ? hits : 0;
 }
 
-bool watchpoints_work(void)
+int watchpoints_prepare(void)
 {
     static volatile uint64_t word;
     struct watchpoint own = {open_event(0, (uintptr_t)&word), -1};
 
     ioctl(own.event_fd, PERF_EVENT_IOC_ENABLE, 0);
     word = 1;
+    if (watchpoint_stop(&own) != 1)
+        watchpoint_close(&own);
+    return own.event_fd;
+}
 
-    bool has_fired = watchpoint_stop(&own) == 1;
+bool watchpoints_work(void)
+{
+    int fd = watchpoints_prepare();
 
-    watchpoint_close(&own);
-    return has_fired;
+    close_if_open(fd);
+    return fd >= 0;
 }

@@ -20,3 +20,7 @@ uint64_t watchpoint_stop(const struct watchpoint *watchpoint);
 
 /* Some virtual machines accept a watchpoint, and never report a hit. */
 bool watchpoints_work(void);
+
+/* The first watchpoint on a machine takes tens of milliseconds to open. Others are quick while this
+ * one, which the caller closes, is open. Returns -1 unless they work. */
+int watchpoints_prepare(void);

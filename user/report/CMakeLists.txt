@@ -1,2 +1,3 @@
 add_layer(report
-    USES event)
+    USES event
+    LIBRARIES m)

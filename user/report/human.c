@@ -115,3 +115,22 @@ double percent_of(uint64_t part, uint64_t whole)
 {
     return whole ? 100.0 * (double)part / (double)whole : 0;
 }
+
+double error_of(uint64_t figure, uint64_t low, uint64_t high)
+{
+    uint64_t farther = MAX(saturating_span(low, figure), saturating_span(figure, high));
+
+    return high && figure ? (double)farther / (double)figure : 0;
+}
+
+struct human human_error(double error)
+{
+    struct human human = {""};
+
+    if (error >= 9.995)
+        g_strlcpy(human.text, "±>999%", sizeof(human.text));
+    else if (error > 0)
+        g_snprintf(human.text, sizeof(human.text), "±%.*f%%", error < 0.0995,
+                   MAX(100 * error, 0.1));
+    return human;
+}

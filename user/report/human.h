@@ -25,5 +25,14 @@ struct human human_change(enum unit unit, int64_t change);
 /* "+12.5%", "x30", "new" or "gone". */
 struct human human_ratio(uint64_t old, uint64_t new);
 
+/* The farther end of an interval, as a part of its figure. 0 if there is neither. */
+double error_of(uint64_t figure, uint64_t low, uint64_t high);
+
+/* "±4.5%", or "" for 0. */
+struct human human_error(double error);
+
+/* With such an error, a row could as well be half or twice its neighbours. */
+#define TOO_UNCERTAIN_TO_RANK 0.5
+
 /* 0 if `whole` is. */
 double percent_of(uint64_t part, uint64_t whole);

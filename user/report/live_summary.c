@@ -69,7 +69,7 @@ struct live_row live_summary_rank(struct live_summary *live, const char *title, 
                                   const struct sites *sites, bool is_by_type)
 {
     struct live_list *list = list_of(live, title, heading);
-    g_autoptr(GArray) old = list->rows, kept = sites_kept(sites, live->names, live->filter);
+    g_autoptr(GArray) old = list->rows, kept = sites_kept(sites, live->names, live->filter, NULL);
     g_autoptr(GArray) ranked = site_rows_rank(kept, live->names, is_by_type);
     g_autoptr(GHashTable) before = g_hash_table_new(NULL, NULL);
     struct type_row total = {0};

@@ -7,7 +7,9 @@ const struct table_type sites_table = {.columns =
      {"count", NULL, UNIT_COUNT, FIELD(site_row, amount.count)},
      {"bytes", NULL, UNIT_BYTES, FIELD(site_row, amount.bytes)},
      {"ns", NULL, UNIT_NS, FIELD(site_row, amount.ns)},
-     {"pid", NULL, UNIT_PROCESS, FIELD(site_row, pid)}}};
+     {"pid", NULL, UNIT_PROCESS, FIELD(site_row, pid)},
+     BOUNDS("bytes", UNIT_BYTES, site_row, bounds.bytes),
+     BOUNDS("count", UNIT_COUNT, site_row, bounds.count)}};
 // clang-format on
 
 struct report *report_empty(const struct recording *recording, const struct name_table *names)
@@ -71,9 +73,9 @@ void report_put_line(struct report *report, const char *label, const char *text)
         g_array_append_vals(report->summary_lines, &(struct summary_line){label, text}, 1);
 }
 
-const struct site_tables *report_tabulate(struct report *report, const struct sites *sites)
+struct site_tables *report_tabulate(struct report *report, const struct sites *sites)
 {
-    GArray *rows = sites_kept(sites, report->names, report->filter);
+    GArray *rows = sites_kept(sites, report->names, report->filter, report->arena);
 
     return site_tables_new(report->arena, rows, report->names);
 }
@@ -86,6 +88,13 @@ void report_add_cell(struct report *report, const char *path, enum unit unit, un
 void report_add_figure(struct report *report, const char *path, enum unit unit, uint64_t number)
 {
     report_add_cell(report, path, unit, (union cell){(int64_t)number});
+}
+
+void report_add_bounds(struct report *report, const char *path, enum unit unit, uint64_t low,
+                       uint64_t high)
+{
+    report_add_figure(report, report_text(report, "%s_low", path), unit, low);
+    report_add_figure(report, report_text(report, "%s_high", path), unit, high);
 }
 
 void report_add_table(struct report *report, const struct table_type *type, const GArray *rows)

@@ -86,7 +86,7 @@ DEFINE_AUTOPTR(Report, report)
 
 /* What these return lasts as long as the report. */
 const char *report_text(const struct report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
-const struct site_tables *report_tabulate(struct report *report, const struct sites *sites);
+struct site_tables *report_tabulate(struct report *report, const struct sites *sites);
 
 /* With a `label` of NULL, the text goes on the end of the last line. */
 void report_put_line(struct report *report, const char *label, const char *text);
@@ -100,6 +100,8 @@ void report_put_line(struct report *report, const char *label, const char *text)
 /* All that is added must last as long as the report. */
 void report_add_figure(struct report *report, const char *path, enum unit unit, uint64_t number);
 void report_add_cell(struct report *report, const char *path, enum unit unit, union cell cell);
+void report_add_bounds(struct report *report, const char *path, enum unit unit, uint64_t low,
+                       uint64_t high);
 void report_add_table(struct report *report, const struct table_type *type, const GArray *rows);
 void report_add_comparable(struct report *report, const struct diff_type *type,
                            const struct site_tables *tables, bool is_lacking);

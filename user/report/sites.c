@@ -13,7 +13,8 @@ void sites_add_event(struct sites *sites, const struct event *event, struct amou
         sites_add(sites, site_key_of(sites->recording, event), amount);
 }
 
-GArray *sites_kept(const struct sites *sites, const struct name_table *names, struct filter *filter)
+GArray *sites_kept(const struct sites *sites, const struct name_table *names, struct filter *filter,
+                   Arena *arena)
 {
     GArray *rows =
         g_array_sized_new(false, false, sizeof(struct site_row), g_hash_table_size(sites->set));
@@ -22,8 +23,10 @@ GArray *sites_kept(const struct sites *sites, const struct name_table *names, st
         struct site_row row = {site->key.pid, site->key.stack,
                                name_table_type(names, site->key.type), site->amount};
 
-        if (filter_keeps(filter, site->key))
-            g_array_append_val(rows, row);
+        if (!filter_keeps(filter, site->key))
+            continue;
+        row.doubt = arena && site->doubt ? ARENA_COPY(arena, *site->doubt) : NULL;
+        g_array_append_val(rows, row);
     }
     return rows;
 }
@@ -39,15 +42,21 @@ int site_rows_compare_names(const void *left, const void *right, void *names)
     return name_table_compare_stacks(names, a->stack, b->stack);
 }
 
-static void add_site_row(void *sum, const void *more)
+void site_row_add(void *first, const void *second)
 {
-    amount_add(&((struct site_row *)sum)->amount, ((const struct site_row *)more)->amount);
+    struct site_row *sum = first;
+    const struct site_row *more = second;
+
+    amount_add(&sum->amount, more->amount);
+    if (sum->doubt && more->doubt)
+        doubt_add(sum->doubt, more->doubt, 1);
+    sum->doubt = sum->doubt ? sum->doubt : more->doubt;
 }
 
 /* Nothing depends on the order in which ids were given. */
 void site_rows_join(GArray *sites, const struct name_table *names)
 {
-    rows_join(sites, site_rows_compare_names, (void *)names, add_site_row);
+    rows_join(sites, site_rows_compare_names, (void *)names, site_row_add);
     rows_sort(sites, KEY(site_row, amount, HEAVIEST_FIRST));
 }
 

@@ -2,12 +2,14 @@
  * the number of distinct stacks. */
 #pragma once
 
+#include "doubt.h"
 #include "filter.h"
 #include "rows.h"
 
 struct site {
     struct site_key key;
     struct amount amount;
+    struct doubt *doubt; /* NULL while the amount is exact */
 };
 
 #define RECENT_SITES 256
@@ -21,46 +23,66 @@ struct sites {
 struct type_row {
     const char *name;
     struct amount amount;
+    struct bounds bounds;
 };
 
 struct method_row {
     const char *name;
     struct amount self;
     struct amount total; /* a recursive method counts once for each stack */
+    struct bounds self_bounds, total_bounds;
 };
 
 struct site_row {
     uint32_t pid, stack;
     const char *type;
     struct amount amount;
+    struct doubt *doubt; /* its own, which joining changes, or NULL */
+    struct bounds bounds;
 };
 
-/* Each is sorted by its amounts, the most first, and then by name. Methods go by `self`. */
+/* Each is sorted by its amounts, the most first, and then by name. Methods go by `self`. Bounds
+ * come from site_bounds.h. */
 struct site_tables {
     struct amount total;
     GArray *types;   /* struct type_row */
     GArray *methods; /* struct method_row */
     GArray *sites;   /* struct site_row */
+    struct bounds total_bounds;
 };
 
 /* `recording` owns the result. */
 struct sites *sites_new(struct recording *recording);
 
-static inline void sites_add(struct sites *sites, struct site_key key, struct amount amount)
+static inline struct site *sites_add(struct sites *sites, struct site_key key, struct amount amount)
 {
     struct site **recent = &sites->recent[site_key_hash(&key) % RECENT_SITES];
 
     if (!*recent || !site_keys_equal(&(*recent)->key, &key))
         *recent = site_set_get(sites->set, key, sizeof(**recent));
     amount_add(&(*recent)->amount, amount);
+    return *recent;
+}
+
+/* Adds an EVENT_ALLOC, with its error. */
+static inline void sites_add_allocation(struct sites *sites, const struct event *event)
+{
+    struct site *site =
+        sites_add(sites, site_key_of(sites->recording, event), amount_of(&event->alloc));
+
+    if (!event_is_estimate(event) || !modes_sample_allocations(sites->recording->settings.modes))
+        return;
+    site->doubt = site->doubt ? site->doubt : ARENA_NEW(sites->recording->arena, doubt);
+    doubt_add_event(site->doubt, event);
 }
 
 /* Adds at the event's site, if the rules keep its time. */
 void sites_add_event(struct sites *sites, const struct event *event, struct amount amount);
 
-/* A struct site_row for each site that the filter keeps, not yet joined. The caller owns them. */
-GArray *sites_kept(const struct sites *sites, const struct name_table *names,
-                   struct filter *filter);
+/* A struct site_row for each site that the filter keeps, not yet joined. The caller owns them.
+ * Their doubts go to `arena`, unless it is NULL. */
+GArray *sites_kept(const struct sites *sites, const struct name_table *names, struct filter *filter,
+                   Arena *arena);
 
 /* Takes over the struct site_row. The tables point into `names`. */
 struct site_tables *site_tables_new(Arena *arena, GArray *sites, const struct name_table *names);
@@ -68,6 +90,9 @@ struct site_tables *site_tables_new(Arena *arena, GArray *sites, const struct na
 /* Far quicker: a sorted struct type_row for each type, or else for each innermost method. The
  * caller owns the result. */
 GArray *site_rows_rank(const GArray *sites, const struct name_table *names, bool is_by_type);
+
+/* Adds one struct site_row to another. */
+void site_row_add(void *first, const void *second);
 
 /* Joins the struct site_row that have equal names, and sorts them by their amounts. */
 void site_rows_join(GArray *sites, const struct name_table *names);

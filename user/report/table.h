@@ -54,6 +54,7 @@ struct table_column {
     mode_set modes;      /* it is shown only with one of these; 0 for always */
     bool is_always_in_json;
     bool is_change; /* it may be negative, and has a sign */
+    bool is_bound;  /* from BOUNDS. People see it beside its figure */
     const struct table_type *table;
 };
 
@@ -111,6 +112,15 @@ static inline const struct table_column *column_named(const struct table_type *t
     while (column->key && strcmp(column->key, key) != 0)
         column++;
     return column->key ? column : NULL;
+}
+
+/* The first of the two columns that bound this one, or NULL. */
+static inline const struct table_column *bounds_column(const struct table_type *type,
+                                                       const struct table_column *column)
+{
+    g_autofree char *key = g_strconcat(column->key, "_low", NULL);
+
+    return column_named(type, key);
 }
 
 /* As it is stored. A field that is larger than a cell gives its address. */

@@ -1,15 +1,14 @@
 /* Allocations by type, method and stack: sampled, exact, or from a USDT probe. */
 #include "analysis.h"
 #include "diff.h"
+#include "site_bounds.h"
 
 #include <allocbpf/units.h>
-#include <inttypes.h>
 #include <math.h>
 
-/* With this many, a share of 5% is within a tenth of itself 19 times in 20. */
-#define ENOUGH_SAMPLES 7300
-#define SMALL_SHARE 0.05
-#define TWO_SIGMA 1.96
+#define TOP_SHARE 0.05
+#define WANTED_ERROR 0.1
+#define NOTABLE_ERROR 0.01
 
 #define TYPES_WITH_STACKS 3
 #define STACKS_OF_A_TYPE 2
@@ -17,7 +16,6 @@
 struct allocations {
     struct recording *recording;
     struct sites *sites;
-    uint64_t estimated_bytes; /* of objects that were not all seen */
 };
 
 // clang-format off
@@ -26,7 +24,9 @@ static const struct table_type types_table = {
     {{"name", "Type", UNIT_TYPE, FIELD(type_row, name)},
      {"count", "Objects", UNIT_COUNT, FIELD(type_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(type_row, amount.bytes)},
-     {"samples", "Samples", UNIT_COUNT, FIELD(type_row, amount.samples)}},
+     {"samples", "Samples", UNIT_COUNT, FIELD(type_row, amount.samples)},
+     BOUNDS("count", UNIT_COUNT, type_row, bounds.count),
+     BOUNDS("bytes", UNIT_BYTES, type_row, bounds.bytes)},
     .metric = "bytes", .is_in_diff = true};
 
 static const struct table_type methods_table = {
@@ -35,7 +35,11 @@ static const struct table_type methods_table = {
      {"self_bytes", "Own bytes", UNIT_BYTES, FIELD(method_row, self.bytes)},
      {"total_bytes", "With callees", UNIT_BYTES, FIELD(method_row, total.bytes)},
      {"self_count", "Own objects", UNIT_COUNT, FIELD(method_row, self.count)},
-     {"total_count", "With callees", UNIT_COUNT, FIELD(method_row, total.count)}},
+     {"total_count", "With callees", UNIT_COUNT, FIELD(method_row, total.count)},
+     BOUNDS("self_bytes", UNIT_BYTES, method_row, self_bounds.bytes),
+     BOUNDS("total_bytes", UNIT_BYTES, method_row, total_bounds.bytes),
+     BOUNDS("self_count", UNIT_COUNT, method_row, self_bounds.count),
+     BOUNDS("total_count", UNIT_COUNT, method_row, total_bounds.count)},
     .metric = "bytes", .is_in_diff = true};
 
 static const struct listing by_type = {
@@ -90,32 +94,59 @@ static void init(void *state)
 static void consume(void *state, const struct event *event)
 {
     struct allocations *allocations = state;
-    const struct event_alloc *objects = &event->alloc;
 
-    if (!recording_keeps_time(allocations->recording, event->time_ns))
-        return;
-    sites_add(allocations->sites, site_key_of(allocations->recording, event), amount_of(objects));
-    if (!objects->samples || objects->samples != objects->count)
-        saturating_add(&allocations->estimated_bytes, objects->bytes);
+    if (recording_keeps_time(allocations->recording, event->time_ns))
+        sites_add_allocation(allocations->sites, event);
 }
 
-static void warn_of_few_samples(struct report *report, struct amount total,
-                                uint64_t estimated_bytes)
+static void tell_of_remainder(struct report *report, const struct site_tables *alloc)
+{
+    FOR_EACH_ROW (const struct method_row, row, alloc->methods) {
+        if (report->is_sampled && !strcmp(row->name, NAME_UNKNOWN) &&
+            (double)row->self.bytes > NOTABLE_ERROR * (double)alloc->total.bytes)
+            report_add_line(report, "Unattributed",
+                            "%s (%.1f%%) was counted, but no sample gave it a stack: " NAME_UNKNOWN,
+                            human_bytes((double)row->self.bytes).text,
+                            percent_of(row->self.bytes, alloc->total.bytes));
+    }
+}
+
+/* Of the types and allocating methods that have a good share, or else of the first. */
+static double worst_chance(const struct site_tables *alloc)
+{
+    double worst = 0, least_bytes = TOP_SHARE * (double)alloc->total.bytes;
+
+    FOR_EACH_ROW (const struct type_row, row, alloc->types)
+        if (((double)row->amount.bytes >= least_bytes || row == row_at(alloc->types, 0)) &&
+            strcmp(row->name, NAME_UNKNOWN) != 0)
+            worst = MAX(worst, row->bounds.chance);
+    FOR_EACH_ROW (const struct method_row, row, alloc->methods)
+        if (((double)row->self.bytes >= least_bytes || row == row_at(alloc->methods, 0)) &&
+            strcmp(row->name, NAME_UNKNOWN) != 0)
+            worst = MAX(worst, row->self_bounds.chance);
+    return worst;
+}
+
+static void advise(struct report *report, const struct site_tables *alloc, double guessed_bytes)
 {
     const struct event_progress *progress = &report->recording->progress;
-    double error =
-        TWO_SIGMA * sqrt((1 - SMALL_SHARE) / SMALL_SHARE / (double)MAX(total.samples, 1));
+    double worst = worst_chance(alloc);
+    double more_s = (pow(worst / WANTED_ERROR, 2) - 1) * (double)report->duration_ns / NS_PER_S;
 
-    if (report->is_sampled && total.samples < ENOUGH_SAMPLES &&
-        (double)estimated_bytes > SMALL_SHARE * (double)total.bytes)
+    if (worst > WANTED_ERROR + NOTABLE_ERROR)
         report_warn(report,
-                    "with only %" PRIu64 " samples, a method that shows 5%% may really have up to "
-                    "%.1f%%. Record for longer%s.",
-                    total.samples, MIN(100 * SMALL_SHARE * (1 + error), 100),
+                    "the top rows are known only to %s. For ±10%%, record about %s longer%s.",
+                    human_error(worst).text,
+                    human_time((uint64_t)(ceil(CLAMP(more_s, 1, 1e9)) * NS_PER_S)).text,
                     progress->armed_ns < progress->watched_ns / 2 ? ", or raise --overhead" : "");
+    if (guessed_bytes > TOP_SHARE * (double)alloc->total.bytes && alloc->total.bytes)
+        report_warn(report,
+                    "%s were allocated in regular loops whose sites could not be told apart, so "
+                    "methods have wide intervals. --exact tells them apart.",
+                    human_bytes(guessed_bytes).text);
 }
 
-static void summarize(struct report *report, struct amount total)
+static void summarize(struct report *report, struct amount total, struct bounds bounds)
 {
     const struct recording *recording = report->recording;
     const struct event_progress *progress = &recording->progress;
@@ -138,9 +169,15 @@ static void summarize(struct report *report, struct amount total)
         report_extend_line(
             report, ", %s/s",
             human_bytes((double)total.bytes * (double)NS_PER_S / (double)report->duration_ns).text);
+    if (error_of(total.bytes, bounds.bytes_low, bounds.bytes_high) >= NOTABLE_ERROR)
+        report_extend_line(
+            report, " %s",
+            human_error(error_of(total.bytes, bounds.bytes_low, bounds.bytes_high)).text);
     report_add_figure(report, "alloc.exact", UNIT_FLAG, !report->is_sampled);
     report_add_figure(report, "alloc.count", UNIT_COUNT, total.count);
     report_add_figure(report, "alloc.bytes", UNIT_BYTES, total.bytes);
+    report_add_bounds(report, "alloc.count", UNIT_COUNT, bounds.count_low, bounds.count_high);
+    report_add_bounds(report, "alloc.bytes", UNIT_BYTES, bounds.bytes_low, bounds.bytes_high);
     report_add_figure(report, "alloc.samples", UNIT_COUNT, total.samples);
     report_add_figure(report, "alloc.slots", UNIT_COUNT, progress->intervals);
 }
@@ -174,12 +211,15 @@ static void list_stacks(struct report *report, const struct site_tables *alloc, 
 static void tabulate(void *state, struct report *report)
 {
     const struct allocations *allocations = state;
-    const struct site_tables *alloc = report_tabulate(report, allocations->sites);
+    struct site_tables *alloc = report_tabulate(report, allocations->sites);
+    struct remainders remainders = sites_remainders(allocations->sites, report->names);
 
+    site_tables_bound(alloc, report->names, &remainders);
     FOR_EACH_KEY (struct site, site, allocations->sites->set)
         filter_count_ignored(report->filter, site->key, site->amount);
-    summarize(report, alloc->total);
-    warn_of_few_samples(report, alloc->total, allocations->estimated_bytes);
+    summarize(report, alloc->total, alloc->total_bounds);
+    tell_of_remainder(report, alloc);
+    advise(report, alloc, remainders.by_stack.guessed_bytes);
     report->effect_of_loss = "Their bytes are counted, but stacks, GCs and samples are missing.";
     report->metric = &metrics[alloc->total.count && !alloc->total.bytes];
     report_add_stacks(report, metrics, alloc);

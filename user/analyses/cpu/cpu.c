@@ -1,5 +1,6 @@
 /* --stat: CPU samples by thread, method and stack. */
 #include "analysis.h"
+#include "site_bounds.h"
 
 #include <allocbpf/units.h>
 
@@ -9,12 +10,14 @@ struct cpu {
     struct recording *recording;
     struct sites *sites;
     struct sites *threads; /* with stacks only if a filter asks about them */
+    uint64_t samples;      /* whatever the filter keeps */
 };
 
 struct thread_row {
     uint32_t pid, tid, naming;
     const char *name;
     uint64_t samples;
+    struct bounds bounds;
 };
 
 // clang-format off
@@ -22,7 +25,9 @@ static const struct table_type cpu_table = {
     "cpu", "cpu.methods", "CPU by method",
     {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
      {"self", "Own samples", UNIT_COUNT, FIELD(method_row, self.count)},
-     {"total", "With callees", UNIT_COUNT, FIELD(method_row, total.count)}},
+     {"total", "With callees", UNIT_COUNT, FIELD(method_row, total.count)},
+     BOUNDS("self", UNIT_COUNT, method_row, self_bounds.count),
+     BOUNDS("total", UNIT_COUNT, method_row, total_bounds.count)},
     .metric = "cpu", .is_in_diff = true};
 
 static const struct table_type threads_table = {
@@ -30,7 +35,8 @@ static const struct table_type threads_table = {
     {{"pid", "PID", UNIT_PROCESS, FIELD(thread_row, pid)},
      {"tid", "Thread", UNIT_ID, FIELD(thread_row, tid)},
      {"name", "Name", UNIT_TEXT, FIELD(thread_row, name)},
-     {"samples", "Samples", UNIT_COUNT, FIELD(thread_row, samples)}}};
+     {"samples", "Samples", UNIT_COUNT, FIELD(thread_row, samples)},
+     BOUNDS("samples", UNIT_COUNT, thread_row, bounds.count)}};
 
 static const struct listing by_thread = {
     "CPU by thread", &threads_table, {{"samples", "samples"}}, .heading = "thread",
@@ -95,6 +101,7 @@ static void consume(void *state, const struct event *event)
 
     if (!recording_keeps_time(recording, event->time_ns))
         return;
+    cpu->samples++;
     sample.tid = threads_naming_of(recording->threads, event);
     sites_add(cpu->sites, site_key_of(recording, &sample), (struct amount){.count = 1});
     if (!rules_have_filter(recording->rules, FILTER_METHOD))
@@ -128,12 +135,19 @@ static GArray *tabulate_threads(const struct cpu *cpu, struct report *report)
 
 static void tabulate(void *state, struct report *report)
 {
-    const struct site_tables *cpu = report_tabulate(report, ((struct cpu *)state)->sites);
-    const GArray *threads = tabulate_threads(state, report);
+    struct site_tables *cpu = report_tabulate(report, ((struct cpu *)state)->sites);
+    GArray *threads = tabulate_threads(state, report);
     uint64_t samples = cpu->total.count;
     int hz = report->recording->settings.cpu_hz;
     double seconds = (double)samples / MAX(hz, 1);
 
+    /* One core's ticks, or if more were busy all that were sampled. */
+    uint64_t ticks = MAX(((struct cpu *)state)->samples,
+                         (uint64_t)MIN((double)report->duration_ns / NS_PER_S * hz, 9e18));
+
+    site_tables_bound_ticks(cpu, ticks);
+    FOR_EACH_ROW (struct thread_row, row, threads)
+        row->bounds = bounds_of_ticks(row->samples, ticks);
     report_add_line(report, "CPU", "%s at %d Hz: %.2f s", human_counted(samples, "sample").text, hz,
                     seconds);
     if (report->duration_ns)
@@ -142,6 +156,8 @@ static void tabulate(void *state, struct report *report)
     if (!report->effect_of_loss)
         report->effect_of_loss = "Lower the rate with -F.";
     report_add_figure(report, "cpu.samples", UNIT_COUNT, samples);
+    report_add_bounds(report, "cpu.samples", UNIT_COUNT, cpu->total_bounds.count_low,
+                      cpu->total_bounds.count_high);
     report_add_figure(report, "cpu.hz", UNIT_COUNT, (uint64_t)hz);
     report_add_stacks(report, metrics, cpu);
     report_add_table(report, &cpu_table, cpu->methods);

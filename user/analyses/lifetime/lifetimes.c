@@ -2,6 +2,7 @@
 
 #include "analysis.h"
 #include "diff.h"
+#include "followed.h"
 #include "gc/gc.h"
 #include "live_history.h"
 
@@ -9,7 +10,9 @@
 
 struct site_life {
     struct site_key key;
-    struct lifetime_row row; /* without a name */
+    struct lifetime_row row;    /* without a name, and with nothing unfollowed */
+    struct amount freed_before; /* the time that the rules keep */
+    double live_squares;        /* the sum of each live sample's bytes, squared */
 };
 
 struct freed_cell {
@@ -21,6 +24,7 @@ struct freed_cell {
 struct lifetimes {
     struct recording *recording;
     GHashTable *sites; /* a set of struct site_life */
+    struct sites *allocated;
     GHashTable *freed; /* a set of struct freed_cell */
     struct live_history *history;
     GHashTable *begun; /* the PIDs that have had an outcome in this segment */
@@ -36,7 +40,11 @@ const struct table_type lifetime_table = {
      {"live_bytes", "Live bytes", UNIT_BYTES, FIELD(lifetime_row, live.bytes)},
      {"unjudged_count", "Too new to tell", UNIT_COUNT, FIELD(lifetime_row, unjudged.count)},
      {"unjudged_bytes", "Their bytes", UNIT_BYTES, FIELD(lifetime_row, unjudged.bytes)},
-     {"mean_age_ns", "Mean age at death", UNIT_NS, FIELD(lifetime_row, mean_age_ns)}},
+     {"mean_age_ns", "Mean age at death", UNIT_NS, FIELD(lifetime_row, mean_age_ns)},
+     {"unfollowed_count", "Not followed", UNIT_COUNT, FIELD(lifetime_row, unfollowed.count)},
+     {"unfollowed_bytes", "Their bytes", UNIT_BYTES, FIELD(lifetime_row, unfollowed.bytes)},
+     BOUNDS("live_count", UNIT_COUNT, lifetime_row, live_bounds.count),
+     BOUNDS("live_bytes", UNIT_BYTES, lifetime_row, live_bounds.bytes)},
     .metric = "live"};
 
 static const struct table_type alive_table = {
@@ -45,7 +53,9 @@ static const struct table_type alive_table = {
      {"stack", "Allocated at", UNIT_STACK, FIELD(site_row, stack)},
      {"count", "Objects", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(site_row, amount.bytes)},
-     {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
+     {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)},
+     BOUNDS("count", UNIT_COUNT, site_row, bounds.count),
+     BOUNDS("bytes", UNIT_BYTES, site_row, bounds.bytes)},
     .metric = "live", .has_sites = true};
 
 static const struct table_type ages_table = {
@@ -106,6 +116,7 @@ static void init(void *state)
     struct lifetimes *lifetimes = state;
 
     lifetimes->sites = site_set_new(lifetimes->recording);
+    lifetimes->allocated = sites_new(lifetimes->recording);
     lifetimes->freed = site_set_new(lifetimes->recording);
     lifetimes->history = live_history_new(lifetimes->recording);
     lifetimes->begun = arena_map(lifetimes->recording->arena, NULL);
@@ -115,6 +126,7 @@ static void add_live(struct lifetimes *lifetimes, struct site_life *site, struct
                      uint64_t time_ns)
 {
     amount_add(&site->row.live, more);
+    site->live_squares += (double)more.bytes * (double)more.bytes / (double)MAX(more.samples, 1);
     live_history_add(lifetimes->history, site->key, time_ns, more, false);
 }
 
@@ -123,6 +135,8 @@ static void remove_live(struct lifetimes *lifetimes, struct site_life *site, str
 {
     struct amount *live = &site->row.live;
 
+    site->live_squares *=
+        (double)saturating_span(gone.bytes, live->bytes) / (double)MAX(live->bytes, 1);
     for (int value = 0; value < MEASURE_KINDS; value++) {
         gone.values[value] = MIN(gone.values[value], live->values[value]);
         live->values[value] -= gone.values[value];
@@ -174,6 +188,8 @@ static void add_outcome(struct lifetimes *lifetimes, const struct event *event)
         remove_live(lifetimes, site, amount, event->time_ns);
     if (outcome == OUTCOME_FREED && recording_keeps_time(recording, event->time_ns))
         add_freed(lifetimes, site, event);
+    else if (outcome == OUTCOME_FREED)
+        amount_add(&site->freed_before, amount);
     else if (outcome == OUTCOME_UNCHECKED)
         amount_add(&site->row.unjudged, amount);
 }
@@ -186,8 +202,17 @@ static void consume(void *state, const struct event *event)
 
     if (event->kind == EVENT_SETTINGS)
         g_hash_table_remove_all(lifetimes->begun);
-    else if (!to_ns || saturating_span(recording->start_ns, event->time_ns) < to_ns)
+    else if (to_ns && saturating_span(recording->start_ns, event->time_ns) >= to_ns)
+        return;
+    else if (event->kind == EVENT_ALLOC)
+        sites_add_allocation(lifetimes->allocated, event);
+    else
         add_outcome(lifetimes, event);
+}
+
+static uint64_t skips(const struct recording *recording)
+{
+    return recording->settings.modes & MODE_LIFETIME ? 0 : KIND(EVENT_ALLOC);
 }
 
 /* The sums stay. */
@@ -206,6 +231,7 @@ static void add_row(struct lifetime_row *sum, const struct lifetime_row *more)
     amount_add(&sum->freed, more->freed);
     amount_add(&sum->live, more->live);
     amount_add(&sum->unjudged, more->unjudged);
+    amount_add(&sum->unfollowed, more->unfollowed);
     for (int class = 0; class < AGE_CLASSES; class ++)
         saturating_add(&sum->ages[class], more->ages[class]);
     sum->ages_ns += more->ages_ns;
@@ -217,23 +243,29 @@ static const struct site_tables *tabulate_sites(const struct lifetimes *lifetime
                                                 struct report *report, GArray *types)
 {
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
-    GArray *live = ROWS_OF(site_row);
+    g_autoptr(GArray) followed = ROWS_OF(followed_site);
 
-    FOR_EACH_KEY (struct site_life, site, lifetimes->sites) {
-        const struct lifetime_row *row = &site->row;
-        const char *type = name_table_type(report->names, site->key.type);
+    FOR_EACH_KEY (struct site_life, life, lifetimes->sites) {
+        const char *type = name_table_type(report->names, life->key.type);
+        struct followed_site row = {{life->key.pid, life->key.stack, type, life->row.live},
+                                    life->freed_before,
+                                    .live_squares = life->live_squares};
 
-        if (!(row->live.count || row->freed.count || row->unjudged.count) ||
-            !filter_keeps(report->filter, site->key))
+        amount_add(&row.followed, life->row.freed);
+        amount_add(&row.followed, life->row.live);
+        amount_add(&row.followed, life->row.unjudged);
+        if (!row.followed.count || !filter_keeps(report->filter, life->key))
             continue;
-        add_row(row_named(types, indexes, type), row);
-        if (row->live.count)
-            g_array_append_vals(
-                live, &(struct site_row){site->key.pid, site->key.stack, type, row->live}, 1);
+        add_row(row_named(types, indexes, type), &life->row);
+        g_array_append_val(followed, row);
     }
+
+    const struct site_tables *live =
+        followed_tabulate(report, followed, lifetimes->allocated, types, indexes);
+
     rows_sort(types, KEY(lifetime_row, live, HEAVIEST_FIRST),
               KEY(lifetime_row, freed, HEAVIEST_FIRST), KEY(lifetime_row, name, ALPHABETICAL));
-    return site_tables_new(report->arena, live, report->names);
+    return live;
 }
 
 static void add_freed_row(void *sum, const void *more)
@@ -279,6 +311,8 @@ static void summarize(struct report *report, const struct lifetime_row *total)
     if (total->unjudged.bytes)
         report_extend_line(report, "; another %s has met no GC yet",
                            human_bytes((double)total->unjudged.bytes).text);
+    if (total->unfollowed.bytes)
+        add_line(report, "Not followed", total->unfollowed);
     if (!report_rows(report, &gc_table)->len && !total->live.count)
         report_warn(report,
                     "no collection ran, and only one can tell what is alive. Record for longer.");
@@ -331,7 +365,8 @@ static void tabulate(void *state, struct report *report)
 const struct analysis lifetime_analysis = {
     .modes = MODE_LIFETIME,
     .subject = "lifetimes",
-    .kinds = KIND(EVENT_SETTINGS) | KIND(EVENT_OUTCOME),
+    .kinds = KIND(EVENT_SETTINGS) | KIND(EVENT_ALLOC) | KIND(EVENT_OUTCOME),
+    .skips = skips,
     .size = sizeof(struct lifetimes),
     .init = init,
     .consume = consume,

@@ -2,16 +2,8 @@
  * stacks, and of types in each GC. */
 #pragma once
 
+#include "lifetime_row.h"
 #include "table.h"
-
-/* What is live is as of the end of the time that the rules keep. */
-struct lifetime_row {
-    const char *name;
-    struct amount freed, live, unjudged;
-    uint64_t ages[AGE_CLASSES]; /* the freed objects in each class */
-    double ages_ns;             /* the sum of theirs */
-    uint64_t mean_age_ns;
-};
 
 /* One type's part of what one GC freed. */
 struct freed_row {

@@ -9,7 +9,8 @@ interface TableData {
     title: string;
     /** In whose stacks its methods and types are. */
     metric: string | null;
-    columns: { label: string; unit: Unit }[];
+    /** An estimate has an error for each row, in thousandths of its figure. */
+    columns: { label: string; unit: Unit; errors?: number[] }[];
     rows: Cell[][];
 }
 

@@ -3,11 +3,13 @@
 class Table {
     static FIRST_ROWS = 15;
     static MORE_ROWS = 200;
+    static TOO_UNCERTAIN_TO_RANK = 50; // percent, as in the text report
 
     /** @param {TableData} source */
     constructor(source) {
         this.source = source;
         this.rows = source.rows;
+        this.numbers = new Map(source.rows.map((row, number) => [row, number]));
         this.metric = allMetrics.find(({ name }) => name === source.metric);
         this.shown = Table.FIRST_ROWS;
         this.sortedBy = -1;
@@ -90,6 +92,21 @@ class Table {
      * @param {Cell[]} row
      * @param {number} column
      */
+    errorOf(row, column) {
+        const percent =
+            (this.source.columns[column].errors?.[this.numbers.get(row) ?? 0] ?? 0) / 10;
+        const isUnsure = percent > Table.TOO_UNCERTAIN_TO_RANK;
+        const size = percent > 999 ? ">999" : percent.toFixed(percent < 10 ? 1 : 0);
+        const title = isUnsure ? "Too uncertain to rank" : "95% interval";
+        return percent
+            ? [element("span", { class: "error", title }, ` ±${size}%${isUnsure ? "?" : ""}`)]
+            : [];
+    }
+
+    /**
+     * @param {Cell[]} row
+     * @param {number} column
+     */
     cellOf(row, column) {
         const value = row[column];
         const { unit } = this.source.columns[column];
@@ -115,7 +132,7 @@ class Table {
         const spell = unit === "bytes" ? humanBytes : unit === "ns" ? humanTime : humanCount;
         const title = `${humanCount(value)} ${unit === "count" ? "" : unit}`.trim();
         const text = `${value < 0 ? "-" : ""}${spell(Math.abs(value))}`;
-        const cell = element("td", { class: "number", title }, text);
+        const cell = element("td", { class: "number", title }, text, ...this.errorOf(row, column));
         return showShare(cell, Math.max(value, 0), this.largest[column]);
     }
 

@@ -9,7 +9,7 @@ static void write_alloc(struct log_encoder *encoder, const struct event *event)
 {
     struct mlpd_buffer *buffer = encoder_sample_buffer(encoder, event);
 
-    if (event->alloc.count != 1 || event->alloc.samples != 1)
+    if (event->alloc.count != 1 || event->alloc.samples != 1 || event->error.fineness)
         encoder_put_extension(encoder, buffer, event);
     mlpd_begin(buffer, MLPD_ALLOC | WITH_STACK, event->time_ns);
     mlpd_put_pointer(buffer, encoder_class(event->alloc.type));
@@ -26,6 +26,7 @@ static void read_alloc(struct log_decoder *decoder)
     event.alloc.count = event.alloc.samples = 1;
     if (weights->kind == EVENT_ALLOC) {
         event.alloc = weights->alloc;
+        event.error = weights->error;
         *weights = (struct event){0};
     }
     event.alloc.type = take_type(decoder);
@@ -49,7 +50,8 @@ static void write_window(struct log_encoder *encoder, const struct event *event)
 
 const struct codec allocations_codec = {
     .kinds = {{EVENT_ALLOC,
-               {"alloc", {FIELD("n", alloc.count), FIELD("samples", alloc.samples)}},
+               {"alloc",
+                {FIELD("n", alloc.count), FIELD("samples", alloc.samples), FIELD("error", error)}},
                write_alloc,
                decoder_note},
               {EVENT_WINDOW,

@@ -2,10 +2,10 @@
  * names, and the estimator gives them their weights. See docs/internals/sampling.md.
  * For --gc alone, only the large objects are sampled. */
 #include "buffer_walk.h"
-#include "estimator.h"
+#include "bursts.h"
 #include "lifetime/lifetime_source.h"
+#include "newborns.h"
 #include "pacer.h"
-#include "site_search.h"
 #include "source.h"
 
 #include <alloc.skel.h>
@@ -21,8 +21,9 @@ struct alloc_state {
     struct alloc_bpf *program;
     struct pacer *pacer;
     struct estimator *estimator;
-    struct site_search search;
-    GArray *threads; /* room for the counters */
+    struct bursts *bursts;
+    struct newborns *newborns; /* with --lifetime */
+    GArray *threads;           /* room for the counters */
     uint64_t next_reading_ns;
     uint64_t walks, failed_walks, late_walks;
 };
@@ -43,14 +44,14 @@ static void read_counters(struct alloc_state *state)
         now_ns() + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) * MAX_SHARE_OF_TIME_IN_COUNTERS;
 }
 
-static void take_estimate(void *pointer, const struct event *event)
+static void take_estimate(void *pointer, const struct event *event, uint32_t size_class)
 {
     const struct source_state *state = pointer;
     struct object_tracker *tracker = lifetime_tracker(state);
 
     event_emit(state->sink, event);
     if (tracker)
-        object_tracker_weigh(tracker, event);
+        object_tracker_weigh(tracker, &event->alloc, size_class);
 }
 
 static void release(void *pointer)
@@ -58,7 +59,8 @@ static void release(void *pointer)
     struct alloc_state *state = pointer;
 
     pacer_free(state->pacer);
-    site_search_clear(&state->search);
+    newborns_free(state->newborns);
+    bursts_free(state->bursts);
     estimator_free(state->estimator);
     g_array_unref(state->threads);
 }
@@ -69,15 +71,18 @@ static bool arm(void *pointer, GError **error)
     struct alloc_bpf *program = state->program = state->base.source->program;
     unsigned thread_ends = state->base.modes & MODE_ALLOC ? 1U << PROBE_THREAD_END : 0;
 
-    site_search_init(&state->search, &state->base);
     state->threads = g_array_new(false, false, sizeof(struct thread_bytes));
     state->estimator = estimator_new(&(struct estimator_options){
         .pid = state->base.pid,
         .buffer_bytes = state->base.runtime->buffer_bytes,
         .unknown_type = source_type_id(state->base.catalog, NULL),
         .unknown_stack = stacks_unknown(state->base.catalog),
-        .sink = {take_estimate, state},
+        .seed = (uint64_t)g_random_int() << 32 | g_random_int(),
+        .take = take_estimate,
+        .context = state,
     });
+    state->bursts = bursts_new(&state->base, state->estimator);
+    state->newborns = state->base.modes & MODE_LIFETIME ? newborns_new(&state->base) : NULL;
     state->pacer = pacer_start(&state->base, error);
     /* Those on the ends of threads stay armed. */
     if (!state->pacer ||
@@ -87,116 +92,114 @@ static bool arm(void *pointer, GError **error)
     return true;
 }
 
-static struct sample sample_of(const struct alloc_state *state, const struct alloc_record *record)
+static enum group_kind group_of(unsigned role)
 {
-    return (struct sample){
+    return role == PROBE_LARGE ? GROUP_LARGE : GROUP_SMALL;
+}
+
+static struct hit hit_of(const struct alloc_record *record)
+{
+    return (struct hit){
         .tid = record->header.tid,
         .time_ns = record->header.time_ns,
         .context = record->context,
-        .group = record->role == PROBE_LARGE ? GROUP_LARGE : GROUP_SMALL,
+        .group = group_of(record->role),
         .interval = record->interval,
-        .hit_share = record->hit_ppm / 1e6,
+        .length_ns = record->length_ns,
         .weight = (double)record->weight / WEIGHT_ONE,
+        .cost_ns = record->hit_ns,
         .thinning = record->thinning,
-        .type = source_type_at(&state->base, record->type_handle),
-        .size_bytes = record->size_bytes,
+        .is_refill = record->role == PROBE_REFILL,
     };
 }
 
-/* A small object is sampled with a chance of about its size over the buffer's. */
-static void track(const struct alloc_state *state, const struct alloc_record *record,
-                  const struct sample *sample, uint32_t stack)
+static void note_large(const struct alloc_state *state, const struct hit *hit,
+                       const struct sample *sample)
 {
-    bool is_small = sample->group == GROUP_SMALL;
-    uint64_t bytes = MAX(sample->size_bytes, is_small ? state->base.runtime->buffer_bytes : 0);
+    double weight = hit->weight * hit->thinning;
 
-    object_tracker_add(
-        lifetime_tracker(&state->base),
-        &(struct newborn){sample->tid, sample->type, stack, record->type_handle, sample->size_bytes,
-                          sample->time_ns, (double)bytes * sample->weight * sample->thinning,
-                          .placed_by = is_small ? PROBE_PLACED_SMALL : PROBE_PLACED_LARGE,
-                          .arming = (uint32_t)record->arming});
-}
-
-static void note_large(const struct alloc_state *state, const struct sample *sample, uint32_t stack)
-{
     if (state->base.modes & MODE_GC &&
         sample->size_bytes >= state->base.runtime->large_object_bytes)
         event_emit(state->base.sink,
-                   &(struct event){
-                       EVENT_LARGE, state->base.pid, sample->tid, sample->time_ns,
-                       .alloc = {sample->type, stack,
-                                 (uint64_t)llround(sample->weight * (double)sample->size_bytes),
-                                 (uint64_t)(sample->weight + g_random_double()), 1}});
+                   &(struct event){EVENT_LARGE, state->base.pid, hit->tid, hit->time_ns,
+                                   .alloc = {sample->type, sample->stack,
+                                             (uint64_t)llround(weight * (double)sample->size_bytes),
+                                             (uint64_t)(weight + g_random_double()), 1}});
 }
 
 static void consume_alloc(struct alloc_state *state, const struct alloc_record *record)
 {
-    struct sample sample = sample_of(state, record);
-    uint32_t stack = stacks_of_record(state->base.stacks, &record->header, record->registers);
+    struct hit hit = hit_of(record);
+    struct sample sample = {
+        source_type_at(&state->base, record->type_handle),
+        stacks_of_record(state->base.stacks, &record->header, record->registers),
+        record->size_bytes};
 
-    if (state->base.modes & MODE_ALLOC)
-        estimator_add_object(state->estimator, &sample, stack);
-    if (lifetime_tracker(&state->base))
-        track(state, record, &sample, stack);
-    note_large(state, &sample, stack);
+    note_large(state, &hit, &sample);
+    if (!(state->base.modes & MODE_ALLOC))
+        return;
+
+    unsigned burst_length = estimator_add_sample(state->estimator, &hit, &sample);
+
+    if (burst_length)
+        bursts_want_site(state->bursts, record, &sample, burst_length);
+    if (state->newborns)
+        newborns_add_sample(state->newborns, record, &hit, &sample);
 }
 
-/* The pointer also moves for a new buffer, and then its step is no object. */
 static void consume_bump(struct alloc_state *state, const struct alloc_record *record)
 {
-    uint32_t stack = site_search_shift(
-        &state->search, stacks_of_record(state->base.stacks, &record->header, record->registers));
-    struct type_info *type = symbolizer_type(state->base.target->symbolizer, record->type_handle);
+    const struct sample *object = bursts_add(state->bursts, record);
 
-    if (stack && type && record->size_bytes >= type->base_bytes &&
-        record->size_bytes <=
-            (type->element_bytes ? state->base.runtime->buffer_bytes : type->base_bytes + 7))
-        estimator_add_sighting(state->estimator, source_type_id(state->base.catalog, type), stack,
-                               record->size_bytes);
+    if (state->newborns)
+        newborns_add_sighting(state->newborns, record, object);
 }
 
-static void add_walked(struct alloc_state *state, const struct alloc_record *record,
-                       const struct sample *sample, const struct walked_size_class *size_class)
+/* Returns the bytes that are no objects. */
+static uint64_t check_walk(struct alloc_state *state, const struct alloc_record *record,
+                           const struct buffer_walk *walk)
 {
-    uint32_t type = source_type_id(state->base.catalog, size_class->type);
+    uint32_t margin_bytes = state->base.runtime->buffer_margin_bytes;
 
-    if (record->role == PROBE_THREAD_END) {
-        if (estimator_add_left(state->estimator, sample, type, size_class->bytes,
-                               size_class->count))
-            site_search_want_thread(&state->search);
-    } else if (estimator_add_walked(state->estimator, sample, type, size_class->bytes,
-                                    size_class->count)) {
-        site_search_start(&state->search, sample->tid, record->context);
+    state->walks++;
+    if (!walk->bytes_left && walk->size_class_count)
+        return 0;
+    if (!process_is_gone(state->base.target->process)) {
+        state->failed_walks += walk->bytes_left > 0;
+        return walk->bytes_left;
     }
+    state->late_walks++;
+    /* Without a known type, not even the buffer's start is found. */
+    return walk->bytes_left ? walk->bytes_left
+                            : MAX(record->header.copy_bytes, margin_bytes) - margin_bytes;
 }
 
 static void consume_buffer(struct alloc_state *state, const struct alloc_record *record)
 {
-    struct sample sample = sample_of(state, record);
-    uint32_t margin_bytes = state->base.runtime->buffer_margin_bytes;
+    const struct runtime *runtime = state->base.runtime;
+    struct hit hit = hit_of(record);
     struct buffer_walk walk;
+    struct walked objects[MAX_SIZE_CLASSES_IN_BUFFER + 1];
+    size_t count = 0;
 
     buffer_walk(&walk, state->base.target->symbolizer,
-                cursor_over(record + 1, record->header.copy_bytes), margin_bytes);
-    for (size_t i = 0; i < walk.size_class_count; i++)
-        add_walked(state, record, &sample, &walk.size_classes[i]);
-    state->walks++;
-    if (!walk.bytes_left && walk.size_class_count)
-        return;
-    if (process_is_gone(state->base.target->process)) {
-        state->late_walks++;
-        /* Without a known type, not even the buffer's start is found. */
-        if (!walk.bytes_left)
-            walk.bytes_left = MAX(record->header.copy_bytes, margin_bytes) - margin_bytes;
-    } else {
-        state->failed_walks += walk.bytes_left > 0;
+                cursor_over(record + 1, record->header.copy_bytes), runtime->buffer_margin_bytes,
+                record->size_bytes);
+    for (; count < walk.size_class_count; count++) {
+        const struct walked_size_class *found = &walk.size_classes[count];
+
+        objects[count] = (struct walked){source_type_id(state->base.catalog, found->type),
+                                         found->bytes, found->count};
     }
-    if (!walk.bytes_left)
-        return;
-    /* The sampled object's type is the next best guess, and is right on average. */
-    estimator_add_walked(state->estimator, &sample, sample.type, walk.bytes_left,
-                         sample.size_bytes ? walk.bytes_left / sample.size_bytes : 1);
+    objects[count] = (struct walked){source_type_id(state->base.catalog, NULL),
+                                     check_walk(state, record, &walk)};
+    count += objects[count].bytes > 0;
+    if (record->role != PROBE_THREAD_END)
+        estimator_add_buffer(state->estimator, &hit, objects, count);
+    else if (estimator_add_last_buffer(state->estimator, &hit, objects, count))
+        bursts_want_thread(state->bursts);
+    if (state->newborns)
+        newborns_add_buffer(state->newborns, record, &hit, &walk);
 }
 
 static void consume(void *pointer, const struct record_header *record)
@@ -209,8 +212,8 @@ static void consume(void *pointer, const struct record_header *record)
         consume_buffer(state, (const struct alloc_record *)record);
     else if (record->kind == RECORD_BUMP)
         consume_bump(state, (const struct alloc_record *)record);
-    else if (record->kind == RECORD_FIRST_BUFFER)
-        site_search_take_thread(&state->search, (const struct thread_record *)record);
+    else if (record->kind == RECORD_BURST_START)
+        bursts_start(state->bursts, (const struct thread_record *)record);
     else if (record->kind == RECORD_UNLOAD)
         read_counters(state); /* it may be the runtime's shutdown, and so the last chance */
 }
@@ -219,7 +222,7 @@ static void tick(void *pointer)
 {
     struct alloc_state *state = pointer;
 
-    site_search_tick(&state->search);
+    bursts_tick(state->bursts, false);
     if (now_ns() >= state->next_reading_ns)
         read_counters(state);
 }
@@ -231,15 +234,11 @@ static void take_overflow(void *pointer, const void *entry, const struct overflo
 
     if (state->base.modes & MODE_ALLOC)
         estimator_add_overflow(state->estimator,
-                               &(struct sample){
-                                   .tid = key->tid,
-                                   .time_ns = now_ns(),
-                                   .group = key->role == PROBE_LARGE ? GROUP_LARGE : GROUP_SMALL,
-                                   .weight = (double)total->weight / WEIGHT_ONE,
-                                   .thinning = 1,
-                                   .type = source_type_at(&state->base, key->type_handle),
-                                   .size_bytes = total->weighted_bytes / total->weight,
-                               });
+                               &(struct hit){key->tid, now_ns(), .group = group_of(key->role),
+                                             .weight = (double)total->weight / WEIGHT_ONE},
+                               &(struct sample){source_type_at(&state->base, key->type_handle),
+                                                stacks_unknown(state->base.catalog),
+                                                total->weighted_bytes / total->weight});
 }
 
 static bool sees_thread_ends(const struct runtime *runtime)
@@ -280,8 +279,11 @@ static void flush(void *pointer, bool is_last)
     if (!(state->base.modes & MODE_ALLOC))
         return;
     read_counters(state);
-    estimator_settle(state->estimator, now_ns(), is_last);
-    pacer_take_progress(state->pacer, state->base.progress);
+    bursts_tick(state->bursts, is_last);
+    estimator_settle(state->estimator,
+                     &(struct epoch_end){now_ns(),
+                                         pacer_take_progress(state->pacer, state->base.progress),
+                                         bursts_are_lacking(state->bursts), is_last});
     if (is_last)
         warn_at_end(state);
 }

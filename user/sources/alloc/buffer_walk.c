@@ -1,6 +1,6 @@
 #include "buffer_walk.h"
 
-#include "size_class.h"
+#include "estimator/size_class.h"
 
 #include <allocbpf/units.h>
 
@@ -36,7 +36,7 @@ static uint64_t size_of(const struct type_info *type, struct cursor buffer, size
 static size_t walk_run(struct buffer_walk *walk, struct symbolizer *symbolizer,
                        struct cursor buffer, size_t at, bool counts_first)
 {
-    walk->size_class_count = 0;
+    walk->size_class_count = walk->object_count = 0;
     for (bool counts = counts_first;
          at < buffer.size && walk->size_class_count < MAX_SIZE_CLASSES_IN_BUFFER; counts = true) {
         uint64_t handle = cursor_uint_at(buffer, at, 8);
@@ -56,6 +56,9 @@ static size_t walk_run(struct buffer_walk *walk, struct symbolizer *symbolizer,
         }
         found->bytes += counts ? size : 0;
         found->count += counts;
+        if (counts && walk->object_count < G_N_ELEMENTS(walk->objects))
+            walk->objects[walk->object_count++] = (struct walked_object){
+                (uint16_t)at, (uint16_t)size, (uint16_t)(found - walk->size_classes)};
         at += size;
     }
     return at;
@@ -69,7 +72,7 @@ static const struct type_info *guess_type(struct symbolizer *symbolizer, uint64_
 
     const struct type_info *known = symbolizer_known_type(symbolizer, word);
 
-    return known || (*guesses)++ >= MAX_GUESSES ? known : symbolizer_type(symbolizer, word);
+    return known || (*guesses)-- <= 0 ? known : symbolizer_type(symbolizer, word);
 }
 
 /* Most buffers have a filler just before them, and then there is nothing to guess. */
@@ -86,16 +89,18 @@ static size_t skip_to_filler(const struct symbolizer *symbolizer, struct cursor 
     return 0;
 }
 
-static void walk_last_run(struct buffer_walk *walk, struct symbolizer *symbolizer,
-                          struct cursor buffer, uint32_t margin_bytes)
+/* Returns where the run begins. */
+static size_t walk_last_run(struct buffer_walk *walk, struct symbolizer *symbolizer,
+                            struct cursor buffer, uint32_t margin_bytes, bool carries_on,
+                            int max_guesses)
 {
-    bool is_after_break = false, is_after_data = false;
-    int guesses = 0;
+    bool is_after_break = false, is_after_data = carries_on;
+    int guesses = max_guesses;
 
     for (size_t at = skip_to_filler(symbolizer, buffer, margin_bytes); at < buffer.size;) {
         uint64_t word = cursor_uint_at(buffer, at, 8);
         const struct type_info *type = guess_type(symbolizer, word, &guesses);
-        /* Zeros alone are unused room, before a buffer that is shorter than most. */
+        /* Zeros alone may also be unused room, before a buffer that is shorter than most. */
         bool is_after_sampled = is_after_data && !is_after_break && at > margin_bytes;
         size_t end = at;
 
@@ -106,22 +111,25 @@ static void walk_last_run(struct buffer_walk *walk, struct symbolizer *symbolize
         if (type && !type->is_filler &&
             (end == buffer.size || walk->size_class_count == MAX_SIZE_CLASSES_IN_BUFFER)) {
             walk->bytes_left = buffer.size - end;
-            return;
+            return at;
         }
         is_after_break |= end > at;
         is_after_data |= word != 0;
-        guesses = end > at ? 0 : guesses;
+        guesses = end > at ? max_guesses : guesses;
         at = MAX(end, at + 8);
     }
-    walk->size_class_count = 0;
+    walk->size_class_count = walk->object_count = 0;
+    return buffer.size;
 }
 
 void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct cursor buffer,
-                 uint32_t margin_bytes)
+                 uint32_t margin_bytes, bool carries_on)
 {
-    walk->size_class_count = walk->bytes_left = 0;
-    if (margin_bytes)
-        walk_last_run(walk, symbolizer, buffer, margin_bytes);
-    else
+    walk->size_class_count = walk->object_count = walk->bytes_left = 0;
+    if (!margin_bytes)
         walk->bytes_left = buffer.size - walk_run(walk, symbolizer, buffer, 0, false);
+    /* Known types usually find a run that begins too early to have missed any. */
+    else if (walk_last_run(walk, symbolizer, buffer, margin_bytes, carries_on, 0) >=
+             MIN(2 * (size_t)margin_bytes, buffer.size / 8))
+        walk_last_run(walk, symbolizer, buffer, margin_bytes, carries_on, MAX_GUESSES);
 }

@@ -13,9 +13,15 @@ struct walked_size_class {
     uint64_t bytes, count;
 };
 
+struct walked_object {
+    uint16_t offset, size_bytes;
+    uint16_t size_class; /* its index in the walk */
+};
+
 struct buffer_walk {
     struct walked_size_class size_classes[MAX_SIZE_CLASSES_IN_BUFFER];
-    size_t size_class_count;
+    struct walked_object objects[MAX_SIZE_CLASSES_IN_BUFFER];
+    size_t size_class_count, object_count;
     uint64_t bytes_left; /* 0 unless the walk met something that is no object */
 };
 
@@ -24,6 +30,7 @@ struct buffer_walk {
  * With a `margin_bytes` of 0 the copy begins with that object. Otherwise, a multiple of 8, it
  * begins so far before where a buffer of the usual size would, and the objects are the last
  * unbroken run in it. A filler or unused room lies between two buffers, and the first object may
- * begin before the copy does. */
+ * begin before the copy does. With `carries_on`, the buffer is known to be no shorter than usual.
+ */
 void buffer_walk(struct buffer_walk *walk, struct symbolizer *symbolizer, struct cursor buffer,
-                 uint32_t margin_bytes);
+                 uint32_t margin_bytes, bool carries_on);

@@ -7,13 +7,16 @@
 #include <alloc.skel.h>
 #include <allocbpf/units.h>
 
-/* The rest of --overhead is for the probes of collections, and for what we cannot measure. */
-#define SHARE_FOR_SAMPLING 0.45
-/* In the middle of a program, with its caches cold, a trap costs more than in a loop of traps. */
-#define COLD_TRAP_FACTOR 1.25
+/* The rest of --overhead is for bursts, for the probes of collections, and for what we cannot
+ * measure. */
+#define SHARE_FOR_SAMPLING 0.55
+#define SAMPLES_PER_S 350 /* for each percent of --overhead */
+#define LARGE_SAMPLES_PER_S 100
 #define CPU_READING_NS (100 * NS_PER_MS)
 #define MAX_WEIGHT 10000
 #define NEGLIGIBLE_GAP_NS 1e6
+/* Waking the recorder costs it more than a sample does. But most names are read at the start. */
+#define PROMPT_NS NS_PER_S
 #define RETRY_NS (100 * NS_PER_MS)
 #define FAILURES_IN_A_ROW_TO_REPORT 5
 
@@ -23,12 +26,11 @@ struct probe_group {
     uint32_t index;
     struct budget budget;
     struct interval_plan plan;
-    bool is_armed, was_armed_anew;
+    bool is_armed, was_armed_anew, is_prompt;
     uint64_t accounted_ns; /* when we dealt with the last interval */
     uint64_t opened_ns, next_ns;
     uint64_t ended_ns;      /* when sampling last stopped, or 0 if it has gone on */
     struct group_cost cost; /* as last read */
-    double hit_ns;          /* lately, and at the least */
     unsigned failures;
 };
 
@@ -43,14 +45,15 @@ struct pacer {
     atomic_bool has_failed;
     GAsyncQueue *stop; /* anything in it ends the thread. Its lock is for `progress` too */
     struct event_progress progress;
+    uint64_t longest_gap_ns;
 };
 
 static struct group_cost read_cost(const struct pacer *pacer, const struct probe_group *group)
 {
-    uint64_t sums[2];
+    uint64_t sums[sizeof(struct group_cost) / sizeof(uint64_t)];
 
     per_cpu_sum(pacer->costs_fd, group->index, sums, G_N_ELEMENTS(sums));
-    return (struct group_cost){.hits = sums[0], .program_ns = sums[1]};
+    return (struct group_cost){sums[0], sums[1], sums[2]};
 }
 
 static void read_target_cpu(struct pacer *pacer, uint64_t time_ns)
@@ -77,6 +80,15 @@ static double share_of(const struct pacer *pacer, enum group_kind kind)
     return MAX(share - budget_spending(&pacer->groups[GROUP_LARGE].budget), share / 2);
 }
 
+/* With --lifetime each hit takes a second trap for its object's address, which is wasted on any
+ * that is not a sample. */
+static double samples_per_s(enum group_kind kind, mode_set modes)
+{
+    if (modes & MODE_LIFETIME)
+        return 0;
+    return kind == GROUP_LARGE ? LARGE_SAMPLES_PER_S : SAMPLES_PER_S;
+}
+
 static bool open_interval(struct probe_group *group, GError **error)
 {
     volatile struct group_interval *interval = group->interval;
@@ -100,7 +112,10 @@ static bool open_interval(struct probe_group *group, GError **error)
     group->next_ns = group->opened_ns + group->plan.length_ns;
     interval->weight = (uint32_t)(CLAMP(weight, 1, MAX_WEIGHT) * WEIGHT_ONE);
     interval->number++;
-    interval->hit_ppm = (uint32_t)(1e6 * group->hit_ns / (double)group->plan.length_ns) + 1;
+    interval->is_prompt = group->is_prompt || group->budget.age_ns < (double)PROMPT_NS;
+    interval->thinning = group->plan.thinning;
+    interval->length_ns = (uint32_t)group->plan.length_ns;
+    interval->hit_ns = (uint32_t)budget_hit_ns(&group->budget, group->plan.thinning);
     /* The program ends a weighted interval itself, so its length is right even if we wake late. */
     interval->end_ns = is_weighted ? group->next_ns : UINT64_MAX;
     return true;
@@ -117,6 +132,7 @@ static void note_progress(struct pacer *pacer, const struct probe_group *group, 
 {
     g_async_queue_lock(pacer->stop);
     pacer->progress.watched_ns += time_ns - group->accounted_ns;
+    pacer->longest_gap_ns = MAX(pacer->longest_gap_ns, group->plan.gap_ns);
     if (group->is_armed) {
         pacer->progress.intervals++;
         pacer->progress.armed_ns += MIN(time_ns, group->interval->end_ns) - group->opened_ns;
@@ -129,27 +145,25 @@ static void end_interval(struct pacer *pacer, enum group_kind kind)
     struct probe_group *group = &pacer->groups[kind];
     struct group_cost cost = read_cost(pacer, group);
     uint64_t time_ns = now_ns();
-    double hits = (double)(cost.hits - group->cost.hits);
-    double program_ns = (double)(cost.program_ns - group->cost.program_ns);
     struct interval_outcome outcome = {
         .elapsed_ns = time_ns - group->accounted_ns,
         .armed_ns = time_ns - group->opened_ns,
-        .cost_ns = hits * COLD_TRAP_FACTOR * pacer->trap_ns + program_ns,
+        .hits = (double)(cost.hits - group->cost.hits),
+        .samples = (double)(cost.samples - group->cost.samples),
+        .program_ns = (double)(cost.program_ns - group->cost.program_ns),
         .was_armed_anew = group->was_armed_anew,
     };
 
-    if (kind == GROUP_SMALL)
-        note_progress(pacer, group, time_ns);
-    if (hits > 0)
-        group->hit_ns += (pacer->trap_ns + program_ns / hits - group->hit_ns) / 4;
     group->cost = cost;
-    group->accounted_ns = time_ns;
     if (pacer->overhead_percent < 100) {
         read_target_cpu(pacer, time_ns);
-        group->budget.share = share_of(pacer, kind);
+        group->budget.time.rate = share_of(pacer, kind);
         budget_account(&group->budget, &outcome);
     }
     group->plan = budget_plan(&group->budget, g_random_double());
+    if (kind == GROUP_SMALL)
+        note_progress(pacer, group, time_ns);
+    group->accounted_ns = time_ns;
     group->next_ns = time_ns + group->plan.gap_ns;
     group->ended_ns = group->plan.gap_ns || group->interval->end_ns < time_ns
                           ? MIN(time_ns, group->interval->end_ns)
@@ -217,9 +231,12 @@ struct pacer *pacer_start(const struct source_state *state, GError **error)
         group->probes = probe_set_new(uprobes, &probes);
         group->index = state->target->index * GROUPS_PER_TARGET + (uint32_t)kind;
         group->interval = &program->bss->intervals[group->index];
-        group->budget = budget_new(share_of(pacer, kind), uprobes_are_quick(uprobes));
+        group->budget = budget_new(share_of(pacer, kind),
+                                   samples_per_s(kind, state->modes) * pacer->overhead_percent,
+                                   pacer->trap_ns, uprobes_are_quick(uprobes));
+        group->budget.is_thrifty &= kind == GROUP_SMALL; /* large objects are few to begin with */
         group->plan = budget_plan(&group->budget, 0);
-        group->hit_ns = 2 * pacer->trap_ns;
+        group->is_prompt = state->modes & MODE_LIFETIME; /* a GC waits for what is left */
         group->cost = read_cost(pacer, group);
         is_armed = is_armed && open_interval(group, error);
         group->accounted_ns = group->opened_ns;
@@ -254,14 +271,19 @@ void pacer_free(struct pacer *pacer)
     g_free(pacer);
 }
 
-void pacer_take_progress(struct pacer *pacer, struct event_progress *progress)
+uint64_t pacer_take_progress(struct pacer *pacer, struct event_progress *progress)
 {
     g_async_queue_lock(pacer->stop);
+
+    uint64_t longest_gap_ns = pacer->longest_gap_ns;
+
     progress->intervals += pacer->progress.intervals;
     progress->armed_ns += pacer->progress.armed_ns;
     progress->watched_ns += pacer->progress.watched_ns;
     pacer->progress = (struct event_progress){0};
+    pacer->longest_gap_ns = 0;
     g_async_queue_unlock(pacer->stop);
+    return longest_gap_ns;
 }
 
 bool pacer_has_failed(struct pacer *pacer)

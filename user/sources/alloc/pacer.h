@@ -12,8 +12,8 @@ struct pacer *pacer_start(const struct source_state *state, GError **error);
 void pacer_stop(struct pacer *pacer);
 void pacer_free(struct pacer *pacer);
 
-/* Adds the intervals since the last call. */
-void pacer_take_progress(struct pacer *pacer, struct event_progress *progress);
+/* Adds the intervals since the last call, and returns the longest gap that followed one. */
+uint64_t pacer_take_progress(struct pacer *pacer, struct event_progress *progress);
 
 /* Whether arming an interval has failed for any reason but the target's exit. */
 bool pacer_has_failed(struct pacer *pacer);

@@ -1,7 +1,8 @@
 #include "object_tracker.h"
 
+#include "alloc/estimator/size_class.h"
 #include "live_set.h"
-#include "tracked.h"
+#include "weigher.h"
 
 #include <allocbpf/units.h>
 #include <math.h>
@@ -9,7 +10,7 @@
 #define OBJECTS_AT_A_TIME 2048
 #define MAX_UNPLACED 65536
 #define UNLOADING_NS (10 * NS_PER_S) /* a domain runs on for a while after its probe */
-#define MAX_YOUNG_SAMPLES 512
+#define MAX_YOUNG_SAMPLES 2048
 #define MAX_LIVE_SAMPLES 8192 /* in a generation */
 
 /* A sample's outcome waits for its weight. */
@@ -18,21 +19,16 @@ struct raw_outcome {
     struct event event;
 };
 
-/* One site in this epoch. */
-struct weighing {
-    struct origin site; /* its thread, type and stack alone */
-    double raw_bytes, estimated_bytes;
-};
-
 struct object_tracker {
     struct object_tracker_options options;
     GArray *objects[GENERATIONS]; /* struct tracked, by the youngest generation it can be in */
     GHashTable *origins;
     GHashTable *unplaced; /* tid -> struct newborn */
-    GHashTable *weighings;
+    struct weigher *weigher;
     GArray *raw_outcomes;
     struct live_set *outcomes;
     struct object_tracker_losses losses;
+    uint64_t checked_ns;
     uint64_t unload_ns; /* an older object that is gone was freed by an unload */
 };
 
@@ -50,7 +46,7 @@ struct object_tracker *object_tracker_new(const struct object_tracker_options *o
         tracker->objects[generation] = objects_new();
     tracker->origins = origins_new();
     tracker->unplaced = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    tracker->weighings = origins_new();
+    tracker->weigher = weigher_new();
     tracker->raw_outcomes = g_array_new(false, false, sizeof(struct raw_outcome));
     tracker->outcomes = live_set_new();
     return tracker;
@@ -60,22 +56,12 @@ void object_tracker_free(struct object_tracker *tracker)
 {
     live_set_free(tracker->outcomes);
     g_array_unref(tracker->raw_outcomes);
-    g_hash_table_unref(tracker->weighings);
+    weigher_free(tracker->weigher);
     g_hash_table_unref(tracker->unplaced);
     g_hash_table_unref(tracker->origins);
     for (int generation = 0; generation < GENERATIONS; generation++)
         g_array_unref(tracker->objects[generation]);
     g_free(tracker);
-}
-
-static struct weighing *weighing_of(struct object_tracker *tracker, const struct origin *origin)
-{
-    struct weighing key = {{origin->tid, origin->type, origin->stack}};
-    struct weighing *weighing = g_hash_table_lookup(tracker->weighings, &key);
-
-    if (!weighing)
-        g_hash_table_add(tracker->weighings, weighing = g_memdup2(&key, sizeof(key)));
-    return weighing;
 }
 
 static void set_amounts(struct tracked *object, double bytes, double count)
@@ -89,7 +75,8 @@ static void add_to_live_set(struct object_tracker *tracker, const struct tracked
 {
     event->outcome.objects = (struct event_alloc){object->origin->type, object->origin->stack,
                                                   object->bytes, object->count, 1};
-    live_set_add(tracker->outcomes, event);
+    if (object->count)
+        live_set_add(tracker->outcomes, event);
 }
 
 static void note_outcome(struct object_tracker *tracker, const struct tracked *object,
@@ -117,16 +104,19 @@ static void drop(struct object_tracker *tracker, const struct tracked *object, e
 static void begin_to_track(struct object_tracker *tracker, const struct newborn *newborn)
 {
     const struct origin origin = {
-        newborn->tid, newborn->type, newborn->stack,
-        newborn->size_bytes >= tracker->options.runtime->large_object_bytes, newborn->type_handle};
+        newborn->tid,
+        newborn->type,
+        newborn->stack,
+        tracker->options.is_exact ? 0 : size_class_of(newborn->type, newborn->size_bytes),
+        newborn->size_bytes >= tracker->options.runtime->large_object_bytes,
+        newborn->is_walked,
+        newborn->type_handle};
     struct tracked object = {newborn->address, newborn->time_ns,
                              .origin = origin_use(tracker->origins, &origin),
                              .is_raw = !tracker->options.is_exact};
     size_t count = 0;
 
     set_amounts(&object, newborn->bytes, newborn->bytes / (double)MAX(newborn->size_bytes, 1));
-    if (object.is_raw)
-        weighing_of(tracker, &origin)->raw_bytes += newborn->bytes;
     for (int generation = 0; generation < GENERATIONS; generation++)
         count += tracker->objects[generation]->len;
     if (count < MAX_TRACKED_OBJECTS) {
@@ -165,11 +155,15 @@ void object_tracker_place(struct object_tracker *tracker, const struct placed_re
     g_hash_table_remove(tracker->unplaced, tid);
 }
 
-void object_tracker_weigh(struct object_tracker *tracker, const struct event *estimate)
+void object_tracker_weigh(struct object_tracker *tracker, const struct event_alloc *estimate,
+                          uint32_t size_class)
 {
-    const struct origin site = {estimate->tid, estimate->alloc.type, estimate->alloc.stack};
+    weigher_add_estimate(tracker->weigher, estimate, size_class);
+}
 
-    weighing_of(tracker, &site)->estimated_bytes += (double)estimate->alloc.bytes;
+uint64_t object_tracker_checked_ns(const struct object_tracker *tracker)
+{
+    return tracker->checked_ns;
 }
 
 typedef bool heap_question(struct runtime *runtime, const struct heap_moment *moment,
@@ -192,7 +186,7 @@ static void take_answer(struct object_tracker *tracker, struct tracked *object,
                         const struct heap_object *answer, uint32_t generation, uint64_t time_ns)
 {
     if (answer->state == OBJECT_STRAY && object->born_ns >= tracker->unload_ns) {
-        tracker->losses.strays += object->count;
+        tracker->losses.strays += object->origin->is_walked ? 0 : object->count;
         drop(tracker, object, OUTCOME_LOST, generation, time_ns);
     } else if (answer->state == OBJECT_STRAY || answer->state == OBJECT_DEAD) {
         drop(tracker, object, OUTCOME_FREED, generation, time_ns);
@@ -247,6 +241,7 @@ bool object_tracker_check_liveness(struct object_tracker *tracker, const struct 
     uint32_t oldest = MIN(moment->generation, GENERATIONS - 1);
     GArray *condemned[GENERATIONS];
 
+    tracker->checked_ns = time_ns;
     for (uint32_t generation = 0; generation <= oldest; generation++) {
         condemned[generation] = tracker->objects[generation];
         tracker->objects[generation] = objects_new();
@@ -297,42 +292,57 @@ void object_tracker_thin(struct object_tracker *tracker)
     }
 }
 
-static void settle(struct object_tracker *tracker, struct tracked *object)
-{
-    if (!object->is_raw)
-        return;
-
-    const struct weighing *site = weighing_of(tracker, object->origin);
-    double factor = site->estimated_bytes > 0 && site->raw_bytes > 0
-                        ? site->estimated_bytes / site->raw_bytes
-                        : 1;
-
-    set_amounts(object, (double)object->bytes * factor, object->count * factor);
-    object->is_raw = false;
-}
-
-void object_tracker_flush(struct object_tracker *tracker, uint64_t time_ns, bool is_last)
+/* Each raw object is either still tracked, or in an outcome that has ended that. */
+static void for_each_raw(struct object_tracker *tracker,
+                         void (*act)(struct weigher *weigher, struct tracked *object))
 {
     for (guint i = 0; i < tracker->raw_outcomes->len; i++) {
         struct raw_outcome *outcome = &g_array_index(tracker->raw_outcomes, struct raw_outcome, i);
 
-        settle(tracker, &outcome->object);
+        if (outcome->event.outcome.outcome != OUTCOME_SURVIVED)
+            act(tracker->weigher, &outcome->object);
+    }
+    for (int generation = 0; generation < GENERATIONS; generation++) {
+        GArray *objects = tracker->objects[generation];
+
+        for (guint i = 0; i < objects->len; i++) {
+            if (g_array_index(objects, struct tracked, i).is_raw)
+                act(tracker->weigher, &g_array_index(objects, struct tracked, i));
+        }
+    }
+}
+
+static void weigh_epoch(struct object_tracker *tracker)
+{
+    for_each_raw(tracker, weigher_count);
+    for_each_raw(tracker, weigher_weigh);
+    for (guint i = 0; i < tracker->raw_outcomes->len; i++) {
+        struct raw_outcome *outcome = &g_array_index(tracker->raw_outcomes, struct raw_outcome, i);
+
+        if (outcome->object.is_raw)
+            weigher_weigh_copy(tracker->weigher, &outcome->object);
         add_to_live_set(tracker, &outcome->object, &outcome->event);
         origin_release(tracker->origins, outcome->object.origin);
     }
     g_array_set_size(tracker->raw_outcomes, 0);
-    for (int generation = 0; generation < GENERATIONS; generation++) {
-        GArray *objects = tracker->objects[generation];
+    weigher_close_epoch(tracker->weigher);
+    for (int generation = 0; generation < GENERATIONS; generation++)
+        tracked_drop_weightless(tracker->objects[generation], tracker->origins);
+}
 
-        for (guint i = 0; (is_last || !tracker->options.is_exact) && i < objects->len; i++) {
-            struct tracked *object = &g_array_index(objects, struct tracked, i);
+void object_tracker_flush(struct object_tracker *tracker, uint64_t time_ns, bool is_last)
+{
+    if (!tracker->options.is_exact)
+        weigh_epoch(tracker);
+    for (int generation = 0; is_last && generation < GENERATIONS; generation++) {
+        const GArray *objects = tracker->objects[generation];
 
-            settle(tracker, object);
-            if (is_last && !object->is_live)
-                note_outcome(tracker, object, OUTCOME_UNCHECKED, 0, time_ns);
+        for (guint i = 0; i < objects->len; i++) {
+            if (!g_array_index(objects, struct tracked, i).is_live)
+                note_outcome(tracker, &g_array_index(objects, struct tracked, i), OUTCOME_UNCHECKED,
+                             0, time_ns);
         }
     }
-    g_hash_table_remove_all(tracker->weighings);
     live_set_flush(tracker->outcomes, tracker->options.sink);
 }
 

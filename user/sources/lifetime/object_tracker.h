@@ -30,6 +30,7 @@ struct newborn {
 
     uint64_t address;           /* or 0, and then it waits for the record with these two */
     uint32_t placed_by, arming; /* enum probe_role */
+    bool is_walked;             /* it was found in a buffer, and may be stale data beside that */
 };
 
 /* What could not be tracked, in objects. */
@@ -44,8 +45,12 @@ void object_tracker_free(struct object_tracker *tracker);
 void object_tracker_add(struct object_tracker *tracker, const struct newborn *object);
 void object_tracker_place(struct object_tracker *tracker, const struct placed_record *record);
 
-/* An EVENT_ALLOC of the epoch that is about to be flushed. A site's samples share its estimate. */
-void object_tracker_weigh(struct object_tracker *tracker, const struct event *estimate);
+/* An estimate of the epoch that is about to be flushed, which its site's objects then share. */
+void object_tracker_weigh(struct object_tracker *tracker, const struct event_alloc *estimate,
+                          uint32_t size_class);
+
+/* When the last collection was checked. */
+uint64_t object_tracker_checked_ns(const struct object_tracker *tracker);
 
 /* The collector has marked. Returns whether the tracker must also be told of its moves. */
 bool object_tracker_check_liveness(struct object_tracker *tracker, const struct heap_moment *moment,

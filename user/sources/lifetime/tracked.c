@@ -12,7 +12,8 @@ static gboolean origins_equal(const void *left, const void *right)
     const struct origin *a = left, *b = right;
 
     return a->stack == b->stack && a->type_handle == b->type_handle && a->type == b->type &&
-           a->tid == b->tid && a->is_large == b->is_large;
+           a->tid == b->tid && a->size_class == b->size_class && a->is_large == b->is_large &&
+           a->is_walked == b->is_walked;
 }
 
 GHashTable *origins_new(void)
@@ -81,6 +82,20 @@ void tracked_thin(GArray *objects, bool is_live, guint most, GHashTable *origins
         if (is_light)
             g_hash_table_insert(singles, object.origin, &all[kept]);
         all[kept++] = object;
+    }
+    g_array_set_size(objects, kept);
+}
+
+void tracked_drop_weightless(GArray *objects, GHashTable *origins)
+{
+    struct tracked *all = (void *)objects->data;
+    guint kept = 0;
+
+    for (guint i = 0; i < objects->len; i++) {
+        if (all[i].count)
+            all[kept++] = all[i];
+        else
+            origin_release(origins, all[i].origin);
     }
     g_array_set_size(objects, kept);
 }

@@ -8,7 +8,8 @@
 /* What objects from one place have in common. */
 struct origin {
     uint32_t tid, type, stack;
-    bool is_large;
+    uint32_t size_class; /* of a sample */
+    bool is_large, is_walked;
     uint64_t type_handle;
     uint64_t users;
 };
@@ -31,3 +32,6 @@ void origin_release(GHashTable *origins, struct origin *origin);
 /* If an array of struct tracked has more than `most` with that `is_live`, the lighter samples of
  * each origin join in pairs. One of the two, drawn by weight, stands for both, so totals stay. */
 void tracked_thin(GArray *objects, bool is_live, guint most, GHashTable *origins);
+
+/* Removes the objects that stand for none. */
+void tracked_drop_weightless(GArray *objects, GHashTable *origins);
