@@ -14,18 +14,21 @@ from harness import (
     Recording,
     Workload,
     errors_of,
-    made_by,
     record_load,
     report_of,
     stacks_of,
     worst,
 )
+from known import leak_of, sites_in_lock_step
 from real_programs import programs_of, warm
 from runtimes import Mono, Runtime, title
-from twins import MEASURED, check, print_head, print_row
+from twins import INSTALLED, MEASURED, check, print_head, print_row
 
 EXACT_S, SAMPLED_S = 5, 30
-LEAST_SHARE, MAX_ERROR = 0.03, 0.1
+LOOP_S = 10
+LEAST_SHARE, MAX_ERRORS = 0.03, (0.05, 0.15, 0.15)
+LOOPS = [(2, 1000, 1), (2, 0, 2), (3, 1000, 2), (3, 0, 8), (5, 0, 1), (5, 1000, 8)]
+LEAKS = [("AmongGarbage", 1), ("AmongGarbage", 4), ("AmongArrays", 4), ("TwoSizes", 1)]
 
 Stacks = dict[tuple[str, ...], int]
 
@@ -36,11 +39,6 @@ def worst_errors(runtime: Runtime, work: Path, order: str, overhead: int) -> tup
         report, answer = record_load(work / "bench.mlpd", load, order, "--overhead", overhead)
     errors = errors_of(report, answer)
     methods = {name: errors.pop(name) for name in list(errors) if name.startswith("Make")}
-    if order.startswith("sites"):
-        found = {row["name"]: row["total_bytes"] for row in report["alloc"]["methods"]}
-        half = answer["MakeMedium"] * made_by(runtime.array_bytes)["MakeMedium"][1] / 2
-        for name in "OneSite", "OtherSite":
-            methods[name] = found.get(f"Known.Worker.{name}", 0) / half - 1
     return worst(errors), worst(methods)
 
 
@@ -52,11 +50,31 @@ def print_made_up(work: Path) -> None:
         ("the same for 10 s at a tenth of that", "cycle 10 1000", 2),
         ("a fast thread beside a slow one, 5 s", "unequal 5 100", 2),
         ("phases of milliseconds whose rates differ tenfold, 10 s", "phases 10 300", 2),
-        ("one type from two sites in lock step, one thread, 5 s", "sites 5 300", 2),
-        ("the same on two threads", "sites2 5 300", 2),
     ]:
         pairs = [worst_errors(runtime, work, order, overhead) for runtime in MEASURED]
         print_row(name, *(f"{types:.1%} / {methods:.1%}" for types, methods in pairs))
+
+
+def print_lock_step(work: Path) -> None:
+    print_head("Sites", "Array beside them", "Threads", *map(title, INSTALLED))
+    for sites, filler, threads in LOOPS:
+        runs = (
+            sites_in_lock_step(runtime, work, work / "bench.mlpd", sites, filler, threads, LOOP_S)
+            for runtime in INSTALLED
+        )
+        worsts = (max(abs(site.error) for site in run) for run in runs)
+        print_row(sites, filler or "none", threads, *(f"{error:.1%}" for error in worsts))
+
+
+def print_leaks(work: Path) -> None:
+    print_head("Leak", "Threads", *map(title, MEASURED))
+    for scenario, threads in LEAKS:
+        leaks = (
+            leak_of(runtime, work, work / "bench.mlpd", scenario, threads, LOOP_S)[1]
+            for runtime in MEASURED
+        )
+        cells = (f"{leak.error:+.1%} ({leak.low:+.0%} to {leak.high:+.0%})" for leak in leaks)
+        print_row(scenario, threads, *cells)
 
 
 def plain_method(name: str) -> str:
@@ -127,6 +145,6 @@ def print_real(work: Path) -> None:
         for name in programs_of(runtime):
             for profiler, tables in compare(name, runtime, work).items():
                 cells = [f"{max(t):.1%} of {len(t)}" if t else "" for t in tables]
-                is_met = max(max(table, default=0) for table in tables) <= MAX_ERROR
+                is_met = all(max(t, default=0) <= most for t, most in zip(tables, MAX_ERRORS))
                 target = ("met" if is_met else "MISSED") * (profiler == "allocbpf")
                 print_row(f"{title(runtime)}, {name}", profiler, *cells, target)

@@ -58,6 +58,7 @@ def take_turn(twins: list[Workload], order: str, profiler: str, work: Path) -> T
     with contextlib.ExitStack() as stack:
         child = stack.enter_context(start(profiler, twins[0].pid, work)) if profiler else None
         first, first_answer = race(twins, order.format(FIRST_S))
+        second_answer = race(twins, order.format(FIRST_S))[1]
         own_before, began = cpu_seconds(child.pid) if child else 0, time.monotonic()
         steady, answer = race(twins, order.format(STEADY_S))
         seconds = time.monotonic() - began
@@ -66,7 +67,8 @@ def take_turn(twins: list[Workload], order: str, profiler: str, work: Path) -> T
         if child:
             turn.own_cores = (cpu_seconds(child.pid) - own_before) / seconds
             turn.peak_mb = peak_mb(child.pid)
-            stop_and_check(child, work, {key: answer[key] + first_answer[key] for key in answer})
+            answers = first_answer, second_answer, answer
+            stop_and_check(child, work, {key: sum(a[key] for a in answers) for key in answer})
     return turn
 
 
@@ -93,7 +95,8 @@ def print_turns(name: str, profiler: str, turns: list[Turn]) -> None:
     steady, steady_text = slowdown([turn.steady for turn in turns])
     p99s = [turn.p99 for turn in turns if turn.p99]
     own, peak = statistics.median(t.own_cores for t in turns), max(t.peak_mb for t in turns)
-    limits = {"time": steady <= 1.02, "own CPU": own < 0.03, "memory": peak < 50}
+    most_cpu = 0.03 if "200 MB/s" not in name else 0.015 if "Mono" in name else 0.01
+    limits = {"time": steady <= 1.02, "own CPU": own <= most_cpu, "memory": peak < 50}
     limits["p99"] = not p99s or slowdown(p99s)[0] <= 1.05
     missed = ", ".join(what for what, is_met in limits.items() if not is_met)
     print_row(
@@ -110,7 +113,7 @@ def print_turns(name: str, profiler: str, turns: list[Turn]) -> None:
 
 def print_costs(work: Path, pairs: int) -> None:
     print_head(
-        *("Workload", "MB/s", "Profiler", "First second", "After it", "p99"),
+        *("Workload", "MB/s", "Profiler", "First second", "After 2 s", "p99"),
         *("Own CPU", "Own MB", "Targets"),
     )
     for runtime in MEASURED:

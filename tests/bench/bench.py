@@ -17,6 +17,7 @@ import cpu
 import exact
 import growth
 import heap
+import intervals
 import neighbours
 import reports
 import threads
@@ -38,6 +39,9 @@ PARTS: dict[str, Callable[[Path, int], None]] = {
     "memory": lambda *_: None,  # it goes on beside the parts after it
     "accuracy": lambda work, _: accuracy.print_real(work),
     "arithmetic": lambda work, _: accuracy.print_made_up(work),
+    "lock-step": lambda work, _: accuracy.print_lock_step(work),
+    "leaks": lambda work, _: accuracy.print_leaks(work),
+    "intervals": lambda work, pairs: intervals.print_intervals(work, 5 * pairs),
     "calls": calls.print_costs,
     "heap": lambda work, _: heap.print_costs(work),
     "page": lambda work, _: reports.print_page(work),

@@ -16,13 +16,15 @@ from runtimes import Mono, Runtime
 WARM_UP_S = 2
 # The code then stays as it is, so that two runs can be compared.
 UNTIERED = {"DOTNET_TieredCompilation": "0"}
+# A watcher allocates by the second and not by the request, so a slower run would have other shares.
+UNWATCHED = {"DOTNET_hostBuilder__reloadConfigOnChange": "false"}
 
 
 class Service(Workload):
     """An order is a number of seconds, for which wrk keeps four connections busy."""
 
     def __init__(self, runtime: Runtime, work: Path) -> None:
-        super().__init__(*runtime.command(work, "Service"), env=os.environ | UNTIERED)
+        super().__init__(*runtime.command(work, "Service"), env=os.environ | UNTIERED | UNWATCHED)
         self.own_stdout, self.p99_ms = self.stdout, 0.0
 
     def counted(self) -> int:
