@@ -312,6 +312,7 @@ void estimator_settle(struct estimator *estimator, const struct epoch_end *end)
     double residual_bytes = estimator->fit.residual_bytes;
 
     estimator->end = *end;
+    estimator->fit.is_last = end->is_last;
     estimator->fit.longest_gap_ns =
         (double)MAX(end->longest_gap_ns, estimator->last_end.longest_gap_ns);
     fit_threads(estimator);

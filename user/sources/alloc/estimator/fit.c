@@ -12,6 +12,7 @@
 #define USUAL_TRAP_FACTOR 2
 #define USUAL_GAPS 1.5
 #define USUAL_DEVIATIONS 3
+#define LAST_EXCESS 3 /* times that, since no later epoch can explain it better */
 
 /* What it would have seen more, for each byte, had traps not slowed its thread. */
 static double slowdown_of(const struct cell *cell)
@@ -163,6 +164,8 @@ void fit_cells(struct fit *fit, const GPtrArray *cells, const double *counted_by
     double of_residual = MIN(fit->residual_bytes, MAX(chance - USUAL_EXCESS * sampled, 0));
     double bytes = CLAMP(sampled, counted + of_residual, counted + fit->residual_bytes);
 
+    if (fit->is_last && bytes - sampled <= LAST_EXCESS * (most - sampled))
+        most = MAX(most, bytes);
     bytes = CLAMP(bytes, sampled / MAX_SHRINKING, most);
     fit->residual_bytes += counted - bytes;
     fit->missed_bytes = missed;

@@ -11,6 +11,7 @@ struct fit {
     uint64_t seed;
     uint32_t buffer_bytes;
     double longest_gap_ns; /* between two intervals, lately */
+    bool is_last;          /* epoch */
 
     /* What the runtime has counted in earlier epochs, less what was logged. It goes only to samples
      * that differ widely, as they do when they hit a burst of work that others have missed. */
