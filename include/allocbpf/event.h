@@ -43,6 +43,7 @@ struct event_traits {
 
 #define TYPE_AT(member) .type_at = offsetof(struct event, member)
 #define STACK_AT(member) .stack_at = offsetof(struct event, member)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a member's name cannot be in parentheses */
 #define SITE_AT(member) TYPE_AT(member.type), STACK_AT(member.stack)
 
 /* Each kind, with its traits. Their order means nothing. */

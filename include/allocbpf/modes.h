@@ -21,33 +21,33 @@ enum mode_trait {
 struct mode_row {
     const char *option; /* without its dashes */
     const char *log_key;
-    unsigned traits;
     const char *help;
+    unsigned traits;
     mode_set implies;
     const char *alias; /* another spelling of the option, or NULL */
 };
 
 /* clang-format off */
 #define MODE_ROWS(ROW) \
-    ROW(ALLOC, "alloc", "alloc", TRAITS_HEAP, "sampled allocations, and GCs (the default)") \
-    ROW(EXACT, "exact", "exact", TRAITS_HEAP | TRAIT_LOSSLESS, \
-        "every allocation, at a few microseconds each", MODE_ALLOC) \
-    ROW(GC, "gc", "gc", TRAITS_HEAP, \
-        "each GC's pauses, reason, stack and heap size; large objects (LOH)") \
-    ROW(LIFETIME, "lifetime", "lifetime", TRAITS_HEAP, \
-        "what each GC frees, and what stays alive. Implies --alloc", MODE_ALLOC, "unreachable") \
-    ROW(SNAPSHOT, "heap-shot", "heap", TRAITS_HEAP, \
-        "a heap snapshot now, and one more at each SIGUSR1") \
-    ROW(CONTENTION, "contention", "contention", TRAITS_MANAGED, "waits for locks, by resource, thread and stack") \
-    ROW(TIMELINE, "timeline", "timeline", TRAITS_HEAP, \
-        "when each thread ran, waited for a core or was blocked, and why") \
-    ROW(JIT, "jit", "jit", TRAITS_MANAGED, "compile time by method") \
-    ROW(EXCEPTIONS, "exceptions", "exceptions", TRAITS_MANAGED, "throws by type and stack") \
-    ROW(CPU, "stat", "cpu", 0, \
-        "CPU samples, with managed, native and kernel frames, of any process", 0, "cpu") \
-    ROW(CALLS, "calls", "calls", TRAITS_MANAGED | TRAIT_LOSSLESS | TRAIT_VALUE) \
-    ROW(USDT, "usdt", "usdt", TRAIT_PROBES | TRAIT_VALUE) \
-    ROW(WINDOW, "window", "windows", TRAITS_HEAP | TRAIT_VALUE, .implies = MODE_EXACT | MODE_ALLOC)
+    ROW(ALLOC, "alloc", "alloc", "sampled allocations, and GCs (the default)", TRAITS_HEAP) \
+    ROW(EXACT, "exact", "exact", "every allocation, at a few microseconds each", \
+        TRAITS_HEAP | TRAIT_LOSSLESS, MODE_ALLOC) \
+    ROW(GC, "gc", "gc", "each GC's pauses, reason, stack and heap size; large objects (LOH)", \
+        TRAITS_HEAP) \
+    ROW(LIFETIME, "lifetime", "lifetime", "what each GC frees, and what stays alive. Implies --alloc", \
+        TRAITS_HEAP, MODE_ALLOC, "unreachable") \
+    ROW(SNAPSHOT, "heap-shot", "heap", "a heap snapshot now, and one more at each SIGUSR1", TRAITS_HEAP) \
+    ROW(CONTENTION, "contention", "contention", "waits for locks, by resource, thread and stack", \
+        TRAITS_MANAGED) \
+    ROW(TIMELINE, "timeline", "timeline", "when each thread ran, waited for a core or was blocked, and why", \
+        TRAITS_HEAP) \
+    ROW(JIT, "jit", "jit", "compile time by method", TRAITS_MANAGED) \
+    ROW(EXCEPTIONS, "exceptions", "exceptions", "throws by type and stack", TRAITS_MANAGED) \
+    ROW(CPU, "stat", "cpu", "CPU samples, with managed, native and kernel frames, of any process", \
+        .alias = "cpu") \
+    ROW(CALLS, "calls", "calls", .traits = TRAITS_MANAGED | TRAIT_LOSSLESS | TRAIT_VALUE) \
+    ROW(USDT, "usdt", "usdt", .traits = TRAIT_PROBES | TRAIT_VALUE) \
+    ROW(WINDOW, "window", "windows", .traits = TRAITS_HEAP | TRAIT_VALUE, MODE_EXACT | MODE_ALLOC)
 /* clang-format on */
 
 #define AS_INDEX(name, ...) MODE_INDEX_##name,
