@@ -136,15 +136,19 @@ static void describe_native(const struct symbolizer *self, const struct code_pla
         return;
     }
     code->name = symbol ? symbol_demangled(symbol) : NULL;
-    if (symbol && code->rule.base != UNWIND_NONE)
+    if (symbol && code->rule.base != UNWIND_NONE && code->kind != SYMBOL_RUNTIME)
         return;
 
     const struct code_range *function = elf_image_function_at(module->image, in_file);
+    uint64_t start = function ? function->start : in_file;
 
     /* By the function's start, so that its calls count as one. */
+    code->is_bare = !symbol;
     if (!symbol)
-        code->name =
-            g_strdup_printf("%s+0x%" PRIx64, module->name, function ? function->start : in_file);
+        code->name = g_strdup_printf("%s+0x%" PRIx64, module->name, start);
+    if (code->kind == SYMBOL_RUNTIME && self->managed->work_of)
+        code->work = self->managed->work_of(self->managed->work_context, module, start,
+                                            symbol ? code->name : NULL);
     /* Its rule is a program that we do not run, as in the PLT. */
     if (function && code->rule.base == UNWIND_NONE && !place->is_call)
         code->rule.base = UNWIND_SEARCH;
@@ -225,7 +229,8 @@ static bool find_code(struct symbolizer *self, struct code_place *place, struct 
 
 static struct symbol *symbol_for(struct symbolizer *self, const struct code_info *code)
 {
-    struct symbol key = {.kind = code->kind, .form = code->form};
+    struct symbol key = {
+        .kind = code->kind, .form = code->form, .work = code->work, .is_bare = code->is_bare};
 
     if (code->name)
         key.name = keep_name(self, code->name);

@@ -21,6 +21,8 @@ struct code_info {
     char *name; /* the caller frees it; NULL if unknown */
     enum symbol_kind kind;
     enum method_form form;
+    const char *work; /* as in struct symbol, like the next */
+    bool is_bare;
     struct unwind_rule rule;
     uint64_t start;             /* of the method's body */
     struct code_range function; /* that a jump must leave to be a tail call; may be empty */
@@ -72,4 +74,11 @@ struct managed {
     const struct module *module;    /* the runtime's own binary */
     const char *perf_map_setting;   /* what a user does to get a perf map */
     const char *perf_map_directory; /* NULL for /tmp */
+
+    /* What a function of the runtime's own, and all that it calls, is busy with: a name such as
+     * "[GC]", or NULL if only its callers tell. `start` is in the module's file, and `symbol` may
+     * be NULL. So may this. */
+    const char *(*work_of)(void *context, const struct module *module, uint64_t start,
+                           const char *symbol);
+    void *work_context;
 };

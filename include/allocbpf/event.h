@@ -7,6 +7,7 @@
  * is valid only while the event is being consumed. */
 #pragma once
 
+#include <allocbpf/location.h>
 #include <allocbpf/method_form.h>
 #include <allocbpf/modes.h>
 #include <allocbpf/probe.h>
@@ -146,24 +147,6 @@ struct event_name {
     uint32_t id;
     const char *text;
     enum method_form form;
-};
-
-/* An assembly or a native binary. Its ids are hex digits, or "" if they are not known. */
-struct event_module {
-    uint32_t id;
-    const char *name;
-    const char *build_id; /* an assembly's MVID, or an ELF file's build ID */
-    const char *pdb_id;
-};
-
-/* Where in its method a frame is: all that is needed to find its line later. */
-struct event_location {
-    uint32_t id, module;
-    uint32_t token;  /* the method's, in the module's metadata. 0 if it is native */
-    uint32_t offset; /* in the method's IL, or if it is native in the module */
-    bool is_native;
-    bool is_inlined;  /* into its caller's frame */
-    bool is_inferred; /* the runtime did not say so */
 };
 
 /* A stack is its innermost frame on top of a shorter stack. */

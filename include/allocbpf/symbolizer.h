@@ -31,6 +31,8 @@ struct symbol {
     uint64_t address; /* of code that has no name yet */
     uint32_t tag;     /* the caller's to use; 0 at first */
     enum method_form form;
+    const char *work; /* of the runtime's own code: see struct managed. Or NULL */
+    bool is_bare;     /* native code whose name is only its address */
 };
 
 /* An object takes `base_bytes`, plus `element_bytes` times the u32 at `length_offset`, rounded up

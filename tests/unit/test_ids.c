@@ -96,7 +96,7 @@ static struct event allocation(struct catalog *catalog, uint32_t caller, int num
 {
     g_autofree char *name = g_strdup_printf("n%d", number);
     struct event_location location = {
-        .module = catalog_module(catalog, &(struct event_module){0, name, NULL, "pdb"}),
+        .module = catalog_module(catalog, &(struct event_module){0, 0, name, NULL, "pdb"}),
         .offset = (uint32_t)number};
     uint32_t stack = catalog_stack_at(catalog, caller, catalog_intern(catalog, ID_METHOD, name),
                                       catalog_location(catalog, &location));
@@ -195,10 +195,10 @@ static void emit_activities(struct event_sink next, int rounds, GString *expecte
     g_autoptr(Catalog) catalog = catalog_new(next);
     struct event_sink sink = catalog_sink(catalog);
     struct event_location locations[] = {
-        {0, catalog_module(catalog, &(struct event_module){0, "A b.dll", "0123", "abcd"}),
+        {0, catalog_module(catalog, &(struct event_module){0, 0, "A b.dll", "0123", "abcd"}),
          0x6000001, 7},
-        {0, catalog_module(catalog, &(struct event_module){0, "libc.so", "ff"}), 0, 4096, true,
-         true, true}};
+        {0, catalog_module(catalog, &(struct event_module){0, 0, "libc.so", "ff"}), 0, 4096, 0,
+         true, true, true}};
     const char *methods[] = {"Main", "Helper", "Leaf"};
     uint32_t located = 0, plain = 0, type = catalog_intern(catalog, ID_TYPE, "T");
     uint32_t labels =

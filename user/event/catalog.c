@@ -6,20 +6,18 @@
 #define MIXER UINT64_C(0x9e3779b97f4a7c15)
 #define SEPARATOR "\n" /* between the texts of one value. No printable text has it */
 
+_Static_assert(sizeof(struct event_location) == 48, "it has no padding, so its bytes compare");
+
 /* What an id stands for. */
 struct entry {
     union {
-        uint32_t words[4]; /* for comparing stacks and locations */
         struct {
             uint32_t caller, method, location;
         };
+        struct event_location *place; /* with no id, and with texts of the catalog's */
         struct {
-            uint32_t module, token, offset;
-            bool is_native, is_inlined, is_inferred, zero;
-        };
-        struct {
-            char *text; /* NULL until it is known */
-            enum method_form form;
+            char *text;       /* NULL until it is known */
+            unsigned variety; /* a method's form, or the state of a module's lines */
         };
     };
     /* A stack mostly goes on as it last did, and its frames' ids are neighbours, so this misses
@@ -36,12 +34,8 @@ struct table {
 struct catalog {
     struct event_sink next;
     struct table tables[ID_KIND_COUNT];
+    GStringChunk *texts; /* of locations */
 };
-
-static bool is_text(enum id_kind kind)
-{
-    return kind != ID_STACK && kind != ID_LOCATION;
-}
 
 static struct entry *entry_at(const struct catalog *catalog, enum id_kind kind, uint32_t id)
 {
@@ -58,6 +52,7 @@ struct catalog *catalog_new(struct event_sink next)
     struct catalog *catalog = g_new0(struct catalog, 1);
 
     catalog->next = next;
+    catalog->texts = g_string_chunk_new(4096);
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
         catalog->tables[kind] = (struct table){g_array_new(false, false, sizeof(struct entry)),
                                                g_hash_table_new(hash_word, NULL)};
@@ -71,11 +66,12 @@ void catalog_free(struct catalog *catalog)
     if (!catalog)
         return;
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
-        for (guint id = 0; is_text(kind) && id < catalog->tables[kind].entries->len; id++)
-            g_free(entry_at(catalog, kind, id)->text);
+        for (guint id = 0; kind != ID_STACK && id < catalog->tables[kind].entries->len; id++)
+            g_free(entry_at(catalog, kind, id)->text); /* or its place */
         g_hash_table_unref(catalog->tables[kind].index);
         g_array_unref(catalog->tables[kind].entries);
     }
+    g_string_chunk_free(catalog->texts);
     g_free(catalog);
 }
 
@@ -83,12 +79,23 @@ static uint64_t hash_of(enum id_kind kind, const struct entry *entry)
 {
     uint64_t hash = 0;
 
-    if (!is_text(kind))
-        return ((uint64_t)entry->words[0] << 32 | entry->words[1]) +
-               ((uint64_t)entry->words[3] << 32 | entry->words[2]) * MIXER;
-    for (const char *at = entry->text; *at; at++)
-        hash = (hash ^ hash >> 32 ^ (uint8_t)*at) * MIXER;
+    if (kind == ID_STACK)
+        return ((uint64_t)entry->caller << 32 | entry->method) + entry->location * MIXER;
+
+    size_t size = kind == ID_LOCATION ? sizeof(*entry->place) : strlen(entry->text);
+
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ hash >> 32 ^ (uint8_t)entry->text[i]) * MIXER;
     return hash;
+}
+
+static bool are_equal(enum id_kind kind, const struct entry *a, const struct entry *b)
+{
+    if (kind == ID_STACK)
+        return a->caller == b->caller && a->method == b->method && a->location == b->location;
+    if (kind == ID_LOCATION)
+        return !memcmp(a->place, b->place, sizeof(*a->place));
+    return !g_strcmp0(a->text, b->text) && (kind != ID_MODULE || a->variety == b->variety);
 }
 
 static uint32_t intern(struct catalog *catalog, enum id_kind kind, struct entry wanted)
@@ -98,13 +105,12 @@ static uint32_t intern(struct catalog *catalog, enum id_kind kind, struct entry 
     uint32_t id = 0;
 
     for (; (id = GPOINTER_TO_UINT(g_hash_table_lookup(index, GSIZE_TO_POINTER(key)))); key++) {
-        const struct entry *found = entry_at(catalog, kind, id);
-
-        if (is_text(kind) ? !g_strcmp0(found->text, wanted.text)
-                          : !memcmp(found->words, wanted.words, sizeof(found->words)))
+        if (are_equal(kind, entry_at(catalog, kind, id), &wanted))
             return id;
     }
-    if (is_text(kind))
+    if (kind == ID_LOCATION)
+        wanted.place = g_memdup2(wanted.place, sizeof(*wanted.place));
+    else if (kind != ID_STACK)
         wanted.text = g_strdup(wanted.text);
     id = add(catalog, kind, wanted);
     g_hash_table_insert(index, GSIZE_TO_POINTER(key), GUINT_TO_POINTER(id));
@@ -122,10 +128,11 @@ static void announce_text(const struct catalog *catalog, enum id_kind kind, uint
     g_autofree char *name = printable(entry->text);
     g_auto(GStrv) texts = g_strsplit(entry->text, SEPARATOR, -1);
     struct event event = {kind == ID_TYPE ? EVENT_TYPE_NAME : EVENT_METHOD_NAME,
-                          .name = {id, name, entry->form}};
+                          .name = {id, name, entry->variety}};
 
     if (kind == ID_MODULE) {
-        event = (struct event){EVENT_MODULE, .module = {id, texts[0], texts[1], texts[2]}};
+        event = (struct event){EVENT_MODULE,
+                               .module = {id, entry->variety, texts[0], texts[1], texts[2]}};
     } else if (kind == ID_LABELS) {
         event = (struct event){EVENT_LABELS, .label_set = {id}};
         for (int label = 0; label < LABEL_COUNT; label++)
@@ -150,15 +157,14 @@ static void use_text(struct catalog *catalog, enum id_kind kind, uint32_t id)
 
 static void use_location(struct catalog *catalog, uint32_t id)
 {
-    struct entry entry = *entry_at(catalog, ID_LOCATION, id);
-
     if (!use(catalog, ID_LOCATION, id))
         return;
-    use_text(catalog, ID_MODULE, entry.module);
-    event_emit(catalog->next,
-               &(struct event){EVENT_LOCATION,
-                               .location = {id, entry.module, entry.token, entry.offset,
-                                            entry.is_native, entry.is_inlined, entry.is_inferred}});
+
+    struct event event = {EVENT_LOCATION, .location = *entry_at(catalog, ID_LOCATION, id)->place};
+
+    event.location.id = id;
+    use_text(catalog, ID_MODULE, event.location.module);
+    event_emit(catalog->next, &event);
 }
 
 static void use_new_stack(struct catalog *catalog, uint32_t id)
@@ -219,11 +225,11 @@ uint32_t catalog_intern(struct catalog *catalog, enum id_kind kind, const char *
 uint32_t catalog_intern_as(struct catalog *catalog, enum id_kind kind, const char *name,
                            enum method_form form)
 {
-    return intern(catalog, kind, (struct entry){.text = (char *)name, .form = form});
+    return intern(catalog, kind, (struct entry){.text = (char *)name, .variety = form});
 }
 
 static uint32_t intern_texts(struct catalog *catalog, enum id_kind kind, const char *const *texts,
-                             size_t count)
+                             size_t count, unsigned variety)
 {
     g_autoptr(GString) joined = g_string_new(NULL);
 
@@ -232,30 +238,39 @@ static uint32_t intern_texts(struct catalog *catalog, enum id_kind kind, const c
 
         g_string_append(g_string_append(joined, text), SEPARATOR);
     }
-    return intern(catalog, kind, (struct entry){.text = joined->str});
+    return intern(catalog, kind, (struct entry){.text = joined->str, variety});
 }
 
 uint32_t catalog_module(struct catalog *catalog, const struct event_module *module)
 {
     const char *texts[] = {module->name, module->build_id, module->pdb_id};
 
-    return intern_texts(catalog, ID_MODULE, texts, G_N_ELEMENTS(texts));
+    return intern_texts(catalog, ID_MODULE, texts, G_N_ELEMENTS(texts),
+                        module->lines < LINES_STATE_COUNT ? module->lines : LINES_MISSING);
 }
 
 uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels)
 {
-    return intern_texts(catalog, ID_LABELS, labels->values, LABEL_COUNT);
+    return intern_texts(catalog, ID_LABELS, labels->values, LABEL_COUNT, 0);
+}
+
+static const char *keep_text(struct catalog *catalog, const char *text)
+{
+    g_autofree char *clean = printable(text ? text : "");
+
+    return g_string_chunk_insert_const(catalog->texts, clean);
 }
 
 uint32_t catalog_location(struct catalog *catalog, const struct event_location *location)
 {
-    return intern(catalog, ID_LOCATION,
-                  (struct entry){.module = location->module,
-                                 location->token,
-                                 location->offset,
-                                 location->is_native,
-                                 location->is_inlined,
-                                 location->is_inferred});
+    struct event_location place = *location;
+
+    place.id = 0;
+    place.reason = place.reason < REASON_COUNT ? place.reason : REASON_UNKNOWN;
+    place.file = keep_text(catalog, place.file);
+    place.checksum = keep_text(catalog, place.checksum);
+    place.signature = keep_text(catalog, place.signature);
+    return intern(catalog, ID_LOCATION, (struct entry){.place = &place});
 }
 
 uint32_t catalog_stack_at(struct catalog *catalog, uint32_t caller, uint32_t method,
@@ -266,7 +281,7 @@ uint32_t catalog_stack_at(struct catalog *catalog, uint32_t caller, uint32_t met
 
     if (id && last->method == method && last->location == location)
         return id;
-    id = intern(catalog, ID_STACK, (struct entry){.words = {caller, method, location}});
+    id = intern(catalog, ID_STACK, (struct entry){.caller = caller, method, location});
     return entry_at(catalog, ID_STACK, caller)->last_callee = id;
 }
 

@@ -76,11 +76,15 @@ static uint32_t map_text(const struct id_map *map, enum id_kind kind, uint32_t i
 
 static uint32_t map_location(const struct id_map *map, uint32_t id)
 {
-    const struct event *known = id ? definition_of(map, ID_LOCATION, id) : NULL;
-    struct event_location location = known ? known->location : (struct event_location){0};
+    const struct event *known = definition_of(map, ID_LOCATION, id);
+
+    if (!known || *new_id(map, ID_LOCATION, id))
+        return known ? *new_id(map, ID_LOCATION, id) : 0;
+
+    struct event_location location = known->location;
 
     location.module = map_text(map, ID_MODULE, location.module);
-    return known ? catalog_location(map->catalog, &location) : 0;
+    return *new_id(map, ID_LOCATION, id) = catalog_location(map->catalog, &location);
 }
 
 static uint32_t map_stack(const struct id_map *map, uint32_t id)
@@ -103,7 +107,7 @@ static uint32_t map_stack(const struct id_map *map, uint32_t id)
 
 static void keep_text(const struct id_map *map, const char **text)
 {
-    *text = g_string_chunk_insert(map->texts, *text);
+    *text = g_string_chunk_insert_const(map->texts, *text);
 }
 
 static void define(struct id_map *map, struct any_id id, const struct event *event)
@@ -117,7 +121,11 @@ static void define(struct id_map *map, struct any_id id, const struct event *eve
     } else if (id.kind == ID_LABELS) {
         for (int label = 0; label < LABEL_COUNT; label++)
             keep_text(map, &own->label_set.values[label]);
-    } else if (id.kind != ID_LOCATION) {
+    } else if (id.kind == ID_LOCATION) {
+        keep_text(map, &own->location.file);
+        keep_text(map, &own->location.checksum);
+        keep_text(map, &own->location.signature);
+    } else {
         keep_text(map, &own->name.text);
         if (*new_id(map, id.kind, id.id)) /* it comes after its use */
             catalog_name(map->catalog, id.kind, *new_id(map, id.kind, id.id), event->name.text);

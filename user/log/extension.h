@@ -8,7 +8,7 @@
 #define EXTENSION_PREFIX "ab:"
 /* Rises only when an older reader would misread a log. */
 #define EXTENSION_VERSION 2
-#define MAX_FIELDS 9
+#define MAX_FIELDS 12
 
 enum field_type {
     FIELD_U64,

@@ -176,13 +176,13 @@ uint32_t registry_unwind(struct registry *registry, struct target *target,
     if (time_ns > target->advanced_ns)
         target_advance(target);
 
-    uint32_t id = stacks_to_leaf(target->stacks, sample);
+    uint32_t id = stacks_to_leaf(target->stacks, sample, NULL);
 
     /* It is the unwinding that comes across a library that is new. */
     if (!target_find_runtime(target))
         return id;
     target->is_announced_as_met = false;
-    return stacks_to_leaf(target->stacks, sample);
+    return stacks_to_leaf(target->stacks, sample, NULL);
 }
 
 /* An exec moves the stack. Its address would help to attack the process, so a log gets only a hash

@@ -74,8 +74,32 @@ static void trim_steps(GArray *steps, bool is_whole)
         g_array_set_size(steps, is_whole ? MIN(shown + 1, steps->len) : 0);
 }
 
+/* What the innermost managed method has called. The runtime's frames that are bare addresses give
+ * way to one frame for each change in what it is busy with. */
+static uint32_t add_native_frames(struct stacks *stacks, uint32_t stack, struct symbol **frames,
+                                  size_t end, const char *thread_work)
+{
+    const char *work = NULL, *shown = NULL;
+
+    while (end--) {
+        struct symbol *symbol = frames[end];
+        bool is_rolled_up = symbol->kind == SYMBOL_RUNTIME && symbol->is_bare;
+
+        work = symbol->work                     ? symbol->work
+               : work                           ? work
+               : symbol->kind == SYMBOL_RUNTIME ? thread_work
+                                                : NULL;
+        if (work != shown)
+            stack = catalog_stack(stacks->catalog, stack,
+                                  catalog_intern(stacks->catalog, ID_METHOD, shown = work));
+        if (!is_rolled_up || !work)
+            stack = catalog_stack(stacks->catalog, stack, method_id(stacks, symbol));
+    }
+    return stack;
+}
+
 static uint32_t intern_frames(struct stacks *stacks, struct symbol **frames, size_t end,
-                              bool is_whole, bool is_to_leaf)
+                              bool is_whole, bool is_to_leaf, const char *thread_work)
 {
     size_t managed = 0;
     uint32_t stack = is_whole ? STACK_EMPTY : stack_of_one(stacks->catalog, NAME_TRUNCATED);
@@ -86,15 +110,15 @@ static uint32_t intern_frames(struct stacks *stacks, struct symbol **frames, siz
         return is_whole ? stack_of_one(stacks->catalog, NAME_RUNTIME) : stack;
     while (is_whole && managed < end && is_hidden_at_root(frames[end - 1]))
         end--;
-    while (end-- > (is_to_leaf ? 0 : managed)) {
-        if (frames[end]->kind != SYMBOL_RUNTIME || end < managed)
-            stack = catalog_stack(stacks->catalog, stack, method_id(stacks, frames[end]));
+    for (; end > managed; end--) {
+        if (frames[end - 1]->kind != SYMBOL_RUNTIME)
+            stack = catalog_stack(stacks->catalog, stack, method_id(stacks, frames[end - 1]));
     }
-    return stack;
+    return is_to_leaf ? add_native_frames(stacks, stack, frames, managed, thread_work) : stack;
 }
 
 static uint32_t intern(struct stacks *stacks, const struct stack_sample *sample, bool is_to_leaf,
-                       GArray *steps)
+                       const char *thread_work, GArray *steps)
 {
     struct symbol *frames[MAX_USER_FRAMES];
     bool is_whole;
@@ -103,7 +127,7 @@ static uint32_t intern(struct stacks *stacks, const struct stack_sample *sample,
 
     if (steps)
         trim_steps(steps, is_whole);
-    return intern_frames(stacks, frames, count, is_whole, is_to_leaf);
+    return intern_frames(stacks, frames, count, is_whole, is_to_leaf, thread_work);
 }
 
 uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first)
@@ -113,12 +137,13 @@ uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first
 
     for (guint i = first; i < steps->len && count < G_N_ELEMENTS(frames); i++)
         frames[count++] = g_array_index(steps, struct stack_step, i).symbol;
-    return intern_frames(stacks, frames, count, true, false);
+    return intern_frames(stacks, frames, count, true, false, NULL);
 }
 
-uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample)
+uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample,
+                        const char *thread_work)
 {
-    return intern(stacks, sample, true, NULL);
+    return intern(stacks, sample, true, thread_work, NULL);
 }
 
 uint32_t stacks_of_record(struct stacks *stacks, const struct record_header *record,
@@ -126,7 +151,7 @@ uint32_t stacks_of_record(struct stacks *stacks, const struct record_header *rec
 {
     struct stack_sample sample = stack_sample_of(record, registers);
 
-    return intern(stacks, &sample, false, NULL);
+    return intern(stacks, &sample, false, NULL, NULL);
 }
 
 uint32_t stacks_of_method(struct stacks *stacks, uint64_t handle)
@@ -138,7 +163,7 @@ uint32_t stacks_of_method(struct stacks *stacks, uint64_t handle)
 uint32_t stacks_with_steps(struct stacks *stacks, const struct stack_sample *sample, GArray *steps)
 {
     g_array_set_size(steps, 0);
-    return intern(stacks, sample, false, steps);
+    return intern(stacks, sample, false, NULL, steps);
 }
 
 void stacks_name_late(struct stacks *stacks, bool is_last)

@@ -111,8 +111,8 @@ static void consume(void *pointer, const struct record_header *header)
     struct stack_sample stack = stack_sample_of(header, record->registers);
 
     add(state, &record->object,
-        (struct event_alloc){0, stacks_to_leaf(state->base.stacks, &stack), record->size_bytes, 1,
-                             1},
+        (struct event_alloc){0, stacks_to_leaf(state->base.stacks, &stack, NULL),
+                             record->size_bytes, 1, 1},
         header->time_ns);
 }
 
