@@ -16,14 +16,15 @@
 #define MAX_UNNAMED_SYMBOLS 20000
 #define UNLOADABLE_NS NS_PER_S /* for when no probe tells of unloads */
 
-static gboolean is_jit(G_GNUC_UNUSED void *address, void *location, G_GNUC_UNUSED void *unused)
+static gboolean is_jit(G_GNUC_UNUSED void *address, void *point, G_GNUC_UNUSED void *unused)
 {
-    return ((const struct location *)location)->code.is_jit;
+    return ((const struct code_point *)point)->code.is_jit;
 }
 
 void locator_forget(struct symbolizer *self)
 {
-    g_hash_table_foreach_remove(self->locations, is_jit, NULL);
+    g_hash_table_foreach_remove(self->points, is_jit, NULL);
+    g_hash_table_remove_all(self->inlined_methods);
     self->has_stale_names = false;
 }
 
@@ -203,8 +204,10 @@ static bool find_known_code(struct symbolizer *self, struct code_place *place,
                             struct code_info *code)
 {
     place->module = process_module_at(self->process, place->address);
-    if (self->managed && self->managed->ops->find_code(self->managed, place, code))
+    if (self->managed && self->managed->ops->find_code(self->managed, place, code)) {
+        place->module = NULL;
         return true;
+    }
     if (place->module)
         describe_native(self, place, code);
     return place->module != NULL;
@@ -227,7 +230,7 @@ static bool find_code(struct symbolizer *self, struct code_place *place, struct 
     return true;
 }
 
-static struct symbol *symbol_for(struct symbolizer *self, const struct code_info *code)
+struct symbol *locator_symbol(struct symbolizer *self, const struct code_info *code)
 {
     struct symbol key = {
         .kind = code->kind, .form = code->form, .work = code->work, .is_bare = code->is_bare};
@@ -256,24 +259,24 @@ struct symbol *symbolizer_method(struct symbolizer *symbolizer, uint64_t handle)
 
     symbolizer->managed->ops->find_method(symbolizer->managed, handle, &code);
 
-    struct symbol *symbol = symbol_for(symbolizer, &code);
+    struct symbol *symbol = locator_symbol(symbolizer, &code);
 
     g_free(code.name);
     return symbol;
 }
 
-static void resolve(struct symbolizer *self, struct code_place place, struct location *location)
+static void resolve(struct symbolizer *self, struct code_place place, struct code_point *point)
 {
     struct code_info code = {.kind = self->managed ? SYMBOL_MANAGED : SYMBOL_NATIVE};
     bool is_found = find_code(self, &place, &code);
 
     /* A name that the runtime's tables did not give may be there at the next look. */
     code.is_transient |= is_found && self->managed && code.kind == SYMBOL_MANAGED && !code.name;
-    location->valid_until_ns = code.is_unloadable ? self->epoch_ns + UNLOADABLE_NS : 0;
+    point->valid_until_ns = code.is_unloadable ? self->epoch_ns + UNLOADABLE_NS : 0;
     if (!is_found || code.is_transient)
-        location->valid_until_ns = self->epoch_ns;
+        point->valid_until_ns = self->epoch_ns;
     /* Code that has been freed since: the sample is from before that. */
-    if (!is_found && location->symbol)
+    if (!is_found && point->symbol)
         return;
     if (code.is_jit && self->source == SYMBOLS_PERF_MAP)
         g_clear_pointer(&code.name, g_free);
@@ -287,32 +290,46 @@ static void resolve(struct symbolizer *self, struct code_place place, struct loc
         code.name = g_strdup(NAME_STUB);
         code.kind = SYMBOL_RUNTIME;
     }
-    location->symbol = symbol_for(self, &code);
+
+    struct symbol *symbol = locator_symbol(self, &code);
+    struct method *method = assemblies_method(self->assemblies, &code.il, code.is_unloadable);
+
+    if (symbol != point->symbol || method != point->method || code.start != point->code.start)
+        code_point_clear(point);
     g_clear_pointer(&code.name, g_free);
-    location->code = code;
+    *point =
+        (struct code_point){symbol, place, code, method, point->expansions, point->valid_until_ns};
 }
 
-const struct location *locator_find(struct symbolizer *self, uint64_t pc, bool is_caller)
+void code_point_free(void *point)
 {
-    /* A return address may lie past the end of the function that made the call. */
-    struct code_place place = {pc - is_caller, is_caller};
-    void *key = GSIZE_TO_POINTER(pc << 1 | is_caller);
+    code_point_clear(point);
+    g_free(point);
+}
 
+void locator_begin(struct symbolizer *self)
+{
     if (self->perf_map)
         refresh_perf_map(self);
     if (self->has_stale_names)
         locator_forget(self);
+    if (g_hash_table_size(self->points) >= MAX_CACHED_ADDRESSES)
+        g_hash_table_remove_all(self->points);
+}
 
-    struct location *location = g_hash_table_lookup(self->locations, key);
+struct code_point *locator_find(struct symbolizer *self, uint64_t pc, bool is_caller)
+{
+    /* A return address may lie past the end of the function that made the call. */
+    struct code_place place = {pc - is_caller, is_caller};
+    void *key = GSIZE_TO_POINTER(pc << 1 | is_caller);
+    struct code_point *point = g_hash_table_lookup(self->points, key);
 
-    if (!location) {
-        if (g_hash_table_size(self->locations) >= MAX_CACHED_ADDRESSES)
-            g_hash_table_remove_all(self->locations);
-        location = g_new0(struct location, 1);
-        g_hash_table_insert(self->locations, key, location);
-        resolve(self, place, location);
-    } else if (location->valid_until_ns && location->valid_until_ns < self->epoch_ns) {
-        resolve(self, place, location);
+    if (!point) {
+        point = g_new0(struct code_point, 1);
+        g_hash_table_insert(self->points, key, point);
+        resolve(self, place, point);
+    } else if (point->valid_until_ns && point->valid_until_ns < self->epoch_ns) {
+        resolve(self, place, point);
     }
-    return location;
+    return point;
 }

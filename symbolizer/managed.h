@@ -1,6 +1,7 @@
 /* What the symbolizer asks of a managed runtime. Each runtime's folder implements it. */
 #pragma once
 
+#include "lines/il_map.h"
 #include "process/process.h"
 
 struct code_place {
@@ -26,6 +27,7 @@ struct code_info {
     struct unwind_rule rule;
     uint64_t start;             /* of the method's body */
     struct code_range function; /* that a jump must leave to be a tail call; may be empty */
+    struct il_code il;
     enum interruption interruption;
     bool is_handler;   /* a catch, filter or finally with a frame of its own, and its method's FP */
     bool is_jit;       /* made in this process, so a perf map may list it */
@@ -36,7 +38,7 @@ struct code_info {
 struct managed;
 struct listing;
 
-/* The last three before `free` may be NULL. */
+/* The last four before `free` may be NULL. */
 struct managed_ops {
     /* Returns false if the code there is not managed. */
     bool (*find_code)(struct managed *managed, const struct code_place *place,
@@ -46,7 +48,7 @@ struct managed_ops {
      * and NAME_UNKNOWN if it is one whose name cannot be read now. */
     char *(*find_type)(struct managed *managed, uint64_t handle, struct type_info *type);
 
-    /* Fills in the name, the kind and the form. */
+    /* Fills in the name, the kind, the form, and the IL's assembly and token. */
     void (*find_method)(struct managed *managed, uint64_t handle, struct code_info *code);
 
     /* As symbolizer_list_loaded. */
@@ -59,6 +61,9 @@ struct managed_ops {
      * by the runtime's signal handler, restores the registers that the method really had. */
     void (*undo_staged_call)(struct stack_sample *frame, enum interruption interruption,
                              struct unwind_rule rule);
+
+    /* Appends what is at the `tree` of a struct il_code. */
+    void (*read_tree)(struct managed *managed, struct code_range place, struct inline_tree *tree);
 
     /* Whether a binary other than its own is a part of the runtime. */
     bool (*owns)(const struct module *module);
@@ -74,6 +79,8 @@ struct managed {
     const struct module *module;    /* the runtime's own binary */
     const char *perf_map_setting;   /* what a user does to get a perf map */
     const char *perf_map_directory; /* NULL for /tmp */
+    uint32_t inline_bytes;          /* these two as in struct il_query */
+    bool is_guided;
 
     /* What a function of the runtime's own, and all that it calls, is busy with: a name such as
      * "[GC]", or NULL if only its callers tell. `start` is in the module's file, and `symbol` may

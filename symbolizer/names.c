@@ -92,6 +92,13 @@ char *name_of_method(const char *metadata_type_name, const char *method)
     return g_strconcat(type, ".", method, NULL);
 }
 
+const char *name_of_member(const char *method)
+{
+    const char *dot = strrchr(method, '.');
+
+    return dot && dot != method ? dot + 1 : method;
+}
+
 char *name_of_dynamic_method(const char *method)
 {
     return name_of_method("DynamicMethod", method);

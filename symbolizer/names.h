@@ -24,6 +24,9 @@ char *name_of_type(const char *metadata_name, const GPtrArray *arguments);
  * body of code can serve many of them. The caller frees the result. */
 char *name_of_method(const char *metadata_type_name, const char *method);
 
+/* A method's own name, without the interface that an explicit implementation has before it. */
+const char *name_of_member(const char *method);
+
 /* A method that was made at run time and belongs to no type. The caller frees the result. */
 char *name_of_dynamic_method(const char *method);
 

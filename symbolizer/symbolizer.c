@@ -30,11 +30,14 @@ struct symbolizer *symbolizer_new(struct process *process, enum symbol_source so
     const struct symbolizer symbolizer = {
         .process = process,
         .source = source,
-        .locations = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .points = g_hash_table_new_full(NULL, NULL, NULL, code_point_free),
         .symbols = g_hash_table_new_full(hash_symbol, symbols_equal, g_free, NULL),
         .types = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .replaced_types = g_ptr_array_new_with_free_func(g_free),
         .names = g_string_chunk_new(4 * KIB),
+        .assemblies = assemblies_new(process),
+        .inlined_methods = g_hash_table_new(NULL, NULL),
+        .native_modules = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .listing.names = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)},
         .listing.done = g_hash_table_new(NULL, NULL),
@@ -48,11 +51,14 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    g_hash_table_unref(symbolizer->locations);
+    g_hash_table_unref(symbolizer->points);
     g_hash_table_unref(symbolizer->symbols);
     g_hash_table_unref(symbolizer->types);
     g_ptr_array_unref(symbolizer->replaced_types);
     g_string_chunk_free(symbolizer->names);
+    assemblies_free(symbolizer->assemblies);
+    g_hash_table_unref(symbolizer->inlined_methods);
+    g_hash_table_unref(symbolizer->native_modules);
     g_hash_table_unref(symbolizer->listing.names[false]);
     g_hash_table_unref(symbolizer->listing.names[true]);
     g_hash_table_unref(symbolizer->listing.done);
@@ -66,7 +72,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 void symbolizer_set_managed(struct symbolizer *symbolizer, struct managed *managed)
 {
     symbolizer->managed = managed;
-    g_hash_table_remove_all(symbolizer->locations);
+    g_hash_table_remove_all(symbolizer->points);
 }
 
 void symbolizer_advance(struct symbolizer *symbolizer)
@@ -76,6 +82,7 @@ void symbolizer_advance(struct symbolizer *symbolizer)
 
 void symbolizer_trim(struct symbolizer *symbolizer)
 {
+    assemblies_trim(symbolizer->assemblies);
     if (symbolizer->managed && symbolizer->managed->ops->forget)
         symbolizer->managed->ops->forget(symbolizer->managed);
 }
@@ -107,17 +114,20 @@ struct open_handler {
     size_t depth;
 };
 
-/* The place among the frames for the one at `location`, which would otherwise be `depth`. */
-static size_t fold_handler(struct open_handler *handler, const struct location *location,
-                           uint64_t fp, size_t depth)
+/* Adds a frame to the `count` so far, and returns how many there are then. A handler takes the
+ * place of its method, and of all between them. */
+static size_t add_frame(struct stack_frame *frames, size_t count, struct open_handler *handler,
+                        struct code_point *point, uint64_t fp)
 {
-    if (handler->start && handler->start == location->code.start && handler->fp == fp) {
-        depth = handler->depth;
-        handler->start = 0;
-    }
-    if (location->code.is_handler && !handler->start)
-        *handler = (struct open_handler){location->code.start, fp, depth};
-    return depth;
+    bool is_its_method = handler->start && handler->start == point->code.start && handler->fp == fp;
+
+    if (is_its_method)
+        count = handler->depth;
+    else
+        frames[count] = (struct stack_frame){point->symbol, point};
+    if (is_its_method || !handler->start)
+        *handler = (struct open_handler){point->code.is_handler ? point->code.start : 0, fp, count};
+    return count + 1;
 }
 
 static bool is_return_address(struct symbolizer *symbolizer, uint64_t address)
@@ -141,29 +151,30 @@ static struct unwind_rule settle_search(struct symbolizer *symbolizer,
     return rule;
 }
 
-/* For a frame that seems to have called the runtime. */
-static void undo_staged_call(struct symbolizer *symbolizer, struct stack_sample *frame,
-                             struct location *location)
+/* For a frame that seems to have called the runtime. Returns where it really is. */
+static struct code_point *undo_staged_call(struct symbolizer *symbolizer,
+                                           struct stack_sample *frame, struct code_point *point)
 {
     const struct managed *managed = symbolizer->managed;
-    enum interruption interruption = location->code.interruption;
+    enum interruption interruption = point->code.interruption;
 
-    if (!managed || !managed->ops->undo_staged_call || location->symbol->kind != SYMBOL_MANAGED)
-        return;
+    if (!managed || !managed->ops->undo_staged_call || point->symbol->kind != SYMBOL_MANAGED)
+        return point;
     if (interruption != NOT_INTERRUPTED)
-        *location = *locator_find(symbolizer, frame->pc, false);
-    managed->ops->undo_staged_call(frame, interruption, location->code.rule);
+        point = locator_find(symbolizer, frame->pc, false);
+    managed->ops->undo_staged_call(frame, interruption, point->code.rule);
+    return point;
 }
 
-static void note_step(GArray *steps, const struct stack_sample *frame,
-                      const struct location *location, bool was_staged)
+static void note_step(GArray *steps, const struct stack_sample *frame, struct code_point *point,
+                      struct unwind_rule rule, bool was_staged)
 {
-    struct unwind_rule rule = location->code.rule;
     struct stack_step step = {
-        .symbol = location->symbol,
+        .symbol = point->symbol,
+        .point = point,
         .pc = frame->pc,
         .sp = frame->sp,
-        .is_transient = location->code.is_transient,
+        .is_transient = point->code.is_transient,
         .is_plain = (rule.base == UNWIND_FROM_SP || rule.base == UNWIND_FROM_FP) &&
                     !rule.pc_offset && !was_staged,
         .is_from_fp = rule.base == UNWIND_FROM_FP,
@@ -175,29 +186,31 @@ static void note_step(GArray *steps, const struct stack_sample *frame,
 }
 
 size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sample *sample,
-                         struct symbol **frames, size_t capacity, bool *is_whole, GArray *steps)
+                         struct stack_frame *frames, size_t capacity, bool *is_whole, GArray *steps)
 {
     struct stack_sample frame = *sample;
     struct open_handler handler = {0};
     bool is_caller = false;
     size_t count = 0;
 
+    locator_begin(symbolizer);
     *is_whole = false;
     while (count < capacity) {
-        struct location location = *locator_find(symbolizer, frame.pc, is_caller);
+        struct code_point *point = locator_find(symbolizer, frame.pc, is_caller);
         uint64_t sp = frame.sp;
 
-        if (count && frames[count - 1]->kind == SYMBOL_RUNTIME)
-            undo_staged_call(symbolizer, &frame, &location);
-        count = fold_handler(&handler, &location, frame.fp, count);
-        frames[count++] = location.symbol;
-        is_caller = location.code.rule.base != UNWIND_SIGNAL;
-        *is_whole = location.code.rule.base == UNWIND_ROOT;
-        location.code.rule = settle_search(symbolizer, &frame, location.code.rule);
+        if (count && frames[count - 1].symbol->kind == SYMBOL_RUNTIME)
+            point = undo_staged_call(symbolizer, &frame, point);
+        count = add_frame(frames, count, &handler, point, frame.fp);
+        is_caller = point->code.rule.base != UNWIND_SIGNAL;
+        *is_whole = point->code.rule.base == UNWIND_ROOT;
+
+        struct unwind_rule rule = settle_search(symbolizer, &frame, point->code.rule);
+
         if (steps)
-            note_step(steps, &frame, &location, frame.sp != sp);
-        if (!unwind_step(&frame, location.code.rule) ||
-            (location.code.rule.base == UNWIND_GUESS && !locator_has_code(symbolizer, frame.pc)))
+            note_step(steps, &frame, point, rule, frame.sp != sp);
+        if (!unwind_step(&frame, rule) ||
+            (rule.base == UNWIND_GUESS && !locator_has_code(symbolizer, frame.pc)))
             break;
     }
     return count;

@@ -58,7 +58,7 @@ struct event_location {
     bool is_inferred;            /* the runtime did not say that it is inlined */
     uint8_t reason;              /* enum alloc_reason, in the innermost frame of an allocation */
     const char *file, *checksum; /* as in struct source_line */
-    const char *signature;       /* "(int, string)" if the method has overloads, or else "" */
+    const char *signature;       /* "(int, string)", or "" */
 };
 
 static inline void location_set_line(struct event_location *location, struct source_line line)

@@ -1,14 +1,16 @@
-/* Three questions about a live process: what is this address called, how do I unwind from it, and
- * what is this type. Answers are cached, so ask while the code or type is alive. A symbolizer is
- * used by one thread at a time. */
+/* Four questions about a live process: what is this address called, how do I unwind from it, where
+ * in the source is it, and what is this type. Answers are cached, so ask while the code or type is
+ * alive. A symbolizer is used by one thread at a time. */
 #pragma once
 
 #include <allocbpf/cleanup.h>
 #include <allocbpf/cursor.h>
+#include <allocbpf/location.h>
 #include <allocbpf/method_form.h>
 
 struct process;
 struct managed;
+struct code_point;
 
 /* Where the names of JIT code come from. */
 enum symbol_source {
@@ -40,6 +42,7 @@ struct symbol {
 struct type_info {
     const char *name;
     uint32_t base_bytes, element_bytes, length_offset;
+    bool is_value;  /* its objects are boxes */
     bool is_filler; /* not an object, but a gap between objects */
     uint32_t tag;   /* the caller's to use; 0 at first */
 };
@@ -51,9 +54,41 @@ struct stack_sample {
     struct cursor memory;
 };
 
+/* Its point is valid until the symbolizer next unwinds or forgets. */
+struct stack_frame {
+    struct symbol *symbol;
+    struct code_point *point;
+};
+
+/* A method at one place in it. A real frame has one, and another for each inlined method. */
+struct source_frame {
+    struct symbol *symbol;
+    struct event_module *module; /* NULL if it has no location. Its id is the caller's to use */
+    struct event_location location;
+};
+
+/* The caller's own numbers for such a frame. */
+struct frame_tags {
+    uint32_t method, location;
+};
+
+struct frame_query {
+    const struct stack_frame *frames; /* the one that is asked about, and then its callers */
+    size_t count;
+
+    /* What it is doing tells where in it it is. At most one is set. */
+    const struct code_point *callee;
+    const struct type_info *type; /* that it allocates */
+
+    /* Is called for each source frame that is new, whose texts are valid only meanwhile. */
+    struct frame_tags (*tag)(void *context, const struct source_frame *frame);
+    void *context;
+};
+
 /* One frame of an unwinding, for a simpler unwinder to repeat. */
 struct stack_step {
     struct symbol *symbol;
+    struct code_point *point;
     uint64_t pc, sp;
     bool is_transient; /* its code may be freed at any GC */
     /* If `is_plain`, the caller's SP is `cfa_offset` above SP or FP, the return address is just
@@ -75,7 +110,13 @@ void symbolizer_set_managed(struct symbolizer *symbolizer, struct managed *manag
  * frames that the exception is leaving do not count. `steps` may be NULL; it gets a struct
  * stack_step for every frame, those too. */
 size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sample *sample,
-                         struct symbol **frames, size_t capacity, bool *is_whole, GArray *steps);
+                         struct stack_frame *frames, size_t capacity, bool *is_whole,
+                         GArray *steps);
+
+/* The tags of a real frame's source frames, outermost first. They are valid as long as its point.
+ */
+const struct frame_tags *symbolizer_source_frames(struct symbolizer *symbolizer,
+                                                  const struct frame_query *query, size_t *count);
 
 /* The symbol's name. For one that had none, looks at the perf map again, and may return NULL. */
 const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol);

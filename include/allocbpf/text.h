@@ -53,3 +53,11 @@ static inline char *text_take_guid(struct cursor *bytes)
                            (uint16_t)(first >> 32), (uint16_t)(first >> 48), (uint16_t)(last >> 48),
                            last & (UINT64_MAX >> 16));
 }
+
+/* `text` gets two digits for each byte, and a NUL. */
+static inline void text_hex(char *text, const uint8_t *bytes, size_t size)
+{
+    *text = '\0';
+    for (size_t i = 0; i < size; i++)
+        g_snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+}

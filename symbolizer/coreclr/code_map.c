@@ -1,5 +1,6 @@
 #include "code_map.h"
 
+#include "debug_info.h"
 #include "unwind_info.h"
 
 /* The map is a tree of five levels, each by a byte of the address. */
@@ -33,6 +34,7 @@ enum section_flag {
 struct search {
     const struct coreclr_layout *layout;
     struct memory_reader reader;
+    bool is_return; /* the address is a return address */
 };
 
 static uint64_t pointer_at(struct search *search, uint64_t structure, uint32_t offset)
@@ -125,6 +127,11 @@ static uint64_t find_block(struct search *search, uint64_t heap, uint64_t addres
     return 0;
 }
 
+static uint32_t native_offset_of(const struct search *search, uint64_t address, uint64_t start)
+{
+    return (uint32_t)(address - start) - (search->is_return && address > start);
+}
+
 static bool found_stub(uint64_t start, struct coreclr_code *code)
 {
     code->info.kind = SYMBOL_RUNTIME;
@@ -157,6 +164,9 @@ static bool find_jit_code(struct search *search, uint64_t section, uint64_t addr
     code->method = pointer_at(search, header, layout->header_method);
     code->info.start = start;
     code->info.is_handler = index > 0;
+    code->info.il.native_offset = native_offset_of(search, address, start);
+    coreclr_map_jit_code(search->reader.memory, layout->major,
+                         pointer_at(search, header, layout->header_debug_info), &code->info.il);
     return true;
 }
 
@@ -232,11 +242,18 @@ static bool find_precompiled_code(struct search *search, uint64_t section, uint6
     if (!find_part(search, &parts, address, &index, code))
         return image && found_stub(address, code);
     /* Funclets follow their method, and are no entry points. */
-    for (uint32_t back = 0; back <= MIN(index, MAX_FUNCLETS) && !code->method; back++) {
+    for (uint32_t back = 0; back <= MIN(index, MAX_FUNCLETS); back++) {
         code->info.start = coreclr_part_range(&search->reader, &parts, index - back).start;
         code->info.is_handler = back > 0;
         if (!find_entry_point(search, image, code->info.start, &code->method))
             break;
+        if (!code->method)
+            continue;
+        code->info.il.native_offset = native_offset_of(search, address, code->info.start);
+        coreclr_map_precompiled_code(search->reader.memory, parts.base,
+                                     pointer_at(search, image, layout->image_header), index - back,
+                                     &code->info.il);
+        break;
     }
     return true;
 }
@@ -259,9 +276,10 @@ static bool find_in_section(struct search *search, uint64_t section, uint64_t ad
                                                                          code);
 }
 
-bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct coreclr_code *code)
+bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, bool is_return,
+                       struct coreclr_code *code)
 {
-    struct search search = {&clr->layout, process_reader(clr->process)};
+    struct search search = {&clr->layout, process_reader(clr->process), is_return};
     uint64_t section = find_section(&search, address);
     const struct mapping *mapping = process_code_at(clr->process, address);
 

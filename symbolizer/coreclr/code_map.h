@@ -11,7 +11,8 @@ struct coreclr_code {
 };
 
 /* Returns false if the runtime has no code at `address`, or its map cannot be read now. */
-bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, struct coreclr_code *code);
+bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, bool is_return,
+                       struct coreclr_code *code);
 
 /* One body of code: compiled, or precompiled and prepared to run. */
 struct coreclr_method {

@@ -2,10 +2,13 @@
 
 #include "code_map.h"
 #include "coreclr_names.h"
+#include "debug_info.h"
 #include "names.h"
 #include "perf_names.h"
 
 #include <allocbpf/error.h>
+
+#define INLINE_BYTES 128
 
 struct coreclr_managed {
     struct managed managed;
@@ -22,7 +25,8 @@ static bool find_code(struct managed *managed, const struct code_place *place,
 
     /* No method ends in a call. And after a null reference the runtime makes the faulting
      * instruction look like a return address, though it may be its method's first. */
-    if (place->module || !coreclr_find_code(&self->clr, place->address + place->is_call, &found))
+    if (place->module ||
+        !coreclr_find_code(&self->clr, place->address + place->is_call, place->is_call, &found))
         return false;
     *code = found.info;
     if (code->kind == SYMBOL_RUNTIME)
@@ -47,6 +51,16 @@ static bool list_loaded(struct managed *managed, struct listing *listing)
     struct coreclr_managed *self = (struct coreclr_managed *)managed;
 
     return coreclr_list_loaded(&self->clr, self->listed_modules, listing);
+}
+
+static void read_tree(struct managed *managed, struct code_range place, struct inline_tree *tree)
+{
+    const struct coreclr_view *clr = &((struct coreclr_managed *)managed)->clr;
+    size_t size = place.size <= MAX_MAP_BYTES ? place.size : 0;
+    g_autofree void *bytes = g_malloc(size);
+
+    coreclr_decode_tree(memory_prefix(process_memory(clr->process), place.start, bytes, size),
+                        clr->layout.major, tree);
 }
 
 /* `dotnet` and every apphost are known by the function that they look up to start a program. */
@@ -99,6 +113,7 @@ struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **err
         .find_method = find_method,
         .list_loaded = list_loaded,
         .respell = coreclr_respell,
+        .read_tree = read_tree,
         .owns = owns,
         .forget = forget,
         .free = free_managed,
@@ -118,7 +133,8 @@ struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **err
     if (!self->perf_map_directory) /* the runtime still takes its older prefix */
         self->perf_map_directory =
             proc_variable(process_pid(clr->process), "COMPlus_PerfMapJitDumpPath");
-    self->managed =
-        (struct managed){&ops, clr->module, "DOTNET_PerfMapEnabled=3", self->perf_map_directory};
+    self->managed = (struct managed){
+        &ops,         clr->module,      "DOTNET_PerfMapEnabled=3", self->perf_map_directory,
+        INLINE_BYTES, .is_guided = true};
     return &self->managed;
 }

@@ -16,6 +16,7 @@
 #define GENERIC_DEFINITION 0x30U
 #define ARRAY_MASK 0xc0000U
 #define IS_ARRAY 0x80000U
+#define IS_VALUE 0x40000U /* under the same mask */
 #define IS_VECTOR 0x20000U
 
 #define CANONICAL_MARKS UINT64_C(3) /* on a link to a MethodTable, in place of one to a class */
@@ -234,6 +235,7 @@ char *coreclr_describe_type(const struct coreclr_view *clr, uint64_t method_tabl
     type->base_bytes = (uint32_t)field(names, method_table, layout->type_base_size, 4);
     type->element_bytes = flags & HAS_ELEMENTS ? flags & ELEMENT_SIZE_MASK : 0;
     type->length_offset = LENGTH_OFFSET;
+    type->is_value = (flags & ARRAY_MASK) == IS_VALUE;
     if (method_table % 8 || !type->base_bytes)
         return NULL;
     /* The GC fills gaps with something like an array of bytes that has no class. */
@@ -290,8 +292,11 @@ uint64_t coreclr_describe_method(const struct coreclr_view *clr, uint64_t method
     const struct metadata *metadata = metadata_of(names, module);
 
     code->name = metadata ? metadata_method_name(metadata, TOKEN_METHOD_DEF | row) : NULL;
-    if (code->name && g_str_has_suffix(code->name, ".MoveNext") && strstr(code->name, ">d"))
-        code->form = metadata_state_machine(metadata, type_row);
+    if (code->name) {
+        code->il.image = metadata_image(metadata)->base;
+        code->il.token = TOKEN_METHOD_DEF | row;
+        code->form = metadata_method_form(metadata, code->il.token);
+    }
     if (!code->name && row)
         code->name = edited_metadata_name(names->clr, module, type_row, row);
     /* The others have no body that someone wrote. */

@@ -29,6 +29,7 @@ static const struct field {
     {"CodeHeapListNode", "EndAddress", FIELD(heap_end), {24, 24, 24}},
     {"CodeHeapListNode", "MapBase", FIELD(heap_map_base), {32, 32, 32}},
     {"CodeHeapListNode", "HeaderMap", FIELD(heap_map), {40, 40, 40}},
+    {"RealCodeHeader", "DebugInfo", FIELD(header_debug_info), {0, 0, 0}},
     {"RealCodeHeader", "MethodDesc", FIELD(header_method), {24, 24, 24}},
     {"RealCodeHeader", "NumUnwindInfos", FIELD(header_part_count), {32, 32, 32}},
     {"RealCodeHeader", "UnwindInfos", FIELD(header_parts), {36, 36, 36}},

@@ -16,7 +16,7 @@ struct coreclr_layout {
     uint32_t fragment_next, fragment_begin, fragment_end, fragment_section;
     uint32_t section_begin, section_flags, section_module, section_heap;
     uint32_t heap_start, heap_end, heap_map_base, heap_map;
-    uint32_t header_method, header_part_count, header_parts;
+    uint32_t header_debug_info, header_method, header_part_count, header_parts;
     uint32_t image_header, image_composite, image_parts, image_part_count, image_entry_points;
     uint32_t map_buckets;
 

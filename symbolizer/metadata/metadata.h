@@ -1,8 +1,7 @@
 /* The names of types and methods in an assembly's metadata (ECMA-335, II.24). */
 #pragma once
 
-#include "code_range.h"
-#include "process/memory.h"
+#include "pe_image.h"
 
 #include <allocbpf/cleanup.h>
 #include <allocbpf/method_form.h>
@@ -27,6 +26,12 @@ static inline GHashTable *metadata_table_new(void)
 /* The GUID of this very build of the module, in its usual spelling. */
 const char *metadata_module_id(const struct metadata *metadata);
 
+/* Of its file, as the compiler wrote it. */
+const char *metadata_module_name(const struct metadata *metadata);
+
+/* Only for metadata from metadata_open. */
+const struct pe_image *metadata_image(const struct metadata *metadata);
+
 uint32_t metadata_method_count(const struct metadata *metadata);
 uint32_t metadata_type_count(const struct metadata *metadata);
 
@@ -37,11 +42,12 @@ bool metadata_is_frameworks(const struct metadata *metadata);
  * for a token that names no method of a type. */
 char *metadata_method_name(const struct metadata *metadata, uint32_t token);
 
-/* What kind of state machine, if any, a row of the TypeDef table is. `metadata` may be NULL. */
-enum method_form metadata_state_machine(const struct metadata *metadata, uint32_t row);
+/* The same without its type, or "". It lives as long as the metadata. */
+const char *metadata_member_name(const struct metadata *metadata, uint32_t token);
+
+/* What kind of state machine, if any, a method is a member of, and the body of. */
+enum method_form metadata_owner_form(const struct metadata *metadata, uint32_t token);
+enum method_form metadata_method_form(const struct metadata *metadata, uint32_t token);
 
 /* The metadata name (names.h) of a row of the TypeDef table, which the caller frees, or NULL. */
 char *metadata_type_name(const struct metadata *metadata, uint32_t row);
-
-/* Where in `memory` the metadata of the image that begins at `base` lies. Empty if it has none. */
-struct code_range pe_image_find_metadata(const struct memory *memory, uint64_t base);

@@ -2,6 +2,7 @@
 
 #include "arch/program.h"
 #include "mono_names.h"
+#include "seq_points.h"
 
 #define OLDEST_FORMAT 171 /* Mono 6.8 */
 #define NEWEST_FORMAT 172 /* Mono 6.12 */
@@ -30,13 +31,6 @@ enum {
     MODULE_CLASS_NAMES = 272,
 };
 
-/* The flags that open a method's frame data. */
-enum {
-    FRAME_IS_LLVM = 16,
-    FRAME_HAS_HOLES = 32,
-    FRAME_HAS_SIZE = 128,
-};
-
 /* The top byte of a method reference, where it is not the index of an assembly. */
 enum {
     METHOD_FIRST_SPECIAL = 240,
@@ -57,7 +51,7 @@ enum {
 
 struct aot_method {
     struct code_range range;
-    uint32_t index, unwind_offset;
+    uint32_t index, unwind_offset, frame_offset;
 };
 
 struct aot_image {
@@ -79,7 +73,7 @@ static void add_method(struct aot_image *image, uint32_t index, uint64_t start, 
 {
     struct cursor frame = cursor_at(image->blob, frame_at);
     uint32_t flags = cursor_packed(&frame);
-    struct aot_method method = {.range.start = start, .index = index};
+    struct aot_method method = {.range.start = start, .index = index, .frame_offset = frame_at};
 
     if (flags & FRAME_IS_LLVM || !(flags & FRAME_HAS_SIZE))
         return;
@@ -178,6 +172,13 @@ static void skip_class(struct cursor *reference)
         reference->failed = true;
 }
 
+static void describe_token(const struct metadata *metadata, uint32_t token, struct code_info *code)
+{
+    code->name = metadata ? metadata_method_name(metadata, token) : NULL;
+    if (code->name)
+        code->il = (struct il_code){.file_name = metadata_module_name(metadata), token};
+}
+
 static void describe_reference(const struct aot_image *image, struct cursor reference,
                                struct code_info *code)
 {
@@ -208,9 +209,7 @@ static void describe_reference(const struct aot_image *image, struct cursor refe
         return;
     }
 
-    const struct metadata *metadata = reference.failed ? NULL : assembly_at(image, assembly);
-
-    code->name = metadata ? metadata_method_name(metadata, token) : NULL;
+    describe_token(reference.failed ? NULL : assembly_at(image, assembly), token, code);
 }
 
 /* Wrappers and generic instances follow the assembly's own methods. A table of u32 pairs gives
@@ -223,7 +222,7 @@ static void describe_method(const struct aot_image *image, const struct aot_meth
     struct cursor extras = image->extra_methods;
 
     if (own && !is_extra)
-        code->name = metadata_method_name(own, TOKEN_METHOD_DEF + method->index + 1);
+        describe_token(own, TOKEN_METHOD_DEF + method->index + 1, code);
     for (uint64_t left = is_extra ? cursor_uint(&extras, 4) : 0; left && !extras.failed; left--) {
         uint64_t pair = cursor_uint(&extras, 8);
 
@@ -255,6 +254,8 @@ bool aot_image_find(struct aot_image *image, uint64_t address, struct assembly_s
         .rule = mono_unwind_rule(ops, address - method->range.start),
     };
     describe_method(image, method, code);
+    code->il.span = mono_span_in_aot_code(cursor_at(image->blob, method->frame_offset),
+                                          address - method->range.start);
     return true;
 }
 

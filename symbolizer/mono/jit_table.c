@@ -1,6 +1,7 @@
 #include "jit_table.h"
 
 #include "mono_names.h"
+#include "seq_points.h"
 
 #include <allocbpf/units.h>
 
@@ -27,6 +28,7 @@ struct chunk {
 struct entry {
     struct code_range range;
     uint64_t owner; /* a MonoMethod or a MonoTrampInfo; 0 in the tombstone of freed code */
+    uint64_t map;
     uint32_t unwind_index, flags;
 };
 
@@ -41,6 +43,7 @@ static struct entry read_entry(const struct mono_view *mono, struct memory_reade
         .range.start = cursor_uint_at(info, mono->layout.jit_info_start, 8),
         .range.size = cursor_uint_at(info, mono->layout.jit_info_size, 4),
         .owner = cursor_uint_at(info, MONO_JIT_INFO_METHOD, 8),
+        .map = cursor_uint_at(info, MONO_JIT_INFO_MAP, 8),
         .unwind_index = (uint32_t)cursor_uint_at(info, MONO_JIT_INFO_UNWIND_INDEX, 4),
         .flags = (uint32_t)cursor_uint_at(info, MONO_JIT_INFO_FLAGS, 4),
     };
@@ -212,6 +215,9 @@ bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct code_i
             code->name = trampoline_name(mono, entry.owner);
         else
             mono_describe_method(mono, entry.owner, code);
+        if (code->il.image)
+            code->il.span = mono_span_in_jit_code(process_memory(mono->process), entry.map,
+                                                  address - entry.range.start);
         return true;
     }
     return false;

@@ -12,8 +12,8 @@ struct mono_layout {
 
     uint32_t vtable_class;
     uint32_t class_element, class_rank, class_size, class_element_size;
-    uint32_t class_outer, class_name, class_namespace, class_type;
-    uint32_t method_class, method_name;
+    uint32_t class_outer, class_name, class_namespace, class_type, class_image, class_parent;
+    uint32_t method_class, method_name, method_token;
     uint32_t jit_info_start, jit_info_size;
     uint32_t array_length, string_length;
     uint32_t domain_jit_table, domain_name;
@@ -39,6 +39,7 @@ enum {
 
     MONO_DOMAIN_VTABLES_FROM_NAME = 8, /* a GPtrArray */
 
+    MONO_IMAGE_BYTES = 16, /* its file, or NULL if it is emitted */
     MONO_METHOD_FLAGS = 32,
     MONO_TRAMPOLINE_NAME = 16,
 
@@ -48,6 +49,7 @@ enum {
     MONO_JIT_INFO_METHOD = 0,
     MONO_JIT_INFO_UNWIND_INDEX = 24,
     MONO_JIT_INFO_FLAGS = 32,
+    MONO_JIT_INFO_MAP = 48,
     MONO_JIT_INFO_BYTES = 56,
 };
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define OBJECT_HEADER_BYTES 16
+#define INLINE_BYTES 20
 #define KIND_STRING 0x0e
 #define KIND_ARRAY_WITH_BOUNDS 0x14
 
@@ -124,6 +125,7 @@ static char *find_type(struct managed *managed, uint64_t handle, struct type_inf
         type->length_offset = layout->string_length;
     } else {
         type->base_bytes = (uint32_t)memory_field(&reader, klass, layout->class_size, 4);
+        type->is_value = mono_class_is_value(mono, klass);
     }
     return type->base_bytes >= OBJECT_HEADER_BYTES && !reader.failed ? mono_class_name(mono, klass)
                                                                      : NULL;
@@ -210,7 +212,8 @@ struct managed *mono_managed_new(const struct mono_view *mono, GError **error)
 
     struct mono_managed *self = g_new0(struct mono_managed, 1);
 
-    self->managed = (struct managed){&ops, mono->module, "mono --jitmap"};
+    self->managed =
+        (struct managed){&ops, mono->module, "mono --jitmap", .inline_bytes = INLINE_BYTES};
     self->mono = *mono;
     self->missing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     self->listed_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -126,6 +126,15 @@ char *mono_class_name(const struct mono_view *mono, uint64_t klass)
     return reader.memory.failed ? NULL : g_steal_pointer(&name);
 }
 
+bool mono_class_is_value(const struct mono_view *mono, uint64_t klass)
+{
+    struct name_reader reader = reader_of(mono);
+    g_autofree char *parent =
+        metadata_name(&reader, memory_pointer(&reader.memory, klass, mono->layout.class_parent));
+
+    return !g_strcmp0(parent, "System.ValueType") || !g_strcmp0(parent, "System.Enum");
+}
+
 static const char *const wrapper_types[] = {
     "none",
     "delegate-invoke",
@@ -194,6 +203,12 @@ void mono_describe_method(const struct mono_view *mono, uint64_t method, struct 
 
     code->name = method_name(wrapper_type, reader.memory.failed ? NULL : type, name, &code->kind);
     code->is_transient = flags & METHOD_IS_FREEABLE;
+    if (wrapper_type || !code->name)
+        return;
+    code->il.token = (uint32_t)memory_field(&reader.memory, method, mono->layout.method_token, 4);
+    code->il.image = memory_pointer(&reader.memory,
+                                    memory_pointer(&reader.memory, klass, mono->layout.class_image),
+                                    MONO_IMAGE_BYTES);
 }
 
 /* Cuts off a final <...>. Compilers also begin names with one, as in <Module>, and that stays. */

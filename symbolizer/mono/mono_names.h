@@ -8,7 +8,9 @@
 /* NULL if `klass` is not a class. */
 char *mono_class_name(const struct mono_view *mono, uint64_t klass);
 
-/* Fills in the name, if the method can be read, its kind and whether it is transient. */
+bool mono_class_is_value(const struct mono_view *mono, uint64_t klass);
+
+/* As managed_ops.find_method, and whether it is transient. It has no name if it cannot be read. */
 void mono_describe_method(const struct mono_view *mono, uint64_t method, struct code_info *code);
 
 /* Mono's wrappers are its own glue, such as its allocators. `wrapper_type` is MonoWrapperType, and

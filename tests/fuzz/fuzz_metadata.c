@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
             use_name(metadata_method_name(metadata, tables[i] | row));
         use_name(metadata_type_name(metadata, row));
-        metadata_state_machine(metadata, row);
+        metadata_method_form(metadata, TOKEN_METHOD_DEF | row);
     }
     metadata_free(metadata);
     close(fd);

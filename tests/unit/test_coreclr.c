@@ -167,7 +167,7 @@ Test(coreclr, tables_that_point_anywhere_end_every_search)
             named += name && g_str_has_prefix(name, "...[]");
             coreclr_describe_method(&clr, (uintptr_t)&heap[i], &method);
             g_free(method.name);
-            coreclr_find_code(&clr, heap[i], &(struct coreclr_code){0});
+            coreclr_find_code(&clr, heap[i], i % 2, &(struct coreclr_code){0});
         }
         g_hash_table_unref(clr.modules);
     }

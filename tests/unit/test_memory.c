@@ -38,8 +38,8 @@ Test(memory, metadata_that_is_absent_gives_no_name_until_it_is_there)
     g_autoptr(GByteArray) bytes = contents_of(MSCORLIB);
     int fd = file_holding(bytes->data, bytes->len);
     const struct memory file = memory_in_file(fd);
-    struct code_range place = pe_image_find_metadata(&file, 0);
     g_autoptr(Metadata) whole = metadata_read(fd), lazy = metadata_open(&file, 0);
+    struct code_range place = metadata_image(lazy)->metadata;
     g_autofree char *type = metadata_type_name(whole, 1000);
     g_autofree char *method = metadata_method_name(whole, TOKEN_METHOD_DEF | 9000);
 
@@ -76,10 +76,10 @@ static char *find_type(struct managed *managed, uint64_t handle, struct type_inf
 
 static const char *name_of_frame(struct symbolizer *symbolizer)
 {
-    struct symbol *frame = NULL;
+    struct stack_frame frame;
 
     symbolizer_unwind(symbolizer, &(struct stack_sample){.pc = PAGE}, &frame, 1, &(bool){0}, NULL);
-    return frame->name;
+    return frame.symbol->name;
 }
 
 Test(memory, a_name_that_could_not_be_read_is_asked_for_again)

@@ -166,6 +166,7 @@ enum exit_code record_command(const struct options *options)
         .name = options->name,
         .command = options->operands,
         .command_mask = &original_mask,
+        .symbol_paths = options->symbol_paths,
         .duration_ns = options->duration_ns,
         .rotation = {options->log_path, options->every_ns, options->keep,
                      options->report_paths->len ? segment_reports_open : NULL, options},

@@ -6,6 +6,7 @@
 #include "outputs.h"
 #include "privileges.h"
 #include "read_logs.h"
+#include "symbol_path.h"
 
 /* NULL, having said why, if they cannot be read or lack what is asked for. */
 static struct results *results_in(const struct options *options, char *const *paths, size_t count,
@@ -13,9 +14,10 @@ static struct results *results_in(const struct options *options, char *const *pa
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Results) results = results_new(options, &options->rules);
+    g_autoptr(SymbolPath) symbols = symbol_path_new(options->symbol_paths, results_sink(results));
 
     memory_guard_start();
-    if (!read_logs(paths, count, results_sink(results), &error)) {
+    if (!read_logs(paths, count, symbol_path_sink(symbols), &error)) {
         say_error(NULL, error);
         return NULL;
     }

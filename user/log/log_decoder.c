@@ -1,5 +1,8 @@
 #include "log_decoder.h"
 
+/* In the memo, for a backtrace that so far came only beside the same stack with its locations. */
+#define STACK_SKIPPED UINT32_MAX
+
 static void pass_on(void *decoder, const struct event *event)
 {
     decoder_emit(decoder, event);
@@ -97,11 +100,18 @@ uint32_t take_backtrace(struct log_decoder *decoder, bool has_one)
         return decode_backtrace(decoder, false);
 
     struct log_buffer *buffer = &decoder->buffer;
+    const struct cursor start = buffer->records;
+    const uint64_t method_before = buffer->method;
     struct backtrace_slot *slot = backtrace_memo_find(
         &decoder->memo, &buffer->records, &buffer->method, log_names_generation(decoder->names));
 
+    if (slot->stack == STACK_SKIPPED && !buffer->frames) {
+        buffer->records = start;
+        buffer->method = method_before;
+        slot->stack = STACK_EMPTY;
+    }
     if (!slot->stack) {
-        uint32_t stack = decode_backtrace(decoder, true);
+        uint32_t stack = buffer->frames && take_methods(decoder, false) ? STACK_SKIPPED : decode_backtrace(decoder, true);
 
         slot->stack = decoder_has_failed(decoder) ? STACK_EMPTY : stack;
         slot->last_method = buffer->method;

@@ -52,14 +52,11 @@ struct mlpd_buffer *encoder_buffer(struct log_encoder *encoder, const struct eve
 
 struct mlpd_buffer *encoder_sample_buffer(struct log_encoder *encoder, const struct event *event)
 {
-    uint32_t stack = event_site(event).stack;
-
-    if (!g_hash_table_contains(encoder->located_stacks, GUINT_TO_POINTER(stack)))
-        return encoder_buffer(encoder, event);
-    encoder_spell_stack(encoder, stack);
-
+    uint32_t stack = encoder_located_stack(encoder, event_site(event).stack);
     struct mlpd_buffer *buffer = encoder_buffer(encoder, event);
 
+    if (!stack)
+        return buffer;
     g_string_printf(encoder->text, EXTENSION_PREFIX "frames stack=%d", (int)stack);
     encoder_put_text(encoder, buffer, event->time_ns);
     return buffer;
@@ -94,30 +91,53 @@ void encoder_put(struct log_encoder *encoder, const struct event *event)
         event_is_activity(event) ? encoder_buffer(encoder, event) : encoder_common(encoder), event);
 }
 
-void encoder_add_stack(struct log_encoder *encoder, const struct event *event)
+static struct stack_marks *marks_of(const struct log_encoder *encoder, uint32_t stack)
 {
-    stack_tree_add(encoder->stacks, &event->stack);
-    if (event->stack.location ||
-        g_hash_table_contains(encoder->located_stacks, GUINT_TO_POINTER(event->stack.caller)))
-        g_hash_table_add(encoder->located_stacks, GUINT_TO_POINTER(event->stack.id));
+    if (stack >= encoder->stack_marks->len)
+        g_array_set_size(encoder->stack_marks, stack + 1);
+    return &g_array_index(encoder->stack_marks, struct stack_marks, stack);
 }
 
+void encoder_add_stack(struct log_encoder *encoder, const struct event *event)
+{
+    bool is_located = event->stack.location || marks_of(encoder, event->stack.caller)->is_located;
+
+    stack_tree_add(encoder->stacks, &event->stack);
+    marks_of(encoder, event->stack.id)->is_located = is_located;
+}
+
+/* One record has the stack that it builds on, and then each new frame's id as a step from the one
+ * before, its method and its location. */
 void encoder_spell_stack(struct log_encoder *encoder, uint32_t stack)
 {
     uint32_t unspelled[MAX_STACK_DEPTH];
     size_t depth = 0;
 
-    for (; stack != STACK_EMPTY && depth < MAX_STACK_DEPTH &&
-           g_hash_table_add(encoder->spelled_stacks, GUINT_TO_POINTER(stack));
+    for (; stack != STACK_EMPTY && depth < MAX_STACK_DEPTH && !marks_of(encoder, stack)->is_spelled;
          stack = stack_tree_node(encoder->stacks, stack).caller)
-        unspelled[depth++] = stack;
-    while (depth--) {
-        struct stack_node node = stack_tree_node(encoder->stacks, unspelled[depth]);
-        struct event_stack spelled = {unspelled[depth], node.caller, node.method, node.location};
+        marks_of(encoder, unspelled[depth++] = stack)->is_spelled = true;
+    if (!depth)
+        return;
 
-        encoder_put_extension(encoder, encoder_common(encoder),
-                              &(struct event){EVENT_STACK, .stack = spelled});
+    g_autoptr(GString) data = g_string_new(NULL);
+
+    for (mlpd_append_unsigned(data, stack); depth--; stack = unspelled[depth]) {
+        struct stack_node node = stack_tree_node(encoder->stacks, unspelled[depth]);
+
+        mlpd_append_unsigned(data, unspelled[depth] - stack);
+        mlpd_append_unsigned(data, node.method);
+        mlpd_append_unsigned(data, node.location);
     }
+    extension_format_data("stacks", data->str, data->len, encoder->text);
+    encoder_put_text(encoder, encoder_common(encoder), encoder->time_ns);
+}
+
+uint32_t encoder_located_stack(struct log_encoder *encoder, uint32_t stack)
+{
+    if (!marks_of(encoder, stack)->is_located)
+        return STACK_EMPTY;
+    encoder_spell_stack(encoder, stack);
+    return stack;
 }
 
 void encoder_put_backtrace(const struct log_encoder *encoder, struct mlpd_buffer *buffer,

@@ -8,6 +8,11 @@
 #define CLASS_ID_STEP 4      /* mprof-report's hash table is a hundred times slower with 1 */
 #define METHOD_CODE_BYTES 16 /* each method gets a made-up range of code, for CPU samples */
 
+struct stack_marks {
+    bool is_spelled : 1; /* records can refer to it */
+    bool is_located : 1; /* any of its frames has a location */
+};
+
 struct log_encoder {
     void *state;      /* of the codec that is called */
     uint64_t time_ns; /* the latest so far, for events that have none */
@@ -20,8 +25,7 @@ struct log_encoder {
     GByteArray *sealed; /* whole buffers that are not written yet */
 
     struct stack_tree *stacks;
-    GHashTable *spelled_stacks; /* those that extension records can refer to */
-    GHashTable *located_stacks; /* those of which any frame has a location */
+    GArray *stack_marks; /* by id */
 };
 
 /* A codec's state, for events that are too many for a record each. */
@@ -60,6 +64,9 @@ void encoder_put(struct log_encoder *encoder, const struct event *event);
 
 void encoder_add_stack(struct log_encoder *encoder, const struct event *event);
 void encoder_spell_stack(struct log_encoder *encoder, uint32_t stack);
+
+/* Spells the stack and returns it, if it has more than a backtrace holds. Otherwise returns 0. */
+uint32_t encoder_located_stack(struct log_encoder *encoder, uint32_t stack);
 
 /* As Mono's records have it, outermost frame first. */
 void encoder_put_backtrace(const struct log_encoder *encoder, struct mlpd_buffer *buffer,

@@ -29,8 +29,7 @@ struct log_writer *log_writer_new(int fd, bool is_compressed)
         .threads = g_tree_new_full(compare_words, NULL, NULL, (GDestroyNotify)mlpd_buffer_free),
         .sealed = g_byte_array_new(),
         .stacks = stack_tree_new(),
-        .spelled_stacks = g_hash_table_new(NULL, NULL),
-        .located_stacks = g_hash_table_new(NULL, NULL),
+        .stack_marks = g_array_new(false, true, sizeof(struct stack_marks)),
     };
     codec_states_init(writer->states);
     for (size_t i = 0; i < CODEC_COUNT; i++) {
@@ -50,8 +49,7 @@ void log_writer_free(struct log_writer *writer)
     if (!writer)
         return;
     codec_states_clear(writer->states);
-    g_hash_table_unref(writer->encoder.located_stacks);
-    g_hash_table_unref(writer->encoder.spelled_stacks);
+    g_array_unref(writer->encoder.stack_marks);
     stack_tree_free(writer->encoder.stacks);
     g_byte_array_unref(writer->encoder.sealed);
     g_tree_unref(writer->encoder.threads);

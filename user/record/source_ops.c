@@ -28,6 +28,7 @@ bool sources_check_process(source_list sources, const struct record_config *conf
 char **sources_prepare_launch(source_list sources, const struct record_config *config,
                               char **environment, GError **error)
 {
+    environment = runtime_prepare_launch(environment);
     for (; environment && *sources; sources++) {
         if ((*sources)->prepare_launch && sources_want_first(sources, config->modes) &&
             !(*sources)->prepare_launch(config, &environment, error))

@@ -27,14 +27,9 @@ void stacks_free(struct stacks *stacks)
     g_free(stacks);
 }
 
-static uint32_t stack_of_one(struct catalog *catalog, const char *name)
-{
-    return catalog_stack(catalog, STACK_EMPTY, catalog_intern(catalog, ID_METHOD, name));
-}
-
 uint32_t stacks_unknown(struct catalog *catalog)
 {
-    return stack_of_one(catalog, NAME_UNKNOWN);
+    return catalog_stack(catalog, STACK_EMPTY, catalog_intern(catalog, ID_METHOD, NAME_UNKNOWN));
 }
 
 struct stack_sample stack_sample_of(const struct record_header *record,
@@ -74,76 +69,134 @@ static void trim_steps(GArray *steps, bool is_whole)
         g_array_set_size(steps, is_whole ? MIN(shown + 1, steps->len) : 0);
 }
 
+static struct frame_tags tag_frame(void *context, const struct source_frame *frame)
+{
+    struct stacks *stacks = context;
+    struct event_location location = frame->location;
+
+    if (!frame->module)
+        return (struct frame_tags){method_id(stacks, frame->symbol)};
+    if (!frame->module->id)
+        frame->module->id = catalog_module(stacks->catalog, frame->module);
+    location.module = frame->module->id;
+    return (struct frame_tags){method_id(stacks, frame->symbol),
+                               catalog_location(stacks->catalog, &location)};
+}
+
+/* A raw stack, as it becomes the one that is shown. */
+struct builder {
+    struct stacks *stacks;
+    const struct stack_frame *frames; /* innermost first */
+    size_t count;
+    bool is_whole, is_to_leaf;
+    const struct type_info *type; /* that it allocates, or NULL */
+    const char *thread_work;
+    uint32_t stack;
+    size_t depth;
+};
+
+static void push(struct builder *builder, uint32_t method, uint32_t location)
+{
+    builder->stack = catalog_stack_at(builder->stacks->catalog, builder->stack, method, location);
+    builder->depth++;
+}
+
+static void push_name(struct builder *builder, const char *name)
+{
+    push(builder, catalog_intern(builder->stacks->catalog, ID_METHOD, name), 0);
+}
+
+static void push_frame(struct builder *builder, size_t index, const struct code_point *callee,
+                       const struct type_info *type)
+{
+    const struct frame_query query = {
+        &builder->frames[index], builder->count - index, callee, type, tag_frame, builder->stacks};
+    size_t count = 0;
+    const struct frame_tags *tags =
+        symbolizer_source_frames(builder->stacks->symbolizer, &query, &count);
+
+    /* The real frames that are yet to come have their room. */
+    for (size_t i = 0; i < count && (!i || builder->depth + index < MAX_USER_FRAMES); i++)
+        push(builder, tags[i].method, tags[i].location);
+}
+
 /* What the innermost managed method has called. The runtime's frames that are bare addresses give
  * way to one frame for each change in what it is busy with. */
-static uint32_t add_native_frames(struct stacks *stacks, uint32_t stack, struct symbol **frames,
-                                  size_t end, const char *thread_work)
+static void push_native_frames(struct builder *builder, size_t end)
 {
     const char *work = NULL, *shown = NULL;
 
     while (end--) {
-        struct symbol *symbol = frames[end];
-        bool is_rolled_up = symbol->kind == SYMBOL_RUNTIME && symbol->is_bare;
+        const struct symbol *symbol = builder->frames[end].symbol;
+        bool is_runtimes = symbol->kind == SYMBOL_RUNTIME;
 
-        work = symbol->work                     ? symbol->work
-               : work                           ? work
-               : symbol->kind == SYMBOL_RUNTIME ? thread_work
-                                                : NULL;
-        if (work != shown)
-            stack = catalog_stack(stacks->catalog, stack,
-                                  catalog_intern(stacks->catalog, ID_METHOD, shown = work));
-        if (!is_rolled_up || !work)
-            stack = catalog_stack(stacks->catalog, stack, method_id(stacks, symbol));
+        if (symbol->work || (!work && is_runtimes))
+            work = symbol->work ? symbol->work : builder->thread_work;
+        if (work != shown && builder->depth + end < MAX_USER_FRAMES)
+            push_name(builder, shown = work);
+        if (!is_runtimes || !symbol->is_bare || !work)
+            push_frame(builder, end, NULL, NULL);
     }
-    return stack;
 }
 
-static uint32_t intern_frames(struct stacks *stacks, struct symbol **frames, size_t end,
-                              bool is_whole, bool is_to_leaf, const char *thread_work)
+static uint32_t build(struct builder *builder)
 {
-    size_t managed = 0;
-    uint32_t stack = is_whole ? STACK_EMPTY : stack_of_one(stacks->catalog, NAME_TRUNCATED);
+    const struct stack_frame *frames = builder->frames;
+    size_t managed = 0, end = builder->count;
 
-    while (managed < end && frames[managed]->kind != SYMBOL_MANAGED)
+    if (!builder->is_whole)
+        push_name(builder, NAME_TRUNCATED);
+    while (managed < end && frames[managed].symbol->kind != SYMBOL_MANAGED)
         managed++;
-    if (managed == end && !is_to_leaf)
-        return is_whole ? stack_of_one(stacks->catalog, NAME_RUNTIME) : stack;
-    while (is_whole && managed < end && is_hidden_at_root(frames[end - 1]))
+    if (managed == end && !builder->is_to_leaf && builder->is_whole)
+        push_name(builder, NAME_RUNTIME);
+    while (builder->is_whole && managed < end && is_hidden_at_root(frames[end - 1].symbol))
         end--;
-    for (; end > managed; end--) {
-        if (frames[end - 1]->kind != SYMBOL_RUNTIME)
-            stack = catalog_stack(stacks->catalog, stack, method_id(stacks, frames[end - 1]));
+    while (end > managed + 1) {
+        size_t index = --end;
+
+        while (frames[end - 1].symbol->kind == SYMBOL_RUNTIME)
+            end--;
+        if (frames[index].symbol->kind != SYMBOL_RUNTIME)
+            push_frame(builder, index, frames[end - 1].point, NULL);
     }
-    return is_to_leaf ? add_native_frames(stacks, stack, frames, managed, thread_work) : stack;
+    if (end > managed)
+        push_frame(builder, managed, NULL, builder->type);
+    if (builder->is_to_leaf)
+        push_native_frames(builder, managed);
+    return builder->stack;
 }
 
-static uint32_t intern(struct stacks *stacks, const struct stack_sample *sample, bool is_to_leaf,
-                       const char *thread_work, GArray *steps)
+static uint32_t intern(struct builder builder, const struct stack_sample *sample, GArray *steps)
 {
-    struct symbol *frames[MAX_USER_FRAMES];
-    bool is_whole;
-    size_t count = symbolizer_unwind(stacks->symbolizer, sample, frames, G_N_ELEMENTS(frames),
-                                     &is_whole, steps);
+    struct stack_frame frames[MAX_USER_FRAMES];
 
+    builder.frames = frames;
+    builder.count = symbolizer_unwind(builder.stacks->symbolizer, sample, frames,
+                                      G_N_ELEMENTS(frames), &builder.is_whole, steps);
     if (steps)
-        trim_steps(steps, is_whole);
-    return intern_frames(stacks, frames, count, is_whole, is_to_leaf, thread_work);
+        trim_steps(steps, builder.is_whole);
+    return build(&builder);
 }
 
 uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first)
 {
-    struct symbol *frames[MAX_USER_FRAMES];
-    size_t count = 0;
+    struct stack_frame frames[MAX_USER_FRAMES];
+    struct builder builder = {stacks, frames, .is_whole = true};
 
-    for (guint i = first; i < steps->len && count < G_N_ELEMENTS(frames); i++)
-        frames[count++] = g_array_index(steps, struct stack_step, i).symbol;
-    return intern_frames(stacks, frames, count, true, false, NULL);
+    for (guint i = first; i < steps->len && builder.count < G_N_ELEMENTS(frames); i++) {
+        const struct stack_step *step = &g_array_index(steps, struct stack_step, i);
+
+        frames[builder.count++] = (struct stack_frame){step->symbol, step->point};
+    }
+    return build(&builder);
 }
 
 uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample,
                         const char *thread_work)
 {
-    return intern(stacks, sample, true, thread_work, NULL);
+    return intern((struct builder){stacks, .is_to_leaf = true, .thread_work = thread_work}, sample,
+                  NULL);
 }
 
 uint32_t stacks_of_record(struct stacks *stacks, const struct record_header *record,
@@ -151,19 +204,21 @@ uint32_t stacks_of_record(struct stacks *stacks, const struct record_header *rec
 {
     struct stack_sample sample = stack_sample_of(record, registers);
 
-    return intern(stacks, &sample, false, NULL, NULL);
+    return stacks_of_object(stacks, &sample, NULL, NULL);
+}
+
+uint32_t stacks_of_object(struct stacks *stacks, const struct stack_sample *sample,
+                          const struct type_info *type, GArray *steps)
+{
+    if (steps)
+        g_array_set_size(steps, 0);
+    return intern((struct builder){stacks, .type = type}, sample, steps);
 }
 
 uint32_t stacks_of_method(struct stacks *stacks, uint64_t handle)
 {
     return catalog_stack(stacks->catalog, STACK_EMPTY,
                          method_id(stacks, symbolizer_method(stacks->symbolizer, handle)));
-}
-
-uint32_t stacks_with_steps(struct stacks *stacks, const struct stack_sample *sample, GArray *steps)
-{
-    g_array_set_size(steps, 0);
-    return intern(stacks, sample, false, NULL, steps);
 }
 
 void stacks_name_late(struct stacks *stacks, bool is_last)

@@ -20,11 +20,13 @@ uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample
 uint32_t stacks_of_record(struct stacks *stacks, const struct record_header *record,
                           struct stack_registers registers);
 
-/* As stacks_of_record. If the stack is whole, fills `steps` with the struct stack_step that
- * decide it: no frame from the last of them on is shown. Otherwise empties it. */
-uint32_t stacks_with_steps(struct stacks *stacks, const struct stack_sample *sample, GArray *steps);
+/* As stacks_of_record, where `type` is being allocated. That may be NULL, and so may `steps`. If
+ * the stack is whole, it gets the struct stack_step that decide it: no frame from the last of them
+ * on is shown. Otherwise it is emptied. */
+uint32_t stacks_of_object(struct stacks *stacks, const struct stack_sample *sample,
+                          const struct type_info *type, GArray *steps);
 
-/* The stack of those steps, without the `first` innermost. */
+/* The stack of the last such steps, without the `first` innermost. */
 uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first);
 
 /* The stack of one method, given the runtime's own handle for it. */

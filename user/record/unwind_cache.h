@@ -5,7 +5,7 @@
 #include <allocbpf/symbolizer.h>
 #include <allocbpf/unwind_table.h>
 
-/* `steps` are from stacks_with_steps. Adds nothing of a stack that the walker cannot follow. */
+/* `steps` are from stacks_of_object. Adds nothing of a stack that the walker cannot follow. */
 void unwind_cache_add_stack(struct unwind_table *table, struct unwind_seeds seeds,
                             const GArray *steps, uint32_t stack);
 

@@ -91,7 +91,8 @@ struct runtime_ops {
     struct heap_stream *(*open_heap)(const struct runtime *runtime, const struct heap_sink *sink,
                                      uint64_t most_bytes, GError **error);
 
-    /* As runtime_prepare_exact_launch. */
+    /* As the functions with their names. */
+    char **(*prepare_launch)(char **environment);
     char **(*prepare_exact_launch)(char **environment);
 
     /* The file of our agent for --calls, and what has a command load it from `directory`. The
@@ -155,7 +156,10 @@ char *runtime_describe(struct process *process);
 /* The runtimes and versions that we know, in words. The caller frees the result. */
 char *runtime_list_supported(void);
 
-/* Takes over a command's environment, and returns one in which exact recording is cheapest. */
+/* Takes over a command's environment, and returns one in which runtimes say what they inline. */
+char **runtime_prepare_launch(char **environment);
+
+/* The same, for one in which exact recording is cheapest. */
 char **runtime_prepare_exact_launch(char **environment);
 
 /* The same, for one that loads the agents in `directory`. */

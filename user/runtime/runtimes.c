@@ -42,6 +42,15 @@ char *runtime_list_supported(void)
     return g_string_free(list, false);
 }
 
+char **runtime_prepare_launch(char **environment)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {
+        if (runtimes[i]->prepare_launch)
+            environment = runtimes[i]->prepare_launch(environment);
+    }
+    return environment;
+}
+
 char **runtime_prepare_exact_launch(char **environment)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(runtimes); i++) {

@@ -1,1 +1,1 @@
-add_layer(session USES log sources)
+add_layer(session USES log sources symbols)

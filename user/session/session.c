@@ -4,6 +4,7 @@
 #include "launch.h"
 #include "recorder.h"
 #include "sources.h"
+#include "symbol_path.h"
 
 #define CUT_RETRY_MS 10
 #define LEAST_READER_WAIT_NS NS_PER_S
@@ -15,6 +16,7 @@ struct session {
     struct spawn *spawn;
     struct launch *launch;
     struct log_rotator *logs;
+    struct symbol_path *symbols;
     guint cut_source;
     uint64_t start_ns; /* when it was announced, or 0 */
     bool has_process, has_failed, has_command_ended;
@@ -83,12 +85,14 @@ static gboolean on_cut(void *context)
 
 static bool load_recorder(struct session *session, GError **error)
 {
+    session->symbols = symbol_path_new(session->options.symbol_paths, (struct event_sink){consume, session});
+
     struct recorder_options options = {
         .config = session->options.config,
         .sources = all_sources,
         .is_launch = session->spawn != NULL,
         .name = session->spawn ? session->options.name : NULL,
-        .sink = {consume, session},
+        .sink = symbol_path_sink(session->symbols),
         .on_done = report_done,
         .context = session,
         .is_stopping = session->is_stopping,
@@ -277,6 +281,7 @@ void session_free(struct session *session)
     launch_free(session->launch);
     spawn_free(session->spawn);
     recorder_free(session->recorder);
+    symbol_path_free(session->symbols);
     log_rotator_close(session->logs);
     g_free(session);
 }

@@ -1,5 +1,6 @@
 /* Allocations, and the windows that they are in. An allocation is Mono's record, after an extension
- * record for its weights unless it is one object. */
+ * record for its weights unless it is one object. It names no object, so that field has the id of
+ * its stack with locations. That is negated, to be no object of a snapshot. */
 #include "codec.h"
 
 #define MLPD_ALLOC 0x00
@@ -7,13 +8,14 @@
 
 static void write_alloc(struct log_encoder *encoder, const struct event *event)
 {
-    struct mlpd_buffer *buffer = encoder_sample_buffer(encoder, event);
+    uint64_t located = encoder_located_stack(encoder, event->alloc.stack);
+    struct mlpd_buffer *buffer = encoder_buffer(encoder, event);
 
     if (event->alloc.count != 1 || event->alloc.samples != 1 || event->error.fineness)
         encoder_put_extension(encoder, buffer, event);
     mlpd_begin(buffer, MLPD_ALLOC | WITH_STACK, event->time_ns);
     mlpd_put_pointer(buffer, encoder_class(event->alloc.type));
-    mlpd_put_pointer(buffer, 0); /* no one object */
+    mlpd_put_pointer(buffer, -located);
     mlpd_put_unsigned(buffer, event->alloc.bytes);
     encoder_put_backtrace(encoder, buffer, event->alloc.stack);
 }
@@ -33,6 +35,8 @@ static void read_alloc(struct log_decoder *decoder)
 
     uint64_t address = take_object(decoder);
 
+    if (address && !decoder->mono)
+        decoder->buffer.frames = log_names_id(decoder->names, ID_STACK, (uint32_t)(-address >> 3));
     event.alloc.bytes = take_unsigned(decoder);
     event.alloc.stack = take_backtrace(decoder, decoder->record & WITH_STACK);
     decoder_emit(decoder, &event);

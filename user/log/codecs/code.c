@@ -37,9 +37,10 @@ static void read_sample(struct log_decoder *decoder)
     struct log_stack *stack = take_methods(decoder, true);
 
     /* Our address says no more than the innermost method. */
-    event.cpu_stack = decoder->mono
-                          ? mono_log_sample_stack(decoder->mono, address, stack)
-                          : decoder_locate(decoder, log_names_stack(decoder->names, stack, true));
+    event.cpu_stack = decoder->mono ? mono_log_sample_stack(decoder->mono, address, stack)
+                                    : decoder_locate(decoder, STACK_EMPTY);
+    if (!event.cpu_stack && !decoder->mono)
+        event.cpu_stack = log_names_stack(decoder->names, stack, true);
     if (addresses)
         decoder_emit(decoder, &event);
 }

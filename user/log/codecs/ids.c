@@ -173,6 +173,26 @@ static void read_definition(struct log_decoder *decoder, const struct event *eve
     log_names_define_id(names, in_file.kind, in_file.id, id);
 }
 
+static void read_stacks(struct log_decoder *decoder, G_GNUC_UNUSED const struct event *record)
+{
+    size_t size = 0;
+    g_autofree uint8_t *data = extension_data(decoder->text, &size);
+    struct cursor bytes = cursor_over(data, size);
+    struct event event = {EVENT_STACK, .stack.id = (uint32_t)cursor_uleb(&bytes)};
+
+    /* Its callers were in a damaged buffer, so samples keep the methods of their own. */
+    if (event.stack.id && !log_names_id(decoder->names, ID_STACK, event.stack.id))
+        return;
+    while (cursor_left(&bytes)) {
+        event.stack.caller = event.stack.id;
+        event.stack.id += (uint32_t)cursor_uleb(&bytes);
+        event.stack.method = (uint32_t)cursor_uleb(&bytes);
+        event.stack.location = (uint32_t)cursor_uleb(&bytes);
+        read_definition(decoder, &event);
+    }
+    decoder_require(decoder, !bytes.failed);
+}
+
 static void read_frames(struct log_decoder *decoder, const struct event *event)
 {
     decoder->buffer.frames = log_names_id(decoder->names, ID_STACK, event->stack.id);
@@ -184,12 +204,13 @@ static void read_labeled(struct log_decoder *decoder, const struct event *event)
 }
 
 const struct codec ids_codec = {
-    .kinds = {{EVENT_STACK,
+    .kinds = {{EVENT_STACK, {"stacks"}, encoder_add_stack, read_stacks},
+              /* Version 1 has a record for each frame. */
+              {EVENT_STACK,
                {"stack",
                 {FIELD("id", stack.id), FIELD("caller", stack.caller),
                  FIELD("method", stack.method), FIELD("location", stack.location)}},
-               encoder_add_stack,
-               read_definition},
+               .read = read_definition},
               {EVENT_LABELS,
                {"labels",
                 {FIELD("id", label_set.id), FIELD("thread", label_set.values[LABEL_THREAD]),

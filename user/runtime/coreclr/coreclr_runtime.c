@@ -150,6 +150,12 @@ static char **prepare_calls_launch(char **environment, const char *directory, co
     return g_environ_setenv(environment, "CORECLR_PROFILER_PATH", path, true);
 }
 
+/* It costs about 150 bytes a method, and changes no code. */
+static char **keep_inline_trees(char **environment)
+{
+    return g_environ_setenv(environment, "DOTNET_RichDebugInfo", "1", false);
+}
+
 const struct runtime_ops coreclr_runtime_ops = {
     .size = sizeof(struct coreclr_runtime),
     .kind = RUNTIME_CORECLR,
@@ -163,6 +169,7 @@ const struct runtime_ops coreclr_runtime_ops = {
     .open_heap = open_heap,
     .open_events = coreclr_open_events,
     .check_channel = eventpipe_check,
+    .prepare_launch = keep_inline_trees,
     .agent = AGENT,
     .prepare_calls_launch = prepare_calls_launch,
     .why_no_agent = why_no_agent,

@@ -130,10 +130,11 @@ static void note_large(const struct alloc_state *state, const struct hit *hit,
 static void consume_alloc(struct alloc_state *state, const struct alloc_record *record)
 {
     struct hit hit = hit_of(record);
-    struct sample sample = {
-        source_type_at(&state->base, record->type_handle),
-        stacks_of_record(state->base.stacks, &record->header, record->registers),
-        record->size_bytes};
+    struct type_info *type = symbolizer_type(state->base.target->symbolizer, record->type_handle);
+    struct stack_sample stack = stack_sample_of(&record->header, record->registers);
+    struct sample sample = {source_type_id(state->base.catalog, type),
+                            stacks_of_object(state->base.stacks, &stack, type, NULL),
+                            record->size_bytes};
 
     note_large(state, &hit, &sample);
     if (!(state->base.modes & MODE_ALLOC))

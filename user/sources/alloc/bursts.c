@@ -31,6 +31,7 @@ struct bursts {
     struct watchpoint watchpoint;
     struct hit first;
     uint64_t last_ns, least_hit_ns;
+    struct stack_sample last_stack; /* its bytes are ours */
     struct sample objects[MAX_BURST + 1];
 };
 
@@ -59,6 +60,7 @@ void bursts_free(struct bursts *bursts)
     if (!bursts)
         return;
     cancel(bursts);
+    g_free((void *)bursts->last_stack.memory.bytes);
     close_if_open(bursts->own_watchpoint_fd);
     g_free(bursts);
 }
@@ -158,6 +160,16 @@ static bool is_object(const struct type_info *type, uint64_t size_bytes, uint64_
            size_bytes < (type->element_bytes ? large_bytes : type->base_bytes + 8);
 }
 
+/* An object's type comes with the next hit, and its line depends on that. */
+static void keep_stack(struct bursts *bursts, const struct alloc_record *record)
+{
+    struct stack_sample stack = stack_sample_of(&record->header, record->registers);
+
+    g_free((void *)bursts->last_stack.memory.bytes);
+    stack.memory = cursor_over(g_memdup2(stack.memory.bytes, stack.memory.size), stack.memory.size);
+    bursts->last_stack = stack;
+}
+
 const struct sample *bursts_add(struct bursts *bursts, const struct alloc_record *record)
 {
     const struct source_state *state = bursts->state;
@@ -167,20 +179,21 @@ const struct sample *bursts_add(struct bursts *bursts, const struct alloc_record
         return NULL;
 
     struct type_info *type = symbolizer_type(state->target->symbolizer, record->type_handle);
-    struct sample *before = NULL;
+    struct sample *before = bursts->count ? &bursts->objects[bursts->count - 1] : NULL;
 
-    if (bursts->count && is_object(type, record->size_bytes, state->runtime->large_object_bytes)) {
-        before = &bursts->objects[bursts->count - 1];
-        before->type = source_type_id(state->catalog, type);
-        before->size_bytes = record->size_bytes;
-    }
+    if (!is_object(type, record->size_bytes, state->runtime->large_object_bytes))
+        type = NULL;
+    if (before)
+        *before = (struct sample){type ? source_type_id(state->catalog, type) : 0,
+                                  stacks_of_object(state->stacks, &bursts->last_stack, type, NULL),
+                                  type ? record->size_bytes : 0};
+    keep_stack(bursts, record);
     bursts->least_hit_ns = MIN(bursts->least_hit_ns, record->header.time_ns - bursts->last_ns);
     bursts->last_ns = record->header.time_ns;
-    bursts->objects[bursts->count++] = (struct sample){
-        .stack = stacks_of_record(state->stacks, &record->header, record->registers)};
+    bursts->count++;
     if (bursts->count >= bursts->length)
         finish(bursts);
-    return before;
+    return type ? before : NULL;
 }
 
 void bursts_tick(struct bursts *bursts, bool is_due)

@@ -138,7 +138,9 @@ static void consume_miss(struct exact_state *state, const struct miss_record *mi
     }
     if (!miss->object.type_handle && state->threads)
         coverage_check_note_bump(state->coverage, object.size_bytes);
-    object.stack = stacks_with_steps(state->exact.base.stacks, &sample, state->steps);
+    object.stack = stacks_of_object(
+        state->exact.base.stacks, &sample,
+        symbolizer_type(state->exact.base.target->symbolizer, object.type_handle), state->steps);
     unwind_cache_add_stack(&state->exact.program->bss->unwind_cache, state->exact.shared->seeds,
                            state->steps, object.stack);
     state->misses++;

@@ -111,7 +111,7 @@ static struct primitive native_primitive(const GArray *steps)
 struct block_point block_points_of_sample(struct block_points *points,
                                           const struct stack_sample *sample)
 {
-    uint32_t stack = stacks_with_steps(points->options.stacks, sample, points->steps);
+    uint32_t stack = stacks_of_object(points->options.stacks, sample, NULL, points->steps);
     guint depth = 0;
     struct primitive primitive = managed_primitive(points, &depth);
 

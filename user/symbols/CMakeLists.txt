@@ -1,0 +1,1 @@
+add_layer(symbols USES symbolizer event)
