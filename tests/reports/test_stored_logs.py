@@ -31,6 +31,13 @@ PARTS = {
     "stat": "cpu",
     "usdt": "alloc",
 }
+# Its made-up module has no PDB.
+NEW_WARNINGS = {
+    "version-2.mlpd.gz": [
+        "no lines for EveryMode.exe: no PDB was found. Deploy the .pdb beside the assembly, build "
+        "with DebugType=embedded, or add --symbol-path DIR."
+    ]
+}
 
 for_each_log = pytest.mark.parametrize("log", LOGS, ids=lambda log: log.name)
 
@@ -61,6 +68,7 @@ def without_precision(report):
 @for_each_log
 def test_it_still_gives_its_report(log):
     then = without_precision(report_then(log))
+    then["warnings"] += NEW_WARNINGS.get(log.name, [])
     assert as_then(without_precision(report_of(log)), then) == then and then["complete"]
 
 

@@ -7,7 +7,7 @@ import random
 import struct
 import zlib
 from pathlib import Path
-from typing import Sequence, Union
+from typing import NamedTuple, Sequence, Union
 from urllib.parse import quote
 
 Name = Union[str, bytes]
@@ -15,6 +15,36 @@ Name = Union[str, bytes]
 MS = 1_000_000
 WALL_MS = 1_800_000_000_000
 SURVIVED, FREED = 0, 1
+REASONS = ["", *"new array box closure delegate params iterator async concat call".split()]
+MISSING, DAMAGED, WINDOWS_PDB, OTHER_BUILD, FOUND = range(5)
+
+
+class Module(NamedTuple):
+    name: str
+    lines: int = FOUND
+    build: str = "ab"
+
+
+class At(NamedTuple):
+    """A frame with a location."""
+
+    method: Name
+    module: Module
+    file: Name = ""
+    line: int = 0
+    reason: str = ""
+    inlined: bool = False
+    inferred: bool = False
+    native: bool = False
+    signature: str = ""
+    checksum: str = ""
+
+
+Frame = Union[Name, At]
+
+
+def name_of(frame: Frame) -> Name:
+    return frame.method if isinstance(frame, At) else frame
 
 
 def unsigned(number: int) -> bytes:
@@ -54,7 +84,9 @@ class Log:
         for field in map(text, ("allocbpf test", "x86-64", "linux")):
             self.data += struct.pack("<I", len(field)) + field
         self.ids: dict[tuple[bool, Name], int] = {}
-        self.stacks: dict[tuple[Name, ...], int] = {(): 0}
+        self.stacks: dict[tuple[Frame, ...], int] = {(): 0}
+        self.modules: dict[Module, int] = {}
+        self.locations: dict[At, int] = {}
         self.extension(0, 0, "file", version=1, hz=hz, exact=exact, **modes)
 
     def put(self, at_ms: float, thread: int, records: bytes) -> None:
@@ -78,16 +110,38 @@ class Log:
                 self.put(0, 0, b"\x43\0" + own + b"\0\0" + text(name))
         return self.ids[is_type, name]
 
-    def frames(self, names: Sequence[Name]) -> bytes:
-        ids = [self.id_of(name) for name in names]
+    def frames(self, names: Sequence[Frame]) -> bytes:
+        ids = [self.id_of(name_of(name)) for name in names]
         return unsigned(len(ids)) + b"".join(signed(b - a) for a, b in zip([0, *ids], ids))
 
-    def stack_id(self, names: Sequence[Name]) -> int:
+    def module_id(self, module: Module) -> int:
+        if module not in self.modules:
+            self.modules[module] = len(self.modules) + 1
+            self.extension(0, 0, "module", id=len(self.modules), **module._asdict())
+        return self.modules[module]
+
+    def location_id(self, at: At) -> int:
+        if at not in self.locations:
+            self.locations[at] = len(self.locations) + 1
+            fields = {k: int(v) if isinstance(v, bool) else v for k, v in at._asdict().items()}
+            fields.update(module=self.module_id(at.module), reason=REASONS.index(at.reason))
+            fields.update(token=self.id_of(fields.pop("method")), offset=at.line)
+            self.extension(0, 0, "location", id=len(self.locations), **fields)
+        return self.locations[at]
+
+    def located(self, frames: Sequence[Frame]) -> bytes:
+        """What goes before a record whose frames have locations."""
+        if not any(isinstance(frame, At) for frame in frames):
+            return b""
+        return b"\x46\0\0\0\0\0" + text(f"ab:frames stack={self.stack_id(frames)}")
+
+    def stack_id(self, names: Sequence[Frame]) -> int:
         key = tuple(names)
         if key not in self.stacks:
-            caller, method = self.stack_id(key[:-1]), self.id_of(key[-1])
+            caller, method = self.stack_id(key[:-1]), self.id_of(name_of(key[-1]))
+            more = {"location": self.location_id(key[-1])} if isinstance(key[-1], At) else {}
             self.stacks[key] = len(self.stacks)
-            self.extension(0, 0, "stack", id=self.stacks[key], caller=caller, method=method)
+            self.extension(0, 0, "stack", id=self.stacks[key], caller=caller, method=method, **more)
         return self.stacks[key]
 
     def throw(self, at_ms: float, stack: Sequence[Name]) -> None:
@@ -124,19 +178,20 @@ class Log:
     def thread(self, pid: int, tid: int, name: Name, at_ms: float = 0) -> None:
         self.put(at_ms, 0, b"\x02\0\5" + signed(pid << 32 | tid) + text(name))
 
+    def allocation(self, stack: Sequence[Frame], size: int) -> bytes:
+        type = signed(self.id_of(name_of(stack[-1]), True))
+        return b"\x10\0" + type + b"\0" + unsigned(size) + self.frames(stack[:-1])
+
     def alloc(
-        self, at_ms: float, stack: Sequence[Name], size: int, pid: int = 7, tid: int = 7
+        self, at_ms: float, stack: Sequence[Frame], size: int, pid: int = 7, tid: int = 7
     ) -> None:
         """`stack` is from the root, and ends in the type."""
-        fields = (
-            signed(self.id_of(stack[-1], True)) + b"\0" + unsigned(size) + self.frames(stack[:-1])
-        )
-        self.put(at_ms, pid << 32 | tid, b"\x10\0" + fields)
+        self.put(at_ms, pid << 32 | tid, self.located(stack[:-1]) + self.allocation(stack, size))
 
     def estimate(
         self,
         at_ms: float,
-        stack: Sequence[Name],
+        stack: Sequence[Frame],
         size: int,
         deviations: Sequence[int],
         is_guessed: bool = False,
@@ -144,13 +199,12 @@ class Log:
         """Objects of 10 bytes, from a million samples. The deviations are in 64ths, and repeat."""
         error = struct.pack("14bB?", *(list(deviations) * 14)[:14], 24, is_guessed)
         note = f"ab:alloc n={size // 10} samples=1000000 error={base64.b64encode(error).decode()}"
-        fields = (
-            signed(self.id_of(stack[-1], True)) + b"\0" + unsigned(size) + self.frames(stack[:-1])
-        )
-        self.put(at_ms, 7 << 32 | 7, b"\x46\0\0\0\0\0" + text(note) + b"\x10\0" + fields)
+        notes = self.located(stack[:-1]) + b"\x46\0\0\0\0\0" + text(note)
+        self.put(at_ms, 7 << 32 | 7, notes + self.allocation(stack, size))
 
-    def sample(self, at_ms: float, stack: Sequence[Name], pid: int = 7, tid: int = 7) -> None:
-        self.put(at_ms, 0, b"\x07\0" + signed(pid << 32 | tid) + b"\1\0" + self.frames(stack[::-1]))
+    def sample(self, at_ms: float, stack: Sequence[Frame], pid: int = 7, tid: int = 7) -> None:
+        record = b"\x07\0" + signed(pid << 32 | tid) + b"\1\0" + self.frames(stack[::-1])
+        self.put(at_ms, 0, self.located(stack) + record)
 
     def collect(
         self,

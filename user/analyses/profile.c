@@ -114,11 +114,8 @@ void profile_watch(const struct profile *profile, struct live_summary *live)
 
 struct report *report_new(struct profile *profile, enum spelling spelling)
 {
-    struct name_table *names = profile->recording.names;
-
-    name_table_spelled(names, SPELLING_SOURCE); /* patterns match it in either report */
-
-    struct report *report = report_empty(&profile->recording, name_table_spelled(names, spelling));
+    struct report *report =
+        report_empty(&profile->recording, recording_names(&profile->recording, spelling));
 
     overview_begin(report);
     FOR_EACH_ROW (const struct running, running, profile->running)

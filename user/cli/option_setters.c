@@ -6,6 +6,8 @@
 #include "values.h"
 
 #include <allocbpf/error.h>
+#include <errno.h>
+#include <sys/stat.h>
 
 #define MAX_BUFFER_BYTES (1U << 30)
 
@@ -94,6 +96,28 @@ bool set_top(const struct setting *setting, GError **error)
 {
     setting->options->output.is_top_given = true;
     return set_positive(setting, error);
+}
+
+bool set_frames(const struct setting *setting, GError **error)
+{
+    uint64_t count = 0;
+    bool is_valid = !g_ascii_strcasecmp(setting->value, "all") ||
+                    parse_count(setting->option, setting->value, &count, error);
+
+    *(int *)setting->place = (int)MIN(count, MAX_STACK_DEPTH);
+    return is_valid;
+}
+
+bool add_folder(const struct setting *setting, GError **error)
+{
+    struct stat status;
+    int cause = stat(setting->value, &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+
+    if (cause)
+        return fail(error, ERROR_USAGE, "%s takes a folder, not '%s': %s.", setting->option,
+                    setting->value, g_strerror(cause));
+    g_ptr_array_add(*(GPtrArray **)setting->place, g_strdup(setting->value));
+    return true;
 }
 
 bool add_pattern(const struct setting *setting, GError **error)

@@ -38,6 +38,11 @@ struct options *options_new(enum command command)
     options->rules.ignored = g_ptr_array_new_with_free_func(g_free);
     for (int filter = 0; filter < FILTER_COUNT; filter++)
         options->rules.filters[filter] = g_ptr_array_new_with_free_func(g_free);
+    options->rules.view.my_code = g_ptr_array_new_with_free_func(g_free);
+    options->rules.view.is_for_diff = command == COMMAND_DIFF;
+    options->symbol_paths = g_ptr_array_new_with_free_func(g_free);
+    options->output.source_folders = options->symbol_paths;
+    options->output.frames = FRAMES_DEFAULT;
     options->format = &text_format;
     options->output.top = DEFAULT_TOP;
     options->output.metric = METRIC_DEFAULT;
@@ -61,6 +66,8 @@ void options_free(struct options *options)
     g_ptr_array_unref(options->rules.ignored);
     for (int filter = 0; filter < FILTER_COUNT; filter++)
         g_ptr_array_unref(options->rules.filters[filter]);
+    g_ptr_array_unref(options->rules.view.my_code);
+    g_ptr_array_unref(options->symbol_paths);
     g_ptr_array_unref(options->report_formats);
     g_strfreev(options->config.calls);
     g_free(options->name);

@@ -32,6 +32,7 @@ struct options {
     int keep;             /* 0: every segment */
     struct record_config config;
     struct rules rules;
+    GPtrArray *symbol_paths; /* folders */
 
     char *log_path;                           /* NULL: the default name */
     GPtrArray *report_paths, *report_formats; /* a struct format for each */

@@ -37,6 +37,11 @@ static void write_cell(FILE *file, const json_t *value)
         return;
     }
 
+    if (json_is_boolean(value)) {
+        fputs(json_is_true(value) ? "true" : "false", file);
+        return;
+    }
+
     g_autoptr(GString) text = g_string_new(json_string_value(value));
 
     for (size_t i = 0; i < json_array_size(value); i++) {

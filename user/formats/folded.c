@@ -54,5 +54,5 @@ static void write_folded(FILE *file, const struct report *report,
     }
 }
 
-const struct format folded_format = {
-    "folded", {".folded"}, "stacks, for flamegraph.pl", write_folded, .shows_diffs = true};
+const struct format folded_format = {"folded",     {".folded"},         "stacks, for flamegraph.pl",
+                                     write_folded, .shows_diffs = true, .takes_lines = true};

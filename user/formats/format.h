@@ -9,10 +9,14 @@
 
 struct sample_spool;
 
+#define FRAMES_DEFAULT (-1)
+
 struct output_options {
-    const struct metric *metric; /* for formats that hold one value; NULL for the default */
-    int top;                     /* rows in each table for people */
-    bool with_warnings;          /* the reader will not see them on standard error */
+    const struct metric *metric;     /* for formats that hold one value; NULL for the default */
+    int top;                         /* rows in each table for people */
+    int frames;                      /* of each stack in text: 0 for all, or FRAMES_DEFAULT */
+    const GPtrArray *source_folders; /* where the page looks for source files, or NULL */
+    bool with_warnings;              /* the reader will not see them on standard error */
     bool is_top_given;
     const struct table_type *table; /* for CSV; NULL for the default */
     struct sample_spool *samples;   /* for a format that `needs_samples` */
@@ -26,6 +30,7 @@ struct format {
     void (*write)(FILE *file, const struct report *report, const struct output_options *options);
     enum spelling spelling;
     bool shows_diffs, is_binary, needs_activity, needs_samples;
+    bool takes_lines; /* with --lines, a frame is a line */
 
     /* What the file could not hold, or NULL. The caller frees it. The function may be NULL. */
     char *(*caveat)(const struct report *report, const struct output_options *options);

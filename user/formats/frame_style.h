@@ -2,6 +2,7 @@
 #pragma once
 
 #include "call_tree.h"
+#include "my_code.h"
 
 enum frame_style {
     STYLE_OTHER,
@@ -11,19 +12,14 @@ enum frame_style {
     STYLE_KERNEL,
 };
 
-/* A log does not say where a frame's code is from, but its name nearly always does. */
 static inline enum frame_style frame_style_of(struct frame frame)
 {
-    const char *name = frame.name;
+    static const enum frame_style styles[] = {[CODE_PLACEHOLDER] = STYLE_OTHER,
+                                              [CODE_KERNEL] = STYLE_KERNEL,
+                                              [CODE_NATIVE] = STYLE_NATIVE,
+                                              [CODE_MANAGED] = STYLE_MANAGED};
 
     if (frame.kind != FRAME_METHOD)
         return frame.kind == FRAME_TYPE ? STYLE_TYPE : STYLE_OTHER;
-    if (g_str_has_suffix(name, "_[k]") || !strcmp(name, NAME_KERNEL))
-        return STYLE_KERNEL;
-    if (name[0] == '[')
-        return STYLE_OTHER;
-    if (!strchr(name, '.') || strstr(name, "::") || strstr(name, "+0x") || name[0] == '(')
-        return STYLE_NATIVE;
-    return strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") || !g_str_is_ascii(name) ? STYLE_MANAGED
-                                                                                : STYLE_NATIVE;
+    return styles[code_kind_of(frame.method ? frame.method : frame.name)];
 }

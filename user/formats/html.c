@@ -1,12 +1,19 @@
 /* The whole report as one page that needs no network. This file writes its data, whose shape is in
  * page/data.d.ts; the scripts in page/ draw it. */
+#include "fit.h"
 #include "format.h"
 #include "frame_style.h"
 #include "html_timeline.h"
 #include "json_cells.h"
 #include "page_files.h"
+#include "printable.h"
+#include "source_files.h"
+#include "stack_text.h"
 
 #include <inttypes.h>
+
+#define ROWS_WITH_SOURCE 200 /* a page is passed around, and must not become a copy of the code */
+#define SOURCE_COLUMNS 240
 
 static json_t *summary_of(const struct report *report, unsigned top)
 {
@@ -36,7 +43,73 @@ static json_t *errors_of(const struct table *table, const struct table_column *c
     return errors;
 }
 
-static json_t *table_of(const struct report *report, const struct table *table)
+static json_t *source_text(const char *line)
+{
+    g_autoptr(GString) spaced = g_string_new(NULL);
+
+    append_cut(spaced, line, SOURCE_COLUMNS);
+    g_string_replace(spaced, "\t", "    ", 0);
+
+    g_autofree char *clean = printable(spaced->str);
+
+    return json_string(clean);
+}
+
+/* For each of the first rows, the source around its line, or null. */
+static json_t *sources_of(const struct table *table, struct source_files *files)
+{
+    json_t *list = json_array();
+
+    for (guint i = 0; table->type->has_source && i < MIN(table->rows->len, ROWS_WITH_SOURCE); i++) {
+        const struct source_line *line = row_at(table->rows, i);
+        struct source_excerpt excerpt = source_files_around(files, *line);
+        json_auto_t *lines = json_array();
+
+        for (uint32_t n = 0; n < excerpt.count; n++)
+            json_array_append_new(lines, source_text(excerpt.lines[n]));
+        json_array_append_new(
+            list, excerpt.count
+                      ? json_pack("{sI sO}", "first", integer(excerpt.first), "lines", lines)
+                      : json_null());
+    }
+    return list;
+}
+
+/* Each text, with the rows that have it. */
+static json_t *notes_of(const struct table *table)
+{
+    json_t *notes = json_object();
+
+    for (const char *const *key = table->type->notes; *key; key++) {
+        const struct table_column *column = column_named(table->type, *key);
+
+        for (guint i = 0; i < table->rows->len; i++) {
+            const char *text = cell_of(column, row_at(table->rows, i)).text;
+
+            if (!*text)
+                continue;
+            if (!json_object_get(notes, text))
+                json_object_set_new(notes, text, json_array());
+            json_array_append_new(json_object_get(notes, text), json_integer(i));
+        }
+    }
+    return notes;
+}
+
+/* A stack's frames have their lines. */
+static json_t *page_cell(const struct report *report, const struct table_column *column,
+                         const void *row)
+{
+    if (column->unit != UNIT_STACK)
+        return json_column(report, column, row);
+
+    g_auto(GStrv) frames = stack_text_whole(report->names, (uint32_t)cell_of(column, row).number);
+
+    return json_texts((const char *const *)frames, g_strv_length(frames));
+}
+
+static json_t *table_of(const struct report *report, const struct table *table,
+                        struct source_files *files)
 {
     static const char *const units[] = {
         [UNIT_TEXT] = "text",  [UNIT_WORD] = "word",    [UNIT_METHOD] = "method",
@@ -44,7 +117,8 @@ static json_t *table_of(const struct report *report, const struct table *table)
         [UNIT_FLAG] = "word",  [UNIT_COUNT] = "count",  [UNIT_BYTES] = "bytes",
         [UNIT_NS] = "ns",      [UNIT_PERCENT] = "id",   [UNIT_MOMENT] = "moment",
         [UNIT_DATE] = "word",  [UNIT_STACK] = "stack",  [UNIT_TEXTS] = "text",
-        [UNIT_PATH] = "stack", [UNIT_DURATIONS] = "ns", [UNIT_TABLE] = "text"};
+        [UNIT_PATH] = "stack", [UNIT_DURATIONS] = "ns", [UNIT_TABLE] = "text",
+        [UNIT_FILE] = "file",  [UNIT_LINE] = "line",    [UNIT_INFERRED] = "inferred"};
     const struct table_type *type = table->type;
     json_t *columns = json_array(), *rows = json_array();
 
@@ -58,19 +132,22 @@ static json_t *table_of(const struct report *report, const struct table *table)
                                         units[column->unit], "errors", errors_of(table, column)));
         for (guint i = 0; i < table->rows->len; i++)
             json_array_append_new(json_array_get(rows, i),
-                                  json_column(report, column, row_at(table->rows, i)));
+                                  page_cell(report, column, row_at(table->rows, i)));
     }
-    return json_pack("{ss ss ss? so so}", "name", type->name, "title", type->title, "metric",
-                     type->metric, "columns", columns, "rows", rows);
+    return json_pack("{ss ss ss? so so sb so so}", "name", type->name, "title", type->title,
+                     "metric", type->metric, "columns", columns, "rows", rows, "isLeading",
+                     type->is_leading, "notes", notes_of(table), "sources",
+                     sources_of(table, files));
 }
 
-static json_t *tables_of(const struct report *report)
+static json_t *tables_of(const struct report *report, const struct output_options *options)
 {
+    g_autoptr(SourceFiles) files = source_files_new(options->source_folders);
     json_t *list = json_array();
 
     FOR_EACH_ROW (const struct table, table, report->tables)
         if (table->type->name && report_shows(report, table->type->modes))
-            json_array_append_new(list, table_of(report, table));
+            json_array_append_new(list, table_of(report, table, files));
     return list;
 }
 
@@ -199,7 +276,7 @@ static void write_data(FILE *file, const struct report *report,
                              summary_of(report, (unsigned)options->top), "warnings",
                              json_texts((const char *const *)report->warnings->pdata,
                                         report->warnings->len),
-                             "verdict", verdict, "tables", tables_of(report)));
+                             "verdict", verdict, "tables", tables_of(report, options)));
     fputs(",\n\"timeline\":", file);
     html_write_timeline(file, report);
     fputs(",\n\"lanes\":", file);

@@ -31,6 +31,7 @@ json_t *json_cell(const struct report *report, enum unit unit, union cell cell)
         return json_string(cell.text);
     switch (unit) {
     case UNIT_FLAG:
+    case UNIT_INFERRED:
         return json_boolean(cell.number);
     case UNIT_PERCENT:
         return json_real(cell.percent);

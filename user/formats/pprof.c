@@ -15,10 +15,11 @@ enum field {
     VALUE_TYPE = 1, VALUE_UNIT = 2,
     SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3,
     LABEL_KEY = 1, LABEL_TEXT = 2, LABEL_NUMBER = 3,
-    MAPPING_ID = 1, MAPPING_HAS_FUNCTIONS = 7,
+    MAPPING_ID = 1, MAPPING_HAS_FUNCTIONS = 7, MAPPING_HAS_FILES = 8, MAPPING_HAS_LINES = 9,
+    MAPPING_HAS_INLINED = 10,
     LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4,
-    LINE_FUNCTION = 1,
-    FUNCTION_ID = 1, FUNCTION_NAME = 2,
+    LINE_FUNCTION = 1, LINE_NUMBER = 2,
+    FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4,
 };
 // clang-format on
 
@@ -27,9 +28,12 @@ enum field {
 struct pprof {
     FILE *file;
     struct gzip *gzip;
-    GString *profile;                /* its fields that are not written yet */
-    GString *message, *part;         /* one of them, and a part of that */
-    GHashTable *strings, *locations; /* a text -> its index; a frame's name -> its id */
+    GString *profile;        /* its fields that are not written yet */
+    GString *message, *part; /* one of them, and a part of that */
+    GHashTable *strings;     /* a text -> its index */
+    GHashTable *functions;   /* the indexes of a name and a file -> its id */
+    GHashTable *locations;   /* a GString of its lines, as they are written -> its id */
+    GString *lines, *line;   /* of the location that is being made */
 };
 
 static void put_varint(GString *bytes, uint64_t number)
@@ -82,25 +86,51 @@ static uint64_t string_index(struct pprof *pprof, const char *text)
 }
 
 /* A function has no system name, or pprof would strip it of what looks like C++'s templates. */
-static uint64_t location_id(struct pprof *pprof, const char *name)
+static uint64_t function_id(struct pprof *pprof, const char *name, const char *file)
 {
-    guint id = GPOINTER_TO_UINT(g_hash_table_lookup(pprof->locations, name));
+    uint64_t name_index = string_index(pprof, name), file_index = string_index(pprof, file);
+    void *key = GSIZE_TO_POINTER(name_index << 32 | file_index);
+    guint id = GPOINTER_TO_UINT(g_hash_table_lookup(pprof->functions, key));
 
     if (id)
         return id;
 
-    g_autoptr(GString) message = g_string_new(NULL), line = g_string_new(NULL);
+    g_autoptr(GString) message = g_string_new(NULL);
 
-    id = g_hash_table_size(pprof->locations) + 1;
-    g_hash_table_insert(pprof->locations, (char *)name, GUINT_TO_POINTER(id));
+    id = g_hash_table_size(pprof->functions) + 1;
+    g_hash_table_insert(pprof->functions, key, GUINT_TO_POINTER(id));
     put_number(message, FUNCTION_ID, id);
-    put_number(message, FUNCTION_NAME, string_index(pprof, name));
+    put_number(message, FUNCTION_NAME, name_index);
+    put_number(message, FUNCTION_FILE, file_index);
     put_message(pprof->profile, PROFILE_FUNCTION, message);
-    put_number(message, LOCATION_ID, id);
-    put_number(message, LOCATION_MAPPING, ONLY_MAPPING);
-    put_number(line, LINE_FUNCTION, id);
-    put_message(message, LOCATION_LINE, line);
-    put_message(pprof->profile, PROFILE_LOCATION, message);
+    return id;
+}
+
+/* A location has the lines of its inlined frames, and then that of the frame that they are in. */
+static void add_line(struct pprof *pprof, struct frame frame)
+{
+    put_number(pprof->line, LINE_FUNCTION,
+               frame.location ? function_id(pprof, frame.method, frame.location->file)
+                              : function_id(pprof, frame.name, ""));
+    put_number(pprof->line, LINE_NUMBER, frame.location ? frame.location->line : 0);
+    put_message(pprof->lines, LOCATION_LINE, pprof->line);
+}
+
+/* The id of the location with the lines that have been added. */
+static uint64_t take_location(struct pprof *pprof)
+{
+    GString *lines = pprof->lines;
+    guint id = GPOINTER_TO_UINT(g_hash_table_lookup(pprof->locations, lines));
+
+    if (!id) {
+        id = g_hash_table_size(pprof->locations) + 1;
+        g_hash_table_insert(pprof->locations, g_string_new_len(lines->str, (gssize)lines->len),
+                            GUINT_TO_POINTER(id));
+        put_number(lines, LOCATION_ID, id);
+        put_number(lines, LOCATION_MAPPING, ONLY_MAPPING);
+        put_message(pprof->profile, PROFILE_LOCATION, lines);
+    }
+    g_string_truncate(lines, 0);
     return id;
 }
 
@@ -136,7 +166,8 @@ static void put_description(struct pprof *pprof, const struct report *report,
         put_number(pprof->profile, PROFILE_COMMENT,
                    string_index(pprof, report->warnings->pdata[i]));
     put_number(pprof->message, MAPPING_ID, ONLY_MAPPING);
-    put_number(pprof->message, MAPPING_HAS_FUNCTIONS, true);
+    for (enum field has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_INLINED; has++)
+        put_number(pprof->message, has, true);
     put_message(pprof->profile, PROFILE_MAPPING, pprof->message);
 }
 
@@ -151,11 +182,17 @@ static void put_sample(struct pprof *pprof, const struct report *report,
                        const struct site_row *site, const struct metric *metric)
 {
     const struct recording *recording = report->recording;
+    bool hides_callers = report->rules->view.is_just_my_code; /* which it was inlined into */
     struct site_path path;
 
     site_path_of(&path, report, site, NULL, metric_has_types(metric));
-    for (size_t left = path.depth; left--;)
-        put_varint(pprof->part, location_id(pprof, path.frames[left].name));
+    for (size_t left = path.depth; left--;) {
+        struct frame frame = path.frames[left];
+
+        add_line(pprof, frame);
+        if (!left || !frame.location || !frame.location->is_inlined || hides_callers)
+            put_varint(pprof->part, take_location(pprof));
+    }
     put_message(pprof->message, SAMPLE_LOCATIONS, pprof->part);
     put_varint(pprof->part, site->amount.count);
     if (metric->pprof.size)
@@ -169,6 +206,11 @@ static void put_sample(struct pprof *pprof, const struct report *report,
     put_message(pprof->profile, PROFILE_SAMPLE, pprof->message);
 }
 
+static void free_string(void *string)
+{
+    g_string_free(string, true);
+}
+
 static void write_pprof(FILE *file, const struct report *report,
                         const struct output_options *options)
 {
@@ -177,9 +219,13 @@ static void write_pprof(FILE *file, const struct report *report,
     g_autoptr(GString) profile = g_string_new(NULL), message = g_string_new(NULL),
                        part = g_string_new(NULL);
     g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) locations = g_hash_table_new(NULL, NULL);
+    g_autoptr(GString) lines = g_string_new(NULL), line = g_string_new(NULL);
+    g_autoptr(GHashTable) functions = g_hash_table_new(hash_word, NULL);
+    g_autoptr(GHashTable) locations = g_hash_table_new_full(
+        (GHashFunc)g_string_hash, (GEqualFunc)g_string_equal, free_string, NULL);
     g_autoptr(Gzip) gzip = gzip_new();
-    struct pprof pprof = {file, gzip, profile, message, part, strings, locations};
+    struct pprof pprof = {file,    gzip,      profile,   message, part,
+                          strings, functions, locations, lines,   line};
 
     put_description(&pprof, report, metric);
     for (guint i = 0; i < sites->len; i++) {
@@ -194,4 +240,5 @@ const struct format pprof_format = {"pprof",
                                     {".pb.gz", ".pprof"},
                                     "for go tool pprof, Parca and Pyroscope",
                                     write_pprof,
+                                    SPELLING_BY_LINE | SPELLING_BY_INLINING,
                                     .is_binary = true};

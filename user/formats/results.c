@@ -43,10 +43,12 @@ struct event_sink results_sink(struct results *results)
 
 const struct report *results_report(struct results *results, const struct format *format)
 {
-    struct report **report = &results->reports[format->spelling];
+    bool is_by_line = format->takes_lines && results->profile->recording.rules->view.is_by_line;
+    enum spelling spelling = format->spelling | (is_by_line ? SPELLING_BY_LINE : 0);
+    struct report **report = &results->reports[spelling];
 
     if (!*report)
-        *report = report_new(results->profile, format->spelling);
+        *report = report_new(results->profile, spelling);
     return *report;
 }
 

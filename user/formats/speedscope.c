@@ -25,6 +25,14 @@ static void write_samples(FILE *file, const struct report *report, const struct 
     fputc(']', file);
 }
 
+static json_t *json_frame(struct frame frame)
+{
+    if (!frame.location || !frame.location->line)
+        return json_pack("{ss}", "name", frame.name);
+    return json_pack("{ss ss sI}", "name", frame.name, "file", frame.location->file, "line",
+                     integer(frame.location->line));
+}
+
 static void write_speedscope(FILE *file, const struct report *report,
                              const struct output_options *options)
 {
@@ -51,11 +59,10 @@ static void write_speedscope(FILE *file, const struct report *report,
     fputs("}],\n\"shared\":{\"frames\":[", file);
     for (guint i = 1; i < tree->frames->len; i++) {
         fputs(i > 1 ? ",\n" : "\n", file);
-        json_put(file,
-                 json_pack("{ss}", "name", g_array_index(tree->frames, struct frame, i).name));
+        json_put(file, json_frame(g_array_index(tree->frames, struct frame, i)));
     }
     fputs("]}}\n", file);
 }
 
 const struct format speedscope_format = {
-    "speedscope", {".speedscope.json"}, "for speedscope", write_speedscope};
+    "speedscope", {".speedscope.json"}, "for speedscope", write_speedscope, .takes_lines = true};

@@ -223,5 +223,10 @@ static void write_svg(FILE *file, const struct report *report, const struct outp
     write_graph((struct graph){file, tree, metric, is_diff}, subject, note);
 }
 
-const struct format svg_format = {"svg",     {".svg"},        "a flame graph",
-                                  write_svg, SPELLING_SOURCE, .shows_diffs = true};
+const struct format svg_format = {"svg",
+                                  {".svg"},
+                                  "a flame graph",
+                                  write_svg,
+                                  SPELLING_SOURCE,
+                                  .shows_diffs = true,
+                                  .takes_lines = true};

@@ -1,13 +1,26 @@
 /* The report for people: its summary, its listings and the verdict. Names come last on a line, so
  * none is ever cut. */
+#include "fit.h"
 #include "format.h"
+#include "line_rows.h"
+#include "stack_text.h"
+#include "verdict.h"
 
 #define LABEL_COLUMNS 12
 #define FIGURE_COLUMNS 10 /* at least */
 #define ERROR_COLUMNS 7
-#define FRAMES_OF_A_STACK 5
+#define NAME_COLUMNS 48 /* a longer one pushes on the rest of its own row */
+#define FRAMES_OF_A_STACK 8
 #define VIOLATIONS_TO_LIST 100 /* or more, with --top */
 #define FRAMES_OF_A_VIOLATION 64
+
+struct text_writer {
+    FILE *file;
+    const struct report *report;
+    const struct output_options *options;
+    GPtrArray *notes; /* those of the report so far, each once */
+    guint notes_written;
+};
 
 /* A listing as it is being written. */
 struct sheet {
@@ -16,6 +29,7 @@ struct sheet {
     const struct listing *listing;
     const struct table_column *columns[MAX_LISTED_FIGURES + 1]; /* of its figures, and then NULL */
     int widths[MAX_LISTED_FIGURES];
+    size_t name_widths[MAX_LISTED_NAMES]; /* 0 for one that no row has */
     const struct table_column
         *bounds; /* of the first figure, if a row that is shown has an error */
 };
@@ -162,65 +176,135 @@ static void write_process(FILE *file, const struct report *report, uint32_t key)
         fprintf(file, ", in %s", report_process_label(report, key));
 }
 
-/* Stores the row's frames or path, and returns how many. */
-static size_t lines_of(const struct sheet *sheet, const struct table_column *column,
-                       const void *row, const char *lines[static MAX_STACK_DEPTH])
+static const char *name_in(const struct sheet *sheet, size_t index, const void *row)
 {
-    union cell cell = cell_of(column, row);
-    size_t count = 0;
+    const struct listed *name = &sheet->listing->names[index];
 
-    if (column->unit == UNIT_STACK)
-        count = name_table_frames(sheet->report->names, (uint32_t)cell.number, lines);
-    for (; column->unit == UNIT_PATH && cell.texts[count]; count++)
-        lines[count] = cell.texts[count];
-    if (!count)
-        lines[count++] = NAME_UNKNOWN;
-    return count;
+    return row ? cell_of(column_named(sheet->listing->type, name->key), row).text : name->heading;
 }
 
-/* The subject, or else the first line, follows the figures. */
-static void write_row(const struct sheet *sheet, const void *row)
+static void measure_names(struct sheet *sheet, const GPtrArray *rows)
+{
+    for (size_t i = 0; sheet->listing->names[i].key; i++) {
+        for (guint r = 0; r < rows->len; r++) {
+            size_t width = columns_of(name_in(sheet, i, rows->pdata[r]));
+
+            if (width)
+                sheet->name_widths[i] = MAX(sheet->name_widths[i], strlen(name_in(sheet, i, NULL)));
+            if (width <= NAME_COLUMNS)
+                sheet->name_widths[i] = MAX(sheet->name_widths[i], width);
+        }
+    }
+}
+
+/* Their headings, if `row` is NULL. */
+static void write_names(const struct sheet *sheet, const void *row)
+{
+    size_t padding = 0;
+
+    for (size_t i = 0; sheet->listing->names[i].key; i++) {
+        const char *name = *name_in(sheet, i, row) ? name_in(sheet, i, row) : "-";
+
+        if (!sheet->name_widths[i])
+            continue;
+        fprintf(sheet->file, "%*s  %s", (int)padding, "", name);
+        padding = saturating_span(columns_of(name), sheet->name_widths[i]);
+    }
+}
+
+static void add_note(struct text_writer *writer, const char *note)
+{
+    if (*note && !g_ptr_array_find_with_equal_func(writer->notes, note, g_str_equal, NULL))
+        g_ptr_array_add(writer->notes, (char *)note);
+}
+
+static void write_new_notes(struct text_writer *writer)
+{
+    while (writer->notes_written < writer->notes->len)
+        fprintf(writer->file, "  %s\n", (char *)writer->notes->pdata[writer->notes_written++]);
+}
+
+/* The texts of the stacks in that column of the rows. The caller owns the result. */
+static struct stack_texts *stacks_of(struct text_writer *writer, const struct table_column *column,
+                                     const GPtrArray *rows, struct stack_style style)
+{
+    g_autofree uint32_t *stacks = g_new(uint32_t, rows->len);
+    int frames = writer->options->frames;
+
+    for (guint i = 0; i < rows->len; i++)
+        stacks[i] = (uint32_t)cell_of(column, rows->pdata[i]).number;
+    if (frames != FRAMES_DEFAULT)
+        style =
+            (struct stack_style){frames ? (size_t)frames : MAX_STACK_DEPTH, false, style.prefix};
+
+    struct stack_texts *texts = stack_texts_new(writer->report->names, stacks, rows->len, style);
+
+    add_note(writer, texts->has_inferred ? INFERRED_LEGEND : "");
+    return texts;
+}
+
+/* The subject, or else the first line, follows the figures. `lines` end with NULL. */
+static void write_row(const struct sheet *sheet, const void *row, const char *const *lines,
+                      bool is_path)
 {
     const struct listing *listing = sheet->listing;
-    const struct table_column *below =
-        listing->lines ? column_named(listing->type, listing->lines) : NULL;
     const struct table_column *pid = column_named(listing->type, "pid");
-    bool is_path = below && below->unit == UNIT_PATH;
     g_autoptr(GString) subject = g_string_new(NULL);
-    const char *lines[MAX_STACK_DEPTH];
-    size_t count = below ? lines_of(sheet, below, row, lines) : 0, next = 0;
-    size_t shown = count > FRAMES_OF_A_STACK + 1 && !is_path ? FRAMES_OF_A_STACK : count;
+    size_t next = 0;
     int indent = write_figures(sheet, row) + 2;
 
+    write_names(sheet, row);
     if (listing->subject)
         append_subject(subject, listing, row);
-    if (!subject->len && count)
+    if (!subject->len && lines[0])
         g_string_append(subject, lines[next++]);
     if (subject->len)
         fprintf(sheet->file, "  %s", subject->str);
     if (pid)
         write_process(sheet->file, sheet->report, (uint32_t)cell_of(pid, row).number);
     fputc('\n', sheet->file);
-    for (; next < shown; next++)
+    for (; lines[next]; next++)
         fprintf(sheet->file, "%*s%s%s\n", indent, "",
                 is_path ? "-> "
                 : next  ? "  "
                         : "",
                 lines[next]);
-    if (shown < count)
-        fprintf(sheet->file, "%*s  ... and %zu more frames\n", indent, "", count - shown);
 }
 
-static void write_listing(FILE *file, const struct report *report, const struct listing *listing,
-                          unsigned top)
+static void write_rows(struct text_writer *writer, const struct sheet *sheet, const GPtrArray *rows)
 {
-    struct sheet sheet = {file, report, listing};
+    static const char *const none[] = {NULL}, *const unknown[] = {NAME_UNKNOWN, NULL};
+    const struct table_type *type = sheet->listing->type;
+    const struct table_column *below =
+        sheet->listing->lines ? column_named(type, sheet->listing->lines) : NULL;
+    g_autoptr(StackTexts) stacks =
+        below && below->unit == UNIT_STACK
+            ? stacks_of(writer, below, rows, (struct stack_style){FRAMES_OF_A_STACK, true, ""})
+            : NULL;
+
+    for (guint r = 0; r < rows->len; r++) {
+        const char *const *lines = stacks  ? stacks->lines->pdata[r]
+                                   : below ? cell_of(below, rows->pdata[r]).texts
+                                           : none;
+
+        write_row(sheet, rows->pdata[r], below && !*lines ? unknown : lines, below && !stacks);
+    }
+    for (const char *const *key = type->notes; *key; key++) {
+        for (guint r = 0; r < rows->len; r++)
+            add_note(writer, cell_of(column_named(type, *key), rows->pdata[r]).text);
+    }
+}
+
+static void write_listing(struct text_writer *writer, const struct listing *listing)
+{
+    FILE *file = writer->file;
+    struct sheet sheet = {file, writer->report, listing};
 
     for (size_t i = 0; listing->figures[i].key; i++)
         sheet.columns[i] = column_named(listing->type, listing->figures[i].key);
     g_assert(sheet.columns[0]);
 
-    g_autoptr(GPtrArray) rows = pick_rows(&sheet, top);
+    g_autoptr(GPtrArray) rows = pick_rows(&sheet, (unsigned)writer->options->top);
 
     if (!rows->len)
         return;
@@ -242,21 +326,22 @@ static void write_listing(FILE *file, const struct report *report, const struct 
 
     int indent = write_figures(&sheet, NULL) + 2;
 
+    measure_names(&sheet, rows);
+    write_names(&sheet, NULL);
     fprintf(file, "%s%s\n", listing->heading ? "  " : "", listing->heading ? listing->heading : "");
-    for (guint r = 0; r < rows->len; r++)
-        write_row(&sheet, rows->pdata[r]);
+    write_rows(writer, &sheet, rows);
     if (listing->counts_rest && rows->len < listing->rows->len)
         fprintf(file, "%*sand %s more\n", indent, "",
                 human_count(listing->rows->len - rows->len).text);
     if (worst > TOO_UNCERTAIN_TO_RANK)
         fprintf(file, "%*s? too uncertain to rank\n", sheet.widths[0] + ERROR_COLUMNS, "");
+    write_new_notes(writer);
 }
 
 /* As the runtime prints a stack trace, since it is mostly read in a CI log. */
-static void write_violation(FILE *file, const struct report *report, const struct judged_site *row)
+static void write_violation(FILE *file, const struct report *report, const struct judged_site *row,
+                            const char *const *lines)
 {
-    const char *frames[MAX_STACK_DEPTH];
-    size_t depth = name_table_frames(report->names, row->site.stack, frames);
     g_autofree char *ids = g_strjoinv(", ", (char **)row->window_ids);
 
     fprintf(file, "\n%s: %s, %s", row->site.type,
@@ -266,20 +351,29 @@ static void write_violation(FILE *file, const struct report *report, const struc
     if (row->window_ids[0])
         fprintf(file, "\n    in window%s %s", row->window_ids[1] ? "s" : "", ids);
     fputs(row->has_more_ids ? " and more\n" : "\n", file);
-    for (size_t i = 0; i < MIN(depth, FRAMES_OF_A_VIOLATION); i++)
-        fprintf(file, "    at %s\n", frames[i]);
-    if (depth > FRAMES_OF_A_VIOLATION)
-        fprintf(file, "    ... and %zu more frames\n", depth - FRAMES_OF_A_VIOLATION);
+    for (; *lines; lines++)
+        fprintf(file, "    %s\n", *lines);
 }
 
-static void write_verdict(FILE *file, const struct report *report, unsigned top)
+static void write_verdict(struct text_writer *writer)
 {
+    FILE *file = writer->file;
+    const struct report *report = writer->report;
     const GArray *rows = report->tally.sites;
-    guint listed = MIN(rows->len, MAX(top, VIOLATIONS_TO_LIST));
+    guint listed = MIN(rows->len, (guint)MAX(writer->options->top, VIOLATIONS_TO_LIST));
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
+
+    for (guint i = 0; i < listed; i++)
+        g_ptr_array_add(shown, row_at(rows, i));
+
+    g_autoptr(StackTexts) stacks =
+        stacks_of(writer, column_named(&violations_table, "stack"), shown,
+                  (struct stack_style){FRAMES_OF_A_VIOLATION, false, "at "});
 
     fprintf(file, "\n%c%s\n", g_ascii_toupper(report->verdict.text[0]), report->verdict.text + 1);
     for (guint i = 0; i < listed; i++)
-        write_violation(file, report, row_at(rows, i));
+        write_violation(file, report, row_at(rows, i), stacks->lines->pdata[i]);
+    write_new_notes(writer);
     if (listed < rows->len)
         fprintf(file, "\n... and %s more sites, which --top and -f json show\n",
                 human_count(rows->len - listed).text);
@@ -290,6 +384,8 @@ static void write_text(FILE *file, const struct report *report,
 {
     unsigned top = (unsigned)options->top;
     g_autoptr(GArray) summary = report_summary(report, top);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new();
+    struct text_writer writer = {file, report, options, notes};
 
     FOR_EACH_ROW (const struct summary_line, line, summary)
         fprintf(file, "%-*s %s\n", LABEL_COLUMNS, line->label, line->text);
@@ -297,9 +393,9 @@ static void write_text(FILE *file, const struct report *report,
         fprintf(file, "%-*s %s\n", LABEL_COLUMNS, "Warning",
                 (const char *)report->warnings->pdata[i]);
     for (guint i = 0; i < report->listings->len; i++)
-        write_listing(file, report, row_at(report->listings, i), top);
+        write_listing(&writer, row_at(report->listings, i));
     if (report->verdict.status)
-        write_verdict(file, report, top);
+        write_verdict(&writer);
 }
 
 const struct format text_format = {"text",     {".txt"},        "tables for people",

@@ -1,20 +1,40 @@
 #include "call_tree.h"
 
+#include "line_rows.h"
 #include "word_keys.h"
+
+static struct frame line_frame(const struct report *report, struct located_frame frame)
+{
+    const struct event_location *location = frame.location;
+
+    if (!location->line)
+        return (struct frame){frame.name, FRAME_METHOD, frame.name, location};
+
+    /* A location is nearly always of one method, and printing its name for each stack is slow. */
+    struct frame *last = find_or_add_word(report->line_frames, location->id, sizeof(*last));
+
+    if (last->method != frame.name)
+        *last = (struct frame){report_text(report, "%s (%s)", frame.name,
+                                           line_place(report, location->file, location->line)),
+                               FRAME_METHOD, frame.name, location};
+    return *last;
+}
 
 void site_path_of(struct site_path *path, const struct report *report, const struct site_row *site,
                   const char *process, bool has_type)
 {
-    const char *methods[MAX_STACK_DEPTH];
-    size_t left = name_table_frames(report->names, site->stack, methods);
+    struct located_frame methods[MAX_STACK_DEPTH];
+    size_t left = name_table_located(report->names, site->stack, methods);
+    bool is_by_line = name_table_is_by_line(report->names);
 
     path->depth = 0;
     if (process)
         path->frames[path->depth++] = (struct frame){process, FRAME_PROCESS};
     if (!left && !has_type)
-        methods[left++] = NAME_UNKNOWN;
+        path->frames[path->depth++] = (struct frame){NAME_UNKNOWN, FRAME_METHOD};
     while (left--)
-        path->frames[path->depth++] = (struct frame){methods[left], FRAME_METHOD};
+        path->frames[path->depth++] = is_by_line ? line_frame(report, methods[left])
+                                                 : (struct frame){methods[left].name, FRAME_METHOD};
     if (has_type)
         path->frames[path->depth++] = (struct frame){site->type, FRAME_TYPE};
 }

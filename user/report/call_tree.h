@@ -16,6 +16,10 @@ enum frame_kind {
 struct frame {
     const char *name;
     enum frame_kind kind;
+
+    /* Only in a report with SPELLING_BY_LINE, where the name may have the line too. Else NULL. */
+    const char *method;
+    const struct event_location *location;
 };
 
 /* A site's frames from the root: its process if asked for, its methods, and any type. */

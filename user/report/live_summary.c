@@ -33,7 +33,7 @@ bool live_summary_begin(struct live_summary *live)
     if (!span_ns)
         return false;
     g_clear_pointer(&live->arena, arena_free); /* the filter remembers names, and more have come */
-    live->names = name_table_spelled(recording->names, SPELLING_SOURCE);
+    live->names = recording_names(recording, SPELLING_SOURCE);
     live->filter = filter_new(live->arena = arena_new(), recording);
     live->seconds = (double)span_ns / (double)NS_PER_S;
     live->taken_ns = recording->end_ns;

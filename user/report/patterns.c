@@ -3,9 +3,17 @@
 #include "name_match.h"
 #include "printable.h"
 
+enum name_kind {
+    NAME_WHOLE,
+    NAME_MAY_BE_CUT,
+    NAME_WITH_SIGNATURE, /* only for a pattern that has one, or `*string*` would match far more */
+    NAME_KIND_COUNT,
+};
+
 struct pattern {
     GPtrArray *specs; /* the ways in which it can match */
     char *text;       /* folded */
+    bool has_signature;
     enum pattern_result result;
 };
 
@@ -13,7 +21,8 @@ struct patterns {
     const struct name_table *names;
     GArray *all;
     /* A name -> 1 + the first pattern that matches it, or 1 + none. */
-    GHashTable *firsts, *firsts_if_cut;
+    GHashTable *firsts[NAME_KIND_COUNT];
+    bool has_signatures;
 };
 
 static struct pattern pattern_of(Arena *arena, const char *text, bool is_loose)
@@ -24,7 +33,9 @@ static struct pattern pattern_of(Arena *arena, const char *text, bool is_loose)
     GPtrArray *specs = g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
     struct pattern pattern = {ARENA_KEEP(arena, specs, g_ptr_array_unref),
                               arena_own(arena, name_folded(clean), g_free)};
+    const char *bracket = strchr(clean, '(');
 
+    pattern.has_signature = bracket && bracket > clean && bracket[-1] != ' ';
     for (size_t b = 0; b < (is_loose ? G_N_ELEMENTS(befores) : 1); b++) {
         for (size_t a = 0; a < (is_loose ? G_N_ELEMENTS(afters) : 1); a++) {
             g_autofree char *whole = g_strconcat(befores[b], pattern.text, afters[a], NULL);
@@ -38,12 +49,14 @@ static struct pattern pattern_of(Arena *arena, const char *text, bool is_loose)
 struct patterns *patterns_new(Arena *arena, const GPtrArray *texts, const struct name_table *names,
                               bool is_loose)
 {
-    struct patterns patterns = {names, ARENA_ROWS(arena, pattern), arena_map(arena, NULL),
-                                arena_map(arena, NULL)};
+    struct patterns patterns = {names, ARENA_ROWS(arena, pattern)};
 
+    for (int kind = 0; kind < NAME_KIND_COUNT; kind++)
+        patterns.firsts[kind] = arena_map(arena, NULL);
     for (guint i = 0; texts && i < texts->len; i++) {
         struct pattern pattern = pattern_of(arena, texts->pdata[i], is_loose);
 
+        patterns.has_signatures |= pattern.has_signature;
         g_array_append_val(patterns.all, pattern);
     }
     return ARENA_COPY(arena, patterns);
@@ -87,9 +100,9 @@ bool patterns_match_text(const struct patterns *patterns, guint index, const cha
     return matches(pattern_at(patterns, index), folded);
 }
 
-static guint first_for(struct patterns *patterns, const char *name, bool may_be_cut)
+static guint first_for(struct patterns *patterns, const char *name, enum name_kind kind)
 {
-    GHashTable *firsts = may_be_cut ? patterns->firsts_if_cut : patterns->firsts;
+    GHashTable *firsts = patterns->firsts[kind];
     guint first = GPOINTER_TO_UINT(g_hash_table_lookup(firsts, name));
 
     if (first || !patterns->all->len)
@@ -97,13 +110,15 @@ static guint first_for(struct patterns *patterns, const char *name, bool may_be_
 
     g_autofree char *compiled = name_folded(name);
     g_autofree char *source = name_folded(name_table_in_source(patterns->names, name));
-    g_autofree char *stem = may_be_cut ? name_stem_if_cut(name) : NULL;
+    g_autofree char *stem = kind == NAME_MAY_BE_CUT ? name_stem_if_cut(name) : NULL;
     g_autofree char *folded_stem = stem ? name_folded(stem) : NULL;
 
     first = patterns->all->len;
     for (guint i = first; i--;) {
         struct pattern *pattern = pattern_at(patterns, i);
 
+        if (kind == NAME_WITH_SIGNATURE && !pattern->has_signature)
+            continue;
         if (matches(pattern, compiled) || matches(pattern, source))
             pattern->result = pattern->result ? pattern->result : PATTERN_MATCHED;
         else if (stem && goes_on_from(pattern, folded_stem))
@@ -118,12 +133,12 @@ static guint first_for(struct patterns *patterns, const char *name, bool may_be_
 
 guint patterns_first_for_name(struct patterns *patterns, const char *name)
 {
-    return first_for(patterns, name, false);
+    return first_for(patterns, name, NAME_WHOLE);
 }
 
 guint patterns_first_for_kernel_name(struct patterns *patterns, const char *name)
 {
-    return first_for(patterns, name, true);
+    return first_for(patterns, name, NAME_MAY_BE_CUT);
 }
 
 guint patterns_first_for_stack(struct patterns *patterns, uint32_t stack)
@@ -133,6 +148,13 @@ guint patterns_first_for_stack(struct patterns *patterns, uint32_t stack)
 
     for (size_t depth = first ? name_table_frames(patterns->names, stack, frames) : 0; depth--;) {
         guint by_frame = patterns_first_for_name(patterns, frames[depth]);
+
+        first = MIN(first, by_frame);
+    }
+    if (!patterns->has_signatures)
+        return first;
+    for (size_t left = name_table_signed_frames(patterns->names, stack, frames); left--;) {
+        guint by_frame = first_for(patterns, frames[left], NAME_WITH_SIGNATURE);
 
         first = MIN(first, by_frame);
     }

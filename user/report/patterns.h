@@ -1,5 +1,5 @@
 /* A list of patterns for names, in any letter case, where `*` stands for any text and `?` for one
- * character. A name matches in either of its spellings. */
+ * character. A name matches in either of its spellings, and a frame also with its signature. */
 #pragma once
 
 #include "name_table.h"

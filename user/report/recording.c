@@ -9,7 +9,7 @@
 void recording_init(struct recording *recording, const struct rules *rules)
 {
     Arena *arena = arena_new();
-    struct name_table *names = name_table_new(arena);
+    struct name_table *names = name_table_new(arena, &rules->view);
 
     *recording = (struct recording){
         .arena = arena,
@@ -89,6 +89,8 @@ static void note(struct recording *recording, const struct event *event)
         return;
     case EVENT_TYPE_NAME:
     case EVENT_METHOD_NAME:
+    case EVENT_MODULE:
+    case EVENT_LOCATION:
     case EVENT_STACK:
         name_table_consume(recording->names, event);
         return;
@@ -147,6 +149,16 @@ const struct event *recording_consume(struct recording *recording, const struct 
     if (event->kind == EVENT_THREAD_NAME)
         threads_add_name(recording->threads, event);
     return event;
+}
+
+const struct name_table *recording_names(const struct recording *recording, enum spelling spelling)
+{
+    bool has_native_process = false;
+
+    for (guint i = 0; i < recording->processes->len; i++)
+        has_native_process |= !*g_array_index(recording->processes, struct process_row, i).runtime;
+    name_table_bind(recording->names, has_native_process);
+    return name_table_view(recording->names, spelling);
 }
 
 const struct process_row *recording_process(const struct recording *recording, uint32_t key)

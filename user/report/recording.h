@@ -38,6 +38,9 @@ const struct event *recording_consume(struct recording *recording, const struct 
                                       struct event *copy);
 void recording_warn(struct recording *recording, const char *text);
 
+/* A view of its names and stacks, as they are known now. */
+const struct name_table *recording_names(const struct recording *recording, enum spelling spelling);
+
 /* One with NAME_UNKNOWN for a process that the log does not describe. */
 const struct process_row *recording_process(const struct recording *recording, uint32_t key);
 

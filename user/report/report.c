@@ -37,6 +37,8 @@ struct report *report_empty(const struct recording *recording, const struct name
     report->tally.sites = ARENA_ROWS(arena, judged_site);
     report->warnings = ARENA_KEEP(arena, g_ptr_array_new_with_free_func(g_free), g_ptr_array_unref);
     report->details = arena_map(arena, NULL);
+    report->charged_modules = arena_map(arena, NULL);
+    report->line_frames = arena_map(arena, g_free);
     report->texts = ARENA_KEEP(arena, g_string_chunk_new(4096), g_string_chunk_free);
     FOR_EACH_ROW (const struct process_row, row, recording->processes)
         if (filter_keeps_process(report->filter, row->key))

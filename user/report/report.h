@@ -60,9 +60,10 @@ struct report {
 
     /* Each is an array of the structure of its name, in the order in which they are shown. */
     GArray *summary_lines, *figures, *tables, *listings, *stacks, *comparables;
-    GArray *process_lines;      /* a struct summary_line for each process, the heaviest first */
-    GPtrArray *warnings;        /* all that a reader should know before trusting the figures */
-    const char *effect_of_loss; /* what lost records mean for it */
+    GArray *process_lines;       /* a struct summary_line for each process, the heaviest first */
+    GPtrArray *warnings;         /* all that a reader should know before trusting the figures */
+    const char *effect_of_loss;  /* what lost records mean for it */
+    GHashTable *charged_modules; /* the ids of the user's assemblies that rows by line are in */
     struct tally tally;
     struct verdict verdict;
 
@@ -72,6 +73,7 @@ struct report {
                                                new one. Else NULL */
     GHashTable
         *details; /* what analyses have for formats with a record for it, by keys of theirs */
+    GHashTable *line_frames; /* for call_tree.c */
     GStringChunk *texts;
     Arena *arena; /* owns the report, and all that is added to it */
 };

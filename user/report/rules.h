@@ -20,6 +20,14 @@ enum filter_kind {
 
 static const char *const filter_options[] = {"--process", "--thread", "--type", "--method"};
 
+/* How stacks are shown. None of it changes what a filter keeps or a limit judges. */
+struct view_rules {
+    GPtrArray *my_code; /* patterns; it may be NULL */
+    bool is_just_my_code, hides_inlined;
+    bool is_by_line;  /* in the formats that leave the choice */
+    bool is_for_diff; /* a name must not depend on what else its log has */
+};
+
 /* Each list of patterns may be NULL. */
 struct rules {
     struct limit bytes, objects;
@@ -27,6 +35,7 @@ struct rules {
     GPtrArray *ignored;
     GPtrArray *filters[FILTER_COUNT]; /* what is kept matches a pattern of each that has any */
     uint64_t from_ns, to_ns;          /* from the start of the recording; 0 for no bound */
+    struct view_rules view;
 };
 
 static inline bool rules_have_limits(const struct rules *rules)

@@ -51,9 +51,8 @@ static void add_to_methods(GHashTable *methods, const struct site_row *site,
     }
 }
 
-/* The remainder's own row lacks nothing. */
-static struct bounds bounds_named(const char *name, struct amount amount, const struct doubt *doubt,
-                                  const struct remainder *remainder)
+struct bounds bounds_named(const char *name, struct amount amount, const struct doubt *doubt,
+                           const struct remainder *remainder)
 {
     return bounds_of(amount, doubt,
                      strcmp(name, NAME_UNKNOWN) ? remainder : &(struct remainder){0});

@@ -53,10 +53,42 @@ void site_row_add(void *first, const void *second)
     sum->doubt = sum->doubt ? sum->doubt : more->doubt;
 }
 
+/* A row without an amount has no lines to show. */
+static uint32_t stack_of_sum(const struct site_row *a, const struct site_row *b,
+                             const struct name_table *names)
+{
+    static const struct amount nothing;
+
+    if (!memcmp(&a->amount, &nothing, sizeof(nothing)))
+        return b->stack;
+    if (!memcmp(&b->amount, &nothing, sizeof(nothing)))
+        return a->stack;
+    return name_table_join(names, a->stack, b->stack);
+}
+
+void site_rows_join_with(GArray *rows, const struct name_table *names,
+                         void (*add)(void *sum, const void *more))
+{
+    guint kept = 0;
+
+    g_array_sort_with_data(rows, site_rows_compare_names, (void *)names);
+    for (guint i = 0; i < rows->len; i++) {
+        struct site_row *last = kept ? row_at(rows, kept - 1) : NULL, *next = row_at(rows, i);
+
+        if (last && !site_rows_compare_names(last, next, (void *)names)) {
+            last->stack = stack_of_sum(last, next, names);
+            add(last, next);
+        } else {
+            memmove(row_at(rows, kept++), next, g_array_get_element_size(rows));
+        }
+    }
+    g_array_set_size(rows, kept);
+}
+
 /* Nothing depends on the order in which ids were given. */
 void site_rows_join(GArray *sites, const struct name_table *names)
 {
-    rows_join(sites, site_rows_compare_names, (void *)names, site_row_add);
+    site_rows_join_with(sites, names, site_row_add);
     rows_sort(sites, KEY(site_row, amount, HEAVIEST_FIRST));
 }
 

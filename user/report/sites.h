@@ -94,6 +94,10 @@ GArray *site_rows_rank(const GArray *sites, const struct name_table *names, bool
 /* Adds one struct site_row to another. */
 void site_row_add(void *first, const void *second);
 
+/* As rows_join, for rows that begin with a struct site_row and have equal names. */
+void site_rows_join_with(GArray *rows, const struct name_table *names,
+                         void (*add)(void *sum, const void *more));
+
 /* Joins the struct site_row that have equal names, and sorts them by their amounts. */
 void site_rows_join(GArray *sites, const struct name_table *names);
 

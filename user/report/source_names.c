@@ -157,3 +157,27 @@ char *source_name_of_type(const char *name)
 {
     return respell(name, false, FORM_UNKNOWN);
 }
+
+char *source_name_with_signature(const char *name, const char *signature)
+{
+    const char *kind = g_str_has_suffix(name, ")") ? g_strrstr(name, " (") : NULL;
+
+    kind = kind ? kind : name + strlen(name);
+    return g_strdup_printf("%.*s%s%s", (int)(kind - name), name, signature, kind);
+}
+
+enum alloc_reason source_reason_of_type(const char *name)
+{
+    struct origin origin = {0};
+    const char *at = strlen(name) > MAX_NAME_BYTES ? "" : name;
+
+    /* Not among its type arguments, and with nothing after it. */
+    while (at && *at && !is_at_part(at))
+        at = *at == '<' ? past_brackets(at) : at + 1;
+    if (!at || !*at || *read_parts(at, &origin))
+        return REASON_UNKNOWN;
+    if (origin.is_machine)
+        return origin.form == FORM_ASYNC || origin.is_lambda ? REASON_ASYNC : REASON_ITERATOR;
+    return strstr(at, ">c__DisplayClass") || strstr(at, ">c__AnonStorey") ? REASON_CLOSURE
+                                                                          : REASON_UNKNOWN;
+}

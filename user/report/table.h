@@ -9,16 +9,21 @@
 #define MAX_COLUMNS 16
 #define MAX_DURATIONS 4
 #define MAX_LISTED_FIGURES 7
+#define MAX_LISTED_NAMES 4
+#define MAX_NOTES 2
 
 /* Each says how its field is stored. Whole numbers may have any width, and are below 2^63. */
 enum unit {
-    UNIT_TEXT,   /* const char *, like the next three */
+    UNIT_TEXT,   /* const char *, like the next four */
     UNIT_WORD,   /* it is not broken into lines */
+    UNIT_FILE,   /* a source file's path, of which people see the last part */
     UNIT_METHOD, /* it leads to the stacks of its row, like the next */
     UNIT_TYPE,
     UNIT_ID,
+    UNIT_LINE,    /* of that file, or 0 */
     UNIT_PROCESS, /* a process's key, shown as its PID */
     UNIT_FLAG,
+    UNIT_INFERRED, /* a flag: the row's method is only inferred to be inlined */
     UNIT_COUNT,
     UNIT_BYTES,
     UNIT_NS,
@@ -67,8 +72,13 @@ struct table_type {
     const char *title; /* in the page */
     struct table_column columns[MAX_COLUMNS + 1];
     const char *metric; /* in whose stacks its methods and types are */
-    bool has_sites; /* each row begins with a struct site_row, and stands for that stack alone */
+    bool has_sites;  /* each row begins with a struct site_row, and stands for that stack alone */
+    bool has_source; /* each row begins with a struct source_line */
     bool is_in_diff;
+    bool is_leading; /* the page has it straight after the summary */
+
+    /* The keys of texts that explain a row. Each text goes once under the rows that are shown. */
+    const char *notes[MAX_NOTES + 1];
 
     /* For one that needs more than its analysis does: the modes, what they record, and any other
      * way to get it than their option. */
@@ -88,6 +98,7 @@ struct listing {
     const char *title;
     const struct table_type *type;
     struct listed figures[MAX_LISTED_FIGURES + 1];
+    struct listed names[MAX_LISTED_NAMES + 1]; /* aligned texts, in place of the next two */
     const char *heading;
     const char *subject; /* text, in which {KEY} stands for a cell */
     const char *lines;   /* the key of a stack or a path, which goes under any subject */
@@ -147,5 +158,6 @@ static inline enum unit unit_of_value(enum measure value)
 
 static inline bool unit_is_text(enum unit unit)
 {
-    return unit == UNIT_TEXT || unit == UNIT_WORD || unit == UNIT_METHOD || unit == UNIT_TYPE;
+    return unit == UNIT_TEXT || unit == UNIT_WORD || unit == UNIT_FILE || unit == UNIT_METHOD ||
+           unit == UNIT_TYPE;
 }

@@ -9,6 +9,10 @@ struct judged_site {
     struct site_row site;
     const char *window_ids[WINDOW_IDS_OF_A_SITE + 1]; /* the first, and then NULL */
     bool has_more_ids;
+
+    /* Where it is charged, once there is a verdict. Of several lines, the first. */
+    const char *method, *file;
+    uint32_t line;
 };
 
 struct tally {

@@ -11,7 +11,10 @@ const struct table_type violations_table = {
      {"bytes", "Bytes", UNIT_BYTES, FIELD(judged_site, site.amount.bytes)},
      {"window_ids", "Windows", UNIT_TEXTS, FIELD(judged_site, window_ids), MODE_WINDOW,
       .is_always_in_json = true},
-     {"pid", "PID", UNIT_PROCESS, FIELD(judged_site, site.pid)}},
+     {"pid", "PID", UNIT_PROCESS, FIELD(judged_site, site.pid)},
+     {"method", "Method", UNIT_METHOD, FIELD(judged_site, method)},
+     {"file", "File", UNIT_FILE, FIELD(judged_site, file)},
+     {"line", "Line", UNIT_LINE, FIELD(judged_site, line)}},
     .metric = "bytes", .has_sites = true, .subject = "limit", .advice = "add --fail-on-alloc"};
 // clang-format on
 
@@ -120,6 +123,23 @@ static const char *text_of(struct report *report, char **doubts)
                        human_counted(judged.bytes, "byte").text, more->str);
 }
 
+static void locate(const struct report *report, struct judged_site *row)
+{
+    g_autoptr(GArray) stacks = name_table_unjoin(report->names, row->site.stack);
+
+    for (guint i = 0; i < stacks->len; i++) {
+        struct located_frame frame =
+            name_table_charged(report->names, g_array_index(stacks, uint32_t, i), NULL);
+        uint32_t line = frame.location->line;
+
+        if (i && (!line || (row->line && row->line <= line)))
+            continue;
+        row->method = frame.name;
+        row->file = frame.location->file;
+        row->line = line;
+    }
+}
+
 void verdict_add(struct report *report, struct filter_check filters)
 {
     static const char *const statuses[] = {
@@ -146,6 +166,8 @@ void verdict_add(struct report *report, struct filter_check filters)
         report->verdict.status = LIMITS_BROKEN;
     else
         g_array_set_size(tally->sites, 0);
+    FOR_EACH_ROW (struct judged_site, row, tally->sites)
+        locate(report, row);
     report->verdict.text = text_of(report, doubts);
     report_add_cell(report, "limits.status", UNIT_WORD,
                     (union cell){.text = statuses[report->verdict.status]});

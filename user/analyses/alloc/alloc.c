@@ -1,7 +1,7 @@
-/* Allocations by type, method and stack: sampled, exact, or from a USDT probe. */
+/* Allocations by line, type, method and stack: sampled, exact, or from a USDT probe. */
 #include "analysis.h"
 #include "diff.h"
-#include "site_bounds.h"
+#include "line_rows.h"
 
 #include <allocbpf/units.h>
 #include <math.h>
@@ -41,6 +41,25 @@ static const struct table_type methods_table = {
      BOUNDS("self_count", UNIT_COUNT, method_row, self_bounds.count),
      BOUNDS("total_count", UNIT_COUNT, method_row, total_bounds.count)},
     .metric = "bytes", .is_in_diff = true};
+
+static const struct table_type lines_table = {
+    "sites", "alloc.sites", "Allocation sites",
+    {{"method", "Method", UNIT_METHOD, FIELD(line_row, method)},
+     {"file", "File", UNIT_FILE, FIELD(line_row, source.file)},
+     {"line", "Line", UNIT_LINE, FIELD(line_row, source.line)},
+     {"type", "Type", UNIT_TYPE, FIELD(line_row, type)},
+     {"reason", "Reason", UNIT_WORD, FIELD(line_row, reason)},
+     {"count", "Objects", UNIT_COUNT, FIELD(line_row, amount.count)},
+     {"bytes", "Bytes", UNIT_BYTES, FIELD(line_row, amount.bytes)},
+     BOUNDS("count", UNIT_COUNT, line_row, bounds.count),
+     BOUNDS("bytes", UNIT_BYTES, line_row, bounds.bytes),
+     LINE_COLUMNS,
+     {"cure", NULL, UNIT_TEXT, FIELD(line_row, cure)}},
+    .metric = "bytes", .has_source = true, .is_leading = true, .notes = {"cure", "note"}};
+
+static const struct listing by_line = {
+    "Allocation sites", &lines_table, {{"bytes", "bytes"}},
+    .names = {{"reason", "reason"}, {"place", "line"}, {"shown", "method"}, {"type", "type"}}};
 
 static const struct listing by_type = {
     NULL, &types_table, {{"bytes", "bytes"}, {"count", "objects"}}, .heading = "type",
@@ -190,7 +209,7 @@ static struct listing *list(struct report *report, const struct listing *how, co
         report_add_listing(report, how, rows, total.bytes ? total.bytes : total.count);
 
     if (!total.bytes) {
-        listing->figures[0] = how->figures[1];
+        listing->figures[0] = how->figures[1].key ? how->figures[1] : by_type.figures[1];
         listing->figures[1] = how->figures[0];
     }
     return listing;
@@ -213,6 +232,7 @@ static void tabulate(void *state, struct report *report)
     const struct allocations *allocations = state;
     struct site_tables *alloc = report_tabulate(report, allocations->sites);
     struct remainders remainders = sites_remainders(allocations->sites, report->names);
+    const GArray *lines = line_rows_of_allocations(report, allocations->sites, &remainders);
 
     site_tables_bound(alloc, report->names, &remainders);
     FOR_EACH_KEY (struct site, site, allocations->sites->set)
@@ -225,6 +245,8 @@ static void tabulate(void *state, struct report *report)
     report_add_stacks(report, metrics, alloc);
     report_add_table(report, &types_table, alloc->types);
     report_add_table(report, &methods_table, alloc->methods);
+    report_add_table(report, &lines_table, lines);
+    list(report, &by_line, lines, alloc->total);
     list(report, &by_type, alloc->types, alloc->total)->title =
         report->is_sampled ? "Types (estimated)" : "Types";
     list(report, &exclusive, alloc->methods, alloc->total);
@@ -255,6 +277,6 @@ const struct analysis alloc_analysis = {
     .consume = consume,
     .tabulate = tabulate,
     .watch = watch,
-    .tables = {&types_table, &methods_table},
+    .tables = {&types_table, &methods_table, &lines_table},
     .metrics = metrics,
 };

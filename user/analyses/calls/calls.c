@@ -189,9 +189,20 @@ static GArray *tabulate_callers(struct report *report, const GArray *sites)
     return rows;
 }
 
+/* A hidden method's time goes to its caller, but its calls are not the caller's. */
+static const struct site_tables *tabulate_sites(struct report *report, const struct sites *sites)
+{
+    GArray *rows = sites_kept(sites, report->names, report->filter, report->arena);
+
+    FOR_EACH_ROW (struct site_row, row, rows)
+        if (name_table_hides(report->names, row->stack))
+            row->amount.count = 0;
+    return site_tables_new(report->arena, rows, report->names);
+}
+
 static void tabulate(void *state, struct report *report)
 {
-    const struct site_tables *calls = report_tabulate(report, ((struct calls *)state)->sites);
+    const struct site_tables *calls = tabulate_sites(report, ((struct calls *)state)->sites);
     const GArray *callers = tabulate_callers(report, calls->sites);
     GArray *methods = ARENA_ROWS(report->arena, call_row);
 

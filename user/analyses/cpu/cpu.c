@@ -1,6 +1,6 @@
-/* --stat: CPU samples by thread, method and stack. */
+/* --stat: CPU samples by line, thread, method and stack. */
 #include "analysis.h"
-#include "site_bounds.h"
+#include "line_rows.h"
 
 #include <allocbpf/units.h>
 
@@ -37,6 +37,20 @@ static const struct table_type threads_table = {
      {"name", "Name", UNIT_TEXT, FIELD(thread_row, name)},
      {"samples", "Samples", UNIT_COUNT, FIELD(thread_row, samples)},
      BOUNDS("samples", UNIT_COUNT, thread_row, bounds.count)}};
+
+static const struct table_type lines_table = {
+    "lines", "cpu.lines", "CPU by line",
+    {{"method", "Method", UNIT_METHOD, FIELD(line_row, method)},
+     {"file", "File", UNIT_FILE, FIELD(line_row, source.file)},
+     {"line", "Line", UNIT_LINE, FIELD(line_row, source.line)},
+     {"samples", "Samples", UNIT_COUNT, FIELD(line_row, amount.count)},
+     BOUNDS("samples", UNIT_COUNT, line_row, bounds.count),
+     LINE_COLUMNS},
+    .metric = "cpu", .has_source = true, .is_leading = true, .notes = {"note"}};
+
+static const struct listing by_line = {
+    "CPU by line, with the library code that each calls", &lines_table, {{"samples", "samples"}},
+    .names = {{"place", "line"}, {"shown", "method"}}};
 
 static const struct listing by_thread = {
     "CPU by thread", &threads_table, {{"samples", "samples"}}, .heading = "thread",
@@ -144,6 +158,7 @@ static void tabulate(void *state, struct report *report)
     /* One core's ticks, or if more were busy all that were sampled. */
     uint64_t ticks = MAX(((struct cpu *)state)->samples,
                          (uint64_t)MIN((double)report->duration_ns / NS_PER_S * hz, 9e18));
+    const GArray *lines = line_rows_of_ticks(report, ((struct cpu *)state)->sites, ticks);
 
     site_tables_bound_ticks(cpu, ticks);
     FOR_EACH_ROW (struct thread_row, row, threads)
@@ -162,6 +177,8 @@ static void tabulate(void *state, struct report *report)
     report_add_stacks(report, metrics, cpu);
     report_add_table(report, &cpu_table, cpu->methods);
     report_add_table(report, &threads_table, threads);
+    report_add_table(report, &lines_table, lines);
+    report_add_listing(report, &by_line, lines, samples);
     report_add_listing(report, &by_thread, threads, samples);
     report_add_listing(report, &exclusive, cpu->methods, samples);
     report_add_listing(report, &inclusive, cpu->methods, samples);
@@ -188,6 +205,6 @@ const struct analysis cpu_analysis = {
     .consume = consume,
     .tabulate = tabulate,
     .watch = watch,
-    .tables = {&cpu_table, &threads_table},
+    .tables = {&cpu_table, &threads_table, &lines_table},
     .metrics = metrics,
 };

@@ -84,7 +84,7 @@ const struct site_tables *followed_tabulate(struct report *report, GArray *follo
             &(struct followed_site){{site->pid, site->stack, site->type, .doubt = site->doubt},
                                     .allocated = site->amount},
             1);
-    rows_join(followed, site_rows_compare_names, (void *)report->names, add_followed);
+    site_rows_join_with(followed, report->names, add_followed);
     FOR_EACH_ROW (struct followed_site, row, followed) {
         amount_add(&sum_of_type(sums, row->site.type)->followed, row->followed);
         amount_add(&sum_of_type(sums, row->site.type)->allocated, row->allocated);

@@ -235,6 +235,7 @@ static void add_to_site(GTree *sites, const struct name_table *names, const stru
         site = g_memdup2(&key, sizeof(key));
         g_tree_insert(sites, site, site);
     }
+    site->site.stack = name_table_join(names, site->site.stack, entry->key.stack);
     amount_add(&site->site.amount, entry->amount);
     while (site->window_ids[at] && site->window_ids[at] != entry->place.id)
         at++;

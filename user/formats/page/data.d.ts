@@ -1,8 +1,20 @@
 // What html.c writes into the page.
 
 type Unit =
-    "text" | "word" | "stack" | "method" | "type" | "id" | "count" | "bytes" | "ns" | "moment";
-type Cell = string | number | string[] | number[];
+    | "text"
+    | "word"
+    | "stack"
+    | "method"
+    | "type"
+    | "file"
+    | "line"
+    | "inferred"
+    | "id"
+    | "count"
+    | "bytes"
+    | "ns"
+    | "moment";
+type Cell = string | number | boolean | string[] | number[];
 
 interface TableData {
     name: string;
@@ -12,6 +24,12 @@ interface TableData {
     /** An estimate has an error for each row, in thousandths of its figure. */
     columns: { label: string; unit: Unit; errors?: number[] }[];
     rows: Cell[][];
+    /** It comes straight after the summary. */
+    isLeading: boolean;
+    /** Texts that explain rows, each with those rows. */
+    notes: Record<string, number[]>;
+    /** For each of the first rows, the source around its line. */
+    sources: ({ first: number; lines: string[] } | null)[];
 }
 
 interface TimelineData {

@@ -46,6 +46,19 @@ function addSection(id, title, ...controls) {
     return section;
 }
 
+let leadingSections = 1; // the summary
+
+/**
+ * Puts the newest section after the summary, and after any that was moved there before.
+ * @param {HTMLElement} section
+ */
+function moveSectionUp(section) {
+    const contents = byId("contents");
+    byId("sections").querySelectorAll(":scope > section")[leadingSections - 1].after(section);
+    contents.children[leadingSections - 1].after(contents.children[contents.children.length - 1]);
+    leadingSections++;
+}
+
 /** Keys that work anywhere but in a text field. @type {Map<string, () => void>} */
 const shortcuts = new Map();
 

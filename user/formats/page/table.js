@@ -17,6 +17,20 @@ class Table {
         this.largest = source.columns.map((_, index) =>
             source.rows.reduce((most, row) => Math.max(most, Number(row[index]) || 0), 0),
         );
+        /** @param {Unit} wanted */
+        const columnOf = (wanted) => source.columns.findIndex(({ unit }) => unit === wanted);
+        // The first is shown in its file's cell, and the second in its method's.
+        this.line = columnOf("line");
+        this.inferred = columnOf("inferred");
+        this.columns = [...source.columns.keys()].filter(
+            (at) => at !== this.line && at !== this.inferred,
+        );
+        const file = columnOf("file");
+        if (file >= 0 && !source.rows.some((row) => row[this.line]))
+            this.columns.splice(this.columns.indexOf(file), 1);
+        /** The rows whose source is shown. At first, the heaviest that has any. */
+        this.opened = new Set(source.rows.filter((_, at) => source.sources[at]).slice(0, 1));
+        this.notes = element("ul", { class: "notes" });
         this.headers = source.columns.map(({ label }, index) =>
             element(
                 "th",
@@ -39,11 +53,16 @@ class Table {
 
     addToPage() {
         const { name } = this.source;
-        const head = element("thead", {}, element("tr", {}, ...this.headers));
-        addSection(byId(name) ? `${name}-table` : name, this.source.title, this.query).append(
+        const headers = this.columns.map((at) => this.headers[at]);
+        const head = element("thead", {}, element("tr", {}, ...headers));
+        const id = byId(name) ? `${name}-table` : name;
+        const section = addSection(id, this.source.title, this.query);
+        section.append(
             element("div", { class: "scrolls" }, element("table", {}, head, this.body)),
+            this.notes,
             this.more,
         );
+        if (this.source.isLeading) moveSectionUp(section);
         this.draw();
     }
 
@@ -77,8 +96,8 @@ class Table {
         const metric = [flame?.metric, ...metrics].find(
             (other) => other && other.source.stacks === this.metric?.source.stacks,
         );
-        const figures = columns.flatMap(({ label }, at) =>
-            Array.isArray(row[at]) ? [] : `${label} ${this.cellOf(row, at).textContent}`,
+        const figures = this.columns.flatMap((at) =>
+            Array.isArray(row[at]) ? [] : `${columns[at].label} ${this.cellOf(row, at).textContent}`,
         );
         if (metric)
             showNeighbours(
@@ -103,6 +122,55 @@ class Table {
             : [];
     }
 
+    /** @param {Cell[]} row */
+    sourceOf(row) {
+        return this.source.sources[this.numbers.get(row) ?? 0];
+    }
+
+    /**
+     * @param {Cell[]} row
+     * @param {string} path
+     */
+    placeOf(row, path) {
+        const place = row[this.line] ? `${path.split(/[/\\]/).pop()}:${row[this.line]}` : "";
+        const cell = element("td", { class: "name word", title: path });
+        if (!this.sourceOf(row)) {
+            cell.append(place);
+            return cell;
+        }
+        const toggle = () => {
+            const isOpen = !this.opened.delete(row);
+            if (isOpen) {
+                this.opened.add(row);
+                cell.parentElement?.after(...this.excerptOf(row));
+            } else cell.parentElement?.nextElementSibling?.remove();
+            link.setAttribute("aria-expanded", `${isOpen}`);
+        };
+        const state = { class: "link", "aria-expanded": `${this.opened.has(row)}` };
+        const link = button(place, toggle, state);
+        cell.append(link);
+        return cell;
+    }
+
+    /**
+     * What goes under a row while its source is shown.
+     * @param {Cell[]} row
+     */
+    excerptOf(row) {
+        const source = this.sourceOf(row);
+        if (!source || !this.opened.has(row)) return [];
+        const lines = source.lines.map((text, at) =>
+            element(
+                source.first + at === row[this.line] ? "mark" : "div",
+                {},
+                element("span", {}, `${source.first + at}`),
+                text,
+            ),
+        );
+        const cell = element("td", { colspan: `${this.columns.length}` }, ...lines);
+        return [element("tr", { class: "source" }, cell)];
+    }
+
     /**
      * @param {Cell[]} row
      * @param {number} column
@@ -117,14 +185,16 @@ class Table {
             const stack = element("details", {}, element("summary", {}, `${value[0]}`), callers);
             return element("td", { class: "name" }, stack);
         }
-        if (unit === "word") return element("td", { class: "word" }, `${value}`);
+        if (unit === "file") return this.placeOf(row, `${value}`);
+        if (unit === "word" || typeof value === "boolean") return element("td", { class: "word" }, `${value}`);
         if (Array.isArray(value)) return element("td", { class: "name lines" }, value.join("\n"));
         if (typeof value === "string") {
             const frame = unit !== "text" && this.metric?.tree.frameNamed(value, unit === "type");
             const content = frame
                 ? button(value, () => this.open(row, frame), { class: "link" })
                 : value;
-            return element("td", { class: "name" }, content);
+            const mark = unit === "method" && row[this.inferred] ? " [inlined?]" : "";
+            return element("td", { class: "name" }, content, mark);
         }
         if (unit === "id") return element("td", { class: "number" }, `${value}`);
         if (unit === "moment")
@@ -141,13 +211,21 @@ class Table {
         const matches = matcherOf(query);
         const rows = query
             ? this.rows.filter((row) =>
-                  row.some((cell) => typeof cell !== "number" && matches(`${cell}`)),
+                  row.some((cell) => (typeof cell === "string" || Array.isArray(cell)) && matches(`${cell}`)),
               )
             : this.rows;
+        const shown = rows.slice(0, this.shown);
+        const numbers = new Set(shown.map((row) => this.numbers.get(row)));
         this.body.replaceChildren(
-            ...rows
-                .slice(0, this.shown)
-                .map((row) => element("tr", {}, ...row.map((_, at) => this.cellOf(row, at)))),
+            ...shown.flatMap((row) => [
+                element("tr", {}, ...this.columns.map((at) => this.cellOf(row, at))),
+                ...this.excerptOf(row),
+            ]),
+        );
+        this.notes.replaceChildren(
+            ...Object.entries(this.source.notes)
+                .filter(([, owners]) => owners.some((number) => numbers.has(number)))
+                .map(([text]) => element("li", {}, text)),
         );
         this.more.hidden = rows.length <= this.shown;
         this.more.textContent = `Show more of ${humanCount(rows.length)}`;

@@ -1,0 +1,7 @@
+/* Why the user's code has no lines, or was not found. */
+#pragma once
+
+#include "report.h"
+
+/* After the analyses have charged their samples. */
+void line_warnings_add(struct report *report);
