@@ -239,9 +239,9 @@ def test_a_hidden_methods_calls_are_not_its_callers():
         log.call(at_ms, "System.Sort")
         log.call(at_ms + 1, "System.Sort", is_exit=True)
     log.call(10, "Shop.Run", is_exit=True)
-    (row,) = report_of(log.close(20, "a.mlpd"), "--just-my-code")["calls"]["methods"]
+    (row,) = report_of(log.close(20, "a.mlpd"), "--just-my-code")["calls"]
 
-    assert (row["name"], row["count"], row["self_ns"]) == ("Shop.Run", 1, 10_000_000)
+    assert (row["name"], row["count"], row["self_elapsed_ns"]) == ("Shop.Run", 1, 10_000_000)
 
 
 def test_without_inlined_frames_the_callers_line_has_the_reason(shop):

@@ -26,6 +26,25 @@ Test(source_names, of_roslyn)
     assert_method("Cart+<All>d__5.Dispose", FORM_UNKNOWN, "Cart.All (iterator).Dispose");
 }
 
+Test(source_names, of_top_level_statements)
+{
+    assert_method("Program+<>c.<<Main>$>b__0_0", FORM_UNKNOWN, "Program.Main (lambda)");
+    assert_method("Program.<<Main>$>g__Check|0_1", FORM_UNKNOWN, "Program.Main.Check");
+    assert_method("Program+<>c__DisplayClass0_0.<<Main>$>g__Check|1", FORM_UNKNOWN,
+                  "Program.Main.Check");
+    assert_method("Program+<<<Main>$>g__Check|0_1>d.MoveNext", FORM_ASYNC,
+                  "Program.Main.Check (async)");
+    /* A lambda cannot be an iterator. */
+    assert_method("Program+<>c+<<<Main>$>b__0_2>d.MoveNext", FORM_UNKNOWN,
+                  "Program.Main (async lambda)");
+}
+
+Test(source_names, a_signature_goes_before_the_kind)
+{
+    assert_text(source_name_with_signature("Cart.Add", "(int)"), "Cart.Add(int)");
+    assert_text(source_name_with_signature("Cart.Add (async)", "(int)"), "Cart.Add(int) (async)");
+}
+
 Test(source_names, of_mcs)
 {
     assert_method("Cart+<Add>c__async0.MoveNext", FORM_UNKNOWN, "Cart.Add (async)");

@@ -29,7 +29,8 @@ enum code_kind code_kind_of(const char *name)
 static bool begins_with_word(const char *name, const char *const *words, const char *ends)
 {
     for (; *words; words++) {
-        if (!g_ascii_strncasecmp(name, *words, strlen(*words)) &&
+        if ((*name | 0x20) == (**words | 0x20) && /* far quicker than the rest */
+            !g_ascii_strncasecmp(name, *words, strlen(*words)) &&
             strchr(ends, name[strlen(*words)]))
             return true;
     }

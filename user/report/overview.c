@@ -1,7 +1,7 @@
 #include "overview.h"
 
 #include "filter_check.h"
-#include "line_warnings.h"
+#include "line_advice.h"
 #include "printable.h"
 #include "verdict.h"
 
@@ -190,7 +190,7 @@ void overview_end(struct report *report, const struct loaded *loaded)
     warn_of_the_log(report, filters);
     for (gsize i = 0; i < count; i++)
         g_ptr_array_add(report->warnings, of_analyses[i]);
-    line_warnings_add(report);
+    line_advice_add(report);
     add_ignored(report);
     add_processes(report);
     verdict_add(report, filters);

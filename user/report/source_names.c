@@ -117,7 +117,7 @@ static const char *kind_of_method(const struct origin *origin, enum method_form 
     bool is_async = origin->is_machine && (origin->form ? origin->form : form) == FORM_ASYNC;
 
     if (origin->is_lambda)
-        return is_async ? " (async lambda)" : " (lambda)";
+        return origin->is_machine ? " (async lambda)" : " (lambda)"; /* none is an iterator */
     if (origin->is_machine)
         return is_async ? " (async)" : " (iterator)";
     return origin->is_closure && !origin->local.length ? " (closure)" : "";

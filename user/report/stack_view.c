@@ -142,8 +142,6 @@ struct located_frame name_table_charged(const struct name_table *names, uint32_t
     struct walk walk = walk_from(names, stack);
     const char *inner = NULL;
 
-    /* The table itself has the frames that --no-inlined hides, and so may have more of the user's.
-     */
     for (struct walk next = walk; next.at; walk_on(&next)) {
         if (traits_of(names, next.at) & next.mine) {
             if (callee)

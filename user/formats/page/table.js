@@ -97,7 +97,9 @@ class Table {
             (other) => other && other.source.stacks === this.metric?.source.stacks,
         );
         const figures = this.columns.flatMap((at) =>
-            Array.isArray(row[at]) ? [] : `${columns[at].label} ${this.cellOf(row, at).textContent}`,
+            Array.isArray(row[at])
+                ? []
+                : `${columns[at].label} ${this.cellOf(row, at).textContent}`,
         );
         if (metric)
             showNeighbours(
@@ -186,7 +188,8 @@ class Table {
             return element("td", { class: "name" }, stack);
         }
         if (unit === "file") return this.placeOf(row, `${value}`);
-        if (unit === "word" || typeof value === "boolean") return element("td", { class: "word" }, `${value}`);
+        if (unit === "word" || typeof value === "boolean")
+            return element("td", { class: "word" }, `${value}`);
         if (Array.isArray(value)) return element("td", { class: "name lines" }, value.join("\n"));
         if (typeof value === "string") {
             const frame = unit !== "text" && this.metric?.tree.frameNamed(value, unit === "type");
@@ -211,7 +214,10 @@ class Table {
         const matches = matcherOf(query);
         const rows = query
             ? this.rows.filter((row) =>
-                  row.some((cell) => (typeof cell === "string" || Array.isArray(cell)) && matches(`${cell}`)),
+                  row.some(
+                      (cell) =>
+                          (typeof cell === "string" || Array.isArray(cell)) && matches(`${cell}`),
+                  ),
               )
             : this.rows;
         const shown = rows.slice(0, this.shown);

@@ -1,4 +1,4 @@
-#include "line_warnings.h"
+#include "line_advice.h"
 
 #include "printable.h"
 
@@ -61,7 +61,7 @@ static void warn_of_patterns(struct report *report)
     }
 }
 
-void line_warnings_add(struct report *report)
+void line_advice_add(struct report *report)
 {
     const struct view_rules *view = &report->rules->view;
 

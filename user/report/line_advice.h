@@ -4,4 +4,4 @@
 #include "report.h"
 
 /* After the analyses have charged their samples. */
-void line_warnings_add(struct report *report);
+void line_advice_add(struct report *report);
