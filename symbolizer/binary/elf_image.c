@@ -5,7 +5,6 @@
 #include <elfutils/libdw.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -137,11 +136,8 @@ void elf_images_release_pages(void)
     HOLD_ELF_LOCK;
     g_autoptr(GList) images = open_images ? g_hash_table_get_values(open_images) : NULL;
 
-    for (const GList *link = images; link; link = link->next) {
-        const struct elf_image *image = link->data;
-
-        madvise((void *)image->file.bytes, image->file.size, MADV_DONTNEED);
-    }
+    for (const GList *link = images; link; link = link->next)
+        mapped_elf_release_pages(((struct elf_image *)link->data)->elf);
 }
 
 static const GElf_Phdr *segment_at(const struct elf_image *image, uint64_t address)

@@ -51,6 +51,16 @@ Elf *mapped_elf_begin(int fd)
     return elf_begin(fd, ELF_C_READ_MMAP, NULL);
 }
 
+void mapped_elf_release_pages(Elf *elf)
+{
+    size_t size = 0;
+    char *bytes = elf_rawfile(elf, &size);
+
+    /* Where it cannot map a file, libelf reads all of it into the heap. */
+    if (bytes && (uintptr_t)bytes % PAGE_BYTES == 0)
+        madvise(bytes, size, MADV_DONTNEED);
+}
+
 Elf_Scn *elf_section_named(Elf *elf, const char *name)
 {
     HOLD_ELF_LOCK;

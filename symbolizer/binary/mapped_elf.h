@@ -18,6 +18,9 @@ GRecMutexLocker *elf_lock(void);
  * as zeros. The caller ends the result, and then closes `fd`. */
 Elf *mapped_elf_begin(int fd);
 
+/* Gives back the memory that reading the file has taken. `elf` may be NULL. */
+void mapped_elf_release_pages(Elf *elf);
+
 /* The section with that name, or NULL if none has contents. */
 Elf_Scn *elf_section_named(Elf *elf, const char *name);
 /* The data of the next section of `type` after `*section`, which starts as NULL. */

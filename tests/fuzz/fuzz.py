@@ -73,6 +73,10 @@ def binaries(work: Path) -> Iterator[bytes]:
     for path in work / "Shop.exe.so", MARKER:
         output_of("strip", "--strip-debug", "-o", work / "stripped", path)
         yield (work / "stripped").read_bytes()
+    for compiler in "gcc -gdwarf-4", "gcc -g -gz", "clang -gdwarf-5":
+        small = "-O2", "-nostdlib", "-shared", "-Wl,-z,noseparate-code", "-o", work / "lines"
+        output_of(*compiler.split(), *small, WORKLOADS / "inlines.c")
+        yield (work / "lines").read_bytes()
 
 
 def tables(_work: Path) -> Iterator[bytes]:

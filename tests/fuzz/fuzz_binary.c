@@ -1,6 +1,7 @@
-/* An ELF file: its symbols, probes and unwind rules, the dataflow over its code, and Mono's tables
- * of precompiled methods. */
+/* An ELF file: its symbols, lines, probes and unwind rules, the dataflow over its code, and Mono's
+ * tables of precompiled methods. */
 #include "arch/x86/dataflow.h"
+#include "binary/dwarf_lines.h"
 #include "binary/symbol_table.h"
 #include "binary/usdt_notes.h"
 #include "fuzz.h"
@@ -21,8 +22,12 @@ static void examine(struct program *program, struct aot_image *aot, uint64_t add
     const struct function *function = program_function(program, address);
     const char *symbol = elf_image_symbol_at(image, address);
     struct code_info code = {0};
+    struct dwarf_frame frames[MAX_NATIVE_INLINES];
 
     use_name(symbol ? symbol_demangled(symbol) : NULL);
+    for (size_t i = dwarf_frames_at(image, address + 16, frames); i--;)
+        use_name(g_strconcat(frames[i].source.file, frames[i].source.checksum, frames[i].function,
+                             NULL));
     elf_image_unwind_rule(image, address + 4);
     program_first_global_read(program, function);
     if (function && function->count)
@@ -47,6 +52,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         usdt_parse_operands(g_array_index(sites, struct usdt_point, i).operands,
                             &(struct usdt_spec){0});
     elf_image_pointer_to(image, elf_image_find_string(image, "allocbpf"));
+    elf_image_build_id(image);
     program_export(program, "allocbpf_window_end");
     for (guint i = 0; i < MIN(functions->len, FUNCTIONS); i++)
         examine(program, aot, g_array_index(functions, struct code_range, i).start);
