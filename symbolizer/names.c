@@ -144,3 +144,10 @@ bool name_has_prefix_in(const char *name, const char *const *prefixes)
         prefixes++;
     return name && *prefixes;
 }
+
+bool name_is_frameworks(const char *name)
+{
+    static const char *const prefixes[] = {"System.", "Microsoft.", "Mono.", "mscorlib.", NULL};
+
+    return name_has_prefix_in(name, prefixes);
+}

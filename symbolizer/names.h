@@ -43,6 +43,9 @@ const char *name_of_element_type(unsigned element_type);
 /* `prefixes` ends with NULL. `name` may be NULL. */
 bool name_has_prefix_in(const char *name, const char *const *prefixes);
 
+/* Whether a type or an assembly is a part of the class library, going by its name. */
+bool name_is_frameworks(const char *name);
+
 struct type_speller;
 
 /* Returns the name for the speller to free, or NULL. Gets its parts from type_speller_part. */

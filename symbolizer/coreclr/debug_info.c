@@ -2,7 +2,8 @@
 
 #define HAS_PATCHPOINTS 1
 #define HAS_TREE 2
-#define IL_BIAS 3 /* the offsets below it are of prologues, epilogues and code without IL */
+#define IS_STACK_EMPTY 2 /* in the flags of a row */
+#define IL_BIAS 3        /* the offsets below it are of prologues, epilogues and code without IL */
 #define FIRST_PACKED_MAJOR 10
 #define FIRST_PACKED_IMAGE 16
 #define HAS_REWRITTEN_MAP UINT32_MAX
@@ -66,39 +67,47 @@ void coreclr_decode_map(struct cursor bytes, bool is_packed, GArray *rows)
     if (is_packed)
         align(&bits);
     while (count--) {
-        bits.at += is_packed ? 2 : 0; /* its flags */
+        uint32_t flags = is_packed ? take_bits(&bits, 2) : 0;
+
         native += is_packed ? take_bits(&bits, native_bits) : take_number(&bits);
 
         uint32_t il = is_packed ? take_bits(&bits, il_bits) : take_number(&bits);
 
-        if (!is_packed)
-            take_number(&bits);
+        flags = is_packed ? flags : take_number(&bits);
         if (have_ended(&bits))
             break;
-        g_array_append_vals(rows, &(struct il_row){native, il < IL_BIAS ? NO_IL : il - IL_BIAS}, 1);
+        g_array_append_vals(rows,
+                            &(struct il_row){native, il < IL_BIAS ? NO_IL : il - IL_BIAS, 0,
+                                             !(flags & IS_STACK_EMPTY)},
+                            1);
     }
 }
 
-/* A node names its first child and its next sibling, both of which come after it. */
+/* A node names one child and one sibling. It comes after its parent. */
 static void decode_nodes(struct bits *bits, uint32_t count, unsigned major, GArray *nodes)
 {
-    g_autofree uint32_t *parents =
-        memset(g_new(uint32_t, count + 1), 0xff, count * sizeof(*parents));
+    g_autofree struct {
+        uint32_t child, sibling;
+    } *links = g_malloc0_n(count + 1, sizeof(*links));
     uint32_t il = -2U, child = 0, sibling = 0;
 
     for (uint32_t i = 0; i < count && !have_ended(bits); i++) {
-        struct inline_node node = {take_bits(bits, 32), parents[i]};
+        struct inline_node node = {take_bits(bits, 32), NO_IL};
 
         node.handle |= (uint64_t)take_bits(bits, 32) << 32;
         il += take_signed(bits);
-        child += take_signed(bits);
-        sibling += take_signed(bits);
+        links[i].child = child += take_signed(bits);
+        links[i].sibling = sibling += take_signed(bits);
         node.call_offset = major >= 10 || il > INT32_MAX ? NO_IL : il; /* 10 writes garbage */
         g_array_append_val(nodes, node);
-        if (child > i && child < count)
-            parents[child] = i;
-        if (sibling > i && sibling < count)
-            parents[sibling] = parents[i];
+    }
+
+    struct inline_node *all = (void *)nodes->data;
+
+    for (uint32_t parent = 0; parent < nodes->len; parent++) {
+        for (uint32_t i = links[parent].child;
+             i > parent && i < nodes->len && all[i].parent == NO_IL; i = links[i].sibling)
+            all[i].parent = parent;
     }
 }
 
@@ -115,11 +124,14 @@ void coreclr_decode_tree(struct cursor bytes, unsigned major, struct inline_tree
         native += take_number(&bits);
         node += take_signed(&bits);
         il += take_signed(&bits);
-        take_number(&bits); /* its flags */
+
+        bool is_in_statement = !(take_number(&bits) & IS_STACK_EMPTY);
+
         if (have_ended(&bits))
             break;
-        g_array_append_vals(tree->rows, &(struct il_row){native, il > INT32_MAX ? NO_IL : il, node},
-                            1);
+        g_array_append_vals(
+            tree->rows,
+            &(struct il_row){native, il > INT32_MAX ? NO_IL : il, node, is_in_statement}, 1);
     }
 }
 

@@ -12,6 +12,6 @@ void coreclr_map_jit_code(const struct memory *memory, unsigned major, uint64_t 
 void coreclr_map_precompiled_code(const struct memory *memory, uint64_t base, uint64_t header,
                                   uint32_t index, struct il_code *code);
 
-/* Both append what they can decode. `rows` is of struct il_row. */
+/* Both put what they can decode into empty arrays. `rows` is of struct il_row. */
 void coreclr_decode_map(struct cursor bytes, bool is_packed, GArray *rows);
 void coreclr_decode_tree(struct cursor bytes, unsigned major, struct inline_tree *tree);

@@ -7,6 +7,8 @@
 /* Helpers that the JIT calls for what a method does itself: to allocate, to box, to throw. */
 static const char *const runtime_prefixes[] = {
     "Internal.Runtime.CompilerHelpers.ThrowHelpers.",
+    "System.Array.CreateInstanceMDArray",
+    "System.Array.<CreateInstanceMDArray",
     "System.Math.ConvertTo", /* as ConvertToInt32Checked, which throws by way of the next */
     "System.ThrowHelper.ThrowOverflowException",
     "System.Runtime.EH.",

@@ -358,8 +358,33 @@ struct event_module *method_module(const struct method *method)
     return &assembly->module;
 }
 
-struct source_line method_line(const struct method *method, uint32_t offset)
+/* A method that has no lines, and makes an object of a state machine, stands for that one's body. A
+ * PDB says so itself, and an MDB does not. */
+static uint32_t body_started_by(struct method *method, uint32_t offset)
+{
+    const struct il_body *body = method_body(method);
+    const struct metadata *metadata = method_metadata(method);
+
+    for (uint32_t i = 0; metadata && i < body->count; i++) {
+        const struct il_instruction *instruction = &body->instructions[i];
+        const struct method *made =
+            instruction->offset == offset && instruction->op == IL_NEW_OBJECT
+                ? method_callee(method, instruction->token)
+                : NULL;
+
+        if (made && made->assembly == method->assembly)
+            return metadata_sibling_named(metadata, made->token, "MoveNext");
+    }
+    return 0;
+}
+
+struct source_line method_line(struct method *method, uint32_t offset)
 {
     method_module(method);
-    return symbol_file_line(method->assembly->symbols, method->token, offset);
+
+    struct symbol_file *symbols = method->assembly->symbols;
+    struct source_line found = symbol_file_line(symbols, method->token, offset);
+
+    return found.line || !symbols ? found
+                                  : symbol_file_line(symbols, body_started_by(method, offset), 0);
 }

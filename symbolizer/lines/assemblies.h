@@ -44,4 +44,4 @@ bool method_is_frameworks(const struct method *method);
 
 /* Its assembly, whose id is the caller's to use. The line's texts are valid until the next call. */
 struct event_module *method_module(const struct method *method);
-struct source_line method_line(const struct method *method, uint32_t offset);
+struct source_line method_line(struct method *method, uint32_t offset);

@@ -11,7 +11,19 @@
 /* A map gives a statement or so, and not an instruction. All zeros if it is not known. */
 struct il_span {
     uint32_t start, end;
+    uint32_t statement_end; /* a branch within a statement ends a span, but not this */
 };
+
+static inline struct il_span il_span_of_statement(struct il_span span)
+{
+    return (struct il_span){span.start, span.statement_end, span.statement_end};
+}
+
+/* CoreCLR may count an object's allocation to the instruction after its `newobj`. */
+static inline bool il_span_follows(struct il_span span, uint32_t new_object_offset)
+{
+    return new_object_offset + 5 == span.start;
+}
 
 static inline bool il_span_has(struct il_span span, uint32_t offset)
 {
@@ -19,8 +31,9 @@ static inline bool il_span_has(struct il_span span, uint32_t offset)
 }
 
 struct il_row {
-    uint32_t native, il; /* the latter is NO_IL in a prologue and the like */
-    uint32_t node;       /* in an inline tree, or else 0 */
+    uint32_t native, il;  /* the latter is NO_IL in a prologue and the like */
+    uint32_t node;        /* in an inline tree, or else 0 */
+    bool is_in_statement; /* the IL's stack is not empty there */
 };
 
 /* The row that holds an offset in native code, and its span: up to the next greater IL offset in

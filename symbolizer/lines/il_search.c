@@ -146,13 +146,71 @@ static bool try_pass(struct search *search, struct goal goal, struct il_span spa
     return search->found.length;
 }
 
-/* A map that is wrong is mostly a statement early. Calls are not followed from outside the span,
+static bool try_instruction(struct search *search, struct goal goal,
+                            const struct il_instruction *instruction)
+{
+    struct method *method = search->query->method;
+
+    if (!goal_is_met(goal, method, instruction, NULL))
+        return false;
+    search->found = (struct chain){
+        1, .reason = goal_reason(goal, method, instruction), {{method, instruction->offset}}};
+    return true;
+}
+
+/* Optimised code is not always where its map says. Calls are not followed from outside the span,
  * which finds more wrong frames than right ones. */
 static bool try_nearby(struct search *search, struct goal goal, struct il_span span)
 {
-    return try_pass(search, goal, span, REACH_OWN) || try_pass(search, goal, span, REACH_SMALL) ||
-           try_pass(search, goal, (struct il_span){span.end, NO_IL}, REACH_OWN) ||
-           try_pass(search, goal, (struct il_span){0, span.start}, REACH_OWN);
+    const struct il_body *body = method_body(search->query->method);
+    const struct il_instruction *all = body->instructions;
+    struct il_span statement = il_span_of_statement(span);
+    uint32_t before = 0, after = 0;
+
+    while (before < body->count && all[before].offset < span.start)
+        after = ++before;
+    if ((before && goal.type && il_span_follows(span, all[before - 1].offset) &&
+         try_instruction(search, goal, &all[before - 1])) ||
+        try_pass(search, goal, span, REACH_OWN) || try_pass(search, goal, span, REACH_SMALL) ||
+        (statement.end != span.end && (try_pass(search, goal, statement, REACH_OWN) ||
+                                       try_pass(search, goal, statement, REACH_SMALL))))
+        return true;
+    for (int steps = 0; steps < MAX_STEPS && (before || after < body->count); steps++) {
+        bool goes_back = after == body->count || (before && span.start - all[before - 1].offset <
+                                                                all[after].offset - span.start);
+
+        if (try_instruction(search, goal, goes_back ? &all[--before] : &all[after++]))
+            return true;
+    }
+    return false;
+}
+
+/* A lambda can be inlined along with all of LINQ between it and its maker, through virtual calls
+ * that only the JIT's profile knows. Then the frames between the two are left out. */
+static bool try_lambdas(struct search *search, struct goal goal, struct il_span span)
+{
+    struct method *method = search->query->method;
+    const struct il_body *body = method_body(method);
+    uint32_t offset = span.start;
+
+    *search = (struct search){search->query, goal,         REACH_INDIRECT,
+                              MAX_STEPS,     search->path, .lambdas = search->lambdas};
+    for (uint32_t i = 0; i < body->count; i++) {
+        if (il_span_has(span, body->instructions[i].offset) &&
+            instruction_calls(&body->instructions[i]))
+            offset = body->instructions[i].offset;
+    }
+    search->path.links[search->path.length++] = (struct link){method, offset};
+    for (guint i = 0; i < lambdas_of(search)->len; i++)
+        visit_callee(search, search->lambdas->pdata[i], NULL);
+    search->path.length--;
+    return search->found.length;
+}
+
+/* A library's type or method could as well be from the code between. */
+static bool is_users(struct goal goal)
+{
+    return goal.callee ? !method_is_frameworks(goal.callee) : !name_is_frameworks(goal.type->name);
 }
 
 static bool is_lambda(const struct method *method)
@@ -167,15 +225,17 @@ static bool is_lambda(const struct method *method)
 static bool find(struct search *search, struct goal goal, struct il_span span)
 {
     const struct goal any_delegate = {.is_any_delegate = true};
+    struct il_span statement = il_span_of_statement(span);
 
     if (is_lambda(goal.callee))
         return try_nearby(search, any_delegate, span) ||
-               try_pass(search, any_delegate, span, REACH_HOT);
-    if (try_nearby(search, goal, span) || try_pass(search, goal, span, REACH_HOT) ||
-        try_pass(search, goal, span, REACH_INDIRECT))
+               try_pass(search, any_delegate, statement, REACH_HOT);
+    if (try_nearby(search, goal, span) || try_pass(search, goal, statement, REACH_HOT) ||
+        try_pass(search, goal, statement, REACH_INDIRECT) ||
+        (search->query->is_guided && is_users(goal) && try_lambdas(search, goal, statement)))
         return true;
-    return goal.callee && (try_pass(search, any_delegate, span, REACH_OWN) ||
-                           try_pass(search, any_delegate, span, REACH_SMALL));
+    return goal.callee && (try_pass(search, any_delegate, statement, REACH_OWN) ||
+                           try_pass(search, any_delegate, statement, REACH_SMALL));
 }
 
 struct chain il_search(const struct il_query *query)
@@ -187,7 +247,8 @@ struct chain il_search(const struct il_query *query)
     g_clear_pointer(&search.lambdas, g_ptr_array_unref);
     if (is_found)
         return search.found;
-    return (struct chain){1,
-                          .reason = goal_reason_if_unmet(query->goal, query->method, span),
-                          {{query->method, span.end ? span.start : OFFSET_UNKNOWN}}};
+    return (struct chain){
+        1,
+        .reason = goal_reason_if_unmet(query->goal, query->method, il_span_of_statement(span)),
+        {{query->method, span.end ? span.start : OFFSET_UNKNOWN}}};
 }

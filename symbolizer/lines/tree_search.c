@@ -2,6 +2,15 @@
 
 #define MAX_STEPS 20000
 
+/* Of an instruction to the map's row. A later one is more likely to be meant. */
+enum nearness {
+    ELSEWHERE,
+    UNDER_STATEMENT,
+    UNDER_SPAN, /* in a method that the span has inlined */
+    IN_SPAN,
+    JUST_BEFORE,
+};
+
 struct search {
     const struct inline_node *nodes;
     struct method *const *methods;
@@ -50,16 +59,24 @@ static bool chain_to(const struct search *search, uint32_t node, uint32_t offset
     return true;
 }
 
-/* 2 in the row's span, 1 in a method that the span has inlined, and else 0. */
-static unsigned nearness_of(const struct search *search, uint32_t node, const struct chain *chain)
+static enum nearness nearness_of(const struct search *search, uint32_t node,
+                                 const struct chain *chain)
 {
     unsigned link = chain->length - 1;
+    bool is_own = node == search->row_node;
 
     for (; node && node != search->row_node; node = search->nodes[node].parent)
         link--;
-    if (node != search->row_node || !il_span_has(search->span, chain->links[link].offset))
-        return 0;
-    return link == chain->length - 1 ? 2 : 1;
+
+    uint32_t offset = chain->links[link].offset;
+
+    if (node != search->row_node)
+        return ELSEWHERE;
+    if (is_own && chain->reason && il_span_follows(search->span, offset))
+        return JUST_BEFORE;
+    if (il_span_has(search->span, offset))
+        return is_own ? IN_SPAN : UNDER_SPAN;
+    return il_span_has(il_span_of_statement(search->span), offset) ? UNDER_STATEMENT : ELSEWHERE;
 }
 
 static bool was_inlined(const struct search *search, uint32_t node, uint32_t offset,
@@ -75,7 +92,8 @@ static bool was_inlined(const struct search *search, uint32_t node, uint32_t off
 
 /* The instructions that meet the goal, and are nearest to the row. */
 struct hits {
-    unsigned count, nearness;
+    unsigned count;
+    enum nearness nearness;
     struct chain first;
     bool is_broken; /* one is in a node that is cut off */
 };
@@ -98,10 +116,10 @@ static void add_hits(const struct search *search, uint32_t node, struct goal goa
             hits->is_broken = true;
             continue;
         }
-
-        unsigned nearness = nearness_of(search, node, &chain);
-
         chain.reason = goal_reason(goal, method, instruction);
+
+        enum nearness nearness = nearness_of(search, node, &chain);
+
         if (!hits->count || nearness > hits->nearness)
             *hits = (struct hits){0, nearness, chain, hits->is_broken};
         hits->count += nearness == hits->nearness;
@@ -114,7 +132,7 @@ static struct hits hits_of(const struct search *search, struct goal goal)
     int steps_left = MAX_STEPS;
 
     add_hits(search, search->row_node, goal, &hits, &steps_left);
-    for (uint32_t node = 0; node < search->count && hits.nearness < 2; node++) {
+    for (uint32_t node = 0; node < search->count && hits.nearness < IN_SPAN; node++) {
         if (search->methods[node] && node != search->row_node)
             add_hits(search, node, goal, &hits, &steps_left);
     }
@@ -139,6 +157,6 @@ bool tree_search(const struct inline_tree *tree, struct method *const *methods,
     if (!hits.count && !hits.is_broken && goal.callee)
         hits = hits_of(&search, (struct goal){.is_any_delegate = true});
     *chain = hits.first;
-    chain->is_inferred = hits.count > 1 && hits.nearness < 2;
+    chain->is_inferred = hits.count > 1 && hits.nearness < IN_SPAN;
     return hits.nearness || (hits.count == 1 && !hits.is_broken);
 }

@@ -66,9 +66,7 @@ uint32_t metadata_type_count(const struct metadata *metadata)
 
 bool metadata_is_frameworks(const struct metadata *metadata)
 {
-    static const char *const prefixes[] = {"System.", "Microsoft.", "Mono.", "mscorlib.", NULL};
-
-    return name_has_prefix_in(metadata_module_name(metadata), prefixes);
+    return name_is_frameworks(metadata_module_name(metadata));
 }
 
 struct row row_of_open_type(const struct metadata *metadata, struct row type)

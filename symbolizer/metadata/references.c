@@ -55,27 +55,43 @@ static uint32_t end_of_run(const struct metadata *metadata, struct row owner, in
                                        : metadata->tables[table].count + 1;
 }
 
-uint32_t metadata_find_method(const struct metadata *home, uint32_t type_row,
-                              const struct metadata *from, uint32_t token)
+/* The next of a type's methods that has the name, after the token `after` or from its first. */
+static uint32_t next_named(const struct metadata *metadata, struct row type, const char *name,
+                           uint32_t after)
 {
-    const struct row type = {TYPE_DEF, type_row};
-    const char *name = metadata_member_name(from, token);
-    uint32_t first = row_cell(home, type, TYPE_METHODS) & TOKEN_ROW_MASK;
-    uint32_t end = MIN(end_of_run(home, type, TYPE_METHODS, METHOD_DEF), first + MAX_ROWS_SEARCHED);
-    uint32_t parameters = signature_parameter_count(from, token);
-    g_autofree char *wanted = signature_key(from, token);
+    uint32_t first = row_cell(metadata, type, TYPE_METHODS) & TOKEN_ROW_MASK;
+    uint32_t end =
+        MIN(end_of_run(metadata, type, TYPE_METHODS, METHOD_DEF), first + MAX_ROWS_SEARCHED);
 
-    for (uint32_t row = first; wanted && row < end; row++) {
-        if (strcmp(metadata_member_name(home, TOKEN_METHOD_DEF | row), name) != 0 ||
-            signature_parameter_count(home, TOKEN_METHOD_DEF | row) != parameters)
-            continue;
-
-        g_autofree char *key = signature_key(home, TOKEN_METHOD_DEF | row);
-
-        if (!g_strcmp0(key, wanted))
+    for (uint32_t row = after ? (after & TOKEN_ROW_MASK) + 1 : first;
+         row < MIN(end, TOKEN_ROW_MASK); row++) {
+        if (!strcmp(metadata_member_name(metadata, TOKEN_METHOD_DEF | row), name))
             return TOKEN_METHOD_DEF | row;
     }
     return 0;
+}
+
+uint32_t metadata_find_method(const struct metadata *home, uint32_t type_row,
+                              const struct metadata *from, uint32_t token)
+{
+    const char *name = metadata_member_name(from, token);
+    uint32_t parameters = signature_parameter_count(from, token), found = 0;
+    g_autofree char *wanted = signature_key(from, token);
+
+    while (wanted && (found = next_named(home, (struct row){TYPE_DEF, type_row}, name, found))) {
+        g_autofree char *key = signature_parameter_count(home, found) == parameters
+                                   ? signature_key(home, found)
+                                   : NULL;
+
+        if (!g_strcmp0(key, wanted))
+            break;
+    }
+    return found;
+}
+
+uint32_t metadata_sibling_named(const struct metadata *metadata, uint32_t token, const char *name)
+{
+    return next_named(metadata, row_of_owner(metadata, row_of_method(metadata, token)), name, 0);
 }
 
 bool metadata_is_virtual(const struct metadata *metadata, uint32_t token)

@@ -20,6 +20,7 @@ const char *metadata_forwarded_to(const struct metadata *metadata, const char *t
 uint32_t metadata_find_method(const struct metadata *home, uint32_t type_row,
                               const struct metadata *from, uint32_t token);
 
-/* These take a MethodDef token. */
+/* These take a MethodDef token. The first gives another of the same type, or 0. */
+uint32_t metadata_sibling_named(const struct metadata *metadata, uint32_t token, const char *name);
 bool metadata_is_virtual(const struct metadata *metadata, uint32_t token);
 bool metadata_takes_params(const struct metadata *metadata, uint32_t token);

@@ -98,6 +98,9 @@ static bool find_code(struct managed *managed, const struct code_place *place,
     } else if (!mono_jit_find(&self->mono, place->address, code)) {
         return false;
     }
+    /* The JIT calls it for what a method does itself. */
+    if (!g_strcmp0(code->name, "System.Nullable<T>.Box"))
+        code->kind = SYMBOL_RUNTIME;
     if (place->is_call && code->kind == SYMBOL_MANAGED)
         code->interruption = mono_interruption_at(self->mono.process, place->address + 1);
     return true;

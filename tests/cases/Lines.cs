@@ -17,10 +17,9 @@ class CaseA {} class CaseB {} class Leaf {} class Deep {} class Left {} class Ri
 class Inner {} class Paired {} class Listed {} class InLambda {} class Yielded {} class Resumed {}
 class BeforeAwait {} class AfterAwait {} class Tried {} class Caught {} class Finally {}
 class InLoop {} class Made {} class Projected {} class Local {} class Grown {} class Cell {}
-class ByNumber {} class ByText {} class Item<T> {}
+class Twin {} class ByNumber {} class ByText {} class Item<T> {}
 struct Point { public long X; }
 struct Maybe { public long X; }
-struct Logged { public long X; }
 enum Colour { Red, Green }
 delegate int Reader();
 delegate int Counter();
@@ -81,6 +80,8 @@ static class Sites {
         var array = new Third[n & 7]; // site: Third[] array
         count += array.Length;
         Use(array);
+        Sink = new Twin(); // site: Twin new
+        Other = new Twin(); // site: Twin new
         Sink = new Cell[2, 2]; // site: Cell[,] array
         Sink = new Item<int>(); // site: Item<System.Int32> new
         Sink = new Item<string>(); // site: Item<System.String> new
@@ -133,7 +134,7 @@ static class Sites {
         list.Add(null); // site: Grown[] call
     }
 
-    [MethodImpl(Apart)] public static void Lambda(int n) { Reader read = () => Lambda2(n); // site: <Lambda closure, Reader delegate
+    [MethodImpl(Apart)] public static void Lambda(int n) { Reader read = () => Lambda2(n); // site: * closure, Reader delegate
         Use(read);
         Action<int> allocate = m => {
             count += m;
@@ -144,7 +145,7 @@ static class Sites {
 
     static int Lambda2(int n) { return n; }
 
-    static Counter Capture(int n) { return () => n; } // site: <Capture closure, Counter delegate
+    static Counter Capture(int n) { return () => n; } // site: * closure, Counter delegate
 
     static object Project(int n) {
         Use(Capture(n));
@@ -191,7 +192,7 @@ static class Sites {
         try {
             Sink = new Tried(); // site: Tried new
             if (n % 256 == 0)
-                throw failure; // other
+                throw failure;
         } catch (InvalidOperationException) {
             Sink = new Caught[4096]; // site: Caught[] array
         } finally {
@@ -214,7 +215,7 @@ static class Sites {
 
     // The runtime's own idea of the lines of a stack, innermost first.
     [MethodImpl(Apart)] public static string Trace() {
-        Sink = new Local(); // other
+        Sink = new Local();
         var frames = new StackTrace(1, true).GetFrames();
         return string.Join(" ", frames.Select(frame => frame.GetFileLineNumber()));
     }

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -116,15 +117,16 @@ def with_its_parts(source: Path) -> list[Path]:
 def compile_once(compiler: list[Word], source: Path, program: Path) -> None:
     """A compiler takes seconds to start, so its output is kept for the same input."""
     sources = with_its_parts(source)
-    inputs = [*words(*compiler), *(part.read_text() for part in sources)]
+    inputs = [*words(*compiler, *sources), *(part.read_text() for part in sources)]
     key = "\0".join(inputs).replace(str(program.parent), "")
     kept = COMPILED / f"{hashlib.sha256(key.encode()).hexdigest()}-{program.name}"
-    if kept.exists():
-        shutil.copy(kept, program)
-        return
-    output_of(*compiler, f"-out:{program}", *sources)
-    COMPILED.mkdir(exist_ok=True)
-    Path(shutil.copy(program, f"{kept}.{os.getpid()}")).rename(kept)
+    if not kept.exists():
+        COMPILED.mkdir(exist_ok=True)
+        fresh = Path(tempfile.mkdtemp(dir=COMPILED))
+        output_of(*compiler, f"-out:{fresh / program.name}", *sources)
+        fresh.rename(kept)
+    for file in kept.iterdir():
+        shutil.copy(file, program.parent)
 
 
 def on_every_core(build: Callable[[Path], None], sources: Iterable[Path]) -> None:
@@ -133,8 +135,8 @@ def on_every_core(build: Callable[[Path], None], sources: Iterable[Path]) -> Non
 
 
 def compile_for_mono(directory: Path, source: Path) -> None:
-    compiler: list[Word] = [DEBIAN_MONO.tool("mcs"), "-optimize+", "-warn:4", "-warnaserror"]
-    compile_once(compiler, source, directory / f"{source.stem}.exe")
+    options = "-optimize+", "-debug", "-warn:4", "-warnaserror"
+    compile_once([DEBIAN_MONO.tool("mcs"), *options], source, directory / f"{source.stem}.exe")
 
 
 def build_for_mono(directory: Path, sources: Path = WORKLOADS) -> None:
@@ -155,11 +157,11 @@ def write_runtime_config(program: Path, **options: object) -> None:
     program.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
 
 
-def compile_for_dotnet(directory: Path, source: Path, *libraries: Path) -> None:
+def compile_for_dotnet(directory: Path, source: Path, *libraries: Path, pdb: str = "embedded") -> None:
     """With the oldest SDK, so that every runtime can run it."""
     program = directory / f"{source.stem}.dll"
     target = "library" if source.stem in ("Counted", "Suite.TestAdapter") else "exe"
-    options = ("-warnaserror", "-nowarn:1701", f"-t:{target}")
+    options = ("-warnaserror", "-nowarn:1701", f"-t:{target}", f"-debug:{pdb}")
     compile_once([*DOTNETS[0].csc(*libraries), *options], source, program)
     name = "Microsoft.AspNetCore.App" if source.stem == "Service" else "Microsoft.NETCore.App"
     write_runtime_config(program, rollForward="Major", framework={"name": name, "version": "8.0.0"})
