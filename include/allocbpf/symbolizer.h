@@ -42,8 +42,8 @@ struct symbol {
 struct type_info {
     const char *name;
     uint32_t base_bytes, element_bytes, length_offset;
-    bool is_value;  /* its objects are boxes */
     bool is_filler; /* not an object, but a gap between objects */
+    bool is_value;  /* its objects are boxes */
     uint32_t tag;   /* the caller's to use; 0 at first */
 };
 

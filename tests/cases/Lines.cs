@@ -1,7 +1,8 @@
-// Allocates on known lines, in a loop, until its input ends. It says "ready" once it is warm.
+// Allocates on known lines, in a loop, until its input ends. It says "ready" once it is warm, or
+// with any argument at once.
 //
 // A comment `site: TYPE REASON` marks each line that allocates, where TYPE is a part of the type's
-// name. One line may have several, with commas between them.
+// name, or * for any. One line may have several, with commas between them.
 using System;
 using System.Collections.Generic;
 using System.Diagnostics;
@@ -192,7 +193,7 @@ static class Sites {
         try {
             Sink = new Tried(); // site: Tried new
             if (n % 256 == 0)
-                throw failure;
+                throw failure; // site: *
         } catch (InvalidOperationException) {
             Sink = new Caught[4096]; // site: Caught[] array
         } finally {
@@ -235,14 +236,24 @@ static class Program {
         }
     }
 
+    // Where in the library's precompiled code it is thrown: the method's token and the IL offset.
+    static string Thrown() {
+        try {
+            return Convert.FromBase64String("!!!!").ToString();
+        } catch (FormatException e) {
+            StackFrame frame = new StackTrace(e).GetFrame(0);
+            return frame.GetMethod().MetadataToken + " " + frame.GetILOffset();
+        }
+    }
+
     static void Listen() {
-        while (Console.ReadLine() != null)
-            Console.WriteLine(Traced(2));
+        for (string order; (order = Console.ReadLine()) != null;)
+            Console.WriteLine(order == "throw" ? Thrown() : Traced(2));
         isOver = true;
     }
 
     // It is entered once, so .NET replaces it on the stack.
-    static void Main() {
+    static void Main(string[] args) {
         Action<int>[] sites = { Sites.Statements, Sites.Branches, Sites.Inlined, Sites.Hidden,
             Sites.Library, Sites.Lambda, Sites.Query, Sites.Iterate, Sites.Await, Sites.Handlers,
             Sites.Overloads };
@@ -256,7 +267,7 @@ static class Program {
             Sites.Sink = new InLoop(); // site: InLoop new
             if (++rounds % 1024 == 0)
                 Thread.Sleep(1);
-            if (!isWarm && rounds > 500000 && clock.ElapsedMilliseconds > 1500) {
+            if (!isWarm && rounds > 4096 && (args.Length > 0 || (rounds > 50000 && clock.ElapsedMilliseconds > 1500))) {
                 Console.WriteLine("ready");
                 isWarm = true;
             }

@@ -14,7 +14,14 @@ from pathlib import Path
 from typing import Iterator
 
 from harness import ALLOCBPF, ROOT, WORKLOADS, output_of, run
-from runtimes import DEBIAN_MONO, DOTNETS, MARKER, write_runtime_config
+from runtimes import (
+    DEBIAN_MONO,
+    DOTNETS,
+    MARKER,
+    compile_for_dotnet,
+    compile_for_mono,
+    write_runtime_config,
+)
 
 BUILD = ROOT / "build" / "fuzz"
 MAX_BYTES = {"log": 8192, "perf_map": 2048, "tables": 2048, "options": 512}
@@ -68,6 +75,24 @@ def assemblies(work: Path) -> Iterator[bytes]:
     yield from (compile_workload(work, name).read_bytes() for name in ("Sugar", "Shop"))
 
 
+def with_symbols(work: Path, pdb: str) -> Iterator[Path]:
+    for name in "Sugar", "Shop":
+        compile_for_mono(work, WORKLOADS / f"{name}.cs")
+        if DOTNETS[0].host.exists():
+            compile_for_dotnet(work, WORKLOADS / f"{name}.cs", pdb=pdb)
+    return work.iterdir()
+
+
+def symbol_files(work: Path) -> Iterator[bytes]:
+    paths = with_symbols(work, "portable")
+    return (path.read_bytes() for path in paths if path.suffix in (".pdb", ".mdb"))
+
+
+def assemblies_with_pdbs(work: Path) -> Iterator[bytes]:
+    paths = with_symbols(work, "embedded")
+    return (path.read_bytes() for path in paths if path.suffix in (".dll", ".exe"))
+
+
 def binaries(work: Path) -> Iterator[bytes]:
     output_of(DEBIAN_MONO.host, "--aot=nodebug", compile_workload(work, "Shop"))
     for path in work / "Shop.exe.so", MARKER:
@@ -104,6 +129,8 @@ SEEDS = {
     "perf_map": perf_maps,
     "nettrace": traces,
     "metadata": assemblies,
+    "symbols": symbol_files,
+    "il": assemblies_with_pdbs,
     "tables": tables,
     "options": command_lines,
     "binary": binaries,

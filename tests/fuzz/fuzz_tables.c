@@ -39,7 +39,7 @@ static void read_as_coreclr(struct process *self, const uint64_t *memory)
     use_name(coreclr_describe_type(&clr, memory[2], &(struct type_info){0}));
     coreclr_describe_method(&clr, memory[2], &method);
     use_name(method.name);
-    coreclr_find_code(&clr, memory[2], &(struct coreclr_code){0});
+    coreclr_find_code(&clr, memory[2], memory[0] & 4, &(struct coreclr_code){0});
     g_hash_table_unref(clr.modules);
 }
 

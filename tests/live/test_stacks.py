@@ -68,8 +68,12 @@ TYPES = {
 }
 
 
+# A scenario is over in milliseconds. This holds all of it, whether or not allocbpf gets to run.
+ROOMY_RING = "--ring-size", "64M"
+
+
 def record(chains, log, *scenarios, options=()):
-    with Recording(log, "-p", chains.pid, "--overhead", 100, *options) as recording:
+    with Recording(log, "-p", chains.pid, "--overhead", 100, *ROOMY_RING, *options) as recording:
         for scenario in scenarios:
             assert chains.ask(scenario) == "done"
         return recording.stop()

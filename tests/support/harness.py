@@ -36,7 +36,9 @@ def run(*command: Word, **options: Any) -> subprocess.CompletedProcess[str]:
 def output_of(*command: Word, **options: Any) -> str:
     result = run(*command, **options)
     if result.returncode:
-        raise RuntimeError(f"{result.args} gave {result.returncode}: {result.stdout[-2000:]}{result.stderr}")
+        raise RuntimeError(
+            f"{result.args} gave {result.returncode}: {result.stdout[-2000:]}{result.stderr}"
+        )
     return result.stdout
 
 

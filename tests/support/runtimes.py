@@ -157,22 +157,32 @@ def write_runtime_config(program: Path, **options: object) -> None:
     program.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": options}))
 
 
-def compile_for_dotnet(directory: Path, source: Path, *libraries: Path, pdb: str = "embedded") -> None:
+def compile_for_dotnet(
+    directory: Path, source: Path, *libraries: Path, pdb: str = "embedded"
+) -> None:
     """With the oldest SDK, so that every runtime can run it."""
     program = directory / f"{source.stem}.dll"
     target = "library" if source.stem in ("Counted", "Suite.TestAdapter") else "exe"
     options = ("-warnaserror", "-nowarn:1701", f"-t:{target}", f"-debug:{pdb}")
     compile_once([*DOTNETS[0].csc(*libraries), *options], source, program)
-    name = "Microsoft.AspNetCore.App" if source.stem == "Service" else "Microsoft.NETCore.App"
+    is_web = source.stem in ("Service", "Faulty")
+    name = "Microsoft.AspNetCore.App" if is_web else "Microsoft.NETCore.App"
     write_runtime_config(program, rollForward="Major", framework={"name": name, "version": "8.0.0"})
+
+
+def web_libraries() -> list[Path]:
+    return list(DOTNETS[0].root.glob("packs/Microsoft.AspNetCore.App.Ref/*/ref/*/*.dll"))
 
 
 def build_for_dotnet(directory: Path, sources: Path = WORKLOADS) -> None:
     sdk = DOTNETS[0]
     host_model = Path(shutil.copy(sdk.find("sdk/*/Microsoft.NET.HostModel.dll"), directory))
-    web = sdk.root.glob("packs/Microsoft.AspNetCore.App.Ref/*/ref/*/*.dll")
     test_model = sdk.find("sdk/*/Microsoft.VisualStudio.TestPlatform.ObjectModel.dll")
-    libraries = {"Publish": [host_model], "Service": list(web), "Suite.TestAdapter": [test_model]}
+    libraries = {
+        "Publish": [host_model],
+        "Service": web_libraries(),
+        "Suite.TestAdapter": [test_model],
+    }
     on_every_core(
         lambda source: compile_for_dotnet(directory, source, *libraries.get(source.stem, [])),
         sources.rglob("*.cs"),

@@ -98,3 +98,11 @@ Test(budget, a_short_program_with_a_costly_start_is_seen_whole)
                  0);
     cr_assert_eq(simulate(&budget, 6e3, 0.1).gaps, 0);
 }
+
+Test(budget, a_short_burst_that_uses_up_the_credit_is_still_sampled)
+{
+    struct budget budget = budget_new(SHARE, SAMPLES_PER_S, TRAP_NS, true);
+
+    cr_assert_eq(simulate(&budget, 1e6, 0.01).gaps, 0);
+    cr_assert_geq(simulate(&budget, 1e6, 0.04).gaps, 3);
+}

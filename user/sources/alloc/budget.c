@@ -10,6 +10,7 @@
 #define CREDIT_HORIZON_NS (0.3 * (double)NS_PER_S) /* to spend credit, or make up a deficit */
 #define FRESH_CREDIT_SHARE 0.25 /* left when intervals begin, so that they begin densely */
 #define ALWAYS_ARMED_ABOVE 0.85
+#define FIRST_GAP_NS 4e6
 #define CHECK_NS (10 * NS_PER_MS)
 #define QUIET_CHECK_NS (40 * NS_PER_MS)
 /* In the middle of a program a trap costs more than in a loop of traps, and a sample's copies push
@@ -81,8 +82,7 @@ struct budget budget_new(double share, double samples_per_s, double trap_ns, boo
     return (struct budget){are_links_quick,
                            samples_per_s > 0,
                            true,
-                           0,
-                           {share, share * MAX_CREDIT_NS},
+                           .time = {share, share * MAX_CREDIT_NS},
                            {samples_per_s / (double)NS_PER_S, samples_per_s},
                            COLD_TRAP_FACTOR * trap_ns,
                            .unrest = 3 * STEADY_UNREST,
@@ -110,6 +110,7 @@ void budget_account(struct budget *budget, const struct interval_outcome *outcom
     spend(&budget->samples, budget->is_fresh ? 0 : outcome->samples * thrift_of(budget),
           outcome->elapsed_ns);
     budget->age_ns += (double)outcome->elapsed_ns;
+    budget->paced_ns = outcome->was_armed_anew ? budget->paced_ns + (double)outcome->elapsed_ns : 0;
     budget->is_fresh &=
         budget->time.credit > FRESH_CREDIT_SHARE * budget->time.rate * MAX_CREDIT_NS &&
         budget->age_ns < MAX_CREDIT_NS;
@@ -150,6 +151,13 @@ struct interval_plan budget_plan(const struct budget *budget, double chance)
     /* Always armed, an interval's end is only a time to look at the cost. */
     if (duty == 1 || budget->is_fresh)
         return (struct interval_plan){0, is_quiet ? QUIET_CHECK_NS : CHECK_NS, 1, thinning};
+    /* What has just used up the credit may be a short burst, so the first gaps are short too. */
+    if (budget->are_links_quick) {
+        double period = FIRST_GAP_NS + budget->paced_ns;
+
+        length_ns = CLAMP(duty * period, timing->min_interval_ns, length_ns);
+        duty = MAX(duty, length_ns / period);
+    }
     /* Gaps vary, so that intervals cannot fall into step with the program, but not by so much that
      * they leave long stretches unseen. */
     return (struct interval_plan){(uint64_t)(length_ns * (1 / duty - 1) * (0.5 + chance)),

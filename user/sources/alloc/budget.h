@@ -16,6 +16,7 @@ struct budget {
     bool is_thrifty; /* it takes less while the rate of hits is steady */
     bool is_fresh;   /* in its first second, it has yet to spend most of its credit */
     double age_ns;
+    double paced_ns;          /* since it last stayed armed */
     struct allowance time;    /* the target's */
     struct allowance samples; /* which cost allocbpf itself far more than they do the target */
     double trap_ns;

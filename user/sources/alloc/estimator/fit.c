@@ -141,7 +141,7 @@ static void weigh_first(const struct fit *fit, const GPtrArray *cells)
 void fit_cells(struct fit *fit, const GPtrArray *cells, const double *counted_bytes)
 {
     struct uncertain all = {0};
-    double exact = 0, intervals = 0, missed = 0, in_a_gap = 0;
+    double exact = 0, seen = 0, intervals = 0, missed = 0, in_a_gap = 0;
 
     weigh_first(fit, cells);
     for (guint i = 0; i < cells->len; i++) {
@@ -149,6 +149,7 @@ void fit_cells(struct fit *fit, const GPtrArray *cells, const double *counted_by
 
         uncertain_add_product(&all, &cell->weight, &cell->bytes);
         exact += cell_is_exact(cell) ? bytes_of(cell) : 0;
+        seen += cell_is_exact(cell) ? 0 : cell->bytes.value;
         intervals += cell->first.weight > 1;
         missed += missed_by(cell) * cell->bytes.value;
         if (cell->first.group == GROUP_SMALL)
@@ -166,7 +167,8 @@ void fit_cells(struct fit *fit, const GPtrArray *cells, const double *counted_by
 
     if (fit->is_last && bytes - sampled <= LAST_EXCESS * (most - sampled))
         most = MAX(most, bytes);
-    bytes = CLAMP(bytes, sampled / MAX_SHRINKING, most);
+    /* A count may lag behind the samples, but they prove no more than what they saw. */
+    bytes = CLAMP(bytes, MIN(sampled / MAX_SHRINKING, seen), most);
     fit->residual_bytes += counted - bytes;
     fit->missed_bytes = missed;
     fit->mean_bytes = sampled / MAX(intervals, 1);
