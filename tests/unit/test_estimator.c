@@ -343,3 +343,14 @@ Test(counted, bytes_that_no_sample_can_explain_are_the_remainder)
     cr_assert_leq(bytes_of_type[A], 1.5 * seen);
     cr_assert_float_eq(bytes_of_type[A] + bytes_of_type[UNKNOWN], 1e9, 2);
 }
+
+Test(counted, an_interval_that_stands_for_a_long_gap_does_not_outgrow_the_count)
+{
+    struct hit hit = {1, 0, 1, GROUP_SMALL, 1, 1e6, 1000, 0, 1};
+
+    estimator_add_sample(estimator, &hit, &(struct sample){A, A, 32});
+    estimator_add_buffer(estimator, &hit, &(struct walked){A, BUFFER - 32, 31}, 1);
+    count(3 * BUFFER, 0, 0);
+    settle();
+    cr_assert_float_eq(bytes_of_type[A], 3 * BUFFER, 2);
+}
