@@ -1,7 +1,5 @@
 #include "frame_traits.h"
 
-#include "name_parts.h"
-
 #define INHERITED (STACK_HAS_MINE | STACK_HAS_MINE_IF_NATIVE | STACK_HAS_RUNTIME)
 
 /* What a name says, of a method or of a module. */

@@ -2,7 +2,7 @@
  * need not look at names as it walks them. */
 #pragma once
 
-#include "name_table.h"
+#include "name_parts.h"
 
 enum frame_trait {
     FRAME_IS_INLINED = 1 << 0,

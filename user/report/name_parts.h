@@ -1,8 +1,10 @@
 /* The inside of a name table, for the files that make it up. */
 #pragma once
 
+#include "locations.h"
 #include "my_code.h"
-#include "name_table.h"
+#include "rules.h"
+#include "spelling.h"
 #include "stack_tree.h"
 
 /* What a table and its views share. */

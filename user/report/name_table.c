@@ -1,7 +1,6 @@
 #include "name_table.h"
 
 #include "frame_traits.h"
-#include "name_parts.h"
 #include "printable.h"
 #include "source_names.h"
 

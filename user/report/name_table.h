@@ -7,18 +7,11 @@
 
 #include "locations.h"
 #include "rules.h"
+#include "spelling.h"
 
 #include <stddef.h>
 
 struct name_table;
-
-enum spelling {
-    SPELLING_COMPILED = 0,    /* as the runtime has it, for scripts and other tools */
-    SPELLING_SOURCE = 1,      /* for people: see source_names.h */
-    SPELLING_BY_LINE = 2,     /* with either: stacks differ if their lines do */
-    SPELLING_BY_INLINING = 4, /* with that: also if a frame is inlined in only one */
-    SPELLING_COUNT = 8,
-};
 
 /* It owns every name that it gives out. `rules` must outlive the arena. */
 struct name_table *name_table_new(Arena *arena, const struct view_rules *rules);

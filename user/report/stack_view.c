@@ -1,6 +1,6 @@
 /* The stacks of a name table, as one of its views shows them. */
 #include "frame_traits.h"
-#include "name_parts.h"
+#include "name_table.h"
 #include "saturate.h"
 
 #define JOINED (UINT32_C(1) << 31) /* in an id, whose other bits are then an index into `joins` */
