@@ -83,7 +83,8 @@ struct managed {
     bool is_guided;
 
     /* What a function of the runtime's own, and all that it calls, is busy with: a name such as
-     * "[GC]", or NULL if only its callers tell. `start` is in the module's file, and `symbol` may
+     * "[GC]", WORK_OTHER if only the rest of the stack can tell, or NULL if it is no work of the
+     * runtime's. `start` is in the module's file, and `symbol` may
      * be NULL. So may this. */
     const char *(*work_of)(void *context, const struct module *module, uint64_t start,
                            const char *symbol);

@@ -57,5 +57,18 @@ size_t function_calls_to(const struct function *function, uint64_t target);
 /* The address of the first global that `function` reads, or 0. `function` may be NULL. */
 uint64_t program_first_global_read(struct program *program, const struct function *function);
 
+struct code_reference {
+    enum {
+        REFERENCE_CALL,
+        REFERENCE_JUMP,
+        REFERENCE_ADDRESS
+    } kind;
+    uint64_t target;
+};
+
+/* Moves on to the next direct call, far jump or load of an address. It does not decode, and so also
+ * gives some that are not there, with targets by chance. Returns false at the end. */
+bool code_next_reference(struct cursor *code, uint64_t address, struct code_reference *reference);
+
 /* Takes a direct call from `code`, whose bytes begin at `address`, and returns its target. */
 uint64_t code_take_call(struct cursor *code, uint64_t address);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define START_CODE_BYTES 64
+#define MAX_POINTERS 500000
 #define PAGE_MASK UINT64_C(0xfff)
 
 /* Version 1, then a pc-relative pointer, a u32 count and a table of pairs of s32. */
@@ -265,6 +266,25 @@ uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address)
 uint64_t elf_image_pointer_to(const struct elf_image *image, uint64_t target)
 {
     return find_pointer(image, target, false).r_offset;
+}
+
+GArray *elf_image_pointers(const struct elf_image *image)
+{
+    HOLD_ELF_LOCK;
+    GArray *pointers = g_array_new(false, false, sizeof(struct elf_pointer));
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    GElf_Rela relocation;
+
+    for (Elf_Data *data; (data = elf_next_section(image->elf, &section, SHT_RELA, &header));) {
+        for (int i = 0; pointers->len < MAX_POINTERS && gelf_getrela(data, i, &relocation); i++) {
+            struct elf_pointer pointer = {relocation.r_offset, (uint64_t)relocation.r_addend};
+
+            if (GELF_R_TYPE(relocation.r_info) == CPU_ELF_RELATIVE)
+                g_array_append_val(pointers, pointer);
+        }
+    }
+    return pointers;
 }
 
 struct symbol_table *elf_image_symbols(struct elf_image *image)

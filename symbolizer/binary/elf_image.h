@@ -43,6 +43,13 @@ uint64_t elf_image_pointer(const struct elf_image *image, uint64_t address);
 /* The address of the first such pointer to `target`, or 0. */
 uint64_t elf_image_pointer_to(const struct elf_image *image, uint64_t target);
 
+struct elf_pointer {
+    uint64_t place, target;
+};
+
+/* All such pointers, as the file lists them, which is by place. The caller owns the array. */
+GArray *elf_image_pointers(const struct elf_image *image);
+
 /* The image owns the table. */
 struct symbol_table *elf_image_symbols(struct elf_image *image);
 

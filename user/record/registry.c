@@ -30,10 +30,11 @@ struct registry *registry_new(const struct source_context *context)
 {
     struct registry *registry = g_new0(struct registry, 1);
 
-    *registry = (struct registry){context,
-                                  {.symbols = context->config->symbols},
-                                  proc_stack_start(getpid()),
-                                  .by_pid = g_hash_table_new(NULL, NULL)};
+    *registry = (struct registry){
+        context,
+        {.modes = context->config->modes & MODE_CPU, .symbols = context->config->symbols},
+        proc_stack_start(getpid()),
+        .by_pid = g_hash_table_new(NULL, NULL)};
     for (size_t i = 0; i < sizeof(registry->key); i++)
         registry->key[i] = (uint8_t)g_random_int();
     return registry;
@@ -168,7 +169,8 @@ static void note_recent(struct registry *registry, pid_t pid)
 }
 
 uint32_t registry_unwind(struct registry *registry, struct target *target,
-                         const struct stack_sample *sample, uint64_t time_ns)
+                         const struct stack_sample *sample, const char *thread_name,
+                         uint64_t time_ns)
 {
     if (!target->stacks)
         return stacks_unknown(registry->context->catalog);
@@ -176,13 +178,15 @@ uint32_t registry_unwind(struct registry *registry, struct target *target,
     if (time_ns > target->advanced_ns)
         target_advance(target);
 
-    uint32_t id = stacks_to_leaf(target->stacks, sample, NULL);
+    uint32_t id =
+        stacks_to_leaf(target->stacks, sample, runtime_thread_work(target->runtime, thread_name));
 
     /* It is the unwinding that comes across a library that is new. */
     if (!target_find_runtime(target))
         return id;
     target->is_announced_as_met = false;
-    return stacks_to_leaf(target->stacks, sample, NULL);
+    return stacks_to_leaf(target->stacks, sample,
+                          runtime_thread_work(target->runtime, thread_name));
 }
 
 /* An exec moves the stack. Its address would help to attack the process, so a log gets only a hash

@@ -32,7 +32,8 @@ struct target *registry_meet(struct registry *registry, const struct sighting *s
 
 /* The stack of a target that was met, down to its leaf. */
 uint32_t registry_unwind(struct registry *registry, struct target *target,
-                         const struct stack_sample *sample, uint64_t time_ns);
+                         const struct stack_sample *sample, const char *thread_name,
+                         uint64_t time_ns);
 
 /* Tells what a target is. For one that was met, only at first and when more is known. */
 void registry_announce(const struct registry *registry, struct target *target, uint64_t time_ns,

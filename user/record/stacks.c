@@ -1,5 +1,7 @@
 #include "stacks.h"
 
+#include <allocbpf/work.h>
+
 /* NAME_TRUNCATED and the kernel's frames make more. */
 #define MAX_USER_FRAMES (MAX_STACK_DEPTH - 1 - MAX_KERNEL_FRAMES)
 
@@ -120,21 +122,27 @@ static void push_frame(struct builder *builder, size_t index, const struct code_
         push(builder, tags[i].method, tags[i].location);
 }
 
+static bool tells_work(const struct symbol *symbol)
+{
+    return symbol->work && strcmp(symbol->work, WORK_OTHER) != 0;
+}
+
 /* What the innermost managed method has called. The runtime's frames that are bare addresses give
  * way to one frame for each change in what it is busy with. */
 static void push_native_frames(struct builder *builder, size_t end)
 {
-    const char *work = NULL, *shown = NULL;
+    const char *last_resort = builder->thread_work ? builder->thread_work : WORK_OTHER;
+    const char *shown = NULL;
 
+    for (size_t i = 0; i < end && last_resort; i++)
+        last_resort = tells_work(builder->frames[i].symbol) ? NULL : last_resort;
     while (end--) {
         const struct symbol *symbol = builder->frames[end].symbol;
-        bool is_runtimes = symbol->kind == SYMBOL_RUNTIME;
+        const char *work = tells_work(symbol) ? symbol->work : symbol->work ? last_resort : NULL;
 
-        if (symbol->work || (!work && is_runtimes))
-            work = symbol->work ? symbol->work : builder->thread_work;
-        if (work != shown && builder->depth + end < MAX_USER_FRAMES)
+        if (work && g_strcmp0(work, shown) != 0 && builder->depth + end < MAX_USER_FRAMES)
             push_name(builder, shown = work);
-        if (!is_runtimes || !symbol->is_bare || !work)
+        if (!symbol->is_bare || !symbol->work)
             push_frame(builder, end, NULL, NULL);
     }
 }

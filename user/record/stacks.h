@@ -14,7 +14,7 @@ struct stacks *stacks_new(struct symbolizer *symbolizer, struct catalog *catalog
 void stacks_free(struct stacks *stacks);
 
 /* The first keeps all that the innermost managed method called, and the second ends at it.
- * `thread_work` is what the runtime's frames are busy with until one of them tells, or NULL. */
+ * `thread_work` is what the runtime's frames are busy with if none of them tells, or NULL. */
 uint32_t stacks_to_leaf(struct stacks *stacks, const struct stack_sample *sample,
                         const char *thread_work);
 uint32_t stacks_of_record(struct stacks *stacks, const struct record_header *record,

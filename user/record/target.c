@@ -24,6 +24,8 @@ static void adopt_runtime(struct target *target)
 {
     g_free(target->name);
     target->name = target->runtime->ops->program_name(target->pid);
+    if (target->has_cpu_samples)
+        runtime_tell_work(target->runtime);
     symbolizer_set_managed(target->symbolizer, target->runtime->managed);
 }
 
@@ -113,6 +115,7 @@ struct target *target_open(pid_t pid, source_list sources, const struct record_c
     target->start_ticks = proc_start_ticks(target->pid);
     target->stack_start = proc_stack_start(target->pid);
     target->name = proc_executable_name(target->pid);
+    target->has_cpu_samples = (config->modes & MODE_CPU) != 0;
     target->symbolizer = symbolizer_new(target->process, config->symbols);
     if (!modes_have(config->modes, TRAIT_RUNTIME)) {
         target_find_runtime(target);

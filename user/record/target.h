@@ -17,7 +17,8 @@ struct target {
     struct symbolizer *symbolizer;
     struct runtime *runtime; /* may be NULL, unless the modes need one */
     uint64_t advanced_ns;    /* see target_advance */
-    bool is_late;            /* launched, but not held at its start */
+    bool has_cpu_samples;
+    bool is_late; /* launched, but not held at its start */
 
     /* The registry's. */
     unsigned index; /* NO_TARGET, unless it is armed */
@@ -40,7 +41,7 @@ struct target {
 
 /* The caller owns the result. Returns NULL and sets `error`: to ERROR_NO_RUNTIME if the process has
  * not loaded what the wanted `sources` probe so far, and to ERROR_STARTING if it is too early for
- * its runtime. With no modes, `sources` may be NULL. */
+ * its runtime. With no modes but MODE_CPU, `sources` may be NULL. */
 struct target *target_open(pid_t pid, source_list sources, const struct record_config *config,
                            GError **error);
 void target_free(struct target *target);

@@ -119,7 +119,8 @@ struct runtime_ops {
     /* Whether `open_events` and `open_heap` would reach the process. It does not try them. */
     bool (*check_channel)(const struct runtime *runtime, GError **error);
 
-    const char *supported; /* for messages */
+    const struct work_clues *work_clues; /* needed if `find_names` can succeed */
+    const char *supported;               /* for messages */
 };
 
 struct runtime {
@@ -180,6 +181,12 @@ struct runtime *runtime_open(struct process *process, mode_set modes, const GPtr
                              GError **error);
 void runtime_free(struct runtime *runtime);
 DEFINE_AUTOPTR(Runtime, runtime)
+
+/* Has each of the runtime's own frames say what it is busy with. Call it before any is named. */
+void runtime_tell_work(struct runtime *runtime);
+
+/* What a thread with that name in the kernel is for, or NULL. `runtime` may be NULL. */
+const char *runtime_thread_work(const struct runtime *runtime, const char *thread_name);
 
 /* What `finders` left in `found`. It lives as long as the runtime. */
 const void *runtime_found(const struct runtime *runtime, const struct probe_finders *finders);

@@ -116,6 +116,26 @@ bool x86_is_division(struct cursor code)
     return opcode == UNARY && (cursor_uint(&code, 1) & OPERATION_MASK) >= OPERATION_DIV;
 }
 
+bool code_next_reference(struct cursor *code, uint64_t address, struct code_reference *reference)
+{
+    const uint8_t *bytes = code->bytes;
+    int32_t distance;
+
+    for (size_t at = code->at; !code->failed && at + sizeof(distance) < code->size; at++) {
+        if (bytes[at] == CALL || bytes[at] == JMP)
+            reference->kind = bytes[at] == CALL ? REFERENCE_CALL : REFERENCE_JUMP;
+        else if ((bytes[at] & ~OPERATION_MASK) == RIP_RELATIVE && at && bytes[at - 1] == LEA)
+            reference->kind = REFERENCE_ADDRESS;
+        else
+            continue;
+        code->at = at + 1;
+        memcpy(&distance, bytes + code->at, sizeof(distance));
+        reference->target = address + code->at + sizeof(distance) + (uint64_t)distance;
+        return true;
+    }
+    return false;
+}
+
 uint64_t code_take_call(struct cursor *code, uint64_t address)
 {
     uint64_t distance = (uint64_t)(int32_t)(cursor_uint(code, 5) >> 8);

@@ -1,6 +1,7 @@
 /* --stat: CPU samples by line, thread, method and stack. */
 #include "analysis.h"
 #include "line_rows.h"
+#include "runtime_time.h"
 
 #include <allocbpf/units.h>
 
@@ -179,6 +180,7 @@ static void tabulate(void *state, struct report *report)
     report_add_table(report, &threads_table, threads);
     report_add_table(report, &lines_table, lines);
     report_add_listing(report, &by_line, lines, samples);
+    runtime_time_tabulate(report, ((struct cpu *)state)->sites, ticks);
     report_add_listing(report, &by_thread, threads, samples);
     report_add_listing(report, &exclusive, cpu->methods, samples);
     report_add_listing(report, &inclusive, cpu->methods, samples);
@@ -205,6 +207,6 @@ const struct analysis cpu_analysis = {
     .consume = consume,
     .tabulate = tabulate,
     .watch = watch,
-    .tables = {&cpu_table, &threads_table, &lines_table},
+    .tables = {&cpu_table, &threads_table, &lines_table, &runtime_time_table},
     .metrics = metrics,
 };

@@ -156,6 +156,8 @@ static char **keep_inline_trees(char **environment)
     return g_environ_setenv(environment, "DOTNET_RichDebugInfo", "1", false);
 }
 
+extern const struct work_clues coreclr_work_clues;
+
 const struct runtime_ops coreclr_runtime_ops = {
     .size = sizeof(struct coreclr_runtime),
     .kind = RUNTIME_CORECLR,
@@ -173,5 +175,6 @@ const struct runtime_ops coreclr_runtime_ops = {
     .agent = AGENT,
     .prepare_calls_launch = prepare_calls_launch,
     .why_no_agent = why_no_agent,
+    .work_clues = &coreclr_work_clues,
     .supported = ".NET 8, 9 and 10",
 };

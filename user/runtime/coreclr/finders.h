@@ -38,6 +38,11 @@ static inline uint64_t coreclr_collector_global(const struct coreclr_collector *
 bool coreclr_find_gateway(struct program *program, struct coreclr_collector *collector,
                           GError **error);
 
+/* The helpers that JIT code calls for a new object, and to profile itself. The caller owns each
+ * array. */
+GPtrArray *coreclr_select_fast_helpers(struct program *program);
+GPtrArray *coreclr_select_pgo_helpers(struct program *program);
+
 /* The probes for sampled allocations and for GCs; for exact mode; and for tracking objects. */
 bool coreclr_add_collector_probes(const struct runtime_code *code, GError **error);
 bool coreclr_add_helper_probes(const struct runtime_code *code, GError **error);

@@ -137,6 +137,8 @@ static char **prepare_calls_launch(char **environment, const char *directory,
     return append_to(environment, "LD_LIBRARY_PATH", ":", directory);
 }
 
+extern const struct work_clues mono_work_clues;
+
 const struct runtime_ops mono_runtime_ops = {
     .size = sizeof(struct mono_runtime),
     .kind = RUNTIME_MONO,
@@ -152,5 +154,6 @@ const struct runtime_ops mono_runtime_ops = {
     .prepare_calls_launch = prepare_calls_launch,
     .thread_of_context = thread_of_context,
     .describe_bump = mono_describe_bump,
+    .work_clues = &mono_work_clues,
     .supported = "Mono 6.8 to 6.12 with its default GC, SGen",
 };

@@ -195,7 +195,7 @@ static void consume(void *pointer, const struct record_header *header)
     if (!target)
         return;
     if (record->registers.pc)
-        stack = registry_unwind(registry, target, &sample, header->time_ns);
+        stack = registry_unwind(registry, target, &sample, thread, header->time_ns);
     else if (!record->kernel_depth)
         stack = stacks_unknown(state->base.catalog);
     registry_announce(registry, target, header->time_ns, true);

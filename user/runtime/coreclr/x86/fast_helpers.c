@@ -113,6 +113,17 @@ static bool find_fit_test(struct program *program, const struct function *functi
     return false;
 }
 
+GPtrArray *coreclr_select_fast_helpers(struct program *program)
+{
+    GPtrArray *functions = program_select(program, may_be_helper, NULL);
+
+    for (guint i = functions->len; i-- > 0;) {
+        if (!find_fit_test(program, functions->pdata[i], &(struct fit_test){0}))
+            g_ptr_array_remove_index(functions, i);
+    }
+    return functions;
+}
+
 bool coreclr_add_helper_probes(const struct runtime_code *code, GError **error)
 {
     struct program *program = code->program;
