@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from made_up import At, Log, Module
+from made_up import At, Frame, Log, Module
 
 SHOP, CORE = Module("Shop.dll"), Module("System.Private.CoreLib.dll", 0)
 KESTREL = Module("Microsoft.AspNetCore.Server.Kestrel.Core.dll", 0)
@@ -29,17 +29,17 @@ def shop_log() -> Log:
     log = Log(hz=100)
     log.process(7, "Shop")
     find = cart("Find", 70, "closure", inlined=True, inferred=True)
-    for stack, size in [
+    sites: list[tuple[list[Frame], int]] = [
         ([cart("Add", 42), *RESIZE, "System.Int32[]"], 500),
         ([cart("Add", 44, "box"), "System.Int32"], 300),
         ([cart("Add", 45, "box"), "System.Int32"], 100),
         ([cart("Add", 46), find, CLOSURE], 250),
         ([cart("Name", 60), At("System.String.Concat", CORE), "System.String"], 400),
-    ]:
+    ]
+    for stack, size in sites:
         log.alloc(1, [*POOL, HANDLE, *stack], size)
     log.alloc(2, [*POOL[:2], POOL[2]._replace(reason="array"), "System.Byte[]"], 50)
-    for stack, count in ([cart("Add", 42), *RESIZE], 5), ([cart("Add", 42)], 1), ([], 3):
-        for _ in range(count):
-            log.sample(3, [*POOL, HANDLE, *stack])
+    for depth in [5] * 5 + [1] + [0] * 3:
+        log.sample(3, [*POOL, HANDLE, *[cart("Add", 42), *RESIZE][:depth]])
     log.sample(4, POOL)
     return log

@@ -165,7 +165,7 @@ class Table {
             element(
                 source.first + at === row[this.line] ? "mark" : "div",
                 {},
-                element("span", {}, `${source.first + at}`),
+                element("span", { class: "line-number" }, `${source.first + at}`),
                 text,
             ),
         );
