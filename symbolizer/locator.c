@@ -147,7 +147,7 @@ static void describe_native(const struct symbolizer *self, const struct code_pla
     code->is_bare = !symbol;
     if (!symbol)
         code->name = g_strdup_printf("%s+0x%" PRIx64, module->name, start);
-    if (code->kind == SYMBOL_RUNTIME && self->managed->work_of)
+    if (code->kind == SYMBOL_RUNTIME && self->managed && self->managed->work_of)
         code->work = self->managed->work_of(self->managed->work_context, module, start,
                                             symbol ? code->name : NULL);
     /* Its rule is a program that we do not run, as in the PLT. */

@@ -12,23 +12,23 @@
 #define IS_APART 0x68 /* NoInlining, Synchronized or NoOptimization */
 #define IS_AGGRESSIVE 0x100
 
-enum opcode {
-    OP_DUP = 0x25,
-    OP_CALL = 0x28,
-    OP_CALLI = 0x29,
-    OP_SWITCH = 0x45,
-    OP_CALLVIRT = 0x6f,
-    OP_NEWOBJ = 0x73,
-    OP_BOX = 0x8c,
-    OP_NEWARR = 0x8d,
-    OP_FIRST_STELEM = 0x9b,
-    OP_LAST_STELEM = 0xa2,
-    OP_STELEM = 0xa4,
-    OP_LDTOKEN = 0xd0,
-    OP_PREFIX = 0xfe, /* the opcodes after it are 0x100 and up here */
-    OP_LDFTN = 0x106,
-    OP_LDVIRTFTN = 0x107,
-    OP_CONSTRAINED = 0x116,
+enum cil_code {
+    CIL_DUP = 0x25,
+    CIL_CALL = 0x28,
+    CIL_CALLI = 0x29,
+    CIL_SWITCH = 0x45,
+    CIL_CALLVIRT = 0x6f,
+    CIL_NEWOBJ = 0x73,
+    CIL_BOX = 0x8c,
+    CIL_NEWARR = 0x8d,
+    CIL_FIRST_STELEM = 0x9b,
+    CIL_LAST_STELEM = 0xa2,
+    CIL_STELEM = 0xa4,
+    CIL_LDTOKEN = 0xd0,
+    CIL_PREFIX = 0xfe, /* the codes after it are 0x100 and up here */
+    CIL_LDFTN = 0x106,
+    CIL_LDVIRTFTN = 0x107,
+    CIL_CONSTRAINED = 0x116,
 };
 
 // clang-format off
@@ -43,24 +43,24 @@ static const uint8_t operand_bytes[0x200] = {
 // clang-format on
 
 /* -1 for an instruction that we leave out. */
-static int op_of(unsigned opcode, unsigned before)
+static int op_of(unsigned code, unsigned before)
 {
-    switch (opcode) {
-    case OP_CALL:
-        return before == OP_CONSTRAINED ? IL_CALL_VIRTUAL : IL_CALL;
-    case OP_CALLVIRT:
+    switch (code) {
+    case CIL_CALL:
+        return before == CIL_CONSTRAINED ? IL_CALL_VIRTUAL : IL_CALL;
+    case CIL_CALLVIRT:
         return IL_CALL_VIRTUAL;
-    case OP_CALLI:
+    case CIL_CALLI:
         return IL_CALL_POINTER;
-    case OP_NEWOBJ:
-        return before == OP_LDFTN || before == OP_LDVIRTFTN ? IL_NEW_DELEGATE : IL_NEW_OBJECT;
-    case OP_NEWARR:
+    case CIL_NEWOBJ:
+        return before == CIL_LDFTN || before == CIL_LDVIRTFTN ? IL_NEW_DELEGATE : IL_NEW_OBJECT;
+    case CIL_NEWARR:
         return IL_NEW_ARRAY;
-    case OP_BOX:
-    case OP_CONSTRAINED:
+    case CIL_BOX:
+    case CIL_CONSTRAINED:
         return IL_BOX;
-    case OP_LDFTN:
-    case OP_LDVIRTFTN:
+    case CIL_LDFTN:
+    case CIL_LDVIRTFTN:
         return IL_FUNCTION;
     default:
         return -1;
@@ -74,19 +74,19 @@ struct open_arrays {
     bool may_be_full;
 };
 
-static void follow_arrays(struct open_arrays *open, GArray *kept, unsigned opcode, unsigned before)
+static void follow_arrays(struct open_arrays *open, GArray *kept, unsigned code, unsigned before)
 {
-    if (open->count && open->may_be_full && opcode != OP_DUP) {
+    if (open->count && open->may_be_full && code != CIL_DUP) {
         guint index = open->indexes[--open->count];
 
-        if (opcode == OP_CALL || opcode == OP_CALLVIRT || opcode == OP_NEWOBJ)
+        if (code == CIL_CALL || code == CIL_CALLVIRT || code == CIL_NEWOBJ)
             g_array_index(kept, struct il_instruction, index).callee = kept->len - index;
     }
-    if (opcode == OP_NEWARR && open->count < MAX_OPEN_ARRAYS)
+    if (code == CIL_NEWARR && open->count < MAX_OPEN_ARRAYS)
         open->indexes[open->count++] = kept->len;
-    open->may_be_full = opcode == OP_NEWARR || opcode == OP_STELEM ||
-                        (opcode >= OP_FIRST_STELEM && opcode <= OP_LAST_STELEM) ||
-                        (opcode == OP_CALL && before == OP_LDTOKEN);
+    open->may_be_full = code == CIL_NEWARR || code == CIL_STELEM ||
+                        (code >= CIL_FIRST_STELEM && code <= CIL_LAST_STELEM) ||
+                        (code == CIL_CALL && before == CIL_LDTOKEN);
 }
 
 struct il_body *il_decode(struct cursor il)
@@ -96,20 +96,20 @@ struct il_body *il_decode(struct cursor il)
 
     for (unsigned before = 0; cursor_left(&il);) {
         uint32_t offset = (uint32_t)il.at;
-        unsigned opcode = (unsigned)cursor_uint(&il, 1);
+        unsigned code = (unsigned)cursor_uint(&il, 1);
 
-        opcode = opcode == OP_PREFIX ? 0x100 | (unsigned)cursor_uint(&il, 1) : opcode;
+        code = code == CIL_PREFIX ? 0x100 | (unsigned)cursor_uint(&il, 1) : code;
 
-        uint32_t operand = (uint32_t)cursor_uint(&il, operand_bytes[opcode]);
-        int op = op_of(opcode, before);
+        uint32_t operand = (uint32_t)cursor_uint(&il, operand_bytes[code]);
+        int op = op_of(code, before);
 
-        cursor_take(&il, opcode == OP_SWITCH ? UINT64_C(4) * operand : 0);
+        cursor_take(&il, code == CIL_SWITCH ? UINT64_C(4) * operand : 0);
         if (il.failed)
             break;
-        follow_arrays(&open, kept, opcode, before);
+        follow_arrays(&open, kept, code, before);
         if (op >= 0)
             g_array_append_vals(kept, &(struct il_instruction){offset, operand, op}, 1);
-        before = opcode;
+        before = code;
     }
 
     struct il_body *body = g_malloc(sizeof(*body) + kept->len * sizeof(*body->instructions));

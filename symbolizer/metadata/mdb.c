@@ -22,12 +22,12 @@ enum {
 };
 
 enum {
-    OP_EXTENDED = 0,
-    OP_COPY = 1,
-    OP_ADVANCE_OFFSET = 2,
-    OP_ADVANCE_LINE = 3,
-    OP_SET_FILE = 4,
-    OP_SKIP = 8,
+    STEP_EXTENDED = 0,
+    STEP_COPY = 1,
+    STEP_ADVANCE_OFFSET = 2,
+    STEP_ADVANCE_LINE = 3,
+    STEP_SET_FILE = 4,
+    STEP_SKIP = 8,
     EXTENDED_END = 1,
     EXTENDED_TOGGLE_HIDDEN = 0x40,
 };
@@ -80,10 +80,10 @@ static void search_mdb(void *symbols, uint32_t token, struct line_search *search
     uint32_t offset = 0, line = 1, document = 1;
     bool is_hidden = false;
 
-    while (program.at && cursor_left(&program)) {
+    while (range && program.at && cursor_left(&program)) {
         uint32_t op = (uint32_t)cursor_uint(&program, 1);
 
-        if (op == OP_EXTENDED) {
+        if (op == STEP_EXTENDED) {
             struct cursor extended = cursor_part(&program, cursor_uint(&program, 1));
 
             if (cursor_uint_at(extended, 0, 1) == EXTENDED_END)
@@ -94,16 +94,16 @@ static void search_mdb(void *symbols, uint32_t token, struct line_search *search
         if (op >= special) {
             offset += (op - special) / range;
             line += number_at(file, AT_LINE_BASE) + (op - special) % range;
-        } else if (op == OP_ADVANCE_OFFSET) {
+        } else if (op == STEP_ADVANCE_OFFSET) {
             offset += (uint32_t)cursor_uleb(&program);
-        } else if (op == OP_ADVANCE_LINE) {
+        } else if (op == STEP_ADVANCE_LINE) {
             line += (uint32_t)cursor_uleb(&program); /* a step back has all 32 bits */
-        } else if (op == OP_SET_FILE) {
+        } else if (op == STEP_SET_FILE) {
             document = (uint32_t)cursor_uleb(&program);
-        } else if (op == OP_SKIP) {
+        } else if (op == STEP_SKIP) {
             offset += (UINT8_MAX - special) / range;
         }
-        if ((op == OP_COPY || op >= special) && !is_hidden)
+        if ((op == STEP_COPY || op >= special) && !is_hidden)
             line_search_add(search, offset, line, document);
     }
 }

@@ -2,20 +2,14 @@
 #pragma once
 
 #include "pe_image.h"
+#include "tokens.h"
 
-#include <allocbpf/cleanup.h>
 #include <allocbpf/method_form.h>
-
-#define TOKEN_METHOD_DEF 0x06000000U
-#define TOKEN_ROW_MASK 0x00ffffffU
-#define MAX_METADATA_BYTES (256U << 20)
 
 /* The metadata of a PE image; NULL if it makes no sense. The first reads all of it from a file now.
  * The second reads the image at `base` as that is needed, so `memory` must outlive its result. */
 struct metadata *metadata_read(int fd);
 struct metadata *metadata_open(const struct memory *memory, uint64_t base);
-void metadata_free(struct metadata *metadata);
-DEFINE_AUTOPTR(Metadata, metadata)
 
 /* A table that frees its metadata, by address. */
 static inline GHashTable *metadata_table_new(void)

@@ -2,7 +2,7 @@
 
 #include "names.h"
 #include "signatures.h"
-#include "tables.h"
+#include "members.h"
 
 #define MAX_ROWS_SEARCHED 65536
 #define MAX_ATTRIBUTES 16 /* of a parameter */

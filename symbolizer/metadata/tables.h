@@ -2,9 +2,9 @@
  * folder sees them. What does not exist reads as 0, NULL or a failed cursor. */
 #pragma once
 
-#include "metadata.h"
 #include "pe_image.h"
 #include "process/lazy_copy.h"
+#include "tokens.h"
 
 #define MAX_COLUMNS 9
 #define GUID_BYTES 16
@@ -116,11 +116,3 @@ static inline struct row row_of_token(uint32_t token)
 {
     return (struct row){token >> 24 < TABLE_COUNT ? token >> 24 : MODULE, token & TOKEN_ROW_MASK};
 }
-
-/* The rest are in metadata.c. This gives the MethodDef or MemberRef behind any method's token. */
-struct row row_of_method(const struct metadata *metadata, uint32_t token);
-struct row row_of_owner(const struct metadata *metadata, struct row method);
-/* The TypeDef or TypeRef that a TypeSpec instantiates, or any other type itself. */
-struct row row_of_open_type(const struct metadata *metadata, struct row type);
-/* The metadata name of any of the three, which the caller frees, or NULL. */
-char *row_type_name(const struct metadata *metadata, struct row type);

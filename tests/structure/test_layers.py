@@ -23,6 +23,7 @@ ARROWS = [
     ("user/sources", "user/record", "user/report user/analyses user/formats user/cli"),
     ("user/event", "include", "user/log user/record user/report"),
     ("user/log", "user/event", "user/record user/sources user/report symbolizer"),
+    ("user/symbols", "symbolizer", "user/record user/sources user/log user/report"),
     ("user/report", "user/event", "user/record user/sources user/analyses user/formats symbolizer"),
     ("user/analyses", "user/report", "user/record user/sources user/formats user/cli symbolizer"),
     ("user/formats", "user/analyses", "user/record user/sources user/cli symbolizer"),
