@@ -6,8 +6,11 @@
 #include "binary/usdt_notes.h"
 #include "fuzz.h"
 #include "mono/aot_image.h"
+#include "work_map.h"
 
 #define FUNCTIONS 8
+
+extern const struct work_clues coreclr_work_clues, mono_work_clues;
 
 static const struct metadata *find_nothing(void *context, const char *name, const char *id)
 {
@@ -53,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                             &(struct usdt_spec){0});
     elf_image_pointer_to(image, elf_image_find_string(image, "allocbpf"));
     elf_image_build_id(image);
+    work_map_of(image, size % 2 ? &coreclr_work_clues : &mono_work_clues);
     program_export(program, "allocbpf_window_end");
     for (guint i = 0; i < MIN(functions->len, FUNCTIONS); i++)
         examine(program, aot, g_array_index(functions, struct code_range, i).start);

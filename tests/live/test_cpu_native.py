@@ -113,6 +113,23 @@ def test_the_names_of_a_stripped_program(programs, log, where):
     assert share_of(stacks_of(log), is_whole) >= 0.99
 
 
+@pytest.mark.parametrize("compiler, is_stripped", [("gcc", False), ("clang", True)])
+def test_lines_and_inlined_functions(log, compiler, is_stripped):
+    source = WORKLOADS / "inlines.c"
+    output_of(compiler, "-O2", "-g", "-Wl,--build-id", "-o", "program", source)
+    if is_stripped:
+        output_of("objcopy", "--only-keep-debug", "--compress-debug-sections", "program", "debug")
+        output_of("objcopy", "--strip-all", "--add-gnu-debuglink=debug", "program")
+    output_of(ALLOCBPF, "-o", log, "-F", 1999, "--", "./program", 0.3)
+
+    text = source.read_text().splitlines()
+    top = report_of(log)["cpu"]["lines"][0]
+    assert (top["method"], top["file"]) == ("inner", str(source))
+    assert text[top["line"] - 1].endswith(("/* loop */", "/* add */"))
+    assert share_with(log, "main", "outer", "middle", "inner") > 0.8
+    assert not any("inner" in frames for frames in stacks_of(log, "--no-inlined"))
+
+
 def test_node_through_its_perf_map(log):
     with Workload(
         "node", "--perf-basic-prof", "--no-turbo-inlining", WORKLOADS / "hot.js", 60

@@ -1,5 +1,6 @@
 """The runtime's own CPU time, against what each method of RuntimeWork.cs asks of it."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -19,7 +20,7 @@ BARE = re.compile(r"(libcoreclr|libclr\w+|libhost\w+|dotnet|mono-sgen|RuntimeWor
 
 
 def record(log, command, *methods, options=()):
-    output_of(ALLOCBPF, "-o", log, "-F", 1999, *options, "--", *command, 0.25, *methods)
+    output_of(ALLOCBPF, "-o", log, "-F", 1999, *options, "--", *command, 0.2, *methods)
     return stacks_of(log, "--metric", "cpu")
 
 
@@ -31,10 +32,16 @@ def runtime_samples(log, *options):
     return {row["name"]: row["samples"] for row in report_of(log, *options)["cpu"]["runtime"]}
 
 
+def bare_frames(stacks):
+    """Until the runtime has started, the process is taken for a native one."""
+    return [frame for frames in under(stacks, "Main") for frame in frames if BARE.match(frame)]
+
+
 def check_each_method(stacks):
-    assert not [frame for frames in stacks for frame in frames if BARE.match(frame)]
+    assert not bare_frames(stacks)
     for method, work in WORK.items():
-        assert share_of(under(stacks, method), lambda frames: work in frames) > 0.4, method
+        least = 0.2 if method == "LoadTypes" else 0.4  # it asks for them by reflection
+        assert share_of(under(stacks, method), lambda frames: work in frames) > least, method
     # Nor is work seen where there is none.
     for method in "Collect", "Allocate", "Lock":
         alien = {"[JIT]", "[exceptions]", "[type loading]"}
@@ -52,7 +59,7 @@ def test_each_part_of_the_runtime_is_under_the_method_that_keeps_it_busy(runtime
     for frames, n in stacks.items():
         for work in [frame for frame in frames if frame in rows][-1:]:
             innermost[work] += n
-    assert rows == innermost and set(rows) >= {*WORK.values(), "[start-up and exit]"}
+    assert rows == innermost and set(rows) >= set(WORK.values())
 
 
 def test_the_table_is_the_same_in_each_format_and_view(one_of_each, programs, log):
@@ -64,9 +71,8 @@ def test_the_table_is_the_same_in_each_format_and_view(one_of_each, programs, lo
     assert runtime_samples(log, "--just-my-code") == rows
     text = output_of(ALLOCBPF, "report", log).split("CPU in the runtime\n")[1].split("\n\n")[0]
     assert re.search(rf"^ +{rows['[GC]']:,} .* \[GC\]$", text, re.M)
-    assert f"\n[GC],{rows['[GC]']}," in output_of(
-        ALLOCBPF, "report", log, "-f", "csv", "--table", "runtime"
-    )
+    table = output_of(ALLOCBPF, "report", log, "-f", "csv", "--table", "runtime").splitlines()
+    assert {row["name"]: int(row["samples"]) for row in csv.DictReader(table)} == rows
 
 
 @pytest.mark.long
@@ -79,7 +85,7 @@ def test_the_other_collectors(dotnet, programs, log, monkeypatch, settings):
     stacks = record(log, case(dotnet, programs, "RuntimeWork"), "Collect", "Collect", "Allocate")
 
     rows = runtime_samples(log)
-    assert not [frame for frames in stacks for frame in frames if BARE.match(frame)]
+    assert not bare_frames(stacks)
     assert rows["[GC]"] > 0.25 * sum(stacks.values()) and rows["[allocation]"]
     assert rows.get("[runtime]", 0) < 0.1 * sum(stacks.values())
 

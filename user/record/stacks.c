@@ -122,23 +122,37 @@ static void push_frame(struct builder *builder, size_t index, const struct code_
         push(builder, tags[i].method, tags[i].location);
 }
 
-static bool tells_work(const struct symbol *symbol)
+/* These lead to most other work, and so are shown only where a stack has no other. */
+static bool is_way_in(const char *work)
 {
-    return symbol->work && strcmp(symbol->work, WORK_OTHER) != 0;
+    return !strcmp(work, WORK_OTHER) || !strcmp(work, WORK_BINDING);
+}
+
+/* What is shown for them among the first `end` frames, or NULL. */
+static const char *last_resort_of(const struct builder *builder, size_t end)
+{
+    const char *last_resort = WORK_OTHER;
+
+    for (size_t i = 0; i < end; i++) {
+        const char *work = builder->frames[i].symbol->work;
+
+        if (work && !is_way_in(work))
+            return NULL;
+        if (work && strcmp(work, WORK_OTHER) != 0)
+            last_resort = work;
+    }
+    return builder->thread_work ? builder->thread_work : last_resort;
 }
 
 /* What the innermost managed method has called. The runtime's frames that are bare addresses give
  * way to one frame for each change in what it is busy with. */
 static void push_native_frames(struct builder *builder, size_t end)
 {
-    const char *last_resort = builder->thread_work ? builder->thread_work : WORK_OTHER;
-    const char *shown = NULL;
+    const char *last_resort = last_resort_of(builder, end), *shown = NULL;
 
-    for (size_t i = 0; i < end && last_resort; i++)
-        last_resort = tells_work(builder->frames[i].symbol) ? NULL : last_resort;
     while (end--) {
         const struct symbol *symbol = builder->frames[end].symbol;
-        const char *work = tells_work(symbol) ? symbol->work : symbol->work ? last_resort : NULL;
+        const char *work = symbol->work && is_way_in(symbol->work) ? last_resort : symbol->work;
 
         if (work && g_strcmp0(work, shown) != 0 && builder->depth + end < MAX_USER_FRAMES)
             push_name(builder, shown = work);

@@ -2,11 +2,14 @@
 
 #include "arch/program.h"
 
+#include <malloc.h>
+
 #define MAX_CODE_BYTES (64U << 20)
 #define MAX_CALLS 1000000
 #define MAX_TEXT_BYTES 256
 #define MAX_FILE_GAP_BYTES (64U << 10)
 #define MAX_CALLER_LEVELS 2
+#define FUNCTIONS_PER_RELEASE 2048
 
 struct call {
     uint32_t caller, callee; /* indexes of functions, as all below */
@@ -67,8 +70,10 @@ static bool find_function(const struct work_map *map, uint64_t start, guint *ind
 
 static void mark(struct work_map *map, guint index, const char *work, unsigned caller_levels)
 {
-    if (!map->marks[index].work)
-        map->marks[index] = (struct mark){work, caller_levels};
+    struct mark *known = &map->marks[index];
+
+    if (!known->work || (caller_levels > known->caller_levels && !strcmp(known->work, work)))
+        *known = (struct mark){work, caller_levels};
 }
 
 void work_map_mark(struct work_map *map, uint64_t start, const char *work, unsigned caller_levels)
@@ -187,6 +192,14 @@ static void mark_tail_callees(struct work_map *map)
     }
 }
 
+/* Else all of the file would count as our memory at once. */
+static void release_pages(struct elf_image *image)
+{
+    HOLD_ELF_LOCK;
+
+    mapped_elf_release_pages(elf_image_elf(image));
+}
+
 static GHashTable *find_work(struct elf_image *image, const struct work_clues *clues)
 {
     const GArray *functions = elf_image_functions(image);
@@ -195,15 +208,19 @@ static GHashTable *find_work(struct elf_image *image, const struct work_clues *c
     struct work_map map = {g_hash_table_new(NULL, NULL), image, clues, functions, marks, calls};
     uint64_t code_bytes = 0;
 
-    for (guint i = 0; i < functions->len; i++) {
+    for (guint i = 0; i < functions->len; i++)
         code_bytes += function_at(&map, i)->size;
-        if (code_bytes > MAX_CODE_BYTES)
-            return map.work_by_start;
+    if (code_bytes > MAX_CODE_BYTES)
+        return map.work_by_start;
+    release_pages(image);
+    if (clues->mark_more)
+        clues->mark_more(&map, image);
+    for (guint i = 0; i < functions->len; i++) {
+        if (i % FUNCTIONS_PER_RELEASE == 0)
+            release_pages(image);
         read_function(&map, i);
     }
     read_tables(&map);
-    if (clues->mark_more)
-        clues->mark_more(&map, image);
     mark_callers(&map);
     mark_tail_callees(&map);
     for (guint i = 0; i < functions->len; i++) {
@@ -240,7 +257,8 @@ const struct work_map *work_map_of(struct elf_image *image, const struct work_cl
     if (map)
         return map;
     map = kept_map(image, g_memdup2(&(struct work_map){find_work(image, clues)}, sizeof(*map)));
-    elf_images_release_pages();
+    release_pages(image);
+    malloc_trim(0);
     return map;
 }
 

@@ -43,5 +43,5 @@ const struct work_map *work_map_of(struct elf_image *image, const struct work_cl
 /* Of the function that starts there, or NULL. */
 const char *work_map_at(const struct work_map *map, uint64_t start);
 
-/* For `mark_more`. What is marked already stays as it is. */
+/* For `mark_more`. It counts before any clue in the list. */
 void work_map_mark(struct work_map *map, uint64_t start, const char *work, unsigned caller_levels);
