@@ -16,7 +16,7 @@ struct path {
 
 struct header {
     const struct line_sections *sections;
-    unsigned version, offset_bytes, instruction_bytes, line_range, opcode_base;
+    unsigned version, offset_bytes, instruction_bytes, line_range, first_special;
     int line_base;
     struct cursor operand_counts;
 };
@@ -133,8 +133,8 @@ static struct cursor read_header(struct line_program *program, struct header *he
     cursor_take(&in, header->version >= 4 ? 2 : 1); /* operations in one, and is_stmt */
     header->line_base = (int)(cursor_uint(&in, 1) ^ 0x80) - 0x80;
     header->line_range = (unsigned)cursor_uint(&in, 1);
-    header->opcode_base = (unsigned)cursor_uint(&in, 1);
-    header->operand_counts = cursor_part(&in, header->opcode_base - 1);
+    header->first_special = (unsigned)cursor_uint(&in, 1);
+    header->operand_counts = cursor_part(&in, header->first_special - 1);
     if (header->version >= 5) {
         read_described_paths(&in, header, program->folders);
         read_described_paths(&in, header, program->files);
@@ -168,35 +168,35 @@ static void add_row(struct machine *machine, GArray *rows)
 
 static void run_extended(struct machine *machine, struct cursor instruction, GArray *rows)
 {
-    uint64_t opcode = cursor_uint(&instruction, 1);
+    uint64_t op = cursor_uint(&instruction, 1);
 
-    if (opcode == DW_LNE_set_address) {
+    if (op == DW_LNE_set_address) {
         machine->address = cursor_uint(&instruction, cursor_left(&instruction));
-    } else if (opcode == DW_LNE_end_sequence) {
+    } else if (op == DW_LNE_end_sequence) {
         add_row(machine, rows);
         *machine = (struct machine){.file = 1, .line = 1};
     }
 }
 
-static void run_standard(struct machine *machine, const struct header *header, unsigned opcode,
+static void run_standard(struct machine *machine, const struct header *header, unsigned op,
                          struct cursor *in)
 {
-    if (opcode == DW_LNS_advance_pc)
+    if (op == DW_LNS_advance_pc)
         machine->address += cursor_uleb(in) * header->instruction_bytes;
-    else if (opcode == DW_LNS_fixed_advance_pc)
+    else if (op == DW_LNS_fixed_advance_pc)
         machine->address += cursor_uint(in, 2);
-    else if (opcode == DW_LNS_advance_line)
+    else if (op == DW_LNS_advance_line)
         machine->line += (uint32_t)cursor_sleb(in);
-    else if (opcode == DW_LNS_set_file)
+    else if (op == DW_LNS_set_file)
         machine->file = (uint32_t)cursor_uleb(in);
     else
-        for (uint64_t n = cursor_uint_at(header->operand_counts, opcode - 1, 1); n; n--)
+        for (uint64_t n = cursor_uint_at(header->operand_counts, op - 1, 1); n; n--)
             cursor_uleb(in);
 }
 
-static uint64_t advance_of(const struct header *header, unsigned opcode)
+static uint64_t advance_of(const struct header *header, unsigned op)
 {
-    return (uint64_t)((opcode - header->opcode_base) / header->line_range) *
+    return (uint64_t)((op - header->first_special) / header->line_range) *
            header->instruction_bytes;
 }
 
@@ -213,20 +213,20 @@ void line_program_init(struct line_program *program, const struct line_sections 
     struct machine machine = {.file = 1, .line = 1};
 
     while (header.line_range && cursor_left(&in) && rows->len < MAX_ROWS) {
-        unsigned opcode = (unsigned)cursor_uint(&in, 1);
+        unsigned op = (unsigned)cursor_uint(&in, 1);
 
-        if (opcode >= header.opcode_base) {
-            machine.address += advance_of(&header, opcode);
-            machine.line += header.line_base + (opcode - header.opcode_base) % header.line_range;
+        if (op >= header.first_special) {
+            machine.address += advance_of(&header, op);
+            machine.line += header.line_base + (op - header.first_special) % header.line_range;
             add_row(&machine, rows);
-        } else if (!opcode) {
+        } else if (!op) {
             run_extended(&machine, cursor_part(&in, cursor_uleb(&in)), rows);
-        } else if (opcode == DW_LNS_copy) {
+        } else if (op == DW_LNS_copy) {
             add_row(&machine, rows);
-        } else if (opcode == DW_LNS_const_add_pc) {
+        } else if (op == DW_LNS_const_add_pc) {
             machine.address += advance_of(&header, UINT8_MAX);
         } else {
-            run_standard(&machine, &header, opcode, &in);
+            run_standard(&machine, &header, op, &in);
         }
     }
     code_ranges_sort(rows);
