@@ -119,7 +119,8 @@ static inline uint64_t cursor_uint_at(struct cursor cursor, uint64_t offset, siz
 static inline const char *cursor_string(struct cursor *cursor)
 {
     size_t left = cursor_left(cursor);
-    size_t length = left ? strnlen((const char *)cursor->bytes + cursor->at, left) : 0;
+    size_t length =
+        left && cursor->bytes ? strnlen((const char *)cursor->bytes + cursor->at, left) : 0;
     const uint8_t *text = cursor_take(cursor, length + 1);
 
     return text ? (const char *)text : "";

@@ -67,7 +67,8 @@ public static class RuntimeWork
     public static void LoadTypes()
     {
         Type first = types[pairs % types.Count], second = types[pairs / types.Count % types.Count];
-        RuntimeHelpers.RunClassConstructor(typeof(Wrap<, >).MakeGenericType(first, second).TypeHandle);
+        RuntimeHelpers.RunClassConstructor(
+            typeof(Wrap<, >).MakeGenericType(first, second).TypeHandle);
         pairs++;
     }
 
