@@ -1,8 +1,8 @@
 #include "references.h"
 
+#include "members.h"
 #include "names.h"
 #include "signatures.h"
-#include "members.h"
 
 #define MAX_ROWS_SEARCHED 65536
 #define MAX_ATTRIBUTES 16 /* of a parameter */

@@ -1,7 +1,7 @@
 #include "signatures.h"
 
-#include "names.h"
 #include "members.h"
+#include "names.h"
 
 #define MAX_STEPS 256 /* in one text. They bound its depth too */
 #define IS_GENERIC 0x10

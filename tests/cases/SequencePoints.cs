@@ -12,14 +12,18 @@ static class SequencePoints
         using var provider = MetadataReaderProvider.FromPortablePdbStream(File.OpenRead(args[0]));
         MetadataReader reader = provider.GetMetadataReader();
 
-        foreach (MethodDebugInformationHandle method in reader.MethodDebugInformation) {
+        foreach (MethodDebugInformationHandle method in reader.MethodDebugInformation)
+        {
             int token = MetadataTokens.GetToken(method.ToDefinitionHandle());
 
-            foreach (SequencePoint point in reader.GetMethodDebugInformation(method).GetSequencePoints()) {
+            foreach (SequencePoint point in reader.GetMethodDebugInformation(method)
+                         .GetSequencePoints())
+            {
                 byte[] checksum = reader.GetBlobBytes(reader.GetDocument(point.Document).Hash);
 
                 if (!point.IsHidden)
-                    Console.WriteLine($"{token} {point.Offset} {point.StartLine} {Convert.ToHexString(checksum)}");
+                    Console.WriteLine(
+                        $"{token} {point.Offset} {point.StartLine} {Convert.ToHexString(checksum)}");
             }
         }
     }

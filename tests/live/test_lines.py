@@ -4,7 +4,6 @@ runtimes' own stack traces, and System.Reflection.Metadata."""
 import re
 import shutil
 from collections import defaultdict
-from urllib.parse import unquote
 
 import pytest
 from harness import ALLOCBPF, Recording, Workload, output_of, report_of, run, stacks_of
@@ -65,7 +64,7 @@ def record(log, command, *options):
 def locations_in(log):
     records = re.findall(rb"ab:location ([^\0]*)", log.read_bytes())
     pairs = [re.findall(r"(\w+)=(\S*)", record.decode()) for record in records]
-    return [{key: unquote(value) for key, value in record} for record in pairs]
+    return [defaultdict(lambda: "0", record) for record in pairs]
 
 
 def warning_of(report):
@@ -171,7 +170,7 @@ def test_a_pdb_in_a_container_reads_as_system_reflection_metadata_reads_it(
     points = defaultdict(list)
     for token, offset, line, checksum in map(str.split, output_of(*oracle).splitlines()):
         points[token].append((int(offset), line, checksum.lower()))
-    ours = [at for at in locations_in(log) if at["file"] and at["token"] in points]
+    ours = [at for at in locations_in(log) if at["line"] != "0" and at["token"] in points]
     assert len(ours) > len(MARKS)
     for at in ours:
         own = points[at["token"]]

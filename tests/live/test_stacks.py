@@ -79,9 +79,13 @@ def record(chains, log, *scenarios, options=()):
         return recording.stop()
 
 
-def leaf_stacks(log):
+def leaf_stacks(log, *options):
     """A thread that has had no sample may leave a part of a buffer to the remainder."""
-    stacks = {frames[:-1]: n for frames, n in stacks_of(log).items() if frames[-1] == "Shop.Leaf"}
+    stacks = {
+        frames[:-1]: n
+        for frames, n in stacks_of(log, *options).items()
+        if frames[-1] == "Shop.Leaf"
+    }
     assert stacks.pop(("[unknown]",), 0) <= 0.01 * sum(stacks.values())
     return set(stacks)
 
@@ -114,7 +118,8 @@ def test_people_see_the_names_that_the_source_has(runtime, programs, log):
     ):
         text = output_of(ALLOCBPF, "report", log, "--type", f"From{made}")
         assert re.search(
-            rf"100.0% +[\d,]+  Sugar.Cart.{re.escape(method)}\n", text.split("Heaviest")[1]
+            rf"100.0% +[\d,]+  Sugar.Cart.{re.escape(method)} in Sugar.cs:\d+",
+            text.split("Heaviest")[1],
         )
         assert "__" not in text
     assert any("<Add>" in frame for frames in stacks_of(log) for frame in frames)
@@ -194,7 +199,7 @@ def test_stacks_through_the_class_library_equal_the_runtimes_own_trace(
             record(chains, log, scenario)
             traced = chains.ask("Trace").split(";")[::-1]
 
-            (frames,) = leaf_stacks(log)
+            (frames,) = leaf_stacks(log, "--no-inlined")
             assert any(frame.startswith(method) for frame in frames)
             assert len(frames) == len(traced), (frames, traced)
             assert all(frame.endswith(f".{name}") for frame, name in zip(frames, traced))

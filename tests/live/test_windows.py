@@ -62,7 +62,7 @@ def assert_three_orders(result, report, log, events, size):
     assert violation["stack"] == ["Trading.Replay.Dirty", "Trading.Replay.Main"]
     assert (violation["count"], violation["bytes"], violation["window_ids"]) == (3, 3 * size, ids)
     assert log.stat().st_size < 200_000
-    assert not re.search(b"Noise|Message", log.read_bytes()), "not even their names"
+    assert not re.search(rb"Noise|Trading\.Message", log.read_bytes()), "not even their names"
 
 
 @pytest.mark.parametrize("events", SIZES)

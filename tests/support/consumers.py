@@ -48,7 +48,10 @@ def pprof_stacks(path: Word, *options: Word) -> dict[tuple[str, ...], int]:
             line for line in block.split("\n")[1:-1] if not re.match(r" *\w+:  ", line)
         ]
         value, leaf = first.split(None, 1)
-        stacks[(*(line[13:] for line in reversed(others)), leaf)] += int(value.rstrip("Bns"))
+        frames = *(line[13:] for line in reversed(others)), leaf
+        stacks[tuple(frame.removesuffix(" (inline)") for frame in frames)] += int(
+            value.rstrip("Bns")
+        )
     return stacks
 
 

@@ -150,10 +150,11 @@ Test(il, the_search_follows_generic_calls_to_the_instruction_that_allocates)
     static const char *const names[] = {"AddWithResize(T)", "EnsureCapacity(int)",
                                         "set_Capacity(int)"};
     struct library library = library_of(contents_of(MSCORLIB));
-    struct il_query query = {method_named(&library, "System.Collections.Generic.List<T>.AddWithResize(T)"),
-                             {0, NO_IL, NO_IL},
-                             {&(struct type_info){"Shop.Item[]", .element_bytes = 8}},
-                             128};
+    struct il_query query = {
+        method_named(&library, "System.Collections.Generic.List<T>.AddWithResize(T)"),
+        {0, NO_IL, NO_IL},
+        {&(struct type_info){"Shop.Item[]", .element_bytes = 8}},
+        128};
     struct chain chain = il_search(&query);
 
     cr_assert(chain.length == G_N_ELEMENTS(names) && chain.reason == REASON_ARRAY &&

@@ -38,7 +38,9 @@ struct segment_reports *segment_reports_open(const void *context, const char *st
 
     struct reports *reports = g_new0(struct reports, 1);
 
-    *reports = (struct reports){.rules.ignored = options->rules.ignored, .rules.view = options->rules.view, .outputs = outputs};
+    *reports = (struct reports){.rules.ignored = options->rules.ignored,
+                                .rules.view = options->rules.view,
+                                .outputs = outputs};
     reports->results = results_new(options, &reports->rules);
     reports->base = (struct segment_reports){results_sink(reports->results),
                                              g_steal_pointer(&paths), close_reports};

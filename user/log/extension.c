@@ -56,8 +56,14 @@ static void format_field(const struct field *field, const struct event *event, G
 void extension_format(const struct extension *extension, const struct event *event, GString *text)
 {
     g_string_append(g_string_assign(text, EXTENSION_PREFIX), extension->name);
-    for (const struct field *field = extension->fields; field->key; field++)
+    for (const struct field *field = extension->fields; field->key; field++) {
+        gsize start = text->len;
+
         format_field(field, event, text);
+        if (extension->is_sparse &&
+            (g_str_has_suffix(text->str, "=") || g_str_has_suffix(text->str, "=0")))
+            g_string_truncate(text, start);
+    }
 }
 
 bool extension_matches(const struct extension *extension, const char *text)

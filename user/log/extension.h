@@ -37,6 +37,7 @@ struct field {
 struct extension {
     const char *name;
     struct field fields[MAX_FIELDS + 1];
+    bool is_sparse; /* fields that are 0 or empty are left out */
 };
 
 /* Replaces `text`. */

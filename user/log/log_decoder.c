@@ -111,7 +111,9 @@ uint32_t take_backtrace(struct log_decoder *decoder, bool has_one)
         slot->stack = STACK_EMPTY;
     }
     if (!slot->stack) {
-        uint32_t stack = buffer->frames && take_methods(decoder, false) ? STACK_SKIPPED : decode_backtrace(decoder, true);
+        uint32_t stack = buffer->frames && take_methods(decoder, false)
+                             ? STACK_SKIPPED
+                             : decode_backtrace(decoder, true);
 
         slot->stack = decoder_has_failed(decoder) ? STACK_EMPTY : stack;
         slot->last_method = buffer->method;

@@ -85,7 +85,8 @@ static gboolean on_cut(void *context)
 
 static bool load_recorder(struct session *session, GError **error)
 {
-    session->symbols = symbol_path_new(session->options.symbol_paths, (struct event_sink){consume, session});
+    session->symbols =
+        symbol_path_new(session->options.symbol_paths, (struct event_sink){consume, session});
 
     struct recorder_options options = {
         .config = session->options.config,

@@ -19,7 +19,7 @@ struct session_options {
     const sigset_t *command_mask;
 
     const GPtrArray *symbol_paths; /* may be NULL */
-    uint64_t duration_ns; /* 0: no limit. It is the caller who stops the session then */
+    uint64_t duration_ns;          /* 0: no limit. It is the caller who stops the session then */
     struct rotation rotation;
     struct event_sink sink; /* gets the very events that go into the log */
 

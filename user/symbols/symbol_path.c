@@ -71,7 +71,8 @@ static void find_symbols(struct symbol_path *path, struct event_module *module)
                                 g_hash_table_lookup(path->paths, mdb)};
 
     for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
-        for (guint i = 0; lists[list] && i < lists[list]->len && module->lines != LINES_FOUND; i++) {
+        for (guint i = 0; lists[list] && i < lists[list]->len && module->lines != LINES_FOUND;
+             i++) {
             int fd = open(lists[list]->pdata[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
             g_hash_table_insert(path->files, GUINT_TO_POINTER(module->id),
