@@ -159,13 +159,24 @@ static bool take_batch(struct recorder *recorder)
     return is_drained;
 }
 
+static void prepare_flush(struct target *target)
+{
+    for (guint i = 0; i < target->states->len; i++) {
+        struct source_state *state = target->states->pdata[i];
+
+        if (state->source->ops->prepare_flush)
+            state->source->ops->prepare_flush(state);
+    }
+}
+
 static void catch_up(struct recorder *recorder)
 {
     /* More batches than the ring and the queue hold. */
     uint32_t most = recorder->options.config->ring_bytes / FULL_BATCH_BYTES + 4;
 
-    for (uint32_t i = 0; i < most && !take_batch(recorder); i++)
-        continue;
+    do
+        for_each_armed(recorder, prepare_flush);
+    while (!take_batch(recorder) && --most);
 }
 
 static void deliver(struct recorder *recorder, struct event_progress progress)

@@ -58,6 +58,10 @@ struct source_ops {
      * which a type's handle means nothing. */
     void (*take_overflow)(void *state, const void *key, const struct overflow_total *total);
 
+    /* Just before the records for a `flush` are taken, so that what it reads now agrees with them.
+     */
+    void (*prepare_flush)(void *state);
+
     /* About once a second: emits what is held back, and adds to `state->progress`. */
     void (*flush)(void *state, bool is_last);
 

@@ -273,13 +273,18 @@ static void warn_at_end(const struct alloc_state *state)
                     "some intervals could not be armed, so their allocations were not sampled.");
 }
 
+/* Later, the count would have bytes whose samples go to the next epoch. */
+static void prepare_flush(void *state)
+{
+    read_counters(state);
+}
+
 static void flush(void *pointer, bool is_last)
 {
     struct alloc_state *state = pointer;
 
     if (!(state->base.modes & MODE_ALLOC))
         return;
-    read_counters(state);
     bursts_tick(state->bursts, is_last);
     estimator_settle(state->estimator,
                      &(struct epoch_end){now_ns(),
@@ -304,6 +309,7 @@ const struct source_ops alloc_source = {
     .consume = consume,
     .tick = tick,
     .take_overflow = take_overflow,
+    .prepare_flush = prepare_flush,
     .flush = flush,
     .disarm = disarm,
     .release = release,
