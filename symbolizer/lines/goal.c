@@ -82,13 +82,20 @@ bool goal_is_met(struct goal goal, const struct method *method,
              !strcmp(metadata_member_name(metadata, instruction->token), "Invoke")));
 }
 
-static bool is_params(const struct method *method, const struct il_instruction *array)
+/* A long row of `+` becomes an array for String.Concat. */
+static enum alloc_reason reason_of_array(const struct method *method,
+                                         const struct il_instruction *array)
 {
     const struct method *callee =
         array->callee ? method_callee(method, array[array->callee].token) : NULL;
+    const struct metadata *home = callee ? method_metadata(callee) : NULL;
 
-    return callee && method_metadata(callee) &&
-           metadata_takes_params(method_metadata(callee), callee->token);
+    if (!home || !metadata_takes_params(home, callee->token))
+        return REASON_ARRAY;
+
+    g_autofree char *name = metadata_method_name(home, callee->token);
+
+    return g_strcmp0(name, STRING_TYPE ".Concat") ? REASON_PARAMS : REASON_CONCAT;
 }
 
 /* Both Roslyn's names and mcs's. */
@@ -124,7 +131,7 @@ enum alloc_reason goal_reason(struct goal goal, const struct method *method,
     case IL_NEW_DELEGATE:
         return REASON_DELEGATE;
     case IL_NEW_ARRAY:
-        return is_params(method, instruction) ? REASON_PARAMS : REASON_ARRAY;
+        return reason_of_array(method, instruction);
     case IL_NEW_OBJECT:
         return goal.type->element_bytes ? REASON_ARRAY
                                         : reason_of_object(method, instruction->token);

@@ -207,10 +207,14 @@ static bool try_lambdas(struct search *search, struct goal goal, struct il_span 
     return search->found.length;
 }
 
-/* A library's type or method could as well be from the code between. */
-static bool is_users(struct goal goal)
+/* Otherwise nothing says that the user's code has any part in it. */
+static bool may_be_in_lambda(const struct il_query *query)
 {
-    return goal.callee ? !method_is_frameworks(goal.callee) : !name_is_frameworks(goal.type->name);
+    struct goal goal = query->goal;
+
+    return query->is_guided && (!method_is_frameworks(query->method) ||
+                                !(goal.callee ? method_is_frameworks(goal.callee)
+                                              : name_is_frameworks(goal.type->name)));
 }
 
 static bool is_lambda(const struct method *method)
@@ -232,7 +236,7 @@ static bool find(struct search *search, struct goal goal, struct il_span span)
                try_pass(search, any_delegate, statement, REACH_HOT);
     if (try_nearby(search, goal, span) || try_pass(search, goal, statement, REACH_HOT) ||
         try_pass(search, goal, statement, REACH_INDIRECT) ||
-        (search->query->is_guided && is_users(goal) && try_lambdas(search, goal, statement)))
+        (may_be_in_lambda(search->query) && try_lambdas(search, goal, statement)))
         return true;
     return goal.callee && (try_pass(search, any_delegate, statement, REACH_OWN) ||
                            try_pass(search, any_delegate, statement, REACH_SMALL));

@@ -1,4 +1,4 @@
-// An ASP.NET Core service with three faults, each on a line with the comment `fault: REASON`. It
+// An ASP.NET Core service with three faults, each on a line with the comment `fault: REASONS`. It
 // prints its address, and runs until its input ends.
 using System;
 using System.Collections.Generic;
@@ -25,7 +25,7 @@ class Till(ILogger logger) {
     readonly List<int> items = Enumerable.Range(0, 100).ToList();
     Func<int, bool> lastRule;
 
-    int Discounted(int price) => Apply(price, offer => offer < price); // fault: closure
+    int Discounted(int price) => Apply(price, offer => offer < price); // fault: closure, delegate
 
     int Apply(int price, Func<int, bool> rule) {
         lastRule = rule;

@@ -128,7 +128,7 @@ static class Sites {
         string text = words[0];
         for (int i = 0; i < 2; i++)
             text += words[i + 1]; // site: System.String concat
-        Sink = text;
+        Sink = text + words[0] + text + words[1] + text; // site: System.String concat, System.String[] concat
         Sink = text.Substring(1 + (n & 1)); // site: System.String call
         var list = new List<Grown>(); // site: List<Marked.Grown> new
         Use(list);

@@ -235,8 +235,11 @@ def test_the_first_screen_names_the_three_faults_of_a_service(dotnet, programs, 
         with Recording(log, "-p", service.pid) as recording:
             output_of(*load, "--duration=3s")
             screen = recording.stop().stdout.splitlines()[:24]
-    for line, reason in comments_in(source, "fault").items():
-        assert any(f" {reason} " in row and f" Faulty.cs:{line} " in row for row in screen), screen
+    for line, reasons in comments_in(source, "fault").items():
+        for reason in reasons.split(", "):
+            assert any(
+                f" {reason} " in row and f" Faulty.cs:{line} " in row for row in screen
+            ), screen
 
 
 def test_cpu_samples_have_their_lines(one_of_each, programs, log):

@@ -68,8 +68,9 @@ struct located_frame {
 size_t name_table_located(const struct name_table *names, uint32_t stack,
                           struct located_frame frames[static MAX_STACK_DEPTH]);
 
-/* The frame that a stack's cost is charged to: the user's innermost, or else the innermost. Unless
- * `callee` is NULL, it gets the name of the frame that this one calls, or NULL. */
+/* The frame that a stack's cost is charged to: the user's innermost, or else the innermost managed
+ * one, or else the innermost. Unless `callee` is NULL, it gets the name of the frame that this one
+ * calls, or NULL. */
 struct located_frame name_table_charged(const struct name_table *names, uint32_t stack,
                                         const char **callee);
 

@@ -152,6 +152,10 @@ struct located_frame name_table_charged(const struct name_table *names, uint32_t
     }
     if (callee)
         *callee = NULL;
+    for (struct walk next = walk; next.at; walk_on(&next)) {
+        if (code_kind_of(name_at(&next)) == CODE_MANAGED)
+            return frame_at(&next);
+    }
     return frame_at(&walk);
 }
 
