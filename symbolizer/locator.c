@@ -12,7 +12,7 @@
 
 /* Reading a large process's maps takes milliseconds, and holds up its calls to mmap. */
 #define MAX_SHARE_OF_TIME_IN_MAPS 50
-#define MAX_CACHED_ADDRESSES 500000
+#define MAX_CACHED_ADDRESSES 250000
 #define MAX_UNNAMED_SYMBOLS 20000
 #define UNLOADABLE_NS NS_PER_S /* for when no probe tells of unloads */
 

@@ -4,8 +4,12 @@
 #include "metadata/symbol_file.h"
 #include "names.h"
 
+#include <allocbpf/units.h>
+
 #define MAX_INDEXED_ROWS 250000 /* of an assembly's types, and of its methods */
 #define MAX_FORWARDS 4
+#define REFRESH_REST_NS (100 * NS_PER_MS)
+#define SYMBOLS_KEPT_NS (60 * NS_PER_S) /* an embedded PDB is slow to open again */
 
 struct assembly {
     struct assemblies *all;
@@ -18,7 +22,8 @@ struct assembly {
     /* These are made as they are needed, and dropped when it is trimmed. */
     struct metadata *metadata;
     struct symbol_file *symbols;
-    bool is_gone, has_looked_for_symbols;
+    uint64_t symbols_used_ns; /* 0 until they have been looked for */
+    bool is_gone;
     GHashTable *types;    /* metadata name -> row */
     GHashTable *virtuals; /* name -> GPtrArray of struct method */
 };
@@ -29,6 +34,7 @@ struct assemblies {
     GHashTable *by_name; /* of its file, without the extension */
     GHashTable *missing; /* such a name -> the generation of the mappings that lacked it */
     GStringChunk *texts;
+    uint64_t refreshed_ns;
 };
 
 static void trim(G_GNUC_UNUSED void *id, void *pointer, G_GNUC_UNUSED void *unused)
@@ -36,10 +42,13 @@ static void trim(G_GNUC_UNUSED void *id, void *pointer, G_GNUC_UNUSED void *unus
     struct assembly *assembly = pointer;
 
     g_clear_pointer(&assembly->metadata, metadata_free);
-    g_clear_pointer(&assembly->symbols, symbol_file_free);
     g_clear_pointer(&assembly->types, g_hash_table_unref);
     g_clear_pointer(&assembly->virtuals, g_hash_table_unref);
-    assembly->is_gone = assembly->has_looked_for_symbols = false;
+    assembly->is_gone = false;
+    if (now_ns() - assembly->symbols_used_ns < SYMBOLS_KEPT_NS)
+        return;
+    g_clear_pointer(&assembly->symbols, symbol_file_free);
+    assembly->symbols_used_ns = 0;
 }
 
 static void assembly_free(void *pointer)
@@ -47,6 +56,7 @@ static void assembly_free(void *pointer)
     struct assembly *assembly = pointer;
 
     trim(NULL, assembly, NULL);
+    symbol_file_free(assembly->symbols);
     g_hash_table_unref(assembly->methods);
     g_hash_table_unref(assembly->callees);
     g_free(assembly);
@@ -62,7 +72,7 @@ struct assemblies *assemblies_new(struct process *process)
 {
     const struct assemblies all = {
         process,
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, assembly_free),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, assembly_free),
         g_hash_table_new(NULL, NULL),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -94,6 +104,13 @@ static char *stem_of(const char *file_name)
     return g_strndup(file_name, dot ? (size_t)(dot - file_name) : strlen(file_name));
 }
 
+/* Some tools give every assembly the same MVID. */
+static char *key_of(const struct metadata *metadata)
+{
+    return name_fit(
+        g_strconcat(metadata_module_id(metadata), metadata_module_name(metadata), NULL));
+}
+
 static struct assembly *add_assembly(struct assemblies *all, const struct metadata *metadata)
 {
     g_autofree char *name = name_fit(g_strdup(metadata_module_name(metadata)));
@@ -108,7 +125,7 @@ static struct assembly *add_assembly(struct assemblies *all, const struct metada
         .is_frameworks = metadata_is_frameworks(metadata),
         g_hash_table_new_full(NULL, NULL, NULL, method_free),
         g_hash_table_new(NULL, NULL)};
-    g_hash_table_insert(all->by_id, (char *)assembly->module.build_id, assembly);
+    g_hash_table_insert(all->by_id, key_of(metadata), assembly);
     g_hash_table_insert(all->by_name, stem_of(name), assembly);
     return assembly;
 }
@@ -121,7 +138,8 @@ static struct assembly *assembly_at(struct assemblies *all, uint64_t base, bool 
     if (!metadata)
         return NULL;
 
-    struct assembly *assembly = g_hash_table_lookup(all->by_id, metadata_module_id(metadata));
+    g_autofree char *key = key_of(metadata);
+    struct assembly *assembly = g_hash_table_lookup(all->by_id, key);
 
     assembly = assembly ? assembly : add_assembly(all, metadata);
     /* Of two copies, the newer is more likely to be there still. */
@@ -154,7 +172,7 @@ static struct assembly *find_mapped(struct assemblies *all, const char *name)
 }
 
 /* Among those that were in a frame, and those that are files of their own. Reading the mappings is
- * slow, so each name gets that once. */
+ * slow, so a name gets that once at most. */
 static struct assembly *assembly_named(struct assemblies *all, const char *name)
 {
     struct assembly *assembly = g_hash_table_lookup(all->by_name, name);
@@ -163,11 +181,14 @@ static struct assembly *assembly_named(struct assemblies *all, const char *name)
     if (assembly || lacked_by == process_generation(all->process) ||
         (assembly = find_mapped(all, name)))
         return assembly;
-    if (!lacked_by)
+    if (!lacked_by && now_ns() - all->refreshed_ns > REFRESH_REST_NS) {
         process_refresh(all->process);
+        all->refreshed_ns = now_ns();
+        assembly = find_mapped(all, name);
+    }
     g_hash_table_insert(all->missing, g_strdup(name),
                         GUINT_TO_POINTER(process_generation(all->process)));
-    return lacked_by ? NULL : find_mapped(all, name);
+    return assembly;
 }
 
 static const struct metadata *metadata_of(struct assembly *assembly)
@@ -331,7 +352,6 @@ static void find_symbols(struct assembly *assembly, const struct pe_image *image
 {
     struct process *process = assembly->all->process;
 
-    assembly->has_looked_for_symbols = true;
     assembly->symbols = symbol_file_of_image(image, &assembly->module);
     if (assembly->symbols)
         return;
@@ -353,8 +373,11 @@ struct event_module *method_module(const struct method *method)
 {
     struct assembly *assembly = method->assembly;
 
-    if (!assembly->has_looked_for_symbols && metadata_of(assembly))
+    if (!assembly->symbols_used_ns && !metadata_of(assembly))
+        return &assembly->module;
+    if (!assembly->symbols_used_ns)
         find_symbols(assembly, metadata_image(assembly->metadata));
+    assembly->symbols_used_ns = now_ns();
     return &assembly->module;
 }
 

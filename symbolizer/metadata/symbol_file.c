@@ -10,6 +10,7 @@
 
 #define WINDOWS_MAGIC "Microsoft C/C++"
 #define EMBEDDED_HEADER_BYTES 8
+#define MAX_COMPRESSION 64 /* a real PDB has about 2 */
 #define CHUNK_BYTES (16 * KIB)
 
 struct symbol_file {
@@ -61,7 +62,8 @@ static bool inflate_to(int fd, const struct memory *memory, struct code_range pa
     z_stream stream = {0};
     int status = inflateInit2(&stream, -MAX_WBITS);
 
-    while (status == Z_OK && stream.total_out <= MAX_METADATA_BYTES) {
+    while (status == Z_OK &&
+           stream.total_out <= MIN(MAX_METADATA_BYTES, MAX_COMPRESSION * packed.size)) {
         if (!stream.avail_in) {
             stream.next_in = in;
             stream.avail_in = (uInt)memory_prefix(memory, packed.start + stream.total_in, in,
