@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Iterator, Optional
 
 import eventpipe
-from harness import Child, Recording, Workload, errors_of, peak_mb, report_of, worst
+from harness import ALLOCBPF, Child, Recording, Workload, errors_of, peak_mb, report_of, worst
 from real_programs import Service, programs_of, warm
 from runtimes import Mono, Runtime, title
 from twins import MEASURED, check, cpu_seconds, print_head, print_row, race, slowdown
@@ -36,9 +36,11 @@ def start_ticks(pid: int, work: Path, has_rundown: bool = False) -> Workload:
 
 
 def start(profiler: str, pid: int, work: Path) -> Child:
-    if profiler == "allocbpf":
-        return Recording(work / "bench.mlpd", "-p", pid)
-    return start_ticks(pid, work)
+    if profiler == "EventPipe":
+        return start_ticks(pid, work)
+    return Recording(
+        work / "bench.mlpd", "-p", pid, by=ALLOCBPF if profiler == "allocbpf" else profiler
+    )
 
 
 def stop_and_check(profiler: Child, work: Path, answer: dict[str, int]) -> None:
@@ -111,6 +113,17 @@ def print_turns(name: str, profiler: str, turns: list[Turn]) -> None:
     )
 
 
+def take_turns(
+    twins: list[Workload], order: str, profilers: list[str], work: Path, pairs: int
+) -> dict[str, list[Turn]]:
+    turns: dict[str, list[Turn]] = {profiler: [] for profiler in profilers}
+    for _ in range(2 * pairs):
+        for profiler in profilers:
+            turns[profiler].append(take_turn(twins, order, profiler, work))
+        twins.reverse()
+    return turns
+
+
 def print_costs(work: Path, pairs: int) -> None:
     print_head(
         *("Workload", "MB/s", "Profiler", "First second", "After 2 s", "p99"),
@@ -120,10 +133,21 @@ def print_costs(work: Path, pairs: int) -> None:
         for name, twins, order in workloads_of(runtime, work):
             profilers = [""] * (name != "200 MB/s") + ["allocbpf"]
             profilers += [] if isinstance(runtime, Mono) else ["EventPipe"]
-            turns: dict[str, list[Turn]] = {profiler: [] for profiler in profilers}
-            for _ in range(2 * pairs):
-                for profiler in profilers:
-                    turns[profiler].append(take_turn(twins, order, profiler, work))
-                twins.reverse()
-            for profiler in profilers:
-                print_turns(f"{title(runtime)}, {name}", profiler, turns[profiler])
+            for profiler, turns in take_turns(twins, order, profilers, work, pairs).items():
+                print_turns(f"{title(runtime)}, {name}", profiler, turns)
+
+
+def print_against(other: Path, work: Path, pairs: int) -> None:
+    """Each cell has this build's figure, and then the other's."""
+    print_head("Workload", "After 2 s", "Own CPU", "Own MB")
+    for runtime in MEASURED:
+        for name, twins, order in workloads_of(runtime, work):
+            both = take_turns(twins, order, ["allocbpf", str(other)], work, pairs).values()
+            print_row(
+                f"{title(runtime)}, {name}",
+                " / ".join(slowdown([turn.steady for turn in turns])[1] for turns in both),
+                " / ".join(
+                    f"{statistics.median(t.own_cores for t in turns):.2%}" for turns in both
+                ),
+                " / ".join(f"{max(t.peak_mb for t in turns):.0f}" for turns in both),
+            )

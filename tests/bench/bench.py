@@ -62,6 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, default=4, help="pairs of turns in each row of costs")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="these tables")
+    parser.add_argument("--against", type=Path, help="only compare sampling with this allocbpf")
     options = parser.parse_args()
 
     print(output_of("uname", "-rm").strip() + f", {len(os.sched_getaffinity(0))} cores")
@@ -70,6 +71,8 @@ def main() -> None:
         work = Path(directory)
         os.environ["TMPDIR"] = directory  # a killed .NET leaves its sockets there
         build(work)
+        if options.against:
+            return allocations.print_against(options.against, work, options.pairs)
         for name in options.only:
             if name == "memory":
                 stack.enter_context(growth.long_runs(work))
