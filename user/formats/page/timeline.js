@@ -133,6 +133,7 @@ class Timeline {
     moveTo(step) {
         this.cursor = Math.max(-1, Math.min(step, this.steps - 1));
         this.draw();
+        this.showLegend();
     }
 
     /** @param {KeyboardEvent} event */
@@ -230,7 +231,6 @@ class Timeline {
         context.fillStyle = colour("--text");
         if (this.cursor >= 0)
             context.fillRect(Timeline.LEFT + (this.cursor + 0.5) * this.stepWidth, 0, 1, height);
-        this.showLegend();
     }
 }
 
@@ -238,6 +238,7 @@ class Timeline {
     const timeline = new Timeline(data.timeline);
     if (timeline.lanes.length) {
         addSection("timeline", "Over time").append(timeline.box, timeline.legend);
+        timeline.showLegend();
         keepDrawn(timeline.box, () => timeline.draw());
     }
 }
