@@ -32,7 +32,6 @@ def counts_in(report):
     return {name: row["count"] for name, row in calls_in(report).items()}
 
 
-@pytest.mark.every_runtime
 def test_counts_hold_through_inlining_tail_calls_and_tiers(runtime, programs, log):
     options = "--calls Known.* --calls box<T>::swap"
     report = launch(runtime, programs, log, options, "Fib", "Hot", "Tail")
@@ -70,6 +69,7 @@ def test_sleep_is_elapsed_time_and_no_application_time(runtime, programs, log):
     assert 90 * MS < calls["Burn"]["application_ns"] <= calls["Burn"]["elapsed_ns"]
 
 
+@pytest.mark.long
 def test_not_one_of_many_sleeps_is_application_or_running_time(runtime, programs, log):
     command = case(runtime, programs, "Naps")
     output_of(ALLOCBPF, "-o", log, "--calls", "Naps.Nap", "--timeline", "--", *command)

@@ -151,7 +151,6 @@ def assert_every_fault_has_its_stack(runtime, programs, log):
         assert [frames for frames in stacks if not is_whole(frames)] == []
 
 
-@pytest.mark.every_runtime
 def test_exceptions_from_the_cpu_and_the_runtimes_helpers(runtime, programs, log):
     assert_every_fault_has_its_stack(runtime, programs, log)
 

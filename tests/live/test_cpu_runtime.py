@@ -49,7 +49,6 @@ def check_each_method(stacks):
     assert share_of(under(stacks, "Idle"), set(WORK.values()).intersection) < 0.1
 
 
-@pytest.mark.every_runtime
 def test_each_part_of_the_runtime_is_under_the_method_that_keeps_it_busy(runtime, programs, log):
     stacks = record(log, case(runtime, programs, "RuntimeWork"), *WORK, "Idle")
     check_each_method(stacks)

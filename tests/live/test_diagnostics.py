@@ -162,6 +162,7 @@ def test_a_process_that_stops_once_it_is_asked(newest_dotnet, programs, log, mod
     assert result.returncode == 1 and cause in result.stderr, result.stderr
 
 
+@pytest.mark.long
 def test_a_runtime_that_runs_and_never_answers(newest_dotnet, programs, log):
     with Workload(*case(newest_dotnet, programs, "BadDiagnostics"), "mute") as target:
         result = run(ALLOCBPF, "-p", target.pid, *HEAP, "-d", "300ms", "-o", log, timeout=ON_TIME_S)

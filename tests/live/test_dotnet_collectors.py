@@ -65,6 +65,7 @@ def test_bytes_collections_and_pauses(dotnet, programs, log, monkeypatch, name):
     assert worst(errors) < 0.1, errors
 
 
+@pytest.mark.long
 def test_a_servers_pauses_add_up_on_a_busy_machine(dotnet, programs, log, monkeypatch):
     for setting, value in SERVER.items():
         monkeypatch.setenv(f"DOTNET_{setting}", str(value))

@@ -87,6 +87,7 @@ def test_a_pipe_with_no_reader(any_load, name, by):
     ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("by", [None, signal.SIGTERM], ids=["duration", "SIGTERM"])
 def test_a_report_whose_reader_stalls(any_load, log, by):
     options = ("-p", any_load.pid, "-o", "a.html", *duration_unless(by))

@@ -43,7 +43,9 @@ def test_a_target_that_is_killed_in_the_middle_of_its_work(target, log, modes):
     assert report_of(log)["complete"] and counts_of(report_of(log))["Known.Medium"] > 1000
 
 
-@MODES
+@pytest.mark.parametrize(
+    "modes", [["--exact"], pytest.param(EVERY_MODE, marks=pytest.mark.long)], ids=["exact", "every"]
+)
 def test_a_target_that_calls_exec(target, log, modes):
     with Recording(log, "-p", target.pid, *modes) as recording:
         target.ask("plain 20r 300")

@@ -24,7 +24,11 @@ def stuck(recording):
     yield
 
 
-@pytest.mark.parametrize("fault", [Recording.suspended, stuck], ids=["stopped", "stuck"])
+@pytest.mark.parametrize(
+    "fault",
+    [Recording.suspended, pytest.param(stuck, marks=pytest.mark.long)],
+    ids=["stopped", "stuck"],
+)
 def test_a_hold_is_not_tried_again_after_a_time_out(one_of_each, programs, log, fault):
     with Workload(*case(one_of_each, programs, "Plugins")) as plugins:
         with Recording(log, "-p", plugins.pid) as recording:
@@ -85,6 +89,7 @@ def test_2000_threads_that_allocate_at_once_lose_nothing(one_of_each, programs, 
     assert (report_of(log)["lost"], report_of(log)["warnings"]) == (0, [])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("count", [8, pytest.param(40, marks=pytest.mark.long)])
 def test_processes_that_start_at_once_lose_nothing(one_of_each, programs, log, count):
     script = f"{line_for(one_of_each, programs, 'Load', 'plain', '5r')} &\n" * count + "wait"

@@ -74,6 +74,7 @@ def test_attached_survivors_carry_over_pieces(runtime, costs, log):
     assert report_of(pieces[-1])["live"] == whole["live"]
 
 
+@pytest.mark.long
 def test_a_sampled_leak_comes_first_also_in_the_last_piece(costs, log):
     options = "--lifetime", "--every", "2s", "--metric", "live", "-o", "live.pb.gz"
     with Recording(log, "-p", costs.pid, *options) as recording:

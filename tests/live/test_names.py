@@ -70,7 +70,6 @@ def unnamed(stacks):
     return [frames for frames in stacks if {"[unknown]", "."} & set(frames)]
 
 
-@pytest.mark.every_runtime
 def test_every_type_and_method_of_a_growing_module_is_named(runtime, programs, log):
     stacks = objects_of(log, *case(runtime, programs, "Proxies"), 1500)
 

@@ -26,11 +26,13 @@ from harness import (
 from runtimes import write_runtime_config
 
 
-@pytest.mark.parametrize("library", ["-lmonosgen-2.0", "-l:libmonosgen-2.0.a"])
+@pytest.mark.parametrize(
+    "library", ["-lmonosgen-2.0", pytest.param("-l:libmonosgen-2.0.a", marks=pytest.mark.long)]
+)
 def test_a_program_that_embeds_mono_works_like_any_other(programs, log, library):
     output_of("gcc", "-O2", "-o", "host", WORKLOADS / "host.c", library, "-lm", "-lz")
     with Workload("./host", programs / "Load.exe") as load:
-        assert worst(errors_of(*record_load(log, load, "cycle 1 100"))) < 0.1
+        assert worst(errors_of(*record_load(log, load, "cycle 5 100"))) < 0.1
         exact, _ = record_load(log, load, "plain 3r", "--exact", "--lifetime", "--gc", "--stat")
     output_of(
         ALLOCBPF, "-o", log, "--calls", "Nap", "--", "./host", programs / "Calls.exe", "Sleep"

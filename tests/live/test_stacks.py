@@ -103,7 +103,6 @@ def assert_every_chain(chains, log):
         assert leaf_stacks(log) - {("[unknown]",)} == {chain(scenario) for scenario in scenarios}
 
 
-@pytest.mark.every_runtime
 def test_stacks_of_code_compiled_after_the_attach(chains, log):
     assert_every_chain(chains, log)
 
@@ -127,6 +126,7 @@ def test_people_see_the_names_that_the_source_has(runtime, programs, log):
     assert runtime.kind == "Mono" or b"ab:method form=1" in log.read_bytes()
 
 
+@pytest.mark.long
 def test_the_kernels_walker_gives_every_object_its_stack(runtime, programs, log):
     scenarios = [name for name in CHAINS if name not in ("Deep", "Sparse")]
     output_of(

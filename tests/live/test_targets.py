@@ -99,6 +99,7 @@ def test_a_runtime_whose_file_is_gone_is_still_recorded(programs, log, tmp_path)
     assert (*PLAIN, "Shop.Leaf") in stacks_of(log)
 
 
+@pytest.mark.long
 def test_two_recordings_of_one_process_agree(any_load, log, tmp_path):
     with Recording(log, "-p", any_load.pid) as one:
         with Recording(tmp_path / "other.mlpd", "-p", any_load.pid) as other:

@@ -43,6 +43,7 @@ def test_the_terminal_is_as_it_was_after(busy, by):
         assert terminal.is_restored()
 
 
+@pytest.mark.long
 def test_a_stopped_terminal_does_not_stop_the_recording(busy, log):
     with Terminal(ALLOCBPF, "-p", busy.pid, "-o", log) as terminal:
         terminal.wait_for("recording")
@@ -71,6 +72,7 @@ def test_a_pager_and_a_launched_command_have_the_terminal_to_themselves(busy):
     assert b"\x1b" not in piped.raw + launch.raw and "one two\n" in launch.history()
 
 
+@pytest.mark.long
 def test_ctrl_z_takes_it_off_the_screen_until_fg(busy):
     with Terminal("bash", "--norc", "-i", PS1="ready> ", HISTFILE="") as terminal:
         terminal.type(f"{ALLOCBPF} -p {busy.pid} -d 1m\n")

@@ -47,7 +47,6 @@ def assert_two_accounts(report, waits):
     assert [row["self_ns"] for row in methods] == expected
 
 
-@pytest.mark.every_runtime
 def test_two_locks_of_a_type_are_told_apart_as_they_move(locks, log):
     report, (waits,) = record(locks, log, "--contention --gc", "Monitors")
 
@@ -57,6 +56,7 @@ def test_two_locks_of_a_type_are_told_apart_as_they_move(locks, log):
     assert {("Locks.Program.Deposit", ACCOUNT), ("Locks.Program.Audit", ACCOUNT)} <= leaves
 
 
+@pytest.mark.long
 def test_a_launch_in_a_container_with_other_modes_and_pieces(one_of_each, programs, tmp_path):
     command = " ".join(map(str, one_of_each.command(programs, "Locks")))
     modes = "--contention --timeline --alloc --stat --every 1s"

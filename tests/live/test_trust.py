@@ -119,6 +119,7 @@ def capable(programs):
     shutil.rmtree(home)
 
 
+@pytest.mark.long
 def test_file_capabilities_work_in_place_of_sudo(one_of_each, programs, capable):
     allocbpf, home = capable
     modes = "--exact --lifetime --stat --timeline --gc".split()

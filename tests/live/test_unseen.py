@@ -38,6 +38,7 @@ def overlay(one_of_each, tmp_path):
     output_of("umount", "merged", "layers")
 
 
+@pytest.mark.long
 def test_a_runtime_that_overlayfs_has_copied_up(one_of_each, programs, overlay, log):
     host, binary = overlay
     limit = ("-d", "300ms", "--fail-on-alloc", "-o", log)

@@ -20,7 +20,6 @@ def warnings_of(report):
     return [text for text in report["warnings"] if not text.startswith("the top rows are known")]
 
 
-@pytest.mark.every_runtime
 def test_threads_that_end_before_they_fill_a_buffer(runtime, programs, log):
     output_of(ALLOCBPF, "-o", log, "--", *case(runtime, programs, "BriefThreads"), THREADS)
 
@@ -33,7 +32,6 @@ def test_threads_that_end_before_they_fill_a_buffer(runtime, programs, log):
     assert warnings_of(report_of(log)) == []
 
 
-@pytest.mark.every_runtime
 @pytest.mark.parametrize("mode", [(), ("--exact",)], ids=["sampled", "exact"])
 def test_an_array_that_there_is_no_memory_for(runtime, programs, log, monkeypatch, mode):
     monkeypatch.setenv("DOTNET_GCHeapHardLimit", "0x10000000")
