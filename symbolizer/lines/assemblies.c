@@ -8,6 +8,7 @@
 
 #define MAX_INDEXED_ROWS 250000 /* of an assembly's types, and of its methods */
 #define MAX_FORWARDS 4
+#define BUNDLE_ALIGNMENT 64
 #define REFRESH_REST_NS (100 * NS_PER_MS)
 #define SYMBOLS_KEPT_NS (60 * NS_PER_S) /* an embedded PDB is slow to open again */
 
@@ -35,6 +36,7 @@ struct assemblies {
     GHashTable *missing; /* such a name -> the generation of the mappings that lacked it */
     GStringChunk *texts;
     uint64_t refreshed_ns;
+    unsigned bundle_generation; /* of the mappings that were last searched for bundled ones */
 };
 
 static void trim(G_GNUC_UNUSED void *id, void *pointer, G_GNUC_UNUSED void *unused)
@@ -152,6 +154,30 @@ static struct assembly *assembly_at(struct assemblies *all, uint64_t base, bool 
     return assembly;
 }
 
+/* In a single-file program, each begins in the first page of some mapping of the executable. */
+static void add_bundled(struct assemblies *all)
+{
+    const GArray *mappings = process_mappings(all->process);
+    g_autofree char *program = proc_link(process_pid(all->process), "exe");
+
+    all->bundle_generation = process_generation(all->process);
+    for (guint i = 0; i < mappings->len; i++) {
+        const struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+        char page[4 * KIB];
+
+        if (mapping->is_executable || g_strcmp0(mapping->path, program) ||
+            !process_read(all->process, mapping->range.start, page, sizeof(page)))
+            continue;
+        for (size_t at = 0; at < sizeof(page); at += BUNDLE_ALIGNMENT) {
+            uint64_t base = mapping->range.start + at;
+
+            if (!memcmp(page + at, "MZ", 2) &&
+                !g_hash_table_contains(all->by_base, GSIZE_TO_POINTER(base)))
+                assembly_at(all, base, false);
+        }
+    }
+}
+
 static struct assembly *find_mapped(struct assemblies *all, const char *name)
 {
     const GArray *mappings = process_mappings(all->process);
@@ -168,11 +194,13 @@ static struct assembly *find_mapped(struct assemblies *all, const char *name)
         if (assembly)
             return assembly;
     }
-    return NULL;
+    if (all->bundle_generation != process_generation(all->process))
+        add_bundled(all);
+    return g_hash_table_lookup(all->by_name, name);
 }
 
-/* Among those that were in a frame, and those that are files of their own. Reading the mappings is
- * slow, so a name gets that once at most. */
+/* Among those that were in a frame, and those that are mapped. Reading the mappings is slow, so a
+ * name gets that once at most. */
 static struct assembly *assembly_named(struct assemblies *all, const char *name)
 {
     struct assembly *assembly = g_hash_table_lookup(all->by_name, name);
@@ -226,8 +254,8 @@ static uint32_t type_named(struct assembly *assembly, const char *name)
     return metadata ? GPOINTER_TO_UINT(g_hash_table_lookup(assembly->types, name)) : 0;
 }
 
-/* NULL if it may be in an assembly that is yet to be loaded. The core library goes first, since the
- * assemblies that forward to it cannot be found in a single-file program. */
+/* NULL if it may be in an assembly that is yet to be loaded. Most forwards lead to the core
+ * library, so that goes first. */
 static struct assembly *home_of(struct assembly *from, struct method_reference reference)
 {
     struct assemblies *all = from->all;
