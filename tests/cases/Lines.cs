@@ -217,7 +217,7 @@ static class Sites {
     // The runtime's own idea of the lines of a stack, innermost first.
     [MethodImpl(Apart)] public static string Trace() {
         Sink = new Local();
-        var frames = new StackTrace(1, true).GetFrames();
+        var frames = new StackTrace(1, true).GetFrames().Where(frame => frame.GetMethod().Module == typeof(Sites).Module);
         return string.Join(" ", frames.Select(frame => frame.GetFileLineNumber()));
     }
 }

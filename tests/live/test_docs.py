@@ -22,7 +22,6 @@ def commands_of(page):
 
 @pytest.mark.parametrize("page", filter(commands_of, PAGES), ids=lambda page: page.name)
 def test_each_has_options_that_exist(page):
-    os.mkdir("symbols")  # --symbol-path looks at once
     for command in commands_of(page):
         words = shlex.split(re.split(r" -- | [|&]", command.replace(" PID", " 1"))[0])
         assert "Usage:" in output_of(ALLOCBPF, *words[words.index("allocbpf") + 1 :], "--help")

@@ -257,7 +257,8 @@ def assert_walker_agrees(log, monkeypatch, *command, least_share_known):
     output_of(ALLOCBPF, "--exact", "-o", log, "--", *command, timeout=600)
 
     report = report_of(log)
-    (comparison,) = report["warnings"]
+    comparison, no_symbols = report["warnings"]
+    assert no_symbols.startswith("no lines for ")
     known, total, wrong = map(int, re.findall(r"(\d+) (?:of|stacks|were)", comparison))
     assert (wrong, total) == (0, report["alloc"]["count"]) and known > least_share_known * total
     assert share_whole_and_named(stacks_of(log)) > 0.99
