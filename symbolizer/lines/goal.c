@@ -7,6 +7,15 @@
 #define STRING_ALLOCATOR "FastAllocateString"
 #define NULLABLE "System.Nullable<"
 
+/* Both are the target's bytes, and GLib aborts on what is not UTF-8. */
+static bool matches(const char *pattern, const char *name)
+{
+    g_autofree char *valid_pattern = g_utf8_make_valid(pattern, -1);
+    g_autofree char *valid_name = g_utf8_make_valid(name, -1);
+
+    return g_pattern_match_simple(valid_pattern, valid_name);
+}
+
 static bool allocates(const struct type_info *type, const struct method *method,
                       const struct il_instruction *instruction, const struct generic_scope *scope)
 {
@@ -28,9 +37,9 @@ static bool allocates(const struct type_info *type, const struct method *method,
         spelled ? g_strconcat(spelled, op == IL_NEW_ARRAY ? "[]" : "", NULL) : NULL;
 
     if (!pattern || op != IL_BOX || !g_str_has_prefix(pattern, NULLABLE))
-        return pattern && g_pattern_match_simple(pattern, type->name);
+        return pattern && matches(pattern, type->name);
     pattern[strlen(pattern) - 1] = '\0';
-    return g_pattern_match_simple(pattern + strlen(NULLABLE), type->name);
+    return matches(pattern + strlen(NULLABLE), type->name);
 }
 
 /* Or a virtual method that it may override. */

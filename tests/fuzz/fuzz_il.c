@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static const struct type_info types[] = {{"System.Object[]", .element_bytes = 8},
                                              {"System.Int32", .is_value = true},
                                              {"System.String"},
-                                             {"Shop.Item"}};
+                                             {"Shop.Item\xf0"}};
     static struct process *self;
 
     self = self ? self : process_open(getpid(), NULL);
