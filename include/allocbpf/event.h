@@ -72,7 +72,12 @@ struct event_traits {
     ROW(JIT, MODE_JIT, EVENT_IS_TIMED, STACK_AT(jit.stack)) \
     ROW(THROW, MODE_EXCEPTIONS, EVENT_IS_TIMED, SITE_AT(alloc)) /* objects without bytes */ \
     ROW(WAIT, MODE_CONTENTION, EVENT_IS_ACTIVITY, SITE_AT(wait)) \
+    ROW(HOLDER, MODE_CONTENTION, EVENT_IS_ACTIVITY, SITE_AT(wait)) /* the thread kept others waiting */ \
     ROW(SPAN, MODE_TIMELINE, EVENT_IS_ACTIVITY, STACK_AT(span.stack)) \
+    ROW(BLOCKED, 0, EVENT_IS_TIMED, STACK_AT(span.stack)) /* as sampled, where there are no spans */ \
+    ROW(POOL, 0, EVENT_IS_TIMED) \
+    ROW(REQUEST, MODE_REQUESTS, EVENT_IS_ACTIVITY, STACK_AT(request.stack)) \
+    ROW(REQUEST_TIME, MODE_REQUESTS, EVENT_IS_ACTIVITY, STACK_AT(request.stack)) \
     ROW(CALL, MODE_CALLS, EVENT_IS_ACTIVITY, STACK_AT(call.stack)) \
     ROW(WINDOW_END, 0, EVENT_IS_ACTIVITY) /* of any `window`. Its thread is as the process sees it */ \
     ROW(CPU, MODE_CPU, EVENT_IS_TIMED, STACK_AT(cpu_stack)) /* a thread ran as the clock ticked */ \
@@ -277,6 +282,36 @@ struct event_span {
     bool is_continued; /* the span before was cut, and this is more of it */
 };
 
+/* The thread pool at one moment. */
+struct event_pool {
+    uint32_t threads, working, queued;
+    uint32_t blocked; /* of those that work */
+};
+
+/* What a request is doing. Logs hold these numbers. */
+enum request_part {
+    PART_UNKNOWN,
+    PART_RUNNING, /* or ready to, on a thread that waits for a core */
+    PART_GC,
+    PART_LOCK,
+    PART_BLOCKED,
+    PART_QUEUED, /* for a thread of the pool */
+    PART_AWAITING,
+    PART_COUNT,
+};
+
+/* Its labels have its route, and if it is among the slowest its trace.
+ * EVENT_REQUEST: one that began at the event's time and took `ns`. It spent most of its sampled
+ * time in that part, at that stack.
+ * EVENT_REQUEST_TIME: an estimate of the time that a route's requests spent there. */
+struct event_request {
+    uint64_t ns;
+    uint32_t count; /* the requests that it stands for, which may be 0; or else the samples */
+    uint32_t stack; /* logical. STACK_EMPTY if the part has none, or it is not known */
+    enum request_part part;
+    bool is_unfinished; /* the recording ended first */
+};
+
 enum call_step {
     CALL_ENTER,
     CALL_LEAVE,
@@ -361,6 +396,8 @@ struct event {
         bool is_partial; /* EVENT_SNAPSHOT_END */
         struct event_wait wait;
         struct event_span span;
+        struct event_pool pool;
+        struct event_request request;
         struct event_call call;
         uint32_t cpu_stack;
         struct event_progress progress;

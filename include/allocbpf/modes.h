@@ -13,6 +13,7 @@ enum mode_trait {
     TRAIT_GC = 1 << 2,       /* its GCs are recorded too */
     TRAIT_LOSSLESS = 1 << 3, /* a lost record fails the recording */
     TRAIT_VALUE = 1 << 4,    /* its option takes a value, so the table of options has its row */
+    TRAIT_ADDS = 1 << 5,     /* it adds to other modes, and alone to the default one */
 
     TRAITS_MANAGED = TRAIT_PROBES | TRAIT_RUNTIME,
     TRAITS_HEAP = TRAITS_MANAGED | TRAIT_GC,
@@ -45,6 +46,10 @@ struct mode_row {
     ROW(EXCEPTIONS, "exceptions", "exceptions", "throws by type and stack", TRAITS_MANAGED) \
     ROW(CPU, "stat", "cpu", "CPU samples, with managed, native and kernel frames, of any process", \
         .alias = "cpu") \
+    ROW(ASYNC, "async", "async", "logical stacks: a continuation under the methods that await it", \
+        TRAITS_MANAGED | TRAIT_ADDS) \
+    ROW(REQUESTS, "requests", "requests", "cost and latency by ASP.NET Core route, and time by await. " \
+        "Implies --async", TRAITS_HEAP | TRAIT_ADDS, MODE_ASYNC) \
     ROW(CALLS, "calls", "calls", .traits = TRAITS_MANAGED | TRAIT_LOSSLESS | TRAIT_VALUE) \
     ROW(USDT, "usdt", "usdt", .traits = TRAIT_PROBES | TRAIT_VALUE) \
     ROW(WINDOW, "window", "windows", .traits = TRAITS_HEAP | TRAIT_VALUE, MODE_EXACT | MODE_ALLOC)

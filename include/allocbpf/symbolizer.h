@@ -52,6 +52,11 @@ struct stack_sample {
     uint64_t pc, sp, fp;
     uint64_t memory_address;
     struct cursor memory;
+
+    /* For its async flow: the record that it came with, or for a thread that is asleep now, that
+     * one's thread pointer. All may be 0. */
+    uint32_t tid;
+    uint64_t time_ns, thread_pointer;
 };
 
 /* Its point is valid until the symbolizer next unwinds or forgets. */

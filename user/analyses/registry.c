@@ -12,6 +12,9 @@
     ROW(cpu) \
     ROW(contention) \
     ROW(timeline) \
+    ROW(requests) \
+    ROW(blocked) \
+    ROW(pool) \
     ROW(calls) \
     ROW(heap) \
     ROW(gc) \

@@ -135,12 +135,15 @@ static mode_set imply_modes(mode_set modes, const struct rules *rules)
 {
     bool is_usdt_alone =
         (modes & (MODE_USDT | MODE_ALLOC)) == MODE_USDT; /* which is exact already */
+    mode_set adding = 0;
 
     if (rules_have_limits(rules) && !is_usdt_alone)
         modes |= MODE_EXACT;
-    for (unsigned i = 0; i < MODE_COUNT; i++)
+    for (unsigned i = 0; i < MODE_COUNT; i++) {
         modes |= modes & 1U << i ? mode_row(i)->implies : 0;
-    return modes ? modes : MODE_ALLOC;
+        adding |= mode_row(i)->traits & TRAIT_ADDS ? 1U << i : 0;
+    }
+    return modes & ~adding ? modes : modes | MODE_ALLOC;
 }
 
 struct options *options_parse(char **words, GError **error)

@@ -43,6 +43,20 @@ static inline bool config_ends_with_a_snapshot(const struct record_config *confi
     return config->modes == MODE_SNAPSHOT && !config->snapshot_times.has_counter;
 }
 
+/* What --requests takes of --overhead. Allocation sampling has the rest. */
+#define SHARE_FOR_REQUEST_TRAPS 0.35
+#define SHARE_FOR_REQUEST_POLLS 0.125
+#define SHARE_FOR_THREAD_POLLS 0.075
+
+static inline double config_allocation_percent(const struct record_config *config)
+{
+    double taken = SHARE_FOR_REQUEST_TRAPS + SHARE_FOR_REQUEST_POLLS + SHARE_FOR_THREAD_POLLS;
+
+    return config->modes & MODE_REQUESTS && config->overhead_percent < 100
+               ? (1 - taken) * config->overhead_percent
+               : config->overhead_percent;
+}
+
 /* What a log says of it. */
 static inline struct event_settings config_settings(const struct record_config *config)
 {

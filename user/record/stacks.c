@@ -9,6 +9,7 @@ struct stacks {
     struct symbolizer *symbolizer;
     struct catalog *catalog;
     GPtrArray *unnamed; /* struct symbol, each with an id in its tag */
+    struct stack_flow flow;
 };
 
 struct stacks *stacks_new(struct symbolizer *symbolizer, struct catalog *catalog)
@@ -199,6 +200,11 @@ static uint32_t intern(struct builder builder, const struct stack_sample *sample
     if (steps)
         trim_steps(steps, builder.is_whole);
     return build(&builder);
+}
+
+struct stack_flow stacks_last_flow(const struct stacks *stacks)
+{
+    return stacks->flow;
 }
 
 uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first)

@@ -26,6 +26,14 @@ uint32_t stacks_of_record(struct stacks *stacks, const struct record_header *rec
 uint32_t stacks_of_object(struct stacks *stacks, const struct stack_sample *sample,
                           const struct type_info *type, GArray *steps);
 
+/* The work that the last sample's thread was doing. All zeros without --async. */
+struct stack_flow {
+    uint32_t labels;
+    uint64_t request; /* tells apart those that are in flight, or 0 */
+};
+
+struct stack_flow stacks_last_flow(const struct stacks *stacks);
+
 /* The stack of the last such steps, without the `first` innermost. */
 uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first);
 

@@ -4,6 +4,7 @@
 /* clang-format off */
 #define SOURCE_ROWS(ROW) \
     ROW(cpu) \
+    ROW(flow) \
     ROW(sched)  /* early, so that threads' states begin when the recording does */ \
     ROW(timeline) \
     ROW(contention) \
@@ -16,6 +17,9 @@
     ROW(heap) \
     ROW(jit) \
     ROW(exceptions) \
+    ROW(blocked) \
+    ROW(pool) \
+    ROW(requests) \
     ROW(calls) \
     ROW(unload)  /* last, since it lets the unloading thread go on */
 /* clang-format on */

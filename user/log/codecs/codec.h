@@ -17,6 +17,8 @@
     ROW(gc)                                                                                        \
     ROW(code)                                                                                      \
     ROW(timeline)                                                                                  \
+    ROW(requests)                                                                                  \
+    ROW(blocked)                                                                                   \
     ROW(snapshots)                                                                                 \
     ROW(processes)                                                                                 \
     ROW(recording)                                                                                 \

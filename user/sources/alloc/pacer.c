@@ -220,7 +220,7 @@ struct pacer *pacer_start(const struct source_state *state, GError **error)
     bool is_armed = true;
 
     *pacer = (struct pacer){
-        bpf_map__fd(program->maps.costs), state->context->config->overhead_percent,
+        bpf_map__fd(program->maps.costs), config_allocation_percent(state->context->config),
         trap_cost_measure_ns(uprobes, probes), .cores = 1, .stop = g_async_queue_new()};
     if (clock_getcpuclockid(state->target->pid, &pacer->cpu_clock))
         pacer->cpu_clock = CLOCK_MONOTONIC; /* as if it kept one core busy */

@@ -1,0 +1,7 @@
+#include "analysis.h"
+
+static void tabulate(void *state G_GNUC_UNUSED, struct report *report G_GNUC_UNUSED)
+{
+}
+
+const struct analysis pool_analysis = {.modes = MODE_REQUESTS, .tabulate = tabulate};

@@ -1,0 +1,3 @@
+#include "source.h"
+
+const struct source_ops flow_source = {0};

@@ -1,0 +1,3 @@
+#include "source.h"
+
+const struct source_ops requests_source = {0};
