@@ -165,7 +165,7 @@ def compile_for_dotnet(
     target = "library" if source.stem in ("Counted", "Suite.TestAdapter") else "exe"
     options = ("-warnaserror", "-nowarn:1701", f"-t:{target}", f"-debug:{pdb}")
     compile_once([*DOTNETS[0].csc(*libraries), *options], source, program)
-    is_web = source.stem in ("Service", "Faulty")
+    is_web = source.stem in ("Service", "Requests", "Faulty")
     name = "Microsoft.AspNetCore.App" if is_web else "Microsoft.NETCore.App"
     write_runtime_config(program, rollForward="Major", framework={"name": name, "version": "8.0.0"})
 
@@ -181,6 +181,7 @@ def build_for_dotnet(directory: Path, sources: Path = WORKLOADS) -> None:
     libraries = {
         "Publish": [host_model],
         "Service": web_libraries(),
+        "Requests": web_libraries(),
         "Suite.TestAdapter": [test_model],
     }
     on_every_core(
