@@ -19,9 +19,18 @@ MS = 1e6
 def launch(runtime, programs, log, options, *scenarios):
     """The report, after checking that the program has printed what it does alone."""
     command = (*runtime.command(programs, "Calls"), *scenarios)
+    alone = output_of(*command)
     printed = output_of(ALLOCBPF, "-o", log, *options.split(), "--", *command)
-    assert printed.startswith(output_of(*command) + "Process ")
+    assert printed.startswith(alone + "Process ")
     return report_of(log)
+
+
+def assert_naps_took(elapsed_ns):
+    """As the last program has timed them. Mono counts a sleep in whole ticks of a millisecond, so
+    one may end nearly a tick early."""
+    inside, around, per_second = map(int, Path("naps").read_text().split())
+    probes_ns = 0.2 * MS  # their cost is a mean, so a little too much may be subtracted
+    assert inside * 1e9 / per_second - probes_ns <= elapsed_ns <= around * 1e9 / per_second
 
 
 def calls_in(report):
@@ -62,9 +71,9 @@ def test_exceptions_leave_the_stacks_balanced(runtime, programs, log):
 
 
 def test_sleep_is_elapsed_time_and_no_application_time(runtime, programs, log):
-    calls = calls_in(launch(runtime, programs, log, "--calls Nap,Burn", "Sleep"))
+    calls = calls_in(launch(runtime, programs, log, "--calls Nap,Burn", "Sleep", "Timed"))
 
-    assert 200 * MS <= calls["Nap"]["elapsed_ns"] < 300 * MS
+    assert_naps_took(calls["Nap"]["elapsed_ns"])
     assert calls["Nap"]["application_ns"] < 5 * MS
     assert 90 * MS < calls["Burn"]["application_ns"] <= calls["Burn"]["elapsed_ns"]
 
@@ -133,14 +142,15 @@ def test_a_call_that_never_returns_and_one_that_is_very_deep(runtime, programs, 
 
 
 def test_pieces_carry_the_calls_that_are_open(one_of_each, programs, log):
-    command = (*one_of_each.command(programs, "Calls"), "Sleep", "Fib", "Sleep", "Fib")
+    command = (*one_of_each.command(programs, "Calls"), "Sleep", "Fib", "Sleep", "Fib", "Timed")
     options = ("--calls", "Known.*,Program.Main", "--every", "150ms")
     output_of(ALLOCBPF, "-o", log, *options, "--", *command)
     pieces = sorted(Path().glob("test-*.mlpd"))
 
     calls = calls_in(report_of(*pieces))
     assert len(pieces) > 2 and calls["Fib"]["count"] == 2 * FIB_20
-    assert calls["Calls.Program.Main"]["count"] == 1 and calls["Nap"]["elapsed_ns"] >= 400 * MS
+    assert calls["Calls.Program.Main"]["count"] == 1
+    assert_naps_took(calls["Nap"]["elapsed_ns"])
     assert {stack[0] for piece in pieces for stack in stacks_of(piece)} == {"Calls.Program.Main"}
 
 
@@ -154,11 +164,12 @@ def test_monos_decoder_counts_the_same(one_of_each, programs, log):
 
 def test_calls_in_monos_own_log(programs, log):
     host, program = DEBIAN_MONO.command(programs, "Calls")
-    output_of(host, f"--profile=log:calls,output={log}", program, "Fib", "Sleep", "Throw")
+    output_of(host, f"--profile=log:calls,output={log}", program, "Fib", "Sleep", "Throw", "Timed")
 
     calls = calls_in(report_of(log))
     assert (calls["Fib"]["count"], calls["Fail"]["count"]) == (FIB_20, 600)
-    assert calls["Nap"]["elapsed_ns"] >= 200 * MS and "wrapper" not in str(calls)
+    assert_naps_took(calls["Nap"]["elapsed_ns"])
+    assert "wrapper" not in str(calls)
 
 
 def test_a_pattern_that_matches_nothing_warns(one_of_each, programs, log):
@@ -237,9 +248,11 @@ def test_the_logging_profilers_calls_and_allocations(one_of_each, programs):
 
 
 def test_the_logging_profilers_compilations_in_a_named_file(one_of_each, programs):
-    sections = logging(one_of_each, programs, "c,j,o=mydata.mprof", "Sleep", file="mydata.mprof")
+    options = "c,j,o=mydata.mprof"
+    sections = logging(one_of_each, programs, options, "Sleep", "Timed", file="mydata.mprof")
 
-    assert 0.2 <= float(re.search(r"\(([\d.]+)s\) Calls.Known.Nap", sections["execution"])[1]) < 0.3
+    seconds = re.search(r"\(([\d.]+)s\) Calls.Known.Nap", sections["execution"])[1]
+    assert_naps_took(float(seconds) * 1e9)
     assert "Calls.Known.Burn" in sections["jit"] and "allocations" not in sections
 
 

@@ -2,6 +2,7 @@
 // result that the hooks must not change.
 using System;
 using System.Diagnostics;
+using System.IO;
 using System.Reflection;
 using System.Reflection.Emit;
 using System.Threading;
@@ -44,7 +45,12 @@ static class Known
 
     public static bool Odd(int n) => n == 0 ? false : Even(n - 1);
 
-    public static void Nap() => Thread.Sleep(200);
+    public static void Nap()
+    {
+        long start = Stopwatch.GetTimestamp();
+        Thread.Sleep(200);
+        Program.InsideNaps += Stopwatch.GetTimestamp() - start;
+    }
 
     public static long Burn(int ms) => Program.Spin(ms);
 
@@ -129,6 +135,7 @@ static class Known
 
 static class Program
 {
+    public static long InsideNaps, AroundNaps;
     static Leaf kept;
 
     // Until it has had that much of a core: a long step of the clock was another thread's.
@@ -159,8 +166,17 @@ static class Program
 
     static object Sleep()
     {
+        Thread.Sleep(1); // so that nothing is compiled during the nap
+        long start = Stopwatch.GetTimestamp();
         Known.Nap();
+        AroundNaps += Stopwatch.GetTimestamp() - start;
         return Known.Burn(100);
+    }
+
+    static object Timed()
+    {
+        File.WriteAllText("naps", $"{InsideNaps} {AroundNaps} {Stopwatch.Frequency}");
+        return 0;
     }
 
     static object Throw()
