@@ -294,7 +294,7 @@ bool coreclr_find_code(const struct coreclr_view *clr, uint64_t address, bool is
 struct visit {
     const struct coreclr_view *clr;
     const struct listing *listing;
-    GArray *methods;
+    GArray *methods; /* NULL if only the sections are wanted */
     struct search search;
     GHashTable *sections; /* a set: one lies in many leaves of the tree */
     unsigned nodes_left;
@@ -366,7 +366,8 @@ static void visit_section(struct visit *visit, uint64_t section)
 {
     const struct coreclr_view *clr = visit->clr;
 
-    if (!section || !g_hash_table_add(visit->sections, GSIZE_TO_POINTER(section)))
+    if (!section || !g_hash_table_add(visit->sections, GSIZE_TO_POINTER(section)) ||
+        !visit->methods)
         return;
 
     uint64_t flags = flags_of(&visit->search, section);
@@ -415,6 +416,43 @@ bool coreclr_gather_methods(const struct coreclr_view *clr, const struct listing
 
     visit_node(&visit, clr->layout.code_map, TOP_SHIFT);
     return !visit.search.reader.failed;
+}
+
+void coreclr_gather_modules(const struct coreclr_view *clr, GArray *modules)
+{
+    g_autoptr(GHashTable) sections = g_hash_table_new(NULL, NULL);
+    struct visit visit = {clr, .search = {&clr->layout, process_reader(clr->process)}, sections,
+                          MAX_NODES};
+    GHashTableIter iterator;
+
+    visit_node(&visit, clr->layout.code_map, TOP_SHIFT);
+    g_hash_table_iter_init(&iterator, sections);
+    for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+        uint64_t section = GPOINTER_TO_SIZE(key);
+        uint64_t module = pointer_at(&visit.search, section, clr->layout.section_module);
+
+        if (module && !(flags_of(&visit.search, section) &
+                        (SECTION_COLLECTIBLE | SECTION_JIT | SECTION_STUBS)))
+            g_array_append_val(modules, module);
+    }
+}
+
+uint64_t coreclr_precompiled_entry(const struct coreclr_view *clr, uint64_t module, uint64_t base,
+                                   uint32_t token)
+{
+    const struct coreclr_layout *layout = &clr->layout;
+    struct search search = {layout, process_reader(clr->process)};
+    uint64_t image = pointer_at(&search, module, layout->module_image);
+    struct part_table parts = {base, pointer_at(&search, image, layout->image_parts),
+                               (uint32_t)pointer_at(&search, image, layout->image_part_count)};
+
+    if (!image || pointer_at(&search, image, layout->image_composite) != image)
+        return 0;
+
+    uint32_t index = coreclr_precompiled_part(
+        search.reader.memory, base, pointer_at(&search, image, layout->image_header), token);
+
+    return index < parts.count ? coreclr_part_range(&search.reader, &parts, index).start : 0;
 }
 
 bool coreclr_code_map_makes_sense(const struct coreclr_view *clr)

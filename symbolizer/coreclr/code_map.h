@@ -26,5 +26,13 @@ struct coreclr_method {
 bool coreclr_gather_methods(const struct coreclr_view *clr, const struct listing *listing,
                             GArray *methods);
 
+/* Appends the Module of each precompiled image that is never unloaded, as uint64_t. */
+void coreclr_gather_modules(const struct coreclr_view *clr, GArray *modules);
+
+/* Where a MethodDef's precompiled code begins, whether or not it has run, in a module that is
+ * loaded at `base`. 0 if it has none, or it is in a composite image. */
+uint64_t coreclr_precompiled_entry(const struct coreclr_view *clr, uint64_t module, uint64_t base,
+                                   uint32_t token);
+
 /* Whether the map's sections, if it has any yet, are what the layout says. */
 bool coreclr_code_map_makes_sense(const struct coreclr_view *clr);

@@ -89,6 +89,12 @@ static void free_managed(struct managed *managed)
     g_free(self);
 }
 
+const struct coreclr_view *coreclr_view_of(const struct managed *managed)
+{
+    return managed->ops->find_code == find_code ? &((const struct coreclr_managed *)managed)->clr
+                                                : NULL;
+}
+
 static bool check_live_process(struct coreclr_view *clr, GError **error)
 {
     uint64_t globals = clr->module->bias + elf_image_export(clr->module->image, "g_dacTable");

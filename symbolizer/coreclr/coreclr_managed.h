@@ -8,6 +8,12 @@
  * `error` to the check that failed. The caller owns the result. */
 struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **error);
 
+/* NULL if `managed` is another runtime's. */
+const struct coreclr_view *coreclr_view_of(const struct managed *managed);
+
+/* Appends the entries of one of a Module's maps, as uint64_t. Returns false if some are missing. */
+bool coreclr_read_lookup_map(const struct coreclr_view *clr, uint64_t map, GArray *handles);
+
 /* As managed_ops.list_loaded. The caller keeps `lasting_modules`, an array of uint64_t, from one
  * call to the next. */
 bool coreclr_list_loaded(const struct coreclr_view *clr, GArray *lasting_modules,

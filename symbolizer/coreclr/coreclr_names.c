@@ -153,6 +153,44 @@ static char *metadata_name(struct name_reader *names, uint64_t type)
     return name ? name : edited_metadata_name(names->clr, module, row, 0);
 }
 
+/* A type has a dictionary for each generic type that it derives from, its own last, and their
+ * counts just before them. A dictionary begins with the arguments. */
+static uint64_t own_dictionary(struct name_reader *names, uint64_t type, uint32_t *arguments)
+{
+    uint64_t dictionaries = field(names, type, names->layout->type_arguments, 8);
+    uint32_t counts = (uint32_t)field(names, dictionaries - 4, 0, 4);
+
+    *arguments = counts >> 16;
+    return field(names, dictionaries - 8, 8 * (counts & UINT16_MAX), 8);
+}
+
+bool coreclr_define_type(const struct coreclr_view *clr, uint64_t type,
+                         struct coreclr_definition *definition)
+{
+    struct name_reader own = reader_of(clr), *names = &own;
+    uint32_t flags = (uint32_t)field(names, type, names->layout->type_flags, 4);
+
+    *definition = (struct coreclr_definition){0};
+    if (type % 8 || !is_method_table(names, type))
+        return false;
+    if ((flags & ARRAY_MASK) == IS_ARRAY) {
+        definition->element = field(names, type, names->layout->type_arguments, 8);
+        definition->element_bytes = flags & ELEMENT_SIZE_MASK;
+        return !names->reader.failed;
+    }
+    definition->module = module_of(names, type);
+    definition->row = row_of(names, type);
+    definition->class = field(names, canonical(names, type), names->layout->type_class, 8);
+    definition->parent = field(names, type, names->layout->type_parent, 8);
+    if (!(flags & HAS_ELEMENTS) && flags & GENERIC_MASK) {
+        uint32_t count = 0;
+        uint64_t arguments = own_dictionary(names, type, &count);
+
+        definition->last_argument = count ? field(names, arguments, 8 * (count - 1), 8) : 0;
+    }
+    return !names->reader.failed;
+}
+
 static char *pointer_name(struct type_speller *speller, struct name_reader *names,
                           uint64_t type_desc)
 {
@@ -181,17 +219,14 @@ static char *array_name(struct type_speller *speller, struct name_reader *names,
     return g_string_free(name, false);
 }
 
-/* A type has a dictionary for each generic type that it derives from, its own last, and their
- * counts just before them. A dictionary begins with the arguments. */
 static GPtrArray *arguments_of(struct type_speller *speller, struct name_reader *names,
                                uint64_t type)
 {
-    uint64_t dictionaries = field(names, type, names->layout->type_arguments, 8);
-    uint32_t counts = (uint32_t)field(names, dictionaries - 4, 0, 4);
-    uint64_t own = field(names, dictionaries - 8, 8 * (counts & UINT16_MAX), 8);
+    uint32_t count = 0;
+    uint64_t own = own_dictionary(names, type, &count);
     GPtrArray *arguments = g_ptr_array_new();
 
-    for (uint32_t i = 0; i < counts >> 16 && !type_speller_is_done(speller); i++)
+    for (uint32_t i = 0; i < count && !type_speller_is_done(speller); i++)
         g_ptr_array_add(arguments, (char *)type_speller_part(speller, field(names, own, 8 * i, 8)));
     return arguments;
 }

@@ -12,6 +12,18 @@ char *coreclr_describe_type(const struct coreclr_view *clr, uint64_t method_tabl
 /* The name for any type handle, which the caller frees; NULL if it cannot be read. */
 char *coreclr_type_name(const struct coreclr_view *clr, uint64_t handle);
 
+/* Where a MethodTable's members are described. An array has only the last two. */
+struct coreclr_definition {
+    uint64_t module, class; /* its Module and its EEClass */
+    uint32_t row;           /* of the TypeDef table */
+    uint64_t parent, last_argument, element;
+    uint32_t element_bytes;
+};
+
+/* Returns false if `type` is no MethodTable. */
+bool coreclr_define_type(const struct coreclr_view *clr, uint64_t type,
+                         struct coreclr_definition *definition);
+
 /* What a Module's file holds, valid until the next call; NULL for an emitted one. */
 const struct metadata *coreclr_metadata_of(const struct coreclr_view *clr, uint64_t module);
 

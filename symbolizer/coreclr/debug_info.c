@@ -1,5 +1,7 @@
 #include "debug_info.h"
 
+#include "metadata/tokens.h"
+
 #define HAS_PATCHPOINTS 1
 #define HAS_TREE 2
 #define IS_STACK_EMPTY 2 /* in the flags of a row */
@@ -9,6 +11,7 @@
 #define HAS_REWRITTEN_MAP UINT32_MAX
 #define MAX_NUMBER_NIBBLES 11
 #define MAX_TREE_NODES 4096
+#define ENTRY_POINT_SECTION 103
 #define DEBUG_SECTION 105
 #define MAX_SECTIONS 64
 #define SPARSE_BLOCK 16
@@ -205,8 +208,9 @@ static uint64_t sparse_element(struct memory_reader *reader, uint64_t array, uin
     return index < header >> 2 ? at : 0;
 }
 
-void coreclr_map_precompiled_code(const struct memory *memory, uint64_t base, uint64_t header,
-                                  uint32_t index, struct il_code *code)
+/* Of the sparse array that is a section of an image. `major` gets the image's version. */
+static uint64_t element_in_section(struct memory_reader *reader, uint64_t base, uint64_t header,
+                                   uint32_t section, uint32_t index, unsigned *major)
 {
     struct {
         uint32_t signature;
@@ -216,19 +220,40 @@ void coreclr_map_precompiled_code(const struct memory *memory, uint64_t base, ui
             uint32_t type, address, size;
         } sections[MAX_SECTIONS];
     } image = {0};
-    struct memory_reader reader = {memory};
-    uint64_t element = 0;
 
-    memory_prefix(memory, header, &image, sizeof(image));
+    memory_prefix(reader->memory, header, &image, sizeof(image));
+    *major = image.major;
     for (uint32_t i = 0; i < MIN(image.count, MAX_SECTIONS); i++) {
-        if (image.sections[i].type == DEBUG_SECTION)
-            element = sparse_element(&reader, base + image.sections[i].address, index);
+        if (image.sections[i].type == section)
+            return sparse_element(reader, base + image.sections[i].address, index);
     }
+    return 0;
+}
+
+uint32_t coreclr_precompiled_part(const struct memory *memory, uint64_t base, uint64_t header,
+                                  uint32_t token)
+{
+    struct memory_reader reader = {memory};
+    unsigned major = 0;
+    uint64_t element = element_in_section(&reader, base, header, ENTRY_POINT_SECTION,
+                                          (token & TOKEN_ROW_MASK) - 1, &major);
+    uint32_t entry = take_native(&reader, &element);
+
+    /* Its low bit says that it has fixups, and then the next says where they are. */
+    return element && !reader.failed ? entry >> (entry & 1 ? 2 : 1) : UINT32_MAX;
+}
+
+void coreclr_map_precompiled_code(const struct memory *memory, uint64_t base, uint64_t header,
+                                  uint32_t index, struct il_code *code)
+{
+    struct memory_reader reader = {memory};
+    unsigned major = 0;
+    uint64_t element = element_in_section(&reader, base, header, DEBUG_SECTION, index, &major);
 
     /* Methods that have the same map share it. */
     uint64_t after = element;
     uint32_t back = take_native(&reader, &after);
 
     if (element && !reader.failed)
-        read_span(memory, back ? element - back : after, image.major >= FIRST_PACKED_IMAGE, code);
+        read_span(memory, back ? element - back : after, major >= FIRST_PACKED_IMAGE, code);
 }

@@ -15,3 +15,7 @@ void coreclr_map_precompiled_code(const struct memory *memory, uint64_t base, ui
 /* Both put what they can decode into empty arrays. `rows` is of struct il_row. */
 void coreclr_decode_map(struct cursor bytes, bool is_packed, GArray *rows);
 void coreclr_decode_tree(struct cursor bytes, unsigned major, struct inline_tree *tree);
+
+/* The index of a MethodDef's first part in such an image, or UINT32_MAX. */
+uint32_t coreclr_precompiled_part(const struct memory *memory, uint64_t base, uint64_t header,
+                                  uint32_t token);

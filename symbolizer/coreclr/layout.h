@@ -24,6 +24,7 @@ struct coreclr_layout {
     uint32_t chunk_bytes, chunk_type, chunk_token;
     uint32_t type_flags, type_base_size, type_flags2, type_virtual_count, type_module;
     uint32_t type_class, type_arguments, class_type, pointer_target;
+    uint32_t type_parent, type_auxiliary, type_bytes, class_fields;
     uint32_t module_base, module_image, module_file; /* the first is 0 on .NET 8 */
     uint32_t module_references, module_types, module_type_table;
     uint32_t lookup_next, lookup_entries, lookup_count;

@@ -56,10 +56,10 @@ static void list_methods(struct walk *walk)
 }
 
 /* A LookupMap is a list of arrays, by row. */
-static void read_lookup_map(struct walk *walk, uint64_t map, GArray *handles)
+bool coreclr_read_lookup_map(const struct coreclr_view *clr, uint64_t map, GArray *handles)
 {
-    const struct coreclr_layout *layout = &walk->clr.layout;
-    struct memory_reader reader = process_reader(walk->clr.process);
+    const struct coreclr_layout *layout = &clr->layout;
+    struct memory_reader reader = process_reader(clr->process);
 
     for (int i = 0; map && i < MAX_MAP_BLOCKS && handles->len < MAX_TYPES; i++) {
         uint64_t count = memory_field(&reader, map, layout->lookup_count, 4);
@@ -73,7 +73,7 @@ static void read_lookup_map(struct walk *walk, uint64_t map, GArray *handles)
         }
         map = memory_pointer(&reader, map, layout->lookup_next);
     }
-    walk->is_whole &= !map && !reader.failed;
+    return !map && !reader.failed;
 }
 
 /* An EETypeHashTable has a module's arrays and instantiations. While it grows, its entries move
@@ -111,7 +111,7 @@ static void gather_types(struct walk *walk, uint64_t module, GArray *types)
     uint64_t table = memory_pointer(&reader, module, layout->module_type_table);
     bool is_read = false;
 
-    read_lookup_map(walk, module + layout->module_types, types);
+    walk->is_whole &= coreclr_read_lookup_map(&walk->clr, module + layout->module_types, types);
     for (int attempt = 0; attempt < ATTEMPTS && !is_read; attempt++)
         is_read = read_type_table(walk, table, types);
     walk->is_whole &= is_read && !reader.failed;
@@ -139,7 +139,8 @@ static void list_types(struct walk *walk, guint first)
         uint64_t module = g_array_index(walk->modules, uint64_t, i);
         g_autoptr(GArray) others = g_array_new(false, false, sizeof(uint64_t));
 
-        read_lookup_map(walk, module + walk->clr.layout.module_references, others);
+        walk->is_whole &= coreclr_read_lookup_map(
+            &walk->clr, module + walk->clr.layout.module_references, others);
         for (guint other = 0; other < others->len; other++)
             add_module(walk, g_array_index(others, uint64_t, other));
         gather_types(walk, module, types);

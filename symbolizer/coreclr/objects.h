@@ -23,7 +23,8 @@ void coreclr_objects_free(struct coreclr_objects *objects);
 /* Drops what it knows of types, after an unload. */
 void coreclr_objects_forget(struct coreclr_objects *objects);
 
-/* The type with that name in the assembly with that file name. A generic one is open. */
+/* The type with that name, in which * is a wildcard, in the assembly with that file name. A generic
+ * one is open. */
 uint64_t coreclr_type_named(struct coreclr_objects *objects, const char *file, const char *name);
 
 /* It lives until coreclr_objects_forget, and is "" if there is none, as for an array. */
@@ -47,6 +48,14 @@ uint32_t coreclr_offset(struct coreclr_objects *objects, uint64_t type, const ch
 /* Its value in an object, if it has up to 8 bytes. */
 uint64_t coreclr_value(struct coreclr_objects *objects, uint64_t object, const char *name,
                        size_t size);
+
+/* The fields whose names begin so: stores the offsets of up to `most`, and returns how many. */
+size_t coreclr_offsets_like(struct coreclr_objects *objects, uint64_t type, const char *prefix,
+                            uint32_t *offsets, size_t most);
+
+/* The IL of a method that the type itself declares. Its token is 0 if there is none. */
+struct il_code coreclr_method_named(struct coreclr_objects *objects, uint64_t type,
+                                    const char *name);
 
 /* Where a static reference of a type that is not generic is. That address does not move. */
 uint64_t coreclr_static(struct coreclr_objects *objects, uint64_t type, const char *name);

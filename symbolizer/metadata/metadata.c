@@ -5,6 +5,8 @@
 
 #include <allocbpf/text.h>
 
+#define IS_CONSTANT 0x40 /* FieldAttributes.Literal */
+
 struct metadata *metadata_open(const struct memory *memory, uint64_t base)
 {
     struct pe_image image;
@@ -75,6 +77,45 @@ char *metadata_type_name(const struct metadata *metadata, uint32_t row)
     g_autofree char *name = row_type_name(metadata, (struct row){TYPE_DEF, row});
 
     return metadata->copy->failures == failures ? g_steal_pointer(&name) : NULL;
+}
+
+/* A type's members reach up to the next type's. */
+static uint32_t end_of_members(const struct metadata *metadata, uint32_t type_row, int column,
+                               enum column table)
+{
+    struct row next = {TYPE_DEF, type_row + 1};
+    uint32_t end = metadata->tables[table].count + 1;
+
+    return row_exists(metadata, next) ? MIN(row_cell(metadata, next, column), end) : end;
+}
+
+uint32_t metadata_stored_field_count(const struct metadata *metadata, uint32_t type_row)
+{
+    struct row field = {FIELD, row_cell(metadata, (struct row){TYPE_DEF, type_row}, TYPE_FIELDS)};
+    uint32_t end = end_of_members(metadata, type_row, TYPE_FIELDS, FIELD), count = 0;
+
+    for (; field.number && field.number < end; field.number++)
+        count += !(row_cell(metadata, field, FIELD_FLAGS) & IS_CONSTANT);
+    return count;
+}
+
+const char *metadata_field_name(const struct metadata *metadata, uint32_t row)
+{
+    const char *name = row_string(metadata, (struct row){FIELD, row}, FIELD_NAME);
+
+    return name ? name : "";
+}
+
+uint32_t metadata_method_named(const struct metadata *metadata, uint32_t type_row, const char *name)
+{
+    uint32_t row = row_cell(metadata, (struct row){TYPE_DEF, type_row}, TYPE_METHODS);
+    uint32_t end = end_of_members(metadata, type_row, TYPE_METHODS, METHOD_DEF);
+
+    for (; row && row < end; row++) {
+        if (!strcmp(metadata_member_name(metadata, TOKEN_METHOD_DEF | row), name))
+            return TOKEN_METHOD_DEF | row;
+    }
+    return 0;
 }
 
 const char *metadata_member_name(const struct metadata *metadata, uint32_t token)

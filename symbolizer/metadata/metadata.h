@@ -45,3 +45,13 @@ enum method_form metadata_method_form(const struct metadata *metadata, uint32_t 
 
 /* The metadata name (names.h) of a row of the TypeDef table, which the caller frees, or NULL. */
 char *metadata_type_name(const struct metadata *metadata, uint32_t row);
+
+/* How many fields such a type declares, but for constants. */
+uint32_t metadata_stored_field_count(const struct metadata *metadata, uint32_t type_row);
+
+/* Of a row of the Field table, or "". It lives as long as the metadata. */
+const char *metadata_field_name(const struct metadata *metadata, uint32_t row);
+
+/* The token of a type's first method with that name, or 0. */
+uint32_t metadata_method_named(const struct metadata *metadata, uint32_t type_row,
+                               const char *name);

@@ -45,6 +45,7 @@ enum {
     TYPE_NAMESPACE = 2,
     TYPE_FIELDS = 4,  /* TypeDef only */
     TYPE_METHODS = 5, /* TypeDef only */
+    FIELD_FLAGS = 0,
     FIELD_NAME = 1,
     METHOD_ADDRESS = 0,
     METHOD_IMPLEMENTATION = 1,
