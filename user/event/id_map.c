@@ -110,6 +110,17 @@ static void keep_text(const struct id_map *map, const char **text)
     *text = g_string_chunk_insert_const(map->texts, *text);
 }
 
+/* Takes over `event`. Traces are too many to keep, so each goes when its id is defined anew. */
+static struct event *with_own_trace(struct event *event)
+{
+    const char *trace = event->label_set.values[LABEL_TRACE];
+    size_t size = strlen(trace) + 1;
+
+    event = g_realloc(event, sizeof(*event) + size);
+    event->label_set.values[LABEL_TRACE] = memcpy(event + 1, trace, size);
+    return event;
+}
+
 static void define(struct id_map *map, struct any_id id, const struct event *event)
 {
     struct event *own = g_memdup2(event, sizeof(*event));
@@ -119,8 +130,12 @@ static void define(struct id_map *map, struct any_id id, const struct event *eve
         keep_text(map, &own->module.build_id);
         keep_text(map, &own->module.pdb_id);
     } else if (id.kind == ID_LABELS) {
-        for (int label = 0; label < LABEL_COUNT; label++)
-            keep_text(map, &own->label_set.values[label]);
+        own = with_own_trace(own);
+        for (int label = 0; label < LABEL_COUNT; label++) {
+            if (label != LABEL_TRACE)
+                keep_text(map, &own->label_set.values[label]);
+        }
+        *new_id(map, id.kind, id.id) = 0;
     } else if (id.kind == ID_LOCATION) {
         keep_text(map, &own->location.file);
         keep_text(map, &own->location.checksum);

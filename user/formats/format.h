@@ -30,7 +30,8 @@ struct format {
     void (*write)(FILE *file, const struct report *report, const struct output_options *options);
     enum spelling spelling;
     bool shows_diffs, is_binary, needs_activity, needs_samples;
-    bool takes_lines; /* with --lines, a frame is a line */
+    label_mask labels; /* those that it shows */
+    bool takes_lines;  /* with --lines, a frame is a line */
 
     /* What the file could not hold, or NULL. The caller frees it. The function may be NULL. */
     char *(*caveat)(const struct report *report, const struct output_options *options);

@@ -125,7 +125,7 @@ static json_t *table_of(const struct report *report, const struct table *table,
     for (guint i = 0; i < table->rows->len; i++)
         json_array_append_new(rows, json_array());
     for (const struct table_column *column = type->columns; column->key; column++) {
-        if (!column_is_shown(report, column) || column->is_bound)
+        if (!column_is_shown(report, column) || !*column->label)
             continue;
         json_array_append_new(columns,
                               json_pack("{ss ss so*}", "label", column->label, "unit",

@@ -3,19 +3,6 @@
 #include "json_cells.h"
 #include "overview.h"
 
-/* Takes over `value`. */
-static void set_at(json_t *object, const char *path, json_t *value)
-{
-    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
-        size_t length = (size_t)(dot - path);
-
-        if (!json_object_getn(object, path, length))
-            json_object_setn_new(object, path, length, json_object());
-        object = json_object_getn(object, path, length);
-    }
-    json_object_set_new(object, path, value);
-}
-
 static json_t *warnings_of(const struct report *report)
 {
     return json_texts((const char *const *)report->warnings->pdata, report->warnings->len);
@@ -47,10 +34,10 @@ static void write_json(FILE *file, const struct report *report,
                         outline_of(report->sides[SIDE_NEW]), "warnings", warnings_of(report));
 
     FOR_EACH_ROW (const struct figure, figure, report->figures)
-        set_at(root, figure->path, json_cell(report, figure->unit, figure->cell));
+        json_set_at(root, figure->path, json_cell(report, figure->unit, figure->cell));
     FOR_EACH_ROW (const struct table, table, report->tables)
         if (table->type->path && report_shows(report, table->type->modes))
-            set_at(root, table->type->path, json_rows(report, table->type, table->rows));
+            json_set_at(root, table->type->path, json_rows(report, table->type, table->rows));
     json_dumpf(root, file, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     fputc('\n', file);
 }

@@ -61,6 +61,18 @@ json_t *json_column(const struct report *report, const struct table_column *colu
                                       : json_cell(report, column->unit, cell);
 }
 
+void json_set_at(json_t *object, const char *path, json_t *value)
+{
+    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
+        size_t length = (size_t)(dot - path);
+
+        if (!json_object_getn(object, path, length))
+            json_object_setn_new(object, path, length, json_object());
+        object = json_object_getn(object, path, length);
+    }
+    json_object_set_new(object, path, value);
+}
+
 json_t *json_rows(const struct report *report, const struct table_type *type, const GArray *rows)
 {
     json_t *list = json_array();
@@ -70,8 +82,7 @@ json_t *json_rows(const struct report *report, const struct table_type *type, co
 
         for (const struct table_column *column = type->columns; column->key; column++) {
             if (column_is_shown(report, column) || column->is_always_in_json)
-                json_object_set_new(object, column->key,
-                                    json_column(report, column, row_at(rows, i)));
+                json_set_at(object, column->key, json_column(report, column, row_at(rows, i)));
         }
         json_array_append_new(list, object);
     }

@@ -23,6 +23,9 @@ static inline bool column_is_shown(const struct report *report, const struct tab
     return column->label && report_shows(report, column->modes);
 }
 
+/* `path` has dots between its keys. Takes over `value`. */
+void json_set_at(json_t *object, const char *path, json_t *value);
+
 /* The analyses keep their sums in range. */
 static inline json_int_t integer(uint64_t number)
 {

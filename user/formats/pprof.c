@@ -178,6 +178,12 @@ static void put_label(struct pprof *pprof, const char *key, enum field field, ui
     put_message(pprof->message, SAMPLE_LABEL, pprof->part);
 }
 
+static void put_text_label(struct pprof *pprof, const char *key, const char *text)
+{
+    if (text)
+        put_label(pprof, key, LABEL_TEXT, string_index(pprof, text));
+}
+
 static void put_sample(struct pprof *pprof, const struct report *report,
                        const struct site_row *site, const struct metric *metric)
 {
@@ -200,9 +206,12 @@ static void put_sample(struct pprof *pprof, const struct report *report,
                                     ? site->amount.count * recording_cpu_period_ns(recording)
                                     : site->amount.values[metric->pprof.size_value]);
     put_message(pprof->message, SAMPLE_VALUES, pprof->part);
-    put_label(pprof, "process", LABEL_TEXT,
-              string_index(pprof, recording_process(recording, site->pid)->name));
+    put_text_label(pprof, "process", recording_process(recording, site->pid)->name);
     put_label(pprof, "pid", LABEL_NUMBER, recording_pid(recording, site->pid));
+    if (site->labels) {
+        put_text_label(pprof, "route", site->labels->values[LABEL_ROUTE]);
+        put_text_label(pprof, "trace_id", site->labels->values[LABEL_TRACE]);
+    }
     put_message(pprof->profile, PROFILE_SAMPLE, pprof->message);
 }
 
@@ -215,7 +224,8 @@ static void write_pprof(FILE *file, const struct report *report,
                         const struct output_options *options)
 {
     const struct metric *metric = report_metric_for(report, options->metric);
-    const GArray *sites = report_sites(report, metric->name)->sites;
+    const struct site_tables *tables = report_sites(report, metric->name);
+    const GArray *sites = tables->labeled ? tables->labeled : tables->sites;
     g_autoptr(GString) profile = g_string_new(NULL), message = g_string_new(NULL),
                        part = g_string_new(NULL);
     g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
@@ -236,9 +246,20 @@ static void write_pprof(FILE *file, const struct report *report,
     compress_profile(&pprof, GZIP_LAST);
 }
 
+static char *caveat(const struct report *report, G_GNUC_UNUSED const struct output_options *options)
+{
+    if (!label_table_lacks_traces(report->recording->labels))
+        return NULL;
+    return g_strdup_printf(
+        "pprof has only the first %s trace ids. Record with --every to keep all.",
+        human_count(MAX_WANTED_TRACES).text);
+}
+
 const struct format pprof_format = {"pprof",
                                     {".pb.gz", ".pprof"},
                                     "for go tool pprof, Parca and Pyroscope",
                                     write_pprof,
                                     SPELLING_BY_LINE | SPELLING_BY_INLINING,
-                                    .is_binary = true};
+                                    .is_binary = true,
+                                    .labels = 1U << LABEL_ROUTE | 1U << LABEL_TRACE,
+                                    .caveat = caveat};

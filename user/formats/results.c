@@ -10,6 +10,7 @@ struct results *results_empty(const struct rules *rules)
 
 void results_expect(struct results *results, const struct format *format)
 {
+    label_table_want(results->profile->recording.labels, format->labels);
     if (format->needs_activity)
         profile_follow_activity(results->profile);
     if (format->needs_samples && !results->samples)
@@ -33,7 +34,7 @@ static void consume(void *consumer, const struct event *event)
 
     event_emit(profile_sink(results->profile), event);
     if (results->samples)
-        sample_spool_consume(results->samples, event);
+        sample_spool_consume(results->samples, event, results->profile->recording.labels);
 }
 
 struct event_sink results_sink(struct results *results)

@@ -36,7 +36,8 @@ static FILE *open_nameless(void)
     return fdopen(fd, "w+");
 }
 
-void sample_spool_consume(struct sample_spool *spool, const struct event *event)
+void sample_spool_consume(struct sample_spool *spool, const struct event *event,
+                          struct label_table *labels)
 {
     bool is_call = event->kind == EVENT_CALL;
 
@@ -51,7 +52,8 @@ void sample_spool_consume(struct sample_spool *spool, const struct event *event)
                                     event->tid,
                                     is_call ? call_stack_after(&event->call) : event->cpu_stack,
                                     event->time_ns & INT64_MAX,
-                                    is_call};
+                                    is_call,
+                                    labels_of_event(labels, event)};
 
     if (!spool->file)
         spool->file = open_nameless();

@@ -155,8 +155,9 @@ static struct site_key key_of(const struct report *report, const struct spooled_
                                    : threads_naming_at(report->recording->threads, pid, event.tid,
                                                        event.time_ns, false);
 
-    return (struct site_key){pid, labels_with_thread(report->recording->labels, 0, tid), NO_TYPE,
-                             sample->stack};
+    return (struct site_key){
+        pid, labels_with_thread(report->recording->labels, (uint32_t)sample->labels, tid), NO_TYPE,
+        sample->stack};
 }
 
 static void put_call_step(struct trace *trace, const struct spooled_sample *step)

@@ -30,7 +30,7 @@ struct process {
     struct changing_fact sampled; /* the same, as the CPU clock has seen it */
     uint64_t probed_since_ns;
     GPtrArray *loaded[2]; /* the names of methods, and of types */
-    GTree *survivors;     /* what is live: an OUTCOME_CARRIED for each thread, type and stack */
+    GTree *survivors;     /* what is live: an OUTCOME_CARRIED for each thread and site */
     uint64_t windows, windows_before, counted_in, used_in;
 };
 
@@ -121,8 +121,9 @@ static struct thread *thread_of(struct log_segments *segments, const struct even
 static int compare_sites(const void *left, const void *right, G_GNUC_UNUSED void *unused)
 {
     const struct event *a = left, *b = right;
-    const uint32_t first[] = {a->tid, a->outcome.objects.type, a->outcome.objects.stack};
-    const uint32_t second[] = {b->tid, b->outcome.objects.type, b->outcome.objects.stack};
+    const uint32_t first[] = {a->tid, a->outcome.objects.type, a->outcome.objects.stack, a->labels};
+    const uint32_t second[] = {b->tid, b->outcome.objects.type, b->outcome.objects.stack,
+                               b->labels};
 
     return memcmp(first, second, sizeof(first));
 }
@@ -194,7 +195,7 @@ static void note_outcome(GTree *survivors, const struct event *event)
     if (event->outcome.outcome == OUTCOME_SURVIVED && !live) {
         known = g_new(struct event, 1);
         *known = (struct event){EVENT_OUTCOME, event->pid, event->tid,
-                                .outcome = {*change, OUTCOME_CARRIED}};
+                                .outcome = {*change, OUTCOME_CARRIED}, .labels = event->labels};
         g_tree_insert(survivors, known, known);
     } else if (event->outcome.outcome == OUTCOME_SURVIVED) {
         live->bytes += change->bytes;

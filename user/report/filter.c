@@ -4,6 +4,9 @@ struct filter {
     const struct recording *recording;
     struct patterns *kept[FILTER_COUNT], *ignored;
     GArray *ignored_rows;
+    GHashTable *templates; /* a route -> the same without its HTTP method */
+    const char
+        *no_request; /* NULL unless --route spells it out, so that `*` is only for requests */
 };
 
 struct site_key filter_least_key(const struct rules *rules, struct site_key key)
@@ -12,6 +15,8 @@ struct site_key filter_least_key(const struct rules *rules, struct site_key key)
         key.pid = 0;
     if (!rules_have_filter(rules, FILTER_METHOD) && !(rules->ignored && rules->ignored->len))
         key.stack = STACK_EMPTY;
+    if (!rules_have_filter(rules, FILTER_THREAD) && !rules_have_filter(rules, FILTER_ROUTE))
+        key.labels = 0;
     return key;
 }
 
@@ -22,7 +27,13 @@ struct filter *filter_new(Arena *arena, const struct recording *recording)
 
     *filter = (struct filter){recording};
     for (int kind = 0; kind < FILTER_COUNT; kind++)
-        filter->kept[kind] = patterns_new(arena, rules->filters[kind], recording->names, true);
+        filter->kept[kind] =
+            patterns_new(arena, rules->filters[kind], recording->names, kind != FILTER_ROUTE);
+    filter->templates = arena_map(arena, NULL);
+    if (rules_have_filter(rules, FILTER_ROUTE) &&
+        g_ptr_array_find_with_equal_func(rules->filters[FILTER_ROUTE], NAME_NO_REQUEST, g_str_equal,
+                                         NULL))
+        filter->no_request = name_table_intern(recording->names, NAME_NO_REQUEST);
     filter->ignored = patterns_new(arena, rules->ignored, recording->names, false);
     filter->ignored_rows = ARENA_ROWS(arena, ignored_row);
     for (guint i = 0; i < patterns_count(filter->ignored); i++) {
@@ -95,6 +106,40 @@ static bool passes_method_filter(struct filter *filter, uint32_t stack)
            patterns_first_for_stack(patterns, stack) < patterns_count(patterns);
 }
 
+static const char *template_of(struct filter *filter, const char *route)
+{
+    const char *template = g_hash_table_lookup(filter->templates, route);
+
+    if (template)
+        return template;
+
+    const char *space = *route == '[' ? NULL : strchr(route, ' ');
+
+    template = space ? name_table_intern(filter->recording->names, space + 1) : route;
+    g_hash_table_insert(filter->templates, (char *)route, (char *)template);
+    return template;
+}
+
+static bool passes_route_filter(struct filter *filter, struct site_key key)
+{
+    if (is_off(filter, FILTER_ROUTE))
+        return true;
+
+    const char *route = site_key_route(filter->recording, key);
+
+    if (!route)
+        return filter->no_request && has_name(filter, FILTER_ROUTE, filter->no_request, false);
+
+    bool has_template = has_name(filter, FILTER_ROUTE, template_of(filter, route), false);
+
+    return has_name(filter, FILTER_ROUTE, route, false) || has_template;
+}
+
+bool filter_keeps_route(struct filter *filter, struct site_key key)
+{
+    return filter_keeps_process(filter, key.pid) && passes_route_filter(filter, key);
+}
+
 static bool passes_filters(struct filter *filter, struct site_key key)
 {
     if (!filter_keeps_process(filter, key.pid))
@@ -102,9 +147,10 @@ static bool passes_filters(struct filter *filter, struct site_key key)
 
     bool has_type = passes_type_filter(filter, key.type);
     bool has_method = passes_method_filter(filter, key.stack);
+    bool has_route = passes_route_filter(filter, key);
 
     return passes_thread_filter(filter, key.pid, site_key_tid(filter->recording, key)) &&
-           has_type && has_method;
+           has_type && has_method && has_route;
 }
 
 /* NULL if no pattern matches. */
@@ -150,7 +196,7 @@ const GArray *filter_ignored(const struct filter *filter)
 bool filter_keeps_for_any_code(struct filter *filter, struct site_key key)
 {
     return filter_keeps_thread(filter, key.pid, site_key_tid(filter->recording, key)) &&
-           !ignoring_row(filter, key);
+           passes_route_filter(filter, key) && !ignoring_row(filter, key);
 }
 
 static bool is_missing(const char *name)
@@ -181,7 +227,7 @@ bool filter_might_keep(struct filter *filter, struct site_key key)
 {
     const struct name_table *names = filter->recording->names;
 
-    return filter_keeps_process(filter, key.pid) && !ignoring_row(filter, key) &&
+    return filter_keeps_route(filter, key) && !ignoring_row(filter, key) &&
            (passes_thread_filter(filter, key.pid, site_key_tid(filter->recording, key)) ||
             (is_missing(threads_name(filter->recording->threads, key.pid,
                                      site_key_tid(filter->recording, key))) &&

@@ -21,6 +21,7 @@ struct filter *filter_new(Arena *arena, const struct recording *recording);
 
 bool filter_keeps_process(struct filter *filter, uint32_t pid);
 bool filter_keeps_thread(struct filter *filter, uint32_t pid, uint32_t tid);
+bool filter_keeps_route(struct filter *filter, struct site_key key); /* and its process */
 bool filter_keeps_type(struct filter *filter, uint32_t type);
 bool filter_keeps(struct filter *filter, struct site_key key);
 
@@ -30,7 +31,7 @@ void filter_count_ignored(struct filter *filter, struct site_key key, struct amo
 /* A struct ignored_row for each pattern to ignore. */
 const GArray *filter_ignored(const struct filter *filter);
 
-/* Whether the filters for processes and threads keep it, and no pattern ignores it. */
+/* Whether the filters for processes, threads and routes keep it, and no pattern ignores it. */
 bool filter_keeps_for_any_code(struct filter *filter, struct site_key key);
 
 /* Whether the filters drop it only for a name that the log lacks, which might have matched. */

@@ -54,7 +54,8 @@ static char *option_of(struct filter_check check, enum filter_kind kind, guint p
     return g_strdup_printf("%s %s", filter_options[kind], text);
 }
 
-static char *warning_of(enum filter_kind kind, enum finding finding, const char *option)
+static char *warning_of(enum filter_kind kind, enum finding finding, const char *option,
+                        mode_set modes)
 {
     if (finding == FOUND_CUT_NAME)
         return g_strdup_printf("Linux keeps only the first %d bytes of a %s's name, so %s keeps "
@@ -65,6 +66,14 @@ static char *warning_of(enum filter_kind kind, enum finding finding, const char 
         return g_strdup_printf("nothing matches %s. Linux keeps only the first %d bytes of a "
                                "thread's name. " PART_HINT,
                                option, KEPT_NAME_BYTES);
+    if (kind == FILTER_ROUTE && !(modes & MODE_REQUESTS))
+        return g_strdup_printf("nothing matches %s, since the log has no routes. Record with "
+                               "--requests.",
+                               option);
+    if (kind == FILTER_ROUTE)
+        return g_strdup_printf("nothing matches %s. A route is a template, such as /orders/{id}, "
+                               "and not a path. " PART_HINT,
+                               option);
     return g_strdup_printf("nothing matches %s. " PART_HINT, option);
 }
 
@@ -76,7 +85,8 @@ void filter_check_warn(struct filter_check check, GPtrArray *warnings)
             g_autofree char *option = option_of(check, kind, i);
 
             if (finding != FOUND)
-                g_ptr_array_add(warnings, warning_of(kind, finding, option));
+                g_ptr_array_add(warnings,
+                                warning_of(kind, finding, option, check.recording->settings.modes));
         }
     }
 }

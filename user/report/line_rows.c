@@ -33,6 +33,12 @@ static void free_sum(void *sum)
     g_free(sum);
 }
 
+void line_note_module(struct report *report, struct located_frame frame)
+{
+    if (frame.is_mine && frame.location->module && !frame.location->is_native)
+        g_hash_table_add(report->charged_modules, GUINT_TO_POINTER(frame.location->module));
+}
+
 static void charge(struct report *report, GHashTable *sums, const struct site *site, bool has_type)
 {
     struct located_frame frame = name_table_charged(report->names, site->key.stack, NULL);
@@ -53,8 +59,7 @@ static void charge(struct report *report, GHashTable *sums, const struct site *s
         sum->doubt = sum->doubt ? sum->doubt : g_new0(struct doubt, 1);
         doubt_add(sum->doubt, site->doubt, 1);
     }
-    if (frame.is_mine && location->module && !location->is_native)
-        g_hash_table_add(report->charged_modules, GUINT_TO_POINTER(location->module));
+    line_note_module(report, frame);
 }
 
 const char *line_place(const struct report *report, const char *file, uint32_t line)

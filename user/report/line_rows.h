@@ -31,6 +31,9 @@ GArray *line_rows_of_allocations(struct report *report, const struct sites *site
                                  const struct remainders *remainders);
 GArray *line_rows_of_ticks(struct report *report, const struct sites *sites, uint64_t ticks);
 
+/* Notes that a row is charged to the frame, so that the report can say why it lacks a line. */
+void line_note_module(struct report *report, struct located_frame frame);
+
 /* "Cart.cs:42", or "" without a line. It lasts as long as the report. */
 const char *line_place(const struct report *report, const char *file, uint32_t line);
 

@@ -65,12 +65,11 @@ static struct live_list *list_of(struct live_summary *live, const char *title, c
     return row_at(live->lists, at);
 }
 
-struct live_row live_summary_rank(struct live_summary *live, const char *title, const char *heading,
-                                  const struct sites *sites, bool is_by_type)
+struct live_row live_summary_list(struct live_summary *live, const char *title, const char *heading,
+                                  const GArray *ranked)
 {
     struct live_list *list = list_of(live, title, heading);
-    g_autoptr(GArray) old = list->rows, kept = sites_kept(sites, live->names, live->filter, NULL);
-    g_autoptr(GArray) ranked = site_rows_rank(kept, live->names, is_by_type);
+    g_autoptr(GArray) old = list->rows;
     g_autoptr(GHashTable) before = g_hash_table_new(NULL, NULL);
     struct type_row total = {0};
 
@@ -85,4 +84,13 @@ struct live_row live_summary_rank(struct live_summary *live, const char *title, 
         g_array_append_val(list->rows, row);
     }
     return list->total = row_of(live, total, &list->total);
+}
+
+struct live_row live_summary_rank(struct live_summary *live, const char *title, const char *heading,
+                                  const struct sites *sites, bool is_by_type)
+{
+    g_autoptr(GArray) kept = sites_kept(sites, live->names, live->filter, NULL);
+    g_autoptr(GArray) ranked = site_rows_rank(kept, live->names, is_by_type);
+
+    return live_summary_list(live, title, heading, ranked);
 }

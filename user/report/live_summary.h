@@ -37,6 +37,11 @@ void live_summary_free(struct live_summary *live);
 /* Starts the next. Returns false, and keeps the last, if no time has passed. */
 bool live_summary_begin(struct live_summary *live);
 
-/* Updates the list with that title: by type, or by innermost method. Returns its total. */
+/* Updates the list with that title from sorted struct type_row, whose names are the name table's.
+ * Returns its total. */
+struct live_row live_summary_list(struct live_summary *live, const char *title, const char *heading,
+                                  const GArray *ranked);
+
+/* The same by type, or by innermost method. */
 struct live_row live_summary_rank(struct live_summary *live, const char *title, const char *heading,
                                   const struct sites *sites, bool is_by_type);

@@ -17,8 +17,9 @@ void recording_init(struct recording *recording, const struct rules *rules)
         .settings.modes = MODE_ALLOC,
         .log.modes = MODE_ALLOC,
         .names = names,
-        .labels =
-            label_table_new(arena, names, rules_have_filter(rules, FILTER_THREAD) << LABEL_THREAD),
+        .labels = label_table_new(arena, names,
+                                  rules_have_filter(rules, FILTER_THREAD) << LABEL_THREAD |
+                                      rules_have_filter(rules, FILTER_ROUTE) << LABEL_ROUTE),
         .threads = threads_new(arena, names),
         .process_table = process_table_new(arena, names),
         .warnings = ARENA_KEEP(arena, g_ptr_array_new(), g_ptr_array_unref),

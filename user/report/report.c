@@ -107,8 +107,14 @@ void report_add_table(struct report *report, const struct table_type *type, cons
 struct listing *report_add_listing(struct report *report, const struct listing *listing,
                                    const GArray *rows, uint64_t whole)
 {
-    guint index = g_array_append_vals(report->listings, listing, 1)->len - 1;
-    struct listing *copy = row_at(report->listings, index);
+    GArray *listings = report->listings;
+    guint index = listings->len;
+
+    while (listing->is_leading && index &&
+           !g_array_index(listings, struct listing, index - 1).is_leading)
+        index--;
+
+    struct listing *copy = row_at(g_array_insert_vals(listings, index, listing, 1), index);
 
     copy->rows = rows;
     copy->whole = whole;

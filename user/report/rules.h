@@ -15,10 +15,12 @@ enum filter_kind {
     FILTER_THREAD,
     FILTER_TYPE,
     FILTER_METHOD,
+    FILTER_ROUTE,
     FILTER_COUNT,
 };
 
-static const char *const filter_options[] = {"--process", "--thread", "--type", "--method"};
+static const char *const filter_options[] = {"--process", "--thread", "--type", "--method",
+                                             "--route"};
 
 /* How stacks are shown. None of it changes what a filter keeps or a limit judges. */
 struct view_rules {

@@ -8,6 +8,11 @@ static inline void saturating_add(uint64_t *sum, uint64_t more)
     *sum = more > (uint64_t)INT64_MAX - *sum ? (uint64_t)INT64_MAX : *sum + more;
 }
 
+static inline uint64_t saturating_product(uint64_t a, uint64_t b)
+{
+    return b && a > (uint64_t)INT64_MAX / b ? (uint64_t)INT64_MAX : a * b;
+}
+
 /* `later - earlier`, or 0 if they are the other way round. */
 static inline uint64_t saturating_span(uint64_t earlier, uint64_t later)
 {

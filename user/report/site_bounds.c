@@ -20,8 +20,11 @@ struct remainders sites_remainders(const struct sites *sites, const struct name_
     struct remainder by_type = {without_type / MAX(all - without_type, 1)};
     struct remainder by_stack = {without_stack / MAX(all - without_stack, 1), guessed, true};
 
-    return (struct remainders){
-        rules_have_filter(sites->recording->rules, FILTER_METHOD) ? by_stack : by_type, by_stack};
+    const struct rules *rules = sites->recording->rules;
+    bool needs_stack =
+        rules_have_filter(rules, FILTER_METHOD) || rules_have_filter(rules, FILTER_ROUTE);
+
+    return (struct remainders){needs_stack ? by_stack : by_type, by_stack};
 }
 
 struct named_doubt {

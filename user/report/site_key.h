@@ -35,6 +35,12 @@ static inline uint32_t site_key_tid(const struct recording *recording, struct si
     return (uint32_t)labels_at(recording->labels, key.labels)->tid;
 }
 
+/* NULL if it has no such label. */
+static inline const char *site_key_route(const struct recording *recording, struct site_key key)
+{
+    return labels_at(recording->labels, key.labels)->values[LABEL_ROUTE];
+}
+
 static inline guint site_key_hash(const void *pointer)
 {
     const struct site_key *key = pointer;

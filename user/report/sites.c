@@ -13,6 +13,13 @@ void sites_add_event(struct sites *sites, const struct event *event, struct amou
         sites_add(sites, site_key_of(sites->recording, event), amount);
 }
 
+const struct labels *site_labels_of(const struct recording *recording, struct site_key key)
+{
+    const struct labels *labels = labels_at(recording->labels, key.labels);
+
+    return labels->values[LABEL_ROUTE] || labels->values[LABEL_TRACE] ? labels : NULL;
+}
+
 GArray *sites_kept(const struct sites *sites, const struct name_table *names, struct filter *filter,
                    Arena *arena)
 {
@@ -25,6 +32,7 @@ GArray *sites_kept(const struct sites *sites, const struct name_table *names, st
 
         if (!filter_keeps(filter, site->key))
             continue;
+        row.labels = site_labels_of(sites->recording, site->key);
         row.doubt = arena && site->doubt ? ARENA_COPY(arena, *site->doubt) : NULL;
         g_array_append_val(rows, row);
     }
@@ -135,12 +143,51 @@ static GArray *methods_of(const GArray *sites, const struct name_table *names)
     return rows;
 }
 
+static int compare_labeled(const void *left, const void *right, void *names)
+{
+    static const struct labels none;
+    const struct site_row *a = left, *b = right;
+    int order = 0;
+
+    for (int label = LABEL_ROUTE; label <= LABEL_TRACE && !order; label++)
+        order = g_strcmp0((a->labels ? a->labels : &none)->values[label],
+                          (b->labels ? b->labels : &none)->values[label]);
+    return order ? order : site_rows_compare_names(left, right, names);
+}
+
+/* Takes the labels off `sites`. */
+static GArray *labeled_of(Arena *arena, GArray *sites, const struct name_table *names)
+{
+    bool has_labels = false;
+
+    FOR_EACH_ROW (const struct site_row, site, sites)
+        has_labels |= site->labels != NULL;
+    if (!has_labels)
+        return NULL;
+
+    GArray *rows = ARENA_ROWS(arena, site_row);
+
+    FOR_EACH_ROW (struct site_row, site, sites) {
+        struct site_row row = *site;
+
+        row.doubt = NULL;
+        site->labels = NULL;
+        g_array_append_val(rows, row);
+    }
+    rows_join(rows, compare_labeled, (void *)names, site_row_add);
+    return rows;
+}
+
 struct site_tables *site_tables_new(Arena *arena, GArray *sites, const struct name_table *names)
 {
+    GArray *labeled = labeled_of(arena, sites, names);
+
     site_rows_join(sites, names);
 
-    struct site_tables tables = {
-        .types = site_rows_rank(sites, names, true), methods_of(sites, names), sites};
+    struct site_tables tables = {.types = site_rows_rank(sites, names, true),
+                                 methods_of(sites, names),
+                                 sites,
+                                 .labeled = labeled};
 
     for (guint i = 0; i < tables.types->len; i++)
         amount_add(&tables.total, g_array_index(tables.types, struct type_row, i).amount);

@@ -39,6 +39,7 @@ struct site_row {
     struct amount amount;
     struct doubt *doubt; /* its own, which joining changes, or NULL */
     struct bounds bounds;
+    const struct labels *labels; /* from site_labels_of. Joining drops them */
 };
 
 /* Each is sorted by its amounts, the most first, and then by name. Methods go by `self`. Bounds
@@ -49,6 +50,7 @@ struct site_tables {
     GArray *methods; /* struct method_row */
     GArray *sites;   /* struct site_row */
     struct bounds total_bounds;
+    GArray *labeled; /* the sites, told apart by their labels too. NULL if none has any */
 };
 
 /* `recording` owns the result. */
@@ -65,16 +67,24 @@ static inline struct site *sites_add(struct sites *sites, struct site_key key, s
 }
 
 /* Adds an EVENT_ALLOC, with its error. */
-static inline void sites_add_allocation(struct sites *sites, const struct event *event)
+static inline void sites_add_allocation_at(struct sites *sites, struct site_key key,
+                                           const struct event *event)
 {
-    struct site *site =
-        sites_add(sites, site_key_of(sites->recording, event), amount_of(&event->alloc));
+    struct site *site = sites_add(sites, key, amount_of(&event->alloc));
 
     if (!event_is_estimate(event) || !modes_sample_allocations(sites->recording->settings.modes))
         return;
     site->doubt = site->doubt ? site->doubt : ARENA_NEW(sites->recording->arena, doubt);
     doubt_add_event(site->doubt, event);
 }
+
+static inline void sites_add_allocation(struct sites *sites, const struct event *event)
+{
+    sites_add_allocation_at(sites, site_key_of(sites->recording, event), event);
+}
+
+/* Those that a format may show, or NULL if it has none of them. */
+const struct labels *site_labels_of(const struct recording *recording, struct site_key key);
 
 /* Adds at the event's site, if the rules keep its time. */
 void sites_add_event(struct sites *sites, const struct event *event, struct amount amount);

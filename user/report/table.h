@@ -6,7 +6,7 @@
 
 #include <glib.h>
 
-#define MAX_COLUMNS 16
+#define MAX_COLUMNS 32
 #define MAX_DURATIONS 4
 #define MAX_LISTED_FIGURES 7
 #define MAX_LISTED_NAMES 4
@@ -52,8 +52,8 @@ union cell {
 };
 
 struct table_column {
-    const char *key;   /* in JSON and CSV, where it is a promise, and in listings */
-    const char *label; /* NULL if only listings use it */
+    const char *key;   /* in JSON and CSV, where it is a promise, and in listings. A dot nests it */
+    const char *label; /* in the page: "" if it is not there, and NULL if only listings use it */
     enum unit unit;
     size_t offset, size; /* from FIELD */
     mode_set modes;      /* it is shown only with one of these; 0 for always */
@@ -106,6 +106,7 @@ struct listing {
     int sign;            /* unless 0, only the rows whose first figure has this sign */
     unsigned most_rows;  /* unless 0, even if --top asks for more */
     bool is_whole;       /* it has a few rows, which --top does not cut */
+    bool is_leading;     /* it comes before those that are not */
     bool counts_rest;    /* it says how many rows are left out */
 
     const char

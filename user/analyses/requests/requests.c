@@ -1,7 +1,209 @@
-#include "analysis.h"
+/* --requests: cost and latency by route, and where requests spend their time. */
+#include "diff.h"
+#include "request_lines.h"
 
-static void tabulate(void *state G_GNUC_UNUSED, struct report *report G_GNUC_UNUSED)
+#define CLASS_BITS 7 /* latencies of one class differ by less than 1 in 2^7 */
+
+static void init(void *state)
 {
+    struct requests *requests = state;
+    struct recording *recording = requests->recording;
+
+    *requests = (struct requests){recording,
+                                  site_set_new(recording),
+                                  sites_new(recording),
+                                  sites_new(recording),
+                                  sites_new(recording),
+                                  sites_new(recording)};
 }
 
-const struct analysis requests_analysis = {.modes = MODE_REQUESTS, .tabulate = tabulate};
+static uint64_t skips(const struct recording *recording)
+{
+    return recording->log.modes & MODE_REQUESTS ? 0 : KIND(EVENT_ALLOC) | KIND(EVENT_CPU);
+}
+
+/* Its highest bits. */
+static uint64_t class_of(uint64_t ns)
+{
+    unsigned width = g_bit_storage(ns), dropped = width - MIN(width, CLASS_BITS + 1);
+
+    return ns >> dropped << dropped;
+}
+
+static void clear_slow_request(void *slow)
+{
+    g_free(((struct slow_request *)slow)->trace);
+}
+
+static void note_if_slow(struct requests *requests, struct route *route, const struct event *event)
+{
+    if (!route->slowest) {
+        route->slowest = ARENA_ROWS(requests->recording->arena, slow_request);
+        g_array_set_clear_func(route->slowest, clear_slow_request);
+    }
+
+    GArray *slowest = route->slowest;
+    guint place = slowest->len;
+
+    while (place &&
+           g_array_index(slowest, struct slow_request, place - 1).request.ns < event->request.ns)
+        place--;
+    if (place == SLOWEST_OF_A_ROUTE)
+        return;
+
+    struct slow_request slow = {
+        event->time_ns, event->request,
+        g_strdup(labels_trace_of_event(requests->recording->labels, event))};
+
+    g_array_insert_val(slowest, place, slow);
+    g_array_set_size(slowest, MIN(slowest->len, SLOWEST_OF_A_ROUTE));
+}
+
+static void add_request(struct requests *requests, struct site_key key, const struct event *event)
+{
+    const struct event_request *request = &event->request;
+    struct amount amount = {.count = request->count,
+                            .ns = saturating_product(request->ns, request->count)};
+    struct route *route = site_set_get(requests->routes, key, sizeof(*route));
+
+    route->seen++;
+    saturating_add(&route->count, amount.count);
+    saturating_add(&route->total_ns, amount.ns);
+    note_if_slow(requests, route, event);
+    key.detail = class_of(request->ns);
+    if (amount.count)
+        sites_add(requests->latencies, key, amount);
+}
+
+static void consume(void *state, const struct event *original)
+{
+    struct requests *requests = state;
+    struct recording *recording = requests->recording;
+    struct event event = *original;
+
+    if (!recording_keeps_time(recording, event.time_ns))
+        return;
+    if (event.kind == EVENT_CPU)
+        event.tid = threads_naming_of(recording->threads, &event);
+    if (event.kind == EVENT_REQUEST) {
+        event.tid = 0; /* a request is no one thread's */
+        event.request.ns = MIN(event.request.ns, INT64_MAX);
+    }
+    if (event.kind == EVENT_REQUEST || event.kind == EVENT_REQUEST_TIME)
+        event.request.part = event.request.part < PART_COUNT ? event.request.part : PART_UNKNOWN;
+
+    struct event_site site = event_site(&event);
+    struct site_key key = {event.pid, labels_route_of_event(recording->labels, &event), site.type,
+                           site.stack};
+
+    if (event.kind == EVENT_ALLOC) {
+        sites_add_allocation_at(requests->allocations, key, &event);
+    } else if (event.kind == EVENT_CPU) {
+        key.stack = filter_least_key(recording->rules, key).stack;
+        sites_add(requests->cpu, key, (struct amount){.count = 1});
+    } else if (event.kind == EVENT_REQUEST) {
+        add_request(requests, (struct site_key){key.pid, key.labels}, &event);
+    } else {
+        key.detail = event.request.part;
+        sites_add(requests->times, key,
+                  (struct amount){.count = event.request.count, .ns = event.request.ns});
+    }
+}
+
+// clang-format off
+static const struct compared per_request_figures[] = {
+    {"bytes_per_request", MEASURE_BYTES}, {"objects_per_request", MEASURE_COUNT},
+    {"cpu_ns_per_request", MEASURE_CPU_NS}, {"mean_ns", MEASURE_NS}, {0}};
+static const struct compared latency_figures[] = {{"ns", MEASURE_NS}, {0}};
+
+static const struct diff_type cost_diff = {
+    .path = "requests", .types_path = "requests.routes",
+    .sums = {{"count", MEASURE_COUNT, .label = "Requests"}}, .types = per_request_figures,
+    .table = "requests", .listing = {"Routes", "bytes per request", MEASURE_BYTES}};
+static const struct diff_type p50_diff = {
+    .types_path = "requests.p50", .types = latency_figures,
+    .listing = {"Routes", "p50 latency", MEASURE_NS}};
+static const struct diff_type p99_diff = {
+    .types_path = "requests.p99", .types = latency_figures,
+    .listing = {"Routes", "p99 latency", MEASURE_NS}};
+// clang-format on
+
+/* A diff has routes in place of types, with figures that do not depend on the load. */
+static void add_comparable(struct report *report, const GArray *routes,
+                           const struct diff_type *type)
+{
+    struct site_tables *tables = ARENA_NEW(report->arena, site_tables);
+
+    tables->types = ARENA_ROWS(report->arena, type_row);
+    FOR_EACH_ROW (const struct route_row, route, routes) {
+        struct type_row row = {route->route, route->each};
+
+        if (type != &cost_diff)
+            row.amount = (struct amount){.ns = type == &p50_diff ? route->p50_ns : route->p99_ns};
+        if (route->count)
+            g_array_append_val(tables->types, row);
+        saturating_add(&tables->total.count, route->count);
+    }
+    report_add_comparable(report, type, tables, false);
+}
+
+static void tabulate(void *state, struct report *report)
+{
+    const struct requests *requests = state;
+    const GArray *routes = route_rows_tabulate(requests, report);
+
+    request_lines_tabulate(requests, report, routes);
+    slowest_tabulate(requests, report);
+    add_comparable(report, routes, &cost_diff);
+    add_comparable(report, routes, &p50_diff);
+    add_comparable(report, routes, &p99_diff);
+    if (!g_hash_table_size(requests->routes) && !g_hash_table_size(requests->times->set))
+        report_warn(report, "no requests were seen. --requests sees those that ASP.NET Core's "
+                            "Kestrel serves while it records.");
+}
+
+static void watch(void *state, struct live_summary *live)
+{
+    const struct requests *requests = state;
+    g_autoptr(GArray) rows = ROWS_OF(type_row);
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    const char *slowest = NULL;
+    uint64_t longest_ns = 0;
+
+    FOR_EACH_KEY (struct route, route, requests->routes) {
+        const char *name = route_name(live->recording, route->key);
+        struct type_row *row = row_named(rows, indexes, name);
+
+        saturating_add(&row->amount.count, route->count);
+        slowest = route_longest_ns(route) > longest_ns ? name : slowest;
+        longest_ns = MAX(longest_ns, route_longest_ns(route));
+    }
+    rows_sort(rows, KEY(type_row, amount, HEAVIEST_FIRST), KEY(type_row, name, ALPHABETICAL));
+
+    struct live_row total = live_summary_list(live, "Route", "requests", rows);
+
+    g_string_append_printf(live->lines, "Requests   %s/s; %s so far",
+                           human_count((uint64_t)total.count_rate).text,
+                           human_count(total.amount.count).text);
+    if (slowest)
+        g_string_append_printf(live->lines, "; the longest took %s: %s",
+                               human_time(longest_ns).text, slowest);
+    g_string_append_c(live->lines, '\n');
+    g_string_append_printf(live->gist, "  %s requests/s",
+                           human_count((uint64_t)total.count_rate).text);
+}
+
+const struct analysis requests_analysis = {
+    .modes = MODE_REQUESTS,
+    .subject = "requests",
+    .kinds = KIND(EVENT_REQUEST) | KIND(EVENT_REQUEST_TIME) | KIND(EVENT_ALLOC) | KIND(EVENT_CPU),
+    .skips = skips,
+    .size = sizeof(struct requests),
+    .init = init,
+    .consume = consume,
+    .tabulate = tabulate,
+    .watch = watch,
+    .tables = {&requests_table, &latency_table, &awaits_table, &request_lines_table,
+               &slowest_table},
+    .metrics = await_metrics,
+};
