@@ -37,18 +37,6 @@ struct contention_state {
     uint64_t last_number;
 };
 
-static const struct primitive locks[] = {
-    {THREADING "Monitor.Enter", SPAN_LOCK}, /* these two have the probes */
-    {THREADING "Monitor.TryEnter", SPAN_LOCK},
-    {THREADING "Monitor.Wait", SPAN_WAIT},
-    {THREADING "Lock.", SPAN_LOCK, THREADING "Lock"},
-    {THREADING "SemaphoreSlim.", SPAN_LOCK, THREADING "SemaphoreSlim"},
-    {THREADING "ReaderWriterLockSlim", SPAN_LOCK, THREADING "ReaderWriterLockSlim"},
-    {THREADING "ReaderWriterLock.", SPAN_LOCK, THREADING "ReaderWriterLock"},
-    {THREADING "SpinLock.", SPAN_LOCK, THREADING "SpinLock"},
-    {NULL},
-};
-
 static const struct probe_finders finders = {
     {[RUNTIME_CORECLR] = monitor_find_in_coreclr, [RUNTIME_MONO] = monitor_find_in_mono},
     sizeof(struct sync_table)};
@@ -57,7 +45,7 @@ SOURCE_PROGRAM(contention_bpf)
 
 static void setup(struct source *source)
 {
-    sched_set_locks(source, locks);
+    sched_set_locks(source, class_library_locks);
     sched_share_globals(source, ((struct contention_bpf *)source->program)->maps.bss);
 }
 

@@ -17,6 +17,18 @@ static const struct primitive waits[] = {
     {NULL},
 };
 
+const struct primitive class_library_locks[] = {
+    {THREADING "Monitor.Enter", SPAN_LOCK}, /* these two have the probes */
+    {THREADING "Monitor.TryEnter", SPAN_LOCK},
+    {THREADING "Monitor.Wait", SPAN_WAIT},
+    {THREADING "Lock.", SPAN_LOCK, THREADING "Lock"},
+    {THREADING "SemaphoreSlim.", SPAN_LOCK, THREADING "SemaphoreSlim"},
+    {THREADING "ReaderWriterLockSlim", SPAN_LOCK, THREADING "ReaderWriterLockSlim"},
+    {THREADING "ReaderWriterLock.", SPAN_LOCK, THREADING "ReaderWriterLock"},
+    {THREADING "SpinLock.", SPAN_LOCK, THREADING "SpinLock"},
+    {NULL},
+};
+
 struct block_points {
     struct block_points_options options;
     GArray *all;         /* struct block_point, by their numbers. The first has no stack */
@@ -134,9 +146,15 @@ struct block_point block_points_of_sample(struct block_points *points,
         number = g_array_append_val(points->all, point)->len - 1;
         g_hash_table_insert(points->numbers, key, GUINT_TO_POINTER(number));
     }
-    unwind_cache_add_stack(points->options.unwind_cache, *points->options.seeds, points->steps,
-                           number);
+    if (points->options.unwind_cache)
+        unwind_cache_add_stack(points->options.unwind_cache, *points->options.seeds, points->steps,
+                               number);
     return point;
+}
+
+const GArray *block_points_last_steps(const struct block_points *points)
+{
+    return points->steps;
 }
 
 struct block_point block_points_of_record(struct block_points *points,

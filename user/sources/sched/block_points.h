@@ -21,11 +21,13 @@ struct primitive {
     const char *lock_type;
 };
 
+extern const struct primitive class_library_locks[];
+
 struct block_points_options {
     struct stacks *stacks;
     struct catalog *catalog;
-    struct unwind_table
-        *unwind_cache; /* it gets each point's stack, with the seeds of the moment */
+    /* Unless it is NULL, it gets each point's stack, with the seeds of the moment. */
+    struct unwind_table *unwind_cache;
     const struct unwind_seeds *seeds;
     const struct primitive *locks; /* may be NULL */
 };
@@ -38,6 +40,9 @@ struct block_point block_points_of_sample(struct block_points *points,
                                           const struct stack_sample *sample);
 struct block_point block_points_of_record(struct block_points *points,
                                           const struct sched_record *record);
+
+/* The struct stack_step of the last sample. */
+const GArray *block_points_last_steps(const struct block_points *points);
 
 /* Why a thread is blocked, from its point and from the record of SCHED_BLOCK. */
 enum span_state block_reason(struct block_point point, const struct sched_record *record);
