@@ -133,6 +133,16 @@ static __always_inline __u32 current_tid(void)
     return tid_at((void *)bpf_get_current_task(), recorders_level());
 }
 
+static __always_inline __u32 current_pid(void)
+{
+    if (!settings.pid_namespace)
+        return bpf_get_current_pid_tgid() >> 32;
+
+    const struct task_struct *task = (void *)bpf_get_current_task();
+
+    return tid_at(BPF_CORE_READ(task, group_leader), recorders_level());
+}
+
 static __always_inline struct record_header header_for(__u8 kind, __u32 record_bytes, __u16 target,
                                                        __u32 tid, __u64 time_ns)
 {

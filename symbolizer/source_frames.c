@@ -138,6 +138,19 @@ static struct symbol *symbol_of(struct symbolizer *self, struct method *method)
     return method->symbol;
 }
 
+static struct frame_tags tag_method(const struct frame_query *query, struct method *method,
+                                    struct symbol *symbol, struct event_location location)
+{
+    const struct metadata *metadata = method_metadata(method);
+    g_autofree char *signature = metadata ? signature_of_method(metadata, method->token) : NULL;
+    struct source_frame frame = {symbol, method_module(method), location};
+
+    frame.location.token = method->token;
+    frame.location.signature = signature;
+    location_set_line(&frame.location, method_line(method, location.offset));
+    return query->tag(query->context, &frame);
+}
+
 static struct expansion *expand_managed(struct symbolizer *self, const struct frame_query *query,
                                         struct goal goal)
 {
@@ -146,21 +159,37 @@ static struct expansion *expand_managed(struct symbolizer *self, const struct fr
 
     for (unsigned i = 0; i < chain.length; i++) {
         struct method *method = chain.links[i].method;
-        const struct metadata *metadata = method_metadata(method);
-        g_autofree char *signature = metadata ? signature_of_method(metadata, method->token) : NULL;
-        struct source_frame frame = {i ? symbol_of(self, method) : query->frames[0].symbol,
-                                     method_module(method),
-                                     {.token = method->token,
-                                      .offset = chain.links[i].offset,
-                                      .is_inlined = i > 0,
-                                      .is_inferred = i > 0 && chain.is_inferred,
-                                      .reason = i + 1 == chain.length ? chain.reason : 0,
-                                      .signature = signature}};
 
-        location_set_line(&frame.location, method_line(method, frame.location.offset));
-        expansion->tags[i] = query->tag(query->context, &frame);
+        expansion->tags[i] =
+            tag_method(query, method, i ? symbol_of(self, method) : query->frames[0].symbol,
+                       (struct event_location){.offset = chain.links[i].offset,
+                                               .is_inlined = i > 0,
+                                               .is_inferred = i > 0 && chain.is_inferred,
+                                               .reason = i + 1 == chain.length ? chain.reason : 0});
     }
     return expansion;
+}
+
+struct symbol *symbolizer_method_with(struct symbolizer *symbolizer, const struct il_code *code)
+{
+    struct method *method = assemblies_method(symbolizer->assemblies, code, false);
+
+    return method ? symbol_of(symbolizer, method) : NULL;
+}
+
+struct frame_tags symbolizer_awaiter(struct symbolizer *symbolizer, const struct il_code *code,
+                                     int32_t state, const struct frame_query *query)
+{
+    struct method *method = assemblies_method(symbolizer->assemblies, code, false);
+    const struct metadata *metadata = method ? method_metadata(method) : NULL;
+
+    if (!metadata)
+        return (struct frame_tags){0};
+
+    g_autoptr(GBytes) il = il_bytes(metadata, method->token);
+    uint32_t offset = il_find_await(cursor_over(g_bytes_get_data(il, NULL), g_bytes_get_size(il)), state);
+
+    return tag_method(query, method, symbol_of(symbolizer, method), (struct event_location){.offset = offset});
 }
 
 static struct expansion *expand(struct symbolizer *self, const struct frame_query *query,

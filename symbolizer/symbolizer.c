@@ -117,14 +117,15 @@ struct open_handler {
 /* Adds a frame to the `count` so far, and returns how many there are then. A handler takes the
  * place of its method, and of all between them. */
 static size_t add_frame(struct stack_frame *frames, size_t count, struct open_handler *handler,
-                        struct code_point *point, uint64_t fp)
+                        struct code_point *point, const struct stack_sample *frame)
 {
+    uint64_t fp = frame->fp;
     bool is_its_method = handler->start && handler->start == point->code.start && handler->fp == fp;
 
     if (is_its_method)
         count = handler->depth;
     else
-        frames[count] = (struct stack_frame){point->symbol, point};
+        frames[count] = (struct stack_frame){point->symbol, point, frame->sp};
     if (is_its_method || !handler->start)
         *handler = (struct open_handler){point->code.is_handler ? point->code.start : 0, fp, count};
     return count + 1;
@@ -201,7 +202,7 @@ size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sampl
 
         if (count && frames[count - 1].symbol->kind == SYMBOL_RUNTIME)
             point = undo_staged_call(symbolizer, &frame, point);
-        count = add_frame(frames, count, &handler, point, frame.fp);
+        count = add_frame(frames, count, &handler, point, &frame);
         is_caller = point->code.rule.base != UNWIND_SIGNAL;
         *is_whole = point->code.rule.base == UNWIND_ROOT;
 

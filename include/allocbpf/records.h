@@ -26,6 +26,7 @@ struct probe_settings {
     __u32 pid_namespace; /* the inode of the recorder's, or 0 in the initial one */
     __u32 ring_bytes;
     __u32 source; /* as in a record's header */
+    __u32 has_flows; /* with --async */
 };
 
 enum record_kind {
@@ -33,6 +34,8 @@ enum record_kind {
     RECORD_GC,
     RECORD_UNLOAD, /* a header alone: code and types are about to be freed */
     RECORD_PLACED,
+    RECORD_FLOW, /* these two are in flow.h */
+    RECORD_FLOW_TYPE,
 
     RECORD_OWN = 16, /* from here on, each source numbers the records that only it gets */
 };

@@ -11,6 +11,7 @@
 struct process;
 struct managed;
 struct code_point;
+struct il_code;
 
 /* Where the names of JIT code come from. */
 enum symbol_source {
@@ -53,16 +54,17 @@ struct stack_sample {
     uint64_t memory_address;
     struct cursor memory;
 
-    /* For its async flow: the record that it came with, or for a thread that is asleep now, that
-     * one's thread pointer. All may be 0. */
+    /* For its async flow: the record that it came with, or else whether its thread is still there. */
     uint32_t tid;
-    uint64_t time_ns, thread_pointer;
+    uint64_t time_ns;
+    bool is_asleep;
 };
 
 /* Its point is valid until the symbolizer next unwinds or forgets. */
 struct stack_frame {
     struct symbol *symbol;
     struct code_point *point;
+    uint64_t sp;
 };
 
 /* A method at one place in it. A real frame has one, and another for each inlined method. */
@@ -122,6 +124,14 @@ size_t symbolizer_unwind(struct symbolizer *symbolizer, const struct stack_sampl
  */
 const struct frame_tags *symbolizer_source_frames(struct symbolizer *symbolizer,
                                                   const struct frame_query *query, size_t *count);
+
+/* The symbol of the method with that IL, or NULL. */
+struct symbol *symbolizer_method_with(struct symbolizer *symbolizer, const struct il_code *code);
+
+/* The tags of a state machine's MoveNext, at the await where it has that state. Only the last two
+ * members of `query` count. The method's tag is 0 if it is not known. */
+struct frame_tags symbolizer_awaiter(struct symbolizer *symbolizer, const struct il_code *code,
+                                     int32_t state, const struct frame_query *query);
 
 /* The symbol's name. For one that had none, looks at the perf map again, and may return NULL. */
 const char *symbolizer_name(struct symbolizer *symbolizer, struct symbol *symbol);

@@ -173,6 +173,11 @@ uint64_t coreclr_type_named(struct coreclr_objects *objects, const char *file, c
     return 0;
 }
 
+bool coreclr_is_type(struct coreclr_objects *objects, uint64_t handle)
+{
+    return type_at(objects, handle);
+}
+
 const char *coreclr_name_of(struct coreclr_objects *objects, uint64_t type)
 {
     const struct type *known = type_at(objects, type);

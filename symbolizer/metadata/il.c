@@ -2,10 +2,13 @@
 
 #include "tables.h"
 
+#include <allocbpf/location.h>
+
 #define FIRST_READ_BYTES 512 /* most methods are smaller */
 #define TINY_FORMAT 2
 #define FAT_HEADER_BYTES 12
 #define MAX_OPEN_ARRAYS 8
+#define MAX_STEPS_TO_STORE 3 /* a constant is also copied to a local */
 
 /* MethodImplAttributes */
 #define IS_NOT_IL 0x3
@@ -13,12 +16,18 @@
 #define IS_AGGRESSIVE 0x100
 
 enum cil_code {
+    CIL_LDC_0 = 0x16,
+    CIL_LDC_8 = 0x1e,
+    CIL_LDC_SHORT = 0x1f,
+    CIL_LDC = 0x20,
     CIL_DUP = 0x25,
     CIL_CALL = 0x28,
     CIL_CALLI = 0x29,
     CIL_SWITCH = 0x45,
     CIL_CALLVIRT = 0x6f,
     CIL_NEWOBJ = 0x73,
+    CIL_LDFLD = 0x7b,
+    CIL_STFLD = 0x7d,
     CIL_BOX = 0x8c,
     CIL_NEWARR = 0x8d,
     CIL_FIRST_STELEM = 0x9b,
@@ -89,23 +98,52 @@ static void follow_arrays(struct open_arrays *open, GArray *kept, unsigned code,
                         (code == CIL_CALL && before == CIL_LDTOKEN);
 }
 
+/* Returns false at the end, or if it is cut off. */
+static bool take_instruction(struct cursor *il, unsigned *code, uint32_t *operand)
+{
+    *code = (unsigned)cursor_uint(il, 1);
+    *code = *code == CIL_PREFIX ? 0x100 | (unsigned)cursor_uint(il, 1) : *code;
+    *operand = (uint32_t)cursor_uint(il, operand_bytes[*code]);
+    cursor_take(il, *code == CIL_SWITCH ? UINT64_C(4) * *operand : 0);
+    return !il->failed;
+}
+
+/* The method begins by loading its state, and stores a constant there before each await. */
+uint32_t il_find_await(struct cursor il, int32_t state)
+{
+    uint32_t state_field = 0, operand = 0;
+    int64_t constant = -1;
+
+    for (unsigned code = 0, since = 0; state >= 0; since++) {
+        uint32_t offset = (uint32_t)il.at;
+
+        if (!take_instruction(&il, &code, &operand))
+            break;
+        if (code == CIL_LDFLD && !state_field)
+            state_field = operand;
+        if (code == CIL_STFLD && operand == state_field && constant == state && since <= MAX_STEPS_TO_STORE)
+            return offset;
+        if (code >= CIL_LDC_0 - 1 && code <= CIL_LDC) {
+            constant = code <= CIL_LDC_8 ? (int)code - CIL_LDC_0 : code == CIL_LDC_SHORT ? (int8_t)operand : (int32_t)operand;
+            since = 0;
+        }
+    }
+    return OFFSET_UNKNOWN;
+}
+
 struct il_body *il_decode(struct cursor il)
 {
     g_autoptr(GArray) kept = g_array_new(false, false, sizeof(struct il_instruction));
     struct open_arrays open = {0};
 
-    for (unsigned before = 0; cursor_left(&il);) {
-        uint32_t offset = (uint32_t)il.at;
-        unsigned code = (unsigned)cursor_uint(&il, 1);
+    for (unsigned before = 0, code = 0; cursor_left(&il);) {
+        uint32_t offset = (uint32_t)il.at, operand = 0;
 
-        code = code == CIL_PREFIX ? 0x100 | (unsigned)cursor_uint(&il, 1) : code;
+        if (!take_instruction(&il, &code, &operand))
+            break;
 
-        uint32_t operand = (uint32_t)cursor_uint(&il, operand_bytes[code]);
         int op = op_of(code, before);
 
-        cursor_take(&il, code == CIL_SWITCH ? UINT64_C(4) * operand : 0);
-        if (il.failed)
-            break;
         follow_arrays(&open, kept, code, before);
         if (op >= 0)
             g_array_append_vals(kept, &(struct il_instruction){offset, operand, op}, 1);
@@ -120,7 +158,7 @@ struct il_body *il_decode(struct cursor il)
     return body;
 }
 
-static struct il_body *read_at(const struct memory *memory, uint64_t address)
+static GBytes *read_at(const struct memory *memory, uint64_t address)
 {
     uint8_t first[FIRST_READ_BYTES];
     struct cursor start = memory_prefix(memory, address, first, sizeof(first));
@@ -129,22 +167,31 @@ static struct il_body *read_at(const struct memory *memory, uint64_t address)
     uint64_t size = is_tiny ? cursor_uint_at(start, 0, 1) >> 2 : cursor_uint_at(start, 4, 4);
 
     start = cursor_at(start, header);
-    if (size <= cursor_left(&start) || size > MAX_IL_BYTES)
-        return il_decode(cursor_part(&start, size));
+    if (size > MAX_IL_BYTES)
+        return g_bytes_new(NULL, 0);
+    if (size <= cursor_left(&start))
+        return g_bytes_new(first + header, size);
 
-    g_autofree uint8_t *bytes = g_malloc(size);
+    uint8_t *bytes = g_malloc(size);
 
-    return il_decode(memory_prefix(memory, address + header, bytes, size));
+    return g_bytes_new_take(bytes, memory_prefix(memory, address + header, bytes, size).size);
 }
 
-struct il_body *il_read(const struct metadata *metadata, uint32_t token)
+GBytes *il_bytes(const struct metadata *metadata, uint32_t token)
 {
     struct row method = {METHOD_DEF, token & TOKEN_ROW_MASK};
     uint32_t flags = row_cell(metadata, method, METHOD_IMPLEMENTATION);
     uint32_t address = flags & IS_NOT_IL ? 0 : row_cell(metadata, method, METHOD_ADDRESS);
     const struct pe_image *image = &metadata->image;
-    struct il_body *body = address ? read_at(image->memory, pe_image_address_of(image, address))
-                                   : il_decode((struct cursor){0});
+
+    return address ? read_at(image->memory, pe_image_address_of(image, address)) : g_bytes_new(NULL, 0);
+}
+
+struct il_body *il_read(const struct metadata *metadata, uint32_t token)
+{
+    uint32_t flags = row_cell(metadata, (struct row){METHOD_DEF, token & TOKEN_ROW_MASK}, METHOD_IMPLEMENTATION);
+    g_autoptr(GBytes) il = il_bytes(metadata, token);
+    struct il_body *body = il_decode(cursor_over(g_bytes_get_data(il, NULL), g_bytes_get_size(il)));
 
     body->is_apart = flags & IS_APART || !body->size;
     body->is_aggressive = flags & IS_AGGRESSIVE;

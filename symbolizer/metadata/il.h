@@ -34,3 +34,9 @@ struct il_body {
 /* Neither returns NULL, and the caller frees the result. What cannot be decoded is left out. */
 struct il_body *il_decode(struct cursor il);
 struct il_body *il_read(const struct metadata *metadata, uint32_t token);
+
+/* The IL itself, which the caller owns. It is empty if there is none. */
+GBytes *il_bytes(const struct metadata *metadata, uint32_t token);
+
+/* Where a state machine's MoveNext suspends with that state, or OFFSET_UNKNOWN. */
+uint32_t il_find_await(struct cursor il, int32_t state);

@@ -5,6 +5,7 @@
 
 #define MIXER UINT64_C(0x9e3779b97f4a7c15)
 #define SEPARATOR "\n" /* between the texts of one value. No printable text has it */
+#define IS_PASSING 1 /* the variety of labels that have a trace, whose texts are not kept */
 
 _Static_assert(sizeof(struct event_location) == 48, "it has no padding, so its bytes compare");
 
@@ -151,8 +152,11 @@ static bool use(struct catalog *catalog, enum id_kind kind, uint32_t id)
 
 static void use_text(struct catalog *catalog, enum id_kind kind, uint32_t id)
 {
-    if (use(catalog, kind, id))
-        announce_text(catalog, kind, id);
+    if (!use(catalog, kind, id))
+        return;
+    announce_text(catalog, kind, id);
+    if (kind == ID_LABELS && entry_at(catalog, kind, id)->variety == IS_PASSING)
+        g_clear_pointer(&entry_at(catalog, kind, id)->text, g_free);
 }
 
 static void use_location(struct catalog *catalog, uint32_t id)
@@ -228,30 +232,35 @@ uint32_t catalog_intern_as(struct catalog *catalog, enum id_kind kind, const cha
     return intern(catalog, kind, (struct entry){.text = (char *)name, .variety = form});
 }
 
-static uint32_t intern_texts(struct catalog *catalog, enum id_kind kind, const char *const *texts,
-                             size_t count, unsigned variety)
+static char *join_texts(const char *const *texts, size_t count)
 {
-    g_autoptr(GString) joined = g_string_new(NULL);
+    GString *joined = g_string_new(NULL);
 
     for (size_t i = 0; i < count; i++) {
         g_autofree char *text = printable(texts[i] ? texts[i] : "");
 
         g_string_append(g_string_append(joined, text), SEPARATOR);
     }
-    return intern(catalog, kind, (struct entry){.text = joined->str, variety});
+    return g_string_free(joined, false);
 }
 
 uint32_t catalog_module(struct catalog *catalog, const struct event_module *module)
 {
     const char *texts[] = {module->name, module->build_id, module->pdb_id};
+    g_autofree char *joined = join_texts(texts, G_N_ELEMENTS(texts));
 
-    return intern_texts(catalog, ID_MODULE, texts, G_N_ELEMENTS(texts),
-                        module->lines < LINES_STATE_COUNT ? module->lines : LINES_MISSING);
+    return intern(catalog, ID_MODULE,
+                  (struct entry){.text = joined, module->lines < LINES_STATE_COUNT ? module->lines : LINES_MISSING});
 }
 
 uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels)
 {
-    return intern_texts(catalog, ID_LABELS, labels->values, LABEL_COUNT, 0);
+    g_autofree char *joined = join_texts(labels->values, LABEL_COUNT);
+    const char *trace = labels->values[LABEL_TRACE];
+
+    if (trace && *trace)
+        return add(catalog, ID_LABELS, (struct entry){.text = g_steal_pointer(&joined), IS_PASSING});
+    return intern(catalog, ID_LABELS, (struct entry){.text = joined});
 }
 
 static const char *keep_text(struct catalog *catalog, const char *text)

@@ -29,7 +29,8 @@ uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method
 uint32_t catalog_stack_at(struct catalog *catalog, uint32_t caller, uint32_t method,
                           uint32_t location);
 
-/* The same id for the same value. They ignore its `id`, and take NULL for "". */
+/* The same id for the same value. They ignore its `id`, and take NULL for "". Labels that have a
+ * trace are too many to remember, and get a new id each time. */
 uint32_t catalog_module(struct catalog *catalog, const struct event_module *module);
 uint32_t catalog_location(struct catalog *catalog, const struct event_location *location);
 uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels);

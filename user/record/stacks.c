@@ -1,15 +1,17 @@
 #include "stacks.h"
 
+#include <allocbpf/flow.h>
 #include <allocbpf/work.h>
 
-/* NAME_TRUNCATED and the kernel's frames make more. */
-#define MAX_USER_FRAMES (MAX_STACK_DEPTH - 1 - MAX_KERNEL_FRAMES)
+/* NAME_TRUNCATED, awaiters and the kernel's frames make more. */
+#define MAX_USER_FRAMES (MAX_STACK_DEPTH - 1 - MAX_AWAITERS - MAX_KERNEL_FRAMES)
 
 struct stacks {
     struct symbolizer *symbolizer;
     struct catalog *catalog;
     GPtrArray *unnamed; /* struct symbol, each with an id in its tag */
-    struct stack_flow flow;
+    struct flow_finder finder;
+    struct logical_stack last;
 };
 
 struct stacks *stacks_new(struct symbolizer *symbolizer, struct catalog *catalog)
@@ -40,7 +42,7 @@ struct stack_sample stack_sample_of(const struct record_header *record,
 {
     return (struct stack_sample){
         registers.pc, registers.sp, registers.fp, record->copy_address,
-        cursor_over((const uint8_t *)record + record->record_bytes, record->copy_bytes)};
+        cursor_over((const uint8_t *)record + record->record_bytes, record->copy_bytes), record->tid, record->time_ns};
 }
 
 static uint32_t method_id(struct stacks *stacks, struct symbol *symbol)
@@ -190,6 +192,21 @@ static uint32_t build(struct builder *builder)
     return builder->stack;
 }
 
+static void make_logical(struct builder *builder, const struct stack_sample *sample, GArray *steps)
+{
+    struct stacks *stacks = builder->stacks;
+
+    stacks->last = stacks->finder.find(stacks->finder.context, sample, builder->frames, builder->count);
+    if (!stacks->last.own_frames)
+        return;
+    builder->count = stacks->last.own_frames;
+    builder->stack = stacks->last.awaiters;
+    builder->is_whole = true;
+    while (steps && steps->len &&
+           g_array_index(steps, struct stack_step, steps->len - 1).sp > builder->frames[builder->count - 1].sp)
+        g_array_set_size(steps, steps->len - 1);
+}
+
 static uint32_t intern(struct builder builder, const struct stack_sample *sample, GArray *steps)
 {
     struct stack_frame frames[MAX_USER_FRAMES];
@@ -197,6 +214,8 @@ static uint32_t intern(struct builder builder, const struct stack_sample *sample
     builder.frames = frames;
     builder.count = symbolizer_unwind(builder.stacks->symbolizer, sample, frames,
                                       G_N_ELEMENTS(frames), &builder.is_whole, steps);
+    if (builder.stacks->finder.find)
+        make_logical(&builder, sample, steps);
     if (steps)
         trim_steps(steps, builder.is_whole);
     return build(&builder);
@@ -204,13 +223,25 @@ static uint32_t intern(struct builder builder, const struct stack_sample *sample
 
 struct stack_flow stacks_last_flow(const struct stacks *stacks)
 {
-    return stacks->flow;
+    return stacks->last.flow;
+}
+
+void stacks_set_flow_finder(struct stacks *stacks, struct flow_finder finder)
+{
+    stacks->finder = finder;
+    stacks->last = (struct logical_stack){0};
+}
+
+struct frame_tags stacks_awaiter(struct stacks *stacks, const struct il_code *code, int32_t state)
+{
+    return symbolizer_awaiter(stacks->symbolizer, code, state,
+                              &(struct frame_query){.tag = tag_frame, .context = stacks});
 }
 
 uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first)
 {
     struct stack_frame frames[MAX_USER_FRAMES];
-    struct builder builder = {stacks, frames, .is_whole = true};
+    struct builder builder = {stacks, frames, .is_whole = true, .stack = stacks->last.awaiters};
 
     for (guint i = first; i < steps->len && builder.count < G_N_ELEMENTS(frames); i++) {
         const struct stack_step *step = &g_array_index(steps, struct stack_step, i);

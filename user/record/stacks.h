@@ -34,6 +34,25 @@ struct stack_flow {
 
 struct stack_flow stacks_last_flow(const struct stacks *stacks);
 
+/* A sample's innermost `own_frames` are shown on top of its awaiters, and the rest are left out. */
+struct logical_stack {
+    size_t own_frames; /* 0 if the stack is shown as it is */
+    uint32_t awaiters; /* a stack of up to MAX_AWAITERS frames and NAME_TRUNCATED */
+    struct stack_flow flow;
+};
+
+struct flow_finder {
+    struct logical_stack (*find)(void *context, const struct stack_sample *sample,
+                                 const struct stack_frame *frames, size_t count);
+    void *context;
+};
+
+/* From now on it is asked about each sample. All zeros for none. */
+void stacks_set_flow_finder(struct stacks *stacks, struct flow_finder finder);
+
+/* As symbolizer_awaiter, with the catalog's ids. */
+struct frame_tags stacks_awaiter(struct stacks *stacks, const struct il_code *code, int32_t state);
+
 /* The stack of the last such steps, without the `first` innermost. */
 uint32_t stacks_of_steps(struct stacks *stacks, const GArray *steps, guint first);
 

@@ -1,6 +1,7 @@
 #include "uprobes.h"
 
 #include <allocbpf/error.h>
+#include <allocbpf/flow.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -28,21 +29,23 @@ struct multi_link_attributes {
 static const struct shared_map {
     const char *name;
     enum bpf_map_type type;
-    uint32_t value_bytes, entries, flags;
+    uint32_t key_bytes, value_bytes, entries, flags;
 } shared_maps[SHARED_MAP_COUNT] = {
     [MAP_RING] = {"ring", BPF_MAP_TYPE_RINGBUF},
-    [MAP_WAKEUP] = {"wakeup_ring", BPF_MAP_TYPE_RINGBUF, 0, WAKEUP_RING_BYTES},
-    [MAP_HOLD_STATE] = {"hold_state", BPF_MAP_TYPE_ARRAY, sizeof(struct hold_state), 1,
+    [MAP_WAKEUP] = {"wakeup_ring", BPF_MAP_TYPE_RINGBUF, 0, 0, WAKEUP_RING_BYTES},
+    [MAP_HOLD_STATE] = {"hold_state", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), sizeof(struct hold_state), 1,
                         BPF_F_MMAPABLE},
-    [MAP_LOST] = {"lost", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint64_t), 1},
-    [MAP_COLLECTORS] = {"collectors", BPF_MAP_TYPE_ARRAY, sizeof(struct collector_state),
+    [MAP_LOST] = {"lost", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t), sizeof(uint64_t), 1},
+    [MAP_COLLECTORS] = {"collectors", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), sizeof(struct collector_state),
                         MAX_TARGETS},
+    [MAP_FLOW_TARGETS] = {"flow_targets", BPF_MAP_TYPE_HASH, sizeof(uint32_t), sizeof(struct flow_target), MAX_TARGETS},
+    [MAP_FLOW_TYPES] = {"flow_types", BPF_MAP_TYPE_LRU_HASH, sizeof(uint64_t), sizeof(struct flow_type), 1},
 };
 
 struct uprobes {
     int map_fds[SHARED_MAP_COUNT];
     uint32_t ring_bytes;
-    bool has_multi;
+    bool has_multi, has_flows;
     GThreadPool *closers;
 };
 
@@ -136,8 +139,9 @@ static bool fail_in_kernel(const char *action, int cause, GError **error)
                 action, g_strerror(cause));
 }
 
-struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error)
+struct uprobes *uprobes_new(uint32_t ring_bytes, bool has_flows, GError **error)
 {
+    const uint32_t entries[SHARED_MAP_COUNT] = {[MAP_RING] = ring_bytes, [MAP_FLOW_TYPES] = has_flows ? MAX_FLOW_TYPES : 0};
     struct uprobes *uprobes = g_new0(struct uprobes, 1);
 
     if (!g_getenv("ALLOCBPF_DEBUG"))
@@ -147,9 +151,8 @@ struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error)
         const struct shared_map *map = &shared_maps[i];
         struct bpf_map_create_opts options = {.sz = sizeof(options), .map_flags = map->flags};
 
-        uprobes->map_fds[i] =
-            bpf_map_create(map->type, map->name, map->value_bytes ? sizeof(uint32_t) : 0,
-                           map->value_bytes, i == MAP_RING ? ring_bytes : map->entries, &options);
+        uprobes->map_fds[i] = bpf_map_create(map->type, map->name, map->key_bytes, map->value_bytes,
+                                             entries[i] ? entries[i] : map->entries, &options);
         if (uprobes->map_fds[i] >= 0)
             continue;
         fail_in_kernel("loading BPF programs", -uprobes->map_fds[i], error);
@@ -157,6 +160,7 @@ struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error)
         return NULL;
     }
     uprobes->ring_bytes = ring_bytes;
+    uprobes->has_flows = has_flows;
     uprobes->has_multi = has_working_multi();
     /* Keeps idle threads, which would otherwise be made anew for each sampling interval. */
     g_thread_pool_set_max_unused_threads(MAX_CLOSING_THREADS);
@@ -192,6 +196,14 @@ void per_cpu_sum(int map_fd, uint32_t key, uint64_t *sums, size_t count)
         return;
     for (size_t i = 0; i < cpus * count; i++)
         sums[i % count] += values[i];
+}
+
+struct collector_state uprobes_collector(const struct uprobes *uprobes, uint32_t target)
+{
+    struct collector_state collector = {0};
+
+    bpf_map_lookup_elem(uprobes->map_fds[MAP_COLLECTORS], &target, &collector);
+    return collector;
 }
 
 uint64_t uprobes_lost(const struct uprobes *uprobes)
@@ -233,7 +245,7 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
         return fail_in_kernel("opening the BPF programs", errno, error);
 
     struct bpf_object *object = *skeleton->obj;
-    const struct probe_settings settings = {own_pid_namespace(), uprobes->ring_bytes, source};
+    const struct probe_settings settings = {own_pid_namespace(), uprobes->ring_bytes, source, uprobes->has_flows};
     int result = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
                                             &settings, sizeof(settings));
 

@@ -18,15 +18,20 @@ enum shared_map_id {
     MAP_HOLD_STATE,
     MAP_LOST,
     MAP_COLLECTORS,
+    MAP_FLOW_TARGETS,
+    MAP_FLOW_TYPES,
     SHARED_MAP_COUNT,
 };
 
 /* Makes the ring that all programs share. Returns NULL and sets `error`, to ERROR_DENIED if we lack
  * the privileges. The caller owns the result; freeing it waits until every probe is gone. */
-struct uprobes *uprobes_new(uint32_t ring_bytes, GError **error);
+struct uprobes *uprobes_new(uint32_t ring_bytes, bool has_flows, GError **error);
 void uprobes_free(struct uprobes *uprobes);
 
 int uprobes_map_fd(const struct uprobes *uprobes, enum shared_map_id map);
+
+/* What a target's GC is doing at this moment. Any thread may ask. */
+struct collector_state uprobes_collector(const struct uprobes *uprobes, uint32_t target);
 
 /* How many records have found the ring full. */
 uint64_t uprobes_lost(const struct uprobes *uprobes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <allocbpf/event.h>
+#include <allocbpf/plugs.h>
 #include <allocbpf/symbolizer.h>
 
 struct heap_moment {

@@ -82,6 +82,9 @@ struct runtime_ops {
     bool (*relocate)(struct runtime *runtime, const struct heap_moment *moment,
                      struct heap_object *objects, size_t count);
 
+    /* For BPF, which does the same for requests. Returns false if they are not there, or not yet. */
+    bool (*find_heap_tables)(struct runtime *runtime, struct heap_tables *tables);
+
     /* A runtime has one of these two. The first lists what lives while a full GC waits,
      * having marked, and returns false if that is not all of it. The second asks for a snapshot
      * that takes up to `most_bytes` of the process's memory. The caller owns its result, which is

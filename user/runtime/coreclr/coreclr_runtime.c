@@ -85,6 +85,8 @@ static bool find_probes(struct runtime *runtime, GError **error)
         (runtime->modes & MODE_EXACT && !coreclr_add_helper_probes(&code, error)) ||
         (runtime->modes & MODE_LIFETIME && !coreclr_add_heap_probes(&code, &self->regions, error)))
         return false;
+    if ((runtime->modes & (MODE_ASYNC | MODE_LIFETIME)) == MODE_ASYNC)
+        coreclr_add_move_probe(&code, &self->regions);
     runtime->has_counters = coreclr_byte_counters_find(&code, &self->counters);
     self->latency_mode =
         collector.module->bias + coreclr_collector_global(&collector, HEAP_LATENCY_MODE);
@@ -111,6 +113,15 @@ static bool relocate(struct runtime *runtime, const struct heap_moment *moment,
 {
     return coreclr_relocate(&((struct coreclr_runtime *)runtime)->regions, runtime->process, moment,
                             objects, count);
+}
+
+static bool find_heap_tables(struct runtime *runtime, struct heap_tables *tables)
+{
+    struct coreclr_regions *regions = &((struct coreclr_runtime *)runtime)->regions;
+    bool are_found = coreclr_find_tables(regions, runtime->process);
+
+    *tables = regions->tables;
+    return are_found;
 }
 
 /* After a GC in such a region, GC.EndNoGCRegion fails. */
@@ -168,6 +179,7 @@ const struct runtime_ops coreclr_runtime_ops = {
     .read_counters = read_counters,
     .check_liveness = check_liveness,
     .relocate = relocate,
+    .find_heap_tables = find_heap_tables,
     .open_heap = open_heap,
     .open_events = coreclr_open_events,
     .check_channel = eventpipe_check,

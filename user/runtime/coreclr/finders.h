@@ -49,5 +49,8 @@ bool coreclr_add_helper_probes(const struct runtime_code *code, GError **error);
 bool coreclr_add_heap_probes(const struct runtime_code *code, struct coreclr_regions *regions,
                              GError **error);
 
+/* Of the last, only PROBE_HEAP and the regions, if the GC has them. */
+void coreclr_add_move_probe(const struct runtime_code *code, struct coreclr_regions *regions);
+
 bool coreclr_byte_counters_find(const struct runtime_code *code,
                                 struct coreclr_byte_counters *counters);

@@ -9,9 +9,6 @@
 #define MARK_BIT 1
 #define BYTES_PER_BACKGROUND_MARK 16
 
-/* A region's byte. */
-#define REGION_GENERATION 3
-#define REGION_IS_SWEPT 4 /* it stays where it is, whatever the others do */
 #define MAX_SHIFT 40
 
 /* The GC's tables lie together after a header, and take far less room than the heap. */
@@ -24,17 +21,6 @@ struct tables_header {
     uint64_t bricks, card_bundles, background_marks;
 };
 
-/* A plug is a run of live objects that move as one. Those that begin in a brick form a tree. */
-#define BRICK_BYTES 4096
-#define MAX_BRICK_STEPS 4096
-#define MAX_TREE_DEPTH 64
-#define PLUG_GAP (-32)
-#define PLUG_DISTANCE (-24)
-#define PLUG_LEFT (-16)
-#define PLUG_RIGHT (-14)
-#define DISTANCE_FLAGS UINT64_C(3)
-#define JOINS_THE_PLUG_BEFORE 2
-
 /* A filler stands before each object in the LOH, and holds the distance that it moves. */
 #define LARGE_FILLER (-32)
 #define LARGE_DISTANCE (-16)
@@ -43,33 +29,36 @@ struct tables_header {
 static bool is_header(struct coreclr_regions *regions, const struct process *process,
                       uint64_t address)
 {
-    uint64_t generations = regions->generations + (regions->lowest >> regions->shift);
+    uint64_t generations = regions->tables.generations + (regions->tables.lowest >> regions->tables.shift);
     struct tables_header header;
 
-    if (generations - address > (regions->highest - regions->lowest) / HEAP_BYTES_PER_TABLE_BYTE ||
+    if (generations - address > (regions->tables.highest - regions->tables.lowest) / HEAP_BYTES_PER_TABLE_BYTE ||
         !process_read(process, address, &header, sizeof(header)) ||
-        header.lowest != regions->lowest || header.highest != regions->highest ||
+        header.lowest != regions->tables.lowest || header.highest != regions->tables.highest ||
         header.bricks <= address || header.bricks >= generations)
         return false;
-    regions->bricks = header.bricks;
+    regions->tables.bricks = header.bricks;
     regions->background_marks = header.background_marks;
     return true;
 }
 
 /* One of the GC's globals points at the header, which repeats the heap's bounds. */
-static bool find_tables(struct coreclr_regions *regions, const struct process *process)
+bool coreclr_find_tables(struct coreclr_regions *regions, const struct process *process)
 {
+    if (regions->tables.bricks || !regions->globals.shift)
+        return regions->tables.bricks;
+
     struct memory_reader reader = process_reader(process);
     uint64_t first = memory_pointer(&reader, regions->globals.bounds[0], 0);
     uint64_t second = memory_pointer(&reader, regions->globals.bounds[1], 0);
     struct cached_reader globals;
 
     cached_reader_init(&globals, process);
-    regions->lowest = MIN(first, second);
-    regions->highest = MAX(first, second);
-    regions->shift =
-        (unsigned)at_most(memory_field(&reader, regions->globals.shift, 0, 1), MAX_SHIFT);
-    regions->generations = memory_pointer(&reader, regions->globals.generations, 0);
+    regions->tables.lowest = MIN(first, second);
+    regions->tables.highest = MAX(first, second);
+    regions->tables.shift =
+        at_most(memory_field(&reader, regions->globals.shift, 0, 1), MAX_SHIFT);
+    regions->tables.generations = memory_pointer(&reader, regions->globals.generations, 0);
     for (uint64_t at = 0; at < UINT64_C(2) * NEAR_GLOBALS_BYTES && !reader.failed;
          at += sizeof(at)) {
         uint64_t global = regions->globals.generations - NEAR_GLOBALS_BYTES + at;
@@ -96,7 +85,7 @@ static void reader_init(struct reader *reader, const struct coreclr_regions *reg
 
 static unsigned region_of(struct reader *reader, uint64_t address)
 {
-    uint64_t entry = reader->regions->generations + (address >> reader->regions->shift);
+    uint64_t entry = reader->regions->tables.generations + (address >> reader->regions->tables.shift);
 
     cached_reader_cover(&reader->generations, entry / 1024 * 1024, 1024);
     return (unsigned)cached_reader_uint(&reader->generations, entry, 1);
@@ -104,7 +93,7 @@ static unsigned region_of(struct reader *reader, uint64_t address)
 
 static bool has_background_mark(struct reader *reader, uint64_t address)
 {
-    uint64_t bit = (address - reader->regions->lowest) / BYTES_PER_BACKGROUND_MARK;
+    uint64_t bit = (address - reader->regions->tables.lowest) / BYTES_PER_BACKGROUND_MARK;
 
     return cached_reader_uint(&reader->table, reader->regions->background_marks + bit / 8, 1) >>
                bit % 8 &
@@ -114,7 +103,7 @@ static bool has_background_mark(struct reader *reader, uint64_t address)
 static enum object_state state_of(struct reader *reader, const struct heap_moment *moment,
                                   struct heap_object *object)
 {
-    if (object->address < reader->regions->lowest || object->address >= reader->regions->highest)
+    if (object->address < reader->regions->tables.lowest || object->address >= reader->regions->tables.highest)
         return OBJECT_STRAY;
     object->generation =
         at_most(region_of(reader, object->address) & REGION_GENERATION, MAX_GENERATION);
@@ -137,7 +126,7 @@ bool coreclr_check_liveness(struct coreclr_regions *regions, const struct proces
 {
     struct reader reader;
 
-    if (!regions->bricks && !find_tables(regions, process))
+    if (!coreclr_find_tables(regions, process))
         return false;
     reader_init(&reader, regions, process);
     for (size_t i = 0; i < count; i++)
@@ -146,56 +135,30 @@ bool coreclr_check_liveness(struct coreclr_regions *regions, const struct proces
     return !reader.generations.failed && !reader.table.failed;
 }
 
-/* Above 0, one more than where its tree's root is. Below, how far back to look instead. */
-static int16_t brick_entry(struct reader *reader, uint64_t brick)
-{
-    return (int16_t)cached_reader_uint(&reader->table, reader->regions->bricks + 2 * brick, 2);
-}
-
 static uint64_t plug_field(struct reader *reader, uint64_t plug, int offset, size_t size)
 {
     return cached_reader_uint(&reader->heap, plug + (uint64_t)offset, size);
 }
 
-/* The last plug of a tree that begins at or before `address`, or else its first. */
-static uint64_t find_plug(struct reader *reader, uint64_t plug, uint64_t address)
+static __s64 read_plan(void *context, __u64 address, __u32 size)
 {
-    uint64_t before = 0;
+    struct reader *reader = context;
+    const struct heap_tables *tables = &reader->regions->tables;
+    bool is_in_heap = address - tables->lowest - PLUG_GAP < tables->highest - tables->lowest;
+    uint64_t value = cached_reader_uint(is_in_heap ? &reader->heap : &reader->table, address, size);
 
-    for (int depth = 0; depth < MAX_TREE_DEPTH && plug != address; depth++) {
-        int16_t step =
-            (int16_t)plug_field(reader, plug, plug < address ? PLUG_RIGHT : PLUG_LEFT, 2);
-
-        before = plug < address ? plug : before;
-        if (!step)
-            return before ? before : plug;
-        plug += (uint64_t)step;
-    }
-    return plug;
+    return size == sizeof(int16_t) ? (int16_t)value : (int64_t)value;
 }
 
-static uint64_t distance_of_small(struct reader *reader, uint64_t brick, uint64_t address)
+static uint64_t distance_of_small(struct reader *reader, struct plug_search search)
 {
-    for (int steps = 0; steps < MAX_BRICK_STEPS; steps++) {
-        int16_t entry = brick_entry(reader, brick);
-        uint64_t start = reader->regions->lowest + brick * BRICK_BYTES;
+    const struct heap_tables *tables = &reader->regions->tables;
 
-        if (entry <= 0) {
-            brick += (uint64_t)entry;
-            continue;
-        }
-        cached_reader_cover(&reader->heap, start + (uint64_t)PLUG_GAP, BRICK_BYTES - PLUG_GAP);
-
-        uint64_t plug = find_plug(reader, start + (uint64_t)entry - 1, address);
-        uint64_t distance = plug_field(reader, plug, PLUG_DISTANCE, sizeof(distance));
-
-        if (plug <= address)
-            return distance & ~DISTANCE_FLAGS;
-        if (distance & JOINS_THE_PLUG_BEFORE)
-            return (distance & ~DISTANCE_FLAGS) + plug_field(reader, plug, PLUG_GAP, 8);
-        brick--;
+    for (int steps = 0; steps < MAX_PLUG_STEPS && !plug_search_step(&search, tables, read_plan, reader); steps++) {
+        if (search.plug)
+            cached_reader_cover(&reader->heap, tables->lowest + search.brick * BRICK_BYTES + (uint64_t)PLUG_GAP, BRICK_BYTES - PLUG_GAP);
     }
-    return 0;
+    return search.distance;
 }
 
 /* An object in the pinned heap (POH) has no such filler. */
@@ -212,18 +175,18 @@ bool coreclr_relocate(const struct coreclr_regions *regions, const struct proces
     uint32_t compacts_large;
     struct reader reader;
 
-    if (!regions->bricks ||
+    if (!regions->tables.bricks ||
         !process_read(process, regions->globals.compacts_large, &compacts_large, 4))
         return false;
     reader_init(&reader, regions, process);
     for (struct heap_object *object = objects; object < objects + count; object++) {
-        uint64_t brick = (object->address - regions->lowest) / BRICK_BYTES;
+        struct plug_search search = plug_search_of(&regions->tables, object->address);
 
         if ((region_of(&reader, object->address) & (REGION_GENERATION | REGION_IS_SWEPT)) >
             moment->generation)
             continue;
-        if (brick_entry(&reader, brick))
-            object->address += distance_of_small(&reader, brick, object->address);
+        if (read_plan(&reader, brick_entry_address(&regions->tables, search.brick), 2))
+            object->address += distance_of_small(&reader, search);
         else if (compacts_large && object->is_large)
             object->address += distance_of_large(&reader, object->address);
     }

@@ -12,11 +12,12 @@ struct coreclr_regions {
     } globals;
 
     /* From the first GC on, since a runtime that is starting has none yet. */
-    uint64_t lowest, highest;
-    unsigned shift;
-    uint64_t generations; /* a byte for each `address >> shift` */
-    uint64_t bricks, background_marks;
+    struct heap_tables tables;
+    uint64_t background_marks;
 };
+
+/* Sets those, unless they are set. Returns false if it has none, or none yet. */
+bool coreclr_find_tables(struct coreclr_regions *regions, const struct process *process);
 
 /* As runtime_ops.check_liveness and runtime_ops.relocate. */
 bool coreclr_check_liveness(struct coreclr_regions *regions, const struct process *process,

@@ -1,6 +1,7 @@
 /* Sampled allocations: the objects that reach a runtime's slow path while an interval is open,
  * each with its stack, and the buffers that they retire. See docs/internals/sampling.md. */
 #include "alloc_records.h"
+#include "flow.bpf.h"
 #include "hold.bpf.h"
 #include "lifetime/placed.bpf.h"
 #include "overflow.bpf.h"
@@ -170,6 +171,7 @@ static __always_inline bool sample(void *registers, const struct probe_point *po
 
     describe(&record, registers, point, interval);
     select_stack(&record.header, record.registers.sp);
+    send_flow(&record.header);
     if (!send_alloc(&record, interval->is_prompt)) {
         sum_overflow(&record);
     } else if (point->role == PROBE_REFILL && is_kept) {
@@ -252,6 +254,7 @@ static __always_inline void send_bump(struct alloc_record *record, struct bump_h
     record->context = history->before_last;
     *history = (struct bump_history){history->last, next};
     select_stack(&record->header, record->registers.sp);
+    send_flow(&record->header);
     send_alloc(record, false);
 }
 

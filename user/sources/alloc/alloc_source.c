@@ -124,7 +124,7 @@ static void note_large(const struct alloc_state *state, const struct hit *hit,
                    &(struct event){EVENT_LARGE, state->base.pid, hit->tid, hit->time_ns,
                                    .alloc = {sample->type, sample->stack,
                                              (uint64_t)llround(weight * (double)sample->size_bytes),
-                                             (uint64_t)(weight + g_random_double()), 1}});
+                                             (uint64_t)(weight + g_random_double()), 1}, .labels = sample->labels});
 }
 
 static void consume_alloc(struct alloc_state *state, const struct alloc_record *record)
@@ -136,6 +136,7 @@ static void consume_alloc(struct alloc_state *state, const struct alloc_record *
                             stacks_of_object(state->base.stacks, &stack, type, NULL),
                             record->size_bytes};
 
+    sample.labels = stacks_last_flow(state->base.stacks).labels;
     note_large(state, &hit, &sample);
     if (!(state->base.modes & MODE_ALLOC))
         return;

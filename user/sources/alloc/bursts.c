@@ -184,10 +184,12 @@ const struct sample *bursts_add(struct bursts *bursts, const struct alloc_record
 
     if (!is_object(type, record->size_bytes, state->runtime->large_object_bytes))
         type = NULL;
-    if (before)
+    if (before) {
         *before = (struct sample){type ? source_type_id(state->catalog, type) : 0,
                                   stacks_of_object(state->stacks, &bursts->last_stack, type, NULL),
                                   type ? record->size_bytes : 0};
+        before->labels = stacks_last_flow(state->stacks).labels;
+    }
     keep_stack(bursts, record);
     bursts->least_hit_ns = MIN(bursts->least_hit_ns, record->header.time_ns - bursts->last_ns);
     bursts->last_ns = record->header.time_ns;

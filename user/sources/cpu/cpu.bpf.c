@@ -1,6 +1,6 @@
 /* CPU samples: at each tick of a CPU's clock, the stacks of the thread that it runs. */
 #include "cpu_records.h"
-#include "stack.bpf.h"
+#include "flow.bpf.h"
 
 #include <linux/bpf_perf_event.h>
 
@@ -75,6 +75,8 @@ int on_tick(struct bpf_perf_event_data *event)
     bpf_get_current_comm(record->thread_name, sizeof(record->thread_name));
     BPF_CORE_READ_STR_INTO(&record->process_name, task, group_leader, comm);
     add_user_stack(record, task);
+    if (record->registers.pc)
+        send_flow(&record->header);
     send_sample(record);
     return 0;
 }

@@ -180,7 +180,7 @@ static void consume(void *pointer, const struct record_header *header)
     struct cpu_state *state = pointer;
     const struct cpu_record *record = (const struct cpu_record *)header;
     struct registry *registry = state->base.context->registry;
-    uint32_t stack = STACK_EMPTY;
+    uint32_t stack = STACK_EMPTY, labels = 0;
 
     if (header->kind != RECORD_CPU || !header->tid)
         return;
@@ -198,6 +198,8 @@ static void consume(void *pointer, const struct record_header *header)
         stack = registry_unwind(registry, target, &sample, thread, header->time_ns);
     else if (!record->kernel_depth)
         stack = stacks_unknown(state->base.catalog);
+    if (record->registers.pc && target->stacks)
+        labels = stacks_last_flow(target->stacks).labels;
     registry_announce(registry, target, header->time_ns, true);
     /* A thread often gets its name after it has started. */
     registry_name_thread(registry, target, header->tid, thread, header->time_ns);
@@ -207,7 +209,7 @@ static void consume(void *pointer, const struct record_header *header)
             header->time_ns + i * NS_PER_S / (uint64_t)state->base.context->config->cpu_hz;
 
         event_emit(state->base.sink, &(struct event){EVENT_CPU, record->pid, header->tid, time_ns,
-                                                     .cpu_stack = stack});
+                                                     .cpu_stack = stack, .labels = labels});
     }
 }
 

@@ -1,5 +1,6 @@
 /* Every allocation, from uprobes and, where JIT code allocates by itself, from watchpoints. See
  * docs/internals/exact.md. */
+#include "flow.bpf.h"
 #include "lifetime/placed.bpf.h"
 #include "marker.bpf.h"
 #include "overflow.bpf.h"
@@ -53,7 +54,8 @@ __noinline int sum_overflow(const struct object_record *object)
 static __always_inline bool is_known(const struct object_record *object,
                                      const struct exact_target *target)
 {
-    return object->type_handle && object->stack && !target->is_checked;
+    /* The cache knows nothing of awaiters. */
+    return object->type_handle && object->stack && !target->is_checked && !settings.has_flows;
 }
 
 static __always_inline void deliver(struct object_record *object, const struct exact_target *target)
@@ -62,6 +64,7 @@ static __always_inline void deliver(struct object_record *object, const struct e
 
     object->own_tid =
         target->is_nested ? tid_at(task, task->thread_pid->level) : object->header.tid;
+    send_flow(&object->header);
     if (!(is_known(object, target) ? send_object(object) : send_miss(object)))
         sum_overflow(object);
 }

@@ -102,6 +102,7 @@ static void consume_object(struct exact_state *state, const struct object_record
         .stack = record->stack,
         .tid = record->header.tid,
         .thread = record->own_tid,
+        .labels = stacks_last_flow(state->exact.base.stacks).labels, /* then each is a miss */
     };
     const struct source_state *base = &state->exact.base;
     struct event event = event_of_object(base->pid, &object);

@@ -135,7 +135,7 @@ void windows_mark(struct windows *windows, const struct mark *mark)
 struct event event_of_object(uint32_t pid, const struct object *object)
 {
     return (struct event){EVENT_ALLOC, pid, object->tid, object->time_ns / NS_PER_US * NS_PER_US,
-                          .alloc = {object->type, object->stack, object->size_bytes, 1, 1}};
+                          .alloc = {object->type, object->stack, object->size_bytes, 1, 1}, .labels = object->labels};
 }
 
 void windows_add_object(struct windows *windows, const struct object *object)

@@ -14,6 +14,7 @@ struct object {
     uint32_t type, stack;
     uint32_t tid;
     uint32_t thread; /* the id that its thread's marks have */
+    uint32_t labels;
 };
 
 /* The beginning or the end of a window. */

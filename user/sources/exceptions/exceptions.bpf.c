@@ -1,4 +1,5 @@
 /* Each throw, with its stack. The subject that is sent is the exception's type. */
+#include "flow.bpf.h"
 #include "hold.bpf.h"
 #include "overflow.bpf.h"
 #include "runtime_event.bpf.h"
@@ -24,8 +25,10 @@ int on_throw(void *registers)
         return 0;
     record.subject = read_word(record.subject) & ~TYPE_TAG_MASK;
     select_stack(&record.header, record.registers.sp);
-    if (fits)
+    if (fits) {
         wait_for_room(record.header.copy_bytes, MAX_THROW_WAIT_NS);
+        send_flow(&record.header);
+    }
     if (!fits || !send_throw(&record))
         add_overflow(&(struct overflow_key){record.header.target, .tid = record.header.tid,
                                             .type_handle = record.subject},

@@ -30,6 +30,7 @@ static void consume(void *pointer, const struct record_header *header)
     event.alloc =
         (struct event_alloc){source_type_at(state, record->subject),
                              stacks_of_record(state->stacks, header, record->registers), 0, 1, 1};
+    event.labels = stacks_last_flow(state->stacks).labels;
     event_emit(state->sink, &event);
 }
 

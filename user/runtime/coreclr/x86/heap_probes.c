@@ -83,3 +83,9 @@ bool coreclr_add_heap_probes(const struct runtime_code *code, struct coreclr_reg
                                    error) &&
            add_exact_probes(code, error) && add_hold_probe(code, error);
 }
+
+void coreclr_add_move_probe(const struct runtime_code *code, struct coreclr_regions *regions)
+{
+    if (!find_globals(code->collector, regions) || !add_hold_probe(code, NULL))
+        *regions = (struct coreclr_regions){0};
+}

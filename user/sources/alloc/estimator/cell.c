@@ -13,10 +13,10 @@ void cell_free(struct cell *cell)
     g_free(cell);
 }
 
-static struct tally *tally_of(struct cell *cell, uint32_t type, uint64_t size_bytes, uint32_t stack)
+static struct tally *tally_of(struct cell *cell, const struct sample *sample)
 {
     return tallies_get(cell->tallies,
-                       (struct tally_key){cell->first.tid, size_class_of(type, size_bytes), stack});
+                       (struct tally_key){cell->first.tid, size_class_of(sample->type, sample->size_bytes), sample->stack, sample->labels});
 }
 
 /* The hits that this one stands for, if one in `odds` is like it. */
@@ -39,7 +39,7 @@ static void add_objects(struct cell *cell, struct tally *tally, const struct unc
 void cell_add_sample(struct cell *cell, const struct hit *hit, const struct sample *sample,
                      uint32_t buffer_bytes)
 {
-    struct tally *site = tally_of(cell, sample->type, sample->size_bytes, sample->stack);
+    struct tally *site = tally_of(cell, sample);
     struct uncertain hits = hits_like(hit, hit->thinning, hit->time_ns);
     double size = (double)MAX(sample->size_bytes, 1);
 
@@ -66,7 +66,7 @@ void cell_add_buffer(struct cell *cell, const struct hit *hit, const struct walk
     double before = cell->bytes.value;
 
     for (const struct walked *each = objects; each < objects + count; each++) {
-        struct tally *tally = tally_of(cell, each->type, each->bytes / MAX(each->count, 1), WALKED);
+        struct tally *tally = tally_of(cell, &(struct sample){each->type, WALKED, each->bytes / MAX(each->count, 1)});
 
         add_objects(cell, tally, &hits, each->bytes, each->count);
         tally->walked_bytes += each->bytes;
@@ -80,7 +80,7 @@ void cell_add_buffer(struct cell *cell, const struct hit *hit, const struct walk
 
 void cell_add_overflow(struct cell *cell, const struct sample *sample, double bytes)
 {
-    struct tally *site = tally_of(cell, sample->type, sample->size_bytes, sample->stack);
+    struct tally *site = tally_of(cell, sample);
 
     site->bytes.value += bytes;
     site->count += bytes / (double)MAX(sample->size_bytes, 1);

@@ -122,13 +122,19 @@ bool estimator_add_burst(struct estimator *estimator, const struct hit *hit,
 {
     for (size_t i = 0; i < count; i++) {
         struct tally_key key = {hit->tid, size_class_of(burst[i].type, burst[i].size_bytes),
-                                burst[i].stack};
+                                burst[i].stack, burst[i].labels};
 
         if (burst[i].type)
             strata_add_sighting(estimator->strata, key, burst[i].size_bytes, hit->time_ns + i);
         g_hash_table_remove(estimator->left, GUINT_TO_POINTER(burst[i].type));
     }
-    return hot_sites_add_burst(&estimator->hot, start, burst, count);
+
+    /* A loop's sites get the labels of whichever is sampled, so it must be within one request. */
+    size_t alike = 0;
+
+    while (alike < count && burst[alike].labels == burst->labels)
+        alike++;
+    return hot_sites_add_burst(&estimator->hot, start, burst, alike);
 }
 
 void estimator_add_overflow(struct estimator *estimator, const struct hit *hit,
@@ -202,7 +208,7 @@ static void add_site(struct estimator *estimator, struct tally site, const struc
         const struct sample *object = &other->sample;
         double bytes = (site.retired_bytes + site.retiring_bytes) * other->share;
         struct tally claim = {
-            {site.key.tid, size_class_of(object->type, object->size_bytes), object->stack},
+            {site.key.tid, size_class_of(object->type, object->size_bytes), object->stack, site.key.labels},
             .time_ns = site.time_ns,
             .claimed_bytes = {bytes},
             .claimed_count = bytes / (double)object->size_bytes,
@@ -276,7 +282,7 @@ static void emit(void *pointer, const struct tally *site, bool is_stack_guessed)
                           .alloc = {size_class_type(key.size_class),
                                     key.stack == WALKED ? options->unknown_stack : key.stack,
                                     rounded(site->bytes.value), rounded(site->count),
-                                    site->samples}};
+                                    site->samples}, .labels = key.labels};
 
     if (!event.alloc.bytes)
         return;

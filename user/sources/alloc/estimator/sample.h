@@ -23,6 +23,7 @@ struct hit {
 struct sample {
     uint32_t type, stack;
     uint64_t size_bytes;
+    uint32_t labels;
 };
 
 /* The objects of one size class in a retired buffer. */

@@ -10,6 +10,7 @@
 
 struct tally_key {
     uint32_t tid, size_class, stack;
+    uint32_t labels; /* of a site */
 };
 
 struct tally {

@@ -1,0 +1,95 @@
+#include "http_layout.h"
+
+#include <stddef.h>
+
+#define HOSTING "Microsoft.AspNetCore.Hosting.dll"
+#define ROUTING "Microsoft.AspNetCore.Routing.dll"
+#define PROTOCOL "*.Internal.Http.HttpProtocol"
+#define HOST_CONTEXT "*.HostingApplication+Context"
+
+#define AT(member) offsetof(struct http_layout, member)
+
+static const struct row {
+    const char *file, *type, *field;
+    size_t place;
+} rows[] = {
+    {KESTREL, PROTOCOL, "_endpoint", AT(protocol_endpoint)},
+    {KESTREL, PROTOCOL, "Method", AT(protocol_method)},
+    {KESTREL, PROTOCOL, "_context", AT(protocol_connection)},
+    {KESTREL, PROTOCOL, "_requestProcessingStatus", AT(protocol_status)},
+    {KESTREL, PROTOCOL, "_connectionAborted", AT(protocol_aborted)},
+    {KESTREL, "*.HttpConnectionContext", "ConnectionId", AT(connection_id)},
+    {ROUTING, "*.RouteEndpoint", "RoutePattern", AT(endpoint_pattern)},
+    {ROUTING, "*.RouteEndpoint", "DisplayName", AT(endpoint_name)},
+    {ROUTING, "*.RoutePattern", "RawText", AT(pattern_text)},
+    {HOSTING, HOST_CONTEXT, "HttpContext", AT(host_http_context)},
+    {"System.Diagnostics.DiagnosticSource.dll", "System.Diagnostics.Activity", "_traceId", AT(activity_trace)},
+};
+
+static void find_machine(struct coreclr_objects *objects, struct http_layout *http)
+{
+    uint64_t machine = coreclr_type_named(objects, KESTREL, PROTOCOL "+<ProcessRequests>*");
+    int protocol = (int)coreclr_offset(objects, machine, "<>4__this");
+    int state = (int)coreclr_offset(objects, machine, "<>1__state");
+    int application = (int)coreclr_offset(objects, machine, "application");
+
+    if (protocol && state && application) {
+        http->machine_state = (int16_t)(state - protocol);
+        http->machine_application = (int16_t)(application - protocol);
+    }
+}
+
+/* The host's context has the activity itself, or else a feature that has. */
+static void find_activity(struct coreclr_objects *objects, struct http_layout *http)
+{
+    uint64_t context = coreclr_type_named(objects, HOSTING, HOST_CONTEXT);
+
+    http->host_activity = (uint16_t)coreclr_offset(objects, context, "Activity");
+    if (http->host_activity)
+        return;
+    http->feature_activity = (uint16_t)coreclr_offset(
+        objects, coreclr_type_named(objects, HOSTING, "*.HttpActivityFeature"), "Activity");
+    if (http->feature_activity)
+        http->host_activity = (uint16_t)coreclr_offset(objects, context, "HttpActivityFeature");
+}
+
+/* Its collection of features is the HttpProtocol. */
+static void find_features(struct coreclr_objects *objects, struct http_layout *http)
+{
+    uint64_t context = coreclr_type_named(objects, "Microsoft.AspNetCore.Http.dll", "*.DefaultHttpContext");
+    uint64_t references = coreclr_type_named(objects, "Microsoft.Extensions.Features.dll", "*.FeatureReferences`1");
+    uint32_t start = coreclr_offset(objects, context, "_features");
+    struct coreclr_field collection;
+
+    if (start && coreclr_field(objects, references, "Collection", &collection))
+        http->http_context_protocol = (uint16_t)(start + collection.offset);
+}
+
+void http_layout_find(struct coreclr_objects *objects, struct http_layout *http)
+{
+    if (!http->application_type)
+        http->application_type = coreclr_type_named(objects, HOSTING, "*.HostingApplication");
+    if (!http->application_type)
+        return;
+    for (const struct row *row = rows; row < rows + G_N_ELEMENTS(rows); row++) {
+        uint16_t *offset = G_STRUCT_MEMBER_P(http, row->place);
+
+        if (!*offset)
+            *offset = (uint16_t)coreclr_offset(objects, coreclr_type_named(objects, row->file, row->type), row->field);
+    }
+    if (!http->route_endpoint_type)
+        http->route_endpoint_type = coreclr_type_named(objects, ROUTING, "*.RouteEndpoint");
+    if (!http->machine_state)
+        find_machine(objects, http);
+    if (!http->host_activity)
+        find_activity(objects, http);
+    if (!http->http_context_protocol)
+        find_features(objects, http);
+}
+
+bool http_layout_is_whole(const struct http_layout *http)
+{
+    return http->protocol_endpoint && http->connection_id && http->pattern_text &&
+           http->route_endpoint_type && http->machine_state && http->http_context_protocol &&
+           http->host_http_context;
+}
