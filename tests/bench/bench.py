@@ -20,6 +20,7 @@ import heap
 import intervals
 import neighbours
 import reports
+import routes
 import threads
 from harness import output_of
 from runtimes import DOTNETS, build_for_dotnet, build_for_mono, build_workloads
@@ -35,6 +36,7 @@ PARTS: dict[str, Callable[[Path, int], None]] = {
     "neighbours": neighbours.print_costs,
     "costs": costs.print_costs,
     "threads": threads.print_costs,
+    "requests": routes.print_costs,
     "reports": lambda work, _: reports.print_reading(work),
     "memory": lambda *_: None,  # it goes on beside the parts after it
     "accuracy": lambda work, _: accuracy.print_real(work),

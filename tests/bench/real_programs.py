@@ -23,19 +23,24 @@ UNWATCHED = {"DOTNET_hostBuilder__reloadConfigOnChange": "false"}
 class Service(Workload):
     """An order is a number of seconds, for which wrk keeps four connections busy."""
 
+    program, path = "Service", "/orders/50"
+
     def __init__(self, runtime: Runtime, work: Path) -> None:
-        super().__init__(*runtime.command(work, "Service"), env=os.environ | UNTIERED | UNWATCHED)
+        super().__init__(
+            *runtime.command(work, self.program), env=os.environ | UNTIERED | UNWATCHED
+        )
         self.own_stdout, self.p99_ms = self.stdout, 0.0
 
     def counted(self) -> int:
         super().tell("")
-        return int(self.own_stdout.readline())
+        return self.bytes_in(self.own_stdout.readline())
+
+    def bytes_in(self, answer: str) -> int:
+        return int(answer)
 
     def tell(self, line: str) -> None:
         self.before = self.counted()
-        self.load = Child(
-            "wrk", "-t1", "-c4", "--latency", f"-d{line}s", f"{self.greeting}/orders/50"
-        )
+        self.load = Child("wrk", "-t1", "-c4", "--latency", f"-d{line}s", self.greeting + self.path)
         self.stdout, self.helper_pids = self.load.stdout, [self.load.pid]
 
     def hear(self) -> str:
@@ -66,6 +71,14 @@ def programs_of(runtime: Runtime) -> list[str]:
     return ["mcs"] if isinstance(runtime, Mono) else ["Roslyn", "ASP.NET Core"]
 
 
+def warm_up(twins: list[Workload]) -> None:
+    for seconds in 1, WARM_UP_S:
+        for twin in twins:
+            twin.tell(str(seconds))
+        for twin in twins:
+            twin.hear()
+
+
 @contextlib.contextmanager
 def warm(name: str, runtime: Runtime, work: Path, copies: int = 2) -> Iterator[list[Workload]]:
     with contextlib.ExitStack() as stack:
@@ -75,9 +88,5 @@ def warm(name: str, runtime: Runtime, work: Path, copies: int = 2) -> Iterator[l
             )
             for _ in range(copies)
         ]
-        for seconds in 1, WARM_UP_S:
-            for twin in twins:
-                twin.tell(str(seconds))
-            for twin in twins:
-                twin.hear()
+        warm_up(twins)
         yield twins

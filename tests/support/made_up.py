@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import random
 import struct
 import zlib
 from pathlib import Path
-from typing import NamedTuple, Sequence, Union
+from typing import Iterator, NamedTuple, Sequence, Union
 from urllib.parse import quote
 
 Name = Union[str, bytes]
@@ -16,6 +17,7 @@ MS = 1_000_000
 WALL_MS = 1_800_000_000_000
 SURVIVED, FREED = 0, 1
 REASONS = ["", *"new array box closure delegate params iterator async concat call".split()]
+PARTS = "unknown running gc lock blocked queued awaiting".split()
 MISSING, DAMAGED, WINDOWS_PDB, OTHER_BUILD, FOUND = range(5)
 
 
@@ -87,10 +89,11 @@ class Log:
         self.stacks: dict[tuple[Frame, ...], int] = {(): 0}
         self.modules: dict[Module, int] = {}
         self.locations: dict[At, int] = {}
+        self.label_sets, self.prefix = 0, b""
         self.extension(0, 0, "file", version=1, hz=hz, exact=exact, **modes)
 
     def put(self, at_ms: float, thread: int, records: bytes) -> None:
-        time_ns = self.start_ns + int(at_ms * MS)
+        time_ns, records = self.start_ns + int(at_ms * MS), self.prefix + records
         self.data += (
             b"\x01LPM" + struct.pack("<I5Q", len(records), time_ns, 0, 0, thread, 0) + records
         )
@@ -242,6 +245,33 @@ class Log:
             data += b"".join(change(int(waker - tid)) for waker in more[1:])
             last_thread, last_end = thread, end
         self.put(0, 0, b"\x46\0\0\0\0\0" + text(b"ab:spans data=" + base64.b64encode(data)))
+
+    def labels(self, route: Name, trace: Name = "", id: int = 0) -> int:
+        """Defines a set, or with `id` defines that anew."""
+        self.label_sets += not id
+        self.extension(0, 0, "labels", id=id or self.label_sets, route=route, trace=trace)
+        return id or self.label_sets
+
+    @contextlib.contextmanager
+    def labeled(self, labels: int) -> Iterator[None]:
+        """What is written meanwhile has that set."""
+        self.prefix = b"\x46\0\0\0\0\0" + text(f"ab:labeled id={labels}")
+        yield
+        self.prefix = b""
+
+    def request(
+        self,
+        at_ms: float,
+        ms: float,
+        part: str = "unknown",
+        stack: Sequence[Frame] = (),
+        kind: str = "request",
+        pid: int = 7,
+        **more: int,
+    ) -> None:
+        """A request with its `count`, or with the kind "spent" time with its `samples`."""
+        more.update(ns=round(ms * MS), part=PARTS.index(part), stack=self.stack_id(stack))
+        self.extension(at_ms, pid << 32, kind, **more)
 
     def close(self, at_ms: float, path: Union[str, Path]) -> Path:
         self.extension(at_ms, 0, "progress")

@@ -136,7 +136,7 @@ static json_t *table_of(const struct report *report, const struct table *table,
     }
     return json_pack("{ss ss ss? so so sb so so}", "name", type->name, "title", type->title,
                      "metric", type->metric, "columns", columns, "rows", rows, "isLeading",
-                     type->is_leading, "notes", notes_of(table), "sources",
+                     type->is_leading || type->is_foremost, "notes", notes_of(table), "sources",
                      sources_of(table, files));
 }
 
@@ -144,10 +144,13 @@ static json_t *tables_of(const struct report *report, const struct output_option
 {
     g_autoptr(SourceFiles) files = source_files_new(options->source_folders);
     json_t *list = json_array();
+    size_t foremost = 0;
 
     FOR_EACH_ROW (const struct table, table, report->tables)
         if (table->type->name && report_shows(report, table->type->modes))
-            json_array_append_new(list, table_of(report, table, files));
+            json_array_insert_new(list,
+                                  table->type->is_foremost ? foremost++ : json_array_size(list),
+                                  table_of(report, table, files));
     return list;
 }
 

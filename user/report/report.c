@@ -110,8 +110,8 @@ struct listing *report_add_listing(struct report *report, const struct listing *
     GArray *listings = report->listings;
     guint index = listings->len;
 
-    while (listing->is_leading && index &&
-           !g_array_index(listings, struct listing, index - 1).is_leading)
+    while (listing->type->is_foremost && index &&
+           !g_array_index(listings, struct listing, index - 1).type->is_foremost)
         index--;
 
     struct listing *copy = row_at(g_array_insert_vals(listings, index, listing, 1), index);

@@ -75,7 +75,8 @@ struct table_type {
     bool has_sites;  /* each row begins with a struct site_row, and stands for that stack alone */
     bool has_source; /* each row begins with a struct source_line */
     bool is_in_diff;
-    bool is_leading; /* the page has it straight after the summary */
+    bool is_leading;  /* the page has it straight after the summary */
+    bool is_foremost; /* it comes before even those, and in the text too */
 
     /* The keys of texts that explain a row. Each text goes once under the rows that are shown. */
     const char *notes[MAX_NOTES + 1];
@@ -106,7 +107,6 @@ struct listing {
     int sign;            /* unless 0, only the rows whose first figure has this sign */
     unsigned most_rows;  /* unless 0, even if --top asks for more */
     bool is_whole;       /* it has a few rows, which --top does not cut */
-    bool is_leading;     /* it comes before those that are not */
     bool counts_rest;    /* it says how many rows are left out */
 
     const char

@@ -33,7 +33,7 @@ const struct table_type awaits_table = {
      {"queued_ns", "Of that, queued", UNIT_NS, FIELD(time_row, queued_ns)},
      {"ns_per_request", "Per request", UNIT_NS, FIELD(time_row, each_ns)},
      {"samples", "Samples", UNIT_COUNT, FIELD(time_row, samples)}},
-    .metric = "await", .has_source = true, .is_in_diff = true, .is_leading = true};
+    .metric = "await", .has_source = true, .is_in_diff = true, .is_foremost = true};
 
 const struct table_type request_lines_table = {
     "request_lines", "request_lines", "Requests' time on a thread",
@@ -43,7 +43,7 @@ const struct table_type request_lines_table = {
      {"ns", "Time", UNIT_NS, FIELD(time_row, ns)},
      {"ns_per_request", "Per request", UNIT_NS, FIELD(time_row, each_ns)},
      {"samples", "Samples", UNIT_COUNT, FIELD(time_row, samples)}},
-    .has_source = true, .is_leading = true};
+    .has_source = true, .is_foremost = true};
 
 const struct table_type slowest_table = {
     "slowest", "slowest_requests", "Slowest requests",
@@ -57,22 +57,20 @@ const struct table_type slowest_table = {
      {"unfinished", "", UNIT_FLAG, FIELD(time_row, is_unfinished)},
      {"pid", "", UNIT_PROCESS, FIELD(time_row, pid)},
      {"note", NULL, UNIT_TEXT, FIELD(time_row, note)}},
-    .has_source = true, .is_leading = true, .notes = {"note"}};
+    .has_source = true, .is_foremost = true, .notes = {"note"}};
 
 static const struct listing by_await = {
     "Time by await", &awaits_table, {{"wait_ns", "suspended"}, {"ns_per_request", "per request"}},
-    .names = {{"route", "route"}, {"place", "line"}, {"method", "method"}}, .is_leading = true};
+    .names = {{"route", "route"}, {"place", "line"}, {"method", "method"}}};
 
 static const struct listing by_line = {
     "Requests' time on a thread", &request_lines_table, {{"ns", "time"},
     {"ns_per_request", "per request"}},
-    .names = {{"part", "part"}, {"route", "route"}, {"place", "line"}, {"method", "method"}},
-    .is_leading = true};
+    .names = {{"part", "part"}, {"route", "route"}, {"place", "line"}, {"method", "method"}}};
 
 static const struct listing by_request = {
     "Slowest requests", &slowest_table, {{"duration_ns", "took"}},
-    .names = {{"trace_id", "trace id"}, {"route", "route"}, {"part", "mostly"}, {"place", "at"}},
-    .is_leading = true};
+    .names = {{"trace_id", "trace id"}, {"route", "route"}, {"part", "mostly"}, {"place", "at"}}};
 
 static const struct listing by_stack = {
     "Stacks that were suspended longest", &sites_table, {{"ns", "suspended"}}, .heading = "stack",

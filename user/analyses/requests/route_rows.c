@@ -37,7 +37,7 @@ const struct table_type requests_table = {
      BOUNDS("bytes_per_request", UNIT_BYTES, route_row, each_bounds.bytes),
      BOUNDS("objects_per_request", UNIT_COUNT, route_row, each_bounds.count),
      {"division", NULL, UNIT_TEXT, FIELD(route_row, division)}},
-    .is_in_diff = true, .is_leading = true};
+    .is_in_diff = true, .is_foremost = true};
 
 const struct table_type latency_table = {
     "latency", NULL, "The mean request's time",
@@ -51,23 +51,23 @@ const struct table_type latency_table = {
      {"awaiting_ns", "Awaiting", UNIT_NS, FIELD(route_row, each_ns[PART_AWAITING])},
      {"unknown_ns", "Unknown", UNIT_NS, FIELD(route_row, each_ns[PART_UNKNOWN])},
      {"samples", "Samples", UNIT_COUNT, FIELD(route_row, time_samples)}},
-    .is_leading = true};
+    .is_foremost = true};
 
 static const struct listing by_latency = {
     "Latency by route, the most time in all first", &requests_table, {{"count", "requests"},
     {"p50_ns", "p50"}, {"p99_ns", "p99"}, {"max_ns", "longest"}},
-    .names = {{"route", "route"}, {"division", "how the time divides"}}, .is_leading = true,
+    .names = {{"route", "route"}, {"division", "how the time divides"}},
     .counts_rest = true};
 
 static const struct listing by_bytes = {
     "Cost by route", &requests_table, {{"alloc_bytes", "bytes"},
     {"bytes_per_request", "bytes each", true}, {"objects_per_request", "objects each", true},
     {"cpu_ns_per_request", "CPU each"}}, .heading = "route", .subject = "{route}",
-    .is_ranked = true, .is_leading = true};
+    .is_ranked = true};
 
 static const struct listing by_cpu = {
     "CPU by route", &requests_table, {{"cpu_ns", "CPU"}, {"cpu_ns_per_request", "CPU each"}},
-    .heading = "route", .subject = "{route}", .is_ranked = true, .is_leading = true};
+    .heading = "route", .subject = "{route}", .is_ranked = true};
 // clang-format on
 
 struct builder {

@@ -1,7 +1,7 @@
 /* Cost and latency by route. */
 #pragma once
 
-#include "requests.h"
+#include "request_sums.h"
 
 struct route_row {
     const char *route;
