@@ -47,4 +47,13 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
 #pragma clang attribute pop

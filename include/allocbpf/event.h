@@ -74,7 +74,7 @@ struct event_traits {
     ROW(WAIT, MODE_CONTENTION, EVENT_IS_ACTIVITY, SITE_AT(wait)) \
     ROW(HOLDER, MODE_CONTENTION, EVENT_IS_ACTIVITY, SITE_AT(wait)) /* the thread kept others waiting */ \
     ROW(SPAN, MODE_TIMELINE, EVENT_IS_ACTIVITY, STACK_AT(span.stack)) \
-    ROW(BLOCKED, 0, EVENT_IS_TIMED, STACK_AT(span.stack)) /* as sampled, where there are no spans */ \
+    ROW(BLOCKED, 0, EVENT_IS_TIMED, STACK_AT(span.stack)) /* as sampled; spans count instead */ \
     ROW(POOL, 0, EVENT_IS_TIMED) \
     ROW(REQUEST, MODE_REQUESTS, EVENT_IS_ACTIVITY, STACK_AT(request.stack)) \
     ROW(REQUEST_TIME, MODE_REQUESTS, EVENT_IS_ACTIVITY, STACK_AT(request.stack)) \
@@ -286,6 +286,7 @@ struct event_span {
 struct event_pool {
     uint32_t threads, working, queued;
     uint32_t blocked; /* of those that work */
+    uint32_t cores;   /* that the process may use */
 };
 
 /* What a request is doing. Logs hold these numbers. */

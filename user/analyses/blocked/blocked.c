@@ -1,7 +1,130 @@
+/* Blocked time by method and line, without idle threads. */
 #include "analysis.h"
+#include "blocked_time.h"
 
-static void tabulate(void *state G_GNUC_UNUSED, struct report *report G_GNUC_UNUSED)
+struct blocked {
+    struct recording *recording;
+    GHashTable *time;
+};
+
+// clang-format off
+#define BLOCKING_COLUMNS \
+    {"method", "Method", UNIT_METHOD, FIELD(line_row, method)}, \
+    {"file", "File", UNIT_FILE, FIELD(line_row, source.file)}, \
+    {"line", "Line", UNIT_LINE, FIELD(line_row, source.line)}, \
+    {"reason", "Reason", UNIT_WORD, FIELD(line_row, type)}, \
+    {"thread", "Thread", UNIT_WORD, FIELD(line_row, reason)}, \
+    {"blocked_ns", "Blocked", UNIT_NS, FIELD(line_row, amount.ns)}, \
+    LINE_COLUMNS
+
+static const struct table_type lines_table = {
+    "blocking", "blocked.lines", "Blocked by line", {BLOCKING_COLUMNS},
+    .metric = "blocked", .has_source = true, .notes = {"note"}};
+
+static const struct table_type parked_table = {
+    "parked", "blocked.parked", "Parked threads", {BLOCKING_COLUMNS},
+    .has_source = true, .notes = {"note"}};
+
+static const struct table_type methods_table = {
+    "blocking-methods", "blocked.methods", "Blocked by method",
+    {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
+     {"self_ns", "Own time", UNIT_NS, FIELD(method_row, self.ns)},
+     {"total_ns", "With callees", UNIT_NS, FIELD(method_row, total.ns)}},
+    .metric = "blocked"};
+
+#define BY_LINE {{"blocked_ns", "blocked"}}, {{"reason", "reason"}, {"place", "line"}, {"shown", "method"}}
+
+static const struct listing by_line[THREAD_GROUPS] = {
+    [GROUP_POOL] = {"Blocked in requests and on the thread pool", &lines_table, BY_LINE},
+    [GROUP_DEDICATED] = {"Blocked on dedicated threads", &lines_table, BY_LINE},
+    [GROUP_PARKED] = {"Threads in one wait all the time, left out as idle", &parked_table, BY_LINE,
+                      .most_rows = 3, .counts_rest = true}};
+
+static const struct listing by_stack = {
+    "Where managed code was blocked longest", &sites_table, {{"ns", "time"}},
+    .heading = "reason and stack", .subject = "{type}", .lines = "stack"};
+
+static const struct compared reasons[] = {{"blocked_ns", MEASURE_NS}, {0}};
+static const struct compared methods[] = {
+    {"self_ns", MEASURE_NS}, {"total_ns", MEASURE_NS, true}, {0}};
+
+static const struct diff_type diff = {
+    .sums = {{NULL, MEASURE_NS, .label = "Blocked"}}, .types = reasons, .methods = methods};
+
+static const struct metric metrics[] = {
+    {.name = "blocked", .title = "Time blocked", .unit = "ns", .value = MEASURE_NS,
+     .table = "blocking", .methods = "blocking-methods", .diff = &diff, .verb = "Blocked",
+     .origin = "Blocked in", .pprof = {"waits", "waits", "blocked", MEASURE_NS}},
+    {0}};
+// clang-format on
+
+static void init(void *state)
 {
+    struct blocked *blocked = state;
+
+    blocked->time = blocked_time_new(blocked->recording);
 }
 
-const struct analysis blocked_analysis = {.modes = MODE_REQUESTS, .tabulate = tabulate};
+static void consume(void *state, const struct event *event)
+{
+    const struct blocked *blocked = state;
+
+    blocked_time_add(blocked->time, blocked->recording, event);
+}
+
+static void add_summary(struct report *report, const struct site_tables *tables)
+{
+    report_add_line(report, "Blocked", "%s in all, without idle threads",
+                    human_time(tables->total.ns).text);
+    for (guint i = 0; i < MIN(tables->types->len, 3); i++) {
+        const struct type_row *row = row_at(tables->types, i);
+
+        report_extend_line(report, "%s %s %.0f%%", i ? "," : ":", row->name,
+                           percent_of(row->amount.ns, tables->total.ns));
+    }
+    report_add_figure(report, "blocked.blocked_ns", UNIT_NS, tables->total.ns);
+}
+
+/* The pool's rows come first, since a background loop that sleeps outweighs most handlers. */
+static void tabulate(void *state, struct report *report)
+{
+    const struct blocked *blocked = state;
+    const struct metric *default_metric = report->metric;
+    struct blocked_rows groups[THREAD_GROUPS];
+    GArray *lines = ARENA_ROWS(report->arena, line_row);
+    GArray *sites = ROWS_OF(site_row), *listed = ARENA_ROWS(report->arena, site_row);
+
+    blocked_time_tabulate(blocked->time, report, groups);
+    for (int group = GROUP_POOL; group <= GROUP_DEDICATED; group++) {
+        g_array_append_vals(lines, groups[group].lines->data, groups[group].lines->len);
+        g_array_append_vals(sites, groups[group].sites->data, groups[group].sites->len);
+        site_rows_join(groups[group].sites, report->names);
+        g_array_append_vals(listed, groups[group].sites->data, groups[group].sites->len);
+    }
+
+    const struct site_tables *tables = site_tables_new(report->arena, sites, report->names);
+
+    add_summary(report, tables);
+    report_add_stacks(report, metrics, tables);
+    report->metric = default_metric; /* the timeline's default table is that of its threads */
+    report_add_table(report, &lines_table, lines);
+    report_add_table(report, &methods_table, tables->methods);
+    report_add_table(report, &parked_table, groups[GROUP_PARKED].lines);
+    for (int group = 0; group < THREAD_GROUPS; group++)
+        report_add_listing(report, &by_line[group], groups[group].lines,
+                           group == GROUP_PARKED ? 0 : groups[group].ns);
+    if (report->modes & MODE_TIMELINE)
+        report_add_listing(report, &by_stack, listed, 0);
+}
+
+const struct analysis blocked_analysis = {
+    .modes = MODE_REQUESTS | MODE_TIMELINE,
+    .subject = "blocked time",
+    .kinds = BLOCKED_EVENTS,
+    .size = sizeof(struct blocked),
+    .init = init,
+    .consume = consume,
+    .tabulate = tabulate,
+    .tables = {&lines_table, &methods_table, &parked_table},
+    .metrics = metrics,
+};

@@ -73,10 +73,6 @@ static const struct listing by_core = {
     "The busiest cores", &cores_table, {{"busy", "busy"}, {"target", "target"}}, .heading = "core",
     .subject = "{cpu}", .is_ranked = true};
 
-static const struct listing by_stack = {
-    "Where managed code was blocked longest", &blocked_table, {{"blocked_ns", "time"},
-    {"count", "times"}}, .heading = "reason and stack", .subject = "{reason}", .lines = "stack"};
-
 static const struct listing by_waker = {
     "Who woke whom", &wakers_table, {{"count", "times"}},
     .subject = "{waker_name} ({waker_tid}) woke {name} ({tid})"};
@@ -220,7 +216,6 @@ static void add_cores(const struct timeline *timeline, struct report *report)
 static void add_blocked(const struct timeline *timeline, struct report *report)
 {
     GArray *rows = ARENA_ROWS(report->arena, site_row);
-    GArray *managed = ARENA_ROWS(report->arena, site_row);
 
     FOR_EACH_KEY (struct site, site, timeline->blocked->set) {
         struct site_key key = site->key;
@@ -230,12 +225,7 @@ static void add_blocked(const struct timeline *timeline, struct report *report)
             g_array_append_val(rows, row);
     }
     site_rows_join(rows, report->names);
-    /* The runtime's idle threads would fill the listing. */
-    FOR_EACH_ROW (const struct site_row, row, rows)
-        if (strcmp(name_table_innermost(report->names, row->stack), NAME_RUNTIME) != 0)
-            g_array_append_vals(managed, row, 1);
     report_add_table(report, &blocked_table, rows);
-    report_add_listing(report, &by_stack, managed, 0);
 }
 
 static int compare_wakers(const void *left, const void *right)

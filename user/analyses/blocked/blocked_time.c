@@ -1,0 +1,176 @@
+#include "blocked_time.h"
+
+#include "pool_workers.h"
+#include "word_keys.h"
+
+#define BLOCKED_STATES (SPAN_THREAD_STATES - SPAN_LOCK)
+
+struct thread_time {
+    struct site_key key; /* with its thread */
+    uint64_t ns[BLOCKED_STATES], count[BLOCKED_STATES];
+    uint64_t end_ns;
+    bool is_in_request;
+};
+
+static const char *const group_names[THREAD_GROUPS] = {"pool", "dedicated", "parked"};
+
+GHashTable *blocked_time_new(const struct recording *recording)
+{
+    return site_set_new(recording);
+}
+
+/* A log may have both. Spans are exact, but only polls know the route. */
+bool blocked_time_counts(const struct recording *recording, const struct event *event)
+{
+    bool prefers_polls = !(recording->log.modes & MODE_TIMELINE) ||
+                         rules_have_filter(recording->rules, FILTER_ROUTE);
+
+    return event->span.state >= SPAN_LOCK && event->span.state < SPAN_THREAD_STATES &&
+           prefers_polls == (event->kind == EVENT_BLOCKED);
+}
+
+void blocked_time_add(GHashTable *time, const struct recording *recording,
+                      const struct event *event)
+{
+    uint64_t time_ns = event->time_ns, ns = event->span.ns;
+
+    if (!blocked_time_counts(recording, event) || !recording_clip(recording, &time_ns, &ns) || !ns)
+        return;
+
+    struct thread_time *cell =
+        site_set_get(time, site_key_with_thread(recording, event), sizeof(*cell));
+
+    saturating_add(&cell->ns[event->span.state - SPAN_LOCK], ns);
+    cell->count[event->span.state - SPAN_LOCK] += !event->span.is_continued;
+    cell->end_ns = MAX(cell->end_ns, time_ns + ns);
+    cell->is_in_request |= event->labels != 0;
+}
+
+void blocked_time_add_all(GHashTable *time, GHashTable *more)
+{
+    FOR_EACH_KEY (struct thread_time, from, more) {
+        struct thread_time *cell = site_set_get(time, from->key, sizeof(*cell));
+
+        for (int i = 0; i < BLOCKED_STATES; i++) {
+            saturating_add(&cell->ns[i], from->ns[i]);
+            cell->count[i] += from->count[i];
+        }
+        cell->end_ns = MAX(cell->end_ns, from->end_ns);
+        cell->is_in_request |= from->is_in_request;
+    }
+}
+
+static void *thread_key(const struct recording *recording, struct site_key key)
+{
+    return GSIZE_TO_POINTER(
+        event_thread(&(struct event){.pid = key.pid, .tid = site_key_tid(recording, key)}));
+}
+
+/* thread_key -> its struct thread_time that ends last. The caller owns the result. */
+static GHashTable *last_of_each_thread(GHashTable *time, const struct recording *recording)
+{
+    GHashTable *lasts = g_hash_table_new(hash_word, NULL);
+
+    FOR_EACH_KEY (struct thread_time, cell, time) {
+        void *thread = thread_key(recording, cell->key);
+        const struct thread_time *last = g_hash_table_lookup(lasts, thread);
+
+        if (!last || last->end_ns < cell->end_ns)
+            g_hash_table_insert(lasts, thread, cell);
+    }
+    return lasts;
+}
+
+/* A wait for a lock or a task that never ends is a hang, unless Main waits for the whole program.
+ * A launch's threads begin late, and its one long sleep may be what the user is looking for. */
+static bool is_parked(const struct report *report, const struct thread_time *cell,
+                      struct wait_frames frames)
+{
+    bool is_launch = report->recording->settings.is_launch;
+    uint64_t ns = 0, waits = 0, slack_ns = report->duration_ns / 10;
+
+    for (int i = 0; i < BLOCKED_STATES; i++) {
+        saturating_add(&ns, cell->ns[i]);
+        waits += cell->count[i];
+    }
+    if (cell->ns[0] || (is_launch && (cell->ns[SPAN_SLEEP - SPAN_LOCK] || frames.is_in_main)) ||
+        (frames.is_sync_over_async && !frames.is_in_main))
+        return false;
+    /* Mono wakes a thread for each GC, and then it waits again. */
+    return waits <= 1 + 2 * cell->count[SPAN_COLLECTION - SPAN_LOCK] &&
+           ns >= (is_launch ? report->duration_ns / 2 : report->duration_ns - slack_ns) &&
+           cell->end_ns + slack_ns >= report->start_ns + report->duration_ns;
+}
+
+/* THREAD_GROUPS if it is idle. */
+static enum thread_group group_of(const struct report *report, const struct thread_time *cell,
+                                  struct wait_frames frames, GHashTable *lasts)
+{
+    const struct recording *recording = report->recording;
+    const char *thread =
+        threads_name(recording->threads, cell->key.pid, site_key_tid(recording, cell->key));
+
+    if (frames.is_idle)
+        return THREAD_GROUPS;
+    if (cell->is_in_request || thread_is_pool_worker(thread))
+        return GROUP_POOL;
+    if (frames.is_idle_if_apart)
+        return THREAD_GROUPS;
+    return g_hash_table_lookup(lasts, thread_key(recording, cell->key)) == cell &&
+                   is_parked(report, cell, frames)
+               ? GROUP_PARKED
+               : GROUP_DEDICATED;
+}
+
+static void add_rows(struct report *report, const struct sites *sites, enum wait_kind kind,
+                     enum thread_group group, struct blocked_rows *rows)
+{
+    GArray *lines = line_rows_of_ticks(report, sites, 0);
+
+    FOR_EACH_ROW (struct line_row, line, lines) {
+        line->type = wait_kind_names[kind];
+        line->reason = group_names[group];
+        g_array_append_vals(rows->lines, line, 1);
+    }
+    FOR_EACH_KEY (struct site, site, sites->set) {
+        struct site_row row = {site->key.pid, site->key.stack,
+                               name_table_intern(report->recording->names, wait_kind_names[kind]),
+                               site->amount,
+                               .labels = site_labels_of(report->recording, site->key)};
+
+        g_array_append_val(rows->sites, row);
+        saturating_add(&rows->ns, row.amount.ns);
+    }
+}
+
+void blocked_time_tabulate(GHashTable *time, struct report *report,
+                           struct blocked_rows groups[static THREAD_GROUPS])
+{
+    g_autoptr(GHashTable) lasts = last_of_each_thread(time, report->recording);
+    g_autofree struct sites *sorted = g_new0(struct sites, (size_t)THREAD_GROUPS * WAIT_KINDS);
+
+    for (int i = 0; i < THREAD_GROUPS * WAIT_KINDS; i++)
+        sorted[i].set = g_hash_table_new_full(site_key_hash, site_keys_equal, g_free, NULL);
+    FOR_EACH_KEY (struct thread_time, cell, time) {
+        if (!filter_keeps(report->filter, cell->key))
+            continue;
+
+        struct wait_frames frames = wait_frames_of(report->recording->names, cell->key.stack);
+        enum thread_group group = group_of(report, cell, frames, lasts);
+
+        for (int i = 0; i < BLOCKED_STATES && group < THREAD_GROUPS; i++) {
+            if (cell->ns[i])
+                sites_add(&sorted[group * WAIT_KINDS + wait_kind_of(frames, SPAN_LOCK + i)],
+                          cell->key, (struct amount){.count = cell->count[i], .ns = cell->ns[i]});
+        }
+    }
+    for (int group = 0; group < THREAD_GROUPS; group++) {
+        groups[group] = (struct blocked_rows){ARENA_ROWS(report->arena, line_row),
+                                              ARENA_ROWS(report->arena, site_row)};
+        for (int kind = 0; kind < WAIT_KINDS; kind++) {
+            add_rows(report, &sorted[group * WAIT_KINDS + kind], kind, group, &groups[group]);
+            g_hash_table_unref(sorted[group * WAIT_KINDS + kind].set);
+        }
+        rows_sort(groups[group].lines, KEY(line_row, amount, HEAVIEST_FIRST));
+    }
+}

@@ -1,0 +1,37 @@
+/* Blocked time by thread and stack, from polls or from the timeline's spans. Memory follows the
+ * distinct pairs of those. */
+#pragma once
+
+#include "line_rows.h"
+#include "wait_kinds.h"
+
+#define BLOCKED_EVENTS (KIND(EVENT_BLOCKED) | KIND(EVENT_SPAN))
+
+enum thread_group {
+    GROUP_POOL, /* and any other thread while it serves a request */
+    GROUP_DEDICATED,
+    GROUP_PARKED, /* dedicated, and in one wait all the time */
+    THREAD_GROUPS,
+};
+
+/* The recording owns the result. */
+GHashTable *blocked_time_new(const struct recording *recording);
+
+/* Both take one of BLOCKED_EVENTS. The second ignores those that do not count. */
+bool blocked_time_counts(const struct recording *recording, const struct event *event);
+void blocked_time_add(GHashTable *time, const struct recording *recording,
+                      const struct event *event);
+
+/* Adds all of `more` to `time`. */
+void blocked_time_add_all(GHashTable *time, GHashTable *more);
+
+/* In both, `type` is one of wait_kind_names. Idle threads are in no group. */
+struct blocked_rows {
+    GArray *lines; /* struct line_row, the heaviest first. Its reason names the group */
+    GArray *sites; /* struct site_row, not yet joined */
+    uint64_t ns;
+};
+
+/* Of what the filter keeps. The report owns the arrays. */
+void blocked_time_tabulate(GHashTable *time, struct report *report,
+                           struct blocked_rows groups[static THREAD_GROUPS]);

@@ -1,0 +1,25 @@
+/* Where a sleeping thread is, from its memory. The answer is worthless if it wakes meanwhile. */
+#pragma once
+
+#include "blocked_records.h"
+#include "sched/block_points.h"
+#include "source.h"
+
+struct sleep_point {
+    struct block_point block;
+    struct stack_flow flow;
+    bool is_idle; /* it has no managed frames, or is a thread of the pool without work */
+};
+
+struct sleep_points;
+
+/* A source that uses the rest needs these. */
+extern const struct probe_finders sleep_point_finders;
+
+/* `state` must outlive the result, which the caller owns. */
+struct sleep_points *sleep_points_new(const struct source_state *state);
+void sleep_points_free(struct sleep_points *points);
+
+/* Without `may_read_heap` its stack is not logical, and it has no flow. */
+struct sleep_point sleep_point_of(struct sleep_points *points, const struct thread_reading *thread,
+                                  bool may_read_heap);
