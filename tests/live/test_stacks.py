@@ -181,7 +181,7 @@ def test_stacks_through_monos_class_library(mono, programs, log, options):
         assert not options or ".dll.so" not in Path(f"/proc/{chains.pid}/maps").read_text()
         record(chains, log, *scenarios)
 
-    assert leaf_stacks(log) == {chain(scenario) for scenario in scenarios}
+    assert leaf_stacks(log, "--no-cut") == {chain(scenario) for scenario in scenarios}
 
 
 @pytest.mark.parametrize("precompiled", ["1", "0"], ids=["precompiled", "jit"])
@@ -199,7 +199,7 @@ def test_stacks_through_the_class_library_equal_the_runtimes_own_trace(
             record(chains, log, scenario)
             traced = chains.ask("Trace").split(";")[::-1]
 
-            (frames,) = leaf_stacks(log, "--no-inlined")
+            (frames,) = leaf_stacks(log, "--no-inlined", "--no-cut")
             assert any(frame.startswith(method) for frame in frames)
             assert len(frames) == len(traced), (frames, traced)
             assert all(frame.endswith(f".{name}") for frame, name in zip(frames, traced))

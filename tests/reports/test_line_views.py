@@ -330,7 +330,9 @@ def test_only_a_pattern_with_a_signature_picks_an_overload(overloads, option, pa
 
 def test_a_stack_folds_library_frames_unless_more_are_asked_for(shop):
     def stack(*options):
-        first, *others = section(text_of(shop, *options), "Heaviest stacks of System.Int32[]")
+        first, *others = section(
+            text_of(shop, "--no-cut", *options), "Heaviest stacks of System.Int32[]"
+        )
         return [first.split(" ", 4)[4], *others]
 
     mine = ["Shop.Cart.Add in Cart.cs:42", "Shop.Api.Handle in Api.cs:10"]

@@ -3,6 +3,7 @@
 struct filter {
     const struct recording *recording;
     struct patterns *kept[FILTER_COUNT], *ignored;
+    struct patterns *uncut; /* those for methods, on physical stacks */
     GArray *ignored_rows;
     GHashTable *templates; /* a route -> the same without its HTTP method */
     const char
@@ -34,6 +35,8 @@ struct filter *filter_new(Arena *arena, const struct recording *recording)
         g_ptr_array_find_with_equal_func(rules->filters[FILTER_ROUTE], NAME_NO_REQUEST, g_str_equal,
                                          NULL))
         filter->no_request = name_table_intern(recording->names, NAME_NO_REQUEST);
+    filter->uncut = patterns_new(arena, rules->filters[FILTER_METHOD],
+                                 name_table_physical(recording->names), true);
     filter->ignored = patterns_new(arena, rules->ignored, recording->names, false);
     filter->ignored_rows = ARENA_ROWS(arena, ignored_row);
     for (guint i = 0; i < patterns_count(filter->ignored); i++) {
@@ -214,6 +217,13 @@ static bool lacks_frames(const struct name_table *names, uint32_t stack)
     return depth;
 }
 
+/* It may have been waiting for the work that ran on top of it, as a message loop does. */
+static bool might_have_method(struct filter *filter, uint32_t stack)
+{
+    return lacks_frames(name_table_physical(filter->recording->names), stack) ||
+           patterns_first_for_stack(filter->uncut, stack) < patterns_count(filter->uncut);
+}
+
 static bool has_only_numbers(const GPtrArray *texts)
 {
     for (guint i = 0; i < texts->len; i++) {
@@ -233,7 +243,7 @@ bool filter_might_keep(struct filter *filter, struct site_key key)
                                      site_key_tid(filter->recording, key))) &&
              !has_only_numbers(filter->recording->rules->filters[FILTER_THREAD]))) &&
            (passes_type_filter(filter, key.type) || is_missing(name_table_type(names, key.type))) &&
-           (passes_method_filter(filter, key.stack) || lacks_frames(names, key.stack));
+           (passes_method_filter(filter, key.stack) || might_have_method(filter, key.stack));
 }
 
 enum pattern_result filter_result(const struct filter *filter, enum filter_kind kind, guint pattern)

@@ -34,7 +34,8 @@ const GArray *filter_ignored(const struct filter *filter);
 /* Whether the filters for processes, threads and routes keep it, and no pattern ignores it. */
 bool filter_keeps_for_any_code(struct filter *filter, struct site_key key);
 
-/* Whether the filters drop it only for a name that the log lacks, which might have matched. */
+/* Whether the filters drop it only for a name that the log lacks, which might have matched, or for
+ * one that is below a resumption. */
 bool filter_might_keep(struct filter *filter, struct site_key key);
 
 /* What a pattern has matched so far, in the processes that are kept. */

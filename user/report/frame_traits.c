@@ -1,5 +1,7 @@
 #include "frame_traits.h"
 
+#include "resumptions.h"
+
 #define INHERITED (STACK_HAS_MINE | STACK_HAS_MINE_IF_NATIVE | STACK_HAS_RUNTIME)
 
 /* What a name says, of a method or of a module. */
@@ -9,16 +11,21 @@ struct origin {
     bool is_system;  /* if it is native, like the next */
     bool is_runtime;
     uint8_t kind; /* a method's enum code_kind */
+    uint8_t role; /* and its part in resumptions */
 };
 
-static struct origin origin_of_method(struct my_code *mine, const char *name)
+static struct origin origin_of_method(const struct name_parts *parts, const char *name)
 {
+    struct my_code *mine = parts->my_code;
     enum code_kind kind = code_kind_of(name);
     bool is_bare = strstr(name, "+0x"), is_glue = name[0] == '(' || !strcmp(name, NAME_STUB);
 
     return (struct origin){mine && kind >= CODE_NATIVE && my_code_has_method(mine, name),
-                           method_is_of_framework(name), is_bare && library_is_of_system(name),
-                           is_glue || (is_bare && library_is_of_runtime(name)), kind};
+                           method_is_of_framework(name),
+                           is_bare && library_is_of_system(name),
+                           is_glue || (is_bare && library_is_of_runtime(name)),
+                           kind,
+                           resumption_role_of(name, form_of(parts, name))};
 }
 
 static struct origin origin_of_module(struct my_code *mine, const char *file)
@@ -58,9 +65,10 @@ void frame_traits_find(GByteArray *traits, const struct name_table *names, bool 
     uint32_t module_count = locations_module_count(parts->locations);
     g_autofree struct origin *methods = g_new0(struct origin, method_count + 1);
     g_autofree struct origin *modules = g_new0(struct origin, module_count + 1);
+    g_autofree uint8_t *states = g_new0(uint8_t, stack_tree_size(parts->stacks) + 1);
 
     for (uint32_t id = 0; id < method_count; id++)
-        methods[id] = origin_of_method(parts->my_code, name_of(names, names->methods, id));
+        methods[id] = origin_of_method(parts, name_of(names, names->methods, id));
     for (uint32_t id = 0; id < module_count; id++)
         modules[id] =
             origin_of_module(parts->my_code, locations_module(parts->locations, id)->name);
@@ -79,8 +87,13 @@ void frame_traits_find(GByteArray *traits, const struct name_table *names, bool 
         if (parts->my_code)
             own &= ~FRAME_IS_MINE;
         own |= method->is_named || (module && module->is_named) ? FRAME_IS_MINE : 0;
-        own |= location->is_inlined ? FRAME_IS_INLINED : 0;
-        own |= node.caller < stack ? traits->data[node.caller] & INHERITED : 0;
+        states[stack] = node.caller < stack ? states[node.caller] : 0;
+        /* --no-inlined keeps a resumed frame, as there is no caller for it to count as. */
+        if (resumption_step(&states[stack], method->role, location) && names->cuts)
+            own |= FRAME_IS_RESUMED;
+        else
+            own |= (location->is_inlined ? FRAME_IS_INLINED : 0) |
+                   (node.caller < stack ? traits->data[node.caller] & INHERITED : 0);
         traits->data[stack] = (uint8_t)with_stack_traits(own, parts->rules);
     }
 }

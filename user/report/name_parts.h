@@ -21,13 +21,13 @@ struct name_parts {
     GHashTable *source_names; /* a name -> the source's spelling, where that differs */
     GHashTable *signed_names; /* a method's id and a location's -> struct signed_name */
     GByteArray *traits;       /* enum frame_trait, by stack */
-    struct name_table *views[SPELLING_COUNT];
+    struct name_table *views[SPELLING_COUNT], *physical;
 };
 
 struct name_table {
     struct name_parts *parts;
     GPtrArray *types, *methods; /* by id */
-    bool hides_inlined, hides_others;
+    bool cuts, hides_inlined, hides_others;
     bool tells_overloads, tells_lines, tells_inlining;
 };
 
@@ -45,6 +45,11 @@ static inline const char *name_of(const struct name_table *names, const GPtrArra
                                   uint32_t id)
 {
     return id < by_id->len && by_id->pdata[id] ? by_id->pdata[id] : names->parts->unknown;
+}
+
+static inline enum method_form form_of(const struct name_parts *parts, const char *name)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(parts->forms, name));
 }
 
 static inline void *signed_name_key(struct stack_node node)

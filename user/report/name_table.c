@@ -29,6 +29,8 @@ struct name_table *name_table_new(Arena *arena, const struct view_rules *rules)
         .signed_names = arena_map(arena, g_free),
         .traits = ARENA_KEEP(arena, g_byte_array_new(), g_byte_array_unref)};
     parts->unknown = name_table_intern(names, NAME_UNKNOWN);
+    parts->physical = ARENA_COPY(arena, *names);
+    names->cuts = source->cuts = !rules->is_physical;
     for (unsigned spelling = 0; spelling < SPELLING_COUNT; spelling++) {
         struct name_table view = spelling & SPELLING_SOURCE ? *source : *names;
 
@@ -126,7 +128,7 @@ static void spell_as_source(struct name_table *names)
     }
     for (guint id = 0; id < names->methods->len; id++) {
         const char *name = name_of(names, names->methods, id);
-        enum method_form form = GPOINTER_TO_UINT(g_hash_table_lookup(names->parts->forms, name));
+        enum method_form form = form_of(names->parts, name);
 
         if (!form && g_hash_table_contains(called_as_async, name))
             form = FORM_ASYNC;
@@ -195,6 +197,11 @@ void name_table_bind(struct name_table *names, bool has_native_process)
 const struct name_table *name_table_view(const struct name_table *names, enum spelling spelling)
 {
     return names->parts->views[spelling];
+}
+
+const struct name_table *name_table_physical(const struct name_table *names)
+{
+    return names->parts->physical;
 }
 
 bool name_table_is_by_line(const struct name_table *names)

@@ -1,8 +1,8 @@
 /* What the ids in events stand for. Names are printable, and equal names are one pointer.
  *
- * The table itself has whole stacks in the runtime's spelling, and filters and limits go by that.
- * A report is made from a view of it: the same ids in some spelling, without the frames that the
- * rules hide. */
+ * The table itself has the runtime's spelling, and stacks that begin where their work was resumed.
+ * Filters and limits go by that. A report is made from a view of it: the same ids in some spelling,
+ * without the frames that the rules hide. */
 #pragma once
 
 #include "locations.h"
@@ -26,6 +26,10 @@ void name_table_bind(struct name_table *names, bool has_native_process);
 
 /* It is a part of `names`. */
 const struct name_table *name_table_view(const struct name_table *names, enum spelling spelling);
+
+/* The view with every recorded frame, in the runtime's spelling: also the thread pool's, and those
+ * of whoever completed a task. */
+const struct name_table *name_table_physical(const struct name_table *names);
 
 bool name_table_is_by_line(const struct name_table *names);
 

@@ -26,6 +26,7 @@ static const char *const filter_options[] = {"--process", "--thread", "--type", 
 struct view_rules {
     GPtrArray *my_code; /* patterns; it may be NULL */
     bool is_just_my_code, hides_inlined;
+    bool is_physical; /* no cut at resumptions. This one does apply to filters and limits */
     bool is_by_line;  /* in the formats that leave the choice */
     bool is_for_diff; /* a name must not depend on what else its log has */
 };

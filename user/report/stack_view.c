@@ -41,10 +41,17 @@ static bool is_hidden(const struct walk *walk)
            (names->hides_others && walk->has_mine && !(traits_of(names, walk->at) & walk->mine));
 }
 
+static uint32_t caller_of(const struct walk *walk)
+{
+    bool is_cut = walk->names->cuts && traits_of(walk->names, walk->at) & FRAME_IS_RESUMED;
+
+    return is_cut ? STACK_EMPTY : node_at(walk).caller;
+}
+
 static void skip_hidden(struct walk *walk)
 {
     while (walk->at != STACK_EMPTY && is_hidden(walk))
-        walk->at = node_at(walk).caller;
+        walk->at = caller_of(walk);
 }
 
 static struct walk walk_from(const struct name_table *names, uint32_t stack)
@@ -62,7 +69,7 @@ static struct walk walk_from(const struct name_table *names, uint32_t stack)
 /* With none of the user's frames, only the innermost is left to bear the cost. */
 static void walk_on(struct walk *walk)
 {
-    walk->at = walk->names->hides_others && !walk->has_mine ? STACK_EMPTY : node_at(walk).caller;
+    walk->at = walk->names->hides_others && !walk->has_mine ? STACK_EMPTY : caller_of(walk);
     skip_hidden(walk);
 }
 

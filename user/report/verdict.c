@@ -84,8 +84,9 @@ static void collect_doubts(GPtrArray *doubts, struct filter_check filters,
         g_ptr_array_add(doubts,
                         g_strdup_printf("the filters may or may not keep %" PRIu64
                                         " more of the objects, "
-                                        "whose frames, type or thread have no name in the log. "
-                                        "Leave out the filters to see them.",
+                                        "whose frames, type or thread have no name in the log, or "
+                                        "which were resumed on top of a matching method. Leave out "
+                                        "the filters to see them, or add --no-cut.",
                                         tally->nameless.count));
     if (tally->handoff_window)
         g_ptr_array_add(
