@@ -65,6 +65,16 @@ def check_stat(log):
     assert {frames[:2] for frames in stacks} == {("App.Main", "App.Spin")}
 
 
+def check_async(log):
+    """The program awaits nothing, so it is the other modes' stacks that must stay as they are."""
+    assert report_of(log)["complete"]
+
+
+def check_requests(log):
+    report = report_of(log)
+    assert report["requests"] == [] and "no requests were seen" in " ".join(report["warnings"])
+
+
 MODES = {
     "alloc": (("--alloc", *ALWAYS_ARMED), check_alloc),
     "exact": (("--exact",), check_exact),
@@ -78,6 +88,8 @@ MODES = {
     "jit": (("--jit",), check_jit),
     "exceptions": (("--exceptions",), check_exceptions),
     "stat": (("-F", 999), check_stat),
+    "async": (("--async",), check_async),
+    "requests": (("--requests",), check_requests),
 }
 # The command line refuses --window with --lifetime.
 PAIRS = [pair for pair in itertools.combinations(MODES, 2) if pair != ("window", "lifetime")]

@@ -173,6 +173,17 @@ def test_a_route_narrows_every_table(shop, pattern, alloc_bytes, samples, routes
     assert not [text for text in report["warnings"] if "--route" in text]
 
 
+def test_a_conventional_route_matches_by_its_template_or_its_action():
+    log = service_log()
+    for action in "Home.Index", "Cart.Show":
+        with log.labeled(log.labels(f"GET /{{controller}}/{{action}} ({action})")):
+            log.request(1, 5, count=1)
+    path = log.close(10, "a.mlpd")
+
+    assert len(routes_of(path, "--route", "/{controller}/{action}")) == 2
+    assert len(routes_of(path, "--route", "*Cart.*")) == 1
+
+
 def test_other_filters_change_the_cost_of_a_request_and_not_their_number(shop):
     assert picked(routes_of(shop, "--type", "Text")[ORDERS], "count bytes_per_request") == [
         100,

@@ -5,7 +5,7 @@ struct filter {
     struct patterns *kept[FILTER_COUNT], *ignored;
     struct patterns *uncut; /* those for methods, on physical stacks */
     GArray *ignored_rows;
-    GHashTable *templates; /* a route -> the same without its HTTP method */
+    GHashTable *templates; /* a route -> the same without its HTTP method and its action */
     const char
         *no_request; /* NULL unless --route spells it out, so that `*` is only for requests */
 };
@@ -117,8 +117,11 @@ static const char *template_of(struct filter *filter, const char *route)
         return template;
 
     const char *space = *route == '[' ? NULL : strchr(route, ' ');
+    const char *start = space ? space + 1 : route;
+    const char *action = g_str_has_suffix(start, ")") ? g_strrstr(start, " (") : NULL;
+    g_autofree char *text = g_strndup(start, action ? (size_t)(action - start) : strlen(start));
 
-    template = space ? name_table_intern(filter->recording->names, space + 1) : route;
+    template = name_table_intern(filter->recording->names, text);
     g_hash_table_insert(filter->templates, (char *)route, (char *)template);
     return template;
 }

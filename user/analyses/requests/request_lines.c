@@ -36,7 +36,7 @@ const struct table_type awaits_table = {
     .metric = "await", .has_source = true, .is_in_diff = true, .is_foremost = true};
 
 const struct table_type request_lines_table = {
-    "request_lines", "request_lines", "Requests' time on a thread",
+    "request-lines", "request_lines", "Requests' time on a thread",
     {{"route", "Route", UNIT_WORD, FIELD(time_row, route)},
      {"part", "Part", UNIT_WORD, FIELD(time_row, part)},
      WHERE_COLUMNS,

@@ -157,7 +157,7 @@ static void tabulate(void *state, struct report *report)
     add_comparable(report, routes, &cost_diff);
     add_comparable(report, routes, &p50_diff);
     add_comparable(report, routes, &p99_diff);
-    if (!g_hash_table_size(requests->routes) && !g_hash_table_size(requests->times->set))
+    if (!routes->len && !g_hash_table_size(requests->routes))
         report_warn(report, "no requests were seen. --requests sees those that ASP.NET Core's "
                             "Kestrel serves while it records.");
 }

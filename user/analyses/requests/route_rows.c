@@ -249,22 +249,25 @@ static void finish(const struct report *report, struct route_row *row,
         row->each_ns[part] = per_request(row, row->time_ns[part]);
 }
 
-static void summarize(struct report *report, const GArray *timed)
+static void summarize(struct report *report, const GArray *rows)
 {
-    uint64_t count = 0, seen = 0;
+    uint64_t count = 0, seen = 0, routes = 0;
 
-    FOR_EACH_ROW (const struct route_row, row, timed) {
+    FOR_EACH_ROW (const struct route_row, row, rows) {
+        routes += row->seen > 0;
         saturating_add(&count, row->count);
         saturating_add(&seen, row->seen);
     }
     report_add_figure(report, "request_totals.count", UNIT_COUNT, count);
     report_add_figure(report, "request_totals.seen", UNIT_COUNT, seen);
-    if (!timed->len) {
-        report_add_line(report, "Requests", "none");
+    if (!seen) {
+        report_add_line(report, "Requests", "%s",
+                        rows->len ? "none was seen from its start, so only their work is shown"
+                                  : "none");
         return;
     }
     report_add_line(report, "Requests", "%s on %s", human_count(count).text,
-                    human_counted(timed->len, "route").text);
+                    human_counted(routes, "route").text);
     if (report->duration_ns)
         report_extend_line(report, ", %.1f/s",
                            (double)count * (double)NS_PER_S / (double)report->duration_ns);
@@ -312,7 +315,7 @@ const GArray *route_rows_tabulate(const struct requests *requests, struct report
     FOR_EACH_ROW (const struct route_row, row, rows)
         if (row->seen || row->total_ns)
             g_array_append_vals(timed, row, 1);
-    summarize(report, timed);
+    summarize(report, rows);
     report_add_table(report, &requests_table, rows);
     report_add_table(report, &latency_table, timed);
     report_add_listing(report, &by_latency, timed, 0);
