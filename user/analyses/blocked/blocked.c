@@ -13,7 +13,8 @@ struct blocked {
     {"file", "File", UNIT_FILE, FIELD(line_row, source.file)}, \
     {"line", "Line", UNIT_LINE, FIELD(line_row, source.line)}, \
     {"reason", "Reason", UNIT_WORD, FIELD(line_row, type)}, \
-    {"thread", "Thread", UNIT_WORD, FIELD(line_row, reason)}, \
+    {"thread", "Thread", UNIT_WORD, FIELD(blocked_line, thread)}, \
+    {"route", "Route", UNIT_TEXT, FIELD(blocked_line, route), MODE_REQUESTS, true}, \
     {"blocked_ns", "Blocked", UNIT_NS, FIELD(line_row, amount.ns)}, \
     LINE_COLUMNS
 
@@ -32,13 +33,17 @@ static const struct table_type methods_table = {
      {"total_ns", "With callees", UNIT_NS, FIELD(method_row, total.ns)}},
     .metric = "blocked"};
 
-#define BY_LINE {{"blocked_ns", "blocked"}}, {{"reason", "reason"}, {"place", "line"}, {"shown", "method"}}
+#define BY_LINE(...) {{"blocked_ns", "blocked"}}, \
+    {{"reason", "reason"}, {"place", "line"}, {"shown", "method"}, __VA_ARGS__}
+#define POOL_TITLE "Blocked in requests and on the thread pool"
 
 static const struct listing by_line[THREAD_GROUPS] = {
-    [GROUP_POOL] = {"Blocked in requests and on the thread pool", &lines_table, BY_LINE},
-    [GROUP_DEDICATED] = {"Blocked on dedicated threads", &lines_table, BY_LINE},
-    [GROUP_PARKED] = {"Threads in one wait all the time, left out as idle", &parked_table, BY_LINE,
-                      .most_rows = 3, .counts_rest = true}};
+    [GROUP_POOL] = {POOL_TITLE, &lines_table, BY_LINE({0})},
+    [GROUP_DEDICATED] = {"Blocked on dedicated threads", &lines_table, BY_LINE({0})},
+    [GROUP_PARKED] = {"Threads in one wait all the time, left out as idle", &parked_table,
+                      BY_LINE({0}), .most_rows = 3, .counts_rest = true}};
+
+static const struct listing with_routes = {POOL_TITLE, &lines_table, BY_LINE({"route", "route"})};
 
 static const struct listing by_stack = {
     "Where managed code was blocked longest", &sites_table, {{"ns", "time"}},
@@ -91,7 +96,7 @@ static void tabulate(void *state, struct report *report)
     const struct blocked *blocked = state;
     const struct metric *default_metric = report->metric;
     struct blocked_rows groups[THREAD_GROUPS];
-    GArray *lines = ARENA_ROWS(report->arena, line_row);
+    GArray *lines = ARENA_ROWS(report->arena, blocked_line);
     GArray *sites = ROWS_OF(site_row), *listed = ARENA_ROWS(report->arena, site_row);
 
     blocked_time_tabulate(blocked->time, report, groups);
@@ -111,8 +116,10 @@ static void tabulate(void *state, struct report *report)
     report_add_table(report, &methods_table, tables->methods);
     report_add_table(report, &parked_table, groups[GROUP_PARKED].lines);
     for (int group = 0; group < THREAD_GROUPS; group++)
-        report_add_listing(report, &by_line[group], groups[group].lines,
-                           group == GROUP_PARKED ? 0 : groups[group].ns);
+        report_add_listing(report,
+                           group == GROUP_POOL && report->modes & MODE_REQUESTS ? &with_routes
+                                                                                : &by_line[group],
+                           groups[group].lines, group == GROUP_PARKED ? 0 : groups[group].ns);
     if (report->modes & MODE_TIMELINE)
         report_add_listing(report, &by_stack, listed, 0);
 }

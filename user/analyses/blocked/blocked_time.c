@@ -6,10 +6,9 @@
 #define BLOCKED_STATES (SPAN_THREAD_STATES - SPAN_LOCK)
 
 struct thread_time {
-    struct site_key key; /* with its thread */
+    struct site_key key; /* with its thread. Its detail is a set of labels with its route */
     uint64_t ns[BLOCKED_STATES], count[BLOCKED_STATES];
     uint64_t end_ns;
-    bool is_in_request;
 };
 
 static const char *const group_names[THREAD_GROUPS] = {"pool", "dedicated", "parked"};
@@ -37,13 +36,15 @@ void blocked_time_add(GHashTable *time, const struct recording *recording,
     if (!blocked_time_counts(recording, event) || !recording_clip(recording, &time_ns, &ns) || !ns)
         return;
 
-    struct thread_time *cell =
-        site_set_get(time, site_key_with_thread(recording, event), sizeof(*cell));
+    struct site_key key = site_key_with_thread(recording, event);
+
+    key.detail = labels_route_of_event(recording->labels, event);
+
+    struct thread_time *cell = site_set_get(time, key, sizeof(*cell));
 
     saturating_add(&cell->ns[event->span.state - SPAN_LOCK], ns);
     cell->count[event->span.state - SPAN_LOCK] += !event->span.is_continued;
     cell->end_ns = MAX(cell->end_ns, time_ns + ns);
-    cell->is_in_request |= event->labels != 0;
 }
 
 void blocked_time_add_all(GHashTable *time, GHashTable *more)
@@ -56,8 +57,13 @@ void blocked_time_add_all(GHashTable *time, GHashTable *more)
             cell->count[i] += from->count[i];
         }
         cell->end_ns = MAX(cell->end_ns, from->end_ns);
-        cell->is_in_request |= from->is_in_request;
     }
+}
+
+/* NULL outside requests. */
+static const char *route_of(const struct recording *recording, struct site_key key)
+{
+    return labels_at(recording->labels, (uint32_t)key.detail)->values[LABEL_ROUTE];
 }
 
 static void *thread_key(const struct recording *recording, struct site_key key)
@@ -112,7 +118,7 @@ static enum thread_group group_of(const struct report *report, const struct thre
 
     if (frames.is_idle)
         return THREAD_GROUPS;
-    if (cell->is_in_request || thread_is_pool_worker(thread))
+    if (route_of(recording, cell->key) || thread_is_pool_worker(thread))
         return GROUP_POOL;
     if (frames.is_idle_if_apart)
         return THREAD_GROUPS;
@@ -122,16 +128,57 @@ static enum thread_group group_of(const struct report *report, const struct thre
                : GROUP_DEDICATED;
 }
 
+struct route_part {
+    const char *method, *route;
+    uint32_t line;
+    uint64_t ns;
+};
+
+static struct sort_key by_line[] = {
+    KEY(route_part, method, ALPHABETICAL), KEY(route_part, line, SMALLEST_FIRST), {0}};
+
+static void add_part(void *sum, const void *more)
+{
+    saturating_add(&((struct route_part *)sum)->ns, ((const struct route_part *)more)->ns);
+}
+
+/* A small handler may be inlined into code that ASP.NET Core made, and then only its route names
+ * it. */
+static void add_lines(struct report *report, const struct sites *sites, enum wait_kind kind,
+                      enum thread_group group, GArray *rows)
+{
+    GArray *lines = line_rows_of_ticks(report, sites, 0);
+    g_autoptr(GArray) parts = ROWS_OF(route_part);
+    g_autoptr(GTree) heaviest = g_tree_new_with_data(rows_compare, by_line);
+
+    FOR_EACH_KEY (struct site, site, sites->set) {
+        struct located_frame frame = name_table_charged(report->names, site->key.stack, NULL);
+        struct route_part part = {frame.name, route_of(report->recording, site->key),
+                                  frame.location->line, site->amount.ns};
+
+        if (part.route)
+            g_array_append_val(parts, part);
+    }
+    rows_join(parts, rows_compare,
+              ORDER(by_line[0], by_line[1], KEY(route_part, route, ALPHABETICAL)), add_part);
+    rows_sort(parts, KEY(route_part, ns, SMALLEST_FIRST));
+    FOR_EACH_ROW (struct route_part, part, parts)
+        g_tree_insert(heaviest, part, part);
+    FOR_EACH_ROW (const struct line_row, line, lines) {
+        const struct route_part *part =
+            g_tree_lookup(heaviest, &(struct route_part){line->method, .line = line->source.line});
+        struct blocked_line row = {*line, kind, group_names[group],
+                                   part && part->ns > line->amount.ns / 2 ? part->route : ""};
+
+        row.line.type = wait_kind_names[kind];
+        g_array_append_val(rows, row);
+    }
+}
+
 static void add_rows(struct report *report, const struct sites *sites, enum wait_kind kind,
                      enum thread_group group, struct blocked_rows *rows)
 {
-    GArray *lines = line_rows_of_ticks(report, sites, 0);
-
-    FOR_EACH_ROW (struct line_row, line, lines) {
-        line->type = wait_kind_names[kind];
-        line->reason = group_names[group];
-        g_array_append_vals(rows->lines, line, 1);
-    }
+    add_lines(report, sites, kind, group, rows->lines);
     FOR_EACH_KEY (struct site, site, sites->set) {
         struct site_row row = {site->key.pid, site->key.stack,
                                name_table_intern(report->recording->names, wait_kind_names[kind]),
@@ -165,7 +212,7 @@ void blocked_time_tabulate(GHashTable *time, struct report *report,
         }
     }
     for (int group = 0; group < THREAD_GROUPS; group++) {
-        groups[group] = (struct blocked_rows){ARENA_ROWS(report->arena, line_row),
+        groups[group] = (struct blocked_rows){ARENA_ROWS(report->arena, blocked_line),
                                               ARENA_ROWS(report->arena, site_row)};
         for (int kind = 0; kind < WAIT_KINDS; kind++) {
             add_rows(report, &sorted[group * WAIT_KINDS + kind], kind, group, &groups[group]);

@@ -25,10 +25,17 @@ void blocked_time_add(GHashTable *time, const struct recording *recording,
 /* Adds all of `more` to `time`. */
 void blocked_time_add_all(GHashTable *time, GHashTable *more);
 
-/* In both, `type` is one of wait_kind_names. Idle threads are in no group. */
+struct blocked_line {
+    struct line_row line; /* first, for a table that `has_source`. Its type names the kind */
+    enum wait_kind kind;
+    const char *thread; /* names the group */
+    const char *route;  /* that has most of its time, or "" */
+};
+
+/* Idle threads are in no group. */
 struct blocked_rows {
-    GArray *lines; /* struct line_row, the heaviest first. Its reason names the group */
-    GArray *sites; /* struct site_row, not yet joined */
+    GArray *lines; /* struct blocked_line, the heaviest first */
+    GArray *sites; /* struct site_row, not yet joined. Its type names the kind */
     uint64_t ns;
 };
 

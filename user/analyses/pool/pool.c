@@ -32,7 +32,7 @@ struct pools {
 };
 
 struct starved_row {
-    struct line_row culprit; /* first, for `has_source` */
+    struct blocked_line culprit;
     uint32_t pid;
     uint64_t starved_ns;
     const char *text;
@@ -53,10 +53,11 @@ static const struct table_type starved_table = {
     NULL, "starvation", NULL,
     {{"pid", "PID", UNIT_PROCESS, FIELD(starved_row, pid)},
      {"starved_ns", "Starved", UNIT_NS, FIELD(starved_row, starved_ns)},
-     {"method", "Method", UNIT_METHOD, FIELD(starved_row, culprit.method)},
-     {"file", "File", UNIT_FILE, FIELD(starved_row, culprit.source.file)},
-     {"line", "Line", UNIT_LINE, FIELD(starved_row, culprit.source.line)},
-     {"reason", "Reason", UNIT_WORD, FIELD(starved_row, culprit.type)},
+     {"method", "Method", UNIT_METHOD, FIELD(starved_row, culprit.line.method)},
+     {"file", "File", UNIT_FILE, FIELD(starved_row, culprit.line.source.file)},
+     {"line", "Line", UNIT_LINE, FIELD(starved_row, culprit.line.source.line)},
+     {"reason", "Reason", UNIT_WORD, FIELD(starved_row, culprit.line.type)},
+     {"route", "Route", UNIT_TEXT, FIELD(starved_row, culprit.route)},
      {"text", "Finding", UNIT_TEXT, FIELD(starved_row, text)}}};
 
 static const struct listing over_time = {
@@ -66,12 +67,12 @@ static const struct listing over_time = {
 static const struct {
     const char *cause, *cure;
 } advice[WAIT_KINDS] = {
-    [WAIT_FOR_TASK] = {"in sync over async", "await the task instead of using .Result or .Wait()"},
-    [WAIT_IN_SLEEP] = {"asleep", "await Task.Delay instead of sleeping"},
-    [WAIT_FOR_LOCK] = {"waiting for a lock", "hold it for less time, or await SemaphoreSlim.WaitAsync"},
-    [WAIT_FOR_IO] = {"in synchronous I/O", "await the call's Async form"},
-    [WAIT_FOR_GC] = {"waiting for the GC", "see why it pauses with --gc"},
-    [WAIT_FOR_OTHER] = {"waiting", "await instead, or give that work a thread of its own"}};
+    [WAIT_FOR_TASK] = {"sync over async", "await the task instead of using .Result or .Wait()"},
+    [WAIT_IN_SLEEP] = {"a sleep", "await Task.Delay instead of sleeping"},
+    [WAIT_FOR_LOCK] = {"a lock", "hold it for less time, or await SemaphoreSlim.WaitAsync"},
+    [WAIT_FOR_IO] = {"synchronous I/O", "await the call's Async form"},
+    [WAIT_FOR_GC] = {"the GC", "see why it pauses with --gc"},
+    [WAIT_FOR_OTHER] = {"a wait", "await instead, or give that work a thread of its own"}};
 // clang-format on
 
 static void init(void *state)
@@ -144,28 +145,29 @@ static void consume(void *state, const struct event *event)
         blocked_time_add(pool_of(pools, event->pid)->recent, pools->recording, event);
 }
 
-static const char *blame(struct report *report, const struct line_row *line, uint64_t whole_ns)
+static const char *blame(struct report *report, const struct blocked_line *culprit,
+                         uint64_t whole_ns)
 {
-    int kind = 0;
+    const struct line_row *line = &culprit->line;
 
-    while (kind < WAIT_FOR_OTHER && strcmp(line->type, wait_kind_names[kind]) != 0)
-        kind++;
-    return report_text(report, ", %.0f%% of that time %s in %s%s%s: %s",
-                       percent_of(line->amount.ns, whole_ns), advice[kind].cause, line->method,
-                       *line->place ? " at " : "", line->place, advice[kind].cure);
+    return report_text(report, ", %.0f%% of that time by %s in %s%s%s%s%s: %s",
+                       percent_of(line->amount.ns, whole_ns), advice[culprit->kind].cause,
+                       line->method, *line->place ? " at " : "", line->place,
+                       *culprit->route ? ", for " : "", culprit->route, advice[culprit->kind].cure);
 }
 
 static struct starved_row explain(struct report *report, const struct process_pool *pool)
 {
     const struct starvation *starvation = &pool->starvation;
-    struct starved_row row = {
-        {.source.file = "", .method = "", .type = ""}, pool->key.pid, starvation->starved_ns};
+    struct starved_row row = {{{.source.file = "", .method = "", .type = ""}, .route = ""},
+                              pool->key.pid,
+                              starvation->starved_ns};
     struct blocked_rows groups[THREAD_GROUPS];
     const struct blocked_rows *workers = &groups[GROUP_POOL];
 
     blocked_time_tabulate(pool->while_stalled, report, groups);
     if (workers->lines->len)
-        row.culprit = g_array_index(workers->lines, struct line_row, 0);
+        row.culprit = g_array_index(workers->lines, struct blocked_line, 0);
     row.text = report_text(
         report,
         "The thread pool starved for %s, with up to %s queued, because its threads were blocked%s.",

@@ -12,7 +12,7 @@
 #include <blocked.skel.h>
 
 #define FRESH_NS NS_PER_MS
-#define LONGEST_POLL_NS (20 * NS_PER_MS) /* a hold may be waiting for this thread */
+#define MOST_COPIES 128 /* in one poll, since a hold may be waiting for this thread */
 #define STALL_NS NS_PER_S
 #define CPU_READING_NS NS_PER_S
 
@@ -25,9 +25,9 @@ struct thread {
     uint64_t poll;              /* the last that saw it */
     bool is_known;              /* else it is awake, or has not been unwound */
     bool is_told;               /* this sleep is in a sum */
-    bool is_fresh;              /* it was unwound in this poll */
     bool lacks_flow;
-    GArray *sums; /* struct event, since the last flush. May be NULL */
+    GBytes *stack; /* during the poll that unwinds it */
+    GArray *sums;  /* struct event, since the last flush. May be NULL */
 };
 
 struct blocked_state {
@@ -36,6 +36,7 @@ struct blocked_state {
     struct sleep_points *points;
     GHashTable *threads;      /* id -> struct thread */
     GArray *readings, *later; /* struct thread_reading */
+    GPtrArray *copied;        /* struct thread, those with a stack */
     GArray *blocked;          /* struct blocked_thread */
     uint32_t blocked_workers;
     guint first; /* the reading at which the next poll begins */
@@ -72,8 +73,8 @@ static struct collector_state collector_now(const struct blocked_state *state)
     return uprobes_collector(state->base.context->uprobes, state->base.target->index);
 }
 
-/* Returns whether it has unwound the thread. */
-static bool look_at(struct blocked_state *state, const struct thread_reading *reading,
+/* Copies the thread's stack if it is to be unwound. */
+static void look_at(struct blocked_state *state, const struct thread_reading *reading,
                     const struct collector_state *collector)
 {
     struct thread *thread = thread_of(state, reading);
@@ -83,14 +84,47 @@ static bool look_at(struct blocked_state *state, const struct thread_reading *re
 
     thread->is_told &= is_same;
     thread->is_known = reading->is_asleep;
-    thread->is_fresh = reading->is_asleep && (!is_same || (is_stale && !collector->is_paused));
-    if (!thread->is_fresh)
-        return false;
+    if (!reading->is_asleep || (is_same && (!is_stale || collector->is_paused)))
+        return;
     thread->reading = *reading;
-    thread->point = sleep_point_of(state->points, reading, !collector->is_paused);
-    thread->pauses = collector->pauses;
-    thread->lacks_flow = collector->is_paused && !thread->point.is_idle;
-    return !thread->point.is_idle;
+    thread->stack = sleep_points_copy_stack(state->points, reading);
+    g_ptr_array_add(state->copied, thread);
+}
+
+/* A thread that woke while its stack was copied counts as awake. Unwinding takes far longer, so one
+ * that wakes during that only loses what was read of the heap. */
+static void unwind_copies(struct blocked_state *state, const struct collector_state *collector)
+{
+    bool has_read_heap = false;
+
+    thread_reader_read(state->reader, state->later);
+    target_advance(state->base.target);
+    for (guint i = 0; i < state->copied->len; i++) {
+        struct thread *thread = state->copied->pdata[i];
+
+        thread->is_known = thread_has_slept_on(&thread->reading, state->later);
+        if (!thread->is_known)
+            continue;
+        thread->point =
+            sleep_point_of(state->points, &thread->reading, thread->stack, !collector->is_paused);
+        thread->pauses = collector->pauses;
+        thread->lacks_flow = collector->is_paused && !thread->point.is_idle;
+        has_read_heap |= !collector->is_paused && !thread->point.is_idle;
+    }
+    if (!has_read_heap || !(state->base.modes & MODE_ASYNC))
+        return;
+
+    bool has_moved = collector_now(state).pauses != collector->pauses;
+
+    thread_reader_read(state->reader, state->later);
+    for (guint i = 0; i < state->copied->len; i++) {
+        struct thread *thread = state->copied->pdata[i];
+
+        thread->lacks_flow = thread->is_known && !thread->point.is_idle &&
+                             (has_moved || !thread_has_slept_on(&thread->reading, state->later));
+        if (thread->lacks_flow)
+            thread->point = sleep_point_of(state->points, &thread->reading, thread->stack, false);
+    }
 }
 
 /* Gives the thread's time up to `end_ns` to where it was last seen blocked, if it was. */
@@ -160,24 +194,6 @@ static const struct thread_reading *nth_reading(const struct blocked_state *stat
                           (state->first + n) % state->readings->len);
 }
 
-/* Those that woke while they were being read count as awake. */
-static void check_fresh(struct blocked_state *state, guint looked, uint64_t pauses)
-{
-    bool has_moved = collector_now(state).pauses != pauses;
-
-    thread_reader_read(state->reader, state->later);
-    for (guint n = 0; n < looked; n++) {
-        struct thread *thread = thread_of(state, nth_reading(state, n));
-
-        if (!thread->is_fresh || thread->point.is_idle)
-            continue;
-        thread->is_known = thread_has_slept_on(&thread->reading, state->later);
-        thread->lacks_flow |= has_moved;
-        if (has_moved)
-            thread->point.flow = (struct stack_flow){0};
-    }
-}
-
 /* If allocbpf was suspended, only a thread that has slept on is known for that time. */
 static void skip_stall(struct blocked_state *state, uint64_t time_ns)
 {
@@ -199,21 +215,22 @@ static void poll_threads(struct blocked_state *state)
 {
     uint64_t time_ns = now_ns(), cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     struct collector_state collector = collector_now(state);
-    bool needs_check = false, is_late = false;
     guint looked = 0;
 
     state->polls++;
     thread_reader_read(state->reader, state->readings);
     skip_stall(state, time_ns);
-    target_advance(state->base.target);
-    for (; looked < state->readings->len && !is_late; looked++) {
-        if (look_at(state, nth_reading(state, looked), &collector)) {
-            needs_check = true;
-            is_late = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns > LONGEST_POLL_NS;
-        }
-    }
-    if (needs_check)
-        check_fresh(state, looked, collector.pauses);
+    for (; looked < state->readings->len && state->copied->len < MOST_COPIES; looked++)
+        look_at(state, nth_reading(state, looked), &collector);
+    if (state->copied->len)
+        unwind_copies(state, &collector);
+    while (state->copied->len)
+        g_bytes_unref(
+            ((struct thread *)g_ptr_array_steal_index(state->copied, state->copied->len - 1))
+                ->stack);
+
+    bool is_late = looked < state->readings->len;
+
     g_array_set_size(state->blocked, 0);
     state->blocked_workers = 0;
     for (guint n = 0; n < state->readings->len; n++) {
@@ -227,7 +244,7 @@ static void poll_threads(struct blocked_state *state)
     state->polled_ns = time_ns;
     if (state->is_warm)
         poll_pace_charge(&state->pace, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
-    state->is_warm |= !is_late || state->polls > state->readings->len / 16;
+    state->is_warm |= !is_late || state->polls > state->readings->len / MOST_COPIES;
 }
 
 static gboolean on_timer(void *pointer);
@@ -271,6 +288,7 @@ static bool arm(void *pointer, GError **error)
     state->readings = g_array_new(false, false, sizeof(struct thread_reading));
     state->later = g_array_new(false, false, sizeof(struct thread_reading));
     state->blocked = g_array_new(false, false, sizeof(struct blocked_thread));
+    state->copied = g_ptr_array_new();
     state->polled_ns = now_ns();
     state->cores = 1;
 
@@ -337,6 +355,7 @@ static void release(void *pointer)
     g_clear_handle_id(&state->timer, g_source_remove);
     bpf_link__destroy(state->reader);
     g_array_unref(state->blocked);
+    g_ptr_array_unref(state->copied);
     g_array_unref(state->later);
     g_array_unref(state->readings);
     g_hash_table_unref(state->threads);

@@ -106,19 +106,26 @@ static void examine_steps(const struct sleep_points *points, struct sleep_point 
             step[at].symbol->name && g_str_has_prefix(step[at].symbol->name, POOL_IDLE_FRAME);
 }
 
+GBytes *sleep_points_copy_stack(struct sleep_points *points, const struct thread_reading *thread)
+{
+    uint64_t start = thread->registers.sp - RED_ZONE_BYTES;
+    struct cursor copy = memory_prefix(process_memory(points->state->target->process), start,
+                                       points->stack, used_bytes(thread, start));
+
+    return g_bytes_new(points->stack, copy.size);
+}
+
 struct sleep_point sleep_point_of(struct sleep_points *points, const struct thread_reading *thread,
-                                  bool may_read_heap)
+                                  GBytes *stack, bool may_read_heap)
 {
     const struct source_state *state = points->state;
     struct stack_registers registers = thread->registers;
-    uint64_t start = registers.sp - RED_ZONE_BYTES;
     struct stack_sample sample = {
         registers.pc,
         registers.sp,
         registers.fp,
-        start,
-        memory_prefix(process_memory(state->target->process), start, points->stack,
-                      used_bytes(thread, start)),
+        registers.sp - RED_ZONE_BYTES,
+        cursor_over(g_bytes_get_data(stack, NULL), g_bytes_get_size(stack)),
         .tid = may_read_heap ? thread->tid : 0,
         .is_asleep = may_read_heap,
     };

@@ -1,4 +1,4 @@
-/* Where a sleeping thread is, from its memory. The answer is worthless if it wakes meanwhile. */
+/* Where a sleeping thread is, from its memory. */
 #pragma once
 
 #include "blocked_records.h"
@@ -20,6 +20,9 @@ extern const struct probe_finders sleep_point_finders;
 struct sleep_points *sleep_points_new(const struct source_state *state);
 void sleep_points_free(struct sleep_points *points);
 
-/* Without `may_read_heap` its stack is not logical, and it has no flow. */
+/* The caller owns the copy, which is worthless if the thread wakes meanwhile. */
+GBytes *sleep_points_copy_stack(struct sleep_points *points, const struct thread_reading *thread);
+
+/* With `may_read_heap` its stack is logical and it has a flow, and the same goes for those. */
 struct sleep_point sleep_point_of(struct sleep_points *points, const struct thread_reading *thread,
-                                  bool may_read_heap);
+                                  GBytes *stack, bool may_read_heap);
