@@ -91,8 +91,8 @@ static void look_at(struct blocked_state *state, const struct thread_reading *re
     g_ptr_array_add(state->copied, thread);
 }
 
-/* A thread that woke while its stack was copied counts as awake. Unwinding takes far longer, so one
- * that wakes during that only loses what was read of the heap. */
+/* A thread that woke while its stack was copied is left to the next poll. Unwinding takes far
+ * longer, so one that wakes during that only loses what was read of the heap. */
 static void unwind_copies(struct blocked_state *state, const struct collector_state *collector)
 {
     bool has_read_heap = false;
@@ -237,7 +237,8 @@ static void poll_threads(struct blocked_state *state)
         const struct thread_reading *reading = nth_reading(state, n);
         const struct thread *thread = thread_of(state, reading);
 
-        if (n < looked || (thread->is_known && is_same_sleep(&thread->reading, reading)))
+        if (reading->is_asleep ? thread->is_known && is_same_sleep(&thread->reading, reading)
+                               : n < looked)
             count(state, reading, collector.is_paused, time_ns);
     }
     state->first = is_late ? (state->first + looked) % state->readings->len : 0;
