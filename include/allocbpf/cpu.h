@@ -59,5 +59,9 @@ enum cpu_register {
 /* Of a struct task_struct: where its thread's control block is. */
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
 
+/* In that block, glibc's vector of each module's thread-locals. */
+#define THREAD_VECTOR_OFFSET 8
+#define THREAD_VECTOR_ENTRY_BYTES 16
+
 /* For a C function that must leave every register as it found it. */
 #define KEEPS_REGISTERS __attribute__((no_caller_saved_registers, target("general-regs-only")))

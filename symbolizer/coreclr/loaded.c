@@ -78,13 +78,15 @@ bool coreclr_read_lookup_map(const struct coreclr_view *clr, uint64_t map, GArra
 
 /* An EETypeHashTable has a module's arrays and instantiations. While it grows, its entries move
  * to new buckets, so a walk counts only if it finds as many as there were at its start. */
-static bool read_type_table(struct walk *walk, uint64_t table, GArray *types)
+bool coreclr_read_type_table(const struct coreclr_view *clr, uint64_t module, GArray *types)
 {
-    const struct coreclr_layout *layout = &walk->clr.layout;
-    struct memory_reader reader = {process_memory(walk->clr.process), walk->clr.pages};
+    const struct coreclr_layout *layout = &clr->layout;
+    struct memory_reader reader = {process_memory(clr->process), clr->pages};
 
-    page_cache_clear(reader.pages);
+    if (reader.pages)
+        page_cache_clear(reader.pages);
 
+    uint64_t table = memory_pointer(&reader, module, layout->module_type_table);
     uint64_t count = memory_field(&reader, table, layout->table_count, 4), found = 0;
     uint64_t buckets = memory_pointer(&reader, table, layout->table_buckets);
     uint64_t length = memory_pointer(&reader, buckets, 0);
@@ -107,14 +109,12 @@ static bool read_type_table(struct walk *walk, uint64_t table, GArray *types)
 static void gather_types(struct walk *walk, uint64_t module, GArray *types)
 {
     const struct coreclr_layout *layout = &walk->clr.layout;
-    struct memory_reader reader = process_reader(walk->clr.process);
-    uint64_t table = memory_pointer(&reader, module, layout->module_type_table);
     bool is_read = false;
 
     walk->is_whole &= coreclr_read_lookup_map(&walk->clr, module + layout->module_types, types);
     for (int attempt = 0; attempt < ATTEMPTS && !is_read; attempt++)
-        is_read = read_type_table(walk, table, types);
-    walk->is_whole &= is_read && !reader.failed;
+        is_read = coreclr_read_type_table(&walk->clr, module, types);
+    walk->is_whole &= is_read;
 }
 
 static void list_own_types(struct walk *walk, uint64_t module)

@@ -173,6 +173,14 @@ uint64_t coreclr_type_named(struct coreclr_objects *objects, const char *file, c
     return 0;
 }
 
+void coreclr_instantiations(struct coreclr_objects *objects, const char *file, GArray *types)
+{
+    uint64_t module = GPOINTER_TO_SIZE(g_hash_table_lookup(objects->modules, file));
+
+    if (module)
+        coreclr_read_type_table(objects->clr, module, types);
+}
+
 bool coreclr_is_type(struct coreclr_objects *objects, uint64_t handle)
 {
     return type_at(objects, handle);

@@ -27,6 +27,9 @@ void coreclr_objects_forget(struct coreclr_objects *objects);
  * one is open. */
 uint64_t coreclr_type_named(struct coreclr_objects *objects, const char *file, const char *name);
 
+/* Appends the arrays and generic types that were loaded for that assembly, as uint64_t. */
+void coreclr_instantiations(struct coreclr_objects *objects, const char *file, GArray *types);
+
 bool coreclr_is_type(struct coreclr_objects *objects, uint64_t handle);
 
 /* It lives until coreclr_objects_forget, and is "" if there is none, as for an array. */

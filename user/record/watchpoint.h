@@ -1,8 +1,11 @@
-/* A hardware watchpoint on writes to one word by one thread, with a BPF program for each hit. */
+/* The CPU's debug registers, with a BPF program for each hit. A watchpoint is on writes to one word
+ * by one thread, and a breakpoint on an instruction in all of a process's threads, later ones too.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct watchpoint {
     int event_fd, link_fd;
@@ -24,3 +27,14 @@ bool watchpoints_work(void);
 /* The first watchpoint on a machine takes tens of milliseconds to open. Others are quick while this
  * one, which the caller closes, is open. Returns -1 unless they work. */
 int watchpoints_prepare(void);
+
+/* It starts disabled. The caller owns the result. Returns NULL and sets errno on failure. */
+struct breakpoint *breakpoint_open(pid_t pid, uint64_t address, int program_fd);
+void breakpoint_free(struct breakpoint *breakpoint);
+
+/* These do nothing if it is so already. */
+void breakpoint_set(struct breakpoint *breakpoint, bool is_enabled);
+void breakpoint_move(struct breakpoint *breakpoint, uint64_t address);
+
+/* What a hit takes from a thread, without its program. It is measured now. */
+double breakpoint_cost_ns(void);

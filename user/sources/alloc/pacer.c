@@ -2,6 +2,7 @@
 
 #include "alloc_records.h"
 #include "budget.h"
+#include "busy_cores.h"
 #include "trap_cost.h"
 
 #include <alloc.skel.h>
@@ -12,7 +13,6 @@
 #define SHARE_FOR_SAMPLING 0.55
 #define SAMPLES_PER_S 350 /* for each percent of --overhead */
 #define LARGE_SAMPLES_PER_S 100
-#define CPU_READING_NS (100 * NS_PER_MS)
 #define MAX_WEIGHT 10000
 #define NEGLIGIBLE_GAP_NS 1e6
 /* Waking the recorder costs it more than a sample does. But most names are read at the start. */
@@ -38,9 +38,7 @@ struct pacer {
     int costs_fd;
     double overhead_percent, trap_ns;
     struct probe_group groups[GROUPS_PER_TARGET];
-    clockid_t cpu_clock;
-    uint64_t cpu_ns, cpu_read_ns;
-    double cores; /* that the target keeps busy, and at least 1 */
+    struct busy_cores cores;
     GThread *thread;
     atomic_bool has_failed;
     GAsyncQueue *stop; /* anything in it ends the thread. Its lock is for `progress` too */
@@ -56,24 +54,10 @@ static struct group_cost read_cost(const struct pacer *pacer, const struct probe
     return (struct group_cost){sums[0], sums[1], sums[2]};
 }
 
-static void read_target_cpu(struct pacer *pacer, uint64_t time_ns)
-{
-    if (time_ns - pacer->cpu_read_ns < CPU_READING_NS)
-        return;
-
-    uint64_t cpu_ns = clock_ns(pacer->cpu_clock);
-
-    if (pacer->cpu_read_ns && cpu_ns >= pacer->cpu_ns)
-        pacer->cores =
-            MAX((double)(cpu_ns - pacer->cpu_ns) / (double)(time_ns - pacer->cpu_read_ns), 1);
-    pacer->cpu_ns = cpu_ns;
-    pacer->cpu_read_ns = time_ns;
-}
-
 /* Large objects are rare and weigh much, so they come first, with up to half of the budget. */
 static double share_of(const struct pacer *pacer, enum group_kind kind)
 {
-    double share = pacer->overhead_percent / 100 * SHARE_FOR_SAMPLING * pacer->cores;
+    double share = pacer->overhead_percent / 100 * SHARE_FOR_SAMPLING * pacer->cores.count;
 
     if (kind == GROUP_LARGE)
         return share / 2;
@@ -156,7 +140,7 @@ static void end_interval(struct pacer *pacer, enum group_kind kind)
 
     group->cost = cost;
     if (pacer->overhead_percent < 100) {
-        read_target_cpu(pacer, time_ns);
+        busy_cores_at(&pacer->cores, time_ns);
         group->budget.time.rate = share_of(pacer, kind);
         budget_account(&group->budget, &outcome);
     }
@@ -221,9 +205,8 @@ struct pacer *pacer_start(const struct source_state *state, GError **error)
 
     *pacer = (struct pacer){
         bpf_map__fd(program->maps.costs), config_allocation_percent(state->context->config),
-        trap_cost_measure_ns(uprobes, probes), .cores = 1, .stop = g_async_queue_new()};
-    if (clock_getcpuclockid(state->target->pid, &pacer->cpu_clock))
-        pacer->cpu_clock = CLOCK_MONOTONIC; /* as if it kept one core busy */
+        trap_cost_measure_ns(uprobes, probes), .cores = busy_cores_of(state->target->pid),
+        .stop = g_async_queue_new()};
     for (int kind = GROUPS_PER_TARGET; kind-- > 0;) {
         struct probe_group *group = &pacer->groups[kind];
 

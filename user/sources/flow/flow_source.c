@@ -82,6 +82,17 @@ void flow_teach_type(const struct source_state *peer, uint64_t handle)
         bpf_map_update_elem(state->reader.types_fd, &key, type, BPF_ANY);
 }
 
+void flow_teach_server_types(const struct source_state *peer)
+{
+    struct coreclr_objects *objects = flow_types_objects(state_of(peer)->reader.types);
+    g_autoptr(GArray) types = g_array_new(false, false, sizeof(uint64_t));
+
+    coreclr_instantiations(objects, HOSTING, types);
+    coreclr_instantiations(objects, KESTREL, types);
+    for (guint i = 0; i < types->len; i++)
+        flow_teach_type(peer, g_array_index(types, uint64_t, i));
+}
+
 static uint32_t labels_of(struct flow_state *state, struct flow_thread *thread,
                           const struct request_text *text)
 {
@@ -108,7 +119,8 @@ static uint32_t awaiters_of(struct flow_state *state, const struct flow_record *
     for (uint32_t i = MIN(flow->count, MAX_AWAITERS); i-- > (flow->runner == RUNNER_BOX);) {
         stack = flow_types_push(state->reader.types, catalog, stack, flow->awaiters[i]);
         if (i == MAX_AWAITERS - 1 && flow->count > MAX_AWAITERS)
-            stack = catalog_stack(catalog, stack, catalog_intern(catalog, ID_METHOD, NAME_TRUNCATED));
+            stack =
+                catalog_stack(catalog, stack, catalog_intern(catalog, ID_METHOD, NAME_TRUNCATED));
     }
     return stack;
 }
@@ -140,15 +152,19 @@ static struct logical_stack find_logical_stack(void *pointer, const struct stack
         return logical;
 
     const struct il_code *move_next =
-        &flow_types_get(state->reader.types, flow->runner == RUNNER_BOX ? flow->awaiters[0].type_handle : 0)->move_next;
+        &flow_types_get(state->reader.types,
+                        flow->runner == RUNNER_BOX ? flow->awaiters[0].type_handle : 0)
+             ->move_next;
 
-    logical.own_frames = frames_of_runner(
-        flow, symbolizer_method_with(state->base.target->symbolizer, move_next), sample, frames, count);
+    logical.own_frames =
+        frames_of_runner(flow, symbolizer_method_with(state->base.target->symbolizer, move_next),
+                         sample, frames, count);
     if (!logical.own_frames)
         return logical;
     logical.awaiters = awaiters_of(state, flow);
     if (flow->protocol && state->base.modes & MODE_REQUESTS)
-        logical.flow = (struct stack_flow){labels_of(state, thread, &flow->request), flow->protocol};
+        logical.flow =
+            (struct stack_flow){labels_of(state, thread, &flow->request), flow->protocol};
     return logical;
 }
 
@@ -211,7 +227,8 @@ static void release(void *pointer)
 {
     struct flow_state *state = pointer;
 
-    bpf_map_delete_elem(uprobes_map_fd(state->base.context->uprobes, MAP_FLOW_TARGETS), &state->base.pid);
+    bpf_map_delete_elem(uprobes_map_fd(state->base.context->uprobes, MAP_FLOW_TARGETS),
+                        &state->base.pid);
     stacks_set_flow_finder(state->base.stacks, (struct flow_finder){0});
     flow_types_free(state->reader.types);
 }

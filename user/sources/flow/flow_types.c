@@ -118,15 +118,16 @@ static void describe_box(struct coreclr_objects *objects, uint64_t box, struct k
     uint16_t start = offset_of(objects, box, "StateMachine");
     struct coreclr_field field;
 
-    known->flow = (struct flow_type){FLOW_LINK, known->task_flags
-                                                    ? offset_of(objects, box, "m_continuationObject")
-                                                    : continuation_in_source(objects, box, "_valueTaskSource")};
+    known->flow = (struct flow_type){
+        FLOW_LINK, known->task_flags ? offset_of(objects, box, "m_continuationObject")
+                                     : continuation_in_source(objects, box, "_valueTaskSource")};
     if (coreclr_field(objects, box, "StateMachine", &field) && !field.is_struct) {
         known->flow.kind = FLOW_BOX_OF_CLASS;
         known->flow.other = start;
     } else if (describe_machine(objects, machine, start, known)) {
         known->flow.kind = FLOW_BOX;
-        if (strstr(coreclr_name_of(objects, machine), ".Internal.Http.HttpProtocol+<ProcessRequests>"))
+        if (strstr(coreclr_name_of(objects, machine),
+                   ".Internal.Http.HttpProtocol+<ProcessRequests>"))
             known->flow.other = offset_in(objects, machine, start, "<>4__this");
     }
 }
@@ -141,7 +142,9 @@ static struct flow_type protocol_type(struct coreclr_objects *objects, uint64_t 
                              .other = offset_of(objects, stream_context, "StreamId")};
 
     /* It is an explicit implementation of an interface's property. */
-    if (coreclr_offsets_like(objects, type, "Microsoft.AspNetCore.Hosting.Server.Abstractions.IHostContextContainer", &host_context, 1))
+    if (coreclr_offsets_like(
+            objects, type, "Microsoft.AspNetCore.Hosting.Server.Abstractions.IHostContextContainer",
+            &host_context, 1))
         flow.next = (uint16_t)(OBJECT_FIELDS_OFFSET + host_context);
     return flow;
 }
@@ -171,9 +174,11 @@ static void describe(struct coreclr_objects *objects, uint64_t type, struct know
     if (box) {
         describe_box(objects, box, known);
     } else if (known->task_flags) {
-        known->flow = (struct flow_type){FLOW_TASK, offset_of(objects, type, "m_continuationObject"),
-                                         known->task_flags, offset_of(objects, type, "m_action")};
+        known->flow =
+            (struct flow_type){FLOW_TASK, offset_of(objects, type, "m_continuationObject"),
+                               known->task_flags, offset_of(objects, type, "m_action")};
         known->is_lock = g_str_has_suffix(name, ".SemaphoreSlim+TaskNode");
+        known->is_delay = coreclr_ancestor(objects, type, ".Task+DelayPromise");
     } else if (coreclr_ancestor(objects, type, ".Internal.Http.HttpProtocol")) {
         known->flow = protocol_type(objects, type);
     } else if (strchr(name, '+') && describe_machine(objects, type, OBJECT_FIELDS_OFFSET, known)) {
@@ -209,7 +214,8 @@ uint32_t flow_types_push(struct flow_types *types, struct catalog *catalog, uint
                          struct awaiter awaiter)
 {
     struct entry *entry = entry_of(types, awaiter.type_handle);
-    int32_t state = awaiter.state >= 0 && awaiter.state < MAX_STATES ? (int32_t)awaiter.state : STATE_RUNNING;
+    int32_t state =
+        awaiter.state >= 0 && awaiter.state < MAX_STATES ? (int32_t)awaiter.state : STATE_RUNNING;
     guint index = (guint)(state - STATE_RUNNING);
 
     if (!entry || !entry->known.move_next.token)
@@ -222,5 +228,6 @@ uint32_t flow_types_push(struct flow_types *types, struct catalog *catalog, uint
 
     if (!frame->method)
         *frame = stacks_awaiter(types->target->stacks, &entry->known.move_next, state);
-    return frame->method ? catalog_stack_at(catalog, caller, frame->method, frame->location) : caller;
+    return frame->method ? catalog_stack_at(catalog, caller, frame->method, frame->location)
+                         : caller;
 }

@@ -1,9 +1,9 @@
 /* What each of a process's types is to a flow, worked out from its fields when it is first met. */
 #pragma once
 
+#include "catalog.h"
 #include "coreclr/objects.h"
 #include "target.h"
-#include "catalog.h"
 
 #include <allocbpf/flow.h>
 
@@ -13,6 +13,7 @@ struct known_type {
     struct flow_type flow;
     uint16_t task_flags; /* their offset, if it is a Task */
     bool is_lock;        /* a task that waits for a semaphore */
+    bool is_delay;
 
     /* Of a FLOW_BOX or a FLOW_MACHINE. */
     struct il_code move_next;

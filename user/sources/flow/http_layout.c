@@ -2,7 +2,6 @@
 
 #include <stddef.h>
 
-#define HOSTING "Microsoft.AspNetCore.Hosting.dll"
 #define ROUTING "Microsoft.AspNetCore.Routing.dll"
 #define PROTOCOL "*.Internal.Http.HttpProtocol"
 #define HOST_CONTEXT "*.HostingApplication+Context"
@@ -23,7 +22,8 @@ static const struct row {
     {ROUTING, "*.RouteEndpoint", "DisplayName", AT(endpoint_name)},
     {ROUTING, "*.RoutePattern", "RawText", AT(pattern_text)},
     {HOSTING, HOST_CONTEXT, "HttpContext", AT(host_http_context)},
-    {"System.Diagnostics.DiagnosticSource.dll", "System.Diagnostics.Activity", "_traceId", AT(activity_trace)},
+    {"System.Diagnostics.DiagnosticSource.dll", "System.Diagnostics.Activity", "_traceId",
+     AT(activity_trace)},
 };
 
 static void find_machine(struct coreclr_objects *objects, struct http_layout *http)
@@ -56,8 +56,10 @@ static void find_activity(struct coreclr_objects *objects, struct http_layout *h
 /* Its collection of features is the HttpProtocol. */
 static void find_features(struct coreclr_objects *objects, struct http_layout *http)
 {
-    uint64_t context = coreclr_type_named(objects, "Microsoft.AspNetCore.Http.dll", "*.DefaultHttpContext");
-    uint64_t references = coreclr_type_named(objects, "Microsoft.Extensions.Features.dll", "*.FeatureReferences`1");
+    uint64_t context =
+        coreclr_type_named(objects, "Microsoft.AspNetCore.Http.dll", "*.DefaultHttpContext");
+    uint64_t references =
+        coreclr_type_named(objects, "Microsoft.Extensions.Features.dll", "*.FeatureReferences`1");
     uint32_t start = coreclr_offset(objects, context, "_features");
     struct coreclr_field collection;
 
@@ -75,7 +77,8 @@ void http_layout_find(struct coreclr_objects *objects, struct http_layout *http)
         uint16_t *offset = G_STRUCT_MEMBER_P(http, row->place);
 
         if (!*offset)
-            *offset = (uint16_t)coreclr_offset(objects, coreclr_type_named(objects, row->file, row->type), row->field);
+            *offset = (uint16_t)coreclr_offset(
+                objects, coreclr_type_named(objects, row->file, row->type), row->field);
     }
     if (!http->route_endpoint_type)
         http->route_endpoint_type = coreclr_type_named(objects, ROUTING, "*.RouteEndpoint");

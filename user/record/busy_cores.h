@@ -1,0 +1,37 @@
+/* How many cores a process keeps busy, which a budget grows with. */
+#pragma once
+
+#include <allocbpf/units.h>
+#include <glib.h>
+
+#define CPU_READING_NS (100 * NS_PER_MS)
+
+struct busy_cores {
+    clockid_t clock;
+    uint64_t cpu_ns, read_ns;
+    double count; /* at least 1 */
+};
+
+static inline struct busy_cores busy_cores_of(pid_t pid)
+{
+    struct busy_cores cores = {.count = 1};
+
+    if (clock_getcpuclockid(pid, &cores.clock))
+        cores.clock = CLOCK_MONOTONIC; /* as if it kept one core busy */
+    return cores;
+}
+
+static inline double busy_cores_at(struct busy_cores *cores, uint64_t time_ns)
+{
+    if (time_ns - cores->read_ns < CPU_READING_NS)
+        return cores->count;
+
+    uint64_t cpu_ns = clock_ns(cores->clock);
+
+    if (cores->read_ns && cpu_ns >= cores->cpu_ns)
+        cores->count =
+            MAX((double)(cpu_ns - cores->cpu_ns) / (double)(time_ns - cores->read_ns), 1);
+    cores->cpu_ns = cpu_ns;
+    cores->read_ns = time_ns;
+    return cores->count;
+}

@@ -1,0 +1,361 @@
+#include "request_book.h"
+
+#include "requests_records.h"
+#include "word_keys.h"
+
+#include <allocbpf/units.h>
+#include <math.h>
+
+#define MAX_PLACES 256 /* of one request */
+#define MAX_ROUTES 10000
+#define OTHER_ROUTES "[other routes]"
+#define CONNECTION_LIFE_NS (60 * NS_PER_S) /* without a request that is seen */
+#define MAX_CONNECTIONS 200000
+/* A count that has grown by more is that of another connection with the same hash. */
+#define MAX_REQUESTS_PER_S 200000
+
+struct route {
+    char *text;
+    uint32_t labels;
+    double fraction; /* of a request, which its events have yet to count */
+    unsigned traced; /* in this flush */
+};
+
+struct spent {
+    struct request_place place;
+    uint64_t ns, new_ns;
+    uint32_t new_samples;
+};
+
+struct request {
+    uint64_t key, interval, begin_ns, end_ns;
+    uint32_t tid, flushes;
+    bool is_weighed, has_ended, is_unfinished;
+    double weight;
+    struct route *route;
+    char trace[TRACE_BYTES];
+    GArray *times; /* struct spent, or NULL */
+    struct request_place last_place;
+};
+
+/* Its ordinals say how many requests it had between two intervals. */
+struct connection {
+    double counted; /* the ordinal up to which its requests have been counted */
+    uint64_t seen_ns;
+    /* In the interval that is being closed. */
+    uint32_t count, first, last;
+    double weight;
+};
+
+struct request_book {
+    uint32_t pid;
+    struct catalog *catalog;
+    struct event_sink sink;
+    GHashTable *requests;    /* by key */
+    GQueue unweighed;        /* those that have begun, in about that order */
+    GHashTable *connections; /* by the first part of a key */
+    GHashTable *routes;      /* by text */
+};
+
+static void request_free(void *request)
+{
+    g_clear_pointer(&((struct request *)request)->times, g_array_unref);
+    g_free(request);
+}
+
+struct request_book *request_book_new(uint32_t pid, struct catalog *catalog, struct event_sink sink)
+{
+    const struct request_book book = {
+        pid,
+        catalog,
+        sink,
+        g_hash_table_new_full(hash_word, NULL, NULL, request_free),
+        G_QUEUE_INIT,
+        g_hash_table_new_full(hash_word, NULL, NULL, g_free),
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+
+    return g_memdup2(&book, sizeof(book));
+}
+
+void request_book_free(struct request_book *book)
+{
+    if (!book)
+        return;
+    g_queue_clear(&book->unweighed);
+    g_hash_table_unref(book->requests);
+    g_hash_table_unref(book->connections);
+    g_hash_table_unref(book->routes);
+    g_free(book);
+}
+
+static struct request *request_of(struct request_book *book, uint64_t key)
+{
+    struct request *request = find_or_add_word(book->requests, key, sizeof(*request));
+
+    request->key = key;
+    return request;
+}
+
+static struct connection *connection_of(struct request_book *book, const struct request *request)
+{
+    return find_or_add_word(book->connections, request->key >> KEY_CONNECTION_SHIFT,
+                            sizeof(struct connection));
+}
+
+static struct route *route_named(struct request_book *book, const char *text)
+{
+    if (g_hash_table_size(book->routes) >= MAX_ROUTES && !g_hash_table_contains(book->routes, text))
+        text = OTHER_ROUTES;
+
+    struct route *route = g_hash_table_lookup(book->routes, text);
+
+    if (!route) {
+        route = g_new0(struct route, 1);
+        *route = (struct route){
+            g_strdup(text),
+            catalog_labels(book->catalog, &(struct event_labels){.values[LABEL_ROUTE] = text})};
+        g_hash_table_insert(book->routes, route->text, route);
+    }
+    return route;
+}
+
+void request_book_begin(struct request_book *book, uint64_t key, const struct record_header *header,
+                        uint64_t interval)
+{
+    struct request *request = request_of(book, key);
+
+    if (request->interval)
+        return;
+    request->interval = interval;
+    request->begin_ns = header->time_ns;
+    request->tid = header->tid;
+    g_queue_push_tail(&book->unweighed, request);
+}
+
+void request_book_name(struct request_book *book, uint64_t key, const struct request_text *text)
+{
+    struct request *request = request_of(book, key);
+    g_autofree char *route = request_route(text);
+
+    if (route)
+        request->route = route_named(book, route);
+    if (!request->trace[0])
+        request_trace(text, request->trace);
+}
+
+/* A pause costs a request nothing while that waits for something else. */
+void request_book_add_time(struct request_book *book, uint64_t key, struct request_place place,
+                           uint64_t ns)
+{
+    struct request *request = request_of(book, key);
+    guint at = 0;
+
+    if (place.part == PART_GC && request->last_place.part == PART_AWAITING)
+        place = request->last_place;
+    request->last_place = place;
+    if (!request->times)
+        request->times = g_array_new(false, true, sizeof(struct spent));
+    if (request->times->len >= MAX_PLACES)
+        place.stack = STACK_EMPTY;
+    while (at < request->times->len &&
+           memcmp(&g_array_index(request->times, struct spent, at).place, &place, sizeof(place)) !=
+               0)
+        at++;
+    g_array_set_size(request->times, MAX(request->times->len, at + 1));
+
+    struct spent *spent = &g_array_index(request->times, struct spent, at);
+
+    *spent = (struct spent){place, spent->ns + ns, spent->new_ns + ns, spent->new_samples + 1};
+}
+
+void request_book_end(struct request_book *book, uint64_t key, uint64_t time_ns, bool is_unfinished)
+{
+    struct request *request = request_of(book, key);
+
+    request->has_ended = true;
+    request->end_ns = time_ns;
+    request->is_unfinished = is_unfinished;
+}
+
+/* Half of each gap is guessed from the interval's rate. The connection's next interval, if it has
+ * one, makes good what that was off by. */
+static void weigh_connection(struct connection *connection, const struct request_interval *interval,
+                             uint64_t time_ns)
+{
+    double per_ns = connection->count / (2.0 * (double)MAX(interval->length_ns, 1));
+    double most = MAX_REQUESTS_PER_S *
+                  (1 + (double)(time_ns - MIN(connection->seen_ns, time_ns)) / (double)NS_PER_S);
+    double reached = connection->last + per_ns * (double)interval->gap_after_ns;
+
+    if (!connection->seen_ns || fabs(reached - connection->counted) > most)
+        connection->counted = connection->first - 1 - per_ns * (double)interval->gap_before_ns;
+    connection->weight = MAX(reached - connection->counted, 0) / connection->count;
+    connection->counted = MAX(connection->counted, reached);
+    connection->seen_ns = time_ns;
+    connection->count = 0;
+}
+
+void request_book_close(struct request_book *book, const struct request_interval *interval)
+{
+    g_autoptr(GPtrArray) own = g_ptr_array_new();
+
+    for (struct request *request; (request = g_queue_peek_head(&book->unweighed)) &&
+                                  request->interval <= interval->number;) {
+        struct connection *connection = connection_of(book, request);
+        uint32_t ordinal = (uint32_t)request->key;
+
+        connection->first = connection->count ? MIN(connection->first, ordinal) : ordinal;
+        connection->last = connection->count ? MAX(connection->last, ordinal) : ordinal;
+        connection->count++;
+        g_ptr_array_add(own, g_queue_pop_head(&book->unweighed));
+    }
+    for (guint i = 0; i < own->len; i++) {
+        struct request *request = own->pdata[i];
+        struct connection *connection = connection_of(book, request);
+
+        if (connection->count)
+            weigh_connection(connection, interval, request->begin_ns);
+        request->weight = connection->weight;
+        request->is_weighed = true;
+    }
+}
+
+static uint64_t length_of(const struct request *request)
+{
+    return request->end_ns - MIN(request->begin_ns, request->end_ns);
+}
+
+static int compare_lengths(const void *left, const void *right)
+{
+    uint64_t a = length_of(*(struct request *const *)left),
+             b = length_of(*(struct request *const *)right);
+
+    return (a < b) - (a > b);
+}
+
+static void emit_request(struct request_book *book, const struct request *request)
+{
+    struct route *route = request->route;
+    struct spent most = {0};
+
+    for (guint i = 0; request->times && i < request->times->len; i++) {
+        if (g_array_index(request->times, struct spent, i).ns > most.ns)
+            most = g_array_index(request->times, struct spent, i);
+    }
+    route->fraction += request->weight;
+
+    struct event event = {EVENT_REQUEST,
+                          book->pid,
+                          request->tid,
+                          request->begin_ns,
+                          .request = {length_of(request),
+                                      (uint32_t)lround(CLAMP(route->fraction, 0, INT32_MAX)),
+                                      most.place.stack, most.place.part, request->is_unfinished},
+                          .labels = route->labels};
+
+    route->fraction -= event.request.count;
+    if (route->traced++ < SLOWEST_WITH_TRACES)
+        event.labels = catalog_labels(
+            book->catalog,
+            &(struct event_labels){
+                .values = {[LABEL_ROUTE] = route->text, [LABEL_TRACE] = request->trace}});
+    event_emit(book->sink, &event);
+}
+
+static guint hash_time(const void *pointer)
+{
+    const struct event *event = pointer;
+
+    return (event->request.stack * 0x9e3779b1U + event->labels) * 0x85ebca6bU + event->request.part;
+}
+
+static gboolean times_equal(const void *left, const void *right)
+{
+    const struct event *a = left, *b = right;
+
+    return a->labels == b->labels && a->request.stack == b->request.stack &&
+           a->request.part == b->request.part;
+}
+
+/* `sums` is a set of struct event. */
+static void take_times(const struct request_book *book, const struct request *request,
+                       GHashTable *sums, uint64_t time_ns)
+{
+    for (guint i = 0; request->times && i < request->times->len; i++) {
+        struct spent *spent = &g_array_index(request->times, struct spent, i);
+        struct event key = {EVENT_REQUEST_TIME,
+                            book->pid,
+                            book->pid,
+                            time_ns,
+                            .request = {.stack = spent->place.stack, spent->place.part},
+                            .labels = request->route->labels},
+                     *sum = g_hash_table_lookup(sums, &key);
+
+        if (!spent->new_samples)
+            continue;
+        if (!sum)
+            g_hash_table_add(sums, sum = g_memdup2(&key, sizeof(key)));
+        sum->time_ns = MIN(sum->time_ns, request->end_ns ? request->end_ns : time_ns);
+        sum->request.ns += (uint64_t)(request->weight * (double)spent->new_ns);
+        sum->request.count += spent->new_samples;
+        spent->new_ns = spent->new_samples = 0;
+    }
+}
+
+/* Returns whether it has ended. */
+static bool settle(struct request_book *book, struct request *request, GHashTable *sums,
+                   uint64_t time_ns)
+{
+    if (request->has_ended && !request->end_ns) {
+        connection_of(book, request)->counted -= request->weight;
+        return true;
+    }
+    if (request->has_ended && !request->route)
+        request->route = route_named(book, request->is_unfinished ? ROUTE_NOT_YET : ROUTE_NONE);
+    if (request->route) {
+        take_times(book, request, sums, time_ns);
+        request->route->traced = 0;
+    }
+    return request->has_ended;
+}
+
+static gboolean is_stale(void *key G_GNUC_UNUSED, void *connection, void *oldest_ns)
+{
+    return ((const struct connection *)connection)->seen_ns < *(const uint64_t *)oldest_ns;
+}
+
+static void forget_connections(struct request_book *book, uint64_t time_ns)
+{
+    uint64_t life_ns =
+        g_hash_table_size(book->connections) > MAX_CONNECTIONS ? NS_PER_S : CONNECTION_LIFE_NS;
+
+    g_hash_table_foreach_remove(book->connections, is_stale,
+                                &(uint64_t){time_ns - MIN(life_ns, time_ns)});
+}
+
+void request_book_flush(struct request_book *book, uint64_t time_ns)
+{
+    g_autoptr(GPtrArray) ended = g_ptr_array_new_with_free_func(request_free);
+    g_autoptr(GHashTable) sums = g_hash_table_new_full(hash_time, times_equal, g_free, NULL);
+    GHashTableIter each;
+
+    g_hash_table_iter_init(&each, book->requests);
+    for (struct request *request; g_hash_table_iter_next(&each, NULL, (void **)&request);) {
+        /* What a poll has met as it ended has no beginning by the second flush. */
+        if (!request->interval && request->flushes++)
+            g_hash_table_iter_remove(&each);
+        else if (request->is_weighed && settle(book, request, sums, time_ns)) {
+            g_ptr_array_add(ended, request);
+            g_hash_table_iter_steal(&each);
+        }
+    }
+    g_ptr_array_sort(ended, compare_lengths);
+    for (guint i = 0; i < ended->len; i++) {
+        if (((const struct request *)ended->pdata[i])->end_ns)
+            emit_request(book, ended->pdata[i]);
+    }
+    g_hash_table_iter_init(&each, sums);
+    for (void *sum; g_hash_table_iter_next(&each, &sum, NULL);)
+        event_emit(book->sink, sum);
+    forget_connections(book, time_ns);
+}

@@ -1,0 +1,69 @@
+/* What BPF and the recorder both do with a request in flight. As flow_walk.h, which comes first. */
+#pragma once
+
+#include "requests_records.h"
+
+#include <allocbpf/flow_walk.h>
+
+#define CONNECTION_ID_UNITS 13
+#define MIXER 0x9e3779b97f4a7c15ULL
+
+FLOW_STEP __u64 request_key_of(const struct flow_target *target, __u64 protocol)
+{
+    struct flow_type type = flow_type_of(target, flow_handle_of(target, protocol));
+    __u64 context = flow_field(target, protocol, target->http.protocol_connection);
+    __u64 id = flow_field(target, context, target->http.connection_id), last_units[2];
+
+    if (type.kind != FLOW_PROTOCOL || !id)
+        return KEY_NONE;
+
+    /* A client numbers its streams 1, 3, 5 and so on. */
+    __u32 ordinal = type.other ? (__u32)flow_field(target, context, type.other) / 2 + 1
+                               : (__u32)flow_field(target, protocol, type.state);
+
+    flow_read(target, last_units, sizeof(last_units),
+              id + STRING_UNITS + sizeof(__u16) * CONNECTION_ID_UNITS - sizeof(last_units));
+
+    __u64 hash = ((last_units[0] + target->index) * MIXER ^ last_units[1]) * MIXER;
+
+    hash = (hash ^ hash >> KEY_CONNECTION_SHIFT) * MIXER;
+    return ordinal ? (hash >> KEY_CONNECTION_SHIFT | 1) << KEY_CONNECTION_SHIFT | ordinal
+                   : KEY_NONE;
+}
+
+/* 0 between two requests. */
+FLOW_STEP __u64 protocol_in_use(const struct flow_target *target, __u64 host_context)
+{
+    return flow_field(target, flow_field(target, host_context, target->http.host_http_context),
+                      target->http.http_context_protocol);
+}
+
+/* Puts `new_key` in place of `old_key`, among the places for `key`. Returns that place, or else
+ * MAX_IN_FLIGHT. */
+FLOW_STEP __u64 in_flight_swap(struct in_flight_table *table, __u64 key, __u64 old_key,
+                               __u64 new_key)
+{
+    for (__u64 i = 0; i < PLACES_FOR_A_KEY; i++) {
+        __u64 place = ((key * MIXER >> KEY_CONNECTION_SHIFT) + i) % MAX_IN_FLIGHT;
+
+        if (table->keys[place] == old_key &&
+            __sync_val_compare_and_swap(&table->keys[place], old_key, new_key) == old_key)
+            return place;
+    }
+    return MAX_IN_FLIGHT;
+}
+
+/* 0 if it is not known. */
+FLOW_STEP __u64 next_free_byte(const struct flow_target *target, const struct allocation_path *path,
+                               __u64 thread_pointer)
+{
+    if (!path->module)
+        return 0;
+
+    __u64 vector = flow_word_at(target, thread_pointer + THREAD_VECTOR_OFFSET);
+    __u64 word = flow_word_at(
+        target, flow_word_at(target, vector + THREAD_VECTOR_ENTRY_BYTES * (__u64)path->module) +
+                    path->offset);
+
+    return path->is_indirect && word ? flow_word_at(target, word + path->field) : word;
+}

@@ -1,0 +1,236 @@
+/* The beginning and the end of each request, from hardware breakpoints, and the moves of the
+ * objects of those in flight. See docs/internals/requests.md. */
+#include "flow.bpf.h"
+#include "request_walk.h"
+
+#include <linux/bpf_perf_event.h>
+
+struct in_flight_table in_flight;
+struct request_target targets[MAX_TARGETS];
+
+static __always_inline struct request_target *shared_of(const struct flow_target *target)
+{
+    __u64 index = target->index;
+
+    barrier_var(index);
+    return &targets[index % MAX_TARGETS];
+}
+
+static __always_inline void charge(struct request_target *shared, __u64 start_ns)
+{
+    __sync_fetch_and_add(&shared->traps, 1);
+    __sync_fetch_and_add(&shared->program_ns, bpf_ktime_get_ns() - start_ns);
+}
+
+__noinline __u64 key_of(const struct flow_target *target, __u64 protocol)
+{
+    return target ? request_key_of(target, protocol) : KEY_NONE;
+}
+
+__noinline __u64 swap_key(__u64 key, __u64 old_key, __u64 new_key)
+{
+    return in_flight_swap(&in_flight, key, old_key, new_key);
+}
+
+/* The record is only room to work in. */
+static __always_inline void find_root(const struct flow_target *target,
+                                      volatile struct in_flight *request)
+{
+    struct flow_record *flow = bpf_ringbuf_reserve(&ring, sizeof(*flow), 0);
+
+    request->root = request->stack_slot = request->allocated_at = 0;
+    if (!flow)
+        return;
+    find_flow(target, flow);
+    if (flow->protocol == request->protocol) {
+        request->root = flow->root;
+        request->stack_slot = flow->runner == RUNNER_ROOT ? flow->running : 0;
+    }
+    bpf_ringbuf_discard(flow, BPF_RB_NO_WAKEUP);
+    if (!request->root)
+        request->allocated_at =
+            next_free_byte(target, &shared_of(target)->allocation, request->thread_pointer);
+}
+
+static __always_inline void begin(const struct flow_target *target,
+                                  const struct request_begin_record *record)
+{
+    /* A thread that started as the breakpoints were being set may have two. */
+    if (swap_key(record->key, record->key, record->key) < MAX_IN_FLIGHT)
+        return;
+
+    __u64 place = swap_key(record->key, KEY_NONE, KEY_BEING_FILLED);
+
+    barrier_var(place);
+    if (place >= MAX_IN_FLIGHT)
+        return;
+
+    volatile struct in_flight *request = &in_flight.requests[place];
+    bool is_first = !shared_of(target)->allocation.module && (__u32)record->key == 1;
+
+    request->begin_ns = record->header.time_ns;
+    request->target = target->index;
+    request->tid = record->header.tid;
+    request->protocol = record->protocol;
+    request->thread_pointer = record->thread_pointer;
+    find_root(target, request);
+    in_flight.keys[place] = send((void *)record, sizeof(*record), is_first ? 0 : BPF_RB_NO_WAKEUP)
+                                ? record->key
+                                : KEY_NONE;
+}
+
+/* A thread may still run managed code when a GC has begun to suspend it, and nothing has moved. */
+static __always_inline const struct flow_target *trapped_target(void)
+{
+    __u32 pid = current_pid();
+
+    return bpf_map_lookup_elem(&flow_targets, &pid);
+}
+
+/* HostingApplication.CreateContext(HttpProtocol) */
+SEC("perf_event")
+int on_begin(struct bpf_perf_event_data *event)
+{
+    __u64 start_ns = bpf_ktime_get_ns(), protocol = REGISTER(&event->regs, ARG(1));
+    const struct flow_target *target = trapped_target();
+
+    if (!target)
+        return 0;
+
+    struct request_target *shared = shared_of(target);
+    struct request_begin_record record = {
+        header_for(RECORD_REQUEST_BEGIN, sizeof(record), target->index, current_tid(), start_ns),
+        key_of(target, protocol), shared->interval, protocol,
+        THREAD_POINTER(bpf_get_current_task_btf())};
+
+    if (record.interval && record.key)
+        begin(target, &record);
+    else if (record.interval)
+        send(&record, sizeof(record), BPF_RB_FORCE_WAKEUP);
+    charge(shared, start_ns);
+    return 0;
+}
+
+/* If the ring is full the request stays in the table, and the recorder finds that it has ended. */
+static __always_inline void end(const struct flow_target *target, __u64 protocol, __u64 time_ns)
+{
+    __u64 key = key_of(target, protocol);
+    struct request_end_record *record = key ? bpf_ringbuf_reserve(&ring, sizeof(*record), 0) : NULL;
+
+    if (!record)
+        return;
+    if (swap_key(key, key, KEY_NONE) >= MAX_IN_FLIGHT) {
+        bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+        return;
+    }
+    record->header =
+        header_for(RECORD_REQUEST_END, sizeof(*record), target->index, current_tid(), time_ns);
+    record->key = key;
+    read_request(target, protocol, &record->request);
+    bpf_ringbuf_submit(record, bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 4
+                                   ? BPF_RB_FORCE_WAKEUP
+                                   : BPF_RB_NO_WAKEUP);
+}
+
+/* HostingApplication.DisposeContext(Context, Exception) */
+SEC("perf_event")
+int on_end(struct bpf_perf_event_data *event)
+{
+    __u64 start_ns = bpf_ktime_get_ns(), host_context = REGISTER(&event->regs, ARG(1));
+    const struct flow_target *target = trapped_target();
+
+    if (!target)
+        return 0;
+    end(target, protocol_in_use(target, host_context), start_ns);
+    charge(shared_of(target), start_ns);
+    return 0;
+}
+
+static __s64 read_plan(void *context UNUSED, __u64 address, __u32 size)
+{
+    __s16 half = 0;
+
+    if (size != sizeof(half))
+        return read_word(address);
+    bpf_probe_read_user(&half, sizeof(half), (const void *)address);
+    return half;
+}
+
+struct move {
+    const struct heap_tables *heap;
+    struct plug_search search;
+};
+
+__noinline int step_search(struct plug_search *search, const struct heap_tables *heap)
+{
+    return !search || !heap || plug_search_step(search, heap, read_plan, NULL);
+}
+
+static long step(__u32 number UNUSED, void *context)
+{
+    struct move *move = context;
+
+    return step_search(&move->search, move->heap) != 0;
+}
+
+__noinline __u64 new_address(const struct heap_tables *heap, __u64 address, __u32 generation)
+{
+    __u8 region = REGION_IS_SWEPT;
+
+    if (!heap || address < heap->lowest || address >= heap->highest)
+        return address;
+    bpf_probe_read_user(&region, sizeof(region),
+                        (const void *)(heap->generations + (address >> heap->shift % 64)));
+    if ((region & (REGION_GENERATION | REGION_IS_SWEPT)) > generation)
+        return address;
+
+    struct move move = {heap, plug_search_of(heap, address)};
+
+    bpf_loop(MAX_PLUG_STEPS, step, &move, 0);
+    return address + move.search.distance;
+}
+
+struct compaction {
+    const struct heap_tables *heap;
+    __u32 target, generation;
+};
+
+static long move_request(__u32 number, void *context)
+{
+    const struct compaction *gc = context;
+    __u64 place = number;
+
+    barrier_var(place);
+    place %= MAX_IN_FLIGHT;
+
+    volatile struct in_flight *request = &in_flight.requests[place];
+
+    if (in_flight.keys[place] == KEY_NONE || request->target != gc->target)
+        return 0;
+    request->protocol = new_address(gc->heap, request->protocol, gc->generation);
+    request->root = new_address(gc->heap, request->root, gc->generation);
+    request->allocated_at = 0;
+    return 0;
+}
+
+/* PROBE_HEAP. The GC that moves objects is the youngest that is running. */
+SEC("uprobe")
+int on_heap(void *registers)
+{
+    __u64 cookie = bpf_get_attach_cookie(registers), start_ns = bpf_ktime_get_ns();
+    const struct probe_point *point = point_of(cookie);
+    const struct collector_state *collector = collector_of(cookie);
+    struct request_target *shared = &targets[target_of(cookie)];
+
+    if (!point || !collector || (__u8)read_argument(registers, &point->is_beginning))
+        return 0;
+
+    struct compaction gc = {&shared->heap, target_of(cookie),
+                            collector->running & 1   ? 0
+                            : collector->running & 2 ? 1
+                                                     : 2};
+
+    bpf_loop(MAX_IN_FLIGHT, move_request, &gc, 0);
+    __sync_fetch_and_add(&shared->program_ns, bpf_ktime_get_ns() - start_ns);
+    return 0;
+}

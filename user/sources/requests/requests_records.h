@@ -1,0 +1,64 @@
+/* What crosses between requests.bpf.c and the recorder. */
+#pragma once
+
+#include <allocbpf/flow.h>
+#include <allocbpf/plugs.h>
+
+enum {
+    RECORD_REQUEST_BEGIN = RECORD_OWN,
+    RECORD_REQUEST_END,
+};
+
+/* A request's key is a hash of its connection's id, and then its ordinal there, from 1. Unlike an
+ * address, that lasts through a GC. */
+#define KEY_CONNECTION_SHIFT 32
+#define KEY_NONE 0
+#define KEY_BEING_FILLED 1
+
+struct request_begin_record {
+    struct record_header header;
+    __u64 key; /* KEY_NONE if ASP.NET Core's types are not known yet */
+    __u64 interval, protocol, thread_pointer;
+};
+
+struct request_end_record {
+    struct record_header header;
+    __u64 key;
+    struct request_text request;
+};
+
+/* BPF moves its objects' addresses with each GC. */
+struct in_flight {
+    __u64 begin_ns;
+    __u32 target, tid;
+    __u64 protocol;
+    __u64 root; /* its outermost box, if that has been found */
+
+    /* Until it first suspends it has no box. Its state machine is then at this slot of its thread's
+     * stack, and the box will come a little after this address in the heap. Either may be 0. */
+    __u64 stack_slot, allocated_at;
+    __u64 thread_pointer;
+};
+
+#define MAX_IN_FLIGHT 4096
+#define PLACES_FOR_A_KEY 16
+
+/* Of all targets. Whoever takes a key out reports that request's end. */
+struct in_flight_table {
+    volatile __u64 keys[MAX_IN_FLIGHT];
+    volatile struct in_flight requests[MAX_IN_FLIGHT];
+};
+
+/* From a thread's pointer to where it keeps its next free byte of the heap: at `offset` in the
+ * thread-locals of a module, or if `is_indirect` at `field` from where that word points. */
+struct allocation_path {
+    __u32 module; /* 0 if it is not known */
+    __u32 offset, is_indirect, field;
+};
+
+struct request_target {
+    __u64 traps, program_ns; /* these two are BPF's */
+    volatile __u64 interval; /* the number of the one that is open, or 0 */
+    struct heap_tables heap;
+    struct allocation_path allocation;
+};
