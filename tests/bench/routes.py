@@ -59,7 +59,7 @@ def take_turn(twins: list[Workload], mode: str, log: Path) -> Turn:
 
 def print_turns(name: str, mode: str, turns: list[Turn]) -> None:
     median, text = slowdown([turn.ratio for turn in turns])
-    usual = Turn(*map(statistics.median, zip(*turns)))
+    usual = Turn(*(statistics.median(figures) for figures in zip(*turns)))
     own = f"{usual.own_cores:.1%}", f"{max(turn.peak_mb for turn in turns):.0f}"
     worst = max(turn.count_error for turn in turns)
     counts = f"{usual.seen:.1%}", f"{worst:.2%}", verdict(median, MOST_SLOWDOWN)

@@ -306,7 +306,8 @@ const GArray *route_rows_tabulate(const struct requests *requests, struct report
     add_costs(&builder);
     FOR_EACH_ROW (struct route_row, row, rows) {
         finish(report, row, &remainders.by_stack);
-        has_routes |= strcmp(row->route, NAME_NO_REQUEST) && strcmp(row->route, NAME_UNKNOWN);
+        has_routes |=
+            !g_str_equal(row->route, NAME_NO_REQUEST) && !g_str_equal(row->route, NAME_UNKNOWN);
     }
     if (!has_routes)
         g_array_set_size(rows, 0);
