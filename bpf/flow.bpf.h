@@ -45,7 +45,8 @@ __noinline int ask_about_type(const struct flow_target *target, __u64 handle)
         return 0;
     bpf_map_update_elem(&flow_types, &key, &other, BPF_NOEXIST);
     *record = (struct flow_type_record){
-        header_for(RECORD_FLOW_TYPE, sizeof(*record), target->index, 0, bpf_ktime_get_ns()), handle};
+        header_for(RECORD_FLOW_TYPE, sizeof(*record), target->index, 0, bpf_ktime_get_ns()),
+        handle};
     bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
     return 0;
 }
@@ -69,7 +70,7 @@ FLOW_STEP struct flow_type flow_type_of(const struct flow_target *target, __u64 
 __noinline int consider_word(const struct flow_target *target, struct flow_record *flow, __u64 word,
                              __u64 slot)
 {
-    return target && flow && flow_consider(target, flow, word, slot);
+    return target && flow ? flow_consider(target, flow, word, slot) : FLOW_NOT_IT;
 }
 
 __noinline int follow_awaiter(const struct flow_target *target, struct flow_record *flow)
@@ -106,7 +107,21 @@ static long search_word(__u32 number, void *context)
 
     __u64 word = flow->window[index];
 
-    return flow_is_in_heap(search->target, word) && consider_word(search->target, flow, word, slot);
+    if (!flow_is_in_heap(search->target, word))
+        return 0;
+
+    /* Most of a stack's pointers are a few objects, handed from frame to frame. */
+    __u64 *last = &flow->passed[word / sizeof(word) % FLOW_PASSED_WORDS];
+
+    if (*last == word)
+        return 0;
+
+    int finding = consider_word(search->target, flow, word, slot);
+
+    if (finding == FLOW_NOT_IT)
+        *last = word;
+    flow->depth += finding == FLOW_FOUND ? number * sizeof(word) : 0;
+    return finding == FLOW_FOUND;
 }
 
 static long hop(__u32 number UNUSED, void *context)
@@ -117,17 +132,21 @@ static long hop(__u32 number UNUSED, void *context)
     return !search->flow->next;
 }
 
-/* Fills in all but the header and the request's text. The frames of whatever runs have saved the
- * registers that led to it, so the stack is enough. */
-static __always_inline void find_flow(const struct flow_target *target, struct flow_record *flow)
+/* Fills in all but the header and the request's text, from `depth` bytes up the stack. The frames
+ * of whatever runs have saved the registers that led to it, so the stack is enough. */
+static __always_inline void find_flow(const struct flow_target *target, struct flow_record *flow,
+                                      __u64 depth)
 {
-    struct flow_search search = {target, flow, read_register(user_registers(), REG_SP) & ~7ULL};
+    struct flow_search search = {target, flow,
+                                 (read_register(user_registers(), REG_SP) & ~7ULL) + depth};
 
     select_stack(&flow->header, search.sp);
 
     __u64 bytes = flow->header.copy_address + flow->header.copy_bytes - search.sp;
 
     flow->runner = flow->count = 0;
+    flow->depth = depth;
+    __builtin_memset(flow->passed, 0, sizeof(flow->passed));
     flow->running = flow->next = flow->root = flow->protocol = 0;
     bpf_loop((bytes < MAX_FLOW_STACK_BYTES ? bytes : MAX_FLOW_STACK_BYTES) / sizeof(__u64),
              search_word, &search, 0);
@@ -153,7 +172,7 @@ static __always_inline void send_flow_now(__u32 tid, __u64 time_ns)
 
     if (!flow)
         return;
-    find_flow(target, flow);
+    find_flow(target, flow, 0);
     if (flow->runner == RUNNER_NONE) {
         bpf_ringbuf_discard(flow, BPF_RB_NO_WAKEUP);
         return;

@@ -40,7 +40,8 @@ struct http_layout {
     /* From the HttpProtocol in ProcessRequests's state machine, while that is still on a stack. */
     __s16 machine_state, machine_application;
 
-    __u16 protocol_endpoint, protocol_method, protocol_connection, protocol_status, protocol_aborted;
+    __u16 protocol_endpoint, protocol_method, protocol_connection, protocol_status,
+        protocol_aborted;
     __u16 connection_id;
     __u16 endpoint_pattern, endpoint_name, pattern_text;
     __u16 host_http_context, host_activity, feature_activity, activity_trace;
@@ -50,8 +51,8 @@ struct http_layout {
 /* Of a process, by its PID. */
 struct flow_target {
     __u64 heap_start, heap_bytes;
-    __u16 index;                 /* among the recorder's targets */
-    __u16 epoch;                 /* changes when the addresses of types may mean others */
+    __u16 index;                  /* among the recorder's targets */
+    __u16 epoch;                  /* changes when the addresses of types may mean others */
     __u16 type_class, class_type; /* lead from a type back to itself, which tells that it is one */
     struct http_layout http;
 };
@@ -88,18 +89,23 @@ enum flow_runner {
 };
 
 #define FLOW_WINDOW_WORDS 64
+#define FLOW_PASSED_WORDS 32
 
 /* RECORD_FLOW: it comes before the record of a stack, and has the same thread and time. */
 struct flow_record {
     struct record_header header;
     __u32 runner, count;
     __u64 running;  /* its address; for RUNNER_ROOT, that of the HttpProtocol's slot in the stack */
+    __u64 depth;    /* where in the stack it was found, from the top */
     __u64 next;     /* where the walk is */
     __u64 root;     /* the request's outermost box, or 0 */
     __u64 protocol; /* 0 outside any request */
     union {
         struct awaiter awaiters[MAX_AWAITERS]; /* innermost first */
-        __u64 window[FLOW_WINDOW_WORDS];       /* of the stack, since BPF's own is too small */
+        struct {                               /* BPF's own stack is too small for these */
+            __u64 window[FLOW_WINDOW_WORDS];   /* of the thread's */
+            __u64 passed[FLOW_PASSED_WORDS];   /* objects that are not running, by a hash */
+        };
     };
     struct request_text request;
 };

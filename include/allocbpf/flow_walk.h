@@ -48,7 +48,8 @@ struct flow_node {
     __u16 kind, is_iterator;
 };
 
-FLOW_STEP void flow_read_node(const struct flow_target *target, __u64 object, struct flow_node *node)
+FLOW_STEP void flow_read_node(const struct flow_target *target, __u64 object,
+                              struct flow_node *node)
 {
     __u64 handle = flow_handle_of(target, object);
     struct flow_type type = flow_type_of(target, handle);
@@ -80,11 +81,17 @@ FLOW_STEP bool flow_is_root_on_stack(const struct flow_target *target, __u64 slo
                http->application_type;
 }
 
-/* Whether a word leads to something that is running, though maybe on another thread. It is from
- * `slot` in the stack, or with 0 from a register. An iterator or a task that nobody awaits is being
- * run by its caller, and so the search goes on. */
-FLOW_STEP bool flow_consider(const struct flow_target *target, struct flow_record *flow, __u64 word,
-                             __u64 slot)
+enum flow_finding {
+    FLOW_NOT_IT,
+    FLOW_NOT_HERE, /* though the same word may be it in another slot */
+    FLOW_FOUND,
+};
+
+/* Whether the word in a slot of the stack leads to something that is running, though maybe on
+ * another thread. An iterator or a task that nobody awaits is being run by its caller, and so is
+ * passed. */
+FLOW_STEP enum flow_finding flow_consider(const struct flow_target *target,
+                                          struct flow_record *flow, __u64 word, __u64 slot)
 {
     struct flow_node node;
 
@@ -102,7 +109,9 @@ FLOW_STEP bool flow_consider(const struct flow_target *target, struct flow_recor
         flow->runner = RUNNER_TASK;
         flow->running = flow->next = word;
     }
-    return flow->runner != RUNNER_NONE;
+    return flow->runner != RUNNER_NONE  ? FLOW_FOUND
+           : node.kind == FLOW_PROTOCOL ? FLOW_NOT_HERE
+                                        : FLOW_NOT_IT;
 }
 
 /* One hop towards the root. Of a very long chain, the middle is left out. */
@@ -142,7 +151,8 @@ FLOW_STEP __u32 flow_copy_string(const struct flow_target *target, __u16 *units,
 
 FLOW_STEP __u64 flow_host_context(const struct flow_target *target, __u64 protocol)
 {
-    return flow_field(target, protocol, flow_type_of(target, flow_handle_of(target, protocol)).next);
+    return flow_field(target, protocol,
+                      flow_type_of(target, flow_handle_of(target, protocol)).next);
 }
 
 FLOW_STEP void flow_read_request(const struct flow_target *target, __u64 protocol,

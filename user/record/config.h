@@ -43,17 +43,18 @@ static inline bool config_ends_with_a_snapshot(const struct record_config *confi
     return config->modes == MODE_SNAPSHOT && !config->snapshot_times.has_counter;
 }
 
-/* What --requests takes of --overhead. Allocation sampling has the rest. */
-#define SHARE_FOR_REQUEST_TRAPS 0.35
-#define SHARE_FOR_REQUEST_POLLS 0.125
-#define SHARE_FOR_THREAD_POLLS 0.075
+/* The parts of --overhead with --requests. Polls take only allocbpf's own time: see busy_cores.h.
+ */
+#define SHARE_FOR_REQUEST_TRAPS 0.28
+#define SHARE_FOR_REQUEST_POLLS 0.09
+#define SHARE_FOR_THREAD_POLLS 0.08
+#define SHARE_FOR_POOL_POLLS 0.03
+#define ALLOCATION_SCALE_WITH_REQUESTS 0.75 /* of the 70% that sampling and bursts take without */
 
 static inline double config_allocation_percent(const struct record_config *config)
 {
-    double taken = SHARE_FOR_REQUEST_TRAPS + SHARE_FOR_REQUEST_POLLS + SHARE_FOR_THREAD_POLLS;
-
     return config->modes & MODE_REQUESTS && config->overhead_percent < 100
-               ? (1 - taken) * config->overhead_percent
+               ? ALLOCATION_SCALE_WITH_REQUESTS * config->overhead_percent
                : config->overhead_percent;
 }
 

@@ -42,7 +42,7 @@ void flow_reader_find(struct flow_reader *reader, const struct stack_sample *sam
     for (; slot < end && cursor_left(&stack); slot += sizeof(slot)) {
         uint64_t word = cursor_uint(&stack, sizeof(word));
 
-        if (flow_is_in_heap(target, word) && flow_consider(target, flow, word, slot))
+        if (flow_is_in_heap(target, word) && flow_consider(target, flow, word, slot) == FLOW_FOUND)
             break;
     }
     for (int hops = 0; flow->next && hops < MAX_FLOW_HOPS; hops++)

@@ -11,12 +11,14 @@
 #define KEPT_FLOWS 2 /* a burst's stack is unwound only when its next record has come */
 #define USER_SPACE_BYTES (UINT64_C(1) << 47)
 #define LOWEST_OBJECT (UINT64_C(1) << 16)
+#define LABELS_LIFE_NS (100 * NS_PER_MS) /* the catalog uses the id of a trace again */
 #define REST_PER_LOOK 1000
 
 struct flow_thread {
     struct flow_record flows[KEPT_FLOWS]; /* the newest first */
     char trace[TRACE_BYTES];              /* these two are its last sample's */
     uint32_t route_labels, labels;
+    uint64_t labeled_ns;
 };
 
 struct flow_state {
@@ -102,7 +104,9 @@ static uint32_t labels_of(struct flow_state *state, struct flow_thread *thread,
     char trace[TRACE_BYTES];
 
     request_trace(text, trace);
-    if (route_labels != thread->route_labels || strcmp(trace, thread->trace) != 0) {
+    if (route_labels != thread->route_labels || strcmp(trace, thread->trace) != 0 ||
+        state->base.context->drained_ns - thread->labeled_ns > LABELS_LIFE_NS) {
+        thread->labeled_ns = state->base.context->drained_ns;
         labels.values[LABEL_TRACE] = trace;
         thread->route_labels = route_labels;
         thread->labels = catalog_labels(state->base.catalog, &labels);

@@ -3,7 +3,6 @@
 #include "blocked/poll_pace.h"
 #include "pool_reader.h"
 
-#define SHARE_FOR_POOL_POLLS 0.05 /* of --overhead */
 #define LONGEST_REST_NS NS_PER_S
 
 struct pool_state {

@@ -1,6 +1,5 @@
 #include "request_book.h"
 
-#include "requests_records.h"
 #include "word_keys.h"
 
 #include <allocbpf/units.h>
@@ -30,7 +29,8 @@ struct spent {
 struct request {
     uint64_t key, interval, begin_ns, end_ns;
     uint32_t tid, flushes;
-    bool is_weighed, has_ended, is_unfinished;
+    bool is_weighed, has_ended;
+    enum request_end end;
     double weight;
     struct route *route;
     char trace[TRACE_BYTES];
@@ -41,18 +41,20 @@ struct request {
 /* Its ordinals say how many requests it had between two intervals. */
 struct connection {
     double counted; /* the ordinal up to which its requests have been counted */
-    uint64_t seen_ns;
-    /* In the interval that is being closed. */
+    uint64_t seen_ns, protocol;
+    uint64_t begun_in, weighed_in; /* intervals */
+    double guess;                  /* of its requests after that one, which have not been counted */
+
+    /* Of its requests in that one. */
     uint32_t count, first, last;
     double weight;
 };
 
 struct request_book {
-    uint32_t pid;
-    struct catalog *catalog;
-    struct event_sink sink;
+    struct request_book_options options;
     GHashTable *requests;    /* by key */
     GQueue unweighed;        /* those that have begun, in about that order */
+    GPtrArray *weighed;      /* since the last flush */
     GHashTable *connections; /* by the first part of a key */
     GHashTable *routes;      /* by text */
 };
@@ -63,14 +65,13 @@ static void request_free(void *request)
     g_free(request);
 }
 
-struct request_book *request_book_new(uint32_t pid, struct catalog *catalog, struct event_sink sink)
+struct request_book *request_book_new(const struct request_book_options *options)
 {
     const struct request_book book = {
-        pid,
-        catalog,
-        sink,
+        *options,
         g_hash_table_new_full(hash_word, NULL, NULL, request_free),
         G_QUEUE_INIT,
+        g_ptr_array_new(),
         g_hash_table_new_full(hash_word, NULL, NULL, g_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
 
@@ -82,6 +83,7 @@ void request_book_free(struct request_book *book)
     if (!book)
         return;
     g_queue_clear(&book->unweighed);
+    g_ptr_array_unref(book->weighed);
     g_hash_table_unref(book->requests);
     g_hash_table_unref(book->connections);
     g_hash_table_unref(book->routes);
@@ -112,23 +114,25 @@ static struct route *route_named(struct request_book *book, const char *text)
     if (!route) {
         route = g_new0(struct route, 1);
         *route = (struct route){
-            g_strdup(text),
-            catalog_labels(book->catalog, &(struct event_labels){.values[LABEL_ROUTE] = text})};
+            g_strdup(text), catalog_labels(book->options.catalog,
+                                           &(struct event_labels){.values[LABEL_ROUTE] = text})};
         g_hash_table_insert(book->routes, route->text, route);
     }
     return route;
 }
 
-void request_book_begin(struct request_book *book, uint64_t key, const struct record_header *header,
-                        uint64_t interval)
+void request_book_begin(struct request_book *book, uint64_t key,
+                        const struct request_begin_record *record)
 {
     struct request *request = request_of(book, key);
 
     if (request->interval)
         return;
-    request->interval = interval;
-    request->begin_ns = header->time_ns;
-    request->tid = header->tid;
+    request->interval = record->interval;
+    request->begin_ns = record->header.time_ns;
+    request->tid = record->header.tid;
+    connection_of(book, request)->protocol = record->protocol;
+    connection_of(book, request)->begun_in = record->interval;
     g_queue_push_tail(&book->unweighed, request);
 }
 
@@ -168,56 +172,92 @@ void request_book_add_time(struct request_book *book, uint64_t key, struct reque
     *spent = (struct spent){place, spent->ns + ns, spent->new_ns + ns, spent->new_samples + 1};
 }
 
-void request_book_end(struct request_book *book, uint64_t key, uint64_t time_ns, bool is_unfinished)
+void request_book_end(struct request_book *book, uint64_t key, uint64_t time_ns,
+                      enum request_end end)
 {
     struct request *request = request_of(book, key);
 
     request->has_ended = true;
     request->end_ns = time_ns;
-    request->is_unfinished = is_unfinished;
+    request->end = end;
 }
 
-/* Half of each gap is guessed from the interval's rate. The connection's next interval, if it has
- * one, makes good what that was off by. */
+/* A new connection also stands for those that come and go in the gaps, so it gets half of each gap
+ * at the interval's rate. Its next interval, if it has one, makes good what that was off by. */
 static void weigh_connection(struct connection *connection, const struct request_interval *interval,
                              uint64_t time_ns)
 {
     double per_ns = connection->count / (2.0 * (double)MAX(interval->length_ns, 1));
     double most = MAX_REQUESTS_PER_S *
                   (1 + (double)(time_ns - MIN(connection->seen_ns, time_ns)) / (double)NS_PER_S);
-    double reached = connection->last + per_ns * (double)interval->gap_after_ns;
+    double reached = connection->last;
 
-    if (!connection->seen_ns || fabs(reached - connection->counted) > most)
+    connection->guess = per_ns * (double)interval->gap_after_ns;
+    if (!connection->seen_ns || fabs(reached - connection->counted) > most) {
         connection->counted = connection->first - 1 - per_ns * (double)interval->gap_before_ns;
+        reached += connection->guess;
+        connection->guess = 0;
+    }
     connection->weight = MAX(reached - connection->counted, 0) / connection->count;
     connection->counted = MAX(connection->counted, reached);
     connection->seen_ns = time_ns;
-    connection->count = 0;
+    connection->weighed_in = interval->number;
 }
 
 void request_book_close(struct request_book *book, const struct request_interval *interval)
 {
-    g_autoptr(GPtrArray) own = g_ptr_array_new();
+    g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
+    guint first = book->weighed->len;
 
     for (struct request *request; (request = g_queue_peek_head(&book->unweighed)) &&
                                   request->interval <= interval->number;) {
         struct connection *connection = connection_of(book, request);
         uint32_t ordinal = (uint32_t)request->key;
 
+        if (g_hash_table_add(met, connection))
+            connection->count = 0;
         connection->first = connection->count ? MIN(connection->first, ordinal) : ordinal;
         connection->last = connection->count ? MAX(connection->last, ordinal) : ordinal;
         connection->count++;
-        g_ptr_array_add(own, g_queue_pop_head(&book->unweighed));
+        request->interval = interval->number;
+        g_ptr_array_add(book->weighed, g_queue_pop_head(&book->unweighed));
     }
-    for (guint i = 0; i < own->len; i++) {
-        struct request *request = own->pdata[i];
+    for (guint i = first; i < book->weighed->len; i++) {
+        struct request *request = book->weighed->pdata[i];
         struct connection *connection = connection_of(book, request);
 
-        if (connection->count)
+        if (connection->weighed_in != interval->number)
             weigh_connection(connection, interval, request->begin_ns);
         request->weight = connection->weight;
         request->is_weighed = true;
     }
+}
+
+/* A connection may never be seen again, so its last requests take what it has had since. */
+static void weigh_last_gaps(struct request_book *book)
+{
+    for (guint i = 0; i < book->weighed->len; i++) {
+        struct request *request = book->weighed->pdata[i];
+        struct connection *connection = connection_of(book, request);
+
+        if (request->interval != connection->weighed_in ||
+            connection->begun_in > connection->weighed_in)
+            continue;
+        if (connection->guess) {
+            uint64_t key = book->options.key_now(book->options.context, connection->protocol);
+            bool is_there = (key ^ request->key) >> KEY_CONNECTION_SHIFT == 0;
+            double more =
+                MAX((is_there ? (uint32_t)key - 1.0 : connection->last + connection->guess) -
+                        connection->counted,
+                    0);
+
+            connection->counted += more;
+            connection->weight += more / connection->count;
+            connection->guess = 0;
+        }
+        request->weight = connection->weight;
+    }
+    g_ptr_array_set_size(book->weighed, 0);
 }
 
 static uint64_t length_of(const struct request *request)
@@ -244,22 +284,22 @@ static void emit_request(struct request_book *book, const struct request *reques
     }
     route->fraction += request->weight;
 
-    struct event event = {EVENT_REQUEST,
-                          book->pid,
-                          request->tid,
-                          request->begin_ns,
-                          .request = {length_of(request),
-                                      (uint32_t)lround(CLAMP(route->fraction, 0, INT32_MAX)),
-                                      most.place.stack, most.place.part, request->is_unfinished},
-                          .labels = route->labels};
+    struct event event = {
+        EVENT_REQUEST,
+        book->options.pid,
+        request->tid,
+        request->begin_ns,
+        .request = {length_of(request), (uint32_t)lround(CLAMP(route->fraction, 0, INT32_MAX)),
+                    most.place.stack, most.place.part, request->end == END_OF_RECORDING},
+        .labels = route->labels};
 
     route->fraction -= event.request.count;
     if (route->traced++ < SLOWEST_WITH_TRACES)
         event.labels = catalog_labels(
-            book->catalog,
+            book->options.catalog,
             &(struct event_labels){
                 .values = {[LABEL_ROUTE] = route->text, [LABEL_TRACE] = request->trace}});
-    event_emit(book->sink, &event);
+    event_emit(book->options.sink, &event);
 }
 
 static guint hash_time(const void *pointer)
@@ -284,8 +324,8 @@ static void take_times(const struct request_book *book, const struct request *re
     for (guint i = 0; request->times && i < request->times->len; i++) {
         struct spent *spent = &g_array_index(request->times, struct spent, i);
         struct event key = {EVENT_REQUEST_TIME,
-                            book->pid,
-                            book->pid,
+                            book->options.pid,
+                            book->options.pid,
                             time_ns,
                             .request = {.stack = spent->place.stack, spent->place.part},
                             .labels = request->route->labels},
@@ -302,6 +342,21 @@ static void take_times(const struct request_book *book, const struct request *re
     }
 }
 
+/* Less what earlier flushes have given of it. */
+static void make_all_running(struct request_book *book, struct request *request)
+{
+    uint64_t given_ns = 0;
+
+    for (guint i = 0; request->times && i < request->times->len; i++) {
+        const struct spent *spent = &g_array_index(request->times, struct spent, i);
+
+        given_ns += spent->ns - spent->new_ns;
+    }
+    g_clear_pointer(&request->times, g_array_unref);
+    request_book_add_time(book, request->key, (struct request_place){PART_RUNNING},
+                          length_of(request) - MIN(given_ns, length_of(request)));
+}
+
 /* Returns whether it has ended. */
 static bool settle(struct request_book *book, struct request *request, GHashTable *sums,
                    uint64_t time_ns)
@@ -311,7 +366,10 @@ static bool settle(struct request_book *book, struct request *request, GHashTabl
         return true;
     }
     if (request->has_ended && !request->route)
-        request->route = route_named(book, request->is_unfinished ? ROUTE_NOT_YET : ROUTE_NONE);
+        request->route =
+            route_named(book, request->end == END_OF_RECORDING ? ROUTE_NOT_YET : ROUTE_NONE);
+    if (request->end == END_OF_RUN)
+        make_all_running(book, request);
     if (request->route) {
         take_times(book, request, sums, time_ns);
         request->route->traced = 0;
@@ -319,9 +377,12 @@ static bool settle(struct request_book *book, struct request *request, GHashTabl
     return request->has_ended;
 }
 
-static gboolean is_stale(void *key G_GNUC_UNUSED, void *connection, void *oldest_ns)
+static gboolean is_stale(void *key G_GNUC_UNUSED, void *value, void *oldest_ns)
 {
-    return ((const struct connection *)connection)->seen_ns < *(const uint64_t *)oldest_ns;
+    const struct connection *connection = value;
+
+    return connection->begun_in <= connection->weighed_in &&
+           connection->seen_ns < *(const uint64_t *)oldest_ns;
 }
 
 static void forget_connections(struct request_book *book, uint64_t time_ns)
@@ -339,6 +400,7 @@ void request_book_flush(struct request_book *book, uint64_t time_ns)
     g_autoptr(GHashTable) sums = g_hash_table_new_full(hash_time, times_equal, g_free, NULL);
     GHashTableIter each;
 
+    weigh_last_gaps(book);
     g_hash_table_iter_init(&each, book->requests);
     for (struct request *request; g_hash_table_iter_next(&each, NULL, (void **)&request);) {
         /* What a poll has met as it ended has no beginning by the second flush. */
@@ -356,6 +418,6 @@ void request_book_flush(struct request_book *book, uint64_t time_ns)
     }
     g_hash_table_iter_init(&each, sums);
     for (void *sum; g_hash_table_iter_next(&each, &sum, NULL);)
-        event_emit(book->sink, sum);
+        event_emit(book->options.sink, sum);
     forget_connections(book, time_ns);
 }

@@ -3,6 +3,7 @@
 
 #include "catalog.h"
 #include "flow/request_labels.h"
+#include "requests_records.h"
 
 #define SLOWEST_WITH_TRACES 3 /* of each route, at each flush */
 
@@ -21,20 +22,35 @@ struct request_place {
     uint32_t stack;
 };
 
-/* `catalog` must outlive the result, which the caller owns. */
-struct request_book *request_book_new(uint32_t pid, struct catalog *catalog,
-                                      struct event_sink sink);
+enum request_end {
+    END_SEEN,
+    END_OF_RUN, /* it has been running all the time, whatever the samples say */
+    END_OF_RECORDING,
+};
+
+struct request_book_options {
+    uint32_t pid;
+    struct catalog *catalog;
+    struct event_sink sink;
+
+    /* The key of the request that an HttpProtocol serves or waits for now, if it is still there. */
+    uint64_t (*key_now)(void *context, uint64_t protocol);
+    void *context;
+};
+
+/* The caller owns the result. */
+struct request_book *request_book_new(const struct request_book_options *options);
 void request_book_free(struct request_book *book);
 
 /* These four may come in any order for one request. */
-void request_book_begin(struct request_book *book, uint64_t key, const struct record_header *header,
-                        uint64_t interval);
+void request_book_begin(struct request_book *book, uint64_t key,
+                        const struct request_begin_record *record);
 void request_book_name(struct request_book *book, uint64_t key, const struct request_text *text);
 void request_book_add_time(struct request_book *book, uint64_t key, struct request_place place,
                            uint64_t ns);
 /* With a time of 0, that is not known, and others of its connection stand for it. */
 void request_book_end(struct request_book *book, uint64_t key, uint64_t time_ns,
-                      bool is_unfinished);
+                      enum request_end end);
 
 /* After the beginnings of all its requests, and in order. */
 void request_book_close(struct request_book *book, const struct request_interval *interval);

@@ -7,15 +7,15 @@
 #include <errno.h>
 #include <requests.skel.h>
 
-#define MAX_CREDIT_NS 1e9 /* so long is the budget saved for */
-#define CREDIT_HORIZON_NS 0.5e9
+#define MAX_CREDIT_NS 2e9 /* so long is the budget saved for */
+#define CREDIT_HORIZON_NS 1e9
 #define KEPT_CREDIT 0.25    /* it stays armed while it has more */
 #define LEAST_SPENDING 0.25 /* of its budget, even while in debt */
 #define ALWAYS_ARMED_ABOVE 0.85
 #define PERIOD_NS 200e6
 #define LEAST_LENGTH_NS 2e6
 #define MAX_GAP_NS 1e9
-#define BUSY_CHECK_NS (10 * NS_PER_MS)
+#define BUSY_CHECK_NS (20 * NS_PER_MS)
 #define QUIET_CHECK_NS (50 * NS_PER_MS)
 /* After an interval, the end stays armed until its requests are this old. Most have ended by then.
  */
@@ -33,9 +33,9 @@ struct request_pacer {
     atomic_bool is_stopping;
 
     struct busy_cores cores;
-    double share, trap_ns;                  /* of the target's time; 0 for no limit */
-    double credit_ns, spent_ns, charged_ns; /* the last two ever */
-    uint64_t accounted_ns;
+    double share, trap_ns;      /* of the target's time; 0 for no limit */
+    double credit_ns, spent_ns; /* the latter ever, by the target's own threads */
+    uint64_t accounted_ns, own_ns;
 
     struct request_interval interval; /* that is open, or is next */
     uint64_t opened_ns, closed_ns;
@@ -45,21 +45,21 @@ struct request_pacer {
     bool sees_ends;
 };
 
-/* What the kernel does for our calls is partly on the target's cores, so all our time counts. */
+/* Returns what it earns in a nanosecond. */
 static double account(struct request_pacer *pacer, uint64_t time_ns)
 {
     double rate = pacer->share * busy_cores_at(&pacer->cores, time_ns),
            limit = rate * MAX_CREDIT_NS;
-
-    pacer->spent_ns =
+    double spent_ns =
         (double)pacer->shared->traps * pacer->trap_ns + (double)pacer->shared->program_ns;
+    uint64_t own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-    double charged_ns = pacer->spent_ns + (double)clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-    pacer->credit_ns +=
-        rate * (double)(time_ns - pacer->accounted_ns) - (charged_ns - pacer->charged_ns);
+    pacer->credit_ns += rate * (double)(time_ns - pacer->accounted_ns) -
+                        (spent_ns - pacer->spent_ns) -
+                        pacer->cores.load * (double)(own_ns - pacer->own_ns);
     pacer->credit_ns = CLAMP(pacer->credit_ns, -limit, limit);
-    pacer->charged_ns = charged_ns;
+    pacer->spent_ns = spent_ns;
+    pacer->own_ns = own_ns;
     pacer->accounted_ns = time_ns;
     return rate;
 }

@@ -9,8 +9,7 @@
 #include <allocbpf/units.h>
 
 #define MAX_SAMPLE_NS (200 * NS_PER_MS)
-#define YOUNG_NS 20e6
-#define LEAST_SURE_AGE_NS 2e6
+#define LEAST_SURE_AGE_NS 10e6
 #define MAX_SURE_AGE_NS 10e9
 #define FIRST_SURE_AGE_NS 1e9
 #define ADAPTING 0.1
@@ -95,8 +94,9 @@ static bool take_sample(struct request_poll *poll, size_t at, struct request_sam
 
 static void adapt(struct request_poll *poll, uint64_t cost_ns, uint64_t elapsed_ns)
 {
-    double allowed_ns = SHARE_FOR_REQUEST_POLLS * poll->state->context->config->overhead_percent /
-                        100 * (double)elapsed_ns;
+    double share = SHARE_FOR_REQUEST_POLLS * poll->state->context->config->overhead_percent / 100;
+    double allowed_ns =
+        busy_cores_own_share(&poll->cores, share, poll->last_ns) * (double)elapsed_ns;
 
     poll->sure_age_ns *= 1 + ADAPTING * MAX(1 - (double)cost_ns / allowed_ns, -5);
     poll->sure_age_ns = CLAMP(poll->sure_age_ns, LEAST_SURE_AGE_NS, MAX_SURE_AGE_NS);
@@ -122,9 +122,7 @@ void request_poll_run(struct request_poll *poll)
             continue;
 
         double chance =
-            MIN(poll->sure_age_ns /
-                    MAX((double)(time_ns - poll->table->requests[at].begin_ns), YOUNG_NS),
-                1);
+            MIN(poll->sure_age_ns / (double)(time_ns - poll->table->requests[at].begin_ns + 1), 1);
         struct request_sample sample = {key, (uint64_t)((double)elapsed_ns / chance), {PART_GC}};
 
         if (g_random_double() < chance && (collector.is_paused || take_sample(poll, at, &sample)))

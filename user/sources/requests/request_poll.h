@@ -1,6 +1,7 @@
 /* Samples what the requests in flight are doing. It only reads, and costs the target nothing. */
 #pragma once
 
+#include "busy_cores.h"
 #include "request_book.h"
 #include "requests_records.h"
 #include "source.h"
@@ -10,6 +11,7 @@ struct request_poll {
     struct in_flight_table *table;
     const struct allocation_path *allocation;
     struct request_book *book;
+    struct busy_cores cores;
 
     /* The rest are its own, and 0 at first. */
     uint64_t last_ns;

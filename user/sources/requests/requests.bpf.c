@@ -32,24 +32,35 @@ __noinline __u64 swap_key(__u64 key, __u64 old_key, __u64 new_key)
     return in_flight_swap(&in_flight, key, old_key, new_key);
 }
 
+__noinline int search_from(const struct flow_target *target, struct flow_record *flow, __u64 depth)
+{
+    if (target && flow)
+        find_flow(target, flow, depth);
+    return 0;
+}
+
 /* The record is only room to work in. */
 static __always_inline void find_root(const struct flow_target *target,
                                       volatile struct in_flight *request)
 {
     struct flow_record *flow = bpf_ringbuf_reserve(&ring, sizeof(*flow), 0);
+    struct request_target *shared = shared_of(target);
 
     request->root = request->stack_slot = request->allocated_at = 0;
     if (!flow)
         return;
-    find_flow(target, flow);
+    search_from(target, flow, shared->root_depth);
+    if (flow->protocol != request->protocol && shared->root_depth)
+        search_from(target, flow, 0);
     if (flow->protocol == request->protocol) {
+        shared->root_depth = flow->depth;
         request->root = flow->root;
         request->stack_slot = flow->runner == RUNNER_ROOT ? flow->running : 0;
     }
     bpf_ringbuf_discard(flow, BPF_RB_NO_WAKEUP);
     if (!request->root)
         request->allocated_at =
-            next_free_byte(target, &shared_of(target)->allocation, request->thread_pointer);
+            next_free_byte(target, &shared->allocation, request->thread_pointer);
 }
 
 static __always_inline void begin(const struct flow_target *target,
@@ -73,6 +84,7 @@ static __always_inline void begin(const struct flow_target *target,
     request->tid = record->header.tid;
     request->protocol = record->protocol;
     request->thread_pointer = record->thread_pointer;
+    request->sleeps = bpf_get_current_task_btf()->nvcsw;
     find_root(target, request);
     in_flight.keys[place] = send((void *)record, sizeof(*record), is_first ? 0 : BPF_RB_NO_WAKEUP)
                                 ? record->key
@@ -119,13 +131,20 @@ static __always_inline void end(const struct flow_target *target, __u64 protocol
 
     if (!record)
         return;
-    if (swap_key(key, key, KEY_NONE) >= MAX_IN_FLIGHT) {
+
+    __u64 place = swap_key(key, key, KEY_BEING_FILLED);
+
+    barrier_var(place);
+    if (place >= MAX_IN_FLIGHT) {
         bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
         return;
     }
     record->header =
         header_for(RECORD_REQUEST_END, sizeof(*record), target->index, current_tid(), time_ns);
     record->key = key;
+    record->has_only_run = in_flight.requests[place].tid == record->header.tid &&
+                           in_flight.requests[place].sleeps == bpf_get_current_task_btf()->nvcsw;
+    in_flight.keys[place] = KEY_NONE;
     read_request(target, protocol, &record->request);
     bpf_ringbuf_submit(record, bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 4
                                    ? BPF_RB_FORCE_WAKEUP

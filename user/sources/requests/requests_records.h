@@ -24,6 +24,7 @@ struct request_begin_record {
 struct request_end_record {
     struct record_header header;
     __u64 key;
+    __u64 has_only_run; /* on one thread, which has not slept meanwhile */
     struct request_text request;
 };
 
@@ -37,7 +38,7 @@ struct in_flight {
     /* Until it first suspends it has no box. Its state machine is then at this slot of its thread's
      * stack, and the box will come a little after this address in the heap. Either may be 0. */
     __u64 stack_slot, allocated_at;
-    __u64 thread_pointer;
+    __u64 thread_pointer, sleeps; /* of its first thread, as it began */
 };
 
 #define MAX_IN_FLIGHT 4096
@@ -57,7 +58,8 @@ struct allocation_path {
 };
 
 struct request_target {
-    __u64 traps, program_ns; /* these two are BPF's */
+    __u64 traps, program_ns; /* these three are BPF's */
+    __u64 root_depth;        /* how far up the stack the last request's root was */
     volatile __u64 interval; /* the number of the one that is open, or 0 */
     struct heap_tables heap;
     struct allocation_path allocation;

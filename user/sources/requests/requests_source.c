@@ -119,6 +119,14 @@ static void start(struct requests_state *state)
     on_timer(state);
 }
 
+static uint64_t key_now(void *pointer, uint64_t protocol)
+{
+    const struct requests_state *state = pointer;
+
+    flow_reader_refresh(state->reader);
+    return request_key_of(&state->reader->target, protocol);
+}
+
 static bool arm(void *pointer, GError **error)
 {
     struct requests_state *state = pointer;
@@ -127,11 +135,13 @@ static bool arm(void *pointer, GError **error)
     state->shared = &state->program->bss->targets[state->base.target->index];
     *state->shared = (struct request_target){0};
     state->reader = flow_reader_of(&state->base);
-    state->book = request_book_new(state->base.pid, state->base.catalog, state->base.sink);
+    state->book = request_book_new(&(struct request_book_options){
+        state->base.pid, state->base.catalog, state->base.sink, key_now, state});
     state->intervals = g_ptr_array_new_with_free_func(g_free);
     state->poll.state = &state->base;
     state->poll.table = &state->program->bss->in_flight;
     state->poll.allocation = &state->shared->allocation;
+    state->poll.cores = busy_cores_of(state->base.target->pid);
     state->poll.book = state->book;
     if (state->reader && !source_arm(&state->base, NULL, 1U << PROBE_HEAP, error))
         return false;
@@ -169,7 +179,7 @@ static void consume_begin(struct requests_state *state, const struct request_beg
     uint64_t key = record->key ? record->key : catch_up_with(state, record);
 
     if (key)
-        request_book_begin(state->book, key, &record->header, record->interval);
+        request_book_begin(state->book, key, record);
     if (!state->shared->allocation.module && state->tries_for_path++ < TRIES_FOR_PATH)
         find_allocation_path(state->reader, state->base.runtime, record->thread_pointer,
                              &state->shared->allocation);
@@ -186,7 +196,8 @@ static void consume(void *pointer, const struct record_header *header)
         consume_begin(state, (const struct request_begin_record *)header);
     } else if (header->kind == RECORD_REQUEST_END) {
         request_book_name(state->book, end->key, &end->request);
-        request_book_end(state->book, end->key, header->time_ns, false);
+        request_book_end(state->book, end->key, header->time_ns,
+                         end->has_only_run ? END_OF_RUN : END_SEEN);
     } else if (header->kind == RECORD_UNLOAD) {
         flow_teach_server_types(&state->base);
     }
@@ -212,7 +223,8 @@ static void flush(void *pointer, bool is_last G_GNUC_UNUSED)
     for (struct found_end *end; state->pacer && (end = request_pacer_take_end(state->pacer));
          g_free(end)) {
         request_book_name(state->book, end->key, &end->text);
-        request_book_end(state->book, end->key, end->time_ns, end->is_unfinished);
+        request_book_end(state->book, end->key, end->time_ns,
+                         end->is_unfinished ? END_OF_RECORDING : END_SEEN);
     }
     for (guint i = 0; i < state->intervals->len; i++)
         request_book_close(state->book, state->intervals->pdata[i]);
