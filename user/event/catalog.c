@@ -5,7 +5,7 @@
 
 #define MIXER UINT64_C(0x9e3779b97f4a7c15)
 #define SEPARATOR "\n" /* between the texts of one value. No printable text has it */
-#define IS_PASSING 1 /* the variety of labels that have a trace, whose texts are not kept */
+#define IS_PASSING 1   /* the variety of labels that have a trace, whose texts are not kept */
 
 _Static_assert(sizeof(struct event_location) == 48, "it has no padding, so its bytes compare");
 
@@ -36,6 +36,8 @@ struct catalog {
     struct event_sink next;
     struct table tables[ID_KIND_COUNT];
     GStringChunk *texts; /* of locations */
+    GArray *traced_ids;  /* a ring of those of labels that have a trace */
+    guint traced_count;
 };
 
 static struct entry *entry_at(const struct catalog *catalog, enum id_kind kind, uint32_t id)
@@ -54,6 +56,7 @@ struct catalog *catalog_new(struct event_sink next)
 
     catalog->next = next;
     catalog->texts = g_string_chunk_new(4096);
+    catalog->traced_ids = g_array_new(false, true, sizeof(uint32_t));
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
         catalog->tables[kind] = (struct table){g_array_new(false, false, sizeof(struct entry)),
                                                g_hash_table_new(hash_word, NULL)};
@@ -72,6 +75,7 @@ void catalog_free(struct catalog *catalog)
         g_hash_table_unref(catalog->tables[kind].index);
         g_array_unref(catalog->tables[kind].entries);
     }
+    g_array_unref(catalog->traced_ids);
     g_string_chunk_free(catalog->texts);
     g_free(catalog);
 }
@@ -249,8 +253,25 @@ uint32_t catalog_module(struct catalog *catalog, const struct event_module *modu
     const char *texts[] = {module->name, module->build_id, module->pdb_id};
     g_autofree char *joined = join_texts(texts, G_N_ELEMENTS(texts));
 
-    return intern(catalog, ID_MODULE,
-                  (struct entry){.text = joined, module->lines < LINES_STATE_COUNT ? module->lines : LINES_MISSING});
+    return intern(
+        catalog, ID_MODULE,
+        (struct entry){.text = joined,
+                       module->lines < LINES_STATE_COUNT ? module->lines : LINES_MISSING});
+}
+
+/* Takes over `text`. */
+static uint32_t add_traced(struct catalog *catalog, char *text)
+{
+    guint slot = catalog->traced_count++ % MAX_TRACED_SETS;
+
+    g_array_set_size(catalog->traced_ids, MAX(catalog->traced_ids->len, slot + 1));
+
+    uint32_t *id = &g_array_index(catalog->traced_ids, uint32_t, slot);
+
+    *id = *id ? *id : catalog_reserve(catalog, ID_LABELS);
+    g_free(entry_at(catalog, ID_LABELS, *id)->text);
+    *entry_at(catalog, ID_LABELS, *id) = (struct entry){.text = text, IS_PASSING};
+    return *id;
 }
 
 uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels)
@@ -259,7 +280,7 @@ uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labe
     const char *trace = labels->values[LABEL_TRACE];
 
     if (trace && *trace)
-        return add(catalog, ID_LABELS, (struct entry){.text = g_steal_pointer(&joined), IS_PASSING});
+        return add_traced(catalog, g_steal_pointer(&joined));
     return intern(catalog, ID_LABELS, (struct entry){.text = joined});
 }
 

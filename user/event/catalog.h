@@ -30,7 +30,10 @@ uint32_t catalog_stack_at(struct catalog *catalog, uint32_t caller, uint32_t met
                           uint32_t location);
 
 /* The same id for the same value. They ignore its `id`, and take NULL for "". Labels that have a
- * trace are too many to remember, and get a new id each time. */
+ * trace are too many to remember, and get another id each time. It lasts until MAX_TRACED_SETS
+ * more have been made, and is then defined anew: what keeps labels for long leaves out the trace.
+ */
+#define MAX_TRACED_SETS 65536
 uint32_t catalog_module(struct catalog *catalog, const struct event_module *module);
 uint32_t catalog_location(struct catalog *catalog, const struct event_location *location);
 uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels);

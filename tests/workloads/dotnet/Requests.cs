@@ -79,6 +79,7 @@ static class Waits
     }
 
     // With n requests at once, each waits n - 1 times as long as it holds the lock.
+    [MethodImpl(MethodImplOptions.NoInlining)]
     public static string Lock()
     {
         lock (Ledger)
@@ -88,6 +89,7 @@ static class Waits
         return "ok";
     }
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     public static string Sleep()
     {
         Thread.Sleep(30);
@@ -100,8 +102,10 @@ static class Waits
         return "ok";
     }
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     public static string Result() => Fetch().Result;
 
+    [MethodImpl(MethodImplOptions.NoInlining)]
     public static string Spin()
     {
         Work.Spin(20);

@@ -286,9 +286,14 @@ static void list_costs(struct report *report, const GArray *rows)
         saturating_add(&bytes, row->alloc.bytes);
         saturating_add(&cpu_ns, row->cpu_ns);
     }
-    if (bytes)
-        report_add_listing(report, &by_bytes, rows, bytes);
-    if (!bytes || report->modes & MODE_CPU)
+
+    struct listing *first =
+        report_add_listing(report, bytes ? &by_bytes : &by_cpu, rows, bytes ? bytes : cpu_ns);
+
+    if (!(report->modes & MODE_CPU))
+        first->title =
+            report_text(report, "%s (without --stat, CPU is the time spent running)", first->title);
+    else if (bytes)
         report_add_listing(report, &by_cpu, rows, cpu_ns);
 }
 
