@@ -10,14 +10,20 @@
 #define OTHER_ROUTES "[other routes]"
 #define CONNECTION_LIFE_NS (60 * NS_PER_S) /* without a request that is seen */
 #define MAX_CONNECTIONS 200000
+#define MAX_CONNECTIONS_ASKED 256 /* in one flush */
+#define FLUSHES_HELD 2
+#define UNSEEN_NS (500 * NS_PER_MS)
 /* A count that has grown by more is that of another connection with the same hash. */
 #define MAX_REQUESTS_PER_S 200000
 
 struct route {
     char *text;
     uint32_t labels;
-    double fraction; /* of a request, which its events have yet to count */
-    unsigned traced; /* in this flush */
+    double fraction;         /* of a request, which its events have yet to count */
+    unsigned ended, emitted; /* in this flush */
+    unsigned flushes_held;
+    struct event
+        held; /* a request of middling length, which takes the fraction at the next flush */
 };
 
 struct spent {
@@ -44,6 +50,8 @@ struct connection {
     uint64_t seen_ns, protocol;
     uint64_t begun_in, weighed_in; /* intervals */
     double guess;                  /* of its requests after that one, which have not been counted */
+    bool may_go_on;
+    struct route *route; /* of its last request */
 
     /* Of its requests in that one. */
     uint32_t count, first, last;
@@ -52,11 +60,12 @@ struct connection {
 
 struct request_book {
     struct request_book_options options;
-    GHashTable *requests;    /* by key */
-    GQueue unweighed;        /* those that have begun, in about that order */
-    GPtrArray *weighed;      /* since the last flush */
+    GHashTable *requests; /* by key */
+    GQueue unweighed;     /* those that have begun, in about that order */
+
     GHashTable *connections; /* by the first part of a key */
     GHashTable *routes;      /* by text */
+    bool has_gaps;
 };
 
 static void request_free(void *request)
@@ -68,10 +77,8 @@ static void request_free(void *request)
 struct request_book *request_book_new(const struct request_book_options *options)
 {
     const struct request_book book = {
-        *options,
-        g_hash_table_new_full(hash_word, NULL, NULL, request_free),
-        G_QUEUE_INIT,
-        g_ptr_array_new(),
+        *options, g_hash_table_new_full(hash_word, NULL, NULL, request_free), G_QUEUE_INIT,
+
         g_hash_table_new_full(hash_word, NULL, NULL, g_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
 
@@ -83,7 +90,6 @@ void request_book_free(struct request_book *book)
     if (!book)
         return;
     g_queue_clear(&book->unweighed);
-    g_ptr_array_unref(book->weighed);
     g_hash_table_unref(book->requests);
     g_hash_table_unref(book->connections);
     g_hash_table_unref(book->routes);
@@ -193,10 +199,11 @@ static void weigh_connection(struct connection *connection, const struct request
     double reached = connection->last;
 
     connection->guess = per_ns * (double)interval->gap_after_ns;
+    connection->may_go_on = interval->gap_after_ns;
     if (!connection->seen_ns || fabs(reached - connection->counted) > most) {
         connection->counted = connection->first - 1 - per_ns * (double)interval->gap_before_ns;
         reached += connection->guess;
-        connection->guess = 0;
+        connection->may_go_on = false;
     }
     connection->weight = MAX(reached - connection->counted, 0) / connection->count;
     connection->counted = MAX(connection->counted, reached);
@@ -207,7 +214,7 @@ static void weigh_connection(struct connection *connection, const struct request
 void request_book_close(struct request_book *book, const struct request_interval *interval)
 {
     g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
-    guint first = book->weighed->len;
+    g_autoptr(GPtrArray) own = g_ptr_array_new();
 
     for (struct request *request; (request = g_queue_peek_head(&book->unweighed)) &&
                                   request->interval <= interval->number;) {
@@ -219,11 +226,11 @@ void request_book_close(struct request_book *book, const struct request_interval
         connection->first = connection->count ? MIN(connection->first, ordinal) : ordinal;
         connection->last = connection->count ? MAX(connection->last, ordinal) : ordinal;
         connection->count++;
-        request->interval = interval->number;
-        g_ptr_array_add(book->weighed, g_queue_pop_head(&book->unweighed));
+        g_ptr_array_add(own, g_queue_pop_head(&book->unweighed));
     }
-    for (guint i = first; i < book->weighed->len; i++) {
-        struct request *request = book->weighed->pdata[i];
+    book->has_gaps |= interval->gap_after_ns > 0;
+    for (guint i = 0; i < own->len; i++) {
+        struct request *request = own->pdata[i];
         struct connection *connection = connection_of(book, request);
 
         if (connection->weighed_in != interval->number)
@@ -233,31 +240,32 @@ void request_book_close(struct request_book *book, const struct request_interval
     }
 }
 
-/* A connection may never be seen again, so its last requests take what it has had since. */
-static void weigh_last_gaps(struct request_book *book)
+/* A connection may never be seen again, so it is asked how many requests it has had since. */
+static void count_last_gaps(struct request_book *book, uint64_t time_ns, bool is_last)
 {
-    for (guint i = 0; i < book->weighed->len; i++) {
-        struct request *request = book->weighed->pdata[i];
-        struct connection *connection = connection_of(book, request);
+    unsigned left = is_last ? MAX_CONNECTIONS : MAX_CONNECTIONS_ASKED;
+    GHashTableIter each;
+    void *id = NULL;
 
-        if (request->interval != connection->weighed_in ||
-            connection->begun_in > connection->weighed_in)
+    g_hash_table_iter_init(&each, book->connections);
+    for (struct connection *connection;
+         left && g_hash_table_iter_next(&each, &id, (void **)&connection);) {
+        if (!connection->may_go_on || !connection->route ||
+            connection->begun_in > connection->weighed_in ||
+            (!is_last && time_ns < connection->seen_ns + UNSEEN_NS))
             continue;
-        if (connection->guess) {
-            uint64_t key = book->options.key_now(book->options.context, connection->protocol);
-            bool is_there = (key ^ request->key) >> KEY_CONNECTION_SHIFT == 0;
-            double more =
-                MAX((is_there ? (uint32_t)key - 1.0 : connection->last + connection->guess) -
-                        connection->counted,
-                    0);
 
-            connection->counted += more;
-            connection->weight += more / connection->count;
-            connection->guess = 0;
-        }
-        request->weight = connection->weight;
+        uint64_t key = book->options.key_now(book->options.context, connection->protocol);
+        bool is_there = key >> KEY_CONNECTION_SHIFT == GPOINTER_TO_SIZE(id);
+        double more = MAX((is_there ? (uint32_t)key - 1.0 : connection->last + connection->guess) -
+                              connection->counted,
+                          0);
+
+        connection->counted += more;
+        connection->route->fraction += more;
+        connection->may_go_on = is_there && more > 0;
+        left--;
     }
-    g_ptr_array_set_size(book->weighed, 0);
 }
 
 static uint64_t length_of(const struct request *request)
@@ -273,6 +281,14 @@ static int compare_lengths(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
+static uint32_t take_whole(struct route *route, double more)
+{
+    uint32_t whole = (uint32_t)lround(CLAMP(route->fraction + more, 0, INT32_MAX));
+
+    route->fraction += more - whole;
+    return whole;
+}
+
 static void emit_request(struct request_book *book, const struct request *request)
 {
     struct route *route = request->route;
@@ -282,24 +298,43 @@ static void emit_request(struct request_book *book, const struct request *reques
         if (g_array_index(request->times, struct spent, i).ns > most.ns)
             most = g_array_index(request->times, struct spent, i);
     }
-    route->fraction += request->weight;
 
-    struct event event = {
-        EVENT_REQUEST,
-        book->options.pid,
-        request->tid,
-        request->begin_ns,
-        .request = {length_of(request), (uint32_t)lround(CLAMP(route->fraction, 0, INT32_MAX)),
-                    most.place.stack, most.place.part, request->end == END_OF_RECORDING},
-        .labels = route->labels};
+    struct event event = {EVENT_REQUEST,
+                          book->options.pid,
+                          request->tid,
+                          request->begin_ns,
+                          .request = {length_of(request), take_whole(route, request->weight),
+                                      most.place.stack, most.place.part,
+                                      request->end == END_OF_RECORDING},
+                          .labels = route->labels};
+    unsigned rank = route->emitted++;
 
-    route->fraction -= event.request.count;
-    if (route->traced++ < SLOWEST_WITH_TRACES)
+    if (rank < SLOWEST_WITH_TRACES)
         event.labels = catalog_labels(
             book->options.catalog,
             &(struct event_labels){
                 .values = {[LABEL_ROUTE] = route->text, [LABEL_TRACE] = request->trace}});
-    event_emit(book->options.sink, &event);
+    if (rank == route->ended / 2 && book->has_gaps)
+        route->held = event;
+    else
+        event_emit(book->options.sink, &event);
+}
+
+/* A route that has had no newer request keeps its own for a while. */
+static void emit_held(struct request_book *book, bool is_last)
+{
+    GHashTableIter each;
+
+    g_hash_table_iter_init(&each, book->routes);
+    for (struct route *route; g_hash_table_iter_next(&each, NULL, (void **)&route);) {
+        if (route->held.kind != EVENT_REQUEST ||
+            !(is_last || route->ended || route->flushes_held++ >= FLUSHES_HELD))
+            continue;
+        route->held.request.count += take_whole(route, 0);
+        event_emit(book->options.sink, &route->held);
+        route->held = (struct event){0};
+        route->flushes_held = 0;
+    }
 }
 
 static guint hash_time(const void *pointer)
@@ -372,7 +407,8 @@ static bool settle(struct request_book *book, struct request *request, GHashTabl
         make_all_running(book, request);
     if (request->route) {
         take_times(book, request, sums, time_ns);
-        request->route->traced = 0;
+        request->route->ended += request->has_ended;
+        connection_of(book, request)->route = request->route;
     }
     return request->has_ended;
 }
@@ -394,13 +430,12 @@ static void forget_connections(struct request_book *book, uint64_t time_ns)
                                 &(uint64_t){time_ns - MIN(life_ns, time_ns)});
 }
 
-void request_book_flush(struct request_book *book, uint64_t time_ns)
+void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_last)
 {
     g_autoptr(GPtrArray) ended = g_ptr_array_new_with_free_func(request_free);
     g_autoptr(GHashTable) sums = g_hash_table_new_full(hash_time, times_equal, g_free, NULL);
     GHashTableIter each;
 
-    weigh_last_gaps(book);
     g_hash_table_iter_init(&each, book->requests);
     for (struct request *request; g_hash_table_iter_next(&each, NULL, (void **)&request);) {
         /* What a poll has met as it ended has no beginning by the second flush. */
@@ -411,11 +446,18 @@ void request_book_flush(struct request_book *book, uint64_t time_ns)
             g_hash_table_iter_steal(&each);
         }
     }
+    count_last_gaps(book, time_ns, is_last);
+    emit_held(book, false);
     g_ptr_array_sort(ended, compare_lengths);
     for (guint i = 0; i < ended->len; i++) {
         if (((const struct request *)ended->pdata[i])->end_ns)
             emit_request(book, ended->pdata[i]);
     }
+    g_hash_table_iter_init(&each, book->routes);
+    for (struct route *route; g_hash_table_iter_next(&each, NULL, (void **)&route);)
+        route->ended = route->emitted = 0;
+    if (is_last)
+        emit_held(book, true);
     g_hash_table_iter_init(&each, sums);
     for (void *sum; g_hash_table_iter_next(&each, &sum, NULL);)
         event_emit(book->options.sink, sum);

@@ -56,4 +56,4 @@ void request_book_end(struct request_book *book, uint64_t key, uint64_t time_ns,
 void request_book_close(struct request_book *book, const struct request_interval *interval);
 
 /* Emits what is known of the requests of closed intervals. */
-void request_book_flush(struct request_book *book, uint64_t time_ns);
+void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_last);

@@ -14,7 +14,7 @@
 #define ALWAYS_ARMED_ABOVE 0.85
 #define PERIOD_NS 200e6
 #define LEAST_LENGTH_NS 2e6
-#define MAX_GAP_NS 1e9
+#define MAX_GAP_NS 0.4e9
 #define BUSY_CHECK_NS (20 * NS_PER_MS)
 #define QUIET_CHECK_NS (50 * NS_PER_MS)
 /* After an interval, the end stays armed until its requests are this old. Most have ended by then.

@@ -5,6 +5,8 @@
 
 #include <linux/bpf_perf_event.h>
 
+#define MAX_PROGRAM_NS 50000 /* any more is time in which a hypervisor took the core */
+
 struct in_flight_table in_flight;
 struct request_target targets[MAX_TARGETS];
 
@@ -18,8 +20,10 @@ static __always_inline struct request_target *shared_of(const struct flow_target
 
 static __always_inline void charge(struct request_target *shared, __u64 start_ns)
 {
+    __u64 ns = bpf_ktime_get_ns() - start_ns;
+
     __sync_fetch_and_add(&shared->traps, 1);
-    __sync_fetch_and_add(&shared->program_ns, bpf_ktime_get_ns() - start_ns);
+    __sync_fetch_and_add(&shared->program_ns, ns < MAX_PROGRAM_NS ? ns : MAX_PROGRAM_NS);
 }
 
 __noinline __u64 key_of(const struct flow_target *target, __u64 protocol)

@@ -216,7 +216,7 @@ static void prepare_flush(void *pointer)
         g_ptr_array_add(state->intervals, interval);
 }
 
-static void flush(void *pointer, bool is_last G_GNUC_UNUSED)
+static void flush(void *pointer, bool is_last)
 {
     struct requests_state *state = pointer;
 
@@ -229,7 +229,7 @@ static void flush(void *pointer, bool is_last G_GNUC_UNUSED)
     for (guint i = 0; i < state->intervals->len; i++)
         request_book_close(state->book, state->intervals->pdata[i]);
     g_ptr_array_set_size(state->intervals, 0);
-    request_book_flush(state->book, now_ns());
+    request_book_flush(state->book, now_ns(), is_last);
 }
 
 static void disarm(void *pointer)
