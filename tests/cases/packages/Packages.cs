@@ -42,7 +42,7 @@ public class Stock : StockBase
 
     public override async Task<byte[]> Reserve(byte[] request, ServerCallContext context)
     {
-        await Task.Delay(50); // the call's delay
+        await Task.Delay(50 * Waits.Scale); // the call's delay
         return request;
     }
 }

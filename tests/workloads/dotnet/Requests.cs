@@ -3,7 +3,7 @@
 // "background off" start and stop a loop that allocates outside any request.
 //
 // Options: cleared (no logging providers), http2 (without TLS), slim, accessor, listener,
-// small-pool (the thread pool's own minimum).
+// small-pool (the thread pool's own minimum), slow (each of Waits takes four times as long).
 using System;
 using System.Collections.Concurrent;
 using System.Collections.Generic;
@@ -64,17 +64,18 @@ static class Orders
 static class Waits
 {
     static readonly object Ledger = new object();
+    public static int Scale = 1;
 
     public static async Task<string> Delay()
     {
-        await Task.Delay(50); // the delay
+        await Task.Delay(50 * Scale); // the delay
         return "ok";
     }
 
     public static async Task<string> Twice()
     {
-        await Task.Delay(20); // the short await
-        await Task.Delay(60); // the long await
+        await Task.Delay(20 * Scale); // the short await
+        await Task.Delay(60 * Scale); // the long await
         return "ok";
     }
 
@@ -84,7 +85,7 @@ static class Waits
     {
         lock (Ledger)
         {
-            Thread.Sleep(10);
+            Thread.Sleep(10 * Scale);
         }
         return "ok";
     }
@@ -92,13 +93,13 @@ static class Waits
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static string Sleep()
     {
-        Thread.Sleep(30);
+        Thread.Sleep(30 * Scale);
         return "ok";
     }
 
     static async Task<string> Fetch()
     {
-        await Task.Delay(40);
+        await Task.Delay(40 * Scale);
         return "ok";
     }
 
@@ -108,7 +109,7 @@ static class Waits
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static string Spin()
     {
-        Work.Spin(20);
+        Work.Spin(20 * Scale);
         return "ok";
     }
 }
@@ -314,6 +315,7 @@ static partial class Service
     {
         WebApplication service = Build(options);
 
+        Waits.Scale = options.Contains("slow") ? 4 : 1;
         if (!options.Contains("small-pool"))
             ThreadPool.SetMinThreads(24, 1);
         service.Urls.Add("http://127.0.0.1:0");
