@@ -20,10 +20,12 @@ def id_of(runtime):
 
 
 def pytest_collection_modifyitems(items):
-    """The short run has most tests on one Mono and one .NET."""
+    """The short run has most tests on one Mono and one .NET, and some on only one of those."""
     for item in items:
         parameters = list(item.callspec.params.values()) if hasattr(item, "callspec") else []
-        is_on_another = any(value in RUNTIMES and value not in ONE_OF_EACH for value in parameters)
+        runtimes = [value for value in parameters if value in RUNTIMES]
+        kinds = {kind for marker in item.iter_markers("long_on") for kind in marker.args}
+        is_on_another = any(one not in ONE_OF_EACH or one.kind in kinds for one in runtimes)
         if is_on_another and not item.get_closest_marker("every_runtime"):
             item.add_marker(pytest.mark.long)
 

@@ -57,6 +57,7 @@ def test_always_armed_it_samples_each_buffer(runtime, load, log):
 
 
 @pytest.mark.parametrize("spin", [0, pytest.param(1000, marks=pytest.mark.long)])
+@pytest.mark.long_on("Mono")
 def test_a_fixed_cycle_after_10_s_on_the_default_budget(load, log, spin):
     report, answer = record_load(log, load, f"cycle 10 {spin}")
 

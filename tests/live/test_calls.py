@@ -141,6 +141,7 @@ def test_a_call_that_never_returns_and_one_that_is_very_deep(runtime, programs, 
     assert calls["Nap"]["elapsed_ns"] - calls["Nap"]["application_ns"] > 50 * MS
 
 
+@pytest.mark.long_on("Mono")
 def test_pieces_carry_the_calls_that_are_open(one_of_each, programs, log):
     command = (*one_of_each.command(programs, "Calls"), "Sleep", "Fib", "Sleep", "Fib", "Timed")
     options = ("--calls", "Known.*,Program.Main", "--every", "150ms")
@@ -154,6 +155,7 @@ def test_pieces_carry_the_calls_that_are_open(one_of_each, programs, log):
     assert {stack[0] for piece in pieces for stack in stacks_of(piece)} == {"Calls.Program.Main"}
 
 
+@pytest.mark.long_on(".NET")
 def test_monos_decoder_counts_the_same(one_of_each, programs, log):
     launch(one_of_each, programs, log, "--calls Known.*", "Fib", "Throw")
 
@@ -234,12 +236,14 @@ def logging(runtime, programs, options, *scenarios, file="profiler-log.prof"):
     return mprof_sections(file)
 
 
+@pytest.mark.long_on(".NET")
 def test_the_logging_profilers_samples(one_of_each, programs):
     hits = logging(one_of_each, programs, "s", "Busy")["statistical"]
 
     assert float(re.search(r"([\d.]+)% \(\d+\) Calls.Known.Loop", hits)[1]) > 60
 
 
+@pytest.mark.long_on(".NET")
 def test_the_logging_profilers_calls_and_allocations(one_of_each, programs):
     sections = logging(one_of_each, programs, "c,a", "Fib", "Objects")
 
@@ -247,6 +251,7 @@ def test_the_logging_profilers_calls_and_allocations(one_of_each, programs):
     assert f"{FIB_20 - 1} calls from Calls.Known.Fib" in sections["execution"]
 
 
+@pytest.mark.long_on(".NET")
 def test_the_logging_profilers_compilations_in_a_named_file(one_of_each, programs):
     options = "c,j,o=mydata.mprof"
     sections = logging(one_of_each, programs, options, "Sleep", "Timed", file="mydata.mprof")

@@ -41,7 +41,7 @@ def sample(log, workload, order, hz=997):
 
 def test_three_leaves_have_their_shares_under_their_callers(spin, log):
     spin.ask("shares 0.5")
-    stacks = sample(log, spin, "shares 2.5")
+    stacks = sample(log, spin, "shares 2.5", hz=1999)  # so that 0.03 is over four deviations
 
     for leaf, share in ("Sixty", 0.6), ("Thirty", 0.3), ("Ten", 0.1):
         chain = own("Main", "Obey", "Shares", f"Calls{leaf}", leaf)
@@ -54,7 +54,7 @@ def test_three_leaves_have_their_shares_under_their_callers(spin, log):
     report = report_of(log)
     cpu = report["cpu"]
     methods = {row["name"]: row for row in cpu["methods"]}
-    assert "alloc" not in report and "gc" not in report and cpu["hz"] == 997
+    assert "alloc" not in report and "gc" not in report and cpu["hz"] == 1999
     assert cpu["samples"] == sum(stacks.values()) == report["processes"][0]["cpu_samples"]
     assert cpu["samples"] == sum(row["self"] for row in cpu["methods"])
     assert methods["Known.Spin.Main"]["total"] > 0.95 * cpu["samples"]
@@ -108,6 +108,7 @@ def test_mprof_report_gives_the_same_exclusive_counts(programs, log):
     assert hits["Known.Spin.Sixty"] > 100
 
 
+@pytest.mark.long_on("Mono")
 def test_it_combines_with_allocations(one_of_each, programs, log):
     command = (*one_of_each.command(programs, "Load"), "cycle", 2, 1000)
     printed = output_of(ALLOCBPF, "-o", log, "--alloc", "--stat", "--", *command)
@@ -122,6 +123,7 @@ def test_it_combines_with_allocations(one_of_each, programs, log):
     assert "CPU by thread" in printed and "Types (estimated)" in printed
 
 
+@pytest.mark.long_on("Mono")
 def test_a_launch_covers_every_descendant_or_those_of_a_name(one_of_each, programs, log):
     spin = " ".join(map(str, one_of_each.command(programs, "Spin")))
     script = f"({programs}/native hot 0.5 &); {spin} shares 0.8"

@@ -61,6 +61,7 @@ def test_each_part_of_the_runtime_is_under_the_method_that_keeps_it_busy(runtime
     assert rows == innermost and set(rows) >= set(WORK.values())
 
 
+@pytest.mark.long_on("Mono")
 def test_the_table_is_the_same_in_each_format_and_view(one_of_each, programs, log):
     record(log, case(one_of_each, programs, "RuntimeWork"), "Collect", options=["--alloc"])
 

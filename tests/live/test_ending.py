@@ -47,6 +47,7 @@ def stalled_reader(path):
 
 
 @EACH_STOP
+@pytest.mark.long_on("Mono")
 def test_a_log_whose_reader_stalls(any_load, log, by):
     options = ("-p", any_load.pid, "--exact", "-o", "a.json", *duration_unless(by))
     with stalled_reader(log), Recording(log, *options) as recording:
@@ -58,6 +59,7 @@ def test_a_log_whose_reader_stalls(any_load, log, by):
     assert counted == 2000 or (not by and 0 < counted < 2000), "its second may be up before that"
 
 
+@pytest.mark.long_on("Mono")
 def test_a_reader_that_only_pauses_gets_the_whole_log(any_load, log):
     with stalled_reader(log), Recording(log, "-p", any_load.pid, "--exact") as recording:
         any_load.ask("plain 20r")
@@ -75,6 +77,7 @@ def test_a_reader_that_only_pauses_gets_the_whole_log(any_load, log):
 
 @EACH_STOP
 @pytest.mark.parametrize("name", ["a.mlpd", "a.html"])
+@pytest.mark.long_on("Mono")
 def test_a_pipe_with_no_reader(any_load, name, by):
     os.mkfifo(name)
     with Child(ALLOCBPF, "-p", any_load.pid, "-o", name, *duration_unless(by)) as allocbpf:
@@ -150,6 +153,7 @@ def test_a_full_disk_leaves_the_files_that_were_there(any_load, log, small_disk)
     assert is_kept
 
 
+@pytest.mark.long_on("Mono")
 def test_only_the_owner_reads_a_report_with_window_ids(any_load, log):
     def modes(*arguments):
         output_of(ALLOCBPF, *arguments, "-o", "r.json", "-o", "r.txt", umask=0o022)

@@ -119,6 +119,7 @@ def test_a_launched_runtime_that_fails_its_check_still_runs(programs):
 @pytest.mark.parametrize(
     "path", ["missing/a.mlpd", "/proc/a.mlpd", "missing/a.json", "folder.mlpd"]
 )
+@pytest.mark.long_on(".NET")
 def test_an_unwritable_output(any_load, path):
     Path("folder.mlpd").mkdir()
 

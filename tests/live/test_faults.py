@@ -108,6 +108,7 @@ def test_a_target_that_starts_2000_threads(one_of_each, target, log, modes):
 
 
 @pytest.mark.parametrize("mode", ["--alloc", "--exact"])
+@pytest.mark.long_on(".NET")
 def test_a_pid_that_is_used_again_is_not_recorded(one_of_each, programs, log, mode):
     result = in_pid_namespace(
         f"""mkfifo orders
@@ -128,6 +129,7 @@ def test_a_pid_that_is_used_again_is_not_recorded(one_of_each, programs, log, mo
     assert report_of(log)["complete"] and "Known.Small" not in counts_of(report_of(log))
 
 
+@pytest.mark.long_on("Mono")
 def test_of_two_allocbpf_one_is_killed_and_the_other_counts_on(target, log):
     with Recording(log, "-p", target.pid, "--exact") as survivor:
         with Recording(Path("other.mlpd"), "-p", target.pid, "--exact", "--lifetime"):
@@ -139,6 +141,7 @@ def test_of_two_allocbpf_one_is_killed_and_the_other_counts_on(target, log):
     assert_opens(Path("other.mlpd"))
 
 
+@pytest.mark.long_on("Mono")
 def test_a_disk_that_fills_up(target, small_disk):
     log = small_disk / "a.mlpd"
     with Recording(log, "-p", target.pid, "--exact", "-f", "json") as recording:
@@ -163,6 +166,7 @@ def test_a_disk_that_is_full_already(any_load, small_disk):
     assert patched_bytes(any_load.pid, DEBIAN_MONO.binary) == 0
 
 
+@pytest.mark.long_on("Mono")
 def test_standard_streams_that_are_closed(any_load, log):
     with Recording(log, "-p", any_load.pid, "--exact") as recording:
         recording.stdout.close()
@@ -174,6 +178,7 @@ def test_standard_streams_that_are_closed(any_load, log):
     assert report_of(log)["complete"] and counts_of(report_of(log))["Known.Small"] == 2000
 
 
+@pytest.mark.long_on("Mono")
 def test_a_log_in_a_pipe_whose_reader_leaves(any_load, log):
     os.mkfifo(log)
     with Child("sh", "-c", f"exec cat {log} > /dev/null") as reader:
@@ -188,6 +193,7 @@ def test_a_log_in_a_pipe_whose_reader_leaves(any_load, log):
     assert counts_of(json.loads(result.stdout))["Known.Small"] == 2000
 
 
+@pytest.mark.long_on("Mono")
 def test_a_full_ring_counts_the_samples_that_it_loses(target, log):
     with Recording(log, "-p", target.pid, "-F", 999, "--ring-size", "1M") as recording:
         with recording.suspended():

@@ -215,6 +215,7 @@ def test_killing_it_in_any_mode_lets_a_launch_go_on(one_of_each, programs, log, 
 
 @pytest.mark.parametrize("fault", [stop_for_a_while, starve])
 @pytest.mark.parametrize("mode", modes_with_few_in_ci("exact"))
+@pytest.mark.long_on("Mono")
 def test_keeping_it_from_running_loses_nothing_in_silence(one_of_each, programs, mode, fault):
     (delay,) = moments(1, 0.3, mode + fault.__name__)
     with Workload(*one_of_each.command(programs, "Load")) as load:

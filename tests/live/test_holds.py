@@ -29,6 +29,7 @@ def stuck(recording):
     [Recording.suspended, pytest.param(stuck, marks=pytest.mark.long)],
     ids=["stopped", "stuck"],
 )
+@pytest.mark.long_on("Mono")
 def test_a_hold_is_not_tried_again_after_a_time_out(one_of_each, programs, log, fault):
     with Workload(*case(one_of_each, programs, "Plugins")) as plugins:
         with Recording(log, "-p", plugins.pid) as recording:
@@ -80,6 +81,7 @@ def test_a_child_that_came_and_went_unseen_fails_a_limit(one_of_each, programs, 
 
 
 @pytest.mark.parametrize("objects", [100, pytest.param(3000, marks=pytest.mark.long)])
+@pytest.mark.long_on("Mono")
 def test_2000_threads_that_allocate_at_once_lose_nothing(one_of_each, programs, log, objects):
     command = [*case(one_of_each, programs, "Stampede"), 2000, objects]
     output_of(ALLOCBPF, "--max-alloc-bytes", "1G", "--ring-size", "2M", "-o", log, "--", *command)

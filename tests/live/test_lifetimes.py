@@ -52,6 +52,7 @@ def test_with_the_server_collector(dotnet, programs, log, monkeypatch):
     check_churn(report_of(log))
 
 
+@pytest.mark.long
 def test_young_objects_that_mono_copies_within_its_nursery(mono, programs, log, monkeypatch):
     monkeypatch.setenv("MONO_GC_PARAMS", "minor=split")
     command = mono.command(programs, "Costs")

@@ -28,6 +28,7 @@ def test_each_site_of_a_type_gets_its_objects(
     assert max(site.high - site.low for site in estimates) < 0.5, estimates
 
 
+@pytest.mark.long_on("Mono")
 def test_without_watchpoints_the_interval_is_as_wide_as_the_doubt(one_of_each, programs, log):
     with Child(*case(one_of_each, programs, "LockStep"), 2, 0, 1, 30) as loop:
         wait_until(lambda: len(os.listdir(f"/proc/{loop.pid}/task")) > 2, "its runtime")
@@ -52,6 +53,7 @@ def test_without_watchpoints_the_interval_is_as_wide_as_the_doubt(one_of_each, p
         pytest.param("AmongArrays", 4, 20, marks=pytest.mark.long),
     ],
 )
+@pytest.mark.long_on("Mono")
 def test_a_leak_has_its_size_and_outcomes_add_up(
     runtime, programs, log, scenario, threads, seconds
 ):

@@ -53,6 +53,7 @@ def test_mprof_report_gives_the_same_types_and_stacks(runtime, chains, log):
     assert stacks == stacks_of(log)
 
 
+@pytest.mark.long_on(".NET")
 def test_mprof_report_gives_the_same_collections(runtime, load, log):
     with Recording(log, "-p", load.pid) as recording:
         load.ask("cycle 0.5")
@@ -65,6 +66,7 @@ def test_mprof_report_gives_the_same_collections(runtime, load, log):
     assert sum(counts.values()) > 10
 
 
+@pytest.mark.long_on("Mono")
 def test_the_closing_report_equals_report_on_the_log(any_load, log):
     formats = "txt json csv folded svg html speedscope.json trace.json".split()
     outputs = [word for extension in formats for word in ("-o", f"live.{extension}")]
@@ -79,6 +81,7 @@ def test_the_closing_report_equals_report_on_the_log(any_load, log):
         assert open(f"live.{extension}").read() == open(f"again.{extension}").read() != ""
 
 
+@pytest.mark.long_on("Mono")
 def test_a_log_that_is_being_written_shows_what_is_there(runtime, load, log):
     with Recording(log, "-p", load.pid) as recording:
         at_once = run(ALLOCBPF, "report", log, "-f", "json")
@@ -102,6 +105,7 @@ def test_an_existing_log_is_kept_as_old(any_load, tmp_path):
     assert report_of(log)["complete"] and log.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.long_on("Mono")
 def test_a_log_that_cannot_grow_still_leaves_the_report(any_load, log):
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))

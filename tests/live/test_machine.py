@@ -80,6 +80,7 @@ def test_processes_that_live_for_300_ms(newest_dotnet, programs, log):
     ]
 
 
+@pytest.mark.long_on("Mono")
 def test_an_exec_or_a_pid_that_is_used_again_renames_nothing(one_of_each, programs, log):
     """PID 500 runs a shell's loop, execs the runtime, and is given to `native` and then to a copy
     of that, whose stack is at the same address."""
@@ -112,6 +113,7 @@ def test_an_exec_or_a_pid_that_is_used_again_renames_nothing(one_of_each, progra
         assert (threads[0]["tid"], threads[0]["name"]) == (500, name)
 
 
+@pytest.mark.long_on("Mono")
 def test_a_launched_program_that_execs_is_one_process_for_probes_and_clock(
     one_of_each, programs, log
 ):
@@ -207,6 +209,7 @@ def test_usdt_in_a_container(programs, log):
     assert report_of(log)["alloc"]["count"] == 30
 
 
+@pytest.mark.long_on("Mono")
 def test_allocbpf_in_a_container_launches_into_one_nested_in_it(one_of_each, programs, log):
     command = f"{CONTAINER} {line_for(one_of_each, programs, 'Load')} cycle 1.5 1000"
     result = in_pid_namespace(f"{ALLOCBPF} -o {log} --alloc --stat -n Load -- {command}")

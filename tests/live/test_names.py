@@ -95,6 +95,7 @@ def test_what_hot_reload_adds_is_named(dotnet, log, tmp_path, monkeypatch):
     assert (stacks[(*fill, "System.Guid[]")], stacks.get((*fill, *added))) == (100, 100)
 
 
+@pytest.mark.long_on("Mono")
 def test_names_that_differ_only_in_what_is_cut_stay_apart(runtime, programs, log):
     stacks = objects_of(log, *case(runtime, programs, "LongNames"))
     types = counts_of(report_of(log))

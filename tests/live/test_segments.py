@@ -48,6 +48,7 @@ def test_segments_stand_alone_and_add_up(load, log):
     )
 
 
+@pytest.mark.long_on("Mono")
 def test_sampled_segments_add_up_to_the_runtimes_count(load, log):
     with Recording(log, "-p", load.pid, "--every", "500ms") as recording:
         answer = json.loads(load.ask("cycle 1.5"))
@@ -76,6 +77,7 @@ def test_windows_are_counted_once(programs):
     assert report_of(*segments(".mlpd.gz"))["windows"] == whole["windows"]
 
 
+@pytest.mark.long_on("Mono")
 def test_keep_deletes_only_its_own_older_segments(any_load, log):
     Path("test-earlier.mlpd").touch()
     output_of(

@@ -27,6 +27,7 @@ PLAIN = ("Shop.Chains.Main", "Shop.Chains.Plain", "Shop.Chains.Inner", "Shop.Cha
 
 
 @pytest.mark.parametrize("by", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.long_on("Mono")
 def test_a_signal_stops_it_cleanly(any_load, log, by):
     def as_without_nohup():
         signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -35,6 +35,7 @@ def test_it_follows_the_target_and_the_window_and_gives_way_to_the_report(load):
 
 
 @pytest.mark.parametrize("by", [signal.SIGTERM, signal.SIGKILL], ids=lambda by: by.name)
+@pytest.mark.long_on("Mono")
 def test_the_terminal_is_as_it_was_after(busy, by):
     with Terminal(ALLOCBPF, "-p", busy.pid, "--stat", "--alloc") as terminal:
         terminal.wait_for("Method on the CPU")
@@ -53,6 +54,7 @@ def test_a_stopped_terminal_does_not_stop_the_recording(busy, log):
         wait_until(lambda: log.stat().st_size > size, "a flush")
 
 
+@pytest.mark.long_on("Mono")
 def test_no_color_gets_one_plain_line(busy):
     with Terminal(ALLOCBPF, "-p", busy.pid, NO_COLOR="1") as terminal:
         terminal.wait_for(" lost  most: ")
@@ -63,6 +65,7 @@ def test_no_color_gets_one_plain_line(busy):
     assert "most:" not in terminal.history()
 
 
+@pytest.mark.long_on("Mono")
 def test_a_pager_and_a_launched_command_have_the_terminal_to_themselves(busy):
     piped = Terminal("sh", "-c", f"{ALLOCBPF} -p {busy.pid} -d 1.5 | cat")
     launch = Terminal(ALLOCBPF, "--stat", "--", "sh", "-c", "printf one; sleep 1.5; echo ' two'")

@@ -36,6 +36,7 @@ def link(name, target, owner):
 
 
 @pytest.mark.parametrize("path", ["theirs.json", "folder/a.json", "ours/a.json", "pipe.json"])
+@pytest.mark.long_on(".NET")
 def test_an_output_behind_another_users_link_is_refused(any_load, path):
     Path("private").mkdir()
     Path("private/a.json").write_text("kept")
