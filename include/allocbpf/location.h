@@ -18,7 +18,8 @@ enum alloc_reason {
     REASON_ITERATOR,
     REASON_ASYNC,
     REASON_CONCAT,
-    REASON_CALL, /* inside a method that the line calls */
+    REASON_CALL,    /* inside a method that the line calls */
+    REASON_RETHROW, /* no allocation: the line is a `throw;` */
     REASON_COUNT,
 };
 

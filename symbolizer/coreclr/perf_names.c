@@ -12,6 +12,7 @@ static const char *const runtime_prefixes[] = {
     "System.Math.ConvertTo", /* as ConvertToInt32Checked, which throws by way of the next */
     "System.ThrowHelper.ThrowOverflowException",
     "System.Runtime.EH.",
+    "System.Runtime.ExceptionServices.InternalCalls.",
     "System.Runtime.CompilerServices.CastHelpers.",
     "System.Runtime.CompilerServices.GenericsHelpers.",
     "System.Runtime.CompilerServices.InitHelpers.",

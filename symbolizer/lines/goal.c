@@ -149,14 +149,33 @@ enum alloc_reason goal_reason(struct goal goal, const struct method *method,
     }
 }
 
+/* A span that also makes an object may be throwing that. */
+static bool only_rethrows(const struct il_body *body, struct il_span span)
+{
+    bool rethrows = false;
+
+    for (uint32_t i = 0; i < body->count; i++) {
+        const struct il_instruction *instruction = &body->instructions[i];
+
+        if (!il_span_has(span, instruction->offset))
+            continue;
+        if (instruction->op == IL_NEW_OBJECT)
+            return false;
+        rethrows |= instruction->op == IL_RETHROW;
+    }
+    return rethrows;
+}
+
 /* A value on the heap is a box. And if the span calls only libraries, one of them was inlined. */
 enum alloc_reason goal_reason_if_unmet(struct goal goal, struct method *method, struct il_span span)
 {
     const struct il_body *body = method_body(method);
     enum alloc_reason reason = REASON_UNKNOWN;
 
-    if (!goal.type || goal.type->is_value)
-        return goal.type ? REASON_BOX : REASON_UNKNOWN;
+    if (!goal.type)
+        return !goal.callee && only_rethrows(body, span) ? REASON_RETHROW : REASON_UNKNOWN;
+    if (goal.type->is_value)
+        return REASON_BOX;
     for (uint32_t i = 0; i < body->count; i++) {
         const struct il_instruction *instruction = &body->instructions[i];
 

@@ -38,6 +38,7 @@ enum cil_code {
     CIL_LDFTN = 0x106,
     CIL_LDVIRTFTN = 0x107,
     CIL_CONSTRAINED = 0x116,
+    CIL_RETHROW = 0x11a,
 };
 
 // clang-format off
@@ -71,6 +72,8 @@ static int op_of(unsigned code, unsigned before)
     case CIL_LDFTN:
     case CIL_LDVIRTFTN:
         return IL_FUNCTION;
+    case CIL_RETHROW:
+        return IL_RETHROW;
     default:
         return -1;
     }

@@ -1,4 +1,5 @@
-/* A method's IL (ECMA-335, II.25.4 and III), reduced to the instructions that call or allocate. */
+/* A method's IL (ECMA-335, II.25.4 and III), reduced to the instructions that call, allocate or
+ * rethrow. */
 #pragma once
 
 #include "metadata.h"
@@ -14,6 +15,7 @@ enum il_op {
     IL_NEW_ARRAY,
     IL_BOX,      /* also `constrained.`, which boxes a value that inherits the method */
     IL_FUNCTION, /* takes a method's address */
+    IL_RETHROW,
 };
 
 struct il_instruction {

@@ -143,7 +143,7 @@ def test_lifetimes_causes_compilations_and_throws(long_guest):
     (tables,) = [row for row in report["lifetime"] if row["name"] == "System.Int64[]"]
     assert tables["freed_count"] + tables["live_count"] == 40 and tables["freed_count"] >= 19
     assert "Costs.Program.ForceFull" in str(report["causes"]) and "PassOn" in str(report["jit"])
-    assert report["exceptions"] == [{"type": "Costs.Refused", "count": 200}]
+    assert report["exceptions"] == [{"type": "Costs.Refused", "count": 100, "rethrown": 100}]
     assert [shot["count"] > 100 for shot in report["heap"]] == [True]
 
 

@@ -69,7 +69,7 @@ def test_large_objects(runtime, costs, log, options):
 def test_throws_equal_the_programs_count(costs, log):
     report, answers = record(costs, log, "--exceptions", "Throw", "Rethrow")
 
-    types = {row["type"]: row["count"] for row in report["exceptions"]}
+    types = {row["type"]: row["count"] + row["rethrown"] for row in report["exceptions"]}
     types.pop("System.Globalization.CultureNotFoundException", None)  # Mono's, as it parses
     assert types == {REFUSED: 700 + 200, FORMAT: 200, NULL: 100}
     assert sum(types.values()) == sum(answers)
@@ -79,6 +79,7 @@ def test_throws_equal_the_programs_count(costs, log):
 
     total = sum(row["count"] for row in report["exceptions"])
     assert sum(stacks_of(log).values()) == total
+    total += sum(stacks_of(log, "--metric", "rethrows").values())
     assert re.search(rf"Throws: {total}\b", output_of(DEBIAN_MONO.tool("mprof-report"), log))
 
 
@@ -89,7 +90,8 @@ def test_a_stopped_allocbpf_still_counts_every_throw(one_of_each, programs, log)
                 thrown = sum(int(costs.ask("Rethrow")) for _ in range(20))
             recording.stop()
 
-    assert report_of(log)["exceptions"] == [{"type": REFUSED, "count": thrown}]
+    (row,) = report_of(log)["exceptions"]
+    assert (row["type"], row["count"] + row["rethrown"]) == (REFUSED, thrown)
 
 
 @pytest.mark.every_runtime

@@ -101,7 +101,7 @@ def test_compilations_and_throws(shop):
     report = report_of(shop)
 
     assert report["jit"] == [{"name": "A.Leak", "ns": 7000, "count": 2}]
-    assert report["exceptions"] == [{"type": "Oops", "count": 3}]
+    assert report["exceptions"] == [{"type": "Oops", "count": 3, "rethrown": 0}]
 
 
 def test_each_table_is_in_csv_as_in_json(shop):

@@ -16,6 +16,7 @@ static const struct {
     [REASON_NEW] = {"new", ""},
     [REASON_ARRAY] = {"array", ""},
     [REASON_CALL] = {"call", ""},
+    [REASON_RETHROW] = {"", ""},
     [REASON_BOX] = HIDDEN("box", "a value becomes an object. Use a generic overload, or for logs "
                                  "[LoggerMessage]."),
     [REASON_CLOSURE] =

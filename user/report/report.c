@@ -132,8 +132,8 @@ void report_add_stacks(struct report *report, const struct metric *metrics,
 {
     report->metric = report->metric ? report->metric : metrics;
     report_add_comparable(report, metrics->diff, tables, false);
-    for (; metrics->name; metrics++)
-        g_array_append_vals(report->stacks, &(struct stacks){metrics, tables}, 1);
+    for (const struct metric *next = metrics; next->name && next->diff == metrics->diff; next++)
+        g_array_append_vals(report->stacks, &(struct stacks){next, tables}, 1);
 }
 
 GArray *report_summary(const struct report *report, unsigned top)

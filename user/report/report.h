@@ -112,7 +112,7 @@ void report_add_comparable(struct report *report, const struct diff_type *type,
 struct listing *report_add_listing(struct report *report, const struct listing *listing,
                                    const GArray *rows, uint64_t whole);
 
-/* `metrics` end in one without a name. They share these stacks, and the first one's diff. */
+/* `metrics` end in one without a name, or with another diff. They share these stacks. */
 void report_add_stacks(struct report *report, const struct metric *metrics,
                        const struct site_tables *tables);
 
