@@ -47,7 +47,7 @@ def test_without_watchpoints_the_interval_is_as_wide_as_the_doubt(one_of_each, p
 @pytest.mark.parametrize(
     "scenario, threads, seconds",
     [
-        ("AmongGarbage", 1, 5),
+        ("AmongGarbage", 1, 10),
         pytest.param("TwoSizes", 1, 5, marks=pytest.mark.long),
         pytest.param("AmongGarbage", 4, 20, marks=pytest.mark.long),
         pytest.param("AmongArrays", 4, 20, marks=pytest.mark.long),

@@ -50,6 +50,13 @@ static unsigned default_traits(const struct event_location *location, const stru
     return origin->is_system ? 0 : FRAME_IS_MINE_IF_NATIVE;
 }
 
+static unsigned with_rules(unsigned traits, const struct name_parts *parts, bool has_native_process)
+{
+    if (parts->my_code)
+        return traits & ~(FRAME_IS_MINE | FRAME_IS_MINE_IF_NATIVE);
+    return has_native_process ? traits : traits & ~FRAME_IS_MINE_IF_NATIVE;
+}
+
 static unsigned with_stack_traits(unsigned traits, const struct view_rules *rules)
 {
     if (traits & FRAME_IS_INLINED && rules->hides_inlined)
@@ -80,20 +87,19 @@ void frame_traits_find(GByteArray *traits, const struct name_table *names, bool 
         const struct origin *module = *locations_module(parts->locations, location->module)->name
                                           ? &modules[location->module]
                                           : NULL;
-        unsigned own = default_traits(location, method, module);
+        unsigned own =
+            with_rules(default_traits(location, method, module), parts, has_native_process);
+        uint32_t caller = node.caller < stack ? node.caller : STACK_EMPTY;
+        uint8_t state = states[caller];
 
-        if (parts->my_code || !has_native_process)
-            own &= ~FRAME_IS_MINE_IF_NATIVE;
-        if (parts->my_code)
-            own &= ~FRAME_IS_MINE;
         own |= method->is_named || (module && module->is_named) ? FRAME_IS_MINE : 0;
-        states[stack] = node.caller < stack ? states[node.caller] : 0;
         /* --no-inlined keeps a resumed frame, as there is no caller for it to count as. */
-        if (resumption_step(&states[stack], method->role, location) && names->cuts)
+        if (resumption_step(&state, method->role, location) && names->cuts)
             own |= FRAME_IS_RESUMED;
         else
             own |= (location->is_inlined ? FRAME_IS_INLINED : 0) |
-                   (node.caller < stack ? traits->data[node.caller] & INHERITED : 0);
+                   (stack ? traits->data[caller] & INHERITED : 0);
+        states[stack] = state;
         traits->data[stack] = (uint8_t)with_stack_traits(own, parts->rules);
     }
 }
