@@ -251,11 +251,29 @@ struct event_jit {
     uint64_t ns;    /* without other methods that were compiled meanwhile; 0 if it is not known */
 };
 
-/* A thread waited for an object of that type, from the event's time on. */
+/* What the holder of a lock is doing. Logs hold these numbers. */
+enum holder_activity {
+    HOLDER_UNKNOWN,
+    HOLDER_HANDOVER, /* the lock was released, and the thread that it woke has yet to take it */
+    HOLDER_RUNNING,  /* or ready to */
+    HOLDER_LOCK,
+    HOLDER_IO,
+    HOLDER_SLEEP,
+    HOLDER_GC,
+    HOLDER_WAIT,
+    HOLDER_AWAIT, /* the thread that released the lock was not yet at that work */
+    HOLDER_ACTIVITIES,
+};
+
+/* A thread waited for an object of that type, from the event's time on.
+ * Or it held that, and others waited so long in all, within `over_ns` from the event's time. */
 struct event_wait {
     uint32_t type, stack;
     uint64_t ns;
     uint64_t lock; /* tells apart a process's objects, from 1; 0 if only the type is known */
+    uint64_t over_ns;
+    enum holder_activity activity;
+    bool is_no_monitor;
 };
 
 /* Logs hold these numbers. */

@@ -35,7 +35,7 @@ static void step(enum sched_step step, uint64_t time_us, uint64_t ran_us, enum s
 static void set_up(void)
 {
     states = (struct thread_states){
-        1, g_hash_table_new_full(NULL, NULL, NULL, g_free), {take_span}, take_wait};
+        1, g_hash_table_new_full(NULL, NULL, NULL, g_free), {take_span}, {take_wait}};
     step(SCHED_RUN, 1000, 500, 0);
 }
 
@@ -84,7 +84,9 @@ Test(thread_states, a_wait_at_a_probed_lock_lasts_until_its_end_whatever_the_sta
 {
     struct sched_record probe = {{.tid = 1, .time_ns = 1050 * NS_PER_US}, SCHED_PROBE};
 
-    thread_states_at_lock(&states, &probe, &(struct lock_wait){1, .lock = 1, probe.header.time_ns});
+    thread_states_at_lock(
+        &states, &probe,
+        &(struct lock_wait){1, .lock = 1, probe.header.time_ns, .has_probes = true});
     step(SCHED_BLOCK, 1100, 600, SPAN_SLEEP);
     step(SCHED_RUN, 2100, 600, 0);
     cr_assert_eq(waits, 0);

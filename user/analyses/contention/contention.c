@@ -1,47 +1,60 @@
-/* --contention: waits for locks, by lock, thread and stack. Memory follows the distinct
- * combinations of those. */
+/* --contention: waits for locks, by lock, thread and stack, and their holders. Memory follows the
+ * distinct combinations of those. */
 #include "analysis.h"
+#include "holder_rows.h"
 
-#include <inttypes.h>
-
-/* Past this many, new monitors are told apart only by their type. */
+/* Past this many, new locks are told apart only by their type. */
 #define MAX_CELLS 500000
-
-struct waits {
-    struct site_key key; /* its detail is the lock, as in struct event_wait */
-    struct amount amount;
-    uint64_t longest_ns;
-};
 
 struct contention {
     struct recording *recording;
-    GHashTable *cells;
+    GHashTable *waits, *held; /* of struct lock_cell */
 };
 
 /* A thread, or a lock. */
 struct waiter_row {
     uint32_t pid;
-    uint64_t id;
-    const char *name;  /* the thread's, or the lock's type */
-    const char *label; /* of a lock: a monitor is "TYPE #3", and any other its type */
+    uint64_t tid;
+    const char *name;
     struct amount amount;
     uint64_t longest_ns;
+
+    const char *label, *type, *method, *file; /* of a lock, as in struct named_lock */
+    uint32_t line;
 };
 
 // clang-format off
 static const struct table_type locks_table = {
     "contention", "contention.resources", "Locks",
-    {{"name", "Lock", UNIT_TEXT, FIELD(waiter_row, label)},
+    {{"name", "Lock", UNIT_TEXT, FIELD(waiter_row, name)},
      {"count", "Waits", UNIT_COUNT, FIELD(waiter_row, amount.count)},
      {"wait_ns", "Waited", UNIT_NS, FIELD(waiter_row, amount.ns)},
      {"longest_ns", "Longest", UNIT_NS, FIELD(waiter_row, longest_ns)},
-     {"type", "Type", UNIT_TYPE, FIELD(waiter_row, name)},
-     {"pid", "PID", UNIT_PROCESS, FIELD(waiter_row, pid)}},
+     {"type", "Type", UNIT_TYPE, FIELD(waiter_row, type)},
+     {"pid", "PID", UNIT_PROCESS, FIELD(waiter_row, pid)},
+     {"method", "Taken in", UNIT_TEXT, FIELD(waiter_row, method)},
+     {"file", "File", UNIT_FILE, FIELD(waiter_row, file)},
+     {"line", "Line", UNIT_LINE, FIELD(waiter_row, line)},
+     {"label", NULL, UNIT_TEXT, FIELD(waiter_row, label)}},
     .metric = "wait"};
+
+static const struct table_type holders_table = {
+    "holders", "contention.holders", "Holders of locks",
+    {{"name", "Lock", UNIT_TEXT, FIELD(holder_row, name)},
+     {"wait_ns", "Others waited", UNIT_NS, FIELD(holder_row, site.amount.ns)},
+     {"activity", "Doing", UNIT_WORD, FIELD(holder_row, activity)},
+     {"method", "Method", UNIT_METHOD, FIELD(holder_row, method)},
+     {"file", "File", UNIT_FILE, FIELD(holder_row, file)},
+     {"line", "Line", UNIT_LINE, FIELD(holder_row, line)},
+     {"stack", "Stack", UNIT_STACK, FIELD(holder_row, site.stack)},
+     {"pid", "PID", UNIT_PROCESS, FIELD(holder_row, site.pid)},
+     {"label", NULL, UNIT_TEXT, FIELD(holder_row, label)},
+     {"phrase", NULL, UNIT_TEXT, FIELD(holder_row, phrase)}},
+    .metric = "holder", .has_sites = true};
 
 static const struct table_type waiters_table = {
     "waiters", "contention.threads", "Waits by thread",
-    {{"tid", "Thread", UNIT_ID, FIELD(waiter_row, id)},
+    {{"tid", "Thread", UNIT_ID, FIELD(waiter_row, tid)},
      {"name", "Name", UNIT_TEXT, FIELD(waiter_row, name)},
      {"count", "Waits", UNIT_COUNT, FIELD(waiter_row, amount.count)},
      {"wait_ns", "Waited", UNIT_NS, FIELD(waiter_row, amount.ns)},
@@ -59,7 +72,11 @@ static const struct table_type waits_table = {
 
 static const struct listing by_lock = {
     "Locks that were waited for most", &locks_table, {{"wait_ns", "waited"}, {"count", "waits"},
-    {"longest_ns", "longest"}}, .heading = "lock", .subject = "{name}"};
+    {"longest_ns", "longest"}}, .heading = "lock", .subject = "{label}"};
+
+static const struct listing by_holder = {
+    "What their holders were doing meanwhile", &holders_table, {{"wait_ns", "waited"}},
+    .heading = "lock, and its holder's stack", .subject = "{label}: {phrase}", .lines = "stack"};
 
 static const struct listing by_thread = {
     "Threads that waited most for locks", &waiters_table, {{"wait_ns", "waited"},
@@ -88,10 +105,21 @@ static const struct compared methods[] = {
 static const struct diff_type diff = {
     .sums = {{NULL, MEASURE_NS, .label = "Lock waits"}}, .types = types, .methods = methods};
 
+static const struct compared held_locks[] = {{"wait_ns", MEASURE_NS}, {0}};
+static const struct compared holding_methods[] = {
+    {"self_ns", MEASURE_NS}, {"total_ns", MEASURE_NS, true}, {0}};
+
+static const struct diff_type holder_diff = {
+    .types_path = "contention.locks", .methods_path = "contention.holders", .types = held_locks,
+    .methods = holding_methods, .table = "holders"};
+
 static const struct metric metrics[] = {
     {.name = "wait", .title = "Time waited for locks", .unit = "ns", .value = MEASURE_NS,
      .table = "contention", .methods = "waits", .diff = &diff, .verb = "Waited",
      .origin = "Waited for by", .pprof = {"contentions", "contentions", "delay", MEASURE_NS}},
+    {.name = "holder", .title = "Time waited, by what the lock's holder did", .unit = "ns",
+     .value = MEASURE_NS, .table = "holders", .diff = &holder_diff, .verb = "Others waited",
+     .origin = "Held by", .pprof = {"contentions", "contentions", "delay", MEASURE_NS}},
     {0}};
 // clang-format on
 
@@ -99,31 +127,60 @@ static void init(void *state)
 {
     struct contention *contention = state;
 
-    contention->cells = site_set_new(contention->recording);
+    contention->waits = site_set_new(contention->recording);
+    contention->held = site_set_new(contention->recording);
 }
 
-static void consume(void *state, const struct event *event)
+static struct lock_cell *cell_for(GHashTable *cells, struct site_key key, uint64_t lock,
+                                  enum holder_activity activity)
 {
-    struct contention *contention = state;
-    struct site_key key = site_key_with_thread(contention->recording, event);
+    key.detail = lock_detail(lock, activity);
+    if (g_hash_table_size(cells) >= MAX_CELLS && !g_hash_table_contains(cells, &key))
+        key.detail = lock_detail(0, activity);
+    return site_set_get(cells, key, sizeof(struct lock_cell));
+}
+
+static void add_wait(struct contention *contention, const struct event *event)
+{
     uint64_t time_ns = event->time_ns, ns = event->wait.ns;
 
     if (!recording_clip(contention->recording, &time_ns, &ns))
         return;
-    key.detail = MIN(event->wait.lock, INT64_MAX);
-    if (g_hash_table_size(contention->cells) >= MAX_CELLS &&
-        !g_hash_table_contains(contention->cells, &key))
-        key.detail = 0;
 
-    struct waits *cell = site_set_get(contention->cells, key, sizeof(*cell));
+    struct lock_cell *cell = cell_for(
+        contention->waits, site_key_with_thread(contention->recording, event), event->wait.lock, 0);
 
     amount_add(&cell->amount, (struct amount){.count = 1, .ns = ns});
     cell->longest_ns = MAX(cell->longest_ns, ns);
+    cell->is_no_monitor = event->wait.is_no_monitor;
+}
+
+static void add_holder(struct contention *contention, const struct event *event)
+{
+    const struct event_wait *wait = &event->wait;
+    uint64_t time_ns = event->time_ns, kept_ns = wait->over_ns, ns = wait->ns;
+
+    if (!recording_clip(contention->recording, &time_ns, &kept_ns))
+        return;
+    if (kept_ns < wait->over_ns)
+        ns = (uint64_t)((unsigned __int128)ns * kept_ns / wait->over_ns);
+
+    struct lock_cell *cell =
+        cell_for(contention->held, site_key_of(contention->recording, event), wait->lock,
+                 (unsigned)wait->activity < HOLDER_ACTIVITIES ? wait->activity : HOLDER_UNKNOWN);
+
+    amount_add(&cell->amount, (struct amount){.ns = ns});
+}
+
+static void consume(void *state, const struct event *event)
+{
+    (event->kind == EVENT_WAIT ? add_wait : add_holder)(state, event);
 }
 
 static struct sort_key identity[] = {KEY(waiter_row, pid, SMALLEST_FIRST),
-                                     KEY(waiter_row, id, SMALLEST_FIRST),
+                                     KEY(waiter_row, tid, SMALLEST_FIRST),
                                      KEY(waiter_row, name, ALPHABETICAL),
+                                     KEY(waiter_row, label, ALPHABETICAL),
                                      {0}};
 
 static void add_waiter(void *to, const void *from)
@@ -141,6 +198,15 @@ static void join(GArray *rows)
     rows_sort(rows, KEY(waiter_row, amount, HEAVIEST_FIRST));
 }
 
+/* Each has stacks of its own. */
+static void add_metric(struct report *report, const struct metric *metric,
+                       const struct site_tables *tables)
+{
+    report->metric = report->metric ? report->metric : metric;
+    report_add_comparable(report, metric->diff, tables, false);
+    g_array_append_vals(report->stacks, &(struct stacks){metric, tables}, 1);
+}
+
 /* `locks` has the lock of each of the sites, and is then joined. */
 static void add_locks(struct report *report, GArray *locks, const GArray *sites)
 {
@@ -149,12 +215,8 @@ static void add_locks(struct report *report, GArray *locks, const GArray *sites)
     GArray *parts = ARENA_ROWS(report->arena, row_site);
 
     join(locks);
-    for (guint i = 0; i < locks->len; i++) {
-        struct waiter_row *row = row_at(locks, i);
-
-        row->label = row->id ? report_text(report, "%s #%" PRIu64, row->name, row->id) : row->name;
-        g_tree_insert(indexes, row, GUINT_TO_POINTER(i));
-    }
+    for (guint i = 0; i < locks->len; i++)
+        g_tree_insert(indexes, row_at(locks, i), GUINT_TO_POINTER(i));
     for (guint i = 0; i < sites->len; i++) {
         struct row_site part = {GPOINTER_TO_UINT(g_tree_lookup(indexes, row_at(of_sites, i))),
                                 g_array_index(sites, struct site_row, i)};
@@ -164,24 +226,45 @@ static void add_locks(struct report *report, GArray *locks, const GArray *sites)
     g_array_append_vals(report->tables, &(struct table){&locks_table, locks, parts}, 1);
 }
 
+static void add_holders(struct report *report, GArray *holders)
+{
+    GArray *sites = ROWS_OF(site_row);
+
+    FOR_EACH_ROW (const struct holder_row, row, holders)
+        g_array_append_val(sites, row->site);
+    add_metric(report, &metrics[1], site_tables_new(report->arena, sites, report->names));
+    holder_rows_join(report, holders);
+    report_add_table(report, &holders_table, holders);
+}
+
 static void tabulate(void *state, struct report *report)
 {
     const struct contention *contention = state;
     const struct recording *recording = contention->recording;
     GArray *locks = ARENA_ROWS(report->arena, waiter_row), *sites = ROWS_OF(site_row);
     GArray *threads = ARENA_ROWS(report->arena, waiter_row);
+    const GArray *named = lock_names_new(report, contention->waits);
+    GArray *holders = holder_rows_new(report, contention->held, named);
 
-    FOR_EACH_KEY (struct waits, cell, contention->cells) {
+    FOR_EACH_KEY (struct lock_cell, cell, contention->waits) {
         struct site_key key = cell->key;
-        struct waiter_row row = {key.pid, key.detail, name_table_type(report->names, key.type),
-                                 .amount = cell->amount, cell->longest_ns};
 
         if (!filter_keeps(report->filter, key))
             continue;
-        g_array_append_vals(sites, &(struct site_row){key.pid, key.stack, row.name, row.amount}, 1);
+
+        const struct named_lock *lock = lock_names_find(named, report, key);
+        struct waiter_row row = {key.pid,          0,           lock->name, cell->amount,
+                                 cell->longest_ns, lock->label, lock->type, lock->method,
+                                 lock->file,       lock->line};
+
+        g_array_append_vals(sites,
+                            &(struct site_row){key.pid, key.stack, row.type, row.amount,
+                                               .labels = site_labels_of(recording, key)},
+                            1);
         g_array_append_val(locks, row);
-        row.id = site_key_tid(recording, key);
-        row.name = threads_name(recording->threads, key.pid, (uint32_t)row.id);
+        row.tid = site_key_tid(recording, key);
+        row.name = threads_name(recording->threads, key.pid, (uint32_t)row.tid);
+        row.label = "";
         g_array_append_val(threads, row);
     }
     add_locks(report, locks, sites);
@@ -196,10 +279,13 @@ static void tabulate(void *state, struct report *report)
         "Waits are missing, and a thread keeps its state until its next record.";
     report_add_figure(report, "contention.count", UNIT_COUNT, waits->total.count);
     report_add_figure(report, "contention.wait_ns", UNIT_NS, waits->total.ns);
-    report_add_stacks(report, metrics, waits);
+    add_metric(report, &metrics[0], waits);
+    add_holders(report, holders);
     report_add_table(report, &waiters_table, threads);
     report_add_table(report, &waits_table, waits->methods);
     report_add_listing(report, &by_lock, locks, waits->total.ns);
+    if (g_hash_table_size(contention->held))
+        report_add_listing(report, &by_holder, holders, waits->total.ns);
     report_add_listing(report, &by_thread, threads, waits->total.ns);
     report_add_listing(report, &exclusive, waits->methods, waits->total.ns);
     report_add_listing(report, &inclusive, waits->methods, waits->total.ns);
@@ -209,11 +295,11 @@ static void tabulate(void *state, struct report *report)
 const struct analysis contention_analysis = {
     .modes = MODE_CONTENTION,
     .subject = "waits for locks",
-    .kinds = KIND(EVENT_WAIT),
+    .kinds = KIND(EVENT_WAIT) | KIND(EVENT_HOLDER),
     .size = sizeof(struct contention),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
-    .tables = {&locks_table, &waiters_table, &waits_table},
+    .tables = {&locks_table, &holders_table, &waiters_table, &waits_table},
     .metrics = metrics,
 };

@@ -27,7 +27,7 @@ static void put_step(struct mlpd_buffer *buffer, enum step step, uint64_t time_n
 
 static void write_wait(struct log_encoder *encoder, const struct event *event)
 {
-    if (!event->wait.lock) {
+    if (!event->wait.lock || event->wait.is_no_monitor) {
         encoder_put(encoder, event);
         return;
     }
@@ -44,7 +44,10 @@ static void write_wait(struct log_encoder *encoder, const struct event *event)
 
 static void read_wait(struct log_decoder *decoder, const struct event *event)
 {
-    (event->wait.stack || event->wait.ns ? decoder_emit : decoder_note)(decoder, event);
+    struct event wait = *event;
+
+    wait.wait.is_no_monitor = event->wait.lock;
+    (event->wait.stack || event->wait.ns ? decoder_emit : decoder_note)(decoder, &wait);
 }
 
 static void begin_wait(struct log_decoder *decoder, uint64_t address)
@@ -90,13 +93,16 @@ static void read_monitor(struct log_decoder *decoder)
 const struct codec contention_codec = {
     .kinds = {{EVENT_WAIT,
                {"wait",
-                {FIELD("type", wait.type), FIELD("stack", wait.stack), FIELD("ns", wait.ns)}},
+                {FIELD("type", wait.type), FIELD("stack", wait.stack), FIELD("ns", wait.ns),
+                 FIELD("lock", wait.lock)},
+                .is_sparse = true},
                write_wait,
                read_wait},
               {EVENT_HOLDER,
                {"holder",
                 {FIELD("type", wait.type), FIELD("stack", wait.stack), FIELD("ns", wait.ns),
-                 FIELD("lock", wait.lock)}}}},
+                 FIELD("lock", wait.lock), FIELD("over_ns", wait.over_ns),
+                 FIELD("activity", wait.activity)}}}},
     .records = {{read_monitor, MLPD_MONITOR, WITH_STACK | STEP_BITS}},
     .new_state = new_state,
     .free_state = (GDestroyNotify)g_hash_table_unref,

@@ -10,8 +10,9 @@ __noinline int send_beginning(struct wait_record *record)
         return 0;
     record->thread.header.kind = RECORD_WAIT_BEGIN;
     record->thread.header.record_bytes = sizeof(*record);
+    find_point(&record->thread);
     return needs_raw_stack(&record->thread)
-               ? send_with_copy(record, sizeof(*record), BPF_RB_FORCE_WAKEUP)
+               ? send_with_copy(record, sizeof(*record), wakeup_for_raw(&record->thread))
                : send(record, sizeof(*record), wakeup());
 }
 
@@ -26,12 +27,15 @@ int on_monitor(void *registers)
 
     if (!point)
         return 0;
+    *waiting_of(&record.thread) = point->role == PROBE_WAIT_END ? 0 : WAITS_AT_PROBE;
     if (point->role == PROBE_WAIT_END) {
         send(&record, SHORT_BYTES, wakeup());
         return 0;
     }
     record.monitor = read_argument(registers, &point->subject) & ~LOCK_TAG_MASK;
     record.type_handle = read_argument(registers, &point->type) & ~TYPE_TAG_MASK;
+    record.owner = read_argument(registers, &point->context);
+    sched.is_contended[target_in(&record.thread)] = true;
     send_beginning(&record);
     return 0;
 }

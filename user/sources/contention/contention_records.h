@@ -18,4 +18,5 @@ struct wait_record {
     struct sched_record thread;
     __u64 monitor;
     __u64 type_handle; /* of its object, or 0 if the probe cannot tell */
+    __u64 owner;       /* the thread that holds it, as its process sees that, or 0 */
 };

@@ -1,8 +1,9 @@
 /* Waits for locks. A monitor has probes, and a wait for any other lock shows in the stack of a
  * thread that blocks. The timeline needs both too, to tell such a wait from others. */
-#include "monitor_probes.h"
+#include "holders.h"
+#include "lock_ids.h"
+#include "process/proc.h"
 #include "sched/sched_source.h"
-#include "word_keys.h"
 
 #include <contention.skel.h>
 #include <sched.skel.h>
@@ -12,29 +13,15 @@ _Static_assert(sizeof(struct contention_bpf__bss) == sizeof(struct sched_bpf__bs
                        offsetof(struct sched_bpf__bss, sched),
                "the two programs share their globals");
 
-#define MAX_MONITORS 1000000
-#define SYNC_ROW_BYTES 16
-#define SYNC_ROW_OBJECT 8
-
-struct monitor_id {
-    uint32_t type;
-    uint64_t number;
-};
-
-struct monitor {
-    uint64_t read_at; /* that count of collections */
-    struct monitor_id known;
-    uint32_t last_type;
-    bool is_sure; /* of the type; else another is no other monitor */
-};
-
 struct contention_state {
     struct source_state base;
     struct sched_state *sched;
-    const struct sync_table *table;
-    GHashTable *monitors; /* address -> struct monitor */
-    uint64_t collections; /* from 1. After each, any monitor may have passed to another object */
-    uint64_t last_number;
+    struct lock_ids *ids;
+    struct holders *holders; /* NULL if only the timeline is recorded */
+
+    /* NULL unless the process has a PID namespace of its own: its id for a thread -> ours. */
+    GHashTable *outer_tids;
+    bool are_tids_fresh; /* they were read since the last flush */
 };
 
 static const struct probe_finders finders = {
@@ -46,81 +33,115 @@ SOURCE_PROGRAM(contention_bpf)
 static void setup(struct source *source)
 {
     sched_set_locks(source, class_library_locks);
+    if (source->context->config->modes & MODE_CONTENTION)
+        sched_follow_holders(source);
     sched_share_globals(source, ((struct contention_bpf *)source->program)->maps.bss);
 }
 
-static void emit_wait(void *pointer, const struct lock_wait *wait, uint64_t ns)
+static void on_wait_end(void *pointer, const struct lock_wait *wait, uint64_t ns)
 {
-    const struct source_state *state = pointer;
+    const struct contention_state *state = pointer;
 
-    event_emit(state->sink,
-               &(struct event){EVENT_WAIT, state->pid, wait->tid, wait->since_ns,
-                               .wait = {wait->type, wait->stack, .ns = ns, .lock = wait->lock}});
+    event_emit(state->base.sink,
+               &(struct event){EVENT_WAIT, state->base.pid, wait->tid, wait->since_ns,
+                               .wait = {wait->type, wait->stack, ns, wait->lock,
+                                        .is_no_monitor = !wait->has_probes},
+                               .labels = wait->labels});
+    holders_end_wait(state->holders, wait->tid, wait->since_ns + ns);
+}
+
+static void on_wait_begin(void *pointer, struct lock_wait *wait, uint64_t mark)
+{
+    struct contention_state *state = pointer;
+
+    wait->lock = lock_ids_of_mark(state->ids, wait, mark);
+    holders_begin_wait(state->holders, wait, 0);
+    sched_set_contended(state->sched, true);
+}
+
+static void on_change(void *state, uint32_t tid, uint64_t time_ns, enum span_state span,
+                      const struct block_point *point)
+{
+    holders_change(((struct contention_state *)state)->holders, tid, time_ns, span, point);
+}
+
+static void on_thread_exit(void *state, uint32_t tid, uint64_t time_ns)
+{
+    holders_forget(((struct contention_state *)state)->holders, tid, time_ns);
+}
+
+static void on_stack(void *pointer, const struct sched_record *record,
+                     const struct block_point *point)
+{
+    const struct contention_state *state = pointer;
+    const struct record_header *header = &record->header;
+
+    if (record->step == SCHED_RELEASE)
+        holders_release(state->holders, header->tid, header->time_ns, (uint32_t)record->woken,
+                        point);
+    else if (point->stack)
+        holders_sample(state->holders, header->tid, header->time_ns, point);
 }
 
 static bool arm(void *pointer, GError **error)
 {
     struct contention_state *state = pointer;
+    const struct source_state *base = &state->base;
 
-    state->sched = source_peer(&state->base, &sched_source);
-    state->table = runtime_found(state->base.runtime, &finders);
-    state->monitors = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
-    state->collections = 1;
-    state->sched->states.on_wait = state->base.modes & MODE_CONTENTION ? emit_wait : NULL;
-    state->sched->states.listener = state;
-    return source_arm(&state->base, NULL, ALL_ROLES, error);
+    state->sched = source_peer(base, &sched_source);
+    state->ids = lock_ids_new(base, runtime_found(base->runtime, &finders));
+    if (!source_arm(&state->base, NULL, ALL_ROLES, error))
+        return false;
+    if (!(base->modes & MODE_CONTENTION))
+        return true;
+    if (proc_status_number(base->target->pid, "NSpid") != (uint64_t)base->target->pid)
+        state->outer_tids = g_hash_table_new(NULL, NULL);
+    state->holders = holders_new(base->pid, base->catalog, base->sink);
+    thread_states_listen(&state->sched->states,
+                         (struct thread_listener){on_wait_end, on_wait_begin, on_change,
+                                                  on_thread_exit, on_stack, state});
+    return true;
 }
 
-/* 0 if it cannot be read. */
-static uint64_t type_in_table(const struct contention_state *state, uint64_t monitor)
+/* Our id for the thread that a monitor names, or 0. */
+static uint32_t outer_tid(struct contention_state *state, uint64_t inner)
 {
-    struct memory_reader reader = process_reader(state->base.target->process);
-    uint64_t index =
-        memory_field(&reader, monitor, state->table->index_offset, 4) & SYNC_INDEX_MASK;
-    uint64_t rows = memory_pointer(&reader, state->table->address, 0);
-    uint64_t object = memory_pointer(&reader, rows, index * SYNC_ROW_BYTES + SYNC_ROW_OBJECT);
-    uint64_t type = memory_pointer(&reader, object, 0);
+    if (!inner || inner > INT32_MAX || !state->outer_tids)
+        return inner > INT32_MAX ? 0 : (uint32_t)inner;
+    if (!state->are_tids_fresh &&
+        !g_hash_table_contains(state->outer_tids, GSIZE_TO_POINTER(inner))) {
+        g_autoptr(GArray) tids = proc_threads(state->base.target->pid);
 
-    return reader.failed ? 0 : type & ~TYPE_TAG_MASK;
-}
+        state->are_tids_fresh = true;
+        g_hash_table_remove_all(state->outer_tids);
+        for (guint i = 0; i < tids->len; i++) {
+            pid_t tid = g_array_index(tids, pid_t, i);
 
-/* A runtime uses a dead object's monitor again, which shows only if the type differs. */
-static struct monitor_id identify(struct contention_state *state, const struct wait_record *record)
-{
-    if (g_hash_table_size(state->monitors) > MAX_MONITORS)
-        g_hash_table_remove_all(state->monitors);
-
-    struct monitor *monitor = find_or_add_word(state->monitors, record->monitor, sizeof(*monitor));
-
-    if (monitor->read_at == state->collections)
-        return monitor->known;
-
-    uint64_t handle =
-        state->table->address ? type_in_table(state, record->monitor) : record->type_handle;
-    struct type_info *type = symbolizer_type(state->base.target->symbolizer, handle);
-    uint32_t type_id = source_type_id(state->base.catalog, type);
-
-    /* An object read as it moves can seem to have any type, so a new one must show twice. */
-    if (!monitor->known.number || (type && type_id != monitor->known.type &&
-                                   (record->type_handle || type_id == monitor->last_type)))
-        monitor->known = (struct monitor_id){type_id, monitor->known.number && !monitor->is_sure
-                                                          ? monitor->known.number
-                                                          : ++state->last_number};
-    monitor->is_sure |= record->type_handle || (type && type_id == monitor->last_type);
-    monitor->last_type = type_id;
-    monitor->read_at = monitor->is_sure && type_id == monitor->known.type ? state->collections : 0;
-    return monitor->known;
+            g_hash_table_insert(state->outer_tids,
+                                GSIZE_TO_POINTER(proc_status_number(tid, "NSpid")),
+                                GINT_TO_POINTER(tid));
+        }
+    }
+    return GPOINTER_TO_UINT(g_hash_table_lookup(state->outer_tids, GSIZE_TO_POINTER(inner)));
 }
 
 static void begin_wait(struct contention_state *state, const struct wait_record *record)
 {
     const struct sched_record *thread = &record->thread;
     struct block_point point = block_points_of_record(state->sched->points, thread);
-    struct monitor_id monitor = identify(state, record);
 
-    thread_states_at_lock(&state->sched->states, thread,
-                          &(struct lock_wait){thread->header.tid, monitor.type, point.stack,
-                                              monitor.number, thread->header.time_ns});
+    /* The monitor inside a SemaphoreSlim is a part of that. */
+    if (point.lock_type)
+        return;
+
+    struct lock_id monitor = lock_ids_of_monitor(state->ids, record);
+    const struct lock_wait wait = {thread->header.tid, monitor.type,           point.stack,
+                                   monitor.number,     thread->header.time_ns, point.labels,
+                                   .has_probes = true};
+
+    thread_states_at_lock(&state->sched->states, thread, &wait);
+    if (state->holders)
+        holders_begin_wait(state->holders, &wait, outer_tid(state, record->owner));
 }
 
 static void consume(void *pointer, const struct record_header *record)
@@ -131,13 +152,27 @@ static void consume(void *pointer, const struct record_header *record)
         begin_wait(state, (const struct wait_record *)record);
     else if (record->kind == RECORD_WAIT_END)
         thread_states_at_lock(&state->sched->states, (const struct sched_record *)record, NULL);
-    else if (record->kind == RECORD_GC)
-        state->collections++;
+    else
+        lock_ids_note(state->ids, record);
 }
 
-static void release(void *state)
+static void flush(void *pointer, bool is_last)
 {
-    g_hash_table_unref(((struct contention_state *)state)->monitors);
+    struct contention_state *state = pointer;
+
+    state->are_tids_fresh = false;
+    if (state->holders)
+        sched_set_contended(
+            state->sched, holders_flush(state->holders, state->base.context->drained_ns, is_last));
+}
+
+static void release(void *pointer)
+{
+    struct contention_state *state = pointer;
+
+    lock_ids_free(state->ids);
+    g_clear_pointer(&state->holders, holders_free);
+    g_clear_pointer(&state->outer_tids, g_hash_table_unref);
 }
 
 const struct source_ops contention_source = {
@@ -149,5 +184,6 @@ const struct source_ops contention_source = {
     .state_bytes = sizeof(struct contention_state),
     .arm = arm,
     .consume = consume,
+    .flush = flush,
     .release = release,
 };

@@ -1,5 +1,5 @@
 /* Where a wait for a monitor begins and ends. The subject is the monitor, which stays where it is
- * when its object moves. */
+ * when its object moves. The context is the id of the thread that holds it, or 0. */
 #pragma once
 
 #include "contention_records.h"

@@ -1,18 +1,19 @@
 #include "block_points.h"
 
+#include "lock_place.h"
 #include "unwind_cache.h"
 #include "word_keys.h"
 
 #include <sys/syscall.h>
 
-#define NATIVE_MUTEX "native mutex"
+#define MAX_SEARCHES 16 /* in vain, for the lock at one point */
 
 static const struct primitive waits[] = {
     {THREADING "Thread.Sleep", SPAN_SLEEP},
     {THREADING "WaitHandle.Wait", SPAN_WAIT},
     {THREADING "Thread.Join", SPAN_WAIT},
     {THREADING "ManualResetEventSlim.", SPAN_WAIT},
-    {THREADING "LowLevelLifoSemaphore.", SPAN_WAIT}, /* an idle thread of the pool */
+    {THREADING "LowLevelLifoSemaphore.", SPAN_WAIT, .is_idle = true},
     {"System.Collections.Concurrent.BlockingCollection", SPAN_WAIT},
     {NULL},
 };
@@ -20,6 +21,7 @@ static const struct primitive waits[] = {
 const struct primitive class_library_locks[] = {
     {THREADING "Monitor.Enter", SPAN_LOCK}, /* these two have the probes */
     {THREADING "Monitor.TryEnter", SPAN_LOCK},
+    {THREADING "Monitor.Exit", SPAN_LOCK},
     {THREADING "Monitor.Wait", SPAN_WAIT},
     {THREADING "Lock.", SPAN_LOCK, THREADING "Lock"},
     {THREADING "SemaphoreSlim.", SPAN_LOCK, THREADING "SemaphoreSlim"},
@@ -31,15 +33,16 @@ const struct primitive class_library_locks[] = {
 
 struct block_points {
     struct block_points_options options;
-    GArray *all;         /* struct block_point, by their numbers. The first has no stack */
-    GHashTable *numbers; /* one of those as a word -> its place */
+    GArray *all;          /* struct block_point, by their numbers. The first has no stack */
+    GHashTable *numbers;  /* one of those as a word -> its number */
+    GHashTable *searches; /* a stack -> how often its lock was not found */
     GArray *steps;
 };
 
 struct block_points *block_points_new(const struct block_points_options *options)
 {
     struct block_points points = {*options, g_array_new(false, false, sizeof(struct block_point)),
-                                  g_hash_table_new(hash_word, NULL),
+                                  g_hash_table_new(hash_word, NULL), g_hash_table_new(NULL, NULL),
                                   g_array_new(false, false, sizeof(struct stack_step))};
 
     g_array_append_vals(points.all, &(struct block_point){stacks_unknown(options->catalog)}, 1);
@@ -50,6 +53,7 @@ void block_points_free(struct block_points *points)
 {
     g_array_unref(points->steps);
     g_hash_table_unref(points->numbers);
+    g_hash_table_unref(points->searches);
     g_array_unref(points->all);
     g_free(points);
 }
@@ -102,54 +106,123 @@ static struct primitive managed_primitive(const struct block_points *points, gui
     return found;
 }
 
-/* The program's own mutex has one frame of the runtime at most above it, the stub of a P/Invoke. */
-static struct primitive native_primitive(const GArray *steps)
+static guint first_managed(const GArray *steps)
 {
-    bool is_in_mutex = false;
-    guint at = 0, runtime_frames = 0;
+    guint at = 0;
 
-    for (; at < steps->len && symbol_at(steps, at)->kind != SYMBOL_MANAGED; at++) {
-        is_in_mutex |= strstr(name_at(steps, at), "pthread_mutex_") ||
-                       strstr(name_at(steps, at), "pthread_rwlock_");
-        runtime_frames += symbol_at(steps, at)->kind == SYMBOL_RUNTIME;
+    while (at < steps->len && symbol_at(steps, at)->kind != SYMBOL_MANAGED)
+        at++;
+    return at;
+}
+
+static bool is_in_mutex(const GArray *steps)
+{
+    for (guint at = first_managed(steps); at-- > 0;) {
+        if (strstr(name_at(steps, at), "pthread_mutex_") ||
+            strstr(name_at(steps, at), "pthread_rwlock_"))
+            return true;
     }
+    return false;
+}
 
-    bool is_own = at < steps->len && runtime_frames <= 1 && !is_of_threading(name_at(steps, at));
+/* The program's own mutex has one frame of the runtime at most above it, the stub of a P/Invoke. */
+static bool is_own_mutex(const GArray *steps)
+{
+    guint managed = first_managed(steps), runtime_frames = 0;
 
-    return is_in_mutex ? (struct primitive){NULL, SPAN_LOCK, is_own ? NATIVE_MUTEX : NULL}
-                       : (struct primitive){0};
+    for (guint at = 0; at < managed; at++)
+        runtime_frames += symbol_at(steps, at)->kind == SYMBOL_RUNTIME;
+    return managed < steps->len && runtime_frames <= 1 && !is_of_threading(name_at(steps, managed));
+}
+
+/* For a lock of the class library, whose methods are the `depth` innermost steps. */
+static void find_lock(const struct block_points *points, const struct sched_record *record,
+                      const struct stack_sample *sample, const char *type, guint depth,
+                      struct block_point *point)
+{
+    const struct stack_step *steps = (const void *)points->steps->data;
+
+    if (record->point) {
+        point->place = record->point >> POINT_NUMBER_BITS;
+        point->lock = point->place ? record->lock : 0;
+    } else if (depth < points->steps->len) {
+        point->place =
+            lock_place_find(&(struct lock_search){points->options.target, sample, type,
+                                                  steps[first_managed(points->steps)].sp,
+                                                  steps[depth].sp, points->options.mark_paths},
+                            &point->lock);
+    }
+}
+
+/* A lock that has moved before its stack was read is not found, so a point gets more chances. */
+static bool is_worth_another_search(struct block_points *points, struct block_point point)
+{
+    void *stack = GUINT_TO_POINTER(point.stack);
+
+    if (point.place != PLACE_UNKNOWN)
+        return false;
+
+    guint searches = GPOINTER_TO_UINT(g_hash_table_lookup(points->searches, stack));
+
+    g_hash_table_insert(points->searches, stack, GUINT_TO_POINTER(MIN(searches + 1, MAX_SEARCHES)));
+    return searches < MAX_SEARCHES;
+}
+
+static void cache(struct block_points *points, struct block_point point)
+{
+    /* The stack tells whether it is idle. */
+    void *key = GSIZE_TO_POINTER((uint64_t)point.stack << 32 | (uint64_t)point.lock_type << 4 |
+                                 (uint64_t)point.is_detour << 3 | point.state);
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(points->numbers, key));
+
+    if (!number && points->all->len > MAX_POINT_NUMBER)
+        return;
+    if (!number) {
+        number = g_array_append_val(points->all, point)->len - 1;
+        g_hash_table_insert(points->numbers, key, GUINT_TO_POINTER(number));
+    }
+    unwind_cache_add_stack(points->options.unwind_cache, *points->options.seeds, points->steps,
+                           number | (guint)point.place << POINT_NUMBER_BITS);
+}
+
+struct block_point block_points_of_step(struct block_points *points,
+                                        const struct sched_record *record,
+                                        const struct stack_sample *sample)
+{
+    struct stacks *stacks = points->options.stacks;
+    struct block_point point = {stacks_of_object(stacks, sample, NULL, points->steps),
+                                .is_detour = is_in_mutex(points->steps)};
+    guint depth = 0;
+    struct primitive primitive = managed_primitive(points, &depth);
+
+    point.labels = stacks_last_flow(stacks).labels;
+    if (primitive.state == SPAN_LOCK) {
+        /* At a lock, the method that waits is the one that wants it. */
+        point.stack = stacks_of_steps(stacks, points->steps, depth);
+    } else if (!primitive.prefix && point.is_detour) {
+        point.is_detour = !is_own_mutex(points->steps);
+        primitive = (struct primitive){NULL, SPAN_LOCK, point.is_detour ? NULL : NATIVE_MUTEX};
+    }
+    point.state = primitive.state;
+    point.is_idle = primitive.is_idle;
+    if (primitive.lock_type)
+        point.lock_type = catalog_intern(points->options.catalog, ID_TYPE, primitive.lock_type);
+    if (primitive.lock_type && record->step == SCHED_BLOCK && points->options.mark_paths) {
+        point.place = primitive.prefix ? PLACE_UNKNOWN : PLACE_FUTEX;
+        if (primitive.prefix)
+            find_lock(points, record, sample, primitive.lock_type, depth, &point);
+        else
+            point.lock = record->lock;
+    }
+    if (points->options.unwind_cache && !record->point && !is_worth_another_search(points, point))
+        cache(points, point);
+    return point;
 }
 
 struct block_point block_points_of_sample(struct block_points *points,
                                           const struct stack_sample *sample)
 {
-    uint32_t stack = stacks_of_object(points->options.stacks, sample, NULL, points->steps);
-    guint depth = 0;
-    struct primitive primitive = managed_primitive(points, &depth);
-
-    /* At a lock, the method that waits is the one that wants it. */
-    if (!primitive.prefix)
-        primitive = native_primitive(points->steps);
-    else if (primitive.state == SPAN_LOCK)
-        stack = stacks_of_steps(points->options.stacks, points->steps, depth);
-
-    struct block_point point = {
-        stack,
-        primitive.lock_type ? catalog_intern(points->options.catalog, ID_TYPE, primitive.lock_type)
-                            : 0,
-        primitive.state};
-    void *key =
-        GSIZE_TO_POINTER((uint64_t)stack << 32 | (uint64_t)point.lock_type << 4 | point.state);
-    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(points->numbers, key));
-
-    if (!number) {
-        number = g_array_append_val(points->all, point)->len - 1;
-        g_hash_table_insert(points->numbers, key, GUINT_TO_POINTER(number));
-    }
-    if (points->options.unwind_cache)
-        unwind_cache_add_stack(points->options.unwind_cache, *points->options.seeds, points->steps,
-                               number);
-    return point;
+    return block_points_of_step(points, &(struct sched_record){.step = SCHED_SAMPLE}, sample);
 }
 
 const GArray *block_points_last_steps(const struct block_points *points)
@@ -160,13 +233,21 @@ const GArray *block_points_last_steps(const struct block_points *points)
 struct block_point block_points_of_record(struct block_points *points,
                                           const struct sched_record *record)
 {
-    if (!record->header.copy_bytes)
-        return g_array_index(points->all, struct block_point,
-                             record->point < points->all->len ? record->point : 0);
+    if (record->header.copy_bytes) {
+        struct stack_sample sample = stack_sample_of(&record->header, record->registers);
 
-    struct stack_sample sample = stack_sample_of(&record->header, record->registers);
+        return block_points_of_step(points, record, &sample);
+    }
 
-    return block_points_of_sample(points, &sample);
+    guint number = record->point & MAX_POINT_NUMBER;
+    struct block_point point =
+        g_array_index(points->all, struct block_point, number < points->all->len ? number : 0);
+
+    if (points->options.has_flows)
+        point.stack = stacks_unknown(points->options.catalog);
+    point.labels = 0;
+    point.lock = record->point >> POINT_NUMBER_BITS ? record->lock : 0;
+    return point;
 }
 
 static enum span_state reason_of_syscall(unsigned number)

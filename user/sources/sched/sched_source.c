@@ -1,5 +1,6 @@
 #include "sched_source.h"
 
+#include "cpu_clock.h"
 #include "registry.h"
 #include "unwind_cache.h"
 
@@ -10,9 +11,11 @@
 #define STAT_STATE_FIELD 3
 #define STAT_CPU_FIELD 39
 #define FLUSHES_BETWEEN_NAMINGS 10
+#define HOLDER_HZ 99
 
 struct sched_shared {
     const struct primitive *locks;
+    struct cpu_clocks clocks;
 };
 
 SOURCE_PROGRAM(sched_bpf)
@@ -20,6 +23,11 @@ SOURCE_PROGRAM(sched_bpf)
 void sched_follow_run_queue(const struct source *user)
 {
     ((struct sched_bpf *)user->used->program)->bss->sched.has_run_queue = true;
+}
+
+void sched_follow_holders(const struct source *user)
+{
+    ((struct sched_bpf *)user->used->program)->bss->sched.follows_holders = true;
 }
 
 void sched_set_locks(const struct source *user, const struct primitive *locks)
@@ -37,13 +45,41 @@ static struct sched_bpf *program_of(const struct sched_state *state)
     return state->base.source->program;
 }
 
+void sched_set_contended(struct sched_state *state, bool is_contended)
+{
+    program_of(state)->bss->sched.is_contended[state->base.target->index] = is_contended;
+}
+
 static bool attach_all(struct sched_bpf *bpf, GError **error)
 {
+    const struct sched_settings *sched = &bpf->bss->sched;
+
     return source_arm_tracepoint(bpf->progs.on_thread_exit, &bpf->links.on_thread_exit, error) &&
            source_arm_tracepoint(bpf->progs.on_switch, &bpf->links.on_switch, error) &&
-           (!bpf->bss->sched.has_run_queue ||
-            (source_arm_tracepoint(bpf->progs.on_waking, &bpf->links.on_waking, error) &&
-             source_arm_tracepoint(bpf->progs.on_new_thread, &bpf->links.on_new_thread, error)));
+           ((!sched->has_run_queue && !sched->follows_holders) ||
+            source_arm_tracepoint(bpf->progs.on_waking, &bpf->links.on_waking, error)) &&
+           (!sched->has_run_queue ||
+            source_arm_tracepoint(bpf->progs.on_new_thread, &bpf->links.on_new_thread, error));
+}
+
+static void start_clocks(const struct sched_state *state)
+{
+    struct sched_shared *shared = state->base.source->shared;
+    struct sched_bpf *bpf = program_of(state);
+    int cause = bpf->bss->sched.follows_holders && !shared->clocks.links
+                    ? cpu_clocks_start(&shared->clocks, bpf->progs.on_tick, HOLDER_HZ)
+                    : 0;
+
+    if (cause)
+        source_warn(&state->base,
+                    "the CPU clock cannot be sampled (%s), so a lock's holder that computes is "
+                    "shown where it releases the lock.",
+                    g_strerror(cause));
+}
+
+static void clear(struct source *source)
+{
+    cpu_clocks_clear(&((struct sched_shared *)source->shared)->clocks);
 }
 
 static size_t copy_stack(const struct process *process, uint64_t address, uint8_t *bytes)
@@ -77,7 +113,10 @@ static struct block_point point_of(const struct process *process, struct block_p
     record->syscall = (uint16_t)at_most(g_ascii_strtoull(words[0], NULL, 10), NO_SYSCALL);
     sample.memory_address = sample.sp / PAGE_BYTES * PAGE_BYTES;
     sample.memory = cursor_over(bytes, copy_stack(process, sample.memory_address, bytes));
-    return block_points_of_sample(points, &sample);
+    sample.tid = record->header.tid;
+    sample.is_asleep = true;
+    record->lock = g_ascii_strtoull(words[1], NULL, 16);
+    return block_points_of_step(points, record, &sample);
 }
 
 /* Gives a thread its first step, since some will never tell what they were doing. */
@@ -97,6 +136,9 @@ static void scan_thread(struct sched_state *state, struct sched_record record)
         record.step = SCHED_BLOCK;
         record.is_on_disk = *fields[STAT_STATE_FIELD - 2] == 'D';
         point = point_of(state->base.target->process, state->points, &record);
+        if (point.place)
+            program_of(state)->bss->sched.waiting[record.header.tid % WAITING_SLOTS] |=
+                WAITS_AT_POINT;
     }
     thread_states_step(&state->states, &record, point);
 }
@@ -109,14 +151,18 @@ static bool arm(void *pointer, GError **error)
     const struct sched_shared *shared = state->base.source->shared;
     struct sched_bpf *bpf = program_of(state);
     struct unwind_seeds *seeds = &bpf->bss->sched.seeds[target->index];
+    struct mark_path *paths = bpf->bss->sched.mark_paths[target->index];
 
     *seeds = unwind_cache_new_seeds();
+    memset(paths, 0, MARK_PATHS * sizeof(*paths));
     state->points = block_points_new(&(struct block_points_options){
-        state->base.stacks, state->base.catalog, &bpf->bss->unwind_cache, seeds, shared->locks});
+        state->base.stacks, state->base.catalog, &bpf->bss->unwind_cache, seeds, shared->locks,
+        target, bpf->bss->sched.follows_holders ? paths : NULL, state->base.modes & MODE_ASYNC});
     state->states =
         (struct thread_states){state->base.pid, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     if (!attach_all(bpf, error))
         return false;
+    start_clocks(state);
     bpf_map_update_elem(bpf_map__fd(bpf->maps.targets), &target->pid, &(uint32_t){target->index},
                         BPF_ANY);
 
@@ -167,8 +213,12 @@ static void take_step(struct sched_state *state, const struct sched_record *reco
 {
     struct block_point point = {0};
 
-    if (record->step == SCHED_BLOCK)
+    if (record->step == SCHED_BLOCK || record->step == SCHED_RELEASE)
         point = block_points_of_record(state->points, record);
+    if (record->step == SCHED_SAMPLE && record->header.copy_bytes) {
+        point.stack = stacks_of_record(state->base.stacks, &record->header, record->registers);
+        point.labels = stacks_last_flow(state->base.stacks).labels;
+    }
     if (record->step == SCHED_EXIT) {
         g_autofree char *name = g_strndup(record->name, sizeof(record->name));
 
@@ -199,6 +249,7 @@ static void flush(void *pointer, bool is_last)
 const struct source_ops sched_source = {
     .open = open_program,
     .shared_bytes = sizeof(struct sched_shared),
+    .clear = clear,
     .state_bytes = sizeof(struct sched_state),
     .arm = arm,
     .consume = consume,

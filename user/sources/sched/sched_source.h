@@ -21,8 +21,14 @@ extern const struct source_ops sched_source;
 /* Also follows threads that wait for a core, and who woke them. */
 void sched_follow_run_queue(const struct source *user);
 
+/* Also tells who wakes a thread that waits for a lock, and samples threads that may hold one. */
+void sched_follow_holders(const struct source *user);
+
 /* The class library's locks. The list must outlive the recording. */
 void sched_set_locks(const struct source *user, const struct primitive *locks);
 
 /* Puts its own globals in place of `bss`, the user's, so that they have one unwind cache. */
 void sched_share_globals(const struct source *user, struct bpf_map *bss);
+
+/* Turns those samples on or off. A thread that begins to wait also turns them on. */
+void sched_set_contended(struct sched_state *state, bool is_contended);

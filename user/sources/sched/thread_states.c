@@ -9,7 +9,8 @@ struct thread {
     uint64_t switched_ns;   /* when it last came to a core or left it */
     uint64_t ran_ns;        /* as in a record, by then; 0 if that is not known */
 
-    struct lock_wait wait; /* since 0 unless it waits for a lock */
+    struct block_point point; /* where it last blocked */
+    struct lock_wait wait;    /* since 0 unless it waits for a lock */
 };
 
 static void emit_span(const struct thread_states *states, struct thread *thread, uint64_t time_ns)
@@ -19,6 +20,7 @@ static void emit_span(const struct thread_states *states, struct thread *thread,
 
     if (time_ns <= thread->since_ns)
         return;
+    event.labels = thread->span.state >= SPAN_LOCK ? thread->point.labels : 0;
     event.span.ns = time_ns - thread->since_ns;
     thread->since_ns = time_ns;
     thread->span.is_continued = true;
@@ -26,33 +28,50 @@ static void emit_span(const struct thread_states *states, struct thread *thread,
         event_emit(states->spans, &event);
 }
 
+static void tell_change(const struct thread_states *states, const struct thread *thread)
+{
+    if (states->listener.on_change)
+        states->listener.on_change(states->listener.context, thread->tid, thread->since_ns,
+                                   thread->span.state, &thread->point);
+}
+
+static void tell_beginning(const struct thread_states *states, struct thread *thread)
+{
+    if (thread->wait.since_ns && states->listener.on_wait_begin)
+        states->listener.on_wait_begin(states->listener.context, &thread->wait, thread->point.lock);
+}
+
 static void change(const struct thread_states *states, struct thread *thread, uint64_t time_ns,
                    struct event_span next)
 {
     emit_span(states, thread, time_ns);
     thread->span = next;
+    tell_change(states, thread);
 }
 
 static void end_wait(const struct thread_states *states, struct thread *thread, uint64_t time_ns)
 {
-    if (thread->wait.since_ns && states->on_wait)
-        states->on_wait(states->listener, &thread->wait,
-                        time_ns - MIN(thread->wait.since_ns, time_ns));
+    if (thread->wait.since_ns && states->listener.on_wait_end)
+        states->listener.on_wait_end(states->listener.context, &thread->wait,
+                                     time_ns - MIN(thread->wait.since_ns, time_ns));
     thread->wait.since_ns = 0;
 }
 
 static void block(const struct thread_states *states, struct thread *thread,
                   const struct sched_record *record, struct block_point point)
 {
-    bool is_at_probed_lock = thread->wait.since_ns && thread->wait.lock;
+    uint64_t time_ns = record->header.time_ns;
+    bool is_at_probed_lock = thread->wait.since_ns && thread->wait.has_probes;
     enum span_state reason = is_at_probed_lock ? SPAN_LOCK : block_reason(point, record);
 
-    change(states, thread, record->header.time_ns,
-           (struct event_span){reason, .stack = point.stack});
+    emit_span(states, thread, time_ns);
+    thread->point = point;
+    change(states, thread, time_ns, (struct event_span){reason, .stack = point.stack});
     if (is_at_probed_lock || reason != SPAN_LOCK || !point.lock_type)
         return;
     thread->wait =
-        (struct lock_wait){thread->tid, point.lock_type, point.stack, 0, record->header.time_ns};
+        (struct lock_wait){thread->tid, point.lock_type, point.stack, 0, time_ns, point.labels};
+    tell_beginning(states, thread);
 }
 
 static void wake(const struct thread_states *states, struct thread *thread,
@@ -79,7 +98,7 @@ static void run(const struct thread_states *states, struct thread *thread, uint6
     thread->early_waker = 0;
     thread->switched_ns = time_ns;
     change(states, thread, time_ns, (struct event_span){SPAN_RUNNING, thread->cpu});
-    if (!thread->wait.lock)
+    if (!thread->wait.has_probes)
         end_wait(states, thread, time_ns);
 }
 
@@ -116,6 +135,18 @@ static struct thread *thread_of(struct thread_states *states, const struct sched
     return thread;
 }
 
+void thread_states_listen(struct thread_states *states, struct thread_listener listener)
+{
+    GHashTableIter iterator;
+
+    states->listener = listener;
+    g_hash_table_iter_init(&iterator, states->threads);
+    for (struct thread *thread; g_hash_table_iter_next(&iterator, NULL, (void **)&thread);) {
+        tell_change(states, thread);
+        tell_beginning(states, thread);
+    }
+}
+
 void thread_states_step(struct thread_states *states, const struct sched_record *record,
                         struct block_point point)
 {
@@ -141,8 +172,15 @@ void thread_states_step(struct thread_states *states, const struct sched_record 
     case SCHED_WAKE:
         wake(states, thread, record);
         break;
+    case SCHED_RELEASE:
+    case SCHED_SAMPLE:
+        if (states->listener.on_stack)
+            states->listener.on_stack(states->listener.context, record, &point);
+        break;
     default:
         emit_span(states, thread, time_ns);
+        if (states->listener.on_exit)
+            states->listener.on_exit(states->listener.context, thread->tid, time_ns);
         g_hash_table_remove(states->threads, GUINT_TO_POINTER(thread->tid));
     }
 }

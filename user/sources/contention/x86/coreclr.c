@@ -5,6 +5,7 @@
 #include <allocbpf/error.h>
 
 #define CANARY_OFFSET 0x28
+#define OWNER_BEFORE_INDEX 12 /* m_HoldingOSThreadId, in an AwareLock */
 
 /* AwareLock::EnterEpilogHelper runs once spinning has failed. Of the two functions that look up a
  * monitor's object, it is the one that works out a duration. */
@@ -64,7 +65,7 @@ static bool add_ends(struct runtime *runtime, const struct function *function, G
 
 bool monitor_find_in_coreclr(const struct runtime_code *code, GError **error)
 {
-    const struct probe_point begin = {
+    struct probe_point begin = {
         .role = PROBE_WAIT_BEGIN, .type = probe_constant(0), .subject.reg = ARG(0)};
     struct sync_table *table = code->found;
     g_autoptr(GPtrArray) functions = program_select(code->program, may_be_waiter, NULL);
@@ -73,6 +74,8 @@ bool monitor_find_in_coreclr(const struct runtime_code *code, GError **error)
         if (!find_lookup(code->program, functions->pdata[i], table))
             continue;
         table->address += code->module->bias;
+        begin.context = (struct probe_argument){
+            ARG(0), 1, .offset = (int64_t)table->index_offset - OWNER_BEFORE_INDEX};
         return runtime_add_entry_probe(code->runtime, code->module, functions->pdata[i], &begin,
                                        error) &&
                add_ends(code->runtime, functions->pdata[i], error);

@@ -31,7 +31,8 @@ static bool add_probes(const struct runtime_code *code, const char *event, uint3
             continue;
 
         const struct probe_point point = {role, .type = field_of(object, 0),
-                                          .subject = field_of(object, OBJECT_LOCK_WORD)};
+                                          .subject = field_of(object, OBJECT_LOCK_WORD),
+                                          .context = probe_constant(0)};
 
         if (!runtime_add_probe(code->runtime, code->module, guard->branch, &point, error))
             return false;

@@ -1,0 +1,119 @@
+#include "holder_rows.h"
+
+static const struct {
+    const char *key, *phrase;
+} activities[HOLDER_ACTIVITIES] = {
+    [HOLDER_UNKNOWN] = {"unknown", "holder not known"},
+    [HOLDER_HANDOVER] = {"handover", "a waiter was woken, and had yet to run"},
+    [HOLDER_RUNNING] = {"running", "held while running"},
+    [HOLDER_LOCK] = {"lock", "held while waiting for another lock"},
+    [HOLDER_IO] = {"io", "held during I/O"},
+    [HOLDER_SLEEP] = {"sleep", "held while sleeping"},
+    [HOLDER_GC] = {"gc", "held during a GC"},
+    [HOLDER_WAIT] = {"wait", "held while blocked"},
+    [HOLDER_AWAIT] = {"await", "held across an await, then released"},
+};
+
+/* Of one lock. */
+struct account {
+    uint64_t held_ns, given_ns;
+    uint32_t unknown_stack; /* where the rest goes */
+};
+
+static enum holder_activity activity_of(struct site_key key)
+{
+    return key.detail & ((1U << ACTIVITY_BITS) - 1);
+}
+
+static void add_row(struct report *report, GArray *rows, const struct named_lock *lock,
+                    struct site_key key, uint64_t ns)
+{
+    if (!ns || !filter_keeps(report->filter, key))
+        return;
+
+    enum holder_activity activity = activity_of(key);
+    struct located_frame frame = name_table_charged(report->names, key.stack, NULL);
+    struct holder_row row = {{key.pid,
+                              key.stack,
+                              lock->title,
+                              {.ns = ns},
+                              .labels = site_labels_of(report->recording, key)},
+                             lock->name,
+                             lock->label,
+                             activities[activity].key,
+                             activities[activity].phrase,
+                             frame.name,
+                             frame.location->file,
+                             frame.location->line};
+
+    g_array_append_val(rows, row);
+}
+
+static int compare_rows(const void *left, const void *right, void *names)
+{
+    int order = rows_compare(left, right,
+                             ORDER(KEY(holder_row, label, ALPHABETICAL),
+                                   KEY(holder_row, activity, ALPHABETICAL),
+                                   KEY(holder_row, line, SMALLEST_FIRST)));
+
+    return order ? order : site_rows_compare_names(left, right, names);
+}
+
+/* Rows that are equal may differ in their callers' lines, which the stack then keeps. */
+void holder_rows_join(const struct report *report, GArray *rows)
+{
+    guint kept = 0;
+
+    g_array_sort_with_data(rows, compare_rows, (void *)report->names);
+    FOR_EACH_ROW (const struct holder_row, row, rows) {
+        struct holder_row *last = kept ? row_at(rows, kept - 1) : NULL;
+
+        if (last && !compare_rows(last, row, (void *)report->names)) {
+            last->site.stack = name_table_join(report->names, last->site.stack, row->site.stack);
+            site_row_add(last, row);
+        } else {
+            g_array_index(rows, struct holder_row, kept++) = *row;
+        }
+    }
+    g_array_set_size(rows, kept);
+    rows_sort(rows, KEY(holder_row, site.amount, HEAVIEST_FIRST));
+}
+
+/* A wait is told when it ends, and its holders when they release. So where a segment or --to cuts a
+ * wait, a lock may have more of those than waits, or fewer. Logs of Mono's own have none. */
+GArray *holder_rows_new(struct report *report, GHashTable *held, const GArray *locks)
+{
+    const struct named_lock *first = (const void *)locks->data;
+    g_autofree struct account *accounts = g_new0(struct account, locks->len + 1);
+    GArray *rows = ARENA_ROWS(report->arena, holder_row);
+
+    FOR_EACH_KEY (struct lock_cell, cell, held) {
+        const struct named_lock *lock = lock_names_find(locks, report, cell->key);
+
+        if (lock)
+            saturating_add(&accounts[lock - first].held_ns, cell->amount.ns);
+        if (lock && activity_of(cell->key) == HOLDER_UNKNOWN)
+            accounts[lock - first].unknown_stack = cell->key.stack;
+    }
+    FOR_EACH_KEY (struct lock_cell, cell, held) {
+        const struct named_lock *lock = lock_names_find(locks, report, cell->key);
+        struct account *account = lock ? &accounts[lock - first] : NULL;
+        uint64_t ns = cell->amount.ns;
+
+        if (!lock)
+            continue;
+        if (account->held_ns > lock->wait_ns)
+            ns = (uint64_t)((unsigned __int128)ns * lock->wait_ns / account->held_ns);
+        saturating_add(&account->given_ns, ns);
+        add_row(report, rows, lock, cell->key, ns);
+    }
+    FOR_EACH_ROW (const struct named_lock, lock, locks) {
+        const struct account *account = &accounts[lock - first];
+
+        add_row(
+            report, rows, lock,
+            (struct site_key){lock->pid, .type = lock->type_id, .stack = account->unknown_stack},
+            saturating_span(account->given_ns, lock->wait_ns));
+    }
+    return rows;
+}

@@ -1,0 +1,19 @@
+/* What the holders of locks were doing. Each lock's rows add up to the waits for it. */
+#pragma once
+
+#include "lock_names.h"
+
+struct holder_row {
+    struct site_row site;     /* its type is the lock's title */
+    const char *name, *label; /* the lock's */
+    const char *activity, *phrase;
+    const char *method, *file; /* the innermost frame of the user's */
+    uint32_t line;
+};
+
+/* `held` is a set of struct lock_cell, and `locks` are from lock_names_new. The report owns
+ * the result. */
+GArray *holder_rows_new(struct report *report, GHashTable *held, const GArray *locks);
+
+/* Makes one of the rows that read the same, and puts the heaviest first. */
+void holder_rows_join(const struct report *report, GArray *rows);
