@@ -1,4 +1,5 @@
 /* CPU samples, from the kernel's software clock on each CPU. See docs/internals/cpu.md. */
+#include "cpu_clock.h"
 #include "cpu_records.h"
 #include "registry.h"
 
@@ -11,7 +12,6 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define KERNEL_SUFFIX "_[k]" /* as flamegraph.pl knows it */
@@ -19,8 +19,7 @@
 
 struct cpu_state {
     struct source_state base;
-    GPtrArray *clock_links;
-    GArray *clocks;  /* their descriptors, which the links own */
+    struct cpu_clocks clocks;
     uint64_t weight; /* how many samples a tick of the clock counts for */
     struct cpu_bpf *program;
     GHashTable *kernel_methods; /* address -> id */
@@ -28,17 +27,11 @@ struct cpu_state {
 
 SOURCE_PROGRAM(cpu_bpf)
 
-static void close_link(void *link)
-{
-    bpf_link__destroy(link);
-}
-
 static void release(void *pointer)
 {
     struct cpu_state *state = pointer;
 
-    g_ptr_array_unref(state->clock_links);
-    g_array_unref(state->clocks);
+    cpu_clocks_clear(&state->clocks);
     g_hash_table_unref(state->kernel_methods);
 }
 
@@ -65,11 +58,11 @@ static void keep_to_rate_limit(struct cpu_state *state)
     uint64_t weight = limit ? 1 + (hz - 1) / unthrottled_hz(limit) : 1;
     uint64_t period_ns = weight * NS_PER_S / hz;
 
-    if (weight <= state->weight || !state->clock_links->len)
+    if (weight <= state->weight || !state->clocks.links->len)
         return;
     state->weight = weight;
-    for (guint i = 0; i < state->clocks->len; i++)
-        ioctl(g_array_index(state->clocks, int, i), PERF_EVENT_IOC_PERIOD, &period_ns);
+    for (guint i = 0; i < state->clocks.fds->len; i++)
+        ioctl(g_array_index(state->clocks.fds, int, i), PERF_EVENT_IOC_PERIOD, &period_ns);
     source_warn(&state->base,
                 "kernel.perf_event_max_sample_rate is %" PRIu64
                 ", so the CPU is sampled at %" PRIu64 " Hz and each sample counts %" PRIu64
@@ -77,40 +70,12 @@ static void keep_to_rate_limit(struct cpu_state *state)
                 limit, hz / weight, weight);
 }
 
-/* Returns 0 or an errno. */
-static int start_clock(struct cpu_state *state, int cpu)
-{
-    struct perf_event_attr clock = {
-        .type = PERF_TYPE_SOFTWARE,
-        .size = sizeof(clock),
-        .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = NS_PER_S / (uint64_t)state->base.context->config->cpu_hz,
-        .disabled = 1,
-        .exclude_idle = 1,
-    };
-    int fd = (int)syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    struct bpf_link *link =
-        fd < 0 ? NULL : bpf_program__attach_perf_event(state->program->progs.on_tick, fd);
-    int cause = errno;
-
-    if (link) {
-        g_ptr_array_add(state->clock_links, link);
-        g_array_append_val(state->clocks, fd);
-    } else if (fd >= 0) {
-        close(fd);
-    }
-    return link || cause == ENODEV ? 0 : cause; /* a CPU that is offline */
-}
-
 static bool arm(void *pointer, GError **error)
 {
     struct cpu_state *state = pointer;
     const struct source_context *context = state->base.context;
-    int cause = 0;
 
     state->program = state->base.source->program;
-    state->clock_links = g_ptr_array_new_with_free_func(close_link);
-    state->clocks = g_array_new(false, false, sizeof(int));
     state->weight = 1;
     state->kernel_methods = g_hash_table_new(NULL, NULL);
     state->program->bss->scope = context->is_launch
@@ -119,8 +84,10 @@ static bool arm(void *pointer, GError **error)
     /* So that a launch's orphaned processes stay our descendants. */
     if (context->is_launch)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
-    for (int cpu = 0; cpu < libbpf_num_possible_cpus() && !cause; cpu++)
-        cause = start_clock(state, cpu);
+
+    int cause = cpu_clocks_start(&state->clocks, state->program->progs.on_tick,
+                                 (uint64_t)context->config->cpu_hz);
+
     if (cause == EACCES || cause == EPERM)
         return fail(error, ERROR_DENIED, "sampling the CPU clock is not permitted");
     if (cause)
@@ -220,7 +187,7 @@ static void flush(void *state, bool is_last G_GNUC_UNUSED)
 
 static void disarm(void *state)
 {
-    g_ptr_array_set_size(((struct cpu_state *)state)->clock_links, 0);
+    g_ptr_array_set_size(((struct cpu_state *)state)->clocks.links, 0);
 }
 
 const struct source_ops cpu_source = {
