@@ -144,3 +144,28 @@ def test_lesser_twins_share_a_row(one_of_each, programs, log):
 
     assert len(names) == 21 and names[0] == "System.Object (others)"
     assert contention["wait_ns"] == pytest.approx(waited, rel=0.3)
+
+
+@LONG
+def test_waits_holders_and_spans_have_their_route(dotnet, programs, log):
+    with Workload(*dotnet.command(programs, "Requests"), "slow") as service:
+        command = *dotnet.command(programs, "RequestsClient"), service.greeting, "keep-alive"
+        with Workload(*command) as client:
+            client.ask("1 4:/lock 1:/sleep")
+            modes = "--requests", "--contention", "--timeline"
+            with Recording(log, "-p", service.pid, *modes) as recording:
+                client.ask("4 4:/lock 1:/sleep")
+                recording.stop()
+    whole, locking, sleeping = (
+        report_of(log, *narrowing)
+        for narrowing in ([], ["--route", "/lock"], ["--route", "/sleep"])
+    )
+    waited_ns, holders = whole["contention"]["wait_ns"], locking["contention"]["holders"]
+    held = [row["wait_ns"] for row in holders if row["method"].endswith("Waits.Lock")]
+
+    assert locking["contention"]["wait_ns"] > 0.8 * waited_ns > 1e9
+    assert sum(held) > 0.8 * waited_ns
+    assert sum(row["wait_ns"] for row in sleeping["contention"]["holders"]) < 0.05 * waited_ns
+    assert sleeping["contention"]["wait_ns"] < 0.05 * waited_ns
+    assert any("Waits.Sleep" in str(row["stack"]) for row in sleeping["timeline"]["blocked"])
+    assert not any("Waits.Lock" in str(row["stack"]) for row in sleeping["timeline"]["blocked"])

@@ -49,6 +49,7 @@ static const struct table_type holders_table = {
      {"stack", "Stack", UNIT_STACK, FIELD(holder_row, site.stack)},
      {"pid", "PID", UNIT_PROCESS, FIELD(holder_row, site.pid)},
      {"label", NULL, UNIT_TEXT, FIELD(holder_row, label)},
+     {"doing", NULL, UNIT_TEXT, FIELD(holder_row, doing)},
      {"phrase", NULL, UNIT_TEXT, FIELD(holder_row, phrase)}},
     .metric = "holder", .has_sites = true};
 
@@ -76,6 +77,10 @@ static const struct listing by_lock = {
 
 static const struct listing by_holder = {
     "What their holders were doing meanwhile", &holders_table, {{"wait_ns", "waited"}},
+    .heading = "lock and holder", .subject = "{label}: {doing}"};
+
+static const struct listing by_holders_stack = {
+    "Stacks that kept others waiting most", &holders_table, {{"wait_ns", "waited"}},
     .heading = "lock, and its holder's stack", .subject = "{label}: {phrase}", .lines = "stack"};
 
 static const struct listing by_thread = {
@@ -285,11 +290,14 @@ static void tabulate(void *state, struct report *report)
     report_add_table(report, &waits_table, waits->methods);
     report_add_listing(report, &by_lock, locks, waits->total.ns);
     if (g_hash_table_size(contention->held))
-        report_add_listing(report, &by_holder, holders, waits->total.ns);
+        report_add_listing(report, &by_holder, holder_rows_by_line(report, holders),
+                           waits->total.ns);
     report_add_listing(report, &by_thread, threads, waits->total.ns);
     report_add_listing(report, &exclusive, waits->methods, waits->total.ns);
     report_add_listing(report, &inclusive, waits->methods, waits->total.ns);
     report_add_listing(report, &by_stack, waits->sites, waits->total.ns);
+    if (g_hash_table_size(contention->held))
+        report_add_listing(report, &by_holders_stack, holders, waits->total.ns);
 }
 
 const struct analysis contention_analysis = {

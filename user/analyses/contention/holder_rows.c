@@ -1,5 +1,7 @@
 #include "holder_rows.h"
 
+#include "line_rows.h"
+
 static const struct {
     const char *key, *phrase;
 } activities[HOLDER_ACTIVITIES] = {
@@ -77,6 +79,29 @@ void holder_rows_join(const struct report *report, GArray *rows)
     }
     g_array_set_size(rows, kept);
     rows_sort(rows, KEY(holder_row, site.amount, HEAVIEST_FIRST));
+}
+
+GArray *holder_rows_by_line(const struct report *report, const GArray *rows)
+{
+    GArray *lines =
+        g_array_append_vals(ARENA_ROWS(report->arena, holder_row), rows->data, rows->len);
+
+    FOR_EACH_ROW (struct holder_row, row, lines) {
+        const char *place = line_place(report, row->file, row->line);
+
+        if (row->activity == activities[HOLDER_UNKNOWN].key ||
+            row->activity == activities[HOLDER_HANDOVER].key)
+            row->doing = row->phrase;
+        else
+            row->doing = report_text(report, *place ? "%s in %s (%s)" : "%s in %s%s", row->phrase,
+                                     row->method, place);
+    }
+    rows_join(lines, rows_compare,
+              ORDER(KEY(holder_row, site.pid, SMALLEST_FIRST), KEY(holder_row, label, ALPHABETICAL),
+                    KEY(holder_row, doing, ALPHABETICAL)),
+              site_row_add);
+    rows_sort(lines, KEY(holder_row, site.amount, HEAVIEST_FIRST));
+    return lines;
 }
 
 /* A wait is told when it ends, and its holders when they release. So where a segment or --to cuts a

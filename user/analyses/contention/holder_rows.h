@@ -9,6 +9,7 @@ struct holder_row {
     const char *activity, *phrase;
     const char *method, *file; /* the innermost frame of the user's */
     uint32_t line;
+    const char *doing; /* for people: the phrase, and where */
 };
 
 /* `held` is a set of struct lock_cell, and `locks` are from lock_names_new. The report owns
@@ -17,3 +18,6 @@ GArray *holder_rows_new(struct report *report, GHashTable *held, const GArray *l
 
 /* Makes one of the rows that read the same, and puts the heaviest first. */
 void holder_rows_join(const struct report *report, GArray *rows);
+
+/* The same rows, joined by their lines whatever their stacks. The report owns the result. */
+GArray *holder_rows_by_line(const struct report *report, const GArray *rows);

@@ -24,6 +24,7 @@ const struct primitive class_library_locks[] = {
     {THREADING "Monitor.Exit", SPAN_LOCK},
     {THREADING "Monitor.Wait", SPAN_WAIT},
     {THREADING "Lock.", SPAN_LOCK, THREADING "Lock"},
+    {THREADING "Lock+", SPAN_LOCK, THREADING "Lock"},
     {THREADING "SemaphoreSlim.", SPAN_LOCK, THREADING "SemaphoreSlim"},
     {THREADING "ReaderWriterLockSlim", SPAN_LOCK, THREADING "ReaderWriterLockSlim"},
     {THREADING "ReaderWriterLock.", SPAN_LOCK, THREADING "ReaderWriterLock"},
@@ -197,6 +198,9 @@ struct block_point block_points_of_step(struct block_points *points,
 
     point.labels = stacks_last_flow(stacks).labels;
     if (primitive.state == SPAN_LOCK) {
+        /* A lock is released in a finally block, whose frame is a part of its method's. */
+        depth += record->step == SCHED_RELEASE && depth + 1 < points->steps->len &&
+                 symbol_at(points->steps, depth) == symbol_at(points->steps, depth + 1);
         /* At a lock, the method that waits is the one that wants it. */
         point.stack = stacks_of_steps(stacks, points->steps, depth);
     } else if (!primitive.prefix && point.is_detour) {
