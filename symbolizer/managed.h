@@ -28,6 +28,7 @@ struct code_info {
     uint64_t start;             /* of the method's body */
     struct code_range function; /* that a jump must leave to be a tail call; may be empty */
     struct il_code il;
+    uint64_t dynamic_method; /* the runtime's handle, if it was made at run time and so has no IL */
     enum interruption interruption;
     bool is_handler;   /* a catch, filter or finally with a frame of its own, and its method's FP */
     bool is_jit;       /* made in this process, so a perf map may list it */
@@ -38,7 +39,7 @@ struct code_info {
 struct managed;
 struct listing;
 
-/* The last four before `free` may be NULL. */
+/* The last five before `free` may be NULL. */
 struct managed_ops {
     /* Returns false if the code there is not managed. */
     bool (*find_code)(struct managed *managed, const struct code_place *place,
@@ -64,6 +65,9 @@ struct managed_ops {
 
     /* Appends what is at the `tree` of a struct il_code. */
     void (*read_tree)(struct managed *managed, struct code_range place, struct inline_tree *tree);
+
+    /* Appends the handles of the methods that a dynamic method calls, as uint64_t. */
+    void (*list_callees)(struct managed *managed, uint64_t dynamic_method, GArray *handles);
 
     /* Whether a binary other than its own is a part of the runtime. */
     bool (*owns)(const struct module *module);

@@ -170,6 +170,46 @@ static struct expansion *expand_managed(struct symbolizer *self, const struct fr
     return expansion;
 }
 
+/* ASP.NET Core calls a handler from a dynamic method, and the JIT inlines a small one there. */
+static struct chain chain_in_dynamic(struct symbolizer *self, const struct code_point *point,
+                                     struct goal goal)
+{
+    g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint64_t));
+    struct chain found = {0};
+
+    self->managed->ops->list_callees(self->managed, point->code.dynamic_method, handles);
+    for (guint i = 0; i < handles->len; i++) {
+        struct method *callee = method_of_handle(self, g_array_index(handles, uint64_t, i), true);
+
+        if (callee && callee == goal.callee)
+            return (struct chain){0};
+        if (callee && !found.length && !method_is_frameworks(callee) &&
+            !method_body(callee)->is_apart)
+            found = il_search_strictly(&(struct il_query){
+                callee, {0, NO_IL, NO_IL}, goal, self->managed->inline_bytes, .clues = {callee}});
+    }
+    return found;
+}
+
+static struct expansion *expand_without_il(struct symbolizer *self, const struct frame_query *query,
+                                           struct goal goal)
+{
+    const struct code_point *point = query->frames[0].point;
+    struct chain chain =
+        goal.type || goal.callee ? chain_in_dynamic(self, point, goal) : (struct chain){0};
+    struct expansion *expansion = expansion_new(1 + chain.length);
+
+    expansion->tags[0] = query->tag(query->context, &(struct source_frame){point->symbol});
+    for (unsigned i = 0; i < chain.length; i++)
+        expansion->tags[1 + i] =
+            tag_method(query, chain.links[i].method, symbol_of(self, chain.links[i].method),
+                       (struct event_location){.offset = chain.links[i].offset,
+                                               .is_inlined = true,
+                                               .is_inferred = true,
+                                               .reason = i + 1 == chain.length ? chain.reason : 0});
+    return expansion;
+}
+
 struct symbol *symbolizer_method_with(struct symbolizer *symbolizer, const struct il_code *code)
 {
     struct method *method = assemblies_method(symbolizer->assemblies, code, false);
@@ -187,9 +227,11 @@ struct frame_tags symbolizer_awaiter(struct symbolizer *symbolizer, const struct
         return (struct frame_tags){0};
 
     g_autoptr(GBytes) il = il_bytes(metadata, method->token);
-    uint32_t offset = il_find_await(cursor_over(g_bytes_get_data(il, NULL), g_bytes_get_size(il)), state);
+    uint32_t offset =
+        il_find_await(cursor_over(g_bytes_get_data(il, NULL), g_bytes_get_size(il)), state);
 
-    return tag_method(query, method, symbol_of(symbolizer, method), (struct event_location){.offset = offset});
+    return tag_method(query, method, symbol_of(symbolizer, method),
+                      (struct event_location){.offset = offset});
 }
 
 static struct expansion *expand(struct symbolizer *self, const struct frame_query *query,
@@ -201,11 +243,7 @@ static struct expansion *expand(struct symbolizer *self, const struct frame_quer
         return expand_managed(self, query, goal);
     if (point->place.module)
         return expand_native(self, point, query);
-
-    struct expansion *expansion = expansion_new(1);
-
-    expansion->tags[0] = query->tag(query->context, &(struct source_frame){point->symbol});
-    return expansion;
+    return expand_without_il(self, query, goal);
 }
 
 /* One address allocates by one instruction, so the first type that it is seen with decides. */
@@ -215,7 +253,7 @@ const struct frame_tags *symbolizer_source_frames(struct symbolizer *symbolizer,
     struct code_point *point = query->frames[0].point;
     struct goal goal = {0};
 
-    if (point->method && point->place.is_call)
+    if ((point->method || point->code.dynamic_method) && point->place.is_call)
         goal = (struct goal){query->type, query->callee ? query->callee->method : NULL};
 
     const void *key = goal.type ? (const void *)point : goal.callee;

@@ -3,6 +3,7 @@
 #include "code_map.h"
 #include "coreclr_names.h"
 #include "debug_info.h"
+#include "dynamic_methods.h"
 #include "names.h"
 #include "perf_names.h"
 
@@ -15,6 +16,7 @@ struct coreclr_managed {
     struct coreclr_view clr;
     char *perf_map_directory;
     GArray *listed_modules;
+    struct coreclr_objects *objects; /* NULL until it is needed */
 };
 
 static bool find_code(struct managed *managed, const struct code_place *place,
@@ -63,6 +65,14 @@ static void read_tree(struct managed *managed, struct code_range place, struct i
                         clr->layout.major, tree);
 }
 
+static void list_callees(struct managed *managed, uint64_t dynamic_method, GArray *handles)
+{
+    struct coreclr_managed *self = (struct coreclr_managed *)managed;
+
+    self->objects = self->objects ? self->objects : coreclr_objects_new(managed);
+    coreclr_list_callees(&self->clr, self->objects, dynamic_method, handles);
+}
+
 /* `dotnet` and every apphost are known by the function that they look up to start a program. */
 static bool owns(const struct module *module)
 {
@@ -76,7 +86,10 @@ static bool owns(const struct module *module)
 
 static void forget(struct managed *managed)
 {
-    g_hash_table_remove_all(((struct coreclr_managed *)managed)->clr.modules);
+    struct coreclr_managed *self = (struct coreclr_managed *)managed;
+
+    g_hash_table_remove_all(self->clr.modules);
+    g_clear_pointer(&self->objects, coreclr_objects_free);
 }
 
 static void free_managed(struct managed *managed)
@@ -84,6 +97,7 @@ static void free_managed(struct managed *managed)
     struct coreclr_managed *self = (struct coreclr_managed *)managed;
 
     g_hash_table_unref(self->clr.modules);
+    coreclr_objects_free(self->objects);
     g_array_unref(self->listed_modules);
     g_free(self->perf_map_directory);
     g_free(self);
@@ -120,6 +134,7 @@ struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **err
         .list_loaded = list_loaded,
         .respell = coreclr_respell,
         .read_tree = read_tree,
+        .list_callees = list_callees,
         .owns = owns,
         .forget = forget,
         .free = free_managed,

@@ -293,6 +293,7 @@ static void describe_dynamic_method(struct name_reader *names, uint64_t method,
     code->kind = SYMBOL_MANAGED;
     code->name = name ? coreclr_dynamic_method_name(name, &code->kind) : NULL;
     code->is_transient = code->kind == SYMBOL_MANAGED;
+    code->dynamic_method = code->is_transient ? method : 0;
 }
 
 uint64_t coreclr_describe_method(const struct coreclr_view *clr, uint64_t method,

@@ -242,15 +242,23 @@ static bool find(struct search *search, struct goal goal, struct il_span span)
                            try_pass(search, any_delegate, statement, REACH_SMALL));
 }
 
-struct chain il_search(const struct il_query *query)
+struct chain il_search_strictly(const struct il_query *query)
 {
     struct search search = {query, .path.is_inferred = true};
-    struct il_span span = query->span;
-    bool is_found = (query->goal.type || query->goal.callee) && find(&search, query->goal, span);
+    bool is_found =
+        (query->goal.type || query->goal.callee) && find(&search, query->goal, query->span);
 
     g_clear_pointer(&search.lambdas, g_ptr_array_unref);
-    if (is_found)
-        return search.found;
+    return is_found ? search.found : (struct chain){0};
+}
+
+struct chain il_search(const struct il_query *query)
+{
+    struct il_span span = query->span;
+    struct chain found = il_search_strictly(query);
+
+    if (found.length)
+        return found;
     return (struct chain){
         1,
         .reason = goal_reason_if_unmet(query->goal, query->method, il_span_of_statement(span)),

@@ -21,3 +21,6 @@ struct il_query {
 
 /* It has at least the query's method, if only at the start of the span. */
 struct chain il_search(const struct il_query *query);
+
+/* The same, but it is empty if nothing meets the goal. */
+struct chain il_search_strictly(const struct il_query *query);

@@ -12,11 +12,20 @@
 #define MAX_CONNECTIONS 200000
 #define MAX_CONNECTIONS_ASKED 256 /* in one flush */
 #define FLUSHES_HELD 2
+#define STREAK_OF_ONE_ROUTE 8
+#define MIX_DECAY 0.8 /* for each flush */
 #define UNSEEN_NS (500 * NS_PER_MS)
 /* A count that has grown by more is that of another connection with the same hash. */
 #define MAX_REQUESTS_PER_S 200000
 
+/* Requests whose connections' counts are shared among them, by the time that each stands for. */
+struct stratum {
+    double counted, timed;
+};
+
 struct route {
+    struct stratum own; /* of the connections that have no other route, in this flush */
+    double mixed;       /* its recent requests on the others */
     char *text;
     uint32_t labels;
     double fraction;         /* of a request, which its events have yet to count */
@@ -38,6 +47,7 @@ struct request {
     bool is_weighed, has_ended;
     enum request_end end;
     double weight;
+    struct stratum *stratum; /* until its weight is final; NULL if its interval has no gaps */
     struct route *route;
     char trace[TRACE_BYTES];
     GArray *times; /* struct spent, or NULL */
@@ -51,7 +61,8 @@ struct connection {
     uint64_t begun_in, weighed_in; /* intervals */
     double guess;                  /* of its requests after that one, which have not been counted */
     bool may_go_on;
-    struct route *route; /* of its last request */
+    struct route *route; /* of its last requests, */
+    unsigned streak;     /* and how many those are */
 
     /* Of its requests in that one. */
     uint32_t count, first, last;
@@ -65,6 +76,7 @@ struct request_book {
 
     GHashTable *connections; /* by the first part of a key */
     GHashTable *routes;      /* by text */
+    struct stratum mixed;
     bool has_gaps;
 };
 
@@ -119,9 +131,10 @@ static struct route *route_named(struct request_book *book, const char *text)
 
     if (!route) {
         route = g_new0(struct route, 1);
-        *route = (struct route){
-            g_strdup(text), catalog_labels(book->options.catalog,
-                                           &(struct event_labels){.values[LABEL_ROUTE] = text})};
+        *route =
+            (struct route){.text = g_strdup(text),
+                           catalog_labels(book->options.catalog,
+                                          &(struct event_labels){.values[LABEL_ROUTE] = text})};
         g_hash_table_insert(book->routes, route->text, route);
     }
     return route;
@@ -211,10 +224,18 @@ static void weigh_connection(struct connection *connection, const struct request
     connection->weighed_in = interval->number;
 }
 
+static bool has_one_route(const struct connection *connection)
+{
+    return connection->streak >= STREAK_OF_ONE_ROUTE;
+}
+
+/* A connection's count is not given to its own requests: a slow one, which is alone in its
+ * interval, would then stand for many quick ones. */
 void request_book_close(struct request_book *book, const struct request_interval *interval)
 {
     g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) own = g_ptr_array_new();
+    uint64_t gaps_ns = interval->gap_before_ns + interval->gap_after_ns;
 
     for (struct request *request; (request = g_queue_peek_head(&book->unweighed)) &&
                                   request->interval <= interval->number;) {
@@ -226,6 +247,11 @@ void request_book_close(struct request_book *book, const struct request_interval
         connection->first = connection->count ? MIN(connection->first, ordinal) : ordinal;
         connection->last = connection->count ? MAX(connection->last, ordinal) : ordinal;
         connection->count++;
+        if (request->route && request->route != connection->route) {
+            connection->route = request->route;
+            connection->streak = 0;
+        }
+        connection->streak += request->route != NULL;
         g_ptr_array_add(own, g_queue_pop_head(&book->unweighed));
     }
     book->has_gaps |= interval->gap_after_ns > 0;
@@ -237,12 +263,20 @@ void request_book_close(struct request_book *book, const struct request_interval
             weigh_connection(connection, interval, request->begin_ns);
         request->weight = connection->weight;
         request->is_weighed = true;
+        if (gaps_ns) {
+            request->stratum = has_one_route(connection) ? &connection->route->own : &book->mixed;
+            request->weight = 1 + (double)gaps_ns / (2.0 * (double)MAX(interval->length_ns, 1));
+            request->stratum->counted += connection->weight;
+            request->stratum->timed += request->weight;
+        }
     }
 }
 
-/* A connection may never be seen again, so it is asked how many requests it has had since. */
-static void count_last_gaps(struct request_book *book, uint64_t time_ns, bool is_last)
+/* A connection may never be seen again, so it is asked how many requests it has had since. Returns
+ * those whose route is not known. */
+static double count_last_gaps(struct request_book *book, uint64_t time_ns, bool is_last)
 {
+    double mixed = 0;
     unsigned left = is_last ? MAX_CONNECTIONS : MAX_CONNECTIONS_ASKED;
     GHashTableIter each;
     void *id = NULL;
@@ -262,9 +296,25 @@ static void count_last_gaps(struct request_book *book, uint64_t time_ns, bool is
                           0);
 
         connection->counted += more;
-        connection->route->fraction += more;
+        *(has_one_route(connection) ? &connection->route->fraction : &mixed) += more;
         connection->may_go_on = is_there && more > 0;
         left--;
+    }
+    return mixed;
+}
+
+static void share_among_routes(struct request_book *book, double count)
+{
+    g_autoptr(GList) routes = g_hash_table_get_values(book->routes);
+    double all = 0;
+
+    for (const GList *each = routes; each; each = each->next)
+        all += ((const struct route *)each->data)->mixed;
+    for (const GList *each = routes; each && all > 0; each = each->next) {
+        struct route *route = each->data;
+
+        route->fraction += count * route->mixed / all;
+        route->mixed *= MIX_DECAY;
     }
 }
 
@@ -396,6 +446,11 @@ static void make_all_running(struct request_book *book, struct request *request)
 static bool settle(struct request_book *book, struct request *request, GHashTable *sums,
                    uint64_t time_ns)
 {
+    if (request->stratum)
+        request->weight *= request->stratum->counted / request->stratum->timed;
+    if (request->route && request->stratum == &book->mixed)
+        request->route->mixed += request->weight;
+    request->stratum = NULL;
     if (request->has_ended && !request->end_ns) {
         connection_of(book, request)->counted -= request->weight;
         return true;
@@ -408,7 +463,6 @@ static bool settle(struct request_book *book, struct request *request, GHashTabl
     if (request->route) {
         take_times(book, request, sums, time_ns);
         request->route->ended += request->has_ended;
-        connection_of(book, request)->route = request->route;
     }
     return request->has_ended;
 }
@@ -446,7 +500,7 @@ void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_las
             g_hash_table_iter_steal(&each);
         }
     }
-    count_last_gaps(book, time_ns, is_last);
+    share_among_routes(book, count_last_gaps(book, time_ns, is_last));
     emit_held(book, false);
     g_ptr_array_sort(ended, compare_lengths);
     for (guint i = 0; i < ended->len; i++) {
@@ -454,8 +508,11 @@ void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_las
             emit_request(book, ended->pdata[i]);
     }
     g_hash_table_iter_init(&each, book->routes);
-    for (struct route *route; g_hash_table_iter_next(&each, NULL, (void **)&route);)
+    for (struct route *route; g_hash_table_iter_next(&each, NULL, (void **)&route);) {
         route->ended = route->emitted = 0;
+        route->own = (struct stratum){0};
+    }
+    book->mixed = (struct stratum){0};
     if (is_last)
         emit_held(book, true);
     g_hash_table_iter_init(&each, sums);
