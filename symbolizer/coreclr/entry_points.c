@@ -3,11 +3,15 @@
 #include "code_map.h"
 #include "coreclr_managed.h"
 #include "coreclr_names.h"
+#include "metadata/il.h"
 
 #define MAX_STUBS 4 /* in a row: one that forwards, and one that counts calls, are usual */
 #define SLOTS_IN_CHUNK 8
 #define SLOTS_OF_OBJECT 4
 #define MAX_SLOTS 64
+#define MAX_CHUNKS 16
+#define METHOD_ALIGNMENT 8
+#define MAX_BODY_BYTES (256U << 10)
 
 /* Its own code behind a slot, or 0. */
 static uint64_t code_behind(const struct coreclr_entry *entry, uint64_t slot)
@@ -51,10 +55,42 @@ static void find_slot(struct coreclr_entry *entry)
     }
 }
 
+/* A MethodDesc knows how far into its chunk it is, which tells where they begin. */
+static void find_first_entry(struct coreclr_entry *entry)
+{
+    const struct coreclr_layout *layout = &entry->clr->layout;
+    struct memory_reader reader = process_reader(entry->clr->process);
+    struct coreclr_definition definition;
+
+    if (!layout->method_code_data || !coreclr_define_type(entry->clr, entry->type, &definition))
+        return;
+
+    uint64_t chunk = memory_pointer(&reader, definition.class, layout->class_chunks);
+
+    for (int i = 0; chunk && i < MAX_CHUNKS;
+         i++, chunk = memory_pointer(&reader, chunk, layout->chunk_next)) {
+        uint64_t last = memory_field(&reader, chunk, layout->chunk_size, 1);
+
+        for (uint64_t index = 0; index <= last && !entry->slot; index++) {
+            uint64_t method = chunk + layout->chunk_bytes + index * METHOD_ALIGNMENT;
+
+            if (memory_field(&reader, method, layout->method_chunk_index, 1) != index)
+                continue;
+
+            uint64_t slot =
+                memory_pointer(&reader, method, layout->method_code_data) + layout->code_data_entry;
+
+            entry->slot = code_behind(entry, slot) ? slot : 0;
+        }
+    }
+}
+
 bool coreclr_entry_update(struct coreclr_entry *entry)
 {
-    if (!entry->slot)
+    if (!entry->slot && entry->is_virtual)
         find_slot(entry);
+    else if (!entry->slot)
+        find_first_entry(entry);
 
     uint64_t code = entry->slot ? code_behind(entry, entry->slot) : 0;
 
@@ -65,14 +101,65 @@ bool coreclr_entry_update(struct coreclr_entry *entry)
 }
 
 struct coreclr_entry coreclr_entry_of(const struct managed *managed, uint64_t type,
-                                      struct il_code method)
+                                      struct il_code method, bool is_virtual)
 {
-    struct coreclr_entry entry = {coreclr_view_of(managed), type, method.token};
+    struct coreclr_entry entry = {coreclr_view_of(managed), type, method.token, is_virtual};
     struct coreclr_definition definition;
 
-    if (method.token && !coreclr_entry_update(&entry) &&
+    if (method.token && !coreclr_entry_update(&entry) && is_virtual &&
         coreclr_define_type(entry.clr, type, &definition))
         entry.code =
             coreclr_precompiled_entry(entry.clr, definition.module, method.image, method.token);
     return entry;
+}
+
+static bool statement_calls(const struct coreclr_entry *entry, uint64_t address, const char *callee)
+{
+    struct coreclr_definition definition;
+    struct coreclr_code code;
+
+    if (!coreclr_find_code(entry->clr, address, false, &code) ||
+        !coreclr_define_type(entry->clr, entry->type, &definition))
+        return false;
+
+    const struct metadata *metadata = coreclr_metadata_of(entry->clr, definition.module);
+    g_autofree struct il_body *body = metadata ? il_read(metadata, entry->token) : NULL;
+
+    for (uint32_t i = 0; body && i < body->count; i++) {
+        const struct il_instruction *call = &body->instructions[i];
+
+        if (il_span_has(il_span_of_statement(code.info.il.span), call->offset) &&
+            !strcmp(metadata_member_name(metadata, call->token), callee))
+            return true;
+    }
+    return false;
+}
+
+uint64_t coreclr_entry_find_guard(const struct coreclr_entry *entry, uint64_t type,
+                                  const char *callee)
+{
+    struct coreclr_code found;
+
+    if (!entry->code || !coreclr_find_code(entry->clr, entry->code, false, &found) ||
+        !found.info.is_jit)
+        return 0;
+
+    size_t size = MIN(found.info.function.size, MAX_BODY_BYTES);
+    g_autofree uint8_t *bytes = g_malloc(size);
+    struct cursor code =
+        memory_prefix(process_memory(entry->clr->process), entry->code, bytes, size);
+
+    for (; (code.at = coreclr_next_guard(code, type)) < code.size; code.at++) {
+        if (statement_calls(entry, entry->code + code.at, callee))
+            return entry->code + code.at;
+    }
+    return 0;
+}
+
+int32_t coreclr_entry_find_this(const struct coreclr_entry *entry)
+{
+    uint8_t bytes[MAX_PROLOGUE_BYTES];
+
+    return coreclr_home_of_this(
+        memory_prefix(process_memory(entry->clr->process), entry->code, bytes, sizeof(bytes)));
 }

@@ -1,4 +1,4 @@
-/* Where calls of a virtual method arrive, as the runtime compiles it again and again. */
+/* Where calls of a method arrive, as the runtime compiles it again and again. */
 #pragma once
 
 #include "layout.h"
@@ -8,18 +8,36 @@ struct coreclr_entry {
     const struct coreclr_view *clr;
     uint64_t type;
     uint32_t token;
-    uint64_t slot; /* in the type's table, once it has been called */
-    uint64_t code; /* before that, its precompiled code. 0 if it has none */
+    bool is_virtual; /* in a class */
+    uint64_t slot;   /* that leads to its code, once it has been called */
+    uint64_t code;   /* before that, its precompiled code. 0 if it has none */
 };
 
-/* `managed` is a CoreCLR's, and `type` declares the method. */
+/* `managed` is a CoreCLR's, and `type` declares the method. Before .NET 10, only a class's virtual
+ * methods are found. */
 struct coreclr_entry coreclr_entry_of(const struct managed *managed, uint64_t type,
-                                      struct il_code method);
+                                      struct il_code method, bool is_virtual);
 
 /* Returns whether its code has changed. */
 bool coreclr_entry_update(struct coreclr_entry *entry);
 
-#define MAX_STUB_BYTES 32
+/* Where its present code tests for an object of `type`, so as to call that one's method of that
+ * name directly or to inline it. 0 if it does not. */
+uint64_t coreclr_entry_find_guard(const struct coreclr_entry *entry, uint64_t type,
+                                  const char *callee);
 
-/* The word through which the stub at `address` jumps on, or 0. Each CPU's folder has this. */
+/* Where that code keeps `this`, from FP. 0 if that is not known. */
+int32_t coreclr_entry_find_this(const struct coreclr_entry *entry);
+
+/* Each CPU's folder has the rest. */
+
+#define MAX_STUB_BYTES 32
+#define MAX_PROLOGUE_BYTES 256
+
+/* The word through which the stub at `address` jumps on, or 0. */
 uint64_t coreclr_stub_cell(struct cursor code, uint64_t address);
+
+/* The offset of the next test for that type from the cursor on, or the code's size. */
+size_t coreclr_next_guard(struct cursor code, uint64_t type);
+
+int32_t coreclr_home_of_this(struct cursor prologue);

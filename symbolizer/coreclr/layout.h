@@ -21,6 +21,8 @@ struct coreclr_layout {
     uint32_t map_buckets;
 
     uint32_t method_token, method_chunk_index, method_flags, method_dynamic_name;
+    uint32_t method_code_data, code_data_entry, class_chunks, chunk_next,
+        chunk_size; /* the first two from 10 on */
     uint32_t chunk_bytes, chunk_type, chunk_token;
     uint32_t type_flags, type_base_size, type_flags2, type_virtual_count, type_module;
     uint32_t type_class, type_arguments, class_type, pointer_target;

@@ -126,8 +126,7 @@ static void describe_box(struct coreclr_objects *objects, uint64_t box, struct k
         known->flow.other = start;
     } else if (describe_machine(objects, machine, start, known)) {
         known->flow.kind = FLOW_BOX;
-        if (strstr(coreclr_name_of(objects, machine),
-                   ".Internal.Http.HttpProtocol+<ProcessRequests>"))
+        if (strstr(coreclr_name_of(objects, machine), ROOT_MACHINE))
             known->flow.other = offset_in(objects, machine, start, "<>4__this");
     }
 }

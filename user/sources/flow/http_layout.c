@@ -28,12 +28,13 @@ static const struct row {
 
 static void find_machine(struct coreclr_objects *objects, struct http_layout *http)
 {
-    uint64_t machine = coreclr_type_named(objects, KESTREL, PROTOCOL "+<ProcessRequests>*");
+    uint64_t machine = coreclr_type_named(objects, KESTREL, "*" ROOT_MACHINE "*");
     int protocol = (int)coreclr_offset(objects, machine, "<>4__this");
     int state = (int)coreclr_offset(objects, machine, "<>1__state");
     int application = (int)coreclr_offset(objects, machine, "application");
 
     if (protocol && state && application) {
+        http->machine_protocol = (uint16_t)(protocol - OBJECT_FIELDS_OFFSET);
         http->machine_state = (int16_t)(state - protocol);
         http->machine_application = (int16_t)(application - protocol);
     }

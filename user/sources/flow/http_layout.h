@@ -6,6 +6,7 @@
 #include <allocbpf/flow.h>
 
 #define HOSTING "Microsoft.AspNetCore.Hosting.dll"
+#define ROOT_MACHINE ".Internal.Http.HttpProtocol+<ProcessRequests>" /* a part of its name */
 #define KESTREL "Microsoft.AspNetCore.Server.Kestrel.Core.dll"
 
 /* Fills in what has been loaded since the last call. Most types are loaded by the first request. */

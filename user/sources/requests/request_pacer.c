@@ -239,9 +239,10 @@ void request_pacer_free(struct request_pacer *pacer)
     g_free(pacer);
 }
 
-void request_pacer_move(struct request_pacer *pacer, enum request_trap trap, uint64_t address)
+void request_pacer_move(struct request_pacer *pacer, const uint64_t addresses[static TRAP_COUNT])
 {
-    pacer->addresses[trap] = address;
+    for (int trap = 0; trap < TRAP_COUNT; trap++)
+        pacer->addresses[trap] = addresses[trap];
     g_async_queue_push(pacer->wakeups, pacer);
 }
 

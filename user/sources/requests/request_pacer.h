@@ -5,12 +5,6 @@
 #include "end_checks.h"
 #include "request_book.h"
 
-enum request_trap {
-    TRAP_BEGIN,
-    TRAP_END,
-    TRAP_COUNT,
-};
-
 struct request_pacer;
 
 /* Returns with both armed, or returns NULL and sets errno. The caller owns the result. */
@@ -21,8 +15,7 @@ struct request_pacer *request_pacer_start(const struct source_state *state,
 void request_pacer_stop(struct request_pacer *pacer);
 void request_pacer_free(struct request_pacer *pacer);
 
-/* The runtime has compiled that method anew. */
-void request_pacer_move(struct request_pacer *pacer, enum request_trap trap, uint64_t address);
+void request_pacer_move(struct request_pacer *pacer, const uint64_t addresses[static TRAP_COUNT]);
 
 /* The next of each that has come about, which the caller frees; or NULL. */
 struct request_interval *request_pacer_take_interval(struct request_pacer *pacer);

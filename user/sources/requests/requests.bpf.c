@@ -103,16 +103,31 @@ static __always_inline const struct flow_target *trapped_target(void)
     return bpf_map_lookup_elem(&flow_targets, &pid);
 }
 
-/* HostingApplication.CreateContext(HttpProtocol) */
+static __always_inline __u64 protocol_at(const struct flow_target *target, const void *registers,
+                                         enum request_trap trap)
+{
+    const struct request_target *shared = shared_of(target);
+    __u64 argument = REGISTER(registers, ARG(1)), frame = REGISTER(registers, REG_FP),
+          pc = REGISTER(registers, REG_PC);
+
+    if (pc != shared->guards[trap])
+        return trap == TRAP_BEGIN ? argument : protocol_in_use(target, argument);
+
+    __u64 slot = read_word(frame + shared->machine_home) + target->http.machine_protocol;
+
+    return flow_is_root_on_stack(target, slot) ? read_word(slot) : 0;
+}
+
 SEC("perf_event")
 int on_begin(struct bpf_perf_event_data *event)
 {
-    __u64 start_ns = bpf_ktime_get_ns(), protocol = REGISTER(&event->regs, ARG(1));
+    __u64 start_ns = bpf_ktime_get_ns();
     const struct flow_target *target = trapped_target();
 
     if (!target)
         return 0;
 
+    __u64 protocol = protocol_at(target, &event->regs, TRAP_BEGIN);
     struct request_target *shared = shared_of(target);
     struct request_begin_record record = {
         header_for(RECORD_REQUEST_BEGIN, sizeof(record), target->index, current_tid(), start_ns),
@@ -155,16 +170,15 @@ static __always_inline void end(const struct flow_target *target, __u64 protocol
                                    : BPF_RB_NO_WAKEUP);
 }
 
-/* HostingApplication.DisposeContext(Context, Exception) */
 SEC("perf_event")
 int on_end(struct bpf_perf_event_data *event)
 {
-    __u64 start_ns = bpf_ktime_get_ns(), host_context = REGISTER(&event->regs, ARG(1));
+    __u64 start_ns = bpf_ktime_get_ns();
     const struct flow_target *target = trapped_target();
 
     if (!target)
         return 0;
-    end(target, protocol_in_use(target, host_context), start_ns);
+    end(target, protocol_at(target, &event->regs, TRAP_END), start_ns);
     charge(shared_of(target), start_ns);
     return 0;
 }

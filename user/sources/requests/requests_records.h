@@ -57,10 +57,20 @@ struct allocation_path {
     __u32 offset, is_indirect, field;
 };
 
+/* A trap is at the start of HostingApplication's method, which has the request as its argument. But
+ * from .NET 10 on the JIT may inline that, and then it is where ProcessRequests tests the type. */
+enum request_trap {
+    TRAP_BEGIN, /* CreateContext(HttpProtocol) */
+    TRAP_END,   /* DisposeContext(Context, Exception) */
+    TRAP_COUNT,
+};
+
 struct request_target {
-    __u64 traps, program_ns; /* these three are BPF's */
-    __u64 root_depth;        /* how far up the stack the last request's root was */
-    volatile __u64 interval; /* the number of the one that is open, or 0 */
+    __u64 traps, program_ns;           /* these three are BPF's */
+    __u64 root_depth;                  /* how far up the stack the last request's root was */
+    volatile __u64 interval;           /* the number of the one that is open, or 0 */
+    volatile __u64 guards[TRAP_COUNT]; /* those places, or 0 */
+    volatile __s64 machine_home;       /* of the pointer to its state machine there, from FP */
     struct heap_tables heap;
     struct allocation_path allocation;
 };

@@ -1,11 +1,11 @@
 /* ASP.NET Core's requests: how many, how long, and where their time goes. The pacer decides which
  * are seen, and the book gives them their weights. See docs/internals/requests.md. */
-#include "coreclr/entry_points.h"
 #include "flow/flow_source.h"
 #include "request_pacer.h"
 #include "request_poll.h"
 #include "request_walk.h"
 #include "root_search.h"
+#include "trap_places.h"
 #include "watchpoint.h"
 
 #include <allocbpf/units.h>
@@ -27,7 +27,7 @@ struct requests_state {
     unsigned tries_for_path;
 
     /* From when the process has a web host. */
-    struct coreclr_entry entries[TRAP_COUNT];
+    struct trap_places places;
     struct request_pacer *pacer;
     struct request_book *book;
     struct request_poll poll;
@@ -36,19 +36,14 @@ struct requests_state {
     uint64_t traps, trapped_ns;
 };
 
-static const char *const trapped_methods[] = {
-    [TRAP_BEGIN] = "CreateContext", [TRAP_END] = "DisposeContext"};
-
 SOURCE_PROGRAM(requests_bpf)
 
 static gboolean on_timer(void *pointer)
 {
     struct requests_state *state = pointer;
 
-    for (int trap = 0; trap < TRAP_COUNT; trap++) {
-        if (coreclr_entry_update(&state->entries[trap]))
-            request_pacer_move(state->pacer, trap, state->entries[trap].code);
-    }
+    if (trap_places_update(&state->places))
+        request_pacer_move(state->pacer, state->places.addresses);
     if (state->traps != state->shared->traps) {
         state->traps = state->shared->traps;
         state->trapped_ns = now_ns();
@@ -71,31 +66,13 @@ static void give_up(struct requests_state *state, const char *reason)
         reason);
 }
 
-static bool find_entries(struct requests_state *state, uint64_t addresses[static TRAP_COUNT])
-{
-    uint64_t type = state->reader->target.http.application_type;
-
-    for (int trap = 0; trap < TRAP_COUNT; trap++) {
-        struct coreclr_entry *entry = &state->entries[trap];
-
-        *entry = coreclr_entry_of(state->base.runtime->managed, type,
-                                  coreclr_method_named(flow_types_objects(state->reader->types),
-                                                       type, trapped_methods[trap]));
-        addresses[trap] = entry->code;
-        if (!entry->code)
-            return false;
-    }
-    return true;
-}
-
 /* Does nothing until the process has a web host whose code is known. */
 static void start(struct requests_state *state)
 {
     struct runtime *runtime = state->base.runtime;
-    uint64_t addresses[TRAP_COUNT];
 
     if (!state->reader || state->pacer || state->has_given_up ||
-        !state->reader->target.http.application_type || !find_entries(state, addresses))
+        !trap_places_find(&state->places, runtime->managed, state->reader, state->shared))
         return;
     if (!runtime->ops->find_heap_tables(runtime, &state->shared->heap)) {
         give_up(state, "its GC is not the default one, which has a heap of regions");
@@ -106,7 +83,7 @@ static void start(struct requests_state *state)
         return;
     }
     flow_teach_server_types(&state->base);
-    state->pacer = request_pacer_start(&state->base, addresses);
+    state->pacer = request_pacer_start(&state->base, state->places.addresses);
     if (!state->pacer) {
         g_autofree char *reason = g_strdup_printf("a hardware breakpoint cannot be set (%s); a "
                                                   "debugger or another recording may have them",
