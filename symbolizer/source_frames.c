@@ -170,12 +170,13 @@ static struct expansion *expand_managed(struct symbolizer *self, const struct fr
     return expansion;
 }
 
-/* ASP.NET Core calls a handler from a dynamic method, and the JIT inlines a small one there. */
-static struct chain chain_in_dynamic(struct symbolizer *self, const struct code_point *point,
-                                     struct goal goal)
+/* ASP.NET Core calls a handler from a dynamic method, and the JIT inlines a small one there. A call
+ * that none of its callees is seen to make is taken for the handler's, if there is only one. */
+static struct chain chain_in_dynamic(struct symbolizer *self, const struct code_point *point, struct goal goal)
 {
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint64_t));
-    struct chain found = {0};
+    struct chain found = {0}, guess = {0};
+    bool is_explained = !goal.callee;
 
     self->managed->ops->list_callees(self->managed, point->code.dynamic_method, handles);
     for (guint i = 0; i < handles->len; i++) {
@@ -183,12 +184,18 @@ static struct chain chain_in_dynamic(struct symbolizer *self, const struct code_
 
         if (callee && callee == goal.callee)
             return (struct chain){0};
-        if (callee && !found.length && !method_is_frameworks(callee) &&
-            !method_body(callee)->is_apart)
-            found = il_search_strictly(&(struct il_query){
-                callee, {0, NO_IL, NO_IL}, goal, self->managed->inline_bytes, .clues = {callee}});
+        if (!callee || method_body(callee)->is_apart)
+            continue;
+
+        struct chain chain = il_search_strictly(&(struct il_query){callee, {0, NO_IL, NO_IL}, goal, self->managed->inline_bytes, .clues = {callee}});
+
+        is_explained |= chain.length || (guess.length && !method_is_frameworks(callee));
+        if (method_is_frameworks(callee))
+            continue;
+        found = found.length ? found : chain;
+        guess = (struct chain){1, .links = {{callee}}};
     }
-    return found;
+    return is_explained ? found : guess;
 }
 
 static struct expansion *expand_without_il(struct symbolizer *self, const struct frame_query *query,

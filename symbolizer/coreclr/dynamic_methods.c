@@ -1,7 +1,7 @@
 #include "dynamic_methods.h"
 
 #define RESOLVER_AFTER_NAME 8 /* in a DynamicMethodDesc */
-#define RESOLVER_MANAGED 16   /* a handle, in an LCGMethodResolver */
+#define MAX_RESOLVER_BYTES 64 /* of an LCGMethodResolver, up to the handle of its managed twin */
 #define MAX_TOKENS 256
 
 /* A token is a boxed RuntimeMethodHandle, or has one as its first field. That is its MethodInfo. */
@@ -19,9 +19,11 @@ void coreclr_list_callees(const struct coreclr_view *clr, struct coreclr_objects
     struct memory_reader reader = process_reader(clr->process);
     uint64_t native =
         memory_pointer(&reader, method, clr->layout.method_dynamic_name + RESOLVER_AFTER_NAME);
-    uint64_t resolver =
-        memory_pointer(&reader, memory_pointer(&reader, native, RESOLVER_MANAGED), 0);
-    uint64_t scope = coreclr_value(objects, resolver, "m_scope", sizeof(scope));
+    uint64_t scope = 0;
+
+    for (uint64_t at = 0; at < MAX_RESOLVER_BYTES && !scope; at += sizeof(at))
+        scope = coreclr_value(objects, memory_pointer(&reader, memory_pointer(&reader, native, at), 0), "m_scope", sizeof(scope));
+
     uint64_t list = coreclr_value(objects, scope, "m_tokens", sizeof(list));
     uint64_t count = MIN(coreclr_value(objects, list, "_size", sizeof(uint32_t)), MAX_TOKENS);
     uint64_t array = coreclr_value(objects, list, "_items", sizeof(array));
