@@ -10,6 +10,7 @@
 #define SLOTS_OF_OBJECT 4
 #define MAX_SLOTS 64
 #define MAX_CHUNKS 16
+#define MAX_GUARDS 16
 #define METHOD_ALIGNMENT 8
 #define MAX_BODY_BYTES (256U << 10)
 
@@ -113,47 +114,59 @@ struct coreclr_entry coreclr_entry_of(const struct managed *managed, uint64_t ty
     return entry;
 }
 
-static bool statement_calls(const struct coreclr_entry *entry, uint64_t address, const char *callee)
+/* A guard may count as a part of the statement before its own. */
+static size_t callee_after(const struct coreclr_entry *entry, uint64_t address,
+                           const char *const *callees, size_t count)
 {
     struct coreclr_definition definition;
     struct coreclr_code code;
 
     if (!coreclr_find_code(entry->clr, address, false, &code) ||
         !coreclr_define_type(entry->clr, entry->type, &definition))
-        return false;
+        return count;
 
     const struct metadata *metadata = coreclr_metadata_of(entry->clr, definition.module);
     g_autofree struct il_body *body = metadata ? il_read(metadata, entry->token) : NULL;
 
     for (uint32_t i = 0; body && i < body->count; i++) {
-        const struct il_instruction *call = &body->instructions[i];
-
-        if (il_span_has(il_span_of_statement(code.info.il.span), call->offset) &&
-            !strcmp(metadata_member_name(metadata, call->token), callee))
-            return true;
+        for (size_t which = 0;
+             which < count && body->instructions[i].offset >= code.info.il.span.start; which++) {
+            if (!strcmp(metadata_member_name(metadata, body->instructions[i].token),
+                        callees[which]))
+                return which;
+        }
     }
-    return false;
+    return count;
 }
 
-uint64_t coreclr_entry_find_guard(const struct coreclr_entry *entry, uint64_t type,
-                                  const char *callee)
+void coreclr_entry_find_guards(const struct coreclr_entry *entry, uint64_t type,
+                               const char *const *callees, size_t count, uint64_t *guards)
 {
+    g_autoptr(GArray) all = g_array_new(false, false, sizeof(uint64_t));
     struct coreclr_code found;
 
+    memset(guards, 0, count * sizeof(*guards));
     if (!entry->code || !coreclr_find_code(entry->clr, entry->code, false, &found) ||
         !found.info.is_jit)
-        return 0;
+        return;
 
     size_t size = MIN(found.info.function.size, MAX_BODY_BYTES);
     g_autofree uint8_t *bytes = g_malloc(size);
     struct cursor code =
         memory_prefix(process_memory(entry->clr->process), entry->code, bytes, size);
 
-    for (; (code.at = coreclr_next_guard(code, type)) < code.size; code.at++) {
-        if (statement_calls(entry, entry->code + code.at, callee))
-            return entry->code + code.at;
+    for (; all->len < MAX_GUARDS && (code.at = coreclr_next_guard(code, type)) < code.size;
+         code.at++)
+        g_array_append_vals(all, &(uint64_t){entry->code + code.at}, 1);
+    /* If each call has one, their order is surer than the map. The hottest of several comes first.
+     */
+    for (guint i = all->len; i-- > 0;) {
+        uint64_t guard = g_array_index(all, uint64_t, i);
+        size_t which = all->len == count ? i : callee_after(entry, guard, callees, count);
+
+        if (which < count)
+            guards[which] = guard;
     }
-    return 0;
 }
 
 int32_t coreclr_entry_find_this(const struct coreclr_entry *entry)

@@ -21,10 +21,11 @@ struct coreclr_entry coreclr_entry_of(const struct managed *managed, uint64_t ty
 /* Returns whether its code has changed. */
 bool coreclr_entry_update(struct coreclr_entry *entry);
 
-/* Where its present code tests for an object of `type`, so as to call that one's method of that
- * name directly or to inline it. 0 if it does not. */
-uint64_t coreclr_entry_find_guard(const struct coreclr_entry *entry, uint64_t type,
-                                  const char *callee);
+/* Where its present code tests for an object of `type`, so as to call one of that one's methods
+ * directly or to inline it. `callees` names all that it calls, in order. Each gets an address, or
+ * 0. */
+void coreclr_entry_find_guards(const struct coreclr_entry *entry, uint64_t type,
+                               const char *const *callees, size_t count, uint64_t *guards);
 
 /* Where that code keeps `this`, from FP. 0 if that is not known. */
 int32_t coreclr_entry_find_this(const struct coreclr_entry *entry);

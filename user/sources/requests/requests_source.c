@@ -10,6 +10,7 @@
 
 #include <allocbpf/units.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <requests.skel.h>
 
 #define LEAST_POLL_MS 8
@@ -17,6 +18,8 @@
 #define IDLE_POLL_MS 50
 #define IDLE_NS NS_PER_S
 #define TRIES_FOR_PATH 8
+#define LEAST_LOST 100 /* some are, while a trap is being moved */
+#define MOST_LOST_ONE_IN 20
 
 struct requests_state {
     struct source_state base;
@@ -34,6 +37,7 @@ struct requests_state {
     GPtrArray *intervals; /* that are closed, and whose records may still be in the ring */
     guint timer;
     uint64_t traps, trapped_ns;
+    uint64_t begun, lost; /* of those that were seen, the latter with no end */
 };
 
 SOURCE_PROGRAM(requests_bpf)
@@ -155,6 +159,7 @@ static void consume_begin(struct requests_state *state, const struct request_beg
 {
     uint64_t key = record->key ? record->key : catch_up_with(state, record);
 
+    state->begun += key != KEY_NONE;
     if (key)
         request_book_begin(state->book, key, record);
     if (!state->shared->allocation.module && state->tries_for_path++ < TRIES_FOR_PATH)
@@ -199,6 +204,7 @@ static void flush(void *pointer, bool is_last)
 
     for (struct found_end *end; state->pacer && (end = request_pacer_take_end(state->pacer));
          g_free(end)) {
+        state->lost += !end->time_ns;
         request_book_name(state->book, end->key, &end->text);
         request_book_end(state->book, end->key, end->time_ns,
                          end->is_unfinished ? END_OF_RECORDING : END_SEEN);
@@ -207,6 +213,12 @@ static void flush(void *pointer, bool is_last)
         request_book_close(state->book, state->intervals->pdata[i]);
     g_ptr_array_set_size(state->intervals, 0);
     request_book_flush(state->book, now_ns(), is_last);
+    if (is_last && state->lost > LEAST_LOST + state->begun / MOST_LOST_ONE_IN)
+        source_warn(
+            &state->base,
+            "the ends of %" PRIu64 " of %" PRIu64
+            " requests were missed, so quick ones are too few. Please report this as a bug.",
+            state->lost, state->begun);
 }
 
 static void disarm(void *pointer)

@@ -6,7 +6,9 @@
 
 #define SEARCH_NS (100 * NS_PER_MS)
 
-static const char *const names[] = {[TRAP_BEGIN] = "CreateContext", [TRAP_END] = "DisposeContext"};
+/* All that ProcessRequests calls of HostingApplication, and which of them each trap is for. */
+static const char *const callees[] = {"CreateContext", "ProcessRequestAsync", "DisposeContext"};
+static const size_t callee_of[] = {[TRAP_BEGIN] = 0, [TRAP_END] = 2};
 
 /* The state machine of ProcessRequests is loaded by the first connection. */
 static bool find_caller(struct trap_places *places)
@@ -31,13 +33,13 @@ static bool find_caller(struct trap_places *places)
 
 static void find_guards(struct trap_places *places)
 {
+    uint64_t guards[G_N_ELEMENTS(callees)];
+
+    coreclr_entry_find_guards(&places->caller, places->reader->target.http.application_type,
+                              callees, G_N_ELEMENTS(callees), guards);
     places->shared->machine_home = coreclr_entry_find_this(&places->caller);
     for (int trap = 0; trap < TRAP_COUNT; trap++)
-        places->shared->guards[trap] =
-            places->shared->machine_home
-                ? coreclr_entry_find_guard(
-                      &places->caller, places->reader->target.http.application_type, names[trap])
-                : 0;
+        places->shared->guards[trap] = places->shared->machine_home ? guards[callee_of[trap]] : 0;
 }
 
 bool trap_places_update(struct trap_places *places)
@@ -70,7 +72,8 @@ bool trap_places_find(struct trap_places *places, const struct managed *managed,
     for (int trap = 0; trap < TRAP_COUNT; trap++)
         places->methods[trap] = coreclr_entry_of(
             managed, type,
-            coreclr_method_named(flow_types_objects(reader->types), type, names[trap]), true);
+            coreclr_method_named(flow_types_objects(reader->types), type, callees[callee_of[trap]]),
+            true);
     trap_places_update(places);
     return places->addresses[TRAP_BEGIN] && places->addresses[TRAP_END];
 }
