@@ -84,10 +84,25 @@ static void add_summary(struct report *report, const struct site_tables *tables)
     for (guint i = 0; i < MIN(tables->types->len, 3); i++) {
         const struct type_row *row = row_at(tables->types, i);
 
-        report_extend_line(report, "%s %s %.0f%%", i ? "," : ":", row->name,
-                           percent_of(row->amount.ns, tables->total.ns));
+        if (row->amount.ns >= tables->total.ns / 100)
+            report_extend_line(report, "%s %s %.0f%%", i ? "," : ":", row->name,
+                               percent_of(row->amount.ns, tables->total.ns));
     }
     report_add_figure(report, "blocked.blocked_ns", UNIT_NS, tables->total.ns);
+}
+
+/* The pool's slightest would crowd out the others. */
+static void list_stacks(struct report *report, const struct blocked_rows *groups, uint64_t whole_ns)
+{
+    GArray *listed = ARENA_ROWS(report->arena, site_row);
+
+    for (int group = GROUP_POOL; group <= GROUP_DEDICATED; group++) {
+        site_rows_join(groups[group].sites, report->names);
+        FOR_EACH_ROW (const struct site_row, row, groups[group].sites)
+            if (group != GROUP_POOL || row->amount.ns >= whole_ns / 1000)
+                g_array_append_vals(listed, row, 1);
+    }
+    report_add_listing(report, &by_stack, listed, 0);
 }
 
 /* The pool's rows come first, since a background loop that sleeps outweighs most handlers. */
@@ -97,14 +112,12 @@ static void tabulate(void *state, struct report *report)
     const struct metric *default_metric = report->metric;
     struct blocked_rows groups[THREAD_GROUPS];
     GArray *lines = ARENA_ROWS(report->arena, blocked_line);
-    GArray *sites = ROWS_OF(site_row), *listed = ARENA_ROWS(report->arena, site_row);
+    GArray *sites = ROWS_OF(site_row);
 
     blocked_time_tabulate(blocked->time, report, groups);
     for (int group = GROUP_POOL; group <= GROUP_DEDICATED; group++) {
         g_array_append_vals(lines, groups[group].lines->data, groups[group].lines->len);
         g_array_append_vals(sites, groups[group].sites->data, groups[group].sites->len);
-        site_rows_join(groups[group].sites, report->names);
-        g_array_append_vals(listed, groups[group].sites->data, groups[group].sites->len);
     }
 
     const struct site_tables *tables = site_tables_new(report->arena, sites, report->names);
@@ -121,7 +134,7 @@ static void tabulate(void *state, struct report *report)
                                                                                 : &by_line[group],
                            groups[group].lines, group == GROUP_PARKED ? 0 : groups[group].ns);
     if (report->modes & MODE_TIMELINE)
-        report_add_listing(report, &by_stack, listed, 0);
+        list_stacks(report, groups, tables->total.ns);
 }
 
 const struct analysis blocked_analysis = {
