@@ -1,9 +1,11 @@
-// Threads that block in known ways, beside idle ones. Each line is an order, and its answer is
-// JSON.
-//   block SECONDS     each method of Waits runs on the pool, and counts the time that it is blocked
-//   flood METHOD N    keeps N work items that call the method queued or running, until "calm"
-//   freeze N          fills a pool of fixed size with blocked items, and queues N more, until
-//   "calm" crowd N           starts N threads that wait for ever
+// Threads that block in known ways, beside idle ones. Each line is an order, with a JSON answer.
+//
+// - "block SECONDS": each method of Waits runs on the pool. The answer has the time of each.
+// - "flood METHOD N": keeps N work items that call the method queued or running, until "calm".
+// - "freeze N": fills a pool of fixed size with blocked items, and queues N more, until "calm".
+// - "crowd N": starts N threads that wait for ever.
+//
+// All but the first answer with the pool's counters, as does any other line.
 using System;
 using System.Collections.Concurrent;
 using System.Diagnostics;

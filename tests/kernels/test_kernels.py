@@ -161,6 +161,12 @@ def test_calls_and_their_time_off_the_cpu(long_guest):
     assert nap["count"] == 1 and nap["elapsed_ns"] - nap["application_ns"] > 190e6
 
 
+def test_threads_are_polled_from_a_pid_namespace(long_guest):
+    rows = json.loads(long_guest["polled"])["blocked"]["lines"]
+
+    assert sum(row["blocked_ns"] for row in rows if row["reason"] == "sleep") > 100e6
+
+
 def test_watchpoints_on_an_attached_mono(long_guest):
     report = json.loads(long_guest["watched"])
 

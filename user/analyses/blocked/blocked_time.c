@@ -3,6 +3,9 @@
 #include "pool_workers.h"
 #include "word_keys.h"
 
+#include <allocbpf/units.h>
+
+#define LEAST_SLACK_NS (500 * NS_PER_MS) /* attaching and stopping take time */
 #define BLOCKED_STATES (SPAN_THREAD_STATES - SPAN_LOCK)
 
 struct thread_time {
@@ -93,7 +96,8 @@ static bool is_parked(const struct report *report, const struct thread_time *cel
                       struct wait_frames frames)
 {
     bool is_launch = report->recording->settings.is_launch;
-    uint64_t ns = 0, waits = 0, slack_ns = report->duration_ns / 10;
+    uint64_t ns = 0, waits = 0;
+    uint64_t slack_ns = MIN(MAX(report->duration_ns / 10, LEAST_SLACK_NS), report->duration_ns / 2);
 
     for (int i = 0; i < BLOCKED_STATES; i++) {
         saturating_add(&ns, cell->ns[i]);

@@ -3,6 +3,8 @@
 #include "my_code.h"
 #include "pool_workers.h"
 
+#include <allocbpf/work.h>
+
 #define TASK "System.Threading.Tasks.Task."
 #define QUEUE "System.Collections.Concurrent.BlockingCollection"
 
@@ -40,6 +42,8 @@ static const char *const joins[] = {"System.Threading.Tasks.Parallel.",
                                     "System.Threading.Tasks.TaskReplicator",
                                     "System.Linq.Parallel.", NULL};
 
+static const char *const runtime_work[] = {ALL_WORK, NULL};
+
 static bool is_among(const char *name, const char *const *prefixes)
 {
     while (*prefixes && !g_str_has_prefix(name, *prefixes))
@@ -71,10 +75,12 @@ struct wait_frames wait_frames_of(const struct name_table *names, uint32_t stack
         found.is_idle |= is_among(name, idle_loops);
         found.is_idle_if_apart |= is_among(name, waits_for_input) || takes_from_queue(name);
         found.is_sync_over_async |= is_among(name, waits_for_tasks);
+        found.is_in_sleep |= g_str_has_prefix(name, "System.Threading.Thread.Sleep");
         is_join |= is_among(name, joins);
         caller = frames[i].is_mine || !method_is_of_framework(name) ? name : NULL;
     }
     found.is_sync_over_async &= !is_join;
+    found.is_in_runtime = has_managed && g_strv_contains(runtime_work, frames[0].name);
     found.is_in_main =
         caller && (g_str_has_suffix(caller, ".Main") || g_str_has_suffix(caller, ".<Main>$"));
     /* The compiler's <Main> waits for an async Main. A stack that was lost may have been work. */
@@ -96,6 +102,12 @@ enum wait_kind wait_kind_of(struct wait_frames frames, enum span_state state)
     case SPAN_SLEEP:
         return WAIT_IN_SLEEP;
     default:
-        return frames.is_sync_over_async ? WAIT_FOR_TASK : WAIT_FOR_OTHER;
+        break;
     }
+    if (frames.is_in_runtime)
+        return WAIT_FOR_RUNTIME;
+    if (frames.is_sync_over_async)
+        return WAIT_FOR_TASK;
+    return frames.is_in_sleep ? WAIT_IN_SLEEP
+                              : WAIT_FOR_OTHER; /* inlined, so the recorder missed it */
 }

@@ -72,6 +72,7 @@ static const struct {
     [WAIT_FOR_LOCK] = {"a lock", "hold it for less time, or await SemaphoreSlim.WaitAsync"},
     [WAIT_FOR_IO] = {"synchronous I/O", "await the call's Async form"},
     [WAIT_FOR_GC] = {"the GC", "see why it pauses with --gc"},
+    [WAIT_FOR_RUNTIME] = {"the runtime", "--metric blocked shows for what, such as the JIT"},
     [WAIT_FOR_OTHER] = {"a wait", "await instead, or give that work a thread of its own"}};
 // clang-format on
 

@@ -2,6 +2,7 @@
  * if it has run. */
 #include "blocked_source.h"
 
+#include "busy_cores.h"
 #include "poll_pace.h"
 #include "pool_workers.h"
 #include "registry.h"
@@ -14,7 +15,6 @@
 #define FRESH_NS NS_PER_MS
 #define MOST_COPIES 128 /* in one poll, since a hold may be waiting for this thread */
 #define STALL_NS NS_PER_S
-#define CPU_READING_NS NS_PER_S
 
 struct thread {
     struct thread_reading reading; /* of the sleep that `point` is of */
@@ -45,8 +45,7 @@ struct blocked_state {
     guint timer;
     struct poll_pace pace;
     bool is_warm; /* each thread has been unwound once, which is a cost of attaching */
-    double cores; /* that the target keeps busy, and at least 1 */
-    uint64_t cpu_ns, cpu_read_ns;
+    struct busy_cores cores;
 };
 
 SOURCE_PROGRAM(blocked_bpf)
@@ -164,14 +163,12 @@ static void count(struct blocked_state *state, const struct thread_reading *read
                   uint64_t time_ns)
 {
     struct thread *thread = thread_of(state, reading);
-    const struct sched_record record = {
-        .is_paused = is_paused, .is_on_disk = reading->is_on_disk, .syscall = reading->syscall};
 
     add_time(state, thread, thread->counted_ns + (time_ns - thread->counted_ns) / 2, true);
     thread->seen = (struct blocked_thread){0};
     if (thread->is_known && !thread->point.is_idle) {
         thread->seen =
-            (struct blocked_thread){reading->tid, block_reason(thread->point.block, &record),
+            (struct blocked_thread){reading->tid, sleep_reason(&thread->point, reading, is_paused),
                                     thread->point.block.stack, thread->point.flow};
         g_array_append_val(state->blocked, thread->seen);
         state->blocked_workers +=
@@ -181,11 +178,11 @@ static void count(struct blocked_state *state, const struct thread_reading *read
     thread->is_told = thread->seen.tid;
 }
 
-/* As for allocation sampling, the budget is a share of the target's CPU time. */
-static uint64_t mean_interval_ns(const struct blocked_state *state)
+static uint64_t mean_interval_ns(struct blocked_state *state)
 {
-    return poll_pace_mean_ns(&state->pace, state->base.context->config->overhead_percent / 100 *
-                                               SHARE_FOR_THREAD_POLLS * state->cores);
+    double share = state->base.context->config->overhead_percent / 100 * SHARE_FOR_THREAD_POLLS;
+
+    return poll_pace_mean_ns(&state->pace, busy_cores_own_share(&state->cores, share, now_ns()));
 }
 
 static const struct thread_reading *nth_reading(const struct blocked_state *state, guint n)
@@ -291,7 +288,7 @@ static bool arm(void *pointer, GError **error)
     state->blocked = g_array_new(false, false, sizeof(struct blocked_thread));
     state->copied = g_ptr_array_new();
     state->polled_ns = now_ns();
-    state->cores = 1;
+    state->cores = busy_cores_of(state->base.target->pid);
 
     /* With --timeline alone it only counts blocked workers, for .NET's pool. */
     if (!(state->base.modes & MODE_REQUESTS) && state->base.runtime->ops->kind != RUNTIME_CORECLR)
@@ -300,25 +297,6 @@ static bool arm(void *pointer, GError **error)
     if (state->reader)
         plan_poll(state);
     return state->reader;
-}
-
-static void tick(void *pointer)
-{
-    struct blocked_state *state = pointer;
-    uint64_t time_ns = now_ns();
-    clockid_t clock;
-
-    if (time_ns - state->cpu_read_ns < CPU_READING_NS ||
-        clock_getcpuclockid(state->base.target->pid, &clock))
-        return;
-
-    uint64_t cpu_ns = clock_ns(clock);
-
-    if (state->cpu_read_ns && cpu_ns >= state->cpu_ns)
-        state->cores =
-            MAX((double)(cpu_ns - state->cpu_ns) / (double)(time_ns - state->cpu_read_ns), 1);
-    state->cpu_ns = cpu_ns;
-    state->cpu_read_ns = time_ns;
 }
 
 static gboolean flush_thread(void *tid G_GNUC_UNUSED, void *value, void *pointer)
@@ -370,7 +348,6 @@ const struct source_ops blocked_source = {
     .finders = &sleep_point_finders,
     .state_bytes = sizeof(struct blocked_state),
     .arm = arm,
-    .tick = tick,
     .flush = flush,
     .disarm = disarm,
     .release = release,

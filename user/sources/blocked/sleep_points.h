@@ -8,7 +8,8 @@
 struct sleep_point {
     struct block_point block;
     struct stack_flow flow;
-    bool is_idle; /* it has no managed frames, or is a thread of the pool without work */
+    bool is_in_runtime; /* it waits for the runtime's own work, which its stack ends in */
+    bool is_idle;       /* it has no managed frames, or is a thread of the pool without work */
 };
 
 struct sleep_points;
@@ -26,3 +27,7 @@ GBytes *sleep_points_copy_stack(struct sleep_points *points, const struct thread
 /* With `may_read_heap` its stack is logical and it has a flow, and the same goes for those. */
 struct sleep_point sleep_point_of(struct sleep_points *points, const struct thread_reading *thread,
                                   GBytes *stack, bool may_read_heap);
+
+/* Why it is blocked, while a GC has paused the process or not. */
+enum span_state sleep_reason(const struct sleep_point *point, const struct thread_reading *thread,
+                             bool is_paused);

@@ -1,6 +1,7 @@
 /* Polls the thread pool's counts. See docs/blocked.md. */
 #include "blocked/blocked_source.h"
 #include "blocked/poll_pace.h"
+#include "busy_cores.h"
 #include "pool_reader.h"
 
 #define LONGEST_REST_NS NS_PER_S
@@ -9,6 +10,7 @@ struct pool_state {
     struct source_state base;
     struct pool_reader *reader; /* NULL on Mono */
     struct poll_pace pace;
+    struct busy_cores cores;
     uint64_t next_ns;
 };
 
@@ -16,6 +18,7 @@ static bool arm(void *pointer, GError **error G_GNUC_UNUSED)
 {
     struct pool_state *state = pointer;
 
+    state->cores = busy_cores_of(state->base.target->pid);
     state->reader = pool_reader_new(state->base.runtime->managed, state->base.target->process);
     return true;
 }
@@ -45,8 +48,11 @@ static void tick(void *pointer)
 
     poll_pace_charge(&state->pace, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
     /* Ticks come at their own times, so what one is late by is left for the next. */
-    state->next_ns = MAX(state->next_ns, event.time_ns - LONGEST_REST_NS) +
-                     at_most(poll_pace_mean_ns(&state->pace, share), LONGEST_REST_NS);
+    state->next_ns =
+        MAX(state->next_ns, event.time_ns - LONGEST_REST_NS) +
+        at_most(poll_pace_mean_ns(&state->pace,
+                                  busy_cores_own_share(&state->cores, share, event.time_ns)),
+                LONGEST_REST_NS);
     event.pool.blocked = MIN(blocked_workers(&state->base), event.pool.working);
     if (is_read)
         event_emit(state->base.sink, &event);
