@@ -44,15 +44,13 @@ static void tick(void *pointer)
         return;
 
     uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    double own_share = busy_cores_own_share(&state->cores, share, event.time_ns);
     bool is_read = read_between_pauses(state, &event.pool);
 
     poll_pace_charge(&state->pace, clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
     /* Ticks come at their own times, so what one is late by is left for the next. */
-    state->next_ns =
-        MAX(state->next_ns, event.time_ns - LONGEST_REST_NS) +
-        at_most(poll_pace_mean_ns(&state->pace,
-                                  busy_cores_own_share(&state->cores, share, event.time_ns)),
-                LONGEST_REST_NS);
+    state->next_ns = MAX(state->next_ns, event.time_ns - LONGEST_REST_NS) +
+                     at_most(poll_pace_mean_ns(&state->pace, own_share), LONGEST_REST_NS);
     event.pool.blocked = MIN(blocked_workers(&state->base), event.pool.working);
     if (is_read)
         event_emit(state->base.sink, &event);
