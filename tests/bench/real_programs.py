@@ -47,11 +47,11 @@ class Service(Workload):
         if not self.helper_pids:
             return super().hear()
         printed = self.load.finish().stdout
-        p99 = re.search(r"99% +([\d.]+)(us|ms)", printed)
+        p99 = re.search(r"99% +([\d.]+)(us|ms|s)", printed)
         requests = re.search(r"(\d+) requests in", printed)
         if not p99 or not requests or "Non-2xx" in printed or "errors" in printed:
             raise RuntimeError(printed)
-        self.p99_ms = float(p99[1]) / (1000 if p99[2] == "us" else 1)
+        self.p99_ms = float(p99[1]) * {"us": 0.001, "ms": 1, "s": 1000}[p99[2]]
         return json.dumps({"work": int(requests[1]), "bytes": self.counted() - self.before})
 
 
