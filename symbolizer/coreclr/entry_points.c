@@ -114,9 +114,9 @@ struct coreclr_entry coreclr_entry_of(const struct managed *managed, uint64_t ty
     return entry;
 }
 
-/* A guard may count as a part of the statement before its own. */
-static size_t callee_after(const struct coreclr_entry *entry, uint64_t address,
-                           const char *const *callees, size_t count)
+/* `count` if the statement there calls none of them. */
+static size_t callee_at(const struct coreclr_entry *entry, uint64_t address,
+                        const char *const *callees, size_t count)
 {
     struct coreclr_definition definition;
     struct coreclr_code code;
@@ -129,8 +129,9 @@ static size_t callee_after(const struct coreclr_entry *entry, uint64_t address,
     g_autofree struct il_body *body = metadata ? il_read(metadata, entry->token) : NULL;
 
     for (uint32_t i = 0; body && i < body->count; i++) {
-        for (size_t which = 0;
-             which < count && body->instructions[i].offset >= code.info.il.span.start; which++) {
+        for (size_t which = 0; which < count && il_span_has(il_span_of_statement(code.info.il.span),
+                                                            body->instructions[i].offset);
+             which++) {
             if (!strcmp(metadata_member_name(metadata, body->instructions[i].token),
                         callees[which]))
                 return which;
@@ -142,7 +143,7 @@ static size_t callee_after(const struct coreclr_entry *entry, uint64_t address,
 void coreclr_entry_find_guards(const struct coreclr_entry *entry, uint64_t type,
                                const char *const *callees, size_t count, uint64_t *guards)
 {
-    g_autoptr(GArray) all = g_array_new(false, false, sizeof(uint64_t));
+    uint64_t unplaced = 0;
     struct coreclr_code found;
 
     memset(guards, 0, count * sizeof(*guards));
@@ -155,18 +156,15 @@ void coreclr_entry_find_guards(const struct coreclr_entry *entry, uint64_t type,
     struct cursor code =
         memory_prefix(process_memory(entry->clr->process), entry->code, bytes, size);
 
-    for (; all->len < MAX_GUARDS && (code.at = coreclr_next_guard(code, type)) < code.size;
-         code.at++)
-        g_array_append_vals(all, &(uint64_t){entry->code + code.at}, 1);
-    /* If each call has one, their order is surer than the map. The hottest of several comes first.
-     */
-    for (guint i = all->len; i-- > 0;) {
-        uint64_t guard = g_array_index(all, uint64_t, i);
-        size_t which = all->len == count ? i : callee_after(entry, guard, callees, count);
+    for (int i = 0; i < MAX_GUARDS && (code.at = coreclr_next_guard(code, type)) < code.size;
+         i++, code.at++) {
+        size_t which = callee_at(entry, entry->code + code.at, callees, count);
+        uint64_t *guard = which < count ? &guards[which] : &unplaced;
 
-        if (which < count)
-            guards[which] = guard;
+        *guard = *guard ? *guard : entry->code + code.at;
     }
+    /* The map leaves out the guard of a call that has no result, as the last has none. */
+    guards[count - 1] = guards[count - 1] ? guards[count - 1] : unplaced;
 }
 
 int32_t coreclr_entry_find_this(const struct coreclr_entry *entry)

@@ -22,8 +22,8 @@ struct coreclr_entry coreclr_entry_of(const struct managed *managed, uint64_t ty
 bool coreclr_entry_update(struct coreclr_entry *entry);
 
 /* Where its present code tests for an object of `type`, so as to call one of that one's methods
- * directly or to inline it. `callees` names all that it calls, in order. Each gets an address, or
- * 0. */
+ * directly or to inline it. `callees` names all that it calls, and only the last may be void. Each
+ * gets an address, or 0. */
 void coreclr_entry_find_guards(const struct coreclr_entry *entry, uint64_t type,
                                const char *const *callees, size_t count, uint64_t *guards);
 
