@@ -146,8 +146,7 @@ static void add_part(void *sum, const void *more)
     saturating_add(&((struct route_part *)sum)->ns, ((const struct route_part *)more)->ns);
 }
 
-/* A small handler may be inlined into code that ASP.NET Core made, and then only its route names
- * it. */
+/* A line that many routes share gets the one that has most of its time, if any has. */
 static void add_lines(struct report *report, const struct sites *sites, enum wait_kind kind,
                       enum thread_group group, GArray *rows)
 {
