@@ -94,18 +94,21 @@ struct flow_search {
     __u64 sp;
 };
 
+/* For words that are read one after another, and counted from 0. */
+static __always_inline __u64 word_in_window(struct flow_record *flow, __u64 address, __u64 index)
+{
+    barrier_var(index);
+    index %= FLOW_WINDOW_WORDS;
+    if (!index)
+        bpf_probe_read_user(flow->window, sizeof(flow->window), (const void *)address);
+    return flow->window[index];
+}
+
 static long search_word(__u32 number, void *context)
 {
     const struct flow_search *search = context;
     struct flow_record *flow = search->flow;
-    __u64 index = number, slot = search->sp + sizeof(slot) * index;
-
-    barrier_var(index);
-    index %= FLOW_WINDOW_WORDS;
-    if (!index)
-        bpf_probe_read_user(flow->window, sizeof(flow->window), (const void *)slot);
-
-    __u64 word = flow->window[index];
+    __u64 slot = search->sp + sizeof(slot) * number, word = word_in_window(flow, slot, number);
 
     if (!flow_is_in_heap(search->target, word))
         return 0;

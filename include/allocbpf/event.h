@@ -329,6 +329,7 @@ struct event_request {
     uint32_t stack; /* logical. STACK_EMPTY if the part has none, or it is not known */
     enum request_part part;
     bool is_unfinished; /* the recording ended first */
+    bool is_guessed; /* `count` is by its chance of being seen, and not by its route's connections */
 };
 
 enum call_step {

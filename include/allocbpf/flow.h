@@ -40,6 +40,7 @@ struct http_layout {
     /* From the HttpProtocol in ProcessRequests's state machine, while that is still on a stack. */
     __s16 machine_state, machine_application;
     __u16 machine_protocol; /* from that one's own start */
+    __u16 root_protocol;    /* in its box */
 
     __u16 protocol_endpoint, protocol_method, protocol_connection, protocol_status,
         protocol_aborted;

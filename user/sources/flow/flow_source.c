@@ -78,7 +78,9 @@ void flow_teach_type(const struct source_state *peer, uint64_t handle)
     uint64_t key = flow_type_key(&state->reader.target, handle);
     const struct flow_type *type = &flow_types_get(state->reader.types, handle)->flow;
 
-    if (type->kind == FLOW_PROTOCOL)
+    if (type->kind == FLOW_BOX && type->other)
+        state->reader.target.http.root_protocol = type->other;
+    if (type->kind == FLOW_PROTOCOL || (type->kind == FLOW_BOX && type->other))
         look(state);
     if (type->kind != FLOW_OTHER)
         bpf_map_update_elem(state->reader.types_fd, &key, type, BPF_ANY);

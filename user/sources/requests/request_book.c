@@ -13,6 +13,7 @@
 #define MAX_CONNECTIONS_ASKED 256 /* in one flush */
 #define FLUSHES_HELD 2
 #define STREAK_OF_ONE_ROUTE 8
+#define MAX_MIXED_FACTOR 1.25
 #define MIX_DECAY 0.8 /* for each flush */
 #define UNSEEN_NS (500 * NS_PER_MS)
 /* A count that has grown by more is that of another connection with the same hash. */
@@ -44,7 +45,7 @@ struct spent {
 struct request {
     uint64_t key, interval, begin_ns, end_ns;
     uint32_t tid, flushes;
-    bool is_weighed, has_ended;
+    bool is_weighed, is_guessed, has_ended;
     enum request_end end;
     double weight;
     struct stratum *stratum; /* until its weight is final; NULL if its interval has no gaps */
@@ -266,6 +267,7 @@ void request_book_close(struct request_book *book, const struct request_interval
         if (gaps_ns) {
             request->stratum = has_one_route(connection) ? &connection->route->own : &book->mixed;
             request->weight = 1 + (double)gaps_ns / (2.0 * (double)MAX(interval->length_ns, 1));
+            request->is_guessed = request->stratum == &book->mixed;
             request->stratum->counted += connection->weight;
             request->stratum->timed += request->weight;
         }
@@ -355,7 +357,7 @@ static void emit_request(struct request_book *book, const struct request *reques
                           request->begin_ns,
                           .request = {length_of(request), take_whole(route, request->weight),
                                       most.place.stack, most.place.part,
-                                      request->end == END_OF_RECORDING},
+                                      request->end == END_OF_RECORDING, request->is_guessed},
                           .labels = route->labels};
     unsigned rank = route->emitted++;
 
@@ -446,10 +448,10 @@ static void make_all_running(struct request_book *book, struct request *request)
 static bool settle(struct request_book *book, struct request *request, GHashTable *sums,
                    uint64_t time_ns)
 {
-    if (request->stratum)
-        request->weight *= request->stratum->counted / request->stratum->timed;
     if (request->route && request->stratum == &book->mixed)
         request->route->mixed += request->weight;
+    if (request->stratum)
+        request->weight *= request->stratum->counted / request->stratum->timed;
     request->stratum = NULL;
     if (request->has_ended && !request->end_ns) {
         connection_of(book, request)->counted -= request->weight;
@@ -490,6 +492,10 @@ void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_las
     g_autoptr(GHashTable) sums = g_hash_table_new_full(hash_time, times_equal, g_free, NULL);
     GHashTableIter each;
 
+    /* The few that were seen may not be like the rest, so the routes of late share any more. */
+    double excess = MAX(book->mixed.counted - MAX_MIXED_FACTOR * book->mixed.timed, 0);
+
+    book->mixed.counted -= excess;
     g_hash_table_iter_init(&each, book->requests);
     for (struct request *request; g_hash_table_iter_next(&each, NULL, (void **)&request);) {
         /* What a poll has met as it ended has no beginning by the second flush. */
@@ -500,7 +506,7 @@ void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_las
             g_hash_table_iter_steal(&each);
         }
     }
-    share_among_routes(book, count_last_gaps(book, time_ns, is_last));
+    share_among_routes(book, excess + count_last_gaps(book, time_ns, is_last));
     emit_held(book, false);
     g_ptr_array_sort(ended, compare_lengths);
     for (guint i = 0; i < ended->len; i++) {

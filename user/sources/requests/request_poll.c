@@ -41,14 +41,6 @@ static struct request_place place_on_thread(const struct request_poll *poll, uin
     return (struct request_place){PART_RUNNING};
 }
 
-static bool is_root(const struct flow_target *target, const struct in_flight *request)
-{
-    struct flow_node node;
-
-    flow_read_node(target, request->root, &node);
-    return node.kind == FLOW_BOX && node.other == request->protocol;
-}
-
 static struct request_place place_of(struct request_poll *poll, struct flow_reader *reader,
                                      size_t at, uint64_t key)
 {
@@ -61,7 +53,7 @@ static struct request_place place_of(struct request_poll *poll, struct flow_read
         shared->allocated_at = next_free_byte(target, poll->allocation, request.thread_pointer);
         return place_on_thread(poll, request.protocol, request.tid);
     }
-    if (!is_root(target, &request)) {
+    if (!is_request_root(target, request.root, request.protocol)) {
         request.root =
             poll->searched[at] == key ? 0 : search_for_root(reader, poll->allocation, &request);
         poll->searched[at] = request.root || request.begin_ns > poll->last_ns ? KEY_NONE : key;

@@ -31,6 +31,14 @@ FLOW_STEP __u64 request_key_of(const struct flow_target *target, __u64 protocol)
                    : KEY_NONE;
 }
 
+FLOW_STEP bool is_request_root(const struct flow_target *target, __u64 object, __u64 protocol)
+{
+    struct flow_node node;
+
+    flow_read_node(target, object, &node);
+    return node.kind == FLOW_BOX && node.other == protocol && node.state >= STATE_RUNNING;
+}
+
 /* 0 between two requests. */
 FLOW_STEP __u64 protocol_in_use(const struct flow_target *target, __u64 host_context)
 {

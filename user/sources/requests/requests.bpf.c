@@ -5,6 +5,8 @@
 
 #include <linux/bpf_perf_event.h>
 
+#define ROOT_SEARCH_WORDS 4096
+#define MAX_ROOT_SEARCHES 16 /* in one pause, which each may make 20 us longer */
 #define MAX_PROGRAM_NS 50000 /* any more is time in which a hypervisor took the core */
 
 struct in_flight_table in_flight;
@@ -232,17 +234,74 @@ struct compaction {
     __u32 target, generation;
 };
 
-static long move_request(__u32 number, void *context)
+/* NULL unless it is one of that target's. */
+static __always_inline volatile struct in_flight *request_at(__u64 place, __u32 target)
 {
-    const struct compaction *gc = context;
-    __u64 place = number;
-
     barrier_var(place);
     place %= MAX_IN_FLIGHT;
+    return in_flight.keys[place] != KEY_NONE && in_flight.requests[place].target == target
+               ? &in_flight.requests[place]
+               : NULL;
+}
 
-    volatile struct in_flight *request = &in_flight.requests[place];
+struct root_search {
+    const struct flow_target *target;
+    struct flow_record *room;
+    __u64 start, protocol, root;
+    __u32 searches;
+};
 
-    if (in_flight.keys[place] == KEY_NONE || request->target != gc->target)
+__noinline int is_root_of(const struct flow_target *target, __u64 object, __u64 protocol)
+{
+    return target && is_request_root(target, object, protocol);
+}
+
+static long search_heap_word(__u32 number, void *context)
+{
+    struct root_search *search = context;
+    __u64 address = search->start + sizeof(address) * number,
+          box = address - search->target->http.root_protocol;
+
+    if (word_in_window(search->room, address, number) != search->protocol ||
+        !is_root_of(search->target, box, search->protocol))
+        return 0;
+    search->root = box;
+    return 1;
+}
+
+/* As root_search.c does, at the last moment when the place where it began still tells. */
+static long search_for_root(__u32 place, void *context)
+{
+    struct root_search *search = context;
+    volatile struct in_flight *request = request_at(place, search->target->index);
+
+    if (!request || request->root || !request->allocated_at)
+        return 0;
+    search->start = request->allocated_at;
+    search->protocol = request->protocol;
+    search->root = 0;
+    bpf_loop(ROOT_SEARCH_WORDS, search_heap_word, search, 0);
+    request->root = search->root;
+    return ++search->searches >= MAX_ROOT_SEARCHES;
+}
+
+static __always_inline void search_for_roots(void)
+{
+    struct root_search search = {trapped_target()};
+
+    search.room = search.target ? bpf_ringbuf_reserve(&ring, sizeof(*search.room), 0) : NULL;
+    if (!search.room)
+        return;
+    bpf_loop(MAX_IN_FLIGHT, search_for_root, &search, 0);
+    bpf_ringbuf_discard(search.room, BPF_RB_NO_WAKEUP);
+}
+
+static long move_request(__u32 place, void *context)
+{
+    const struct compaction *gc = context;
+    volatile struct in_flight *request = request_at(place, gc->target);
+
+    if (!request)
         return 0;
     request->protocol = new_address(gc->heap, request->protocol, gc->generation);
     request->root = new_address(gc->heap, request->root, gc->generation);
@@ -250,7 +309,8 @@ static long move_request(__u32 number, void *context)
     return 0;
 }
 
-/* PROBE_HEAP. The GC that moves objects is the youngest that is running. */
+/* PROBE_HEAP: once the GC has marked, and again before it moves anything. The GC that moves objects
+ * is the youngest that is running. */
 SEC("uprobe")
 int on_heap(void *registers)
 {
@@ -259,7 +319,7 @@ int on_heap(void *registers)
     const struct collector_state *collector = collector_of(cookie);
     struct request_target *shared = &targets[target_of(cookie)];
 
-    if (!point || !collector || (__u8)read_argument(registers, &point->is_beginning))
+    if (!point || !collector || !shared->heap.bricks)
         return 0;
 
     struct compaction gc = {&shared->heap, target_of(cookie),
@@ -267,7 +327,10 @@ int on_heap(void *registers)
                             : collector->running & 2 ? 1
                                                      : 2};
 
-    bpf_loop(MAX_IN_FLIGHT, move_request, &gc, 0);
+    if ((__u8)read_argument(registers, &point->is_beginning))
+        search_for_roots();
+    else
+        bpf_loop(MAX_IN_FLIGHT, move_request, &gc, 0);
     __sync_fetch_and_add(&shared->program_ns, bpf_ktime_get_ns() - start_ns);
     return 0;
 }

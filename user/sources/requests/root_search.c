@@ -8,7 +8,6 @@
 #define CHUNK_BYTES (16U << 10)
 #define CHUNKS_AFTER_BEGINNING 32
 #define CHUNKS_BEFORE_NOW 8
-#define MAX_FIELD_OFFSET 256
 
 /* The context is among the thread-locals, or in something that one of them points at. */
 static bool is_path(const GArray *threads, uint64_t slot, uint64_t word, uint32_t next_offset,
@@ -57,33 +56,20 @@ void find_allocation_path(struct flow_reader *reader, const struct runtime *runt
     }
 }
 
-/* Whether that word of the heap is a root's field for its HttpProtocol. */
-static uint64_t root_around(struct flow_reader *reader, uint64_t field)
-{
-    const struct flow_target *target = &reader->target;
-
-    for (uint64_t offset = sizeof(field); offset <= MAX_FIELD_OFFSET; offset += sizeof(field)) {
-        uint64_t handle = flow_handle_of(target, field - offset);
-        struct flow_type type =
-            flow_is_in_heap(target, handle) ? (struct flow_type){0} : flow_type_of(target, handle);
-
-        if (type.kind == FLOW_BOX && type.other == offset &&
-            (int32_t)flow_field(target, field - offset, type.state) >= STATE_RUNNING)
-            return field - offset;
-    }
-    return 0;
-}
-
 static uint64_t search_chunk(struct flow_reader *reader, uint64_t start, uint64_t protocol)
 {
-    uint64_t words[CHUNK_BYTES / sizeof(uint64_t)], root = 0;
+    uint64_t words[CHUNK_BYTES / sizeof(uint64_t)];
     size_t count =
         memory_prefix(process_memory(reader->process), start, words, sizeof(words)).size /
         sizeof(*words);
 
-    for (size_t i = 0; i < count && !root; i++)
-        root = words[i] == protocol ? root_around(reader, start + i * sizeof(*words)) : 0;
-    return root;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t box = start + i * sizeof(*words) - reader->target.http.root_protocol;
+
+        if (words[i] == protocol && is_request_root(&reader->target, box, protocol))
+            return box;
+    }
+    return 0;
 }
 
 uint64_t search_for_root(struct flow_reader *reader, const struct allocation_path *path,
