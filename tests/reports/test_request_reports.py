@@ -154,6 +154,32 @@ def test_estimates_have_intervals_and_bytes_without_a_stack_have_no_route():
     assert routes[ORDERS]["cpu_ns_per_request"] == 5 * MS  # without --stat, its running time
 
 
+@pytest.mark.long
+def test_the_intervals_of_guessed_counts_hold_the_truth():
+    """In each of 100 rounds, one request in 20 is seen, and they share out the known total."""
+    held, generator = 0, random.Random(1)
+    for _ in range(100):
+        log = service_log()
+        seen = {ORDERS: 9000, PAY: 1000}
+        seen = {
+            route: sum(generator.random() < 0.05 for _ in range(n)) for route, n in seen.items()
+        }
+        each = 10_000 / sum(seen.values())
+        for route, times in seen.items():
+            with log.labeled(log.labels(route)):
+                log.alloc(1, [GET, "Order"], 100_000)
+                for i in range(times):
+                    log.request(1, 5, count=int((i + 1) * each) - int(i * each), guessed=1)
+        row = routes_of(log.close(10, "a.mlpd"))[PAY]
+        held += row["count_low"] <= 1000 <= row["count_high"]
+        assert row["count_high"] < 1.5 * row["count"]
+        assert row["bytes_per_request_low"] == pytest.approx(100_000 / row["count_high"], abs=1)
+        assert row["bytes_per_request_high"] == pytest.approx(100_000 / row["count_low"], abs=1)
+
+    assert 88 <= held < 100
+    assert "bytes each  error" in output_of(ALLOCBPF, "report", "a.mlpd")
+
+
 @pytest.mark.parametrize(
     "pattern, alloc_bytes, samples, routes",
     [

@@ -30,8 +30,8 @@ struct sheet {
     const struct table_column *columns[MAX_LISTED_FIGURES + 1]; /* of its figures, and then NULL */
     int widths[MAX_LISTED_FIGURES];
     size_t name_widths[MAX_LISTED_NAMES]; /* 0 for one that no row has */
-    const struct table_column
-        *bounds; /* of the first figure, if a row that is shown has an error */
+    /* Of each figure, if a row that is shown has an error. */
+    const struct table_column *bounds[MAX_LISTED_FIGURES];
 };
 
 static struct human spell(const struct table_column *column, const void *row, bool may_lack)
@@ -117,19 +117,19 @@ static int write_proportion(const struct sheet *sheet, const void *row)
     return fprintf(sheet->file, " %8s", human_ratio(base, base + number).text);
 }
 
-static double error_in(const struct sheet *sheet, const void *row)
+static double error_in(const struct sheet *sheet, size_t figure, const void *row)
 {
-    return error_of((uint64_t)cell_of(sheet->columns[0], row).number,
-                    (uint64_t)cell_of(sheet->bounds, row).number,
-                    (uint64_t)cell_of(sheet->bounds + 1, row).number);
+    return error_of((uint64_t)cell_of(sheet->columns[figure], row).number,
+                    (uint64_t)cell_of(sheet->bounds[figure], row).number,
+                    (uint64_t)cell_of(sheet->bounds[figure] + 1, row).number);
 }
 
-static int write_error(const struct sheet *sheet, const void *row)
+static int write_error(const struct sheet *sheet, size_t figure, const void *row)
 {
-    if (!sheet->bounds)
+    if (!sheet->bounds[figure])
         return 0;
 
-    double error = row ? error_in(sheet, row) : 0;
+    double error = row ? error_in(sheet, figure, row) : 0;
     struct human text = row ? human_error(error) : (struct human){"error"};
 
     fprintf(sheet->file, "%*s%s%c", ERROR_COLUMNS - (int)g_utf8_strlen(text.text, -1), "",
@@ -148,7 +148,7 @@ static int write_figures(const struct sheet *sheet, const void *row)
         used +=
             fprintf(sheet->file, "%*s", sheet->widths[i],
                     row ? spell(sheet->columns[i], row, figure->may_lack).text : figure->heading);
-        used += i ? 0 : write_error(sheet, row);
+        used += write_error(sheet, i, row);
         used += i ? 0 : write_proportion(sheet, row);
     }
     return used;
@@ -295,6 +295,24 @@ static void write_rows(struct text_writer *writer, const struct sheet *sheet, co
     }
 }
 
+/* Sets the sheet's bounds, and returns the worst error that it shows. */
+static double find_errors(struct sheet *sheet, const GPtrArray *rows)
+{
+    double worst = 0;
+
+    for (size_t i = 0; sheet->columns[i]; i++) {
+        double own = 0;
+
+        if (!i || sheet->listing->figures[i].has_error)
+            sheet->bounds[i] = bounds_column(sheet->listing->type, sheet->columns[i]);
+        for (guint r = 0; sheet->bounds[i] && r < rows->len; r++)
+            own = MAX(own, error_in(sheet, i, rows->pdata[r]));
+        sheet->bounds[i] = own > 0 ? sheet->bounds[i] : NULL;
+        worst = MAX(worst, own);
+    }
+    return worst;
+}
+
 static void write_listing(struct text_writer *writer, const struct listing *listing)
 {
     FILE *file = writer->file;
@@ -316,12 +334,9 @@ static void write_listing(struct text_writer *writer, const struct listing *list
         sheet.widths[i] = (int)MAX(width + (i ? 2 : 0),
                                    sheet.columns[i]->unit == UNIT_ID ? 0 : FIGURE_COLUMNS + !!i);
     }
-    double worst = 0;
 
-    sheet.bounds = bounds_column(listing->type, sheet.columns[0]);
-    for (guint r = 0; sheet.bounds && r < rows->len; r++)
-        worst = MAX(worst, error_in(&sheet, rows->pdata[r]));
-    sheet.bounds = worst > 0 ? sheet.bounds : NULL;
+    double worst = find_errors(&sheet, rows);
+
     fprintf(file, "\n%s\n", listing->title);
 
     int indent = write_figures(&sheet, NULL) + 2;

@@ -59,7 +59,7 @@ static struct range range_of(double chance)
 
 /* A float drops the digits that depend on the order in which doubts were added. A damaged log can
  * give any number, or none. */
-static uint64_t bound_at(uint64_t figure, double change)
+uint64_t bound_at(uint64_t figure, double change)
 {
     uint64_t size = (uint64_t)roundf((float)(fabs(change) < MAX_BOUND ? fabs(change) : MAX_BOUND));
 
@@ -91,6 +91,14 @@ struct bounds bounds_of(struct amount amount, const struct doubt *doubt,
         bound_at(amount.count, -MIN(count.below + more.below, 1) * doubt->count.value),
         bound_at(amount.count, (count.above + more.above) * doubt->count.value),
         chance * doubt->bytes.value / (double)MAX(amount.bytes, 1)};
+}
+
+struct bounds bounds_of_count(uint64_t count, double variance)
+{
+    struct range range = range_of(NORMAL_QUANTILE * sqrt(variance) / (double)MAX(count, 1));
+
+    return (struct bounds){.count_low = bound_at(count, -range.below * (double)count),
+                           .count_high = bound_at(count, range.above * (double)count)};
 }
 
 /* Wilson's interval. */

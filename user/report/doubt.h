@@ -41,6 +41,11 @@ void doubt_add(struct doubt *sum, const struct doubt *more, double share);
 struct bounds bounds_of(struct amount amount, const struct doubt *doubt,
                         const struct remainder *remainder);
 
+struct bounds bounds_of_count(uint64_t count, double variance);
+
+/* `figure + change`, within the range of figures. */
+uint64_t bound_at(uint64_t figure, double change);
+
 /* For a count of ticks out of all that a clock has had. */
 struct bounds bounds_of_ticks(uint64_t count, uint64_t ticks);
 

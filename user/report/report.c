@@ -104,14 +104,18 @@ void report_add_table(struct report *report, const struct table_type *type, cons
     g_array_append_vals(report->tables, &(struct table){type, rows}, 1);
 }
 
+static bool is_foremost(const struct listing *listing)
+{
+    return listing->is_foremost || listing->type->is_foremost;
+}
+
 struct listing *report_add_listing(struct report *report, const struct listing *listing,
                                    const GArray *rows, uint64_t whole)
 {
     GArray *listings = report->listings;
     guint index = listings->len;
 
-    while (listing->type->is_foremost && index &&
-           !g_array_index(listings, struct listing, index - 1).type->is_foremost)
+    while (is_foremost(listing) && index && !is_foremost(row_at(listings, index - 1)))
         index--;
 
     struct listing *copy = row_at(g_array_insert_vals(listings, index, listing, 1), index);

@@ -90,7 +90,8 @@ struct table_type {
 /* A column in a listing. */
 struct listed {
     const char *key, *heading;
-    bool may_lack; /* 0 means that it is not known */
+    bool may_lack;  /* 0 means that it is not known */
+    bool has_error; /* its error follows it, as the first figure's always does */
 };
 
 /* How the text report shows the top rows of a table: figures first, and then names, so that none is
@@ -107,6 +108,7 @@ struct listing {
     int sign;            /* unless 0, only the rows whose first figure has this sign */
     unsigned most_rows;  /* unless 0, even if --top asks for more */
     bool is_whole;       /* it has a few rows, which --top does not cut */
+    bool is_foremost;    /* as if its table were */
     bool counts_rest;    /* it says how many rows are left out */
 
     const char

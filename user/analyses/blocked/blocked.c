@@ -43,7 +43,8 @@ static const struct listing by_line[THREAD_GROUPS] = {
     [GROUP_PARKED] = {"Threads in one wait all the time, left out as idle", &parked_table,
                       BY_LINE({0}), .most_rows = 3, .counts_rest = true}};
 
-static const struct listing with_routes = {POOL_TITLE, &lines_table, BY_LINE({"route", "route"})};
+static const struct listing with_routes = {POOL_TITLE, &lines_table, BY_LINE({"route", "route"}),
+                                           .is_foremost = true};
 
 static const struct listing by_stack = {
     "Where managed code was blocked longest", &sites_table, {{"ns", "time"}},

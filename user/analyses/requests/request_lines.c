@@ -64,9 +64,8 @@ static const struct listing by_await = {
     .names = {{"route", "route"}, {"place", "line"}, {"method", "method"}}};
 
 static const struct listing by_line = {
-    "Requests' time on a thread", &request_lines_table, {{"ns", "time"},
-    {"ns_per_request", "per request"}},
-    .names = {{"part", "part"}, {"route", "route"}, {"place", "line"}, {"method", "method"}}};
+    "Where requests ran", &request_lines_table, {{"ns", "time"}, {"ns_per_request", "per request"}},
+    .names = {{"route", "route"}, {"place", "line"}, {"method", "method"}}};
 
 static const struct listing by_request = {
     "Slowest requests", &slowest_table, {{"duration_ns", "took"}},
@@ -125,6 +124,17 @@ static void join(GArray *rows, GHashTable *routes)
         row->each_ns = per_request(g_hash_table_lookup(routes, row->route), row->ns);
 }
 
+/* The text lists the other parts as blocked time. */
+static const GArray *running_in(const struct report *report, const GArray *rows)
+{
+    GArray *running = ARENA_ROWS(report->arena, time_row);
+
+    FOR_EACH_ROW (const struct time_row, row, rows)
+        if (g_str_equal(row->part, part_name(PART_RUNNING)))
+            g_array_append_vals(running, row, 1);
+    return running;
+}
+
 void request_lines_tabulate(const struct requests *requests, struct report *report,
                             const GArray *routes)
 {
@@ -174,7 +184,7 @@ void request_lines_tabulate(const struct requests *requests, struct report *repo
     report_add_table(report, &awaits_table, awaits);
     report_add_table(report, &request_lines_table, others);
     report_add_listing(report, &by_await, awaits, total_ns);
-    report_add_listing(report, &by_line, others, total_ns);
+    report_add_listing(report, &by_line, running_in(report, others), total_ns);
     report_add_listing(report, &by_stack, stacks->sites, total_ns);
 }
 

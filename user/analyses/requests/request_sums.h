@@ -16,7 +16,8 @@ struct slow_request {
 struct route {
     struct site_key key;
     uint64_t seen, count, total_ns;
-    GArray *slowest; /* struct slow_request, the slowest first */
+    double guessed, variance; /* the part of its count that is guessed, and of that */
+    GArray *slowest;          /* struct slow_request, the slowest first */
 };
 
 struct requests {

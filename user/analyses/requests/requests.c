@@ -69,6 +69,10 @@ static void add_request(struct requests *requests, struct site_key key, const st
     route->seen++;
     saturating_add(&route->count, amount.count);
     saturating_add(&route->total_ns, amount.ns);
+    if (request->is_guessed) {
+        route->guessed += request->count;
+        route->variance += request->count * (request->count - 1.0);
+    }
     note_if_slow(requests, route, event);
     key.detail = class_of(request->ns);
     if (amount.count)

@@ -3,6 +3,7 @@
 #include "site_bounds.h"
 
 #include <allocbpf/units.h>
+#include <math.h>
 
 #define NOTABLE_PERCENT 1
 #define FEW_SAMPLES 20
@@ -32,6 +33,7 @@ const struct table_type requests_table = {
      PART("blocked", PART_BLOCKED), PART("queued", PART_QUEUED), PART("awaiting", PART_AWAITING),
      {"unknown_ns", "", UNIT_NS, FIELD(route_row, time_ns[PART_UNKNOWN])},
      {"time_samples", "", UNIT_COUNT, FIELD(route_row, time_samples)},
+     BOUNDS("count", UNIT_COUNT, route_row, count_bounds.count),
      BOUNDS("alloc_bytes", UNIT_BYTES, route_row, alloc_bounds.bytes),
      BOUNDS("alloc_count", UNIT_COUNT, route_row, alloc_bounds.count),
      BOUNDS("bytes_per_request", UNIT_BYTES, route_row, each_bounds.bytes),
@@ -61,7 +63,8 @@ static const struct listing by_latency = {
 
 static const struct listing by_bytes = {
     "Cost by route", &requests_table, {{"alloc_bytes", "bytes"},
-    {"bytes_per_request", "bytes each", true}, {"objects_per_request", "objects each", true},
+    {"bytes_per_request", "bytes each", true, .has_error = true},
+    {"objects_per_request", "objects each", true},
     {"cpu_ns_per_request", "CPU each"}}, .heading = "route", .subject = "{route}",
     .is_ranked = true};
 
@@ -75,6 +78,7 @@ struct builder {
     struct report *report;
     GArray *rows;
     GHashTable *indexes;
+    double guessed, variance; /* of all routes, whatever the filter keeps */
 };
 
 static struct route_row *row_of(const struct builder *builder, struct site_key key)
@@ -83,11 +87,13 @@ static struct route_row *row_of(const struct builder *builder, struct site_key k
 }
 
 /* No filter for types, methods or threads changes the number of requests or their time. */
-static void add_requests(const struct builder *builder)
+static void add_requests(struct builder *builder)
 {
     struct filter *filter = builder->report->filter;
 
     FOR_EACH_KEY (struct route, route, builder->requests->routes) {
+        builder->guessed += route->guessed;
+        builder->variance += route->variance;
         if (!filter_keeps_route(filter, route->key))
             continue;
 
@@ -96,6 +102,8 @@ static void add_requests(const struct builder *builder)
         saturating_add(&row->seen, route->seen);
         saturating_add(&row->count, route->count);
         saturating_add(&row->total_ns, route->total_ns);
+        row->guessed += route->guessed;
+        row->variance += route->variance;
         row->max_ns = MAX(row->max_ns, route_longest_ns(route));
     }
     FOR_EACH_KEY (struct site, site, builder->requests->times->set) {
@@ -226,9 +234,34 @@ static const char *division_of(const struct report *report, const struct route_r
     return report_text(report, "%s", text->str);
 }
 
-static void finish(const struct report *report, struct route_row *row,
+/* Guesses share out a total that was counted, so what one route gains the others lose. */
+static double count_variance(const struct builder *builder, const struct route_row *row)
+{
+    double share = row->guessed / MAX(builder->guessed, 1);
+
+    return (1 - share) * (1 - share) * row->variance +
+           share * share * MAX(builder->variance - row->variance, 0);
+}
+
+/* A bound of a sum for one request. The sum's error and the count's are independent. */
+static uint64_t bound_each(const struct route_row *row, uint64_t sum, uint64_t bound, bool is_high)
+{
+    uint64_t count = is_high ? MAX(row->count_bounds.count_low, 1) : row->count_bounds.count_high;
+    uint64_t each = per_request(row, sum);
+
+    if (!row->count || count == row->count)
+        return per_request(row, bound);
+
+    double change = hypot(((double)bound - (double)sum) / (double)row->count,
+                          (double)sum / (double)count - (double)each);
+
+    return bound_at(each, is_high ? change : -change);
+}
+
+static void finish(const struct builder *builder, struct route_row *row,
                    const struct remainder *remainder)
 {
+    const struct report *report = builder->report;
     struct bounds all = bounds_named(row->route, row->alloc, &row->doubt, remainder);
 
     divide_time(row);
@@ -238,13 +271,15 @@ static void finish(const struct report *report, struct route_row *row,
             ? saturating_product(row->cpu_samples, recording_cpu_period_ns(report->recording))
             : row->time_ns[PART_RUNNING];
     row->alloc_bounds = all;
+    row->count_bounds = bounds_of_count(row->count, count_variance(builder, row));
     row->each = (struct amount){.bytes = per_request(row, row->alloc.bytes),
                                 .count = per_request(row, row->alloc.count),
                                 .ns = per_request(row, row->total_ns),
                                 .cpu_ns = per_request(row, row->cpu_ns)};
-    row->each_bounds =
-        (struct bounds){per_request(row, all.bytes_low), per_request(row, all.bytes_high),
-                        per_request(row, all.count_low), per_request(row, all.count_high)};
+    row->each_bounds = (struct bounds){bound_each(row, row->alloc.bytes, all.bytes_low, false),
+                                       bound_each(row, row->alloc.bytes, all.bytes_high, true),
+                                       bound_each(row, row->alloc.count, all.count_low, false),
+                                       bound_each(row, row->alloc.count, all.count_high, true)};
     for (int part = 0; part < PART_COUNT; part++)
         row->each_ns[part] = per_request(row, row->time_ns[part]);
 }
@@ -310,7 +345,7 @@ const GArray *route_rows_tabulate(const struct requests *requests, struct report
     add_percentiles(&builder);
     add_costs(&builder);
     FOR_EACH_ROW (struct route_row, row, rows) {
-        finish(report, row, &remainders.by_stack);
+        finish(&builder, row, &remainders.by_stack);
         has_routes |=
             !g_str_equal(row->route, NAME_NO_REQUEST) && !g_str_equal(row->route, NAME_UNKNOWN);
     }

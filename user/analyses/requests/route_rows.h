@@ -8,7 +8,7 @@ struct route_row {
     uint64_t count, seen;
     struct amount alloc;
     struct amount each; /* for one request: its bytes, objects, latency and CPU time */
-    struct bounds alloc_bounds, each_bounds;
+    struct bounds count_bounds, alloc_bounds, each_bounds;
     uint64_t cpu_samples, cpu_ns;
     uint64_t p50_ns, p99_ns, max_ns, total_ns;
     uint64_t time_ns[PART_COUNT]; /* they add up to `total_ns` */
@@ -16,6 +16,7 @@ struct route_row {
     uint64_t time_samples, sampled_ns; /* what that division rests on */
     const char *division;              /* for people */
     struct doubt doubt;
+    double guessed, variance; /* as in struct route */
 };
 
 extern const struct table_type requests_table, latency_table;

@@ -6,7 +6,7 @@ const struct codec requests_codec = {
                {"request",
                 {FIELD("ns", request.ns), FIELD("count", request.count),
                  FIELD("part", request.part), FIELD("stack", request.stack),
-                 FIELD("unfinished", request.is_unfinished)},
+                 FIELD("unfinished", request.is_unfinished), FIELD("guessed", request.is_guessed)},
                 .is_sparse = true}},
               {EVENT_REQUEST_TIME,
                {"spent",
