@@ -8,11 +8,14 @@
 
 #define LOWEST_TYPE (1U << 16)
 #define ADDRESS_BITS 47
+#define MAX_VALUE_WORDS 128
+#define MAX_ACTIVITY_DEPTH 8
 #define CANONICAL_MARKS 3ULL /* on a link to another type, in place of one to a class */
 
-/* The recorder puts its own in place of these two. */
+/* The recorder puts its own in place of these three. */
 MAP(HASH, MAX_TARGETS, __u32, struct flow_target) flow_targets SEC(".maps");
 MAP(LRU_HASH, 1, __u64, struct flow_type) flow_types SEC(".maps");
+MAP(ARRAY, 1, __u32, struct recent_protocols) protocols SEC(".maps");
 
 FLOW_STEP void flow_read(const struct flow_target *target UNUSED, void *bytes, __u32 size,
                          __u64 address)
@@ -38,7 +41,8 @@ __noinline int ask_about_type(const struct flow_target *target, __u64 handle)
     if (!target || !is_type(target, handle))
         return 0;
 
-    __u64 key = flow_type_key(target, handle), other = 0;
+    __u64 key = flow_type_key(target, handle);
+    const struct flow_type other = {FLOW_OTHER};
     struct flow_type_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
 
     if (!record)
@@ -157,6 +161,108 @@ static __always_inline void find_flow(const struct flow_target *target, struct f
         bpf_loop(MAX_FLOW_HOPS, hop, &search, 0);
 }
 
+static __always_inline struct recent_protocols *protocols_of(const struct flow_target *target)
+{
+    __u32 index = target->index;
+
+    return bpf_map_lookup_elem(&protocols, &index);
+}
+
+__noinline int note_protocol(const struct flow_target *target, __u64 protocol)
+{
+    struct recent_protocols *recent = target ? protocols_of(target) : NULL;
+    __u64 index = protocol * 0x9e3779b97f4a7c15ULL >> 32;
+
+    barrier_var(index);
+    index %= RECENT_PROTOCOLS;
+    if (recent) {
+        recent->entries[index].protocol = protocol;
+        recent->entries[index].host_context = flow_host_context(target, protocol);
+    }
+    return 0;
+}
+
+struct activity_search {
+    const struct flow_target *target;
+    __u64 object, activity, protocol;
+};
+
+static long search_value(__u32 number, void *context)
+{
+    struct activity_search *search = context;
+    __u64 word = read_word(search->object + sizeof(word) * number);
+
+    if (flow_is_in_heap(search->target, word) &&
+        flow_handle_of(search->target, word) == search->target->http.activity_type)
+        search->activity = word;
+    return search->activity != 0;
+}
+
+static long search_protocol(__u32 number, void *context)
+{
+    struct activity_search *search = context;
+    const struct recent_protocols *recent = protocols_of(search->target);
+    __u64 index = number;
+
+    barrier_var(index);
+    index %= RECENT_PROTOCOLS;
+    if (!recent ||
+        flow_activity_of(search->target, recent->entries[index].host_context) != search->activity)
+        return 0;
+    search->protocol = recent->entries[index].protocol;
+    return 1;
+}
+
+/* The map of AsyncLocal values that a box or a task has captured, or that one's array. */
+__noinline __u64 captured_values(const struct flow_target *target, __u64 runner)
+{
+    if (!target)
+        return 0;
+
+    struct flow_type type = flow_type_of(target, flow_handle_of(target, runner));
+    __u64 context = flow_field(target, runner, type.context);
+
+    if (type.kind == FLOW_TASK)
+        context = flow_field(target, context, target->http.properties_context);
+
+    __u64 map = flow_field(target, context, target->http.context_values);
+
+    type = flow_type_of(target, flow_handle_of(target, map));
+    return type.kind == FLOW_LINK ? flow_field(target, map, type.next) : map;
+}
+
+/* A type begins with the size of an element, in the low half of its flags, and then its own. */
+static __always_inline __u64 bytes_of(__u64 object)
+{
+    __u64 sizes = read_word(read_word(object) & ~TYPE_TAG_MASK);
+
+    return (sizes >> 32) +
+           ((__s32)sizes < 0 ? (__u16)sizes * (__u64)(__u32)read_word(object + STRING_LENGTH) : 0);
+}
+
+/* A continuation may run before its awaiters have caught up with it, and then no chain leads to its
+ * request. But it has that one's Activity, which a request gives up as it ends. */
+static __always_inline __u64 protocol_by_activity(const struct flow_target *target, __u64 runner)
+{
+    struct activity_search search = {
+        target, target->http.activity_type ? captured_values(target, runner) : 0};
+
+    if (!search.object)
+        return 0;
+
+    __u64 words = bytes_of(search.object) / sizeof(words) - 1; /* less the next object's header */
+
+    bpf_loop(words < MAX_VALUE_WORDS ? words : MAX_VALUE_WORDS, search_value, &search, 0);
+    for (int i = 0; i < MAX_ACTIVITY_DEPTH; i++) {
+        __u64 parent = flow_field(target, search.activity, target->http.activity_parent);
+
+        search.activity = parent ? parent : search.activity;
+    }
+    if (search.activity)
+        bpf_loop(RECENT_PROTOCOLS, search_protocol, &search, 0);
+    return search.protocol;
+}
+
 /* NULL unless the current process's flows can be read now. A GC moves objects. */
 static __always_inline const struct flow_target *current_flow_target(void)
 {
@@ -180,6 +286,10 @@ static __always_inline void send_flow_now(__u32 tid, __u64 time_ns)
         bpf_ringbuf_discard(flow, BPF_RB_NO_WAKEUP);
         return;
     }
+    if (flow->protocol)
+        note_protocol(target, flow->protocol);
+    else
+        flow->protocol = protocol_by_activity(target, flow->running);
     read_request(target, flow->protocol, &flow->request);
     flow->header = header_for(RECORD_FLOW, sizeof(*flow), target->index, tid, time_ns);
     bpf_ringbuf_submit(flow, BPF_RB_NO_WAKEUP);

@@ -31,11 +31,12 @@ struct flow_type {
     __u16 kind;
     __u16 next; /* what continues when it completes */
     __u16 state, other;
+    __u16 context; /* a box's ExecutionContext, or the properties of a task that have that */
 };
 
 /* Of ASP.NET Core, by the type that has the field. */
 struct http_layout {
-    __u64 application_type, route_endpoint_type;
+    __u64 application_type, route_endpoint_type, activity_type;
 
     /* From the HttpProtocol in ProcessRequests's state machine, while that is still on a stack. */
     __s16 machine_state, machine_application;
@@ -48,6 +49,7 @@ struct http_layout {
     __u16 endpoint_pattern, endpoint_name, pattern_text;
     __u16 host_http_context, host_activity, feature_activity, activity_trace;
     __u16 http_context_protocol;
+    __u16 properties_context, context_values, activity_parent;
 };
 
 /* Of a process, by its PID. */
@@ -63,6 +65,15 @@ static inline __u64 flow_type_key(const struct flow_target *target, __u64 type_h
 {
     return (__u64)target->epoch << 48 | type_handle;
 }
+
+#define RECENT_PROTOCOLS 128
+
+/* Those that BPF has lately met in a process, by a hash. Any may have moved since. */
+struct recent_protocols {
+    struct {
+        __u64 protocol, host_context;
+    } entries[RECENT_PROTOCOLS];
+};
 
 /* RECORD_FLOW_TYPE: BPF has met a type that it does not know. */
 struct flow_type_record {

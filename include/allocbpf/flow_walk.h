@@ -155,18 +155,25 @@ FLOW_STEP __u64 flow_host_context(const struct flow_target *target, __u64 protoc
                       flow_type_of(target, flow_handle_of(target, protocol)).next);
 }
 
+FLOW_STEP __u64 flow_activity_of(const struct flow_target *target, __u64 host_context)
+{
+    __u64 activity = flow_field(target, host_context, target->http.host_activity);
+
+    return target->http.feature_activity
+               ? flow_field(target, activity, target->http.feature_activity)
+               : activity;
+}
+
 FLOW_STEP void flow_read_request(const struct flow_target *target, __u64 protocol,
                                  struct request_text *text)
 {
     const struct http_layout *http = &target->http;
     __u64 endpoint = flow_field(target, protocol, http->protocol_endpoint);
-    __u64 activity = flow_field(target, flow_host_context(target, protocol), http->host_activity);
+    __u64 activity = flow_activity_of(target, flow_host_context(target, protocol));
 
     text->method = (__u8)flow_field(target, protocol, http->protocol_method);
     if (flow_handle_of(target, endpoint) != http->route_endpoint_type)
         endpoint = 0;
-    if (http->feature_activity)
-        activity = flow_field(target, activity, http->feature_activity);
 
     __u64 pattern = flow_field(target, endpoint, http->endpoint_pattern);
 

@@ -4,6 +4,7 @@
 #include "coreclr_names.h"
 #include "debug_info.h"
 #include "dynamic_methods.h"
+#include "loaded.h"
 #include "names.h"
 #include "perf_names.h"
 
@@ -69,7 +70,7 @@ static void list_callees(struct managed *managed, uint64_t dynamic_method, GArra
 {
     struct coreclr_managed *self = (struct coreclr_managed *)managed;
 
-    self->objects = self->objects ? self->objects : coreclr_objects_new(managed);
+    self->objects = self->objects ? self->objects : coreclr_objects_new(&self->clr);
     coreclr_list_callees(&self->clr, self->objects, dynamic_method, handles);
 }
 
@@ -107,6 +108,11 @@ const struct coreclr_view *coreclr_view_of(const struct managed *managed)
 {
     return managed->ops->find_code == find_code ? &((const struct coreclr_managed *)managed)->clr
                                                 : NULL;
+}
+
+struct coreclr_objects *coreclr_objects_of(const struct managed *managed)
+{
+    return coreclr_view_of(managed) ? coreclr_objects_new(coreclr_view_of(managed)) : NULL;
 }
 
 static bool check_live_process(struct coreclr_view *clr, GError **error)

@@ -3,6 +3,7 @@
 
 #include "layout.h"
 #include "managed.h"
+#include "objects.h"
 
 /* Checks the layout against the process; returns NULL and sets
  * `error` to the check that failed. The caller owns the result. */
@@ -11,13 +12,5 @@ struct managed *coreclr_managed_new(const struct coreclr_view *clr, GError **err
 /* NULL if `managed` is another runtime's. */
 const struct coreclr_view *coreclr_view_of(const struct managed *managed);
 
-/* Appends the entries of one of a Module's maps, as uint64_t. Returns false if some are missing. */
-bool coreclr_read_lookup_map(const struct coreclr_view *clr, uint64_t map, GArray *handles);
-
-/* The same for its table of arrays and generic types. */
-bool coreclr_read_type_table(const struct coreclr_view *clr, uint64_t module, GArray *types);
-
-/* As managed_ops.list_loaded. The caller keeps `lasting_modules`, an array of uint64_t, from one
- * call to the next. */
-bool coreclr_list_loaded(const struct coreclr_view *clr, GArray *lasting_modules,
-                         struct listing *listing);
+/* As coreclr_objects_new, or NULL in the same case. */
+struct coreclr_objects *coreclr_objects_of(const struct managed *managed);

@@ -1,9 +1,7 @@
-/* The methods that CoreCLR has prepared to run, and the types that it has loaded.
- *
- * The map of code leads to the methods, those to their modules, and those to their types and to
+/* The map of code leads to the methods, those to their modules, and those to their types and to
  * the modules that they refer to. Each step gathers all its handles before it reads what they point
  * at, so that no cached page is older than a handle. */
-#include "coreclr_managed.h"
+#include "loaded.h"
 
 #include "code_map.h"
 #include "coreclr_names.h"

@@ -1,8 +1,8 @@
 #include "objects.h"
 
 #include "code_map.h"
-#include "coreclr_managed.h"
 #include "coreclr_names.h"
+#include "loaded.h"
 
 #include <allocbpf/units.h>
 
@@ -60,13 +60,8 @@ static void type_free(void *pointer)
     g_free(type);
 }
 
-struct coreclr_objects *coreclr_objects_new(const struct managed *managed)
+struct coreclr_objects *coreclr_objects_new(const struct coreclr_view *clr)
 {
-    const struct coreclr_view *clr = coreclr_view_of(managed);
-
-    if (!clr)
-        return NULL;
-
     const struct coreclr_objects objects = {
         clr, g_hash_table_new_full(NULL, NULL, NULL, type_free),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), g_hash_table_new(NULL, NULL)};

@@ -3,7 +3,10 @@
  * exist, is not loaded yet or cannot be read gives 0, NULL or false. */
 #pragma once
 
-#include "managed.h"
+#include "layout.h"
+#include "lines/il_map.h"
+
+#define CORE_LIBRARY "System.Private.CoreLib.dll"
 
 #define ARRAY_LENGTH_OFFSET 8
 #define ARRAY_ELEMENTS_OFFSET 16
@@ -16,8 +19,8 @@ struct coreclr_field {
     bool is_struct, is_reference;
 };
 
-/* NULL if `managed` is another runtime's. That must outlive the result, which the caller owns. */
-struct coreclr_objects *coreclr_objects_new(const struct managed *managed);
+/* `clr` must outlive the result, which the caller owns. */
+struct coreclr_objects *coreclr_objects_new(const struct coreclr_view *clr);
 void coreclr_objects_free(struct coreclr_objects *objects);
 
 /* Drops what it knows of types, after an unload. */

@@ -33,13 +33,17 @@ static const struct shared_map {
 } shared_maps[SHARED_MAP_COUNT] = {
     [MAP_RING] = {"ring", BPF_MAP_TYPE_RINGBUF},
     [MAP_WAKEUP] = {"wakeup_ring", BPF_MAP_TYPE_RINGBUF, 0, 0, WAKEUP_RING_BYTES},
-    [MAP_HOLD_STATE] = {"hold_state", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), sizeof(struct hold_state), 1,
-                        BPF_F_MMAPABLE},
+    [MAP_HOLD_STATE] = {"hold_state", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+                        sizeof(struct hold_state), 1, BPF_F_MMAPABLE},
     [MAP_LOST] = {"lost", BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(uint32_t), sizeof(uint64_t), 1},
-    [MAP_COLLECTORS] = {"collectors", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t), sizeof(struct collector_state),
-                        MAX_TARGETS},
-    [MAP_FLOW_TARGETS] = {"flow_targets", BPF_MAP_TYPE_HASH, sizeof(uint32_t), sizeof(struct flow_target), MAX_TARGETS},
-    [MAP_FLOW_TYPES] = {"flow_types", BPF_MAP_TYPE_LRU_HASH, sizeof(uint64_t), sizeof(struct flow_type), 1},
+    [MAP_COLLECTORS] = {"collectors", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+                        sizeof(struct collector_state), MAX_TARGETS},
+    [MAP_FLOW_TARGETS] = {"flow_targets", BPF_MAP_TYPE_HASH, sizeof(uint32_t),
+                          sizeof(struct flow_target), MAX_TARGETS},
+    [MAP_FLOW_TYPES] = {"flow_types", BPF_MAP_TYPE_LRU_HASH, sizeof(uint64_t),
+                        sizeof(struct flow_type), 1},
+    [MAP_RECENT_PROTOCOLS] = {"protocols", BPF_MAP_TYPE_ARRAY, sizeof(uint32_t),
+                              sizeof(struct recent_protocols), 1},
 };
 
 struct uprobes {
@@ -141,7 +145,10 @@ static bool fail_in_kernel(const char *action, int cause, GError **error)
 
 struct uprobes *uprobes_new(uint32_t ring_bytes, bool has_flows, GError **error)
 {
-    const uint32_t entries[SHARED_MAP_COUNT] = {[MAP_RING] = ring_bytes, [MAP_FLOW_TYPES] = has_flows ? MAX_FLOW_TYPES : 0};
+    const uint32_t entries[SHARED_MAP_COUNT] = {[MAP_RING] = ring_bytes,
+                                                [MAP_FLOW_TYPES] = has_flows ? MAX_FLOW_TYPES : 0,
+                                                [MAP_RECENT_PROTOCOLS] =
+                                                    has_flows ? MAX_TARGETS : 0};
     struct uprobes *uprobes = g_new0(struct uprobes, 1);
 
     if (!g_getenv("ALLOCBPF_DEBUG"))
@@ -245,7 +252,8 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
         return fail_in_kernel("opening the BPF programs", errno, error);
 
     struct bpf_object *object = *skeleton->obj;
-    const struct probe_settings settings = {own_pid_namespace(), uprobes->ring_bytes, source, uprobes->has_flows};
+    const struct probe_settings settings = {own_pid_namespace(), uprobes->ring_bytes, source,
+                                            uprobes->has_flows};
     int result = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
                                             &settings, sizeof(settings));
 

@@ -20,6 +20,7 @@ enum shared_map_id {
     MAP_COLLECTORS,
     MAP_FLOW_TARGETS,
     MAP_FLOW_TYPES,
+    MAP_RECENT_PROTOCOLS,
     SHARED_MAP_COUNT,
 };
 

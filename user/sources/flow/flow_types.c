@@ -1,9 +1,9 @@
 #include "flow_types.h"
 
+#include "coreclr/coreclr_managed.h"
 #include "http_layout.h"
 #include "stacks.h"
 
-#define CORE_LIBRARY "System.Private.CoreLib.dll"
 #define MAX_STATES 1024 /* whose frames are kept */
 
 struct entry {
@@ -26,6 +26,9 @@ static const struct link {
     {".Tasks.AwaitTaskContinuation", "m_action"},
     {".Tasks.ContinueWithTaskContinuation", "m_task"},
     {"System.Collections.Generic.List`1", "_items"},
+    /* These two are on the way to an ExecutionContext's values. */
+    {"+MultiElementAsyncLocalValueMap", "_keyValues"},
+    {"+ManyElementAsyncLocalValueMap", "_entries"},
 };
 
 static void entry_free(void *entry)
@@ -36,11 +39,9 @@ static void entry_free(void *entry)
 
 struct flow_types *flow_types_new(const struct target *target)
 {
-    struct flow_types types = {target, coreclr_objects_new(target->runtime->managed)};
+    const struct flow_types types = {target, coreclr_objects_of(target->runtime->managed),
+                                     g_hash_table_new_full(NULL, NULL, NULL, entry_free)};
 
-    if (!types.objects)
-        return NULL;
-    types.entries = g_hash_table_new_full(NULL, NULL, NULL, entry_free);
     return g_memdup2(&types, sizeof(types));
 }
 
@@ -121,6 +122,9 @@ static void describe_box(struct coreclr_objects *objects, uint64_t box, struct k
     known->flow = (struct flow_type){
         FLOW_LINK, known->task_flags ? offset_of(objects, box, "m_continuationObject")
                                      : continuation_in_source(objects, box, "_valueTaskSource")};
+    known->flow.context = offset_of(objects, box, "Context");
+    if (!known->flow.context)
+        known->flow.context = offset_of(objects, box, "m_stateObject");
     if (coreclr_field(objects, box, "StateMachine", &field) && !field.is_struct) {
         known->flow.kind = FLOW_BOX_OF_CLASS;
         known->flow.other = start;
@@ -175,7 +179,8 @@ static void describe(struct coreclr_objects *objects, uint64_t type, struct know
     } else if (known->task_flags) {
         known->flow =
             (struct flow_type){FLOW_TASK, offset_of(objects, type, "m_continuationObject"),
-                               known->task_flags, offset_of(objects, type, "m_action")};
+                               known->task_flags, offset_of(objects, type, "m_action"),
+                               offset_of(objects, type, "m_contingentProperties")};
         known->is_lock = g_str_has_suffix(name, ".SemaphoreSlim+TaskNode");
         known->is_delay = coreclr_ancestor(objects, type, ".Task+DelayPromise");
     } else if (coreclr_ancestor(objects, type, ".Internal.Http.HttpProtocol")) {

@@ -22,7 +22,7 @@ struct known_type {
 
 struct flow_types;
 
-/* `target` must outlive the result, which the caller owns. NULL if its runtime has no flows. */
+/* `target` is a CoreCLR's, and must outlive the result, which the caller owns. */
 struct flow_types *flow_types_new(const struct target *target);
 void flow_types_free(struct flow_types *types);
 

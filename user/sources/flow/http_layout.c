@@ -3,6 +3,8 @@
 #include <stddef.h>
 
 #define ROUTING "Microsoft.AspNetCore.Routing.dll"
+#define DIAGNOSTICS "System.Diagnostics.DiagnosticSource.dll"
+#define ACTIVITY "System.Diagnostics.Activity"
 #define PROTOCOL "*.Internal.Http.HttpProtocol"
 #define HOST_CONTEXT "*.HostingApplication+Context"
 
@@ -22,8 +24,10 @@ static const struct row {
     {ROUTING, "*.RouteEndpoint", "DisplayName", AT(endpoint_name)},
     {ROUTING, "*.RoutePattern", "RawText", AT(pattern_text)},
     {HOSTING, HOST_CONTEXT, "HttpContext", AT(host_http_context)},
-    {"System.Diagnostics.DiagnosticSource.dll", "System.Diagnostics.Activity", "_traceId",
-     AT(activity_trace)},
+    {DIAGNOSTICS, ACTIVITY, "_traceId", AT(activity_trace)},
+    {DIAGNOSTICS, ACTIVITY, "Parent", AT(activity_parent)},
+    {CORE_LIBRARY, "System.Threading.ExecutionContext", "m_localValues", AT(context_values)},
+    {CORE_LIBRARY, "*.Task+ContingentProperties", "m_capturedContext", AT(properties_context)},
 };
 
 static void find_machine(struct coreclr_objects *objects, struct http_layout *http)
@@ -83,6 +87,8 @@ void http_layout_find(struct coreclr_objects *objects, struct http_layout *http)
     }
     if (!http->route_endpoint_type)
         http->route_endpoint_type = coreclr_type_named(objects, ROUTING, "*.RouteEndpoint");
+    if (!http->activity_type)
+        http->activity_type = coreclr_type_named(objects, DIAGNOSTICS, ACTIVITY);
     if (!http->machine_state)
         find_machine(objects, http);
     if (!http->host_activity)

@@ -1,11 +1,10 @@
 #include "pool_reader.h"
 
-#include "coreclr/objects.h"
+#include "coreclr/coreclr_managed.h"
 
 #include <allocbpf/units.h>
 #include <sched.h>
 
-#define CORE_LIBRARY "System.Private.CoreLib.dll"
 #define THREADING "System.Threading."
 #define MAX_QUEUES 32768 /* the pool counts its threads in 15 bits */
 #define LOCAL_QUEUE_BYTES 128
@@ -34,7 +33,7 @@ struct pool_reader {
 
 struct pool_reader *pool_reader_new(const struct managed *managed, const struct process *process)
 {
-    struct pool_reader reader = {coreclr_objects_new(managed), process};
+    struct pool_reader reader = {coreclr_objects_of(managed), process};
 
     return reader.objects ? g_memdup2(&reader, sizeof(reader)) : NULL;
 }

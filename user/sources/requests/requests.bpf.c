@@ -92,6 +92,7 @@ static __always_inline void begin(const struct flow_target *target,
     request->thread_pointer = record->thread_pointer;
     request->sleeps = bpf_get_current_task_btf()->nvcsw;
     find_root(target, request);
+    note_protocol(target, record->protocol);
     in_flight.keys[place] = send((void *)record, sizeof(*record), is_first ? 0 : BPF_RB_NO_WAKEUP)
                                 ? record->key
                                 : KEY_NONE;

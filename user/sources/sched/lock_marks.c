@@ -1,6 +1,6 @@
 #include "lock_marks.h"
 
-#include "coreclr/objects.h"
+#include "coreclr/coreclr_managed.h"
 
 /* These are the same from 6.8 to 6.12. A monitor that has been waited for stays inflated. */
 #define MONO_SEMAPHORE_MONITOR 16
@@ -52,7 +52,7 @@ static void learn(const struct target *target, const struct way *way, uint64_t l
                   struct mark_path *shared)
 {
     struct memory_reader reader = process_reader(target->process);
-    struct coreclr_objects *objects = coreclr_objects_new(target->runtime->managed);
+    struct coreclr_objects *objects = coreclr_objects_of(target->runtime->managed);
     struct mark_path path = objects ? path_on_coreclr(objects, &reader, way, lock) : way->on_mono;
     uint64_t type = type_of(&reader, lock);
 
