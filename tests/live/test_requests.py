@@ -69,7 +69,7 @@ class Store:
         """The report, and the client's figures by path."""
         with Recording(log, "-p", self.service.pid, "--requests", *options) as recording:
             seen = self.load(seconds, *callers)
-            recording.stop()
+            assert "bug" not in recording.stop().stderr
         assert SECRET.encode() not in log.read_bytes()
         return report_of(log), seen
 
@@ -289,5 +289,8 @@ def test_grpc(start, with_packages, dotnet, log):
     counts, reserves = (routes_of(report)[f"POST {path}"] for path in (count, reserve))
     assert counts["count"] == pytest.approx(seen[count]["count"], rel=0.02)
     assert counts["bytes_per_request"] == pytest.approx(size, rel=0.1) and size > 100 << 10
+    # The two share a connection, so the rare one's count is a guess.
+    assert reserves["count"] == pytest.approx(seen[reserve]["count"], abs=0.02 * counts["count"])
+    assert max(reserves["time_ns"], key=reserves["time_ns"].get) == "awaiting"
     assert reserves["p50_ns"] == pytest.approx(seen[reserve]["p50_ns"], rel=0.1)
     assert report["awaits"][0]["line"] == line_of("the call's delay", PACKAGES / "Packages.cs")
