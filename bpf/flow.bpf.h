@@ -157,6 +157,7 @@ static __always_inline void find_flow(const struct flow_target *target, struct f
     flow->running = flow->next = flow->root = flow->protocol = 0;
     bpf_loop((bytes < MAX_FLOW_STACK_BYTES ? bytes : MAX_FLOW_STACK_BYTES) / sizeof(__u64),
              search_word, &search, 0);
+    flow_end_search(flow);
     if (flow->next)
         bpf_loop(MAX_FLOW_HOPS, hop, &search, 0);
 }

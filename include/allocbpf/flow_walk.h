@@ -88,7 +88,7 @@ enum flow_finding {
 };
 
 /* Whether the word in a slot of the stack leads to something that is running, though maybe on
- * another thread. An iterator or a task that nobody awaits is being run by its caller, and so is
+ * another thread. An iterator or a task that nobody awaits may be run by its caller, and so is
  * passed. */
 FLOW_STEP enum flow_finding flow_consider(const struct flow_target *target,
                                           struct flow_record *flow, __u64 word, __u64 slot)
@@ -100,18 +100,26 @@ FLOW_STEP enum flow_finding flow_consider(const struct flow_target *target,
         flow->runner = RUNNER_ROOT;
         flow->running = slot;
         flow->protocol = word;
+        flow->next = 0;
     } else if (node.kind == FLOW_BOX && node.state == STATE_RUNNING &&
                (node.next || !node.is_iterator)) {
         flow->runner = RUNNER_BOX;
         flow->running = flow->next = word;
-    } else if (node.kind == FLOW_TASK && node.other && node.next &&
+    } else if (node.kind == FLOW_TASK && node.other &&
                (node.state & (TASK_STARTED | TASK_ENDED)) == TASK_STARTED) {
-        flow->runner = RUNNER_TASK;
+        flow->runner = node.next ? RUNNER_TASK : RUNNER_NONE;
         flow->running = flow->next = word;
     }
     return flow->runner != RUNNER_NONE  ? FLOW_FOUND
            : node.kind == FLOW_PROTOCOL ? FLOW_NOT_HERE
                                         : FLOW_NOT_IT;
+}
+
+/* After a search that has found nothing else, that task is the runner after all. */
+FLOW_STEP void flow_end_search(struct flow_record *flow)
+{
+    if (flow->runner == RUNNER_NONE && flow->running)
+        flow->runner = RUNNER_TASK;
 }
 
 /* One hop towards the root. Of a very long chain, the middle is left out. */

@@ -179,6 +179,7 @@ bool coreclr_define_type(const struct coreclr_view *clr, uint64_t type,
         return !names->reader.failed;
     }
     definition->module = module_of(names, type);
+    definition->is_value = (flags & ARRAY_MASK) == IS_VALUE;
     definition->row = row_of(names, type);
     definition->class = field(names, canonical(names, type), names->layout->type_class, 8);
     definition->parent = field(names, type, names->layout->type_parent, 8);
@@ -296,6 +297,21 @@ static void describe_dynamic_method(struct name_reader *names, uint64_t method,
     code->dynamic_method = code->is_transient ? method : 0;
 }
 
+static uint64_t chunk_of(struct name_reader *names, uint64_t method)
+{
+    return method - 8 * field(names, method, names->layout->method_chunk_index, 1) -
+           names->layout->chunk_bytes;
+}
+
+uint64_t coreclr_module_of_method(const struct coreclr_view *clr, uint64_t method)
+{
+    struct name_reader own = reader_of(clr), *names = &own;
+    uint64_t module =
+        module_of(names, field(names, chunk_of(names, method), names->layout->chunk_type, 8));
+
+    return names->reader.failed ? 0 : module;
+}
+
 uint64_t coreclr_describe_method(const struct coreclr_view *clr, uint64_t method,
                                  struct code_info *code)
 {
@@ -310,8 +326,7 @@ uint64_t coreclr_describe_method(const struct coreclr_view *clr, uint64_t method
         return 0;
     }
 
-    uint64_t chunk =
-        method - 8 * field(names, method, layout->method_chunk_index, 1) - layout->chunk_bytes;
+    uint64_t chunk = chunk_of(names, method);
     uint32_t row = (uint32_t)(field(names, chunk, layout->chunk_token, 2) & part)
                        << TOKEN_PART_BITS |
                    (uint32_t)(field(names, method, layout->method_token, 2) & part);

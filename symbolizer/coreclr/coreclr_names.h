@@ -16,6 +16,7 @@ char *coreclr_type_name(const struct coreclr_view *clr, uint64_t handle);
 struct coreclr_definition {
     uint64_t module, class; /* its Module and its EEClass */
     uint32_t row;           /* of the TypeDef table */
+    bool is_value;
     uint64_t parent, last_argument, element;
     uint32_t element_bytes;
 };
@@ -31,6 +32,9 @@ const struct metadata *coreclr_metadata_of(const struct coreclr_view *clr, uint6
  * defines it, or 0. */
 uint64_t coreclr_describe_method(const struct coreclr_view *clr, uint64_t method,
                                  struct code_info *code);
+
+/* That Module alone. */
+uint64_t coreclr_module_of_method(const struct coreclr_view *clr, uint64_t method);
 
 /* The finished name of a method, or with a `method_row` of 0 as metadata_type_name. */
 char *edited_metadata_name(const struct coreclr_view *clr, uint64_t module, uint32_t type_row,

@@ -186,3 +186,24 @@ bool coreclr_list_loaded(const struct coreclr_view *clr, GArray *lasting_modules
     list_types(&walk, lasting_modules->len);
     return walk.is_whole;
 }
+
+void coreclr_modules_with_code(const struct coreclr_view *clr, GArray *modules)
+{
+    g_autoptr(PageCache) pages = g_new0(PageCache, 1);
+    g_autoptr(GArray) methods = g_array_new(false, false, sizeof(struct coreclr_method));
+    g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL);
+    struct coreclr_view cached = *clr;
+
+    cached.pages = pages;
+    coreclr_gather_methods(&cached, &(struct listing){.done = none}, methods);
+    page_cache_clear(pages);
+    for (guint i = 0; i < methods->len; i++) {
+        const struct coreclr_method *method = &g_array_index(methods, struct coreclr_method, i);
+        uint64_t module = method->handle && !method->is_collectible
+                              ? coreclr_module_of_method(&cached, method->handle)
+                              : 0;
+
+        if (module)
+            g_array_append_val(modules, module);
+    }
+}

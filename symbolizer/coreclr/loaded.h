@@ -14,3 +14,6 @@ bool coreclr_read_type_table(const struct coreclr_view *clr, uint64_t module, GA
  * call to the next. */
 bool coreclr_list_loaded(const struct coreclr_view *clr, GArray *lasting_modules,
                          struct listing *listing);
+
+/* Appends the Module of each method that has code and is never unloaded, many of them often. */
+void coreclr_modules_with_code(const struct coreclr_view *clr, GArray *modules);

@@ -176,6 +176,33 @@ void coreclr_instantiations(struct coreclr_objects *objects, const char *file, G
         coreclr_read_type_table(objects->clr, module, types);
 }
 
+void coreclr_derived_instantiations(struct coreclr_objects *objects, GArray *types)
+{
+    g_autoptr(PageCache) pages = g_new0(PageCache, 1);
+    g_autoptr(GArray) all = g_array_new(false, false, sizeof(uint64_t));
+    struct coreclr_view cached = *objects->clr;
+    struct coreclr_definition type, parent;
+
+    coreclr_modules_with_code(objects->clr, all);
+    for (guint i = 0; i < all->len; i++)
+        note_module(objects, g_array_index(all, uint64_t, i));
+    g_array_set_size(all, 0);
+    cached.pages = pages;
+
+    g_autoptr(GList) modules = g_hash_table_get_keys(objects->has_module);
+
+    for (const GList *each = modules; each; each = each->next)
+        coreclr_read_type_table(&cached, GPOINTER_TO_SIZE(each->data), all);
+    page_cache_clear(pages);
+    for (guint i = 0; i < all->len; i++) {
+        uint64_t handle = g_array_index(all, uint64_t, i);
+
+        if (coreclr_define_type(&cached, handle, &type) && !type.is_value &&
+            coreclr_define_type(&cached, type.parent, &parent) && parent.parent)
+            g_array_append_val(types, handle);
+    }
+}
+
 bool coreclr_is_type(struct coreclr_objects *objects, uint64_t handle)
 {
     return type_at(objects, handle);

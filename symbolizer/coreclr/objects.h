@@ -33,6 +33,10 @@ uint64_t coreclr_type_named(struct coreclr_objects *objects, const char *file, c
 /* Appends the arrays and generic types that were loaded for that assembly, as uint64_t. */
 void coreclr_instantiations(struct coreclr_objects *objects, const char *file, GArray *types);
 
+/* The same for every assembly that has code, but only generic types that derive from another than
+ * Object. It takes tens of milliseconds. */
+void coreclr_derived_instantiations(struct coreclr_objects *objects, GArray *types);
+
 bool coreclr_is_type(struct coreclr_objects *objects, uint64_t handle);
 
 /* It lives until coreclr_objects_forget, and is "" if there is none, as for an array. */

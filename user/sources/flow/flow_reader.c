@@ -45,6 +45,7 @@ void flow_reader_find(struct flow_reader *reader, const struct stack_sample *sam
         if (flow_is_in_heap(target, word) && flow_consider(target, flow, word, slot) == FLOW_FOUND)
             break;
     }
+    flow_end_search(flow);
     for (int hops = 0; flow->next && hops < MAX_FLOW_HOPS; hops++)
         flow_follow(target, flow);
     flow_read_request(target, flow->protocol, &flow->request);

@@ -24,6 +24,7 @@ struct flow_thread {
 struct flow_state {
     struct source_state base;
     struct flow_reader reader;
+    GHashTable *server_types; /* a set. They are never unloaded */
     uint64_t next_look_ns;
 };
 
@@ -72,29 +73,37 @@ void flow_update_layout(const struct source_state *peer)
         look(state);
 }
 
+/* Returns whether it is new, and a part of the web server. */
+static bool teach(struct flow_state *state, uint64_t handle)
+{
+    uint64_t key = flow_type_key(&state->reader.target, handle);
+    const struct flow_type *type = &flow_types_get(state->reader.types, handle)->flow;
+    bool is_root = type->kind == FLOW_BOX && type->other;
+
+    if (is_root)
+        state->reader.target.http.root_protocol = type->other;
+    if (type->kind != FLOW_OTHER)
+        bpf_map_update_elem(state->reader.types_fd, &key, type, BPF_ANY);
+    return (is_root || type->kind == FLOW_PROTOCOL) &&
+           g_hash_table_add(state->server_types, GSIZE_TO_POINTER(handle));
+}
+
 void flow_teach_type(const struct source_state *peer, uint64_t handle)
 {
     struct flow_state *state = state_of(peer);
-    uint64_t key = flow_type_key(&state->reader.target, handle);
-    const struct flow_type *type = &flow_types_get(state->reader.types, handle)->flow;
 
-    if (type->kind == FLOW_BOX && type->other)
-        state->reader.target.http.root_protocol = type->other;
-    if (type->kind == FLOW_PROTOCOL || (type->kind == FLOW_BOX && type->other))
+    if (teach(state, handle))
         look(state);
-    if (type->kind != FLOW_OTHER)
-        bpf_map_update_elem(state->reader.types_fd, &key, type, BPF_ANY);
 }
 
-void flow_teach_server_types(const struct source_state *peer)
+/* Otherwise the first samples would lack their awaiters, while BPF asks about one after another. */
+static void teach_loaded_types(struct flow_state *state)
 {
-    struct coreclr_objects *objects = flow_types_objects(state_of(peer)->reader.types);
     g_autoptr(GArray) types = g_array_new(false, false, sizeof(uint64_t));
 
-    coreclr_instantiations(objects, HOSTING, types);
-    coreclr_instantiations(objects, KESTREL, types);
+    coreclr_derived_instantiations(flow_types_objects(state->reader.types), types);
     for (guint i = 0; i < types->len; i++)
-        flow_teach_type(peer, g_array_index(types, uint64_t, i));
+        teach(state, g_array_index(types, uint64_t, i));
 }
 
 static uint32_t labels_of(struct flow_state *state, struct flow_thread *thread,
@@ -176,9 +185,12 @@ static struct logical_stack find_logical_stack(void *pointer, const struct stack
 
 static void begin_epoch(struct flow_state *state)
 {
+    g_autoptr(GList) lasting = g_hash_table_get_keys(state->server_types);
+
     state->reader.target.epoch = ++((struct flow_shared *)state->base.source->shared)->epoch;
     flow_types_forget(state->reader.types);
-    look(state);
+    for (const GList *each = lasting; each; each = each->next)
+        teach(state, GPOINTER_TO_SIZE(each->data));
 }
 
 static bool arm(void *pointer, GError **error G_GNUC_UNUSED)
@@ -187,6 +199,7 @@ static bool arm(void *pointer, GError **error G_GNUC_UNUSED)
     const struct target *target = state->base.target;
     const struct coreclr_view *clr = coreclr_view_of(target->runtime->managed);
 
+    state->server_types = g_hash_table_new(NULL, NULL);
     if (!clr) {
         source_warn(&state->base, "only .NET's awaiters can be read, so here a continuation's "
                                   "stack begins where it is resumed.");
@@ -199,6 +212,8 @@ static bool arm(void *pointer, GError **error G_GNUC_UNUSED)
         flow_types_new(target),
         uprobes_map_fd(state->base.context->uprobes, MAP_FLOW_TYPES)};
     begin_epoch(state);
+    teach_loaded_types(state);
+    look(state);
     stacks_set_flow_finder(state->base.stacks, (struct flow_finder){find_logical_stack, state});
     return true;
 }
@@ -218,6 +233,7 @@ static void consume(void *pointer, const struct record_header *record)
         flow_teach_type(&state->base, ((const struct flow_type_record *)record)->type_handle);
     } else if (record->kind == RECORD_UNLOAD) {
         begin_epoch(state);
+        look(state);
     }
 }
 
@@ -237,6 +253,7 @@ static void release(void *pointer)
                         &state->base.pid);
     stacks_set_flow_finder(state->base.stacks, (struct flow_finder){0});
     flow_types_free(state->reader.types);
+    g_hash_table_unref(state->server_types);
 }
 
 const struct source_ops flow_source = {

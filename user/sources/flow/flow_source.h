@@ -13,6 +13,3 @@ void flow_update_layout(const struct source_state *peer);
 
 /* Tells BPF of a type, without waiting to be asked. */
 void flow_teach_type(const struct source_state *peer, uint64_t handle);
-
-/* The same for those of the web server, so that the very next request is understood. */
-void flow_teach_server_types(const struct source_state *peer);

@@ -35,7 +35,8 @@ static size_t frames_of_box(const struct symbol *move_next, const struct stack_f
 {
     for (size_t i = 0; i + 1 < count; i++) {
         if (frames[i].symbol == move_next && is_plumbing(&frames[i + 1]) &&
-            !is_named(&frames[i + 1], "System.Runtime.CompilerServices.AsyncMethodBuilderCore.Start"))
+            !is_named(&frames[i + 1],
+                      "System.Runtime.CompilerServices.AsyncMethodBuilderCore.Start"))
             return i + 1;
     }
     return 0;
@@ -45,10 +46,16 @@ static size_t frames_of_task(const struct stack_frame *frames, size_t count)
 {
     size_t own = 0;
 
-    while (own < count && !is_named(&frames[own], "System.Threading.Tasks.Task.ExecuteWithThreadLocal"))
+    while (own < count &&
+           !is_named(&frames[own], "System.Threading.Tasks.Task.ExecuteWithThreadLocal"))
         own++;
     if (own == count)
         return 0;
+    /* One that its waiter runs is under its real caller already. */
+    for (size_t i = own; i < count; i++) {
+        if (!is_plumbing(&frames[i]) && !is_named(&frames[i], "System.Runtime."))
+            return 0;
+    }
     while (own && is_plumbing(&frames[own]))
         own--;
     return is_plumbing(&frames[own]) ? 0 : own + 1;
@@ -58,7 +65,8 @@ static size_t frames_of_task(const struct stack_frame *frames, size_t count)
 static size_t frames_of_root(uint64_t slot, const struct stack_frame *frames, size_t count)
 {
     for (size_t i = 0; i < count && frames[i].sp <= slot; i++) {
-        if (is_named(&frames[i], "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Http.HttpProtocol+<ProcessRequests>"))
+        if (is_named(&frames[i], "Microsoft.AspNetCore.Server.Kestrel.Core.Internal.Http."
+                                 "HttpProtocol+<ProcessRequests>"))
             return i + 1;
     }
     return 0;

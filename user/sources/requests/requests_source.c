@@ -86,7 +86,6 @@ static void start(struct requests_state *state)
         give_up(state, "this machine has no hardware breakpoints");
         return;
     }
-    flow_teach_server_types(&state->base);
     state->pacer = request_pacer_start(&state->base, state->places.addresses);
     if (!state->pacer) {
         g_autofree char *reason = g_strdup_printf("a hardware breakpoint cannot be set (%s); a "
@@ -180,8 +179,6 @@ static void consume(void *pointer, const struct record_header *header)
         request_book_name(state->book, end->key, &end->request);
         request_book_end(state->book, end->key, header->time_ns,
                          end->has_only_run ? END_OF_RUN : END_SEEN);
-    } else if (header->kind == RECORD_UNLOAD) {
-        flow_teach_server_types(&state->base);
     }
 }
 
