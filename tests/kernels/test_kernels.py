@@ -13,6 +13,8 @@ VERSIONS = "6.1", "6.12"
 OUR_LIBRARIES = r"lib(bpf|elf|dw|capstone|glib|jansson|lzma)"
 # With SMAP, QEMU 7.2 faults on an iret in user mode, which .NET uses.
 CPU = "max,-smap"
+# With a thread for each CPU, it races with the kernel's patching of its own code.
+ACCELERATOR = "tcg,thread=single"
 PLAIN_STACK = "Shop.Chains.Main;Shop.Chains.Plain;Shop.Chains.Inner;Shop.Chains.Allocate;Shop.Leaf"
 MONO_FILES = [
     "/etc/mono/config",
@@ -62,7 +64,7 @@ def boot(version, directory, with_every_mode):
     if not kernel.exists():
         pytest.skip(f"Debian's {version} kernel was not downloaded")
     console = run(
-        *("qemu-system-x86_64", "-accel", "tcg", "-cpu", CPU, "-smp", 2, "-m", 1024),
+        *("qemu-system-x86_64", "-accel", ACCELERATOR, "-cpu", CPU, "-smp", 2, "-m", 1024),
         *("-nic", "none", "-nographic", "-no-reboot", "-kernel", kernel),
         *("-initrd", make_initramfs(directory, with_every_mode)),
         *("-append", "console=ttyS0 quiet loglevel=1 oops=panic panic=-1"),
@@ -70,6 +72,7 @@ def boot(version, directory, with_every_mode):
         errors="replace",
         timeout=900,
     ).stdout
+    print(console)  # pytest shows it with a failure
     said = dict(re.findall(r"@(\w+) (.*)", console))
     assert said.get("release", "").startswith(f"{version}.") and said.get("attached"), console
     return said

@@ -7,7 +7,16 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, Recording, Workload, in_pid_namespace, output_of, report_of, stacks_of
+from harness import (
+    ALLOCBPF,
+    Recording,
+    Workload,
+    in_pid_namespace,
+    output_of,
+    report_of,
+    stacks_of,
+    wait_until,
+)
 from runtimes import DEBIAN_MONO
 
 ACCOUNT = "Locks.Account"
@@ -22,6 +31,8 @@ def locks(runtime, programs):
 def record(locks, log, options, *scenarios):
     with Recording(log, "-p", locks.pid, *options.split()) as recording:
         answers = [json.loads(locks.ask(scenario)) for scenario in scenarios]
+        # Until it is back at its input, where a test may look for it.
+        wait_until(lambda: Path(f"/proc/{locks.pid}/syscall").read_text()[:2] == "0 ", "a read")
         recording.stop()
     return report_of(log), answers
 
