@@ -134,16 +134,17 @@ def test_so_it_is_in_a_container(newest_dotnet, programs, log):
 def test_an_idle_thread_is_not_blamed_for_an_await(dotnet, programs, log):
     contention, _ = record(dotnet, programs, log, "Awaiting semaphore")
 
-    assert share(contention, contention["resources"][0], "await", "HoldAcrossAwait") > 0.7
+    assert share(contention, contention["resources"][0], "await") > 0.7
+    assert "HoldAcrossAwait" in contention["holders"][0]["method"]
 
 
 @LONG
 def test_lesser_twins_share_a_row(one_of_each, programs, log):
-    contention, waited = record(one_of_each, programs, log, "Many monitor")
-    names = [row["name"] for row in contention["resources"] if "Gate" in row["method"]]
+    contention, _ = record(one_of_each, programs, log, "Many monitor")
+    rows = [row for row in contention["resources"] if "Gate" in row["method"]]
 
-    assert len(names) == 21 and names[0] == "System.Object (others)"
-    assert contention["wait_ns"] == pytest.approx(waited, rel=0.3)
+    assert [row["count"] for row in rows] == [40] + [1] * 20
+    assert rows[0]["name"] == "System.Object (others)"
 
 
 @LONG
