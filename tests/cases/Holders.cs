@@ -77,6 +77,7 @@ public static class Program
 
     public static object Sink;
     static long steps;
+    static bool isMoving;
 
     [DllImport("libc")]
     static extern int gettid();
@@ -169,7 +170,7 @@ public static class Program
         return waited;
     }
 
-    // Two locks of a type, wanted at the same line, which move. Two wait for the first.
+    // Two locks of a type, wanted at the same line. Two wait for the first.
     static string Twins(string kind)
     {
         Gate first = null, second = null;
@@ -186,11 +187,8 @@ public static class Program
         {
             napping += Round(first, Nap, 2);
             crunching += Round(second, Crunch);
-#if NET
-            if (kind == "semaphore")
-                continue; // it has only its address, which cannot follow twins
-#endif
-            GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, true, true);
+            if (isMoving)
+                GC.Collect(GC.MaxGeneration, GCCollectionMode.Forced, true, true);
         }
         return $"[{napping}, {crunching}]";
     }
@@ -351,6 +349,7 @@ static void Main()
     {
         string[] words = line.Split(' ');
 
+        isMoving = words.Contains("moving");
         Console.WriteLine(scenarios.First(each => each.Method.Name == words[0])(words.Last()));
     }
 }

@@ -68,9 +68,8 @@ def assert_twins(runtime, programs, log, kind):
     assert (top["method"], top["line"]) == ("Holders.Program.Nap", line_of("the holder sleeps"))
 
 
-@pytest.mark.parametrize("kind", ["lock", "semaphore"])
-def test_twins_have_a_row_and_a_holder_each(one_of_each, programs, log, kind):
-    assert_twins(one_of_each, programs, log, kind)
+def test_twins_have_a_row_and_a_holder_each(one_of_each, programs, log):
+    assert_twins(one_of_each, programs, log, "lock")
 
     leaves = {stack[-2:] for stack in stacks_of(log, "--metric", "holder", "--just-my-code")}
     assert any(method == "Holders.Program.Nap" and " in " in lock for method, lock in leaves)
@@ -78,8 +77,10 @@ def test_twins_have_a_row_and_a_holder_each(one_of_each, programs, log, kind):
 
 @LONG
 @pytest.mark.parametrize("kind", TYPES)
-def test_so_do_twins_of_every_kind(runtime, programs, log, kind):
-    assert_twins(runtime, programs, log, kind)
+def test_so_do_twins_of_every_kind_as_they_move(runtime, programs, log, kind):
+    has_only_an_address = kind == "semaphore" and not isinstance(runtime, Mono)
+
+    assert_twins(runtime, programs, log, kind if has_only_an_address else f"moving {kind}")
 
 
 @LONG

@@ -19,7 +19,7 @@ def add(log, kind, lock, at_ms, ms, frames, **more):
 
 
 def shop(name="shop.mlpd", saving_ms=60):
-    """Lock 1 is held while saving, and for 20 ms by nobody known. Lock 2 has more than its waits."""
+    """Lock 1 is held while saving, and for 20 ms by nobody known. Lock 2 has an excess."""
     log = Log(exact=0, contention=1)
     log.process(7, "shop.exe")
     add(log, "wait", 1, 0, saving_ms + 20, [PAY])
@@ -58,6 +58,7 @@ def test_they_are_in_each_format():
     assert sum(stacks.values()) == 90 * MS
 
 
+@pytest.mark.long
 def test_the_page_has_their_table(browser, tmp_path):
     output_of(ALLOCBPF, "report", shop(), "-o", "page.html")
     browser.get((tmp_path / "page.html").as_uri())

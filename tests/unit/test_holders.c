@@ -5,8 +5,20 @@
 
 #include <allocbpf/units.h>
 
-enum { HOLDER = 1, OTHER, WAITER, SECOND_WAITER };
-enum { NAP = 100, READ, INSIDE, OUTSIDE, RELEASE, STACKS };
+enum {
+    HOLDER = 1,
+    OTHER,
+    WAITER,
+    SECOND_WAITER
+};
+enum {
+    NAP = 100,
+    READ,
+    INSIDE,
+    OUTSIDE,
+    RELEASE,
+    STACKS
+};
 
 static struct catalog *catalog;
 static struct holders *holders;
@@ -31,8 +43,8 @@ static void sample(uint64_t ms, uint32_t stack)
 
 static void begin(uint32_t tid, uint64_t ms, uint32_t owner)
 {
-    holders_begin_wait(holders, &(struct lock_wait){tid, 1, 1, 1, ms * NS_PER_MS, .has_probes = true},
-                       owner);
+    holders_begin_wait(
+        holders, &(struct lock_wait){tid, 1, 1, 1, ms * NS_PER_MS, .has_probes = true}, owner);
 }
 
 static void end(uint32_t tid, uint64_t ms)
@@ -77,9 +89,9 @@ Test(holders, each_deed_counts_once_for_each_waiter)
     release(WAITER, 138, SECOND_WAITER);
     end(SECOND_WAITER, 141);
     finish();
-    cr_assert_eq(ms_at[NAP], 10 + 2 * 10 + 100);
-    cr_assert_eq(ms_at[READ], 2 * 7);
-    cr_assert_eq(ms_of[HOLDER_HANDOVER], 2 * 1 + 3);
+    cr_assert_eq(ms_at[NAP], 130, "10 ms for one, 10 for two, and 100 for one");
+    cr_assert_eq(ms_at[READ], 14);
+    cr_assert_eq(ms_of[HOLDER_HANDOVER], 5, "1 ms for two, and 3 for one");
     cr_assert_eq(ms_of[HOLDER_UNKNOWN], 0);
 }
 

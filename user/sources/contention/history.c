@@ -56,12 +56,13 @@ static void join_oldest(GArray *history)
 
 void history_add(GArray *history, struct deed deed, uint64_t needed_ns)
 {
-    const struct deed *last =
-        history->len ? &g_array_index(history, struct deed, history->len - 1) : NULL;
+    if (history->len) {
+        const struct deed *last = &g_array_index(history, struct deed, history->len - 1);
 
-    if (last && !compare_but_time(last, &deed))
-        return;
-    deed.since_ns = MAX(deed.since_ns, last ? last->since_ns : 0);
+        if (!compare_but_time(last, &deed))
+            return;
+        deed.since_ns = MAX(deed.since_ns, last->since_ns);
+    }
     if (history->len >= MAX_DEEDS) {
         g_array_remove_range(history, 0, MAX(history_count_by(history, needed_ns), 1) - 1);
         if (history->len > JOINED)
