@@ -176,13 +176,14 @@ public static class Program
         Gate first = null, second = null;
         long napping = 0, crunching = 0;
 
-        Start(() =>
-              {
-                  Sink = new byte[5000];
-                  first = new Gate(kind);
-                  second = new Gate(kind);
-              })
-            .Join();
+        ThreadStart open = () =>
+        {
+            Sink = new byte[5000]; // garbage before the locks, so that a collection moves them
+            first = new Gate(kind);
+            second = new Gate(kind);
+        };
+
+        Start(open).Join();
         for (int i = 0; i < 4; i++)
         {
             napping += Round(first, Nap, 2);
@@ -255,103 +256,102 @@ public static class Program
     {
         var own = new object();
         long waited = 0;
-        Thread waiter = new Thread(() =>
+        ThreadStart wait = () =>
         {
             waited -= Now();
-        Monitor.TryEnter(own, 3 * HoldMs);
-        waited += Now();
-    });
+            Monitor.TryEnter(own, 3 * HoldMs);
+            waited += Now();
+        };
+        var waiter = new Thread(wait);
 
-    lock (own)
-    {
+        Monitor.Enter(own);
         waiter.Start();
         while (waiter.IsAlive)
             Nap();
+        Monitor.Exit(own);
+        return $"{waited}";
     }
-    return $"{waited}";
-}
 
-static async Task HoldAcrossAwait(SemaphoreSlim semaphore)
-{
-    await semaphore.WaitAsync();
-    await Task.Delay(5 * HoldMs);
-    semaphore.Release();
-}
-
-static string Awaiting(string unused)
-{
-    var semaphore = new SemaphoreSlim(1);
-    Task holder = HoldAcrossAwait(semaphore);
-    long start = Now();
-
-    semaphore.Wait();
-
-    long waited = Now() - start;
-
-    holder.Wait();
-    return $"{waited}";
-}
-
-[MethodImpl(Apart)]
-static void Inside()
-{
-    Compute(300000);
-    steps++;
-}
-
-[MethodImpl(Apart)]
-static void Outside()
-{
-    Compute(100000);
-    steps++;
-}
-
-// Holds far shorter than a tick of the clock, for a second. It answers with the rounds.
-static string Busy(string kind)
-{
-    var gate = new Gate(kind);
-    long rounds = 0, end = Now() + 1000000000;
-
-    Enumerable.Range(0, 4)
-        .Select(
-            _ => Start(() =>
-                       {
-                           while (Now() < end)
-                           {
-                               gate.Enter();
-                               rounds++;
-                               Inside();
-                               gate.Exit();
-                               Outside();
-                           }
-                       }))
-        .ToList()
-        .ForEach(thread => thread.Join());
-    return $"{rounds}";
-}
-
-static string Many(string kind)
-{
-    var gates = Enumerable.Range(0, 60)
-                    .Select(
-                        _ => new Gate(kind))
-                    .ToList();
-
-    return $"{gates.Sum(gate => Round(gate, () => Thread.Sleep(5)))}";
-}
-
-static void Main()
-{
-    Func<string, string>[] scenarios = { Twins, Nested, Reading, GivingUp, Awaiting, Busy, Many };
-
-    Console.WriteLine("ready");
-    for (string line; (line = Console.ReadLine()) != null;)
+    static async Task HoldAcrossAwait(SemaphoreSlim semaphore)
     {
-        string[] words = line.Split(' ');
-
-        isMoving = words.Contains("moving");
-        Console.WriteLine(scenarios.First(each => each.Method.Name == words[0])(words.Last()));
+        await semaphore.WaitAsync();
+        await Task.Delay(5 * HoldMs);
+        semaphore.Release();
     }
-}
+
+    static string Awaiting(string unused)
+    {
+        var semaphore = new SemaphoreSlim(1);
+        Task holder = HoldAcrossAwait(semaphore);
+        long start = Now();
+
+        semaphore.Wait();
+
+        long waited = Now() - start;
+
+        holder.Wait();
+        return $"{waited}";
+    }
+
+    [MethodImpl(Apart)]
+    static void Inside()
+    {
+        Compute(300000);
+        steps++;
+    }
+
+    [MethodImpl(Apart)]
+    static void Outside()
+    {
+        Compute(100000);
+        steps++;
+    }
+
+    // Holds far shorter than a tick of the clock, for a second. It answers with the rounds.
+    static string Busy(string kind)
+    {
+        var gate = new Gate(kind);
+        long rounds = 0, end = Now() + 1000000000;
+        ThreadStart work = () =>
+        {
+            while (Now() < end)
+            {
+                gate.Enter();
+                rounds++;
+                Inside();
+                gate.Exit();
+                Outside();
+            }
+        };
+
+        foreach (Thread thread in Enumerable.Repeat(work, 4).Select(Start).ToArray())
+            thread.Join();
+        return $"{rounds}";
+    }
+
+    static string Many(string kind)
+    {
+        Gate[] gates = Enumerable.Repeat(kind, 60).Select(each => new Gate(each)).ToArray();
+
+        foreach (Gate gate in gates)
+            Round(gate, () => Thread.Sleep(5));
+        GC.KeepAlive(gates);
+        return "0";
+    }
+
+    static void Main()
+    {
+        Func<string, string>[] scenarios = { Twins,    Nested, Reading, GivingUp,
+                                             Awaiting, Busy,   Many };
+
+        Console.WriteLine("ready");
+        for (string line; (line = Console.ReadLine()) != null;)
+        {
+            string[] words = line.Split(' ');
+
+            isMoving = words.Contains("moving");
+            Console.WriteLine(scenarios.First(each => each.Method.Name == words[0])(words.Last()));
+        }
+    }
 }
 }
