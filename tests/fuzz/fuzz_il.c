@@ -1,6 +1,7 @@
 /* An assembly in a process: its IL and signatures, its embedded PDB, and the searches over them.
  * The input's end is also read as the runtimes' maps. */
 #include "coreclr/debug_info.h"
+#include "coreclr/entry_points.h"
 #include "fuzz.h"
 #include "lines/il_search.h"
 #include "lines/tree_search.h"
@@ -27,6 +28,10 @@ static void read_maps(const struct memory *memory, struct cursor map)
     for (unsigned major = 9; major <= 10; major++)
         coreclr_map_jit_code(memory, major, address, &(struct il_code){0});
     coreclr_map_precompiled_code(memory, address, address, map.size % 32, &(struct il_code){0});
+    coreclr_precompiled_part(memory, address, address, map.size % 32);
+    coreclr_stub_cell(map, address);
+    coreclr_next_guard(map, cursor_uint_at(map, 2, sizeof(address)));
+    coreclr_home_of_this(map);
     mono_span_in_jit_code(memory, address, 16);
     mono_span_in_aot_code(map, 16);
 }
@@ -55,6 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         il_search(
             &(struct il_query){methods[i], {i % 3, 40, NO_IL}, goal, 128, true, {methods[0]}});
         search_tree(map, methods, goal);
+        il_find_await(map, (int32_t)i);
         use_name(signature_of_method(method_metadata(methods[i]), methods[i]->token));
         use_name(g_strdup(method_line(methods[i], i).file));
     }

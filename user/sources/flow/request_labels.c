@@ -8,7 +8,7 @@ static const char *const methods[] = {"GET",   "PUT",   "DELETE",  "POST",   "HE
 
 static char *text_of(const __u16 *units, uint32_t length)
 {
-    char *text = g_utf16_to_utf8(units, MIN(length, ROUTE_UNITS), NULL, &(glong){0}, NULL);
+    char *text = g_utf16_to_utf8(units, MIN(length, ROUTE_UNITS), &(glong){0}, NULL, NULL);
 
     return text ? text : g_strdup("?");
 }
@@ -31,7 +31,8 @@ char *request_route(const struct request_text *text)
 
     g_autofree char *template = text_of(text->route, text->route_length);
     g_autofree char *lower = g_ascii_strdown(template, -1);
-    GString *route = g_string_new(text->method < G_N_ELEMENTS(methods) ? methods[text->method] : "OTHER");
+    GString *route =
+        g_string_new(text->method < G_N_ELEMENTS(methods) ? methods[text->method] : "OTHER");
 
     g_string_append_printf(route, " /%s%s", template + strspn(template, "~/"),
                            text->route_length > ROUTE_UNITS ? NAME_CUT : "");
@@ -45,7 +46,9 @@ void request_trace(const struct request_text *text, char trace[static TRACE_BYTE
 {
     size_t length = 0;
 
-    for (; text->trace_length == TRACE_UNITS && length < TRACE_UNITS && text->trace[length] <= INT8_MAX && g_ascii_isxdigit(text->trace[length]); length++)
+    for (; text->trace_length == TRACE_UNITS && length < TRACE_UNITS &&
+           text->trace[length] <= INT8_MAX && g_ascii_isxdigit(text->trace[length]);
+         length++)
         trace[length] = (char)text->trace[length];
     trace[length == TRACE_UNITS ? length : 0] = '\0';
 }

@@ -8,16 +8,9 @@
 #define MAX_PLACES 256 /* of one request */
 #define MAX_ROUTES 10000
 #define OTHER_ROUTES "[other routes]"
-#define CONNECTION_LIFE_NS (60 * NS_PER_S) /* without a request that is seen */
-#define MAX_CONNECTIONS 200000
-#define MAX_CONNECTIONS_ASKED 256 /* in one flush */
 #define FLUSHES_HELD 2
-#define STREAK_OF_ONE_ROUTE 8
 #define MAX_MIXED_FACTOR 1.25
 #define MIX_DECAY 0.8 /* for each flush */
-#define UNSEEN_NS (500 * NS_PER_MS)
-/* A count that has grown by more is that of another connection with the same hash. */
-#define MAX_REQUESTS_PER_S 200000
 
 /* Requests whose connections' counts are shared among them, by the time that each stands for. */
 struct stratum {
@@ -32,8 +25,8 @@ struct route {
     double fraction;         /* of a request, which its events have yet to count */
     unsigned ended, emitted; /* in this flush */
     unsigned flushes_held;
-    struct event
-        held; /* a request of middling length, which takes the fraction at the next flush */
+    /* A request of middling length, which waits to take the fraction at a later flush. */
+    struct event held;
 };
 
 struct spent {
@@ -55,28 +48,12 @@ struct request {
     struct request_place last_place;
 };
 
-/* Its ordinals say how many requests it had between two intervals. */
-struct connection {
-    double counted; /* the ordinal up to which its requests have been counted */
-    uint64_t seen_ns, protocol;
-    uint64_t begun_in, weighed_in; /* intervals */
-    double guess;                  /* of its requests after that one, which have not been counted */
-    bool may_go_on;
-    struct route *route; /* of its last requests, */
-    unsigned streak;     /* and how many those are */
-
-    /* Of its requests in that one. */
-    uint32_t count, first, last;
-    double weight;
-};
-
 struct request_book {
     struct request_book_options options;
     GHashTable *requests; /* by key */
     GQueue unweighed;     /* those that have begun, in about that order */
-
-    GHashTable *connections; /* by the first part of a key */
-    GHashTable *routes;      /* by text */
+    struct connections *connections;
+    GHashTable *routes; /* by text */
     struct stratum mixed;
     bool has_gaps;
 };
@@ -91,8 +68,7 @@ struct request_book *request_book_new(const struct request_book_options *options
 {
     const struct request_book book = {
         *options, g_hash_table_new_full(hash_word, NULL, NULL, request_free), G_QUEUE_INIT,
-
-        g_hash_table_new_full(hash_word, NULL, NULL, g_free),
+        connections_new(options->read_key, options->context),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
 
     return g_memdup2(&book, sizeof(book));
@@ -104,7 +80,7 @@ void request_book_free(struct request_book *book)
         return;
     g_queue_clear(&book->unweighed);
     g_hash_table_unref(book->requests);
-    g_hash_table_unref(book->connections);
+    connections_free(book->connections);
     g_hash_table_unref(book->routes);
     g_free(book);
 }
@@ -115,12 +91,6 @@ static struct request *request_of(struct request_book *book, uint64_t key)
 
     request->key = key;
     return request;
-}
-
-static struct connection *connection_of(struct request_book *book, const struct request *request)
-{
-    return find_or_add_word(book->connections, request->key >> KEY_CONNECTION_SHIFT,
-                            sizeof(struct connection));
 }
 
 static struct route *route_named(struct request_book *book, const char *text)
@@ -151,8 +121,7 @@ void request_book_begin(struct request_book *book, uint64_t key,
     request->interval = record->interval;
     request->begin_ns = record->header.time_ns;
     request->tid = record->header.tid;
-    connection_of(book, request)->protocol = record->protocol;
-    connection_of(book, request)->begun_in = record->interval;
+    connections_note_beginning(book->connections, key, record->protocol, record->interval);
     g_queue_push_tail(&book->unweighed, request);
 }
 
@@ -202,107 +171,46 @@ void request_book_end(struct request_book *book, uint64_t key, uint64_t time_ns,
     request->end = end;
 }
 
-/* A new connection also stands for those that come and go in the gaps, so it gets half of each gap
- * at the interval's rate. Its next interval, if it has one, makes good what that was off by. */
-static void weigh_connection(struct connection *connection, const struct request_interval *interval,
-                             uint64_t time_ns)
+static uint64_t length_of(const struct request *request)
 {
-    double per_ns = connection->count / (2.0 * (double)MAX(interval->length_ns, 1));
-    double most = MAX_REQUESTS_PER_S *
-                  (1 + (double)(time_ns - MIN(connection->seen_ns, time_ns)) / (double)NS_PER_S);
-    double reached = connection->last;
-
-    connection->guess = per_ns * (double)interval->gap_after_ns;
-    connection->may_go_on = interval->gap_after_ns;
-    if (!connection->seen_ns || fabs(reached - connection->counted) > most) {
-        connection->counted = connection->first - 1 - per_ns * (double)interval->gap_before_ns;
-        reached += connection->guess;
-        connection->may_go_on = false;
-    }
-    connection->weight = MAX(reached - connection->counted, 0) / connection->count;
-    connection->counted = MAX(connection->counted, reached);
-    connection->seen_ns = time_ns;
-    connection->weighed_in = interval->number;
-}
-
-static bool has_one_route(const struct connection *connection)
-{
-    return connection->streak >= STREAK_OF_ONE_ROUTE;
+    return request->end_ns - MIN(request->begin_ns, request->end_ns);
 }
 
 /* A connection's count is not given to its own requests: a slow one, which is alone in its
  * interval, would then stand for many quick ones. */
 void request_book_close(struct request_book *book, const struct request_interval *interval)
 {
-    g_autoptr(GHashTable) met = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) own = g_ptr_array_new();
+    g_autoptr(GArray) own = g_array_new(false, false, sizeof(struct sighted_request));
     uint64_t gaps_ns = interval->gap_before_ns + interval->gap_after_ns;
 
-    for (struct request *request; (request = g_queue_peek_head(&book->unweighed)) &&
-                                  request->interval <= interval->number;) {
-        struct connection *connection = connection_of(book, request);
-        uint32_t ordinal = (uint32_t)request->key;
-
-        if (g_hash_table_add(met, connection))
-            connection->count = 0;
-        connection->first = connection->count ? MIN(connection->first, ordinal) : ordinal;
-        connection->last = connection->count ? MAX(connection->last, ordinal) : ordinal;
-        connection->count++;
-        if (request->route && request->route != connection->route) {
-            connection->route = request->route;
-            connection->streak = 0;
-        }
-        connection->streak += request->route != NULL;
-        g_ptr_array_add(own, g_queue_pop_head(&book->unweighed));
-    }
+    for (const struct request *request;
+         (request = g_queue_peek_head(&book->unweighed)) && request->interval <= interval->number;
+         g_queue_pop_head(&book->unweighed))
+        g_array_append_vals(own,
+                            &(struct sighted_request){request->key, request->begin_ns,
+                                                      length_of(request), request->route},
+                            1);
+    connections_count(book->connections, interval, (struct sighted_request *)own->data, own->len);
     book->has_gaps |= interval->gap_after_ns > 0;
     for (guint i = 0; i < own->len; i++) {
-        struct request *request = own->pdata[i];
-        struct connection *connection = connection_of(book, request);
+        const struct sighted_request *sighted = &g_array_index(own, struct sighted_request, i);
+        struct request *request = request_of(book, sighted->key);
 
-        if (connection->weighed_in != interval->number)
-            weigh_connection(connection, interval, request->begin_ns);
-        request->weight = connection->weight;
+        request->weight = sighted->count;
         request->is_weighed = true;
-        if (gaps_ns) {
-            request->stratum = has_one_route(connection) ? &connection->route->own : &book->mixed;
-            request->weight = 1 + (double)gaps_ns / (2.0 * (double)MAX(interval->length_ns, 1));
-            request->is_guessed = request->stratum == &book->mixed;
-            request->stratum->counted += connection->weight;
-            request->stratum->timed += request->weight;
-        }
+        if (!gaps_ns)
+            continue;
+        request->is_guessed = !sighted->has_own_count;
+        request->stratum = sighted->has_own_count ? &request->route->own : &book->mixed;
+        request->weight = 1 + (double)gaps_ns / (2.0 * (double)MAX(interval->length_ns, 1));
+        request->stratum->counted += sighted->count;
+        request->stratum->timed += request->weight;
     }
 }
 
-/* A connection may never be seen again, so it is asked how many requests it has had since. Returns
- * those whose route is not known. */
-static double count_last_gaps(struct request_book *book, uint64_t time_ns, bool is_last)
+static void add_unseen(void *unrouted, struct route *route, double count)
 {
-    double mixed = 0;
-    unsigned left = is_last ? MAX_CONNECTIONS : MAX_CONNECTIONS_ASKED;
-    GHashTableIter each;
-    void *id = NULL;
-
-    g_hash_table_iter_init(&each, book->connections);
-    for (struct connection *connection;
-         left && g_hash_table_iter_next(&each, &id, (void **)&connection);) {
-        if (!connection->may_go_on || !connection->route ||
-            connection->begun_in > connection->weighed_in ||
-            (!is_last && time_ns < connection->seen_ns + UNSEEN_NS))
-            continue;
-
-        uint64_t key = book->options.key_now(book->options.context, connection->protocol);
-        bool is_there = key >> KEY_CONNECTION_SHIFT == GPOINTER_TO_SIZE(id);
-        double more = MAX((is_there ? (uint32_t)key - 1.0 : connection->last + connection->guess) -
-                              connection->counted,
-                          0);
-
-        connection->counted += more;
-        *(has_one_route(connection) ? &connection->route->fraction : &mixed) += more;
-        connection->may_go_on = is_there && more > 0;
-        left--;
-    }
-    return mixed;
+    *(route ? &route->fraction : (double *)unrouted) += count;
 }
 
 static void share_among_routes(struct request_book *book, double count)
@@ -318,11 +226,6 @@ static void share_among_routes(struct request_book *book, double count)
         route->fraction += count * route->mixed / all;
         route->mixed *= MIX_DECAY;
     }
-}
-
-static uint64_t length_of(const struct request *request)
-{
-    return request->end_ns - MIN(request->begin_ns, request->end_ns);
 }
 
 static int compare_lengths(const void *left, const void *right)
@@ -454,7 +357,7 @@ static bool settle(struct request_book *book, struct request *request, GHashTabl
         request->weight *= request->stratum->counted / request->stratum->timed;
     request->stratum = NULL;
     if (request->has_ended && !request->end_ns) {
-        connection_of(book, request)->counted -= request->weight;
+        connections_give_back(book->connections, request->key, request->weight);
         return true;
     }
     if (request->has_ended && !request->route)
@@ -467,23 +370,6 @@ static bool settle(struct request_book *book, struct request *request, GHashTabl
         request->route->ended += request->has_ended;
     }
     return request->has_ended;
-}
-
-static gboolean is_stale(void *key G_GNUC_UNUSED, void *value, void *oldest_ns)
-{
-    const struct connection *connection = value;
-
-    return connection->begun_in <= connection->weighed_in &&
-           connection->seen_ns < *(const uint64_t *)oldest_ns;
-}
-
-static void forget_connections(struct request_book *book, uint64_t time_ns)
-{
-    uint64_t life_ns =
-        g_hash_table_size(book->connections) > MAX_CONNECTIONS ? NS_PER_S : CONNECTION_LIFE_NS;
-
-    g_hash_table_foreach_remove(book->connections, is_stale,
-                                &(uint64_t){time_ns - MIN(life_ns, time_ns)});
 }
 
 void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_last)
@@ -506,7 +392,8 @@ void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_las
             g_hash_table_iter_steal(&each);
         }
     }
-    share_among_routes(book, excess + count_last_gaps(book, time_ns, is_last));
+    connections_count_unseen(book->connections, time_ns, is_last, add_unseen, &excess);
+    share_among_routes(book, excess);
     emit_held(book, false);
     g_ptr_array_sort(ended, compare_lengths);
     for (guint i = 0; i < ended->len; i++) {
@@ -524,5 +411,4 @@ void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_las
     g_hash_table_iter_init(&each, sums);
     for (void *sum; g_hash_table_iter_next(&each, &sum, NULL);)
         event_emit(book->options.sink, sum);
-    forget_connections(book, time_ns);
 }

@@ -2,19 +2,13 @@
 #pragma once
 
 #include "catalog.h"
+#include "connections.h"
 #include "flow/request_labels.h"
 #include "requests_records.h"
 
 #define SLOWEST_WITH_TRACES 3 /* of each route, at each flush */
 
 struct request_book;
-
-/* A time in which every request's beginning was seen. */
-struct request_interval {
-    uint64_t number; /* from 1 */
-    uint64_t length_ns;
-    uint64_t gap_before_ns, gap_after_ns;
-};
 
 /* What a request is doing. */
 struct request_place {
@@ -32,9 +26,7 @@ struct request_book_options {
     uint32_t pid;
     struct catalog *catalog;
     struct event_sink sink;
-
-    /* The key of the request that an HttpProtocol serves or waits for now, if it is still there. */
-    uint64_t (*key_now)(void *context, uint64_t protocol);
+    key_reader *read_key;
     void *context;
 };
 

@@ -1,0 +1,176 @@
+#include "connections.h"
+
+#include "requests_records.h"
+#include "word_keys.h"
+
+#include <allocbpf/units.h>
+#include <math.h>
+
+#define LIFE_NS (60 * NS_PER_S) /* without a request that is seen */
+#define MAX_CONNECTIONS 200000  /* for that long */
+#define MAX_ASKED 256           /* at a time */
+#define UNSEEN_NS (500 * NS_PER_MS)
+#define STREAK_OF_ONE_ROUTE 8
+#define MOST_OF_ITS_TIME 1.5
+/* A count that has grown by more is that of another connection with the same hash. */
+#define MAX_REQUESTS_PER_S 200000
+
+struct connection {
+    double counted; /* the ordinal up to which its requests have been counted */
+    uint64_t seen_ns, protocol;
+    uint64_t begun_in, counted_in; /* intervals */
+    double guess;                  /* of its requests after that one */
+    bool may_go_on;                /* and those have yet to be counted */
+
+    struct route *route; /* of its last requests, */
+    unsigned streak;     /* and how many those are */
+    bool has_had_others, has_one_route;
+
+    /* Of its requests in that interval. */
+    uint32_t count, first, last;
+    uint64_t least_ns;
+    double count_each;
+};
+
+struct connections {
+    GHashTable *all; /* by the first part of a key */
+    key_reader *read_key;
+    void *context;
+};
+
+struct connections *connections_new(key_reader *read_key, void *context)
+{
+    const struct connections connections = {g_hash_table_new_full(hash_word, NULL, NULL, g_free),
+                                            read_key, context};
+
+    return g_memdup2(&connections, sizeof(connections));
+}
+
+void connections_free(struct connections *connections)
+{
+    g_hash_table_unref(connections->all);
+    g_free(connections);
+}
+
+static struct connection *connection_of(struct connections *connections, uint64_t key)
+{
+    return find_or_add_word(connections->all, key >> KEY_CONNECTION_SHIFT,
+                            sizeof(struct connection));
+}
+
+void connections_note_beginning(struct connections *connections, uint64_t key, uint64_t protocol,
+                                uint64_t interval)
+{
+    struct connection *connection = connection_of(connections, key);
+
+    connection->protocol = protocol;
+    connection->begun_in = interval;
+}
+
+static void add_request(struct connection *connection, const struct sighted_request *request)
+{
+    uint32_t ordinal = (uint32_t)request->key;
+
+    connection->first = connection->count ? MIN(connection->first, ordinal) : ordinal;
+    connection->last = connection->count ? MAX(connection->last, ordinal) : ordinal;
+    connection->least_ns =
+        connection->count ? MIN(connection->least_ns, request->length_ns) : request->length_ns;
+    connection->count++;
+    if (request->route && request->route != connection->route) {
+        connection->has_had_others |= connection->route != NULL;
+        connection->route = request->route;
+        connection->streak = 0;
+    }
+    connection->streak += request->route != NULL;
+}
+
+/* A new connection also stands for those that come and go in the gaps, so it gets half of each gap
+ * at the interval's rate. Its next interval, if it has one, makes good what that was off by. */
+static void count_interval(struct connection *connection, const struct request_interval *interval,
+                           uint64_t time_ns)
+{
+    double per_ns = connection->count / (2.0 * (double)MAX(interval->length_ns, 1));
+    double since_ns = (double)(time_ns - MIN(connection->seen_ns, time_ns));
+    double reached = connection->last;
+    bool is_new =
+        !connection->seen_ns || fabs(reached - connection->counted) >
+                                    MAX_REQUESTS_PER_S * (1 + since_ns / (double)NS_PER_S);
+
+    connection->guess = per_ns * (double)interval->gap_after_ns;
+    connection->may_go_on = interval->gap_after_ns && !is_new;
+    if (is_new) {
+        connection->counted = connection->first - 1 - per_ns * (double)interval->gap_before_ns;
+        reached += connection->guess;
+    }
+
+    double more = MAX(reached - connection->counted, 0);
+
+    /* A slow route is seldom seen, but it is enough that there was time for that many of it. */
+    connection->has_one_route =
+        connection->streak >= STREAK_OF_ONE_ROUTE ||
+        (connection->route && !connection->has_had_others && !is_new &&
+         (more - connection->count) * (double)connection->least_ns <= MOST_OF_ITS_TIME * since_ns);
+    connection->count_each = more / connection->count;
+    connection->counted += more;
+    connection->seen_ns = time_ns;
+    connection->counted_in = interval->number;
+}
+
+void connections_count(struct connections *connections, const struct request_interval *interval,
+                       struct sighted_request *requests, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        connection_of(connections, requests[i].key)->count = 0;
+    for (unsigned i = 0; i < count; i++)
+        add_request(connection_of(connections, requests[i].key), &requests[i]);
+    for (struct sighted_request *request = requests; request < requests + count; request++) {
+        struct connection *connection = connection_of(connections, request->key);
+
+        if (connection->counted_in != interval->number)
+            count_interval(connection, interval, request->begin_ns);
+        request->count = connection->count_each;
+        request->has_own_count = connection->has_one_route && request->route == connection->route;
+    }
+}
+
+void connections_give_back(struct connections *connections, uint64_t key, double count)
+{
+    connection_of(connections, key)->counted -= count;
+}
+
+/* An idle connection has the ordinal of its next request already. */
+static double ask(const struct connections *connections, uint64_t id, struct connection *connection)
+{
+    uint64_t key = connections->read_key(connections->context, connection->protocol);
+    bool is_there = key >> KEY_CONNECTION_SHIFT == id;
+    double reached = is_there ? (uint32_t)key - 1.0 : connection->last + connection->guess;
+    double more = MAX(reached - connection->counted, 0);
+
+    connection->counted += more;
+    connection->may_go_on = is_there && more > 0;
+    return more;
+}
+
+void connections_count_unseen(struct connections *connections, uint64_t time_ns, bool is_last,
+                              void (*add)(void *context, struct route *route, double count),
+                              void *context)
+{
+    uint64_t life_ns = g_hash_table_size(connections->all) > MAX_CONNECTIONS ? NS_PER_S : LIFE_NS;
+    unsigned left = is_last ? MAX_CONNECTIONS : MAX_ASKED;
+    GHashTableIter each;
+    void *id = NULL;
+
+    g_hash_table_iter_init(&each, connections->all);
+    for (struct connection *connection; g_hash_table_iter_next(&each, &id, (void **)&connection);) {
+        if (connection->begun_in > connection->counted_in)
+            continue;
+        if (left && connection->may_go_on &&
+            (is_last || time_ns >= connection->seen_ns + UNSEEN_NS)) {
+            add(context, connection->has_one_route ? connection->route : NULL,
+                ask(connections, GPOINTER_TO_SIZE(id), connection));
+            left--;
+        }
+        if (time_ns > connection->seen_ns + life_ns)
+            g_hash_table_iter_remove(&each);
+    }
+}
