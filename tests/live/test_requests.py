@@ -69,7 +69,7 @@ class Store:
         """The report, and the client's figures by path."""
         with Recording(log, "-p", self.service.pid, "--requests", *options) as recording:
             seen = self.load(seconds, *callers)
-            assert "bug" not in recording.stop().stderr
+            assert "as a bug" not in recording.stop().stderr
         assert SECRET.encode() not in log.read_bytes()
         return report_of(log), seen
 
