@@ -296,37 +296,29 @@ public static class Program
     [MethodImpl(Apart)]
     static void Inside()
     {
-        Compute(300000);
+        Compute(2000000);
         steps++;
     }
 
     [MethodImpl(Apart)]
     static void Outside()
     {
-        Compute(100000);
+        Compute(3000000);
         steps++;
     }
 
-    // Holds far shorter than a tick of the clock, for a second. It answers with the rounds.
-    static string Busy(string kind)
+    // The holder computes for far less than a tick of the clock, and for longer outside the lock.
+    static string Brief(string kind)
     {
         var gate = new Gate(kind);
-        long rounds = 0, end = Now() + 1000000000;
-        ThreadStart work = () =>
-        {
-            while (Now() < end)
-            {
-                gate.Enter();
-                rounds++;
-                Inside();
-                gate.Exit();
-                Outside();
-            }
-        };
+        long waited = 0;
 
-        foreach (Thread thread in Enumerable.Repeat(work, 4).Select(Start).ToArray())
-            thread.Join();
-        return $"{rounds}";
+        for (int i = 0; i < 200; i++)
+        {
+            waited += Round(gate, Inside);
+            Outside();
+        }
+        return $"{waited}";
     }
 
     static string Many(string kind)
@@ -342,7 +334,7 @@ public static class Program
     static void Main()
     {
         Func<string, string>[] scenarios = { Twins,    Nested, Reading, GivingUp,
-                                             Awaiting, Busy,   Many };
+                                             Awaiting, Brief,  Many };
 
         Console.WriteLine("ready");
         for (string line; (line = Console.ReadLine()) != null;)

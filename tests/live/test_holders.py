@@ -104,11 +104,11 @@ def test_a_holder_that_reads_a_socket(runtime, programs, log):
 @LONG
 @pytest.mark.parametrize("kind", ["monitor", "lock"])
 def test_short_holds_go_to_the_work_inside_the_lock(runtime, programs, log, kind):
-    contention, _ = record(runtime, programs, log, f"Busy {kind}")
+    contention, waited = record(runtime, programs, log, f"Brief {kind}")
     lock = contention["resources"][0]
 
-    inside, outside = (share(contention, lock, "running", name) for name in ("Inside", "Outside"))
-    assert inside > 3 * outside
+    assert held_ns(contention, lock, "running", "Inside") == pytest.approx(waited, rel=0.5)
+    assert held_ns(contention, lock, "running", "Outside") == 0
 
 
 @LONG

@@ -44,7 +44,9 @@ static void sample(uint64_t ms, uint32_t stack)
 static void begin(uint32_t tid, uint64_t ms, uint32_t owner)
 {
     holders_begin_wait(
-        holders, &(struct lock_wait){tid, 1, 1, 1, ms * NS_PER_MS, .has_probes = true}, owner);
+        holders,
+        &(struct lock_wait){tid, 1, 1, 1, ms * NS_PER_MS, .has_probes = true, .is_exclusive = true},
+        owner);
 }
 
 static void end(uint32_t tid, uint64_t ms)
@@ -109,6 +111,17 @@ Test(holders, a_short_hold_takes_the_last_sample_from_inside_the_lock)
     cr_assert_eq(ms_at[RELEASE], 4);
     cr_assert_eq(ms_at[INSIDE], 8);
     cr_assert_eq(ms_at[OUTSIDE], 0);
+}
+
+Test(holders, a_sample_between_two_waits_is_not_from_inside_the_lock)
+{
+    begin(WAITER, 10, 0);
+    end(WAITER, 12);
+    sample(20, OUTSIDE);
+    begin(WAITER, 30, 0);
+    release(HOLDER, 35, WAITER);
+    finish();
+    cr_assert_eq(ms_at[RELEASE], 7);
 }
 
 Test(holders, without_a_release_only_a_known_owner_is_charged)

@@ -55,6 +55,8 @@ static void on_wait_begin(void *pointer, struct lock_wait *wait, uint64_t mark)
     struct contention_state *state = pointer;
 
     wait->lock = lock_ids_of_mark(state->ids, wait, mark);
+    wait->is_exclusive =
+        wait->type == catalog_intern(state->base.catalog, ID_TYPE, THREADING "Lock");
     holders_begin_wait(state->holders, wait, 0);
     sched_set_contended(state->sched, true);
 }
@@ -137,7 +139,7 @@ static void begin_wait(struct contention_state *state, const struct wait_record 
     struct lock_id monitor = lock_ids_of_monitor(state->ids, record);
     const struct lock_wait wait = {thread->header.tid, monitor.type,           point.stack,
                                    monitor.number,     thread->header.time_ns, point.labels,
-                                   .has_probes = true};
+                                   .has_probes = true, .is_exclusive = true};
 
     thread_states_at_lock(&state->sched->states, thread, &wait);
     if (state->holders)

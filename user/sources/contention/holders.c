@@ -18,7 +18,7 @@ struct step {
 struct lock {
     uint64_t number; /* 0 for all of a type that cannot be told apart */
     uint32_t type;
-    bool has_probes;
+    bool has_probes, is_exclusive;
     uint32_t owner;  /* since the first step, or 0 if only a release will tell */
     uint32_t woken;  /* by the last release, while it has yet to take the lock or to block again */
     uint32_t trying; /* the same, once its wait has ended, for a lock without probes */
@@ -197,6 +197,20 @@ static struct deed with_a_stack(const struct tenure *tenure, struct deed deed)
     return deed;
 }
 
+/* Whether it is a sample from while threads waited. Any other may be from outside the lock. */
+static bool is_sample_of(const struct tenure *tenure, const struct deed *deed)
+{
+    const struct lock *lock = tenure->lock;
+    guint at = tenure->step;
+
+    if (deed->activity != HOLDER_RUNNING || !deed->stack || deed->since_ns >= tenure->end_ns ||
+        deed->since_ns < step_at(lock, 0)->since_ns)
+        return false;
+    while (at + 1 < lock->steps->len && step_at(lock, at + 1)->since_ns <= deed->since_ns)
+        at++;
+    return step_at(lock, at)->waiters;
+}
+
 static void charge_history(struct holders *holders, struct tenure *tenure, const GArray *history)
 {
     const struct deed *deeds = (const void *)history->data;
@@ -209,11 +223,11 @@ static void charge_history(struct holders *holders, struct tenure *tenure, const
         uint64_t end_ns =
             next < history->len ? MIN(deeds[next].since_ns, tenure->end_ns) : tenure->end_ns;
 
-        if (deed.activity == HOLDER_RUNNING && deed.since_ns < time_ns)
-            deed.stack = STACK_EMPTY; /* it may have been sampled outside the lock */
-        if (deed.activity == HOLDER_RUNNING && !deed.stack && end_ns < tenure->end_ns &&
-            deeds[next].activity == HOLDER_RUNNING)
-            deed = deeds[next]; /* a run's first sample also stands for its beginning */
+        /* A run's first sample also stands for its beginning. */
+        if (deed.activity == HOLDER_RUNNING && !is_sample_of(tenure, &deed))
+            deed = next < history->len && is_sample_of(tenure, &deeds[next])
+                       ? deeds[next]
+                       : (struct deed){.activity = HOLDER_RUNNING};
         deed.since_ns = time_ns;
         if (deed.activity == HOLDER_RUNNING)
             deed = with_a_stack(tenure, deed);
@@ -264,7 +278,7 @@ static struct lock *lock_for(struct holders *holders, const struct lock_wait *wa
         holders->locks, wait->lock ? wait->lock : ~(uint64_t)wait->type, sizeof(*lock));
 
     if (!lock->steps) {
-        *lock = (struct lock){wait->lock, .has_probes = wait->has_probes,
+        *lock = (struct lock){wait->lock, .has_probes = wait->has_probes, wait->is_exclusive,
                               .steps = g_array_new(false, true, sizeof(struct step)),
                               g_hash_table_new(NULL, NULL)};
         g_array_append_vals(lock->steps, &(struct step){wait->since_ns}, 1);
@@ -284,8 +298,10 @@ void holders_begin_wait(struct holders *holders, const struct lock_wait *wait, u
     bool is_anew = !present.waiters &&
                    (lock->steps->len == 1 || wait->since_ns > present.since_ns + MAX_BREAK_NS);
 
-    if (lock->trying == wait->tid)
+    if (lock->trying == wait->tid) {
         lock->woken = wait->tid; /* in vain */
+        lock->owner = 0;
+    }
     if (is_anew || lock->trying == wait->tid ||
         (owner && owner != lock->owner && (lock->owner || lock->woken)))
         settle(holders, lock, wait->since_ns, 0, NULL);
@@ -305,7 +321,8 @@ void holders_end_wait(struct holders *holders, uint32_t tid, uint64_t time_ns)
     add_step(holders, lock, time_ns, -1);
     if (lock->woken == tid) {
         settle(holders, lock, time_ns, 0, NULL);
-        *(lock->has_probes ? &lock->owner : &lock->trying) = tid;
+        lock->owner = lock->is_exclusive ? tid : 0;
+        lock->trying = lock->has_probes ? 0 : tid;
     } else if (lock->owner && !present_of(lock).waiters) {
         settle(holders, lock, time_ns, lock->owner, NULL);
     }

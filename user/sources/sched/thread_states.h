@@ -9,7 +9,8 @@ struct lock_wait {
     uint64_t lock; /* its number, or 0 */
     uint64_t since_ns;
     uint32_t labels;
-    bool has_probes; /* else the wait ends when the thread runs */
+    bool has_probes;   /* else the wait ends when the thread runs */
+    bool is_exclusive; /* one thread holds the lock, and that one releases it */
 };
 
 /* Any function may be NULL. */
