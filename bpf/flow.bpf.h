@@ -74,7 +74,7 @@ FLOW_STEP struct flow_type flow_type_of(const struct flow_target *target, __u64 
 __noinline int consider_word(const struct flow_target *target, struct flow_record *flow, __u64 word,
                              __u64 slot)
 {
-    return target && flow ? flow_consider(target, flow, word, slot) : FLOW_NOT_IT;
+    return target && flow ? (int)flow_consider(target, flow, word, slot) : FLOW_NOT_IT;
 }
 
 __noinline int follow_awaiter(const struct flow_target *target, struct flow_record *flow)

@@ -36,6 +36,7 @@ struct sched_entity {
 
 struct task_struct {
     struct sched_entity se;
+    struct files_struct *files;
     unsigned long nvcsw, nivcsw;
     struct mm_struct *mm;
     unsigned int __state, flags, ptrace;

@@ -36,7 +36,7 @@ struct flow_type {
 
 /* Of ASP.NET Core, by the type that has the field. */
 struct http_layout {
-    __u64 application_type, route_endpoint_type, activity_type;
+    __u64 application_type, route_endpoint_type, activity_type, socket_connection_type;
 
     /* From the HttpProtocol in ProcessRequests's state machine, while that is still on a stack. */
     __s16 machine_state, machine_application;
@@ -45,7 +45,7 @@ struct http_layout {
 
     __u16 protocol_endpoint, protocol_method, protocol_connection, protocol_status,
         protocol_aborted;
-    __u16 connection_id;
+    __u16 connection_id, connection_transport, transport_socket, socket_handle, handle_descriptor;
     __u16 endpoint_pattern, endpoint_name, pattern_text;
     __u16 host_http_context, host_activity, feature_activity, activity_trace;
     __u16 http_context_protocol;

@@ -25,6 +25,15 @@ static inline uint64_t clock_ns(clockid_t clock)
     return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+/* A jiffy. */
+static inline uint64_t kernel_tick_ns(void)
+{
+    struct timespec tick = {0};
+
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return (uint64_t)tick.tv_nsec;
+}
+
 /* The clock of bpf_ktime_get_ns. */
 static inline uint64_t now_ns(void)
 {

@@ -80,10 +80,6 @@ bool coreclr_read_type_table(const struct coreclr_view *clr, uint64_t module, GA
 {
     const struct coreclr_layout *layout = &clr->layout;
     struct memory_reader reader = {process_memory(clr->process), clr->pages};
-
-    if (reader.pages)
-        page_cache_clear(reader.pages);
-
     uint64_t table = memory_pointer(&reader, module, layout->module_type_table);
     uint64_t count = memory_field(&reader, table, layout->table_count, 4), found = 0;
     uint64_t buckets = memory_pointer(&reader, table, layout->table_buckets);
@@ -110,8 +106,10 @@ static void gather_types(struct walk *walk, uint64_t module, GArray *types)
     bool is_read = false;
 
     walk->is_whole &= coreclr_read_lookup_map(&walk->clr, module + layout->module_types, types);
-    for (int attempt = 0; attempt < ATTEMPTS && !is_read; attempt++)
+    for (int attempt = 0; attempt < ATTEMPTS && !is_read; attempt++) {
+        page_cache_clear(walk->clr.pages);
         is_read = coreclr_read_type_table(&walk->clr, module, types);
+    }
     walk->is_whole &= is_read;
 }
 

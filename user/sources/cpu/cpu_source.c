@@ -39,11 +39,7 @@ static void release(void *pointer)
  * the next of them. With a share of one it always does, so only a long period loses little. */
 static uint64_t unthrottled_hz(uint64_t limit)
 {
-    struct timespec tick;
-
-    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-
-    uint64_t tick_hz = (NS_PER_S + tick.tv_nsec / 2) / tick.tv_nsec;
+    uint64_t tick_hz = (NS_PER_S + kernel_tick_ns() / 2) / MAX(kernel_tick_ns(), 1);
 
     return MAX((limit - 1) / tick_hz * tick_hz * 9 / 10, tick_hz / 20);
 }

@@ -5,6 +5,8 @@
 #define ROUTING "Microsoft.AspNetCore.Routing.dll"
 #define DIAGNOSTICS "System.Diagnostics.DiagnosticSource.dll"
 #define ACTIVITY "System.Diagnostics.Activity"
+#define TRANSPORT "Microsoft.AspNetCore.Server.Kestrel.Transport.Sockets.dll"
+#define SOCKET_CONNECTION "*.Internal.SocketConnection"
 #define PROTOCOL "*.Internal.Http.HttpProtocol"
 #define HOST_CONTEXT "*.HostingApplication+Context"
 
@@ -20,6 +22,10 @@ static const struct row {
     {KESTREL, PROTOCOL, "_requestProcessingStatus", AT(protocol_status)},
     {KESTREL, PROTOCOL, "_connectionAborted", AT(protocol_aborted)},
     {KESTREL, "*.HttpConnectionContext", "ConnectionId", AT(connection_id)},
+    {KESTREL, "*.HttpConnectionContext", "ConnectionContext", AT(connection_transport)},
+    {TRANSPORT, SOCKET_CONNECTION, "_socket", AT(transport_socket)},
+    {"System.Net.Sockets.dll", "System.Net.Sockets.Socket", "_handle", AT(socket_handle)},
+    {CORE_LIBRARY, "System.Runtime.InteropServices.SafeHandle", "handle", AT(handle_descriptor)},
     {ROUTING, "*.RouteEndpoint", "RoutePattern", AT(endpoint_pattern)},
     {ROUTING, "*.RouteEndpoint", "DisplayName", AT(endpoint_name)},
     {ROUTING, "*.RoutePattern", "RawText", AT(pattern_text)},
@@ -72,10 +78,15 @@ static void find_features(struct coreclr_objects *objects, struct http_layout *h
         http->http_context_protocol = (uint16_t)(start + collection.offset);
 }
 
+static void find_type(struct coreclr_objects *objects, const char *file, const char *name,
+                      __u64 *type)
+{
+    *type = *type ? *type : coreclr_type_named(objects, file, name);
+}
+
 void http_layout_find(struct coreclr_objects *objects, struct http_layout *http)
 {
-    if (!http->application_type)
-        http->application_type = coreclr_type_named(objects, HOSTING, "*.HostingApplication");
+    find_type(objects, HOSTING, "*.HostingApplication", &http->application_type);
     if (!http->application_type)
         return;
     for (const struct row *row = rows; row < rows + G_N_ELEMENTS(rows); row++) {
@@ -85,10 +96,9 @@ void http_layout_find(struct coreclr_objects *objects, struct http_layout *http)
             *offset = (uint16_t)coreclr_offset(
                 objects, coreclr_type_named(objects, row->file, row->type), row->field);
     }
-    if (!http->route_endpoint_type)
-        http->route_endpoint_type = coreclr_type_named(objects, ROUTING, "*.RouteEndpoint");
-    if (!http->activity_type)
-        http->activity_type = coreclr_type_named(objects, DIAGNOSTICS, ACTIVITY);
+    find_type(objects, ROUTING, "*.RouteEndpoint", &http->route_endpoint_type);
+    find_type(objects, DIAGNOSTICS, ACTIVITY, &http->activity_type);
+    find_type(objects, TRANSPORT, SOCKET_CONNECTION, &http->socket_connection_type);
     if (!http->machine_state)
         find_machine(objects, http);
     if (!http->host_activity)

@@ -37,6 +37,7 @@ struct spent {
 
 struct request {
     uint64_t key, interval, begin_ns, end_ns;
+    uint64_t queued_ns; /* of that time, before Kestrel had read it; 0 once it is in `times` */
     uint32_t tid, flushes;
     bool is_weighed, is_guessed, has_ended;
     enum request_end end;
@@ -119,7 +120,8 @@ void request_book_begin(struct request_book *book, uint64_t key,
     if (request->interval)
         return;
     request->interval = record->interval;
-    request->begin_ns = record->header.time_ns;
+    request->queued_ns = MIN(record->queued_ns, record->header.time_ns);
+    request->begin_ns = record->header.time_ns - request->queued_ns;
     request->tid = record->header.tid;
     connections_note_beginning(book->connections, key, record->protocol, record->interval);
     g_queue_push_tail(&book->unweighed, request);
@@ -335,7 +337,7 @@ static void take_times(const struct request_book *book, const struct request *re
 /* Less what earlier flushes have given of it. */
 static void make_all_running(struct request_book *book, struct request *request)
 {
-    uint64_t given_ns = 0;
+    uint64_t given_ns = request->queued_ns;
 
     for (guint i = 0; request->times && i < request->times->len; i++) {
         const struct spent *spent = &g_array_index(request->times, struct spent, i);
@@ -365,6 +367,10 @@ static bool settle(struct request_book *book, struct request *request, GHashTabl
             route_named(book, request->end == END_OF_RECORDING ? ROUTE_NOT_YET : ROUTE_NONE);
     if (request->end == END_OF_RUN)
         make_all_running(book, request);
+    if (request->queued_ns)
+        request_book_add_time(book, request->key, (struct request_place){PART_QUEUED},
+                              request->queued_ns);
+    request->queued_ns = 0;
     if (request->route) {
         take_times(book, request, sums, time_ns);
         request->route->ended += request->has_ended;

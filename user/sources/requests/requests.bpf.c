@@ -4,6 +4,8 @@
 #include "request_walk.h"
 
 #include <linux/bpf_perf_event.h>
+#include <linux/in.h>
+#include <vmlinux_sockets.h>
 
 #define ROOT_SEARCH_WORDS 4096
 #define MAX_ROOT_SEARCHES 16 /* in one pause, which each may make 20 us longer */
@@ -67,6 +69,36 @@ static __always_inline void find_root(const struct flow_target *target,
     if (!request->root)
         request->allocated_at =
             next_free_byte(target, &shared->allocation, request->thread_pointer);
+}
+
+/* The pool may keep a request waiting long before Kestrel reads it. Its socket knows when data last
+ * came, to the kernel's tick. This gives the ticks that have surely passed since. */
+__noinline __u32 ticks_in_socket(const struct flow_target *target, __u64 protocol)
+{
+    if (!target || !bpf_core_field_exists(((struct inet_connection_sock *)0)->icsk_ack.lrcvtime))
+        return 0;
+
+    const struct http_layout *http = &target->http;
+    __u64 transport = flow_field(target, flow_field(target, protocol, http->protocol_connection),
+                                 http->connection_transport);
+    __u64 handle = flow_field(target, flow_field(target, transport, http->transport_socket),
+                              http->socket_handle);
+    __u64 descriptor = flow_field(target, handle, http->handle_descriptor);
+    const struct fdtable *table =
+        BPF_CORE_READ((const struct task_struct *)bpf_get_current_task(), files, fdt);
+    const struct file *file = NULL;
+
+    if (!descriptor || flow_handle_of(target, transport) != http->socket_connection_type ||
+        descriptor >= BPF_CORE_READ(table, max_fds))
+        return 0;
+    bpf_probe_read_kernel(&file, sizeof(void *), BPF_CORE_READ(table, fd) + descriptor);
+
+    const struct socket *socket = BPF_CORE_READ(file, private_data);
+    const struct sock *sock = BPF_CORE_READ(socket, sk);
+    __u32 ticks = (__u32)bpf_jiffies64() -
+                  BPF_CORE_READ((const struct inet_connection_sock *)sock, icsk_ack.lrcvtime);
+
+    return BPF_CORE_READ(sock, sk_protocol) == IPPROTO_TCP && (__s32)ticks > 1 ? ticks - 1 : 0;
 }
 
 static __always_inline void begin(const struct flow_target *target,
@@ -134,8 +166,11 @@ int on_begin(struct bpf_perf_event_data *event)
     struct request_target *shared = shared_of(target);
     struct request_begin_record record = {
         header_for(RECORD_REQUEST_BEGIN, sizeof(record), target->index, current_tid(), start_ns),
-        key_of(target, protocol), shared->interval, protocol,
-        THREAD_POINTER(bpf_get_current_task_btf())};
+        key_of(target, protocol),
+        shared->interval,
+        protocol,
+        THREAD_POINTER(bpf_get_current_task_btf()),
+        ticks_in_socket(target, protocol) * shared->tick_ns};
 
     if (record.interval && record.key)
         begin(target, &record);
@@ -191,7 +226,7 @@ static __s64 read_plan(void *context UNUSED, __u64 address, __u32 size)
     __s16 half = 0;
 
     if (size != sizeof(half))
-        return read_word(address);
+        return (__s64)read_word(address);
     bpf_probe_read_user(&half, sizeof(half), (const void *)address);
     return half;
 }

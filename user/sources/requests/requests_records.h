@@ -19,6 +19,7 @@ struct request_begin_record {
     struct record_header header;
     __u64 key; /* KEY_NONE if ASP.NET Core's types are not known yet */
     __u64 interval, protocol, thread_pointer;
+    __u64 queued_ns; /* at least, since it had arrived */
 };
 
 struct request_end_record {
@@ -71,6 +72,7 @@ struct request_target {
     volatile __u64 interval;           /* the number of the one that is open, or 0 */
     volatile __u64 guards[TRAP_COUNT]; /* those places, or 0 */
     volatile __s64 machine_home;       /* of the pointer to its state machine there, from FP */
+    __u64 tick_ns;                     /* of the kernel */
     struct heap_tables heap;
     struct allocation_path allocation;
 };

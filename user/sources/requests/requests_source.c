@@ -113,7 +113,7 @@ static bool arm(void *pointer, GError **error)
 
     state->program = state->base.source->program;
     state->shared = &state->program->bss->targets[state->base.target->index];
-    *state->shared = (struct request_target){0};
+    *state->shared = (struct request_target){.tick_ns = kernel_tick_ns()};
     state->reader = flow_reader_of(&state->base);
     state->book = request_book_new(&(struct request_book_options){
         state->base.pid, state->base.catalog, state->base.sink, key_now, state});
