@@ -30,6 +30,7 @@ uint32_t stacks_of_object(struct stacks *stacks, const struct stack_sample *samp
 struct stack_flow {
     uint32_t labels;
     uint64_t request; /* tells apart those that are in flight, or 0 */
+    uint32_t route;   /* the labels without the trace, whose id lasts */
 };
 
 struct stack_flow stacks_last_flow(const struct stacks *stacks);

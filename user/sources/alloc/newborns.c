@@ -14,7 +14,7 @@
 /* A size class's samples in a row at one place. Further out their stacks may differ, as a pool's
  * threads and the JIT's tiers make them. */
 struct streak {
-    uint32_t place, stack; /* of the last */
+    uint32_t place, stack, route; /* of the last */
     uint64_t length, least_length;
     uint32_t broken_place; /* of the last streak that was long enough */
     uint64_t broken_least_length;
@@ -39,13 +39,20 @@ void newborns_free(struct newborns *newborns)
     g_free(newborns);
 }
 
-/* The stack of its last sample, or 0 unless the size class is seen at one place alone. */
-static uint32_t only_site_of(const struct newborns *newborns, uint32_t type, uint64_t size_bytes)
+/* NULL unless the size class is seen at one place alone. */
+static const struct streak *only_site_of(const struct newborns *newborns, uint32_t type,
+                                         uint64_t size_bytes)
 {
     const struct streak *streak =
         g_hash_table_lookup(newborns->streaks, GUINT_TO_POINTER(size_class_of(type, size_bytes)));
 
-    return streak && streak->length > streak->least_length ? streak->stack : 0;
+    return streak && streak->length > streak->least_length ? streak : NULL;
+}
+
+/* Of the sample whose stack has just been built. */
+static uint32_t last_route(const struct newborns *newborns)
+{
+    return stacks_last_flow(newborns->state->stacks).route;
 }
 
 /* A program may move on to another place. But if it comes back, there is a rare one too, and then a
@@ -53,7 +60,8 @@ static uint32_t only_site_of(const struct newborns *newborns, uint32_t type, uin
 static void note_site(struct newborns *newborns, const struct sample *sample)
 {
     uint32_t place =
-        catalog_hash_of_top(newborns->state->catalog, sample->stack, FRAMES_OF_A_PLACE);
+        catalog_hash_of_top(newborns->state->catalog, sample->stack, FRAMES_OF_A_PLACE) ^
+        last_route(newborns) << 1;
     struct streak *streak = find_or_add_word(
         newborns->streaks, size_class_of(sample->type, sample->size_bytes), sizeof(*streak));
 
@@ -68,6 +76,7 @@ static void note_site(struct newborns *newborns, const struct sample *sample)
     }
     streak->place = place;
     streak->stack = sample->stack;
+    streak->route = last_route(newborns);
     streak->length++;
 }
 
@@ -88,7 +97,7 @@ void newborns_add_sample(struct newborns *newborns, const struct alloc_record *r
                           sample->size_bytes, hit->time_ns,
                           (double)bytes * hit->weight * hit->thinning,
                           .placed_by = is_small ? PROBE_PLACED_SMALL : PROBE_PLACED_LARGE,
-                          .arming = record->arming});
+                          .arming = record->arming, .labels = last_route(newborns)});
 }
 
 void newborns_add_sighting(struct newborns *newborns, const struct alloc_record *record,
@@ -105,7 +114,8 @@ void newborns_add_sighting(struct newborns *newborns, const struct alloc_record 
         object_tracker_add(lifetime_tracker(newborns->state),
                            &(struct newborn){record->header.tid, object->type, object->stack,
                                              record->type_handle, object->size_bytes, born_ns,
-                                             (double)object->size_bytes, record->context});
+                                             (double)object->size_bytes, record->context,
+                                             .labels = last_route(newborns)});
 }
 
 static void add_neighbour(struct newborns *newborns, const struct alloc_record *record,
@@ -114,14 +124,15 @@ static void add_neighbour(struct newborns *newborns, const struct alloc_record *
     const struct walked_object *object = &walk->objects[index];
     const struct walked_size_class *found = &walk->size_classes[object->size_class];
     uint32_t type = source_type_id(newborns->state->catalog, found->type);
-    uint32_t stack = only_site_of(newborns, type, object->size_bytes);
+    const struct streak *site = only_site_of(newborns, type, object->size_bytes);
 
-    if (stack)
-        object_tracker_add(
-            lifetime_tracker(newborns->state),
-            &(struct newborn){record->header.tid, type, stack, found->handle, object->size_bytes,
-                              record->header.time_ns - index - 1, weight * object->size_bytes,
-                              record->header.copy_address + object->offset, .is_walked = true});
+    if (site)
+        object_tracker_add(lifetime_tracker(newborns->state),
+                           &(struct newborn){record->header.tid, type, site->stack, found->handle,
+                                             object->size_bytes, record->header.time_ns - index - 1,
+                                             weight * object->size_bytes,
+                                             record->header.copy_address + object->offset,
+                                             .is_walked = true, site->route});
 }
 
 /* The first few of each size class from a random place on. */

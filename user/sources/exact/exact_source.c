@@ -120,7 +120,8 @@ static void consume_object(struct exact_state *state, const struct object_record
                            &(struct newborn){object.tid, object.type, object.stack,
                                              record->type_handle, object.size_bytes, object.time_ns,
                                              (double)object.size_bytes, record->address,
-                                             PROBE_PLACED_EXACT});
+                                             PROBE_PLACED_EXACT,
+                                             .labels = stacks_last_flow(base->stacks).route});
 }
 
 static void consume_miss(struct exact_state *state, const struct miss_record *miss)

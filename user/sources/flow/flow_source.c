@@ -177,9 +177,10 @@ static struct logical_stack find_logical_stack(void *pointer, const struct stack
     if (!logical.own_frames)
         return logical;
     logical.awaiters = awaiters_of(state, flow);
-    if (flow->protocol && state->base.modes & MODE_REQUESTS)
-        logical.flow =
-            (struct stack_flow){labels_of(state, thread, &flow->request), flow->protocol};
+    if (!flow->protocol || !(state->base.modes & MODE_REQUESTS))
+        return logical;
+    logical.flow = (struct stack_flow){labels_of(state, thread, &flow->request), flow->protocol};
+    logical.flow.route = thread->route_labels;
     return logical;
 }
 

@@ -83,8 +83,12 @@ static void note_outcome(struct object_tracker *tracker, const struct tracked *o
                          enum outcome outcome, uint32_t generation, uint64_t time_ns)
 {
     uint64_t age_ns = outcome == OUTCOME_FREED ? time_ns - MIN(object->born_ns, time_ns) : 0;
-    struct event event = {EVENT_OUTCOME, tracker->options.pid, object->origin->tid, time_ns,
-                          .outcome = {{0}, outcome, object->is_live, generation, age_ns}};
+    struct event event = {EVENT_OUTCOME,
+                          tracker->options.pid,
+                          object->origin->tid,
+                          time_ns,
+                          .outcome = {{0}, outcome, object->is_live, generation, age_ns},
+                          .labels = object->origin->labels};
 
     if (object->is_raw) {
         object->origin->users++;
@@ -110,7 +114,8 @@ static void begin_to_track(struct object_tracker *tracker, const struct newborn 
         tracker->options.is_exact ? 0 : size_class_of(newborn->type, newborn->size_bytes),
         newborn->size_bytes >= tracker->options.runtime->large_object_bytes,
         newborn->is_walked,
-        newborn->type_handle};
+        newborn->type_handle,
+        newborn->labels};
     struct tracked object = {newborn->address, newborn->time_ns,
                              .origin = origin_use(tracker->origins, &origin),
                              .is_raw = !tracker->options.is_exact};

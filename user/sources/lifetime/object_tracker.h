@@ -31,6 +31,7 @@ struct newborn {
     uint64_t address;           /* or 0, and then it waits for the record with these two */
     uint32_t placed_by, arming; /* enum probe_role */
     bool is_walked;             /* it was found in a buffer, and may be stale data beside that */
+    uint32_t labels;            /* that last */
 };
 
 /* What could not be tracked, in objects. */

@@ -13,7 +13,7 @@ static gboolean origins_equal(const void *left, const void *right)
 
     return a->stack == b->stack && a->type_handle == b->type_handle && a->type == b->type &&
            a->tid == b->tid && a->size_class == b->size_class && a->is_large == b->is_large &&
-           a->is_walked == b->is_walked;
+           a->is_walked == b->is_walked && a->labels == b->labels;
 }
 
 GHashTable *origins_new(void)

@@ -11,6 +11,7 @@ struct origin {
     uint32_t size_class; /* of a sample */
     bool is_large, is_walked;
     uint64_t type_handle;
+    uint32_t labels;
     uint64_t users;
 };
 
