@@ -195,5 +195,6 @@ static class Resumed
     {
         for (int i = 0; i < int.Parse(args[0]); i++)
             Round();
+        Thread.Sleep(100); // Mono's exit waits long for a worker that parks just as it begins
     }
 }
