@@ -7,6 +7,7 @@
 #include <bpf/bpf.h>
 
 #define CHECKS_PER_AGE 6 /* so an end is known to within a twelfth of the request's length */
+#define SELDOM_REST_NS (50 * NS_PER_MS)
 #define GC_WAIT_NS NS_PER_MS
 #define STATUS_APP_STARTED 3 /* Kestrel's RequestProcessingStatus */
 
@@ -119,7 +120,7 @@ static uint64_t key_at(const struct end_checks *checks, size_t place)
                : KEY_NONE;
 }
 
-struct end_check_outcome end_checks_run(struct end_checks *checks, uint64_t rest_ns)
+struct end_check_outcome end_checks_run(struct end_checks *checks, enum end_check_pace pace)
 {
     struct end_check_outcome outcome = {0, UINT64_MAX};
     struct collector_state collector = uprobes_collector(checks->uprobes, checks->target);
@@ -136,10 +137,12 @@ struct end_check_outcome end_checks_run(struct end_checks *checks, uint64_t rest
         const struct checked *checked = checked_at(checks, place, key);
         uint64_t begin_ns = checks->table->requests[place].begin_ns;
         uint64_t alive_ns = checked ? checked->alive_ns : begin_ns;
-        uint64_t period_ns = MAX((time_ns - MIN(begin_ns, time_ns)) / CHECKS_PER_AGE, rest_ns);
+        uint64_t age_ns = time_ns - MIN(begin_ns, time_ns);
+        uint64_t period_ns = pace == CHECK_SELDOM ? MAX(age_ns / 2, SELDOM_REST_NS)
+                                                  : MAX(age_ns / CHECKS_PER_AGE, LEAST_REST_NS);
 
         /* One that is nearly due saves a waking. */
-        if (!rest_ns || time_ns >= alive_ns + period_ns / 2) {
+        if (pace == CHECK_ALL || time_ns >= alive_ns + period_ns / 2) {
             collector.is_paused =
                 collector.is_paused || !check(checks, place, key, collector.pauses);
             alive_ns = time_ns;
@@ -156,7 +159,7 @@ struct end_check_outcome end_checks_run(struct end_checks *checks, uint64_t rest
 
 void end_checks_finish(struct end_checks *checks)
 {
-    end_checks_run(checks, 0);
+    end_checks_run(checks, CHECK_ALL);
     for (size_t place = 0; place < MAX_IN_FLIGHT; place++) {
         uint64_t key = key_at(checks, place);
 

@@ -12,6 +12,8 @@ struct found_end {
     struct request_text text;
 };
 
+#define LEAST_REST_NS (NS_PER_MS / 2) /* between two looks at a request */
+
 struct end_checks;
 
 /* `ends` gets each struct found_end, to be freed. The caller owns the result. */
@@ -25,9 +27,13 @@ struct end_check_outcome {
     bool is_whole;        /* else a GC has kept it from some */
 };
 
-/* Looks at those that are due, but at none that was looked at or began within `rest_ns`. With a
- * rest of 0 it looks at all. */
-struct end_check_outcome end_checks_run(struct end_checks *checks, uint64_t rest_ns);
+enum end_check_pace {
+    CHECK_ALL,
+    CHECK_OFTEN,  /* those that are due, where nothing else will see their ends */
+    CHECK_SELDOM, /* where the breakpoint should */
+};
+
+struct end_check_outcome end_checks_run(struct end_checks *checks, enum end_check_pace pace);
 
 /* Takes out those that are still in flight. */
 void end_checks_finish(struct end_checks *checks);

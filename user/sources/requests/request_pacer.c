@@ -20,8 +20,6 @@
 /* After an interval, the end stays armed until its requests are this old. Most have ended by then.
  */
 #define TRAPPED_AGE_NS (3 * NS_PER_MS)
-#define LEAST_REST_NS (NS_PER_MS / 2)
-#define TRAPPED_REST_NS (20 * NS_PER_MS) /* while the breakpoint should see each end */
 
 struct request_pacer {
     struct request_target *shared;
@@ -89,7 +87,7 @@ static void arm(struct request_pacer *pacer)
 {
     breakpoint_set(pacer->traps[TRAP_END], true);
     if (!pacer->sees_ends)
-        end_checks_run(pacer->checks, 0);
+        end_checks_run(pacer->checks, CHECK_ALL);
     pacer->sees_ends = true;
     breakpoint_set(pacer->traps[TRAP_BEGIN], true);
     open_interval(pacer);
@@ -131,7 +129,7 @@ static void end_interval(struct request_pacer *pacer, uint64_t time_ns)
 static void check_ends(struct request_pacer *pacer, uint64_t time_ns)
 {
     struct end_check_outcome outcome =
-        end_checks_run(pacer->checks, pacer->sees_ends ? TRAPPED_REST_NS : LEAST_REST_NS);
+        end_checks_run(pacer->checks, pacer->sees_ends ? CHECK_SELDOM : CHECK_OFTEN);
 
     pacer->check_ns = outcome.next_ns;
     if (!pacer->sees_ends)
@@ -139,7 +137,7 @@ static void check_ends(struct request_pacer *pacer, uint64_t time_ns)
     if (pacer->shared->interval) {
         pacer->check_ns = MIN(outcome.next_ns, time_ns + QUIET_CHECK_NS);
     } else if (outcome.youngest_ns && (time_ns < outcome.youngest_ns + TRAPPED_AGE_NS ||
-                                       !end_checks_run(pacer->checks, 0).is_whole)) {
+                                       !end_checks_run(pacer->checks, CHECK_ALL).is_whole)) {
         pacer->check_ns = time_ns + NS_PER_MS;
     } else {
         breakpoint_set(pacer->traps[TRAP_END], false);
