@@ -207,8 +207,15 @@ static long search_protocol(__u32 number, void *context)
 
     barrier_var(index);
     index %= RECENT_PROTOCOLS;
-    if (!recent ||
-        flow_activity_of(search->target, recent->entries[index].host_context) != search->activity)
+    if (!recent)
+        return 0;
+
+    /* A new connection had none when its first request began. */
+    __u64 host_context = recent->entries[index].host_context;
+
+    if (!host_context)
+        host_context = flow_host_context(search->target, recent->entries[index].protocol);
+    if (flow_activity_of(search->target, host_context) != search->activity)
         return 0;
     search->protocol = recent->entries[index].protocol;
     return 1;

@@ -94,7 +94,7 @@ static void adapt(struct request_poll *poll, uint64_t cost_ns, uint64_t elapsed_
     poll->sure_age_ns = CLAMP(poll->sure_age_ns, LEAST_SURE_AGE_NS, MAX_SURE_AGE_NS);
 }
 
-void request_poll_run(struct request_poll *poll)
+void request_poll_run(struct request_poll *poll, uint64_t planned_ns)
 {
     const struct uprobes *uprobes = poll->state->context->uprobes;
     uint32_t target = poll->state->target->index;
@@ -113,9 +113,11 @@ void request_poll_run(struct request_poll *poll)
             poll->table->requests[at].begin_ns > time_ns)
             continue;
 
-        double chance =
-            MIN(poll->sure_age_ns / (double)(time_ns - poll->table->requests[at].begin_ns + 1), 1);
-        struct request_sample sample = {key, (uint64_t)((double)elapsed_ns / chance), {PART_GC}};
+        /* A late poll has often been held up by the very request that it finds just begun. */
+        uint64_t age_ns = time_ns - poll->table->requests[at].begin_ns + 1;
+        uint64_t ns = MIN(elapsed_ns, MAX(age_ns, planned_ns));
+        double chance = MIN(poll->sure_age_ns / (double)age_ns, 1);
+        struct request_sample sample = {key, (uint64_t)((double)ns / chance), {PART_GC}};
 
         if (g_random_double() < chance && (collector.is_paused || take_sample(poll, at, &sample)))
             g_array_append_val(samples, sample);

@@ -19,5 +19,5 @@ struct request_poll {
     uint64_t searched[MAX_IN_FLIGHT]; /* by place: the key whose root was not found */
 };
 
-/* Each sample stands for the time since the last call. */
-void request_poll_run(struct request_poll *poll);
+/* Each sample stands for the time since the last call, which was meant to be `planned_ns`. */
+void request_poll_run(struct request_poll *poll, uint64_t planned_ns);

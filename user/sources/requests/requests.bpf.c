@@ -122,6 +122,7 @@ static __always_inline void begin(const struct flow_target *target,
     request->tid = record->header.tid;
     request->protocol = record->protocol;
     request->thread_pointer = record->thread_pointer;
+    request->frame = read_register(user_registers(), REG_FP);
     request->sleeps = bpf_get_current_task_btf()->nvcsw;
     find_root(target, request);
     note_protocol(target, record->protocol);
@@ -199,8 +200,10 @@ static __always_inline void end(const struct flow_target *target, __u64 protocol
     record->header =
         header_for(RECORD_REQUEST_END, sizeof(*record), target->index, current_tid(), time_ns);
     record->key = key;
-    record->has_only_run = in_flight.requests[place].tid == record->header.tid &&
-                           in_flight.requests[place].sleeps == bpf_get_current_task_btf()->nvcsw;
+    record->has_only_run =
+        in_flight.requests[place].tid == record->header.tid &&
+        in_flight.requests[place].frame == read_register(user_registers(), REG_FP) &&
+        in_flight.requests[place].sleeps == bpf_get_current_task_btf()->nvcsw;
     in_flight.keys[place] = KEY_NONE;
     read_request(target, protocol, &record->request);
     bpf_ringbuf_submit(record, bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > RING_BYTES / 4

@@ -25,7 +25,7 @@ struct request_begin_record {
 struct request_end_record {
     struct record_header header;
     __u64 key;
-    __u64 has_only_run; /* on one thread, which has not slept meanwhile */
+    __u64 has_only_run; /* in one frame of one thread, which has not slept meanwhile */
     struct request_text request;
 };
 
@@ -39,7 +39,7 @@ struct in_flight {
     /* Until it first suspends it has no box. Its state machine is then at this slot of its thread's
      * stack, and the box will come a little after this address in the heap. Either may be 0. */
     __u64 stack_slot, allocated_at;
-    __u64 thread_pointer, sleeps; /* of its first thread, as it began */
+    __u64 thread_pointer, sleeps, frame; /* of its first thread, as it began */
 };
 
 #define MAX_IN_FLIGHT 4096

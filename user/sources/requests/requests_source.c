@@ -35,7 +35,7 @@ struct requests_state {
     struct request_book *book;
     struct request_poll poll;
     GPtrArray *intervals; /* that are closed, and whose records may still be in the ring */
-    guint timer;
+    guint timer, wait_ms;
     uint64_t traps, trapped_ns;
     uint64_t begun, lost; /* of those that were seen, the latter with no end */
 };
@@ -53,11 +53,11 @@ static gboolean on_timer(void *pointer)
         state->trapped_ns = now_ns();
         flow_update_layout(&state->base);
     }
-    request_poll_run(&state->poll);
-    state->timer = g_timeout_add(now_ns() - state->trapped_ns > IDLE_NS
-                                     ? IDLE_POLL_MS
-                                     : (guint)g_random_int_range(LEAST_POLL_MS, MAX_POLL_MS + 1),
-                                 on_timer, state);
+    request_poll_run(&state->poll, (state->wait_ms + 1) * NS_PER_MS);
+    state->wait_ms = now_ns() - state->trapped_ns > IDLE_NS
+                         ? IDLE_POLL_MS
+                         : (guint)g_random_int_range(LEAST_POLL_MS, MAX_POLL_MS + 1);
+    state->timer = g_timeout_add(state->wait_ms, on_timer, state);
     return G_SOURCE_REMOVE;
 }
 
