@@ -59,7 +59,7 @@ enum cpu_register {
 /* Of a struct task_struct: where its thread's control block is. */
 #define THREAD_POINTER(task) ((task)->thread.fsbase)
 
-/* In that block, glibc's vector of each module's thread-locals. */
+/* In that block, glibc's vector of each module's thread-locals. Its length comes before it. */
 #define THREAD_VECTOR_OFFSET 8
 #define THREAD_VECTOR_ENTRY_BYTES 16
 

@@ -39,7 +39,7 @@ struct http_layout {
     __u64 application_type, route_endpoint_type, activity_type, socket_connection_type;
 
     /* From the HttpProtocol in ProcessRequests's state machine, while that is still on a stack. */
-    __s16 machine_state, machine_application;
+    __s16 machine_state, machine_application, machine_box;
     __u16 machine_protocol; /* from that one's own start */
     __u16 root_protocol;    /* in its box */
 

@@ -48,6 +48,7 @@ struct probe {
 struct thread_bytes {
     uint64_t context; /* as the allocation probes give it */
     uint64_t bytes;
+    uint64_t holder; /* on .NET, the structure that has the context */
 };
 
 struct runtime_ops {
@@ -82,7 +83,8 @@ struct runtime_ops {
     bool (*relocate)(struct runtime *runtime, const struct heap_moment *moment,
                      struct heap_object *objects, size_t count);
 
-    /* For BPF, which does the same for requests. Returns false if they are not there, or not yet. */
+    /* For BPF, which does the same for requests. Returns false if they are not there, or not yet.
+     */
     bool (*find_heap_tables)(struct runtime *runtime, struct heap_tables *tables);
 
     /* A runtime has one of these two. The first lists what lives while a full GC waits,

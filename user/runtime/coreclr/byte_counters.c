@@ -47,7 +47,8 @@ static uint64_t read_thread(const struct coreclr_byte_counters *counters,
     uint64_t holder = counters->thread_locals < 0
                           ? thread
                           : memory_pointer(reader, thread, (uint64_t)counters->thread_locals);
-    struct thread_bytes counted = {.context = holder + (uint64_t)counters->context};
+    struct thread_bytes counted = {.context = holder + (uint64_t)counters->context,
+                                   .holder = holder};
     struct alloc_context context;
 
     /* A thread that has ended may have given that memory back. */

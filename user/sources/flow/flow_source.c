@@ -12,6 +12,9 @@
 #define USER_SPACE_BYTES (UINT64_C(1) << 47)
 #define LOWEST_OBJECT (UINT64_C(1) << 16)
 #define LABELS_LIFE_NS (100 * NS_PER_MS) /* the catalog uses the id of a trace again */
+/* A service without routing never has all the parts. */
+#define QUICK_LOOKS 500
+#define QUICK_REST_NS (2 * NS_PER_MS)
 #define REST_PER_LOOK 1000
 
 struct flow_thread {
@@ -25,7 +28,8 @@ struct flow_state {
     struct source_state base;
     struct flow_reader reader;
     GHashTable *server_types; /* a set. They are never unloaded */
-    uint64_t next_look_ns;
+    uint64_t next_look_ns, next_urgent_look_ns;
+    unsigned urgent_looks;
 };
 
 struct flow_shared {
@@ -62,15 +66,22 @@ static void look(struct flow_state *state)
     http_layout_find(flow_types_objects(state->reader.types), &target->http);
     bpf_map_update_elem(uprobes_map_fd(state->base.context->uprobes, MAP_FLOW_TARGETS),
                         &state->base.pid, target, BPF_ANY);
-    state->next_look_ns = now_ns() + REST_PER_LOOK * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+
+    uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+
+    state->next_look_ns = now_ns() + REST_PER_LOOK * cost_ns;
 }
 
 void flow_update_layout(const struct source_state *peer)
 {
     struct flow_state *state = state_of(peer);
 
-    if (!http_layout_is_whole(&state->reader.target.http))
+    if (!http_layout_is_whole(&state->reader.target.http) &&
+        now_ns() >= state->next_urgent_look_ns) {
         look(state);
+        state->next_urgent_look_ns =
+            state->urgent_looks++ < QUICK_LOOKS ? now_ns() + QUICK_REST_NS : state->next_look_ns;
+    }
 }
 
 /* Returns whether it is new, and a part of the web server. */

@@ -42,8 +42,10 @@ static void find_machine(struct coreclr_objects *objects, struct http_layout *ht
     int protocol = (int)coreclr_offset(objects, machine, "<>4__this");
     int state = (int)coreclr_offset(objects, machine, "<>1__state");
     int application = (int)coreclr_offset(objects, machine, "application");
+    int builder = (int)coreclr_offset(objects, machine, "<>t__builder");
 
-    if (protocol && state && application) {
+    if (protocol && state && application && builder) {
+        http->machine_box = (int16_t)(builder - protocol);
         http->machine_protocol = (uint16_t)(protocol - OBJECT_FIELDS_OFFSET);
         http->machine_state = (int16_t)(state - protocol);
         http->machine_application = (int16_t)(application - protocol);

@@ -48,14 +48,19 @@ static struct request_place place_of(struct request_poll *poll, struct flow_read
     volatile struct in_flight *shared = &poll->table->requests[at];
     struct in_flight request = *shared;
 
+    /* First, since what is left of a stack's frames can look as if they were still there. */
+    if (!request.root)
+        shared->root = request.root = search_for_root(reader, poll->allocation, &request, true);
     if (!request.root && flow_is_root_on_stack(target, request.stack_slot) &&
-        flow_word_at(target, request.stack_slot) == request.protocol) {
+        flow_word_at(target, request.stack_slot) == request.protocol &&
+        !flow_word_at(target, request.stack_slot + (uint64_t)target->http.machine_box)) {
         shared->allocated_at = next_free_byte(target, poll->allocation, request.thread_pointer);
         return place_on_thread(poll, request.protocol, request.tid);
     }
     if (!is_request_root(target, request.root, request.protocol)) {
-        request.root =
-            poll->searched[at] == key ? 0 : search_for_root(reader, poll->allocation, &request);
+        request.root = poll->searched[at] == key
+                           ? 0
+                           : search_for_root(reader, poll->allocation, &request, false);
         poll->searched[at] = request.root || request.begin_ns > poll->last_ns ? KEY_NONE : key;
         shared->root = request.root;
     }

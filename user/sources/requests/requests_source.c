@@ -158,6 +158,7 @@ static void consume_begin(struct requests_state *state, const struct request_beg
 {
     uint64_t key = record->key ? record->key : catch_up_with(state, record);
 
+    flow_update_layout(&state->base);
     state->begun += key != KEY_NONE;
     if (key)
         request_book_begin(state->book, key, record);

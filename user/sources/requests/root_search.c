@@ -4,20 +4,23 @@
 
 #define MAX_MODULES 64
 #define MAX_LOCALS_BYTES 1024
-#define MAX_THREAD_BYTES 1024 /* of the runtime's own structure */
 #define CHUNK_BYTES (16U << 10)
 #define CHUNKS_AFTER_BEGINNING 32
 #define CHUNKS_BEFORE_NOW 8
+#define CHUNKS_NEARBY 2
 
-/* The context is among the thread-locals, or in something that one of them points at. */
-static bool is_path(const GArray *threads, uint64_t slot, uint64_t word, uint32_t next_offset,
-                    struct allocation_path *path)
+/* A thread's context is among a module's thread-locals, or one of those points at its holder. */
+static bool find_in_locals(const struct flow_target *target, const struct thread_bytes *thread,
+                           uint64_t locals, struct allocation_path *path)
 {
-    for (guint i = 0; i < threads->len; i++) {
-        uint64_t next = g_array_index(threads, struct thread_bytes, i).context + next_offset;
-
-        if (next == slot || (path->is_indirect && next - word < MAX_THREAD_BYTES)) {
-            path->field = (uint32_t)(next - word);
+    if (thread->context - locals < MAX_LOCALS_BYTES) {
+        *path = (struct allocation_path){path->module, (uint32_t)(thread->context - locals)};
+        return true;
+    }
+    for (uint32_t offset = 0; offset < MAX_LOCALS_BYTES; offset += sizeof(uint64_t)) {
+        if (flow_word_at(target, locals + offset) == thread->holder) {
+            *path = (struct allocation_path){path->module, offset, true,
+                                             (uint32_t)(thread->context - thread->holder)};
             return true;
         }
     }
@@ -29,31 +32,32 @@ void find_allocation_path(struct flow_reader *reader, const struct runtime *runt
 {
     const struct flow_target *target = &reader->target;
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct thread_bytes));
+    struct allocation_path best = {.offset = UINT32_MAX};
 
     flow_reader_refresh(reader);
     if (!runtime->has_counters || !runtime->ops->read_counters(runtime, threads, &(uint64_t){0}))
         return;
 
     uint64_t vector = flow_word_at(target, thread_pointer + THREAD_VECTOR_OFFSET);
+    uint64_t modules = MIN(flow_word_at(target, vector - THREAD_VECTOR_ENTRY_BYTES), MAX_MODULES);
 
     /* One module's thread-locals may lie just after another's, so the least offset is the true one.
      */
-    for (uint32_t is_indirect = 0; is_indirect <= 1; is_indirect++) {
-        for (uint32_t offset = 0; offset < MAX_LOCALS_BYTES; offset += sizeof(uint64_t)) {
-            for (uint32_t module = 1; module < MAX_MODULES; module++) {
-                uint64_t slot =
-                    flow_word_at(target, vector + THREAD_VECTOR_ENTRY_BYTES * (uint64_t)module) +
-                    offset;
-                struct allocation_path found = {module, offset, is_indirect};
+    for (uint32_t module = 1; module <= modules; module++) {
+        uint64_t locals =
+            flow_word_at(target, vector + THREAD_VECTOR_ENTRY_BYTES * (uint64_t)module);
 
-                if (is_path(threads, slot, is_indirect ? flow_word_at(target, slot) : 0,
-                            runtime->buffer_next_offset, &found)) {
-                    *path = found;
-                    return;
-                }
-            }
+        for (guint i = 0; locals && locals != UINT64_MAX && i < threads->len; i++) {
+            struct allocation_path found = {module};
+
+            if (find_in_locals(target, &g_array_index(threads, struct thread_bytes, i), locals,
+                               &found) &&
+                found.offset < best.offset)
+                best = found;
         }
     }
+    *(best.is_indirect ? &best.field : &best.offset) += runtime->buffer_next_offset;
+    *path = best;
 }
 
 static uint64_t search_chunk(struct flow_reader *reader, uint64_t start, uint64_t protocol)
@@ -73,13 +77,15 @@ static uint64_t search_chunk(struct flow_reader *reader, uint64_t start, uint64_
 }
 
 uint64_t search_for_root(struct flow_reader *reader, const struct allocation_path *path,
-                         const struct in_flight *request)
+                         const struct in_flight *request, bool is_nearby)
 {
     uint64_t now = next_free_byte(&reader->target, path, request->thread_pointer), root = 0;
 
-    for (uint64_t i = 0; request->allocated_at && i < CHUNKS_AFTER_BEGINNING && !root; i++)
+    for (uint64_t i = 0;
+         request->allocated_at && i < (is_nearby ? CHUNKS_NEARBY : CHUNKS_AFTER_BEGINNING) && !root;
+         i++)
         root = search_chunk(reader, request->allocated_at + i * CHUNK_BYTES, request->protocol);
-    for (uint64_t i = 1; now && i <= CHUNKS_BEFORE_NOW && !root; i++)
+    for (uint64_t i = 1; now && i <= (is_nearby ? 1 : CHUNKS_BEFORE_NOW) && !root; i++)
         root = search_chunk(reader, now - i * CHUNK_BYTES, request->protocol);
     return root;
 }

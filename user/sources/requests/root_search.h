@@ -5,10 +5,10 @@
 #include "flow/flow_reader.h"
 #include "requests_records.h"
 
-/* From any thread that has allocated. Leaves `path` alone if it is not found. */
+/* From any thread that has allocated. Its module is 0 if it is not found. */
 void find_allocation_path(struct flow_reader *reader, const struct runtime *runtime,
                           uint64_t thread_pointer, struct allocation_path *path);
 
-/* 0 if it is not found. */
+/* 0 if it is not found. A search that is only nearby takes microseconds. */
 uint64_t search_for_root(struct flow_reader *reader, const struct allocation_path *path,
-                         const struct in_flight *request);
+                         const struct in_flight *request, bool is_nearby);
