@@ -1,7 +1,6 @@
 #include "entry_points.h"
 
 #include "code_map.h"
-#include "coreclr_managed.h"
 #include "coreclr_names.h"
 #include "metadata/il.h"
 
@@ -101,10 +100,10 @@ bool coreclr_entry_update(struct coreclr_entry *entry)
     return true;
 }
 
-struct coreclr_entry coreclr_entry_of(const struct managed *managed, uint64_t type,
+struct coreclr_entry coreclr_entry_of(const struct coreclr_view *clr, uint64_t type,
                                       struct il_code method, bool is_virtual)
 {
-    struct coreclr_entry entry = {coreclr_view_of(managed), type, method.token, is_virtual};
+    struct coreclr_entry entry = {clr, type, method.token, is_virtual};
     struct coreclr_definition definition;
 
     if (method.token && !coreclr_entry_update(&entry) && is_virtual &&

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "layout.h"
-#include "managed.h"
+#include "lines/il_map.h"
 
 struct coreclr_entry {
     const struct coreclr_view *clr;
@@ -13,9 +13,9 @@ struct coreclr_entry {
     uint64_t code;   /* before that, its precompiled code. 0 if it has none */
 };
 
-/* `managed` is a CoreCLR's, and `type` declares the method. Before .NET 10, only a class's virtual
- * methods are found. */
-struct coreclr_entry coreclr_entry_of(const struct managed *managed, uint64_t type,
+/* `clr` must outlive the result, and `type` declares the method. Before .NET 10, only a class's
+ * virtual methods are found. */
+struct coreclr_entry coreclr_entry_of(const struct coreclr_view *clr, uint64_t type,
                                       struct il_code method, bool is_virtual);
 
 /* Returns whether its code has changed. */

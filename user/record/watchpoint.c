@@ -173,12 +173,13 @@ void breakpoint_set(struct breakpoint *breakpoint, bool is_enabled)
     breakpoint->attributes.disabled = !is_enabled;
 }
 
-void breakpoint_move(struct breakpoint *breakpoint, uint64_t address)
+bool breakpoint_move(struct breakpoint *breakpoint, uint64_t address)
 {
     if (breakpoint->attributes.bp_addr == address)
-        return;
+        return false;
     breakpoint->attributes.bp_addr = address;
     tell_all(breakpoint, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &breakpoint->attributes);
+    return true;
 }
 
 __attribute__((noinline)) static void trapped_function(void)

@@ -32,9 +32,9 @@ int watchpoints_prepare(void);
 struct breakpoint *breakpoint_open(pid_t pid, uint64_t address, int program_fd);
 void breakpoint_free(struct breakpoint *breakpoint);
 
-/* These do nothing if it is so already. */
+/* These do nothing if it is so already, and then the second returns false. */
 void breakpoint_set(struct breakpoint *breakpoint, bool is_enabled);
-void breakpoint_move(struct breakpoint *breakpoint, uint64_t address);
+bool breakpoint_move(struct breakpoint *breakpoint, uint64_t address);
 
 /* What a hit takes from a thread, without its program. It is measured now. */
 double breakpoint_cost_ns(void);

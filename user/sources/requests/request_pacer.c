@@ -16,6 +16,8 @@
 #define LEAST_LENGTH_NS 2e6
 #define MAX_GAP_NS 0.4e9
 #define BUSY_CHECK_NS (20 * NS_PER_MS)
+#define WARMING_NS (10 * NS_PER_S)
+#define WARMING_CHECK_NS (5 * NS_PER_MS)
 #define QUIET_CHECK_NS (50 * NS_PER_MS)
 /* After an interval, the end stays armed until its requests are this old. Most have ended by then.
  */
@@ -24,7 +26,8 @@
 struct request_pacer {
     struct request_target *shared;
     struct breakpoint *traps[TRAP_COUNT];
-    _Atomic uint64_t addresses[TRAP_COUNT];
+    struct trap_places *places;
+    uint64_t follow_ns, moved_ns, trapped_ns, traps_then;
     struct end_checks *checks;
     GThread *thread;
     GAsyncQueue *wakeups, *intervals, *ends;
@@ -146,6 +149,25 @@ static void check_ends(struct request_pacer *pacer, uint64_t time_ns)
     }
 }
 
+/* Code is compiled anew soon after it has become busy, and then once more. */
+static void follow_code(struct request_pacer *pacer, uint64_t time_ns)
+{
+    uint64_t addresses[TRAP_COUNT], traps = pacer->shared->traps;
+
+    trap_places_now(pacer->places, addresses);
+    for (int trap = 0; trap < TRAP_COUNT; trap++) {
+        if (breakpoint_move(pacer->traps[trap], addresses[trap]))
+            pacer->moved_ns = time_ns;
+    }
+    if (traps != pacer->traps_then)
+        pacer->trapped_ns = time_ns;
+    pacer->traps_then = traps;
+    pacer->follow_ns =
+        time_ns + (time_ns - pacer->moved_ns < WARMING_NS && time_ns - pacer->trapped_ns < NS_PER_S
+                       ? WARMING_CHECK_NS
+                       : QUIET_CHECK_NS);
+}
+
 static void *pace(void *context)
 {
     struct request_pacer *pacer = context;
@@ -154,10 +176,12 @@ static void *pace(void *context)
     while (!pacer->is_stopping) {
         uint64_t time_ns = now_ns(), next_ns = MIN(pacer->next_ns, pacer->check_ns);
 
-        for (int trap = 0; trap < TRAP_COUNT; trap++)
-            breakpoint_move(pacer->traps[trap], pacer->addresses[trap]);
+        if (pacer->shared->interval)
+            next_ns = MIN(next_ns, pacer->follow_ns);
         if (time_ns < next_ns) {
             g_async_queue_timeout_pop(pacer->wakeups, (next_ns - time_ns) / NS_PER_US + 1);
+        } else if (time_ns >= pacer->follow_ns) {
+            follow_code(pacer, time_ns);
         } else if (time_ns < pacer->next_ns) {
             check_ends(pacer, time_ns);
         } else if (pacer->shared->interval) {
@@ -172,21 +196,23 @@ static void *pace(void *context)
 }
 
 struct request_pacer *request_pacer_start(const struct source_state *state,
-                                          const uint64_t addresses[static TRAP_COUNT])
+                                          struct trap_places *places)
 {
     struct requests_bpf *program = state->source->program;
     const struct bpf_program *programs[] = {
         [TRAP_BEGIN] = program->progs.on_begin, [TRAP_END] = program->progs.on_end};
     double percent = state->context->config->overhead_percent;
     struct request_pacer *pacer = g_new0(struct request_pacer, 1);
+    uint64_t addresses[TRAP_COUNT];
 
     pacer->shared = &program->bss->targets[state->target->index];
+    pacer->places = places;
+    trap_places_now(places, addresses);
     pacer->wakeups = g_async_queue_new();
     pacer->intervals = g_async_queue_new_full(g_free);
     pacer->ends = g_async_queue_new_full(g_free);
     pacer->checks = end_checks_new(state, &program->bss->in_flight, pacer->ends);
     for (int trap = 0; trap < TRAP_COUNT; trap++) {
-        pacer->addresses[trap] = addresses[trap];
         pacer->traps[trap] =
             breakpoint_open(state->target->pid, addresses[trap], bpf_program__fd(programs[trap]));
         if (!pacer->traps[trap]) {
@@ -201,7 +227,7 @@ struct request_pacer *request_pacer_start(const struct source_state *state,
     pacer->share = percent < 100 ? SHARE_FOR_REQUEST_TRAPS * percent / 100 : 0;
     pacer->trap_ns = breakpoint_cost_ns();
     pacer->credit_ns = pacer->share * MAX_CREDIT_NS;
-    pacer->accounted_ns = now_ns();
+    pacer->accounted_ns = pacer->moved_ns = now_ns();
     pacer->interval.length_ns = BUSY_CHECK_NS;
     arm(pacer);
     pacer->thread = g_thread_new("request pacer", pace, pacer);
@@ -235,13 +261,6 @@ void request_pacer_free(struct request_pacer *pacer)
     g_async_queue_unref(pacer->intervals);
     g_async_queue_unref(pacer->ends);
     g_free(pacer);
-}
-
-void request_pacer_move(struct request_pacer *pacer, const uint64_t addresses[static TRAP_COUNT])
-{
-    for (int trap = 0; trap < TRAP_COUNT; trap++)
-        pacer->addresses[trap] = addresses[trap];
-    g_async_queue_push(pacer->wakeups, pacer);
 }
 
 struct request_interval *request_pacer_take_interval(struct request_pacer *pacer)

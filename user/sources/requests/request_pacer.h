@@ -4,18 +4,18 @@
 
 #include "end_checks.h"
 #include "request_book.h"
+#include "trap_places.h"
 
 struct request_pacer;
 
-/* Returns with both armed, or returns NULL and sets errno. The caller owns the result. */
+/* Returns with both armed, or returns NULL and sets errno. `places` must outlive the result, which
+ * the caller owns. */
 struct request_pacer *request_pacer_start(const struct source_state *state,
-                                          const uint64_t addresses[static TRAP_COUNT]);
+                                          struct trap_places *places);
 
 /* Closes the last interval, and takes out the requests that are still in flight. */
 void request_pacer_stop(struct request_pacer *pacer);
 void request_pacer_free(struct request_pacer *pacer);
-
-void request_pacer_move(struct request_pacer *pacer, const uint64_t addresses[static TRAP_COUNT]);
 
 /* The next of each that has come about, which the caller frees; or NULL. */
 struct request_interval *request_pacer_take_interval(struct request_pacer *pacer);

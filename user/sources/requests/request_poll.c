@@ -65,6 +65,9 @@ static struct request_place place_of(struct request_poll *poll, struct flow_read
         shared->root = request.root;
     }
 
+    if (request.root && !target->http.root_protocol)
+        flow_teach_type(poll->state, flow_handle_of(target, request.root));
+
     struct request_place place = await_walk(reader, poll->state->catalog, request.root);
 
     if (request.root && place.part != PART_RUNNING)

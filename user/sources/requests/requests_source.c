@@ -26,11 +26,11 @@ struct requests_state {
     struct requests_bpf *program;
     struct request_target *shared;
     struct flow_reader *reader;
-    bool has_given_up;
+    bool is_over;
     unsigned tries_for_path;
 
     /* From when the process has a web host. */
-    struct trap_places places;
+    struct trap_places *places;
     struct request_pacer *pacer;
     struct request_book *book;
     struct request_poll poll;
@@ -46,8 +46,7 @@ static gboolean on_timer(void *pointer)
 {
     struct requests_state *state = pointer;
 
-    if (trap_places_update(&state->places))
-        request_pacer_move(state->pacer, state->places.addresses);
+    trap_places_find_caller(state->places);
     if (state->traps != state->shared->traps) {
         state->traps = state->shared->traps;
         state->trapped_ns = now_ns();
@@ -63,7 +62,6 @@ static gboolean on_timer(void *pointer)
 
 static void give_up(struct requests_state *state, const char *reason)
 {
-    state->has_given_up = true;
     source_warn(
         &state->base,
         "its requests are neither counted nor timed, since %s. Samples still have their routes.",
@@ -75,8 +73,10 @@ static void start(struct requests_state *state)
 {
     struct runtime *runtime = state->base.runtime;
 
-    if (!state->reader || state->pacer || state->has_given_up ||
-        !trap_places_find(&state->places, runtime->managed, state->reader, state->shared))
+    if (!state->reader || state->places || state->is_over)
+        return;
+    state->places = trap_places_new(runtime->managed, state->reader, state->shared);
+    if (!state->places)
         return;
     if (!runtime->ops->find_heap_tables(runtime, &state->shared->heap)) {
         give_up(state, "its GC is not the default one, which has a heap of regions");
@@ -86,7 +86,7 @@ static void start(struct requests_state *state)
         give_up(state, "this machine has no hardware breakpoints");
         return;
     }
-    state->pacer = request_pacer_start(&state->base, state->places.addresses);
+    state->pacer = request_pacer_start(&state->base, state->places);
     if (!state->pacer) {
         g_autofree char *reason = g_strdup_printf("a hardware breakpoint cannot be set (%s); a "
                                                   "debugger or another recording may have them",
@@ -159,6 +159,7 @@ static void consume_begin(struct requests_state *state, const struct request_beg
     uint64_t key = record->key ? record->key : catch_up_with(state, record);
 
     flow_update_layout(&state->base);
+    trap_places_find_caller(state->places);
     state->begun += key != KEY_NONE;
     if (key)
         request_book_begin(state->book, key, record);
@@ -223,7 +224,7 @@ static void disarm(void *pointer)
 {
     struct requests_state *state = pointer;
 
-    state->has_given_up = true;
+    state->is_over = true;
     g_clear_handle_id(&state->timer, g_source_remove);
     if (state->pacer)
         request_pacer_stop(state->pacer);
@@ -235,6 +236,7 @@ static void release(void *pointer)
 
     g_clear_handle_id(&state->timer, g_source_remove);
     request_pacer_free(state->pacer);
+    trap_places_free(state->places);
     request_book_free(state->book);
     g_ptr_array_unref(state->intervals);
 }

@@ -8,6 +8,7 @@
 #define CHUNKS_AFTER_BEGINNING 32
 #define CHUNKS_BEFORE_NOW 8
 #define CHUNKS_NEARBY 2
+#define MAX_FIELD_OFFSET 128 /* of the HttpProtocol in a box, until the first is found */
 
 /* A thread's context is among a module's thread-locals, or one of those points at its holder. */
 static bool find_in_locals(const struct flow_target *target, const struct thread_bytes *thread,
@@ -62,16 +63,17 @@ void find_allocation_path(struct flow_reader *reader, const struct runtime *runt
 
 static uint64_t search_chunk(struct flow_reader *reader, uint64_t start, uint64_t protocol)
 {
-    uint64_t words[CHUNK_BYTES / sizeof(uint64_t)];
+    uint64_t words[CHUNK_BYTES / sizeof(uint64_t)], known = reader->target.http.root_protocol;
     size_t count =
         memory_prefix(process_memory(reader->process), start, words, sizeof(words)).size /
         sizeof(*words);
 
     for (size_t i = 0; i < count; i++) {
-        uint64_t box = start + i * sizeof(*words) - reader->target.http.root_protocol;
-
-        if (words[i] == protocol && is_request_root(&reader->target, box, protocol))
-            return box;
+        for (uint64_t offset = known ? known : MAX_FIELD_OFFSET; words[i] == protocol && offset;
+             offset -= known ? known : sizeof(*words)) {
+            if (is_request_root(&reader->target, start + i * sizeof(*words) - offset, protocol))
+                return start + i * sizeof(*words) - offset;
+        }
     }
     return 0;
 }
