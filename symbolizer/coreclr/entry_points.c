@@ -158,11 +158,11 @@ void coreclr_entry_find_guards(const struct coreclr_entry *entry, uint64_t type,
     for (int i = 0; i < MAX_GUARDS && (code.at = coreclr_next_guard(code, type)) < code.size;
          i++, code.at++) {
         size_t which = callee_at(entry, entry->code + code.at, callees, count);
-        uint64_t *guard = which < count ? &guards[which] : &unplaced;
+        uint64_t *guard = which < count && !guards[which] ? &guards[which] : &unplaced;
 
         *guard = *guard ? *guard : entry->code + code.at;
     }
-    /* The map leaves out the guard of a call that has no result, as the last has none. */
+    /* The map counts the guard of a void call to whatever code lies before it. */
     guards[count - 1] = guards[count - 1] ? guards[count - 1] : unplaced;
 }
 
