@@ -1,12 +1,13 @@
 /* Sampled allocations. The pacer decides when probes are armed, this file gives the records their
  * names, and the estimator gives them their weights. See docs/internals/sampling.md.
  * For --gc alone, only the large objects are sampled. */
+#include "alloc_source.h"
+
 #include "buffer_walk.h"
 #include "bursts.h"
 #include "lifetime/lifetime_source.h"
 #include "newborns.h"
 #include "pacer.h"
-#include "source.h"
 
 #include <alloc.skel.h>
 #include <allocbpf/units.h>
@@ -29,6 +30,15 @@ struct alloc_state {
 };
 
 SOURCE_PROGRAM(alloc_bpf)
+
+extern const struct source_ops alloc_source;
+
+const _Atomic double *alloc_unspent(const struct source_state *peer)
+{
+    const struct alloc_state *state = source_peer(peer, &alloc_source);
+
+    return state ? pacer_unspent(state->pacer) : NULL;
+}
 
 static void read_counters(struct alloc_state *state)
 {
@@ -124,7 +134,8 @@ static void note_large(const struct alloc_state *state, const struct hit *hit,
                    &(struct event){EVENT_LARGE, state->base.pid, hit->tid, hit->time_ns,
                                    .alloc = {sample->type, sample->stack,
                                              (uint64_t)llround(weight * (double)sample->size_bytes),
-                                             (uint64_t)(weight + g_random_double()), 1}, .labels = sample->labels});
+                                             (uint64_t)(weight + g_random_double()), 1},
+                                   .labels = sample->labels});
 }
 
 static void consume_alloc(struct alloc_state *state, const struct alloc_record *record)

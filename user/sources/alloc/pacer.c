@@ -41,6 +41,7 @@ struct pacer {
     struct busy_cores cores;
     GThread *thread;
     atomic_bool has_failed;
+    _Atomic double unspent;
     GAsyncQueue *stop; /* anything in it ends the thread. Its lock is for `progress` too */
     struct event_progress progress;
     uint64_t longest_gap_ns;
@@ -143,6 +144,9 @@ static void end_interval(struct pacer *pacer, enum group_kind kind)
         busy_cores_at(&pacer->cores, time_ns);
         group->budget.time.rate = share_of(pacer, kind);
         budget_account(&group->budget, &outcome);
+        pacer->unspent = MAX(1 - budget_spending(&pacer->groups[GROUP_SMALL].budget) /
+                                     share_of(pacer, GROUP_SMALL),
+                             0);
     }
     group->plan = budget_plan(&group->budget, g_random_double());
     if (kind == GROUP_SMALL)
@@ -272,4 +276,9 @@ uint64_t pacer_take_progress(struct pacer *pacer, struct event_progress *progres
 bool pacer_has_failed(struct pacer *pacer)
 {
     return pacer->has_failed;
+}
+
+const _Atomic double *pacer_unspent(const struct pacer *pacer)
+{
+    return &pacer->unspent;
 }

@@ -17,3 +17,6 @@ uint64_t pacer_take_progress(struct pacer *pacer, struct event_progress *progres
 
 /* Whether arming an interval has failed for any reason but the target's exit. */
 bool pacer_has_failed(struct pacer *pacer);
+
+/* The part of its budget that it has no use for at present, from 0 to 1. */
+const _Atomic double *pacer_unspent(const struct pacer *pacer);

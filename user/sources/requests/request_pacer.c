@@ -1,5 +1,6 @@
 #include "request_pacer.h"
 
+#include "alloc/alloc_source.h"
 #include "busy_cores.h"
 #include "watchpoint.h"
 
@@ -34,7 +35,9 @@ struct request_pacer {
     atomic_bool is_stopping;
 
     struct busy_cores cores;
-    double share, trap_ns;      /* of the target's time; 0 for no limit */
+    double overhead;               /* a share of the target's time; 0 for no limit */
+    const _Atomic double *unspent; /* of allocation sampling's part, or NULL for all */
+    double trap_ns;
     double credit_ns, spent_ns; /* the latter ever, by the target's own threads */
     uint64_t accounted_ns, own_ns;
 
@@ -46,10 +49,16 @@ struct request_pacer {
     bool sees_ends;
 };
 
+static double share_now(const struct request_pacer *pacer)
+{
+    return pacer->overhead *
+           (SHARE_FOR_REQUEST_TRAPS + SHARE_LENT_TO_TRAPS * (pacer->unspent ? *pacer->unspent : 1));
+}
+
 /* Returns what it earns in a nanosecond. */
 static double account(struct request_pacer *pacer, uint64_t time_ns)
 {
-    double rate = pacer->share * busy_cores_at(&pacer->cores, time_ns),
+    double rate = share_now(pacer) * busy_cores_at(&pacer->cores, time_ns),
            limit = rate * MAX_CREDIT_NS;
     double spent_ns =
         (double)pacer->shared->traps * pacer->trap_ns + (double)pacer->shared->program_ns;
@@ -224,9 +233,10 @@ struct request_pacer *request_pacer_start(const struct source_state *state,
         }
     }
     pacer->cores = busy_cores_of(state->target->pid);
-    pacer->share = percent < 100 ? SHARE_FOR_REQUEST_TRAPS * percent / 100 : 0;
+    pacer->overhead = percent < 100 ? percent / 100 : 0;
+    pacer->unspent = alloc_unspent(state);
     pacer->trap_ns = breakpoint_cost_ns();
-    pacer->credit_ns = pacer->share * MAX_CREDIT_NS;
+    pacer->credit_ns = share_now(pacer) * MAX_CREDIT_NS;
     pacer->accounted_ns = pacer->moved_ns = now_ns();
     pacer->interval.length_ns = BUSY_CHECK_NS;
     arm(pacer);

@@ -42,7 +42,9 @@ void trap_places_find_caller(struct trap_places *places)
     for (guint i = 0; i < types->len && !places->caller_type; i++) {
         uint64_t type = g_array_index(types, uint64_t, i);
 
-        if (!strstr(coreclr_name_of(objects, type), ROOT_MACHINE))
+        /* One whose argument is a type parameter has no code. */
+        if (!strstr(coreclr_name_of(objects, type), ROOT_MACHINE) ||
+            !coreclr_is_type(objects, coreclr_last_argument(objects, type)))
             continue;
         places->caller_code = coreclr_method_named(objects, type, "MoveNext");
         places->caller_type = type;
