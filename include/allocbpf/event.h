@@ -26,6 +26,7 @@
 #define NAME_STUB "[stub]"
 #define NAME_SIGNAL "[signal]"
 #define NAME_KERNEL "[kernel]"
+#define NAME_BEFORE_ROUTING "[before routing]" /* the route of a request that may yet get one */
 
 enum event_trait {
     /* It is something that happened in a process, and not a name or a fact about the log. */
@@ -329,7 +330,8 @@ struct event_request {
     uint32_t stack; /* logical. STACK_EMPTY if the part has none, or it is not known */
     enum request_part part;
     bool is_unfinished; /* the recording ended first */
-    bool is_guessed; /* `count` is by its chance of being seen, and not by its route's connections */
+    bool
+        is_guessed; /* `count` is by its chance of being seen, and not by its route's connections */
 };
 
 enum call_step {

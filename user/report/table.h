@@ -6,7 +6,7 @@
 
 #include <glib.h>
 
-#define MAX_COLUMNS 32
+#define MAX_COLUMNS 33
 #define MAX_DURATIONS 4
 #define MAX_LISTED_FIGURES 7
 #define MAX_LISTED_NAMES 4

@@ -24,6 +24,7 @@ const struct table_type requests_table = {
      {"alloc_bytes", "Bytes", UNIT_BYTES, FIELD(route_row, alloc.bytes), MODE_ALLOC,
       .is_always_in_json = true},
      {"alloc_count", "", UNIT_COUNT, FIELD(route_row, alloc.count)},
+     {"alloc_bytes_before_routing", "", UNIT_BYTES, FIELD(route_row, shared_bytes)},
      {"cpu_samples", "CPU samples", UNIT_COUNT, FIELD(route_row, cpu_samples), MODE_CPU,
       .is_always_in_json = true},
      {"cpu_ns", "", UNIT_NS, FIELD(route_row, cpu_ns)},
@@ -78,7 +79,8 @@ struct builder {
     struct report *report;
     GArray *rows;
     GHashTable *indexes;
-    double guessed, variance; /* of all routes, whatever the filter keeps */
+    uint64_t count; /* these three are of all routes, whatever the filter keeps */
+    double guessed, variance;
 };
 
 static struct route_row *row_of(const struct builder *builder, struct site_key key)
@@ -92,6 +94,7 @@ static void add_requests(struct builder *builder)
     struct filter *filter = builder->report->filter;
 
     FOR_EACH_KEY (struct route, route, builder->requests->routes) {
+        saturating_add(&builder->count, route->count);
         builder->guessed += route->guessed;
         builder->variance += route->variance;
         if (!filter_keeps_route(filter, route->key))
@@ -141,6 +144,40 @@ static void add_costs(const struct builder *builder)
     FOR_EACH_KEY (struct site, site, builder->requests->cpu->set)
         if (filter_keeps(report->filter, site->key))
             saturating_add(&row_of(builder, site->key)->cpu_samples, site->amount.count);
+}
+
+/* Each request runs the same code before it has a route, and so gets an equal part of that. */
+static void share_costs_before_routing(const struct builder *builder)
+{
+    if (!builder->count || !g_hash_table_contains(builder->indexes, NAME_BEFORE_ROUTING))
+        return;
+
+    struct route_row *early = row_named(builder->rows, builder->indexes, NAME_BEFORE_ROUTING);
+    const struct route_row all = *early;
+    uint64_t count = 0;
+
+    FOR_EACH_ROW (struct route_row, row, builder->rows) {
+        if (row == early)
+            continue;
+
+        /* Scaling the running sum loses nothing to rounding. */
+        uint64_t before = count;
+
+        count = at_most(count + row->count, builder->count);
+
+        struct amount share = {.bytes = part_of(all.alloc.bytes, count, builder->count) -
+                                        part_of(all.alloc.bytes, before, builder->count),
+                               .count = part_of(all.alloc.count, count, builder->count) -
+                                        part_of(all.alloc.count, before, builder->count)};
+
+        amount_add(&row->alloc, share);
+        doubt_add(&row->doubt, &all.doubt, (double)row->count / (double)builder->count);
+        row->shared_bytes = share.bytes;
+        early->alloc.bytes -= share.bytes;
+        early->alloc.count -= share.count;
+    }
+    early->doubt = (struct doubt){0};
+    doubt_add(&early->doubt, &all.doubt, 1 - (double)count / (double)builder->count);
 }
 
 struct latency_class {
@@ -315,16 +352,20 @@ static void summarize(struct report *report, const GArray *rows)
 
 static void list_costs(struct report *report, const GArray *rows)
 {
-    uint64_t bytes = 0, cpu_ns = 0;
+    uint64_t bytes = 0, cpu_ns = 0, shared_each = 0;
 
     FOR_EACH_ROW (const struct route_row, row, rows) {
         saturating_add(&bytes, row->alloc.bytes);
         saturating_add(&cpu_ns, row->cpu_ns);
+        shared_each = MAX(shared_each, per_request(row, row->shared_bytes));
     }
 
     struct listing *first =
         report_add_listing(report, bytes ? &by_bytes : &by_cpu, rows, bytes ? bytes : cpu_ns);
 
+    if (shared_each)
+        first->title = report_text(report, "%s, with %s each from before routing", first->title,
+                                   human_bytes(shared_each).text);
     if (!(report->modes & MODE_CPU))
         first->title =
             report_text(report, "%s (without --stat, CPU is the time spent running)", first->title);
@@ -344,6 +385,14 @@ const GArray *route_rows_tabulate(const struct requests *requests, struct report
     add_requests(&builder);
     add_percentiles(&builder);
     add_costs(&builder);
+    share_costs_before_routing(&builder);
+    for (guint i = rows->len; i-- > 0;) {
+        const struct route_row *row = row_at(rows, i);
+
+        if (g_str_equal(row->route, NAME_BEFORE_ROUTING) && !row->alloc.bytes &&
+            !row->cpu_samples && !row->seen && !row->sampled_ns)
+            g_array_remove_index(rows, i);
+    }
     FOR_EACH_ROW (struct route_row, row, rows) {
         finish(&builder, row, &remainders.by_stack);
         has_routes |=

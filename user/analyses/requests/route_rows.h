@@ -7,7 +7,8 @@ struct route_row {
     const char *route;
     uint64_t count, seen;
     struct amount alloc;
-    struct amount each; /* for one request: its bytes, objects, latency and CPU time */
+    uint64_t shared_bytes; /* of those, its share of what was allocated before routing */
+    struct amount each;    /* for one request: its bytes, objects, latency and CPU time */
     struct bounds count_bounds, alloc_bounds, each_bounds;
     uint64_t cpu_samples, cpu_ns;
     uint64_t p50_ns, p99_ns, max_ns, total_ns;

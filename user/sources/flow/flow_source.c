@@ -121,7 +121,7 @@ static uint32_t labels_of(struct flow_state *state, struct flow_thread *thread,
                           const struct request_text *text)
 {
     g_autofree char *route = request_route(text);
-    struct event_labels labels = {.values[LABEL_ROUTE] = route ? route : ROUTE_NOT_YET};
+    struct event_labels labels = {.values[LABEL_ROUTE] = route ? route : NAME_BEFORE_ROUTING};
     uint32_t route_labels = catalog_labels(state->base.catalog, &labels);
     char trace[TRACE_BYTES];
 

@@ -6,8 +6,7 @@
 
 #define TRACE_BYTES (TRACE_UNITS + 1)
 
-#define ROUTE_NONE "[no route]"          /* it has ended without an endpoint that has a template */
-#define ROUTE_NOT_YET "[before routing]" /* it may yet get one */
+#define ROUTE_NONE "[no route]" /* it has ended without an endpoint that has a template */
 
 /* Such as "GET /orders/{id}", which the caller frees. NULL if it has none. */
 char *request_route(const struct request_text *text);

@@ -364,7 +364,7 @@ static bool settle(struct request_book *book, struct request *request, GHashTabl
     }
     if (request->has_ended && !request->route)
         request->route =
-            route_named(book, request->end == END_OF_RECORDING ? ROUTE_NOT_YET : ROUTE_NONE);
+            route_named(book, request->end == END_OF_RECORDING ? NAME_BEFORE_ROUTING : ROUTE_NONE);
     if (request->end == END_OF_RUN)
         make_all_running(book, request);
     if (request->queued_ns)
