@@ -100,6 +100,13 @@ def line_of(comment, source=SOURCE):
     return number
 
 
+def check_count(row, count):
+    """Where it is an estimate, it may be off by three of the standard errors that it states."""
+    bound = row["count_high"] if count > row["count"] else row["count_low"]
+    margin = max(0.02 * count, 1, 1.5 * abs(bound - row["count"]))
+    assert row["count"] == pytest.approx(count, abs=margin), row["route"]
+
+
 def check_costs(store, log, seconds, options=ALWAYS_ARMED):
     """The default budget needs far more than a few seconds to give bytes within a tenth."""
     callers = f"2:{SMALL}", f"2:{LARGE}"
@@ -126,7 +133,7 @@ def check_latencies(store, log, seconds, has_traces=True):
 
     for place, (path, (_, part)) in enumerate(WAITS.items()):
         row = routes[f"GET {path}"]
-        assert row["count"] == pytest.approx(seen[path]["count"], rel=0.02, abs=1), path
+        check_count(row, seen[path]["count"])
         assert row["p50_ns"] == pytest.approx(seen[path]["p50_ns"], rel=0.1), path
         assert max(row["time_ns"], key=row["time_ns"].get) == part, (path, row["time_ns"])
         assert row["p50_ns"] <= row["p99_ns"] <= row["max_ns"] <= 1.1 * seen[path]["max_ns"]
@@ -183,7 +190,8 @@ def test_a_connection_for_each_request(start, dotnet, log):
 
 
 @pytest.mark.long
-def test_controllers_methods_and_paths_without_a_route(start, dotnet, log):
+@pytest.mark.parametrize("options", [(), ALWAYS_ARMED], ids=["sampled", "whole"])
+def test_controllers_methods_and_paths_without_a_route(start, dotnet, log, options):
     routes = {
         f"GET:/api/products/{SECRET}": "GET /api/products/{id}",
         f"GET:/home/about/{SECRET}": "GET /{controller}/{action}/{id?} (HomeController.About)",
@@ -193,13 +201,17 @@ def test_controllers_methods_and_paths_without_a_route(start, dotnet, log):
     }
     store, callers = start(dotnet), [f"1:{request}" for request in routes]
     store.load(1, *callers)
-    report, seen = store.record(log, 8, callers)
+    report, seen = store.record(log, 8, callers, *options)
 
     rows = routes_of(report)
     assert set(rows) - {OUTSIDE, "[unknown]", "[before routing]"} == set(routes.values())
-    for request, route in routes.items():
-        count = seen[request.split(":")[1]]["count"]
-        assert rows[route]["count"] == pytest.approx(count, rel=0.02), route
+    counts = {route: seen[request.split(":")[1]]["count"] for request, route in routes.items()}
+    assert sum(row["count"] for row in rows.values()) == pytest.approx(
+        sum(counts.values()), rel=0.02
+    )
+    for route, count in counts.items():
+        check_count(rows[route], count)
+        assert not options or rows[route]["count"] == count, route
 
 
 @pytest.mark.long
@@ -287,10 +299,9 @@ def test_grpc(start, with_packages, dotnet, log):
     report, seen = store.record(log, 8, callers)
 
     counts, reserves = (routes_of(report)[f"POST {path}"] for path in (count, reserve))
-    assert counts["count"] == pytest.approx(seen[count]["count"], rel=0.02)
+    check_count(counts, seen[count]["count"])
+    check_count(reserves, seen[reserve]["count"])
     assert counts["bytes_per_request"] == pytest.approx(size, rel=0.1) and size > 100 << 10
-    # The two share a connection, so the rare one's count is a guess.
-    assert reserves["count"] == pytest.approx(seen[reserve]["count"], abs=0.02 * counts["count"])
     assert max(reserves["time_ns"], key=reserves["time_ns"].get) == "awaiting"
     assert reserves["p50_ns"] == pytest.approx(seen[reserve]["p50_ns"], rel=0.1)
     assert report["awaits"][0]["line"] == line_of("the call's delay", PACKAGES / "Packages.cs")

@@ -93,8 +93,8 @@ static void check_programs(struct checks *checks)
         checks_add(checks, CHECK_OK, "watchpoints", "the hardware has them");
     else
         checks_add(checks, CHECK_WARNING, "watchpoints",
-                   "there are none, so some sampled sites can be [unknown].\nFor --exact on "
-                   "Mono, launch the program with -- COMMAND.");
+                   "there are none, so some sampled sites can be [unknown], and --requests cannot "
+                   "count.\nFor --exact on Mono, launch the program with -- COMMAND.");
 }
 
 static void check_agents(struct checks *checks)

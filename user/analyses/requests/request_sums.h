@@ -4,7 +4,19 @@
 
 #include "analysis.h"
 
+#include <allocbpf/units.h>
+
 #define SLOWEST_OF_A_ROUTE 10
+#define GUESS_GROUPS 32
+#define GUESS_GROUP_NS (200 * NS_PER_MS) /* about one interval of the traps */
+
+/* The part of a count that is estimated. Requests come in bursts, so the spread among groups of
+ * intervals shows its error. Time is dealt out to the groups in turn, so a trend adds little. */
+struct guesses {
+    double groups[GUESS_GROUPS];
+    double count, seen;
+    double variance; /* if requests were independent */
+};
 
 struct slow_request {
     uint64_t time_ns;
@@ -16,8 +28,8 @@ struct slow_request {
 struct route {
     struct site_key key;
     uint64_t seen, count, total_ns;
-    double guessed, variance; /* the part of its count that is guessed, and of that */
-    GArray *slowest;          /* struct slow_request, the slowest first */
+    struct guesses guesses;
+    GArray *slowest; /* struct slow_request, the slowest first */
 };
 
 struct requests {

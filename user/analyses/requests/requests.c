@@ -70,8 +70,10 @@ static void add_request(struct requests *requests, struct site_key key, const st
     saturating_add(&route->count, amount.count);
     saturating_add(&route->total_ns, amount.ns);
     if (request->is_guessed) {
-        route->guessed += request->count;
-        route->variance += request->count * (request->count - 1.0);
+        route->guesses.groups[event->time_ns / GUESS_GROUP_NS % GUESS_GROUPS] += request->count;
+        route->guesses.count += request->count;
+        route->guesses.seen++;
+        route->guesses.variance += request->count * (request->count - 1.0);
     }
     note_if_slow(requests, route, event);
     key.detail = class_of(request->ns);

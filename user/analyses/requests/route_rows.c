@@ -79,9 +79,18 @@ struct builder {
     struct report *report;
     GArray *rows;
     GHashTable *indexes;
-    uint64_t count; /* these three are of all routes, whatever the filter keeps */
-    double guessed, variance;
+    uint64_t count; /* these two are of all routes, whatever the filter keeps */
+    struct guesses guesses;
 };
+
+static void add_guesses(struct guesses *sum, const struct guesses *more)
+{
+    for (unsigned i = 0; i < GUESS_GROUPS; i++)
+        sum->groups[i] += more->groups[i];
+    sum->count += more->count;
+    sum->seen += more->seen;
+    sum->variance += more->variance;
+}
 
 static struct route_row *row_of(const struct builder *builder, struct site_key key)
 {
@@ -95,8 +104,7 @@ static void add_requests(struct builder *builder)
 
     FOR_EACH_KEY (struct route, route, builder->requests->routes) {
         saturating_add(&builder->count, route->count);
-        builder->guessed += route->guessed;
-        builder->variance += route->variance;
+        add_guesses(&builder->guesses, &route->guesses);
         if (!filter_keeps_route(filter, route->key))
             continue;
 
@@ -105,8 +113,7 @@ static void add_requests(struct builder *builder)
         saturating_add(&row->seen, route->seen);
         saturating_add(&row->count, route->count);
         saturating_add(&row->total_ns, route->total_ns);
-        row->guessed += route->guessed;
-        row->variance += route->variance;
+        add_guesses(&row->guesses, &route->guesses);
         row->max_ns = MAX(row->max_ns, route_longest_ns(route));
     }
     FOR_EACH_KEY (struct site, site, builder->requests->times->set) {
@@ -274,10 +281,20 @@ static const char *division_of(const struct report *report, const struct route_r
 /* Guesses share out a total that was counted, so what one route gains the others lose. */
 static double count_variance(const struct builder *builder, const struct route_row *row)
 {
-    double share = row->guessed / MAX(builder->guessed, 1);
+    const struct guesses *all = &builder->guesses, *own = &row->guesses;
+    double share = own->count / MAX(all->count, 1), groups = 0, squares = 0;
 
-    return (1 - share) * (1 - share) * row->variance +
-           share * share * MAX(builder->variance - row->variance, 0);
+    for (unsigned i = 0; i < GUESS_GROUPS; i++) {
+        groups += all->groups[i] > 0;
+        squares += pow(own->groups[i] - share * all->groups[i], 2);
+    }
+
+    double unseen = MAX(1 - all->seen / MAX(all->count, 1), 0);
+    double of_bursts = unseen * squares * groups / MAX(groups - 1, 1);
+    double of_chance = (1 - share) * (1 - share) * own->variance +
+                       share * share * MAX(all->variance - own->variance, 0);
+
+    return MAX(of_bursts, of_chance);
 }
 
 /* A bound of a sum for one request. The sum's error and the count's are independent. */

@@ -17,7 +17,7 @@ struct route_row {
     uint64_t time_samples, sampled_ns; /* what that division rests on */
     const char *division;              /* for people */
     struct doubt doubt;
-    double guessed, variance; /* as in struct route */
+    struct guesses guesses;
 };
 
 extern const struct table_type requests_table, latency_table;

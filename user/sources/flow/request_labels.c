@@ -2,6 +2,8 @@
 
 #include "names.h"
 
+#define METHOD_NONE 255 /* while Kestrel resets a connection, which may still have the endpoint */
+
 /* In the order of Kestrel's HttpMethod. The text of any other is the client's to choose. */
 static const char *const methods[] = {"GET",   "PUT",   "DELETE",  "POST",   "HEAD",
                                       "TRACE", "PATCH", "CONNECT", "OPTIONS"};
@@ -26,7 +28,7 @@ static void append_action(GString *route, const struct request_text *text)
 
 char *request_route(const struct request_text *text)
 {
-    if (!text->is_routed)
+    if (!text->is_routed || text->method == METHOD_NONE)
         return NULL;
 
     g_autofree char *template = text_of(text->route, text->route_length);

@@ -6,7 +6,7 @@
 #include <allocbpf/units.h>
 #include <bpf/bpf.h>
 
-#define CHECKS_PER_AGE 6 /* so an end is known to within a twelfth of the request's length */
+#define CHECKS_PER_AGE 8 /* so an end is known to within a sixteenth of the request's length */
 #define SELDOM_REST_NS (50 * NS_PER_MS)
 #define GC_WAIT_NS NS_PER_MS
 #define STATUS_APP_STARTED 3 /* Kestrel's RequestProcessingStatus */

@@ -10,7 +10,8 @@
 #define OTHER_ROUTES "[other routes]"
 #define FLUSHES_HELD 2
 #define MAX_MIXED_FACTOR 1.25
-#define MIX_DECAY 0.8 /* for each flush */
+#define MIX_DECAY 0.8           /* for each flush */
+#define ROUND_TRIP_NS NS_PER_MS /* about what a caller adds to a request */
 
 /* Requests whose connections' counts are shared among them, by the time that each stands for. */
 struct stratum {
@@ -18,8 +19,9 @@ struct stratum {
 };
 
 struct route {
-    struct stratum own; /* of the connections that have no other route, in this flush */
-    double mixed;       /* its recent requests on the others */
+    struct stratum own;   /* of the connections that have no other route, in this flush */
+    struct stratum mixed; /* of the others */
+    double slowed;        /* its recent requests on those, by how much a trap slows each */
     char *text;
     uint32_t labels;
     double fraction;         /* of a request, which its events have yet to count */
@@ -215,18 +217,53 @@ static void add_unseen(void *unrouted, struct route *route, double count)
     *(route ? &route->fraction : (double *)unrouted) += count;
 }
 
+/* Traps slow down callers that wait for each answer, so an interval has too few requests. Those
+ * that it lacks are the quick ones: the rate of a slow route hardly changes. */
 static void share_among_routes(struct request_book *book, double count)
 {
     g_autoptr(GList) routes = g_hash_table_get_values(book->routes);
     double all = 0;
 
     for (const GList *each = routes; each; each = each->next)
-        all += ((const struct route *)each->data)->mixed;
+        all += ((const struct route *)each->data)->slowed;
     for (const GList *each = routes; each && all > 0; each = each->next) {
         struct route *route = each->data;
 
-        route->fraction += count * route->mixed / all;
-        route->mixed *= MIX_DECAY;
+        route->fraction += count * route->slowed / all;
+    }
+}
+
+/* A request that has ended without a route will never have one. */
+static void split_mixed_by_route(struct request_book *book, uint64_t time_ns)
+{
+    GHashTableIter each;
+
+    g_hash_table_iter_init(&each, book->requests);
+    for (struct request *request; g_hash_table_iter_next(&each, NULL, (void **)&request);) {
+        if (request->is_weighed && request->end_ns && !request->route)
+            request->route = route_named(
+                book, request->end == END_OF_RECORDING ? NAME_BEFORE_ROUTING : ROUTE_NONE);
+        if (request->stratum != &book->mixed)
+            continue;
+        request->stratum = request->route ? &request->route->mixed : NULL;
+        if (!request->route)
+            continue;
+
+        uint64_t end_ns = request->end_ns ? request->end_ns : time_ns;
+        double length_ns = (double)(end_ns - MIN(request->begin_ns, end_ns));
+
+        request->stratum->timed += request->weight;
+        request->route->slowed += request->weight / (1 + length_ns / (double)ROUND_TRIP_NS);
+    }
+    share_among_routes(book, book->mixed.counted - book->mixed.timed);
+    book->mixed = (struct stratum){0};
+    g_hash_table_iter_init(&each, book->routes);
+    /* The few that were seen may not be like the rest, so a middling one takes any more. */
+    for (struct route *route; g_hash_table_iter_next(&each, NULL, (void **)&route);) {
+        double timed = route->mixed.timed;
+
+        route->mixed.counted = CLAMP(timed + route->fraction, 0, MAX_MIXED_FACTOR * timed);
+        route->fraction -= route->mixed.counted - timed;
     }
 }
 
@@ -353,8 +390,6 @@ static void make_all_running(struct request_book *book, struct request *request)
 static bool settle(struct request_book *book, struct request *request, GHashTable *sums,
                    uint64_t time_ns)
 {
-    if (request->route && request->stratum == &book->mixed)
-        request->route->mixed += request->weight;
     if (request->stratum)
         request->weight *= request->stratum->counted / request->stratum->timed;
     request->stratum = NULL;
@@ -362,9 +397,6 @@ static bool settle(struct request_book *book, struct request *request, GHashTabl
         connections_give_back(book->connections, request->key, request->weight);
         return true;
     }
-    if (request->has_ended && !request->route)
-        request->route =
-            route_named(book, request->end == END_OF_RECORDING ? NAME_BEFORE_ROUTING : ROUTE_NONE);
     if (request->end == END_OF_RUN)
         make_all_running(book, request);
     if (request->queued_ns)
@@ -383,11 +415,9 @@ void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_las
     g_autoptr(GPtrArray) ended = g_ptr_array_new_with_free_func(request_free);
     g_autoptr(GHashTable) sums = g_hash_table_new_full(hash_time, times_equal, g_free, NULL);
     GHashTableIter each;
+    double unrouted = 0;
 
-    /* The few that were seen may not be like the rest, so the routes of late share any more. */
-    double excess = MAX(book->mixed.counted - MAX_MIXED_FACTOR * book->mixed.timed, 0);
-
-    book->mixed.counted -= excess;
+    split_mixed_by_route(book, time_ns);
     g_hash_table_iter_init(&each, book->requests);
     for (struct request *request; g_hash_table_iter_next(&each, NULL, (void **)&request);) {
         /* What a poll has met as it ended has no beginning by the second flush. */
@@ -398,8 +428,8 @@ void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_las
             g_hash_table_iter_steal(&each);
         }
     }
-    connections_count_unseen(book->connections, time_ns, is_last, add_unseen, &excess);
-    share_among_routes(book, excess);
+    connections_count_unseen(book->connections, time_ns, is_last, add_unseen, &unrouted);
+    share_among_routes(book, unrouted);
     emit_held(book, false);
     g_ptr_array_sort(ended, compare_lengths);
     for (guint i = 0; i < ended->len; i++) {
@@ -409,9 +439,9 @@ void request_book_flush(struct request_book *book, uint64_t time_ns, bool is_las
     g_hash_table_iter_init(&each, book->routes);
     for (struct route *route; g_hash_table_iter_next(&each, NULL, (void **)&route);) {
         route->ended = route->emitted = 0;
-        route->own = (struct stratum){0};
+        route->own = route->mixed = (struct stratum){0};
+        route->slowed *= MIX_DECAY;
     }
-    book->mixed = (struct stratum){0};
     if (is_last)
         emit_held(book, true);
     g_hash_table_iter_init(&each, sums);
