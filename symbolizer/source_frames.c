@@ -172,7 +172,8 @@ static struct expansion *expand_managed(struct symbolizer *self, const struct fr
 
 /* ASP.NET Core calls a handler from a dynamic method, and the JIT inlines a small one there. A call
  * that none of its callees is seen to make is taken for the handler's, if there is only one. */
-static struct chain chain_in_dynamic(struct symbolizer *self, const struct code_point *point, struct goal goal)
+static struct chain chain_in_dynamic(struct symbolizer *self, const struct code_point *point,
+                                     struct goal goal)
 {
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint64_t));
     struct chain found = {0}, guess = {0};
@@ -187,7 +188,8 @@ static struct chain chain_in_dynamic(struct symbolizer *self, const struct code_
         if (!callee || method_body(callee)->is_apart)
             continue;
 
-        struct chain chain = il_search_strictly(&(struct il_query){callee, {0, NO_IL, NO_IL}, goal, self->managed->inline_bytes, .clues = {callee}});
+        struct chain chain = il_search_strictly(&(struct il_query){
+            callee, {0, NO_IL, NO_IL}, goal, self->managed->inline_bytes, .clues = {callee}});
 
         is_explained |= chain.length || (guess.length && !method_is_frameworks(callee));
         if (method_is_frameworks(callee))

@@ -48,8 +48,9 @@ static inline __u64 brick_entry_address(const struct heap_tables *tables, __u64 
 }
 
 /* Returns true when it has set the distance. */
-static inline __attribute__((always_inline)) bool
-plug_search_step(struct plug_search *search, const struct heap_tables *tables, plug_reader *read, void *context)
+static inline __attribute__((always_inline)) bool plug_search_step(struct plug_search *search,
+                                                                   const struct heap_tables *tables,
+                                                                   plug_reader *read, void *context)
 {
     __u64 plug = search->plug, address = search->address;
 

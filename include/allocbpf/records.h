@@ -25,7 +25,7 @@
 struct probe_settings {
     __u32 pid_namespace; /* the inode of the recorder's, or 0 in the initial one */
     __u32 ring_bytes;
-    __u32 source; /* as in a record's header */
+    __u32 source;    /* as in a record's header */
     __u32 has_flows; /* with --async */
 };
 

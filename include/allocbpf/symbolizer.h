@@ -54,7 +54,8 @@ struct stack_sample {
     uint64_t memory_address;
     struct cursor memory;
 
-    /* For its async flow: the record that it came with, or else whether its thread is still there. */
+    /* For its async flow: the record that it came with, or else whether its thread is still there.
+     */
     uint32_t tid;
     uint64_t time_ns;
     bool is_asleep;

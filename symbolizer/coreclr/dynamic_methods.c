@@ -22,7 +22,9 @@ void coreclr_list_callees(const struct coreclr_view *clr, struct coreclr_objects
     uint64_t scope = 0;
 
     for (uint64_t at = 0; at < MAX_RESOLVER_BYTES && !scope; at += sizeof(at))
-        scope = coreclr_value(objects, memory_pointer(&reader, memory_pointer(&reader, native, at), 0), "m_scope", sizeof(scope));
+        scope =
+            coreclr_value(objects, memory_pointer(&reader, memory_pointer(&reader, native, at), 0),
+                          "m_scope", sizeof(scope));
 
     uint64_t list = coreclr_value(objects, scope, "m_tokens", sizeof(list));
     uint64_t count = MIN(coreclr_value(objects, list, "_size", sizeof(uint32_t)), MAX_TOKENS);

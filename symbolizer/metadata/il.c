@@ -124,10 +124,13 @@ uint32_t il_find_await(struct cursor il, int32_t state)
             break;
         if (code == CIL_LDFLD && !state_field)
             state_field = operand;
-        if (code == CIL_STFLD && operand == state_field && constant == state && since <= MAX_STEPS_TO_STORE)
+        if (code == CIL_STFLD && operand == state_field && constant == state &&
+            since <= MAX_STEPS_TO_STORE)
             return offset;
         if (code >= CIL_LDC_0 - 1 && code <= CIL_LDC) {
-            constant = code <= CIL_LDC_8 ? (int)code - CIL_LDC_0 : code == CIL_LDC_SHORT ? (int8_t)operand : (int32_t)operand;
+            constant = code <= CIL_LDC_8       ? (int)code - CIL_LDC_0
+                       : code == CIL_LDC_SHORT ? (int8_t)operand
+                                               : (int32_t)operand;
             since = 0;
         }
     }
@@ -187,12 +190,14 @@ GBytes *il_bytes(const struct metadata *metadata, uint32_t token)
     uint32_t address = flags & IS_NOT_IL ? 0 : row_cell(metadata, method, METHOD_ADDRESS);
     const struct pe_image *image = &metadata->image;
 
-    return address ? read_at(image->memory, pe_image_address_of(image, address)) : g_bytes_new(NULL, 0);
+    return address ? read_at(image->memory, pe_image_address_of(image, address))
+                   : g_bytes_new(NULL, 0);
 }
 
 struct il_body *il_read(const struct metadata *metadata, uint32_t token)
 {
-    uint32_t flags = row_cell(metadata, (struct row){METHOD_DEF, token & TOKEN_ROW_MASK}, METHOD_IMPLEMENTATION);
+    uint32_t flags =
+        row_cell(metadata, (struct row){METHOD_DEF, token & TOKEN_ROW_MASK}, METHOD_IMPLEMENTATION);
     g_autoptr(GBytes) il = il_bytes(metadata, token);
     struct il_body *body = il_decode(cursor_over(g_bytes_get_data(il, NULL), g_bytes_get_size(il)));
 

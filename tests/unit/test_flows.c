@@ -88,6 +88,7 @@ Test(flows, a_route_is_its_method_and_its_template)
                  "GET /{Controller}/{Action} (HomeController.Index)");
     assert_route(0, long_one, "", cut);
     cr_assert_null(request_route(&(struct request_text){0}));
+    cr_assert_null(request_route(&(struct request_text){.is_routed = true, .method = 255}));
 }
 
 /* The client chooses it. */

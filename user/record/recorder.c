@@ -364,7 +364,8 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     context->name = options->name;
     context->registry = registry_new(context);
     if (kernel_check(modes_have(options->config->modes, TRAIT_PROBES), error))
-        context->uprobes = uprobes_new(options->config->ring_bytes, options->config->modes & MODE_ASYNC, error);
+        context->uprobes =
+            uprobes_new(options->config->ring_bytes, options->config->modes & MODE_ASYNC, error);
     if (!context->uprobes)
         return NULL;
     for (source_list each = options->sources; *each; each++) {

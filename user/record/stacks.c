@@ -41,8 +41,13 @@ struct stack_sample stack_sample_of(const struct record_header *record,
                                     struct stack_registers registers)
 {
     return (struct stack_sample){
-        registers.pc, registers.sp, registers.fp, record->copy_address,
-        cursor_over((const uint8_t *)record + record->record_bytes, record->copy_bytes), record->tid, record->time_ns};
+        registers.pc,
+        registers.sp,
+        registers.fp,
+        record->copy_address,
+        cursor_over((const uint8_t *)record + record->record_bytes, record->copy_bytes),
+        record->tid,
+        record->time_ns};
 }
 
 static uint32_t method_id(struct stacks *stacks, struct symbol *symbol)
@@ -196,14 +201,16 @@ static void make_logical(struct builder *builder, const struct stack_sample *sam
 {
     struct stacks *stacks = builder->stacks;
 
-    stacks->last = stacks->finder.find(stacks->finder.context, sample, builder->frames, builder->count);
+    stacks->last =
+        stacks->finder.find(stacks->finder.context, sample, builder->frames, builder->count);
     if (!stacks->last.own_frames)
         return;
     builder->count = stacks->last.own_frames;
     builder->stack = stacks->last.awaiters;
     builder->is_whole = true;
     while (steps && steps->len &&
-           g_array_index(steps, struct stack_step, steps->len - 1).sp > builder->frames[builder->count - 1].sp)
+           g_array_index(steps, struct stack_step, steps->len - 1).sp >
+               builder->frames[builder->count - 1].sp)
         g_array_set_size(steps, steps->len - 1);
 }
 

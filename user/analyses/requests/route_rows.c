@@ -382,7 +382,7 @@ static void list_costs(struct report *report, const GArray *rows)
 
     if (shared_each)
         first->title = report_text(report, "%s, with %s each from before routing", first->title,
-                                   human_bytes(shared_each).text);
+                                   human_bytes((double)shared_each).text);
     if (!(report->modes & MODE_CPU))
         first->title =
             report_text(report, "%s (without --stat, CPU is the time spent running)", first->title);

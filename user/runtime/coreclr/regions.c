@@ -29,10 +29,12 @@ struct tables_header {
 static bool is_header(struct coreclr_regions *regions, const struct process *process,
                       uint64_t address)
 {
-    uint64_t generations = regions->tables.generations + (regions->tables.lowest >> regions->tables.shift);
+    uint64_t generations =
+        regions->tables.generations + (regions->tables.lowest >> regions->tables.shift);
     struct tables_header header;
 
-    if (generations - address > (regions->tables.highest - regions->tables.lowest) / HEAP_BYTES_PER_TABLE_BYTE ||
+    if (generations - address >
+            (regions->tables.highest - regions->tables.lowest) / HEAP_BYTES_PER_TABLE_BYTE ||
         !process_read(process, address, &header, sizeof(header)) ||
         header.lowest != regions->tables.lowest || header.highest != regions->tables.highest ||
         header.bricks <= address || header.bricks >= generations)
@@ -56,8 +58,7 @@ bool coreclr_find_tables(struct coreclr_regions *regions, const struct process *
     cached_reader_init(&globals, process);
     regions->tables.lowest = MIN(first, second);
     regions->tables.highest = MAX(first, second);
-    regions->tables.shift =
-        at_most(memory_field(&reader, regions->globals.shift, 0, 1), MAX_SHIFT);
+    regions->tables.shift = at_most(memory_field(&reader, regions->globals.shift, 0, 1), MAX_SHIFT);
     regions->tables.generations = memory_pointer(&reader, regions->globals.generations, 0);
     for (uint64_t at = 0; at < UINT64_C(2) * NEAR_GLOBALS_BYTES && !reader.failed;
          at += sizeof(at)) {
@@ -85,7 +86,8 @@ static void reader_init(struct reader *reader, const struct coreclr_regions *reg
 
 static unsigned region_of(struct reader *reader, uint64_t address)
 {
-    uint64_t entry = reader->regions->tables.generations + (address >> reader->regions->tables.shift);
+    uint64_t entry =
+        reader->regions->tables.generations + (address >> reader->regions->tables.shift);
 
     cached_reader_cover(&reader->generations, entry / 1024 * 1024, 1024);
     return (unsigned)cached_reader_uint(&reader->generations, entry, 1);
@@ -103,7 +105,8 @@ static bool has_background_mark(struct reader *reader, uint64_t address)
 static enum object_state state_of(struct reader *reader, const struct heap_moment *moment,
                                   struct heap_object *object)
 {
-    if (object->address < reader->regions->tables.lowest || object->address >= reader->regions->tables.highest)
+    if (object->address < reader->regions->tables.lowest ||
+        object->address >= reader->regions->tables.highest)
         return OBJECT_STRAY;
     object->generation =
         at_most(region_of(reader, object->address) & REGION_GENERATION, MAX_GENERATION);
@@ -154,9 +157,12 @@ static uint64_t distance_of_small(struct reader *reader, struct plug_search sear
 {
     const struct heap_tables *tables = &reader->regions->tables;
 
-    for (int steps = 0; steps < MAX_PLUG_STEPS && !plug_search_step(&search, tables, read_plan, reader); steps++) {
+    for (int steps = 0;
+         steps < MAX_PLUG_STEPS && !plug_search_step(&search, tables, read_plan, reader); steps++) {
         if (search.plug)
-            cached_reader_cover(&reader->heap, tables->lowest + search.brick * BRICK_BYTES + (uint64_t)PLUG_GAP, BRICK_BYTES - PLUG_GAP);
+            cached_reader_cover(&reader->heap,
+                                tables->lowest + search.brick * BRICK_BYTES + (uint64_t)PLUG_GAP,
+                                BRICK_BYTES - PLUG_GAP);
     }
     return search.distance;
 }

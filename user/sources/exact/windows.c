@@ -134,8 +134,12 @@ void windows_mark(struct windows *windows, const struct mark *mark)
 /* A trap takes about a microsecond, and finer times would double a compressed log. */
 struct event event_of_object(uint32_t pid, const struct object *object)
 {
-    return (struct event){EVENT_ALLOC, pid, object->tid, object->time_ns / NS_PER_US * NS_PER_US,
-                          .alloc = {object->type, object->stack, object->size_bytes, 1, 1}, .labels = object->labels};
+    return (struct event){EVENT_ALLOC,
+                          pid,
+                          object->tid,
+                          object->time_ns / NS_PER_US * NS_PER_US,
+                          .alloc = {object->type, object->stack, object->size_bytes, 1, 1},
+                          .labels = object->labels};
 }
 
 void windows_add_object(struct windows *windows, const struct object *object)

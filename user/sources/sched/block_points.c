@@ -23,12 +23,12 @@ const struct primitive class_library_locks[] = {
     {THREADING "Monitor.TryEnter", SPAN_LOCK},
     {THREADING "Monitor.Exit", SPAN_LOCK},
     {THREADING "Monitor.Wait", SPAN_WAIT},
-    {THREADING "Lock.", SPAN_LOCK, THREADING "Lock"},
-    {THREADING "Lock+", SPAN_LOCK, THREADING "Lock"},
-    {THREADING "SemaphoreSlim.", SPAN_LOCK, THREADING "SemaphoreSlim"},
-    {THREADING "ReaderWriterLockSlim", SPAN_LOCK, THREADING "ReaderWriterLockSlim"},
-    {THREADING "ReaderWriterLock.", SPAN_LOCK, THREADING "ReaderWriterLock"},
-    {THREADING "SpinLock.", SPAN_LOCK, THREADING "SpinLock"},
+    {THREADING "Lock.", SPAN_LOCK, .lock_type = THREADING "Lock"},
+    {THREADING "Lock+", SPAN_LOCK, .lock_type = THREADING "Lock"},
+    {THREADING "SemaphoreSlim.", SPAN_LOCK, .lock_type = THREADING "SemaphoreSlim"},
+    {THREADING "ReaderWriterLockSlim", SPAN_LOCK, .lock_type = THREADING "ReaderWriterLockSlim"},
+    {THREADING "ReaderWriterLock.", SPAN_LOCK, .lock_type = THREADING "ReaderWriterLock"},
+    {THREADING "SpinLock.", SPAN_LOCK, .lock_type = THREADING "SpinLock"},
     {NULL},
 };
 

@@ -25,8 +25,8 @@ struct block_point {
 struct primitive {
     const char *prefix; /* NULL ends a list */
     enum span_state state;
-    const char *lock_type;
     bool is_idle;
+    const char *lock_type;
 };
 
 extern const struct primitive class_library_locks[];

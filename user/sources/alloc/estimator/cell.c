@@ -16,7 +16,9 @@ void cell_free(struct cell *cell)
 static struct tally *tally_of(struct cell *cell, const struct sample *sample)
 {
     return tallies_get(cell->tallies,
-                       (struct tally_key){cell->first.tid, size_class_of(sample->type, sample->size_bytes), sample->stack, sample->labels});
+                       (struct tally_key){cell->first.tid,
+                                          size_class_of(sample->type, sample->size_bytes),
+                                          sample->stack, sample->labels});
 }
 
 /* The hits that this one stands for, if one in `odds` is like it. */
@@ -66,7 +68,8 @@ void cell_add_buffer(struct cell *cell, const struct hit *hit, const struct walk
     double before = cell->bytes.value;
 
     for (const struct walked *each = objects; each < objects + count; each++) {
-        struct tally *tally = tally_of(cell, &(struct sample){each->type, WALKED, each->bytes / MAX(each->count, 1)});
+        struct tally *tally =
+            tally_of(cell, &(struct sample){each->type, WALKED, each->bytes / MAX(each->count, 1)});
 
         add_objects(cell, tally, &hits, each->bytes, each->count);
         tally->walked_bytes += each->bytes;

@@ -208,7 +208,8 @@ static void add_site(struct estimator *estimator, struct tally site, const struc
         const struct sample *object = &other->sample;
         double bytes = (site.retired_bytes + site.retiring_bytes) * other->share;
         struct tally claim = {
-            {site.key.tid, size_class_of(object->type, object->size_bytes), object->stack, site.key.labels},
+            {site.key.tid, size_class_of(object->type, object->size_bytes), object->stack,
+             site.key.labels},
             .time_ns = site.time_ns,
             .claimed_bytes = {bytes},
             .claimed_count = bytes / (double)object->size_bytes,
@@ -277,12 +278,15 @@ static void emit(void *pointer, const struct tally *site, bool is_stack_guessed)
     const struct estimator *estimator = pointer;
     const struct estimator_options *options = &estimator->options;
     struct tally_key key = site->key;
-    struct event event = {EVENT_ALLOC, options->pid, key.tid ? key.tid : site->last_tid,
+    struct event event = {EVENT_ALLOC,
+                          options->pid,
+                          key.tid ? key.tid : site->last_tid,
                           MAX(site->time_ns, estimator->last_end.time_ns),
                           .alloc = {size_class_type(key.size_class),
                                     key.stack == WALKED ? options->unknown_stack : key.stack,
                                     rounded(site->bytes.value), rounded(site->count),
-                                    site->samples}, .labels = key.labels};
+                                    site->samples},
+                          .labels = key.labels};
 
     if (!event.alloc.bytes)
         return;

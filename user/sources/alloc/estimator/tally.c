@@ -4,7 +4,8 @@ static guint hash_key(const void *pointer)
 {
     const struct tally_key *key = pointer;
 
-    return (key->stack * 0x9e3779b1U + key->size_class) * 0x85ebca6bU + key->tid + key->labels * 0xc2b2ae35U;
+    return (key->stack * 0x9e3779b1U + key->size_class) * 0x85ebca6bU + key->tid +
+           key->labels * 0xc2b2ae35U;
 }
 
 static gboolean keys_equal(const void *left, const void *right)
