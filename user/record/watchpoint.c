@@ -18,6 +18,8 @@
 #define HITS_IN_A_BATCH 8
 
 struct breakpoint {
+    pid_t pid;
+    int program_fd;
     struct perf_event_attr attributes;
     GArray *fds; /* of the threads that were there at first. Each serves those that it starts too */
 };
@@ -105,9 +107,9 @@ bool watchpoints_work(void)
 }
 
 /* Returns how many threads were new, or -1. One that has ended needs none. */
-static int add_threads(struct breakpoint *breakpoint, pid_t pid, int program_fd, GHashTable *known)
+static int add_threads(struct breakpoint *breakpoint, GHashTable *known)
 {
-    g_autoptr(GArray) tids = proc_threads(pid);
+    g_autoptr(GArray) tids = proc_threads(breakpoint->pid);
     int added = 0;
 
     for (guint i = 0; i < tids->len; i++) {
@@ -120,44 +122,55 @@ static int add_threads(struct breakpoint *breakpoint, pid_t pid, int program_fd,
 
         if (fd >= 0)
             g_array_append_val(breakpoint->fds, fd);
-        if (fd < 0 ? errno != ESRCH : ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) != 0)
+        if (fd < 0 ? errno != ESRCH
+                   : ioctl(fd, PERF_EVENT_IOC_SET_BPF, breakpoint->program_fd) != 0)
             return -1;
         added++;
     }
     return added;
 }
 
-struct breakpoint *breakpoint_open(pid_t pid, uint64_t address, int program_fd)
+struct breakpoint *breakpoint_new(pid_t pid, uint64_t address, int program_fd)
 {
-    struct breakpoint *breakpoint = g_new0(struct breakpoint, 1);
-    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    int added = 1;
+    struct breakpoint breakpoint = {pid, program_fd, attributes_for(HW_BREAKPOINT_X, address),
+                                    g_array_new(false, false, sizeof(int))};
 
-    *breakpoint = (struct breakpoint){attributes_for(HW_BREAKPOINT_X, address),
-                                      g_array_new(false, false, sizeof(int))};
-    breakpoint->attributes.inherit = breakpoint->attributes.inherit_thread = 1;
-    breakpoint->attributes.remove_on_exec = 1;
-    /* A thread may start another before it has got its own. */
-    for (int i = 0; i < SEARCHES_FOR_THREADS && added > 0; i++)
-        added = add_threads(breakpoint, pid, program_fd, known);
-    if (added >= 0)
-        return breakpoint;
-
-    int cause = errno;
-
-    breakpoint_free(breakpoint);
-    errno = cause;
-    return NULL;
+    breakpoint.attributes.inherit = breakpoint.attributes.inherit_thread = 1;
+    breakpoint.attributes.remove_on_exec = 1;
+    return g_memdup2(&breakpoint, sizeof(breakpoint));
 }
 
 void breakpoint_free(struct breakpoint *breakpoint)
 {
-    if (!breakpoint)
-        return;
-    for (guint i = 0; i < breakpoint->fds->len; i++)
-        close(g_array_index(breakpoint->fds, int, i));
+    breakpoint_close(breakpoint);
     g_array_unref(breakpoint->fds);
     g_free(breakpoint);
+}
+
+bool breakpoint_open(struct breakpoint *breakpoint)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    int added = !breakpoint->fds->len;
+
+    /* A thread may start another before it has got its own. */
+    for (int i = 0; i < SEARCHES_FOR_THREADS && added > 0; i++)
+        added = add_threads(breakpoint, known);
+    if (added >= 0)
+        return true;
+
+    int cause = errno;
+
+    breakpoint_close(breakpoint);
+    errno = cause;
+    return false;
+}
+
+void breakpoint_close(struct breakpoint *breakpoint)
+{
+    for (guint i = 0; i < breakpoint->fds->len; i++)
+        close(g_array_index(breakpoint->fds, int, i));
+    g_array_set_size(breakpoint->fds, 0);
+    breakpoint->attributes.disabled = 1;
 }
 
 static void tell_all(struct breakpoint *breakpoint, unsigned long request, void *argument)

@@ -28,9 +28,14 @@ bool watchpoints_work(void);
  * one, which the caller closes, is open. Returns -1 unless they work. */
 int watchpoints_prepare(void);
 
-/* It starts disabled. The caller owns the result. Returns NULL and sets errno on failure. */
-struct breakpoint *breakpoint_open(pid_t pid, uint64_t address, int program_fd);
+/* It starts closed. The caller owns the result. */
+struct breakpoint *breakpoint_new(pid_t pid, uint64_t address, int program_fd);
 void breakpoint_free(struct breakpoint *breakpoint);
+
+/* One that is open, even if disabled, adds about 0.7 us to each context switch of those threads.
+ * It opens disabled, unless it is open already. Returns false and sets errno on failure. */
+bool breakpoint_open(struct breakpoint *breakpoint);
+void breakpoint_close(struct breakpoint *breakpoint);
 
 /* These do nothing if it is so already, and then the second returns false. */
 void breakpoint_set(struct breakpoint *breakpoint, bool is_enabled);

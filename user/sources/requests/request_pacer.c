@@ -23,6 +23,7 @@
 /* After an interval, the end stays armed until its requests are this old. Most have ended by then.
  */
 #define TRAPPED_AGE_NS (3 * NS_PER_MS)
+#define GAP_PER_OPENING 50 /* for a shorter gap, closing the traps costs more than it saves */
 
 struct request_pacer {
     struct request_target *shared;
@@ -33,6 +34,9 @@ struct request_pacer {
     GThread *thread;
     GAsyncQueue *wakeups, *intervals, *ends;
     atomic_bool is_stopping;
+    atomic_int error;    /* the errno of the last opening that failed */
+    uint64_t opening_ns; /* what the last one took */
+    bool are_traps_open;
 
     struct busy_cores cores;
     double overhead;               /* a share of the target's time; 0 for no limit */
@@ -94,6 +98,29 @@ static void close_interval(struct request_pacer *pacer, uint64_t gap_ns)
     g_async_queue_push(pacer->intervals, g_memdup2(&pacer->interval, sizeof(pacer->interval)));
 }
 
+static void close_traps(struct request_pacer *pacer)
+{
+    for (int trap = 0; trap < TRAP_COUNT; trap++)
+        breakpoint_close(pacer->traps[trap]);
+    pacer->are_traps_open = false;
+}
+
+static bool open_traps(struct request_pacer *pacer)
+{
+    uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    if (pacer->are_traps_open)
+        return true;
+    if (!breakpoint_open(pacer->traps[TRAP_BEGIN]) || !breakpoint_open(pacer->traps[TRAP_END])) {
+        pacer->error = errno;
+        close_traps(pacer);
+        return false;
+    }
+    pacer->opening_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    pacer->are_traps_open = true;
+    return true;
+}
+
 /* Ends that were missed meanwhile are looked for first, while their time is still well known. */
 static void arm(struct request_pacer *pacer)
 {
@@ -153,6 +180,8 @@ static void check_ends(struct request_pacer *pacer, uint64_t time_ns)
         pacer->check_ns = time_ns + NS_PER_MS;
     } else {
         breakpoint_set(pacer->traps[TRAP_END], false);
+        if (pacer->interval.gap_after_ns > GAP_PER_OPENING * pacer->opening_ns)
+            close_traps(pacer);
         pacer->sees_ends = false;
         pacer->check_ns = time_ns + LEAST_REST_NS;
     }
@@ -195,6 +224,8 @@ static void *pace(void *context)
             check_ends(pacer, time_ns);
         } else if (pacer->shared->interval) {
             end_interval(pacer, time_ns);
+        } else if (!open_traps(pacer)) {
+            pacer->next_ns = time_ns + (uint64_t)MAX_GAP_NS;
         } else {
             account(pacer, time_ns);
             arm(pacer);
@@ -221,16 +252,15 @@ struct request_pacer *request_pacer_start(const struct source_state *state,
     pacer->intervals = g_async_queue_new_full(g_free);
     pacer->ends = g_async_queue_new_full(g_free);
     pacer->checks = end_checks_new(state, &program->bss->in_flight, pacer->ends);
-    for (int trap = 0; trap < TRAP_COUNT; trap++) {
+    for (int trap = 0; trap < TRAP_COUNT; trap++)
         pacer->traps[trap] =
-            breakpoint_open(state->target->pid, addresses[trap], bpf_program__fd(programs[trap]));
-        if (!pacer->traps[trap]) {
-            int cause = errno;
+            breakpoint_new(state->target->pid, addresses[trap], bpf_program__fd(programs[trap]));
+    if (!open_traps(pacer)) {
+        int cause = pacer->error;
 
-            request_pacer_free(pacer);
-            errno = cause;
-            return NULL;
-        }
+        request_pacer_free(pacer);
+        errno = cause;
+        return NULL;
     }
     pacer->cores = busy_cores_of(state->target->pid);
     pacer->overhead = percent < 100 ? percent / 100 : 0;
@@ -281,4 +311,9 @@ struct request_interval *request_pacer_take_interval(struct request_pacer *pacer
 struct found_end *request_pacer_take_end(struct request_pacer *pacer)
 {
     return g_async_queue_try_pop(pacer->ends);
+}
+
+int request_pacer_error(const struct request_pacer *pacer)
+{
+    return pacer->error;
 }

@@ -20,3 +20,6 @@ void request_pacer_free(struct request_pacer *pacer);
 /* The next of each that has come about, which the caller frees; or NULL. */
 struct request_interval *request_pacer_take_interval(struct request_pacer *pacer);
 struct found_end *request_pacer_take_end(struct request_pacer *pacer);
+
+/* The errno with which the breakpoints could not be set for an interval; or 0. */
+int request_pacer_error(const struct request_pacer *pacer);

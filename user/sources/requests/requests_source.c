@@ -20,6 +20,8 @@
 #define TRIES_FOR_PATH 8
 #define LEAST_LOST 100 /* some are, while a trap is being moved */
 #define MOST_LOST_ONE_IN 20
+#define NO_BREAKPOINT                                                                              \
+    "a hardware breakpoint cannot be set (%s); a debugger or another recording may have them"
 
 struct requests_state {
     struct source_state base;
@@ -88,9 +90,7 @@ static void start(struct requests_state *state)
     }
     state->pacer = request_pacer_start(&state->base, state->places);
     if (!state->pacer) {
-        g_autofree char *reason = g_strdup_printf("a hardware breakpoint cannot be set (%s); a "
-                                                  "debugger or another recording may have them",
-                                                  g_strerror(errno));
+        g_autofree char *reason = g_strdup_printf(NO_BREAKPOINT, g_strerror(errno));
 
         give_up(state, reason);
         return;
@@ -218,6 +218,9 @@ static void flush(void *pointer, bool is_last)
             "the ends of %" PRIu64 " of %" PRIu64
             " requests were missed, so quick ones are too few. Please report this as a bug.",
             state->lost, state->begun);
+    if (is_last && state->pacer && request_pacer_error(state->pacer))
+        source_warn(&state->base, "some of its requests were missed, since " NO_BREAKPOINT ".",
+                    g_strerror(request_pacer_error(state->pacer)));
 }
 
 static void disarm(void *pointer)
