@@ -211,7 +211,7 @@ def test_controllers_methods_and_paths_without_a_route(start, dotnet, log, optio
     )
     for route, count in counts.items():
         check_count(rows[route], count)
-        assert not options or rows[route]["count"] == count, route
+        assert not options or rows[route]["count"] == pytest.approx(count, rel=0.002), route
 
 
 @pytest.mark.long

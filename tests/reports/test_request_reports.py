@@ -180,6 +180,29 @@ def test_the_intervals_of_guessed_counts_hold_the_truth():
     assert "bytes each  error" in output_of(ALLOCBPF, "report", "a.mlpd")
 
 
+def test_a_count_is_less_sure_for_bursts_and_where_no_interval_saw_its_route():
+    def record(route_at):
+        """In each of 20 intervals, 100 requests stand for ten each."""
+        log = service_log()
+        with log.labeled(log.labels("GET /rare")):
+            log.request(1, 5, count=1)
+        for interval in range(20):
+            for i in range(100):
+                with log.labeled(log.labels(route_at(interval, i))):
+                    log.request(200 * interval + 1, 5, count=10, guessed=1)
+        return routes_of(log.close(4000, "a.mlpd"))
+
+    steady = record(lambda interval, i: (ORDERS, PAY)[i % 2])
+    bursts = record(lambda interval, i: (ORDERS, PAY)[interval % 2])
+
+    # 1.96 standard errors of half of 2,000 requests, and of half of 20 intervals.
+    assert steady[PAY]["count_high"] - 10_000 == pytest.approx(415, rel=0.1)
+    assert (bursts[PAY]["count_high"] - bursts[PAY]["count_low"]) / 2 == pytest.approx(
+        4265, rel=0.1
+    )
+    assert (steady["GET /rare"]["count_low"], steady["GET /rare"]["count_high"]) == (1, 28)
+
+
 @pytest.mark.parametrize(
     "pattern, alloc_bytes, samples, routes",
     [

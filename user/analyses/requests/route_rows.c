@@ -297,6 +297,20 @@ static double count_variance(const struct builder *builder, const struct route_r
     return MAX(of_bursts, of_chance);
 }
 
+/* A route that no interval happened to see may still have as many requests as would have been seen
+ * three times. One with connections of its own has their counts. */
+static struct bounds bound_count(const struct builder *builder, const struct route_row *row)
+{
+    const struct guesses *all = &builder->guesses, *own = &row->guesses;
+    struct bounds bounds = bounds_of_count(row->count, count_variance(builder, row));
+    bool has_own_counts = (double)row->count - own->count > (double)row->seen - own->seen;
+
+    if (row->seen && all->seen && !has_own_counts)
+        bounds.count_high =
+            MAX(bounds.count_high, bound_at(row->count, 3 * (all->count / all->seen - 1)));
+    return bounds;
+}
+
 /* A bound of a sum for one request. The sum's error and the count's are independent. */
 static uint64_t bound_each(const struct route_row *row, uint64_t sum, uint64_t bound, bool is_high)
 {
@@ -325,7 +339,7 @@ static void finish(const struct builder *builder, struct route_row *row,
             ? saturating_product(row->cpu_samples, recording_cpu_period_ns(report->recording))
             : row->time_ns[PART_RUNNING];
     row->alloc_bounds = all;
-    row->count_bounds = bounds_of_count(row->count, count_variance(builder, row));
+    row->count_bounds = bound_count(builder, row);
     row->each = (struct amount){.bytes = per_request(row, row->alloc.bytes),
                                 .count = per_request(row, row->alloc.count),
                                 .ns = per_request(row, row->total_ns),
