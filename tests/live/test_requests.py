@@ -27,6 +27,8 @@ PACKAGES = CASES / "packages"
 SECRET = "s3cret"
 SMALL, LARGE = f"/small/{SECRET}?key={SECRET}", f"/large/{SECRET}"
 OUTSIDE = "[outside requests]"
+# Under the sanitizers, the recorder falls behind so many samples.
+UNLIMITED = *ALWAYS_ARMED, "--ring-size", "256M"
 # Each route's callers, and the part that takes most of its time.
 WAITS = {
     "/delay": (2, "awaiting"),
@@ -107,7 +109,7 @@ def check_count(row, count):
     assert row["count"] == pytest.approx(count, abs=margin), row["route"]
 
 
-def check_costs(store, log, seconds, options=ALWAYS_ARMED):
+def check_costs(store, log, seconds, options=UNLIMITED):
     """The default budget needs far more than a few seconds to give bytes within a tenth."""
     callers = f"2:{SMALL}", f"2:{LARGE}"
     store.load(1, *callers)

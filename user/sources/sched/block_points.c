@@ -205,7 +205,8 @@ struct block_point block_points_of_step(struct block_points *points,
         point.stack = stacks_of_steps(stacks, points->steps, depth);
     } else if (!primitive.prefix && point.is_detour) {
         point.is_detour = !is_own_mutex(points->steps);
-        primitive = (struct primitive){NULL, SPAN_LOCK, point.is_detour ? NULL : NATIVE_MUTEX};
+        primitive =
+            (struct primitive){NULL, SPAN_LOCK, .lock_type = point.is_detour ? NULL : NATIVE_MUTEX};
     }
     point.state = primitive.state;
     point.is_idle = primitive.is_idle;
