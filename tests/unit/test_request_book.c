@@ -19,7 +19,8 @@ enum {
 struct caller {
     double slow_share;
     unsigned requests_per_connection; /* 0 for no end */
-    uint64_t next_ns, connection;
+    uint64_t next_ns;                 /* at first, from the start of the recording */
+    uint64_t connection;
     uint32_t ordinal;
 };
 
@@ -101,7 +102,7 @@ static void run(struct load *load, double duty)
     load->random = g_rand_new_with_seed(19);
     load->is_slow = g_hash_table_new(NULL, NULL);
     for (size_t place = 0; place < MAX_CALLERS; place++)
-        load->callers[place].next_ns = time_ns;
+        load->callers[place].next_ns += time_ns;
     while (time_ns < (1 + SECONDS) * NS_PER_S) {
         uint64_t length_ns = interval.number ? (uint64_t)(duty * (double)PERIOD_NS) : NS_PER_S;
         double gap_ns =
@@ -180,4 +181,23 @@ Test(request_book, connections_that_come_and_go_in_the_gaps_are_counted)
         run(&load, 0.05);
         assert_counted(&load, QUICK, 0.03);
     }
+}
+
+Test(request_book, a_lasting_connection_that_begins_in_a_gap_has_its_own_count)
+{
+    struct load load = load_of(0, 0);
+
+    for (size_t place = 0; place < MAX_CALLERS; place++)
+        load.callers[place].next_ns = NS_PER_S + NS_PER_MS;
+    run(&load, 0.05);
+    assert_counted(&load, QUICK, 0.0005);
+}
+
+Test(request_book, a_busy_route_does_not_take_the_count_of_a_rare_one_on_its_connection)
+{
+    struct load load = load_of(0.01, 0);
+
+    run(&load, 0.1);
+    assert_counted(&load, SLOW, 0.2);
+    cr_assert_gt(load.guessed[QUICK], load.counted[QUICK] / 2);
 }

@@ -9,18 +9,30 @@
 #define LIFE_NS (60 * NS_PER_S) /* without a request that is seen */
 #define MAX_CONNECTIONS 200000  /* for that long */
 #define MAX_ASKED 256           /* at a time */
+#define KEPT_PROTOCOLS 8
 #define UNSEEN_NS (500 * NS_PER_MS)
 #define STREAK_OF_ONE_ROUTE 8
+#define STREAK_AFTER_OTHERS 1000
+#define LASTING_INTERVALS 4
 #define MOST_OF_ITS_TIME 1.5
 /* A count that has grown by more is that of another connection with the same hash. */
 #define MAX_REQUESTS_PER_S 200000
 
 struct connection {
     double counted; /* the ordinal up to which its requests have been counted */
-    uint64_t seen_ns, protocol;
+    uint64_t seen_ns;
+    uint64_t protocols[KEPT_PROTOCOLS]; /* of its last requests. With HTTP/2 each stream has one */
+    unsigned begun;
     uint64_t begun_in, counted_in; /* intervals */
     double guess;                  /* of its requests after that one */
     bool may_go_on;                /* and those have yet to be counted */
+    unsigned intervals;            /* that have seen it */
+    double first_before;           /* the first ordinal in the last of those */
+    double per_ns;                 /* its requests, from the one before to that */
+
+    /* Its requests before the first of those, what they were taken for, and the gap there. */
+    double early, early_guess;
+    uint64_t first_gap_ns;
 
     struct route *route; /* of its last requests, */
     unsigned streak;     /* and how many those are */
@@ -63,7 +75,7 @@ void connections_note_beginning(struct connections *connections, uint64_t key, u
 {
     struct connection *connection = connection_of(connections, key);
 
-    connection->protocol = protocol;
+    connection->protocols[connection->begun++ % KEPT_PROTOCOLS] = protocol;
     connection->begun_in = interval;
 }
 
@@ -84,30 +96,47 @@ static void add_request(struct connection *connection, const struct sighted_requ
     connection->streak += request->route != NULL;
 }
 
+/* One that lasts stands for no others, so if it began in a gap, its ordinals count for that gap. */
+static void count_beginning(struct connection *connection)
+{
+    if (connection->early <=
+        MOST_OF_ITS_TIME * connection->per_ns * (double)connection->first_gap_ns)
+        connection->counted -= connection->early - connection->early_guess;
+}
+
 /* A new connection also stands for those that come and go in the gaps, so it gets half of each gap
  * at the interval's rate. Its next interval, if it has one, makes good what that was off by. */
 static void count_interval(struct connection *connection, const struct request_interval *interval,
                            uint64_t time_ns)
 {
-    double per_ns = connection->count / (2.0 * (double)MAX(interval->length_ns, 1));
     double since_ns = (double)(time_ns - MIN(connection->seen_ns, time_ns));
     double reached = connection->last;
     bool is_new =
         !connection->seen_ns || fabs(reached - connection->counted) >
                                     MAX_REQUESTS_PER_S * (1 + since_ns / (double)NS_PER_S);
 
-    connection->guess = per_ns * (double)interval->gap_after_ns;
+    connection->per_ns = is_new ? connection->count / (double)MAX(interval->length_ns, 1)
+                                : (connection->first - connection->first_before) / MAX(since_ns, 1);
+    connection->guess = connection->per_ns * (double)interval->gap_after_ns / 2;
     connection->may_go_on = interval->gap_after_ns && !is_new;
+    connection->intervals = is_new ? 1 : connection->intervals + 1;
+    connection->first_before = connection->first;
     if (is_new) {
-        connection->counted = connection->first - 1 - per_ns * (double)interval->gap_before_ns;
+        connection->first_gap_ns = interval->gap_before_ns;
+        connection->early = connection->first - 1;
+        connection->early_guess = connection->per_ns * (double)interval->gap_before_ns / 2;
+        connection->counted = connection->early - connection->early_guess;
         reached += connection->guess;
+    } else if (connection->intervals == LASTING_INTERVALS) {
+        count_beginning(connection);
     }
 
     double more = MAX(reached - connection->counted, 0);
 
     /* A slow route is seldom seen, but it is enough that there was time for that many of it. */
     connection->has_one_route =
-        connection->streak >= STREAK_OF_ONE_ROUTE ||
+        connection->streak >=
+            (connection->has_had_others ? STREAK_AFTER_OTHERS : STREAK_OF_ONE_ROUTE) ||
         (connection->route && !connection->has_had_others && !is_new &&
          (more - connection->count) * (double)connection->least_ns <= MOST_OF_ITS_TIME * since_ns);
     connection->count_each = more / connection->count;
@@ -138,16 +167,33 @@ void connections_give_back(struct connections *connections, uint64_t key, double
     connection_of(connections, key)->counted -= count;
 }
 
+/* 0 if it is gone. A slow request keeps its stream, whose ordinal then falls behind. */
+static uint32_t newest_ordinal(const struct connections *connections, uint64_t id,
+                               const struct connection *connection)
+{
+    uint32_t newest = 0;
+
+    for (unsigned i = 0; i < MIN(connection->begun, KEPT_PROTOCOLS); i++) {
+        if (i && connection->protocols[i] == connection->protocols[i - 1])
+            continue;
+
+        uint64_t key = connections->read_key(connections->context, connection->protocols[i]);
+
+        if (key >> KEY_CONNECTION_SHIFT == id)
+            newest = MAX(newest, (uint32_t)key);
+    }
+    return newest;
+}
+
 /* An idle connection has the ordinal of its next request already. */
 static double ask(const struct connections *connections, uint64_t id, struct connection *connection)
 {
-    uint64_t key = connections->read_key(connections->context, connection->protocol);
-    bool is_there = key >> KEY_CONNECTION_SHIFT == id;
-    double reached = is_there ? (uint32_t)key - 1.0 : connection->last + connection->guess;
+    uint32_t ordinal = newest_ordinal(connections, id, connection);
+    double reached = ordinal ? ordinal - 1.0 : connection->last + connection->guess;
     double more = MAX(reached - connection->counted, 0);
 
     connection->counted += more;
-    connection->may_go_on = is_there && more > 0;
+    connection->may_go_on = ordinal && more > 0;
     return more;
 }
 
