@@ -65,6 +65,19 @@ def test_it_says_how_much_longer_to_record_and_what_cannot_be_ranked():
     assert not re.search(r"%\? .* Bid\n", text)
 
 
+def test_the_text_leaves_out_what_is_both_tiny_and_uncertain():
+    log = sampled()
+    log.estimate(10, ["Bid", "Order"], SIZE, [1, -1])
+    log.estimate(10, ["Speck", "Fill"], SIZE // 10_000, [32, -32])
+    log.estimate(10, ["Crumb", "Tick"], SIZE // 10_000, [0])
+    path = log.close(10_000, "a.mlpd")
+    text = output_of(ALLOCBPF, "report", path)
+
+    assert "Crumb" in text and "Speck" not in text and "too uncertain" not in text
+    assert "Speck" in output_of(ALLOCBPF, "report", path, "--top", 20)
+    assert "Speck" in rows(report_of(path), "methods")
+
+
 def test_the_remainder_and_guessed_stacks_widen_the_intervals_of_methods_alone():
     log = sampled()
     log.estimate(10, ["Bid", "Order"], SIZE, [0], is_guessed=True)

@@ -1,7 +1,6 @@
 #include "options.h"
 
 #define DEFAULT_OVERHEAD_PERCENT 2
-#define DEFAULT_TOP 10
 
 const char *const command_names[] = {
     [COMMAND_RECORD] = "recording", [COMMAND_REPORT] = "report",

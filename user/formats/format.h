@@ -9,6 +9,7 @@
 
 struct sample_spool;
 
+#define DEFAULT_TOP 10
 #define FRAMES_DEFAULT (-1)
 
 struct output_options {

@@ -10,6 +10,7 @@
 #define FIGURE_COLUMNS 10 /* at least */
 #define ERROR_COLUMNS 7
 #define NAME_COLUMNS 48 /* a longer one pushes on the rest of its own row */
+#define LEAST_SHOWN_PERCENT 0.05
 #define FRAMES_OF_A_STACK 8
 #define VIOLATIONS_TO_LIST 100 /* or more, with --top */
 #define FRAMES_OF_A_VIOLATION 64
@@ -65,6 +66,21 @@ static int compare_sizes(const void *left, const void *right, void *column)
     return (a < b) - (a > b);
 }
 
+/* All that is known of it is that its share rounds to nothing. */
+static bool is_speck(const struct sheet *sheet, const void *row)
+{
+    const struct table_column *bounds = bounds_column(sheet->listing->type, sheet->columns[0]);
+
+    if (!bounds || !sheet->listing->whole)
+        return false;
+
+    uint64_t high = (uint64_t)cell_of(bounds + 1, row).number;
+
+    return percent_of(high, sheet->listing->whole) < LEAST_SHOWN_PERCENT &&
+           error_of((uint64_t)cell_of(sheet->columns[0], row).number,
+                    (uint64_t)cell_of(bounds, row).number, high) > TOO_UNCERTAIN_TO_RANK;
+}
+
 static bool is_listed(const struct sheet *sheet, const void *row)
 {
     const struct table_column *const *column = sheet->columns;
@@ -85,8 +101,10 @@ static GPtrArray *pick_rows(const struct sheet *sheet, unsigned top)
 
     most = listing->most_rows ? MIN(top, listing->most_rows) : most;
     for (guint i = 0; i < listing->rows->len; i++) {
-        if (is_listed(sheet, row_at(listing->rows, i)))
-            g_ptr_array_add(rows, row_at(listing->rows, i));
+        void *row = row_at(listing->rows, i);
+
+        if (is_listed(sheet, row) && (top > DEFAULT_TOP || !is_speck(sheet, row)))
+            g_ptr_array_add(rows, row);
     }
     if (listing->is_ranked)
         g_ptr_array_sort_with_data(rows, compare_sizes, (void *)sheet->columns[0]); /* stable */
