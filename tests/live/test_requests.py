@@ -304,6 +304,11 @@ def test_grpc(start, with_packages, dotnet, log):
     check_count(counts, seen[count]["count"])
     check_count(reserves, seen[reserve]["count"])
     assert counts["bytes_per_request"] == pytest.approx(size, rel=0.1) and size > 100 << 10
+
+    # At the default budget, hardly one of so rare a method's calls is seen.
+    report, seen = store.record(log, 2, callers, *UNLIMITED)
+    reserves = routes_of(report)[f"POST {reserve}"]
+    assert reserves["count"] == pytest.approx(seen[reserve]["count"], rel=0.02, abs=1)
     assert max(reserves["time_ns"], key=reserves["time_ns"].get) == "awaiting"
     assert reserves["p50_ns"] == pytest.approx(seen[reserve]["p50_ns"], rel=0.1)
     assert report["awaits"][0]["line"] == line_of("the call's delay", PACKAGES / "Packages.cs")

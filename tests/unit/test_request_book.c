@@ -48,10 +48,10 @@ static void hear(void *consumer, const struct event *event)
     load->guessed[is_slow] += event->request.is_guessed ? event->request.count : 0;
 }
 
-/* A protocol's address is its caller's place. */
-static uint64_t read_key(void *context, uint64_t protocol)
+/* A connection's address is its caller's place. */
+static uint64_t read_key(void *context, uint64_t connection)
 {
-    const struct caller *caller = &((const struct load *)context)->callers[protocol];
+    const struct caller *caller = &((const struct load *)context)->callers[connection];
 
     return caller->connection << KEY_CONNECTION_SHIFT | (caller->ordinal + 1);
 }
@@ -75,7 +75,7 @@ static void serve(struct load *load, struct request_book *book, size_t place, ui
     if (!interval)
         return;
     request_book_begin(book, key,
-                       &(struct request_begin_record){{.time_ns = begin_ns}, key, interval, place});
+                       &(struct request_begin_record){{.time_ns = begin_ns}, key, interval}, place);
     request_book_name(book, key,
                       &(struct request_text){1, .is_routed = true, .route = {is_slow ? 's' : 'q'}});
     request_book_end(book, key, end_ns, is_slow ? END_SEEN : END_OF_RUN);

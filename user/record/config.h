@@ -45,12 +45,12 @@ static inline bool config_ends_with_a_snapshot(const struct record_config *confi
 
 /* The parts of --overhead with --requests. Polls take only allocbpf's own time: see busy_cores.h.
  */
-#define SHARE_FOR_REQUEST_TRAPS 0.28
-#define SHARE_LENT_TO_TRAPS 0.41 /* as far as allocation sampling has no use for it */
+#define SHARE_FOR_REQUEST_TRAPS 0.24
+#define SHARE_LENT_TO_TRAPS 0.36 /* as far as allocation sampling has no use for it */
 #define SHARE_FOR_REQUEST_POLLS 0.09
 #define SHARE_FOR_THREAD_POLLS 0.08
 #define SHARE_FOR_POOL_POLLS 0.03
-#define ALLOCATION_SCALE_WITH_REQUESTS 0.75 /* of the 70% that sampling and bursts take without */
+#define ALLOCATION_SCALE_WITH_REQUESTS 0.65 /* of the 70% that sampling and bursts take without */
 
 static inline double config_allocation_percent(const struct record_config *config)
 {

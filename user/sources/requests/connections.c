@@ -9,7 +9,6 @@
 #define LIFE_NS (60 * NS_PER_S) /* without a request that is seen */
 #define MAX_CONNECTIONS 200000  /* for that long */
 #define MAX_ASKED 256           /* at a time */
-#define KEPT_PROTOCOLS 8
 #define UNSEEN_NS (500 * NS_PER_MS)
 #define STREAK_OF_ONE_ROUTE 8
 #define STREAK_AFTER_OTHERS 1000
@@ -20,9 +19,7 @@
 
 struct connection {
     double counted; /* the ordinal up to which its requests have been counted */
-    uint64_t seen_ns;
-    uint64_t protocols[KEPT_PROTOCOLS]; /* of its last requests. With HTTP/2 each stream has one */
-    unsigned begun;
+    uint64_t seen_ns, object;
     uint64_t begun_in, counted_in; /* intervals */
     double guess;                  /* of its requests after that one */
     bool may_go_on;                /* and those have yet to be counted */
@@ -70,12 +67,12 @@ static struct connection *connection_of(struct connections *connections, uint64_
                             sizeof(struct connection));
 }
 
-void connections_note_beginning(struct connections *connections, uint64_t key, uint64_t protocol,
+void connections_note_beginning(struct connections *connections, uint64_t key, uint64_t object,
                                 uint64_t interval)
 {
     struct connection *connection = connection_of(connections, key);
 
-    connection->protocols[connection->begun++ % KEPT_PROTOCOLS] = protocol;
+    connection->object = object;
     connection->begun_in = interval;
 }
 
@@ -167,33 +164,15 @@ void connections_give_back(struct connections *connections, uint64_t key, double
     connection_of(connections, key)->counted -= count;
 }
 
-/* 0 if it is gone. A slow request keeps its stream, whose ordinal then falls behind. */
-static uint32_t newest_ordinal(const struct connections *connections, uint64_t id,
-                               const struct connection *connection)
-{
-    uint32_t newest = 0;
-
-    for (unsigned i = 0; i < MIN(connection->begun, KEPT_PROTOCOLS); i++) {
-        if (i && connection->protocols[i] == connection->protocols[i - 1])
-            continue;
-
-        uint64_t key = connections->read_key(connections->context, connection->protocols[i]);
-
-        if (key >> KEY_CONNECTION_SHIFT == id)
-            newest = MAX(newest, (uint32_t)key);
-    }
-    return newest;
-}
-
-/* An idle connection has the ordinal of its next request already. */
 static double ask(const struct connections *connections, uint64_t id, struct connection *connection)
 {
-    uint32_t ordinal = newest_ordinal(connections, id, connection);
-    double reached = ordinal ? ordinal - 1.0 : connection->last + connection->guess;
+    uint64_t key = connections->read_key(connections->context, connection->object);
+    bool is_there = key >> KEY_CONNECTION_SHIFT == id;
+    double reached = is_there ? (uint32_t)key - 1.0 : connection->last + connection->guess;
     double more = MAX(reached - connection->counted, 0);
 
     connection->counted += more;
-    connection->may_go_on = ordinal && more > 0;
+    connection->may_go_on = is_there && more > 0;
     return more;
 }
 

@@ -23,14 +23,14 @@ struct sighted_request {
     bool has_own_count; /* as far as is known, those all had its route */
 };
 
-/* The key of the request that an HttpProtocol serves or waits for now, if it is still there. */
-typedef uint64_t key_reader(void *context, uint64_t protocol);
+/* The key of the request that a connection's object serves or waits for, if it is still there. */
+typedef uint64_t key_reader(void *context, uint64_t object);
 
 /* The caller owns the result. */
 struct connections *connections_new(key_reader *read_key, void *context);
 void connections_free(struct connections *connections);
 
-void connections_note_beginning(struct connections *connections, uint64_t key, uint64_t protocol,
+void connections_note_beginning(struct connections *connections, uint64_t key, uint64_t object,
                                 uint64_t interval);
 
 /* Takes all of an interval's requests. Intervals come in order. */

@@ -115,7 +115,7 @@ static struct route *route_named(struct request_book *book, const char *text)
 }
 
 void request_book_begin(struct request_book *book, uint64_t key,
-                        const struct request_begin_record *record)
+                        const struct request_begin_record *record, uint64_t connection)
 {
     struct request *request = request_of(book, key);
 
@@ -125,7 +125,7 @@ void request_book_begin(struct request_book *book, uint64_t key,
     request->queued_ns = MIN(record->queued_ns, record->header.time_ns);
     request->begin_ns = record->header.time_ns - request->queued_ns;
     request->tid = record->header.tid;
-    connections_note_beginning(book->connections, key, record->protocol, record->interval);
+    connections_note_beginning(book->connections, key, connection, record->interval);
     g_queue_push_tail(&book->unweighed, request);
 }
 
@@ -140,14 +140,15 @@ void request_book_name(struct request_book *book, uint64_t key, const struct req
         request_trace(text, request->trace);
 }
 
-/* A pause costs a request nothing while that waits for something else. */
+/* A pause costs a request nothing while that waits for something else, or may do so. */
 void request_book_add_time(struct request_book *book, uint64_t key, struct request_place place,
                            uint64_t ns)
 {
     struct request *request = request_of(book, key);
     guint at = 0;
 
-    if (place.part == PART_GC && request->last_place.part == PART_AWAITING)
+    if (place.part == PART_GC && request->times &&
+        (request->last_place.part == PART_AWAITING || request->last_place.part == PART_UNKNOWN))
         place = request->last_place;
     request->last_place = place;
     if (!request->times)

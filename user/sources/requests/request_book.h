@@ -34,9 +34,9 @@ struct request_book_options {
 struct request_book *request_book_new(const struct request_book_options *options);
 void request_book_free(struct request_book *book);
 
-/* These four may come in any order for one request. */
+/* These four may come in any order for one request. `connection` is for read_key. */
 void request_book_begin(struct request_book *book, uint64_t key,
-                        const struct request_begin_record *record);
+                        const struct request_begin_record *record, uint64_t connection);
 void request_book_name(struct request_book *book, uint64_t key, const struct request_text *text);
 void request_book_add_time(struct request_book *book, uint64_t key, struct request_place place,
                            uint64_t ns);

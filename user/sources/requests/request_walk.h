@@ -8,27 +8,39 @@
 #define CONNECTION_ID_UNITS 13
 #define MIXER 0x9e3779b97f4a7c15ULL
 
-FLOW_STEP __u64 request_key_of(const struct flow_target *target, __u64 protocol)
+/* `context` is the connection's or a stream's. */
+FLOW_STEP __u64 request_key_in(const struct flow_target *target, __u64 context, __u32 ordinal)
 {
-    struct flow_type type = flow_type_of(target, flow_handle_of(target, protocol));
-    __u64 context = flow_field(target, protocol, target->http.protocol_connection);
     __u64 id = flow_field(target, context, target->http.connection_id), last_units[2];
 
-    if (type.kind != FLOW_PROTOCOL || !id)
+    if (!id || !ordinal)
         return KEY_NONE;
-
-    /* A client numbers its streams 1, 3, 5 and so on. */
-    __u32 ordinal = type.other ? (__u32)flow_field(target, context, type.other) / 2 + 1
-                               : (__u32)flow_field(target, protocol, type.state);
-
     flow_read(target, last_units, sizeof(last_units),
               id + STRING_UNITS + sizeof(__u16) * CONNECTION_ID_UNITS - sizeof(last_units));
 
     __u64 hash = ((last_units[0] + target->index) * MIXER ^ last_units[1]) * MIXER;
 
     hash = (hash ^ hash >> KEY_CONNECTION_SHIFT) * MIXER;
-    return ordinal ? (hash >> KEY_CONNECTION_SHIFT | 1) << KEY_CONNECTION_SHIFT | ordinal
-                   : KEY_NONE;
+    return (hash >> KEY_CONNECTION_SHIFT | 1) << KEY_CONNECTION_SHIFT | ordinal;
+}
+
+/* A client numbers its streams 1, 3, 5 and so on. */
+FLOW_STEP __u32 stream_ordinal(__u32 stream)
+{
+    return stream / 2 + 1;
+}
+
+FLOW_STEP __u64 request_key_of(const struct flow_target *target, __u64 protocol)
+{
+    struct flow_type type = flow_type_of(target, flow_handle_of(target, protocol));
+    __u64 context = flow_field(target, protocol, target->http.protocol_connection);
+
+    if (type.kind != FLOW_PROTOCOL)
+        return KEY_NONE;
+    return request_key_in(target, context,
+                          type.other
+                              ? stream_ordinal((__u32)flow_field(target, context, type.other))
+                              : (__u32)flow_field(target, protocol, type.state));
 }
 
 FLOW_STEP bool is_request_root(const struct flow_target *target, __u64 object, __u64 protocol)

@@ -99,12 +99,31 @@ static void start(struct requests_state *state)
     on_timer(state);
 }
 
-static uint64_t key_now(void *pointer, uint64_t protocol)
+/* With HTTP/2 a protocol serves one stream, and is soon dropped or moved. Its connection lasts. */
+static uint64_t connection_of(const struct requests_state *state, uint64_t protocol)
 {
-    const struct requests_state *state = pointer;
+    struct coreclr_objects *objects = flow_types_objects(state->reader->types);
+    const struct flow_target *target = &state->reader->target;
 
     flow_reader_refresh(state->reader);
-    return request_key_of(&state->reader->target, protocol);
+    if (!flow_type_of(target, flow_handle_of(target, protocol)).other)
+        return protocol;
+    return coreclr_value(objects, flow_field(target, protocol, target->http.protocol_connection),
+                         "StreamLifetimeHandler", sizeof(uint64_t));
+}
+
+static uint64_t key_now(void *pointer, uint64_t connection)
+{
+    const struct requests_state *state = pointer;
+    struct coreclr_objects *objects = flow_types_objects(state->reader->types);
+    uint32_t stream =
+        (uint32_t)coreclr_value(objects, connection, "_highestOpenedStreamId", sizeof(stream));
+
+    flow_reader_refresh(state->reader);
+    return stream ? request_key_in(&state->reader->target,
+                                   coreclr_value(objects, connection, "_context", sizeof(uint64_t)),
+                                   stream_ordinal(stream) + 1)
+                  : request_key_of(&state->reader->target, connection);
 }
 
 static bool arm(void *pointer, GError **error)
@@ -162,7 +181,7 @@ static void consume_begin(struct requests_state *state, const struct request_beg
     trap_places_find_caller(state->places);
     state->begun += key != KEY_NONE;
     if (key)
-        request_book_begin(state->book, key, record);
+        request_book_begin(state->book, key, record, connection_of(state, record->protocol));
     if (!state->shared->allocation.module && state->tries_for_path++ < TRIES_FOR_PATH)
         find_allocation_path(state->reader, state->base.runtime, record->thread_pointer,
                              &state->shared->allocation);
