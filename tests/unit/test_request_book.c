@@ -27,7 +27,7 @@ struct caller {
 struct load {
     struct caller callers[MAX_CALLERS];
     GRand *random;
-    uint64_t connections;
+    uint64_t connections, trap_ns;
     uint64_t truth[ROUTES], counted[ROUTES], guessed[ROUTES], running_ns;
     GHashTable *is_slow; /* a set of label ids */
 };
@@ -64,7 +64,7 @@ static void serve(struct load *load, struct request_book *book, size_t place, ui
     uint64_t begin_ns = caller->next_ns, end_ns = begin_ns + (is_slow ? SLOW_NS : QUICK_NS);
 
     if (!caller->connection || caller->ordinal == caller->requests_per_connection) {
-        caller->connection = ++load->connections;
+        caller->connection = 2 * ++load->connections + 1;
         caller->ordinal = 0;
     }
 
@@ -74,6 +74,7 @@ static void serve(struct load *load, struct request_book *book, size_t place, ui
     load->truth[is_slow]++;
     if (!interval)
         return;
+    caller->next_ns += load->trap_ns;
     request_book_begin(book, key,
                        &(struct request_begin_record){{.time_ns = begin_ns}, key, interval}, place);
     request_book_name(book, key,
@@ -181,6 +182,15 @@ Test(request_book, connections_that_come_and_go_in_the_gaps_are_counted)
         run(&load, 0.05);
         assert_counted(&load, QUICK, 0.03);
     }
+}
+
+Test(request_book, single_uses_are_counted_though_traps_slow_their_callers)
+{
+    struct load load = load_of(0, 1);
+
+    load.trap_ns = QUICK_NS;
+    run(&load, 0.05);
+    assert_counted(&load, QUICK, 0.01);
 }
 
 Test(request_book, a_lasting_connection_that_begins_in_a_gap_has_its_own_count)

@@ -13,16 +13,19 @@
 #define STREAK_OF_ONE_ROUTE 8
 #define STREAK_AFTER_OTHERS 1000
 #define LASTING_INTERVALS 4
+#define LEAST_CHANCE 0.01 /* that an interval sees a connection */
+#define MOST_OWED 2.0     /* for each that an interval has counted */
 #define MOST_OF_ITS_TIME 1.5
-/* A count that has grown by more is that of another connection with the same hash. */
+/* A count that has grown by more is that of another connection with the same number. */
 #define MAX_REQUESTS_PER_S 200000
 
 struct connection {
     double counted; /* the ordinal up to which its requests have been counted */
     uint64_t seen_ns, object;
+    uint64_t asked_ns;
     uint64_t begun_in, counted_in; /* intervals */
-    double guess;                  /* of its requests after that one */
-    bool may_go_on;                /* and those have yet to be counted */
+    double unseen_ns;              /* how long it may go on after that one without being seen */
+    bool may_go_on;                /* and those requests have yet to be counted */
     unsigned intervals;            /* that have seen it */
     double first_before;           /* the first ordinal in the last of those */
     double per_ns;                 /* its requests, from the one before to that */
@@ -45,6 +48,9 @@ struct connections {
     GHashTable *all; /* by the first part of a key */
     key_reader *read_key;
     void *context;
+
+    uint32_t newest; /* the first part of a key, or 0 */
+    double owed;     /* connections that no request has stood for yet */
 };
 
 struct connections *connections_new(key_reader *read_key, void *context)
@@ -114,7 +120,9 @@ static void count_interval(struct connection *connection, const struct request_i
 
     connection->per_ns = is_new ? connection->count / (double)MAX(interval->length_ns, 1)
                                 : (connection->first - connection->first_before) / MAX(since_ns, 1);
-    connection->guess = connection->per_ns * (double)interval->gap_after_ns / 2;
+    connection->unseen_ns =
+        (double)interval->gap_after_ns /
+        CLAMP(connection->per_ns * (double)interval->length_ns, LEAST_CHANCE, 1);
     connection->may_go_on = interval->gap_after_ns && !is_new;
     connection->intervals = is_new ? 1 : connection->intervals + 1;
     connection->first_before = connection->first;
@@ -123,7 +131,7 @@ static void count_interval(struct connection *connection, const struct request_i
         connection->early = connection->first - 1;
         connection->early_guess = connection->per_ns * (double)interval->gap_before_ns / 2;
         connection->counted = connection->early - connection->early_guess;
-        reached += connection->guess;
+        reached += connection->per_ns * (double)interval->gap_after_ns / 2;
     } else if (connection->intervals == LASTING_INTERVALS) {
         count_beginning(connection);
     }
@@ -142,6 +150,45 @@ static void count_interval(struct connection *connection, const struct request_i
     connection->counted_in = interval->number;
 }
 
+static uint32_t number_of(const struct sighted_request *request)
+{
+    return (uint32_t)(request->key >> KEY_CONNECTION_SHIFT);
+}
+
+static bool is_newer(const struct sighted_request *request, uint32_t than)
+{
+    return !than || (int32_t)(number_of(request) - than) > 0;
+}
+
+/* Traps slow down callers that wait for each answer, so an interval has too few. Where each request
+ * has a connection of its own, the connections' numbers tell how many there were. */
+static void count_single_uses(struct connections *connections, struct sighted_request *requests,
+                              unsigned count, bool has_gap)
+{
+    uint32_t before = connections->newest;
+    bool are_single = before && has_gap;
+    double counted = 0;
+
+    for (unsigned i = 0; i < count; i++) {
+        if (!is_newer(&requests[i], before))
+            continue;
+        are_single &= (uint32_t)requests[i].key == 1;
+        counted += requests[i].count;
+        if (is_newer(&requests[i], connections->newest))
+            connections->newest = number_of(&requests[i]);
+    }
+    if (!are_single || counted <= 0)
+        return;
+    connections->owed = MIN(connections->owed + (connections->newest - before) / 2.0 - counted,
+                            MOST_OWED * counted);
+
+    double factor = 1 + MAX(connections->owed, 0) / counted;
+
+    connections->owed = MIN(connections->owed, 0);
+    for (unsigned i = 0; i < count; i++)
+        requests[i].count *= is_newer(&requests[i], before) ? factor : 1;
+}
+
 void connections_count(struct connections *connections, const struct request_interval *interval,
                        struct sighted_request *requests, unsigned count)
 {
@@ -157,6 +204,7 @@ void connections_count(struct connections *connections, const struct request_int
         request->count = connection->count_each;
         request->has_own_count = connection->has_one_route && request->route == connection->route;
     }
+    count_single_uses(connections, requests, count, interval->gap_before_ns);
 }
 
 void connections_give_back(struct connections *connections, uint64_t key, double count)
@@ -164,20 +212,26 @@ void connections_give_back(struct connections *connections, uint64_t key, double
     connection_of(connections, key)->counted -= count;
 }
 
-static double ask(const struct connections *connections, uint64_t id, struct connection *connection)
+/* One that has gone gets half of the time in which it can have ended. */
+static struct unseen_requests ask(const struct connections *connections, uint64_t id,
+                                  struct connection *connection, uint64_t time_ns)
 {
     uint64_t key = connections->read_key(connections->context, connection->object);
+    uint64_t known_ns = MIN(MAX(connection->seen_ns, connection->asked_ns), time_ns);
     bool is_there = key >> KEY_CONNECTION_SHIFT == id;
-    double reached = is_there ? (uint32_t)key - 1.0 : connection->last + connection->guess;
-    double more = MAX(reached - connection->counted, 0);
+    double more = is_there ? MAX((uint32_t)key - 1.0 - connection->counted, 0)
+                           : connection->per_ns *
+                                 MIN(connection->unseen_ns, (double)(time_ns - known_ns)) / 2;
 
     connection->counted += more;
+    connection->asked_ns = time_ns;
     connection->may_go_on = is_there && more > 0;
-    return more;
+    return (struct unseen_requests){connection->has_one_route ? connection->route : NULL, more,
+                                    !is_there};
 }
 
 void connections_count_unseen(struct connections *connections, uint64_t time_ns, bool is_last,
-                              void (*add)(void *context, struct route *route, double count),
+                              void (*add)(void *context, struct unseen_requests unseen),
                               void *context)
 {
     uint64_t life_ns = g_hash_table_size(connections->all) > MAX_CONNECTIONS ? NS_PER_S : LIFE_NS;
@@ -191,8 +245,7 @@ void connections_count_unseen(struct connections *connections, uint64_t time_ns,
             continue;
         if (left && connection->may_go_on &&
             (is_last || time_ns >= connection->seen_ns + UNSEEN_NS)) {
-            add(context, connection->has_one_route ? connection->route : NULL,
-                ask(connections, GPOINTER_TO_SIZE(id), connection));
+            add(context, ask(connections, GPOINTER_TO_SIZE(id), connection, time_ns));
             left--;
         }
         if (time_ns > connection->seen_ns + life_ns)

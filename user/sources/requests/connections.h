@@ -40,9 +40,15 @@ void connections_count(struct connections *connections, const struct request_int
 /* What a request was counted for goes to the next of its connection. */
 void connections_give_back(struct connections *connections, uint64_t key, double count);
 
+struct unseen_requests {
+    struct route *route; /* NULL if it is not known */
+    double count;
+    bool is_guessed; /* their connection had gone before it was asked */
+};
+
 /* A connection may never be seen again, so those that have not been lately are asked how many they
- * have had since. `route` is NULL where that is not known. Those that have long ended are dropped.
+ * have had since. Those that have long ended are dropped.
  */
 void connections_count_unseen(struct connections *connections, uint64_t time_ns, bool is_last,
-                              void (*add)(void *context, struct route *route, double count),
+                              void (*add)(void *context, struct unseen_requests unseen),
                               void *context);

@@ -25,6 +25,7 @@ struct route {
     char *text;
     uint32_t labels;
     double fraction;         /* of a request, which its events have yet to count */
+    bool has_guess;          /* in that */
     unsigned ended, emitted; /* in this flush */
     unsigned flushes_held;
     /* A request of middling length, which waits to take the fraction at a later flush. */
@@ -213,9 +214,11 @@ void request_book_close(struct request_book *book, const struct request_interval
     }
 }
 
-static void add_unseen(void *unrouted, struct route *route, double count)
+static void add_unseen(void *unrouted, struct unseen_requests unseen)
 {
-    *(route ? &route->fraction : (double *)unrouted) += count;
+    *(unseen.route ? &unseen.route->fraction : (double *)unrouted) += unseen.count;
+    if (unseen.route && unseen.is_guessed)
+        unseen.route->has_guess = true;
 }
 
 /* Traps slow down callers that wait for each answer, so an interval has too few requests. Those
@@ -326,6 +329,8 @@ static void emit_held(struct request_book *book, bool is_last)
             !(is_last || route->ended || route->flushes_held++ >= FLUSHES_HELD))
             continue;
         route->held.request.count += take_whole(route, 0);
+        route->held.request.is_guessed |= route->has_guess;
+        route->has_guess = false;
         event_emit(book->options.sink, &route->held);
         route->held = (struct event){0};
         route->flushes_held = 0;

@@ -18,10 +18,15 @@ FLOW_STEP __u64 request_key_in(const struct flow_target *target, __u64 context, 
     flow_read(target, last_units, sizeof(last_units),
               id + STRING_UNITS + sizeof(__u16) * CONNECTION_ID_UNITS - sizeof(last_units));
 
-    __u64 hash = ((last_units[0] + target->index) * MIXER ^ last_units[1]) * MIXER;
+    __u64 number = 0;
 
-    hash = (hash ^ hash >> KEY_CONNECTION_SHIFT) * MIXER;
-    return (hash >> KEY_CONNECTION_SHIFT | 1) << KEY_CONNECTION_SHIFT | ordinal;
+    /* Kestrel counts its connections, and writes that in base 32. */
+    for (unsigned i = 0; i < 8; i++) {
+        __u64 unit = (__u16)(last_units[i / 4] >> 16 * (i % 4));
+
+        number = 32 * number + unit - '0' - ('A' - '9' - 1) * (unit >> 6);
+    }
+    return (2 * (number + target->index * MIXER) + 1) << KEY_CONNECTION_SHIFT | ordinal;
 }
 
 /* A client numbers its streams 1, 3, 5 and so on. */

@@ -9,8 +9,8 @@ enum {
     RECORD_REQUEST_END,
 };
 
-/* A request's key is a hash of its connection's id, and then its ordinal there, from 1. Unlike an
- * address, that lasts through a GC. */
+/* A request's key is an odd number that rises by two with each connection, and then its ordinal
+ * there, from 1. Unlike an address, that lasts through a GC. */
 #define KEY_CONNECTION_SHIFT 32
 #define KEY_NONE 0
 #define KEY_BEING_FILLED 1
