@@ -151,3 +151,10 @@ bool name_is_frameworks(const char *name)
 
     return name_has_prefix_in(name, prefixes);
 }
+
+char *name_of_field(const char *field)
+{
+    const char *end = field[0] == '<' ? strstr(field, ">k__BackingField") : NULL;
+
+    return end ? g_strndup(field + 1, (size_t)(end - field - 1)) : g_strdup(field);
+}

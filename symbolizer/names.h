@@ -27,6 +27,9 @@ char *name_of_method(const char *metadata_type_name, const char *method);
 /* A method's own name, without the interface that an explicit implementation has before it. */
 const char *name_of_member(const char *method);
 
+/* A property's backing field goes by the property's name. The caller frees the result. */
+char *name_of_field(const char *field);
+
 /* A method that was made at run time and belongs to no type. The caller frees the result. */
 char *name_of_dynamic_method(const char *method);
 

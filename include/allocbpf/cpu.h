@@ -34,6 +34,11 @@ enum cpu_register {
 #define REG_RESULT CPU_RAX
 #define REG_SYSCALL CPU_ORIG_RAX /* the number of the system call that a thread is in */
 
+/* A stopped thread's, as ptrace and a core dump give them: those above, and then a few more. */
+#define CPU_SAVED_REGISTERS 27
+#define REG_THREAD_POINTER 21
+#define CPU_RED_ZONE_BYTES 128 /* below SP, which a leaf function may use */
+
 #define CPU_NAME "x86-64"
 #define CPU_ELF_MACHINE EM_X86_64
 #define CPU_ELF_RELATIVE R_X86_64_RELATIVE /* the relocation for a pointer into the same file */

@@ -83,9 +83,14 @@ struct event_traits {
     ROW(WINDOW_END, 0, EVENT_IS_ACTIVITY) /* of any `window`. Its thread is as the process sees it */ \
     ROW(CPU, MODE_CPU, EVENT_IS_TIMED, STACK_AT(cpu_stack)) /* a thread ran as the clock ticked */ \
     ROW(SNAPSHOT_BEGIN, MODE_SNAPSHOT) /* up to its end come that process's objects and roots */ \
+    ROW(SNAPSHOT_FIELD, MODE_SNAPSHOT) /* a `name` that references go by, within this snapshot */ \
     ROW(SNAPSHOT_OBJECT, MODE_SNAPSHOT, 0, TYPE_AT(object.type)) \
     ROW(SNAPSHOT_ROOT, MODE_SNAPSHOT) \
+    ROW(SNAPSHOT_NOTE, MODE_SNAPSHOT) \
     ROW(SNAPSHOT_END, MODE_SNAPSHOT) \
+    ROW(MEMORY, 0, EVENT_IS_TIMED) \
+    ROW(MEMORY_LIMIT, 0, EVENT_IS_TIMED) \
+    ROW(NATIVE, MODE_NATIVE, EVENT_IS_TIMED, STACK_AT(native.stack)) \
     ROW(PROGRESS, 0) /* everything up to this time has been delivered */ \
     ROW(WARNING, 0) \
     ROW(GAP, 0)      /* a warning that allocations may be missing, so that no limit can pass */ \
@@ -104,7 +109,7 @@ struct event_settings {
     uint64_t wall_time_ms; /* since 1970, at the event's time */
     double overhead_percent;
     mode_set modes;
-    bool is_launch, is_whole_machine;
+    bool is_launch, is_whole_machine, is_from_dump;
     bool is_from_mono;  /* Mono's own profiler wrote the log */
     int cpu_hz;         /* 0 if the CPU was not sampled */
     uint32_t series;    /* among merged logs, the same for segments that follow one another */
@@ -359,12 +364,92 @@ static inline uint32_t call_stack_after(const struct event_call *call)
     return call_is_entry(call) ? call->stack : call->caller;
 }
 
+#define MAX_SNAPSHOT_OBJECTS 200000000
+#define MAX_SNAPSHOT_REFERENCES 500000000
+#define MAX_SNAPSHOT_ROOTS 20000000
+
+/* All but the first are known at its end. */
+struct event_snapshot {
+    uint64_t room_bytes; /* what its analysis may take here and now; 0 for any. No log has it */
+    uint64_t pause_ns;
+    uint64_t dead_count, dead_bytes; /* of the objects that no root leads to */
+    bool is_partial;
+};
+
 /* Addresses mean something only within one snapshot, and may be made up. */
 struct event_object {
     uint64_t address;
     uint64_t bytes; /* 0: these are more references of the object before */
     uint32_t type, reference_count;
     const uint64_t *references;
+    const uint16_t *fields; /* for each of those an EVENT_SNAPSHOT_FIELD's id, or 0. May be NULL */
+};
+
+/* The made-up address of a snapshot's object, which is counted from 0. */
+static inline uint64_t snapshot_address(uint64_t number)
+{
+    return (number + 1) * 8;
+}
+
+/* A usual reason for a large heap, and what a note's bytes then are. Logs hold these numbers. */
+enum heap_cause {
+    CAUSE_SUBSCRIBERS, /* a delegate with many targets, which are its count */
+    CAUSE_DUPLICATE,   /* a string with the text of an earlier one: its size */
+    CAUSE_SPARSE,      /* a collection that is mostly empty: its unused room */
+    CAUSE_UNFINISHED,  /* an async method that is suspended */
+    CAUSE_FINALIZER,   /* an object that waits for the finalizer thread */
+    CAUSE_UNLOADING,   /* the loader of assemblies that have been told to unload */
+    CAUSE_PINNED,      /* the gap before it, which a GC cannot close */
+    CAUSE_COUNT,
+};
+
+struct event_note {
+    uint64_t address; /* of its object */
+    enum heap_cause cause;
+    uint32_t count;
+    uint64_t bytes;
+    /* Unless it is NULL, the note is of all the duplicates with this text. No log has such notes.
+     */
+    const char *text;
+};
+
+/* Where a process's resident memory is, and then how its GC uses its part. */
+enum memory_part {
+    MEMORY_MANAGED,
+    MEMORY_CODE,
+    MEMORY_LOADER,
+    MEMORY_NATIVE,
+    MEMORY_STACKS,
+    MEMORY_FILES,
+    RESIDENT_PARTS,
+
+    MEMORY_GEN0 = RESIDENT_PARTS,
+    MEMORY_GEN1,
+    MEMORY_GEN2,
+    MEMORY_LOH,
+    MEMORY_POH,
+    MEMORY_FRAGMENTED, /* within those five */
+    MEMORY_PARTS,
+};
+
+struct event_memory {
+    uint32_t pages[MEMORY_PARTS]; /* of MEMORY_PAGE_BYTES, rounded up */
+};
+
+#define MEMORY_PAGE_BYTES 4096
+
+static inline uint32_t memory_pages_of(uint64_t bytes)
+{
+    uint64_t pages = bytes / MEMORY_PAGE_BYTES + (bytes % MEMORY_PAGE_BYTES > 0);
+
+    return pages < UINT32_MAX ? (uint32_t)pages : UINT32_MAX;
+}
+
+/* A change in the native memory that was allocated at that stack, and is still held. */
+struct event_native {
+    uint32_t stack;
+    /* Each is modulo 2^64. The last counts the blocks that stand for others too. */
+    uint64_t bytes, count, samples;
 };
 
 /* A path begins at the first kind of root that leads to its object. */
@@ -415,7 +500,11 @@ struct event {
         struct event_jit jit;
         struct event_object object;
         struct event_root root;
-        bool is_partial; /* EVENT_SNAPSHOT_END */
+        struct event_note note;
+        struct event_snapshot snapshot;
+        struct event_memory memory;
+        uint64_t limit_bytes; /* of its cgroups, from now on; 0 for none */
+        struct event_native native;
         struct event_wait wait;
         struct event_span span;
         struct event_pool pool;

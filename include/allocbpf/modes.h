@@ -38,6 +38,8 @@ struct mode_row {
     ROW(LIFETIME, "lifetime", "lifetime", "what each GC frees, and what stays alive. Implies --alloc", \
         TRAITS_HEAP, MODE_ALLOC, "unreachable") \
     ROW(SNAPSHOT, "heap-shot", "heap", "a heap snapshot now, and one more at each SIGUSR1", TRAITS_HEAP) \
+    ROW(NATIVE, "native", "native", "native memory from malloc that is still held, by stack", \
+        TRAITS_MANAGED) \
     ROW(CONTENTION, "contention", "contention", "waits for locks, by resource, thread and stack", \
         TRAITS_MANAGED) \
     ROW(TIMELINE, "timeline", "timeline", "when each thread ran, waited for a core or was blocked, and why", \

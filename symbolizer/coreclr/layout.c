@@ -77,6 +77,15 @@ static const struct field {
     {"EETypeHashTable", "Count", FIELD(table_count), {24, 24, 24}},
     {"EETypeHashTable", "VolatileEntryValue", FIELD(entry_type), {0, 0, 0}},
     {"EETypeHashTable", "VolatileEntryNextEntry", FIELD(entry_next), {8, 8, 8}},
+    {"AppDomain", "DomainAssemblyList", FIELD(domain_assemblies), {2544, 1824, 576}},
+    {"Module", "MethodDefToDescMap", FIELD(module_methods), {784, 656, 448}},
+    {"Module", "LoaderAllocator", FIELD(module_loader), {248, 248, 176}},
+    {"LoaderAllocator", "ObjectHandle", FIELD(loader_handle), {976, 1128, 752}},
+    {"ThreadStore", "FirstThreadLink", FIELD(store_threads), {160, 160, 88}},
+    {"Thread", "LinkNext", FIELD(thread_link), {232, 112, 112}},
+    {"Thread", "CachedStackBase", FIELD(thread_stack), {248, 120, 120}},
+    {"Thread", "RuntimeThreadLocals", FIELD(thread_locals), {0, 32, 32}},
+    {"Thread", "ThreadLocalDataPtr", FIELD(thread_statics), {1080, 928, 568}},
 };
 
 /* The file's version is as 9.0.425.16305: its third number is the patch, and then the year. */
@@ -147,31 +156,39 @@ bool coreclr_layout_apply(struct coreclr_layout *layout, struct cursor json,
     return makes_sense;
 }
 
+/* From the file, since a dump may lack the page that the loader has relocated. */
 bool coreclr_layout_read_descriptor(struct coreclr_view *clr)
 {
-    uint64_t address = elf_image_export(clr->module->image, "DotNetRuntimeContractDescriptor");
-    struct {
+    const struct elf_image *image = clr->module->image;
+    uint64_t address = elf_image_export(image, "DotNetRuntimeContractDescriptor");
+    struct descriptor {
         char magic[sizeof(DESCRIPTOR_MAGIC)];
         uint32_t flags, json_bytes;
         uint64_t json;
         uint32_t pointer_count, padding;
         uint64_t pointers;
     } descriptor;
+    struct cursor head = elf_image_bytes(image, address);
+    const uint8_t *stored = cursor_take(&head, sizeof(descriptor));
     int64_t index = -1;
 
-    if (!address)
+    if (!address || !stored)
+        return !address;
+    memcpy(&descriptor, stored, sizeof(descriptor));
+
+    struct cursor json = elf_image_bytes(
+        image, elf_image_pointer(image, address + offsetof(struct descriptor, json)));
+    uint64_t pointers = elf_image_pointer(image, address + offsetof(struct descriptor, pointers));
+
+    if (memcmp(descriptor.magic, DESCRIPTOR_MAGIC, sizeof(descriptor.magic)) != 0 ||
+        descriptor.json_bytes - 1 >= MAX_DESCRIPTOR_BYTES ||
+        !coreclr_layout_apply(&clr->layout, cursor_part(&json, descriptor.json_bytes), &index))
+        return false;
+    if (index < 0 || index >= descriptor.pointer_count)
         return true;
-    if (!process_read(clr->process, clr->module->bias + address, &descriptor, sizeof(descriptor)) ||
-        memcmp(descriptor.magic, DESCRIPTOR_MAGIC, sizeof(descriptor.magic)) != 0 ||
-        descriptor.json_bytes - 1 >= MAX_DESCRIPTOR_BYTES)
-        return false;
 
-    g_autofree char *json = g_malloc(descriptor.json_bytes);
+    uint64_t code_map = elf_image_pointer(image, pointers + 8 * (uint64_t)index);
 
-    if (!process_read(clr->process, descriptor.json, json, descriptor.json_bytes) ||
-        !coreclr_layout_apply(&clr->layout, cursor_over(json, descriptor.json_bytes), &index))
-        return false;
-    return index < 0 || index >= descriptor.pointer_count ||
-           process_read(clr->process, descriptor.pointers + 8 * (uint64_t)index,
-                        &clr->layout.code_map, 8);
+    clr->layout.code_map = clr->module->bias + code_map;
+    return code_map != 0;
 }

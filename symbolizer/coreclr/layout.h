@@ -31,6 +31,8 @@ struct coreclr_layout {
     uint32_t module_references, module_types, module_type_table;
     uint32_t lookup_next, lookup_entries, lookup_count;
     uint32_t table_buckets, table_count, entry_type, entry_next;
+    uint32_t domain_assemblies, module_methods, module_loader, loader_handle;
+    uint32_t store_threads, thread_link, thread_stack, thread_locals, thread_statics;
 
     uint64_t code_map; /* an address in the process, or 0 if g_dacTable begins with it */
 };

@@ -2,7 +2,10 @@
 
 #include "code_map.h"
 #include "coreclr_names.h"
+#include "field_desc.h"
 #include "loaded.h"
+#include "names.h"
+#include "statics.h"
 
 #include <allocbpf/units.h>
 
@@ -13,22 +16,6 @@
 #define SEARCH_NS (100 * NS_PER_MS) /* at least, between two searches for modules */
 #define REST_PER_SEARCH 500
 #define TYPE_TAGS UINT64_C(7)
-
-#define ELEMENT_TYPE_VALUE 0x11
-#define ELEMENT_TYPE_CLASS 0x12
-
-/* On .NET 8 a Module's DomainLocalModule leads to the static references of all its types. Later,
- * each type has its own, which are found before its auxiliary data. */
-#define MODULE_LOCALS_ON_8 1224
-#define LOCALS_REFERENCES_ON_8 32
-#define REFERENCES_BEFORE_AUXILIARY 24
-#define IS_NOT_INITIALISED UINT64_C(1)
-
-struct field_desc {
-    uint64_t owner;
-    uint32_t row : 24, is_static : 1, : 7;
-    uint32_t offset : 27, element_type : 5;
-};
 
 struct named_field {
     char *name;
@@ -237,14 +224,6 @@ uint64_t coreclr_element_type(struct coreclr_objects *objects, uint64_t type, ui
     return definition.element;
 }
 
-/* A property's backing field is <Name>k__BackingField. */
-static char *plain_name(const char *name)
-{
-    const char *end = name[0] == '<' ? strstr(name, ">k__BackingField") : NULL;
-
-    return end ? g_strndup(name + 1, (size_t)(end - name - 1)) : g_strdup(name);
-}
-
 static const GArray *fields_of(struct coreclr_objects *objects, struct type *type)
 {
     if (type->fields)
@@ -262,7 +241,7 @@ static const GArray *fields_of(struct coreclr_objects *objects, struct type *typ
 
     type->fields = g_array_new(false, false, sizeof(struct named_field));
     for (uint32_t i = 0; descs && i < count; i++) {
-        struct named_field field = {plain_name(metadata_field_name(metadata, descs[i].row)),
+        struct named_field field = {name_of_field(metadata_field_name(metadata, descs[i].row)),
                                     descs[i]};
 
         g_array_append_val(type->fields, field);
@@ -300,6 +279,36 @@ bool coreclr_field(struct coreclr_objects *objects, uint64_t type, const char *n
     *field = (struct coreclr_field){desc->offset, desc->element_type == ELEMENT_TYPE_VALUE,
                                     desc->element_type == ELEMENT_TYPE_CLASS};
     return true;
+}
+
+char *coreclr_field_at(struct coreclr_objects *objects, uint64_t handle, uint32_t offset)
+{
+    struct type *type = type_at(objects, handle);
+    const struct named_field *best = NULL;
+
+    for (int i = 0; type && !best && i < MAX_ANCESTORS;
+         i++, type = type_at(objects, type->definition.parent)) {
+        const GArray *fields = fields_of(objects, type);
+
+        for (guint at = 0; at < fields->len; at++) {
+            const struct named_field *field = &g_array_index(fields, struct named_field, at);
+
+            if (!field->desc.is_static && field->desc.offset <= offset &&
+                (!best || field->desc.offset > best->desc.offset))
+                best = field;
+        }
+    }
+
+    /* An async method's box has its locals in a struct, which is its last type argument. */
+    uint64_t machine =
+        best && !strcmp(best->name, "StateMachine") && best->desc.element_type == ELEMENT_TYPE_VALUE
+            ? coreclr_last_argument(objects, handle)
+            : 0;
+
+    if (machine && definition_of(objects, machine).is_value &&
+        !definition_of(objects, handle).is_value)
+        return coreclr_field_at(objects, machine, offset - best->desc.offset);
+    return best ? g_strdup(best->name) : NULL;
 }
 
 uint32_t coreclr_offset(struct coreclr_objects *objects, uint64_t type, const char *name)
@@ -350,23 +359,11 @@ struct il_code coreclr_method_named(struct coreclr_objects *objects, uint64_t ty
 
 uint64_t coreclr_static(struct coreclr_objects *objects, uint64_t type, const char *name)
 {
-    const struct coreclr_layout *layout = &objects->clr->layout;
     const struct field_desc *desc = find_field(objects, type, name);
-    struct memory_reader reader = process_reader(objects->clr->process);
-    uint64_t base = 0;
+    uint64_t base =
+        desc && desc->is_static && desc->element_type == ELEMENT_TYPE_CLASS
+            ? coreclr_statics_base(objects->clr, type, definition_of(objects, type).module)
+            : 0;
 
-    if (!desc || !desc->is_static || desc->element_type != ELEMENT_TYPE_CLASS)
-        return 0;
-    if (layout->major == 8)
-        base = memory_pointer(
-            &reader,
-            memory_pointer(&reader, definition_of(objects, type).module, MODULE_LOCALS_ON_8),
-            LOCALS_REFERENCES_ON_8);
-    else
-        base = memory_pointer(&reader,
-                              memory_pointer(&reader, type, layout->type_auxiliary) -
-                                  REFERENCES_BEFORE_AUXILIARY,
-                              0) &
-               ~IS_NOT_INITIALISED;
-    return base && !reader.failed ? base + desc->offset : 0;
+    return base ? base + desc->offset : 0;
 }

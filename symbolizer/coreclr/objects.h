@@ -54,7 +54,10 @@ uint64_t coreclr_element_type(struct coreclr_objects *objects, uint64_t type, ui
 bool coreclr_field(struct coreclr_objects *objects, uint64_t type, const char *name,
                    struct coreclr_field *field);
 
-/* The same field's offset from the start of an object. */
+/* The name of the one that holds such an offset, or NULL. The caller frees it. */
+char *coreclr_field_at(struct coreclr_objects *objects, uint64_t handle, uint32_t offset);
+
+/* A field's offset from the start of an object. */
 uint32_t coreclr_offset(struct coreclr_objects *objects, uint64_t type, const char *name);
 
 /* Its value in an object, if it has up to 8 bytes. */

@@ -247,3 +247,21 @@ bool mono_jit_first_method(const struct mono_view *mono, uint64_t *method)
     }
     return false;
 }
+
+uint64_t *mono_read_vtables(const struct mono_view *mono, uint64_t domain, uint32_t *count)
+{
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        struct memory_reader reader = process_reader(mono->process);
+        uint64_t array = memory_pointer(&reader, domain,
+                                        mono->layout.domain_name + MONO_DOMAIN_VTABLES_FROM_NAME);
+
+        *count = (uint32_t)memory_field(&reader, array, sizeof(uint64_t), sizeof(*count));
+
+        uint64_t address = memory_pointer(&reader, array, 0);
+        g_autofree uint64_t *vtables = memory_array(&reader, address, *count, sizeof(*vtables));
+
+        if (vtables && address == memory_pointer(&reader, array, 0))
+            return g_steal_pointer(&vtables);
+    }
+    return NULL;
+}

@@ -13,6 +13,10 @@ bool mono_jit_find(const struct mono_view *mono, uint64_t address, struct code_i
 /* Returns how many places there are. The root domain is the first, and a free place holds 0. */
 size_t mono_read_domains(const struct mono_view *mono, uint64_t domains[MAX_MONO_DOMAINS]);
 
+/* A domain has a vtable for each type that it has prepared for objects or statics. Their array
+ * moves when it grows. The caller frees the result, which is NULL on failure. */
+uint64_t *mono_read_vtables(const struct mono_view *mono, uint64_t domain, uint32_t *count);
+
 /* Fills the empty `entries` with the address of each MonoJitInfo of a domain. Returns false if it
  * cannot. */
 bool mono_jit_entries(const struct mono_view *mono, uint64_t domain, GArray *entries);

@@ -10,8 +10,6 @@
 
 #include <inttypes.h>
 
-#define ATTEMPTS 3
-
 static bool list_methods(const struct mono_view *mono, uint64_t domain, bool is_root,
                          struct listing *listing)
 {
@@ -40,32 +38,12 @@ static bool list_methods(const struct mono_view *mono, uint64_t domain, bool is_
     return is_whole && !reader.failed;
 }
 
-/* A domain has a vtable for each type that it has prepared for objects or statics. Their array
- * moves when it grows. The caller frees the result, which is NULL on failure. */
-static uint64_t *read_vtables(const struct mono_view *mono, uint64_t domain, uint32_t *count)
-{
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        struct memory_reader reader = process_reader(mono->process);
-        uint64_t array = memory_pointer(&reader, domain,
-                                        mono->layout.domain_name + MONO_DOMAIN_VTABLES_FROM_NAME);
-
-        *count = (uint32_t)memory_field(&reader, array, sizeof(uint64_t), sizeof(*count));
-
-        uint64_t address = memory_pointer(&reader, array, 0);
-        g_autofree uint64_t *vtables = memory_array(&reader, address, *count, sizeof(*vtables));
-
-        if (vtables && address == memory_pointer(&reader, array, 0))
-            return g_steal_pointer(&vtables);
-    }
-    return NULL;
-}
-
 static bool list_types(const struct mono_view *mono, uint64_t domain, bool is_root,
                        struct listing *listing)
 {
     struct memory_reader reader = {process_memory(mono->process), mono->pages};
     uint32_t count = 0;
-    g_autofree uint64_t *vtables = read_vtables(mono, domain, &count);
+    g_autofree uint64_t *vtables = mono_read_vtables(mono, domain, &count);
     bool is_whole = vtables || !count;
 
     page_cache_clear(mono->pages);

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* The descriptors stay with this process, should its PID be used again. */
@@ -50,6 +51,16 @@ static int open_mapped(const struct process_backend *backend, struct code_range 
     return openat(((const struct live_process *)backend)->directory_fd, link, O_PATH | O_CLOEXEC);
 }
 
+/* The file `mem` copies each page twice. */
+static size_t read_bulk(const struct process_backend *backend, uint64_t address, void *bytes,
+                        size_t size)
+{
+    ssize_t count = process_vm_readv(backend->pid, &(struct iovec){bytes, size}, 1,
+                                     &(struct iovec){GSIZE_TO_POINTER(address), size}, 1, 0);
+
+    return count < 0 ? memory_prefix(&backend->memory, address, bytes, size).size : (size_t)count;
+}
+
 static void free_live(struct process_backend *backend)
 {
     const struct live_process *live = (const struct live_process *)backend;
@@ -63,7 +74,8 @@ static void free_live(struct process_backend *backend)
 
 struct process *process_open(pid_t pid, GError **error)
 {
-    static const struct process_ops ops = {is_gone, read_maps, open_path, open_mapped, free_live};
+    static const struct process_ops ops = {is_gone,     read_maps, open_path,
+                                           open_mapped, free_live, read_bulk};
     g_autofree char *directory = g_strdup_printf("/proc/%d", pid);
     struct live_process *live = g_new0(struct live_process, 1);
     struct process_backend *backend = &live->backend;

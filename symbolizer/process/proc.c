@@ -145,3 +145,13 @@ pid_t proc_process_of(pid_t tid)
 {
     return (pid_t)proc_status_number(tid, "Tgid");
 }
+
+uint64_t proc_available_bytes(void)
+{
+    static const char label[] = "MemAvailable:";
+    g_autofree char *text = NULL;
+    const char *line =
+        g_file_get_contents("/proc/meminfo", &text, NULL, NULL) ? strstr(text, label) : NULL;
+
+    return line ? g_ascii_strtoull(line + strlen(label), NULL, 10) * KIB : UINT64_MAX;
+}

@@ -40,5 +40,8 @@ char *proc_variable(pid_t pid, const char *name);
 /* The last number on the line of /proc/PID/status with that name, or 0. */
 uint64_t proc_status_number(pid_t pid, const char *name);
 
+/* What the machine has left without swapping; UINT64_MAX if that is not known. */
+uint64_t proc_available_bytes(void);
+
 /* Cuts the kernel's " (deleted)" off a path, in place. */
 char *proc_trim_path(char *path);

@@ -88,6 +88,14 @@ const struct memory *process_memory(const struct process *process)
     return &process->backend->memory;
 }
 
+bool process_read_bulk(const struct process *process, uint64_t address, void *bytes, size_t size)
+{
+    const struct process_backend *backend = process->backend;
+
+    return backend->ops->read_bulk ? backend->ops->read_bulk(backend, address, bytes, size) == size
+                                   : process_read(process, address, bytes, size);
+}
+
 char *process_string(const struct process *process, uint64_t address)
 {
     return name_fit(memory_string(&(struct memory_reader){process_memory(process)}, address));

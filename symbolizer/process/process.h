@@ -6,6 +6,8 @@
 #include "memory.h"
 #include "proc.h"
 
+#include <allocbpf/cpu.h>
+
 struct mapping {
     struct code_range range;
     uint64_t offset, inode;
@@ -19,6 +21,11 @@ struct module {
     struct elf_image *image;
     const char *path, *name;
     uint64_t bias; /* an address in the process, less the same address in the file */
+};
+
+/* A thread that stands still. */
+struct thread_registers {
+    uint64_t of[CPU_SAVED_REGISTERS];
 };
 
 /* Where all that is known of a process comes from: /proc for a live one. */
@@ -38,6 +45,9 @@ struct process_ops {
     int (*open_path)(const struct process_backend *backend, const char *path, bool may_be_link);
     int (*open_mapped)(const struct process_backend *backend, struct code_range range);
     void (*free)(struct process_backend *backend);
+    /* As the memory's `read`, but quicker for much. It may be NULL. */
+    size_t (*read_bulk)(const struct process_backend *backend, uint64_t address, void *bytes,
+                        size_t size);
 };
 
 /* The caller owns each result. The first takes over `backend`. The second opens a live process, and
@@ -70,6 +80,10 @@ static inline bool process_read(const struct process *process, uint64_t address,
 {
     return memory_copy(process_memory(process), address, bytes, size);
 }
+
+/* The same for megabytes, of a process that is held and so keeps its PID. Any thread may call it.
+ */
+bool process_read_bulk(const struct process *process, uint64_t address, void *bytes, size_t size);
 
 /* A C string, fitted as a name (names.h), which the caller frees; NULL if it cannot be read. */
 char *process_string(const struct process *process, uint64_t address);

@@ -1,5 +1,5 @@
 // .NET: serves its own diagnostics socket in the runtime's place, and prints a line for each
-// request. With "empty" it collects and hangs up, and with "mute" it never answers.
+// request. It never answers.
 using System;
 using System.Collections.Generic;
 using System.IO;
@@ -8,7 +8,7 @@ using System.Threading;
 
 static class BadDiagnostics
 {
-    static void Serve(Socket listener, bool is_mute)
+    static void Serve(Socket listener)
     {
         for (var clients = new List<Socket>();;)
         {
@@ -17,14 +17,10 @@ static class BadDiagnostics
             clients.Add(client);
             client.Receive(new byte[1000]);
             Console.WriteLine("asked");
-            if (is_mute)
-                continue;
-            GC.Collect();
-            client.Close();
         }
     }
 
-    static void Main(string[] arguments)
+    static void Main()
     {
         string pattern = $"dotnet-diagnostic-{Environment.ProcessId}-*";
         string path = Directory.GetFiles(Path.GetTempPath(), pattern)[0];
@@ -33,7 +29,7 @@ static class BadDiagnostics
         File.Delete(path);
         listener.Bind(new UnixDomainSocketEndPoint(path));
         listener.Listen();
-        new Thread(() => Serve(listener, arguments[0] == "mute")) { IsBackground = true }.Start();
+        new Thread(() => Serve(listener)) { IsBackground = true }.Start();
         Console.WriteLine("ready");
         Console.ReadLine();
     }

@@ -24,7 +24,14 @@ from runtimes import (
 )
 
 BUILD = ROOT / "build" / "fuzz"
-MAX_BYTES = {"log": 8192, "perf_map": 2048, "tables": 2048, "options": 512}
+MAX_BYTES = {
+    "log": 8192,
+    "perf_map": 2048,
+    "tables": 2048,
+    "heap": 2048,
+    "options": 512,
+    "core": 1 << 19,
+}
 USUAL_MAX_BYTES = 65536
 
 
@@ -60,7 +67,7 @@ def perf_maps(work: Path) -> Iterator[bytes]:
 
 
 def traces(work: Path) -> Iterator[bytes]:
-    for keywords in "0x1", "0x100001":
+    for keywords in "0x1", "0x11":
         run_on_dotnet(
             work,
             DOTNET_EnableEventPipe="1",
@@ -115,6 +122,28 @@ def tables(_work: Path) -> Iterator[bytes]:
         yield b"".join(number.to_bytes(8, "little") for number in numbers)
 
 
+def heaps(_work: Path) -> Iterator[bytes]:
+    """Eight types of 32 bytes, some with elements, and objects that refer to each other."""
+    chance = random.Random(1)
+    for _ in range(50):
+        types = [[32, chance.choice([0, 8, 16]), 8, 0, 16, 24, 0, 0] for _ in range(8)]
+        words = [
+            word
+            for _ in range(chance.choice([4, 50]))
+            for word in (
+                3 << 62 | chance.randrange(8),
+                0,
+                *[1 << 63 | 4 * chance.randrange(50)] * 2,
+            )
+        ]
+        yield bytes(sum(types, [])) + b"".join(word.to_bytes(8, "little") for word in words)
+
+
+def cores(work: Path) -> Iterator[bytes]:
+    output_of("gdb", "-batch", "-ex", "starti", "-ex", f"gcore {work}/core", "/bin/true")
+    yield (work / "core").read_bytes()
+
+
 def command_lines(_: Path) -> Iterator[bytes]:
     text = output_of(ALLOCBPF, "--help") + output_of(ALLOCBPF, "report", "--help")
     values = "1.5m", "64K", "a:b,size=1", "logging:a,o=x,tbs=9", "x.csv"
@@ -132,6 +161,8 @@ SEEDS = {
     "symbols": symbol_files,
     "il": assemblies_with_pdbs,
     "tables": tables,
+    "heap": heaps,
+    "core": cores,
     "options": command_lines,
     "binary": binaries,
 }

@@ -1,30 +1,12 @@
-/* EventPipe's stream in pieces, and its events as those of a heap snapshot. */
-#include "coreclr/heap_dump.h"
+/* EventPipe's stream in pieces. */
 #include "coreclr/nettrace.h"
 #include "fuzz.h"
-
-#define OBJECTS_EVENT 18 /* its types are addresses in a process: fuzz_tables.c has those */
-
-static void add_reference(void *unused, uint64_t address)
-{
-    (void)unused;
-    (void)address;
-}
-
-static void add_root(void *unused, const struct event_root *root)
-{
-    (void)unused;
-    use_name(g_strdup(root->name));
-}
 
 static void consume(void *unused, const struct program_event *event)
 {
     (void)unused;
     g_assert_true(g_utf8_validate(event->name, -1, NULL));
     g_assert_true(!event->argument || g_utf8_validate(event->argument, -1, NULL));
-    if (event->id != OBJECTS_EVENT)
-        coreclr_read_heap_event(
-            event, &(struct heap_sink){.add_reference = add_reference, .add_root = add_root});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

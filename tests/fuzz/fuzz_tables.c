@@ -2,6 +2,7 @@
  * is read in place of a target's memory. */
 #include "coreclr/code_map.h"
 #include "coreclr/coreclr_names.h"
+#include "coreclr/gc_roots.h"
 #include "coreclr/unwind_info.h"
 #include "fuzz.h"
 #include "mono/jit_table.h"
@@ -26,6 +27,40 @@ static const uint64_t *lay_out(const uint8_t *bytes, size_t size)
     return memory;
 }
 
+static uint64_t word_at(G_GNUC_UNUSED void *context, uint64_t address)
+{
+    return address;
+}
+
+static void add_root(G_GNUC_UNUSED void *context, struct event_root root,
+                     G_GNUC_UNUSED unsigned traits)
+{
+    use_name(g_strdup(root.name));
+}
+
+static void add_pair(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint64_t key,
+                     G_GNUC_UNUSED uint64_t value)
+{
+}
+
+static const struct root_sink roots_sink = {NULL, word_at, add_root, add_pair};
+
+static void read_gc(const struct coreclr_view *clr, const uint64_t *memory)
+{
+    struct gc_globals globals = {clr, .thread_store = memory[1], memory[2]};
+    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct heap_segment));
+    g_autoptr(GArray) gaps = g_array_new(false, false, sizeof(struct code_range));
+
+    memcpy(globals.variables, memory + 3, sizeof(globals.variables));
+    gc_globals_list_segments(&globals, segments);
+    gc_globals_free_bytes(&globals);
+
+    g_autoptr(GcRoots) roots = gc_roots_copy(&globals, gaps);
+
+    if (roots)
+        gc_roots_add(roots, &roots_sink);
+}
+
 static void read_as_coreclr(struct process *self, const uint64_t *memory)
 {
     struct coreclr_view clr = {self};
@@ -40,19 +75,9 @@ static void read_as_coreclr(struct process *self, const uint64_t *memory)
     coreclr_describe_method(&clr, memory[2], &method);
     use_name(method.name);
     coreclr_find_code(&clr, memory[2], memory[0] & 4, &(struct coreclr_code){0});
+    if (memory[0] & 2)
+        read_gc(&clr, memory);
     g_hash_table_unref(clr.modules);
-}
-
-static void add_root(void *unused, const struct event_root *root)
-{
-    (void)unused;
-    use_name(g_strdup(root->name));
-}
-
-/* A chain that is a ring would take seconds to use up the limit. */
-static bool is_held(void *turns_left)
-{
-    return --*(int *)turns_left > 0;
 }
 
 static void read_as_mono(struct process *self, const uint64_t *memory)
@@ -75,7 +100,6 @@ static void read_as_mono(struct process *self, const uint64_t *memory)
         .unwind_cache = 40,
     };
     const struct mono_view mono = {self, &(struct module){.bias = MEMORY_ADDRESS}, layout};
-    g_autoptr(GArray) types = g_array_new(false, false, sizeof(uint64_t));
     struct code_info method = {0};
 
     use_name(mono_class_name(&mono, memory[2]));
@@ -84,11 +108,13 @@ static void read_as_mono(struct process *self, const uint64_t *memory)
     mono_jit_first_method(&mono, &(uint64_t){0});
     if (mono_jit_find(&mono, memory[2], &method))
         use_name(method.name);
-    g_array_append_vals(types, &memory[2], 1);
-    if (memory[0] & 2)
-        sgen_add_roots(
-            &mono, memory[1], types,
-            &(struct heap_sink){.add_root = add_root, .is_held = is_held, .context = &(int){50}});
+
+    const struct sgen_tables tables = {
+        .complex_descriptors = memory[1], memory[2], .finalizer_queues = {memory[3], memory[4]}};
+    g_autoptr(SgenRoots) roots = memory[0] & 2 ? sgen_roots_copy(&mono, &tables) : NULL;
+
+    if (roots)
+        sgen_roots_add(roots, &roots_sink);
 }
 
 static char *no_maps(G_GNUC_UNUSED const struct process_backend *backend)

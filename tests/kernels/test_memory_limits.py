@@ -1,5 +1,5 @@
 """Snapshots under real limits on memory, which only a guest may have. Each limit is on the parent
-of the target's cgroup, and on Mono allocbpf runs in the target's container."""
+of the target's cgroup, and allocbpf runs outside the target's container and in it."""
 
 import json
 import re
@@ -18,7 +18,7 @@ def make_initramfs(directory):
     for name in "proc", "sys", "dev", "tmp":
         (root / name).mkdir(parents=True)
     build_workloads(root)
-    install(root, publish(DOTNETS[0], root, "Heap", "single-file", directory), "/Heap")
+    install(root, publish(DOTNETS[0], root, "Leaks", "single-file", directory), "/Leaks")
     install(root, ROOT / "tests" / "kernels" / "memory_init", "/init")
     install(root, OPTIMISED.with_name("allocbpf-static"), "/usr/bin/allocbpf")
     install(root, shutil.which("unshare"), "/unshare")
@@ -34,9 +34,12 @@ def guest(request, tmp_path_factory):
     kernel = DOWNLOADS / f"vmlinuz-{version}"
     if not kernel.exists() or not DOTNETS[0].host.exists():
         pytest.skip(f"Debian's {version} kernel or .NET was not downloaded")
+    disk = tmp_path_factory.mktemp("disk") / "disk"
+    output_of("truncate", "-s", "1G", disk)
     console = run(
         *("qemu-system-x86_64", "-accel", "tcg", "-cpu", CPU, "-smp", 2, "-m", 1536),
         *("-nic", "none", "-nographic", "-no-reboot", "-kernel", kernel),
+        *("-drive", f"file={disk},format=raw,if=none,id=d", "-device", "nvme,drive=d,serial=1"),
         *("-initrd", make_initramfs(tmp_path_factory.mktemp("guest"))),
         *("-append", f"console=ttyS0 quiet loglevel=1 oops=panic panic=-1 hierarchy={hierarchy}"),
         input="",
@@ -44,21 +47,22 @@ def guest(request, tmp_path_factory):
         timeout=900,
     ).stdout
     said = {name: text.strip() for name, text in re.findall(r"@(\w+) (.*)", console)}
-    assert said.get("kills") == "oom_kill 0", console
+    assert said.get("kills") == "oom_kill 0" and all(said.values()), console
     return said
 
 
-def test_mono_is_refused_where_allocbpf_would_not_fit_beside_it(guest):
-    tight, roomy = json.loads(guest["mono_tight"]), json.loads(guest["mono_roomy"])
-
-    assert not tight["heap"] and "allocbpf would need over" in str(tight["warnings"])
-    (shot,) = roomy["heap"]
-    assert [row["count"] for row in shot["types"] if row["name"] == "Stock.Link"] == [2000000]
-    assert guest["mono_answer"].isdigit()
+def nodes_in(report):
+    (shot,) = report["heap"]
+    return [row["count"] for row in shot["types"] if row["name"] == "Shop.Node"]
 
 
-def test_dotnet_holds_no_more_of_three_dumps_than_it_has_room_for(guest):
-    for number in 1, 2, 3:
-        assert "did not fit" in str(json.loads(guest[f"dotnet_{number}"])["warnings"])
-    assert "MiB of memory left" in str(json.loads(guest["dotnet_full"])["warnings"])
-    assert guest["dotnet_answer"].isdigit()
+@pytest.mark.parametrize("runtime", ["mono", "dotnet"])
+def test_a_target_at_nine_tenths_of_its_limit_survives(guest, runtime):
+    outside, inside, on_disk = (
+        json.loads(guest[f"{runtime}_{case}"]) for case in ("outside", "inside", "on_disk")
+    )
+
+    assert nodes_in(outside) == nodes_in(on_disk) == [300000]
+    assert outside["memory"][-1]["limit_bytes"] > 660 * 2**20
+    assert not inside["heap"] and "no room for a copy" in str(inside["warnings"])
+    assert guest[f"{runtime}_answer"].isdigit()

@@ -16,6 +16,7 @@ from harness import (
     Child,
     Recording,
     Workload,
+    output_of,
     report_of,
     run,
     status_of,
@@ -23,7 +24,6 @@ from harness import (
 )
 from runtimes import case
 
-HEAP = ("--heap-shot",)
 EVENTS = ("--window", "Replay-Engine")
 # Far more than it takes, and far less than the time for which a runtime may be silent.
 ON_TIME_S = 30
@@ -105,12 +105,11 @@ def test_ids_that_are_floats_or_come_beside_an_array(dotnet, programs, log):
     assert ids == ["0.1", "0.30000000000000004", "77", "A-1"]
 
 
-@pytest.mark.parametrize("mode", [HEAP, EVENTS], ids=["heap", "events"])
-def test_a_stopped_process_is_asked_nothing(newest_dotnet, programs, log, mode):
+def test_a_stopped_process_is_asked_nothing(newest_dotnet, programs, log):
     with Workload(*newest_dotnet.command(programs, "Heap")) as target:
         collections = target.ask("nothing")
         stop(target)
-        result = run(ALLOCBPF, "-p", target.pid, *mode, "-d", "2s", "-o", log, timeout=ON_TIME_S)
+        result = run(ALLOCBPF, "-p", target.pid, *EVENTS, "-d", "2s", "-o", log, timeout=ON_TIME_S)
         target.process.send_signal(signal.SIGCONT)
 
         assert result.returncode == 1 and "it is stopped" in result.stderr
@@ -139,56 +138,26 @@ def test_a_process_that_stops_between_windows_cannot_pass(newest_dotnet, program
         assert target.finish().returncode == 0
 
 
-@pytest.mark.parametrize(
-    "mode, ending, cause",
-    [
-        (HEAP, signal.SIGINT, "it is stopped"),
-        (HEAP + ("-d", "1s"), None, "it is stopped"),
-        pytest.param(HEAP, None, "it is stopped", marks=pytest.mark.long),
-        (EVENTS, None, "did not turn on the events"),
-    ],
-    ids=["signal", "duration", "by-itself", "events"],
-)
-def test_a_process_that_stops_once_it_is_asked(newest_dotnet, programs, log, mode, ending, cause):
-    with Workload(*case(newest_dotnet, programs, "BadDiagnostics"), "mute") as target:
-        with Child(ALLOCBPF, "-p", target.pid, *mode, "-o", log) as allocbpf:
+def test_a_process_that_stops_once_it_is_asked(newest_dotnet, programs, log):
+    with Workload(*case(newest_dotnet, programs, "BadDiagnostics")) as target:
+        with Child(ALLOCBPF, "-p", target.pid, *EVENTS, "-o", log) as allocbpf:
             assert target.hear() == "asked"
             stop(target)
-            if ending:
-                allocbpf.process.send_signal(ending)
             allocbpf.process.wait(ON_TIME_S)
             result = allocbpf.finish()
 
-    assert result.returncode == 1 and cause in result.stderr, result.stderr
-
-
-@pytest.mark.long
-def test_a_runtime_that_runs_and_never_answers(newest_dotnet, programs, log):
-    with Workload(*case(newest_dotnet, programs, "BadDiagnostics"), "mute") as target:
-        result = run(ALLOCBPF, "-p", target.pid, *HEAP, "-d", "300ms", "-o", log, timeout=ON_TIME_S)
-
-    assert result.returncode == 1 and "did not answer in time" in result.stderr
-
-
-def test_an_empty_stream_costs_one_collection(newest_dotnet, programs, log):
-    with Workload(*case(newest_dotnet, programs, "BadDiagnostics"), "empty") as target:
-        result = run(ALLOCBPF, "-p", target.pid, *HEAP, "-o", log)
-
-        assert result.returncode == 1 and "sent no objects" in result.stderr
-        assert target.finish().stdout == "asked\n"
+    assert result.returncode == 1 and "did not turn on the events" in result.stderr, result.stderr
 
 
 @pytest.mark.parametrize("server", ["0", "1"], ids=["workstation", "server"])
 def test_no_session_ends_a_no_gc_region(dotnet, programs, log, monkeypatch, server):
     monkeypatch.setenv("DOTNET_gcServer", server)
     with Workload(*case(dotnet, programs, "NoGc")) as target:
-        refused = run(ALLOCBPF, "-p", target.pid, *HEAP, "-o", log)
+        output_of(ALLOCBPF, "-p", target.pid, "--heap-shot", "-o", log)
         with Recording(log, "-p", target.pid, "--window", "No-Gc") as recording:
             recording.stop()
 
         assert (target.greeting, target.ask("go")) == ("ready", "finished")
-        assert refused.returncode == 1 and "in a no-GC region" in refused.stderr
-        assert run(ALLOCBPF, "-p", target.pid, *HEAP, "-o", log).returncode == 0
 
 
 def test_the_agent_answers_the_interface_that_the_runtime_expects():

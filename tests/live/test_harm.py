@@ -119,7 +119,7 @@ MODES = {
     "stat": ["-F", "499"],
     "costs": ["--gc", "--jit", "--exceptions"],
     "lifetime": ["--lifetime"],
-    "heap": ["--gc-dumps", "-1", "--alloc"],
+    "heap": ["--gc-dumps", "-1", "--alloc", "--native"],
     "threads": ["--contention", "--timeline"],
     "pieces": ["--exact", "--lifetime", "--every", "200ms"],
 }

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from harness import ALLOCBPF, Recording, Workload, output_of, report_of, run, wait_until
+from harness import ALLOCBPF, Recording, Workload, output_of, report_of, status_of, wait_until
 from runtimes import DEBIAN_MONO
 
 LIST = "System.Collections.Generic.List<Stock.Item>"
@@ -34,24 +34,17 @@ def wait_for_shots(log, count):
     wait_until(are_there, f"snapshot {count}", every_s=0.2)
 
 
-def take_one(runtime, heap, log, *options):
-    with Recording(log, "-p", heap.pid, "--heap-shot", *options) as recording:
-        if runtime.kind == "Mono":
-            assert "waiting for the next full collection" in recording.stderr.readline()
-            heap.ask("young")
-            heap.ask("collect")
-        result = recording.finish()
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+def take_one(heap, log, *options):
+    return output_of(ALLOCBPF, "-p", heap.pid, "--heap-shot", "-o", log, *options)
 
 
 @pytest.mark.every_runtime
 def test_counts_retained_sizes_and_paths(runtime, heap, log):
     for order in "keep 50000", "shapes", "chain 1000":
         heap.ask(order)
-    printed = json.loads(take_one(runtime, heap, log, "-f", "json"))
+    printed = json.loads(take_one(heap, log, "-f", "json"))
     (shot,) = report_of(log)["heap"]
-    types, owner = types_of(shot), "Stock.Program." * (runtime.kind == "Mono")
+    types = types_of(shot)
 
     assert printed["heap"] == [shot] and not shot["partial"] and printed["warnings"] == []
     counts = {
@@ -63,14 +56,15 @@ def test_counts_retained_sizes_and_paths(runtime, heap, log):
     assert types[LIST]["retained_bytes"] == types[LIST]["bytes"] + array + 50000 * (40 + 24)
     assert types["Stock.Link"]["retained_bytes"] == 1000 * 24
     assert types["Stock.Catalogue"]["retained_bytes"] == 24 + runtime.array_bytes + 8000
-    assert item["path"] == [f"static {owner}items", LIST, "Stock.Item[]", "Stock.Item"]
-    assert types["Stock.Link"]["path"] == [f"static {owner}chain", "Stock.Link"]
-    assert types["Stock.Paired"]["path"] == [f"static {owner}pairs", "Stock.Pair[]", "Stock.Paired"]
+    assert item["path"] == ["static Stock.Program.items", LIST, "Stock.Item[]", "Stock.Item"]
+    assert types["Stock.Link"]["path"] == ["static Stock.Program.chain", "Stock.Link"]
+    assert types["Stock.Paired"]["path"] == [
+        "static Stock.Program.pairs",
+        "Stock.Pair[]",
+        "Stock.Paired",
+    ]
     assert "stack" in types["Stock.Local"]["path"][0]
-    # .NET does not list the static fields of generic types.
-    assert types["Stock.Wide"]["path"][0] == (
-        "static Stock.Store<Stock.Wide>.Held" if owner else "GC handle"
-    )
+    assert types["Stock.Wide"]["path"][0] == "static Stock.Store<Stock.Wide>.Held"
     paired = types["Stock.Paired"]["bytes"] // 303
     for name, held in ("Stock.Wide", 2), ("Stock.Wide+Row[]", 100), ("Stock.Pair[]", 200):
         assert types[name]["retained_bytes"] == types[name]["bytes"] + held * paired
@@ -80,14 +74,19 @@ def test_counts_retained_sizes_and_paths(runtime, heap, log):
     assert "50000 references from: Stock.Tag" in summary
 
 
-@pytest.mark.parametrize("collector", ["major=marksweep-conc", "major=marksweep"])
+@pytest.mark.parametrize(
+    "collector", ["major=marksweep-conc", pytest.param("major=marksweep", marks=pytest.mark.long)]
+)
 def test_it_equals_monos_own_walk_of_the_same_collection(mono, programs, log, collector):
     host, program = mono.command(programs, "Heap")
     own = "--profile=log:nodefaults,gc,gcroot,heapshot,output=own.mlpd"
     with Workload(host, own, program, env=dict(os.environ, MONO_GC_PARAMS=collector)) as heap:
         heap.ask("keep 50000")
         number = int(heap.ask("shapes"))
-        take_one(mono, heap, log)
+        with Recording(log, "-p", heap.pid, "--gc-dumps", "1") as recording:
+            heap.ask("collect")
+            wait_for_shots(log, 1)
+            recording.stop()
         heap.finish()
     (ours,), theirs = report_of(log)["heap"], report_of("own.mlpd")["heap"][number]
 
@@ -98,14 +97,15 @@ def test_it_equals_monos_own_walk_of_the_same_collection(mono, programs, log, co
 
 
 @pytest.mark.long
-def test_with_the_server_collector(dotnet, programs, log, monkeypatch):
-    monkeypatch.setenv("DOTNET_gcServer", "1")
+@pytest.mark.parametrize("settings", ["gcServer=1", "GCName=libclrgc.so", "EnableDiagnostics=0"])
+def test_however_dotnet_is_set_up(dotnet, programs, log, monkeypatch, settings):
+    monkeypatch.setenv(*f"DOTNET_{settings}".split("="))
     with Workload(*dotnet.command(programs, "Heap")) as heap:
         heap.ask("keep 50000")
-        take_one(dotnet, heap, log)
+        take_one(heap, log)
 
     item = types_of(report_of(log)["heap"][0])["Stock.Item"]
-    assert (item["count"], item["path"][0]) == (50000, "static items")
+    assert (item["count"], item["path"][0]) == (50000, "static Stock.Program.items")
 
 
 def test_the_counter_counts_the_programs_own_full_collections(heap, log):
@@ -175,14 +175,11 @@ def test_the_control_file(one_of_each, programs, log):
     assert len(report_of(log)["heap"]) == 4
 
 
-def test_a_signal_asks_for_one_beside_other_modes(runtime, heap, log):
+def test_a_signal_asks_for_one_beside_other_modes(heap, log):
     with Recording(log, "-p", heap.pid, "--gc-dumps", "0", "--lifetime", "--exact") as recording:
         heap.ask("chain 1000")
         heap.ask("collect")
         recording.process.send_signal(signal.SIGUSR1)
-        if runtime.kind == "Mono":
-            assert "waiting for the next full collection" in recording.stderr.readline()
-            heap.ask("collect")
         wait_for_shots(log, 1)
         recording.stop()
     report = report_of(log)
@@ -197,24 +194,57 @@ def test_a_launch_gets_one_as_soon_as_it_can(one_of_each, programs, log):
     command = one_of_each.command(programs, "Heap")
     with Recording(log, "--heap-shot", "--", *command) as recording:
         assert recording.hear() == "ready"
-        recording.ask("collect")
         wait_for_shots(log, 1)
         assert recording.finish().returncode == 0
 
 
-def test_waiting_in_vain_fails(mono, programs, log):
-    with Workload(*mono.command(programs, "Heap")) as heap:
-        result = run(ALLOCBPF, "-p", heap.pid, "--heap-shot", "-d", "300ms", "-o", log)
+@pytest.mark.long_on(".NET")
+def test_garbage_is_counted_apart(runtime, programs, log):
+    """It is old, so that on Mono it lies in blocks."""
+    with Workload(*runtime.command(programs, "Heap")) as heap:
+        for order in "chain 10000", "collect 2", "drop":
+            heap.ask(order)
+        take_one(heap, log)
+    (shot,) = report_of(log)["heap"]
 
-    assert result.returncode == 1 and "ended before its next full collection" in result.stderr
+    assert "Stock.Link" not in types_of(shot) and 10000 <= shot["dead_count"] < 10200
 
 
-def test_without_a_diagnostics_socket_it_says_why(newest_dotnet, programs, log, monkeypatch):
-    monkeypatch.setenv("DOTNET_EnableDiagnostics", "0")
-    with Workload(*newest_dotnet.command(programs, "Heap")) as heap:
-        result = run(ALLOCBPF, "-p", heap.pid, "--heap-shot", "-o", log)
+def test_a_stopped_process_gives_one_and_stays_stopped(one_of_each, programs, log):
+    with Workload(*one_of_each.command(programs, "Heap")) as heap:
+        collections = heap.ask("chain 1000")
+        heap.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: status_of(heap.pid, "State") == "T", "the stop")
+        take_one(heap, log)
 
-    assert result.returncode == 1 and "DOTNET_EnableDiagnostics=0" in result.stderr
+        assert status_of(heap.pid, "State") == "T"
+        heap.process.send_signal(signal.SIGCONT)
+        assert heap.ask("nothing") == collections
+    assert types_of(report_of(log)["heap"][0])["Stock.Link"]["count"] == 1000
+
+
+@pytest.mark.long
+def test_the_target_outlives_200_kills(one_of_each, programs, log):
+    moments, held = random.Random(20), 0
+    with Workload(*one_of_each.command(programs, "Heap")) as heap:
+        heap.ask("chain 4000000")
+        for _ in range(200):
+            with Recording(log, "-p", heap.pid, "--heap-shot"):
+                end = time.monotonic() + moments.uniform(0, 0.4)
+                while time.monotonic() < end and status_of(heap.pid, "TracerPid") == "0":
+                    pass
+                time.sleep(moments.uniform(0, 0.02))
+                held += status_of(heap.pid, "TracerPid") != "0"
+            assert heap.ask("nothing").isdigit()
+        take_one(heap, log)
+        assert heap.finish().returncode == 0
+
+    assert held > 20 and types_of(report_of(log)["heap"][0])["Stock.Link"]["count"] == 4000000
+
+
+def outcome_in(log):
+    report = report_of(log)
+    return report["heap"], [line for line in report["warnings"] if "the hold ended before" in line]
 
 
 @pytest.mark.parametrize("rounds", [1, pytest.param(10, marks=pytest.mark.long)])
@@ -231,14 +261,14 @@ def test_the_target_outlives_a_blow_at_any_moment(one_of_each, programs, log, bl
                 assert int(heap.hear()) < int(heap.ask("collect"))
                 recording.process.send_signal(signal.SIGCONT)
                 if blow == signal.SIGSTOP:
-                    wait_until(lambda: report_of(log)["heap"], "the snapshot", every_s=0.2)
+                    wait_until(lambda: any(outcome_in(log)), "the snapshot", every_s=0.2)
                 recording.process.send_signal(signal.SIGINT)
                 recording.finish()
-            shots = report_of(log)["heap"]
-            assert len(shots) == 1 or (blow == signal.SIGKILL and not shots)
+            shots, refusals = outcome_in(log)
+            assert len(shots + refusals) in ([0, 1] if blow == signal.SIGKILL else [1])
             for shot in shots:
                 assert shot["partial"] or types_of(shot)["Stock.Link"]["count"] == 1000000
-        take_one(one_of_each, heap, log)
+        take_one(heap, log)
         (shot,) = report_of(log)["heap"]
         assert (shot["partial"], types_of(shot)["Stock.Link"]["count"]) == (False, 1000000)
         assert heap.finish().returncode == 0
@@ -261,14 +291,3 @@ def test_three_at_once_take_turns_and_each_gets_the_heap_once(newest_dotnet, pro
         assert [types_of(shot)["Stock.Link"]["count"] for shot in report_of(log)["heap"]] == [
             200000
         ]
-
-
-def test_a_snapshot_that_the_collector_did_not_wait_for_is_partial(mono, programs, log):
-    with Workload(*mono.command(programs, "Heap")) as heap:
-        with Recording(log, "-p", heap.pid, "--heap-shot") as recording:
-            with recording.suspended():
-                heap.ask("collect")
-            result = recording.finish()
-
-    assert result.returncode == 1 and "could not be finished" in result.stderr
-    assert [shot["partial"] for shot in report_of(log)["heap"]] == [True]

@@ -75,6 +75,10 @@ def check_requests(log):
     assert report["requests"] == [] and "no requests were seen" in " ".join(report["warnings"])
 
 
+def check_native(log):
+    assert report_of(log)["native"]
+
+
 MODES = {
     "alloc": (("--alloc", *ALWAYS_ARMED), check_alloc),
     "exact": (("--exact",), check_exact),
@@ -82,6 +86,7 @@ MODES = {
     "lifetime": (("--lifetime", *ALWAYS_ARMED), check_lifetime),
     "gc": (("--gc",), check_gc),
     "heap": (("--gc-dumps", 1), check_heap),
+    "native": (("--native",), check_native),
     "contention": (("--contention",), check_contention),
     "timeline": (("--timeline",), check_timeline),
     "calls": (("--calls", "App.*"), check_calls),

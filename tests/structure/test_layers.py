@@ -19,6 +19,8 @@ from source_tree import (
 ARROWS = [
     ("symbolizer", "include", "user/runtime user/event user/record"),
     ("user/runtime", "symbolizer", "user/record user/sources user/log"),
+    ("user/snapshot", "user/runtime", "user/record user/sources user/log user/report"),
+    ("user/readers", "user/snapshot", "user/record user/sources user/report"),
     ("user/record", "user/runtime", "user/sources user/log user/report user/cli"),
     ("user/sources", "user/record", "user/report user/analyses user/formats user/cli"),
     ("user/event", "include", "user/log user/record user/report"),

@@ -63,7 +63,8 @@ static void emit_snapshot(struct event_sink sink, uint64_t time, bool is_partial
     }
     event_emit(sink, &(struct event){EVENT_SNAPSHOT_ROOT, 7, 0, time,
                                      .root = {16, ROOT_STATIC, "ab:end"}});
-    event_emit(sink, &(struct event){EVENT_SNAPSHOT_END, 7, 0, time, .is_partial = is_partial});
+    event_emit(sink,
+               &(struct event){EVENT_SNAPSHOT_END, 7, 0, time, .snapshot.is_partial = is_partial});
 }
 
 /* Seeded events of every kind, for two processes, with enough of them to fill buffers. */
@@ -192,7 +193,7 @@ Test(log, reading_gives_the_report_that_the_events_gave)
 
     cr_assert(!strcmp(actual, expected));
     cr_assert(strstr(actual, "a b%=é (8);Named.Late;A.B") && strstr(actual, "100% = trouble"));
-    cr_assert(strstr(actual, "in 20 objects, 21 references; PARTIAL") &&
+    cr_assert(strstr(actual, "in 20 objects; PARTIAL") && strstr(actual, "\"references\": 21,") &&
               strstr(actual, "%  ab:end"));
     cr_assert(strstr(actual, "why = 100%") && strstr(actual, "Still alive, by where"));
     cr_assert(strstr(actual, "Who woke whom") && strstr(actual, "2,308 waits for locks"));

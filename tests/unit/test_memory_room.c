@@ -1,14 +1,12 @@
 /* The kernel's own figures are held against real limits in tests/kernels. */
-#include "heap/memory_room.h"
 #include "heap/memory_share.h"
-#include "heap/snapshot.h"
+#include "memory/memory_room.h"
 #include "support.h"
 
 #include <allocbpf/units.h>
 
 #define PAGE_BYTES 4096
 #define NO_LIMIT (INT64_MAX / PAGE_BYTES)
-#define NO_SUCH_PID 0x7ffffff0
 
 static uint64_t pages_under(struct memory_limits limits)
 {
@@ -35,34 +33,10 @@ Test(memory_room, shares_that_are_held_at_once_add_up_to_less_than_the_whole)
     uint64_t sum = 0;
 
     for (size_t i = 0; i < G_N_ELEMENTS(shares); i++) {
-        shares[i] = memory_share_take(32, 0);
+        shares[i] = memory_share_take(32);
         sum += memory_share_of(shares[i], UINT64_C(1) << 40);
     }
     cr_assert(sum > 0 && sum < UINT64_C(1) << 40);
     for (size_t i = 0; i < G_N_ELEMENTS(shares); i++)
         memory_share_free(shares[i]);
-}
-
-Test(memory_room, a_process_has_one_share_at_a_time)
-{
-    struct memory_share *first = memory_share_take(32, NO_SUCH_PID);
-
-    cr_assert(first && !memory_share_take(32, NO_SUCH_PID));
-    memory_share_free(first);
-    first = memory_share_take(32, NO_SUCH_PID);
-    cr_assert(first);
-    memory_share_free(first);
-}
-
-Test(memory_room, a_snapshot_past_its_budget_holds_nothing)
-{
-    struct snapshot *snapshot = snapshot_new(1, NULL, NULL);
-    struct heap_sink sink = snapshot_sink(snapshot, NULL);
-
-    snapshot->most_bytes = MIB;
-    for (uint64_t i = 0; i < MIB / sizeof(i); i++)
-        sink.add_reference(sink.context, i);
-    cr_assert(snapshot_is_too_big(snapshot) && !snapshot->graph->references->len);
-    cr_assert(!sink.is_held(sink.context));
-    snapshot_free(snapshot);
 }

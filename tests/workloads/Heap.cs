@@ -117,6 +117,8 @@ public static class Program
             Chain(count);
         else if (order == "shapes")
             Shapes();
+        else if (order == "drop")
+            chain = null;
         for (int i = 0; order == "collect" && i < count; i++)
             GC.Collect();
         if (order == "young")

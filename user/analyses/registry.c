@@ -21,6 +21,8 @@
     ROW(lifetime) \
     ROW(exceptions) \
     ROW(jit) \
+    ROW(native) \
+    ROW(memory) \
     ROW(activity)
 /* clang-format on */
 

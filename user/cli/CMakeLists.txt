@@ -1,5 +1,5 @@
 add_layer(cli
-    USES formats session)
+    USES formats session readers)
 
 # The prose of --help is kept as it is printed, and becomes C strings here.
 file(GLOB pages CONFIGURE_DEPENDS help/*.txt)

@@ -185,7 +185,7 @@ static void check_channel(struct checks *checks, const struct runtime *runtime)
     g_autoptr(GError) error = NULL;
 
     if (runtime->ops->check_channel(runtime, &error))
-        checks_add(checks, CHECK_OK, "events", "its socket is there, for snapshots and windows");
+        checks_add(checks, CHECK_OK, "events", "its socket is there, for windows");
     else
         add_error(checks, CHECK_WARNING, "events", error);
 }

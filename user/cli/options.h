@@ -33,6 +33,7 @@ struct options {
     struct record_config config;
     struct rules rules;
     GPtrArray *symbol_paths; /* folders */
+    char *sysroot;           /* or NULL */
 
     char *log_path;                           /* NULL: the default name */
     GPtrArray *report_paths, *report_formats; /* a struct format for each */

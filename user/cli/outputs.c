@@ -121,8 +121,11 @@ static bool write_file(const struct options *options, struct new_file *file,
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *buffer = g_malloc(options->write_buffer_bytes);
-    int fd = new_file_open_report(
-        file, holds_programs_strings(results) || holds_programs_strings(old), &error);
+    int fd =
+        new_file_open_report(file,
+                             options->config.shows_strings || holds_programs_strings(results) ||
+                                 holds_programs_strings(old),
+                             &error);
 
     if (fd < 0) {
         say_error(NULL, error);

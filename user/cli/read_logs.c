@@ -20,6 +20,7 @@ struct input {
     struct log_reader *reader; /* a file's is closed until its turn, since there may be thousands */
     uint64_t wall_time_ms;
     uint64_t bytes; /* 0 for a pipe */
+    bool is_core;
 };
 
 struct progress {
@@ -62,6 +63,12 @@ static bool open_input(struct input *input, GError **error)
                                     : "Give the path of the .mlpd file that a recording wrote.");
     if (!is_standard && !fstat(fileno(file), &status) && S_ISREG(status.st_mode))
         input->bytes = (uint64_t)status.st_size;
+    input->is_core = input->bytes && core_file_is_one(fileno(file));
+    if (input->is_core) {
+        input->wall_time_ms = core_file_time_ms(fileno(file));
+        fclose(file);
+        return true;
+    }
     input->reader = log_reader_open(file, is_standard ? "standard input" : input->path, error);
     return input->reader != NULL;
 }
@@ -90,7 +97,8 @@ static GArray *list_inputs(char *const *paths, size_t count, struct progress *pr
 
         if (!open_input(&input, error))
             return NULL;
-        input.wall_time_ms = log_reader_wall_time_ms(input.reader);
+        if (input.reader)
+            input.wall_time_ms = log_reader_wall_time_ms(input.reader);
         progress->total_bytes += input.bytes;
         progress->has_pipe |= !input.bytes;
         if (input.bytes)
@@ -101,7 +109,8 @@ static GArray *list_inputs(char *const *paths, size_t count, struct progress *pr
     return g_steal_pointer(&inputs);
 }
 
-bool read_logs(char *const *paths, size_t count, struct event_sink sink, GError **error)
+bool read_logs(char *const *paths, size_t count, const struct core_options *cores,
+               struct event_sink sink, GError **error)
 {
     struct progress progress = {.next_ns = now_ns() + QUIET_NS};
     g_autoptr(GArray) inputs = list_inputs(paths, count, &progress, error);
@@ -119,8 +128,11 @@ bool read_logs(char *const *paths, size_t count, struct event_sink sink, GError 
         struct input *input = &g_array_index(inputs, struct input, i);
 
         options.sink = log_merge_next(merge);
-        is_read = (input->reader || open_input(input, error)) &&
-                  log_reader_read(input->reader, &options, error);
+        if (input->is_core)
+            is_read = core_read(input->path, cores, catalog, options.sink, error);
+        else
+            is_read = (input->reader || open_input(input, error)) && input->reader &&
+                      log_reader_read(input->reader, &options, error);
         progress.done_bytes += input->bytes;
         close_input(input);
     }

@@ -17,7 +17,9 @@ static struct results *results_in(const struct options *options, char *const *pa
     g_autoptr(SymbolPath) symbols = symbol_path_new(options->symbol_paths, results_sink(results));
 
     memory_guard_start();
-    if (!read_logs(paths, count, symbol_path_sink(symbols), &error)) {
+    if (!read_logs(paths, count,
+                   &(struct core_options){options->sysroot, options->config.shows_strings},
+                   symbol_path_sink(symbols), &error)) {
         say_error(NULL, error);
         return NULL;
     }

@@ -1,5 +1,5 @@
 # The page's scripts share one scope. Each section adds itself to the page, in this order.
-set(PAGE_SCRIPTS text.js elements.js theme.js tree.js summary.js pool.js timeline.js lanes.js
+set(PAGE_SCRIPTS text.js elements.js theme.js tree.js summary.js pool.js memory.js timeline.js lanes.js
     flame.js neighbours.js table.js)
 
 enable_language(ASM)

@@ -30,7 +30,7 @@ struct format {
     const char *purpose; /* for the help */
     void (*write)(FILE *file, const struct report *report, const struct output_options *options);
     enum spelling spelling;
-    bool shows_diffs, is_binary, needs_activity, needs_samples;
+    bool shows_diffs, is_binary, needs_activity, needs_samples, needs_graph;
     label_mask labels; /* those that it shows */
     bool takes_lines;  /* with --lines, a frame is a line */
 
@@ -39,7 +39,7 @@ struct format {
 };
 
 extern const struct format text_format, json_format, csv_format, folded_format, svg_format,
-    html_format, pprof_format, speedscope_format, trace_format, mprof_format;
+    html_format, pprof_format, speedscope_format, trace_format, mprof_format, gcdump_format;
 
 /* All of them, and then NULL. */
 extern const struct format *const formats[];

@@ -16,13 +16,13 @@ static json_t *json_stack(const struct report *report, uint32_t stack)
     return json_texts(frames, name_table_frames(report->names, stack, frames));
 }
 
-static json_t *json_durations(const struct durations *durations)
+static json_t *json_numbers(const uint64_t *numbers, size_t count)
 {
-    json_t *list = json_array();
+    json_t *array = json_array();
 
-    for (uint32_t i = 0; i < durations->count; i++)
-        json_array_append_new(list, json_integer(integer(durations->ns[i])));
-    return list;
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array, json_integer(integer(numbers[i])));
+    return array;
 }
 
 json_t *json_cell(const struct report *report, enum unit unit, union cell cell)
@@ -47,7 +47,9 @@ json_t *json_cell(const struct report *report, enum unit unit, union cell cell)
     case UNIT_PATH:
         return json_texts(cell.texts, g_strv_length((char **)cell.texts));
     case UNIT_DURATIONS:
-        return json_durations(cell.durations);
+        return json_numbers(cell.durations->ns, cell.durations->count);
+    case UNIT_SIZES:
+        return json_numbers(cell.sizes->bytes, MAX_SIZES);
     default:
         return json_integer(cell.number);
     }

@@ -11,6 +11,7 @@ struct results *results_empty(const struct rules *rules)
 void results_expect(struct results *results, const struct format *format)
 {
     label_table_want(results->profile->recording.labels, format->labels);
+    results->profile->recording.keeps_graphs |= format->needs_graph;
     if (format->needs_activity)
         profile_follow_activity(results->profile);
     if (format->needs_samples && !results->samples)

@@ -20,7 +20,8 @@ static const struct stranger {
 } strangers[] = {
     {"Nettrace", "a nettrace file, from EventPipe", "Open it with dotnet-trace or PerfView."},
     {"PERFILE2", "a perf.data file", "Open it with perf report."},
-    {"\177ELF", "a program or a core dump", GIVE_A_LOG},
+    {"\177ELF", "a program, or a core dump in a pipe or packed",
+     "Give the .mlpd file that a recording wrote, or the dump's own file."},
     {"PK\3\4", "a zip archive", "Unpack it, and give the .mlpd file."},
     {"{", "JSON, perhaps a report", GIVE_A_LOG},
     {"<", "HTML or SVG, perhaps a report", GIVE_A_LOG},

@@ -29,6 +29,7 @@ struct record_config {
     mode_set modes;
     char **calls; /* MODE_CALLS: patterns */
     struct snapshot_times snapshot_times;
+    bool shows_strings;
     struct window_source windows;
     double overhead_percent;
     int cpu_hz;

@@ -53,6 +53,7 @@ struct metric {
     const char *process_key, *process_label; /* of its column in the table of processes, or NULL */
     bool is_estimate;                        /* in a log whose allocations are sampled */
     bool is_clocked;                         /* each count is a tick of the CPU clock */
+    bool is_last_resort;                     /* it is the default only where there is no other */
     bool is_traced;                          /* its stacks are calls, and not samples of them */
 };
 

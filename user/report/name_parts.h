@@ -16,6 +16,7 @@ struct name_parts {
     struct locations *locations;
     struct my_code *my_code; /* or NULL */
     GArray *joins;           /* struct joined_stacks */
+    GArray *made;            /* struct made_frame */
 
     GHashTable *forms;        /* a name -> enum method_form, where the recorder has told */
     GHashTable *source_names; /* a name -> the source's spelling, where that differs */
@@ -34,6 +35,11 @@ struct name_table {
 struct joined_stacks {
     uint32_t first; /* one of the log's own, among the two */
     uint32_t halves[2];
+};
+
+struct made_frame {
+    uint32_t caller;
+    const char *name;
 };
 
 struct signed_name {

@@ -24,6 +24,7 @@ struct name_table *name_table_new(Arena *arena, const struct view_rules *rules)
         .locations = locations_new(arena),
         .my_code = my_code_new(arena, rules->my_code),
         .joins = ARENA_ROWS(arena, joined_stacks),
+        .made = ARENA_ROWS(arena, made_frame),
         .forms = arena_map(arena, NULL),
         .source_names = arena_map(arena, NULL),
         .signed_names = arena_map(arena, g_free),

@@ -88,3 +88,7 @@ uint32_t name_table_join(const struct name_table *names, uint32_t a, uint32_t b)
 
 /* The uint32_t ids that were joined into `stack`, or that alone. The caller owns the result. */
 GArray *name_table_unjoin(const struct name_table *names, uint32_t stack);
+
+/* A stack that no log has, of frames that are no methods. Every view shows it whole. `caller` is
+ * such a stack or STACK_EMPTY, and `name` must be interned. */
+uint32_t name_table_make_stack(const struct name_table *names, uint32_t caller, const char *name);

@@ -59,8 +59,11 @@ void overview_begin(struct report *report)
 
     if (settings->is_from_mono || settings->is_whole_machine)
         how = settings->is_from_mono ? "by Mono's profiler" : "every process";
-    report_add_line(report, "Recorded", "%s, %s",
-                    human_time(report_elapsed_ns(report, recording->end_ns)).text, how);
+    if (settings->is_from_dump)
+        report_add_line(report, "Recorded", "in a core dump");
+    else
+        report_add_line(report, "Recorded", "%s, %s",
+                        human_time(report_elapsed_ns(report, recording->end_ns)).text, how);
     if (recording->has_command_exit)
         report_extend_line(report, "; the command's exit code was %d", recording->command_exit);
     if (!recording->is_complete)

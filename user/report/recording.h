@@ -23,6 +23,7 @@ struct recording {
     bool is_complete, is_damaged, has_command_exit;
     int command_exit;
     bool follows_activity; /* a format shows what happened when */
+    bool keeps_graphs;     /* and one has each object of a heap snapshot */
     struct process_table *process_table;
     GArray *processes;   /* its rows */
     GPtrArray *warnings; /* those of the recorder and of the log reader */

@@ -134,7 +134,8 @@ void report_add_comparable(struct report *report, const struct diff_type *type,
 void report_add_stacks(struct report *report, const struct metric *metrics,
                        const struct site_tables *tables)
 {
-    report->metric = report->metric ? report->metric : metrics;
+    if (!report->metric || report->metric->is_last_resort)
+        report->metric = metrics;
     report_add_comparable(report, metrics->diff, tables, false);
     for (const struct metric *next = metrics; next->name && next->diff == metrics->diff; next++)
         g_array_append_vals(report->stacks, &(struct stacks){next, tables}, 1);

@@ -4,6 +4,7 @@
 #include "saturate.h"
 
 #define JOINED (UINT32_C(1) << 31) /* in an id, whose other bits are then an index into `joins` */
+#define MADE (UINT32_C(1) << 30)   /* the same for `made` */
 
 /* Goes from the innermost frame outwards. */
 struct walk {
@@ -23,14 +24,22 @@ static uint32_t first_of(const struct name_table *names, uint32_t stack)
     return stack & JOINED ? joined(names, stack)->first : stack;
 }
 
+static const struct made_frame *made_at(const struct walk *walk)
+{
+    return &g_array_index(walk->names->parts->made, struct made_frame, walk->at & ~MADE);
+}
+
 static unsigned traits_of(const struct name_table *names, uint32_t stack)
 {
+    if (stack & MADE)
+        return FRAME_IS_MINE | STACK_HAS_MINE;
     return stack < names->parts->traits->len ? names->parts->traits->data[stack] : 0;
 }
 
 static struct stack_node node_at(const struct walk *walk)
 {
-    return stack_tree_node(walk->names->parts->stacks, walk->at);
+    return walk->at & MADE ? (struct stack_node){made_at(walk)->caller}
+                           : stack_tree_node(walk->names->parts->stacks, walk->at);
 }
 
 static bool is_hidden(const struct walk *walk)
@@ -80,6 +89,8 @@ static const char *name_at(const struct walk *walk)
     const struct signed_name *name =
         names->tells_overloads && node.location ? signed_name_of(names->parts, node) : NULL;
 
+    if (walk->at & MADE)
+        return made_at(walk)->name;
     return name ? name->source : name_of(names, names->methods, node.method);
 }
 
@@ -218,4 +229,11 @@ GArray *name_table_unjoin(const struct name_table *names, uint32_t stack)
         }
     }
     return stacks;
+}
+
+uint32_t name_table_make_stack(const struct name_table *names, uint32_t caller, const char *name)
+{
+    GArray *made = names->parts->made;
+
+    return MADE | (g_array_append_vals(made, &(struct made_frame){caller, name}, 1)->len - 1);
 }

@@ -8,6 +8,7 @@
 
 #define MAX_COLUMNS 33
 #define MAX_DURATIONS 4
+#define MAX_SIZES 5
 #define MAX_LISTED_FIGURES 7
 #define MAX_LISTED_NAMES 4
 #define MAX_NOTES 2
@@ -34,6 +35,7 @@ enum unit {
     UNIT_TEXTS,     /* an array of them up to a NULL, or a pointer to one, like the next */
     UNIT_PATH,      /* each leads to the next */
     UNIT_DURATIONS, /* struct durations */
+    UNIT_SIZES,     /* struct sizes, which only JSON and CSV show */
     UNIT_TABLE,     /* GArray *, with rows of the column's `table` */
 };
 
@@ -42,12 +44,17 @@ struct durations {
     uint32_t count;
 };
 
+struct sizes {
+    uint64_t bytes[MAX_SIZES];
+};
+
 union cell {
     int64_t number;
     double percent;
     const char *text;
     const char *const *texts;
     const struct durations *durations;
+    const struct sizes *sizes;
     const GArray *rows;
 };
 

@@ -4,6 +4,7 @@
 #include "arch/program.h"
 #include "event_stream.h"
 #include "heap.h"
+#include "heap_reader.h"
 #include "managed.h"
 
 #include <allocbpf/modes.h>
@@ -87,14 +88,9 @@ struct runtime_ops {
      */
     bool (*find_heap_tables)(struct runtime *runtime, struct heap_tables *tables);
 
-    /* A runtime has one of these two. The first lists what lives while a full GC waits,
-     * having marked, and returns false if that is not all of it. The second asks for a snapshot
-     * that takes up to `most_bytes` of the process's memory. The caller owns its result, which is
-     * NULL, with `error` set, on failure. */
-    bool (*walk_heap)(struct runtime *runtime, const struct heap_moment *moment,
-                      const struct heap_sink *sink);
-    struct heap_stream *(*open_heap)(const struct runtime *runtime, const struct heap_sink *sink,
-                                     uint64_t most_bytes, GError **error);
+    /* It needs only `find_names`. The caller owns the result, which must not outlive the runtime.
+     * Returns NULL and sets `error` on failure. */
+    struct heap_reader *(*open_heap)(const struct runtime *runtime, GError **error);
 
     /* As the functions with their names. */
     char **(*prepare_launch)(char **environment);
@@ -121,7 +117,7 @@ struct runtime_ops {
                                         struct program_event_sink sink,
                                         const atomic_bool *is_stopping, GError **error);
 
-    /* Whether `open_events` and `open_heap` would reach the process. It does not try them. */
+    /* Whether `open_events` would reach the process. It does not try it. */
     bool (*check_channel)(const struct runtime *runtime, GError **error);
 
     const struct work_clues *work_clues; /* needed if `find_names` can succeed */

@@ -1,3 +1,3 @@
 add_layer(sources
-    USES record
+    USES record snapshot
     LIBRARIES bpf_programs m)

@@ -15,6 +15,8 @@
     ROW(gc_details) \
     ROW(lifetime)  /* after those that tell it of objects */ \
     ROW(heap) \
+    ROW(memory) \
+    ROW(native) \
     ROW(jit) \
     ROW(exceptions) \
     ROW(blocked) \

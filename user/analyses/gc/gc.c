@@ -193,7 +193,8 @@ static void summarize(struct report *report, const struct gc_sums *sums, GArray 
     double percent = percent_of(sums->total_pause_ns, report->duration_ns);
     struct site_tables *compared = ARENA_NEW(report->arena, site_tables);
 
-    report_add_line(report, "GCs", "%s", human_count(sums->count).text);
+    if (!report->recording->settings.is_from_dump)
+        report_add_line(report, "GCs", "%s", human_count(sums->count).text);
     for (int generation = 0, shown = 0; generation < GENERATION_COUNT; generation++) {
         if (sums->by_generation[generation])
             report_extend_line(report, "%s%s of gen %d", shown++ ? ", " : " (",

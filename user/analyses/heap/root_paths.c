@@ -1,127 +1,208 @@
 #include "root_paths.h"
 
-#include "word_keys.h"
+#include "rows.h"
 
 #define MAX_LOOP_TYPES 4
-#define MAX_CHAINS 500000
-#define NO_CHAIN UINT32_MAX
+#define MAX_STEPS 200000
 
-/* A chain is a shorter one and a type, or else only a root. */
-struct chain {
-    uint32_t before, type, length, objects;
-    const char *root;
+struct move {
+    uint32_t from, type, field;
+    uint32_t to;
 };
 
-struct chains {
-    GArray *all;
-    GHashTable *of_roots;  /* a name -> its chain, from 1 */
-    GHashTable *following; /* a chain and a type in one word -> the same */
+struct search {
+    const struct heap_graph *graph;
+    GArray *steps;
+    GHashTable *of_roots; /* a name -> its step, from 1 */
+    GHashTable *moves;    /* a set of struct move */
+    GArray *roots;        /* those that count */
+    uint32_t *of_objects, *order;
+    uint32_t found, expanded; /* of `order` */
+    uint32_t lasting;         /* of those: a root that is not passing leads to them */
 };
 
-static struct chain *chain_at(const struct chains *chains, uint32_t chain)
+static guint hash_move(const void *pointer)
 {
-    return &g_array_index(chains->all, struct chain, chain);
+    const struct move *move = pointer;
+
+    return (move->from * 0x9e3779b1U + move->type) * 0x85ebca6bU + move->field;
 }
 
-static uint32_t add_chain(struct chains *chains, struct chain chain)
+static gboolean moves_equal(const void *left, const void *right)
 {
-    return g_array_append_val(chains->all, chain)->len - 1;
+    return !memcmp(left, right, offsetof(struct move, to));
 }
 
-static uint32_t chain_of_root(struct chains *chains, const char *name)
+static struct path_step *step_at(const struct search *search, uint32_t step)
 {
-    uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(chains->of_roots, name));
+    return &g_array_index(search->steps, struct path_step, step);
+}
+
+static uint32_t add_step(struct search *search, struct path_step step)
+{
+    return g_array_append_val(search->steps, step)->len - 1;
+}
+
+static uint32_t step_of_root(struct search *search, const char *name)
+{
+    uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(search->of_roots, name));
 
     if (!known) {
-        known = add_chain(chains, (struct chain){NO_CHAIN, .root = name}) + 1;
-        g_hash_table_insert(chains->of_roots, (char *)name, GUINT_TO_POINTER(known));
+        known = add_step(search, (struct path_step){NO_STEP, .name = name}) + 1;
+        g_hash_table_insert(search->of_roots, (char *)name, GUINT_TO_POINTER(known));
     }
     return known - 1;
 }
 
-/* If `type` would complete a second round of a loop, the chain as it was after the first. */
-static uint32_t without_loop(const struct chains *chains, uint32_t chain, uint32_t type)
+/* If `type` would complete a second round of a loop, the path as it was after the first. */
+static uint32_t without_loop(const struct search *search, uint32_t step, uint32_t type)
 {
     uint32_t types[2 * MAX_LOOP_TYPES] = {type}, ends[2 * MAX_LOOP_TYPES] = {0};
     size_t count = 1;
 
-    for (; count < G_N_ELEMENTS(types) && chain_at(chains, chain)->length; count++) {
-        ends[count] = chain;
-        types[count] = chain_at(chains, chain)->type;
-        chain = chain_at(chains, chain)->before;
+    for (; count < G_N_ELEMENTS(types) && step_at(search, step)->length; count++) {
+        ends[count] = step;
+        types[count] = step_at(search, step)->type;
+        step = step_at(search, step)->before;
     }
     for (size_t loop = 1; 2 * loop <= count; loop++) {
         if (!memcmp(types, types + loop, loop * sizeof(*types)))
             return ends[loop];
     }
-    return NO_CHAIN;
+    return NO_STEP;
 }
 
-static uint32_t follow(struct chains *chains, uint32_t chain, uint32_t type);
+static uint32_t follow(struct search *search, struct move move);
 
 /* Past either limit, all that follows is one gap. */
-static uint32_t extend(struct chains *chains, uint32_t chain, uint32_t type)
+static uint32_t extend(struct search *search, struct move move)
 {
-    struct chain last = *chain_at(chains, chain);
-    bool is_full = last.length >= MAX_PATH_TYPES || chains->all->len >= MAX_CHAINS;
+    const GPtrArray *names = search->graph->field_names;
+    const char *field = move.field < names->len ? names->pdata[move.field] : NULL;
+    struct path_step last = *step_at(search, move.from);
+    bool is_full = last.length >= MAX_PATH_TYPES || search->steps->len >= MAX_STEPS;
 
-    if (last.length && chain_at(chains, last.before)->type == PATH_GAP)
-        return follow(chains, last.before, type);
-    if (is_full && last.length && type != PATH_GAP && last.type != PATH_GAP)
-        return follow(chains, follow(chains, chain, PATH_GAP), type);
-    return add_chain(chains, (struct chain){chain, type, last.length + 1, .root = last.root});
+    if (last.length && step_at(search, last.before)->type == PATH_GAP)
+        return follow(search, (struct move){last.before, move.type});
+    if (is_full && last.length && move.type != PATH_GAP && last.type != PATH_GAP)
+        return follow(search,
+                      (struct move){follow(search, (struct move){move.from, PATH_GAP}), move.type});
+    return add_step(search, (struct path_step){move.from, move.type, last.length + 1,
+                                               .name = field ? field : ""});
 }
 
-static uint32_t follow(struct chains *chains, uint32_t chain, uint32_t type)
+static uint32_t follow(struct search *search, struct move move)
 {
-    void *key = GSIZE_TO_POINTER((uint64_t)chain << 32 | type);
-    uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(chains->following, key));
+    const struct move *known = g_hash_table_lookup(search->moves, &move);
 
     if (known)
-        return known - 1;
-
-    uint32_t next = without_loop(chains, chain, type);
-
-    next = next == NO_CHAIN ? extend(chains, chain, type) : next;
-    g_hash_table_insert(chains->following, key, GUINT_TO_POINTER(next + 1));
-    return next;
+        return known->to;
+    move.to = without_loop(search, move.from, move.type);
+    move.to = move.to == NO_STEP ? extend(search, move) : move.to;
+    g_hash_table_add(search->moves, g_memdup2(&move, sizeof(move)));
+    return move.to;
 }
 
-static void count_chains(struct chains *chains, const struct object_graph *graph)
+static void reach(struct search *search, uint32_t object, uint32_t from, uint32_t field)
 {
-    g_autofree uint32_t *of_objects = g_new0(uint32_t, graph->count + 1);
-    const uint32_t *rooted = graph->targets + graph->references;
+    if (search->of_objects[object] != NO_STEP)
+        return;
 
-    /* Backwards, so that an object's first root has the last word. */
-    for (guint i = graph->root_names->len; i--;)
-        of_objects[rooted[i]] = chain_of_root(chains, graph->root_names->pdata[i]);
-    for (uint32_t i = 0; i < graph->count; i++) {
-        uint32_t object = graph->order[i], parent = graph->parents[object];
+    uint32_t step =
+        follow(search, (struct move){from, class_of(search->graph, object)->type, field});
 
-        of_objects[object] = follow(chains, of_objects[parent == graph->count ? object : parent],
-                                    graph->nodes[object].type);
-        chain_at(chains, of_objects[object])->objects++;
+    search->of_objects[object] = step;
+    search->order[search->found++] = object;
+    step_at(search, step)->objects++;
+}
+
+static void spread(struct search *search)
+{
+    const struct heap_graph *graph = search->graph;
+
+    for (; search->expanded < search->found; search->expanded++) {
+        uint32_t object = search->order[search->expanded];
+
+        for (uint32_t at = first_reference(graph, object); at < first_reference(graph, object + 1);
+             at++)
+            reach(search, numbers_in(graph->targets)[at], search->of_objects[object],
+                  g_array_index(graph->fields, uint16_t, at));
     }
 }
 
-struct root_path *root_paths_of(const struct object_graph *graph, uint32_t type_count)
+static void add_root(struct search *search, const struct graph_root *root)
 {
-    g_autoptr(GArray) all = g_array_new(false, false, sizeof(struct chain));
+    g_array_append_vals(search->roots, root, 1);
+    if (search->of_objects[root->object] == NO_STEP)
+        reach(search, (uint32_t)root->object, step_of_root(search, root->name), 0);
+}
+
+static void add_known_roots(struct search *search)
+{
+    for (unsigned kind = 0; kind < ROOT_KIND_COUNT; kind++) {
+        search->lasting = search->found;
+        FOR_EACH_ROW (const struct graph_root, root, search->graph->roots)
+            if (root->kind == kind &&
+                (kind != ROOT_PASSING || search->of_objects[root->object] == NO_STEP))
+                add_root(search, root);
+        spread(search);
+    }
+}
+
+/* Those that nothing refers to come first. The rest hang on cycles. */
+static void add_other_roots(struct search *search)
+{
+    const struct heap_graph *graph = search->graph;
+    uint32_t count = graph->ends->len;
+
+    if (search->found == count)
+        return;
+
+    g_autofree bool *is_target = g_new0(bool, count);
+
+    for (uint32_t at = 0; at < graph->targets->len; at++)
+        is_target[numbers_in(graph->targets)[at]] = true;
+    for (int round = 0; round < 2; round++) {
+        for (uint32_t object = 0; object < count; object++) {
+            if (search->of_objects[object] == NO_STEP && (round || !is_target[object]))
+                add_root(search, &(struct graph_root){object, ROOT_PASSING, NAME_OTHER_ROOT});
+            spread(search);
+        }
+    }
+}
+
+/* An old copy of an array that a stack still points to must not share what a field holds. */
+static void cut_passing_references(const struct search *search)
+{
+    const struct heap_graph *graph = search->graph;
+    uint32_t *targets = numbers_in(graph->targets);
+    g_autofree bool *is_passing = g_new0(bool, search->found + 1);
+
+    for (uint32_t i = search->lasting; i < search->found; i++)
+        is_passing[search->order[i]] = true;
+    for (uint32_t i = search->lasting; i < search->found; i++) {
+        uint32_t object = search->order[i];
+
+        for (uint32_t at = first_reference(graph, object); at < first_reference(graph, object + 1);
+             at++)
+            targets[at] = is_passing[targets[at]] ? targets[at] : object;
+    }
+}
+
+uint32_t *root_paths_find(struct heap_graph *graph, GArray *steps)
+{
+    size_t bytes = sizeof(uint32_t) * (graph->ends->len + 1);
     g_autoptr(GHashTable) of_roots = g_hash_table_new(NULL, NULL),
-                          following = g_hash_table_new(hash_word, NULL);
-    struct chains chains = {all, of_roots, following};
-    struct root_path *paths = g_new0(struct root_path, type_count + 1);
+                          moves = g_hash_table_new_full(hash_move, moves_equal, g_free, NULL);
+    g_autofree uint32_t *order = g_malloc(bytes);
+    struct search search = {
+        graph, steps, of_roots, moves, ROWS_OF(graph_root), memset(g_malloc(bytes), 0xff, bytes),
+        order};
 
-    count_chains(&chains, graph);
-    for (guint i = 0; i < all->len; i++) {
-        const struct chain *chain = chain_at(&chains, i);
-        struct root_path *path = chain->objects ? &paths[chain->type] : NULL;
-
-        if (!path || chain->objects <= path->objects)
-            continue;
-        *path = (struct root_path){chain->root, chain->objects, chain->length};
-        for (; chain->length; chain = chain_at(&chains, chain->before))
-            path->types[chain->length - 1] = chain->type;
-    }
-    return paths;
+    add_known_roots(&search);
+    add_other_roots(&search);
+    cut_passing_references(&search);
+    g_array_unref(graph->roots);
+    graph->roots = search.roots;
+    return search.of_objects;
 }

@@ -1,22 +1,15 @@
 #include "snapshots.h"
 
-#include "dominators.h"
-#include "root_paths.h"
+#include "causes.h"
+#include "retainers.h"
 
 #define LEAST_OBJECTS_FOR_A_THREAD 10000
 
-struct type_sums {
-    uint32_t type;
-    struct amount amount;
-    uint64_t retained_bytes;
-    struct root_path path;
-};
-
 struct snapshot {
-    struct snapshot_row row;  /* without types */
+    struct snapshot_row row;  /* without its tables */
     struct heap_graph *graph; /* until it is reduced */
-    GArray *sums;
-    GStringChunk *root_names;
+    struct heap_summary *summary;
+    bool keeps_graph;
 };
 
 static void free_snapshot(void *pointer)
@@ -24,8 +17,7 @@ static void free_snapshot(void *pointer)
     struct snapshot *snapshot = pointer;
 
     heap_graph_free(snapshot->graph);
-    g_array_unref(snapshot->sums);
-    g_string_chunk_free(snapshot->root_names);
+    heap_summary_free(snapshot->summary);
     g_free(snapshot);
 }
 
@@ -45,56 +37,37 @@ void snapshots_init(void *state)
     arena_own(arena, snapshots, join_reducer); /* before its snapshot is freed */
 }
 
-/* Gives the types dense numbers, which are their places among the sums. */
-static void count_types(struct object_graph *graph, GArray *sums)
-{
-    g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
-
-    for (struct heap_node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
-        guint place = GPOINTER_TO_UINT(g_hash_table_lookup(places, GUINT_TO_POINTER(node->type)));
-
-        if (!place) {
-            place = g_array_append_vals(sums, &(struct type_sums){node->type}, 1)->len;
-            g_hash_table_insert(places, GUINT_TO_POINTER(node->type), GUINT_TO_POINTER(place));
-        }
-        node->type = place - 1;
-        amount_add(&g_array_index(sums, struct type_sums, node->type).amount,
-                   (struct amount){.bytes = node->bytes, .count = 1});
-    }
-}
-
 static void *reduce(void *pointer)
 {
     struct snapshot *snapshot = pointer;
-    struct object_graph graph = object_graph_of(g_steal_pointer(&snapshot->graph));
 
-    count_types(&graph, snapshot->sums);
-
-    g_autofree struct root_path *paths = root_paths_of(&graph, snapshot->sums->len);
-    g_autofree uint64_t *retained = g_new0(uint64_t, snapshot->sums->len + 1);
-
-    g_clear_pointer(&graph.order, g_free);
-    g_clear_pointer(&graph.parents, g_free);
-    dominators_add_retained(&graph, retained, snapshot->sums->len);
-    for (guint i = 0; i < snapshot->sums->len; i++) {
-        struct type_sums *sums = &g_array_index(snapshot->sums, struct type_sums, i);
-
-        sums->retained_bytes = retained[i];
-        sums->path = paths[i];
-        sums->path.root = g_string_chunk_insert_const(snapshot->root_names, paths[i].root);
-    }
-    snapshot->row.references = graph.references;
-    snapshot->row.roots = graph.root_names->len;
-    object_graph_clear(&graph);
+    snapshot->summary = heap_summary_of(g_steal_pointer(&snapshot->graph), snapshot->keeps_graph);
     return NULL;
 }
 
-static void end_snapshot(struct snapshots *snapshots, struct snapshot *snapshot, bool is_partial)
+/* Only a process's last graph is kept. */
+static void drop_older_graphs(const struct snapshots *snapshots, uint32_t pid)
+{
+    for (guint i = 0; i < snapshots->all->len; i++) {
+        const struct snapshot *older = snapshots->all->pdata[i];
+
+        if (older->summary && older->row.pid == pid)
+            g_clear_pointer(&older->summary->graph, heap_graph_free);
+    }
+}
+
+static void end_snapshot(struct snapshots *snapshots, struct snapshot *snapshot,
+                         struct event_snapshot facts)
 {
     g_hash_table_remove(snapshots->open, GUINT_TO_POINTER(snapshot->row.pid));
-    snapshot->row.is_partial = is_partial || snapshot->graph->is_partial;
+    snapshot->row.facts = facts;
+    snapshot->row.facts.is_partial |= snapshot->graph->is_partial;
+    snapshot->row.is_too_big = snapshot->graph->is_too_big;
+    snapshot->keeps_graph = snapshots->recording->keeps_graphs;
     g_clear_pointer(&snapshots->reducer, g_thread_join);
-    if (snapshot->graph->nodes->len < LEAST_OBJECTS_FOR_A_THREAD)
+    if (snapshot->keeps_graph)
+        drop_older_graphs(snapshots, snapshot->row.pid);
+    if (snapshot->graph->ends->len < LEAST_OBJECTS_FOR_A_THREAD)
         reduce(snapshot);
     else
         snapshots->reducer = g_thread_new("heap", reduce, snapshot);
@@ -105,16 +78,14 @@ static void end_open_snapshots(struct snapshots *snapshots)
     g_autoptr(GList) open = g_hash_table_get_values(snapshots->open);
 
     for (GList *link = open; link; link = link->next)
-        end_snapshot(snapshots, link->data, true);
+        end_snapshot(snapshots, link->data, (struct event_snapshot){.is_partial = true});
 }
 
 static void begin_snapshot(struct snapshots *snapshots, const struct event *event)
 {
     struct snapshot snapshot = {
         {event->pid, event->time_ns, event->time_ns + snapshots->recording->log_wall_offset_ns},
-        heap_graph_new(),
-        g_array_new(false, false, sizeof(struct type_sums)),
-        g_string_chunk_new(1024)};
+        heap_graph_new(event->snapshot.room_bytes)};
 
     g_ptr_array_add(snapshots->all, g_memdup2(&snapshot, sizeof(snapshot)));
     g_hash_table_insert(snapshots->open, GUINT_TO_POINTER(event->pid),
@@ -126,29 +97,38 @@ void snapshots_consume(void *state, const struct event *event)
     struct snapshots *snapshots = state;
     struct snapshot *snapshot = g_hash_table_lookup(snapshots->open, GUINT_TO_POINTER(event->pid));
 
-    if (snapshot && event->kind == EVENT_SNAPSHOT_OBJECT)
-        heap_graph_add_event(snapshot->graph, &event->object);
-    else if (snapshot && event->kind == EVENT_SNAPSHOT_ROOT)
-        heap_graph_add_root(snapshot->graph, &event->root);
+    if (snapshot && event->kind == EVENT_SNAPSHOT_BEGIN)
+        end_snapshot(snapshots, snapshot, (struct event_snapshot){.is_partial = true});
+    else if (snapshot && event->kind == EVENT_SNAPSHOT_END)
+        end_snapshot(snapshots, snapshot, event->snapshot);
     else if (snapshot)
-        end_snapshot(snapshots, snapshot, event->kind == EVENT_SNAPSHOT_BEGIN || event->is_partial);
+        heap_graph_add(snapshot->graph, event);
     if (event->kind == EVENT_SNAPSHOT_BEGIN &&
         recording_keeps_time(snapshots->recording, event->time_ns))
         begin_snapshot(snapshots, event);
 }
 
-static const char **spell_path(struct report *report, const struct snapshot *snapshot,
-                               const struct root_path *path)
+/* Several of the log's types may have its name. */
+static void add_sums(struct snapshot_type *type, const struct type_sums *sums,
+                     const struct heap_summary *summary, struct report *report)
 {
-    const char **steps = arena_own(report->arena, g_new0(const char *, path->length + 2), g_free);
-    const struct type_sums *sums = (void *)snapshot->sums->data;
+    amount_add(&type->amount, sums->amount);
+    saturating_add(&type->retained_bytes, sums->retained_bytes);
+    type->pinned += sums->pinned;
+    type->paths = type->paths ? type->paths : ARENA_ROWS(report->arena, type_path);
+    for (size_t i = 0; i < PATHS_OF_A_TYPE && sums->paths[i] != NO_STEP; i++) {
+        struct type_path path = {path_spell(report, summary, sums->paths[i]),
+                                 path_text(report, summary, sums->paths[i]),
+                                 summary_step(summary, sums->paths[i])->objects};
 
-    steps[0] = name_table_intern(report->recording->names, path->root);
-    for (uint32_t i = 0; i < path->length; i++)
-        steps[i + 1] = path->types[i] == PATH_GAP
-                           ? "..."
-                           : name_table_type(report->names, sums[path->types[i]].type);
-    return steps;
+        g_array_append_val(type->paths, path);
+    }
+    rows_sort(type->paths, KEY(type_path, objects, LARGEST_FIRST));
+    g_array_set_size(type->paths, MIN(type->paths->len, PATHS_OF_A_TYPE));
+    FOR_EACH_ROW (struct type_path, path, type->paths)
+        path->percent = percent_of(path->objects, type->amount.count);
+    type->commonest = type->paths->len ? g_array_index(type->paths, struct type_path, 0)
+                                       : (struct type_path){path_spell(report, summary, NO_STEP)};
 }
 
 static struct snapshot_row tabulate_snapshot(const struct snapshot *snapshot, struct report *report)
@@ -156,8 +136,13 @@ static struct snapshot_row tabulate_snapshot(const struct snapshot *snapshot, st
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
     struct snapshot_row row = snapshot->row;
 
+    row.summary = snapshot->summary;
+    row.references = row.summary->references;
+    row.roots = row.summary->roots;
     row.types = ARENA_ROWS(report->arena, snapshot_type);
-    FOR_EACH_ROW (const struct type_sums, sums, snapshot->sums) {
+    row.retainers = retainers_of(report, row.summary, row.pid);
+    row.causes = causes_of(report, row.summary, row.pid);
+    FOR_EACH_ROW (const struct type_sums, sums, row.summary->types) {
         if (!filter_keeps_type(report->filter, sums->type))
             continue;
 
@@ -167,13 +152,7 @@ static struct snapshot_row tabulate_snapshot(const struct snapshot *snapshot, st
         type->pid = row.pid;
         type->start_ns = row.start_ns;
         amount_add(&row.total, sums->amount);
-        amount_add(&type->amount, sums->amount);
-        saturating_add(&type->retained_bytes, sums->retained_bytes);
-        if (sums->path.objects > type->path_objects) {
-            type->path_objects = sums->path.objects;
-            type->path = spell_path(report, snapshot, &sums->path);
-        }
-        type->path_percent = percent_of(type->path_objects, type->amount.count);
+        add_sums(type, sums, row.summary, report);
     }
     rows_sort(row.types, KEY(snapshot_type, amount, HEAVIEST_FIRST),
               KEY(snapshot_type, name, ALPHABETICAL));

@@ -28,6 +28,7 @@ class Timeline {
             this.pauseLane(),
             this.cpuLane(),
             ...poolLanes(source.startNs, this.stepNs, this.steps),
+            memoryLane(source.startNs, this.stepNs, this.steps),
         ].filter((lane) => lane.series.some((series) => series.values.some(Boolean)));
         this.cursor = -1;
         this.canvas = element("canvas", {

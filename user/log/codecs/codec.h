@@ -19,6 +19,7 @@
     ROW(timeline)                                                                                  \
     ROW(requests)                                                                                  \
     ROW(blocked)                                                                                   \
+    ROW(memory)                                                                                    \
     ROW(snapshots)                                                                                 \
     ROW(processes)                                                                                 \
     ROW(recording)                                                                                 \

@@ -1,6 +1,5 @@
 /* Heap snapshots, in Mono's records. A root is a slot in a region, which has its name and kind. */
 #include "codec.h"
-#include "heap_graph.h"
 #include "word_keys.h"
 
 #define MLPD_SNAPSHOT_BEGIN 0x06
@@ -12,6 +11,7 @@
 #define FIRST_VERSION_WITH_GENERATIONS 16
 #define REFERENCES_AT_A_TIME 1024
 #define SLOT_BYTES 8
+#define FULL_NOTES_BYTES (4U << 10)
 
 enum source {
     SOURCE_STACK = 1,
@@ -31,12 +31,15 @@ struct region {
 struct regions {
     GHashTable *written; /* a root's name -> the made-up slot of all such roots */
     GTree *read;         /* by their start */
+    GString *notes;      /* that are not written yet, which are too many for a record each */
+    struct event last_note;
 };
 
 static void *new_state(void)
 {
     struct regions regions = {g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                              g_tree_new_full(compare_words, NULL, NULL, g_free)};
+                              g_tree_new_full(compare_words, NULL, NULL, g_free),
+                              g_string_new(NULL)};
 
     return g_memdup2(&regions, sizeof(regions));
 }
@@ -47,15 +50,57 @@ static void free_state(void *state)
 
     g_hash_table_unref(regions->written);
     g_tree_unref(regions->read);
+    g_string_free(regions->notes, true);
     g_free(regions);
+}
+
+static void flush_notes(struct log_encoder *encoder)
+{
+    struct regions *state = encoder->state;
+
+    if (!state->notes->len)
+        return;
+
+    struct mlpd_buffer *buffer = encoder_buffer(encoder, &state->last_note);
+
+    extension_format_data("notes", state->notes->str, state->notes->len, encoder->text);
+    encoder_put_text(encoder, buffer, state->last_note.time_ns);
+    g_string_truncate(state->notes, 0);
+}
+
+static void write_note(struct log_encoder *encoder, const struct event *event)
+{
+    struct regions *state = encoder->state;
+    const struct event_note *note = &event->note;
+
+    if (note->text)
+        return;
+    if (event->pid != state->last_note.pid || note->address < state->last_note.note.address ||
+        state->notes->len >= FULL_NOTES_BYTES)
+        flush_notes(encoder);
+    mlpd_append_unsigned(state->notes, note->cause);
+    mlpd_append_unsigned(
+        state->notes,
+        (note->address - (state->notes->len > 1 ? state->last_note.note.address : 0)) >> 3);
+    mlpd_append_unsigned(state->notes, note->count);
+    mlpd_append_unsigned(state->notes, note->bytes);
+    state->last_note = *event;
+}
+
+/* In its snapshot's buffer, since the common one would come before the beginning. */
+static void write_field(struct log_encoder *encoder, const struct event *event)
+{
+    encoder_put_extension(encoder, encoder_buffer(encoder, event), event);
 }
 
 static void write_mark(struct log_encoder *encoder, const struct event *event)
 {
+    flush_notes(encoder);
+
     struct mlpd_buffer *buffer = encoder_buffer(encoder, event);
     bool is_end = event->kind == EVENT_SNAPSHOT_END;
 
-    if (is_end && event->is_partial)
+    if (is_end)
         encoder_put_extension(encoder, buffer, event);
     mlpd_begin(buffer, is_end ? MLPD_SNAPSHOT_END : MLPD_SNAPSHOT_BEGIN, event->time_ns);
 }
@@ -72,7 +117,7 @@ static void write_object(struct log_encoder *encoder, const struct event *event)
     mlpd_put_byte(buffer, 1); /* its generation: it has survived a full GC */
     mlpd_put_unsigned(buffer, object->reference_count);
     for (uint32_t i = 0; i < object->reference_count; i++) {
-        mlpd_put_unsigned(buffer, 0); /* the field's offset is not known */
+        mlpd_put_unsigned(buffer, object->fields ? object->fields[i] : 0); /* for its offset */
         mlpd_put_pointer(buffer, object->references[i] >> 3);
     }
 }
@@ -190,11 +235,13 @@ static void read_object(struct log_decoder *decoder)
     struct event event = decoder_event(decoder, EVENT_SNAPSHOT_OBJECT);
     struct event_object *object = &event.object;
     uint64_t references[REFERENCES_AT_A_TIME];
+    uint16_t fields[REFERENCES_AT_A_TIME];
 
     object->address = take_object(decoder);
     object->type = take_type(decoder);
     object->bytes = take_unsigned(decoder);
     object->references = references;
+    object->fields = decoder->mono ? NULL : fields;
     if (decoder->header->version >= FIRST_VERSION_WITH_GENERATIONS)
         take_byte(decoder);
     if (decoder_objects(decoder))
@@ -205,13 +252,35 @@ static void read_object(struct log_decoder *decoder)
     do {
         object->reference_count = (uint32_t)MIN(left, REFERENCES_AT_A_TIME);
         for (uint32_t i = 0; i < object->reference_count; i++) {
-            take_unsigned(decoder); /* the field's offset */
+            fields[i] = (uint16_t)take_unsigned(decoder);
             references[i] = take_object(decoder);
         }
         decoder_emit(decoder, &event);
         left -= object->reference_count;
         object->bytes = 0;
     } while (left && !decoder_has_failed(decoder));
+}
+
+static void read_notes(struct log_decoder *decoder, const struct event *first)
+{
+    size_t size = 0;
+    g_autofree uint8_t *data = extension_data(decoder->text, &size);
+    struct cursor bytes = cursor_over(data, size);
+    struct event event = *first;
+
+    for (event.note = (struct event_note){0}; cursor_left(&bytes);) {
+        uint64_t cause = cursor_uleb(&bytes);
+
+        event.note.address += cursor_uleb(&bytes) << 3;
+        event.note.count = (uint32_t)cursor_uleb(&bytes);
+        event.note.bytes = cursor_uleb(&bytes);
+        event.note.cause = (enum heap_cause)cause;
+        if (bytes.failed)
+            break;
+        if (cause < CAUSE_COUNT)
+            decoder_emit(decoder, &event);
+    }
+    decoder_require(decoder, !bytes.failed);
 }
 
 static void read_begin(struct log_decoder *decoder)
@@ -229,19 +298,27 @@ static void read_end(struct log_decoder *decoder)
 
     for (guint i = 0; early && i < early->len; i++)
         emit_root(decoder, g_array_index(early, struct mono_root, i));
-    event.is_partial = decoder->buffer.notes[EVENT_SNAPSHOT_END].is_partial;
-    decoder->buffer.notes[EVENT_SNAPSHOT_END].is_partial = false;
+    event.snapshot = decoder->buffer.notes[EVENT_SNAPSHOT_END].snapshot;
+    decoder->buffer.notes[EVENT_SNAPSHOT_END] = (struct event){0};
     decoder_emit(decoder, &event);
     if (objects)
         mono_objects_end_snapshot(objects);
 }
 
 const struct codec snapshots_codec = {
-    .kinds =
-        {{EVENT_SNAPSHOT_BEGIN, .write = write_mark},
-         {EVENT_SNAPSHOT_OBJECT, .write = write_object},
-         {EVENT_SNAPSHOT_ROOT, .write = write_root},
-         {EVENT_SNAPSHOT_END, {"shot", {FIELD("partial", is_partial)}}, write_mark, decoder_note}},
+    .kinds = {{EVENT_SNAPSHOT_BEGIN, .write = write_mark},
+              {EVENT_SNAPSHOT_OBJECT, .write = write_object},
+              {EVENT_SNAPSHOT_ROOT, .write = write_root},
+              {EVENT_SNAPSHOT_FIELD,
+               {"field", {FIELD("id", name.id), FIELD("name", name.text)}},
+               write_field},
+              {EVENT_SNAPSHOT_NOTE, {"notes"}, write_note, read_notes},
+              {EVENT_SNAPSHOT_END,
+               {"shot",
+                {FIELD("partial", snapshot.is_partial), FIELD("pause_ns", snapshot.pause_ns),
+                 FIELD("dead", snapshot.dead_count), FIELD("dead_bytes", snapshot.dead_bytes)}},
+               write_mark,
+               decoder_note}},
     .records = {{read_begin, MLPD_SNAPSHOT_BEGIN},
                 {read_end, MLPD_SNAPSHOT_END},
                 {read_object, MLPD_OBJECT},
@@ -250,4 +327,5 @@ const struct codec snapshots_codec = {
                 {read_region_end, MLPD_ROOT_REGION_END}},
     .new_state = new_state,
     .free_state = free_state,
+    .flush = flush_notes,
 };

@@ -2,20 +2,18 @@
 #include "coreclr/coreclr_managed.h"
 #include "eventpipe.h"
 #include "finders.h"
-#include "heap_dump.h"
+#include "gc_heap.h"
 #include "settings.h"
 
 #include <allocbpf/error.h>
 #include <allocbpf/hooks.h>
 
 #define AGENT "liballocbpf_coreclr.so"
-#define LATENCY_NO_GC_REGION 4 /* a GCLatencyMode */
 
 struct coreclr_runtime {
     struct runtime runtime;
     struct coreclr_byte_counters counters;
     struct coreclr_regions regions;
-    uint64_t latency_mode; /* its address */
 };
 
 /* libcoreclr.so, or the executable of a single-file program. */
@@ -88,10 +86,7 @@ static bool find_probes(struct runtime *runtime, GError **error)
     if ((runtime->modes & (MODE_ASYNC | MODE_LIFETIME)) == MODE_ASYNC)
         coreclr_add_move_probe(&code, &self->regions);
     runtime->has_counters = coreclr_byte_counters_find(&code, &self->counters);
-    self->latency_mode =
-        collector.module->bias + coreclr_collector_global(&collector, HEAP_LATENCY_MODE);
-    return !(runtime->modes & MODE_SNAPSHOT) || self->latency_mode != collector.module->bias ||
-           fail(error, ERROR_FAILED, "its GC's latency mode was not found");
+    return true;
 }
 
 static bool read_counters(const struct runtime *runtime, GArray *threads, uint64_t *total)
@@ -122,23 +117,6 @@ static bool find_heap_tables(struct runtime *runtime, struct heap_tables *tables
 
     *tables = regions->tables;
     return are_found;
-}
-
-/* After a GC in such a region, GC.EndNoGCRegion fails. */
-static struct heap_stream *open_heap(const struct runtime *runtime, const struct heap_sink *sink,
-                                     uint64_t most_bytes, GError **error)
-{
-    uint64_t address = ((const struct coreclr_runtime *)runtime)->latency_mode;
-    uint32_t mode;
-
-    /* Memory that cannot be read is of a process that has ended, which the socket will tell. */
-    if (!process_read(runtime->process, address, &mode, sizeof(mode)) ||
-        mode != LATENCY_NO_GC_REGION)
-        return coreclr_open_heap(runtime, sink, most_bytes, error);
-    fail(error, ERROR_FAILED,
-         "it is in a no-GC region, which a snapshot's GC would end.\nTry again after it "
-         "has called GC.EndNoGCRegion.");
-    return NULL;
 }
 
 static char *why_no_agent(const struct runtime *runtime)
@@ -180,7 +158,7 @@ const struct runtime_ops coreclr_runtime_ops = {
     .check_liveness = check_liveness,
     .relocate = relocate,
     .find_heap_tables = find_heap_tables,
-    .open_heap = open_heap,
+    .open_heap = coreclr_open_heap,
     .open_events = coreclr_open_events,
     .check_channel = eventpipe_check,
     .prepare_launch = keep_inline_trees,

@@ -9,7 +9,6 @@
 
 #define ANSWER_NS (10 * NS_PER_S)
 #define FINISH_NS (10 * NS_PER_S)
-#define BUFFER_MB 256
 
 struct session {
     struct event_stream stream;
@@ -45,8 +44,7 @@ struct event_stream *coreclr_open_events(const struct runtime *runtime, const ch
 {
     static const struct event_stream_ops ops = {read_stream, finish, free_session,
                                                 "System.Diagnostics.Tracing."};
-    const struct eventpipe_options options = {source, UINT64_MAX, BUFFER_MB, sink,
-                                              "use --window marker"};
+    const struct eventpipe_options options = {source, sink, "use --window marker"};
     struct session session = {{&ops}, .pid = process_pid(runtime->process)};
     uint64_t end_ns = now_ns() + ANSWER_NS;
 

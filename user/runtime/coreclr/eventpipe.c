@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define BUFFER_MB 256 /* the most that the runtime holds for us; it takes them as needed */
 #define MAGIC "DOTNET_IPC_V1"
 #define HEADER_BYTES 20
 #define REPLY_OK 0x00ff
@@ -62,11 +63,11 @@ static bool ask_to_trace(int fd, enum command command, const struct eventpipe_op
     glong units = 0;
     g_autofree gunichar2 *name = g_utf8_to_utf16(options->provider, -1, NULL, &units, NULL);
 
-    put(payload, options->buffer_mb, 4);
+    put(payload, BUFFER_MB, 4);
     put(payload, FORMAT_NETTRACE, 4);
     put(payload, 0, command == COLLECT_TRACING_3 ? 2 : 1); /* no rundown, and no stacks */
     put(payload, 1, 4);                                    /* providers */
-    put(payload, options->keywords, 8);
+    put(payload, UINT64_MAX, 8);
     put(payload, LEVEL_VERBOSE, 4);
     put(payload, (uint64_t)units + 1, 4);
     for (glong i = 0; name && i <= units; i++)
@@ -88,9 +89,9 @@ bool eventpipe_check(const struct runtime *runtime, GError **error)
 {
     g_autofree char *path = diagnostics_socket_path(runtime->process);
     int fd = process_open_path(runtime->process, path, false);
-    bool is_usable = (fd >= 0 && !faccessat(fd, "", W_OK, AT_EACCESS | AT_EMPTY_PATH)) ||
-                     diagnostics_socket_fail(runtime->process, path,
-                                             "do without --heap-shot and --window NAME", error);
+    bool is_usable =
+        (fd >= 0 && !faccessat(fd, "", W_OK, AT_EACCESS | AT_EMPTY_PATH)) ||
+        diagnostics_socket_fail(runtime->process, path, "do without --window NAME", error);
 
     close_if_open(fd);
     return is_usable && check_running(runtime->process, error);

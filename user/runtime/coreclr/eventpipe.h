@@ -3,14 +3,10 @@
 
 #include "runtime.h"
 
-#define EVENTPIPE_MAX_BUFFER_MB 4095 /* the runtime cuts any request to 32 bits of bytes */
-
 struct eventpipe;
 
 struct eventpipe_options {
     const char *provider;
-    uint64_t keywords;
-    uint32_t buffer_mb; /* the most that the runtime holds for us; it takes them as needed */
     struct program_event_sink sink;
     const char *alternative; /* ends the advice in an error */
 };

@@ -6,10 +6,12 @@
 
 #define MAX_SMALL_OBJECT_BYTES 8000
 
-/* Globals, by their addresses in the process. */
+/* Globals, by their addresses in the file. */
 struct sgen_tables {
     uint64_t block_iterator; /* a pointer to a function, which is set as the runtime starts */
     uint64_t large_objects, complex_descriptors, roots;
+    uint64_t nursery, free_fragments, is_world_stopped;
+    uint64_t finalizer_queues[2];
     bool are_large_linked; /* else in an array list */
 };
 
@@ -24,7 +26,7 @@ bool mono_add_gc_probes(const struct runtime_code *code, GError **error);
  * bytes that they leave out. Returns false if it cannot. */
 bool mono_byte_counters_find(const struct runtime_code *code, struct mono_byte_counters *counters);
 
-bool sgen_find_tables(const struct runtime_code *code, struct sgen_tables *tables, GError **error);
+bool sgen_find_tables(struct program *program, struct sgen_tables *tables, GError **error);
 /* The array list of blocks, from their iterator; or 0. Both are addresses in the file. */
 uint64_t sgen_find_blocks(struct program *program, uint64_t iterator);
 

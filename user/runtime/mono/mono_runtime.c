@@ -1,8 +1,9 @@
 /* Mono with SGen, as an executable or as libmonosgen: its row in the registry. */
+#include "finders.h"
 #include "mono/mono_managed.h"
 #include "mono/mono_names.h"
 #include "sgen_heap.h"
-#include "sgen_walk.h"
+#include "sgen_reader.h"
 
 #include <allocbpf/error.h>
 
@@ -13,7 +14,6 @@ struct mono_runtime {
     struct runtime runtime;
     struct mono_byte_counters counters;
     struct mono_view view;
-    struct sgen_tables tables;
 };
 
 static const struct module *find_module(struct process *process)
@@ -83,8 +83,9 @@ static bool find_probes(struct runtime *runtime, GError **error)
 
     if (!mono_add_alloc_probes(&code, &self->counters.thread, error) ||
         !mono_add_gc_probes(&code, error) || !runtime_run_finders(code, error) ||
-        (runtime->modes & MODE_SNAPSHOT && !sgen_find_tables(&code, &self->tables, error)) ||
-        (runtime->modes & (MODE_LIFETIME | MODE_SNAPSHOT) && !sgen_add_hold_probe(&code, error)))
+        (runtime->modes & MODE_SNAPSHOT &&
+         !sgen_find_tables(program, &(struct sgen_tables){0}, error)) ||
+        (runtime->modes & MODE_LIFETIME && !sgen_add_hold_probe(&code, error)))
         return false;
     runtime->large_object_bytes = MAX_SMALL_OBJECT_BYTES + 1;
     runtime->oldest_generation = SGEN_OLD_GENERATION;
@@ -112,12 +113,9 @@ static bool read_counters(const struct runtime *runtime, GArray *threads, uint64
     return mono_byte_counters_read(&self->counters, runtime->process, threads, total);
 }
 
-static bool walk_heap(struct runtime *runtime, const struct heap_moment *moment,
-                      const struct heap_sink *sink)
+static struct heap_reader *open_heap(const struct runtime *runtime, GError **error)
 {
-    const struct mono_runtime *self = (const struct mono_runtime *)runtime;
-
-    return sgen_walk(&self->view, &self->tables, moment, sink);
+    return sgen_open_heap(&((const struct mono_runtime *)runtime)->view, error);
 }
 
 static char **append_to(char **environment, const char *variable, const char *separator,
@@ -148,7 +146,7 @@ const struct runtime_ops mono_runtime_ops = {
     .find_probes = find_probes,
     .read_counters = read_counters,
     .check_liveness = sgen_check_liveness,
-    .walk_heap = walk_heap,
+    .open_heap = open_heap,
     .prepare_exact_launch = turn_off_managed_allocators,
     .agent = "libmono-profiler-allocbpf.so",
     .prepare_calls_launch = prepare_calls_launch,

@@ -1,6 +1,5 @@
 /* In the middle of a collection, the heap shows what lives and where it goes. The collector waits
  * there for the recorder to look. See docs/internals/lifetimes.md. */
-#include "collector.bpf.h"
 #include "heap_hold_records.h"
 #include "hold.bpf.h"
 
@@ -41,10 +40,8 @@ int on_heap(void *registers)
     __u64 cookie = bpf_get_attach_cookie(registers);
     volatile struct heap_hold *hold = &holds[target_of(cookie)];
     const struct probe_point *point = point_of(cookie);
-    const struct collector_state *collector = collector_of(cookie);
 
-    if (!point || !collector ||
-        (hold->only_generation && collector->running != 1ULL << hold->only_generation % 32))
+    if (!point)
         return 0;
 
     struct heap_record record = {

@@ -22,5 +22,4 @@ struct heap_hold {
     __u64 progress_ns; /* when it last got on with an answer */
     __u64 patience_ns; /* how long the collector waits without that */
     __u64 wants_moves;
-    __u64 only_generation; /* the only one whose GCs wait, or 0 for all */
 };

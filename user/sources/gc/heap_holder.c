@@ -8,13 +8,12 @@ void *heap_holder_open(void)
 }
 
 void heap_holder_init(struct heap_holder *holder, const struct source_state *state,
-                      uint64_t patience_ns, uint32_t only_generation)
+                      uint64_t patience_ns)
 {
     const struct heap_hold_bpf *program = state->source->program;
 
     holder->shared = &program->bss->holds[state->target->index];
-    *holder->shared =
-        (struct heap_hold){.patience_ns = patience_ns, .only_generation = only_generation};
+    *holder->shared = (struct heap_hold){.patience_ns = patience_ns};
 }
 
 bool heap_holder_is_held(void *pointer)

@@ -12,9 +12,9 @@ struct heap_holder {
 /* The `open` of such a source. */
 void *heap_holder_open(void);
 
-/* Before PROBE_HEAP is armed. The last two are as in struct heap_hold. */
+/* Before PROBE_HEAP is armed. `patience_ns` is as in struct heap_hold. */
 void heap_holder_init(struct heap_holder *holder, const struct source_state *state,
-                      uint64_t patience_ns, uint32_t only_generation);
+                      uint64_t patience_ns);
 
 /* Tells the GC that we are getting on, and returns whether it still waits. */
 bool heap_holder_is_held(void *holder);

@@ -1,19 +1,49 @@
-/* Heap snapshots. One runtime's GC waits in a probe while we walk its heap; the other streams them
- * itself. See docs/internals/snapshots.md. */
-#include "snapshot_stream.h"
+/* Heap snapshots: which are due, and writing them one after another. See
+ * docs/internals/snapshots.md. */
+#include "control_file.h"
+#include "full_gc_records.h"
+#include "memory/memory_room.h"
+#include "memory_share.h"
+#include "snapshot_job.h"
+#include "source.h"
 
-#define PATIENCE_NS NS_PER_S
-#define WALK_RANKS 16 /* a walk cannot wait for a larger share of memory */
+#include <allocbpf/error.h>
+#include <full_gc.skel.h>
 
-struct heap_source_state {
-    struct heap_state heap;
-    struct snapshot_stream stream;
+#define MAX_PENDING 4
+#define SHARE_RANKS 16
+#define LAST_WAIT_NS (10 * NS_PER_S) /* once the recording has been told to stop */
+#define SLOW_START_NS (10 * NS_PER_S)
+
+/* For all of a recording's targets. */
+struct snapshot_plan {
+    int64_t counter;
+    struct control_file file; /* none without a path */
+    struct memory_bpf *gauge; /* from when the first target is armed */
 };
 
-static bool is_walked(const struct heap_state *state)
-{
-    return state->base.runtime->ops->walk_heap;
-}
+struct pending {
+    struct snapshot_job *job;
+    struct memory_share *share;
+    bool was_asked;
+};
+
+struct heap_state {
+    struct source_state base;
+    struct snapshot_plan *plan;
+    volatile struct full_gc_target *shared;
+    bool is_armed;
+
+    uint64_t requests; /* the source's, as far as they are known here */
+    bool is_asked;     /* for one that has not begun */
+    unsigned skipped;  /* full GCs */
+    char *refusal;     /* the last, so as not to repeat it */
+
+    GQueue pending; /* struct pending, the oldest first */
+    guint write_source;
+};
+
+SOURCE_PROGRAM(full_gc_bpf)
 
 static void setup(struct source *source)
 {
@@ -33,108 +63,193 @@ static void clear(struct source *source)
 
 static bool arm(void *pointer, GError **error)
 {
-    struct heap_source_state *self = pointer;
-    struct heap_state *state = &self->heap;
+    struct heap_state *state = pointer;
+    struct full_gc_bpf *program = state->base.source->program;
+    const struct snapshot_times *times = &state->base.context->config->snapshot_times;
 
     state->plan = state->base.source->shared;
+    state->shared = &program->bss->targets[state->base.target->index];
+    *state->shared = (struct full_gc_target){state->base.runtime->oldest_generation};
     state->is_armed = true;
     state->requests = state->base.source->requests;
-    state->due.is_asked = !state->base.context->config->snapshot_times.has_counter;
-    self->stream.state = state;
-    self->stream.full_collections = g_array_new(false, false, sizeof(uint64_t));
-    heap_holder_init(&state->holder, &state->base, PATIENCE_NS,
-                     state->base.runtime->oldest_generation);
+    state->is_asked = !times->has_counter;
     return (state->plan->gauge || (state->plan->gauge = memory_gauge_new(error))) &&
-           (!is_walked(state) || source_arm(&state->base, NULL, 1U << PROBE_HEAP, error));
+           (!(times->counter || times->control_path) ||
+            source_arm(&state->base, program->progs.on_gc_step, 1U << PROBE_GC, error));
 }
 
-static void walk(struct heap_state *state, const struct heap_record *record)
+static void update_plan(const struct heap_state *state)
 {
-    heap_write_the_rest(state); /* so that only one takes memory */
+    struct snapshot_plan *plan = state->plan;
+    g_autofree char *warning =
+        plan->file.path ? control_file_look(&plan->file, &plan->counter) : NULL;
 
-    struct memory_share *share = memory_share_take(WALK_RANKS, 0);
+    if (!warning)
+        return;
+    g_message("%s", warning);
+    source_note(state->base.context, NULL, EVENT_WARNING, "%s", warning);
+}
 
-    if (!share) {
-        heap_give_up(state,
-                     "too many others are being taken on this machine. Try again after them.");
+static void note_served(const struct heap_state *state, bool was_asked)
+{
+    state->base.source->is_done |=
+        was_asked && config_ends_with_a_snapshot(state->base.context->config);
+}
+
+static void give_up(struct heap_state *state, const char *cause, bool was_asked)
+{
+    g_autofree char *reason = g_strdelimit(g_strdup(cause), "\n", ' ');
+
+    if (g_strcmp0(state->refusal, reason) != 0)
+        source_warn(&state->base, "a snapshot could not be taken: %s", reason);
+    g_free(state->refusal);
+    state->refusal = g_steal_pointer(&reason);
+    state->base.source->has_failed = true;
+    note_served(state, was_asked);
+}
+
+static bool is_starting(const struct heap_state *state, uint64_t start_up_ns)
+{
+    return process_age_ns(state->base.target->process) < start_up_ns;
+}
+
+/* Our own limits include every one that we have in common with the target. With no reading, nothing
+ * fits. `hold` may be NULL. */
+static void start(struct heap_state *state, struct thread_hold *hold)
+{
+    const struct source_context *context = state->base.context;
+    struct pending pending = {.share = memory_share_take(SHARE_RANKS), .was_asked = !hold};
+    struct memory_room room = {0};
+
+    if (!pending.share) {
+        thread_hold_free(hold);
+        give_up(state, "too many others are being taken on this machine. Try again after them.",
+                pending.was_asked);
         return;
     }
-
-    struct runtime *runtime = state->base.runtime;
-    struct snapshot *snapshot = snapshot_new(state->base.pid, state->base.catalog, share);
-    struct heap_sink sink = snapshot_sink(snapshot, state->base.target->symbolizer);
-    struct heap_moment moment = {runtime->oldest_generation, .subject = record->subject};
-
-    heap_set_budget(state, snapshot);
-    snapshot->time_ns = record->header.time_ns;
-    snapshot->is_held = heap_holder_is_held;
-    snapshot->context = &state->holder;
-    if (sink.is_held(snapshot) && !runtime->ops->walk_heap(runtime, &moment, &sink))
-        snapshot->graph->is_partial = true;
-    sink.is_held(snapshot);
-    if (snapshot_is_too_big(snapshot)) {
-        heap_refuse_as_too_big(state, snapshot);
-        snapshot_free(snapshot);
-        return;
-    }
-    heap_begin_to_write(state, snapshot, state->due.is_asked);
-    state->due.is_asked = state->due.has_said_wait = false;
+    memory_gauge_read(state->plan->gauge, getpid(), &room, NULL);
+    pending.job = snapshot_job_start(&(struct job_options){
+        state->base.target->pid, state->base.target->start_ticks,
+        memory_share_of(pending.share, room.bytes), context->config->shows_strings,
+        context->is_launch && (hold || is_starting(state, START_UP_NS)), hold});
+    g_queue_push_tail(&state->pending, g_memdup2(&pending, sizeof(pending)));
 }
 
-static void answer(struct heap_state *state, const struct heap_record *record)
+static void drop_first(struct heap_state *state)
 {
-    state->holder.number = record->number;
-    heap_note_requests(state);
-    if (heap_count_full_gc(state) || state->due.is_asked)
-        walk(state, record);
-    state->holder.shared->answered = record->number;
+    g_autofree struct pending *first = g_queue_pop_head(&state->pending);
+
+    snapshot_job_free(first->job);
+    memory_share_free(first->share);
 }
 
+/* Of the first, which has been taken. Returns false once that is written. */
+static bool write_some(struct heap_state *state)
+{
+    const struct pending *first = g_queue_peek_head(&state->pending);
+    const struct job_result *result = snapshot_job_await(first->job, 0);
+    const struct event event = {
+        .pid = state->base.pid, .time_ns = result->time_ns, .snapshot.pause_ns = result->pause_ns};
+
+    if (snapshot_write_some(result->snapshot, &event, state->base.catalog, state->base.sink))
+        return true;
+    state->base.source->unfinished--;
+    state->base.source->has_failed |= snapshot_is_partial(result->snapshot);
+    note_served(state, first->was_asked);
+    g_clear_handle_id(&state->write_source, g_source_remove);
+    drop_first(state);
+    return false;
+}
+
+static gboolean on_idle(void *state)
+{
+    write_some(state);
+    return G_SOURCE_CONTINUE; /* until it is removed */
+}
+
+/* Begins to write the first, or drops it. Returns false if it has not ended by that time. */
+static bool collect(struct heap_state *state, uint64_t deadline_ns)
+{
+    const struct pending *first = g_queue_peek_head(&state->pending);
+    const struct job_result *result = snapshot_job_await(first->job, deadline_ns);
+
+    if (result && result->snapshot) {
+        state->write_source = g_idle_add_full(G_PRIORITY_DEFAULT, on_idle, state, NULL);
+        state->base.source->unfinished++;
+    } else if (result) {
+        if (first->was_asked && result->error->code == ERROR_STARTING &&
+            is_starting(state, SLOW_START_NS))
+            state->is_asked = true;
+        else
+            give_up(state, result->error->message, first->was_asked);
+        drop_first(state);
+    }
+    return result;
+}
+
+/* The GC's thread stops as soon as it leaves its probe. */
 static void consume(void *pointer, const struct record_header *record)
 {
-    struct heap_source_state *self = pointer;
+    struct heap_state *state = pointer;
 
-    if (record->kind == RECORD_HEAP && self->heap.is_armed)
-        answer(&self->heap, (const struct heap_record *)record);
-    else if (record->kind == RECORD_GC && !is_walked(&self->heap))
-        snapshot_stream_note_gc(&self->stream, (const struct gc_record *)record);
+    if (record->kind != RECORD_FULL_GC || !state->is_armed)
+        return;
+    update_plan(state);
+    if (state->plan->counter && state->pending.length < MAX_PENDING) {
+        struct thread_hold *hold = thread_hold_begin(state->base.target->pid);
+
+        state->shared->answered_ns = record->time_ns;
+        start(state, hold);
+    } else {
+        state->skipped += state->plan->counter != 0;
+    }
+    state->plan->counter -= state->plan->counter > 0;
+    state->shared->answered_ns = record->time_ns;
+}
+
+static void note_requests(struct heap_state *state)
+{
+    state->is_asked |= state->requests != state->base.source->requests;
+    state->requests = state->base.source->requests;
 }
 
 static void tick(void *pointer)
 {
-    struct heap_source_state *self = pointer;
-    struct heap_state *state = &self->heap;
-    const struct target *target = state->base.target;
+    struct heap_state *state = pointer;
 
-    heap_update_plan(state);
-    heap_note_requests(state);
-    if (!is_walked(state)) {
-        snapshot_stream_tick(&self->stream);
-    } else if (state->due.is_asked && !state->due.has_said_wait) {
-        g_message("waiting for the next full collection of %s (PID %d), since %s cannot "
-                  "be made to collect",
-                  target->name, target->pid, target->runtime->description);
-        state->due.has_said_wait = true;
+    update_plan(state);
+    note_requests(state);
+    while (state->pending.length && !state->write_source && collect(state, 0))
+        continue;
+    if (state->is_asked && !state->pending.length) {
+        state->is_asked = false;
+        start(state, NULL);
     }
 }
 
 static void flush(void *pointer, bool is_last)
 {
-    struct heap_source_state *self = pointer;
-    struct heap_state *state = &self->heap;
+    struct heap_state *state = pointer;
+    uint64_t deadline_ns = now_ns() + LAST_WAIT_NS;
 
     if (!is_last)
         return;
-    heap_note_requests(state);
-    if (!is_walked(state))
-        snapshot_stream_finish(&self->stream);
-    heap_write_the_rest(state);
-    if (state->due.is_asked)
-        heap_give_up(state, "%s",
-                     is_walked(state)
-                         ? "the recording ended before its next full collection. Record for "
-                           "longer, or have the program call GC.Collect."
-                         : "the recording ended first. Record for longer.");
+    note_requests(state);
+    while (state->pending.length) {
+        if (state->write_source) {
+            write_some(state);
+        } else if (!collect(state, deadline_ns)) {
+            state->is_asked = true;
+            drop_first(state);
+        }
+    }
+    if (state->is_asked)
+        give_up(state, "the recording ended first. Record for longer.", true);
+    if (state->skipped)
+        source_warn(&state->base,
+                    "%u of its full collections got no snapshot, since they came faster than "
+                    "those could be taken.",
+                    state->skipped);
 }
 
 static void disarm(void *pointer)
@@ -142,24 +257,21 @@ static void disarm(void *pointer)
     struct heap_state *state = pointer;
 
     state->is_armed = false;
-    heap_holder_let_go(&state->holder);
+    state->shared->answered_ns = UINT64_MAX;
 }
 
-static void release(void *pointer)
+static void release(void *state)
 {
-    struct heap_source_state *self = pointer;
-
-    g_array_unref(self->stream.full_collections);
-    g_free(self->heap.refusal);
+    g_free(((struct heap_state *)state)->refusal);
 }
 
 const struct source_ops heap_source = {
     .modes = MODE_SNAPSHOT,
-    .open = heap_holder_open,
+    .open = open_program,
     .shared_bytes = sizeof(struct snapshot_plan),
     .setup = setup,
     .clear = clear,
-    .state_bytes = sizeof(struct heap_source_state),
+    .state_bytes = sizeof(struct heap_state),
     .arm = arm,
     .consume = consume,
     .tick = tick,

@@ -6,10 +6,9 @@
 #include <unistd.h>
 
 /* Only the initial user namespace may load BPF, so every allocbpf finds the same inode here, in any
- * container. A byte of it stands for each share, and for each process. Locks end with their holder.
+ * container. A byte of it stands for each share. Locks end with their holder.
  */
 #define COMMON_FILE "/proc/self/ns/user"
-#define FIRST_PROCESS_BYTE 64
 
 struct memory_share {
     int fd;
@@ -33,15 +32,13 @@ static bool take_byte(int fd, off_t byte)
     return false;
 }
 
-struct memory_share *memory_share_take(unsigned ranks, uint32_t machine_pid)
+struct memory_share *memory_share_take(unsigned ranks)
 {
     struct memory_share share = {open(COMMON_FILE, O_RDONLY | O_CLOEXEC)};
 
-    if (!machine_pid || take_byte(share.fd, FIRST_PROCESS_BYTE + (off_t)machine_pid)) {
-        for (; share.rank < MIN(ranks, FIRST_PROCESS_BYTE - 1); share.rank++) {
-            if (take_byte(share.fd, share.rank))
-                return g_memdup2(&share, sizeof(share));
-        }
+    for (; share.rank < ranks; share.rank++) {
+        if (take_byte(share.fd, share.rank))
+            return g_memdup2(&share, sizeof(share));
     }
     close_if_open(share.fd);
     return NULL;

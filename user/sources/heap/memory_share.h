@@ -6,10 +6,9 @@
 
 struct memory_share;
 
-/* Takes the largest share that is free, among the first `ranks`. With a PID from the initial
- * namespace, it also keeps every other such share off that process. The caller owns the result,
- * which is NULL if it must wait. */
-struct memory_share *memory_share_take(unsigned ranks, uint32_t machine_pid);
+/* Takes the largest share that is free, among the first `ranks`. The caller owns the result, which
+ * is NULL if there is none. */
+struct memory_share *memory_share_take(unsigned ranks);
 void memory_share_free(struct memory_share *share);
 
 uint64_t memory_share_of(const struct memory_share *share, uint64_t room_bytes);

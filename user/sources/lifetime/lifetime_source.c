@@ -34,7 +34,7 @@ static bool arm(void *pointer, GError **error)
     bool is_exact = state->base.modes & MODE_EXACT;
 
     state->pauses = 1;
-    heap_holder_init(&state->holder, &state->base, is_exact ? EXACT_PATIENCE_NS : PATIENCE_NS, 0);
+    heap_holder_init(&state->holder, &state->base, is_exact ? EXACT_PATIENCE_NS : PATIENCE_NS);
     if (!source_arm(&state->base, NULL, 1U << PROBE_HEAP, error))
         return false;
     state->tracker = object_tracker_new(

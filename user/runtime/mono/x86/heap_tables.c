@@ -7,7 +7,7 @@
 #define MAX_LOOKUP_BYTES 128
 
 /* The function behind mono_gc_register_root loops over the tables: it takes the address of the
- * first, and from that makes the address of their end. */
+ * first, and then that of their end, or where the loop is unrolled that of the second. */
 static uint64_t find_roots(struct program *program)
 {
     const struct function *exported = program_export(program, "mono_gc_register_root"),
@@ -21,7 +21,8 @@ static uint64_t find_roots(struct program *program)
 
         if (inner->code[i].opcode != OP_LEA || !value_is_constant(address))
             continue;
-        if ((uint64_t)address.offset == previous + ROOT_TABLES * sizeof(struct hash_table))
+        if ((uint64_t)address.offset == previous + ROOT_TABLES * sizeof(struct hash_table) ||
+            (uint64_t)address.offset == previous + sizeof(struct hash_table))
             return previous;
         previous = (uint64_t)address.offset;
     }
@@ -59,34 +60,72 @@ static uint64_t find_complex_descriptors(struct program *program, const struct f
     return 0;
 }
 
-/* mono_gc_walk_heap takes its callback's address, and in the end calls the major collector's
- * iterator through a pointer, and then that of the large objects. */
-bool sgen_find_tables(const struct runtime_code *code, struct sgen_tables *tables, GError **error)
+/* The first global that it reads or takes the address of. */
+static uint64_t first_global(const struct function *function)
 {
-    struct program *program = code->program;
-    const struct function *walk = program_export(program, "mono_gc_walk_heap");
-    uint64_t bias = code->module->bias, callback = 0, iterator = 0, large = 0;
+    uint64_t global = 0;
+
+    for (size_t i = 0; function && i < function->count && !global; i++)
+        global = x86_global(&function->code[i].second);
+    return global;
+}
+
+/* mono_gc_pending_finalizers calls one function, which takes the addresses of both queues. */
+static void find_finalizer_queues(struct program *program, struct sgen_tables *tables)
+{
+    const struct function *exported = program_export(program, "mono_gc_pending_finalizers"),
+                          *inner = NULL;
+    size_t found = 0;
+
+    for (size_t i = 0; exported && i < exported->count && !inner; i++)
+        inner = program_callee(program, &exported->code[i]);
+    for (size_t i = 0; inner && i < inner->count && found < G_N_ELEMENTS(tables->finalizer_queues);
+         i++) {
+        if (inner->code[i].opcode == OP_LEA && x86_global(&inner->code[i].second))
+            tables->finalizer_queues[found++] = x86_global(&inner->code[i].second);
+    }
+}
+
+/* mono_gc_walk_heap clears the nursery's free fragments and scans it, calls the major collector's
+ * iterator through a pointer, and then that of the large objects. Returns its callback. */
+static const struct function *read_walk(struct program *program, struct sgen_tables *tables)
+{
+    const struct function *walk = program_export(program, "mono_gc_walk_heap"), *callback = NULL;
     size_t size = 0;
 
-    for (size_t i = 0; walk && i < walk->count && !large; i++) {
+    for (size_t i = 0; walk && i < walk->count && !tables->large_objects; i++) {
         const struct instruction *instruction = &walk->code[i];
         struct value pointer = program_address(program, walk, i, &instruction->first);
+        uint64_t global = instruction->opcode == OP_LEA ? x86_global(&instruction->second) : 0;
 
-        if (instruction->opcode == OP_LEA && !callback)
-            callback = x86_global(&instruction->second);
-        else if (instruction->opcode == OP_CALL && iterator)
-            large = first_table(program, program_callee(program, instruction), &size);
-        else if (instruction->opcode == OP_CALL && !x86_target(instruction) &&
-                 value_is_constant(pointer))
-            iterator = (uint64_t)pointer.offset;
+        if (global && program_function(program, global))
+            callback = program_function(program, global);
+        else if (global && !tables->nursery)
+            tables->nursery = global;
+        if (instruction->opcode != OP_CALL)
+            continue;
+        if (!tables->free_fragments)
+            tables->free_fragments = first_global(program_callee(program, instruction));
+        else if (tables->block_iterator)
+            tables->large_objects =
+                first_table(program, program_callee(program, instruction), &size);
+        else if (!x86_target(instruction) && value_is_constant(pointer))
+            tables->block_iterator = (uint64_t)pointer.offset;
     }
+    tables->are_large_linked = size == sizeof(uint64_t);
+    return callback;
+}
 
-    uint64_t complex = find_complex_descriptors(program, program_function(program, callback));
-    uint64_t roots = find_roots(program);
-
-    *tables = (struct sgen_tables){bias + iterator, bias + large, bias + complex, bias + roots,
-                                   size == sizeof(uint64_t)};
-    return (large && complex && roots) ||
+bool sgen_find_tables(struct program *program, struct sgen_tables *tables, GError **error)
+{
+    *tables = (struct sgen_tables){
+        .roots = find_roots(program),
+        .is_world_stopped = program_first_global_read(
+            program, program_function_with_text(program, "Why are we stopping a stopped world?"))};
+    tables->complex_descriptors = find_complex_descriptors(program, read_walk(program, tables));
+    find_finalizer_queues(program, tables);
+    return (tables->large_objects && tables->complex_descriptors && tables->roots &&
+            tables->nursery && tables->is_world_stopped && tables->finalizer_queues[1]) ||
            fail(error, ERROR_FAILED, "the tables of its heap were not found");
 }
 

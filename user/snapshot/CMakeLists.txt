@@ -1,0 +1,1 @@
+add_layer(snapshot USES runtime event)
