@@ -1,57 +1,85 @@
-"""What a snapshot costs the target and allocbpf, on Heap.cs."""
+"""What a snapshot costs the target and the tool, on Leaks.cs, beside Microsoft's tools."""
 
 from __future__ import annotations
 
-import json
-import sys
+import statistics
 import time
 from pathlib import Path
 
-from harness import ALLOCBPF, Recording, Workload, peak_mb, run
-from runtimes import ONE_OF_EACH, Runtime, title
-from twins import INSTALLED, verdict
+from harness import ALLOCBPF, Word, Workload, peak_mb, report_of, run
+from microsoft_tools import tool
+from runtimes import Runtime, title
+from twins import MEASURED, check, print_head, print_row, verdict
 
 TIMED = "/usr/bin/time", "-f", "%M"
+TREE_NODES = 100
+TREE_MB = 0.0224
+TURNS = 3
 
 
-def measure(runtime: Runtime, work: Path, objects: int) -> list[str]:
-    log = work / "heap.mlpd"
-    with Workload(*runtime.command(work, "Heap")) as heap:
-        heap.ask(f"keep {objects // 2}")
-        heap.ask("collect 2")
-        Path(f"/proc/{heap.pid}/clear_refs").write_text("5")  # the peak starts anew
-        with Recording(log, "-p", heap.pid, "--gc", "-f", "json") as recording:
-            heap.ask("collect")
-            plain = json.loads(recording.stop().stdout)["pause_summary"]["max_ns"]
-        before = peak_mb(heap.pid)
-        with Recording(log, "-p", heap.pid, "--heap-shot") as recording:
-            if runtime.kind == "Mono":
-                heap.ask("collect")
-            recording.finish()
-        more = peak_mb(heap.pid) - before
+def commands(runtime: Runtime, pid: int, output: Path) -> dict[str, list[Word]]:
+    own: dict[str, list[Word]] = {"allocbpf": [ALLOCBPF, "-p", pid, "--heap-shot", "-o", output]}
+    if runtime.kind == "Mono":
+        return own
+    collect: list[Word] = ["collect", "-p", pid, "-o", output]
+    return own | {
+        "dotnet-dump": [*tool("dotnet-dump"), *collect, "--type", "Heap"],
+        "dotnet-gcdump": [*tool("dotnet-gcdump"), *collect, "--timeout", 600],
+    }
+
+
+def measure(
+    leaks: Workload, command: list[Word], folder: Path
+) -> tuple[float, float, float, float]:
+    """The target's longest stall and its growth, and the tool's time and memory."""
+    for output in folder.iterdir():
+        output.unlink()
+    Path(f"/proc/{leaks.pid}/clear_refs").write_text("5")  # the peak starts anew
+    before = peak_mb(leaks.pid)
+    leaks.ask("stall")
     started = time.monotonic()
-    result = run(*TIMED, ALLOCBPF, "report", log, "-f", "json")
-    seconds, megabytes = time.monotonic() - started, int(result.stderr.split()[-1]) * 1024 / 1e6
-    report = json.loads(result.stdout)
-    counts = {row["name"]: row["count"] for row in report["heap"][0]["types"]}
-    if counts["Stock.Item"] + counts["Stock.Tag"] != objects or report["warnings"]:
-        sys.exit("the report is wrong")
-    pause = report["pause_summary"]["max_ns"]
-    return [
-        f"{pause / 1e9:.2f} s",
-        f"{pause / plain:.1f}",
-        f"{more:.0f} MB on {before:.0f}",
-        f"{log.stat().st_size / 1e6:.0f} MB",
-        f"{seconds:.1f} s, {megabytes:.0f} MB",
-        f"{verdict(seconds, 10)}; {verdict(megabytes, 500)}" if objects == 5_000_000 else "",
-    ]
+    result = run(*TIMED, *command, timeout=None)
+    seconds = time.monotonic() - started
+    check(not result.returncode, result.stderr)
+    stall = leaks.ask("stall")
+    while not stall.isdigit():  # createdump writes to the target's output
+        stall = leaks.hear()
+    stall_ms, own_kb = int(stall) / 1e6, int(result.stderr.split()[-1])
+    return stall_ms, peak_mb(leaks.pid) - before, seconds, own_kb * 1024 / 1e6
+
+
+def print_costs_on(runtime: Runtime, work: Path, megabytes: int) -> None:
+    trees, folder = round(megabytes / TREE_MB), work / "heaps"
+    folder.mkdir(exist_ok=True)
+    with Workload(*runtime.command(work, "Leaks")) as leaks:
+        leaks.ask(f"trees {trees}")
+        leaks.ask("watch")
+        full_ms = statistics.median(int(leaks.ask("collect")) / 1e6 for _ in range(TURNS))
+        for name, command in commands(runtime, leaks.pid, folder / "heap.mlpd").items():
+            turns = [
+                measure(leaks, command, folder) for _ in range(TURNS if name == "allocbpf" else 1)
+            ]
+            stall_ms, more, seconds, own = (float(statistics.median(one)) for one in zip(*turns))
+            (output,), verdicts = folder.iterdir(), ""
+            if name == "allocbpf":
+                counts = {
+                    row["name"]: row["count"] for row in report_of(output)["heap"][0]["types"]
+                }
+                check(counts["Shop.Node"] == trees * TREE_NODES, counts)
+                limits = (stall_ms / full_ms, 0.5), (more, 10), (own / megabytes, 1.5)
+                verdicts = "; ".join(verdict(*pair) for pair in limits)
+            print_row(
+                *(title(runtime), f"{megabytes:,} MB", name, f"{stall_ms:,.0f} ms"),
+                *(f"{stall_ms / full_ms:.2f}", f"{more:,.0f} MB", f"{seconds:.1f} s"),
+                *(f"{own:,.0f} MB", f"{output.stat().st_size / 1e6:,.0f} MB", verdicts),
+            )
 
 
 def print_costs(work: Path) -> None:
-    print("\n| Runtime | Objects | Pause | Over a full collection's ", end="")
-    print("| The target's memory | Log | `report` | Target |")
-    print("|---|---|---|---|---|---|---|---|")
-    for runtime in [runtime for runtime in ONE_OF_EACH if runtime in INSTALLED]:
-        for millions in 5, 30:
-            cells = measure(runtime, work, millions * 1_000_000)
-            print(f"| {title(runtime)} | {millions} million | {' | '.join(cells)} |", flush=True)
+    print_head(
+        *("Runtime", "Heap", "Tool", "Pause", "Over a full collection", "The target grows"),
+        *("Time", "Own memory", "File", "Targets"),
+    )
+    for runtime in MEASURED:
+        for megabytes in 200, 2000:
+            print_costs_on(runtime, work, megabytes)
