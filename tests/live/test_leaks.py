@@ -143,6 +143,17 @@ def test_where_the_memory_is(runtime, leaks, log):
         assert used == pytest.approx(heap_bytes, rel=0.02)
 
 
+@pytest.mark.long
+def test_a_native_leak_in_a_launch(runtime, programs, log):
+    with Recording(log, "--native", "--", *runtime.command(programs, "Leaks")) as recording:
+        recording.hear()
+        leaked = int(recording.ask("small 3000"))
+        recording.finish()
+    stacks = stacks_of(log, "--metric", "native", "--method", "Leaks.LeakNative")
+
+    assert sum(stacks.values()) == pytest.approx(leaked, rel=0.2)
+
+
 @pytest.mark.long_on("Mono")
 @pytest.mark.parametrize("blocks", ["small", pytest.param("large", marks=pytest.mark.long)])
 def test_a_native_leak_has_its_method_and_its_size(leaks, log, blocks):

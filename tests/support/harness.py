@@ -109,7 +109,7 @@ class Recording(Child):
         line = self.stderr.readline()
         if not line.startswith("allocbpf: recording"):
             self.process.kill()
-            raise RuntimeError(line + self.stderr.read())
+            raise RuntimeError(line + self.finish().stderr)  # a command may outlive it
 
     @contextlib.contextmanager
     def suspended(self) -> Iterator[None]:

@@ -95,6 +95,11 @@ void glibc_heap_free(struct glibc_heap *heap)
     g_free(heap);
 }
 
+bool glibc_heap_is_found(const struct glibc_heap *heap)
+{
+    return heap->main_arena;
+}
+
 /* Returns false if it has changed meanwhile. */
 static bool add_bin(const struct process *process, uint64_t bin, uint64_t *bytes, uint64_t *left)
 {

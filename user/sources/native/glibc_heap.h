@@ -9,6 +9,8 @@ struct glibc_heap;
 struct glibc_heap *glibc_heap_new(struct process *process, const struct module *libc);
 void glibc_heap_free(struct glibc_heap *heap);
 
+bool glibc_heap_is_found(const struct glibc_heap *heap);
+
 /* The bytes of all blocks that are in use, but for those with a mapping of their own. Returns false
  * if its arenas were not found, or kept changing. */
 bool glibc_heap_used_bytes(const struct glibc_heap *heap, uint64_t *bytes);

@@ -8,12 +8,14 @@
 #include <native.skel.h>
 
 #define REST_PER_REPORT 200
+#define MAX_SEARCHES 3
 
 struct native_state {
     struct source_state base;
     GArray *probes;
     struct native_pacer *pacer;
     struct glibc_heap *heap;
+    unsigned searches; /* for it, after the first */
     struct block_book *book;
 
     bool has_first;
@@ -45,11 +47,25 @@ static void warn_of_other_allocator(const struct source_state *state, const stru
     }
 }
 
+/* A launched Mono has its runtime before its C library. */
+static bool check_process(const struct record_config *config G_GNUC_UNUSED, struct process *process,
+                          GError **error)
+{
+    return process_module_exporting(process, "fork") ||
+           fail(error, ERROR_FAILED,
+                "it has loaded no C library, whose malloc --native watches.\nLeave that out.");
+}
+
+static const struct module *glibc_of(const struct native_state *state)
+{
+    return process_module_exporting(state->base.target->process, "gnu_get_libc_version");
+}
+
 static bool arm(void *pointer, GError **error)
 {
     struct native_state *state = pointer;
     struct process *process = state->base.target->process;
-    const struct module *libc = process_module_exporting(process, "gnu_get_libc_version");
+    const struct module *libc = glibc_of(state);
     struct native_bpf *program = state->base.source->program;
 
     state->probes = g_array_new(false, false, sizeof(struct probe));
@@ -104,6 +120,20 @@ static bool is_held(void *pointer, const struct block *block)
            glibc_heap_has_block(state->heap, block->address, block->bytes, block->is_mapped);
 }
 
+/* The allocator sets itself up at its first call, which in a launch may come after arming. All that
+ * it has given out since is then growth. */
+static void find_heap_again(struct native_state *state)
+{
+    const struct module *libc = glibc_of(state);
+
+    if (!libc || glibc_heap_is_found(state->heap) || state->searches++ >= MAX_SEARCHES)
+        return;
+    glibc_heap_free(state->heap);
+    state->heap = glibc_heap_new(state->base.target->process, libc);
+    state->has_first = glibc_heap_is_found(state->heap) && state->base.context->is_launch;
+    state->first_bytes = 0;
+}
+
 static void flush(void *pointer, bool is_last)
 {
     struct native_state *state = pointer;
@@ -117,8 +147,10 @@ static void flush(void *pointer, bool is_last)
     bool is_whole = gaps->len == 1 && !is_in_gap && !uprobes_lost(state->base.context->uprobes);
 
     state->unbroken_interval = is_whole ? 0 : UINT32_MAX;
-    if (!process_is_gone(state->base.target->process))
+    if (!process_is_gone(state->base.target->process)) {
+        find_heap_again(state);
         block_book_keep_if(state->book, is_held, state);
+    }
     if (!is_whole && state->has_first && glibc_heap_used_bytes(state->heap, &used_bytes)) {
         state->weights.has_growth = true;
         state->weights.growth_bytes = used_bytes - MIN(state->first_bytes, used_bytes);
@@ -150,6 +182,7 @@ static void release(void *pointer)
 const struct source_ops native_source = {
     .modes = MODE_NATIVE,
     .open = open_program,
+    .check_process = check_process,
     .state_bytes = sizeof(struct native_state),
     .arm = arm,
     .consume = consume,
