@@ -41,6 +41,7 @@ struct task_struct {
     struct mm_struct *mm;
     unsigned int __state, flags, ptrace;
     int pid, tgid;
+    int exit_signal;
     struct task_struct *group_leader, *real_parent;
     char comm[16];
     unsigned long long start_time, start_boottime;

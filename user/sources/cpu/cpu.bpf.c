@@ -17,6 +17,10 @@ __noinline int descends_from(__u32 ancestor, long level)
 {
     const struct task_struct *task = (void *)bpf_get_current_task();
 
+    /* A snapshot's tracer is the recorder's one child whose end sends no signal. */
+    if (!BPF_CORE_READ(task, group_leader, exit_signal) &&
+        tid_at(BPF_CORE_READ(task, real_parent, group_leader), level) == ancestor)
+        return false;
 #pragma clang loop unroll(disable)
     for (int generation = 0; generation < MAX_GENERATIONS; generation++) {
         task = BPF_CORE_READ(task, real_parent, group_leader);
