@@ -7,6 +7,7 @@ allocbpf=$1
 to_roff() {
     sed 's/-/\\-/g' | awk '
         /^$/ { is_new = 1; next }
+        /^\.SH / { print; next }
         /^Usage: |^ +allocbpf .*[][]/ && (is_usage || /^Usage/) {
             print is_new ? ".PP" : ".br"
             sub(/^Usage: +|^ +/, "")
@@ -24,6 +25,22 @@ to_roff() {
         { if (is_new) print ".PP"; print "\\&" $0; is_new = 0 }'
 }
 
+# Leaves out an option that has been said in the same words, and a heading that then has none.
+each_option_once() {
+    awk '
+        function end_option() {
+            if (option != "" && !said[option]++) { printf "%s%s", heading, option; heading = "" }
+            option = ""
+        }
+        /^ +-/ && !/^          / { end_option(); is_list = 1; option = $0 "\n"; next }
+        /^ / && option != "" { option = option $0 "\n"; next }
+        { end_option() }
+        is_list { heading = ""; is_list = 0 }
+        { heading = heading $0 "\n" }
+        /^$/ { printf "%s", heading; heading = "" }
+        END { end_option(); if (!is_list) printf "%s", heading }'
+}
+
 cat <<END
 .TH ALLOCBPF 1 "" "$("$allocbpf" --version)"
 .nh
@@ -32,13 +49,13 @@ cat <<END
 allocbpf \\- eBPF profiler for .NET and Mono
 .SH RECORDING
 END
-"$allocbpf" --help | to_roff
-for command in report diff ps doctor; do
-    echo ".SH $command" | tr '[:lower:]' '[:upper:]'
-    # What the commands share is said once.
-    if [ $command = report ]; then shared='Limits for CI'; else shared='Filters\|Target\|Report'; fi
-    "$allocbpf" "$command" --help | sed "/^\($shared\)/,\$d" | to_roff
-done
+{
+    "$allocbpf" --help
+    for command in report diff ps doctor; do
+        printf '\n.SH %s\n' $command | tr '[:lower:]' '[:upper:]'
+        "$allocbpf" $command --help | sed '/^Formats\|^Exit codes/,$d'
+    done
+} | each_option_once | to_roff
 cat <<'END'
 .SH ENVIRONMENT
 .TP
