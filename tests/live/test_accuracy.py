@@ -36,7 +36,9 @@ def test_the_arithmetic_agrees_with_the_runtime(runtime, load):
 
 
 def test_a_fixed_cycle_after_2_gb_always_armed(load, log):
-    report, answer = record_load(log, load, f"cycle {ROUNDS_FOR_2_GB}r", "--overhead", 100)
+    """Under the sanitizers, the recorder needs a larger ring for so many samples."""
+    options = "--overhead", 100, "--ring-size", "128M"
+    report, answer = record_load(log, load, f"cycle {ROUNDS_FOR_2_GB}r", *options)
 
     errors = errors_of(report, answer)
     assert answer["bytes"] > 2e9
@@ -95,6 +97,7 @@ def test_phases_of_very_different_rates(load, log):
     assert worst(errors) < 0.25, errors
 
 
+@pytest.mark.long_on("Mono")
 def test_short_bursts_after_a_rest(any_load, log):
     for _ in range(5):
         report, answer = record_load(log, any_load, "plain 1000r")

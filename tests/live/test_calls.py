@@ -41,6 +41,7 @@ def counts_in(report):
     return {name: row["count"] for name, row in calls_in(report).items()}
 
 
+@pytest.mark.long_on("Mono")
 def test_counts_hold_through_inlining_tail_calls_and_tiers(runtime, programs, log):
     options = "--calls Known.* --calls box<T>::swap"
     report = launch(runtime, programs, log, options, "Fib", "Hot", "Tail")

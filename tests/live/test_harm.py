@@ -176,6 +176,7 @@ def own_files():
 
 @pytest.mark.parametrize("times", TIMES)
 @pytest.mark.parametrize("mode", modes_with_few_in_ci("alloc", "lifetime", "threads", "pieces"))
+@pytest.mark.long_on(".NET")
 def test_killing_it_in_any_mode_leaves_an_attached_target_as_it_was(
     one_of_each, programs, mode, times
 ):
@@ -200,6 +201,7 @@ def test_killing_it_in_any_mode_leaves_an_attached_target_as_it_was(
 
 @pytest.mark.parametrize("times", TIMES)
 @pytest.mark.parametrize("mode", LAUNCHED_MODES)
+@pytest.mark.long_on("Mono")
 def test_killing_it_in_any_mode_lets_a_launch_go_on(one_of_each, programs, log, mode, times):
     command = ["sh", "-c", '"$@"; echo $?', "-", *one_of_each.command(programs, "Load")]
     for delay in moments(times, 0.5, mode):

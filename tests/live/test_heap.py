@@ -249,6 +249,7 @@ def outcome_in(log):
 
 @pytest.mark.parametrize("rounds", [1, pytest.param(10, marks=pytest.mark.long)])
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=lambda blow: blow.name)
+@pytest.mark.long_on("Mono")
 def test_the_target_outlives_a_blow_at_any_moment(one_of_each, programs, log, blow, rounds):
     moments = random.Random(8)
     with Workload(*one_of_each.command(programs, "Heap")) as heap:

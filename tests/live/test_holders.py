@@ -68,6 +68,7 @@ def assert_twins(runtime, programs, log, kind):
     assert (top["method"], top["line"]) == ("Holders.Program.Nap", line_of("the holder sleeps"))
 
 
+@pytest.mark.long_on("Mono")
 def test_twins_have_a_row_and_a_holder_each(one_of_each, programs, log):
     assert_twins(one_of_each, programs, log, "lock")
 

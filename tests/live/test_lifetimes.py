@@ -20,6 +20,7 @@ def check_churn(report):
     assert {row["kind"] for row in report["gc"]} == {"blocking", "background"}
 
 
+@pytest.mark.long_on("Mono")
 def test_what_is_kept_and_what_is_dropped(runtime, programs, log):
     command = runtime.command(programs, "Costs")
     printed = output_of(

@@ -59,6 +59,7 @@ def test_each_processs_hot_function_is_named(newest_dotnet, programs, native):
     assert [runtimes[name] for name in ("Spin.dll", "Spin.exe", "node")] == [".NET 1", "Mono 6", ""]
 
 
+@pytest.mark.long
 def test_processes_that_live_for_300_ms(newest_dotnet, programs, log):
     result = in_pid_namespace(
         f"""{WAIT}

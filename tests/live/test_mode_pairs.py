@@ -98,7 +98,7 @@ MODES = {
 }
 # The command line refuses --window with --lifetime.
 PAIRS = [pair for pair in itertools.combinations(MODES, 2) if pair != ("window", "lifetime")]
-ALL_BUT = [("lifetime",), ("window",), ("window", "exact")]
+ALL_BUT = [("lifetime",), ("window",), pytest.param(("window", "exact"), marks=pytest.mark.long)]
 
 
 def record_and_check(runtime, programs, log, modes):

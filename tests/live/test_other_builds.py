@@ -26,9 +26,8 @@ from harness import (
 from runtimes import write_runtime_config
 
 
-@pytest.mark.parametrize(
-    "library", ["-lmonosgen-2.0", pytest.param("-l:libmonosgen-2.0.a", marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize("library", ["-lmonosgen-2.0", "-l:libmonosgen-2.0.a"])
+@pytest.mark.long
 def test_a_program_that_embeds_mono_works_like_any_other(programs, log, library):
     output_of("gcc", "-O2", "-o", "host", WORKLOADS / "host.c", library, "-lm", "-lz")
     with Workload("./host", programs / "Load.exe") as load:
