@@ -7,7 +7,6 @@
 #include <allocbpf/flow_walk.h>
 
 #define LOWEST_TYPE (1U << 16)
-#define ADDRESS_BITS 47
 #define MAX_VALUE_WORDS 128
 #define MAX_ACTIVITY_DEPTH 8
 #define CANONICAL_MARKS 3ULL /* on a link to another type, in place of one to a class */

@@ -11,6 +11,7 @@
 #include <vmlinux.h>
 
 #define MAX_PID_NAMESPACE_DEPTH 32
+#define ADDRESS_BITS 47
 #define UNUSED __attribute__((unused))
 #define MAX_SPINS (1U << 23) /* the most that bpf_loop allows */
 

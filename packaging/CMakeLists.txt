@@ -31,6 +31,7 @@ if(TARGET allocbpf_marker)
 endif()
 install(FILES ../include/allocbpf/marker.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/allocbpf)
 install(FILES ../user/agent/Window.cs DESTINATION ${CMAKE_INSTALL_DATADIR}/allocbpf)
+install(DIRECTORY ../user/agent/tests DESTINATION ${CMAKE_INSTALL_DATADIR}/allocbpf)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/allocbpf.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES completion.bash RENAME allocbpf
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -65,6 +65,7 @@ struct event_traits {
     ROW(ALLOC, MODE_ALLOC, EVENT_IS_TIMED, SITE_AT(alloc)) \
     ROW(WINDOW, MODE_WINDOW) /* the thread's allocations are in it, until its next such event */ \
     ROW(WINDOW_COUNT, MODE_WINDOW) \
+    ROW(WINDOW_ID, MODE_WINDOW) \
     ROW(GC, MODE_GC, EVENT_IS_TIMED) \
     ROW(GC_CAUSE, MODE_GC, EVENT_IS_TIMED, STACK_AT(cause.stack)) /* of the GC that has just begun */ \
     ROW(HEAP_SIZE, MODE_GC, EVENT_IS_TIMED) /* after the GCs that have just ended */ \
@@ -197,17 +198,35 @@ struct event_error {
     bool is_stack_guessed; /* the bytes are its type's, but may be another site's */
 };
 
+/* How much a window covers of the work that it hands to other threads. Logs hold these numbers. */
+enum window_reach {
+    REACH_NONE,
+    REACH_BUT_TIMERS,
+    REACH_ALL,
+};
+
 /* Only a window that allocates is told of. */
 struct event_window {
     const char *id;  /* the program's own, which need not be unique */
     uint64_t number; /* counts its process's windows from 1, as they began */
     uint64_t begin_ns;
+    enum window_reach reach;
+};
+
+#define MAX_LISTED_WINDOW_IDS 10000
+
+/* That many more windows have had the id, whether or not they allocate. A process with too many ids
+ * stops telling of them. */
+struct event_window_id {
+    const char *id;
+    uint64_t count;
 };
 
 /* All of a process's windows so far. */
 struct event_window_count {
     uint64_t count, last_begin_ns;
     uint64_t before; /* those that earlier segments of the recording have counted */
+    bool have_mixed; /* each covers every thread, and those of two threads were open at once */
 };
 
 struct event_gc {
@@ -493,6 +512,7 @@ struct event {
         };
         struct event_window window;
         struct event_window_count windows;
+        struct event_window_id window_id;
         struct event_gc gc;
         struct event_gc_cause cause;
         uint64_t heap_bytes;

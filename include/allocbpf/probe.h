@@ -23,6 +23,7 @@ enum probe_role {
     PROBE_LOADER,     /* the dynamic loader has changed its list of libraries */
     PROBE_FORK,       /* a thread is about to start a process, or another program */
     PROBE_EXACT,      /* between them, these see every object that the runtime's own code makes */
+    PROBE_ACTIVITY,   /* a thread's EventSource activity id is read or set */
 
     /* The rest tell of their point's subject. The first three follow a probe on the same thread. */
     PROBE_PLACED_SMALL, /* the address of the object at PROBE_REFILL or PROBE_DIRECT, or 0 */

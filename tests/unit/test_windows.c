@@ -11,6 +11,7 @@ static struct rules rules;
 static struct profile *profile;
 static struct catalog *catalog;
 static struct windows *windows;
+static struct mark_overhead *overhead;
 
 static void emit(struct event event)
 {
@@ -21,13 +22,16 @@ static void start(void)
 {
     profile = profile_new(&rules);
     catalog = catalog_new(profile_sink(profile));
-    windows = windows_new(PID, catalog, catalog_sink(catalog));
+    windows =
+        windows_new(&(struct windows_options){PID, catalog_sink(catalog), SCOPE_ASYNC, REACH_ALL});
+    overhead = mark_overhead_new(windows, catalog, "Library.", true);
     emit((struct event){EVENT_SETTINGS, .settings.modes = MODE_ALLOC | MODE_EXACT | MODE_WINDOW});
     emit((struct event){EVENT_PROCESS, PID, 0, 1000, .process = {"a", "b"}});
 }
 
 static void finish(void)
 {
+    mark_overhead_free(overhead);
     windows_free(windows);
     catalog_free(catalog);
     profile_free(profile);
@@ -44,25 +48,31 @@ static struct object object_in(const char *method, uint32_t thread, uint64_t tim
                            stack,   thread, thread};
 }
 
-/* A capital begins a window of that kind and id, and its small letter ends one. A dot is an object.
- * Each takes a microsecond. */
+/* A capital begins a window of that kind and id, and its small letter ends one. A dot is an object,
+ * ! one of the library's, = one of a test framework's, and ? one without its callers. Each takes a
+ * microsecond. */
 static void play(const char *script)
 {
     for (uint64_t time_ns = 1000; *script; script++, time_ns += 1000) {
         const char id[] = {g_ascii_toupper(*script), '\0'};
-        struct object object = object_in(*script == '.' ? "Handle" : "Library.Write", 1, time_ns);
+        struct object object = object_in(*script == '!'   ? "Library.Write"
+                                         : *script == '?' ? NAME_TRUNCATED
+                                         : *script == '=' ? "Xunit.Assert.Equal"
+                                                          : "Handle",
+                                         1, time_ns);
 
         if (g_ascii_isalpha(*script))
-            windows_mark(windows,
-                         &(struct mark){time_ns, 1, (uint32_t)id[0], *script == id[0], id});
+            mark_overhead_add_mark(
+                overhead, &(struct mark){time_ns, 1, (uint32_t)id[0], *script == id[0], id});
         else
-            windows_add_object(windows, &object);
+            mark_overhead_add_object(overhead, &object);
     }
 }
 
 static struct report *closed(void)
 {
-    windows_flush(windows);
+    mark_overhead_finish(overhead);
+    windows_flush(windows, true);
     emit((struct event){EVENT_END});
     return report_new(profile, SPELLING_COMPILED);
 }
@@ -89,9 +99,62 @@ Test(windows, an_end_closes_its_own_kind_and_one_without_a_beginning_nothing)
 
 Test(windows, the_marks_own_objects_are_dropped)
 {
-    windows_exempt(windows, "Library.");
-    play("A!.!aB!b");
+    play("A!.!aB!=b");
     assert_text(allocating(), "A=1 ");
+}
+
+Test(windows, a_truncated_stack_is_the_librarys_only_just_before_one_of_its_own)
+{
+    play("A?!aB?.bC?"
+         "?!cD?dE?");
+    assert_text(allocating(), "B=2 C=1 D=1 E=1 ");
+}
+
+static void work_for(uint64_t activity, uint32_t thread)
+{
+    struct object object = object_in("Handle", thread, 1000);
+
+    object.activity = activity;
+    windows_add_object(windows, &object);
+}
+
+static void follow(const char *id, uint64_t activity)
+{
+    windows_mark(windows, &(struct mark){1000 + activity, 1, 1, true, id, activity});
+}
+
+static void end_within(uint64_t activity, uint32_t thread)
+{
+    windows_mark(windows, &(struct mark){1000 + activity, thread, 1, false, .within = activity});
+}
+
+Test(windows, an_activity_that_is_no_windows_goes_by_its_creators_even_in_a_circle)
+{
+    follow("A", 1);
+    windows_set_creator(windows, 3, 2);
+    windows_set_creator(windows, 2, 1);
+    windows_set_creator(windows, 8, 9);
+    windows_set_creator(windows, 9, 8);
+    for (uint64_t activity = 0; activity < 10; activity++)
+        work_for(activity, 2);
+    end_within(3, 2);
+    cr_assert_null(windows_why_unended(windows));
+    assert_text(allocating(), "A=3 ");
+}
+
+Test(windows, work_of_one_that_is_long_forgotten_is_a_gap)
+{
+    for (uint64_t activity = 1; activity <= MAX_ENDED_WINDOWS + 1; activity++) {
+        follow("A", activity);
+        if (activity == 1)
+            work_for(activity, 1);
+        end_within(activity, 1);
+    }
+    work_for(2, 2);
+    cr_assert_null(windows_why_lost(windows));
+    work_for(1, 2);
+    cr_assert_not_null(windows_why_lost(windows));
+    assert_text(allocating(), "A=2 ");
 }
 
 static enum limit_status status_after(const char *script)
@@ -171,7 +234,7 @@ Test(windows, merged_they_give_what_they_would_have_in_order)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(12);
     g_autoptr(GArray) held = g_array_new(false, false, sizeof(struct mark));
-    struct window_merge *merge = window_merge_new(windows);
+    struct window_merge *merge = window_merge_new(overhead, false);
     bool is_open[THREADS] = {0};
     uint64_t inside = 0, begun = 0;
 

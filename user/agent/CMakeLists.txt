@@ -16,7 +16,7 @@ function(add_agent name directory)
     set_target_properties(${name} PROPERTIES LINK_OPTIONS "" LIBRARY_OUTPUT_DIRECTORY ${directory})
 endfunction()
 
-add_agent(allocbpf_marker ${PROJECT_BINARY_DIR} marker.c)
+add_agent(allocbpf_marker ${PROJECT_BINARY_DIR} marker.c activities.c)
 target_link_options(allocbpf_marker PRIVATE -nostdlib)
 
 add_agent(mono-profiler-allocbpf ${PROJECT_BINARY_DIR}/agents hooks.c mono_calls.c)

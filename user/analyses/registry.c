@@ -1,5 +1,6 @@
 #include "registry.h"
 
+#include "budgets.h"
 #include "overview.h"
 #include "verdict.h"
 
@@ -57,6 +58,7 @@ static void add_choice(struct choices *choices, const char *name, const void *it
 __attribute__((constructor)) static void list_choices(void)
 {
     add_choice(&tables, violations_table.name, &violations_table, NULL);
+    add_choice(&tables, ids_table.name, &ids_table, NULL);
     for (const struct analysis *const *analysis = analyses; *analysis; analysis++) {
         for (const struct table_type *const *table = (*analysis)->tables; *table; table++)
             add_choice(&tables, (*table)->name, *table, *analysis);

@@ -154,6 +154,7 @@ struct options *options_parse(char **words, GError **error)
     if (!read_words(options, words + (options->command != COMMAND_RECORD), error))
         return NULL;
     config->modes = imply_modes(config->modes, &options->rules);
+    options->rules.view.is_for_diff |= options->rules.baseline_path != NULL;
     if (config->modes & MODE_CPU && !config->cpu_hz)
         config->cpu_hz = DEFAULT_CPU_HZ;
     return options_check(options, error) ? g_steal_pointer(&options) : NULL;

@@ -18,7 +18,7 @@ static const char *const headings[] = {
     [GROUP_MODES] = "Modes, which combine",
     [GROUP_RECORDING] = "Recording",
     [GROUP_FILTERS] = "Filters. A name may leave out its namespace, and * is any text",
-    [GROUP_LIMITS] = "Limits for CI, on the total. In a recording the first three imply --exact",
+    [GROUP_LIMITS] = "Limits for CI. In a recording they imply --exact",
     [GROUP_REPORT] = "Report",
     [GROUP_OTHER] = "Other options",
 };

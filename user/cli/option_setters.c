@@ -148,6 +148,14 @@ bool limit_size(const struct setting *setting, GError **error)
     return add_limit(setting, parse_size, error);
 }
 
+bool set_allowance(const struct setting *setting, GError **error)
+{
+    struct allowance *allowance = setting->place;
+
+    allowance->is_set = true;
+    return parse_any_percent(setting->option, setting->value, &allowance->percent, error);
+}
+
 bool set_snapshot_counter(const struct setting *setting, GError **error)
 {
     struct snapshot_times *times = setting->place;
@@ -217,6 +225,14 @@ bool set_choice(const struct setting *setting, GError **error)
 void list_symbol_sources(G_GNUC_UNUSED enum command command, GStrvBuilder *choices)
 {
     g_strv_builder_add_many(choices, "auto", "runtime", "perf-map", NULL);
+}
+
+void list_window_scopes(G_GNUC_UNUSED enum command command, GStrvBuilder *choices)
+{
+    const char *names[] = {
+        [SCOPE_ASYNC] = "async", [SCOPE_THREAD] = "thread", [SCOPE_PROCESS] = "process", NULL};
+
+    g_strv_builder_addv(choices, names);
 }
 
 void list_metrics(G_GNUC_UNUSED enum command command, GStrvBuilder *choices)

@@ -38,9 +38,13 @@ static const struct option_row rows[] = {
      set_usdt, AT(config.usdt), MODE_USDT, .is_once = true},
 
     {GROUP_RECORDING, RECORD, 0, "window", "SOURCE",
-     "keep only what a thread allocates between a start and a stop event. SOURCE is an "
+     "keep only what is allocated between a start and a stop event. SOURCE is an "
      "EventSource's name, NAME:START,STOP, or marker for liballocbpf_marker.so. Implies --exact",
      set_window, AT(config.windows), MODE_WINDOW, .is_once = true},
+    {GROUP_RECORDING, RECORD, 0, "window-scope", "SCOPE",
+     "what a window covers: the work that flows from it across await (the default), its thread, or "
+     "every thread:",
+     set_choice, AT(config.windows.scope), .list_choices = list_window_scopes},
     {GROUP_RECORDING, RECORD, 'F', "frequency", "HZ",
      "CPU samples a second on each core (99); implies --stat", set_frequency, AT(config.cpu_hz),
      MODE_CPU},
@@ -89,6 +93,16 @@ static const struct option_row rows[] = {
      "allow this much: 4096, 64K, 1.5M", limit_size, AT(rules.bytes)},
     {GROUP_LIMITS, RECORD | REPORT, 0, "max-alloc-objects", "N", "allow this many", limit_count,
      AT(rules.objects)},
+    {GROUP_LIMITS, RECORD | REPORT, 0, "max-window-bytes", "SIZE", "allow this much in each window",
+     limit_size, AT(rules.window_bytes)},
+    {GROUP_LIMITS, RECORD | REPORT, 0, "baseline", "LOG",
+     "allow each window id, or without windows the total, as many bytes as it has in LOG", set_text,
+     AT(rules.baseline_path), .is_once = true},
+    {GROUP_LIMITS, RECORD | REPORT, 0, "tolerance", "PERCENT", "and this much more (0)",
+     set_allowance, AT(rules.tolerance)},
+    {GROUP_LIMITS, DIFF, 0, "fail-on-growth", "PERCENT",
+     "allow the total, each route and each window id to grow by this much, or within the noise",
+     set_allowance, AT(rules.growth)},
     {GROUP_LIMITS, RECORD | REPORT, 0, "warmup", "N|TIME",
      "report a process's first N windows or first TIME, but hold them to no limit", set_warmup,
      AT(rules)},

@@ -63,6 +63,7 @@ void options_free(struct options *options)
     g_free(options->config.windows.start);
     g_free(options->config.windows.stop);
     g_free(options->sysroot);
+    g_free(options->rules.baseline_path);
     g_ptr_array_unref(options->rules.ignored);
     for (int filter = 0; filter < FILTER_COUNT; filter++)
         g_ptr_array_unref(options->rules.filters[filter]);

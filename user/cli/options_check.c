@@ -13,6 +13,8 @@ static bool check_output(const struct options *options, GError **error)
     if (options->output.table && !options_ask_for(options, &csv_format))
         return fail(error, ERROR_USAGE,
                     "--table picks the table in CSV: add -f csv or -o FILE.csv.");
+    if (rules->tolerance.is_set && !rules->baseline_path)
+        return fail(error, ERROR_USAGE, "--tolerance is over a baseline: add --baseline LOG.");
     if (options->format->is_binary && isatty(STDOUT_FILENO))
         return fail(error, ERROR_USAGE, "%s is not for a terminal: write it with -o FILE%s.",
                     options->format->name, options->format->extensions[0]);
@@ -52,6 +54,10 @@ static bool check_recording(const struct options *options, GError **error)
         return fail(error, ERROR_USAGE,
                     "--warmup with a bare number counts windows: add --window, or give a time "
                     "such as 5s.");
+    if (!(options->config.modes & MODE_WINDOW) &&
+        (options->rules.window_bytes.is_set || options->config.windows.scope))
+        return fail(error, ERROR_USAGE, "%s is for windows: add --window.",
+                    options->config.windows.scope ? "--window-scope" : "--max-window-bytes");
     if (options->config.calls && !options->operands)
         return fail(
             error, ERROR_USAGE,
@@ -92,6 +98,7 @@ static bool check_logs(const struct options *options, GError **error)
 
     for (guint i = 0; i < count; i++)
         inputs += !strcmp(options->operands[i], "-");
+    inputs += !g_strcmp0(options->rules.baseline_path, "-");
     if (inputs > 1)
         return fail(error, ERROR_USAGE, "standard input, -, can be read only once.");
     if (options->command == COMMAND_REPORT)

@@ -194,10 +194,10 @@ static void say_verdict(const struct options *options, const struct report *repo
 enum exit_code outputs_write(struct outputs *outputs, struct results *results, struct results *old)
 {
     const struct options *options = outputs->options;
-    const struct report *report = results_report(results, options->format);
     g_autoptr(Report) diff =
         old ? results_diff(old, results, options->format, &options->output) : NULL;
-    const GPtrArray *warnings = (diff ? diff : report)->warnings;
+    const struct report *report = diff ? diff : results_report(results, options->format);
+    const GPtrArray *warnings = report->warnings;
     bool is_written = outputs_write_files(outputs, results, old);
 
     is_written &= write_one(options, &(struct output){stdout, options->format}, results, old);

@@ -1,4 +1,5 @@
 /* What surrounds a recording's session: signals, the live table, the reports and the exit code. */
+#include "baseline.h"
 #include "commands.h"
 #include "live_view.h"
 #include "messages.h"
@@ -154,8 +155,13 @@ static enum exit_code finish(struct run *run)
 
 enum exit_code record_command(const struct options *options)
 {
+    g_autoptr(Baseline) baseline = baseline_read(options);
+
+    if (!baseline)
+        return EXIT_FAILED;
+
     g_auto(Run) run = {options, g_main_loop_new(NULL, false),
-                       .results = results_new(options, &options->rules)};
+                       .results = results_new(options, baseline_rules(baseline))};
     sigset_t original_mask;
 
     run.signal_fd = signals_catch(live_view_is_wanted(options), &original_mask);

@@ -1,4 +1,5 @@
 /* `report` and `diff`. */
+#include "baseline.h"
 #include "commands.h"
 #include "diff.h"
 #include "memory_guard.h"
@@ -9,11 +10,11 @@
 #include "symbol_path.h"
 
 /* NULL, having said why, if they cannot be read or lack what is asked for. */
-static struct results *results_in(const struct options *options, char *const *paths, size_t count,
-                                  const char *name)
+static struct results *results_in(const struct options *options, const struct rules *rules,
+                                  char *const *paths, size_t count, const char *name)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Results) results = results_new(options, &options->rules);
+    g_autoptr(Results) results = results_new(options, rules);
     g_autoptr(SymbolPath) symbols = symbol_path_new(options->symbol_paths, results_sink(results));
 
     memory_guard_start();
@@ -43,8 +44,11 @@ enum exit_code report_command(const struct options *options)
 {
     privileges_keep_for_files();
 
+    g_autoptr(Baseline) baseline = baseline_read(options);
     g_autoptr(Results) results =
-        results_in(options, options->operands, g_strv_length(options->operands), "the log");
+        baseline ? results_in(options, baseline_rules(baseline), options->operands,
+                              g_strv_length(options->operands), "the log")
+                 : NULL;
 
     return results ? write_outputs(options, results, NULL) : EXIT_FAILED;
 }
@@ -54,8 +58,9 @@ enum exit_code diff_command(const struct options *options)
     privileges_keep_for_files();
 
     char *const *paths = options->operands;
-    g_autoptr(Results) old = results_in(options, &paths[0], 1, paths[0]);
-    g_autoptr(Results) new = old ? results_in(options, &paths[1], 1, paths[1]) : NULL;
+    g_autoptr(Results) old = results_in(options, &options->rules, &paths[0], 1, paths[0]);
+    g_autoptr(Results) new =
+        old ? results_in(options, &options->rules, &paths[1], 1, paths[1]) : NULL;
 
     if (!new)
         return EXIT_FAILED;

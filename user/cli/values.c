@@ -88,13 +88,25 @@ bool parse_moment(const char *option, const char *text, uint64_t *ns, GError **e
     return parse_time(option, text, true, ns, error);
 }
 
+static bool is_percent(const char *text, double *percent)
+{
+    return take_decimal(&text, percent) && (!*text || !strcmp(text, "%"));
+}
+
+bool parse_any_percent(const char *option, const char *text, double *percent, GError **error)
+{
+    g_autofree char *trimmed = value_trimmed(text);
+
+    return is_percent(trimmed, percent) ||
+           fail(error, ERROR_USAGE, "%s takes a percentage, such as 5 or 0.5, not '%s'.", option,
+                trimmed);
+}
+
 bool parse_percent(const char *option, const char *text, double *percent, GError **error)
 {
     g_autofree char *trimmed = value_trimmed(text);
-    const char *rest = trimmed;
 
-    if (take_decimal(&rest, percent) && (!*rest || !strcmp(rest, "%")) && *percent > 0 &&
-        *percent <= 100)
+    if (is_percent(trimmed, percent) && *percent > 0 && *percent <= 100)
         return true;
     return fail(error, ERROR_USAGE,
                 "%s takes a percentage above 0 and up to 100, such as 2 or 0.5, not '%s'.", option,
@@ -180,11 +192,11 @@ bool parse_window(const char *option, const char *text, struct window_source *so
                     "events, in up to %d bytes; not '%s'.",
                     option, MAX_WINDOW_SOURCE_BYTES, trimmed);
     if (!g_ascii_strcasecmp(trimmed, "marker"))
-        *source = (struct window_source){.is_marker = true};
+        *source = (struct window_source){source->scope, true};
     else
-        *source =
-            (struct window_source){false, g_strdup(parts[0]), events ? g_strdup(events[0]) : NULL,
-                                   events ? g_strdup(events[1]) : NULL};
+        *source = (struct window_source){source->scope, false, g_strdup(parts[0]),
+                                         events ? g_strdup(events[0]) : NULL,
+                                         events ? g_strdup(events[1]) : NULL};
     return true;
 }
 

@@ -13,6 +13,7 @@ bool parse_moment(const char *option, const char *text, uint64_t *ns, GError **e
 
 /* Above 0 and at most 100, with or without a percent sign. */
 bool parse_percent(const char *option, const char *text, double *percent, GError **error);
+bool parse_any_percent(const char *option, const char *text, double *percent, GError **error);
 
 /* A whole number from 1 to INT_MAX. */
 bool parse_positive(const char *option, const char *text, int *number, GError **error);

@@ -320,16 +320,12 @@ uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method
     return catalog_stack_at(catalog, caller, method, 0);
 }
 
-bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char *prefix)
+const char *catalog_take_frame(const struct catalog *catalog, uint32_t *stack)
 {
-    for (; stack != STACK_EMPTY; stack = entry_at(catalog, ID_STACK, stack)->caller) {
-        uint32_t method = entry_at(catalog, ID_STACK, stack)->method;
-        const char *text = entry_at(catalog, ID_METHOD, method)->text;
+    uint32_t method = entry_at(catalog, ID_STACK, *stack)->method;
 
-        if (text && g_str_has_prefix(text, prefix))
-            return true;
-    }
-    return false;
+    *stack = entry_at(catalog, ID_STACK, *stack)->caller;
+    return entry_at(catalog, ID_METHOD, method)->text;
 }
 
 uint32_t catalog_hash_of_top(const struct catalog *catalog, uint32_t stack, unsigned count)

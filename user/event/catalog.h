@@ -38,7 +38,9 @@ uint32_t catalog_module(struct catalog *catalog, const struct event_module *modu
 uint32_t catalog_location(struct catalog *catalog, const struct event_location *location);
 uint32_t catalog_labels(struct catalog *catalog, const struct event_labels *labels);
 
-bool catalog_has_frame(const struct catalog *catalog, uint32_t stack, const char *prefix);
+/* The name of a stack's innermost frame, or NULL if it has none yet. `stack` becomes the caller's.
+ */
+const char *catalog_take_frame(const struct catalog *catalog, uint32_t *stack);
 
 /* The same for stacks that are the same from their top down to their `count`th frame of the
  * program's own, and never 0. */

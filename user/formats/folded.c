@@ -20,7 +20,7 @@ static void write_frame(FILE *file, const char *name, bool is_leaf)
 
 static void write_diff(FILE *file, const struct report *diff)
 {
-    g_autoptr(CallTree) tree = call_tree_of(diff, diff->metric);
+    g_autoptr(CallTree) tree = call_tree_as_recorded(diff, diff->metric);
     const struct call_node *nodes = (void *)tree->nodes->data;
     struct site_path path;
 

@@ -1,8 +1,9 @@
 #include "format.h"
 
 const struct format *const formats[] = {
-    &text_format,  &json_format,       &csv_format,   &folded_format, &svg_format,    &html_format,
-    &pprof_format, &speedscope_format, &trace_format, &mprof_format,  &gcdump_format, NULL,
+    &text_format,   &json_format,     &csv_format,        &folded_format, &svg_format,
+    &html_format,   &pprof_format,    &speedscope_format, &trace_format,  &mprof_format,
+    &gcdump_format, &markdown_format, &junit_format,      NULL,
 };
 
 bool path_has_extension(const char *path, const char *extension)

@@ -39,7 +39,8 @@ struct format {
 };
 
 extern const struct format text_format, json_format, csv_format, folded_format, svg_format,
-    html_format, pprof_format, speedscope_format, trace_format, mprof_format, gcdump_format;
+    html_format, pprof_format, speedscope_format, trace_format, mprof_format, gcdump_format,
+    markdown_format, junit_format;
 
 /* All of them, and then NULL. */
 extern const struct format *const formats[];

@@ -215,18 +215,56 @@ static void write_parts(FILE *file, const struct tree *tree, const struct table 
     fputc(']', file);
 }
 
+static json_t *metric_of(const struct metric *metric, const char *name)
+{
+    return json_pack("{ss ss ss ss ss? sb}", "name", name, "unit", metric->unit, "stacks",
+                     metric->table, "verb", metric->verb, "origin", metric->origin, "isTraced",
+                     metric->is_traced);
+}
+
+/* Takes over `metrics`. */
+static void write_calls(FILE *file, const struct call_tree *calls, json_t *metrics)
+{
+    json_t *frames = json_array();
+
+    FOR_EACH_ROW (const struct frame, frame, calls->frames)
+        json_array_append_new(frames, json_pack("[si]", frame->name, frame_style_of(*frame)));
+    fputs("\"metrics\":", file);
+    json_put(file, metrics);
+    fputs(",\n\"frames\":", file);
+    json_put(file, frames);
+    fputs(",\n\"nodes\":[", file);
+    write_nodes(file, calls);
+    fputs("]}", file);
+}
+
+/* One for each metric that both sides have, with the old values and the new. */
+static void write_diff_trees(FILE *file, const struct report *diff)
+{
+    const char *separator = "";
+
+    FOR_EACH_ROW (const struct stacks, stacks, diff->sides[SIDE_NEW]->stacks) {
+        const struct metric *metric = stacks->metric;
+
+        if (!report_stacks(diff->sides[SIDE_OLD], metric->name))
+            continue;
+
+        g_autoptr(CallTree) calls = call_tree_of(diff, metric);
+
+        fprintf(file, "%s{\"isDiff\":true,\"parts\":{},", separator);
+        write_calls(file, calls,
+                    json_pack("[oo]", metric_of(metric, report_text(diff, "%s, old", metric->name)),
+                              metric_of(metric, metric->name)));
+        separator = ",\n";
+    }
+}
+
 static json_t *metrics_of(const struct stacks *stacks, guint count)
 {
     json_t *list = json_array();
 
-    for (guint i = 0; i < count; i++) {
-        const struct metric *metric = stacks[i].metric;
-
-        json_array_append_new(list,
-                              json_pack("{ss ss ss ss ss? sb}", "name", metric->name, "unit",
-                                        metric->unit, "stacks", metric->table, "verb", metric->verb,
-                                        "origin", metric->origin, "isTraced", metric->is_traced));
-    }
+    for (guint i = 0; i < count; i++)
+        json_array_append_new(list, metric_of(stacks[i].metric, stacks[i].metric->name));
     return list;
 }
 
@@ -236,7 +274,6 @@ static void write_tree(FILE *file, const struct report *report, const struct sta
     g_autoptr(CallTree) calls = call_tree_new();
     struct tree tree = {
         calls, report, stacks, {stacks->metric->value, stacks[count - 1].metric->value}};
-    json_t *frames = json_array();
     const char *separator = "";
 
     FOR_EACH_ROW (const struct site_row, site, stacks->tables->sites)
@@ -250,18 +287,8 @@ static void write_tree(FILE *file, const struct report *report, const struct sta
         write_parts(file, &tree, table);
         separator = ",";
     }
-    for (guint i = 0; i < calls->frames->len; i++) {
-        struct frame frame = g_array_index(calls->frames, struct frame, i);
-
-        json_array_append_new(frames, json_pack("[si]", frame.name, frame_style_of(frame)));
-    }
-    fputs("},\n\"metrics\":", file);
-    json_put(file, metrics_of(stacks, count));
-    fputs(",\n\"frames\":", file);
-    json_put(file, frames);
-    fputs(",\n\"nodes\":[", file);
-    write_nodes(file, calls);
-    fputs("]}", file);
+    fputs("},\n", file);
+    write_calls(file, calls, metrics_of(stacks, count));
 }
 
 static void write_data(FILE *file, const struct report *report,
@@ -285,6 +312,8 @@ static void write_data(FILE *file, const struct report *report,
     fputs(",\n\"lanes\":", file);
     html_write_lanes(file, report);
     fputs(",\n\"trees\":[", file);
+    if (report_is_diff(report))
+        write_diff_trees(file, report);
     for (guint i = 0, count; i < report->stacks->len; i += count) {
         const struct stacks *stacks = row_at(report->stacks, i);
 
@@ -317,6 +346,10 @@ static void write_html(FILE *file, const struct report *report,
     fputs(rest, file);
 }
 
-const struct format html_format = {
-    "html",     {".html", ".htm"}, "the whole report, in one offline page",
-    write_html, SPELLING_SOURCE,   .needs_activity = true};
+const struct format html_format = {"html",
+                                   {".html", ".htm"},
+                                   "the whole report, in one offline page",
+                                   write_html,
+                                   SPELLING_SOURCE,
+                                   .shows_diffs = true,
+                                   .needs_activity = true};

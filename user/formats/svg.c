@@ -2,7 +2,7 @@
  *
  * In a diff each stack is as wide as the larger of its two values, so that what has gone shows too.
  * Red grew and blue shrank. */
-#include "diff.h"
+#include "changes.h"
 #include "fit.h"
 #include "format.h"
 #include "frame_style.h"

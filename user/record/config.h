@@ -11,12 +11,22 @@ struct usdt_probe {
     struct usdt_arguments arguments;
 };
 
-/* Where windows come from. */
+enum window_scope {
+    SCOPE_ASYNC,
+    SCOPE_THREAD,
+    SCOPE_PROCESS,
+};
+
+/* Where windows come from, and what they cover. */
 struct window_source {
+    enum window_scope scope;
     bool is_marker;
     char *name;         /* or else a source of events in the program; NULL for none */
     char *start, *stop; /* its events' names; NULL for those that end in Start and Stop */
 };
+
+/* The EventSource of the files in user/agent/tests. */
+#define TEST_WINDOWS "Allocbpf-Tests"
 
 /* When to take snapshots of the heap. With no counter, one is taken at once. */
 struct snapshot_times {

@@ -1,5 +1,6 @@
 #include "call_tree.h"
 
+#include "diff.h"
 #include "line_rows.h"
 #include "word_keys.h"
 
@@ -125,17 +126,23 @@ uint32_t call_tree_add(struct call_tree *tree, const struct site_path *path, uin
 
 /* PIDs differ from run to run, so processes go by their names. */
 static void add_side(struct call_tree *tree, const struct report *diff, enum side side,
-                     const struct metric *metric)
+                     const struct metric *metric, double scale)
 {
     const struct report *report = diff->sides[side];
     const GArray *sites = report_sites(report, metric->name)->sites;
     bool has_processes =
         diff->sides[SIDE_OLD]->processes->len > 1 || diff->sides[SIDE_NEW]->processes->len > 1;
     struct site_path path;
+    double owed = 0;
 
     FOR_EACH_ROW (const struct site_row, site, sites) {
         uint64_t value = site->amount.values[metric->value];
 
+        if (scale != 1) { /* what is rounded off goes to the next */
+            owed += scale * (double)value;
+            value = (uint64_t)CLAMP(owed + 0.5, 0, 9e18);
+            owed -= (double)value;
+        }
         site_path_of(&path, report, site,
                      has_processes ? recording_process(report->recording, site->pid)->name : NULL,
                      metric_has_types(metric));
@@ -143,14 +150,30 @@ static void add_side(struct call_tree *tree, const struct report *diff, enum sid
     }
 }
 
+static struct call_tree *tree_of_diff(const struct report *diff, const struct metric *metric,
+                                      double scale)
+{
+    struct call_tree *tree = call_tree_new();
+
+    add_side(tree, diff, SIDE_OLD, metric, scale);
+    add_side(tree, diff, SIDE_NEW, metric, 1);
+    return tree;
+}
+
+struct call_tree *call_tree_as_recorded(const struct report *diff, const struct metric *metric)
+{
+    return tree_of_diff(diff, metric, 1);
+}
+
 struct call_tree *call_tree_of(const struct report *report, const struct metric *metric)
 {
+    if (report_is_diff(report))
+        return tree_of_diff(report, metric, diff_scale(report, metric->diff));
+
     struct call_tree *tree = call_tree_new();
     struct site_path path;
     guint index = 0;
 
-    for (int side = 0; side < SIDE_COUNT && report->sides[side]; side++)
-        add_side(tree, report, side, metric);
     for (uint64_t value; (value = site_path_next(&path, report, metric, &index));)
         call_tree_add(tree, &path, value, 0);
     return tree;

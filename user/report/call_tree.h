@@ -57,6 +57,9 @@ DEFINE_AUTOPTR(CallTree, call_tree)
  * the new one. The caller owns the result. */
 struct call_tree *call_tree_of(const struct report *report, const struct metric *metric);
 
+/* The same for a diff, with its old values as they were recorded and not scaled. */
+struct call_tree *call_tree_as_recorded(const struct report *diff, const struct metric *metric);
+
 /* The index of a frame. Its name must outlive the tree, and may be from any name table. */
 uint32_t call_tree_frame(struct call_tree *tree, struct frame frame);
 

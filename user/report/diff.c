@@ -1,10 +1,11 @@
 #include "diff.h"
 
+#include "growth.h"
 #include "overview.h"
 
-#include <allocbpf/units.h>
+#include <math.h>
 
-#define SAME_LENGTH 0.1 /* of the longer */
+#define LEAST_SAMPLED_ERROR 0.01 /* an interval leaves out the runtime's own variation */
 
 static const char *const side_keys[] = {"old", "new", "delta"};
 
@@ -15,111 +16,6 @@ const struct compared compared_methods[] = {{"self_bytes", MEASURE_BYTES},
                                             {"self_count", MEASURE_COUNT},
                                             {"total_count", MEASURE_COUNT, true},
                                             {0}};
-
-static uint64_t size_of_change(uint64_t old, uint64_t new)
-{
-    return MAX(old, new) - MIN(old, new);
-}
-
-static int compare_changes(const struct amount *a, const struct amount *b)
-{
-    int order = order_of(size_of_change(amount_weight(b[SIDE_OLD]), amount_weight(b[SIDE_NEW])),
-                         size_of_change(amount_weight(a[SIDE_OLD]), amount_weight(a[SIDE_NEW])));
-
-    return order ? order
-                 : order_of(size_of_change(b[SIDE_OLD].count, b[SIDE_NEW].count),
-                            size_of_change(a[SIDE_OLD].count, a[SIDE_NEW].count));
-}
-
-static int compare_rows(const void *left, const void *right)
-{
-    const struct change_row *a = left, *b = right;
-    int order = compare_changes(a->self, b->self);
-
-    order = order ? order : compare_changes(a->total, b->total);
-    return order ? order : strcmp(a->name, b->name);
-}
-
-static void set_side(struct amount *sides, enum side side, struct amount amount)
-{
-    sides[side] = amount;
-    for (int value = 0; value < MEASURE_KINDS; value++)
-        sides[SIDE_DELTA].values[value] =
-            sides[SIDE_NEW].values[value] - sides[SIDE_OLD].values[value];
-}
-
-const GArray *diff_match(struct report *report, const struct site_tables *old,
-                         const struct site_tables *new, bool is_by_type)
-{
-    GArray *rows = ARENA_ROWS(report->arena, change_row);
-    g_autoptr(GHashTable) indexes = g_hash_table_new(g_str_hash, g_str_equal);
-
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        const struct site_tables *tables = side == SIDE_OLD ? old : new;
-
-        for (guint i = 0; tables && is_by_type && i < tables->types->len; i++) {
-            const struct type_row *type = row_at(tables->types, i);
-            struct change_row *row = row_named(rows, indexes, type->name);
-
-            set_side(row->self, side, type->amount);
-            set_side(row->total, side, type->amount);
-        }
-        for (guint i = 0; tables && !is_by_type && i < tables->methods->len; i++) {
-            const struct method_row *method = row_at(tables->methods, i);
-            struct change_row *row = row_named(rows, indexes, method->name);
-
-            set_side(row->self, side, method->self);
-            set_side(row->total, side, method->total);
-        }
-    }
-    g_array_sort(rows, compare_rows);
-    return rows;
-}
-
-/* The name, and then three columns for each figure. */
-static const struct table_type *type_of_changes(struct report *report, const char *path,
-                                                const struct compared *figures)
-{
-    struct table_type *type = ARENA_NEW(report->arena, table_type);
-    struct table_column *column = type->columns;
-
-    type->path = path;
-    *column++ = (struct table_column){"name", "Name", UNIT_TEXT, FIELD(change_row, name)};
-    for (; figures->key; figures++) {
-        size_t sides = figures->is_total ? offsetof(struct change_row, total)
-                                         : offsetof(struct change_row, self);
-
-        for (size_t side = 0; side <= SIDE_DELTA; side++) {
-            const char *key = report_text(report, "%s_%s", side_keys[side], figures->key);
-
-            *column++ = (struct table_column){key,
-                                              key,
-                                              unit_of_value(figures->value),
-                                              sides + side * sizeof(struct amount) +
-                                                  figures->value * sizeof(uint64_t),
-                                              sizeof(uint64_t),
-                                              .is_change = side == SIDE_DELTA};
-        }
-    }
-    return type;
-}
-
-void diff_list(struct report *report, const GArray *rows, const char *subjects, const char *unit,
-               enum measure value)
-{
-    struct listing listing = {
-        .figures = {{"delta_value", "change"}, {"old_value", "old"}, {"new_value", "new"}},
-        .subject = "{name}",
-        .is_ranked = true,
-        .base = "old_value"};
-
-    listing.type = type_of_changes(report, NULL, (struct compared[]){{"value", value}, {0}});
-    for (listing.sign = 1; listing.sign >= -1; listing.sign -= 2) {
-        listing.title = report_text(report, "%s that %s, in %s", subjects,
-                                    listing.sign > 0 ? "grew" : "shrank", unit);
-        report_add_listing(report, &listing, rows, 0);
-    }
-}
 
 /* NULL if the report has none. */
 static const struct comparable *comparable_in(const struct report *report,
@@ -159,20 +55,96 @@ static const struct site_tables *side_of(const struct report *diff, enum side si
     return comparable ? comparable->tables : NULL;
 }
 
-static const GArray *changes_of(struct report *diff, const struct diff_type *type, bool is_by_type)
+/* For its rows, or else for its sum. */
+static struct yardstick yardstick_of(struct report *diff, const struct diff_type *type,
+                                     enum measure value, bool is_for_rows)
 {
-    return diff_match(diff, side_of(diff, SIDE_OLD, type), side_of(diff, SIDE_NEW, type),
-                      is_by_type);
+    const struct report *old = diff->sides[SIDE_OLD], *new = diff->sides[SIDE_NEW];
+    const struct basis *basis = &diff->basis;
+    const struct site_tables *tables = side_of(diff, SIDE_NEW, type);
+    struct yardstick yardstick = {value, diff_scale(diff, type), type->least_error,
+                                  .is_by_chance = type->is_by_chance};
+
+    if ((old->is_sampled || new->is_sampled) &&
+        (type->part_of || (tables && tables->total_bounds.bytes_high)))
+        yardstick.error = hypot(yardstick.error, LEAST_SAMPLED_ERROR);
+    if (type->scaling == SCALING_BY_WINDOW && is_for_rows) {
+        yardstick.scales =
+            ARENA_KEEP(diff->arena, basis_part_scales(old, new, BASIS_WINDOW), g_hash_table_unref);
+    } else if (type->scaling == SCALING_BY_BASIS) {
+        yardstick.error = hypot(yardstick.error, basis->error);
+        yardstick.bias = basis->bias + (is_for_rows ? basis->mix : 0);
+        yardstick.is_by_chance |= basis->kind == BASIS_SECOND || basis->kind == BASIS_REQUEST;
+    }
+    return yardstick;
 }
 
-static const struct table_type *add_table(struct report *diff, const struct diff_type *type,
-                                          bool is_by_type, const char *path)
+static GArray *changes_of(struct report *diff, const struct diff_type *type, bool is_by_type,
+                          enum measure value)
 {
-    const struct table_type *table =
-        type_of_changes(diff, path, is_by_type ? type->types : type->methods);
+    struct yardstick yardstick = yardstick_of(diff, type, value, true);
 
-    report_add_table(diff, table, changes_of(diff, type, is_by_type));
+    return changes_by_name(diff, side_of(diff, SIDE_OLD, type), side_of(diff, SIDE_NEW, type),
+                           is_by_type, &yardstick);
+}
+
+static GArray *site_changes_of(struct report *diff, const struct diff_type *type,
+                               enum measure value)
+{
+    const struct report *old = diff->sides[SIDE_OLD], *new = diff->sides[SIDE_NEW];
+    struct yardstick yardstick = yardstick_of(diff, type, value, true);
+
+    return changes_by_site(diff, old, type->charges(diff, old), new, type->charges(diff, new),
+                           &yardstick);
+}
+
+static struct change change_of_sum(struct report *diff, const struct diff_type *type,
+                                   enum measure value)
+{
+    struct yardstick yardstick = yardstick_of(diff, type, value, false);
+    struct estimate sides[SIDE_COUNT] = {0};
+
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const struct site_tables *tables = side_of(diff, side, type);
+
+        if (tables)
+            sides[side] = estimate_of(tables->total, &tables->total_bounds, &yardstick);
+    }
+    return change_between(sides[SIDE_OLD], sides[SIDE_NEW], &yardstick);
+}
+
+/* The page shows the table that it is given a title for. */
+static struct table_type *add_table(struct report *diff, struct table_type *table,
+                                    const GArray *rows, const char *title)
+{
+    table->title = title;
+    table->name = title ? report_text(diff, "table-%u", diff->tables->len) : NULL;
+    report_add_table(diff, table, rows);
     return table;
+}
+
+static struct table_type *add_rows(struct report *diff, const struct diff_type *type,
+                                   bool is_by_type, const char *title)
+{
+    const struct compared *figures = is_by_type ? type->types : type->methods;
+    enum measure value = type->sums[0].label ? type->sums[0].value : figures->value;
+
+    return add_table(diff, changes_table(diff, figures, value, false),
+                     changes_of(diff, type, is_by_type, value), title);
+}
+
+static struct table_type *add_sites(struct report *diff, const struct diff_type *type,
+                                    const char *title)
+{
+    return add_table(diff, changes_table(diff, type->types, type->types->value, true),
+                     site_changes_of(diff, type, type->types->value), title);
+}
+
+static const char *title_of(const struct report *diff, const struct diff_type *type,
+                            const char *subjects)
+{
+    return type->types && type->methods ? report_text(diff, "%s: %s", type->title, subjects)
+                                        : type->title;
 }
 
 static void add_sum(struct report *diff, const struct diff_type *type, const struct compared *sum)
@@ -181,48 +153,86 @@ static void add_sum(struct report *diff, const struct diff_type *type, const str
     uint64_t old = side_of(diff, SIDE_OLD, type)->total.values[sum->value];
     uint64_t new = side_of(diff, SIDE_NEW, type)->total.values[sum->value];
     const uint64_t sides[] = {old, new, new - old};
+    struct change change = change_of_sum(diff, type, sum->value);
 
     if (sum->label)
-        report_add_line(diff, sum->label, "%s to %s: %s (%s)", human_number(unit, old).text,
-                        human_number(unit, new).text, human_change(unit, change_of(old, new)).text,
-                        human_ratio(old, new).text);
+        report_add_line(diff, sum->label, "%s to %s: %s (%s)%s",
+                        human_number(unit, change.old).text, human_number(unit, change.new).text,
+                        human_change(unit, change.delta).text, change_text(diff, change),
+                        change.delta && !change.direction ? ", within the noise" : "");
     for (size_t side = 0; sum->key && side <= SIDE_DELTA; side++)
         report_add_figure(diff,
                           report_text(diff, "%s.%s_%s", type->path, side_keys[side], sum->key),
                           unit, sides[side]);
+    if (sum->key && sum == type->sums)
+        report_add_cell(diff, report_text(diff, "%s.verdict", type->path), UNIT_WORD,
+                        (union cell){.text = change.verdict});
 }
 
-static void compare(struct report *diff, const struct diff_type *type)
+static void compare(struct report *diff, const struct diff_type *type, GArray *parts)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(type->sums); i++)
         add_sum(diff, type, &type->sums[i]);
-    if (type->types_path)
-        add_table(diff, type, true, type->types_path);
-    if (type->methods_path)
-        add_table(diff, type, false, type->methods_path);
+    if (type->charges)
+        add_sites(diff, type, title_of(diff, type, "sites"))->path =
+            report_text(diff, "%s.sites", type->path);
+    if (type->types) {
+        struct table_type *table = add_rows(diff, type, true, title_of(diff, type, "types"));
 
-    const GArray *changes = type->listing.subjects ? changes_of(diff, type, type->types) : NULL;
-
-    if (changes)
-        diff_list(diff, changes, type->listing.subjects, type->listing.unit, type->listing.value);
+        table->path = type->types_path;
+        if (type->part_of && !g_strcmp0(type->part_of, diff->metric->diff->path)) {
+            table->cases = type->part;
+            table->is_leading = true;
+            g_array_append_vals(parts, row_at(diff->tables, diff->tables->len - 1), 1);
+        }
+    }
+    if (type->methods)
+        add_rows(diff, type, false, title_of(diff, type, "methods"))->path = type->methods_path;
     if (type->explain)
-        type->explain(diff, changes);
+        type->explain(diff);
 }
 
-/* A launch is compared as a whole, however long it took. */
-static bool is_a_slice(const struct report *report)
+static void list_own(struct report *diff, const struct diff_type *type)
 {
-    const struct event_settings *settings = &report->recording->settings;
+    if (type->listing.subjects)
+        changes_list(diff, changes_of(diff, type, type->types, type->listing.value),
+                     type->listing.subjects, type->listing.unit, type->listing.value);
+}
 
-    return !settings->is_launch && !settings->is_from_mono && settings->modes != MODE_SNAPSHOT;
+static void list_metric(struct report *diff)
+{
+    const struct metric *metric = diff->metric;
+    const struct diff_type *type = metric->diff;
+
+    if (type->charges && is_in_both(diff->sides[SIDE_OLD], diff->sides[SIDE_NEW], type))
+        changes_list(diff, site_changes_of(diff, type, metric->value), "Allocation sites",
+                     metric->unit, metric->value);
+    if (metric_has_types(metric))
+        changes_list(diff, changes_of(diff, type, true, metric->value), "Types", metric->unit,
+                     metric->value);
+    if (!type->listing.subjects)
+        changes_list(diff, changes_of(diff, type, false, metric->value), "Methods", metric->unit,
+                     metric->value);
+}
+
+static void describe_basis(struct report *diff)
+{
+    const struct basis *basis = &diff->basis;
+    const struct report *old = diff->sides[SIDE_OLD], *new = diff->sides[SIDE_NEW];
+
+    report_add_cell(diff, "basis", UNIT_WORD, (union cell){.text = basis_name(basis->kind)});
+    report_add_cell(diff, "scale", UNIT_PERCENT, (union cell){.percent = basis->scale});
+    report_add_line(diff, "Compared", "%s %s", basis->kind == BASIS_TOTAL ? "in" : "per",
+                    basis_name(basis->kind));
+    if (old->load.counts[basis->kind])
+        report_extend_line(diff, ", of %s and %s", human_count(old->load.counts[basis->kind]).text,
+                           human_count(new->load.counts[basis->kind]).text);
+    if (basis->scale != 1)
+        report_extend_line(diff, ". Old sums are multiplied by %.4g, to match", basis->scale);
 }
 
 static void describe_sides(struct report *diff)
 {
-    const struct report *old = diff->sides[SIDE_OLD], *new = diff->sides[SIDE_NEW];
-    double old_s = (double)old->duration_ns / (double)NS_PER_S;
-    double new_s = (double)new->duration_ns / (double)NS_PER_S;
-
     for (int side = 0; side < SIDE_COUNT; side++) {
         const struct report *report = diff->sides[side];
         g_autofree char *title = report_title(report);
@@ -235,11 +245,7 @@ static void describe_sides(struct report *diff)
                         (const char *)report->warnings->pdata[i]);
     }
     overview_add_filters(diff);
-    if (is_a_slice(old) && is_a_slice(new) && ABS(old_s - new_s) > SAME_LENGTH * MAX(old_s, new_s))
-        report_warn(diff,
-                    "the old log covers %.2f s and the new one %.2f s. To compare like with "
-                    "like, add --to %.2fs.",
-                    old_s, new_s, MIN(old_s, new_s));
+    describe_basis(diff);
 }
 
 /* The new report's own. If the old one lacks that, one that the diff lists anyway comes first. */
@@ -266,30 +272,38 @@ static void choose_table(struct report *diff, const struct table_type *asked)
     FOR_EACH_ROW (const struct comparable, comparable, new->comparables)
         if (!g_strcmp0(comparable->type->table, table->name))
             type = comparable->type;
-    diff->table =
-        add_table(diff, type, type->types && !(asked && !strcmp(asked->name, "methods")), NULL);
+    if (table->has_source && type->charges)
+        diff->table = add_sites(diff, type, NULL);
+    else
+        diff->table =
+            add_rows(diff, type, type->types && !(asked && !strcmp(asked->name, "methods")), NULL);
 }
 
 struct report *diff_new(const struct report *old, const struct report *new,
                         const struct metric *metric, const struct table_type *table)
 {
     struct report *diff = report_empty(new->recording, new->names);
+    g_autoptr(GArray) parts = ROWS_OF(table);
 
     diff->sides[SIDE_OLD] = old;
     diff->sides[SIDE_NEW] = new;
+    diff->modes &= ~(mode_set)MODE_WINDOW; /* its sites are not told apart by them */
     diff->metric = metric = metric ? metric : default_metric(old, new);
+    diff->basis = basis_of(old, new);
     describe_sides(diff);
-    if (metric_has_types(metric))
-        diff_list(diff, changes_of(diff, metric->diff, true), "Types", metric->unit, metric->value);
-    if (!metric->diff->listing.subjects)
-        diff_list(diff, changes_of(diff, metric->diff, false), "Methods", metric->unit,
-                  metric->value);
-    for (guint i = 0; i < new->comparables->len; i++) {
-        const struct diff_type *type = g_array_index(new->comparables, struct comparable, i).type;
-
-        if (is_in_both(old, new, type))
-            compare(diff, type);
+    FOR_EACH_ROW (const struct comparable, each, new->comparables)
+        if (is_in_both(old, new, each->type) && each->type->part_of)
+            list_own(diff, each->type);
+    list_metric(diff);
+    FOR_EACH_ROW (const struct comparable, each, new->comparables) {
+        if (!is_in_both(old, new, each->type))
+            continue;
+        if (!each->type->part_of)
+            list_own(diff, each->type);
+        compare(diff, each->type, parts);
     }
+    growth_judge(diff, change_of_sum(diff, metric->diff, metric->value),
+                 is_in_both(old, new, metric->diff), parts);
     choose_table(diff, table);
     return diff;
 }

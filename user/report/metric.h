@@ -16,12 +16,28 @@ struct compared {
     const char *label; /* of a sum, in the summary. It may be NULL, and so may its key */
 };
 
+/* How old figures are brought to the new log's load. */
+enum scaling {
+    SCALING_BY_BASIS,
+    SCALING_NONE,     /* they do not add up with the load, as the size of a heap does not */
+    SCALING_BY_WINDOW /* each row is a window id, and goes by its own count */
+};
+
 struct diff_type {
-    const char *path; /* of its sums in JSON, like the next two. NULL for none */
+    const char *title; /* of its tables in the page */
+    const char *path;  /* of its sums in JSON, like the next two. NULL for none */
     const char *types_path, *methods_path;
     struct compared sums[2];
     const struct compared *types, *methods; /* each up to one without a key. NULL for no table */
     const char *table;                      /* a name of its own after --table, or NULL */
+
+    enum scaling scaling;
+    bool is_by_chance;  /* its counts are of events that come at random */
+    double least_error; /* by what part two like runs differ, beyond what its intervals say */
+
+    /* If its types are routes or window ids: the `path` of what they are parts of, and the word for
+     * one. Their listing's value then counts in the verdict, and against a limit. */
+    const char *part_of, *part;
 
     /* Unless its subjects are NULL, the text lists this whatever the metric. */
     struct {
@@ -29,8 +45,11 @@ struct diff_type {
         enum measure value;
     } listing;
 
-    /* Adds whatever else it has to say, given the struct change_row of its listing. May be NULL. */
-    void (*explain)(struct report *diff, const GArray *changes);
+    /* The struct charge of a report, which owns them. May be NULL. */
+    const GArray *(*charges)(struct report *diff, const struct report *side);
+
+    /* Adds whatever else it has to say. May be NULL. */
+    void (*explain)(struct report *diff);
 };
 
 struct metric {

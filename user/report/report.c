@@ -34,6 +34,8 @@ struct report *report_empty(const struct recording *recording, const struct name
     report->listings = ARENA_ROWS(arena, listing);
     report->stacks = ARENA_ROWS(arena, stacks);
     report->comparables = ARENA_ROWS(arena, comparable);
+    report->tally.entries = ARENA_ROWS(arena, judged_entry);
+    report->tally.ids = ARENA_ROWS(arena, id_row);
     report->tally.sites = ARENA_ROWS(arena, judged_site);
     report->warnings = ARENA_KEEP(arena, g_ptr_array_new_with_free_func(g_free), g_ptr_array_unref);
     report->details = arena_map(arena, NULL);
@@ -129,6 +131,14 @@ void report_add_comparable(struct report *report, const struct diff_type *type,
                            const struct site_tables *tables, bool is_lacking)
 {
     g_array_append_vals(report->comparables, &(struct comparable){type, tables, is_lacking}, 1);
+}
+
+void report_compare_sum(struct report *report, const struct diff_type *type, struct amount sum)
+{
+    struct site_tables *tables = ARENA_NEW(report->arena, site_tables);
+
+    tables->total = sum;
+    report_add_comparable(report, type, tables, false);
 }
 
 void report_add_stacks(struct report *report, const struct metric *metrics,

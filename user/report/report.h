@@ -2,6 +2,7 @@
  * them. A diff is a report too. */
 #pragma once
 
+#include "basis.h"
 #include "human.h"
 #include "metric.h"
 #include "table.h"
@@ -66,6 +67,8 @@ struct report {
     GHashTable *charged_modules; /* the ids of the user's assemblies that rows by line are in */
     struct tally tally;
     struct verdict verdict;
+    struct load load;
+    struct basis basis; /* of a diff */
 
     const struct metric *metric;            /* the default, even if the log holds none */
     const struct table_type *table;         /* the default where the log lacks that metric */
@@ -107,6 +110,7 @@ void report_add_bounds(struct report *report, const char *path, enum unit unit, 
 void report_add_table(struct report *report, const struct table_type *type, const GArray *rows);
 void report_add_comparable(struct report *report, const struct diff_type *type,
                            const struct site_tables *tables, bool is_lacking);
+void report_compare_sum(struct report *report, const struct diff_type *type, struct amount sum);
 
 /* Returns the report's copy of `listing`, with those two, which may be changed until the next. */
 struct listing *report_add_listing(struct report *report, const struct listing *listing,

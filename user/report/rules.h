@@ -5,9 +5,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+struct report;
+
 struct limit {
     bool is_set;
     uint64_t most;
+};
+
+/* A limit on a change. */
+struct allowance {
+    bool is_set;
+    double percent;
 };
 
 enum filter_kind {
@@ -33,7 +41,11 @@ struct view_rules {
 
 /* Each list of patterns may be NULL. */
 struct rules {
-    struct limit bytes, objects;
+    struct limit bytes, objects, window_bytes;
+    char *baseline_path;
+    const struct report *baseline;      /* of that log, by these rules, once it has been read */
+    struct allowance tolerance;         /* over the baseline */
+    struct allowance growth;            /* in a diff */
     uint64_t warmup_windows, warmup_ns; /* from the start of each process */
     GPtrArray *ignored;
     GPtrArray *filters[FILTER_COUNT]; /* what is kept matches a pattern of each that has any */
@@ -41,12 +53,33 @@ struct rules {
     struct view_rules view;
 };
 
+static inline bool rules_have_budgets(const struct rules *rules)
+{
+    return rules->window_bytes.is_set || rules->baseline_path;
+}
+
 static inline bool rules_have_limits(const struct rules *rules)
 {
-    return rules->bytes.is_set || rules->objects.is_set;
+    return rules->bytes.is_set || rules->objects.is_set || rules_have_budgets(rules);
+}
+
+/* By the limits on the total. */
+static inline bool rules_forbid(const struct rules *rules, uint64_t bytes, uint64_t objects)
+{
+    return (rules->bytes.is_set && bytes > rules->bytes.most) ||
+           (rules->objects.is_set && objects > rules->objects.most);
 }
 
 static inline bool rules_have_filter(const struct rules *rules, enum filter_kind kind)
 {
     return rules->filters[kind] && rules->filters[kind]->len;
+}
+
+static inline bool rules_have_any_filter(const struct rules *rules)
+{
+    for (enum filter_kind kind = 0; kind < FILTER_COUNT; kind++) {
+        if (rules_have_filter(rules, kind))
+            return true;
+    }
+    return false;
 }

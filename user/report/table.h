@@ -82,6 +82,9 @@ struct table_type {
     bool has_sites;  /* each row begins with a struct site_row, and stands for that stack alone */
     bool has_source; /* each row begins with a struct source_line */
     bool is_in_diff;
+    /* Unless this is NULL, each row is a test case of this class, named by its first column. It may
+     * have a `status` against a limit, and a `reason`. */
+    const char *cases;
     bool is_leading;  /* the page has it straight after the summary */
     bool is_foremost; /* it comes before even those, and in the text too */
 
@@ -112,7 +115,7 @@ struct listing {
     const char *subject; /* text, in which {KEY} stands for a cell */
     const char *lines;   /* the key of a stack or a path, which goes under any subject */
     bool is_ranked;      /* by the size of the first figure, without rows that are all zeros */
-    int sign;            /* unless 0, only the rows whose first figure has this sign */
+    bool is_of_verdict;  /* it follows that, and explains it */
     unsigned most_rows;  /* unless 0, even if --top asks for more */
     bool is_whole;       /* it has a few rows, which --top does not cut */
     bool is_foremost;    /* as if its table were */

@@ -1,5 +1,7 @@
 #include "verdict.h"
 
+#include "budgets.h"
+
 #include <inttypes.h>
 
 // clang-format off
@@ -28,6 +30,11 @@ static const char *why_unfit(const struct event_settings *settings, const struct
     if (rules->warmup_windows && !(settings->modes & MODE_WINDOW))
         return "--warmup counts windows, and the log has none. Give a time such as 5s, or record "
                "with --window.";
+    if (rules->window_bytes.is_set && !(settings->modes & MODE_WINDOW))
+        return "--max-window-bytes is for windows, and the log has none. Record with --window.";
+    if (rules->baseline && (rules->baseline->modes ^ settings->modes) & MODE_WINDOW)
+        return "only one of the log and its baseline has windows. Record both with the same "
+               "--window.";
     return NULL;
 }
 
@@ -59,8 +66,16 @@ static char *why_empty(const struct recording *recording, const struct tally *ta
 
 static bool is_over(const struct rules *rules, struct amount amount)
 {
-    return (rules->bytes.is_set && amount.bytes > rules->bytes.most) ||
-           (rules->objects.is_set && amount.count > rules->objects.most);
+    return rules_forbid(rules, amount.bytes, amount.count);
+}
+
+char *verdict_handoff_doubt(const struct tally *tally)
+{
+    return g_strdup_printf(
+        "window %s allocated a %s, so its work may have gone on in another "
+        "thread, where it was not followed. Use --window-scope process, or if no "
+        "work left the thread, --ignore that type.",
+        tally->handoff_window, tally->handoff_type);
 }
 
 static void collect_doubts(GPtrArray *doubts, struct filter_check filters,
@@ -80,7 +95,8 @@ static void collect_doubts(GPtrArray *doubts, struct filter_check filters,
     for (guint i = 0; i < recording->gaps->len; i++)
         g_ptr_array_add(doubts, g_strdup(recording->gaps->pdata[i]));
     filter_check_doubt(filters, tally->could_break, doubts);
-    if (is_over(recording->rules, most) && !is_over(recording->rules, tally->judged))
+    if ((is_over(recording->rules, most) && !is_over(recording->rules, tally->judged)) ||
+        (rules_have_budgets(recording->rules) && tally->nameless.count))
         g_ptr_array_add(doubts,
                         g_strdup_printf("the filters may or may not keep %" PRIu64
                                         " more of the objects, "
@@ -89,12 +105,7 @@ static void collect_doubts(GPtrArray *doubts, struct filter_check filters,
                                         "the filters to see them, or add --no-cut.",
                                         tally->nameless.count));
     if (tally->handoff_window)
-        g_ptr_array_add(
-            doubts, g_strdup_printf(
-                        "window %s allocated a %s, so its work may have gone on in another thread. "
-                        "Put it around synchronous code, or if no work left the thread, --ignore "
-                        "that type.",
-                        tally->handoff_window, tally->handoff_type));
+        g_ptr_array_add(doubts, verdict_handoff_doubt(tally));
     if (emptiness)
         g_ptr_array_add(doubts, emptiness);
 }
@@ -105,23 +116,38 @@ static void append_limit(GString *line, struct limit limit, const char *unit)
         g_string_append_printf(line, "; the limit is %s", human_counted(limit.most, unit).text);
 }
 
-static const char *text_of(struct report *report, char **doubts)
+static const char *findings_of(struct report *report, const char *of_budgets)
 {
     const struct rules *rules = report->rules;
     struct amount judged = report->tally.judged;
-    g_autofree char *lines = g_strjoinv("\n  ", doubts);
     g_autoptr(GString) more =
         g_string_new(rules->warmup_windows || rules->warmup_ns ? " after the warm-up" : "");
 
-    if (report->verdict.status == LIMITS_UNCHECKED)
-        return report_text(report, "the limit could not be checked:\n  %s", lines);
     append_limit(more, rules->objects, "object");
     append_limit(more, rules->bytes, "byte");
-    return report_text(report, "%s: %s and %s%s.",
-                       report->verdict.status == LIMITS_BROKEN ? "limit broken"
-                                                               : "within the limit",
-                       human_counted(judged.count, "object").text,
-                       human_counted(judged.bytes, "byte").text, more->str);
+    return report_text(report, "%s and %s%s%s", human_counted(judged.count, "object").text,
+                       human_counted(judged.bytes, "byte").text, more->str, of_budgets);
+}
+
+void verdict_set(struct report *report, bool is_broken, const GPtrArray *doubts,
+                 const char *findings)
+{
+    struct verdict *verdict = &report->verdict;
+    const char **reasons = arena_own(report->arena, g_new0(const char *, doubts->len + 1), g_free);
+
+    for (guint i = 0; i < doubts->len; i++)
+        reasons[i] = report_text(report, "%s", (const char *)doubts->pdata[i]);
+
+    g_autofree char *lines = g_strjoinv("\n  ", (char **)reasons);
+
+    verdict->status = is_broken ? LIMITS_BROKEN : doubts->len ? LIMITS_UNCHECKED : LIMITS_PASSED;
+    verdict->text = verdict->status == LIMITS_UNCHECKED
+                        ? report_text(report, "the limit could not be checked:\n  %s", lines)
+                        : report_text(report, "%s: %s.",
+                                      is_broken ? "limit broken" : "within the limit", findings);
+    report_add_cell(report, "limits.status", UNIT_WORD,
+                    (union cell){.text = limit_status_name(verdict->status)});
+    report_add_cell(report, "limits.reasons", UNIT_TEXTS, (union cell){.texts = reasons});
 }
 
 static void locate(const struct report *report, struct judged_site *row)
@@ -141,40 +167,71 @@ static void locate(const struct report *report, struct judged_site *row)
     }
 }
 
+/* `sites` is a set of struct judged_site, where ids with equal names are one. */
+static void add_to_site(GTree *sites, const struct name_table *names,
+                        const struct judged_entry *entry)
+{
+    struct judged_site key = {
+        {entry->key.pid, entry->key.stack, name_table_type(names, entry->key.type)}};
+    struct judged_site *site = g_tree_lookup(sites, &key);
+    size_t at = 0;
+
+    if (!site) {
+        site = g_memdup2(&key, sizeof(key));
+        g_tree_insert(sites, site, site);
+    }
+    site->site.stack = name_table_join(names, site->site.stack, entry->key.stack);
+    amount_add(&site->site.amount, entry->amount);
+    while (site->window_ids[at] && site->window_ids[at] != entry->id)
+        at++;
+    if (at < WINDOW_IDS_OF_A_SITE)
+        site->window_ids[at] = entry->id;
+    else
+        site->has_more_ids |= entry->id != NULL;
+}
+
+static void list_violations(struct report *report)
+{
+    g_autoptr(GTree) sites =
+        g_tree_new_full(site_rows_compare_names, (void *)report->names, g_free, NULL);
+
+    FOR_EACH_ROW (const struct judged_entry, entry, report->tally.entries)
+        if (entry->is_at_fault)
+            add_to_site(sites, report->names, entry);
+    for (GTreeNode *at = g_tree_node_first(sites); at; at = g_tree_node_next(at)) {
+        locate(report, g_tree_node_value(at));
+        g_array_append_vals(report->tally.sites, g_tree_node_value(at), 1);
+    }
+    rows_sort(report->tally.sites, KEY(judged_site, site.amount, HEAVIEST_FIRST));
+}
+
 void verdict_add(struct report *report, struct filter_check filters)
 {
-    static const char *const statuses[] = {
-        [LIMITS_PASSED] = "passed", [LIMITS_BROKEN] = "broken", [LIMITS_UNCHECKED] = "unchecked"};
     const struct tally *tally = &report->tally;
     const char *unfitness = why_unfit(&report->recording->settings, report->rules);
+    bool is_total_over = !unfitness && is_over(report->rules, tally->judged);
+    g_autoptr(GPtrArray) doubts = g_ptr_array_new_with_free_func(g_free);
+    struct budgets budgets = {.text = ""};
 
     if (!rules_have_limits(report->rules))
         return;
-
-    GPtrArray *found = g_ptr_array_new();
-
-    if (unfitness)
-        g_ptr_array_add(found, g_strdup(unfitness));
-    else
-        collect_doubts(found, filters, tally);
-    g_ptr_array_add(found, NULL);
-
-    char **doubts =
-        arena_own(report->arena, g_ptr_array_free(found, false), (GDestroyNotify)g_strfreev);
-
-    report->verdict.status = *doubts ? LIMITS_UNCHECKED : LIMITS_PASSED;
-    if (!unfitness && is_over(report->rules, tally->judged))
-        report->verdict.status = LIMITS_BROKEN;
-    else
-        g_array_set_size(tally->sites, 0);
-    FOR_EACH_ROW (struct judged_site, row, tally->sites)
-        locate(report, row);
-    report->verdict.text = text_of(report, doubts);
-    report_add_cell(report, "limits.status", UNIT_WORD,
-                    (union cell){.text = statuses[report->verdict.status]});
-    report_add_cell(report, "limits.reasons", UNIT_TEXTS,
-                    (union cell){.texts = (const char **)doubts});
+    FOR_EACH_ROW (struct judged_entry, entry, tally->entries)
+        entry->is_at_fault = is_total_over;
+    if (unfitness) {
+        g_ptr_array_add(doubts, g_strdup(unfitness));
+    } else {
+        collect_doubts(doubts, filters, tally);
+        budgets = budgets_judge(report, doubts);
+    }
+    verdict_set(report, is_total_over || budgets.are_broken, doubts,
+                findings_of(report, budgets.text));
+    if (report->verdict.status == LIMITS_BROKEN)
+        list_violations(report);
+    else if (report->verdict.status == LIMITS_UNCHECKED)
+        budgets_withdraw(report);
     report_add_figure(report, "limits.count", UNIT_COUNT, tally->judged.count);
     report_add_figure(report, "limits.bytes", UNIT_BYTES, tally->judged.bytes);
+    if (report->modes & MODE_WINDOW)
+        g_array_prepend_vals(report->tables, &(struct table){&ids_table, tally->ids}, 1);
     g_array_prepend_vals(report->tables, &(struct table){&violations_table, tally->sites}, 1);
 }

@@ -12,6 +12,13 @@ struct program_event {
     const char *argument; /* the first, in words; NULL if it has none that can be read */
     uint32_t id;          /* in its source */
     struct cursor payload;
+    uint64_t activity; /* see activity.h. A start event has the one that it starts, if any */
+};
+
+/* Which of a program's events are wanted. */
+struct event_selection {
+    const char *source;
+    uint64_t keywords;
 };
 
 struct program_event_sink {

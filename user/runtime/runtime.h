@@ -110,15 +110,17 @@ struct runtime_ops {
     uint64_t (*thread_of_context)(const struct runtime *runtime, uint64_t context);
     bool (*describe_bump)(const struct runtime *runtime, uint64_t pc, struct bump_point *point);
 
-    /* Turns on the program's source of events with that name, waiting for that until `is_stopping`
-     * is set, if there is one. The caller owns the result. Returns NULL and sets `error` on
-     * failure. */
-    struct event_stream *(*open_events)(const struct runtime *runtime, const char *source,
+    /* Turns on those events, waiting for that until `is_stopping` is set, if there is one. The
+     * caller owns the result. Returns NULL and sets `error` on failure. */
+    struct event_stream *(*open_events)(const struct runtime *runtime,
+                                        struct event_selection events,
                                         struct program_event_sink sink,
                                         const atomic_bool *is_stopping, GError **error);
 
     /* Whether `open_events` would reach the process. It does not try it. */
     bool (*check_channel)(const struct runtime *runtime, GError **error);
+
+    bool timers_lose_context; /* a timer's callback does not get its maker's ExecutionContext */
 
     const struct work_clues *work_clues; /* needed if `find_names` can succeed */
     const char *supported;               /* for messages */

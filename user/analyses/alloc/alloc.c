@@ -2,6 +2,7 @@
 #include "analysis.h"
 #include "diff.h"
 #include "line_rows.h"
+#include "rate_spread.h"
 
 #include <allocbpf/units.h>
 #include <math.h>
@@ -16,6 +17,7 @@
 struct allocations {
     struct recording *recording;
     struct sites *sites;
+    struct rate_spread rate;
 };
 
 // clang-format off
@@ -55,7 +57,8 @@ static const struct table_type lines_table = {
      BOUNDS("bytes", UNIT_BYTES, line_row, bounds.bytes),
      LINE_COLUMNS,
      {"cure", NULL, UNIT_TEXT, FIELD(line_row, cure)}},
-    .metric = "bytes", .has_source = true, .is_leading = true, .notes = {"cure", "note"}};
+    .metric = "bytes", .has_source = true, .is_in_diff = true, .is_leading = true,
+    .notes = {"cure", "note"}};
 
 static const struct listing by_line = {
     "Allocation sites", &lines_table, {{"bytes", "bytes"}},
@@ -78,7 +81,19 @@ static const struct listing by_stack = {
     .lines = "stack"};
 // clang-format on
 
-static void explain_diff(struct report *diff, G_GNUC_UNUSED const GArray *changes)
+static const GArray *charges_of(struct report *diff, const struct report *side)
+{
+    GArray *charges = ARENA_ROWS(diff->arena, charge);
+
+    FOR_EACH_ROW (const struct line_row, row, report_rows(side, &lines_table))
+        g_array_append_vals(charges,
+                            &(struct charge){"", row->method, row->type, row->source.file,
+                                             row->source.line, row->amount, row->bounds},
+                            1);
+    return charges;
+}
+
+static void explain_diff(struct report *diff)
 {
     report_add_figure(diff, "alloc.exact", UNIT_FLAG,
                       !diff->sides[SIDE_OLD]->is_sampled && !diff->sides[SIDE_NEW]->is_sampled);
@@ -86,10 +101,11 @@ static void explain_diff(struct report *diff, G_GNUC_UNUSED const GArray *change
 
 // clang-format off
 static const struct diff_type diff = {
-    .path = "alloc", .types_path = "alloc.types", .methods_path = "alloc.methods",
+    .title = "Allocations", .path = "alloc", .types_path = "alloc.types", .methods_path = "alloc.methods",
     .sums = {{"bytes", MEASURE_BYTES, .label = "Allocated"},
              {"count", MEASURE_COUNT, .label = "Objects"}},
-    .types = compared_types, .methods = compared_methods, .explain = explain_diff};
+    .types = compared_types, .methods = compared_methods, .charges = charges_of,
+    .explain = explain_diff};
 
 static const struct metric metrics[] = {
     {.name = "bytes", .title = "Allocated bytes", .unit = "bytes", .value = MEASURE_BYTES,
@@ -114,8 +130,14 @@ static void consume(void *state, const struct event *event)
 {
     struct allocations *allocations = state;
 
-    if (recording_keeps_time(allocations->recording, event->time_ns))
-        sites_add_allocation(allocations->sites, event);
+    if (!recording_keeps_time(allocations->recording, event->time_ns))
+        return;
+    if (event->kind == EVENT_PROGRESS) {
+        rate_spread_end_epoch(&allocations->rate, event->time_ns);
+        return;
+    }
+    allocations->rate.bytes += (double)event->alloc.bytes;
+    sites_add_allocation(allocations->sites, event);
 }
 
 static void tell_of_remainder(struct report *report, const struct site_tables *alloc)
@@ -241,6 +263,7 @@ static void tabulate(void *state, struct report *report)
     tell_of_remainder(report, alloc);
     advise(report, alloc, remainders.by_stack.guessed_bytes);
     report->effect_of_loss = "Their bytes are counted, but stacks, GCs and samples are missing.";
+    report->load.rate_error = rate_spread_error(&allocations->rate);
     report->metric = &metrics[alloc->total.count && !alloc->total.bytes];
     report_add_stacks(report, metrics, alloc);
     report_add_table(report, &types_table, alloc->types);
@@ -271,7 +294,7 @@ static void watch(void *state, struct live_summary *live)
 const struct analysis alloc_analysis = {
     .modes = MODE_ALLOC | MODE_USDT,
     .subject = "allocations",
-    .kinds = KIND(EVENT_ALLOC),
+    .kinds = KIND(EVENT_ALLOC) | KIND(EVENT_PROGRESS),
     .size = sizeof(struct allocations),
     .init = init,
     .consume = consume,

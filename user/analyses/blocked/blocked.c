@@ -55,7 +55,9 @@ static const struct compared methods[] = {
     {"self_ns", MEASURE_NS}, {"total_ns", MEASURE_NS, true}, {0}};
 
 static const struct diff_type diff = {
-    .sums = {{NULL, MEASURE_NS, .label = "Blocked"}}, .types = reasons, .methods = methods};
+    .title = "Blocked time", .path = "blocked", .types_path = "blocked.reasons",
+    .methods_path = "blocked.methods", .sums = {{"blocked_ns", MEASURE_NS, .label = "Blocked"}},
+    .types = reasons, .methods = methods};
 
 static const struct metric metrics[] = {
     {.name = "blocked", .title = "Time blocked", .unit = "ns", .value = MEASURE_NS,

@@ -67,8 +67,9 @@ static const struct compared compared[] = {
     {"application_ns", MEASURE_CPU_NS, true}, {0}};
 
 static const struct diff_type diff = {
-    .methods_path = "calls",
-    .sums = {{NULL, MEASURE_COUNT, .label = "Calls"}, {NULL, MEASURE_NS, .label = "Elapsed"}},
+    .title = "Calls", .path = "call_totals", .methods_path = "calls",
+    .sums = {{"count", MEASURE_COUNT, .label = "Calls"},
+             {"elapsed_ns", MEASURE_NS, .label = "Elapsed"}},
     .methods = compared, .table = "calls"};
 
 static const struct metric metrics[] = {

@@ -108,13 +108,15 @@ static const struct compared methods[] = {
     {"self_count", MEASURE_COUNT}, {"total_count", MEASURE_COUNT, true}, {0}};
 
 static const struct diff_type diff = {
-    .sums = {{NULL, MEASURE_NS, .label = "Lock waits"}}, .types = types, .methods = methods};
+    .title = "Lock waits", .path = "contention", .is_by_chance = true,
+    .sums = {{"wait_ns", MEASURE_NS, .label = "Lock waits"}}, .types = types, .methods = methods};
 
 static const struct compared held_locks[] = {{"wait_ns", MEASURE_NS}, {0}};
 static const struct compared holding_methods[] = {
     {"self_ns", MEASURE_NS}, {"total_ns", MEASURE_NS, true}, {0}};
 
 static const struct diff_type holder_diff = {
+    .title = "Lock holders",
     .types_path = "contention.locks", .methods_path = "contention.holders", .types = held_locks,
     .methods = holding_methods, .table = "holders"};
 

@@ -70,7 +70,7 @@ static const struct listing by_stack = {
     .lines = "stack", .most_rows = HEAVIEST_STACKS};
 // clang-format on
 
-static void explain_diff(struct report *diff, G_GNUC_UNUSED const GArray *changes)
+static void explain_diff(struct report *diff)
 {
     int old_hz = diff->sides[SIDE_OLD]->recording->settings.cpu_hz;
     int new_hz = diff->sides[SIDE_NEW]->recording->settings.cpu_hz;
@@ -88,7 +88,7 @@ static const struct compared compared[] = {
 
 // clang-format off
 static const struct diff_type diff = {
-    .path = "cpu", .methods_path = "cpu.methods",
+    .title = "CPU", .least_error = 0.05, .path = "cpu", .methods_path = "cpu.methods",
     .sums = {{"samples", MEASURE_COUNT, .label = "CPU samples"}}, .methods = compared,
     .table = "cpu", .listing = {"Methods", "samples", MEASURE_COUNT}, .explain = explain_diff};
 

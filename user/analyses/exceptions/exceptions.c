@@ -36,13 +36,15 @@ static const struct table_type rethrows_table = {
     .metric = "rethrows", .has_sites = true};
 
 static const struct diff_type rethrows_diff = {
+    .title = "Rethrows",
     .path = "rethrows", .types_path = "rethrows.types", .methods_path = "rethrows.methods",
     .sums = {{"count", MEASURE_COUNT, .label = "Rethrows"}},
     .types = compared_types, .methods = compared_methods};
 
 static const struct diff_type diff = {
+    .title = "Exceptions",
     .path = "throws", .types_path = "throws.types", .methods_path = "throws.methods",
-    .sums = {{"bytes", MEASURE_BYTES}, {"count", MEASURE_COUNT, .label = "Exceptions"}},
+    .sums = {{"count", MEASURE_COUNT, .label = "Exceptions"}, {"bytes", MEASURE_BYTES}},
     .types = compared_types, .methods = compared_methods};
 
 static const struct metric metrics[] = {

@@ -62,7 +62,7 @@ static const struct table_type large_table = {
     .modes = MODE_GC, .subject = "details of GCs"};
 
 static const struct diff_type diff = {
-    .path = "gc",
+    .path = "gc", .is_by_chance = true,
     .sums = {{"count", MEASURE_COUNT, .label = "GCs"},
              {"pause_ns", MEASURE_NS, .label = "GC pauses"}}};
 
@@ -191,7 +191,6 @@ static void add_percentiles(struct report *report, GArray *pauses)
 static void summarize(struct report *report, const struct gc_sums *sums, GArray *pauses)
 {
     double percent = percent_of(sums->total_pause_ns, report->duration_ns);
-    struct site_tables *compared = ARENA_NEW(report->arena, site_tables);
 
     if (!report->recording->settings.is_from_dump)
         report_add_line(report, "GCs", "%s", human_count(sums->count).text);
@@ -213,8 +212,8 @@ static void summarize(struct report *report, const struct gc_sums *sums, GArray 
                     (union cell){.percent = percent});
     add_percentiles(report, pauses);
     report_add_figure(report, "pause_summary.max_ns", UNIT_NS, sums->longest_pause_ns);
-    compared->total = (struct amount){.count = sums->count, .ns = sums->total_pause_ns};
-    report_add_comparable(report, &diff, compared, false);
+    report_compare_sum(report, &diff,
+                       (struct amount){.count = sums->count, .ns = sums->total_pause_ns});
 }
 
 /* Whoever called GC.Collect says more than that does. */

@@ -168,7 +168,7 @@ static const struct snapshot_row *counterpart_in(const struct report *old, const
     return found;
 }
 
-static void explain_diff(struct report *diff, const GArray *changes G_GNUC_UNUSED)
+static void explain_diff(struct report *diff)
 {
     const GArray *snapshots = report_rows(diff->sides[SIDE_NEW], &snapshots_table);
     GArray *growth = ARENA_ROWS(diff->arena, retainer_change);
@@ -185,7 +185,7 @@ static void explain_diff(struct report *diff, const GArray *changes G_GNUC_UNUSE
 
 // clang-format off
 static const struct diff_type diff = {
-    .path = "heap", .types_path = "heap.types",
+    .title = "Heap", .scaling = SCALING_NONE, .path = "heap", .types_path = "heap.types",
     .sums = {{"bytes", MEASURE_BYTES, .label = "Heap"}, {"count", MEASURE_COUNT}},
     .types = compared_types, .table = "heap",
     .listing = {"Types on the heap", "bytes", MEASURE_BYTES}, .explain = explain_diff};
@@ -245,8 +245,8 @@ static void add_growth(struct report *report, const GArray *snapshots, guint who
 
     add_up_ends(report, snapshots, false, &first);
 
-    const GArray *changes =
-        diff_match(report, has_growth ? &first : NULL, has_growth ? last : NULL, true);
+    const GArray *changes = changes_by_name(report, has_growth ? &first : NULL,
+                                            has_growth ? last : NULL, true, &EXACT_BYTES);
 
     if (whole || !report->processes->len) /* before a recording, it says what that will have */
         report_add_stacks(report, metrics, last);
@@ -261,7 +261,7 @@ static void add_growth(struct report *report, const GArray *snapshots, guint who
     }
     list_retainer_growth(report, growth);
     report_add_table(report, &growth_table, changes);
-    diff_list(report, changes, diff.listing.subjects, diff.listing.unit, diff.listing.value);
+    changes_list(report, changes, diff.listing.subjects, diff.listing.unit, diff.listing.value);
 }
 
 static void summarize(struct report *report, const GArray *snapshots)

@@ -100,6 +100,7 @@ const struct table_type freed_table = {
      {"bytes", "Bytes", UNIT_BYTES, FIELD(freed_row, amount.bytes)}}};
 
 static const struct diff_type diff = {
+    .title = "Live", .scaling = SCALING_NONE,
     .path = "live", .types_path = "live.types", .methods_path = "live.methods",
     .sums = {{"bytes", MEASURE_BYTES, .label = "Live"}, {"count", MEASURE_COUNT}},
     .types = compared_types, .methods = compared_methods};

@@ -155,11 +155,17 @@ static int compare_sizes(const void *left, const void *right)
                     ((const struct memory_row *)row_at(a, a->len - 1))->rss_bytes);
 }
 
+static const struct diff_type diff = {.path = "memory",
+                                      .sums = {{"rss_bytes", MEASURE_BYTES, .label = "Resident"}},
+                                      .scaling = SCALING_NONE,
+                                      .least_error = 0.1};
+
 static void tabulate(void *state, struct report *report)
 {
     const struct memories *memories = state;
     GArray *rows = ARENA_ROWS(report->arena, memory_row);
     g_autoptr(GPtrArray) each = g_ptr_array_new();
+    struct amount last = {0};
 
     FOR_EACH_ROW (const struct process_row, process, report->processes) {
         const struct process_memory *own =
@@ -169,7 +175,11 @@ static void tabulate(void *state, struct report *report)
             continue;
         g_array_append_vals(rows, own->rows->data, own->rows->len);
         g_ptr_array_add(each, own->rows);
+        saturating_add(&last.bytes,
+                       g_array_index(rows, struct memory_row, rows->len - 1).rss_bytes);
     }
+    if (rows->len)
+        report_compare_sum(report, &diff, last);
     g_ptr_array_sort(each, compare_sizes);
     for (guint i = 0; i < MIN(each->len, PROCESSES_IN_SUMMARY); i++)
         summarize(report, each->pdata[i]);

@@ -18,6 +18,7 @@ static const struct table_type native_table = {
     .metric = "native", .has_sites = true};
 
 static const struct diff_type diff = {
+    .title = "Native memory", .scaling = SCALING_NONE, .is_by_chance = true,
     .path = "native", .methods_path = "native.methods",
     .sums = {{"bytes", MEASURE_BYTES, .label = "Native"}}, .methods = compared_methods};
 

@@ -204,11 +204,17 @@ static void add_summary(struct report *report, const struct process_pool *pool, 
                        human_counted(pool->most.queued, "work item").text);
 }
 
+static const struct diff_type diff = {.path = "thread_pool",
+                                      .sums = {{"threads", MEASURE_COUNT, .label = "Pool threads"}},
+                                      .scaling = SCALING_NONE,
+                                      .is_by_chance = true};
+
 static void tabulate(void *state, struct report *report)
 {
     const struct pools *pools = state;
     GArray *rows = ARENA_ROWS(report->arena, pool_row);
     GArray *starved = ARENA_ROWS(report->arena, starved_row);
+    struct amount most = {0};
 
     end_epoch(pools);
     FOR_EACH_ROW (const struct process_row, process, report->processes) {
@@ -220,6 +226,7 @@ static void tabulate(void *state, struct report *report)
             continue;
         g_array_append_vals(rows, pool->rows->data, pool->rows->len);
         add_summary(report, pool, label);
+        saturating_add(&most.count, pool->most.threads);
         if (!pool->starvation.starved_ns)
             continue;
 
@@ -229,6 +236,8 @@ static void tabulate(void *state, struct report *report)
         report_add_line(report, "Starvation", "%s", row.text);
         list_rows(report, pool->rows, label);
     }
+    if (rows->len)
+        report_compare_sum(report, &diff, most);
     report_add_table(report, &pool_table, rows);
     report_add_table(report, &starved_table, starved);
 }

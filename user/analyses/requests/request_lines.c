@@ -79,7 +79,7 @@ static const struct compared compared[] = {
     {"self_ns", MEASURE_NS}, {"total_ns", MEASURE_NS, true}, {0}};
 
 static const struct diff_type diff = {
-    .path = "awaits", .methods_path = "awaits.methods",
+    .title = "Awaits", .path = "awaits", .methods_path = "awaits.methods",
     .sums = {{"wait_ns", MEASURE_NS, .label = "Suspended"}}, .methods = compared, .table = "awaits"};
 
 const struct metric await_metrics[] = {

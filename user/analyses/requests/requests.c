@@ -120,19 +120,40 @@ static void consume(void *state, const struct event *original)
 static const struct compared per_request_figures[] = {
     {"bytes_per_request", MEASURE_BYTES}, {"objects_per_request", MEASURE_COUNT},
     {"cpu_ns_per_request", MEASURE_CPU_NS}, {"mean_ns", MEASURE_NS}, {0}};
-static const struct compared latency_figures[] = {{"ns", MEASURE_NS}, {0}};
+static const struct compared time_figures[] = {{"ns", MEASURE_NS}, {0}};
 
 static const struct diff_type cost_diff = {
-    .path = "requests", .types_path = "requests.routes",
-    .sums = {{"count", MEASURE_COUNT, .label = "Requests"}}, .types = per_request_figures,
-    .table = "requests", .listing = {"Routes", "bytes per request", MEASURE_BYTES}};
+    .title = "Routes: bytes per request", .path = "requests", .types_path = "requests.routes",
+    .sums = {{"count", MEASURE_COUNT}}, .types = per_request_figures, .table = "requests",
+    .scaling = SCALING_NONE, .part_of = "alloc", .part = "route",
+    .listing = {"Routes", "bytes per request", MEASURE_BYTES}};
+static const struct diff_type cpu_diff = {
+    .title = "Routes: CPU per request", .types_path = "requests.cpu", .types = time_figures,
+    .scaling = SCALING_NONE, .part_of = "cpu", .part = "route",
+    .listing = {"Routes", "CPU per request", MEASURE_NS}};
 static const struct diff_type p50_diff = {
-    .types_path = "requests.p50", .types = latency_figures,
-    .listing = {"Routes", "p50 latency", MEASURE_NS}};
+    .title = "Routes: p50", .types_path = "requests.p50", .types = time_figures,
+    .scaling = SCALING_NONE, .listing = {"Routes", "p50 latency", MEASURE_NS}};
 static const struct diff_type p99_diff = {
-    .types_path = "requests.p99", .types = latency_figures,
-    .listing = {"Routes", "p99 latency", MEASURE_NS}};
+    .title = "Routes: p99", .types_path = "requests.p99", .types = time_figures,
+    .scaling = SCALING_NONE, .listing = {"Routes", "p99 latency", MEASURE_NS}};
 // clang-format on
+
+/* A time's samples are those that it rests on. */
+static struct type_row compared_row(const struct route_row *route, const struct diff_type *type)
+{
+    struct type_row row = {route->route, .amount.samples = route->seen};
+
+    if (type == &cost_diff)
+        return (struct type_row){route->route, route->each, route->each_bounds};
+    if (type == &cpu_diff)
+        row.amount = (struct amount){.ns = route->each.cpu_ns, .samples = route->cpu_samples};
+    else if (type == &p99_diff)
+        row.amount = (struct amount){.ns = route->p99_ns, .samples = route->seen / 100 + 1};
+    else
+        row.amount.ns = route->p50_ns;
+    return row;
+}
 
 /* A diff has routes in place of types, with figures that do not depend on the load. */
 static void add_comparable(struct report *report, const GArray *routes,
@@ -142,15 +163,29 @@ static void add_comparable(struct report *report, const GArray *routes,
 
     tables->types = ARENA_ROWS(report->arena, type_row);
     FOR_EACH_ROW (const struct route_row, route, routes) {
-        struct type_row row = {route->route, route->each};
+        struct type_row row = compared_row(route, type);
 
-        if (type != &cost_diff)
-            row.amount = (struct amount){.ns = type == &p50_diff ? route->p50_ns : route->p99_ns};
         if (route->count)
             g_array_append_val(tables->types, row);
         saturating_add(&tables->total.count, route->count);
     }
     report_add_comparable(report, type, tables, false);
+}
+
+static void add_load(struct report *report, const GArray *routes)
+{
+    GArray *parts = ARENA_ROWS(report->arena, load_part);
+
+    FOR_EACH_ROW (const struct route_row, route, routes) {
+        struct load_part part = {route->route, route->count,
+                                 report->modes & MODE_ALLOC ? route->alloc.bytes : route->cpu_ns};
+
+        /* Bytes without a stack are of all routes alike. */
+        if (strcmp(route->route, NAME_UNKNOWN) != 0)
+            g_array_append_val(parts, part);
+        saturating_add(&report->load.counts[BASIS_REQUEST], route->count);
+    }
+    report->load.parts[BASIS_REQUEST] = parts;
 }
 
 static void tabulate(void *state, struct report *report)
@@ -160,7 +195,10 @@ static void tabulate(void *state, struct report *report)
 
     request_lines_tabulate(requests, report, routes);
     slowest_tabulate(requests, report);
+    add_load(report, routes);
     add_comparable(report, routes, &cost_diff);
+    if (report->modes & MODE_CPU)
+        add_comparable(report, routes, &cpu_diff);
     add_comparable(report, routes, &p50_diff);
     add_comparable(report, routes, &p99_diff);
     if (!routes->len && !g_hash_table_size(requests->routes))

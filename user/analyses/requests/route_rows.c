@@ -40,7 +40,7 @@ const struct table_type requests_table = {
      BOUNDS("bytes_per_request", UNIT_BYTES, route_row, each_bounds.bytes),
      BOUNDS("objects_per_request", UNIT_COUNT, route_row, each_bounds.count),
      {"division", NULL, UNIT_TEXT, FIELD(route_row, division)}},
-    .is_in_diff = true, .is_foremost = true};
+    .is_in_diff = true, .cases = "route", .is_foremost = true};
 
 const struct table_type latency_table = {
     "latency", NULL, "The mean request's time",

@@ -2,12 +2,14 @@
  * and the tally that limits are held against. Memory follows the number of window ids that
  * allocate. */
 #include "analysis.h"
+#include "diff.h"
+#include "handoffs.h"
 
 struct process_tally {
     uint64_t start_ns, end_ns; /* the end is 0 until it has come */
     uint64_t age_ns;           /* at its start, in a later segment of a recording */
     uint64_t windows;
-    bool is_recorded, has_warm_window;
+    bool is_recorded, has_warm_window, have_mixed;
     uint64_t log, windows_in_log; /* the last log that has counted any */
 };
 
@@ -15,11 +17,18 @@ struct process_tally {
 struct place {
     const char *id; /* interned; NULL in a log without windows */
     bool is_judged;
+    enum window_reach reach;
     uint64_t begin_ns;
+    uint64_t number; /* 0 unless a limit is on each window */
+};
+
+struct listed_id {
+    struct site_key key; /* its process, and as its detail the id */
+    uint64_t count;
 };
 
 struct entry {
-    struct site_key key; /* with its window's label. Its detail is whether it is judged */
+    struct site_key key; /* with its window's label. Its detail has the rest of its place */
     struct place place;  /* of the earliest window with that id */
     struct amount amount;
 };
@@ -29,7 +38,8 @@ struct windows {
     uint64_t log;          /* changes with each */
     GHashTable *processes; /* PID -> struct process_tally */
     GHashTable *places;    /* event_thread -> struct place */
-    GHashTable *entries;   /* a set */
+    GHashTable *entries;   /* a set, like the next */
+    GHashTable *listed;
 };
 
 /* All the windows with one id. */
@@ -46,7 +56,18 @@ static const struct table_type windows_table = {
      {"count", "Objects", UNIT_COUNT, FIELD(window_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(window_row, amount.bytes)},
      {"note", NULL, UNIT_TEXT, FIELD(window_row, note)}},
-    .modes = MODE_WINDOW};
+    .modes = MODE_WINDOW, .is_in_diff = true};
+
+static const struct table_type cases_table = {
+    .columns = {{"id", "", UNIT_TEXT, FIELD(id_row, id)},
+                {"count", "", UNIT_COUNT, FIELD(id_row, judged.count)},
+                {"bytes", "", UNIT_BYTES, FIELD(id_row, judged.bytes)}},
+    .cases = "window"};
+
+static const struct diff_type diff = {
+    .title = "Window ids", .types_path = "windows.ids", .types = compared_types, .table = "windows",
+    .scaling = SCALING_BY_WINDOW, .part_of = "alloc", .part = "window",
+    .listing = {"Window ids", "bytes", MEASURE_BYTES}};
 
 static const struct listing in_order = {
     "Windows that allocated, in order", &windows_table, {{"bytes", "bytes"}, {"count", "objects"}},
@@ -60,6 +81,7 @@ static void init(void *state)
     windows->processes = arena_map(windows->recording->arena, g_free);
     windows->places = arena_map(windows->recording->arena, g_free);
     windows->entries = site_set_new(windows->recording);
+    windows->listed = site_set_new(windows->recording);
 }
 
 static struct process_tally *process_of(struct windows *windows, const struct event *event)
@@ -88,13 +110,20 @@ static bool is_window_warm(const struct windows *windows, const struct process_t
            is_warm(windows, process, begin_ns);
 }
 
+static const char *intern_id(const struct windows *windows, const char *id)
+{
+    return *id ? name_table_intern(windows->recording->names, id) : "";
+}
+
 static void enter_window(struct windows *windows, const struct event *event)
 {
     const struct event_window *window = &event->window;
     struct place place = {
-        *window->id ? name_table_intern(windows->recording->names, window->id) : "",
+        intern_id(windows, window->id),
         is_window_warm(windows, process_of(windows, event), window->number, window->begin_ns),
+        window->reach <= REACH_ALL ? window->reach : REACH_NONE,
         window->begin_ns,
+        windows->recording->rules->window_bytes.is_set ? window->number : 0,
     };
 
     process_of(windows, event)->has_warm_window |=
@@ -115,7 +144,7 @@ static void add_alloc(struct windows *windows, const struct event *event)
 
     key.labels = known ? labels_with(windows->recording->labels, key.labels, LABEL_WINDOW, place.id)
                        : key.labels;
-    key.detail = place.is_judged;
+    key.detail = place.number << 3 | place.reach << 1 | place.is_judged;
 
     struct entry *entry = site_set_get(windows->entries, key, sizeof(*entry));
 
@@ -133,6 +162,7 @@ static void add_windows(struct windows *windows, const struct event *event)
     struct process_tally *process = process_of(windows, event);
     uint64_t known = process->log == windows->log ? process->windows_in_log : counts->before;
 
+    process->have_mixed |= counts->have_mixed;
     process->log = windows->log;
     process->windows_in_log = counts->count;
     if (recording_keeps_time(windows->recording, event->time_ns))
@@ -140,6 +170,15 @@ static void add_windows(struct windows *windows, const struct event *event)
     process->has_warm_window |=
         recording_keeps_time(windows->recording, counts->last_begin_ns) &&
         is_window_warm(windows, process, counts->count, counts->last_begin_ns);
+}
+
+static void add_id(struct windows *windows, const struct event *event)
+{
+    struct site_key key = {event->pid,
+                           .detail = (uintptr_t)intern_id(windows, event->window_id.id)};
+    struct listed_id *listed = site_set_get(windows->listed, key, sizeof(*listed));
+
+    saturating_add(&listed->count, event->window_id.count);
 }
 
 /* Not every log says which processes were only sampled, but most of those have no runtime. */
@@ -183,7 +222,7 @@ static void consume(void *state, const struct event *event)
     } else if (event->kind == EVENT_WINDOW) {
         enter_window(windows, event);
     } else if (recording_keeps_time(recording, event->time_ns)) {
-        add_alloc(windows, event);
+        (event->kind == EVENT_WINDOW_ID ? add_id : add_alloc)(windows, event);
     }
 }
 
@@ -205,6 +244,7 @@ static void count_windows(const struct windows *windows, struct filter *filter, 
         if (!filter_keeps_process(filter, GPOINTER_TO_UINT(pid)))
             continue;
         saturating_add(&tally->windows, process->windows);
+        tally->have_mixed |= process->have_mixed;
         if (!process->is_recorded || !is_in_time)
             continue;
         tally->has_process = true;
@@ -223,34 +263,6 @@ static void add_to_window(GArray *rows, GHashTable *indexes, const struct entry 
         row->note = entry->place.is_judged ? "" : " (warm-up)";
 }
 
-/* `sites` is a set of struct judged_site, where ids with equal names are one. */
-static void add_to_site(GTree *sites, const struct name_table *names, const struct entry *entry)
-{
-    struct judged_site key = {
-        {entry->key.pid, entry->key.stack, name_table_type(names, entry->key.type)}};
-    struct judged_site *site = g_tree_lookup(sites, &key);
-    size_t at = 0;
-
-    if (!site) {
-        site = g_memdup2(&key, sizeof(key));
-        g_tree_insert(sites, site, site);
-    }
-    site->site.stack = name_table_join(names, site->site.stack, entry->key.stack);
-    amount_add(&site->site.amount, entry->amount);
-    while (site->window_ids[at] && site->window_ids[at] != entry->place.id)
-        at++;
-    if (at < WINDOW_IDS_OF_A_SITE)
-        site->window_ids[at] = entry->place.id;
-    else
-        site->has_more_ids |= entry->place.id != NULL;
-}
-
-static gboolean append_site(void *site, G_GNUC_UNUSED void *unused, void *rows)
-{
-    g_array_append_vals(rows, site, 1);
-    return false;
-}
-
 /* Not as they came, since a log holds its threads' events apart. */
 static int compare_beginnings(const void *left, const void *right)
 {
@@ -262,31 +274,6 @@ static int compare_beginnings(const void *left, const void *right)
     return g_strcmp0(a->id, b->id);
 }
 
-/* A window sees only its own thread. To hand work to another, a program nearly always allocates a
- * task, a work item, a timer or a thread, and those show that the window is not the whole story. */
-static bool handoff_is_type(const char *type)
-{
-    /* A task that is born complete cannot be told from the others: its maker may be inlined. */
-    static const char *const patterns[] = {
-        "System.Threading.Tasks.*",
-        "System.Threading.QueueUserWorkItemCallback*",
-        "System.Threading.RegisteredWaitHandle",
-        "System.Threading.Thread",
-        "System.Threading.Timer*",
-        "System.Runtime.CompilerServices.*StateMachineBox*",
-        "System.Runtime.CompilerServices.AsyncMethodBuilderCore+MoveNextRunner", /* Mono's box */
-        "System.Runtime.Remoting.Messaging.AsyncResult", /* from its BeginInvoke */
-    };
-
-    if (g_str_has_suffix(type, "[]") || g_str_has_suffix(type, "Exception"))
-        return false;
-    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++) {
-        if (g_pattern_match_simple(patterns[i], type))
-            return true;
-    }
-    return false;
-}
-
 /* Notes what could make the tally wrong, whatever --type and --method keep. */
 static void note_doubts(struct report *report, const struct entry *entry)
 {
@@ -295,7 +282,8 @@ static void note_doubts(struct report *report, const struct entry *entry)
 
     if (filter_keeps_for_any_code(report->filter, entry->key)) {
         tally->could_break = true;
-        if (!tally->handoff_window && handoff_is_type(type)) {
+        if (!tally->handoff_window && entry->place.id &&
+            may_hand_off(report->recording, entry->key, entry->place.reach)) {
             tally->handoff_type = type;
             tally->handoff_window = entry->place.id;
         }
@@ -309,14 +297,14 @@ static const GArray *tabulate_entries(const struct windows *windows, struct repo
 {
     GArray *rows = ARENA_ROWS(report->arena, window_row);
     g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
-    g_autoptr(GTree) sites =
-        g_tree_new_full(site_rows_compare_names, (void *)report->names, g_free, NULL);
     guint count = 0;
     g_autofree void **entries = g_hash_table_get_keys_as_array(windows->entries, &count);
 
     qsort(entries, count, sizeof(*entries), compare_beginnings);
     for (guint i = 0; i < count; i++) {
         const struct entry *entry = entries[i];
+        struct judged_entry judged = {entry->key, entry->place.id, entry->place.number,
+                                      entry->amount};
 
         if (entry->place.is_judged)
             note_doubts(report, entry);
@@ -327,11 +315,53 @@ static const GArray *tabulate_entries(const struct windows *windows, struct repo
         if (!entry->place.is_judged)
             continue;
         amount_add(&report->tally.judged, entry->amount);
-        add_to_site(sites, report->names, entry);
+        g_array_append_val(report->tally.entries, judged);
     }
-    g_tree_foreach(sites, append_site, report->tally.sites);
-    rows_sort(report->tally.sites, KEY(judged_site, site.amount, HEAVIEST_FIRST));
     return rows;
+}
+
+static void tally_ids(const struct windows *windows, struct report *report,
+                      const GArray *allocating)
+{
+    struct tally *tally = &report->tally;
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    uint64_t listed_windows = 0;
+
+    FOR_EACH_ROW (const struct window_row, row, allocating)
+        row_named(tally->ids, indexes, row->id);
+    FOR_EACH_ROW (const struct judged_entry, entry, tally->entries)
+        if (entry->id)
+            amount_add(&((struct id_row *)row_named(tally->ids, indexes, entry->id))->judged,
+                       entry->amount);
+    FOR_EACH_KEY (struct listed_id, listed, windows->listed)
+        if (filter_keeps_process(report->filter, listed->key.pid))
+            saturating_add(&listed_windows, listed->count);
+    tally->has_all_ids = listed_windows == tally->windows;
+    FOR_EACH_KEY (struct listed_id, listed, windows->listed) {
+        if (!tally->has_all_ids || !filter_keeps_process(report->filter, listed->key.pid))
+            continue;
+
+        struct id_row *row = row_named(tally->ids, indexes, GSIZE_TO_POINTER(listed->key.detail));
+
+        saturating_add(&row->windows, listed->count);
+    }
+    rows_sort(tally->ids, KEY(id_row, judged, HEAVIEST_FIRST), KEY(id_row, id, ALPHABETICAL));
+}
+
+static void add_comparable(struct report *report)
+{
+    struct site_tables *tables = ARENA_NEW(report->arena, site_tables);
+    GArray *parts = ARENA_ROWS(report->arena, load_part);
+
+    tables->types = ARENA_ROWS(report->arena, type_row);
+    FOR_EACH_ROW (const struct id_row, row, report->tally.ids) {
+        g_array_append_vals(tables->types, &(struct type_row){row->id, row->judged}, 1);
+        g_array_append_vals(parts, &(struct load_part){row->id, row->windows, row->judged.bytes},
+                            1);
+    }
+    report->load.counts[BASIS_WINDOW] = report->tally.windows;
+    report->load.parts[BASIS_WINDOW] = report->tally.has_all_ids ? parts : NULL;
+    report_add_comparable(report, &diff, tables, false);
 }
 
 static void tabulate(void *windows, struct report *report)
@@ -341,19 +371,28 @@ static void tabulate(void *windows, struct report *report)
     count_windows(windows, report->filter, &report->tally);
     if (!(report->modes & MODE_WINDOW))
         return;
+    tally_ids(windows, report, rows);
     report_add_line(report, "Windows", "%s, with allocations under %s",
                     human_count(report->tally.windows).text, human_counted(rows->len, "id").text);
+    if (report->tally.have_mixed)
+        report_warn(report, "windows of several threads were open at once. With --window-scope "
+                            "process, an object counts for the one that began last.");
     report->effect_of_loss = "Windows and their allocations are missing.";
     report_add_figure(report, "windows.count", UNIT_COUNT, report->tally.windows);
     report_add_table(report, &windows_table, rows);
     report_add_listing(report, &in_order, rows, 0);
+    if (!rules_have_limits(report->rules)) {
+        report_add_table(report, &cases_table, report->tally.ids);
+        add_comparable(report);
+    }
 }
 
 const struct analysis windows_analysis = {
     .modes = MODE_ALLOC | MODE_USDT | MODE_WINDOW,
     .subject = "windows",
     .kinds = KIND(EVENT_SETTINGS) | KIND(EVENT_PROCESS) | KIND(EVENT_PROCESS_END) |
-             KIND(EVENT_WINDOW_COUNT) | KIND(EVENT_WINDOW) | KIND(EVENT_ALLOC),
+             KIND(EVENT_WINDOW_COUNT) | KIND(EVENT_WINDOW_ID) | KIND(EVENT_WINDOW) |
+             KIND(EVENT_ALLOC),
     .skips = skips,
     .size = sizeof(struct windows),
     .init = init,

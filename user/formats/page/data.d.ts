@@ -58,6 +58,8 @@ interface MetricData {
 }
 
 interface TreeData {
+    /** Its two values are one metric's old and new. */
+    isDiff?: boolean;
     /** One for each of a node's two values, or for the first. */
     metrics: MetricData[];
     /** The style is an enum frame_style. */

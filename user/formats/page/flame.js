@@ -48,6 +48,9 @@ class Flame {
         const keys =
             "Click or Enter zooms · arrows move · Esc resets · / searches · N next match · " +
             "R reverses · C callers and callees";
+        const legend = this.metric.twin
+            ? "Red grew and blue shrank. Pick the old log's metric to see what has gone. "
+            : "";
         addSection(
             "flame",
             "Flame graph",
@@ -58,7 +61,7 @@ class Flame {
             button("Reset", () => this.show(this.metric, this.isReversed, 0), {
                 id: "flame-reset",
             }),
-        ).append(this.details, this.view, element("p", { class: "keys" }, keys));
+        ).append(this.details, this.view, element("p", { class: "keys" }, legend, keys));
         this.show(this.metric, false, 0);
         keepDrawn(this.sheet, () => this.layOut());
         shortcuts.set("/", () => this.query.select());
@@ -134,10 +137,29 @@ class Flame {
         this.details.replaceChildren(
             element("span", {}, branch.name),
             element("b", {}, this.metric.describe(branch.value)),
+            this.metric.twin ? element("span", {}, this.changeOf(branch)) : "",
             this.metric.name === "calls" && branch.frame && !this.isReversed
                 ? element("span", {}, "with those of its callees")
                 : "",
         );
+    }
+
+    /** @param {Branch} branch */
+    changeOf(branch) {
+        const [old, now] = branch.sides;
+        const change = `${now < old ? "-" : "+"}${percentOf(Math.abs(now - old), old)}`;
+        return `${this.metric.brief(old)} to ${this.metric.brief(now)}: ${old ? change : "new"}`;
+    }
+
+    /**
+     * The stronger the colour, the larger the change as a part of the box.
+     * @param {Branch} branch
+     * @param {number} lightness
+     */
+    static shadeOfChange(branch, lightness) {
+        const [old, now] = branch.sides;
+        const part = Math.abs(now - old) / Math.max(old, now, 1);
+        return `hsl(${now > old ? 2 : 214} ${Math.min(300 * part, 90)}% ${lightness + 6}%)`;
     }
 
     search() {
@@ -225,15 +247,17 @@ class Flame {
         const first = Math.floor(scrollTop / Flame.ROW);
         const boxes = this.rows.slice(first, first + Math.ceil(height / Flame.ROW) + 1).flat();
         const [palette, match] = [Flame.palette(), colour("--match")];
+        const lightness = Number(colour("--lightness"));
         /** @param {Branch} branch */
         const topOf = (branch) => branch.depth * Flame.ROW - scrollTop;
 
         for (const { branch, x, width } of boxes) {
             const shades = palette[branch.style];
             context.globalAlpha = branch.depth < this.zoomed.depth ? 0.55 : 1;
-            context.fillStyle = this.matches[branch.frame]
-                ? match
+            const shade = this.metric.twin
+                ? Flame.shadeOfChange(branch, lightness)
                 : shades[branch.frame % shades.length];
+            context.fillStyle = this.matches[branch.frame] ? match : shade;
             context.fillRect(x, topOf(branch), width > 2 ? width - 1 : width, Flame.ROW - 1);
         }
 

@@ -76,6 +76,8 @@ class Metric {
         for (let node = tree.size - 1; node > 0; node--)
             this.total[tree.parent[node]] += this.total[node];
         this.whole = this.total[0];
+        /** In a diff, the same metric in the other log. @type {Metric | null} */
+        this.twin = null;
     }
 
     /**
@@ -127,10 +129,14 @@ class Branch {
         /** @type {number} */
         this.depth = parent ? parent.depth + 1 : 0;
         this.value = 0;
+        /** The same in the metric's twin, like `twinWeights`. */
+        this.twinValue = 0;
         /** @type {number[]} */
         this.nodes = [];
         /** @type {number[]} */
         this.weights = [];
+        /** @type {number[]} */
+        this.twinWeights = [];
         /** @type {Branch[] | null} */
         this.made = null;
     }
@@ -144,7 +150,7 @@ class Branch {
     static root(metric, isReversed, frame) {
         const root = new Branch(metric, isReversed, frame, null);
         for (const node of frame ? metric.tree.topmost((other) => other === frame) : [0])
-            root.add(node, metric.total[node]);
+            root.add(node, metric.total[node], metric.twin?.total[node] ?? 0);
         return root;
     }
 
@@ -156,28 +162,38 @@ class Branch {
         return this.metric.tree.frames[this.frame][1];
     }
 
+    /** In a diff, its old value and its new one. */
+    get sides() {
+        return this.metric.value ? [this.twinValue, this.value] : [this.value, this.twinValue];
+    }
+
     /**
      * @param {number} node
      * @param {number} weight
+     * @param {number} twinWeight
      */
-    add(node, weight) {
+    add(node, weight, twinWeight) {
         this.nodes.push(node);
         this.weights.push(weight);
+        this.twinWeights.push(twinWeight);
         this.value += weight;
+        this.twinValue += twinWeight;
     }
 
-    /** @param {(node: number, weight: number) => void} visit */
+    /** @param {(node: number, weight: number, twinWeight: number) => void} visit */
     forEachNextNode(visit) {
-        const { tree, self, total } = this.metric;
+        const { tree, self, total, twin } = this.metric;
         if (this.isReversed && !this.frame) {
-            for (let node = 1; node < tree.size; node++) visit(node, self[node]);
+            for (let node = 1; node < tree.size; node++)
+                visit(node, self[node], twin?.self[node] ?? 0);
             return;
         }
         this.nodes.forEach((node, index) => {
-            if (this.isReversed) visit(tree.parent[node], this.weights[index]);
+            if (this.isReversed)
+                visit(tree.parent[node], this.weights[index], this.twinWeights[index]);
             else
                 for (let child = tree.firstChild[node]; child; child = tree.nextSibling[child])
-                    visit(child, total[child]);
+                    visit(child, total[child], twin?.total[child] ?? 0);
         });
     }
 
@@ -186,22 +202,24 @@ class Branch {
         if (this.made) return this.made;
         /** @type {Map<number, Branch>} */
         const byFrame = new Map();
-        this.forEachNextNode((node, weight) => {
-            if (!node || !weight) return;
+        this.forEachNextNode((node, weight, twinWeight) => {
+            if (!node || !(weight || twinWeight)) return;
             const frame = this.metric.tree.frame[node];
             const branch =
                 byFrame.get(frame) ?? new Branch(this.metric, this.isReversed, frame, this);
             byFrame.set(frame, branch);
-            branch.add(node, weight);
+            branch.add(node, weight, twinWeight);
         });
-        this.made = [...byFrame.values()].sort((a, b) => b.value - a.value);
+        this.made = [...byFrame.values()].filter(({ value }) => value).sort((a, b) => b.value - a.value);
         return this.made;
     }
 }
 
 const allMetrics = data.trees.flatMap((source) => {
     const tree = new Tree(source);
-    return source.metrics.map((metric, value) => new Metric(metric, tree, value));
+    const made = source.metrics.map((metric, value) => new Metric(metric, tree, value));
+    if (source.isDiff) [made[0].twin, made[1].twin] = [made[1], made[0]];
+    return made;
 });
 
 const metrics = allMetrics.filter((metric) => metric.whole);

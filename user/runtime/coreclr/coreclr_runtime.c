@@ -63,6 +63,16 @@ static bool find_names(struct runtime *runtime, const struct module *module, GEr
     return runtime->managed != NULL;
 }
 
+/* Without it windows stay on their threads, which is then reported. */
+static void add_activity_probe(const struct runtime_code *code)
+{
+    const struct function *control = program_function_listed(
+        code->program, "EventPipeInternal_EventActivityIdControl", QCALL_FROM_NAME);
+
+    runtime_add_entry_probe(code->runtime, code->module, control,
+                            &(struct probe_point){.role = PROBE_ACTIVITY}, NULL);
+}
+
 static bool find_probes(struct runtime *runtime, GError **error)
 {
     struct coreclr_runtime *self = (struct coreclr_runtime *)runtime;
@@ -85,6 +95,8 @@ static bool find_probes(struct runtime *runtime, GError **error)
         return false;
     if ((runtime->modes & (MODE_ASYNC | MODE_LIFETIME)) == MODE_ASYNC)
         coreclr_add_move_probe(&code, &self->regions);
+    if (runtime->modes & MODE_WINDOW)
+        add_activity_probe(&code);
     runtime->has_counters = coreclr_byte_counters_find(&code, &self->counters);
     return true;
 }

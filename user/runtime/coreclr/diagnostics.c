@@ -38,13 +38,14 @@ static void free_session(struct event_stream *stream)
     g_free(stream);
 }
 
-struct event_stream *coreclr_open_events(const struct runtime *runtime, const char *source,
+struct event_stream *coreclr_open_events(const struct runtime *runtime,
+                                         struct event_selection events,
                                          struct program_event_sink sink,
                                          const atomic_bool *is_stopping, GError **error)
 {
     static const struct event_stream_ops ops = {read_stream, finish, free_session,
                                                 "System.Diagnostics.Tracing."};
-    const struct eventpipe_options options = {source, sink, "use --window marker"};
+    const struct eventpipe_options options = {events, sink, "use --window marker"};
     struct session session = {{&ops}, .pid = process_pid(runtime->process)};
     uint64_t end_ns = now_ns() + ANSWER_NS;
 
@@ -66,6 +67,6 @@ struct event_stream *coreclr_open_events(const struct runtime *runtime, const ch
         fail(error, ERROR_FAILED,
              "its runtime did not turn on the events of %s.\nIf the process is stopped, let it go "
              "on. Otherwise end some of its tracing sessions, or use --window marker.",
-             source);
+             events.source);
     return NULL;
 }

@@ -61,13 +61,13 @@ static bool ask_to_trace(int fd, enum command command, const struct eventpipe_op
 {
     g_autoptr(GByteArray) payload = g_byte_array_new();
     glong units = 0;
-    g_autofree gunichar2 *name = g_utf8_to_utf16(options->provider, -1, NULL, &units, NULL);
+    g_autofree gunichar2 *name = g_utf8_to_utf16(options->events.source, -1, NULL, &units, NULL);
 
     put(payload, BUFFER_MB, 4);
     put(payload, FORMAT_NETTRACE, 4);
     put(payload, 0, command == COLLECT_TRACING_3 ? 2 : 1); /* no rundown, and no stacks */
     put(payload, 1, 4);                                    /* providers */
-    put(payload, UINT64_MAX, 8);
+    put(payload, options->events.keywords, 8);
     put(payload, LEVEL_VERBOSE, 4);
     put(payload, (uint64_t)units + 1, 4);
     for (glong i = 0; name && i <= units; i++)
@@ -129,7 +129,7 @@ struct eventpipe *eventpipe_open(const struct runtime *runtime,
     session.path = g_steal_pointer(&path);
     session.has_ended =
         !ask_to_trace(session.fd, is_old ? COLLECT_TRACING_2 : COLLECT_TRACING_3, options);
-    session.trace = nettrace_new(options->provider, options->sink);
+    session.trace = nettrace_new(options->events.source, options->sink);
     nettrace_set_clock_offset(session.trace, clock_offset_ns(process_pid(runtime->process)));
     return g_memdup2(&session, sizeof(session));
 }

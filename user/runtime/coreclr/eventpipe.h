@@ -6,7 +6,7 @@
 struct eventpipe;
 
 struct eventpipe_options {
-    const char *provider;
+    struct event_selection events;
     struct program_event_sink sink;
     const char *alternative; /* ends the advice in an error */
 };
@@ -31,7 +31,8 @@ bool eventpipe_has_begun(const struct eventpipe *session);
 /* Asks the runtime, once it has, to send the rest and end the stream. */
 void eventpipe_stop(struct eventpipe *session);
 
-/* As runtime_ops.open_events. `source` is the name of an EventSource. */
-struct event_stream *coreclr_open_events(const struct runtime *runtime, const char *source,
+/* As runtime_ops.open_events. A source is an EventSource. */
+struct event_stream *coreclr_open_events(const struct runtime *runtime,
+                                         struct event_selection events,
                                          struct program_event_sink sink,
                                          const atomic_bool *is_stopping, GError **error);

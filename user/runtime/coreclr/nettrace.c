@@ -1,5 +1,6 @@
 #include "nettrace.h"
 
+#include <allocbpf/activity.h>
 #include <allocbpf/text.h>
 #include <float.h>
 
@@ -47,7 +48,7 @@ struct kind {
 };
 
 struct header {
-    uint64_t kind, writer, thread, time_ns, size;
+    uint64_t kind, writer, thread, time_ns, size, activity;
     uint32_t sequence;
 };
 
@@ -212,7 +213,7 @@ static void read_event(const struct nettrace *trace, const struct header *header
         trace->sink.consume(trace->sink.consumer,
                             &(struct program_event){(uint32_t)header->thread, header->time_ns,
                                                     kind->name, payload.failed ? NULL : argument,
-                                                    kind->id, whole});
+                                                    kind->id, whole, header->activity});
 }
 
 /* A thread numbers its events from 1, those that it drops too. Returns how many are missing up to
@@ -250,7 +251,11 @@ static unsigned take_header(struct cursor *block, struct header *header)
     if (flags & HAS_STACK)
         cursor_uleb(block);
     header->time_ns += cursor_uleb(block);
-    cursor_take(block, flags & HAS_ACTIVITY ? GUID_BYTES : 0);
+    if (flags & HAS_ACTIVITY) {
+        uint64_t first = cursor_uint(block, GUID_BYTES / 2);
+
+        header->activity = activity_of_guid(first, cursor_uint(block, GUID_BYTES / 2));
+    }
     cursor_take(block, flags & HAS_RELATED_ACTIVITY ? GUID_BYTES : 0);
     if (flags & HAS_SIZE)
         header->size = cursor_uleb(block);

@@ -152,6 +152,7 @@ const struct runtime_ops mono_runtime_ops = {
     .prepare_calls_launch = prepare_calls_launch,
     .thread_of_context = thread_of_context,
     .describe_bump = mono_describe_bump,
+    .timers_lose_context = true,
     .work_clues = &mono_work_clues,
     .supported = "Mono 6.8 to 6.12 with its default GC, SGen",
 };

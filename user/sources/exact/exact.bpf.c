@@ -1,5 +1,6 @@
 /* Every allocation, from uprobes and, where JIT code allocates by itself, from watchpoints. See
  * docs/internals/exact.md. */
+#include "activity.bpf.h"
 #include "flow.bpf.h"
 #include "lifetime/placed.bpf.h"
 #include "marker.bpf.h"
@@ -86,13 +87,14 @@ SEC("uprobe.s")
 int on_object(struct pt_regs *registers)
 {
     __u64 cookie = bpf_get_attach_cookie(registers);
-    const struct exact_target *target = &targets[target_of(cookie)];
+    struct exact_target *target = &targets[target_of(cookie)];
     const struct probe_point *point = point_of(cookie);
+    __u64 activity = 0;
 
     if (!point)
         return 0;
     if (point->role == PROBE_PLACED_EXACT) {
-        if (!target->is_marked || is_in_window())
+        if (may_be_in_window(target, &activity))
             send_placed(registers, point, cookie, 0);
         return 0;
     }
@@ -104,8 +106,10 @@ int on_object(struct pt_regs *registers)
         return 0;
     size = (size + 7) & ~7ULL;
     count_seen(cookie, size);
-    if (target->is_marked && !is_in_window())
+    if (!may_be_in_window(target, &activity))
         return 0;
+    if (!activity)
+        activity = current_event_activity(target, cookie);
     hold_for_room();
 
     struct object_record object = {
@@ -113,6 +117,7 @@ int on_object(struct pt_regs *registers)
         .type_handle = read_argument(registers, &point->type),
         .size_bytes = size,
         .address = point->has_subject ? read_argument(registers, &point->subject) : 0,
+        .activity = activity,
     };
 
     object.stack = walk_stack(&target->seeds, REGISTER(registers, REG_PC),
@@ -150,7 +155,7 @@ int on_watchpoint(struct bpf_perf_event_data *event)
         object.size_bytes -= object.address;
     }
     count_seen(cookie, site ? object.size_bytes : MAX_BUMP_BYTES);
-    if (target->is_marked && !is_in_window())
+    if (!may_be_in_window(target, &object.activity))
         return 0;
     object.stack = walk_stack(&target->seeds, pc, REGISTER(&event->regs, REG_SP),
                               REGISTER(&event->regs, REG_FP));
@@ -219,6 +224,13 @@ int on_loader(void *registers)
         is_held = hold_until(&target->loader_handled_ns, record.time_ns);
     if (!is_held)
         target->loader_missed_ns = record.time_ns;
+    return 0;
+}
+
+SEC("uprobe.s")
+int on_activity_id(struct pt_regs *registers)
+{
+    hold_for_layout(&targets[target_of(bpf_get_attach_cookie(registers))], registers);
     return 0;
 }
 

@@ -9,6 +9,9 @@ enum {
     RECORD_MISS,
     RECORD_THREAD,
     RECORD_MARKER,
+    RECORD_NAMED_MARKER,
+    RECORD_FIRST_ACTIVITY,
+    RECORD_CREATOR,
     RECORD_LOADER, /* a header alone, like the next */
     RECORD_SYNC,   /* the recorder's own: all that was sent before its time has come */
 };
@@ -21,8 +24,9 @@ struct object_record {
     __u32 stack;       /* from the unwind cache, or 0 */
     __u32 own_tid;     /* as the target sees it */
     __u64 address;     /* 0 if a RECORD_PLACED has it, or nobody needs it */
+    __u64 activity;    /* that its thread works for, or 0 */
 };
-_Static_assert(sizeof(struct object_record) == 64, "BPF and user space share this layout");
+_Static_assert(sizeof(struct object_record) == 72, "BPF and user space share this layout");
 
 /* An object that BPF could not describe by itself. The copy is its stack. */
 struct miss_record {
@@ -33,7 +37,34 @@ struct miss_record {
 struct marker_record {
     struct record_header header;
     __s64 id;
-    __u64 is_beginning;
+    __u64 is_beginning, activity;
+};
+
+#define MARKER_NAME_BYTES 1032 /* enough for the longest id, in any script */
+
+struct named_marker_record {
+    struct marker_record marker;
+    char name[MARKER_NAME_BYTES];
+};
+
+/* A thread has just been given an activity, and waits until BPF has been told how to read one. */
+struct first_activity_record {
+    struct record_header header;
+    __u64 thread_pointer;
+};
+
+/* An activity was started inside another. */
+struct creator_record {
+    struct record_header header;
+    __u64 activity, creator;
+};
+
+/* The way from a thread to its EventSource activity. Offsets are from the start of each part. */
+struct activity_layout {
+    __u64 type;           /* of an activity; 0 until the rest is known */
+    __u32 module, thread; /* the runtime's Thread is among that module's thread-locals */
+    __u32 handle;         /* in that, of the managed Thread */
+    __u32 context, values, guid, creator;
 };
 
 #define MAX_WATCHED_THREADS 16384
@@ -58,4 +89,9 @@ struct exact_target {
     __u64 largest_bytes;     /* of any object so far */
     __u64 loader_handled_ns; /* the time of the last RECORD_LOADER that has been dealt with */
     __u64 loader_missed_ns;  /* and of the last whose thread did not wait for that */
+
+    __u64 follows_activities; /* those that the marker library tells of */
+    struct activity_layout activities;
+    __u64 activity_handled_ns; /* as for the loader, of RECORD_FIRST_ACTIVITY */
+    __u64 has_unread_context;
 };

@@ -28,10 +28,14 @@ struct exact_state {
 
 SOURCE_PROGRAM(exact_bpf)
 
-static bool prepare_launch(const struct record_config *config G_GNUC_UNUSED, char ***environment,
+static bool prepare_launch(const struct record_config *config, char ***environment,
                            GError **error G_GNUC_UNUSED)
 {
     *environment = runtime_prepare_exact_launch(*environment);
+    /* `dotnet test` kills a host that takes 100 ms to exit, and its last events would be lost. */
+    if (config->windows.name)
+        *environment =
+            g_environ_setenv(*environment, "VSTEST_TESTHOST_SHUTDOWN_TIMEOUT", "30000", false);
     return true;
 }
 
@@ -75,20 +79,22 @@ static bool arm(void *pointer, GError **error)
     struct exact_state *state = pointer;
     const struct source_context *context = state->exact.base.context;
     const struct target *target = state->exact.base.target;
+    const struct window_source *windows = &context->config->windows;
 
     state->exact.program = state->exact.base.source->program;
     state->exact.shared = &state->exact.program->bss->targets[target->index];
     *state->exact.shared = (struct exact_target){
         .seeds = unwind_cache_new_seeds(),
-        .is_marked = context->config->windows.is_marker,
+        .is_marked = windows->is_marker && windows->scope != SCOPE_PROCESS,
         .is_nested = process_own_pid(target->process) != target->pid,
         .is_checked = g_getenv("ALLOCBPF_CHECK_WALKER") != NULL,
+        .follows_activities = windows->scope == SCOPE_ASYNC,
     };
-    if (context->config->modes & MODE_WINDOW) {
-        state->windows = windows_new((uint32_t)target->pid, context->catalog, context->sink);
-        if (context->config->modes & MODE_TIMELINE)
-            windows_tell_ends(state->windows);
-    }
+    if (context->config->modes & MODE_WINDOW)
+        state->windows = windows_new(&(struct windows_options){
+            (uint32_t)target->pid, context->sink, windows->scope,
+            target->runtime->ops->timers_lose_context ? REACH_BUT_TIMERS : REACH_ALL,
+            context->config->modes & MODE_TIMELINE});
     state->steps = g_array_new(false, false, sizeof(struct stack_step));
     return arm_probes(state, error);
 }
@@ -103,6 +109,7 @@ static void consume_object(struct exact_state *state, const struct object_record
         .tid = record->header.tid,
         .thread = record->own_tid,
         .labels = stacks_last_flow(state->exact.base.stacks).labels, /* then each is a miss */
+        .activity = record->activity,
     };
     const struct source_state *base = &state->exact.base;
     struct event event = event_of_object(base->pid, &object);
@@ -237,12 +244,8 @@ static void warn_at_end(const struct exact_state *state)
                            " is not understood, so objects are missing: %" PRIu64
                            ". Launch it instead: allocbpf --exact -- COMMAND",
                            state->last_unknown_pc, state->unknown_objects);
-    if (state->windows && windows_have_overflowed(state->windows))
-        source_warn_of_gap(
-            base,
-            "a thread had more than %d windows open. A window must end on the thread that began "
-            "it. If the events' names do not pair up, give --window NAME:START,STOP.",
-            MAX_WINDOW_DEPTH);
+    if (state->windows && windows_why_lost(state->windows))
+        source_warn_of_gap(base, "%s", windows_why_lost(state->windows));
 }
 
 static void flush(void *pointer, bool is_last)
@@ -254,7 +257,7 @@ static void flush(void *pointer, bool is_last)
     if (state->feed && is_last)
         state->feed->ops->finish(state->feed);
     if (state->windows)
-        windows_flush(state->windows);
+        windows_flush(state->windows, is_last);
     if (is_last || now_ns() >= state->next_listing_ns)
         list_loaded(state);
     if (is_last)

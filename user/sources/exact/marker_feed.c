@@ -11,28 +11,42 @@ struct marker_feed {
     bool has_library;
 };
 
+#define MAX_ID_CHARACTERS 256
+
 static const struct usdt_probe begin_probe = {"allocbpf", "window_begin"};
 static const struct usdt_probe end_probe = {"allocbpf", "window_end"};
+static const struct usdt_probe mark_probe = {"allocbpf", "window_mark"};
+static const struct usdt_probe switch_probe = {"allocbpf", "window_switch"};
 
+/* In each library that has the probe. */
+static bool arm_probe(struct marker_feed *self, const struct usdt_probe *probe,
+                      struct bpf_program *program, GError **error)
+{
+    const struct source_state *base = &self->feed.exact->base;
+    g_autoptr(GPtrArray) modules = modules_with_usdt(base->target->process, probe);
+
+    self->has_library |= modules->len > 0;
+    for (guint i = 0; i < modules->len; i++) {
+        if (!usdt_arm(&(struct usdt_arming){base, program, probe}, modules->pdata[i], error))
+            return false;
+    }
+    return true;
+}
+
+/* The end first, or a window could stay open. The marks last, or the first would lack activities.
+ */
 static bool look_for_library(struct marker_feed *self, GError **error)
 {
     const struct exact_context *exact = self->feed.exact;
     const struct exact_bpf *bpf = exact->program;
-    const struct usdt_arming end = {&exact->base, bpf->progs.on_window_end, &end_probe};
-    const struct usdt_arming begin = {&exact->base, bpf->progs.on_window_begin, &begin_probe};
 
     process_refresh(exact->base.target->process);
-
-    g_autoptr(GPtrArray) modules = modules_with_usdt(exact->base.target->process, &begin_probe);
-
-    self->has_library = modules->len;
-    /* The end first, or a window could stay open. */
-    for (guint i = 0; i < modules->len; i++) {
-        if (!usdt_arm(&end, modules->pdata[i], error) ||
-            !usdt_arm(&begin, modules->pdata[i], error))
-            return false;
-    }
-    return true;
+    return arm_probe(self, &end_probe, bpf->progs.on_window_end, error) &&
+           (!self->has_library ||
+            (arm_probe(self, &begin_probe, bpf->progs.on_window_begin, error) &&
+             (!exact->shared->follows_activities ||
+              arm_probe(self, &switch_probe, bpf->progs.on_window_switch, error)) &&
+             arm_probe(self, &mark_probe, bpf->progs.on_window_mark, error)));
 }
 
 /* Only now: closing a link waits for the thread that is in its probe, and can block arming. */
@@ -58,20 +72,35 @@ static void consume_loader(struct marker_feed *self, const struct record_header 
         stop_holding(self);
 }
 
+/* The caller frees the result. */
+static char *id_of(const struct marker_record *record)
+{
+    const struct named_marker_record *named = (const struct named_marker_record *)record;
+
+    if (record->header.kind != RECORD_NAMED_MARKER)
+        return g_strdup_printf("%" PRId64, (int64_t)record->id);
+
+    g_autofree char *name =
+        g_utf8_make_valid(named->name, (gssize)strnlen(named->name, sizeof(named->name)));
+
+    return g_utf8_substring(name, 0, MIN(g_utf8_strlen(name, -1), MAX_ID_CHARACTERS));
+}
+
 static void consume(struct window_feed *feed, const struct record_header *header)
 {
     struct marker_feed *self = (struct marker_feed *)feed;
     const struct marker_record *record = (const struct marker_record *)header;
-    char id[sizeof("-9223372036854775808")] = "";
 
     if (header->kind == RECORD_LOADER && self->loader)
         consume_loader(self, header);
-    if (header->kind != RECORD_MARKER)
+    if (header->kind != RECORD_MARKER && header->kind != RECORD_NAMED_MARKER)
         return;
-    if (record->is_beginning)
-        g_snprintf(id, sizeof(id), "%" PRId64, (int64_t)record->id);
-    windows_mark(feed->windows,
-                 &(struct mark){header->time_ns, header->tid, 0, record->is_beginning, id});
+
+    g_autofree char *id = record->is_beginning ? id_of(record) : NULL;
+    struct mark mark = {header->time_ns, header->tid, 0, record->is_beginning, id};
+
+    *(record->is_beginning ? &mark.activity : &mark.within) = record->activity;
+    windows_mark(feed->windows, &mark);
 }
 
 static void add_object(struct window_feed *feed, const struct object *object)

@@ -9,7 +9,8 @@ struct chunk {
 };
 
 struct window_merge {
-    struct windows *windows;
+    struct mark_overhead *next;
+    bool orders_threads;
     GHashTable *queues; /* thread -> GQueue */
     size_t objects, id_bytes;
     GArray *marks; /* struct mark, each the owner of its id */
@@ -32,11 +33,12 @@ static size_t id_bytes_of(const struct mark *mark)
     return mark->id ? strlen(mark->id) : 0;
 }
 
-struct window_merge *window_merge_new(struct windows *windows)
+struct window_merge *window_merge_new(struct mark_overhead *next, bool orders_threads)
 {
     struct window_merge *merge = g_new0(struct window_merge, 1);
 
-    merge->windows = windows;
+    merge->next = next;
+    merge->orders_threads = orders_threads;
     merge->queues = g_hash_table_new_full(NULL, NULL, NULL, queue_free);
     merge->marks = g_array_new(false, false, sizeof(struct mark));
     g_array_set_clear_func(merge->marks, mark_clear);
@@ -58,17 +60,23 @@ static void pass_objects(struct window_merge *merge, GQueue *queue, uint64_t unt
         if (object->time_ns > until_ns)
             return;
         merge->passed_object_ns = MAX(merge->passed_object_ns, object->time_ns);
-        windows_add_object(merge->windows, object);
+        mark_overhead_add_object(merge->next, object);
         merge->objects--;
         if (++chunk->first == chunk->end)
             g_free(g_queue_pop_head(queue));
     }
 }
 
-static gboolean pass_the_rest(void *thread G_GNUC_UNUSED, void *queue, void *merge)
+static gboolean pass_to_horizon(void *thread G_GNUC_UNUSED, void *queue, void *merge)
 {
     pass_objects(merge, queue, ((struct window_merge *)merge)->horizon_ns);
     return g_queue_is_empty(queue);
+}
+
+static void pass_all_threads(struct window_merge *merge, uint64_t until_ns)
+{
+    merge->horizon_ns = until_ns;
+    g_hash_table_foreach_remove(merge->queues, pass_to_horizon, merge);
 }
 
 static int compare_marks(const void *left, const void *right)
@@ -82,20 +90,22 @@ void window_merge_settle(struct window_merge *merge, uint64_t horizon_ns)
 {
     guint passed = 0;
 
-    merge->horizon_ns = horizon_ns;
     g_array_sort(merge->marks, compare_marks); /* stable */
     for (; passed < merge->marks->len; passed++) {
         const struct mark *mark = &g_array_index(merge->marks, struct mark, passed);
 
         if (mark->time_ns > horizon_ns)
             break;
-        pass_objects(merge, g_hash_table_lookup(merge->queues, GUINT_TO_POINTER(mark->thread)),
-                     mark->time_ns);
-        windows_mark(merge->windows, mark);
+        if (merge->orders_threads)
+            pass_all_threads(merge, mark->time_ns);
+        else
+            pass_objects(merge, g_hash_table_lookup(merge->queues, GUINT_TO_POINTER(mark->thread)),
+                         mark->time_ns);
+        mark_overhead_add_mark(merge->next, mark);
         merge->id_bytes -= id_bytes_of(mark);
     }
     g_array_remove_range(merge->marks, 0, passed);
-    g_hash_table_foreach_remove(merge->queues, pass_the_rest, merge);
+    pass_all_threads(merge, horizon_ns);
 }
 
 static void find_oldest(void *thread G_GNUC_UNUSED, void *queue, void *time)

@@ -2,7 +2,7 @@
  * windows in order of time. Each thread's objects come in order, and so do its marks. */
 #pragma once
 
-#include "windows.h"
+#include "mark_overhead.h"
 
 #define MAX_WAITING_OBJECTS (4U << 20)
 #define MAX_WAITING_MARKS (2U << 20)
@@ -10,8 +10,9 @@
 
 struct window_merge;
 
-/* `windows` must outlive the result, which the caller owns. */
-struct window_merge *window_merge_new(struct windows *windows);
+/* `next` must outlive the result, which the caller owns. Unless it `orders_threads`, an object may
+ * be passed on after a later mark of another thread. */
+struct window_merge *window_merge_new(struct mark_overhead *next, bool orders_threads);
 void window_merge_free(struct window_merge *merge);
 
 /* Past their limits, these two pass on what has waited longest. */
