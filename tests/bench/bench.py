@@ -22,6 +22,7 @@ import neighbours
 import reports
 import routes
 import threads
+import verdicts
 from harness import output_of
 from runtimes import DOTNETS, build_for_dotnet, build_for_mono, build_workloads
 
@@ -44,6 +45,7 @@ PARTS: dict[str, Callable[[Path, int], None]] = {
     "lock-step": lambda work, _: accuracy.print_lock_step(work),
     "leaks": lambda work, _: accuracy.print_leaks(work),
     "intervals": lambda work, pairs: intervals.print_intervals(work, 5 * pairs),
+    "diff": lambda work, pairs: verdicts.print_verdicts(work, 5 * pairs),
     "calls": calls.print_costs,
     "heap": lambda work, _: heap.print_costs(work),
     "page": lambda work, _: reports.print_page(work),

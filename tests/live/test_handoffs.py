@@ -18,13 +18,14 @@ def handoff(request, programs):
     return ("--window", window), (*case(runtime, programs, "Handoff"), request.param)
 
 
-def launch(handoff, log, way, *options):
+def launch(handoff, log, way, *options, scope="thread"):
     window, command = handoff
-    return run(ALLOCBPF, "-o", log, *window, *LIMIT, *options, "--", *command, way)
+    options = "--window-scope", scope, *LIMIT, *options
+    return run(ALLOCBPF, "-o", log, *window, *options, "--", *command, way)
 
 
-def attach(handoff, log, way):
-    window, command = handoff
+def attach(handoff, log, way, scope="thread"):
+    window, command = (*handoff[0], "--window-scope", scope), handoff[1]
     with Workload(*command, way) as target:
         with Recording(log, "-p", target.pid, *window, *LIMIT) as recording:
             assert target.ask("go") == "done"
@@ -66,7 +67,30 @@ def test_a_task_in_the_warm_up_casts_no_doubt(handoff, log):
     assert result.returncode == 0, result.stderr
 
 
-def test_a_recording_may_begin_and_end_inside_a_window(handoff, log):
-    result = attach(handoff, log, "straddles")
+@pytest.mark.parametrize("scope", ["thread", "async"])
+def test_a_recording_may_begin_and_end_inside_a_window(handoff, log, scope):
+    result = attach(handoff, log, "straddles", scope)
 
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    "way, scope, code",
+    [
+        ("await", "async", 3),
+        ("pool", "async", 3),
+        pytest.param("task", "async", 3, marks=pytest.mark.long),
+        pytest.param("pool", "process", 3, marks=pytest.mark.long),
+        ("never-ends", "async", 1),
+    ],
+)
+def test_a_wider_scope_sees_the_work_or_does_not_pass(handoff, log, way, scope, code):
+    result = launch(handoff, log, way, scope=scope)
+
+    assert result.returncode == code, result.stderr
+
+
+def test_an_end_in_work_that_the_window_never_reached(handoff, log):
+    result = attach(handoff, log, "ends-elsewhere", "async")
+
+    assert result.returncode == 1 and "ended" in result.stderr, result.stderr

@@ -207,5 +207,5 @@ def test_a_diff_of_unlike_logs_says_so(pair):
     result = run(ALLOCBPF, "diff", pair[0], longer.close(3000, "longer.mlpd"))
     no_cpu = run(ALLOCBPF, "diff", pair[0], "longer.mlpd", "--metric", "cpu")
 
-    assert result.returncode == 0 and "add --to 1.00s" in result.stderr
+    assert result.returncode == 0 and "per second. Old sums are multiplied by 3," in result.stdout
     assert no_cpu.returncode == 1 and "longer.mlpd holds no CPU samples" in no_cpu.stderr

@@ -1,7 +1,5 @@
 #include "basis.h"
 
-#include "report.h"
-
 #include <math.h>
 
 #define NOTABLE_SHARE 0.01

@@ -1,6 +1,6 @@
 #include "budgets.h"
 
-#include "diff.h"
+#include "changes.h"
 #include "upkeep.h"
 
 #define NAMED_IDS 5
@@ -84,14 +84,13 @@ static void add_charge(void *sum, const void *more)
     amount_add(&((struct charge *)sum)->amount, ((const struct charge *)more)->amount);
 }
 
-/* What a baseline compares of the entries of `side`, by line. With `is_of_faults`, those instead.
- */
-static GArray *charges_of(struct report *report, const struct report *side, bool is_of_faults)
+/* The entries of `side` that are not in `upkeep`, by line. Without that set, those at fault. */
+static GArray *charges_of(struct report *report, const struct report *side, GHashTable *upkeep)
 {
     GArray *charges = ARENA_ROWS(report->arena, charge);
 
     FOR_EACH_ROW (const struct judged_entry, entry, side->tally.entries) {
-        if (is_of_faults ? !entry->is_at_fault : is_runtime_upkeep(side->recording, entry->key))
+        if (upkeep ? g_hash_table_contains(upkeep, entry) : !entry->is_at_fault)
             continue;
 
         struct located_frame frame = name_table_charged(side->names, entry->key.stack, NULL);
@@ -156,6 +155,7 @@ static void explain_growth(const struct judging *judging, const GArray *changes)
     struct report *report = judging->report;
     GArray *ids = ARENA_ROWS(report->arena, id_row), *grown = ARENA_ROWS(report->arena, change_row);
     struct table_type *type = changes_table(report, compared_types, MEASURE_BYTES, true);
+    struct listing listing = by_growth;
 
     FOR_EACH_ROW (const struct id_row, row, report->tally.ids)
         if (*row->id && g_hash_table_contains(judging->grown_ids, row->id))
@@ -169,15 +169,17 @@ static void explain_growth(const struct judging *judging, const GArray *changes)
     type->is_leading = true;
     report_add_table(report, type, grown);
     report_add_listing(report, &over_baseline, ids, 0);
-    report_add_listing(report, &by_growth, grown, 0)->type = type;
+    listing.type = type;
+    report_add_listing(report, &listing, grown, 0);
 }
 
 static const GArray *judge_baseline(const struct judging *judging, GString *text, GPtrArray *doubts)
 {
     struct report *report = judging->report;
     const struct report *baseline = judging->rules->baseline;
-    const GArray *old = charges_of(report, baseline, false),
-                 *new = charges_of(report, report, false);
+    g_autoptr(GHashTable) upkeep = upkeep_find(baseline, report);
+    const GArray *old = charges_of(report, baseline, upkeep);
+    const GArray *new = charges_of(report, report, upkeep);
     double percent = judging->rules->tolerance.percent;
     bool has_windows = report->modes & MODE_WINDOW;
     unsigned compared = has_windows ? match_ids(judging) : 1;
@@ -284,7 +286,7 @@ struct budgets budgets_judge(struct report *report, GPtrArray *doubts)
 
     const GArray *changes = rules->baseline ? judge_baseline(&judging, text, doubts) : NULL;
     const GArray *faults = changes_by_site(report, report, none, report,
-                                           charges_of(report, report, true), &EXACT_BYTES);
+                                           charges_of(report, report, NULL), &EXACT_BYTES);
 
     for (guint i = 0; i < faults->len; i++)
         row_of(&judging, ((const struct change_row *)row_at(faults, i))->id);

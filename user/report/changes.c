@@ -7,6 +7,16 @@
 #define NORMAL_QUANTILE 1.96
 #define LEAST_TIME_ERROR 0.1 /* no two runs of a machine are more alike */
 #define ROWS_WITHIN_NOISE 3
+#define LISTS_ON_A_SCREEN 2
+#define ROWS_ON_A_SCREEN 5
+
+const struct compared compared_types[] = {{"bytes", MEASURE_BYTES}, {"count", MEASURE_COUNT}, {0}};
+
+const struct compared compared_methods[] = {{"self_bytes", MEASURE_BYTES},
+                                            {"total_bytes", MEASURE_BYTES, true},
+                                            {"self_count", MEASURE_COUNT},
+                                            {"total_count", MEASURE_COUNT, true},
+                                            {0}};
 
 struct estimate estimate_of(struct amount amount, const struct bounds *bounds,
                             const struct yardstick *yardstick)
@@ -289,6 +299,7 @@ static void list_direction(struct report *report, struct listing listing, const 
     }
     if (has_noise)
         listing.figures[3] = (struct listed){"noise", "noise"};
+    listing.is_of_growth = direction > 0 && picked->len;
     listing.most_rows = direction ? 0 : ROWS_WITHIN_NOISE;
     report_add_listing(report, &listing, picked, 0);
 }
@@ -315,5 +326,20 @@ void changes_list(struct report *report, const GArray *rows, const char *subject
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         listing.title = report_text(report, "%s %s, in %s", subjects, parts[i].words, unit);
         list_direction(report, listing, rows, parts[i].direction);
+    }
+}
+
+void changes_explain(struct report *report)
+{
+    for (guint i = 0, count = report->listings->len, left = LISTS_ON_A_SCREEN; i < count && left;
+         i++) {
+        struct listing listing = g_array_index(report->listings, struct listing, i);
+
+        if (!listing.is_of_growth)
+            continue;
+        listing.most_rows = ROWS_ON_A_SCREEN;
+        listing.is_of_verdict = listing.counts_rest = true;
+        report_add_listing(report, &listing, listing.rows, 0);
+        left--;
     }
 }

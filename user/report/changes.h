@@ -59,6 +59,9 @@ struct charge {
     struct bounds bounds; /* zeros if it is exact */
 };
 
+/* The usual figures of a struct diff_type's tables. */
+extern const struct compared compared_types[], compared_methods[];
+
 struct estimate estimate_of(struct amount amount, const struct bounds *bounds,
                             const struct yardstick *yardstick);
 struct change change_between(struct estimate old, struct estimate new,
@@ -87,6 +90,9 @@ struct table_type *changes_table(struct report *report, const struct compared *f
 /* Lists those that grew, those that shrank, and a few within the noise. */
 void changes_list(struct report *report, const GArray *rows, const char *subjects, const char *unit,
                   enum measure value);
+
+/* Repeats the head of the first lists of growth after the verdict. */
+void changes_explain(struct report *report);
 
 /* The analyses keep their sums below 2^63. */
 static inline int64_t change_of(uint64_t old, uint64_t new)

@@ -1,5 +1,6 @@
 #include "diff.h"
 
+#include "basis.h"
 #include "growth.h"
 #include "overview.h"
 
@@ -8,14 +9,6 @@
 #define LEAST_SAMPLED_ERROR 0.01 /* an interval leaves out the runtime's own variation */
 
 static const char *const side_keys[] = {"old", "new", "delta"};
-
-const struct compared compared_types[] = {{"bytes", MEASURE_BYTES}, {"count", MEASURE_COUNT}, {0}};
-
-const struct compared compared_methods[] = {{"self_bytes", MEASURE_BYTES},
-                                            {"total_bytes", MEASURE_BYTES, true},
-                                            {"self_count", MEASURE_COUNT},
-                                            {"total_count", MEASURE_COUNT, true},
-                                            {0}};
 
 /* NULL if the report has none. */
 static const struct comparable *comparable_in(const struct report *report,
@@ -83,9 +76,12 @@ static GArray *changes_of(struct report *diff, const struct diff_type *type, boo
                           enum measure value)
 {
     struct yardstick yardstick = yardstick_of(diff, type, value, true);
+    const struct site_tables *sides[] = {side_of(diff, SIDE_OLD, type),
+                                         side_of(diff, SIDE_NEW, type)};
 
-    return changes_by_name(diff, side_of(diff, SIDE_OLD, type), side_of(diff, SIDE_NEW, type),
-                           is_by_type, &yardstick);
+    if (type->pair)
+        type->pair(diff, sides);
+    return changes_by_name(diff, sides[SIDE_OLD], sides[SIDE_NEW], is_by_type, &yardstick);
 }
 
 static GArray *site_changes_of(struct report *diff, const struct diff_type *type,
@@ -304,6 +300,8 @@ struct report *diff_new(const struct report *old, const struct report *new,
     }
     growth_judge(diff, change_of_sum(diff, metric->diff, metric->value),
                  is_in_both(old, new, metric->diff), parts);
+    if (diff->verdict.status == LIMITS_BROKEN)
+        changes_explain(diff);
     choose_table(diff, table);
     return diff;
 }

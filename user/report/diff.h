@@ -3,9 +3,6 @@
 
 #include "changes.h"
 
-/* The usual figures of a struct diff_type's tables. */
-extern const struct compared compared_types[], compared_methods[];
-
 /* Whether both have types or methods of one kind. */
 bool diff_is_possible(const struct report *old, const struct report *new);
 

@@ -23,6 +23,8 @@ enum scaling {
     SCALING_BY_WINDOW /* each row is a window id, and goes by its own count */
 };
 
+struct site_tables;
+
 struct diff_type {
     const char *title; /* of its tables in the page */
     const char *path;  /* of its sums in JSON, like the next two. NULL for none */
@@ -47,6 +49,9 @@ struct diff_type {
 
     /* The struct charge of a report, which owns them. May be NULL. */
     const GArray *(*charges)(struct report *diff, const struct report *side);
+
+    /* Replaces the tables of both sides, where their rows depend on each other. May be NULL. */
+    void (*pair)(struct report *diff, const struct site_tables **sides);
 
     /* Adds whatever else it has to say. May be NULL. */
     void (*explain)(struct report *diff);

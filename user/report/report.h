@@ -2,8 +2,8 @@
  * them. A diff is a report too. */
 #pragma once
 
-#include "basis.h"
 #include "human.h"
+#include "load.h"
 #include "metric.h"
 #include "table.h"
 #include "tally.h"

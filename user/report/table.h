@@ -116,6 +116,7 @@ struct listing {
     const char *lines;   /* the key of a stack or a path, which goes under any subject */
     bool is_ranked;      /* by the size of the first figure, without rows that are all zeros */
     bool is_of_verdict;  /* it follows that, and explains it */
+    bool is_of_growth;   /* in a diff */
     unsigned most_rows;  /* unless 0, even if --top asks for more */
     bool is_whole;       /* it has a few rows, which --top does not cut */
     bool is_foremost;    /* as if its table were */

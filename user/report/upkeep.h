@@ -1,6 +1,8 @@
-/* What the runtime allocates for its own needs, in whichever window happens to be first. */
+/* What a process allocates once, or as timing has it, in whichever window happens to be first. A
+ * baseline leaves that out, or else no two runs would be alike. */
 #pragma once
 
-#include "site_key.h"
+#include "report.h"
 
-bool is_runtime_upkeep(const struct recording *recording, struct site_key key);
+/* A set of such struct judged_entry, of both reports. The caller owns it. */
+GHashTable *upkeep_find(const struct report *old, const struct report *new);

@@ -3,7 +3,8 @@
 // "background off" start and stop a loop that allocates outside any request.
 //
 // Options: cleared (no logging providers), http2 (without TLS), slim, accessor, listener,
-// small-pool (the thread pool's own minimum), slow (each of Waits takes four times as long).
+// small-pool (the thread pool's own minimum), slow (each of Waits takes four times as long),
+// heavier (/small allocates 4 KiB more, which is nearly 20%).
 using System;
 using System.Collections.Concurrent;
 using System.Collections.Generic;
@@ -49,6 +50,8 @@ static class Work
 
 static class Orders
 {
+    public static int SmallKibibytes = 20;
+
     static async Task<int> Load(int kibibytes)
     {
         await Task.Yield();
@@ -56,7 +59,7 @@ static class Orders
         return kibibytes;
     }
 
-    public static async Task<string> Small(string id) => $"{await Load(20)}";
+    public static async Task<string> Small(string id) => $"{await Load(SmallKibibytes)}";
 
     public static async Task<string> Large(string id) => $"{await Load(100)}";
 }
@@ -316,6 +319,7 @@ static partial class Service
         WebApplication service = Build(options);
 
         Waits.Scale = options.Contains("slow") ? 4 : 1;
+        Orders.SmallKibibytes += options.Contains("heavier") ? 4 : 0;
         if (!options.Contains("small-pool"))
             ThreadPool.SetMinThreads(24, 1);
         service.Urls.Add("http://127.0.0.1:0");

@@ -2,8 +2,8 @@
  * and the tally that limits are held against. Memory follows the number of window ids that
  * allocate. */
 #include "analysis.h"
-#include "diff.h"
 #include "handoffs.h"
+#include "id_changes.h"
 
 struct process_tally {
     uint64_t start_ns, end_ns; /* the end is 0 until it has come */
@@ -63,11 +63,6 @@ static const struct table_type cases_table = {
                 {"count", "", UNIT_COUNT, FIELD(id_row, judged.count)},
                 {"bytes", "", UNIT_BYTES, FIELD(id_row, judged.bytes)}},
     .cases = "window"};
-
-static const struct diff_type diff = {
-    .title = "Window ids", .types_path = "windows.ids", .types = compared_types, .table = "windows",
-    .scaling = SCALING_BY_WINDOW, .part_of = "alloc", .part = "window",
-    .listing = {"Window ids", "bytes", MEASURE_BYTES}};
 
 static const struct listing in_order = {
     "Windows that allocated, in order", &windows_table, {{"bytes", "bytes"}, {"count", "objects"}},
@@ -348,22 +343,6 @@ static void tally_ids(const struct windows *windows, struct report *report,
     rows_sort(tally->ids, KEY(id_row, judged, HEAVIEST_FIRST), KEY(id_row, id, ALPHABETICAL));
 }
 
-static void add_comparable(struct report *report)
-{
-    struct site_tables *tables = ARENA_NEW(report->arena, site_tables);
-    GArray *parts = ARENA_ROWS(report->arena, load_part);
-
-    tables->types = ARENA_ROWS(report->arena, type_row);
-    FOR_EACH_ROW (const struct id_row, row, report->tally.ids) {
-        g_array_append_vals(tables->types, &(struct type_row){row->id, row->judged}, 1);
-        g_array_append_vals(parts, &(struct load_part){row->id, row->windows, row->judged.bytes},
-                            1);
-    }
-    report->load.counts[BASIS_WINDOW] = report->tally.windows;
-    report->load.parts[BASIS_WINDOW] = report->tally.has_all_ids ? parts : NULL;
-    report_add_comparable(report, &diff, tables, false);
-}
-
 static void tabulate(void *windows, struct report *report)
 {
     const GArray *rows = tabulate_entries(windows, report);
@@ -383,7 +362,7 @@ static void tabulate(void *windows, struct report *report)
     report_add_listing(report, &in_order, rows, 0);
     if (!rules_have_limits(report->rules)) {
         report_add_table(report, &cases_table, report->tally.ids);
-        add_comparable(report);
+        id_changes_offer(report);
     }
 }
 
