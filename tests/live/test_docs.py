@@ -5,12 +5,12 @@ import re
 import shlex
 
 import pytest
-from harness import ALLOCBPF, ROOT, in_pid_namespace, output_of
+from harness import ALLOCBPF, DOWNLOADS, ROOT, in_pid_namespace, output_of
 from runtimes import DEBIAN_MONO, DOTNETS
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 # Other tests run these, with the programs that they need.
-ELSEWHERE = re.compile(r"Replay|dotnet run|--usdt|kubectl|&$")
+ELSEWHERE = re.compile(r"Replay|dotnet run|--usdt|kubectl|Allocbpf-Tests|&$")
 OPTION = re.compile(r"(?<![\w-])(?:--[a-z][a-z-]+|-[A-Za-z]\b)")
 
 
@@ -47,6 +47,15 @@ def test_each_link_leads_somewhere(page):
         titles = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
         anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
         assert anchor in anchors, (page.name, path, anchor)
+
+
+def test_the_github_job_is_valid():
+    actionlint = DOWNLOADS / "actionlint" / "bin" / "actionlint"
+    if not actionlint.exists():
+        pytest.skip("actionlint is from conda-forge: install micromamba or conda")
+    job = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "ci.md").read_text(), re.DOTALL)[0]
+
+    assert output_of(actionlint, "-", input=job) == ""
 
 
 @pytest.mark.long

@@ -61,7 +61,8 @@ def assert_three_orders(result, report, log, events, size):
     (violation,) = [row for row in report["limits"]["violations"] if row["type"] == "Trading.Order"]
     assert violation["stack"] == ["Trading.Replay.Dirty", "Trading.Replay.Main"]
     assert (violation["count"], violation["bytes"], violation["window_ids"]) == (3, 3 * size, ids)
-    assert log.stat().st_size < 200_000
+    listed_ids = events if events <= 10_000 else 0
+    assert log.stat().st_size < 200_000 + 40 * listed_ids
     assert not re.search(rb"Noise|Trading\.Message", log.read_bytes()), "not even their names"
 
 
@@ -228,11 +229,14 @@ def test_one_process_that_cannot_be_armed_keeps_the_rest_from_passing(newest_dot
     assert "could not be recorded" in run(ALLOCBPF, "report", log, "--fail-on-alloc").stderr
 
 
-def test_windows_that_never_end_are_refused(programs, log):
+@pytest.mark.parametrize(
+    "scope, cause", [("thread", "more than 64 windows open"), ("async", "a window never ended")]
+)
+def test_windows_that_never_end_are_refused(programs, log, scope, cause):
     command = replay(DEBIAN_MONO, programs, "marker", 1000, "unclosed")
-    result, _ = check(log, *MARKS, "--ignore", "*", *command)
+    result, _ = check(log, *MARKS, "--window-scope", scope, "--ignore", "*", *command)
 
-    assert result.returncode == 1 and "more than 64 windows open" in result.stderr
+    assert result.returncode == 1 and cause in result.stderr
 
 
 def test_a_killed_target_cannot_pass(newest_dotnet, programs, log):

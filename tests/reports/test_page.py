@@ -12,9 +12,10 @@ ROW = 18
 
 
 class Page:
-    def __init__(self, browser, log, *options):
-        output_of(ALLOCBPF, "report", log, "-o", "page.html", *options)
-        browser.get(Path("page.html").resolve().as_uri())
+    def __init__(self, browser, log=None, *options, path="page.html"):
+        if log:
+            output_of(ALLOCBPF, "report", log, "-o", path, *options)
+        browser.get(Path(path).resolve().as_uri())
         self.browser = browser
 
     def find(self, selector):

@@ -273,6 +273,20 @@ class Log:
         more.update(ns=round(ms * MS), part=PARTS.index(part), stack=self.stack_id(stack))
         self.extension(at_ms, pid << 32, kind, **more)
 
+    def windows(
+        self, windows: Sequence[tuple[Name, Sequence[tuple[Sequence[Frame], int]]]]
+    ) -> None:
+        """All those of process 7, a millisecond apart. Each is an id, and its stacks with sizes."""
+        for number, (id, objects) in enumerate(windows, 1):
+            begin_ns = self.start_ns + number * MS
+            self.extension(
+                number, 7 << 32 | 7, "window", id=id, n=number, begin_ns=begin_ns, reach=2
+            )
+            self.extension(number, 0, "window_id", pid=7, id=id, n=1)
+            self.extension(number, 0, "windows", pid=7, n=number, last_ns=begin_ns)
+            for stack, size in objects:
+                self.alloc(number, stack, size)
+
     def close(self, at_ms: float, path: Union[str, Path]) -> Path:
         self.extension(at_ms, 0, "progress")
         self.extension(at_ms, 0, "end")

@@ -57,6 +57,12 @@ void html_write_timeline(FILE *file, const struct report *report)
 {
     const struct activity_table *activity = report_activity(report);
     const GArray *rows = report_rows(report, &pauses_table);
+
+    if (!activity) {
+        fputs("null", file);
+        return;
+    }
+
     json_t *series = json_array(), *cpu = json_array(), *pauses = json_array();
 
     for (size_t i = 0; i < activity->series_count; i++)

@@ -33,7 +33,8 @@ bool diff_is_possible(const struct report *old, const struct report *new)
     for (guint i = 0; i < new->comparables->len; i++) {
         const struct diff_type *type = g_array_index(new->comparables, struct comparable, i).type;
 
-        if ((type->types || type->methods) && is_in_both(old, new, type))
+        if ((type->types || type->methods || old->modes == new->modes) &&
+            is_in_both(old, new, type))
             return true;
     }
     return false;

@@ -3,7 +3,7 @@
 
 #include "changes.h"
 
-/* Whether both have types or methods of one kind. */
+/* Whether both have types or methods of one kind, or else the same modes and some sum. */
 bool diff_is_possible(const struct report *old, const struct report *new);
 
 /* `metric` and `table` are as the options have them. Both reports must outlive the result, which

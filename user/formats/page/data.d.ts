@@ -98,7 +98,8 @@ interface PageData {
         verdict: { passed: boolean; text: string } | null;
         tables: TableData[];
     };
-    timeline: TimelineData;
+    /** A diff has none. */
+    timeline: TimelineData | null;
     lanes: LanesData | null;
     trees: TreeData[];
 }

@@ -65,11 +65,14 @@ class Lanes {
     static AXIS = 20;
     static MORE_THREADS = 30;
 
-    /** @param {LanesData} source */
-    constructor(source) {
+    /**
+     * @param {LanesData} source
+     * @param {TimelineData} whole
+     */
+    constructor(source, whole) {
         this.source = source;
         this.others = busyWithOthers(source);
-        this.whole = data.timeline;
+        this.whole = whole;
         this.startNs = this.whole.startNs;
         this.lengthNs = this.whole.lengthNs;
         this.shown = Lanes.MORE_THREADS;
@@ -417,4 +420,5 @@ class Lanes {
     }
 }
 
-if (data.lanes?.threads.length && data.timeline.lengthNs) new Lanes(data.lanes).addToPage();
+if (data.lanes?.threads.length && data.timeline?.lengthNs)
+    new Lanes(data.lanes, data.timeline).addToPage();

@@ -236,7 +236,7 @@ class Timeline {
     }
 }
 
-{
+if (data.timeline) {
     const timeline = new Timeline(data.timeline);
     if (timeline.lanes.length) {
         addSection("timeline", "Over time").append(timeline.box, timeline.legend);
