@@ -15,7 +15,8 @@ WARM_UP_S, RECORDED_S = 2, 8
 ROUTE = "GET /small/{id}"
 LIMIT_PERCENT = 10
 # Connections to /small and to /large.
-USUAL, OTHERS = (4, 2), [(4, 2), (1, 1), (8, 1), (2, 6)]
+USUAL, LOADS, MIXES = (4, 2), [(4, 2), (2, 1), (8, 4), (16, 8)], [(1, 1), (8, 1), (2, 6)]
+LOAD_TEST = "--requests --overhead 20"
 
 
 def load(service: Workload, seconds: int, connections: tuple[int, int]) -> None:
@@ -33,7 +34,7 @@ def record(
     """Each run has a process of its own, as it would in CI."""
     with Workload(*runtime.command(log.parent, "Requests"), *options) as service:
         load(service, WARM_UP_S, connections)
-        with Recording(log, "-p", service.pid, mode) as recording:
+        with Recording(log, "-p", service.pid, *mode.split()) as recording:
             load(service, RECORDED_S, connections)
             recording.stop()
     return log
@@ -72,14 +73,17 @@ def print_verdicts(work: Path, pairs: int) -> None:
         *(f"Within {LIMIT_PERCENT}%", "Over it", "Too short", "Target"),
     )
     for runtime in (runtime for runtime in MEASURED if isinstance(runtime, Dotnet)):
-        for mode in "--alloc", "--requests":
-            logs = [
-                record(runtime, work / f"like{mode}-{n}.mlpd", mode, USUAL)
-                for n in range(pairs + 1)
+
+        def runs(name: str, mode: str, loads: list[tuple[int, int]], *options: str) -> list[Path]:
+            return [
+                record(runtime, work / f"{name}-{n}.mlpd", mode, load, *options)
+                for n, load in enumerate(loads)
             ]
-            print_pairs(f"{title(runtime)}, alike", list(map(diff_of, logs, logs[1:])), False)
-        grown = [
-            record(runtime, work / f"grown-{n}.mlpd", mode, OTHERS[n % len(OTHERS)], "heavier")
-            for n in range(pairs)
-        ]
-        print_pairs("a route has grown, at four loads", list(map(diff_of, logs, grown)), True)
+
+        for n, mode in enumerate(["--alloc", "--requests", LOAD_TEST]):
+            logs = runs(f"alike{n}", mode, [USUAL] * (pairs + 1))
+            print_pairs(f"{title(runtime)}, {mode}", list(map(diff_of, logs, logs[1:])), False)
+        mixed = runs("mixed", LOAD_TEST, MIXES * 2)
+        print_pairs("against other mixes", list(map(diff_of, logs, mixed)), False)
+        grown = runs("grown", LOAD_TEST, (LOADS * pairs)[:pairs], "heavier")
+        print_pairs("against a grown route, at four loads", list(map(diff_of, logs, grown)), True)

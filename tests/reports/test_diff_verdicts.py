@@ -37,7 +37,7 @@ def service(path, counts, buy_bytes=10_000, deviations=NARROW, line=10):
     return log.close(1000, path)
 
 
-@pytest.mark.parametrize("counts", [(1000, 1000), (3000, 3000), (5000, 100), (100, 5000)])
+@pytest.mark.parametrize("counts", [(1000, 1000), (3000, 3000), (200, 200), (1100, 1000)])
 @pytest.mark.parametrize(
     "buy_bytes, verdict, code", [(10_000, "noise", 0), (12_000, "more", 3), (8000, "less", 0)]
 )
@@ -47,6 +47,14 @@ def test_a_service_is_compared_per_request_whatever_its_load(counts, buy_bytes, 
 
     assert (exit_code, report["basis"], report["verdict"]) == (code, "request", verdict)
     assert verdicts(report["requests"]["routes"]) == {BUY: verdict, FIND: "noise"}
+
+
+@pytest.mark.parametrize("counts", [(5000, 100), (100, 5000)])
+def test_another_mix_of_routes_is_no_change(counts):
+    old = service("old.mlpd", (1000, 1000))
+
+    assert diff(old, service("new.mlpd", counts))[1]["verdict"] == "noise"
+    assert diff(old, service("new.mlpd", counts, 20_000), "--fail-on-growth", 10)[0] == 3
 
 
 @pytest.mark.parametrize("buy_bytes, code", [(10_000, 1), (12_000, 1), (40_000, 3)])

@@ -304,7 +304,8 @@ def test_a_diff_compares_one_request_of_each_route(shop):
     assert picked(diff["routes"][0], "name delta_bytes_per_request") == [ORDERS, 500]
     assert picked(diff["p50"][0], "name old_ns new_ns") == [ORDERS, 10 * MS, 20 * MS]
     assert next(csv.DictReader(table.splitlines()))["new_bytes_per_request"] == "1500"
-    assert "Routes that grew, in p50 latency" in output_of(ALLOCBPF, "diff", *logs)
+    # Three requests were seen, which is too few to tell.
+    assert "Routes within the noise, in p50 latency" in output_of(ALLOCBPF, "diff", *logs)
     assert "Orders.Load" in output_of(ALLOCBPF, "diff", *logs, "--metric", "await")
 
 

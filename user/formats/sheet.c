@@ -66,7 +66,8 @@ static GPtrArray *pick_rows(const struct sheet *sheet, unsigned top)
     GPtrArray *rows = g_ptr_array_new();
     unsigned most = listing->lines ? (top + 1) / 2 : top; /* each of those takes several lines */
 
-    most = listing->most_rows ? MIN(top, listing->most_rows) : most;
+    if (listing->most_rows && !(top > DEFAULT_TOP && (listing->base || listing->counts_rest)))
+        most = MIN(top, listing->most_rows);
     for (guint i = 0; i < listing->rows->len; i++) {
         void *row = row_at(listing->rows, i);
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#define BIAS_OF_A_SHIFT 0.35
 #define NOTABLE_SHARE 0.01
 #define UNKNOWN_RATE_ERROR 0.2
 
@@ -33,6 +34,21 @@ GHashTable *basis_part_scales(const struct report *old, const struct report *new
             g_hash_table_insert(scales, (char *)part->name, g_memdup2(&scale, sizeof(scale)));
     }
     return scales;
+}
+
+GHashTable *basis_route_biases(const struct basis *basis, const struct report *old,
+                               const struct report *new)
+{
+    GHashTable *biases = basis_part_scales(old, new, BASIS_REQUEST);
+    GHashTableIter iterator;
+
+    g_hash_table_iter_init(&iterator, biases);
+    for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+        double *shift = value;
+
+        *shift = BIAS_OF_A_SHIFT * (1 - MIN(*shift / basis->scale, basis->scale / *shift));
+    }
+    return biases;
 }
 
 static double time_scale(const struct report *old, const struct report *new)

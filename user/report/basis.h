@@ -12,3 +12,8 @@ const char *basis_name(enum basis_kind kind);
  * owns the result. */
 GHashTable *basis_part_scales(const struct report *old, const struct report *new,
                               enum basis_kind kind);
+
+/* The same with the part by which each route's sampled bytes may be off. Probes slow a saturated
+ * service, which then serves another mix, so the error depends on the route's share of the load. */
+GHashTable *basis_route_biases(const struct basis *basis, const struct report *old,
+                               const struct report *new);

@@ -52,8 +52,9 @@ struct change change_between(struct estimate old, struct estimate new,
     struct change change = {whole_number(expected), whole_number(new.figure)};
 
     change.delta = change_of(change.old, change.new);
-    change.noise = whole_number(NOISE_WIDTH * hypot(chance, yardstick->error * expected) +
-                                yardstick->bias * expected);
+    change.noise = whole_number(
+        NOISE_WIDTH * hypot(hypot(chance, yardstick->grain), yardstick->error * expected) +
+        yardstick->bias * expected);
     if ((uint64_t)ABS(change.delta) > change.noise)
         change.direction = change.delta > 0 ? 1 : -1;
     change.verdict = verdicts[change.direction + 1];
@@ -113,12 +114,28 @@ static int compare_rows(const void *left, const void *right)
     return strcmp(a->name, b->name);
 }
 
+/* What a sampled log lacks may be among what it has no name for. */
+static void widen_absent(GArray *rows, enum side side)
+{
+    double nameless = 0;
+
+    FOR_EACH_ROW (const struct change_row, row, rows)
+        nameless += strcmp(row->name, NAME_UNKNOWN) ? 0 : row->own[side].figure;
+    FOR_EACH_ROW (struct change_row, row, rows)
+        if (!row->is_on[side])
+            row->own[side].above = row->whole[side].above = nameless;
+}
+
 static GArray *judge(GArray *rows, const struct yardstick *usual)
 {
+    for (enum side side = 0; usual->grain > 0 && side < SIDE_COUNT; side++)
+        widen_absent(rows, side);
     FOR_EACH_ROW (struct change_row, row, rows) {
         const double *own = usual->scales ? g_hash_table_lookup(usual->scales, row->name) : NULL;
+        const double *bias = usual->biases ? g_hash_table_lookup(usual->biases, row->name) : NULL;
         struct yardstick yardstick = *usual;
 
+        yardstick.bias = bias ? *bias : usual->bias;
         yardstick.scale = own ? *own : usual->scales ? 1 : usual->scale;
         row->change = change_between(row->own[SIDE_OLD], row->own[SIDE_NEW], &yardstick);
         row->total_change = change_between(row->whole[SIDE_OLD], row->whole[SIDE_NEW], &yardstick);

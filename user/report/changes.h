@@ -15,9 +15,12 @@ struct yardstick {
     double scale;      /* from the old log's load to the new one's */
     double error;      /* of any figure, as a part of it, at 95% */
     double bias;       /* the most that the scale itself may be off, likewise */
+    double grain;      /* what a few samples stand for, which any row may be off by. 0 if exact */
     bool is_by_chance; /* its count is of events that come at random */
-    GHashTable
-        *scales; /* a name -> a double in place of `scale`, or 1 if it has none. May be NULL */
+
+    /* Each may be NULL, or has a double for some names. */
+    GHashTable *scales; /* in place of `scale`, or 1 for any other name */
+    GHashTable *biases; /* in place of `bias` */
 };
 
 #define EXACT_BYTES ((struct yardstick){MEASURE_BYTES, 1})

@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#define UNSEEN_SAMPLES 3 /* the most that a row may be worth, at 95%, and still get none */
+#define NOTABLE_MIX 0.1
 #define LEAST_SAMPLED_ERROR 0.01 /* an interval leaves out the runtime's own variation */
 
 static const char *const side_keys[] = {"old", "new", "delta"};
@@ -49,7 +51,19 @@ static const struct site_tables *side_of(const struct report *diff, enum side si
     return comparable ? comparable->tables : NULL;
 }
 
-/* For its rows, or else for its sum. */
+static double sample_worth(const struct report *diff, enum side side, const struct diff_type *type,
+                           enum measure value)
+{
+    const struct site_tables *tables = side_of(diff, side, type);
+
+    if (!tables || !tables->total.samples || !tables->total_bounds.bytes_high ||
+        !diff->sides[side]->is_sampled)
+        return 0;
+    return (double)tables->total.values[value] / (double)tables->total.samples;
+}
+
+/* For its rows, or else for its sum. The scale is made for the sum of allocated bytes, so all else
+ * may go by another mix. */
 static struct yardstick yardstick_of(struct report *diff, const struct diff_type *type,
                                      enum measure value, bool is_for_rows)
 {
@@ -62,12 +76,20 @@ static struct yardstick yardstick_of(struct report *diff, const struct diff_type
     if ((old->is_sampled || new->is_sampled) &&
         (type->part_of || (tables && tables->total_bounds.bytes_high)))
         yardstick.error = hypot(yardstick.error, LEAST_SAMPLED_ERROR);
+    if (is_for_rows)
+        yardstick.grain =
+            UNSEEN_SAMPLES * MAX(yardstick.scale * sample_worth(diff, SIDE_OLD, type, value),
+                                 sample_worth(diff, SIDE_NEW, type, value));
     if (type->scaling == SCALING_BY_WINDOW && is_for_rows) {
         yardstick.scales =
             ARENA_KEEP(diff->arena, basis_part_scales(old, new, BASIS_WINDOW), g_hash_table_unref);
+    } else if (type->part_of && value == MEASURE_BYTES && (old->is_sampled || new->is_sampled)) {
+        yardstick.biases =
+            ARENA_KEEP(diff->arena, basis_route_biases(basis, old, new), g_hash_table_unref);
     } else if (type->scaling == SCALING_BY_BASIS) {
         yardstick.error = hypot(yardstick.error, basis->error);
-        yardstick.bias = basis->bias + (is_for_rows ? basis->mix : 0);
+        yardstick.bias = basis->bias +
+                         (!is_for_rows && type->charges && value == MEASURE_BYTES ? 0 : basis->mix);
         yardstick.is_by_chance |= basis->kind == BASIS_SECOND || basis->kind == BASIS_REQUEST;
     }
     return yardstick;
@@ -152,7 +174,7 @@ static void add_sum(struct report *diff, const struct diff_type *type, const str
     const uint64_t sides[] = {old, new, new - old};
     struct change change = change_of_sum(diff, type, sum->value);
 
-    if (sum->label)
+    if (sum->label && (old || new || type == diff->metric->diff))
         report_add_line(diff, sum->label, "%s to %s: %s (%s)%s",
                         human_number(unit, change.old).text, human_number(unit, change.new).text,
                         human_change(unit, change.delta).text, change_text(diff, change),
@@ -226,6 +248,9 @@ static void describe_basis(struct report *diff)
                            human_count(new->load.counts[basis->kind]).text);
     if (basis->scale != 1)
         report_extend_line(diff, ". Old sums are multiplied by %.4g, to match", basis->scale);
+    if (basis->kind == BASIS_REQUEST && basis->mix > NOTABLE_MIX)
+        report_add_line(diff, "",
+                        "the mix of routes differs, so add --route to compare one's sites");
 }
 
 static void describe_sides(struct report *diff)
