@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define BIAS_OF_A_SHIFT 0.35
+#define ERROR_OF_A_COST 0.05 /* a part's, if it is sampled */
 #define NOTABLE_SHARE 0.01
 #define UNKNOWN_RATE_ERROR 0.2
 
@@ -87,6 +88,8 @@ static void weigh_parts(struct basis *basis, const struct report *old, const str
         if (scale && (double)part->cost >= NOTABLE_SHARE * cost)
             basis->mix = MAX(basis->mix, fabs(*scale / by_load - 1));
     }
+    if (old->is_sampled)
+        basis->error = ERROR_OF_A_COST * basis->mix;
 }
 
 /* A launch is compared as a whole, however long it took. */

@@ -114,13 +114,17 @@ static int compare_rows(const void *left, const void *right)
     return strcmp(a->name, b->name);
 }
 
-/* What a sampled log lacks may be among what it has no name for. */
-static void widen_absent(GArray *rows, enum side side)
+/* What a sampled log lacks may be among what it has no name for. How much that is, is chance. */
+static void allow_for_nameless(GArray *rows, enum side side)
 {
     double nameless = 0;
 
-    FOR_EACH_ROW (const struct change_row, row, rows)
-        nameless += strcmp(row->name, NAME_UNKNOWN) ? 0 : row->own[side].figure;
+    FOR_EACH_ROW (struct change_row, row, rows) {
+        if (strcmp(row->name, NAME_UNKNOWN) != 0)
+            continue;
+        nameless += row->own[side].figure;
+        row->own[side].below = row->whole[side].below = row->own[side].figure;
+    }
     FOR_EACH_ROW (struct change_row, row, rows)
         if (!row->is_on[side])
             row->own[side].above = row->whole[side].above = nameless;
@@ -129,7 +133,7 @@ static void widen_absent(GArray *rows, enum side side)
 static GArray *judge(GArray *rows, const struct yardstick *usual)
 {
     for (enum side side = 0; usual->grain > 0 && side < SIDE_COUNT; side++)
-        widen_absent(rows, side);
+        allow_for_nameless(rows, side);
     FOR_EACH_ROW (struct change_row, row, rows) {
         const double *own = usual->scales ? g_hash_table_lookup(usual->scales, row->name) : NULL;
         const double *bias = usual->biases ? g_hash_table_lookup(usual->biases, row->name) : NULL;
@@ -316,7 +320,9 @@ static void list_direction(struct report *report, struct listing listing, const 
     }
     if (has_noise)
         listing.figures[3] = (struct listed){"noise", "noise"};
-    listing.is_of_growth = direction > 0 && picked->len;
+    listing.is_of_growth = picked->len &&
+                           ((struct change_row *)row_at(picked, 0))->change.delta > 0 &&
+                           (direction || !listing.subject);
     listing.most_rows = direction ? 0 : ROWS_WITHIN_NOISE;
     report_add_listing(report, &listing, picked, 0);
 }

@@ -116,8 +116,8 @@ struct listing {
     const char *lines;   /* the key of a stack or a path, which goes under any subject */
     bool is_ranked;      /* by the size of the first figure, without rows that are all zeros */
     bool is_of_verdict;  /* it follows that, and explains it */
-    bool is_of_growth;   /* in a diff */
-    unsigned most_rows;  /* unless 0, even if --top asks for more */
+    bool is_of_growth;   /* in a diff, it may explain a broken limit */
+    unsigned most_rows;  /* unless 0. Only in a diff, or with `counts_rest`, can --top raise it */
     bool is_whole;       /* it has a few rows, which --top does not cut */
     bool is_foremost;    /* as if its table were */
     bool counts_rest;    /* it says how many rows are left out */

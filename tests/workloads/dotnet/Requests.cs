@@ -4,7 +4,7 @@
 //
 // Options: cleared (no logging providers), http2 (without TLS), slim, accessor, listener,
 // small-pool (the thread pool's own minimum), slow (each of Waits takes four times as long),
-// heavier (/small allocates 4 KiB more, which is nearly 20%).
+// heavier (/small allocates 4.5 KiB more on average, which is 20%).
 using System;
 using System.Collections.Concurrent;
 using System.Collections.Generic;
@@ -50,7 +50,9 @@ static class Work
 
 static class Orders
 {
-    public static int SmallKibibytes = 20;
+    public static bool IsHeavier;
+
+    static int SmallKibibytes => IsHeavier ? Random.Shared.Next(24, 26) : 20;
 
     static async Task<int> Load(int kibibytes)
     {
@@ -319,7 +321,7 @@ static partial class Service
         WebApplication service = Build(options);
 
         Waits.Scale = options.Contains("slow") ? 4 : 1;
-        Orders.SmallKibibytes += options.Contains("heavier") ? 4 : 0;
+        Orders.IsHeavier = options.Contains("heavier");
         if (!options.Contains("small-pool"))
             ThreadPool.SetMinThreads(24, 1);
         service.Urls.Add("http://127.0.0.1:0");
