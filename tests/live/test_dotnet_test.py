@@ -33,7 +33,8 @@ TESTS = """
     public static object Kept;
     static void Make() {{ for (int i = 0; i < {n}; i++) Kept = new Token(); }}
     {of_test} public void Plain() => Make();
-    {of_test} public async Task Awaits() {{ Make(); await Task.Delay(50); Make(); await Task.Run(Make); }}
+    {of_test} public async Task Awaits()
+    {{ Make(); await Task.Delay(50); Make(); await Task.Run(Make); }}
 }}"""
 
 

@@ -210,7 +210,9 @@ class Branch {
             byFrame.set(frame, branch);
             branch.add(node, weight, twinWeight);
         });
-        this.made = [...byFrame.values()].filter(({ value }) => value).sort((a, b) => b.value - a.value);
+        this.made = [...byFrame.values()]
+            .filter(({ value }) => value)
+            .sort((a, b) => b.value - a.value);
         return this.made;
     }
 }
