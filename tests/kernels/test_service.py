@@ -1,4 +1,4 @@
-"""--requests on a real web service under Linux 6.1, whose BPF and perf events are older."""
+"""--requests on a real web service, and windows, under Linux 6.1, whose BPF and perf events are older."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from harness import DOWNLOADS, OPTIMISED, ROOT, output_of, run
-from runtimes import DOTNETS, WORKLOADS, compile_for_dotnet, web_libraries
+from runtimes import CASES, DOTNETS, WORKLOADS, compile_for_dotnet, web_libraries
 from test_kernels import ACCELERATOR, CPU, install
 
 pytestmark = pytest.mark.long
@@ -20,6 +20,7 @@ def make_initramfs(directory):
     for name in "proc", "sys", "dev", "tmp", "service":
         (root / name).mkdir(parents=True)
     compile_for_dotnet(root / "service", WORKLOADS / "dotnet" / "Requests.cs", *web_libraries())
+    compile_for_dotnet(root / "service", CASES / "Followed.cs")
     for folder in "host", "shared":
         shutil.copytree(dotnet.root / folder, root / "dotnet" / folder)
     install(root, dotnet.host, "/dotnet/dotnet")
@@ -31,22 +32,36 @@ def make_initramfs(directory):
     return directory / "initramfs"
 
 
-def test_requests_are_counted_timed_and_labelled(tmp_path):
+@pytest.fixture(scope="module")
+def console(tmp_path_factory):
     kernel = DOWNLOADS / "vmlinuz-6.1"
     if not kernel.exists() or not DOTNETS[0].host.exists():
         pytest.skip("Debian's 6.1 kernel or .NET was not downloaded")
-    console = run(
+    return run(
         *("qemu-system-x86_64", "-accel", ACCELERATOR, "-cpu", CPU, "-smp", 2, "-m", 2048),
         *("-nic", "none", "-nographic", "-no-reboot", "-kernel", kernel),
-        *("-initrd", make_initramfs(tmp_path)),
+        *("-initrd", make_initramfs(tmp_path_factory.mktemp("guest"))),
         *("-append", "console=ttyS0 quiet loglevel=1 oops=panic panic=-1"),
         input="",
         errors="replace",
         timeout=900,
     ).stdout
-    said = re.search(r"@report (.+)", console)
+
+
+def report_in(console, name):
+    said = re.search(rf"@{name} (.+)", console)
     assert said, console
-    report = json.loads(said[1])
+    return json.loads(said[1])
+
+
+def test_windows_follow_their_work(console):
+    rows = report_in(console, "windows")["windows"]["allocating"]
+
+    assert {row["id"]: row["count"] for row in rows} == {f"job {n}": 10 * n for n in range(1, 51)}
+
+
+def test_requests_are_counted_timed_and_labelled(console):
+    report = report_in(console, "report")
     routes = {row["route"]: row for row in report["requests"]}
     twice, sleep, large = (routes[f"GET /{path}"] for path in ("twice", "sleep", "large/{id}"))
 

@@ -189,6 +189,7 @@ def test_a_command_that_drops_the_environment_warns(programs, log):
     assert result.returncode == 0 and "did not load the agent" in result.stderr
 
 
+@pytest.mark.long_on("Mono")
 def test_the_target_goes_on_when_allocbpf_is_killed(one_of_each, programs, log):
     command = one_of_each.command(programs, "Calls")
     with Recording(log, "--calls", "Known.*", "--", *command) as recording:

@@ -18,6 +18,7 @@ def not_ok(checks):
     return {name: check["status"] for name, check in checks.items() if check["status"] != "ok"}
 
 
+@pytest.mark.long_on("Mono")
 def test_a_sound_process_passes_every_check(runtime, load):
     checks = checks_of(run(ALLOCBPF, "doctor", "-p", load.pid, "-f", "json"))
 

@@ -55,6 +55,7 @@ def test_in_a_running_process(runtime, programs, log, marks):
 
 
 @pytest.mark.parametrize("way", ["some-locals", "many-locals"])
+@pytest.mark.long
 def test_among_other_async_locals(dotnet, programs, log, way):
     result = launch(dotnet, programs, log, "events", way)
 
@@ -85,6 +86,7 @@ def test_work_that_outlives_its_window_is_still_its_own(newest_dotnet, programs,
 
 
 @pytest.mark.parametrize("marks", SOURCES)
+@pytest.mark.long
 def test_over_the_process_windows_at_once_are_not_told_apart(newest_dotnet, programs, log, marks):
     result = launch(newest_dotnet, programs, log, marks, "nested", "--window-scope", "process")
     assert sum(tokens_in(log).values()) == 403

@@ -9,7 +9,7 @@ from runtimes import DEBIAN_MONO, case
 LIMIT = ("--max-alloc-bytes", "64K")  # a task is within it, and the work's 1 MB is not
 
 
-@pytest.fixture(params=["events", "marker", "mono-marker"])
+@pytest.fixture(params=["events", pytest.param("marker", marks=pytest.mark.long), "mono-marker"])
 def handoff(request, programs):
     """The option for its windows, and Handoff.cs without its last argument."""
     is_mono = request.param == "mono-marker"
@@ -61,6 +61,7 @@ def test_a_window_that_hands_work_off_and_waits_for_it(handoff, log, way):
     assert run(ALLOCBPF, "report", log, *LIMIT, "--ignore", "System.Threading.*").returncode == 0
 
 
+@pytest.mark.long
 def test_a_task_in_the_warm_up_casts_no_doubt(handoff, log):
     result = launch(handoff, log, "task-in-warm-up", "--warmup", 1)
 

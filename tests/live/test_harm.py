@@ -33,6 +33,7 @@ KILLS = [3, pytest.param(12, marks=pytest.mark.long)]
 
 @pytest.mark.parametrize("kills", KILLS)
 @pytest.mark.parametrize("host", ["plain", "embedder or parent"])
+@pytest.mark.long_on("Mono")
 def test_killing_it_at_any_moment_lets_a_launch_finish(
     one_of_each, programs, tmp_path, monkeypatch, host, kills
 ):

@@ -81,7 +81,6 @@ def with_pdb(tmp_path):
     return tmp_path
 
 
-@pytest.mark.every_runtime
 def test_a_warm_process_gives_each_site_its_line_and_its_reason(runtime, programs, log):
     report = record(log, case(runtime, programs, "Lines"))
     assert_marks_met(report)

@@ -6,6 +6,7 @@ from harness import ALLOCBPF, counts_of, output_of, report_of, run
 from runtimes import case
 
 
+@pytest.mark.long_on("Mono")
 def test_a_limit_tells_clean_code_from_a_typing_mistake(runtime, programs, log):
     command = case(runtime, programs, "Filters")
     output_of(ALLOCBPF, "--exact", "--every", "500ms", "-o", log, "--", *command)

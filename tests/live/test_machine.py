@@ -161,6 +161,7 @@ def child_of(pid):
 
 
 @pytest.mark.parametrize("symbols", ["runtime", "perf-map"])
+@pytest.mark.long_on("Mono")
 def test_a_target_in_a_container_whose_files_were_replaced(one_of_each, programs, log, symbols):
     """It has its own PIDs, mounts, /tmp and user. Its runtime and program exist only there."""
     host, program = one_of_each.command(programs, "Load")

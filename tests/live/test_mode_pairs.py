@@ -114,6 +114,7 @@ def record_and_check(runtime, programs, log, modes):
 
 
 @pytest.mark.parametrize("others", ALL_BUT, ids="-".join)
+@pytest.mark.long_on("Mono")
 def test_every_mode_at_once_but(one_of_each, programs, log, others):
     record_and_check(one_of_each, programs, log, [mode for mode in MODES if mode not in others])
 
