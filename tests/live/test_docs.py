@@ -10,7 +10,7 @@ from runtimes import DEBIAN_MONO, DOTNETS
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 # Other tests run these, with the programs that they need.
-ELSEWHERE = re.compile(r"Replay|dotnet run|--usdt|kubectl|Allocbpf-Tests|&$")
+ELSEWHERE = re.compile(r"Replay|dotnet run|--usdt|kubectl|Allocbpf-Tests|on-growth|core\.|&$")
 OPTION = re.compile(r"(?<![\w-])(?:--[a-z][a-z-]+|-[A-Za-z]\b)")
 
 
