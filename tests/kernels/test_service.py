@@ -1,4 +1,4 @@
-"""--requests on a real web service, and windows, under Linux 6.1, whose BPF and perf events are older."""
+"""--requests on a real service, and windows, under Linux 6.1: its BPF and perf events are older."""
 
 import json
 import re

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from harness import ALLOCBPF, counts_of, output_of, report_of, run
 from runtimes import case
 
