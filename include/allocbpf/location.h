@@ -19,7 +19,7 @@ enum alloc_reason {
     REASON_ASYNC,
     REASON_CONCAT,
     REASON_CALL,    /* inside a method that the line calls */
-    REASON_RETHROW, /* no allocation: the line is a `throw;` */
+    REASON_RETHROW, /* no allocation: a `throw;`, or a rethrow that has no stack */
     REASON_COUNT,
 };
 

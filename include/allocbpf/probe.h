@@ -74,8 +74,11 @@ struct probe_point {
     __s16 buffer_start_offset, buffer_next_offset;
     __u16 buffer_start_before;
     __u16 is_buffer_uncounted; /* the runtime leaves it out of its count of bytes */
+
+    /* At a throw: the subject has been thrown before if either of these fields is set. */
+    __u32 trace_offsets[2];
 };
-_Static_assert(sizeof(struct probe_point) == 136, "BPF and user space share this layout");
+_Static_assert(sizeof(struct probe_point) == 144, "BPF and user space share this layout");
 
 /* Code that has just moved a thread's pointer past a new object. */
 struct bump_point {

@@ -86,9 +86,9 @@ static class Rethrows
         }
     }
 
-    static void Main(string[] rounds)
+    static void Run(int rounds)
     {
-        for (int i = 0; i < int.Parse(rounds[0]); i++)
+        for (int i = 0; i < rounds; i++)
         {
             Outer(new Awaited())
                 .Exception.Handle(
@@ -108,6 +108,16 @@ static class Rethrows
                 .Exception.Handle(
                     _ => true);
             Await(Await(Task.FromCanceled(new CancellationToken(true)))).GetAwaiter();
+        }
+    }
+
+    // Each line of input is a number of rounds.
+    static void Main()
+    {
+        for (string line; (line = Console.ReadLine()) != null;)
+        {
+            Run(int.Parse(line));
+            Console.WriteLine("done");
         }
     }
 }

@@ -1,4 +1,5 @@
-/* Each throw, with its stack. The subject that is sent is the exception's type. */
+/* Each throw, with its stack. The subject that is sent is the exception's type.
+ * An overflow total's role is 1 for rethrows, which are otherwise told by their stacks. */
 #include "flow.bpf.h"
 #include "hold.bpf.h"
 #include "overflow.bpf.h"
@@ -13,8 +14,16 @@ __noinline int send_throw(const struct runtime_event_record *record)
     return record && send_with_copy(record, sizeof(*record), 0);
 }
 
-/* In a storm of throws, a short wait lets the recorder wake up. If that is not enough the count
- * stays right, and other records keep their room. */
+static __always_inline bool was_thrown_before(void *registers, __u64 exception)
+{
+    const struct probe_point *point = point_of(bpf_get_attach_cookie(registers));
+
+    return point && (read_word(exception + point->trace_offsets[0]) ||
+                     read_word(exception + point->trace_offsets[1]));
+}
+
+/* In a storm of throws, a short wait lets the recorder wake up. If that is not enough the counts
+ * stay right, and other records keep their room. */
 SEC("uprobe")
 int on_throw(void *registers)
 {
@@ -23,15 +32,19 @@ int on_throw(void *registers)
 
     if (!read_runtime_event(&record, registers) || !record.subject)
         return 0;
-    record.subject = read_word(record.subject) & ~TYPE_TAG_MASK;
+
+    __u64 exception = record.subject;
+
+    record.subject = read_word(exception) & ~TYPE_TAG_MASK;
     select_stack(&record.header, record.registers.sp);
     if (fits) {
         wait_for_room(record.header.copy_bytes, MAX_THROW_WAIT_NS);
         send_flow(&record.header);
     }
     if (!fits || !send_throw(&record))
-        add_overflow(&(struct overflow_key){record.header.target, .tid = record.header.tid,
-                                            .type_handle = record.subject},
+        add_overflow(&(struct overflow_key){record.header.target,
+                                            was_thrown_before(registers, exception),
+                                            record.header.tid, record.subject},
                      1, 0);
     return 0;
 }

@@ -6,15 +6,23 @@
 
 SOURCE_PROGRAM(exceptions_bpf)
 
+static uint32_t unknown_rethrower(struct catalog *catalog)
+{
+    const struct event_location place = {.offset = OFFSET_UNKNOWN, .reason = REASON_RETHROW};
+
+    return catalog_stack_at(catalog, STACK_EMPTY, catalog_intern(catalog, ID_METHOD, NAME_UNKNOWN),
+                            catalog_location(catalog, &place));
+}
+
 static void take_overflow(void *pointer, const void *entry, const struct overflow_total *total)
 {
     const struct source_state *state = pointer;
     const struct overflow_key *key = entry;
+    uint32_t stack = key->role ? unknown_rethrower(state->catalog) : stacks_unknown(state->catalog);
 
-    event_emit(state->sink,
-               &(struct event){EVENT_THROW, state->pid, key->tid, now_ns(),
-                               .alloc = {source_type_at(state, key->type_handle),
-                                         stacks_unknown(state->catalog), 0, total->weight}});
+    event_emit(state->sink, &(struct event){EVENT_THROW, state->pid, key->tid, now_ns(),
+                                            .alloc = {source_type_at(state, key->type_handle),
+                                                      stack, 0, total->weight}});
 }
 
 static void consume(void *pointer, const struct record_header *header)

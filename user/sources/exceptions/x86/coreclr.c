@@ -4,6 +4,8 @@
 
 #include <allocbpf/error.h>
 
+#define STACK_TRACE 48 /* in ExceptionObject. A `throw e` has cleared it by now */
+
 static const struct function *callee_at(struct program *program, const struct function *function,
                                         size_t index)
 {
@@ -29,7 +31,8 @@ static const struct function *way_to(struct program *program, const struct funct
  * SafeSetThrowables, runs whenever SfiInit begins the search for a handler. */
 bool throw_find_in_coreclr(const struct runtime_code *code, GError **error)
 {
-    const struct probe_point point = {.role = PROBE_OWN, .subject.reg = ARG(1)};
+    const struct probe_point point = {
+        .role = PROBE_OWN, .subject.reg = ARG(1), .trace_offsets = {STACK_TRACE, STACK_TRACE}};
     const struct function *setter =
         program_function_with_text(code->program, "in Thread::SetLastThrownObject");
     const struct function *search =
