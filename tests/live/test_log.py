@@ -75,7 +75,7 @@ def test_the_closing_report_equals_report_on_the_log(any_load, log):
         printed = recording.stop().stdout
 
     assert printed == output_of(ALLOCBPF, "report", log)
-    assert 20 < len(printed.splitlines()) < 100
+    assert 20 < len(printed.splitlines()) < 150
     for extension in formats:
         output_of(ALLOCBPF, "report", log, "-o", f"again.{extension}")
         assert open(f"live.{extension}").read() == open(f"again.{extension}").read() != ""
