@@ -177,8 +177,7 @@ static void complete_rule(const struct symbolizer *self, const struct code_place
         code->rule.base = UNWIND_SEARCH; /* our runtimes' code without rules is trampolines */
 }
 
-/* Returns whether the list of mappings was read again. */
-static bool refresh_maps(struct symbolizer *self)
+bool locator_refresh_maps(struct symbolizer *self)
 {
     if (self->maps_epoch_ns == self->epoch_ns || self->epoch_ns < self->next_maps_ns)
         return false;
@@ -197,7 +196,7 @@ static bool refresh_maps(struct symbolizer *self)
 bool locator_has_code(struct symbolizer *self, uint64_t address)
 {
     return process_code_at(self->process, address) ||
-           (refresh_maps(self) && process_code_at(self->process, address));
+           (locator_refresh_maps(self) && process_code_at(self->process, address));
 }
 
 static bool find_known_code(struct symbolizer *self, struct code_place *place,

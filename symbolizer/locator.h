@@ -48,6 +48,8 @@ void locator_begin(struct symbolizer *self);
 struct code_point *locator_find(struct symbolizer *self, uint64_t pc, bool is_caller);
 /* The one symbol for that kind and name. */
 struct symbol *locator_symbol(struct symbolizer *self, const struct code_info *code);
+/* Returns whether the list of mappings was read again, which takes a bounded share of the time. */
+bool locator_refresh_maps(struct symbolizer *self);
 /* Whether the process has code of any kind at `address`. */
 bool locator_has_code(struct symbolizer *self, uint64_t address);
 /* Drops what is known of JIT code. */

@@ -89,6 +89,8 @@ void symbolizer_trim(struct symbolizer *symbolizer)
 
 void symbolizer_forget(struct symbolizer *symbolizer)
 {
+    /* If it is exiting, its other threads may yet run libraries that no stack has passed. */
+    locator_refresh_maps(symbolizer);
     locator_forget(symbolizer);
     g_hash_table_remove_all(symbolizer->types);
     g_ptr_array_set_size(symbolizer->replaced_types, 0);

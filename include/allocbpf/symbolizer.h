@@ -158,7 +158,7 @@ bool symbolizer_list_loaded(struct symbolizer *symbolizer,
 /* Time has passed: the target may have loaded more code, or freed a dynamic method. */
 void symbolizer_advance(struct symbolizer *symbolizer);
 
-/* The target unloads code and types, and may use their addresses again. */
+/* The target exits, or unloads code and types and may use their addresses again. */
 void symbolizer_forget(struct symbolizer *symbolizer);
 
 /* Gives back the memory that naming new code takes. It comes back as it is needed. */

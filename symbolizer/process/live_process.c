@@ -30,7 +30,8 @@ static char *read_maps(const struct process_backend *backend)
 {
     g_autofree char *maps = proc_read(backend->pid, "maps", NULL);
 
-    return is_gone(backend) ? NULL : g_steal_pointer(&maps);
+    /* It is empty once the first thread has exited, while others may still have the memory. */
+    return !maps || !*maps || is_gone(backend) ? NULL : g_steal_pointer(&maps);
 }
 
 static int open_path(const struct process_backend *backend, const char *path, bool may_be_link)

@@ -4,7 +4,11 @@
 #include "support.h"
 
 #include <allocbpf/event.h>
+#include <pthread.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PAGE 4096
@@ -99,4 +103,52 @@ Test(memory, a_name_that_could_not_be_read_is_asked_for_again)
     cr_assert_str_eq(name_of_frame(symbolizer), "Cart.Add");
     cr_assert_str_eq(symbolizer_type(symbolizer, PAGE)->name, "Cart");
     cr_assert_str_eq(unnamed->name, NAME_UNKNOWN);
+}
+
+Test(memory, code_that_was_mapped_late_is_known_before_the_exit)
+{
+    g_autoptr(Process) self = process_open(getpid(), NULL);
+    g_autoptr(Symbolizer) symbolizer = symbolizer_new(self, SYMBOLS_RUNTIME);
+    void *code = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    cr_assert_null(process_code_at(self, (uintptr_t)code));
+    symbolizer_forget(symbolizer);
+    cr_assert_not_null(process_code_at(self, (uintptr_t)code));
+}
+
+static void *linger(void *argument)
+{
+    pause();
+    return argument;
+}
+
+Test(memory, mappings_outlast_the_first_thread)
+{
+    int go[2];
+
+    cr_assert_eq(pipe(go), 0);
+
+    pid_t child = fork();
+
+    if (!child) {
+        pthread_create(&(pthread_t){0}, NULL, linger, NULL);
+        syscall(SYS_exit, read(go[0], &(char){0}, 1));
+    }
+
+    g_autoptr(Process) process = process_open(child, NULL);
+    bool is_empty = write(go[1], "", 1) != 1;
+
+    while (!is_empty) {
+        g_autofree char *maps = proc_read(child, "maps", NULL);
+
+        is_empty = !maps || !*maps;
+    }
+    process_refresh(process);
+
+    bool is_gone = process_is_gone(process);
+
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    cr_assert_not(is_gone);
+    cr_assert_not_null(process_code_at(process, (uintptr_t)linger));
 }
