@@ -76,7 +76,9 @@ def test_prologues_epilogues_and_stubs_have_their_true_callers(spin, log):
 def test_time_in_the_runtime_is_under_the_method_that_caused_it(spin, log):
     stacks = sample(log, spin, "runtime 1.5", hz=1999)
 
-    assert share_of(stacks, is_whole) >= 0.99
+    # Up to 1% of this load is the null reference's handler, on an alternate stack.
+    handler = "[truncated]", *own("Runtime"), "[signal]"
+    assert share_of(stacks, lambda frames: is_whole(frames) or frames[:3] == handler) >= 0.99
     assert share_of(stacks, lambda frames: frames[:3] == own("Main", "Obey", "Runtime")) > 0.8
     assert any("vdso" in frame for frames in stacks for frame in frames)
 
