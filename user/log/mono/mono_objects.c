@@ -7,7 +7,8 @@
 #include "mlpd.h"
 #include "word_keys.h"
 
-#define RECENT_OBJECTS 4096
+#define RECENT_SLOTS 4096
+#define OBJECTS_IN_SLOT 4 /* so that a recent object outlasts a collision */
 #define MAX_OBJECTS 25000000
 
 struct recent {
@@ -31,7 +32,7 @@ struct object {
 struct mono_objects {
     uint32_t pid, snapshots;
     struct event_sink sink;
-    struct recent recent[RECENT_OBJECTS];
+    struct recent recent[RECENT_SLOTS][OBJECTS_IN_SLOT]; /* the newest first */
     GHashTable *followed;   /* address -> struct object; NULL if none are */
     GHashTable *identities; /* address -> struct object_identity */
     uint64_t last_number;
@@ -67,14 +68,26 @@ void mono_objects_free(struct mono_objects *objects)
 
 static size_t slot_of(uint64_t address)
 {
-    return hash_word(GSIZE_TO_POINTER(address)) % RECENT_OBJECTS;
+    return hash_word(GSIZE_TO_POINTER(address)) % RECENT_SLOTS;
+}
+
+static void remember(struct mono_objects *objects, uint64_t address, uint32_t type)
+{
+    struct recent *slot = objects->recent[slot_of(address)];
+
+    memmove(slot + 1, slot, (OBJECTS_IN_SLOT - 1) * sizeof(*slot));
+    *slot = (struct recent){address, type};
 }
 
 uint32_t mono_objects_type_at(const struct mono_objects *objects, uint64_t address)
 {
-    const struct recent *recent = &objects->recent[slot_of(address)];
+    const struct recent *slot = objects->recent[slot_of(address)];
 
-    return recent->address == address ? recent->type : 0;
+    for (size_t i = 0; i < OBJECTS_IN_SLOT; i++) {
+        if (slot[i].address == address)
+            return slot[i].type;
+    }
+    return 0;
 }
 
 struct object_identity mono_objects_identify(struct mono_objects *objects, uint64_t address)
@@ -149,7 +162,7 @@ static void place(struct mono_objects *objects, uint64_t address, struct object 
 
 void mono_objects_add(struct mono_objects *objects, uint64_t address, const struct event *alloc)
 {
-    objects->recent[slot_of(address)] = (struct recent){address, alloc->alloc.type};
+    remember(objects, address, alloc->alloc.type);
     if (!objects->followed)
         return;
 
@@ -165,7 +178,7 @@ void mono_objects_move(struct mono_objects *objects, uint64_t from, uint64_t to)
     void *object = NULL;
 
     if (type)
-        objects->recent[slot_of(to)] = (struct recent){to, type};
+        remember(objects, to, type);
     if (g_hash_table_size(objects->identities) &&
         g_hash_table_steal_extended(objects->identities, GSIZE_TO_POINTER(from), NULL, &object))
         g_hash_table_insert(objects->identities, GSIZE_TO_POINTER(to), object);
