@@ -19,6 +19,7 @@ import growth
 import heap
 import intervals
 import neighbours
+import pages
 import reports
 import routes
 import threads
@@ -48,7 +49,7 @@ PARTS: dict[str, Callable[[Path, int], None]] = {
     "diff": lambda work, pairs: verdicts.print_verdicts(work, 5 * pairs),
     "calls": calls.print_costs,
     "heap": lambda work, _: heap.print_costs(work),
-    "page": lambda work, _: reports.print_page(work),
+    "page": lambda work, _: pages.print_page(work),
     "crowd": lambda work, _: cpu.print_crowd(work),
 }
 

@@ -1,32 +1,16 @@
-"""Reading large logs, beside mprof-report, and the page with 100,000 stacks."""
+"""Reading large logs, beside mprof-report."""
 
 from __future__ import annotations
 
 import re
 import statistics
-import time
 from pathlib import Path
 
-from consumers import start_chromium
 from harness import ALLOCBPF, Word, output_of, report_of, write_source_to_compile
-from made_up import with_many_stacks
 from runtimes import DEBIAN_MONO
 from twins import check, children_cpu_seconds, print_head, print_row, verdict
 
 RUNS = 7
-
-# Each is timed in the page, up to the frame that shows it.
-ACTIONS = {
-    "search": "query.value = 'Part' + turn; query.dispatchEvent(new Event('input'))",
-    "reverse": "document.getElementById('flame-reverse').click()",
-    "zoom": "for (const key of ['Escape', 'ArrowDown', 'Enter']) "
-    "view.dispatchEvent(new KeyboardEvent('keydown', {key}))",
-    "sort": "document.querySelectorAll('#methods th button')[turn % 3].click()",
-    "callers": "document.querySelectorAll('#methods td button')[turn].click()",
-}
-TIMER = """const [turn, done] = arguments, start = performance.now();
-const query = document.getElementById('flame-search'), view = document.querySelector('.flame');
-%s; requestAnimationFrame(() => done(performance.now() - start));"""
 
 
 def measured(work: Path, *command: Word) -> tuple[str, float, float]:
@@ -64,25 +48,3 @@ def print_reading(work: Path) -> None:
     mcs = DEBIAN_MONO.prefix / "lib/mono/4.5/mcs.exe"
     print_log(work, "mcs", mcs, "-t:library", work / "big.cs")
     print()
-
-
-def print_page(work: Path) -> None:
-    page = work / "page.html"
-    log = with_many_stacks(100_000).close(1000, work / "stacks.mlpd")
-    _, seconds, peak_mb = measured(work, ALLOCBPF, "report", log, "-o", page)
-    print("| Writing it | Size | Opening it | " + " | ".join(ACTIONS).title() + " |")
-    print("|---" * (3 + len(ACTIONS)) + "|")
-    with start_chromium("--disable-gpu") as browser:
-        start = time.monotonic()
-        browser.get(page.as_uri())
-        opening = time.monotonic() - start
-        slowest = [
-            max(browser.execute_async_script(TIMER % action, turn) for turn in range(4))
-            for action in ACTIONS.values()
-        ]
-    cells = [
-        f"{seconds:.1f} s, {peak_mb:.0f} MB",
-        f"{page.stat().st_size / 1e6:.0f} MB",
-        f"{opening:.1f} s",
-    ]
-    print("| " + " | ".join(cells + [f"{ms:.0f} ms" for ms in slowest]) + " |\n")

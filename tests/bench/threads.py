@@ -9,6 +9,7 @@ from pathlib import Path
 
 from consumers import start_chromium
 from harness import ALLOCBPF, Recording, Workload, output_of, report_of
+from page import Page
 from runtimes import title
 from selenium.webdriver import Keys
 from twins import MEASURED, cpu_seconds, pin, race, slowdown
@@ -59,9 +60,9 @@ def print_page(log: Path) -> None:
     switches = sum(row["switches"] for row in report_of(log)["timeline"]["threads"])
     with start_chromium() as browser:
         started = time.monotonic()
-        browser.get(page.as_uri())
-        canvas, opened = browser.find_element("css selector", "#lanes canvas"), time.monotonic()
-        canvas.send_keys(*["+", Keys.ESCAPE] * (ZOOMS // 2))
+        view = Page(browser, path=page).view("Threads")
+        lanes, opened = view.find(".lanes"), time.monotonic()
+        lanes.send_keys(*["+", Keys.ESCAPE] * (ZOOMS // 2))
         zoom_ms = 1000 * (time.monotonic() - opened) / ZOOMS
     print(f"\n{switches:,} switches make a page of {page.stat().st_size / 1e6:.1f} MB", end=" ")
     print(f"that opens in {opened - started:.2f} s and zooms in {zoom_ms:.0f} ms.")

@@ -3,7 +3,7 @@
 import pytest
 from harness import ALLOCBPF, output_of, report_of, stacks_of
 from made_up import MS, At, Log, Module
-from test_page import Page
+from page import Page
 
 LOCK, IO, SLEEP, WAIT = 2, 3, 4, 6
 WORKER = ".NET TP Worker"
@@ -100,8 +100,10 @@ def test_starvation_is_blamed_on_what_blocked_at_the_time(browser):
     assert [row["queued"] for row in report["thread_pool"]] == [0] * 10 + [30] * 10
     assert report_of(path, "--to", "1s")["starvation"] == []
     page = Page(browser, path)
-    page.find("#timeline canvas").send_keys("\ue010")  # End
-    assert {"blocked workers\n4", "queued work items\n30"} <= set(page.texts(".legend li"))
+    assert page.texts(".findings li")[0] == f"{row['text']} Starvation"
+    for chart, reading in ("pool", "blocked4"), ("queue", "30"):
+        page.find(f"#chart-{chart} canvas").send_keys("\ue010")  # End
+        assert reading in page.texts(f"#chart-{chart} li")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from consumers import mprof_sections, pprof_stacks
 from harness import ALLOCBPF, output_of, report_of, run, stacks_of
 from made_up import MS, Log
+from page import Page
 
 HOSTILE = "A.</script>\u20ac"
 
@@ -81,13 +82,11 @@ def test_text_csv_trace_and_diff(shop):
     assert re.search(r"\+2 +new +0 +2  A.Pay", output_of(ALLOCBPF, "diff", empty, shop))
 
 
-def test_the_page_has_the_tables_and_three_flame_graphs(shop, browser, tmp_path):
-    output_of(ALLOCBPF, "report", shop, "-o", "shop.html")
-    browser.get((tmp_path / "shop.html").as_uri())
+def test_the_page_has_the_tables_and_three_flame_graphs(shop, browser):
+    page = Page(browser, shop)
 
-    assert HOSTILE in browser.find_element("css selector", "section#callers").text
-    choices = browser.find_element("id", "flame-metric").text.split()
-    assert choices == ["calls", "elapsed", "application"]
+    assert HOSTILE in page.view("Calls").text("#callers")
+    assert page.view("Stacks").text("#flame-metric") == "Calls Elapsed time Application time"
 
 
 def test_mprof_has_the_calls(shop):

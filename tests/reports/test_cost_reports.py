@@ -7,6 +7,7 @@ import pytest
 from consumers import pprof, pprof_stacks
 from harness import ALLOCBPF, output_of, report_of, run, stacks_of
 from made_up import MS, Log
+from page import Page
 
 SURVIVED, FREED, LOST, CARRIED, UNJUDGED = range(5)
 HOSTILE = "</script>=\x1b[2J"
@@ -146,15 +147,11 @@ def test_a_mode_that_was_not_recorded_is_named():
     assert not {"lifetime", "jit", "exceptions", "causes"} & set(report_of(log))
 
 
-def test_the_page(browser, shop, tmp_path):
-    output_of(ALLOCBPF, "report", shop, "--metric", "live", "-o", "page.html")
-    browser.get((tmp_path / "page.html").as_uri())
+def test_the_page(browser, shop):
+    page = Page(browser, shop, "--metric", "live")
 
-    def text_of(selector):
-        return browser.find_element("css selector", selector).text
-
-    assert "350 bytes" in text_of("#flame-details") and "live Node" in text_of("#timeline")
-    assert "A.Leak" in text_of("#live tbody") and "7.00 µs" in text_of("#jit tbody")
-    assert "</script>=" in text_of("#causes tbody") and "Oops 3" in text_of(
-        "#exceptions tbody"
-    ).replace("\n", " ")
+    assert "Node" in page.texts("#chart-live li") and "350 bytes" in page.view("Stacks").details()
+    assert "A.Leak" in page.view("Lifetimes").text("#live tbody")
+    assert "7.00 µs" in page.view("JIT").text("#jit tbody")
+    assert "</script>=" in page.view("GC").text("#causes tbody")
+    assert "Oops 3" in page.view("Exceptions").text("#exceptions tbody")

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from harness import ALLOCBPF, ROOT, output_of, run
 from made_up import At, Log, Module
+from page import Page
 from test_budgets import ORDER, TEXT, write
-from test_page import Page
 
 SHOP = Module("Shop.dll")
 BUY, FIND = "POST /buy", "GET /find"
@@ -166,4 +166,5 @@ def test_the_page_has_a_flame_graph_of_the_change(browser, grown):
     page = Page(browser, path="diff.html")
 
     assert "Verdict" in page.texts("#summary dt")
-    assert page.click_flame(0.3, 1).endswith("1.91 MiB to 2.86 MiB: +50.0%")
+    assert any(BUY in text and "changed by +" in text for text in page.texts(".findings li"))
+    assert page.view("Stacks").click_flame(0.3, 1).endswith("1.91 MiB to 2.86 MiB: +50.0%")

@@ -13,6 +13,7 @@ import pytest
 from consumers import SPEEDSCOPE, flamegraph, pprof, pprof_stacks
 from harness import ALLOCBPF, ROOT, output_of, report_of, run, stacks_of, wait_until
 from made_up import Log
+from page import Page
 from selenium.webdriver import ActionChains, Keys
 
 REAL = ROOT / "tests" / "logs" / "version-1-cpu.mlpd"
@@ -209,16 +210,15 @@ def test_hostile_names_in_views_for_people(browser, hostile):
         assert command[0] == "diff" or titles == {"all", *SHOWN}
         assert len(list(ElementTree.parse("h.svg").iter(f"{SVG}script"))) == 1
 
-    browser.get(written(hostile, "h.html").as_uri())
-    links = browser.find_elements("css selector", "#types td button")
-    assert {link.text for link in links} == set(SHOWN)
-    links[0].click()
-    assert browser.find_element("css selector", "#neighbours-callers td button").text in SHOWN
-    assert browser.execute_script("return [document.scripts.length, document.images.length]") == [
-        2,
-        0,
-    ]
+    page = Page(browser, hostile)
     assert browser.title == "<script>alert(2)</script>\\x1b (7) · allocbpf"
+    names = "return [...document.querySelectorAll(arguments[0])].map((one) => one.textContent)"
+    assert set(page.view("Allocations").browser.execute_script(names, "#types td a")) == set(SHOWN)
+    page.click("#types td a").click("#sites td a")
+    assert browser.execute_script(names, "#neighbours h3")[0] in SHOWN
+    for view in page.texts("nav a"):
+        counts = "return [document.scripts.length, document.images.length]"
+        assert page.view(view).browser.execute_script(counts) == [2, 0]
 
 
 def test_the_svg_zooms(browser):

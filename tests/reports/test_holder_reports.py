@@ -6,6 +6,8 @@ import json
 import pytest
 from harness import ALLOCBPF, output_of, report_of, stacks_of
 from made_up import MS, At, Log, Module
+from page import Page
+from page_figures import check_figures
 
 THREAD = 7 << 32 | 8
 RUNNING, SLEEP = 2, 5
@@ -58,13 +60,12 @@ def test_they_are_in_each_format():
     assert sum(stacks.values()) == 90 * MS
 
 
-@pytest.mark.long
-def test_the_page_has_their_table(browser, tmp_path):
-    output_of(ALLOCBPF, "report", shop(), "-o", "page.html")
-    browser.get((tmp_path / "page.html").as_uri())
+def test_the_page_has_their_table_in_any_selection(browser):
+    log = shop("shop.mlpd")
+    page = Page(browser, log).view("Locks")
 
-    row = browser.find_element("css selector", "#holders tbody tr")
-    assert all(word in row.get_attribute("textContent") for word in ("Gate #1", "sleep", "Save"))
+    assert all(word in page.texts("#holders tbody tr")[0] for word in ("Gate #1", "sleep", "Save"))
+    assert check_figures(page, log, to=0.03125) and check_figures(page, log, **{"from": 0.03125})
 
 
 def test_a_diff_matches_locks_by_their_place():

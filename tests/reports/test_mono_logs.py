@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import ALLOCBPF, ROOT, WORKLOADS, output_of, report_of, run, stacks_of
+from page import Page
 from runtimes import DEBIAN_MONO, MONOS, title
 
 KNOWN = ROOT / "tests" / "logs" / "mono"
@@ -162,7 +163,5 @@ def test_heap_shots_their_growth_and_their_diff(mono, programs, browser):
     assert "a static field of Costs.Program" in output_of(ALLOCBPF, "diff", *logs)
     assert '"Costs.Kept",50000,' in output_of(ALLOCBPF, "report", "new.mlpd", "-f", "csv")
 
-    output_of(ALLOCBPF, "report", "new.mlpd", "-o", "page.html")
-    browser.get(Path("page.html").resolve().as_uri())
-    for section, text in ("#heap", "a static field of Costs.Program"), ("#growth", "Costs.Kept"):
-        assert text in browser.find_element("css selector", section).text
+    page = Page(browser, "new.mlpd").view("Heap").click("#growth a", "Costs.Kept")
+    assert "a static field of Costs.Program" in page.text("#paths")

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness import ALLOCBPF, output_of
 from made_up import At, Log
+from page import Page
 from shop_log import SHOP, shop_log
 
 SOURCE = "".join(f"\tline {n} é </script><img src=x>\n" for n in range(1, 21))
@@ -25,8 +26,8 @@ def page_of(file, checksum, *options, line=10):
 
 def excerpt_in(page):
     data = json.loads(re.search(r'"application/json">(.*?)</script>', page.read_text(), re.S)[1])
-    (sites,) = (table for table in data["report"]["tables"] if table["name"] == "sites")
-    return sites["sources"][0]
+    (excerpt,) = data["sources"].values()
+    return excerpt
 
 
 def written(path, content):
@@ -35,33 +36,27 @@ def written(path, content):
     return hashlib.sha256(content).hexdigest()
 
 
-def texts(browser, selector):
-    return [found.text for found in browser.find_elements("css selector", selector)]
+def test_the_sites_lead_their_view_with_the_cures_of_those_shown(browser):
+    page = Page(browser, shop_log().close(100, "shop.mlpd")).view("Allocations")
 
-
-def test_the_sites_follow_the_summary_with_the_cures_of_those_shown(browser):
-    output_of(ALLOCBPF, "report", shop_log().close(100, "shop.mlpd"), "-o", "a.html")
-    browser.get(Path("a.html").resolve().as_uri())
-
-    first = ["Summary", "Allocation sites", "CPU by line"]
-    assert texts(browser, "section h2")[:3] == texts(browser, "nav a")[:3] == first
-    assert texts(browser, "#sites tbody tr:nth-child(4) td") == [
+    assert page.texts("main h2") == ["Over time", "Allocation sites", "Types", "Methods"]
+    assert page.texts("#sites tbody tr:nth-child(4) td")[:6] == [
         *("Shop.Cart.Find [inlined?]", "Cart.cs:70", "Shop.Cart (closure)", "closure", "1", "250 B")
     ]
-    assert len(texts(browser, "#sites .notes li")) == 4
-    browser.find_element("css selector", "#sites input").send_keys("Name")
-    assert [note.split(":")[0] for note in texts(browser, "#sites .notes li")] == ["concat"]
+    assert len(page.texts("#sites .notes li")) == 4
+    page.type("#sites input", "Name")
+    assert [note.split(":")[0] for note in page.texts("#sites .notes li")] == ["concat"]
 
 
 def test_source_is_shown_as_text_and_a_click_hides_it(browser):
-    browser.get(page_of("Cart.cs", written("Cart.cs", SOURCE.encode())).as_uri())
-    place = browser.find_element("css selector", "#sites [aria-expanded]")
+    page = Page(browser, path=page_of("Cart.cs", written("Cart.cs", SOURCE.encode())))
+    marked = [f"10 {AROUND_10[3].strip()}"]
 
-    assert texts(browser, ".source mark") == [f"10{AROUND_10[3]}"] and place.text == "Cart.cs:10"
+    assert page.view("Allocations").texts(".source mark") == marked
     assert browser.execute_script("return document.images.length") == 0
     for count in 0, 7:
-        place.click()
-        assert len(texts(browser, ".source span")) == count
+        assert len(page.click("#sites button", "Cart.cs:10").texts(".source span")) == count
+    assert page.click("#sites a", "Shop.Cart.Add").texts("#flame .source mark") == marked
 
 
 @pytest.mark.parametrize("hash", [hashlib.md5, hashlib.sha1, hashlib.sha256])

@@ -10,7 +10,8 @@ import pytest
 from consumers import pprof
 from harness import ALLOCBPF, OPTIMISED, output_of, report_of, run, stacks_of
 from made_up import MS, At, Log, Module
-from test_page import Page
+from page import Page
+from page_figures import check_figures
 
 SHOP, LIBRARY = Module("Shop.dll"), Module("System.Net.Http.dll")
 ORDERS, PAY, OUTSIDE = "GET /orders/{id}", "POST /pay", "[outside requests]"
@@ -309,13 +310,15 @@ def test_a_diff_compares_one_request_of_each_route(shop):
     assert "Orders.Load" in output_of(ALLOCBPF, "diff", *logs, "--metric", "await")
 
 
-def test_the_page_leads_with_the_routes(browser, shop):
+def test_on_the_page_a_route_leads_to_its_flame_graph(browser, shop):
     page = Page(browser, shop)
 
-    assert page.texts("#requests td:first-child") == [ORDERS, PAY, OUTSIDE]
+    assert page.texts(".findings li")[0].startswith(f"{ORDERS} takes ")
+    assert page.view("Requests").names("requests") == [ORDERS, PAY, OUTSIDE]
     assert page.texts("#latency tr:first-child td")[:3] == [ORDERS, "13.8 ms", "2.76 ms"]
     assert SLOW in page.texts("#slowest td") and "Orders.cs:21" in page.texts("#awaits td")
-    assert page.texts("#sections > section h2")[1] == "Routes"
+    assert page.click("#requests a", PAY).details().startswith("all 500 B")
+    assert check_figures(page, shop, route=ORDERS) and check_figures(page, shop, process=7)
 
 
 def test_a_route_stays_text_and_any_figure_is_safe(browser):
@@ -331,7 +334,7 @@ def test_a_route_stays_text_and_any_figure_is_safe(browser):
 
     assert "\x1b" not in Path("a.txt").read_text() and row["route"].isprintable()
     assert row["unknown_ns"] + sum(row["time_ns"].values()) == row["total_ns"] == 2**63 - 1
-    assert Page(browser, path).texts("#requests td:first-child") == [row["route"]]
+    assert Page(browser, path).view("Requests").names("requests") == [row["route"]]
     assert "\"'=GET" in output_of(ALLOCBPF, "report", path, "-f", "csv", "--table", "requests")
 
 

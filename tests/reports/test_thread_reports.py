@@ -2,11 +2,13 @@
 
 import csv
 import json
+from pathlib import Path
 
 import pytest
 from consumers import pprof_stacks
 from harness import ALLOCBPF, output_of, report_of, run, stacks_of
 from made_up import MS, Log, with_many_switches
+from page import LANES_LEFT, Page
 from selenium.webdriver import Keys
 
 RUNNING, RUNNABLE, LOCK, IO, SLEEP = range(5)
@@ -91,31 +93,46 @@ def test_the_trace_has_slices_that_do_not_overlap(shop):
     assert slices == [(0, 10_000), (10_000, 60_000), (70_000, 5_000), (75_000, 25_000)]
 
 
-def open_lanes(browser, log, tmp_path):
-    output_of(ALLOCBPF, "report", log, "-o", "page.html")
-    browser.get((tmp_path / "page.html").as_uri())
-    return [
-        browser.find_element("css selector", f"#lanes{part}")
-        for part in (" canvas", "-details", "-range")
+def test_a_slices_details_stay_and_can_be_pinned(browser, shop):
+    def details():
+        return page.texts("#lanes-details :is(h3, p, li)")
+
+    page = Page(browser, shop).view("Threads")
+    blocked = [
+        f"{HOSTILE} (8)",
+        "Blocked for 60.0 ms: lock, from 0.010 s",
+        *("Woken by clerk (9)", "Who held the lock", "Select this time", "Select this thread"),
+        *("A.Pay", "A.Main"),
     ]
 
-
-def test_the_lanes_zoom_and_tell_of_a_span(browser, shop, tmp_path):
-    canvas, details, shown = open_lanes(browser, shop, tmp_path)
-
-    canvas.send_keys("+", *[Keys.DOWN] * 4)
-    assert shown.text == "50.0 ms from 25.0 ms"
-    assert details.text.splitlines() == [
-        f"{HOSTILE} (8): blocked for 60.0 ms: lock, woken by clerk (9)",
-        "A.Pay",
-        "A.Main",
-    ]
+    page.point_at_lane(2, 0.5).move_to_element(page.find("h1")).perform()
+    assert details() == blocked
+    page.point_at_lane(2, 0.5).click().perform()
+    page.point_at_lane(2, 0.05).perform()
+    page.open(browser.current_url)
+    assert details() == blocked and page.find("#lanes-pin").get_attribute("aria-pressed") == "true"
+    page.click("#lanes-details a", "Woken by clerk (9)")
+    assert details()[0] == "clerk (9)"
 
 
-def test_the_page_does_not_grow_with_the_switches(browser, tmp_path):
-    log = with_many_switches(400_000).close(2000, "busy.mlpd")
-    canvas, details, _ = open_lanes(browser, log, tmp_path)
+def test_the_lanes_select_and_work_from_the_keys(browser, shop):
+    page = Page(browser, shop).view("Threads")
 
-    canvas.send_keys(*[Keys.DOWN] * 3)
-    assert "of short spans: " in details.text
-    assert (tmp_path / "page.html").stat().st_size < 8e6
+    page.find(".lanes").send_keys("+", Keys.DOWN, Keys.RIGHT)
+    assert page.text("#lanes-range") == "50.0 ms from 0.025 s"
+    assert page.text("#lanes-details p") == "Waiting 5.00 ms for a core, from 0.070 s"
+    page.press(Keys.ESCAPE)
+    page.drag("#lanes", 0.32, 0.62, LANES_LEFT)
+    assert page.text("#select-options") == "--from 0.03125s --to 0.0625s"
+    page.type("#timeline input", "8")
+    assert page.texts("#timeline tbody [data-key=lock_ns]") == ["31.3 ms"]
+    page.type("#lanes input", "nobody")
+    assert page.text("#lanes > .nothing") == "No thread matches."
+
+
+def test_the_page_does_not_grow_with_the_switches(browser):
+    page = Page(browser, with_many_switches(400_000).close(2000, "busy.mlpd")).view("Threads")
+
+    page.find(".lanes").send_keys(Keys.DOWN)
+    assert "of short spans: " in page.text("#lanes-details")
+    assert Path("page.html").stat().st_size < 1e6

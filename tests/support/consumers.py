@@ -9,11 +9,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from harness import ROOT, Word, output_of
+from harness import DOWNLOADS, ROOT, Word, output_of
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.firefox.service import Service as FirefoxService
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+FIREFOX = "/usr/lib/firefox-esr/firefox-esr"
 GO = "/usr/lib/go-1.19/bin/go"
 SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release" / "index.html"
 
@@ -29,6 +31,19 @@ def start_chromium(*more_flags: str) -> Any:
     for flag in CHROMIUM_FLAGS + list(more_flags) + ["--no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(flag)
     return webdriver.Chrome(service=Service(str(shutil.which("chromedriver"))), options=options)
+
+
+def start_firefox() -> Any:
+    driver = DOWNLOADS / "geckodriver" / "bin" / "geckodriver"
+    options: Any = webdriver.FirefoxOptions()
+    options.binary_location = FIREFOX
+    for flag in "--headless", "--width=1400", "--height=1300":
+        options.add_argument(flag)
+    options.set_preference("network.dns.disabled", True)  # so that it stays off the network
+    service = FirefoxService(
+        str(driver), log_path=os.devnull, env={**os.environ, "HOME": os.getcwd()}
+    )
+    return webdriver.Firefox(service=service, options=options)
 
 
 def flamegraph(folded: str) -> str:

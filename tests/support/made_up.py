@@ -165,9 +165,11 @@ class Log:
             at_ms, 7 << 32 | 7, note + start + b"\x05" + unsigned(ms * MS) + b"\2" + signed(lock)
         )
 
-    def fate(self, at_ms: float, stack: Sequence[Name], fate: int, count: int, size: int) -> None:
+    def fate(
+        self, at_ms: float, stack: Sequence[Name], fate: int, count: int, size: int, **more: int
+    ) -> None:
         site = {"is": fate, "type": self.id_of(stack[-1], True), "stack": self.stack_id(stack[:-1])}
-        self.extension(at_ms, 7 << 32 | 7, "fate", n=count, bytes=size, **site)
+        self.extension(at_ms, 7 << 32 | 7, "fate", n=count, bytes=size, **site, **more)
 
     def loaded(self, pid: int, methods: Sequence[str] = (), types: Sequence[str] = ()) -> None:
         names = [f"M{name}" for name in methods] + [f"T{name}" for name in types]
@@ -198,12 +200,13 @@ class Log:
         size: int,
         deviations: Sequence[int],
         is_guessed: bool = False,
+        tid: int = 7,
     ) -> None:
         """Objects of 10 bytes, from a million samples. The deviations are in 64ths, and repeat."""
         error = struct.pack("14bB?", *(list(deviations) * 14)[:14], 24, is_guessed)
         note = f"ab:alloc n={size // 10} samples=1000000 error={base64.b64encode(error).decode()}"
         notes = self.located(stack[:-1]) + b"\x46\0\0\0\0\0" + text(note)
-        self.put(at_ms, 7 << 32 | 7, notes + self.allocation(stack, size))
+        self.put(at_ms, 7 << 32 | tid, notes + self.allocation(stack, size))
 
     def sample(self, at_ms: float, stack: Sequence[Frame], pid: int = 7, tid: int = 7) -> None:
         record = b"\x07\0" + signed(pid << 32 | tid) + b"\1\0" + self.frames(stack[::-1])
@@ -294,13 +297,20 @@ class Log:
         return Path(path)
 
 
-def with_many_stacks(count: int) -> Log:
-    """All differ, are 25 frames deep and have 100 bytes. They part more towards the leaves."""
-    log, generator = Log(), random.Random(1)
-    log.process(7, "big.exe")
+def many_stacks(count: int) -> Iterator[list[str]]:
+    """All differ, and are 25 frames deep. They part more towards the leaves."""
+    generator = random.Random(1)
     for i in range(count):
         frames = [f"Layer{n}.Part{generator.randrange(1 + n * n // 40)}.Run" for n in range(23)]
-        log.alloc(i / 100, [*frames, f"Leaf.A{i // 300}", f"Leaf.B{i % 300}", f"Type{i % 50}"], 100)
+        yield [*frames, f"Leaf.A{i // 300}", f"Leaf.B{i % 300}", f"Type{i % 50}"]
+
+
+def with_many_stacks(count: int) -> Log:
+    """Each has 100 bytes."""
+    log = Log()
+    log.process(7, "big.exe")
+    for i, stack in enumerate(many_stacks(count)):
+        log.alloc(i / 100, stack, 100)
     return log
 
 

@@ -143,6 +143,7 @@ static struct profile *new_profile(void)
     struct profile *profile = profile_new(NULL);
 
     profile_follow_activity(profile);
+    profile->recording.keeps_facts = true;
     return profile;
 }
 
@@ -158,6 +159,18 @@ static struct profile *read_log(const GByteArray *bytes, size_t size, GError **e
     struct log_options options = {catalog, catalog_sink(catalog), runtime_respell_mono_method};
 
     return reader && log_reader_read(reader, &options, error) ? g_steal_pointer(&profile) : NULL;
+}
+
+/* Its facts are in the order of their ids, which a log numbers anew. So only the sanitizers judge
+ * it. */
+static void write_page_with_facts(struct profile *profile)
+{
+    g_autoptr(Report) report = report_new(profile, html_format.spelling);
+    FILE *nowhere = fopen("/dev/null", "we");
+
+    profile_break_down(profile, report);
+    html_format.write(nowhere, report, &(struct output_options){METRIC_DEFAULT, 10});
+    fclose(nowhere);
 }
 
 /* All but the binary ones. */
@@ -191,6 +204,7 @@ Test(log, reading_gives_the_report_that_the_events_gave)
 
     g_autofree char *expected = in_every_format(direct), *actual = in_every_format(read);
 
+    write_page_with_facts(read);
     cr_assert(!strcmp(actual, expected));
     cr_assert(strstr(actual, "a b%=é (8);Named.Late;A.B") && strstr(actual, "100% = trouble"));
     cr_assert(strstr(actual, "in 20 objects; PARTIAL") && strstr(actual, "\"references\": 21,") &&

@@ -10,8 +10,11 @@ struct running {
 
 static void *new_state(const struct analysis *analysis, struct recording *recording)
 {
-    if (!analysis->size)
-        return sites_new(recording);
+    if (!analysis->size) {
+        struct site_sums sums = {sites_new(recording), facts_new(recording)};
+
+        return ARENA_COPY(recording->arena, sums);
+    }
 
     struct recording **state = arena_own(recording->arena, g_malloc0(analysis->size), g_free);
 
@@ -41,6 +44,7 @@ struct profile *profile_new(const struct rules *rules)
     struct profile *profile = g_new0(struct profile, 1);
 
     recording_init(&profile->recording, rules ? rules : &no_rules);
+    fact_store_init(&profile->recording);
     profile->loaded = loaded_new(&profile->recording);
     profile->running = ARENA_ROWS(profile->recording.arena, running);
     for (int kind = 0; kind < EVENT_KIND_COUNT; kind++)
@@ -87,6 +91,8 @@ static void consume(void *consumer, const struct event *original)
         loaded_add(profile->loaded, event);
     else if (event->kind == EVENT_SETTINGS)
         route(profile);
+    if (profile->recording.keeps_facts)
+        fact_store_consume(&profile->recording, event);
     FOR_EACH_ROW (const struct running, running, takers)
         running->analysis->consume(running->state, event);
 }
@@ -118,12 +124,24 @@ struct report *report_new(struct profile *profile, enum spelling spelling)
         report_empty(&profile->recording, recording_names(&profile->recording, spelling));
 
     overview_begin(report);
-    FOR_EACH_ROW (const struct running, running, profile->running)
+    FOR_EACH_ROW (const struct running, running, profile->running) {
+        guint first = report->tables->len;
+
         if (is_on(profile, running->analysis))
             running->analysis->tabulate(running->state, report);
+        report_set_view(report, first, running->analysis->view);
+    }
     report->metric = report->metric ? report->metric : analyses[0]->metrics;
     report->table = report->tables->len ? g_array_index(report->tables, struct table, 0).type
                                         : analyses[0]->tables[0];
     overview_end(report, profile->loaded);
     return report;
+}
+
+void profile_break_down(const struct profile *profile, struct report *report)
+{
+    fact_store_end(&profile->recording);
+    FOR_EACH_ROW (const struct running, running, profile->running)
+        if (running->analysis->break_down && is_on(profile, running->analysis))
+            running->analysis->break_down(running->state, report);
 }

@@ -30,3 +30,6 @@ void profile_watch(const struct profile *profile, struct live_summary *live);
 
 /* `profile` must outlive the result, which the caller owns. */
 struct report *report_new(struct profile *profile, enum spelling spelling);
+
+/* Adds the breakdowns to one of its reports. No table may be added after that. */
+void profile_break_down(const struct profile *profile, struct report *report);

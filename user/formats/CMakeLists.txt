@@ -1,15 +1,17 @@
-# The page's scripts share one scope. Each section adds itself to the page, in this order.
-set(PAGE_SCRIPTS text.js elements.js theme.js tree.js summary.js pool.js memory.js timeline.js lanes.js
-    flame.js neighbours.js table.js)
-
+# The scripts of the page and of the SVG are each bundled into one, which the program embeds.
 enable_language(ASM)
+find_program(ESBUILD esbuild REQUIRED)
 set(PAGE ${CMAKE_CURRENT_SOURCE_DIR}/page)
-list(TRANSFORM PAGE_SCRIPTS REPLACE ".+" "        .incbin \"${PAGE}/\\0\"")
-list(JOIN PAGE_SCRIPTS "\n" INCLUDE_PAGE_SCRIPTS)
-configure_file(page_files.S.in page_files.S @ONLY)
 file(GLOB page_sources CONFIGURE_DEPENDS page/*)
+add_custom_command(OUTPUT main.js svg.js
+    COMMAND ${ESBUILD} main.ts svg.ts --bundle --format=esm --target=es2022 --log-level=warning
+        --outdir=${CMAKE_CURRENT_BINARY_DIR}
+    WORKING_DIRECTORY ${PAGE}
+    DEPENDS ${page_sources})
+configure_file(page_files.S.in page_files.S @ONLY)
 set(page_files ${CMAKE_CURRENT_BINARY_DIR}/page_files.S)
-set_source_files_properties(${page_files} PROPERTIES OBJECT_DEPENDS "${page_sources}")
+set_source_files_properties(${page_files} PROPERTIES
+    OBJECT_DEPENDS "${page_sources};${CMAKE_CURRENT_BINARY_DIR}/main.js")
 
 add_layer(formats SOURCES ${page_files}
     USES analyses PkgConfig::JANSSON

@@ -30,7 +30,7 @@ struct format {
     const char *purpose; /* for the help */
     void (*write)(FILE *file, const struct report *report, const struct output_options *options);
     enum spelling spelling;
-    bool shows_diffs, is_binary, needs_activity, needs_samples, needs_graph;
+    bool shows_diffs, is_binary, needs_activity, needs_facts, needs_samples, needs_graph;
     label_mask labels; /* those that it shows */
     bool takes_lines;  /* with --lines, a frame is a line */
 

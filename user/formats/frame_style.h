@@ -10,6 +10,8 @@ enum frame_style {
     STYLE_TYPE,
     STYLE_NATIVE,
     STYLE_KERNEL,
+    STYLE_MINE, /* only the page has these two */
+    STYLE_PROCESS,
 };
 
 static inline enum frame_style frame_style_of(struct frame frame)

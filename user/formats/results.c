@@ -10,8 +10,11 @@ struct results *results_empty(const struct rules *rules)
 
 void results_expect(struct results *results, const struct format *format)
 {
-    label_table_want(results->profile->recording.labels, format->labels);
-    results->profile->recording.keeps_graphs |= format->needs_graph;
+    struct recording *recording = &results->profile->recording;
+
+    label_table_want(recording->labels, format->labels);
+    recording->keeps_graphs |= format->needs_graph;
+    recording->keeps_facts |= format->needs_facts && !recording->rules->view.is_for_diff;
     if (format->needs_activity)
         profile_follow_activity(results->profile);
     if (format->needs_samples && !results->samples)
@@ -51,6 +54,8 @@ const struct report *results_report(struct results *results, const struct format
 
     if (!*report)
         *report = report_new(results->profile, spelling);
+    if (format->needs_facts && !(*report)->breakdowns)
+        profile_break_down(results->profile, *report);
     return *report;
 }
 

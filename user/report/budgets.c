@@ -15,11 +15,12 @@ const struct table_type ids_table = {
      {"windows", "Windows", UNIT_COUNT, FIELD(id_row, windows)},
      {"count", "Objects", UNIT_COUNT, FIELD(id_row, judged.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(id_row, judged.bytes)},
-     {"largest_bytes", "Largest", UNIT_BYTES, FIELD(id_row, largest_bytes)},
+     {"largest_bytes", "Largest", UNIT_BYTES, FIELD(id_row, largest_bytes), NO_TOTAL},
      {"compared_bytes", "Compared", UNIT_BYTES, FIELD(id_row, compared_bytes)},
      {"baseline_bytes", "Baseline", UNIT_BYTES, FIELD(id_row, baseline_bytes)},
      {"reason", NULL, UNIT_TEXT, FIELD(id_row, reason)}},
-    .cases = "window", .is_leading = true, .subject = "limit on windows",
+    .cases = "window", .is_leading = true, .weight = "bytes", .is_in_order = true,
+    .subject = "limit on windows",
     .advice = "add --window and a limit"};
 
 static const struct listing over_baseline = {

@@ -35,7 +35,8 @@ void site_path_of(struct site_path *path, const struct report *report, const str
         path->frames[path->depth++] = (struct frame){NAME_UNKNOWN, FRAME_METHOD};
     while (left--)
         path->frames[path->depth++] = is_by_line ? line_frame(report, methods[left])
-                                                 : (struct frame){methods[left].name, FRAME_METHOD};
+                                                 : (struct frame){methods[left].name, FRAME_METHOD,
+                                                                  .is_mine = methods[left].is_mine};
     if (has_type)
         path->frames[path->depth++] = (struct frame){site->type, FRAME_TYPE};
 }
@@ -93,6 +94,7 @@ uint32_t call_tree_frame(struct call_tree *tree, struct frame frame)
         g_array_append_val(tree->frames, frame);
         g_hash_table_insert(numbers, (char *)frame.name, GUINT_TO_POINTER(index));
     }
+    g_array_index(tree->frames, struct frame, index).is_mine |= frame.is_mine;
     return index;
 }
 

@@ -20,6 +20,8 @@ struct frame {
     /* Only in a report with SPELLING_BY_LINE, where the name may have the line too. Else NULL. */
     const char *method;
     const struct event_location *location;
+
+    bool is_mine;
 };
 
 /* A site's frames from the root: its process if asked for, its methods, and any type. */

@@ -280,6 +280,10 @@ struct table_type *changes_table(struct report *report, const struct compared *f
     enum unit unit = unit_of_value(value);
     bool has_totals = false;
 
+    type->finding =
+        (struct table_finding){is_of_sites ? "{method}{place} changed by {scaled_delta} of {type}."
+                                           : "{name} changed by {scaled_delta}, to {scaled_new}.",
+                               .by = "scaled_delta"};
     if (is_of_sites) {
         *column++ = COLUMN("method", "Method", UNIT_TEXT, name);
         *column++ = COLUMN("file", "File", UNIT_FILE, file);

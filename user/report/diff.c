@@ -190,6 +190,8 @@ static void add_sum(struct report *diff, const struct diff_type *type, const str
 
 static void compare(struct report *diff, const struct diff_type *type, GArray *parts)
 {
+    guint first = diff->tables->len;
+
     for (size_t i = 0; i < G_N_ELEMENTS(type->sums); i++)
         add_sum(diff, type, &type->sums[i]);
     if (type->charges)
@@ -209,6 +211,7 @@ static void compare(struct report *diff, const struct diff_type *type, GArray *p
         add_rows(diff, type, false, title_of(diff, type, "methods"))->path = type->methods_path;
     if (type->explain)
         type->explain(diff);
+    report_set_view(diff, first, type->part ? "Routes" : type->title);
 }
 
 static void list_own(struct report *diff, const struct diff_type *type)

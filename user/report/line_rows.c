@@ -39,14 +39,23 @@ void line_note_module(struct report *report, struct located_frame frame)
         g_hash_table_add(report->charged_modules, GUINT_TO_POINTER(frame.location->module));
 }
 
+static struct line_sum sum_at(const struct report *report, struct site_key key,
+                              struct located_frame frame, bool has_type)
+{
+    const struct event_location *location = frame.location;
+
+    return (struct line_sum){
+        {frame.name, location->file, has_type ? name_table_type(report->names, key.type) : "",
+         location->line, has_type ? reason_of(report->recording, key) : REASON_UNKNOWN},
+        location->checksum,
+        !location->is_inferred};
+}
+
 static void charge(struct report *report, GHashTable *sums, const struct site *site, bool has_type)
 {
     struct located_frame frame = name_table_charged(report->names, site->key.stack, NULL);
     const struct event_location *location = frame.location;
-    struct line_sum fresh = {
-        {frame.name, location->file, has_type ? name_table_type(report->names, site->key.type) : "",
-         location->line, has_type ? reason_of(report->recording, site->key) : REASON_UNKNOWN},
-        location->checksum};
+    struct line_sum fresh = sum_at(report, site->key, frame, has_type);
     struct line_sum *sum = g_hash_table_lookup(sums, &fresh);
 
     if (!sum)
@@ -82,6 +91,14 @@ static struct line_row row_of(const struct report *report, const struct line_sum
         .note = sum->is_certain ? "" : INFERRED_LEGEND,
         .is_inferred = !sum->is_certain,
         .amount = sum->amount};
+}
+
+struct line_row line_row_at(const struct report *report, struct site_key key, bool has_type)
+{
+    struct line_sum sum =
+        sum_at(report, key, name_table_charged(report->names, key.stack, NULL), has_type);
+
+    return row_of(report, &sum);
 }
 
 /* `remainder` is NULL unless they are allocations. */

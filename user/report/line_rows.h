@@ -31,6 +31,9 @@ GArray *line_rows_of_allocations(struct report *report, const struct sites *site
                                  const struct remainders *remainders);
 GArray *line_rows_of_ticks(struct report *report, const struct sites *sites, uint64_t ticks);
 
+/* The row that a site is charged to, without figures. */
+struct line_row line_row_at(const struct report *report, struct site_key key, bool has_type);
+
 /* Notes that a row is charged to the frame, so that the report can say why it lacks a line. */
 void line_note_module(struct report *report, struct located_frame frame);
 

@@ -67,6 +67,7 @@ struct metric {
 
     /* In the page: what its stacks did, and to the type that each ends in. NULL for none. */
     const char *verb, *origin;
+    const char *deed; /* what goes before that type among a method's callees */
 
     /* The sample types, as Go's profiles have them: Parca and Pyroscope go by those. */
     struct {
@@ -78,7 +79,8 @@ struct metric {
     bool is_estimate;                        /* in a log whose allocations are sampled */
     bool is_clocked;                         /* each count is a tick of the CPU clock */
     bool is_last_resort;                     /* it is the default only where there is no other */
-    bool is_traced;                          /* its stacks are calls, and not samples of them */
+    bool is_of_objects; /* its frames are objects, each of which holds the next */
+    bool is_traced;     /* its stacks are calls, and not samples of them */
 };
 
 static inline bool metric_has_types(const struct metric *metric)

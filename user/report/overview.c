@@ -29,7 +29,7 @@ const struct table_type ignored_table = {
     {{"pattern", "Pattern", UNIT_TEXT, FIELD(ignored_row, pattern)},
      {"count", "Objects", UNIT_COUNT, FIELD(ignored_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(ignored_row, amount.bytes)}},
-    .subject = "patterns", .advice = "add --ignore"};
+    .weight = "bytes", .subject = "patterns", .advice = "add --ignore"};
 // clang-format on
 
 void overview_add_filters(struct report *report)
@@ -126,6 +126,7 @@ static void add_processes(struct report *report)
         type->columns[OWN_COLUMNS + column] = (struct table_column){
             metric->process_key, metric->process_label, unit_of_value(metric->value),
             offsetof(struct process_sums, values) + column * sizeof(uint64_t), sizeof(uint64_t)};
+        type->weight = type->weight ? type->weight : metric->process_key;
         add_up_processes(rows, by_key, stacks, column);
         if (!i || stacks->tables != stacks[-1].tables) /* one figure for each analysis */
             describe_shares(report, rows, stacks, column);

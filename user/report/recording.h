@@ -23,7 +23,9 @@ struct recording {
     bool is_complete, is_damaged, has_command_exit;
     int command_exit;
     bool follows_activity; /* a format shows what happened when */
-    bool keeps_graphs;     /* and one has each object of a heap snapshot */
+    bool keeps_graphs;     /* one has each object of a heap snapshot */
+    bool keeps_facts;      /* and one lets its reader select */
+    struct fact_store *fact_store;
     struct process_table *process_table;
     GArray *processes;   /* its rows */
     GPtrArray *warnings; /* those of the recorder and of the log reader */

@@ -106,6 +106,12 @@ void report_add_table(struct report *report, const struct table_type *type, cons
     g_array_append_vals(report->tables, &(struct table){type, rows}, 1);
 }
 
+void report_set_view(struct report *report, guint first, const char *view)
+{
+    for (guint i = first; i < report->tables->len; i++)
+        g_array_index(report->tables, struct table, i).view = view;
+}
+
 static bool is_foremost(const struct listing *listing)
 {
     return listing->is_foremost || listing->type->is_foremost;

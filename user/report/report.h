@@ -26,16 +26,10 @@ struct figure {
     union cell cell;
 };
 
-/* A part of the stacks of a table's row. */
-struct row_site {
-    guint row;
-    struct site_row site;
-};
-
 struct table {
     const struct table_type *type;
     const GArray *rows;
-    const GArray *parts; /* struct row_site, if its rows have only some of their type's stacks */
+    const char *view; /* the part of the page that has it, or NULL for the overview */
 };
 
 struct stacks {
@@ -61,6 +55,7 @@ struct report {
 
     /* Each is an array of the structure of its name, in the order in which they are shown. */
     GArray *summary_lines, *figures, *tables, *listings, *stacks, *comparables;
+    GArray *breakdowns;          /* NULL until breakdown.c adds one */
     GArray *process_lines;       /* a struct summary_line for each process, the heaviest first */
     GPtrArray *warnings;         /* all that a reader should know before trusting the figures */
     const char *effect_of_loss;  /* what lost records mean for it */
@@ -111,6 +106,9 @@ void report_add_table(struct report *report, const struct table_type *type, cons
 void report_add_comparable(struct report *report, const struct diff_type *type,
                            const struct site_tables *tables, bool is_lacking);
 void report_compare_sum(struct report *report, const struct diff_type *type, struct amount sum);
+
+/* Gives that view to the tables from the `first` on. */
+void report_set_view(struct report *report, guint first, const char *view);
 
 /* Returns the report's copy of `listing`, with those two, which may be changed until the next. */
 struct listing *report_add_listing(struct report *report, const struct listing *listing,

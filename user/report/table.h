@@ -12,6 +12,7 @@
 #define MAX_LISTED_FIGURES 7
 #define MAX_LISTED_NAMES 4
 #define MAX_NOTES 2
+#define MAX_KEYS 6
 
 /* Each says how its field is stored. Whole numbers may have any width, and are below 2^63. */
 enum unit {
@@ -65,18 +66,30 @@ struct table_column {
     size_t offset, size; /* from FIELD */
     mode_set modes;      /* it is shown only with one of these; 0 for always */
     bool is_always_in_json;
-    bool is_change; /* it may be negative, and has a sign */
-    bool is_bound;  /* from BOUNDS. People see it beside its figure */
+    bool is_change;       /* it may be negative, and has a sign */
+    bool is_bound;        /* from BOUNDS. People see it beside its figure */
+    bool has_no_total;    /* its rows overlap, or are levels, means or extremes */
+    const char *leads_to; /* in the page: the table whose rows with this cell's name say more */
     const struct table_type *table;
 };
+
+#define NO_TOTAL .has_no_total = true
 
 #define FIELD(row, member)                                                                         \
     offsetof(struct row, member), sizeof(__typeof__(((struct row *)0)->member))
 
+/* What the page's overview says of a table's heaviest row. */
+struct table_finding {
+    const char *text; /* {KEY} stands for a cell, {place} for its line and {share} for its share */
+    double notable; /* the figure from which it matters. Findings are ranked by their ratio to it */
+    bool is_rate;   /* that is for each second */
+    const char *by; /* the key of that figure, unless it is the table's weight */
+};
+
 struct table_type {
-    const char *name;  /* after --table, and in the page. NULL if it is in neither */
+    const char *name;  /* after --table, or NULL */
     const char *path;  /* in JSON, with dots between the keys. NULL if it is not there */
-    const char *title; /* in the page */
+    const char *title; /* in the page. NULL if it is not there */
     struct table_column columns[MAX_COLUMNS + 1];
     const char *metric; /* in whose stacks its methods and types are */
     bool has_sites;  /* each row begins with a struct site_row, and stands for that stack alone */
@@ -85,8 +98,18 @@ struct table_type {
     /* Unless this is NULL, each row is a test case of this class, named by its first column. It may
      * have a `status` against a limit, and a `reason`. */
     const char *cases;
-    bool is_leading;  /* the page has it straight after the summary */
+    bool is_leading;  /* it comes first in its view of the page */
     bool is_foremost; /* it comes before even those, and in the text too */
+
+    /* The key of the figure that the page ranks its rows by, and gives shares of. Without one, it
+     * has no totals either. */
+    const char *weight;
+    bool is_in_order; /* its rows have an order of their own */
+
+    struct table_finding finding; /* none if its text is NULL */
+
+    /* The columns that tell its rows apart, unless the first does. */
+    const char *keys[MAX_KEYS + 1];
 
     /* The keys of texts that explain a row. Each text goes once under the rows that are shown. */
     const char *notes[MAX_NOTES + 1];

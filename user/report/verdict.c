@@ -17,7 +17,9 @@ const struct table_type violations_table = {
      {"method", "Method", UNIT_METHOD, FIELD(judged_site, method)},
      {"file", "File", UNIT_FILE, FIELD(judged_site, file)},
      {"line", "Line", UNIT_LINE, FIELD(judged_site, line)}},
-    .metric = "bytes", .has_sites = true, .subject = "limit", .advice = "add --fail-on-alloc"};
+    .metric = "bytes", .has_sites = true, .weight = "bytes", .is_leading = true,
+    .finding = {"{method}{place} breaks the limit, with {bytes} of {type}.", 0.001},
+    .subject = "limit", .advice = "add --fail-on-alloc"};
 // clang-format on
 
 /* Why the log's figures say nothing either way, or NULL. */

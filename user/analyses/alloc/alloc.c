@@ -17,32 +17,33 @@
 struct allocations {
     struct recording *recording;
     struct sites *sites;
+    struct facts *facts;
     struct rate_spread rate;
 };
 
 // clang-format off
 static const struct table_type types_table = {
     "types", "alloc.types", "Types",
-    {{"name", "Type", UNIT_TYPE, FIELD(type_row, name)},
+    {{"name", "Type", UNIT_TYPE, FIELD(type_row, name), .leads_to = "sites"},
      {"count", "Objects", UNIT_COUNT, FIELD(type_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(type_row, amount.bytes)},
      {"samples", "Samples", UNIT_COUNT, FIELD(type_row, amount.samples)},
      BOUNDS("count", UNIT_COUNT, type_row, bounds.count),
      BOUNDS("bytes", UNIT_BYTES, type_row, bounds.bytes)},
-    .metric = "bytes", .is_in_diff = true};
+    .metric = "bytes", .is_in_diff = true, .weight = "bytes"};
 
 static const struct table_type methods_table = {
     "methods", "alloc.methods", "Methods",
     {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
      {"self_bytes", "Own bytes", UNIT_BYTES, FIELD(method_row, self.bytes)},
-     {"total_bytes", "With callees", UNIT_BYTES, FIELD(method_row, total.bytes)},
+     {"total_bytes", "Bytes with callees", UNIT_BYTES, FIELD(method_row, total.bytes), NO_TOTAL},
      {"self_count", "Own objects", UNIT_COUNT, FIELD(method_row, self.count)},
-     {"total_count", "With callees", UNIT_COUNT, FIELD(method_row, total.count)},
+     {"total_count", "Objects with callees", UNIT_COUNT, FIELD(method_row, total.count), NO_TOTAL},
      BOUNDS("self_bytes", UNIT_BYTES, method_row, self_bounds.bytes),
      BOUNDS("total_bytes", UNIT_BYTES, method_row, total_bounds.bytes),
      BOUNDS("self_count", UNIT_COUNT, method_row, self_bounds.count),
      BOUNDS("total_count", UNIT_COUNT, method_row, total_bounds.count)},
-    .metric = "bytes", .is_in_diff = true};
+    .metric = "bytes", .is_in_diff = true, .weight = "self_bytes"};
 
 static const struct table_type lines_table = {
     "sites", "alloc.sites", "Allocation sites",
@@ -58,6 +59,8 @@ static const struct table_type lines_table = {
      LINE_COLUMNS,
      {"cure", NULL, UNIT_TEXT, FIELD(line_row, cure)}},
     .metric = "bytes", .has_source = true, .is_in_diff = true, .is_leading = true,
+    .weight = "bytes", .keys = {"line", "method", "file", "type", "reason"},
+    .finding = {"{method}{place} allocates {share} of the bytes: {bytes} of {type}.", 10 * MIB, true},
     .notes = {"cure", "note"}};
 
 static const struct listing by_line = {
@@ -109,11 +112,11 @@ static const struct diff_type diff = {
 
 static const struct metric metrics[] = {
     {.name = "bytes", .title = "Allocated bytes", .unit = "bytes", .value = MEASURE_BYTES,
-     .table = "types", .diff = &diff, .verb = "Allocated", .origin = "Allocated by",
+     .table = "types", .diff = &diff, .verb = "Allocated", .origin = "Allocated by", .deed = "new",
      .pprof = {"alloc_objects", "space", "alloc_space", MEASURE_BYTES},
      .process_key = "alloc_bytes", .process_label = "Bytes", .is_estimate = true},
     {.name = "objects", .title = "Allocated objects", .unit = "objects", .value = MEASURE_COUNT,
-     .table = "types", .diff = &diff, .verb = "Allocated", .origin = "Allocated by",
+     .table = "types", .diff = &diff, .verb = "Allocated", .origin = "Allocated by", .deed = "new",
      .pprof = {"alloc_objects", "space", "alloc_space", MEASURE_BYTES},
      .process_key = "alloc_count", .process_label = "Objects", .is_estimate = true},
     {0}};
@@ -124,6 +127,7 @@ static void init(void *state)
     struct allocations *allocations = state;
 
     allocations->sites = sites_new(allocations->recording);
+    allocations->facts = facts_new(allocations->recording);
 }
 
 static void consume(void *state, const struct event *event)
@@ -138,6 +142,7 @@ static void consume(void *state, const struct event *event)
     }
     allocations->rate.bytes += (double)event->alloc.bytes;
     sites_add_allocation(allocations->sites, event);
+    facts_add_allocation(allocations->facts, event);
 }
 
 static void tell_of_remainder(struct report *report, const struct site_tables *alloc)
@@ -278,6 +283,33 @@ static void tabulate(void *state, struct report *report)
         list_stacks(report, alloc, g_array_index(alloc->types, struct type_row, i).name);
 }
 
+static void place(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing types = {
+        "types", {{"bytes", FACT_BYTES}, {"count", FACT_COUNT}, {"samples", FACT_SAMPLES}}};
+    static const struct placing methods = {"methods",
+                                           {{"self_bytes", FACT_BYTES},
+                                            {"self_count", FACT_COUNT},
+                                            {"total_bytes", FACT_BYTES, true},
+                                            {"total_count", FACT_COUNT, true}}};
+    static const struct placing lines = {"sites", {{"bytes", FACT_BYTES}, {"count", FACT_COUNT}}};
+    const struct report *report = breakdown->report;
+    struct line_row line = line_row_at(report, key, true);
+
+    breakdown_keep(breakdown, NULL, unknown_parts_of(report->names, key));
+    breakdown_place_name(breakdown, &types, line.type);
+    breakdown_place_method(breakdown, &methods);
+    breakdown_place(breakdown, &lines, line);
+}
+
+static void break_down(void *state, struct report *report)
+{
+    static const struct breakdown_type type = {
+        "allocations", BY_WORK | BY_WINDOW, place, {"bytes", "objects"}, .error = ERROR_REPLICATES};
+
+    report_break_down(report, &type, ((struct allocations *)state)->facts, NULL);
+}
+
 static void watch(void *state, struct live_summary *live)
 {
     const struct sites *sites = ((struct allocations *)state)->sites;
@@ -294,11 +326,13 @@ static void watch(void *state, struct live_summary *live)
 const struct analysis alloc_analysis = {
     .modes = MODE_ALLOC | MODE_USDT,
     .subject = "allocations",
+    .view = "Allocations",
     .kinds = KIND(EVENT_ALLOC) | KIND(EVENT_PROGRESS),
     .size = sizeof(struct allocations),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .watch = watch,
     .tables = {&types_table, &methods_table, &lines_table},
     .metrics = metrics,

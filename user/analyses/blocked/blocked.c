@@ -2,9 +2,12 @@
 #include "analysis.h"
 #include "blocked_time.h"
 
+#include <allocbpf/units.h>
+
 struct blocked {
     struct recording *recording;
     GHashTable *time;
+    struct facts *counted, *polls;
 };
 
 // clang-format off
@@ -18,20 +21,25 @@ struct blocked {
     {"blocked_ns", "Blocked", UNIT_NS, FIELD(line_row, amount.ns)}, \
     LINE_COLUMNS
 
+#define BLOCKING_KEYS .keys = {"line", "method", "file", "reason", "thread"}
+
 static const struct table_type lines_table = {
     "blocking", "blocked.lines", "Blocked by line", {BLOCKING_COLUMNS},
-    .metric = "blocked", .has_source = true, .notes = {"note"}};
+    .metric = "blocked", .has_source = true, .weight = "blocked_ns", .is_in_order = true,
+    .finding = {"Threads were blocked for {blocked_ns} in {method}{place}: {reason}.", 2 * NS_PER_S,
+                true},
+    BLOCKING_KEYS, .notes = {"note"}};
 
 static const struct table_type parked_table = {
     "parked", "blocked.parked", "Parked threads", {BLOCKING_COLUMNS},
-    .has_source = true, .notes = {"note"}};
+    .has_source = true, .weight = "blocked_ns", BLOCKING_KEYS, .notes = {"note"}};
 
 static const struct table_type methods_table = {
     "blocking-methods", "blocked.methods", "Blocked by method",
     {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
      {"self_ns", "Own time", UNIT_NS, FIELD(method_row, self.ns)},
-     {"total_ns", "With callees", UNIT_NS, FIELD(method_row, total.ns)}},
-    .metric = "blocked"};
+     {"total_ns", "With callees", UNIT_NS, FIELD(method_row, total.ns), NO_TOTAL}},
+    .metric = "blocked", .weight = "self_ns"};
 
 #define BY_LINE(...) {{"blocked_ns", "blocked"}}, \
     {{"reason", "reason"}, {"place", "line"}, {"shown", "method"}, __VA_ARGS__}
@@ -62,7 +70,8 @@ static const struct diff_type diff = {
 static const struct metric metrics[] = {
     {.name = "blocked", .title = "Time blocked", .unit = "ns", .value = MEASURE_NS,
      .table = "blocking", .methods = "blocking-methods", .diff = &diff, .verb = "Blocked",
-     .origin = "Blocked in", .pprof = {"waits", "waits", "blocked", MEASURE_NS}},
+     .origin = "Blocked in", .deed = "blocked by",
+     .pprof = {"waits", "waits", "blocked", MEASURE_NS}},
     {0}};
 // clang-format on
 
@@ -71,13 +80,24 @@ static void init(void *state)
     struct blocked *blocked = state;
 
     blocked->time = blocked_time_new(blocked->recording);
+    blocked->counted = facts_new(blocked->recording);
+    blocked->polls = facts_new(blocked->recording);
 }
 
 static void consume(void *state, const struct event *event)
 {
     const struct blocked *blocked = state;
+    const struct recording *recording = blocked->recording;
+    uint64_t time_ns = event->time_ns, ns = event->span.ns;
+    bool counts = blocked_time_counts(recording, event);
 
-    blocked_time_add(blocked->time, blocked->recording, event);
+    blocked_time_add(blocked->time, recording, event);
+    if (recording->keeps_facts &&
+        (counts || (event->kind == EVENT_BLOCKED && span_is_blocked(&event->span))) &&
+        recording_clip(recording, &time_ns, &ns) && ns)
+        facts_spread(counts ? blocked->counted : blocked->polls,
+                     fact_key_of(recording, event, event->span.state), time_ns, ns,
+                     fact_of((struct amount){.ns = ns}));
 }
 
 static void add_summary(struct report *report, const struct site_tables *tables)
@@ -140,14 +160,23 @@ static void tabulate(void *state, struct report *report)
         list_stacks(report, groups, tables->total.ns);
 }
 
+static void break_down(void *state, struct report *report)
+{
+    const struct blocked *blocked = state;
+
+    blocked_time_break_down(blocked->time, report, blocked->counted, blocked->polls);
+}
+
 const struct analysis blocked_analysis = {
     .modes = MODE_REQUESTS | MODE_TIMELINE,
     .subject = "blocked time",
+    .view = "Blocking",
     .kinds = BLOCKED_EVENTS,
     .size = sizeof(struct blocked),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .tables = {&lines_table, &methods_table, &parked_table},
     .metrics = metrics,
 };

@@ -27,8 +27,7 @@ bool blocked_time_counts(const struct recording *recording, const struct event *
     bool prefers_polls = !(recording->log.modes & MODE_TIMELINE) ||
                          rules_have_filter(recording->rules, FILTER_ROUTE);
 
-    return event->span.state >= SPAN_LOCK && event->span.state < SPAN_THREAD_STATES &&
-           prefers_polls == (event->kind == EVENT_BLOCKED);
+    return span_is_blocked(&event->span) && prefers_polls == (event->kind == EVENT_BLOCKED);
 }
 
 void blocked_time_add(GHashTable *time, const struct recording *recording,
@@ -113,21 +112,21 @@ static bool is_parked(const struct report *report, const struct thread_time *cel
 }
 
 /* THREAD_GROUPS if it is idle. */
-static enum thread_group group_of(const struct report *report, const struct thread_time *cell,
-                                  struct wait_frames frames, GHashTable *lasts)
+static enum thread_group group_of(const struct report *report, struct site_key key,
+                                  const char *route, struct wait_frames frames, GHashTable *lasts)
 {
     const struct recording *recording = report->recording;
-    const char *thread =
-        threads_name(recording->threads, cell->key.pid, site_key_tid(recording, cell->key));
+    const char *thread = threads_name(recording->threads, key.pid, site_key_tid(recording, key));
+    const struct thread_time *last = g_hash_table_lookup(lasts, thread_key(recording, key));
 
     if (frames.is_idle)
         return THREAD_GROUPS;
-    if (route_of(recording, cell->key) || thread_is_pool_worker(thread))
+    if (route || thread_is_pool_worker(thread))
         return GROUP_POOL;
     if (frames.is_idle_if_apart)
         return THREAD_GROUPS;
-    return g_hash_table_lookup(lasts, thread_key(recording, cell->key)) == cell &&
-                   is_parked(report, cell, frames)
+    return last && last->key.stack == key.stack && !route_of(recording, last->key) &&
+                   is_parked(report, last, frames)
                ? GROUP_PARKED
                : GROUP_DEDICATED;
 }
@@ -206,7 +205,8 @@ void blocked_time_tabulate(GHashTable *time, struct report *report,
             continue;
 
         struct wait_frames frames = wait_frames_of(report->recording->names, cell->key.stack);
-        enum thread_group group = group_of(report, cell, frames, lasts);
+        enum thread_group group =
+            group_of(report, cell->key, route_of(report->recording, cell->key), frames, lasts);
 
         for (int i = 0; i < BLOCKED_STATES && group < THREAD_GROUPS; i++) {
             if (cell->ns[i])
@@ -223,4 +223,43 @@ void blocked_time_tabulate(GHashTable *time, struct report *report,
         }
         rows_sort(groups[group].lines, KEY(line_row, amount, HEAVIEST_FIRST));
     }
+}
+
+/* Its detail is its state. The context is from last_of_each_thread. */
+static void place(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing lines = {"blocking", {{"blocked_ns", FACT_NS}}};
+    static const struct placing parked = {"parked", {{"blocked_ns", FACT_NS}}};
+    static const struct placing methods = {"blocking-methods",
+                                           {{"self_ns", FACT_NS}, {"total_ns", FACT_NS, true}}};
+    const struct report *report = breakdown->report;
+    const char *route = site_key_route(report->recording, key);
+    struct wait_frames frames = wait_frames_of(report->recording->names, key.stack);
+    enum thread_group group = group_of(report, key, route, frames, breakdown->context);
+
+    if (group == THREAD_GROUPS || (group == GROUP_PARKED) != !breakdown->type->metrics[0])
+        return;
+
+    enum wait_kind kind = wait_kind_of(frames, (enum span_state)key.detail);
+    struct blocked_line row = {line_row_at(report, key, false), kind, group_names[group], route};
+
+    row.line.type = wait_kind_names[kind];
+    breakdown_keep(breakdown, row.line.type, 0);
+    breakdown_place(breakdown, group == GROUP_PARKED ? &parked : &lines, row);
+    if (group != GROUP_PARKED)
+        breakdown_place_method(breakdown, &methods);
+}
+
+void blocked_time_break_down(GHashTable *time, struct report *report, const struct facts *counted,
+                             const struct facts *polls)
+{
+    static const struct breakdown_type blocked = {"blocked", BY_WORK, place, {"blocked"}};
+    static const struct breakdown_type parked = {"parked", BY_WORK, place};
+    static const struct breakdown_type polled = {
+        "blocked", BY_WORK, place, {"blocked"}, .is_for_routes = true};
+    g_autoptr(GHashTable) lasts = last_of_each_thread(time, report->recording);
+
+    report_break_down(report, &blocked, counted, lasts);
+    report_break_down(report, &parked, counted, lasts);
+    report_break_down(report, &polled, polls, lasts);
 }

@@ -2,6 +2,7 @@
  * distinct pairs of those. */
 #pragma once
 
+#include "breakdown.h"
 #include "line_rows.h"
 #include "wait_kinds.h"
 
@@ -13,6 +14,11 @@ enum thread_group {
     GROUP_PARKED, /* dedicated, and in one wait all the time */
     THREAD_GROUPS,
 };
+
+static inline bool span_is_blocked(const struct event_span *span)
+{
+    return span->state >= SPAN_LOCK && span->state < SPAN_THREAD_STATES;
+}
 
 /* The recording owns the result. */
 GHashTable *blocked_time_new(const struct recording *recording);
@@ -42,3 +48,7 @@ struct blocked_rows {
 /* Of what the filter keeps. The report owns the arrays. */
 void blocked_time_tabulate(GHashTable *time, struct report *report,
                            struct blocked_rows groups[static THREAD_GROUPS]);
+
+/* The details of both facts are states. `polls` are those that count only under --route. */
+void blocked_time_break_down(GHashTable *time, struct report *report, const struct facts *counted,
+                             const struct facts *polls);

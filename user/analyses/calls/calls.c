@@ -2,6 +2,8 @@
  * time. Memory follows the number of distinct stacks. */
 #include "analysis.h"
 
+#include <allocbpf/units.h>
+
 /* A probe's cost is a mean, so the time between two may be less. That is owed to later times, or
  * noise would only ever add. */
 #define MAX_OWED_PROBES 16
@@ -13,6 +15,7 @@ struct calling_thread {
 struct calls {
     struct recording *recording;
     struct sites *sites;
+    struct facts *facts;
     GHashTable *threads; /* event_thread -> struct calling_thread */
 };
 
@@ -29,23 +32,25 @@ static const struct table_type calls_table = {
     "calls", "calls", "Calls",
     {{"name", "Method", UNIT_METHOD, FIELD(call_row, method.name)},
      {"count", "Calls", UNIT_COUNT, FIELD(call_row, method.self.count)},
-     {"elapsed_ns", "Elapsed", UNIT_NS, FIELD(call_row, method.total.ns)},
-     {"application_ns", "Application", UNIT_NS, FIELD(call_row, method.total.cpu_ns)},
+     {"elapsed_ns", "Elapsed", UNIT_NS, FIELD(call_row, method.total.ns), NO_TOTAL},
+     {"application_ns", "Application", UNIT_NS, FIELD(call_row, method.total.cpu_ns), NO_TOTAL},
      {"self_elapsed_ns", "Own elapsed", UNIT_NS, FIELD(call_row, method.self.ns)},
      {"self_application_ns", "Own application", UNIT_NS, FIELD(call_row, method.self.cpu_ns)},
      {"each_ns", NULL, UNIT_NS, FIELD(call_row, each_ns)},
      {"self_each_ns", NULL, UNIT_NS, FIELD(call_row, self_each_ns)}},
-    .metric = "calls", .is_in_diff = true};
+    .metric = "calls", .is_in_diff = true,
+    .finding = {"{name} takes {self_elapsed_ns} itself. Calls: {count}.", 100 * NS_PER_MS, true,
+                "self_elapsed_ns"}, .weight = "elapsed_ns"};
 
 static const struct table_type callers_table = {
     "callers", "callers", "Callers and callees",
     {{"caller", "Caller", UNIT_METHOD, FIELD(call_row, caller)},
      {"callee", "Callee", UNIT_METHOD, FIELD(call_row, method.name)},
      {"count", "Calls", UNIT_COUNT, FIELD(call_row, method.self.count)},
-     {"elapsed_ns", "Elapsed", UNIT_NS, FIELD(call_row, method.total.ns)},
-     {"application_ns", "Application", UNIT_NS, FIELD(call_row, method.total.cpu_ns)},
+     {"elapsed_ns", "Elapsed", UNIT_NS, FIELD(call_row, method.total.ns), NO_TOTAL},
+     {"application_ns", "Application", UNIT_NS, FIELD(call_row, method.total.cpu_ns), NO_TOTAL},
      {"each_ns", NULL, UNIT_NS, FIELD(call_row, each_ns)}},
-    .metric = "calls"};
+    .metric = "calls", .weight = "elapsed_ns"};
 
 static const struct listing inclusive = {
     "Calls, inclusive: with all that each calls", &calls_table, {{"elapsed_ns", "elapsed"},
@@ -90,6 +95,7 @@ static void init(void *state)
     struct calls *calls = state;
 
     calls->sites = sites_new(calls->recording);
+    calls->facts = facts_new(calls->recording);
     calls->threads = arena_map(calls->recording->arena, g_free);
 }
 
@@ -111,6 +117,17 @@ static struct amount time_before(const struct calls *calls, struct calling_threa
                            .cpu_ns = part_of(on_ns, kept_ns, whole_ns)};
 }
 
+static void add_time_to_facts(const struct calls *calls, const struct event *event, uint32_t stack,
+                              uint64_t begin_ns, struct amount time)
+{
+    struct site_key key = fact_key_of(calls->recording, event, 0);
+    uint64_t length_ns = saturating_span(begin_ns, event->time_ns);
+
+    key.stack = stack;
+    recording_clip(calls->recording, &begin_ns, &length_ns);
+    facts_spread(calls->facts, key, begin_ns, length_ns, fact_of(time));
+}
+
 static void consume(void *state, const struct event *event)
 {
     struct calls *calls = state;
@@ -122,7 +139,8 @@ static void consume(void *state, const struct event *event)
     if (!thread)
         g_hash_table_insert(calls->threads, id, thread = g_new0(struct calling_thread, 1));
     if (call->step == CALL_ENTER)
-        sites_add_event(calls->sites, event, (struct amount){.count = 1});
+        site_sums_add(&(struct site_sums){calls->sites, calls->facts}, event,
+                      (struct amount){.count = 1});
     key.stack = call_is_entry(call) ? call->caller : call->stack;
 
     struct amount time = key.stack && call->step != CALL_CARRIED ? time_before(calls, thread, event)
@@ -130,6 +148,8 @@ static void consume(void *state, const struct event *event)
 
     if (time.ns)
         sites_add(calls->sites, key, time);
+    if (time.ns && calls->recording->keeps_facts)
+        add_time_to_facts(calls, event, key.stack, thread->last_ns, time);
     thread->last_ns = event->time_ns;
 }
 
@@ -227,14 +247,38 @@ static void tabulate(void *state, struct report *report)
     report_add_listing(report, &by_caller, callers, calls->total.ns);
 }
 
+/* The page finds the pairs of callers and callees in the stacks. */
+static void place(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing methods = {"calls",
+                                           {{"count", FACT_COUNT},
+                                            {"self_elapsed_ns", FACT_NS},
+                                            {"self_application_ns", FACT_CPU_NS},
+                                            {"elapsed_ns", FACT_NS, true},
+                                            {"application_ns", FACT_CPU_NS, true}}};
+
+    breakdown_keep(breakdown, NULL, name_table_hides(breakdown->report->names, key.stack));
+    breakdown_place_method(breakdown, &methods);
+}
+
+static void break_down(void *state, struct report *report)
+{
+    static const struct breakdown_type type = {
+        "calls", BY_WORK, place, {"calls", "elapsed", "application"}, RULE_OF_CALLS};
+
+    report_break_down(report, &type, ((struct calls *)state)->facts, NULL);
+}
+
 const struct analysis calls_analysis = {
     .modes = MODE_CALLS,
     .subject = "calls",
+    .view = "Calls",
     .kinds = KIND(EVENT_CALL),
     .size = sizeof(struct calls),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .tables = {&calls_table, &callers_table},
     .metrics = metrics,
 };

@@ -3,12 +3,15 @@
 #include "analysis.h"
 #include "holder_rows.h"
 
+#include <allocbpf/units.h>
+
 /* Past this many, new locks are told apart only by their type. */
 #define MAX_CELLS 500000
 
 struct contention {
     struct recording *recording;
-    GHashTable *waits, *held; /* of struct lock_cell */
+    GHashTable *waits, *held;              /* of struct lock_cell */
+    struct facts *wait_facts, *held_facts; /* with the same details */
 };
 
 /* A thread, or a lock. */
@@ -26,17 +29,18 @@ struct waiter_row {
 // clang-format off
 static const struct table_type locks_table = {
     "contention", "contention.resources", "Locks",
-    {{"name", "Lock", UNIT_TEXT, FIELD(waiter_row, name)},
+    {{"name", "Lock", UNIT_TEXT, FIELD(waiter_row, name), .leads_to = "holders"},
      {"count", "Waits", UNIT_COUNT, FIELD(waiter_row, amount.count)},
      {"wait_ns", "Waited", UNIT_NS, FIELD(waiter_row, amount.ns)},
-     {"longest_ns", "Longest", UNIT_NS, FIELD(waiter_row, longest_ns)},
+     {"longest_ns", "Longest", UNIT_NS, FIELD(waiter_row, longest_ns), NO_TOTAL},
      {"type", "Type", UNIT_TYPE, FIELD(waiter_row, type)},
      {"pid", "PID", UNIT_PROCESS, FIELD(waiter_row, pid)},
      {"method", "Taken in", UNIT_TEXT, FIELD(waiter_row, method)},
      {"file", "File", UNIT_FILE, FIELD(waiter_row, file)},
      {"line", "Line", UNIT_LINE, FIELD(waiter_row, line)},
      {"label", NULL, UNIT_TEXT, FIELD(waiter_row, label)}},
-    .metric = "wait"};
+    .metric = "wait", .weight = "wait_ns",
+    .finding = {"Threads waited {wait_ns} for the lock {name}{place}.", 50 * NS_PER_MS, true}, .keys = {"pid", "name", "label"}};
 
 static const struct table_type holders_table = {
     "holders", "contention.holders", "Holders of locks",
@@ -51,7 +55,8 @@ static const struct table_type holders_table = {
      {"label", NULL, UNIT_TEXT, FIELD(holder_row, label)},
      {"doing", NULL, UNIT_TEXT, FIELD(holder_row, doing)},
      {"phrase", NULL, UNIT_TEXT, FIELD(holder_row, phrase)}},
-    .metric = "holder", .has_sites = true};
+    .metric = "holder", .has_sites = true, .weight = "wait_ns",
+    .keys = {"pid", "label", "activity", "line", "stack"}};
 
 static const struct table_type waiters_table = {
     "waiters", "contention.threads", "Waits by thread",
@@ -59,17 +64,18 @@ static const struct table_type waiters_table = {
      {"name", "Name", UNIT_TEXT, FIELD(waiter_row, name)},
      {"count", "Waits", UNIT_COUNT, FIELD(waiter_row, amount.count)},
      {"wait_ns", "Waited", UNIT_NS, FIELD(waiter_row, amount.ns)},
-     {"longest_ns", "Longest", UNIT_NS, FIELD(waiter_row, longest_ns)},
-     {"pid", "PID", UNIT_PROCESS, FIELD(waiter_row, pid)}}};
+     {"longest_ns", "Longest", UNIT_NS, FIELD(waiter_row, longest_ns), NO_TOTAL},
+     {"pid", "PID", UNIT_PROCESS, FIELD(waiter_row, pid)}},
+    .weight = "wait_ns", .keys = {"pid", "tid"}};
 
 static const struct table_type waits_table = {
     "waits", "contention.methods", "Waits by method",
     {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
      {"self_ns", "Own time", UNIT_NS, FIELD(method_row, self.ns)},
-     {"total_ns", "With callees", UNIT_NS, FIELD(method_row, total.ns)},
+     {"total_ns", "Time with callees", UNIT_NS, FIELD(method_row, total.ns), NO_TOTAL},
      {"self_count", "Own waits", UNIT_COUNT, FIELD(method_row, self.count)},
-     {"total_count", "With callees", UNIT_COUNT, FIELD(method_row, total.count)}},
-    .metric = "wait"};
+     {"total_count", "Waits with callees", UNIT_COUNT, FIELD(method_row, total.count), NO_TOTAL}},
+    .metric = "wait", .weight = "self_ns"};
 
 static const struct listing by_lock = {
     "Locks that were waited for most", &locks_table, {{"wait_ns", "waited"}, {"count", "waits"},
@@ -123,10 +129,12 @@ static const struct diff_type holder_diff = {
 static const struct metric metrics[] = {
     {.name = "wait", .title = "Time waited for locks", .unit = "ns", .value = MEASURE_NS,
      .table = "contention", .methods = "waits", .diff = &diff, .verb = "Waited",
-     .origin = "Waited for by", .pprof = {"contentions", "contentions", "delay", MEASURE_NS}},
+     .origin = "Waited for by", .deed = "wait for",
+     .pprof = {"contentions", "contentions", "delay", MEASURE_NS}},
     {.name = "holder", .title = "Time waited, by what the lock's holder did", .unit = "ns",
      .value = MEASURE_NS, .table = "holders", .diff = &holder_diff, .verb = "Others waited",
-     .origin = "Held by", .pprof = {"contentions", "contentions", "delay", MEASURE_NS}},
+     .origin = "Held by", .deed = "hold",
+     .pprof = {"contentions", "contentions", "delay", MEASURE_NS}},
     {0}};
 // clang-format on
 
@@ -136,6 +144,8 @@ static void init(void *state)
 
     contention->waits = site_set_new(contention->recording);
     contention->held = site_set_new(contention->recording);
+    contention->wait_facts = facts_new(contention->recording);
+    contention->held_facts = facts_new(contention->recording);
 }
 
 static struct lock_cell *cell_for(GHashTable *cells, struct site_key key, uint64_t lock,
@@ -158,8 +168,19 @@ static void add_wait(struct contention *contention, const struct event *event)
         contention->waits, site_key_with_thread(contention->recording, event), event->wait.lock, 0);
 
     amount_add(&cell->amount, (struct amount){.count = 1, .ns = ns});
-    cell->longest_ns = MAX(cell->longest_ns, ns);
+    cell->longest_ns = MAX(cell->longest_ns, MIN(event->wait.ns, INT64_MAX));
     cell->is_no_monitor = event->wait.is_no_monitor;
+    if (!contention->recording->keeps_facts)
+        return;
+
+    struct site_key key = fact_key_of(contention->recording, event, cell->key.detail);
+    struct fact fact = {
+        {[FACT_COUNT] = 1, [FACT_NS] = (double)ns, [FACT_LONGEST] = (double)event->wait.ns}};
+
+    facts_spread(contention->wait_facts, key, time_ns, ns, fact);
+    facts_spread(contention->held_facts,
+                 (struct site_key){key.pid, .type = key.type, .detail = key.detail | ALL_WAITS},
+                 time_ns, ns, (struct fact){{[FACT_NS] = (double)ns}});
 }
 
 static void add_holder(struct contention *contention, const struct event *event)
@@ -177,6 +198,10 @@ static void add_holder(struct contention *contention, const struct event *event)
                  (unsigned)wait->activity < HOLDER_ACTIVITIES ? wait->activity : HOLDER_UNKNOWN);
 
     amount_add(&cell->amount, (struct amount){.ns = ns});
+    if (contention->recording->keeps_facts)
+        facts_spread(contention->held_facts,
+                     fact_key_of(contention->recording, event, cell->key.detail), time_ns, kept_ns,
+                     (struct fact){{[FACT_NS] = (double)ns}});
 }
 
 static void consume(void *state, const struct event *event)
@@ -212,25 +237,6 @@ static void add_metric(struct report *report, const struct metric *metric,
     report->metric = report->metric ? report->metric : metric;
     report_add_comparable(report, metric->diff, tables, false);
     g_array_append_vals(report->stacks, &(struct stacks){metric, tables}, 1);
-}
-
-/* `locks` has the lock of each of the sites, and is then joined. */
-static void add_locks(struct report *report, GArray *locks, const GArray *sites)
-{
-    g_autoptr(GArray) of_sites = g_array_copy(locks);
-    g_autoptr(GTree) indexes = g_tree_new_with_data(rows_compare, identity);
-    GArray *parts = ARENA_ROWS(report->arena, row_site);
-
-    join(locks);
-    for (guint i = 0; i < locks->len; i++)
-        g_tree_insert(indexes, row_at(locks, i), GUINT_TO_POINTER(i));
-    for (guint i = 0; i < sites->len; i++) {
-        struct row_site part = {GPOINTER_TO_UINT(g_tree_lookup(indexes, row_at(of_sites, i))),
-                                g_array_index(sites, struct site_row, i)};
-
-        g_array_append_val(parts, part);
-    }
-    g_array_append_vals(report->tables, &(struct table){&locks_table, locks, parts}, 1);
 }
 
 static void add_holders(struct report *report, GArray *holders)
@@ -274,7 +280,8 @@ static void tabulate(void *state, struct report *report)
         row.label = "";
         g_array_append_val(threads, row);
     }
-    add_locks(report, locks, sites);
+    join(locks);
+    report_add_table(report, &locks_table, locks);
     join(threads);
 
     const struct site_tables *waits = site_tables_new(report->arena, sites, report->names);
@@ -302,14 +309,47 @@ static void tabulate(void *state, struct report *report)
         report_add_listing(report, &by_holders_stack, holders, waits->total.ns);
 }
 
+static void place_wait(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing locks = {
+        "contention", {{"wait_ns", FACT_NS}, {"count", FACT_COUNT}, {"longest_ns", FACT_LONGEST}}};
+    static const struct placing threads = {
+        "waiters", {{"wait_ns", FACT_NS}, {"count", FACT_COUNT}, {"longest_ns", FACT_LONGEST}}};
+    static const struct placing by_method = {"waits",
+                                             {{"self_ns", FACT_NS},
+                                              {"self_count", FACT_COUNT},
+                                              {"total_ns", FACT_NS, true},
+                                              {"total_count", FACT_COUNT, true}}};
+    const struct named_lock *lock = lock_names_find(breakdown->context, breakdown->report, key);
+    struct waiter_row row = {key.pid, site_key_tid(breakdown->report->recording, key), lock->name,
+                             .label = lock->label};
+
+    breakdown_keep(breakdown, NULL, 0);
+    breakdown_place(breakdown, &locks, row);
+    breakdown_place(breakdown, &threads, row);
+    breakdown_place_method(breakdown, &by_method);
+}
+
+static void break_down(void *state, struct report *report)
+{
+    static const struct breakdown_type waits = {"waits", BY_WORK, place_wait, {"wait"}};
+    const struct contention *contention = state;
+    GArray *named = lock_names_new(report, contention->waits);
+
+    report_break_down(report, &waits, contention->wait_facts, named);
+    holders_break_down(report, contention->held_facts, contention->held, named);
+}
+
 const struct analysis contention_analysis = {
     .modes = MODE_CONTENTION,
     .subject = "waits for locks",
+    .view = "Locks",
     .kinds = KIND(EVENT_WAIT) | KIND(EVENT_HOLDER),
     .size = sizeof(struct contention),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .tables = {&locks_table, &holders_table, &waiters_table, &waits_table},
     .metrics = metrics,
 };

@@ -27,26 +27,33 @@ static enum holder_activity activity_of(struct site_key key)
     return key.detail & ((1U << ACTIVITY_BITS) - 1);
 }
 
+static struct holder_row row_of(const struct report *report, const struct named_lock *lock,
+                                struct site_key key, uint64_t ns)
+{
+    enum holder_activity activity = activity_of(key);
+    struct located_frame frame = name_table_charged(report->names, key.stack, NULL);
+
+    return (struct holder_row){{key.pid,
+                                key.stack,
+                                lock->title,
+                                {.ns = ns},
+                                .labels = site_labels_of(report->recording, key)},
+                               lock->name,
+                               lock->label,
+                               activities[activity].key,
+                               activities[activity].phrase,
+                               frame.name,
+                               frame.location->file,
+                               frame.location->line};
+}
+
 static void add_row(struct report *report, GArray *rows, const struct named_lock *lock,
                     struct site_key key, uint64_t ns)
 {
     if (!ns || !filter_keeps(report->filter, key))
         return;
 
-    enum holder_activity activity = activity_of(key);
-    struct located_frame frame = name_table_charged(report->names, key.stack, NULL);
-    struct holder_row row = {{key.pid,
-                              key.stack,
-                              lock->title,
-                              {.ns = ns},
-                              .labels = site_labels_of(report->recording, key)},
-                             lock->name,
-                             lock->label,
-                             activities[activity].key,
-                             activities[activity].phrase,
-                             frame.name,
-                             frame.location->file,
-                             frame.location->line};
+    struct holder_row row = row_of(report, lock, key, ns);
 
     g_array_append_val(rows, row);
 }
@@ -104,13 +111,12 @@ GArray *holder_rows_by_line(const struct report *report, const GArray *rows)
     return lines;
 }
 
-/* A wait is told when it ends, and its holders when they release. So where a segment or --to cuts a
- * wait, a lock may have more of those than waits, or fewer. Logs of Mono's own have none. */
-GArray *holder_rows_new(struct report *report, GHashTable *held, const GArray *locks)
+/* One for each lock. The caller frees them. */
+static struct account *accounts_of(const struct report *report, GHashTable *held,
+                                   const GArray *locks)
 {
     const struct named_lock *first = (const void *)locks->data;
-    g_autofree struct account *accounts = g_new0(struct account, locks->len + 1);
-    GArray *rows = ARENA_ROWS(report->arena, holder_row);
+    struct account *accounts = g_new0(struct account, locks->len + 1);
 
     FOR_EACH_KEY (struct lock_cell, cell, held) {
         const struct named_lock *lock = lock_names_find(locks, report, cell->key);
@@ -120,6 +126,17 @@ GArray *holder_rows_new(struct report *report, GHashTable *held, const GArray *l
         if (lock && activity_of(cell->key) == HOLDER_UNKNOWN)
             accounts[lock - first].unknown_stack = cell->key.stack;
     }
+    return accounts;
+}
+
+/* A wait is told when it ends, and its holders when they release. So where a segment or --to cuts a
+ * wait, a lock may have more of those than waits, or fewer. Logs of Mono's own have none. */
+GArray *holder_rows_new(struct report *report, GHashTable *held, const GArray *locks)
+{
+    const struct named_lock *first = (const void *)locks->data;
+    g_autofree struct account *accounts = accounts_of(report, held, locks);
+    GArray *rows = ARENA_ROWS(report->arena, holder_row);
+
     FOR_EACH_KEY (struct lock_cell, cell, held) {
         const struct named_lock *lock = lock_names_find(locks, report, cell->key);
         struct account *account = lock ? &accounts[lock - first] : NULL;
@@ -141,4 +158,40 @@ GArray *holder_rows_new(struct report *report, GHashTable *held, const GArray *l
             saturating_span(account->given_ns, lock->wait_ns));
     }
     return rows;
+}
+
+struct held_locks {
+    const GArray *locks;
+    const struct account *accounts;
+};
+
+static void place(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing holders = {"holders", {{"wait_ns", FACT_NS}}};
+    const struct held_locks *all = breakdown->context;
+    const struct named_lock *lock = lock_names_find(all->locks, breakdown->report, key);
+
+    if (!lock)
+        return;
+
+    size_t number = (size_t)(lock - (const struct named_lock *)all->locks->data);
+    bool is_rest = (key.detail & ALL_WAITS) == ALL_WAITS;
+
+    if (is_rest)
+        key = (struct site_key){key.pid, .stack = all->accounts[number].unknown_stack};
+
+    struct holder_row row = row_of(breakdown->report, lock, key, 0);
+
+    breakdown_keep(breakdown, lock->title, 2 * number + is_rest)->stack = key.stack;
+    breakdown_place(breakdown, &holders, row);
+}
+
+void holders_break_down(struct report *report, const struct facts *facts, GHashTable *held,
+                        const GArray *locks)
+{
+    static const struct breakdown_type type = {
+        "holders", BY_WORK, place, {"holder"}, RULE_OF_WAITS};
+    g_autofree struct account *accounts = accounts_of(report, held, locks);
+
+    report_break_down(report, &type, facts, &(struct held_locks){locks, accounts});
 }

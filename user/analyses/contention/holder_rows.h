@@ -1,6 +1,7 @@
 /* What the holders of locks were doing. Each lock's rows add up to the waits for it. */
 #pragma once
 
+#include "breakdown.h"
 #include "lock_names.h"
 
 struct holder_row {
@@ -21,3 +22,7 @@ void holder_rows_join(const struct report *report, GArray *rows);
 
 /* The same rows, joined by their lines whatever their stacks. The report owns the result. */
 GArray *holder_rows_by_line(const struct report *report, const GArray *rows);
+
+/* `held` and `locks` are as for holder_rows_new. */
+void holders_break_down(struct report *report, const struct facts *facts, GHashTable *held,
+                        const GArray *locks);

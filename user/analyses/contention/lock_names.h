@@ -13,6 +13,7 @@ struct lock_cell {
 };
 
 #define ACTIVITY_BITS 4
+#define ALL_WAITS ((1U << ACTIVITY_BITS) - 1) /* in place of an activity, among holders' facts */
 
 static inline uint64_t lock_detail(uint64_t lock, enum holder_activity activity)
 {

@@ -11,7 +11,8 @@ struct cpu {
     struct recording *recording;
     struct sites *sites;
     struct sites *threads; /* with stacks only if a filter asks about them */
-    uint64_t samples;      /* whatever the filter keeps */
+    struct facts *facts;
+    uint64_t samples; /* whatever the filter keeps */
 };
 
 struct thread_row {
@@ -26,10 +27,10 @@ static const struct table_type cpu_table = {
     "cpu", "cpu.methods", "CPU by method",
     {{"name", "Method", UNIT_METHOD, FIELD(method_row, name)},
      {"self", "Own samples", UNIT_COUNT, FIELD(method_row, self.count)},
-     {"total", "With callees", UNIT_COUNT, FIELD(method_row, total.count)},
+     {"total", "With callees", UNIT_COUNT, FIELD(method_row, total.count), NO_TOTAL},
      BOUNDS("self", UNIT_COUNT, method_row, self_bounds.count),
      BOUNDS("total", UNIT_COUNT, method_row, total_bounds.count)},
-    .metric = "cpu", .is_in_diff = true};
+    .metric = "cpu", .is_in_diff = true, .weight = "self"};
 
 static const struct table_type threads_table = {
     "threads", "cpu.threads", "CPU by thread",
@@ -37,7 +38,9 @@ static const struct table_type threads_table = {
      {"tid", "Thread", UNIT_ID, FIELD(thread_row, tid)},
      {"name", "Name", UNIT_TEXT, FIELD(thread_row, name)},
      {"samples", "Samples", UNIT_COUNT, FIELD(thread_row, samples)},
-     BOUNDS("samples", UNIT_COUNT, thread_row, bounds.count)}};
+     BOUNDS("samples", UNIT_COUNT, thread_row, bounds.count),
+     {"naming", NULL, UNIT_ID, FIELD(thread_row, naming)}},
+    .weight = "samples", .keys = {"naming"}};
 
 static const struct table_type lines_table = {
     "lines", "cpu.lines", "CPU by line",
@@ -47,7 +50,9 @@ static const struct table_type lines_table = {
      {"samples", "Samples", UNIT_COUNT, FIELD(line_row, amount.count)},
      BOUNDS("samples", UNIT_COUNT, line_row, bounds.count),
      LINE_COLUMNS},
-    .metric = "cpu", .has_source = true, .is_leading = true, .notes = {"note"}};
+    .metric = "cpu", .has_source = true, .is_leading = true, .weight = "samples",
+    .keys = {"line", "method", "file"},
+    .finding = {"{method}{place} takes {share} of the CPU samples.", 20, true}, .notes = {"note"}};
 
 static const struct listing by_line = {
     "CPU by line, with the library code that each calls", &lines_table, {{"samples", "samples"}},
@@ -106,6 +111,7 @@ static void init(void *state)
 
     cpu->sites = sites_new(cpu->recording);
     cpu->threads = sites_new(cpu->recording);
+    cpu->facts = facts_new(cpu->recording);
 }
 
 static void consume(void *state, const struct event *event)
@@ -119,6 +125,7 @@ static void consume(void *state, const struct event *event)
     cpu->samples++;
     sample.tid = threads_naming_of(recording->threads, event);
     sites_add(cpu->sites, site_key_of(recording, &sample), (struct amount){.count = 1});
+    facts_add(cpu->facts, &sample, 0, (struct amount){.count = 1});
     if (!rules_have_filter(recording->rules, FILTER_METHOD))
         sample.cpu_stack = STACK_EMPTY;
     sites_add(cpu->threads, site_key_with_thread(recording, &sample), (struct amount){.count = 1});
@@ -187,6 +194,30 @@ static void tabulate(void *state, struct report *report)
     report_add_listing(report, &by_stack, cpu->sites, samples);
 }
 
+static void place(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing methods = {"cpu",
+                                           {{"self", FACT_COUNT}, {"total", FACT_COUNT, true}}};
+    static const struct placing threads = {"threads", {{"samples", FACT_COUNT}}};
+    static const struct placing lines = {"lines", {{"samples", FACT_COUNT}}};
+    struct line_row line = line_row_at(breakdown->report, key, false);
+    struct thread_row thread = {.naming = site_key_tid(breakdown->report->recording, key)};
+
+    breakdown_keep(breakdown, NULL, 0);
+    breakdown_place_method(breakdown, &methods);
+    breakdown_place(breakdown, &threads, thread);
+    breakdown_place(breakdown, &lines, line);
+    runtime_time_place(breakdown, key);
+}
+
+static void break_down(void *state, struct report *report)
+{
+    static const struct breakdown_type type = {
+        "cpu", BY_WORK, place, {"cpu"}, .error = ERROR_TICKS};
+
+    report_break_down(report, &type, ((struct cpu *)state)->facts, NULL);
+}
+
 static void watch(void *state, struct live_summary *live)
 {
     struct live_row total = live_summary_rank(live, "Method on the CPU", "samples",
@@ -201,11 +232,13 @@ static void watch(void *state, struct live_summary *live)
 const struct analysis cpu_analysis = {
     .modes = MODE_CPU,
     .subject = "CPU samples",
+    .view = "CPU",
     .kinds = KIND(EVENT_CPU),
     .size = sizeof(struct cpu),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .watch = watch,
     .tables = {&cpu_table, &threads_table, &lines_table, &runtime_time_table},
     .metrics = metrics,

@@ -14,10 +14,10 @@ struct exception_row {
 // clang-format off
 static const struct table_type exceptions_table = {
     "exceptions", "exceptions", "Exceptions",
-    {{"type", "Type", UNIT_TYPE, FIELD(exception_row, name)},
+    {{"type", "Type", UNIT_TYPE, FIELD(exception_row, name), .leads_to = "throws"},
      {"count", "Throws", UNIT_COUNT, FIELD(exception_row, count)},
      {"rethrown", "Rethrown", UNIT_COUNT, FIELD(exception_row, rethrown)}},
-    .metric = "throws"};
+    .metric = "throws", .weight = "count"};
 
 static const struct table_type throws_table = {
     "throws", "throws", "Throws",
@@ -25,7 +25,8 @@ static const struct table_type throws_table = {
      {"stack", "Stack", UNIT_STACK, FIELD(site_row, stack)},
      {"count", "Throws", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
-    .metric = "throws", .has_sites = true};
+    .metric = "throws", .has_sites = true,
+    .finding = {"Throws of {type} by {stack}: {count}.", 10, true}, .weight = "count", .keys = {"pid", "type", "stack"}};
 
 static const struct table_type rethrows_table = {
     "rethrows", "rethrows", "Rethrows",
@@ -33,7 +34,7 @@ static const struct table_type rethrows_table = {
      {"stack", "Stack", UNIT_STACK, FIELD(site_row, stack)},
      {"count", "Rethrows", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
-    .metric = "rethrows", .has_sites = true};
+    .metric = "rethrows", .has_sites = true, .weight = "count", .keys = {"pid", "type", "stack"}};
 
 static const struct diff_type rethrows_diff = {
     .title = "Rethrows",
@@ -49,11 +50,11 @@ static const struct diff_type diff = {
 
 static const struct metric metrics[] = {
     {.name = "throws", .title = "Exceptions", .unit = "throws", .value = MEASURE_COUNT,
-     .table = "exceptions", .diff = &diff, .verb = "Thrown", .origin = "Thrown by",
+     .table = "exceptions", .diff = &diff, .verb = "Thrown", .origin = "Thrown by", .deed = "throw",
      .pprof = {"exceptions", "exceptions"}},
     {.name = "rethrows", .title = "Rethrows", .unit = "rethrows", .value = MEASURE_COUNT,
      .table = "rethrows", .diff = &rethrows_diff, .verb = "Rethrown", .origin = "Rethrown by",
-     .pprof = {"rethrows", "rethrows"}},
+     .deed = "rethrow", .pprof = {"rethrows", "rethrows"}},
     {0}};
 
 static const struct listing by_type = {
@@ -69,9 +70,9 @@ static const struct listing by_rethrow = {
     .heading = "type and stack", .subject = "{type}", .lines = "stack"};
 // clang-format on
 
-static void consume(void *sites, const struct event *event)
+static void consume(void *sums, const struct event *event)
 {
-    sites_add_event(sites, event, amount_of(&event->alloc));
+    site_sums_add(sums, event, amount_of(&event->alloc));
 }
 
 /* The runtime's, where it has been compiled again and an older allocbpf has kept it. */
@@ -127,8 +128,9 @@ static void summarize(struct report *report, const struct site_tables *throws, u
                     human_counted(stackless, "throw").text);
 }
 
-static void tabulate(void *sites, struct report *report)
+static void tabulate(void *sums, struct report *report)
 {
+    const struct sites *sites = ((struct site_sums *)sums)->sites;
     g_autoptr(GArray) kept = sites_kept(sites, report->names, report->filter, report->arena);
     GArray *first = ROWS_OF(site_row), *again = ROWS_OF(site_row);
 
@@ -150,12 +152,40 @@ static void tabulate(void *sites, struct report *report)
     report_add_listing(report, &by_rethrow, rethrows->sites, rethrows->total.count);
 }
 
+static void place(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing types[] = {{"exceptions", {{"count", FACT_COUNT}}},
+                                           {"exceptions", {{"rethrown", FACT_COUNT}}}};
+    static const struct placing sites[] = {{"throws", {{"count", FACT_COUNT}}},
+                                           {"rethrows", {{"count", FACT_COUNT}}}};
+    struct site_row site = {key.pid, key.stack,
+                            name_table_type(breakdown->report->names, key.type)};
+    bool is_again = is_rethrow(breakdown->report, &site);
+
+    if (strcmp(breakdown->type->name, sites[is_again].table) != 0)
+        return;
+    breakdown_keep(breakdown, NULL, 0);
+    breakdown_place_name(breakdown, &types[is_again], site.type);
+    breakdown_place_site(breakdown, &sites[is_again]);
+}
+
+static void break_down(void *sums, struct report *report)
+{
+    static const struct breakdown_type types[] = {{"throws", BY_WORK, place, {"throws"}},
+                                                  {"rethrows", BY_WORK, place, {"rethrows"}}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        report_break_down(report, &types[i], ((struct site_sums *)sums)->facts, NULL);
+}
+
 const struct analysis exceptions_analysis = {
     .modes = MODE_EXCEPTIONS,
     .subject = "exceptions",
+    .view = "Exceptions",
     .kinds = KIND(EVENT_THROW),
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .tables = {&exceptions_table, &throws_table, &rethrows_table},
     .metrics = metrics,
 };

@@ -2,6 +2,8 @@
 
 #include "analysis.h"
 
+#include <allocbpf/units.h>
+
 #define STEPS_TO_SHED 200000
 
 struct gc_sums {
@@ -13,7 +15,7 @@ struct gc {
     struct recording *recording;
     GArray *steps;
     struct gc_sums shed;
-    struct sites *large;
+    struct site_sums large;
 
     /* For the live table, which cannot afford a replay. A recorder's steps come in order. */
     struct gc_sums so_far;
@@ -30,10 +32,13 @@ const struct table_type gc_table = {
      {"time", "Time", UNIT_DATE, FIELD(collection_row, wall_ns), MODE_GC},
      {"kind", "Kind", UNIT_WORD, FIELD(collection_row, kind), MODE_GC},
      {"pauses_ns", "Each pause", UNIT_DURATIONS, FIELD(collection_row, parts.each), MODE_GC},
-     {"heap_bytes", "Heap after", UNIT_BYTES, FIELD(collection_row, heap_bytes), MODE_GC},
+     {"heap_bytes", "Heap after", UNIT_BYTES, FIELD(collection_row, heap_bytes), MODE_GC, NO_TOTAL},
      {"reason", "Reason", UNIT_WORD, FIELD(collection_row, reason), MODE_GC},
      {"stack", "Set off by", UNIT_STACK, FIELD(collection_row, stack), MODE_GC},
-     {"cause", NULL, UNIT_TEXT, FIELD(collection_row, cause)}}};
+     {"cause", NULL, UNIT_TEXT, FIELD(collection_row, cause)}},
+    .finding = {"The longest GC, of gen {generation}, paused the program for {pause_ns} at "
+                "{start_ns}.", 10 * NS_PER_MS},
+    .weight = "pause_ns", .is_in_order = true};
 
 const struct table_type pauses_table = {
     "pauses", "pauses", "GC pauses",
@@ -41,7 +46,7 @@ const struct table_type pauses_table = {
      {"start_ns", "Start", UNIT_MOMENT, FIELD(pause_row, start_ns)},
      {"time", "Time", UNIT_DATE, FIELD(pause_row, wall_ns)},
      {"pause_ns", "Pause", UNIT_NS, FIELD(pause_row, length_ns)}},
-    .modes = MODE_GC, .subject = "details of GCs"};
+    .weight = "pause_ns", .is_in_order = true, .modes = MODE_GC, .subject = "details of GCs"};
 
 static const struct table_type causes_table = {
     "causes", "causes", "Causes of GCs",
@@ -50,6 +55,7 @@ static const struct table_type causes_table = {
      {"count", "GCs", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"pause_ns", "Pauses", UNIT_NS, FIELD(site_row, amount.ns)},
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
+    .is_leading = true, .weight = "pause_ns", .keys = {"pid", "reason", "stack"},
     .modes = MODE_GC, .subject = "details of GCs"};
 
 static const struct table_type large_table = {
@@ -59,6 +65,8 @@ static const struct table_type large_table = {
      {"count", "Objects", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(site_row, amount.bytes)},
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
+    .weight = "bytes", .keys = {"pid", "type", "stack"},
+    .finding = {"{stack} puts {bytes} of {type} on the LOH.", 10 * MIB, true},
     .modes = MODE_GC, .subject = "details of GCs"};
 
 static const struct diff_type diff = {
@@ -85,7 +93,7 @@ static void init(void *state)
     struct gc *gc = state;
 
     gc->steps = collection_steps_new(gc->recording->arena);
-    gc->large = sites_new(gc->recording);
+    gc->large = (struct site_sums){sites_new(gc->recording), facts_new(gc->recording)};
     gc->pause_starts = arena_map(gc->recording->arena, NULL);
 }
 
@@ -102,7 +110,7 @@ static void consume(void *state, const struct event *event)
     void *pid = GUINT_TO_POINTER(event->pid), *start = NULL;
 
     if (event->kind == EVENT_LARGE)
-        sites_add_event(gc->large, event, amount_of(&event->alloc));
+        site_sums_add(&gc->large, event, amount_of(&event->alloc));
     else
         collection_steps_add(gc->steps, gc->recording, event);
     if (event->kind == EVENT_GC && event->gc.step == GC_PAUSE_BEGIN)
@@ -245,7 +253,7 @@ static const char *cause_of(struct report *report, const struct collection_row *
 static void add_details(struct gc *gc, struct report *report, GArray *collections,
                         uint64_t pause_ns)
 {
-    const struct site_tables *large = report_tabulate(report, gc->large);
+    const struct site_tables *large = report_tabulate(report, gc->large.sites);
     GArray *causes = ARENA_ROWS(report->arena, site_row);
 
     FOR_EACH_ROW (struct collection_row, row, collections) {
@@ -278,6 +286,44 @@ static void tabulate(void *state, struct report *report)
         add_details(gc, report, tables.collections, sums.total_pause_ns);
 }
 
+static void place_large(struct breakdown *breakdown, G_GNUC_UNUSED struct site_key key)
+{
+    static const struct placing large = {"large", {{"bytes", FACT_BYTES}, {"count", FACT_COUNT}}};
+
+    breakdown_keep(breakdown, NULL, 0);
+    breakdown_place_site(breakdown, &large);
+}
+
+/* Its detail is the index of its GC. */
+static void place_cause(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing causes = {"causes", {{"pause_ns", FACT_NS}, {"count", FACT_COUNT}}};
+    const struct collection_row *row = row_at(breakdown->context, (guint)key.detail);
+
+    breakdown_keep(breakdown, row->reason, 0);
+    breakdown_place_site(breakdown, &causes);
+}
+
+static void break_down(void *state, struct report *report)
+{
+    static const struct breakdown_type large = {"large", BY_WORK, place_large};
+    static const struct breakdown_type causes = {"causes", BY_TIME | BY_PROCESS, place_cause};
+    const struct gc *gc = state;
+    const GArray *collections = report_rows(report, &gc_table);
+    struct facts *facts = facts_new(gc->recording);
+
+    for (guint i = 0; i < collections->len; i++) {
+        const struct collection_row *row = row_at(collections, i);
+        struct fact fact = fact_of((struct amount){.count = 1, .ns = row->pause_ns});
+
+        if (*row->reason || row->stack)
+            facts_put(facts, (struct site_key){row->pid, .stack = row->stack, .detail = i},
+                      row->start_ns, &fact);
+    }
+    report_break_down(report, &large, gc->large.facts, NULL);
+    report_break_down(report, &causes, facts, (void *)collections);
+}
+
 static void watch(void *state, struct live_summary *live)
 {
     const struct gc_sums *sums = &((struct gc *)state)->so_far;
@@ -296,11 +342,13 @@ const struct analysis gc_analysis = {
     .modes = MODE_GC,
     .trait = TRAIT_GC,
     .subject = "GCs",
+    .view = "GC",
     .kinds = KIND(EVENT_GC) | KIND(EVENT_GC_CAUSE) | KIND(EVENT_HEAP_SIZE) | KIND(EVENT_LARGE),
     .size = sizeof(struct gc),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .watch = watch,
     .shed = shed,
     .tables = {&gc_table, &pauses_table, &causes_table, &large_table},

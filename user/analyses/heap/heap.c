@@ -5,6 +5,8 @@
 #include "diff.h"
 #include "retainers.h"
 
+#include <allocbpf/units.h>
+
 #define SNAPSHOTS_IN_SUMMARY 5
 #define LEAST_PATH_PERCENT 5
 
@@ -14,12 +16,12 @@
     {"fields", "", UNIT_TEXTS, FIELD(row, path.fields)}
 
 #define TYPE_COLUMNS \
-    {"name", "Type", UNIT_TEXT, FIELD(snapshot_type, name)}, \
+    {"name", "Type", UNIT_TEXT, FIELD(snapshot_type, name), .leads_to = "paths"}, \
     {"count", "Objects", UNIT_COUNT, FIELD(snapshot_type, amount.count)}, \
     {"bytes", "Bytes", UNIT_BYTES, FIELD(snapshot_type, amount.bytes)}, \
-    {"retained_bytes", "Retained", UNIT_BYTES, FIELD(snapshot_type, retained_bytes)}, \
+    {"retained_bytes", "Retained", UNIT_BYTES, FIELD(snapshot_type, retained_bytes), NO_TOTAL}, \
     {"path", "Commonest path", UNIT_PATH, FIELD(snapshot_type, commonest.path.steps)}, \
-    {"path_count", "Objects on it", UNIT_COUNT, FIELD(snapshot_type, commonest.objects)}
+    {"path_count", "Objects on it", UNIT_COUNT, FIELD(snapshot_type, commonest.objects), NO_TOTAL}
 
 #define RETAINER_COLUMNS \
     {"text", "Retainer", UNIT_TEXT, FIELD(retainer_row, text)}, \
@@ -36,13 +38,16 @@ static const struct table_type paths_table = {.columns =
      {"percent", NULL, UNIT_PERCENT, FIELD(type_path, percent)},
      {"text", NULL, UNIT_TEXT, FIELD(type_path, text)}}};
 
-static const struct table_type types_table = {.columns =
+static const struct table_type types_table = {.title = "Types", .columns =
     {TYPE_COLUMNS, {"fields", "", UNIT_TEXTS, FIELD(snapshot_type, commonest.path.fields)},
      {"pinned_count", "Pinned", UNIT_COUNT, FIELD(snapshot_type, pinned)},
-     {"paths", "", UNIT_TABLE, FIELD(snapshot_type, paths), .table = &paths_table}}};
+     {"paths", "", UNIT_TABLE, FIELD(snapshot_type, paths), .table = &paths_table}},
+    .weight = "bytes"};
 
 static const struct table_type retainers_table = {
-    "retainers", NULL, "Retainers", {RETAINER_COLUMNS}, .is_leading = true};
+    "retainers", NULL, "Retainers", {RETAINER_COLUMNS}, .is_leading = true,
+    .finding = {"{text} retains {retained_bytes}.", 16 * MIB},
+    .weight = "retained_bytes"};
 
 static const struct table_type causes_table = {
     "findings", NULL, "Likely causes",
@@ -52,6 +57,7 @@ static const struct table_type causes_table = {
      {"cause", "", UNIT_WORD, FIELD(cause_row, cause)}, PATH(cause_row),
      {"pid", "PID", UNIT_PROCESS, FIELD(cause_row, pid)},
      {"cure", NULL, UNIT_TEXT, FIELD(cause_row, cure)}},
+    .finding = {"A likely cause of the heap's size is {text}.", 4 * MIB, .by = "bytes"},
     .is_leading = true, .notes = {"cure"}};
 
 /* A struct retainer_change begins with its struct retainer_row. */
@@ -59,9 +65,10 @@ static const struct table_type retainer_growth_table = {
     "retainer_growth", "retainer_growth", "Growth by retainer",
     {RETAINER_COLUMNS, {"old_bytes", "At first", UNIT_BYTES, FIELD(retainer_change, old_bytes)},
      {"delta_bytes", "Change", UNIT_BYTES, FIELD(retainer_change, delta_bytes),
-      .is_change = true}}};
+      .is_change = true}},
+    .weight = "delta_bytes"};
 
-const struct table_type snapshots_table = {.path = "heap", .columns =
+const struct table_type snapshots_table = {.path = "heap", .title = "Snapshots", .columns =
     {{"pid", "PID", UNIT_PROCESS, FIELD(snapshot_row, pid)},
      {"start_ns", "Start", UNIT_MOMENT, FIELD(snapshot_row, start_ns)},
      {"time", "Time", UNIT_DATE, FIELD(snapshot_row, wall_ns)},
@@ -108,15 +115,17 @@ static const struct table_type heap_table = {
 
 static const struct table_type growth_table = {
     "growth", "growth", "Growth",
-    {{"name", "Type", UNIT_TEXT, FIELD(change_row, name)},
+    {{"name", "Type", UNIT_TEXT, FIELD(change_row, name), .leads_to = "paths"},
      {"old_bytes", "First", UNIT_BYTES, FIELD(change_row, self[SIDE_OLD].bytes)},
      {"new_bytes", "Last", UNIT_BYTES, FIELD(change_row, self[SIDE_NEW].bytes)},
      {"delta_bytes", "Change", UNIT_BYTES, FIELD(change_row, self[SIDE_DELTA].bytes),
       .is_change = true},
      {"old_count", "Objects at first", UNIT_COUNT, FIELD(change_row, self[SIDE_OLD].count)},
-     {"new_count", "At last", UNIT_COUNT, FIELD(change_row, self[SIDE_NEW].count)},
-     {"delta_count", "Change", UNIT_COUNT, FIELD(change_row, self[SIDE_DELTA].count),
-      .is_change = true}}};
+     {"new_count", "Objects at last", UNIT_COUNT, FIELD(change_row, self[SIDE_NEW].count)},
+     {"delta_count", "Change in objects", UNIT_COUNT, FIELD(change_row, self[SIDE_DELTA].count),
+      .is_change = true}},
+    .finding = {"{name} grew by {delta_bytes} from the first snapshot to the last.", MIB},
+    .weight = "delta_bytes", .is_in_order = true};
 // clang-format on
 
 static void list_paths(struct report *report, const GArray *types)
@@ -193,7 +202,8 @@ static const struct diff_type diff = {
 static const struct metric metrics[] = {
     {.name = "retained", .title = "Retained memory", .unit = "bytes", .value = MEASURE_BYTES,
      .table = "heap", .diff = &diff, .verb = "Retained",
-     .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES}, .is_last_resort = true},
+     .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES}, .is_last_resort = true,
+     .is_of_objects = true},
     {0}};
 // clang-format on
 
@@ -359,6 +369,7 @@ static void tabulate(void *state, struct report *report)
 const struct analysis heap_analysis = {
     .modes = MODE_SNAPSHOT,
     .subject = "snapshots",
+    .view = "Heap",
     .kinds = KIND(EVENT_SNAPSHOT_BEGIN) | KIND(EVENT_SNAPSHOT_OBJECT) | KIND(EVENT_SNAPSHOT_ROOT) |
              KIND(EVENT_SNAPSHOT_FIELD) | KIND(EVENT_SNAPSHOT_NOTE) | KIND(EVENT_SNAPSHOT_END),
     .size = sizeof(struct snapshots),

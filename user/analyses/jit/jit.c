@@ -2,13 +2,16 @@
 
 #include "analysis.h"
 
+#include <allocbpf/units.h>
+
 // clang-format off
 const struct table_type jit_table = {
     "jit", "jit", "Compiled",
     {{"name", "Method", UNIT_TEXT, FIELD(method_row, name)},
      {"ns", "Time", UNIT_NS, FIELD(method_row, self.ns)},
      {"count", "Compilations", UNIT_COUNT, FIELD(method_row, self.count)}},
-    .is_in_diff = true};
+    .is_in_diff = true,
+    .finding = {"{name} took longest to compile: {ns}.", 50 * NS_PER_MS}, .weight = "ns"};
 
 static const struct compared compared[] = {{"ns", MEASURE_NS}, {"count", MEASURE_COUNT}, {0}};
 
@@ -22,14 +25,14 @@ static const struct listing by_method = {
     .heading = "method", .subject = "{name}"};
 // clang-format on
 
-static void consume(void *sites, const struct event *event)
+static void consume(void *sums, const struct event *event)
 {
-    sites_add_event(sites, event, (struct amount){.count = 1, .ns = event->jit.ns});
+    site_sums_add(sums, event, (struct amount){.count = 1, .ns = event->jit.ns});
 }
 
-static void tabulate(void *sites, struct report *report)
+static void tabulate(void *sums, struct report *report)
 {
-    const struct site_tables *jit = report_tabulate(report, sites);
+    const struct site_tables *jit = report_tabulate(report, ((struct site_sums *)sums)->sites);
 
     report_add_line(report, "JIT", "%s of %s", human_counted(jit->total.count, "compilation").text,
                     human_counted(jit->methods->len, "method").text);
@@ -41,11 +44,28 @@ static void tabulate(void *sites, struct report *report)
     report_add_listing(report, &by_method, jit->methods, jit->total.ns);
 }
 
+static void place(struct breakdown *breakdown, G_GNUC_UNUSED struct site_key key)
+{
+    static const struct placing methods = {"jit", {{"ns", FACT_NS}, {"count", FACT_COUNT}}};
+
+    breakdown_keep(breakdown, NULL, 0);
+    breakdown_place_method(breakdown, &methods);
+}
+
+static void break_down(void *sums, struct report *report)
+{
+    static const struct breakdown_type type = {"jit", BY_WORK, place};
+
+    report_break_down(report, &type, ((struct site_sums *)sums)->facts, NULL);
+}
+
 const struct analysis jit_analysis = {
     .modes = MODE_JIT,
     .subject = "compilations",
+    .view = "JIT",
     .kinds = KIND(EVENT_JIT),
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .tables = {&jit_table},
 };

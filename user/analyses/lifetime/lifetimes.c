@@ -4,7 +4,10 @@
 #include "diff.h"
 #include "followed.h"
 #include "gc/gc.h"
+#include "life_facts.h"
 #include "live_history.h"
+
+#include <allocbpf/units.h>
 
 #define CELLS_TO_SHED 50000
 
@@ -28,24 +31,25 @@ struct lifetimes {
     GHashTable *freed; /* a set of struct freed_cell */
     struct live_history *history;
     GHashTable *begun; /* the PIDs that have had an outcome in this segment */
+    struct life_facts facts;
 };
 
 // clang-format off
 const struct table_type lifetime_table = {
     "lifetime", "lifetime", "Lifetimes",
-    {{"name", "Type", UNIT_TYPE, FIELD(lifetime_row, name)},
+    {{"name", "Type", UNIT_TYPE, FIELD(lifetime_row, name), .leads_to = "live"},
      {"freed_count", "Freed objects", UNIT_COUNT, FIELD(lifetime_row, freed.count)},
      {"freed_bytes", "Freed bytes", UNIT_BYTES, FIELD(lifetime_row, freed.bytes)},
      {"live_count", "Live objects", UNIT_COUNT, FIELD(lifetime_row, live.count)},
      {"live_bytes", "Live bytes", UNIT_BYTES, FIELD(lifetime_row, live.bytes)},
      {"unjudged_count", "Too new to tell", UNIT_COUNT, FIELD(lifetime_row, unjudged.count)},
-     {"unjudged_bytes", "Their bytes", UNIT_BYTES, FIELD(lifetime_row, unjudged.bytes)},
-     {"mean_age_ns", "Mean age at death", UNIT_NS, FIELD(lifetime_row, mean_age_ns)},
+     {"unjudged_bytes", "Bytes too new", UNIT_BYTES, FIELD(lifetime_row, unjudged.bytes)},
+     {"mean_age_ns", "Mean age at death", UNIT_NS, FIELD(lifetime_row, mean_age_ns), NO_TOTAL},
      {"unfollowed_count", "Not followed", UNIT_COUNT, FIELD(lifetime_row, unfollowed.count)},
-     {"unfollowed_bytes", "Their bytes", UNIT_BYTES, FIELD(lifetime_row, unfollowed.bytes)},
+     {"unfollowed_bytes", "Bytes not followed", UNIT_BYTES, FIELD(lifetime_row, unfollowed.bytes)},
      BOUNDS("live_count", UNIT_COUNT, lifetime_row, live_bounds.count),
      BOUNDS("live_bytes", UNIT_BYTES, lifetime_row, live_bounds.bytes)},
-    .metric = "live"};
+    .metric = "live", .weight = "live_bytes"};
 
 static const struct table_type alive_table = {
     "live", "live", "Still alive",
@@ -56,7 +60,8 @@ static const struct table_type alive_table = {
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)},
      BOUNDS("count", UNIT_COUNT, site_row, bounds.count),
      BOUNDS("bytes", UNIT_BYTES, site_row, bounds.bytes)},
-    .metric = "live", .has_sites = true};
+    .metric = "live", .has_sites = true,
+    .finding = {"{bytes} of {type} from {stack} is still alive.", 8 * MIB}, .weight = "bytes", .keys = {"pid", "type", "stack"}};
 
 static const struct table_type ages_table = {
     "ages", "ages", "Age at death",
@@ -97,7 +102,8 @@ const struct table_type freed_table = {
      {"start_ns", "GC", UNIT_MOMENT, FIELD(freed_row, start_ns)},
      {"name", "Type", UNIT_TEXT, FIELD(freed_row, name)},
      {"count", "Objects", UNIT_COUNT, FIELD(freed_row, amount.count)},
-     {"bytes", "Bytes", UNIT_BYTES, FIELD(freed_row, amount.bytes)}}};
+     {"bytes", "Bytes", UNIT_BYTES, FIELD(freed_row, amount.bytes)}},
+    .weight = "bytes", .is_in_order = true};
 
 static const struct diff_type diff = {
     .title = "Live", .scaling = SCALING_NONE,
@@ -108,6 +114,7 @@ static const struct diff_type diff = {
 static const struct metric metrics[] = {
     {.name = "live", .title = "Live bytes", .unit = "bytes", .value = MEASURE_BYTES,
      .table = "lifetime", .diff = &diff, .verb = "Still alive", .origin = "Allocated by",
+     .deed = "new",
      .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES}, .is_estimate = true},
     {0}};
 // clang-format on
@@ -121,6 +128,7 @@ static void init(void *state)
     lifetimes->freed = site_set_new(lifetimes->recording);
     lifetimes->history = live_history_new(lifetimes->recording);
     lifetimes->begun = arena_map(lifetimes->recording->arena, NULL);
+    lifetimes->facts = life_facts_new(lifetimes->recording);
 }
 
 static void add_live(struct lifetimes *lifetimes, struct site_life *site, struct amount more,
@@ -152,6 +160,7 @@ static void begin_process(struct lifetimes *lifetimes, const struct event *event
         if (site->key.pid == event->pid && site->row.live.count)
             remove_live(lifetimes, site, site->row.live, event->time_ns);
     }
+    facts_cancel(lifetimes->facts.live, event->pid, event->time_ns);
 }
 
 static void add_freed(struct lifetimes *lifetimes, struct site_life *site,
@@ -195,6 +204,16 @@ static void add_outcome(struct lifetimes *lifetimes, const struct event *event)
         amount_add(&site->row.unjudged, amount);
 }
 
+static void add_objects(struct lifetimes *lifetimes, const struct event *event)
+{
+    if (event->kind == EVENT_ALLOC)
+        sites_add_allocation(lifetimes->allocated, event);
+    else
+        add_outcome(lifetimes, event);
+    if (lifetimes->recording->keeps_facts)
+        life_facts_add(&lifetimes->facts, lifetimes->recording, event);
+}
+
 static void consume(void *state, const struct event *event)
 {
     struct lifetimes *lifetimes = state;
@@ -205,10 +224,8 @@ static void consume(void *state, const struct event *event)
         g_hash_table_remove_all(lifetimes->begun);
     else if (to_ns && saturating_span(recording->start_ns, event->time_ns) >= to_ns)
         return;
-    else if (event->kind == EVENT_ALLOC)
-        sites_add_allocation(lifetimes->allocated, event);
     else
-        add_outcome(lifetimes, event);
+        add_objects(lifetimes, event);
 }
 
 static uint64_t skips(const struct recording *recording)
@@ -363,15 +380,24 @@ static void tabulate(void *state, struct report *report)
     list_ages(report, &total);
 }
 
+static void break_down(void *state, struct report *report)
+{
+    const struct lifetimes *lifetimes = state;
+
+    life_facts_break_down(&lifetimes->facts, lifetimes->allocated, report);
+}
+
 const struct analysis lifetime_analysis = {
     .modes = MODE_LIFETIME,
     .subject = "lifetimes",
+    .view = "Lifetimes",
     .kinds = KIND(EVENT_SETTINGS) | KIND(EVENT_ALLOC) | KIND(EVENT_OUTCOME),
     .skips = skips,
     .size = sizeof(struct lifetimes),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .shed = shed,
     .tables = {&lifetime_table, &alive_table, &ages_table, &freed_table, &history_table},
     .metrics = metrics,

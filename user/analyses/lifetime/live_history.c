@@ -2,6 +2,7 @@
 
 #include <allocbpf/units.h>
 
+#define MAX_LIVE_STEPS 128
 #define LISTED_TYPES 5
 #define LISTED_STEPS 5
 
@@ -15,6 +16,20 @@ struct live_history {
     const struct recording *recording;
     uint64_t step_ns;
     GHashTable *set; /* of struct changes */
+};
+
+/* One type's live objects at the end of each step. */
+struct live_series {
+    const char *name;
+    uint64_t most_bytes;
+    uint64_t bytes[MAX_LIVE_STEPS], counts[MAX_LIVE_STEPS];
+};
+
+/* The steps begin where the time that the rules keep does. */
+struct live_steps {
+    GArray *series; /* struct live_series, the highest peak first */
+    uint64_t step_ns;
+    size_t count;
 };
 
 /* A type has one for each step that changes it. */
@@ -157,6 +172,5 @@ void live_history_tabulate(struct live_history *history, struct report *report)
         }
     }
     report_add_table(report, &history_table, rows);
-    g_hash_table_insert(report->details, (void *)&history_table, steps);
     list(report, steps);
 }

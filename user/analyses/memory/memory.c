@@ -189,6 +189,7 @@ static void tabulate(void *state, struct report *report)
 
 const struct analysis memory_analysis = {
     .subject = "readings of memory",
+    .view = "Memory",
     .kinds = KIND(EVENT_MEMORY) | KIND(EVENT_MEMORY_LIMIT),
     .size = sizeof(struct memories),
     .init = init,

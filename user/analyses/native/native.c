@@ -2,6 +2,7 @@
 #include "analysis.h"
 #include "diff.h"
 
+#include <allocbpf/units.h>
 #include <math.h>
 
 #define STANDARD_ERRORS 1.96
@@ -15,7 +16,9 @@ static const struct table_type native_table = {
      {"count", "Blocks", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)},
      BOUNDS("bytes", UNIT_BYTES, site_row, bounds.bytes)},
-    .metric = "native", .has_sites = true};
+    .metric = "native", .has_sites = true, .is_leading = true, .weight = "bytes",
+    .finding = {"{bytes} of native memory from {stack} is still held.", 8 * MIB},
+    .keys = {"pid", "stack"}};
 
 static const struct diff_type diff = {
     .title = "Native memory", .scaling = SCALING_NONE, .is_by_chance = true,
@@ -24,7 +27,7 @@ static const struct diff_type diff = {
 
 static const struct metric metrics[] = {
     {.name = "native", .title = "Native memory still held", .unit = "bytes",
-     .value = MEASURE_BYTES, .table = "native", .diff = &diff, .verb = "Allocated",
+     .value = MEASURE_BYTES, .table = "native", .diff = &diff, .verb = "Still held",
      .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES}},
     {0}};
 
@@ -36,7 +39,8 @@ static const struct listing by_stack = {
 /* The changes add up modulo 2^64. */
 static void consume(void *pointer, const struct event *event)
 {
-    struct sites *sites = pointer;
+    const struct site_sums *sums = pointer;
+    struct sites *sites = sums->sites;
 
     if (!recording_keeps_time(sites->recording, event->time_ns))
         return;
@@ -47,6 +51,11 @@ static void consume(void *pointer, const struct event *event)
     site->amount.bytes += event->native.bytes;
     site->amount.count += event->native.count;
     site->amount.samples += event->native.samples;
+    if (sites->recording->keeps_facts)
+        facts_put(sums->facts, fact_key_of(sites->recording, event, 0), event->time_ns,
+                  &(struct fact){{(double)(int64_t)event->native.bytes,
+                                  (double)(int64_t)event->native.count,
+                                  (double)(int64_t)event->native.samples}});
 }
 
 static uint64_t unless_negative(uint64_t number)
@@ -74,8 +83,9 @@ static GArray *rows_that_grew(const struct sites *sites, const struct report *re
     return rows;
 }
 
-static void tabulate(void *sites, struct report *report)
+static void tabulate(void *sums, struct report *report)
 {
+    const struct sites *sites = ((struct site_sums *)sums)->sites;
     struct site_tables *tables =
         site_tables_new(report->arena, rows_that_grew(sites, report), report->names);
     GArray *notable = ARENA_ROWS(report->arena, site_row);
@@ -98,12 +108,30 @@ static void tabulate(void *sites, struct report *report)
     report_add_listing(report, &by_stack, notable, tables->total.bytes);
 }
 
+static void place(struct breakdown *breakdown, G_GNUC_UNUSED struct site_key key)
+{
+    static const struct placing stacks = {"native", {{"bytes", FACT_BYTES}, {"count", FACT_COUNT}}};
+
+    breakdown_keep(breakdown, NAME_UNKNOWN, 0);
+    breakdown_place_site(breakdown, &stacks);
+}
+
+static void break_down(void *sums, struct report *report)
+{
+    static const struct breakdown_type type = {"native",   BY_WORK,     place,
+                                               {"native"}, RULE_GROWTH, ERROR_SAMPLES};
+
+    report_break_down(report, &type, ((struct site_sums *)sums)->facts, NULL);
+}
+
 const struct analysis native_analysis = {
     .modes = MODE_NATIVE,
     .subject = "native allocations",
+    .view = "Memory",
     .kinds = KIND(EVENT_NATIVE),
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .tables = {&native_table},
     .metrics = metrics,
 };

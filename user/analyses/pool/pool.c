@@ -50,7 +50,7 @@ static const struct table_type pool_table = {
      {"elapsed", NULL, UNIT_NS, FIELD(pool_row, elapsed_ns)}}};
 
 static const struct table_type starved_table = {
-    NULL, "starvation", NULL,
+    NULL, "starvation", "Starvation",
     {{"pid", "PID", UNIT_PROCESS, FIELD(starved_row, pid)},
      {"starved_ns", "Starved", UNIT_NS, FIELD(starved_row, starved_ns)},
      {"method", "Method", UNIT_METHOD, FIELD(starved_row, culprit.line.method)},
@@ -58,7 +58,9 @@ static const struct table_type starved_table = {
      {"line", "Line", UNIT_LINE, FIELD(starved_row, culprit.line.source.line)},
      {"reason", "Reason", UNIT_WORD, FIELD(starved_row, culprit.line.type)},
      {"route", "Route", UNIT_TEXT, FIELD(starved_row, culprit.route)},
-     {"text", "Finding", UNIT_TEXT, FIELD(starved_row, text)}}};
+     {"text", "", UNIT_TEXT, FIELD(starved_row, text)}},
+    .finding = {"{text}", 1, .by = "starved_ns"},
+    .is_leading = true, .notes = {"text"}};
 
 static const struct listing over_time = {
     "The thread pool over time", &pool_table, {{"elapsed", "at"}, {"threads", "threads"},
@@ -245,6 +247,7 @@ static void tabulate(void *state, struct report *report)
 const struct analysis pool_analysis = {
     .modes = MODE_REQUESTS | MODE_TIMELINE,
     .subject = "thread pool",
+    .view = "Blocking",
     .kinds = KIND(EVENT_POOL) | KIND(EVENT_PROGRESS) | BLOCKED_EVENTS,
     .size = sizeof(struct pools),
     .init = init,

@@ -31,9 +31,10 @@ const struct table_type awaits_table = {
      WHERE_COLUMNS,
      {"wait_ns", "Suspended", UNIT_NS, FIELD(time_row, ns)},
      {"queued_ns", "Of that, queued", UNIT_NS, FIELD(time_row, queued_ns)},
-     {"ns_per_request", "Per request", UNIT_NS, FIELD(time_row, each_ns)},
+     {"ns_per_request", "Per request", UNIT_NS, FIELD(time_row, each_ns), NO_TOTAL},
      {"samples", "Samples", UNIT_COUNT, FIELD(time_row, samples)}},
-    .metric = "await", .has_source = true, .is_in_diff = true, .is_foremost = true};
+    .metric = "await", .has_source = true, .is_in_diff = true, .is_foremost = true,
+    .weight = "wait_ns", .keys = {"route", "line", "method", "file"}};
 
 const struct table_type request_lines_table = {
     "request-lines", "request_lines", "Requests' time on a thread",
@@ -41,9 +42,10 @@ const struct table_type request_lines_table = {
      {"part", "Part", UNIT_WORD, FIELD(time_row, part)},
      WHERE_COLUMNS,
      {"ns", "Time", UNIT_NS, FIELD(time_row, ns)},
-     {"ns_per_request", "Per request", UNIT_NS, FIELD(time_row, each_ns)},
+     {"ns_per_request", "Per request", UNIT_NS, FIELD(time_row, each_ns), NO_TOTAL},
      {"samples", "Samples", UNIT_COUNT, FIELD(time_row, samples)}},
-    .has_source = true, .is_foremost = true};
+    .has_source = true, .is_foremost = true, .weight = "ns",
+    .keys = {"route", "part", "line", "method", "file"}};
 
 const struct table_type slowest_table = {
     "slowest", "slowest_requests", "Slowest requests",
@@ -53,7 +55,7 @@ const struct table_type slowest_table = {
      {"duration_ns", "Took", UNIT_NS, FIELD(time_row, ns)},
      {"part", "Mostly", UNIT_WORD, FIELD(time_row, part)},
      WHERE_COLUMNS,
-     {"stack", "", UNIT_STACK, FIELD(time_row, stack)},
+     {"stack", "Stack", UNIT_STACK, FIELD(time_row, stack)},
      {"unfinished", "", UNIT_FLAG, FIELD(time_row, is_unfinished)},
      {"pid", "", UNIT_PROCESS, FIELD(time_row, pid)},
      {"note", NULL, UNIT_TEXT, FIELD(time_row, note)}},
@@ -135,6 +137,16 @@ static const GArray *running_in(const struct report *report, const GArray *rows)
     return running;
 }
 
+static bool is_of_await(struct site_key key)
+{
+    return key.detail == PART_AWAITING || key.detail == PART_QUEUED;
+}
+
+static bool has_place(struct site_key key)
+{
+    return key.stack != STACK_EMPTY || key.detail == PART_AWAITING;
+}
+
 void request_lines_tabulate(const struct requests *requests, struct report *report,
                             const GArray *routes)
 {
@@ -151,10 +163,9 @@ void request_lines_tabulate(const struct requests *requests, struct report *repo
         struct site_key key = site->key;
         const struct route_row *route =
             g_hash_table_lookup(by_name, route_name(report->recording, key));
-        bool is_suspended = key.detail == PART_AWAITING || key.detail == PART_QUEUED;
+        bool is_suspended = is_of_await(key);
 
-        if (!filter_keeps(report->filter, key) || !route ||
-            (key.stack == STACK_EMPTY && key.detail != PART_AWAITING))
+        if (!filter_keeps(report->filter, key) || !route || !has_place(key))
             continue;
 
         struct time_row row = row_in(report, key.stack);
@@ -186,6 +197,37 @@ void request_lines_tabulate(const struct requests *requests, struct report *repo
     report_add_listing(report, &by_await, awaits, total_ns);
     report_add_listing(report, &by_line, running_in(report, others), total_ns);
     report_add_listing(report, &by_stack, stacks->sites, total_ns);
+}
+
+static void place(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing awaits = {"awaits",
+                                          {{"wait_ns", FACT_NS}, {"samples", FACT_COUNT}}};
+    static const struct placing queued = {"awaits", {{"queued_ns", FACT_NS}}};
+    static const struct placing lines = {"request-lines",
+                                         {{"ns", FACT_NS}, {"samples", FACT_COUNT}}};
+
+    if (!has_place(key) || is_of_await(key) == !breakdown->type->metrics[0])
+        return;
+
+    struct time_row row = row_in(breakdown->report, key.stack);
+
+    row.route = route_name(breakdown->report->recording, key);
+    row.part = part_name(key.detail);
+    breakdown_keep(breakdown, NULL, 0);
+    breakdown_place(breakdown, is_of_await(key) ? &awaits : &lines, row);
+    if (key.detail == PART_QUEUED)
+        breakdown_place(breakdown, &queued, row);
+}
+
+void request_lines_break_down(const struct requests *requests, struct report *report)
+{
+    static const struct breakdown_type types[] = {
+        {"awaits", BY_WORK, place, {"await"}, RULE_OF_ROUTES},
+        {"request-lines", BY_WORK, place, .rule = RULE_OF_ROUTES}};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        report_break_down(report, &types[i], requests->time_facts, NULL);
 }
 
 static struct time_row row_of_request(struct report *report, const struct route *route,

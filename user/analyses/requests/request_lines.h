@@ -9,5 +9,6 @@ extern const struct metric await_metrics[];
 /* `routes` are the report's struct route_row. */
 void request_lines_tabulate(const struct requests *requests, struct report *report,
                             const GArray *routes);
+void request_lines_break_down(const struct requests *requests, struct report *report);
 
 void slowest_tabulate(const struct requests *requests, struct report *report);

@@ -18,6 +18,11 @@ struct guesses {
     double variance; /* if requests were independent */
 };
 
+static inline uint64_t guess_group_at(uint64_t time_ns)
+{
+    return time_ns / GUESS_GROUP_NS % GUESS_GROUPS;
+}
+
 struct slow_request {
     uint64_t time_ns;
     struct event_request request;
@@ -38,6 +43,8 @@ struct requests {
     struct sites *latencies; /* the detail is a class of latencies */
     struct sites *times;     /* the detail is an enum request_part, and the count is samples */
     struct sites *allocations, *cpu;
+    struct facts *latency_facts, *time_facts; /* with the same details */
+    struct facts *guess_facts;                /* the detail is a group */
 };
 
 /* For people. */

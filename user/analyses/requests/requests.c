@@ -1,6 +1,7 @@
 /* --requests: cost and latency by route, and where requests spend their time. */
 #include "diff.h"
 #include "request_lines.h"
+#include "route_facts.h"
 
 #define CLASS_BITS 7 /* latencies of one class differ by less than 1 in 2^7 */
 
@@ -14,7 +15,10 @@ static void init(void *state)
                                   sites_new(recording),
                                   sites_new(recording),
                                   sites_new(recording),
-                                  sites_new(recording)};
+                                  sites_new(recording),
+                                  facts_new(recording),
+                                  facts_new(recording),
+                                  facts_new(recording)};
 }
 
 static uint64_t skips(const struct recording *recording)
@@ -70,7 +74,7 @@ static void add_request(struct requests *requests, struct site_key key, const st
     saturating_add(&route->count, amount.count);
     saturating_add(&route->total_ns, amount.ns);
     if (request->is_guessed) {
-        route->guesses.groups[event->time_ns / GUESS_GROUP_NS % GUESS_GROUPS] += request->count;
+        route->guesses.groups[guess_group_at(event->time_ns)] += request->count;
         route->guesses.count += request->count;
         route->guesses.seen++;
         route->guesses.variance += request->count * (request->count - 1.0);
@@ -79,6 +83,8 @@ static void add_request(struct requests *requests, struct site_key key, const st
     key.detail = class_of(request->ns);
     if (amount.count)
         sites_add(requests->latencies, key, amount);
+    if (requests->recording->keeps_facts)
+        route_facts_add(requests, key, event);
 }
 
 static void consume(void *state, const struct event *original)
@@ -110,9 +116,11 @@ static void consume(void *state, const struct event *original)
     } else if (event.kind == EVENT_REQUEST) {
         add_request(requests, (struct site_key){key.pid, key.labels}, &event);
     } else {
+        struct amount time = {.count = event.request.count, .ns = event.request.ns};
+
         key.detail = event.request.part;
-        sites_add(requests->times, key,
-                  (struct amount){.count = event.request.count, .ns = event.request.ns});
+        sites_add(requests->times, key, time);
+        facts_add(requests->time_facts, &event, key.detail, time);
     }
 }
 
@@ -206,6 +214,14 @@ static void tabulate(void *state, struct report *report)
                             "Kestrel serves while it records.");
 }
 
+static void break_down(void *requests, struct report *report)
+{
+    if (!report_rows(report, &requests_table)->len)
+        return;
+    route_facts_break_down(requests, report);
+    request_lines_break_down(requests, report);
+}
+
 static void watch(void *state, struct live_summary *live)
 {
     const struct requests *requests = state;
@@ -240,12 +256,14 @@ static void watch(void *state, struct live_summary *live)
 const struct analysis requests_analysis = {
     .modes = MODE_REQUESTS,
     .subject = "requests",
+    .view = "Requests",
     .kinds = KIND(EVENT_REQUEST) | KIND(EVENT_REQUEST_TIME) | KIND(EVENT_ALLOC) | KIND(EVENT_CPU),
     .skips = skips,
     .size = sizeof(struct requests),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .watch = watch,
     .tables = {&requests_table, &latency_table, &awaits_table, &request_lines_table,
                &slowest_table},

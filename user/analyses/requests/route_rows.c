@@ -15,12 +15,14 @@ const struct table_type requests_table = {
     "requests", "requests", "Routes",
     {{"route", "Route", UNIT_WORD, FIELD(route_row, route)},
      {"count", "Requests", UNIT_COUNT, FIELD(route_row, count)},
-     {"p50_ns", "p50", UNIT_NS, FIELD(route_row, p50_ns)},
-     {"p99_ns", "p99", UNIT_NS, FIELD(route_row, p99_ns)},
-     {"max_ns", "Longest", UNIT_NS, FIELD(route_row, max_ns)},
-     {"cpu_ns_per_request", "CPU each", UNIT_NS, FIELD(route_row, each.cpu_ns)},
-     {"bytes_per_request", "Bytes each", UNIT_BYTES, FIELD(route_row, each.bytes), MODE_ALLOC},
-     {"objects_per_request", "Objects each", UNIT_COUNT, FIELD(route_row, each.count), MODE_ALLOC},
+     {"p50_ns", "p50", UNIT_NS, FIELD(route_row, p50_ns), NO_TOTAL},
+     {"p99_ns", "p99", UNIT_NS, FIELD(route_row, p99_ns), NO_TOTAL},
+     {"max_ns", "Longest", UNIT_NS, FIELD(route_row, max_ns), NO_TOTAL},
+     {"cpu_ns_per_request", "CPU each", UNIT_NS, FIELD(route_row, each.cpu_ns), NO_TOTAL},
+     {"bytes_per_request", "Bytes each", UNIT_BYTES, FIELD(route_row, each.bytes), MODE_ALLOC,
+      NO_TOTAL},
+     {"objects_per_request", "Objects each", UNIT_COUNT, FIELD(route_row, each.count), MODE_ALLOC,
+      NO_TOTAL},
      {"alloc_bytes", "Bytes", UNIT_BYTES, FIELD(route_row, alloc.bytes), MODE_ALLOC,
       .is_always_in_json = true},
      {"alloc_count", "", UNIT_COUNT, FIELD(route_row, alloc.count)},
@@ -29,7 +31,7 @@ const struct table_type requests_table = {
       .is_always_in_json = true},
      {"cpu_ns", "", UNIT_NS, FIELD(route_row, cpu_ns)},
      {"seen", "", UNIT_COUNT, FIELD(route_row, seen)},
-     {"total_ns", "", UNIT_NS, FIELD(route_row, total_ns)},
+     {"total_ns", "Time in all", UNIT_NS, FIELD(route_row, total_ns)},
      PART("running", PART_RUNNING), PART("gc", PART_GC), PART("lock", PART_LOCK),
      PART("blocked", PART_BLOCKED), PART("queued", PART_QUEUED), PART("awaiting", PART_AWAITING),
      {"unknown_ns", "", UNIT_NS, FIELD(route_row, time_ns[PART_UNKNOWN])},
@@ -40,7 +42,10 @@ const struct table_type requests_table = {
      BOUNDS("bytes_per_request", UNIT_BYTES, route_row, each_bounds.bytes),
      BOUNDS("objects_per_request", UNIT_COUNT, route_row, each_bounds.count),
      {"division", NULL, UNIT_TEXT, FIELD(route_row, division)}},
-    .is_in_diff = true, .cases = "route", .is_foremost = true};
+    .is_in_diff = true, .cases = "route", .is_foremost = true,
+    .finding = {"{route} takes {share} of the requests' time: {count} of them, with a p99 of "
+                "{p99_ns}.",
+                100 * NS_PER_MS, true}, .weight = "total_ns"};
 
 const struct table_type latency_table = {
     "latency", NULL, "The mean request's time",

@@ -1,6 +1,7 @@
 #include "timeline.h"
 
 #include "analysis.h"
+#include "span_facts.h"
 
 struct life {
     struct site_key key; /* its thread alone */
@@ -13,12 +14,7 @@ struct timeline {
     struct sites *blocked, *wakers, *runs; /* their details are a state, a waker and a core */
     GArray *cores;                         /* struct core_row, by their numbers */
     struct lanes *lanes;
-};
-
-struct waker_row {
-    uint32_t pid, tid, waker;
-    const char *name, *waker_name;
-    uint64_t count;
+    struct span_facts facts;
 };
 
 // clang-format off
@@ -35,7 +31,8 @@ const struct table_type lives_table = {
      {"collection_ns", "GC", UNIT_NS, FIELD(life_row, ns[SPAN_COLLECTION])},
      {"wait_ns", "Other wait", UNIT_NS, FIELD(life_row, ns[SPAN_WAIT])},
      {"switches", "Switches", UNIT_COUNT, FIELD(life_row, switches)},
-     {"pid", "PID", UNIT_PROCESS, FIELD(life_row, pid)}}};
+     {"pid", "PID", UNIT_PROCESS, FIELD(life_row, pid)}},
+    .weight = "running_ns", .keys = {"pid", "tid"}};
 
 const struct table_type cores_table = {
     "cores", "timeline.cores", "Cores",
@@ -44,24 +41,27 @@ const struct table_type cores_table = {
      {"target_ns", "With the target", UNIT_NS, FIELD(core_row, target_ns)},
      {"idle_ns", "Idle", UNIT_NS, FIELD(core_row, idle_ns)},
      {"busy", NULL, UNIT_PERCENT, FIELD(core_row, busy_percent)},
-     {"target", NULL, UNIT_PERCENT, FIELD(core_row, target_percent)}}};
+     {"target", NULL, UNIT_PERCENT, FIELD(core_row, target_percent)}},
+    .weight = "busy_ns", .is_in_order = true};
 
 static const struct table_type blocked_table = {
-    "blocked", "timeline.blocked", "Blocked",
+    "blocked", "timeline.blocked", "Waits by stack",
     {{"reason", "Reason", UNIT_WORD, FIELD(site_row, type)},
      {"stack", "Stack", UNIT_STACK, FIELD(site_row, stack)},
      {"count", "Times", UNIT_COUNT, FIELD(site_row, amount.count)},
      {"blocked_ns", "Blocked", UNIT_NS, FIELD(site_row, amount.ns)},
-     {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}}};
+     {"pid", "PID", UNIT_PROCESS, FIELD(site_row, pid)}},
+    .weight = "blocked_ns", .keys = {"pid", "reason", "stack"}};
 
 static const struct table_type wakers_table = {
     "wakers", "timeline.wakers", "Wakers",
     {{"tid", "Thread", UNIT_ID, FIELD(waker_row, tid)},
      {"name", "Name", UNIT_TEXT, FIELD(waker_row, name)},
      {"waker_tid", "Woken by", UNIT_ID, FIELD(waker_row, waker)},
-     {"waker_name", "Name", UNIT_TEXT, FIELD(waker_row, waker_name)},
+     {"waker_name", "Waker's name", UNIT_TEXT, FIELD(waker_row, waker_name)},
      {"count", "Times", UNIT_COUNT, FIELD(waker_row, count)},
-     {"pid", "PID", UNIT_PROCESS, FIELD(waker_row, pid)}}};
+     {"pid", "PID", UNIT_PROCESS, FIELD(waker_row, pid)}},
+    .weight = "count", .keys = {"pid", "tid", "waker_tid"}};
 
 static const struct listing by_thread = {
     "Threads, by the time that they ran", &lives_table, {{"running_ns", "running"},
@@ -89,7 +89,8 @@ static void init(void *state)
                                   sites_new(recording),
                                   sites_new(recording),
                                   ARENA_ROWS(recording->arena, core_row),
-                                  lanes_new(recording->arena)};
+                                  lanes_new(recording->arena),
+                                  span_facts_new(recording)};
 }
 
 static struct core_row *core_in(GArray *cores, uint32_t cpu)
@@ -119,6 +120,11 @@ static void add_thread_span(struct timeline *timeline, const struct event *event
                   (struct amount){.count = 1});
 }
 
+static bool has_lanes(const struct timeline *timeline)
+{
+    return timeline->recording->follows_activity || timeline->recording->keeps_facts;
+}
+
 static void add_span(struct timeline *timeline, struct event event)
 {
     struct event_span *span = &event.span;
@@ -133,8 +139,10 @@ static void add_span(struct timeline *timeline, struct event event)
     } else {
         add_thread_span(timeline, &event);
     }
-    if (timeline->recording->follows_activity)
+    if (has_lanes(timeline))
         lanes_add_span(timeline->lanes, &event);
+    if (timeline->recording->keeps_facts)
+        span_facts_add(&timeline->facts, timeline->recording, &event);
 }
 
 static void add_window(struct timeline *timeline, const struct event *event)
@@ -142,7 +150,7 @@ static void add_window(struct timeline *timeline, const struct event *event)
     struct lane_window window = {event->pid, event->tid, event->window.begin_ns,
                                  saturating_span(event->window.begin_ns, event->time_ns)};
 
-    if (!timeline->recording->follows_activity || timeline->lanes->has_more_windows ||
+    if (!has_lanes(timeline) || timeline->lanes->has_more_windows ||
         !recording_clip(timeline->recording, &window.begin_ns, &window.ns))
         return;
     window.id = name_table_intern(timeline->recording->names, event->window.id);
@@ -280,13 +288,20 @@ static void tabulate(void *state, struct report *report)
     g_hash_table_insert(report->details, (void *)&lives_table, timeline->lanes);
 }
 
+static void break_down(void *state, struct report *report)
+{
+    span_facts_break_down(&((struct timeline *)state)->facts, report);
+}
+
 const struct analysis timeline_analysis = {
     .modes = MODE_TIMELINE,
     .subject = "timeline",
+    .view = "Threads",
     .kinds = KIND(EVENT_SPAN) | KIND(EVENT_WINDOW_END),
     .size = sizeof(struct timeline),
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .tables = {&lives_table, &cores_table, &blocked_table, &wakers_table},
 };

@@ -52,11 +52,11 @@ struct window_row {
 // clang-format off
 static const struct table_type windows_table = {
     "windows", "windows.allocating", "Windows",
-    {{"id", "Id", UNIT_TEXT, FIELD(window_row, id)},
+    {{"id", "Window", UNIT_TEXT, FIELD(window_row, id)},
      {"count", "Objects", UNIT_COUNT, FIELD(window_row, amount.count)},
      {"bytes", "Bytes", UNIT_BYTES, FIELD(window_row, amount.bytes)},
      {"note", NULL, UNIT_TEXT, FIELD(window_row, note)}},
-    .modes = MODE_WINDOW, .is_in_diff = true};
+    .modes = MODE_WINDOW, .is_in_diff = true, .weight = "bytes", .is_in_order = true};
 
 static const struct table_type cases_table = {
     .columns = {{"id", "", UNIT_TEXT, FIELD(id_row, id)},
@@ -366,9 +366,26 @@ static void tabulate(void *windows, struct report *report)
     }
 }
 
+static void place(struct breakdown *breakdown, struct site_key key)
+{
+    static const struct placing windows = {"windows",
+                                           {{"bytes", FACT_BYTES}, {"count", FACT_COUNT}}};
+    const char *id =
+        labels_at(breakdown->report->recording->labels, key.labels)->values[LABEL_WINDOW];
+
+    if (id)
+        breakdown_place_name(breakdown, &windows, id);
+}
+
+static void break_down(G_GNUC_UNUSED void *windows, struct report *report)
+{
+    report_extend_breakdown(report, "allocations", place);
+}
+
 const struct analysis windows_analysis = {
     .modes = MODE_ALLOC | MODE_USDT | MODE_WINDOW,
     .subject = "windows",
+    .view = "Windows",
     .kinds = KIND(EVENT_SETTINGS) | KIND(EVENT_PROCESS) | KIND(EVENT_PROCESS_END) |
              KIND(EVENT_WINDOW_COUNT) | KIND(EVENT_WINDOW_ID) | KIND(EVENT_WINDOW) |
              KIND(EVENT_ALLOC),
@@ -377,5 +394,6 @@ const struct analysis windows_analysis = {
     .init = init,
     .consume = consume,
     .tabulate = tabulate,
+    .break_down = break_down,
     .tables = {&windows_table},
 };
