@@ -167,4 +167,8 @@ def test_the_page_has_a_flame_graph_of_the_change(browser, grown):
 
     assert "Verdict" in page.texts("#summary dt")
     assert any(BUY in text and "changed by +" in text for text in page.texts(".findings li"))
-    assert page.view("Stacks").click_flame(0.3, 1).endswith("1.91 MiB to 2.86 MiB: +50.0%")
+    assert (
+        page.view("Allocations").click("#view td a", "Shop.buy").text("#neighbours h3")
+        == "Shop.buy"
+    )
+    assert page.click_flame(0.3, 1).endswith("1.91 MiB to 2.86 MiB: +50.0%")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from harness import ALLOCBPF, ROOT, Word, output_of, wait_until
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.select import Select
 
 ROW = 18
 CHART_LEFT, LANES_LEFT = 96, 190
@@ -79,21 +79,24 @@ class Page:
         return self.click("nav a", name)
 
     def choose(self, selector: str, value: Word) -> None:
-        Select(self.find(selector)).select_by_value(str(value))
+        self.find(f"{selector} option[value={json.dumps(str(value))}]").click()
 
     def type(self, selector: str, text: str) -> None:
         self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, text or Keys.DELETE)
 
+    def actions(self) -> Any:
+        untyped: Any = ActionChains
+        return untyped(self.browser, duration=0)
+
     def press(self, *keys: str) -> None:
-        ActionChains(self.browser).send_keys(*keys).perform()
+        self.actions().send_keys(*keys).perform()
 
     def point(self, selector: str, left: int, share: float, y: float) -> Any:
         """At that share of a canvas's width, after its first `left` pixels."""
         canvas = self.reach(self.find(f"{selector} canvas"))
         width, height = canvas.size["width"], canvas.size["height"]
         x = left + share * (width - left) - width / 2
-        actions = ActionChains(self.browser, duration=0)
-        return actions.move_to_element_with_offset(canvas, round(x), round(y - height / 2))
+        return self.actions().move_to_element_with_offset(canvas, round(x), round(y - height / 2))
 
     def drag(self, selector: str, start: float, end: float, left: int = CHART_LEFT) -> None:
         self.point(selector, left, start, 25).click_and_hold().perform()

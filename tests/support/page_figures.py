@@ -65,11 +65,8 @@ def has_figures(shown: Row, true: Row, with_errors: bool) -> bool:
         error = 100 * max(value - low, high - value) / value if value else 0
         percent = float(re.sub(r"[^\d.]", "", shown.get(f"{key} error", "0")))
         # The report's bounds are whole numbers, and the page keeps fewer digits of each error.
-        if (
-            with_errors
-            and min(error, 999)
-            and abs(percent - min(error, 999)) > (0.2 * error + 1 + 100 / value)
-        ):
+        slack = 0.2 * error + 1 + 100 / max(value, 1)
+        if with_errors and abs(percent - min(error, 999)) > slack:
             return False
     return True
 

@@ -300,7 +300,7 @@ struct table_type *changes_table(struct report *report, const struct compared *f
     }
     *column++ = COLUMN("verdict", "Verdict", UNIT_WORD, verdict);
     *column++ = COLUMN("scaled_delta", "Change", unit, change.delta, .is_change = true);
-    *column++ = COLUMN("noise", "Noise", unit, change.noise);
+    *column++ = COLUMN("noise", "Noise", unit, change.noise, NO_TOTAL);
     *column++ = COLUMN("scaled_old", "Old", unit, change.old);
     *column++ = COLUMN("scaled_new", "New", unit, change.new);
     if (has_totals)

@@ -142,21 +142,34 @@ static struct table_type *add_table(struct report *diff, struct table_type *tabl
     return table;
 }
 
+/* In the page its rows lead to their stacks, and have totals if its sum is one. */
+static struct table_type *link_table(const struct report *diff, const struct diff_type *type,
+                                     struct table_type *table)
+{
+    FOR_EACH_ROW (const struct stacks, stacks, diff->sides[SIDE_NEW]->stacks)
+        if (stacks->metric->diff == type && !table->metric)
+            table->metric = stacks->metric->name;
+    table->weight = type->sums[0].label ? "scaled_delta" : NULL;
+    table->is_in_order = true;
+    return table;
+}
+
 static struct table_type *add_rows(struct report *diff, const struct diff_type *type,
                                    bool is_by_type, const char *title)
 {
     const struct compared *figures = is_by_type ? type->types : type->methods;
     enum measure value = type->sums[0].label ? type->sums[0].value : figures->value;
 
-    return add_table(diff, changes_table(diff, figures, value, false),
+    return add_table(diff, link_table(diff, type, changes_table(diff, figures, value, false)),
                      changes_of(diff, type, is_by_type, value), title);
 }
 
 static struct table_type *add_sites(struct report *diff, const struct diff_type *type,
                                     const char *title)
 {
-    return add_table(diff, changes_table(diff, type->types, type->types->value, true),
-                     site_changes_of(diff, type, type->types->value), title);
+    return add_table(
+        diff, link_table(diff, type, changes_table(diff, type->types, type->types->value, true)),
+        site_changes_of(diff, type, type->types->value), title);
 }
 
 static const char *title_of(const struct report *diff, const struct diff_type *type,
@@ -211,7 +224,9 @@ static void compare(struct report *diff, const struct diff_type *type, GArray *p
         add_rows(diff, type, false, title_of(diff, type, "methods"))->path = type->methods_path;
     if (type->explain)
         type->explain(diff);
-    report_set_view(diff, first, type->part ? "Routes" : type->title);
+    if (type->title) /* "Routes: p50" is among "Routes" */
+        report_set_view(diff, first,
+                        report_text(diff, "%.*s", (int)strcspn(type->title, ":"), type->title));
 }
 
 static void list_own(struct report *diff, const struct diff_type *type)

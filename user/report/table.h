@@ -106,6 +106,7 @@ struct table_type {
     const char *weight;
     bool is_in_order; /* its rows have an order of their own */
 
+    const char *caveat;           /* what the page says of it while a range is selected */
     struct table_finding finding; /* none if its text is NULL */
 
     /* The columns that tell its rows apart, unless the first does. */

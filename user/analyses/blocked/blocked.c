@@ -32,7 +32,8 @@ static const struct table_type lines_table = {
 
 static const struct table_type parked_table = {
     "parked", "blocked.parked", "Parked threads", {BLOCKING_COLUMNS},
-    .has_source = true, .weight = "blocked_ns", BLOCKING_KEYS, .notes = {"note"}};
+    .has_source = true, .weight = "blocked_ns", BLOCKING_KEYS, .notes = {"note"},
+    .caveat = "Those that were parked for the whole recording"};
 
 static const struct table_type methods_table = {
     "blocking-methods", "blocked.methods", "Blocked by method",

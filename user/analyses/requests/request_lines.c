@@ -59,7 +59,8 @@ const struct table_type slowest_table = {
      {"unfinished", "", UNIT_FLAG, FIELD(time_row, is_unfinished)},
      {"pid", "", UNIT_PROCESS, FIELD(time_row, pid)},
      {"note", NULL, UNIT_TEXT, FIELD(time_row, note)}},
-    .has_source = true, .is_foremost = true, .notes = {"note"}};
+    .has_source = true, .is_foremost = true, .notes = {"note"},
+    .caveat = "Among each route's ten slowest of the whole recording"};
 
 static const struct listing by_await = {
     "Time by await", &awaits_table, {{"wait_ns", "suspended"}, {"ns_per_request", "per request"}},

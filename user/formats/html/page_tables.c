@@ -207,9 +207,10 @@ static json_t *table_of(struct page *page, const struct table_type *type, const 
             json_array_append_new(columns, column_of(page, type, column, rows));
     if (type->has_source)
         add_sources(page, rows);
-    return json_pack("{ss ss ss* ss* sb si so so so*}", "name", type->name ? type->name : name,
-                     "title", title, "metric", type->metric, "weight", type->weight, "isInOrder",
-                     type->is_in_order, "rank", 2 * type->is_foremost + type->is_leading, "notes",
+    return json_pack("{ss ss ss* ss* ss* sb si so so so*}", "name", type->name ? type->name : name,
+                     "title", title, "metric", type->metric, "caveat", type->caveat, "weight",
+                     type->weight, "isInOrder", type->is_in_order, "rank",
+                     2 * type->is_foremost + type->is_leading, "notes",
                      json_texts(type->notes, g_strv_length((char **)type->notes)), "columns",
                      columns, "finding", finding_of(&type->finding));
 }

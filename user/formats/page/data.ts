@@ -46,6 +46,7 @@ export interface TableData {
     title: string;
     metric?: string;
     weight?: string;
+    caveat?: string;
     isInOrder: boolean;
     rank: number;
     notes: string[];

@@ -58,7 +58,7 @@ function findingIn(figures: Figures): Finding[] {
         ? Math.max(figures.total("scaled_old") / 10, 1)
         : finding.notable * seconds;
     const sentence = () => [
-        data.isDiff ? `${title}: ` : "",
+        data.isDiff ? `${table.source.view}: ` : "",
         ...finding.text
             .split(/\{(\w+)\}/)
             .flatMap((part, at) => (at % 2 ? fill(figures, row, by, part) : part)),
@@ -72,7 +72,20 @@ function findingIn(figures: Figures): Finding[] {
     return [{ score: values[row] / notable, sentence, lead }];
 }
 
+/** One for each view, whose tables mostly tell of the same change. That of the verdict comes first. */
+function changesIn(selection: Selection) {
+    const views = new Map<string | undefined, Finding>();
+    for (const table of tables) {
+        const [finding] = findingIn(figuresOf(table, selection));
+        const isJudged = table.source.metric === data.metric;
+        if (finding && !views.has(table.source.view))
+            views.set(table.source.view, isJudged ? { ...finding, score: Infinity } : finding);
+    }
+    return [...views.values()].sort((a, b) => b.score - a.score);
+}
+
 export function findingsIn(selection: Selection) {
+    if (data.isDiff) return changesIn(selection).slice(0, MOST_FINDINGS);
     const own = tables.filter((table) => table.source.finding && !isOfSnapshots(table));
     const all = [...own.map((table) => figuresOf(table, selection)), ...snapshotFigures(selection)];
     return [...all.flatMap(findingIn), ...spikesIn(selection)]

@@ -90,7 +90,7 @@ function foundIn({ zoomed, metric }: Stacks, query: string): Content[] {
 
 function flameSection(): Part {
     const flame = new Flame();
-    const search = searchField("search", "Search the stacks", "Search: Shop.*, /regex/");
+    const search = searchField("search", "Search the stacks", "Search: Shop.*");
     const [found, remark, narrowing] = [
         element("output", { id: "flame-found" }),
         element("span", { class: "remark" }),

@@ -7,6 +7,7 @@ import { button, element, type Part, searchField, section, shareCell } from "./d
 import type { Figures } from "./figures";
 import { rowIn } from "./links";
 import { matcherOf } from "./matcher";
+import { By } from "./selection";
 import { adjust, go, state } from "./state";
 import { isFigure, isText, type Table } from "./table";
 import { anyOf, humanCount } from "./text";
@@ -252,6 +253,7 @@ export class TableView implements Part {
         ];
         const rows = this.arranged(figures, this.filter.query, order);
         const ignored = figures.selection.ignoredBy(figures.dimensions);
+        const caveat = (figures.selection.dimensions & By.time && this.table.source.caveat) || "";
 
         this.filter.update();
         this.draw(
@@ -262,7 +264,7 @@ export class TableView implements Part {
             mark.name === name ? mark.row : -1,
         );
         this.title.textContent = this.titleNow();
-        this.remark.textContent = ignored.length ? `Not narrowed by ${anyOf(ignored)}` : "";
+        this.remark.textContent = ignored.length ? `Not narrowed by ${anyOf(ignored)}` : caveat;
         this.nothing.textContent = rows.length
             ? ""
             : figures.rows.length
