@@ -43,8 +43,8 @@ const struct table_type requests_table = {
      BOUNDS("objects_per_request", UNIT_COUNT, route_row, each_bounds.count),
      {"division", NULL, UNIT_TEXT, FIELD(route_row, division)}},
     .is_in_diff = true, .cases = "route", .is_foremost = true,
-    .finding = {"{route} takes {share} of the requests' time: {count} of them, with a p99 of "
-                "{p99_ns}.",
+    .finding = {"{route} takes {share} of the time of all requests. It had {count}, with a p99 "
+                "of {p99_ns}.",
                 100 * NS_PER_MS, true}, .weight = "total_ns"};
 
 const struct table_type latency_table = {

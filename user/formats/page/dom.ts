@@ -79,7 +79,7 @@ export function section(id: string, title: Content, ...controls: Content[]) {
 
 /** A name that breaks only where its parts end. */
 export function nameOf(text: string) {
-    const parts = text.split(/(?<=[^.]\.|[,<(/+])/);
+    const parts = text.split(/(?<=[^.]\.|\S\(|[,</+])/);
     const broken = parts.flatMap((part, at) => (at ? [element("wbr", {}), part] : [part]));
     return element("span", { class: "name" }, ...broken);
 }
