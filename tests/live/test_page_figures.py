@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from consumers import start_firefox
+from consumers import GECKODRIVER, start_firefox
 from harness import ALLOCBPF, ALWAYS_ARMED, Recording, Workload, output_of, report_of, words
 from page import LANES_LEFT, Page
 from page_figures import check_figures
@@ -116,6 +116,7 @@ def test_every_view_is_accessible_in_both_themes(browser, newest_dotnet, program
     assert page.serious_faults() == []
 
 
+@pytest.mark.skipif(not GECKODRIVER.exists(), reason="geckodriver is from conda-forge")
 def test_it_works_in_firefox(programs, log):
     record_crowds(log, programs, [DEBIAN_MONO], 4, *MODES)
     with start_firefox() as firefox:

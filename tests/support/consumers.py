@@ -16,6 +16,7 @@ from selenium.webdriver.firefox.service import Service as FirefoxService
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 FIREFOX = "/usr/lib/firefox-esr/firefox-esr"
+GECKODRIVER = DOWNLOADS / "geckodriver" / "bin" / "geckodriver"
 GO = "/usr/lib/go-1.19/bin/go"
 SPEEDSCOPE = ROOT / "node_modules" / "speedscope" / "dist" / "release" / "index.html"
 
@@ -34,14 +35,13 @@ def start_chromium(*more_flags: str) -> Any:
 
 
 def start_firefox() -> Any:
-    driver = DOWNLOADS / "geckodriver" / "bin" / "geckodriver"
     options: Any = webdriver.FirefoxOptions()
     options.binary_location = FIREFOX
     for flag in "--headless", "--width=1400", "--height=1300":
         options.add_argument(flag)
     options.set_preference("network.dns.disabled", True)  # so that it stays off the network
     service = FirefoxService(
-        str(driver), log_path=os.devnull, env={**os.environ, "HOME": os.getcwd()}
+        str(GECKODRIVER), log_path=os.devnull, env={**os.environ, "HOME": os.getcwd()}
     )
     return webdriver.Firefox(service=service, options=options)
 
