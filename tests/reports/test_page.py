@@ -211,9 +211,9 @@ def test_an_estimate_keeps_its_error_everywhere(browser):
         sure, _, unsure = page.texts("#types tbody .error")[:3]
         assert sure == "±6.9%" and float(unsure[1:-2]) == pytest.approx(545, rel=0.02)
     assert page.find("#types tr + tr .error").get_attribute("title") == "Too uncertain to rank"
-    assert page.texts("#types tfoot .error") == ["±17%"] * 2
+    assert page.texts("#types tfoot .error") == ["±29%"] * 2
     assert page.view("Stacks").click_flame(0.5, 1) == "Sure 625 KiB (640,000 bytes) ±6.9%, 90.9%"
-    assert page.texts("#neighbours-callees tr") == ["new T 625 KiB ±6.9% 100.0%"]
+    assert page.texts("#neighbours-callees tr") == ["new T 625 KiB±6.9% 100.0%"]
 
 
 def test_an_estimate_is_spread_over_its_round(browser):

@@ -167,9 +167,15 @@ static uint32_t label_number(struct builder *builder, struct site_key key)
 static json_t *labels_of(const struct builder *builder)
 {
     const struct recording *recording = builder->report->recording;
+    g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
     json_t *list = json_array();
 
+    /* After an exec, two of them have one PID. */
+    FOR_EACH_ROW (const struct process_row, row, builder->report->processes)
+        g_hash_table_insert(rows, GUINT_TO_POINTER(row->key),
+                            GUINT_TO_POINTER(g_hash_table_size(rows) + 1));
     FOR_EACH_ROW (const struct site_key, key, builder->labels) {
+        int number = GPOINTER_TO_INT(g_hash_table_lookup(rows, GUINT_TO_POINTER(key->pid)));
         const struct labels *labels = labels_at(recording->labels, key->labels);
         uint32_t tid = (uint32_t)labels->tid;
         json_t *names = json_array();
@@ -178,11 +184,12 @@ static json_t *labels_of(const struct builder *builder)
         for (guint n = 0; tid && (name = threads_nth_name(recording->threads, key->pid, tid, n));
              n++)
             json_array_append_new(names, json_string(name));
-        json_array_append_new(list, json_pack("{sI sI so ss* ss*}", "pid",
-                                              integer(recording_pid(recording, key->pid)), "tid",
-                                              integer(threads_real_id(recording->threads, tid)),
-                                              "names", names, "route", labels->values[LABEL_ROUTE],
-                                              "window", labels->values[LABEL_WINDOW]));
+        json_array_append_new(list,
+                              json_pack("{si sI sI so ss* ss*}", "processRow", number - 1, "pid",
+                                        integer(recording_pid(recording, key->pid)), "tid",
+                                        integer(threads_real_id(recording->threads, tid)), "names",
+                                        names, "route", labels->values[LABEL_ROUTE], "window",
+                                        labels->values[LABEL_WINDOW]));
     }
     return list;
 }

@@ -110,6 +110,7 @@ export interface Metric {
 }
 
 export interface Labels {
+    processRow: number;
     pid: number;
     tid: number;
     names: string[];

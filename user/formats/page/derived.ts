@@ -57,15 +57,14 @@ function deriveCallers(pairs: Figures) {
 }
 
 function deriveProcesses(processes: Figures) {
-    const { selection, table } = processes;
+    const { selection } = processes;
     processes.clear(By.process);
     for (const { processKey, breakdown, value } of data.facts.metrics) {
         const sums = processKey && sumsNamed(breakdown, selection);
         if (!sums) continue;
         const figures = processes.values(processKey);
-        const rowOf = byKey((pid: number) => table.values("pid").indexOf(pid));
         sums.byLabels(value).forEach((sum, labels) => {
-            figures[rowOf(data.facts.labels[labels].pid)] += sum;
+            figures[data.facts.labels[labels].processRow] += sum;
         });
         processes.dimensions |= sums.breakdown.source.dimensions;
     }
