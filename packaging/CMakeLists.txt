@@ -23,6 +23,15 @@ target_link_libraries(allocbpf-static PRIVATE
 set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
     OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 install(TARGETS allocbpf)
+install(TARGETS allocbpf-serve DESTINATION ${CMAKE_INSTALL_BINDIR}/../lib/allocbpf)
+install(FILES systemd/allocbpf.service DESTINATION lib/systemd/system)
+install(FILES systemd/allocbpf.default DESTINATION ${CMAKE_INSTALL_DATADIR}/allocbpf)
+install(DIRECTORY monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/allocbpf)
+# Only the .deb has a file in /etc, since only dpkg would keep a user's changes to it.
+install(CODE "if(CMAKE_INSTALL_PREFIX MATCHES _CPack_Packages)
+    file(INSTALL DESTINATION \"\${CMAKE_INSTALL_PREFIX}/../etc/default\" TYPE FILE RENAME allocbpf
+         FILES \"${CMAKE_CURRENT_SOURCE_DIR}/systemd/allocbpf.default\")
+endif()")
 if(TARGET allocbpf_marker)
     install(TARGETS allocbpf_marker)
     # allocbpf looks for them in ../lib/allocbpf.
@@ -52,4 +61,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS ${CMAKE_INSTALL_DEFAULT_DIRECTOR
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA debian/*)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 include(CPack)

@@ -34,7 +34,13 @@ struct sched_entity {
     unsigned long long sum_exec_runtime;
 };
 
+struct signal_struct {
+    int group_exit_code;
+    struct mm_struct *oom_mm;
+};
+
 struct task_struct {
+    struct signal_struct *signal;
     struct sched_entity se;
     struct files_struct *files;
     unsigned long nvcsw, nivcsw;

@@ -2,7 +2,7 @@
  * analyses consume them.
  *
  * Types, methods, modules, locations, stacks and sets of labels are ids: small, counted from 1, and
- * never reused. Each is defined before its first use, but for names. A name may come
+ * never reused in a log. Each is defined before its first use, but for names. A name may come
  * at any time or never, and two ids may get the same one, so names bind at output. Text in an event
  * is valid only while the event is being consumed. */
 #pragma once
@@ -53,6 +53,7 @@ struct event_traits {
 #define EVENT_ROWS(ROW) \
     ROW(SETTINGS, 0)    /* first in every log, and again whenever more is known */ \
     ROW(PROCESS, 0)     /* recording of a process begins, or more is known of it */ \
+    ROW(HOME, 0)        /* after that, if it is in a container or a unit */ \
     ROW(PROCESS_END, 0) /* it has ended or called exec, or its recording has ended */ \
     ROW(LOADED, 0)      /* by its process, whether or not it has allocated. Each name comes once */ \
     ROW(THREAD_NAME, 0) \
@@ -62,6 +63,7 @@ struct event_traits {
     ROW(LOCATION, 0) \
     ROW(STACK, 0) \
     ROW(LABELS, 0) \
+    ROW(ID_END, 0)      /* the id may be used again. It gets no further than an id_map */ \
     ROW(ALLOC, MODE_ALLOC, EVENT_IS_TIMED, SITE_AT(alloc)) \
     ROW(WINDOW, MODE_WINDOW) /* the thread's allocations are in it, until its next such event */ \
     ROW(WINDOW_COUNT, MODE_WINDOW) \
@@ -132,6 +134,24 @@ struct event_process {
     uint64_t age_ns;      /* how long earlier segments have recorded it */
     bool is_only_sampled; /* the CPU clock has caught it, which says nothing of probes */
 };
+
+/* Where a process runs, as far as the host's files tell. */
+enum home_label {
+    HOME_CONTAINER,
+    HOME_POD,
+    HOME_NAMESPACE,
+    HOME_UNIT,
+    HOME_LABELS,
+};
+
+struct event_home {
+    const char *values[HOME_LABELS]; /* "" for one that is not known */
+};
+
+static inline const char *home_label_name(enum home_label label)
+{
+    return (const char *[]){"container", "pod", "namespace", "unit"}[label];
+}
 
 /* A method that the runtime has compiled or run, or a type that it has loaded. An exact recording
  * lists them, so that code which allocates nothing can be told from a mistyped filter. */
@@ -457,6 +477,15 @@ struct event_memory {
 
 #define MEMORY_PAGE_BYTES 4096
 
+static inline uint64_t memory_resident_bytes(const struct event_memory *memory)
+{
+    uint64_t pages = 0;
+
+    for (int part = 0; part < RESIDENT_PARTS; part++)
+        pages += memory->pages[part];
+    return pages * MEMORY_PAGE_BYTES;
+}
+
 static inline uint32_t memory_pages_of(uint64_t bytes)
 {
     uint64_t pages = bytes / MEMORY_PAGE_BYTES + (bytes % MEMORY_PAGE_BYTES > 0);
@@ -500,7 +529,10 @@ struct event {
     union {
         struct event_settings settings;
         struct event_process process;
+        struct event_home home;
+        const char *crash; /* EVENT_PROCESS_END: what became of it, or NULL. No log has it */
         struct event_loaded loaded;
+        struct any_id ended;
         struct event_name name;
         struct event_module module;
         struct event_location location;
@@ -523,7 +555,10 @@ struct event {
         struct event_note note;
         struct event_snapshot snapshot;
         struct event_memory memory;
-        uint64_t limit_bytes; /* of its cgroups, from now on; 0 for none */
+        struct {
+            uint64_t limit_bytes; /* of its cgroups, from now on; 0 for none */
+            uint64_t used_bytes;  /* of that limit, by all who share it. No log has it */
+        };
         struct event_native native;
         struct event_wait wait;
         struct event_span span;

@@ -14,6 +14,7 @@ enum mode_trait {
     TRAIT_LOSSLESS = 1 << 3, /* a lost record fails the recording */
     TRAIT_VALUE = 1 << 4,    /* its option takes a value, so the table of options has its row */
     TRAIT_ADDS = 1 << 5,     /* it adds to other modes, and alone to the default one */
+    TRAIT_FOLLOWS = 1 << 6,  /* it remembers memory for as long as that lives */
 
     TRAITS_MANAGED = TRAIT_PROBES | TRAIT_RUNTIME,
     TRAITS_HEAP = TRAITS_MANAGED | TRAIT_GC,
@@ -36,10 +37,10 @@ struct mode_row {
     ROW(GC, "gc", "gc", "each GC's pauses, reason, stack and heap size; large objects (LOH)", \
         TRAITS_HEAP) \
     ROW(LIFETIME, "lifetime", "lifetime", "what each GC frees, and what stays alive. Implies --alloc", \
-        TRAITS_HEAP, MODE_ALLOC, "unreachable") \
+        TRAITS_HEAP | TRAIT_FOLLOWS, MODE_ALLOC, "unreachable") \
     ROW(SNAPSHOT, "heap-shot", "heap", "a heap snapshot now, and one more at each SIGUSR1", TRAITS_HEAP) \
     ROW(NATIVE, "native", "native", "native memory from malloc that is still held, by stack", \
-        TRAITS_MANAGED) \
+        TRAITS_MANAGED | TRAIT_FOLLOWS) \
     ROW(CONTENTION, "contention", "contention", "waits for locks, by resource, thread and stack", \
         TRAITS_MANAGED) \
     ROW(TIMELINE, "timeline", "timeline", "when each thread ran, waited for a core or was blocked, and why", \

@@ -8,7 +8,7 @@
 #define MIN_RING_BYTES (1U << 20)
 #define MAX_RING_BYTES (1U << 30)
 #define WAKEUP_RING_BYTES 4096
-#define MAX_TARGETS 64 /* recorded at the same time */
+#define MAX_TARGETS 1024 /* recorded at the same time. Large maps are sized for the recording */
 #define NO_TARGET MAX_TARGETS
 #define MAX_POINTS_PER_TARGET 64
 #define MAX_POINTS (MAX_TARGETS * MAX_POINTS_PER_TARGET)

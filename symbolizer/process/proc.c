@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define DELETED_SUFFIX " (deleted)"
+#define STAT_THREADS_FIELD 20
 #define STAT_START_TIME_FIELD 22
 #define STAT_STACK_START_FIELD 28
 
@@ -88,31 +89,32 @@ uint64_t proc_status_number(pid_t pid, const char *name)
     return number;
 }
 
-/* Gives `if_ended` for a process that has. */
-static uint64_t stat_field(pid_t pid, int number, uint64_t if_ended)
+struct proc_state proc_state_of(pid_t pid)
 {
     g_autofree char *stat = proc_read(pid, "stat", NULL);
     const char *field = stat ? strrchr(stat, ')') : NULL; /* the end of field 2 */
+    uint64_t fields[STAT_STACK_START_FIELD + 1] = {0};
 
     if (!field || g_str_has_prefix(field, ") Z"))
-        return if_ended;
-    for (int i = 2; field && i < number; i++)
-        field = strchr(field + 1, ' ');
-    return field ? g_ascii_strtoull(field, NULL, 10) : 0;
+        return (struct proc_state){.age_ns = UINT64_MAX};
+    for (size_t i = 3; i < G_N_ELEMENTS(fields) && (field = strchr(field + 1, ' ')); i++)
+        fields[i] = g_ascii_strtoull(field, NULL, 10);
+
+    uint64_t ticks = fields[STAT_START_TIME_FIELD];
+
+    return (struct proc_state){ticks,
+                               clock_ns(CLOCK_BOOTTIME) - ticks * (NS_PER_S / sysconf(_SC_CLK_TCK)),
+                               fields[STAT_STACK_START_FIELD], fields[STAT_THREADS_FIELD]};
 }
 
 uint64_t proc_age_ns(pid_t pid)
 {
-    uint64_t ticks = stat_field(pid, STAT_START_TIME_FIELD, UINT64_MAX);
-
-    if (ticks == UINT64_MAX)
-        return UINT64_MAX;
-    return clock_ns(CLOCK_BOOTTIME) - ticks * (NS_PER_S / sysconf(_SC_CLK_TCK));
+    return proc_state_of(pid).age_ns;
 }
 
 uint64_t proc_start_ticks(pid_t pid)
 {
-    return stat_field(pid, STAT_START_TIME_FIELD, 0);
+    return proc_state_of(pid).start_ticks;
 }
 
 GArray *proc_threads(pid_t pid)
@@ -131,7 +133,7 @@ GArray *proc_threads(pid_t pid)
 
 uint64_t proc_stack_start(pid_t pid)
 {
-    return stat_field(pid, STAT_STACK_START_FIELD, 0);
+    return proc_state_of(pid).stack_start;
 }
 
 char *proc_command_line(pid_t pid)

@@ -18,6 +18,13 @@ uint64_t proc_age_ns(pid_t pid);
 /* When it started, in clock ticks since the machine did; 0 if it has ended. */
 uint64_t proc_start_ticks(pid_t pid);
 
+struct proc_state {
+    uint64_t start_ticks, age_ns, stack_start, threads;
+};
+
+/* Those figures in one reading. It has no threads if it has ended. */
+struct proc_state proc_state_of(pid_t pid);
+
 /* The ids of its threads, as pid_t in an array that the caller owns. */
 GArray *proc_threads(pid_t pid);
 

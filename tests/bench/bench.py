@@ -17,6 +17,7 @@ import cpu
 import exact
 import growth
 import heap
+import hosts
 import intervals
 import neighbours
 import pages
@@ -50,6 +51,8 @@ PARTS: dict[str, Callable[[Path, int], None]] = {
     "calls": calls.print_costs,
     "heap": lambda work, _: heap.print_costs(work),
     "page": lambda work, _: pages.print_page(work),
+    "idle": lambda work, _: hosts.print_idle(work),
+    "churn": lambda work, _: hosts.print_churn(work),
     "crowd": lambda work, _: cpu.print_crowd(work),
 }
 

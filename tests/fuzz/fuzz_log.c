@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     g_autoptr(Options) options = options_parse(argv + 1, NULL);
     g_autoptr(Results) results = results_new(options, &options->rules);
 
-    if (read_logs(&path, 1, &(struct core_options){0}, results_sink(results), NULL)) {
+    if (read_logs(&path, 1, &(struct core_options){0}, NULL, results_sink(results), NULL)) {
         const struct report *report = results_report(results, format);
         FILE *nowhere = fopen("/dev/null", "we");
 

@@ -67,7 +67,7 @@ def pprof_stacks(path: Word, *options: Word) -> dict[tuple[str, ...], int]:
         stacks[tuple(frame.removesuffix(" (inline)") for frame in frames)] += int(
             value.rstrip("Bns")
         )
-    return stacks
+    return {frames: value for frames, value in stacks.items() if value}  # 0: another metric's
 
 
 def mprof_sections(path: Word) -> dict[str, str]:

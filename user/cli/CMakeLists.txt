@@ -15,6 +15,7 @@ target_include_directories(cli SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(allocbpf main.c)
 target_link_libraries(allocbpf PRIVATE cli)
+add_dependencies(allocbpf allocbpf-serve)
 if(TARGET allocbpf_marker)
     add_dependencies(allocbpf allocbpf_marker mono-profiler-allocbpf allocbpf_coreclr)
 endif()

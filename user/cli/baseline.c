@@ -16,7 +16,7 @@ static bool read_log(struct baseline *baseline, const struct options *options, G
     g_autoptr(SymbolPath) symbols =
         symbol_path_new(options->symbol_paths, results_sink(baseline->results));
 
-    return read_logs(&options->rules.baseline_path, 1, &(struct core_options){0},
+    return read_logs(&options->rules.baseline_path, 1, &(struct core_options){0}, NULL,
                      symbol_path_sink(symbols), error);
 }
 

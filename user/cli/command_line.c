@@ -1,5 +1,6 @@
 #include "command_line.h"
 
+#include "continuous_options.h"
 #include "nearest.h"
 #include "option_table.h"
 #include "options_check.h"
@@ -153,6 +154,7 @@ struct options *options_parse(char **words, GError **error)
 
     if (!read_words(options, words + (options->command != COMMAND_RECORD), error))
         return NULL;
+    continuous_options_imply(options);
     config->modes = imply_modes(config->modes, &options->rules);
     options->rules.view.is_for_diff |= options->rules.baseline_path != NULL;
     if (config->modes & MODE_CPU && !config->cpu_hz)

@@ -17,6 +17,7 @@ static const char *const headings[] = {
     [GROUP_TARGET] = "Target",
     [GROUP_MODES] = "Modes, which combine",
     [GROUP_RECORDING] = "Recording",
+    [GROUP_CONTINUOUS] = "Leaving it on",
     [GROUP_FILTERS] = "Filters. A name may leave out its namespace, and * is any text",
     [GROUP_LIMITS] = "Limits for CI. In a recording they imply --exact",
     [GROUP_REPORT] = "Report",

@@ -8,6 +8,7 @@ enum option_group {
     GROUP_TARGET,
     GROUP_MODES,
     GROUP_RECORDING,
+    GROUP_CONTINUOUS,
     GROUP_FILTERS,
     GROUP_LIMITS,
     GROUP_REPORT,

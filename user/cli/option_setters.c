@@ -30,6 +30,12 @@ bool set_text(const struct setting *setting, GError **error)
     return has_value(setting, error);
 }
 
+bool add_text(const struct setting *setting, GError **error)
+{
+    g_ptr_array_add(*(GPtrArray **)setting->place, g_strdup(setting->value));
+    return has_value(setting, error);
+}
+
 bool set_positive(const struct setting *setting, GError **error)
 {
     return parse_positive(setting->option, setting->value, setting->place, error);
@@ -40,9 +46,24 @@ bool set_duration(const struct setting *setting, GError **error)
     return parse_duration(setting->option, setting->value, setting->place, error);
 }
 
-bool set_moment(const struct setting *setting, GError **error)
+static bool set_bound(const struct setting *setting, struct time_of_day *time,
+                      typeof(parse_moment) parse, GError **error)
 {
-    return parse_moment(setting->option, setting->value, setting->place, error);
+    *time = (struct time_of_day){0};
+    *(uint64_t *)setting->place = 0;
+    if (strchr(setting->value, ':'))
+        return time_of_day_parse(setting->option, setting->value, time, error);
+    return parse(setting->option, setting->value, setting->place, error);
+}
+
+bool set_from(const struct setting *setting, GError **error)
+{
+    return set_bound(setting, &setting->options->from, parse_moment, error);
+}
+
+bool set_to(const struct setting *setting, GError **error)
+{
+    return set_bound(setting, &setting->options->to, parse_duration, error);
 }
 
 bool set_percent(const struct setting *setting, GError **error)

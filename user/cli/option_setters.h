@@ -7,8 +7,9 @@ typedef bool option_setter(const struct setting *setting, GError **error);
 typedef void choice_lister(enum command command, GStrvBuilder *choices);
 
 /* For any row whose place has the right type. A choice is stored as its index. */
-option_setter set_flag, set_text, set_positive, set_duration, set_moment, set_percent, set_size,
-    set_choice, add_pattern, add_folder, limit_count, limit_size, set_allowance;
+option_setter set_flag, set_text, set_positive, set_duration, set_from, set_to, add_text,
+    set_percent, set_size, set_choice, add_pattern, add_folder, limit_count, limit_size,
+    set_allowance;
 
 /* For one row each. */
 option_setter set_snapshot_counter, set_snapshot_control, add_call_patterns, set_usdt, set_window,

@@ -1,5 +1,6 @@
 #include "option_table.h"
 
+#include "continuous_options.h"
 #include "option_setters.h"
 
 #define AT(member) offsetof(struct options, member)
@@ -19,8 +20,11 @@ static const struct option_row rows[] = {
      AT(pid), .is_once = true},
     {GROUP_TARGET, RECORD, 'n', "name", "NAME",
      "attach to the process with this executable or entry assembly; beside a command, record only "
-     "its processes of that name",
-     set_text, AT(name), .is_once = true},
+     "its processes of that name. Beside --all it may repeat",
+     add_text, AT(names)},
+    {GROUP_TARGET, RECORD, 0, "all", NULL,
+     "every .NET and Mono process, those that start later too, under one budget", set_flag,
+     AT(config.is_all)},
 
     {GROUP_MODES, RECORD, 0, "gc-dumps", "N",
      "a heap snapshot at each of the next N full GCs; -1 for all", set_snapshot_counter,
@@ -56,10 +60,6 @@ static const struct option_row rows[] = {
      AT(duration_ns)},
     {GROUP_RECORDING, RECORD, 0, "symbols", "SOURCE", "where names of JIT code come from:",
      set_choice, AT(config.symbols), .list_choices = list_symbol_sources},
-    {GROUP_RECORDING, RECORD, 0, "every", "TIME",
-     "start a new log segment, and new files for each -o, every TIME", set_duration, AT(every_ns)},
-    {GROUP_RECORDING, RECORD, 0, "keep", "N", "with --every, delete all but the newest N segments",
-     set_positive, AT(keep)},
     {GROUP_RECORDING, RECORD, 0, "ring-size", "SIZE",
      "room for records on their way from the kernel (8M)", set_ring_size, AT(config.ring_bytes)},
     {GROUP_RECORDING, RECORD, 0, "write-buffer", "SIZE",
@@ -67,10 +67,41 @@ static const struct option_row rows[] = {
     {GROUP_RECORDING, RECORD, 0, "profile", "logging:OPTION,...",
      "take the options of Mono's logging profiler: see below", add_logging_options},
 
+    {GROUP_CONTINUOUS, RECORD, 0, "every", "TIME",
+     "start a new log segment, and new files for each -o, every TIME", set_duration, AT(every_ns)},
+    {GROUP_CONTINUOUS, RECORD, 0, "keep", "N",
+     "delete all but the newest N segments, those of earlier runs too", set_positive,
+     AT(retention.keep)},
+    {GROUP_CONTINUOUS, RECORD, 0, "keep-bytes", "SIZE",
+     "delete the oldest segments, so that all their files stay within SIZE", set_quota,
+     AT(retention.keep_bytes)},
+    {GROUP_CONTINUOUS, RECORD, 0, "trigger", "CONDITION",
+     "keep the segments around the moment when a process has 'rss>2G', 'memory>85%' of its "
+     "cgroup's limit, a 'pause>200ms' or a 'rate>500M' a second. --heap-shot takes a snapshot "
+     "then, and only then. It may repeat",
+     add_trigger, AT(triggers)},
+    {GROUP_CONTINUOUS, RECORD, 0, "listen", "[HOST:]PORT",
+     "serve /targets, /metrics, /debug/pprof and the page, at 127.0.0.1 unless HOST is given. "
+     "Without --every, this and --push imply --every 10s --keep 60",
+     set_listen_address, AT(serving.address), .is_once = true},
+    {GROUP_CONTINUOUS, RECORD, 0, "push", "URL",
+     "send each segment to this Pyroscope server. With USER@ in it, the token is a password",
+     set_push_url, AT(serving.push_url), .is_once = true},
+    {GROUP_CONTINUOUS, RECORD, 0, "token-file", "FILE",
+     "the secret that --push sends, and that --listen asks for", set_text, AT(serving.token_path),
+     .is_once = true},
+    {GROUP_CONTINUOUS, RECORD, 0, "no-token", NULL,
+     "let --listen serve anyone, at an address that is not loopback", set_flag,
+     AT(serving.needs_no_token)},
+    {GROUP_CONTINUOUS, RECORD, 0, "label", "KEY=VALUE",
+     "a label on all that is served or pushed; may repeat", add_label, AT(serving.labels)},
+
     {GROUP_FILTERS, REPORT | DIFF, 0, "from", "TIME",
-     "only from TIME after the start of the recording", set_moment, AT(rules.from_ns)},
-    {GROUP_FILTERS, REPORT | DIFF, 0, "to", "TIME",
-     "only up to TIME after the start of the recording", set_duration, AT(rules.to_ns)},
+     "only from TIME after the start of the recording, or from a time of day in UTC: 03:12, "
+     "2027-01-31T03:12:30Z",
+     set_from, AT(rules.from_ns)},
+    {GROUP_FILTERS, REPORT | DIFF, 0, "to", "TIME", "only up to such a TIME", set_to,
+     AT(rules.to_ns)},
     {GROUP_FILTERS, REPORT | DIFF, 0, "process", "PID|NAME", "only this process; may repeat",
      add_pattern, AT(rules.filters[FILTER_PROCESS])},
     {GROUP_FILTERS, REPORT | DIFF, 0, "thread", "TID|NAME", "only this thread; may repeat",

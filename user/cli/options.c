@@ -1,5 +1,7 @@
 #include "options.h"
 
+#include "triggers.h"
+
 #define DEFAULT_OVERHEAD_PERCENT 2
 
 const char *const command_names[] = {
@@ -29,6 +31,9 @@ struct options *options_new(enum command command)
     struct options *options = g_new0(struct options, 1);
 
     options->command = command;
+    options->names = g_ptr_array_new_with_free_func(g_free);
+    options->triggers = g_array_new(false, false, sizeof(struct trigger));
+    options->serving.labels = g_ptr_array_new_with_free_func(g_free);
     options->implied_words = g_ptr_array_new_with_free_func(g_free);
     options->config.overhead_percent = DEFAULT_OVERHEAD_PERCENT;
     options->config.ring_bytes = DEFAULT_RING_BYTES;
@@ -71,7 +76,11 @@ void options_free(struct options *options)
     g_ptr_array_unref(options->symbol_paths);
     g_ptr_array_unref(options->report_formats);
     g_strfreev(options->config.calls);
-    g_free(options->name);
+    g_ptr_array_unref(options->names);
+    g_array_unref(options->triggers);
+    g_ptr_array_unref(options->serving.labels);
+    g_free(options->serving.push_url);
+    g_free(options->serving.token_path);
     g_free(options);
 }
 

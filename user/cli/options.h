@@ -3,6 +3,9 @@
 
 #include "config.h"
 #include "format.h"
+#include "segment_store.h"
+#include "serving.h"
+#include "time_of_day.h"
 
 enum command {
     COMMAND_RECORD,
@@ -25,11 +28,14 @@ struct options {
     bool wants_help, wants_version;
 
     int pid;
-    char *name;
+    GPtrArray *names;
     char **operands;      /* the command to launch, or the logs to read; NULL if there are none */
     uint64_t duration_ns; /* 0: no limit */
     uint64_t every_ns;    /* 0: one log */
-    int keep;             /* 0: every segment */
+    struct retention retention;
+    GArray *triggers; /* struct trigger */
+    struct serving serving;
+    struct time_of_day from, to; /* where those bounds are not from the start */
     struct record_config config;
     struct rules rules;
     GPtrArray *symbol_paths; /* folders */

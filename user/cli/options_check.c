@@ -1,10 +1,9 @@
 #include "options_check.h"
 
-#include <allocbpf/error.h>
-#include <allocbpf/units.h>
-#include <unistd.h>
+#include "continuous_options.h"
 
-#define MIN_SEGMENT_MS 100
+#include <allocbpf/error.h>
+#include <unistd.h>
 
 static bool check_output(const struct options *options, GError **error)
 {
@@ -18,7 +17,9 @@ static bool check_output(const struct options *options, GError **error)
     if (options->format->is_binary && isatty(STDOUT_FILENO))
         return fail(error, ERROR_USAGE, "%s is not for a terminal: write it with -o FILE%s.",
                     options->format->name, options->format->extensions[0]);
-    return !rules->to_ns || rules->from_ns < rules->to_ns ||
+    return ((!rules->to_ns || rules->from_ns < rules->to_ns) &&
+            (!options->from.has_date || !options->to.has_date ||
+             options->from.ns < options->to.ns)) ||
            fail(error, ERROR_USAGE, "--to must be later than --from.");
 }
 
@@ -63,17 +64,21 @@ static bool check_recording(const struct options *options, GError **error)
             error, ERROR_USAGE,
             "--calls needs a launch, since its hooks must be there when methods are "
             "compiled.\nStart the program with -- COMMAND, or sample a running one with --stat.");
-    if (options->keep && !options->every_ns)
-        return fail(error, ERROR_USAGE, "--keep counts the segments of --every: add --every TIME.");
-    if (options->every_ns && options->every_ns < MIN_SEGMENT_MS * NS_PER_MS)
-        return fail(error, ERROR_USAGE, "--every takes %dms or more.", MIN_SEGMENT_MS);
-    if (options->pid && (options->operands || options->name))
+    if (!continuous_options_check(options, error))
+        return false;
+    if (options->config.is_all && (options->pid || options->operands))
+        return fail(error, ERROR_USAGE,
+                    "--all names the target, so it goes with neither -p nor a command.");
+    if (options->names->len > 1 && !options->config.is_all)
+        return fail(error, ERROR_USAGE, "-n can be given only once, unless it picks among --all.");
+    if (options->pid && (options->operands || options->names->len))
         return fail(error, ERROR_USAGE,
                     "-p names the target, so it goes with neither -n nor a command.");
-    return options->pid || options->name || options->operands ||
+    return options->pid || options->names->len || options->operands || options->config.is_all ||
            !modes_have(options->config.modes, TRAIT_PROBES) ||
            fail(error, ERROR_USAGE,
-                "say what to record: -p PID, -n NAME or -- COMMAND. Only --stat alone needs none.");
+                "say what to record: -p PID, -n NAME, --all or -- COMMAND. Only --stat alone needs "
+                "none.");
 }
 
 static bool refuse_table_in_diff(GError **error)

@@ -4,6 +4,7 @@
 #include "log_merge.h"
 #include "log_reader.h"
 #include "runtime.h"
+#include "segment_store.h"
 #include "status_area.h"
 
 #include <allocbpf/error.h>
@@ -109,8 +110,37 @@ static GArray *list_inputs(char *const *paths, size_t count, struct progress *pr
     return g_steal_pointer(&inputs);
 }
 
+static uint64_t wall_ns_of(const GArray *inputs, guint index)
+{
+    return g_array_index(inputs, struct input, index).wall_time_ms * NS_PER_MS;
+}
+
+/* There may be weeks of segments. One ends when the next with its name begins. */
+static void drop_excluded(GArray *inputs, struct time_range *range, struct progress *progress)
+{
+    guint last = inputs->len - 1;
+    uint64_t step_ns = last ? wall_ns_of(inputs, last) - wall_ns_of(inputs, last - 1) : 0;
+    const char *next_path = "";
+    uint64_t next_ns = 0;
+
+    time_range_set_dates(range, wall_ns_of(inputs, 0), wall_ns_of(inputs, last) + step_ns);
+    for (guint i = inputs->len; i-- && inputs->len > 1;) {
+        struct input input = g_array_index(inputs, struct input, i);
+        uint64_t begin_ns = wall_ns_of(inputs, i);
+
+        if (time_range_excludes(range, begin_ns, UINT64_MAX) ||
+            (time_range_excludes(range, begin_ns, next_ns) &&
+             segment_paths_are_alike(input.path, next_path))) {
+            progress->total_bytes -= input.bytes;
+            g_array_remove_index(inputs, i);
+        }
+        next_path = input.path;
+        next_ns = begin_ns;
+    }
+}
+
 bool read_logs(char *const *paths, size_t count, const struct core_options *cores,
-               struct event_sink sink, GError **error)
+               struct time_range *range, struct event_sink sink, GError **error)
 {
     struct progress progress = {.next_ns = now_ns() + QUIET_NS};
     g_autoptr(GArray) inputs = list_inputs(paths, count, &progress, error);
@@ -124,6 +154,8 @@ bool read_logs(char *const *paths, size_t count, const struct core_options *core
     };
     bool is_read = inputs != NULL;
 
+    if (inputs && range)
+        drop_excluded(inputs, range, &progress);
     for (guint i = 0; is_read && i < inputs->len; i++) {
         struct input *input = &g_array_index(inputs, struct input, i);
 

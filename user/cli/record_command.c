@@ -1,5 +1,6 @@
 /* What surrounds a recording's session: signals, the live table, the reports and the exit code. */
 #include "baseline.h"
+#include "closing_report.h"
 #include "commands.h"
 #include "live_view.h"
 #include "messages.h"
@@ -23,7 +24,7 @@ struct run {
     struct stopper *stopper;
     guint signal_source, stop_source, done_source;
     struct session *session;
-    struct results *results;
+    struct closing_report *report;
     struct outputs *outputs;
     struct live_view *view; /* or NULL */
     bool has_stopped;
@@ -38,20 +39,11 @@ static void run_clear(struct run *run)
     close_if_open(run->signal_fd);
     live_view_free(run->view);
     outputs_free(run->outputs);
-    results_free(run->results);
+    closing_report_free(run->report);
     stopper_free(run->stopper);
     g_main_loop_unref(run->loop);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Run, run_clear)
-
-static void consume(void *consumer, const struct event *event)
-{
-    struct run *run = consumer;
-
-    event_emit(results_sink(run->results), event);
-    if (event->kind == EVENT_PROGRESS)
-        profile_shed(run->results->profile);
-}
 
 static void stop(struct run *run)
 {
@@ -132,7 +124,17 @@ static void on_start(void *context)
     if (run->options->duration_ns)
         stopper_set_duration(run->stopper, run->options->duration_ns);
     if (live_view_is_wanted(run->options))
-        run->view = live_view_new(run->results->profile);
+        run->view = live_view_new(run->report->results->profile);
+}
+
+static void on_cut(void *context)
+{
+    struct run *run = context;
+
+    if (!closing_report_bound(run->report) || !run->view)
+        return;
+    live_view_free(run->view);
+    run->view = live_view_new(run->report->results->profile);
 }
 
 static enum exit_code finish(struct run *run)
@@ -145,7 +147,7 @@ static enum exit_code finish(struct run *run)
         outputs_keep_old_files(run->outputs);
 
     enum exit_code code = result.has_recorded || result.command_exit || has_limits
-                              ? outputs_write(run->outputs, run->results, NULL)
+                              ? outputs_write(run->outputs, run->report->results, NULL)
                               : EXIT_FAILED;
 
     if (result.command_exit)
@@ -160,8 +162,9 @@ enum exit_code record_command(const struct options *options)
     if (!baseline)
         return EXIT_FAILED;
 
+    g_autoptr(GArray) report_names = segment_reports_names(options);
     g_auto(Run) run = {options, g_main_loop_new(NULL, false),
-                       .results = results_new(options, baseline_rules(baseline))};
+                       .report = closing_report_new(options, baseline_rules(baseline))};
     sigset_t original_mask;
 
     run.signal_fd = signals_catch(live_view_is_wanted(options), &original_mask);
@@ -169,16 +172,21 @@ enum exit_code record_command(const struct options *options)
     run.session = session_new(&(struct session_options){
         .config = &options->config,
         .pid = options->pid,
-        .name = options->name,
+        .name = options->names->len && !options->config.is_all ? options->names->pdata[0] : NULL,
+        .names = options->names,
         .command = options->operands,
         .command_mask = &original_mask,
         .symbol_paths = options->symbol_paths,
         .duration_ns = options->duration_ns,
-        .rotation = {options->log_path, options->every_ns, options->keep,
+        .rotation = {options->log_path, options->every_ns, options->retention, report_names,
                      options->report_paths->len ? segment_reports_open : NULL, options},
-        .sink = {consume, &run},
+        .triggers = options->triggers,
+        .serving = &options->serving,
+        .rules = &options->rules,
+        .sink = closing_report_sink(run.report),
         .on_ready = on_ready,
         .on_start = on_start,
+        .on_cut = on_cut,
         .on_done = on_done,
         .on_error = say_error,
         .context = &run,

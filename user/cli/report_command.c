@@ -14,12 +14,18 @@ static struct results *results_in(const struct options *options, const struct ru
                                   char *const *paths, size_t count, const char *name)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Results) results = results_new(options, rules);
-    g_autoptr(SymbolPath) symbols = symbol_path_new(options->symbol_paths, results_sink(results));
+    struct time_range *range = time_range_new(rules, options->from, options->to);
+    g_autoptr(Results) results = results_new(options, &range->rules);
+
+    range->recording = &results->profile->recording;
+    range->next = results_sink(results);
+    arena_own(range->recording->arena, range, g_free);
+
+    g_autoptr(SymbolPath) symbols = symbol_path_new(options->symbol_paths, time_range_sink(range));
 
     memory_guard_start();
     if (!read_logs(paths, count,
-                   &(struct core_options){options->sysroot, options->config.shows_strings},
+                   &(struct core_options){options->sysroot, options->config.shows_strings}, range,
                    symbol_path_sink(symbols), &error)) {
         say_error(NULL, error);
         return NULL;

@@ -15,8 +15,24 @@ static bool close_reports(struct segment_reports *base, bool are_wanted)
     g_autoptr(Outputs) outputs = reports->outputs;
     g_autoptr(Results) results = reports->results;
 
-    g_ptr_array_unref(base->paths);
     return !are_wanted || outputs_write_files(outputs, results, NULL);
+}
+
+static struct segment_name name_of(const char *path)
+{
+    return (struct segment_name){path, format_extension_length(path)};
+}
+
+GArray *segment_reports_names(const struct options *options)
+{
+    GArray *names = g_array_new(false, false, sizeof(struct segment_name));
+
+    for (guint i = 0; i < options->report_paths->len; i++) {
+        struct segment_name name = name_of(options->report_paths->pdata[i]);
+
+        g_array_append_val(names, name);
+    }
+    return names;
 }
 
 struct segment_reports *segment_reports_open(const void *context, const char *stamp,
@@ -28,7 +44,7 @@ struct segment_reports *segment_reports_open(const void *context, const char *st
     for (guint i = 0; i < options->report_paths->len; i++) {
         const char *path = options->report_paths->pdata[i];
 
-        g_ptr_array_add(paths, path_with_stamp(path, format_extension_length(path), stamp));
+        g_ptr_array_add(paths, segment_path(name_of(path), stamp));
     }
 
     struct outputs *outputs = outputs_open(options, paths, wait, error);
@@ -42,7 +58,6 @@ struct segment_reports *segment_reports_open(const void *context, const char *st
                                 .rules.view = options->rules.view,
                                 .outputs = outputs};
     reports->results = results_new(options, &reports->rules);
-    reports->base = (struct segment_reports){results_sink(reports->results),
-                                             g_steal_pointer(&paths), close_reports};
+    reports->base = (struct segment_reports){results_sink(reports->results), close_reports};
     return &reports->base;
 }

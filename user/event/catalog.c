@@ -28,7 +28,9 @@ struct entry {
 };
 
 struct table {
-    GArray *entries;   /* by id */
+    GArray *entries; /* by id. Parts share the whole's, like the next */
+    GArray *free_ids;
+    GArray *own_ids;   /* of a part; else NULL */
     GHashTable *index; /* a value's hash, or the next that was free -> its id */
 };
 
@@ -38,6 +40,9 @@ struct catalog {
     GStringChunk *texts; /* of locations */
     GArray *traced_ids;  /* a ring of those of labels that have a trace */
     guint traced_count;
+    size_t size;
+    uint32_t last_root; /* the `last_callee` of STACK_EMPTY */
+    GPtrArray *retired; /* parts. They share it too */
 };
 
 static struct entry *entry_at(const struct catalog *catalog, enum id_kind kind, uint32_t id)
@@ -47,22 +52,105 @@ static struct entry *entry_at(const struct catalog *catalog, enum id_kind kind, 
 
 static uint32_t add(struct catalog *catalog, enum id_kind kind, struct entry entry)
 {
-    return g_array_append_val(catalog->tables[kind].entries, entry)->len - 1;
+    const struct table *table = &catalog->tables[kind];
+    uint32_t id = table->entries->len;
+
+    if (table->free_ids->len) {
+        id = g_array_index(table->free_ids, uint32_t, --table->free_ids->len);
+        *entry_at(catalog, kind, id) = entry;
+    } else {
+        g_array_append_val(table->entries, entry);
+    }
+    if (table->own_ids)
+        g_array_append_val(table->own_ids, id);
+    catalog->size++;
+    return id;
+}
+
+static GArray *new_ids(void)
+{
+    return g_array_new(false, true, sizeof(uint32_t));
+}
+
+static struct catalog *new_without_entries(struct event_sink next)
+{
+    struct catalog catalog = {next, .texts = g_string_chunk_new(4096), new_ids()};
+
+    for (int kind = 0; kind < ID_KIND_COUNT; kind++)
+        catalog.tables[kind].index = g_hash_table_new(hash_word, NULL);
+    return g_memdup2(&catalog, sizeof(catalog));
+}
+
+static void free_but_entries(struct catalog *catalog)
+{
+    for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
+        g_hash_table_unref(catalog->tables[kind].index);
+        g_clear_pointer(&catalog->tables[kind].own_ids, g_array_unref);
+    }
+    g_array_unref(catalog->traced_ids);
+    g_string_chunk_free(catalog->texts);
+    g_free(catalog);
 }
 
 struct catalog *catalog_new(struct event_sink next)
 {
-    struct catalog *catalog = g_new0(struct catalog, 1);
+    struct catalog *catalog = new_without_entries(next);
 
-    catalog->next = next;
-    catalog->texts = g_string_chunk_new(4096);
-    catalog->traced_ids = g_array_new(false, true, sizeof(uint32_t));
+    catalog->retired = g_ptr_array_new_with_free_func((GDestroyNotify)free_but_entries);
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
-        catalog->tables[kind] = (struct table){g_array_new(false, false, sizeof(struct entry)),
-                                               g_hash_table_new(hash_word, NULL)};
+        catalog->tables[kind].entries = g_array_new(false, false, sizeof(struct entry));
+        catalog->tables[kind].free_ids = new_ids();
         add(catalog, kind, (struct entry){.is_announced = true});
     }
     return catalog;
+}
+
+struct catalog *catalog_part_new(struct catalog *whole)
+{
+    struct catalog *part = new_without_entries(whole->next);
+
+    part->retired = whole->retired;
+    for (int kind = 0; kind < ID_KIND_COUNT; kind++)
+        part->tables[kind] =
+            (struct table){whole->tables[kind].entries, whole->tables[kind].free_ids, new_ids(),
+                           part->tables[kind].index};
+    return part;
+}
+
+void catalog_retire(struct catalog *part)
+{
+    g_ptr_array_add(part->retired, part);
+}
+
+static void end_ids(const struct catalog *part, enum id_kind kind)
+{
+    const struct table *table = &part->tables[kind];
+
+    for (guint i = 0; i < table->own_ids->len; i++) {
+        uint32_t id = g_array_index(table->own_ids, uint32_t, i);
+        struct entry *entry = entry_at(part, kind, id);
+
+        if (entry->is_announced)
+            event_emit(part->next, &(struct event){EVENT_ID_END, .ended = {kind, id}});
+        if (kind != ID_STACK)
+            g_free(entry->text);
+        *entry = (struct entry){0};
+        g_array_append_val(table->free_ids, id);
+    }
+}
+
+void catalog_recycle(struct catalog *whole)
+{
+    for (guint i = 0; i < whole->retired->len; i++) {
+        for (int kind = 0; kind < ID_KIND_COUNT; kind++)
+            end_ids(whole->retired->pdata[i], kind);
+    }
+    g_ptr_array_set_size(whole->retired, 0);
+}
+
+size_t catalog_size(const struct catalog *catalog)
+{
+    return catalog->size;
 }
 
 void catalog_free(struct catalog *catalog)
@@ -72,12 +160,11 @@ void catalog_free(struct catalog *catalog)
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
         for (guint id = 0; kind != ID_STACK && id < catalog->tables[kind].entries->len; id++)
             g_free(entry_at(catalog, kind, id)->text); /* or its place */
-        g_hash_table_unref(catalog->tables[kind].index);
         g_array_unref(catalog->tables[kind].entries);
+        g_array_unref(catalog->tables[kind].free_ids);
     }
-    g_array_unref(catalog->traced_ids);
-    g_string_chunk_free(catalog->texts);
-    g_free(catalog);
+    g_ptr_array_unref(catalog->retired);
+    free_but_entries(catalog);
 }
 
 static uint64_t hash_of(enum id_kind kind, const struct entry *entry)
@@ -306,13 +393,13 @@ uint32_t catalog_location(struct catalog *catalog, const struct event_location *
 uint32_t catalog_stack_at(struct catalog *catalog, uint32_t caller, uint32_t method,
                           uint32_t location)
 {
-    uint32_t id = entry_at(catalog, ID_STACK, caller)->last_callee;
+    uint32_t id = caller ? entry_at(catalog, ID_STACK, caller)->last_callee : catalog->last_root;
     const struct entry *last = entry_at(catalog, ID_STACK, id);
 
     if (id && last->method == method && last->location == location)
         return id;
     id = intern(catalog, ID_STACK, (struct entry){.caller = caller, method, location});
-    return entry_at(catalog, ID_STACK, caller)->last_callee = id;
+    return *(caller ? &entry_at(catalog, ID_STACK, caller)->last_callee : &catalog->last_root) = id;
 }
 
 uint32_t catalog_stack(struct catalog *catalog, uint32_t caller, uint32_t method)

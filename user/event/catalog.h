@@ -10,6 +10,17 @@ struct catalog *catalog_new(struct event_sink next);
 void catalog_free(struct catalog *catalog);
 DEFINE_AUTOPTR(Catalog, catalog)
 
+/* A part gives out ids of the whole, which are its own even for names that others have too. Its
+ * stacks may have the whole's methods, but no id of a part may be built on elsewhere. The caller
+ * retires it, and then passes on the last events that use its ids. After that, catalog_recycle ends
+ * them, each with an EVENT_ID_END, and they are given out again. */
+struct catalog *catalog_part_new(struct catalog *whole);
+void catalog_retire(struct catalog *part);
+void catalog_recycle(struct catalog *whole);
+
+/* How many ids it has given out. */
+size_t catalog_size(const struct catalog *catalog);
+
 /* Passes each event on to `next`, after the definitions of the ids that it is the first to use. */
 struct event_sink catalog_sink(struct catalog *catalog);
 

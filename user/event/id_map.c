@@ -7,12 +7,11 @@ struct id_map {
     struct stack_tree *stacks;
     GHashTable *definitions[ID_KIND_COUNT]; /* the id that comes in -> its event. Not of stacks */
     GArray *ids[ID_KIND_COUNT];             /* by the same; 0 until it is needed */
-    GStringChunk *texts;
 };
 
 struct id_map *id_map_new(struct event_sink next)
 {
-    struct id_map map = {catalog_new(next), stack_tree_new(), .texts = g_string_chunk_new(4096)};
+    struct id_map map = {catalog_new(next), stack_tree_new()};
 
     for (int kind = 0; kind < ID_KIND_COUNT; kind++) {
         map.definitions[kind] = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -27,7 +26,6 @@ void id_map_free(struct id_map *map)
         g_hash_table_unref(map->definitions[kind]);
         g_array_unref(map->ids[kind]);
     }
-    g_string_chunk_free(map->texts);
     stack_tree_free(map->stacks);
     catalog_free(map->catalog);
     g_free(map);
@@ -105,47 +103,51 @@ static uint32_t map_stack(const struct id_map *map, uint32_t id)
     return id;
 }
 
-static void keep_text(const struct id_map *map, const char **text)
+/* A copy with its texts behind it, in one block. */
+static struct event *copy_of(struct event event, enum id_kind kind)
 {
-    *text = g_string_chunk_insert_const(map->texts, *text);
-}
+    const char **places[ID_KIND_COUNT][LABEL_COUNT + 1] = {
+        [ID_TYPE] = {&event.name.text},
+        [ID_METHOD] = {&event.name.text},
+        [ID_MODULE] = {&event.module.name, &event.module.build_id, &event.module.pdb_id},
+        [ID_LOCATION] = {&event.location.file, &event.location.checksum, &event.location.signature},
+    };
+    size_t size = sizeof(event);
 
-/* Takes over `event`. Traces are too many to keep, so each goes when its id is defined anew. */
-static struct event *with_own_trace(struct event *event)
-{
-    const char *trace = event->label_set.values[LABEL_TRACE];
-    size_t size = strlen(trace) + 1;
+    for (int label = 0; label < LABEL_COUNT; label++)
+        places[ID_LABELS][label] = &event.label_set.values[label];
+    for (const char ***place = places[kind]; *place; place++)
+        size += strlen(**place) + 1;
 
-    event = g_realloc(event, sizeof(*event) + size);
-    event->label_set.values[LABEL_TRACE] = memcpy(event + 1, trace, size);
-    return event;
+    struct event *copy = g_malloc(size);
+    char *end = (char *)(copy + 1);
+
+    for (const char ***place = places[kind]; *place; place++) {
+        const char *text = **place;
+
+        **place = end;
+        end = stpcpy(end, text) + 1;
+    }
+    *copy = event;
+    return copy;
 }
 
 static void define(struct id_map *map, struct any_id id, const struct event *event)
 {
-    struct event *own = g_memdup2(event, sizeof(*event));
+    uint32_t *known = new_id(map, id.kind, id.id);
 
-    if (id.kind == ID_MODULE) {
-        keep_text(map, &own->module.name);
-        keep_text(map, &own->module.build_id);
-        keep_text(map, &own->module.pdb_id);
-    } else if (id.kind == ID_LABELS) {
-        own = with_own_trace(own);
-        for (int label = 0; label < LABEL_COUNT; label++) {
-            if (label != LABEL_TRACE)
-                keep_text(map, &own->label_set.values[label]);
-        }
-        *new_id(map, id.kind, id.id) = 0;
-    } else if (id.kind == ID_LOCATION) {
-        keep_text(map, &own->location.file);
-        keep_text(map, &own->location.checksum);
-        keep_text(map, &own->location.signature);
-    } else {
-        keep_text(map, &own->name.text);
-        if (*new_id(map, id.kind, id.id)) /* it comes after its use */
-            catalog_name(map->catalog, id.kind, *new_id(map, id.kind, id.id), event->name.text);
-    }
-    g_hash_table_insert(map->definitions[id.kind], GUINT_TO_POINTER(id.id), own);
+    if (id.kind == ID_LABELS) /* those with a trace are defined anew */
+        *known = 0;
+    else if (*known && (id.kind == ID_TYPE || id.kind == ID_METHOD)) /* it comes after its use */
+        catalog_name(map->catalog, id.kind, *known, event->name.text);
+    g_hash_table_insert(map->definitions[id.kind], GUINT_TO_POINTER(id.id),
+                        copy_of(*event, id.kind));
+}
+
+static void forget(struct id_map *map, struct any_id id)
+{
+    *new_id(map, id.kind, id.id) = 0;
+    g_hash_table_remove(map->definitions[id.kind], GUINT_TO_POINTER(id.id));
 }
 
 static void pass_on(const struct id_map *map, struct event event)
@@ -170,6 +172,8 @@ static void consume(void *consumer, const struct event *event)
         stack_tree_add(map->stacks, &event->stack);
     else if (id.kind != ID_KIND_COUNT)
         define(map, id, event);
+    else if (event->kind == EVENT_ID_END)
+        forget(map, event->ended);
     else
         pass_on(map, *event);
 }

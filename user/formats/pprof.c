@@ -1,9 +1,13 @@
 /* pprof's profile.proto in gzip, with the sample types that Go's own profiles have, since Parca and
- * Pyroscope go by those. A message's fields may come in any order, so it is written as it is made.
+ * Pyroscope go by those. A message's fields may come in any order.
  */
+#include "pprof.h"
+
 #include "call_tree.h"
 #include "format.h"
 #include "gzip.h"
+
+#include <allocbpf/units.h>
 
 #define CHUNK_BYTES (64U << 10)
 
@@ -24,16 +28,33 @@ enum field {
 // clang-format on
 
 #define ONLY_MAPPING 1
+#define BYTES_PER_TABLE_BYTE 5 /* with the hash tables */
+
+/* A sample type. */
+struct column {
+    const struct metric *metric;
+    const char *type;
+    enum measure value;
+};
+
+struct sample {
+    GString fields;    /* all but its values, as they are written */
+    uint64_t values[]; /* modulo 2^64 */
+};
 
 struct pprof {
-    FILE *file;
-    struct gzip *gzip;
-    GString *profile;        /* its fields that are not written yet */
-    GString *message, *part; /* one of them, and a part of that */
-    GHashTable *strings;     /* a text -> its index */
-    GHashTable *functions;   /* the indexes of a name and a file -> its id */
-    GHashTable *locations;   /* a GString of its lines, as they are written -> its id */
-    GString *lines, *line;   /* of the location that is being made */
+    bool is_among_others;
+    GArray *columns;
+    GPtrArray *samples;
+    GHashTable *index; /* of those, by their fields */
+    size_t sample_bytes;
+    GString *profile;        /* its strings, functions and locations, as they are written */
+    GString *message, *part; /* one of its fields, and a part of that */
+    GStringChunk *texts;
+    GHashTable *strings;   /* a text -> its index */
+    GHashTable *functions; /* the indexes of a name and a file -> its id */
+    GHashTable *locations; /* a GString of its lines, as they are written -> its id */
+    GString *lines, *line; /* of the location that is being made */
 };
 
 static void put_varint(GString *bytes, uint64_t number)
@@ -63,23 +84,13 @@ static void put_message(GString *bytes, enum field field, GString *message)
     g_string_truncate(message, 0);
 }
 
-static void compress_profile(struct pprof *pprof, enum gzip_flush flush)
-{
-    const GByteArray *bytes =
-        gzip_add(pprof->gzip, pprof->profile->str, pprof->profile->len, flush);
-
-    if (bytes->len)
-        fwrite(bytes->data, 1, bytes->len, pprof->file);
-    g_string_truncate(pprof->profile, 0);
-}
-
 static uint64_t string_index(struct pprof *pprof, const char *text)
 {
     void *index = NULL;
 
     if (!g_hash_table_lookup_extended(pprof->strings, text, NULL, &index)) {
         index = GUINT_TO_POINTER(g_hash_table_size(pprof->strings));
-        g_hash_table_insert(pprof->strings, (char *)text, index);
+        g_hash_table_insert(pprof->strings, g_string_chunk_insert(pprof->texts, text), index);
         put_bytes(pprof->profile, PROFILE_STRING, text, strlen(text));
     }
     return GPOINTER_TO_UINT(index);
@@ -134,43 +145,6 @@ static uint64_t take_location(struct pprof *pprof)
     return id;
 }
 
-static void put_value_type(struct pprof *pprof, enum field field, const char *type,
-                           const char *unit)
-{
-    put_number(pprof->message, VALUE_TYPE, string_index(pprof, type));
-    put_number(pprof->message, VALUE_UNIT, string_index(pprof, unit));
-    put_message(pprof->profile, field, pprof->message);
-}
-
-static void put_description(struct pprof *pprof, const struct report *report,
-                            const struct metric *metric)
-{
-    const char *count = metric->pprof.count, *size = metric->pprof.size,
-               *period = metric->pprof.period;
-    const char *unit = metric->pprof.size_value == MEASURE_BYTES ? "bytes" : "nanoseconds";
-    bool is_of_size = metric->value != MEASURE_COUNT || metric->is_clocked;
-
-    string_index(pprof, "");
-    put_value_type(pprof, PROFILE_SAMPLE_TYPE, count, "count");
-    if (size)
-        put_value_type(pprof, PROFILE_SAMPLE_TYPE, size, unit);
-    put_value_type(pprof, PROFILE_PERIOD_TYPE, period, strcmp(period, count) ? unit : "count");
-    put_number(pprof->profile, PROFILE_PERIOD,
-               metric->is_clocked ? recording_cpu_period_ns(report->recording) : 1);
-    put_number(pprof->profile, PROFILE_DEFAULT_TYPE,
-               string_index(pprof, size && is_of_size ? size : count));
-    put_number(pprof->profile, PROFILE_TIME_NS,
-               report->start_ns + report->recording->wall_offset_ns);
-    put_number(pprof->profile, PROFILE_DURATION_NS, report->duration_ns);
-    for (guint i = 0; i < report->warnings->len; i++)
-        put_number(pprof->profile, PROFILE_COMMENT,
-                   string_index(pprof, report->warnings->pdata[i]));
-    put_number(pprof->message, MAPPING_ID, ONLY_MAPPING);
-    for (enum field has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_INLINED; has++)
-        put_number(pprof->message, has, true);
-    put_message(pprof->profile, PROFILE_MAPPING, pprof->message);
-}
-
 static void put_label(struct pprof *pprof, const char *key, enum field field, uint64_t value)
 {
     put_number(pprof->part, LABEL_KEY, string_index(pprof, key));
@@ -184,8 +158,9 @@ static void put_text_label(struct pprof *pprof, const char *key, const char *tex
         put_label(pprof, key, LABEL_TEXT, string_index(pprof, text));
 }
 
-static void put_sample(struct pprof *pprof, const struct report *report,
-                       const struct site_row *site, const struct metric *metric)
+/* Its values are 0 at first. */
+static struct sample *sample_at(struct pprof *pprof, const struct report *report,
+                                const struct site_row *site, const struct metric *metric)
 {
     const struct recording *recording = report->recording;
     bool hides_callers = report->rules->view.is_just_my_code; /* which it was inlined into */
@@ -200,19 +175,93 @@ static void put_sample(struct pprof *pprof, const struct report *report,
             put_varint(pprof->part, take_location(pprof));
     }
     put_message(pprof->message, SAMPLE_LOCATIONS, pprof->part);
-    put_varint(pprof->part, site->amount.count);
-    if (metric->pprof.size)
-        put_varint(pprof->part, metric->is_clocked
-                                    ? site->amount.count * recording_cpu_period_ns(recording)
-                                    : site->amount.values[metric->pprof.size_value]);
-    put_message(pprof->message, SAMPLE_VALUES, pprof->part);
     put_text_label(pprof, "process", recording_process(recording, site->pid)->name);
     put_label(pprof, "pid", LABEL_NUMBER, recording_pid(recording, site->pid));
     if (site->labels) {
         put_text_label(pprof, "route", site->labels->values[LABEL_ROUTE]);
         put_text_label(pprof, "trace_id", site->labels->values[LABEL_TRACE]);
     }
-    put_message(pprof->profile, PROFILE_SAMPLE, pprof->message);
+
+    struct sample *sample = g_hash_table_lookup(pprof->index, pprof->message);
+    size_t length = pprof->message->len,
+           size = sizeof(*sample) + pprof->columns->len * sizeof(uint64_t);
+
+    if (!sample) {
+        sample = g_malloc0(size + length);
+        sample->fields =
+            (GString){memcpy((char *)sample + size, pprof->message->str, length), length};
+        g_hash_table_add(pprof->index, sample);
+        g_ptr_array_add(pprof->samples, sample);
+        pprof->sample_bytes += size + length;
+    }
+    g_string_truncate(pprof->message, 0);
+    return sample;
+}
+
+/* The columns from `first` up to `end` have the same stacks. */
+static void add_stacks(struct pprof *pprof, const struct report *report, guint first, guint end,
+                       struct pprof_share share)
+{
+    const struct column *columns = (const struct column *)pprof->columns->data;
+    const struct metric *metric = columns[first].metric;
+    const struct site_tables *tables = report_sites(report, metric->name);
+    uint64_t factor = (uint64_t)(int64_t)(metric->is_level ? share.level : share.flow);
+    const GArray *sites = tables->labeled ? tables->labeled : tables->sites;
+
+    for (guint i = 0; factor && i < sites->len; i++) {
+        const struct site_row *site = &g_array_index(sites, struct site_row, i);
+
+        if (share.pid && recording_pid(report->recording, site->pid) != share.pid)
+            continue;
+
+        struct sample *sample = sample_at(pprof, report, site, metric);
+
+        for (guint column = first; column < end; column++) {
+            enum measure value = columns[column].value;
+
+            sample->values[column] +=
+                factor * (metric->is_clocked && value != MEASURE_COUNT
+                              ? site->amount.count * recording_cpu_period_ns(report->recording)
+                              : site->amount.values[value]);
+        }
+    }
+}
+
+static const struct site_tables *tables_at(const struct pprof *pprof, const struct report *report,
+                                           guint column)
+{
+    return report_sites(report, g_array_index(pprof->columns, struct column, column).metric->name);
+}
+
+void pprof_add(struct pprof *pprof, const struct report *report, struct pprof_share share)
+{
+    for (guint first = 0, end = 1; first < pprof->columns->len; first = end++) {
+        while (end < pprof->columns->len &&
+               tables_at(pprof, report, end) == tables_at(pprof, report, first))
+            end++;
+        add_stacks(pprof, report, first, end, share);
+    }
+}
+
+static const char *type_of(struct pprof *pprof, const struct metric *metric, const char *type)
+{
+    g_autofree char *own = g_strdup_printf("%s_%s", metric->name, type);
+    bool needs_name =
+        pprof->is_among_others && metric->pprof.is_borrowed && strcmp(type, metric->name) != 0;
+
+    return g_string_chunk_insert_const(pprof->texts, needs_name ? own : type);
+}
+
+static void add_column(struct pprof *pprof, const struct metric *metric, const char *type,
+                       enum measure value)
+{
+    struct column column = {metric, type_of(pprof, metric, type), value};
+
+    FOR_EACH_ROW (const struct column, earlier, pprof->columns) {
+        if (earlier->type == column.type)
+            return;
+    }
+    g_array_append_val(pprof->columns, column);
 }
 
 static void free_string(void *string)
@@ -220,30 +269,164 @@ static void free_string(void *string)
     g_string_free(string, true);
 }
 
+struct pprof *pprof_new(const struct metric *const *metrics, bool is_among_others)
+{
+    struct pprof *pprof = g_new(struct pprof, 1);
+
+    *pprof = (struct pprof){
+        .is_among_others = is_among_others,
+        .columns = ROWS_OF(column),
+        .samples = g_ptr_array_new_with_free_func(g_free),
+        .index = g_hash_table_new((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal),
+        .profile = g_string_new(NULL),
+        .message = g_string_new(NULL),
+        .part = g_string_new(NULL),
+        .texts = g_string_chunk_new(KIB),
+        .strings = g_hash_table_new(g_str_hash, g_str_equal),
+        .functions = g_hash_table_new(hash_word, NULL),
+        .locations = g_hash_table_new_full((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal,
+                                           free_string, NULL),
+        .lines = g_string_new(NULL),
+        .line = g_string_new(NULL),
+    };
+    string_index(pprof, "");
+    for (; *metrics; metrics++) {
+        add_column(pprof, *metrics, (*metrics)->pprof.count, MEASURE_COUNT);
+        if ((*metrics)->pprof.size)
+            add_column(pprof, *metrics, (*metrics)->pprof.size, (*metrics)->pprof.size_value);
+    }
+    return pprof;
+}
+
+void pprof_free(struct pprof *pprof)
+{
+    if (!pprof)
+        return;
+
+    GString *strings[] = {pprof->profile, pprof->message, pprof->part, pprof->lines, pprof->line};
+    GHashTable *tables[] = {pprof->index, pprof->strings, pprof->functions, pprof->locations};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        free_string(strings[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_hash_table_unref(tables[i]);
+    g_string_chunk_free(pprof->texts);
+    g_ptr_array_unref(pprof->samples);
+    g_array_unref(pprof->columns);
+    g_free(pprof);
+}
+
+size_t pprof_bytes(const struct pprof *pprof)
+{
+    return pprof->samples->len ? pprof->sample_bytes + BYTES_PER_TABLE_BYTE * pprof->profile->len
+                               : 0;
+}
+
+struct pprof_period pprof_period_of(const struct report *report)
+{
+    return (struct pprof_period){report->start_ns + report->recording->wall_offset_ns,
+                                 report->duration_ns, recording_cpu_period_ns(report->recording),
+                                 report->warnings};
+}
+
+static const char *unit_of(enum measure value)
+{
+    return value == MEASURE_COUNT ? "count" : value == MEASURE_BYTES ? "bytes" : "nanoseconds";
+}
+
+static void put_value_type(struct pprof *pprof, GString *bytes, enum field field, const char *type,
+                           enum measure value)
+{
+    put_number(pprof->message, VALUE_TYPE, string_index(pprof, type));
+    put_number(pprof->message, VALUE_UNIT, string_index(pprof, unit_of(value)));
+    put_message(bytes, field, pprof->message);
+}
+
+static void put_description(struct pprof *pprof, GString *bytes, const struct metric *shown,
+                            struct pprof_period period)
+{
+    const char *count = shown->pprof.count, *size = shown->pprof.size;
+    bool is_of_size = size && (shown->value != MEASURE_COUNT || shown->is_clocked);
+
+    FOR_EACH_ROW (const struct column, column, pprof->columns)
+        put_value_type(pprof, bytes, PROFILE_SAMPLE_TYPE, column->type, column->value);
+    put_value_type(pprof, bytes, PROFILE_PERIOD_TYPE, shown->pprof.period,
+                   strcmp(shown->pprof.period, count) ? shown->pprof.size_value : MEASURE_COUNT);
+    put_number(bytes, PROFILE_PERIOD, shown->is_clocked ? period.cpu_period_ns : 1);
+    put_number(bytes, PROFILE_DEFAULT_TYPE,
+               string_index(pprof, type_of(pprof, shown, is_of_size ? size : count)));
+    put_number(bytes, PROFILE_TIME_NS, period.start_wall_ns);
+    put_number(bytes, PROFILE_DURATION_NS, period.duration_ns);
+    for (guint i = 0; period.comments && i < period.comments->len; i++)
+        put_number(bytes, PROFILE_COMMENT, string_index(pprof, period.comments->pdata[i]));
+    put_number(pprof->message, MAPPING_ID, ONLY_MAPPING);
+    for (enum field has = MAPPING_HAS_FUNCTIONS; has <= MAPPING_HAS_INLINED; has++)
+        put_number(pprof->message, has, true);
+    put_message(bytes, PROFILE_MAPPING, pprof->message);
+}
+
+static void put_sample(const struct pprof *pprof, GString *bytes, const struct sample *sample)
+{
+    uint64_t any = 0;
+
+    for (guint column = 0; column < pprof->columns->len; column++) {
+        put_varint(pprof->part, sample->values[column]);
+        any |= sample->values[column];
+    }
+    g_string_append_len(pprof->message, sample->fields.str, (gssize)sample->fields.len);
+    put_message(pprof->message, SAMPLE_VALUES, pprof->part);
+    if (any)
+        put_message(bytes, PROFILE_SAMPLE, pprof->message);
+    g_string_truncate(pprof->message, 0);
+}
+
+static void write_packed(FILE *file, struct gzip *gzip, const GString *bytes, enum gzip_flush flush)
+{
+    const GByteArray *packed = gzip_add(gzip, bytes->str, bytes->len, flush);
+
+    if (packed->len)
+        fwrite(packed->data, 1, packed->len, file);
+}
+
+void pprof_write(struct pprof *pprof, FILE *file, const struct metric *shown,
+                 struct pprof_period period)
+{
+    g_autoptr(Gzip) gzip = gzip_new();
+    g_autoptr(GString) bytes = g_string_new(NULL);
+
+    put_description(pprof, bytes, shown, period);
+    write_packed(file, gzip, pprof->profile, GZIP_MORE);
+    for (guint i = 0; i < pprof->samples->len; i++) {
+        put_sample(pprof, bytes, pprof->samples->pdata[i]);
+        if (bytes->len < CHUNK_BYTES)
+            continue;
+        write_packed(file, gzip, bytes, GZIP_MORE);
+        g_string_truncate(bytes, 0);
+    }
+    write_packed(file, gzip, bytes, GZIP_LAST);
+}
+
+/* Without --metric it has all that was recorded, and the default comes first. */
 static void write_pprof(FILE *file, const struct report *report,
                         const struct output_options *options)
 {
-    const struct metric *metric = report_metric_for(report, options->metric);
-    const struct site_tables *tables = report_sites(report, metric->name);
-    const GArray *sites = tables->labeled ? tables->labeled : tables->sites;
-    g_autoptr(GString) profile = g_string_new(NULL), message = g_string_new(NULL),
-                       part = g_string_new(NULL);
-    g_autoptr(GHashTable) strings = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GString) lines = g_string_new(NULL), line = g_string_new(NULL);
-    g_autoptr(GHashTable) functions = g_hash_table_new(hash_word, NULL);
-    g_autoptr(GHashTable) locations = g_hash_table_new_full(
-        (GHashFunc)g_string_hash, (GEqualFunc)g_string_equal, free_string, NULL);
-    g_autoptr(Gzip) gzip = gzip_new();
-    struct pprof pprof = {file,    gzip,      profile,   message, part,
-                          strings, functions, locations, lines,   line};
+    const struct metric *shown = report_metric_for(report, options->metric);
+    g_autoptr(GPtrArray) metrics = g_ptr_array_new();
+    bool has_others = false;
 
-    put_description(&pprof, report, metric);
-    for (guint i = 0; i < sites->len; i++) {
-        put_sample(&pprof, report, &g_array_index(sites, struct site_row, i), metric);
-        if (profile->len >= CHUNK_BYTES)
-            compress_profile(&pprof, GZIP_MORE);
+    g_ptr_array_add(metrics, (void *)shown);
+    for (guint i = 0; !options->metric && i < report->stacks->len; i++) {
+        const struct stacks *stacks = &g_array_index(report->stacks, struct stacks, i);
+
+        g_ptr_array_add(metrics, (void *)stacks->metric);
+        has_others |= stacks->tables != report_sites(report, shown->name);
     }
-    compress_profile(&pprof, GZIP_LAST);
+    g_ptr_array_add(metrics, NULL);
+
+    g_autoptr(Pprof) pprof = pprof_new((const struct metric *const *)metrics->pdata, has_others);
+
+    pprof_add(pprof, report, (struct pprof_share){0, 1, 1});
+    pprof_write(pprof, file, shown, pprof_period_of(report));
 }
 
 static char *caveat(const struct report *report, G_GNUC_UNUSED const struct output_options *options)

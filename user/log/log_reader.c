@@ -63,6 +63,11 @@ void log_reader_free(struct log_reader *reader)
     g_free(reader);
 }
 
+bool log_reader_is_ours(const struct log_reader *reader)
+{
+    return reader->header.is_ours;
+}
+
 uint64_t log_reader_wall_time_ms(const struct log_reader *reader)
 {
     return reader->header.wall_time_ms;

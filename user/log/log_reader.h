@@ -26,6 +26,9 @@ struct log_reader *log_reader_open(FILE *file, const char *name, GError **error)
 void log_reader_free(struct log_reader *reader);
 DEFINE_AUTOPTR(LogReader, log_reader)
 
+/* Whether allocbpf wrote it. */
+bool log_reader_is_ours(const struct log_reader *reader);
+
 /* When the log began, since 1970. */
 uint64_t log_reader_wall_time_ms(const struct log_reader *reader);
 

@@ -8,9 +8,9 @@
 
 /* Something that later segments may have to be told again. */
 struct fact {
-    struct event event; /* all zeros until it is known */
-    uint64_t told_in;   /* the last segment that has it, counted from 1 */
-    char *texts[2];     /* it owns the event's */
+    struct event event;       /* all zeros until it is known */
+    uint64_t told_in;         /* the last segment that has it, counted from 1 */
+    char *texts[HOME_LABELS]; /* it owns the event's */
 };
 
 /* One that changes. CPU samples are held back, so some may yet come from before the change. */
@@ -26,12 +26,13 @@ struct thread {
 };
 
 struct process {
-    struct fact probed;           /* its description, until it ends */
+    struct fact probed, home;     /* its description, until it ends */
     struct changing_fact sampled; /* the same, as the CPU clock has seen it */
     uint64_t probed_since_ns;
     GPtrArray *loaded[2]; /* the names of methods, and of types */
     GTree *survivors;     /* what is live: an OUTCOME_CARRIED for each thread and site */
     uint64_t windows, windows_before, counted_in, used_in;
+    bool has_ended;
 };
 
 struct log_segments {
@@ -46,8 +47,8 @@ struct log_segments {
 
 static void clear_fact(struct fact *fact)
 {
-    g_free(fact->texts[0]);
-    g_free(fact->texts[1]);
+    for (size_t i = 0; i < G_N_ELEMENTS(fact->texts); i++)
+        g_free(fact->texts[i]);
     *fact = (struct fact){0};
 }
 
@@ -59,6 +60,10 @@ static void set_fact(const struct log_segments *segments, struct fact *fact,
     if (event->kind == EVENT_PROCESS) {
         fact->event.process.name = fact->texts[0] = g_strdup(event->process.name);
         fact->event.process.runtime = fact->texts[1] = g_strdup(event->process.runtime);
+    } else if (event->kind == EVENT_HOME) {
+        for (int label = 0; label < HOME_LABELS; label++)
+            fact->event.home.values[label] = fact->texts[label] =
+                g_strdup(event->home.values[label]);
     } else if (event->kind == EVENT_THREAD_NAME) {
         fact->event.name.text = fact->texts[0] = g_strdup(event->name.text);
     } else if (event->kind == EVENT_WINDOW) {
@@ -81,6 +86,7 @@ static void free_process(void *pointer)
     struct process *process = pointer;
 
     clear_fact(&process->probed);
+    clear_fact(&process->home);
     clear_fact(&process->sampled.now);
     clear_fact(&process->sampled.before);
     g_ptr_array_unref(process->loaded[false]);
@@ -233,6 +239,8 @@ static void forget_probed(struct log_segments *segments, const struct event *eve
     struct process *process = process_of(segments, event);
 
     clear_fact(&process->probed);
+    clear_fact(&process->home);
+    process->has_ended = event->kind == EVENT_PROCESS_END;
     process->windows = process->windows_before = 0;
     g_ptr_array_set_size(process->loaded[false], 0);
     g_ptr_array_set_size(process->loaded[true], 0);
@@ -245,6 +253,7 @@ static void note_process(struct log_segments *segments, const struct event *even
     struct process_identity old = process->probed.event.process.identity;
     struct process_identity new = event->process.identity;
 
+    process->has_ended = false;
     if (event->process.is_only_sampled) {
         change(segments, &process->sampled, event);
         return;
@@ -287,6 +296,9 @@ static void consume(void *consumer, const struct event *event)
     case EVENT_PROCESS:
         note_process(segments, event);
         break;
+    case EVENT_HOME:
+        set_fact(segments, &process_of(segments, event)->home, event);
+        break;
     case EVENT_PROCESS_END:
         forget_probed(segments, event);
         break;
@@ -321,6 +333,7 @@ static gboolean tell_target(void *pid, void *pointer, void *context)
 
     process->probed.event.process.age_ns = time_ns - MIN(process->probed_since_ns, time_ns);
     tell(segments, &process->probed);
+    tell(segments, &process->home);
     for (int is_type = 1; is_type >= 0; is_type--) {
         for (guint i = 0; i < process->loaded[is_type]->len; i++)
             event_emit(segments->sink,
@@ -342,6 +355,31 @@ static gboolean is_forgotten(G_GNUC_UNUSED void *key, void *pointer, void *segme
 
     return thread->used_in <= ((struct log_segments *)segments)->forgotten_through &&
            !call_stack_after(&thread->call.event.call);
+}
+
+/* A segment later, since CPU samples may come after their process's end. */
+static bool is_over(const struct log_segments *segments, void *pid)
+{
+    const struct process *process = g_tree_lookup(segments->processes, pid);
+
+    return process && process->has_ended && process->used_in < segments->segment;
+}
+
+static gboolean is_of_ended(void *thread, G_GNUC_UNUSED void *value, void *segments)
+{
+    return is_over(segments, GSIZE_TO_POINTER(GPOINTER_TO_SIZE(thread) >> 32));
+}
+
+static void forget_ended(struct log_segments *segments)
+{
+    g_hash_table_foreach_remove(segments->threads, is_of_ended, segments);
+    for (GTreeNode *node = g_tree_node_first(segments->processes); node;) {
+        void *pid = g_tree_node_key(node);
+
+        if (is_over(segments, pid))
+            g_tree_remove(segments->processes, pid);
+        node = g_tree_upper_bound(segments->processes, pid);
+    }
 }
 
 /* Those that have been idle the longest, which have most likely ended. */
@@ -370,6 +408,7 @@ void log_segments_cut(struct log_segments *segments, struct event_sink next, uin
 
     event_emit(segments->sink, &(struct event){EVENT_END, .time_ns = segments->flushed_ns});
     id_map_restart(segments->ids, next);
+    forget_ended(segments);
     forget_some(segments);
     settings->time_ns = segments->flushed_ns;
     settings->settings.wall_time_ms = wall_time_ms;

@@ -1,8 +1,7 @@
 /* How many cores a process keeps busy, which a budget grows with. */
 #pragma once
 
-#include <allocbpf/units.h>
-#include <glib.h>
+#include "target.h"
 
 #define CPU_READING_NS (100 * NS_PER_MS)
 #define LEAST_LOAD 0.15
@@ -10,15 +9,16 @@
 struct busy_cores {
     clockid_t clock;
     uint64_t cpu_ns, read_ns;
-    double count; /* at least 1 */
-    double load;  /* the share of allocbpf's own time that is taken to be the process's loss */
+    const _Atomic double *share; /* the target's */
+    double count;                /* at least 1, times that share */
+    double load; /* the share of allocbpf's own time that is taken to be the process's loss */
 };
 
-static inline struct busy_cores busy_cores_of(pid_t pid)
+static inline struct busy_cores busy_cores_of(const struct target *target)
 {
-    struct busy_cores cores = {.count = 1, .load = LEAST_LOAD};
+    struct busy_cores cores = {.share = &target->share, target->share, LEAST_LOAD};
 
-    if (clock_getcpuclockid(pid, &cores.clock))
+    if (clock_getcpuclockid(target->pid, &cores.clock))
         cores.clock = CLOCK_MONOTONIC; /* as if it kept one core busy */
     return cores;
 }
@@ -33,7 +33,7 @@ static inline double busy_cores_at(struct busy_cores *cores, uint64_t time_ns)
     if (cores->read_ns && cpu_ns >= cores->cpu_ns) {
         double busy = (double)(cpu_ns - cores->cpu_ns) / (double)(time_ns - cores->read_ns);
 
-        cores->count = MAX(busy, 1);
+        cores->count = MAX(busy, 1) * *cores->share;
         cores->load = CLAMP(busy / g_get_num_processors(), LEAST_LOAD, 1);
     }
     cores->cpu_ns = cpu_ns;

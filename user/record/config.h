@@ -31,6 +31,7 @@ struct window_source {
 /* When to take snapshots of the heap. With no counter, one is taken at once. */
 struct snapshot_times {
     bool has_counter;
+    bool is_on_request; /* so none is taken at once */
     int64_t counter;    /* of full collections; below 0 for all */
     char *control_path; /* a file that sets the counter; may be NULL */
 };
@@ -46,12 +47,20 @@ struct record_config {
     struct usdt_probe usdt;
     enum symbol_source symbols;
     uint32_t ring_bytes; /* a power of two */
+    bool is_all;         /* every managed process, under one budget */
+    bool is_segmented;   /* it may go on for ever: ids are used again, and ends are watched */
 };
+
+static inline unsigned config_max_targets(const struct record_config *config)
+{
+    return config->is_all ? MAX_TARGETS : 64;
+}
 
 /* Whether one snapshot is all that is asked for. */
 static inline bool config_ends_with_a_snapshot(const struct record_config *config)
 {
-    return config->modes == MODE_SNAPSHOT && !config->snapshot_times.has_counter;
+    return config->modes == MODE_SNAPSHOT && !config->snapshot_times.has_counter &&
+           !config->snapshot_times.is_on_request;
 }
 
 /* The parts of --overhead with --requests. Polls take only allocbpf's own time: see busy_cores.h.

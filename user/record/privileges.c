@@ -1,5 +1,6 @@
 #include "privileges.h"
 
+#include <grp.h>
 #include <linux/capability.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -7,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define NOBODY 65534
 #define BIT(number) (UINT64_C(1) << (number))
 /* Root reads and replaces other users' files, and gives its own to the caller of sudo. */
 #define ROOTS_FOR_FILES (BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_CHOWN))
@@ -70,4 +72,13 @@ void privileges_renounce_grants(void)
 {
     if (geteuid() != 0)
         keep(0);
+}
+
+bool privileges_drop_all(void)
+{
+    if (geteuid() == 0 && (setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
+                           setresuid(NOBODY, NOBODY, NOBODY)))
+        return false;
+    keep_for_good(0);
+    return !permitted();
 }

@@ -22,3 +22,6 @@ void privileges_keep_for_files(void);
 
 /* For a child between fork and exec: a command must not get what was granted to our file. */
 void privileges_renounce_grants(void);
+
+/* Root becomes nobody. Returns whether none is left. It is safe between a fork and an exec. */
+bool privileges_drop_all(void);

@@ -1,5 +1,6 @@
 #include "recorder.h"
 
+#include "crowd.h"
 #include "holds.h"
 #include "kernel.h"
 #include "registry.h"
@@ -28,15 +29,28 @@ struct recorder {
     GArray *timed_events; /* since the last flush, in any order */
     uint64_t planned_ns;  /* of the next flush that the caller will ask for, or 0 */
     uint64_t flushed_ns, released_ns, lost;
+    uint64_t round_ns;         /* when the last flush ended */
+    unsigned armed, index_end; /* how many targets, and one past their highest index so far */
+    double share;              /* that each gets which is awake */
 };
 
 /* `act` may finish its target. */
 static void for_each_armed(struct recorder *recorder, void (*act)(struct target *target))
 {
-    for (unsigned i = 0; i < MAX_TARGETS; i++) {
+    for (unsigned i = 0; i < recorder->index_end; i++) {
         struct target *target = registry_at(recorder->context.registry, i);
 
         if (target)
+            act(target);
+    }
+}
+
+static void for_each_awake(struct recorder *recorder, void (*act)(struct target *target))
+{
+    for (unsigned i = 0; i < recorder->index_end; i++) {
+        struct target *target = registry_at(recorder->context.registry, i);
+
+        if (target && !crowd_passes_over(target, recorder->round_ns))
             act(target);
     }
 }
@@ -141,13 +155,14 @@ static void handle_record(void *context, const struct record_header *record)
     consume_in(recorder->global_states, record);
     if (!target)
         return;
+    crowd_wake(target, recorder->share, record->time_ns);
     registry_name_thread(recorder->context.registry, target, record->tid, NULL, 0);
     consume_in(target->states, record);
 }
 
 static bool take_batch(struct recorder *recorder)
 {
-    for_each_armed(recorder, target_advance);
+    for_each_awake(recorder, target_advance);
     holds_begin_batch(recorder->holds);
 
     uint64_t start_ns = now_ns();
@@ -175,7 +190,7 @@ static void catch_up(struct recorder *recorder)
     uint32_t most = recorder->options.config->ring_bytes / FULL_BATCH_BYTES + 4;
 
     do
-        for_each_armed(recorder, prepare_flush);
+        for_each_awake(recorder, prepare_flush);
     while (!take_batch(recorder) && --most);
 }
 
@@ -193,21 +208,28 @@ static void deliver(struct recorder *recorder, struct event_progress progress)
     recorder->lost += progress.lost;
     event_emit(catalog_sink(recorder->context.catalog),
                &(struct event){EVENT_PROGRESS, .time_ns = now_ns(), .progress = progress});
+    catalog_recycle(recorder->context.catalog);
 }
 
-void recorder_flush(struct recorder *recorder)
+static void flush(struct recorder *recorder)
 {
     struct event_progress progress = {0};
 
     recorder->flushed_ns = now_ns();
     catch_up(recorder);
-    for (unsigned i = 0; i < MAX_TARGETS; i++) {
-        if (registry_at(recorder->context.registry, i))
-            flush_in(registry_at(recorder->context.registry, i)->states, false, &progress);
+    for (unsigned i = 0; i < recorder->index_end; i++) {
+        struct target *target = registry_at(recorder->context.registry, i);
+
+        if (target && !crowd_passes_over(target, recorder->round_ns))
+            flush_in(target->states, false, &progress);
     }
     flush_in(recorder->global_states, false, &progress);
     registry_sweep(recorder->context.registry, false);
     deliver(recorder, progress);
+    if (recorder->options.config->is_all) {
+        recorder->share = crowd_review(recorder->context.registry, recorder->round_ns);
+        recorder->round_ns = now_ns();
+    }
     if (recorder->flushed_ns - recorder->released_ns >= RELEASE_PAGES_NS) {
         recorder->released_ns = recorder->flushed_ns;
         elf_images_release_pages();
@@ -219,6 +241,7 @@ static void release(struct target *target)
     g_ptr_array_unref(target->states);
     g_clear_handle_id(&target->exit_source, g_source_remove);
     close_if_open(target->exit_fd);
+    target->recorder->armed--;
     registry_remove(target->recorder->context.registry, target);
 }
 
@@ -235,22 +258,54 @@ static void finish(struct target *target)
     struct event_progress progress = {0};
     uint32_t pid = (uint32_t)target->pid;
 
+    crowd_wake(target, recorder->share, now_ns());
     disarm(target);
     catch_up(recorder);
     flush_in(target->states, true, &progress);
+
+    const char *crash = target->crash;
+
     release(target);
     deliver(recorder, progress);
     event_emit(catalog_sink(recorder->context.catalog),
-               &(struct event){EVENT_PROCESS_END, pid, .time_ns = now_ns()});
+               &(struct event){EVENT_PROCESS_END, pid, .time_ns = now_ns(), .crash = crash});
+}
+
+/* Sources keep ids in too many places to be told of new ones. What follows objects or calls for
+ * long would lose them all. */
+static void renew_if_outgrown(struct target *target)
+{
+    struct recorder *recorder = target->recorder;
+    const struct recorder_options *options = &recorder->options;
+
+    if (target->is_for_good || !registry_is_outgrown(recorder->context.registry, target) ||
+        recorder_is_busy(recorder))
+        return;
+
+    g_autoptr(GError) error = NULL;
+    struct target *fresh = target_open(target->pid, options->sources, options->config, NULL);
+    pid_t pid = target->pid;
+
+    target->is_for_good = true;
+    if (fresh && !recorder_add(recorder, fresh, &error))
+        source_note(&recorder->context, NULL, EVENT_GAP, "process %d is no longer recorded: %s",
+                    pid, g_strdelimit(error->message, "\n", ' '));
+}
+
+void recorder_flush(struct recorder *recorder)
+{
+    flush(recorder);
+    recorder->options.on_flush(recorder->options.context);
+}
+
+uint64_t recorder_flushed_ns(const struct recorder *recorder)
+{
+    return recorder->flushed_ns;
 }
 
 static bool is_idle(const struct recorder *recorder)
 {
-    for (unsigned i = 0; i < MAX_TARGETS; i++) {
-        if (registry_at(recorder->context.registry, i))
-            return false;
-    }
-    return true;
+    return !recorder->armed && !recorder->options.config->is_all;
 }
 
 static void finish_exited(struct target *target)
@@ -328,9 +383,11 @@ static gboolean on_tick(void *context)
 
     if (pace_of_ring(recorder) != RING_PROMPT)
         take_batch(recorder);
-    for_each_armed(recorder, tick_target);
-    if ((!is_idle(recorder) || recorder->global_states->len) && is_flush_due(recorder))
+    for_each_awake(recorder, tick_target);
+    if ((!is_idle(recorder) || recorder->global_states->len) && is_flush_due(recorder)) {
         recorder_flush(recorder);
+        for_each_awake(recorder, renew_if_outgrown);
+    }
     if (status_of(recorder).is_done && !recorder_is_busy(recorder) && recorder->ring_source)
         recorder->options.on_done(recorder->options.context);
     return G_SOURCE_CONTINUE;
@@ -353,6 +410,7 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
 
     allow_more_files();
     recorder->options = *options;
+    recorder->share = 1;
     recorder->sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free);
     recorder->global_states = g_ptr_array_new_with_free_func((GDestroyNotify)source_state_free);
     recorder->timed_events = g_array_new(false, false, sizeof(struct event));
@@ -364,12 +422,12 @@ struct recorder *recorder_new(const struct recorder_options *options, GError **e
     context->name = options->name;
     context->registry = registry_new(context);
     if (kernel_check(modes_have(options->config->modes, TRAIT_PROBES), error))
-        context->uprobes =
-            uprobes_new(options->config->ring_bytes, options->config->modes & MODE_ASYNC, error);
+        context->uprobes = uprobes_new(options->config, error);
     if (!context->uprobes)
         return NULL;
     for (source_list each = options->sources; *each; each++) {
-        if (!sources_want_first(each, options->config->modes))
+        if (!sources_want_first(each, options->config->modes) ||
+            ((*each)->is_for_segments && !options->config->is_segmented))
             continue;
 
         struct source *source = source_new(*each, context, recorder->sources, error);
@@ -405,10 +463,16 @@ void recorder_free(struct recorder *recorder)
     g_free(recorder);
 }
 
-void recorder_request(struct recorder *recorder)
+void recorder_request(struct recorder *recorder, pid_t pid)
 {
-    for (guint i = 0; i < recorder->sources->len; i++)
-        ((struct source *)recorder->sources->pdata[i])->requests++;
+    for (unsigned i = 0; i < recorder->index_end; i++) {
+        struct target *target = registry_at(recorder->context.registry, i);
+
+        if (target && (!pid || pid == target->pid)) {
+            target->requests++;
+            crowd_wake(target, recorder->share, now_ns());
+        }
+    }
 }
 
 bool recorder_is_busy(const struct recorder *recorder)
@@ -450,7 +514,7 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
 {
     /* Many processes may start at once, and the others' records must not wait for them all. */
     catch_up(recorder);
-    for (unsigned i = 0; i < MAX_TARGETS; i++) {
+    for (unsigned i = 0; i < recorder->index_end; i++) {
         struct target *older = registry_at(recorder->context.registry, i);
 
         if (older && older->pid == target->pid) /* before an exec, or the PID was used again */
@@ -460,7 +524,12 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
         return false;
 
     uint64_t start_ns = now_ns();
+    mode_set modes = recorder->options.config->modes;
 
+    recorder->armed++;
+    recorder->index_end = MAX(recorder->index_end, target->index + 1);
+    crowd_admit(target, recorder->share);
+    target->is_for_good = modes_have(modes, TRAIT_LOSSLESS) || modes_have(modes, TRAIT_FOLLOWS);
     target->recorder = recorder;
     target->states = g_ptr_array_new_with_free_func((GDestroyNotify)source_state_free);
     target->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);
@@ -468,8 +537,6 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
         release(target);
         return false;
     }
-    if (is_idle(recorder))
-        recorder->flushed_ns = start_ns;
     if (target->exit_fd >= 0)
         target->exit_source = g_unix_fd_add(target->exit_fd, G_IO_IN, on_exit_of_target, target);
     registry_announce(recorder->context.registry, target, start_ns, false);

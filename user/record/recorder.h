@@ -16,6 +16,8 @@ struct recorder_options {
     struct event_sink sink; /* gets nothing before recorder_start */
     /* Called when an attached target has exited, or a source has all that the recording is for. */
     void (*on_done)(void *context);
+    /* Called when all that every target has done so far has been delivered. */
+    void (*on_flush)(void *context);
     void *context;
     const atomic_bool *is_stopping; /* set by another thread, to end any wait; may be NULL */
 };
@@ -39,9 +41,10 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
  * second, at times that suit the next flush that is planned. */
 void recorder_flush(struct recorder *recorder);
 void recorder_plan_flush(struct recorder *recorder, uint64_t time_ns);
+uint64_t recorder_flushed_ns(const struct recorder *recorder);
 
-/* Asks the sources that act on demand to do so, for every target. */
-void recorder_request(struct recorder *recorder);
+/* Asks the sources that act on demand to do so, for that target, or with 0 for all. */
+void recorder_request(struct recorder *recorder, pid_t pid);
 
 /* Whether events that belong together have begun, or are about to, and have not ended. */
 bool recorder_is_busy(const struct recorder *recorder);

@@ -2,6 +2,7 @@
 
 #include "find_process.h"
 #include "printable.h"
+#include "process/container.h"
 
 #include <allocbpf/error.h>
 #include <errno.h>
@@ -11,6 +12,7 @@
 #define MAX_NAMED_THREADS 65536 /* nothing tells us that one has ended */
 /* Naming new code takes a megabyte or so in each process. Only the busiest few keep that. */
 #define RECENT_PROCESSES 8
+#define MAX_OWN_IDS (1U << 18)
 
 struct registry {
     const struct source_context *context;
@@ -74,6 +76,8 @@ void registry_remove(struct registry *registry, struct target *target)
     if (target->index != NO_TARGET)
         registry->by_index[target->index] = NULL;
     stacks_free(target->stacks);
+    if (target->catalog != registry->context->catalog)
+        catalog_retire(target->catalog);
     g_hash_table_unref(target->thread_names);
     target_free(target);
 }
@@ -85,16 +89,21 @@ static void insert(struct registry *registry, struct target *target)
     if (older && older->index == NO_TARGET)
         registry_remove(registry, older);
     target->thread_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    target->catalog = registry->context->catalog;
+    if (registry->context->config->is_segmented)
+        target->catalog = catalog_part_new(target->catalog);
     if (target->symbolizer)
-        target->stacks = stacks_new(target->symbolizer, registry->context->catalog);
+        target->stacks = stacks_new(target->symbolizer, target->catalog);
     g_hash_table_insert(registry->by_pid, GINT_TO_POINTER(target->pid), target);
 }
 
 /* Indexes are used in turn, so that late records of a target that has ended find none. */
 bool registry_add(struct registry *registry, struct target *target, GError **error)
 {
-    for (unsigned tried = 0; tried < MAX_TARGETS; tried++) {
-        unsigned index = registry->last_index++ % MAX_TARGETS;
+    unsigned most = config_max_targets(registry->context->config);
+
+    for (unsigned tried = 0; tried < most; tried++) {
+        unsigned index = registry->last_index++ % most;
 
         if (registry->by_index[index])
             continue;
@@ -106,9 +115,9 @@ bool registry_add(struct registry *registry, struct target *target, GError **err
     }
     target_free(target);
     return fail(error, ERROR_FAILED,
-                "%d processes are being recorded already, which is the limit.\n"
+                "%u processes are being recorded already, which is the limit.\n"
                 "Pick the ones that matter with -n NAME.",
-                MAX_TARGETS);
+                most);
 }
 
 static struct target *open_sighted(struct registry *registry, const struct sighting *sighting,
@@ -142,8 +151,11 @@ struct target *registry_meet(struct registry *registry, const struct sighting *s
         !strncmp(sighting->comm, program_invocation_short_name, strlen(sighting->comm)))
         return NULL;
     if (!target || start_ticks != target->start_ticks ||
-        (sighting->stack_start && sighting->stack_start != target->stack_start))
+        (sighting->stack_start && sighting->stack_start != target->stack_start)) {
+        if (registry->context->config->is_all)
+            return NULL;
         target = open_sighted(registry, sighting, start_ticks);
+    }
     /* A host is known by its program's name only once it has loaded a runtime. */
     if (!target->is_picked && target->process && process_age_ns(target->process) < START_UP_NS) {
         process_refresh(target->process);
@@ -173,7 +185,7 @@ uint32_t registry_unwind(struct registry *registry, struct target *target,
                          uint64_t time_ns)
 {
     if (!target->stacks)
-        return stacks_unknown(registry->context->catalog);
+        return stacks_unknown(target->catalog);
     note_recent(registry, target->pid);
     if (time_ns > target->advanced_ns)
         target_advance(target);
@@ -201,6 +213,25 @@ static uint32_t program_of(const struct registry *registry, const struct target 
     return target->stack_start ? (uint32_t)strtoul(digest, NULL, 16) >> 1 : 0;
 }
 
+static void tell_home(const struct registry *registry, const struct target *target,
+                      uint64_t time_ns)
+{
+    g_auto(ProcessHome) home = process_home_of(target->pid);
+    const char *texts[] = {[HOME_CONTAINER] = home.container,
+                           [HOME_POD] = home.pod,
+                           [HOME_NAMESPACE] = home.namespace,
+                           [HOME_UNIT] = home.unit};
+    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(g_free);
+    struct event event = {EVENT_HOME, (uint32_t)target->pid, .time_ns = time_ns};
+
+    for (int label = 0; label < HOME_LABELS; label++) {
+        g_ptr_array_add(values, printable(texts[label] ? texts[label] : ""));
+        event.home.values[label] = values->pdata[label];
+    }
+    if (home.container || home.pod || home.unit)
+        event_emit(registry->context->sink, &event);
+}
+
 void registry_announce(const struct registry *registry, struct target *target, uint64_t time_ns,
                        bool was_met)
 {
@@ -214,6 +245,8 @@ void registry_announce(const struct registry *registry, struct target *target, u
 
     event_emit(registry->context->sink, &(struct event){EVENT_PROCESS, (uint32_t)target->pid,
                                                         .time_ns = time_ns, .process = process});
+    if (!was_met && (registry->context->config->is_all || registry->context->config->is_segmented))
+        tell_home(registry, target, time_ns);
     target->is_announced = true;
     target->is_announced_as_met |= was_met;
 }
@@ -245,6 +278,11 @@ static bool has_ended(const struct target *target)
                                                        : proc_age_ns(target->pid) == UINT64_MAX);
 }
 
+bool registry_is_outgrown(const struct registry *registry, const struct target *target)
+{
+    return registry->context->config->is_segmented && catalog_size(target->catalog) > MAX_OWN_IDS;
+}
+
 void registry_sweep(struct registry *registry, bool is_last)
 {
     g_autoptr(GList) targets = g_hash_table_get_values(registry->by_pid);
@@ -258,6 +296,10 @@ void registry_sweep(struct registry *registry, bool is_last)
                     registry->context->sink,
                     &(struct event){EVENT_PROCESS_END, (uint32_t)target->pid, .time_ns = now_ns()});
             registry_remove(registry, target);
+            continue;
+        }
+        if (target->index == NO_TARGET && registry_is_outgrown(registry, target)) {
+            registry_remove(registry, target); /* it is opened anew when it is next met */
             continue;
         }
         target->was_met_lately = false;

@@ -43,5 +43,8 @@ void registry_announce(const struct registry *registry, struct target *target, u
 void registry_name_thread(const struct registry *registry, struct target *target, uint32_t tid,
                           const char *name, uint64_t time_ns);
 
+/* Whether it has had so many stacks that it should begin again, as a new target. */
+bool registry_is_outgrown(const struct registry *registry, const struct target *target);
+
 /* Names what can be named by now, and removes those without an index that have ended, or all. */
 void registry_sweep(struct registry *registry, bool is_last);

@@ -58,6 +58,7 @@ struct source_state *source_state_new(struct source *source, struct target *targ
         source, context, target, peers, context->config->modes, context->sink, context->catalog};
     if (target) {
         state->pid = (uint32_t)target->pid;
+        state->catalog = target->catalog;
         state->runtime = target->runtime;
         state->stacks = target->stacks;
     }

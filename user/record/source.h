@@ -34,8 +34,6 @@ struct source {
     struct source *used;       /* that of `ops->uses` */
     void *shared;              /* its own, all zeros at first */
 
-    uint64_t requests; /* calls of recorder_request so far */
-
     /* The source sets these. */
     unsigned unfinished; /* runs of events that have begun, and must not be cut in two */
     bool is_done;        /* the recording has all that it was started for */

@@ -18,9 +18,10 @@ struct source_ops {
     /* An earlier one in the list, which runs whenever this one does. */
     const struct source_ops *uses;
 
-    bool is_global;    /* it is armed once for the recording, with no target */
-    bool allows_delay; /* its records may stay in the ring for 100 ms */
-    bool holds_often;  /* threads wait for it, so the recorder needs priority */
+    bool is_for_segments; /* it runs only in a recording that has them */
+    bool is_global;       /* it is armed once for the recording, with no target */
+    bool allows_delay;    /* its records may stay in the ring for 100 ms */
+    bool holds_often;     /* threads wait for it, so the recorder needs priority */
 
     /* Opens its BPF skeleton: see SOURCE_PROGRAM. */
     void *(*open)(void);
@@ -54,6 +55,10 @@ struct source_ops {
     /* About ten times a second. */
     void (*tick)(void *state);
 
+    /* Its target is idle, or is so no more: see crowd.h. Returns whether it can do with rare calls
+     * of `tick`. Without this function, one that has a `tick` cannot. */
+    bool (*rest)(void *state, bool is_resting);
+
     /* Gets each entry of its map `overflow`: before each `flush`, and before each unload, after
      * which a type's handle means nothing. */
     void (*take_overflow)(void *state, const void *key, const struct overflow_total *total);
@@ -80,6 +85,12 @@ typedef const struct source_ops *const *source_list;
     {                                                                                              \
         return name##__open();                                                                     \
     }
+
+/* The `rest` of a source whose `tick` only looks after what records have brought. */
+static inline bool source_can_rest(G_GNUC_UNUSED void *state, G_GNUC_UNUSED bool is_resting)
+{
+    return true;
+}
 
 /* Whether the first of `sources` runs with `modes`. */
 bool sources_want_first(source_list sources, mode_set modes);

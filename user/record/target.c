@@ -142,6 +142,12 @@ struct target *target_unreadable(pid_t pid, const char *name)
 
 /* A process in the middle of starting can fail in any way: it may be between two programs, or its
  * runtime's tables may be half made. */
+bool target_may_open_later(const GError *problem, uint64_t age_ns)
+{
+    return problem->code != ERROR_DENIED && problem->code != ERROR_UNKNOWN_BUILD &&
+           age_ns < (problem->code == ERROR_STARTING ? SLOW_START_UP_NS : START_UP_NS);
+}
+
 struct target *target_await(pid_t pid, source_list sources, const struct record_config *config,
                             const atomic_bool *is_stopping, GError **error)
 {
@@ -155,8 +161,7 @@ struct target *target_await(pid_t pid, source_list sources, const struct record_
 
         if (target)
             return target;
-        if (*is_stopping || problem->code == ERROR_DENIED || problem->code == ERROR_UNKNOWN_BUILD ||
-            age_ns >= (problem->code == ERROR_STARTING ? SLOW_START_UP_NS : START_UP_NS)) {
+        if (*is_stopping || !target_may_open_later(problem, age_ns)) {
             g_propagate_error(error, g_steal_pointer(&problem));
             return NULL;
         }

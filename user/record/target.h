@@ -8,6 +8,15 @@
 
 #define START_UP_NS (2 * NS_PER_S) /* by when a process has usually loaded its runtime */
 
+/* See crowd.h. */
+struct repose {
+    bool is_resting;
+    uint64_t active_ns, visit_ns;
+    clockid_t clock;
+    uint64_t cpu_ns, read_ns;
+    double busy_cores;
+};
+
 struct target {
     pid_t pid;
     uint64_t start_ticks;    /* since the machine started */
@@ -21,7 +30,8 @@ struct target {
     bool is_late; /* launched, but not held at its start */
 
     /* The registry's. */
-    unsigned index; /* NO_TARGET, unless it is armed */
+    unsigned index;          /* NO_TARGET, unless it is armed */
+    struct catalog *catalog; /* for all its ids: the recording's, or a part of that */
     struct stacks *stacks;
     GHashTable *thread_names; /* by id */
     bool is_picked, is_announced, is_announced_as_met, was_met_lately;
@@ -32,6 +42,11 @@ struct target {
     int exit_fd;
     guint exit_source;
     bool is_disarmed;
+    bool is_for_good;     /* it is not opened anew when it has outgrown its ids */
+    uint64_t requests;    /* for what sources do on demand, so far */
+    const char *crash;    /* from a source: what became of it, if it did not end well */
+    _Atomic double share; /* the part of its own budget that it gets, from 0 to 1 */
+    struct repose repose;
 
     /* While it has no runtime. */
     char *runtime_problem; /* why the one that it has loaded is of no use */
@@ -49,6 +64,9 @@ DEFINE_AUTOPTR(Target, target)
 
 /* One that has ended or may not be read. The caller owns the result. */
 struct target *target_unreadable(pid_t pid, const char *name);
+
+/* Whether target_open may yet work for a process of that age, after failing so. */
+bool target_may_open_later(const GError *problem, uint64_t age_ns);
 
 /* As target_open, but gives a process that has only just started the time to load that. */
 struct target *target_await(pid_t pid, source_list sources, const struct record_config *config,

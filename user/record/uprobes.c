@@ -13,7 +13,7 @@
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 /* Closing a link lifts its probes at once, and then sleeps for about 100 ms. */
 #define MAX_CLOSING_THREADS 32
-#define MAX_WAITING_CLOSES (16 * MAX_TARGETS) /* more than the end of a recording brings */
+#define WAITING_CLOSES_PER_TARGET 16 /* more than the end of a recording brings */
 #define FD_PATH_BYTES 32
 
 /* libbpf 1.1 and the headers of Linux 6.1 do not know uprobe_multi. */
@@ -48,7 +48,7 @@ static const struct shared_map {
 
 struct uprobes {
     int map_fds[SHARED_MAP_COUNT];
-    uint32_t ring_bytes;
+    uint32_t ring_bytes, max_targets;
     bool has_multi, has_flows;
     GThreadPool *closers;
 };
@@ -143,12 +143,14 @@ static bool fail_in_kernel(const char *action, int cause, GError **error)
                 action, g_strerror(cause));
 }
 
-struct uprobes *uprobes_new(uint32_t ring_bytes, bool has_flows, GError **error)
+struct uprobes *uprobes_new(const struct record_config *config, GError **error)
 {
+    uint32_t ring_bytes = config->ring_bytes, max_targets = config_max_targets(config);
+    bool has_flows = config->modes & MODE_ASYNC;
     const uint32_t entries[SHARED_MAP_COUNT] = {[MAP_RING] = ring_bytes,
                                                 [MAP_FLOW_TYPES] = has_flows ? MAX_FLOW_TYPES : 0,
                                                 [MAP_RECENT_PROTOCOLS] =
-                                                    has_flows ? MAX_TARGETS : 0};
+                                                    has_flows ? max_targets : 0};
     struct uprobes *uprobes = g_new0(struct uprobes, 1);
 
     if (!g_getenv("ALLOCBPF_DEBUG"))
@@ -167,6 +169,7 @@ struct uprobes *uprobes_new(uint32_t ring_bytes, bool has_flows, GError **error)
         return NULL;
     }
     uprobes->ring_bytes = ring_bytes;
+    uprobes->max_targets = max_targets;
     uprobes->has_flows = has_flows;
     uprobes->has_multi = has_working_multi();
     /* Keeps idle threads, which would otherwise be made anew for each sampling interval. */
@@ -257,6 +260,9 @@ bool uprobes_load(const struct uprobes *uprobes, struct bpf_object_skeleton *ske
     int result = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
                                             &settings, sizeof(settings));
 
+    if (!result)
+        result = bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "points"),
+                                          uprobes->max_targets * MAX_POINTS_PER_TARGET);
     for (int i = 0; !result && i < SHARED_MAP_COUNT; i++) {
         struct bpf_map *map = bpf_object__find_map_by_name(object, shared_maps[i].name);
 
@@ -408,7 +414,8 @@ void probe_set_disarm(struct probe_set *set)
 {
     GPtrArray *links = g_steal_pointer(&set->links);
 
-    if (links && g_thread_pool_unprocessed(set->uprobes->closers) < MAX_WAITING_CLOSES)
+    if (links && g_thread_pool_unprocessed(set->uprobes->closers) <
+                     WAITING_CLOSES_PER_TARGET * set->uprobes->max_targets)
         g_thread_pool_push(set->uprobes->closers, links, NULL);
     else if (links)
         g_ptr_array_unref(links);

@@ -2,6 +2,7 @@
  * ours, so the kernel removes it when we end, however we end. */
 #pragma once
 
+#include "config.h"
 #include "runtime.h"
 
 #include <allocbpf/records.h>
@@ -26,7 +27,7 @@ enum shared_map_id {
 
 /* Makes the ring that all programs share. Returns NULL and sets `error`, to ERROR_DENIED if we lack
  * the privileges. The caller owns the result; freeing it waits until every probe is gone. */
-struct uprobes *uprobes_new(uint32_t ring_bytes, bool has_flows, GError **error);
+struct uprobes *uprobes_new(const struct record_config *config, GError **error);
 void uprobes_free(struct uprobes *uprobes);
 
 int uprobes_map_fd(const struct uprobes *uprobes, enum shared_map_id map);

@@ -73,14 +73,16 @@ struct metric {
     struct {
         const char *count, *period, *size; /* the last may be NULL */
         enum measure size_value;
+        bool is_borrowed; /* from another metric, so beside others they begin with its name */
     } pprof;
 
     const char *process_key, *process_label; /* of its column in the table of processes, or NULL */
     bool is_estimate;                        /* in a log whose allocations are sampled */
-    bool is_clocked;                         /* each count is a tick of the CPU clock */
-    bool is_last_resort;                     /* it is the default only where there is no other */
-    bool is_of_objects; /* its frames are objects, each of which holds the next */
-    bool is_traced;     /* its stacks are calls, and not samples of them */
+    bool is_level;       /* each segment has all of it, and not just what is new */
+    bool is_clocked;     /* each count is a tick of the CPU clock */
+    bool is_last_resort; /* it is the default only where there is no other */
+    bool is_of_objects;  /* its frames are objects, each of which holds the next */
+    bool is_traced;      /* its stacks are calls, and not samples of them */
 };
 
 static inline bool metric_has_types(const struct metric *metric)

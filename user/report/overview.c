@@ -103,16 +103,48 @@ static void describe_shares(struct report *report, GArray *rows, const struct st
     }
 }
 
+/* Those that any process has. Returns how many columns there are then. */
+static size_t add_home_columns(struct table_type *type, const GArray *processes)
+{
+    static const char *const titles[] = {"Container", "Pod", "Namespace", "Unit"};
+    size_t count = OWN_COLUMNS;
+
+    for (int label = 0; label < HOME_LABELS; label++) {
+        bool is_known = false;
+
+        FOR_EACH_ROW (const struct process_row, row, processes)
+            is_known |= *row->home[label] != '\0';
+        if (is_known)
+            type->columns[count++] = (struct table_column){
+                home_label_name(label), titles[label], UNIT_TEXT,
+                offsetof(struct process_sums, process.home) + label * sizeof(char *),
+                sizeof(char *)};
+    }
+    return count;
+}
+
+static const char *describe_process(const struct report *report, const struct process_row *row)
+{
+    const char *text = report_text(report, "%s (PID %u)%s%s", row->name, row->pid,
+                                   *row->runtime ? " on " : "", row->runtime);
+
+    for (const int *label = (int[]){HOME_POD, HOME_CONTAINER, HOME_UNIT, -1}; *label >= 0;
+         label++) {
+        if (*row->home[*label])
+            return report_text(report, "%s in %s", text, row->home[*label]);
+    }
+    return text;
+}
+
 static void add_processes(struct report *report)
 {
     struct table_type *type = ARENA_COPY(report->arena, processes_table);
     GArray *rows = ARENA_ROWS(report->arena, process_sums);
     g_autoptr(GHashTable) by_key = g_hash_table_new(NULL, NULL);
+    size_t first_metric = add_home_columns(type, report->processes);
 
     FOR_EACH_ROW (const struct process_row, row, report->processes) {
-        struct process_sums sums = {*row, .text = report_text(report, "%s (PID %u)%s%s", row->name,
-                                                              row->pid, *row->runtime ? " on " : "",
-                                                              row->runtime)};
+        struct process_sums sums = {*row, .text = describe_process(report, row)};
 
         g_array_append_val(rows, sums);
         g_hash_table_insert(by_key, GUINT_TO_POINTER(row->key), GUINT_TO_POINTER(rows->len));
@@ -123,7 +155,7 @@ static void add_processes(struct report *report)
 
         if (!metric->process_key)
             continue;
-        type->columns[OWN_COLUMNS + column] = (struct table_column){
+        type->columns[first_metric + column] = (struct table_column){
             metric->process_key, metric->process_label, unit_of_value(metric->value),
             offsetof(struct process_sums, values) + column * sizeof(uint64_t), sizeof(uint64_t)};
         type->weight = type->weight ? type->weight : metric->process_key;

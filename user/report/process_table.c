@@ -80,7 +80,7 @@ static guint row_for(struct process_table *table, const struct event_settings *s
 {
     g_autofree char *likeness = likeness_of(event);
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(table->namesakes, likeness));
-    struct process_row row = {event->pid, event->pid, .runtime = ""};
+    struct process_row row = {event->pid, event->pid, .runtime = "", .home = {"", "", "", ""}};
 
     /* Mono's logs tell a process's name only later. */
     if (number && process_at(table, number - 1)->series != settings->series &&
@@ -149,6 +149,16 @@ uint32_t process_table_add(struct process_table *table, const struct event_setti
     process_at(table, tenure->row)->series = settings->series;
     describe(table, tenure->row, event);
     return process_at(table, tenure->row)->key;
+}
+
+void process_table_add_home(struct process_table *table, const struct event *event)
+{
+    guint number =
+        GPOINTER_TO_UINT(g_hash_table_lookup(table->numbers, GUINT_TO_POINTER(event->pid)));
+
+    for (int label = 0; number && label < HOME_LABELS; label++)
+        process_at(table, number - 1)->home[label] =
+            name_table_intern(table->names, event->home.values[label]);
 }
 
 uint32_t process_table_key(const struct process_table *table, uint32_t series,

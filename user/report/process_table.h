@@ -12,6 +12,7 @@ struct process_row {
     const char *name, *runtime;
     const char *label; /* NAME (PID) */
     uint32_t series;   /* the last that has it */
+    const char *home[HOME_LABELS];
 };
 
 struct process_table;
@@ -25,6 +26,9 @@ GArray *process_table_rows(const struct process_table *table);
 /* Takes an EVENT_PROCESS in a log with those settings, and returns its key. */
 uint32_t process_table_add(struct process_table *table, const struct event_settings *settings,
                            const struct event *event);
+
+/* Takes an EVENT_HOME that has its process's key. */
+void process_table_add_home(struct process_table *table, const struct event *event);
 
 /* The key for any other event of that series of logs. */
 uint32_t process_table_key(const struct process_table *table, uint32_t series,

@@ -67,7 +67,8 @@ static void add_settings(struct recording *recording, const struct event *event)
     all->modes = (all->modes | more->modes) & ~(has_samples ? MODE_EXACT : 0);
     all->cpu_hz = all->cpu_hz > 0 ? all->cpu_hz : more->cpu_hz;
     recording->log = *more;
-    if (more->cpu_hz || more->segment) /* the clock waits for no process */
+    if (more->cpu_hz || more->segment ||
+        more->is_whole_machine) /* the clock waits for no process */
         begin(recording, event->time_ns);
 }
 
@@ -149,6 +150,8 @@ const struct event *recording_consume(struct recording *recording, const struct 
     }
     if (event->kind == EVENT_THREAD_NAME)
         threads_add_name(recording->threads, event);
+    else if (event->kind == EVENT_HOME)
+        process_table_add_home(table, event);
     return event;
 }
 

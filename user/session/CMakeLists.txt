@@ -1,1 +1,1 @@
-add_layer(session USES log sources symbols)
+add_layer(session USES log report sources symbols PkgConfig::JANSSON)

@@ -185,6 +185,16 @@ bool new_file_commit(struct new_file *file, GError **error)
     return true;
 }
 
+void file_replace(const char *path, const char *text)
+{
+    g_autoptr(NewFile) file = new_file_prepare(path, (struct reader_wait){.end_ns = 1}, NULL);
+    int fd = file && !is_stream(file) ? new_file_open_report(file, true, NULL) : -1;
+
+    if (fd >= 0 && write(fd, text, strlen(text)) > 0)
+        new_file_commit(file, NULL);
+    close_if_open(fd);
+}
+
 void file_delete(const char *path)
 {
     g_auto(Place) place;

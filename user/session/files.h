@@ -35,4 +35,7 @@ int new_file_open_log(struct new_file *file, GError **error);
 /* Gives it its name. A log that had that name becomes NAME.old. */
 bool new_file_commit(struct new_file *file, GError **error);
 
+/* A small private file, as far as it can be written. */
+void file_replace(const char *path, const char *text);
+
 void file_delete(const char *path);

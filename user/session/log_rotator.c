@@ -8,13 +8,14 @@
 #include <allocbpf/units.h>
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define MAX_WAITING_REPORTS 2
 
 struct segment {
     struct log_rotator *rotator;
-    char *path;
+    char *path, *stamp;
     struct new_file *file;
     int fd;
     struct log_writer *writer;
@@ -24,7 +25,8 @@ struct segment {
 
 struct log_rotator {
     struct rotation rotation;
-    char *path; /* which each segment's name is made from */
+    char *path;    /* which each segment's name is made from */
+    GArray *names; /* struct segment_name: of that, and of the reports */
     struct reader_wait wait;
     struct segment *segment;
     atomic_bool has_failed;
@@ -33,7 +35,8 @@ struct log_rotator {
     struct log_segments *cutter;
     unsigned segment_count;
     GThreadPool *reporter; /* so that recording does not wait for a report */
-    GQueue logs, reports;  /* their paths, oldest first; `reports` is the reporter's */
+    struct segment_store *store;
+    atomic_bool is_failing; /* that has been said, and no segment has been whole since */
 };
 
 static void segment_free(struct segment *segment)
@@ -46,38 +49,19 @@ static void segment_free(struct segment *segment)
     close_if_open(segment->fd);
     new_file_free(segment->file);
     g_free(segment->path);
+    g_free(segment->stamp);
     g_free(segment);
 }
 DEFINE_AUTOPTR(Segment, segment)
 
-char *path_with_stamp(const char *path, size_t extension_length, const char *stamp)
-{
-    size_t stem = strlen(path) - extension_length;
-
-    return g_strdup_printf("%.*s%s%s", (int)stem, path, stamp, path + stem);
-}
-
-/* The time keeps one recording's segments apart from the next one's, and both sort by name. */
-static char *stamp_of_next(const struct log_rotator *rotator)
-{
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    g_autofree char *time = g_date_time_format(now, "%Y%m%dT%H%M%SZ");
-
-    return rotator->rotation.every_ns
-               ? g_strdup_printf("-%s-%06u", time, rotator->segment_count + 1)
-               : g_strdup("");
-}
-
 static struct segment *segment_open(struct log_rotator *rotator, GError **error)
 {
     const struct rotation *rotation = &rotator->rotation;
-    g_autofree char *stamp = stamp_of_next(rotator), *lower = g_ascii_strdown(rotator->path, -1);
-    bool is_compressed = g_str_has_suffix(lower, COMPRESSED_LOG_EXTENSION);
+    struct segment_name name = g_array_index(rotator->names, struct segment_name, 0);
+    char *stamp = rotation->every_ns ? segment_stamp_now(rotator->segment_count + 1) : g_strdup("");
     g_autoptr(Segment) segment = g_new0(struct segment, 1);
 
-    *segment = (struct segment){rotator, .fd = -1};
-    segment->path = path_with_stamp(
-        rotator->path, strlen(is_compressed ? COMPRESSED_LOG_EXTENSION : LOG_EXTENSION), stamp);
+    *segment = (struct segment){rotator, segment_path(name, stamp), stamp, .fd = -1};
     if (rotation->every_ns && rotation->open_reports &&
         !(segment->reports =
               rotation->open_reports(rotation->context, stamp, rotator->wait, error)))
@@ -85,7 +69,9 @@ static struct segment *segment_open(struct log_rotator *rotator, GError **error)
     segment->file = new_file_prepare(segment->path, rotator->wait, error);
     if (!segment->file || (segment->fd = new_file_open_log(segment->file, error)) < 0)
         return NULL;
-    segment->writer = log_writer_new(segment->fd, is_compressed);
+    if (rotation->every_ns)
+        flock(segment->fd, LOCK_EX | LOCK_NB); /* so that no other recording deletes it */
+    segment->writer = log_writer_new(segment->fd, name.extension_length > strlen(LOG_EXTENSION));
     rotator->segment_count++;
     return g_steal_pointer(&segment);
 }
@@ -100,6 +86,8 @@ static bool segment_begin(struct segment *segment, GError **error)
     segment->has_begun = new_file_commit(segment->file, error);
     if (segment->has_begun)
         write_queue_go_ahead(queue_of(segment), segment->rotator->wait.is_stopping);
+    if (segment->has_begun && segment->rotator->store)
+        segment_store_begin(segment->rotator->store, segment->stamp);
     return segment->has_begun;
 }
 
@@ -109,7 +97,15 @@ static void check_written(struct segment *segment)
 
     if (!cause || segment->has_said_failure)
         return;
-    if (cause == ETIMEDOUT)
+    segment->has_said_failure = true;
+    segment->rotator->has_failed = true;
+    if (atomic_exchange(&segment->rotator->is_failing, true))
+        return;
+    if (segment->rotator->store)
+        g_message("cannot write %s: %s.\nSegments are cut short until there is room. Make some, or "
+                  "set a lower --keep-bytes.",
+                  segment->path, g_strerror(cause));
+    else if (cause == ETIMEDOUT)
         g_message(
             "cannot write %s: its reader has stalled.\nThe log ends here. Name a file with -o, and "
             "read that.",
@@ -118,8 +114,6 @@ static void check_written(struct segment *segment)
         g_message(
             "cannot write %s: %s.\nThe log ends here. Make room, or name another place with -o.",
             segment->path, g_strerror(cause));
-    segment->has_said_failure = true;
-    segment->rotator->has_failed = true;
 }
 
 static void consume(void *consumer, const struct event *event)
@@ -134,21 +128,6 @@ static void consume(void *consumer, const struct event *event)
         check_written(segment);
 }
 
-/* Only files that this recording has made are ever deleted. */
-static void keep_newest(const struct log_rotator *rotator, GQueue *paths, const char *path,
-                        guint files_of_a_segment)
-{
-    if (!rotator->rotation.keep)
-        return;
-    g_queue_push_tail(paths, g_strdup(path));
-    if (paths->length <= (uint64_t)rotator->rotation.keep * files_of_a_segment)
-        return;
-
-    g_autofree char *oldest = g_queue_pop_head(paths);
-
-    file_delete(oldest);
-}
-
 static void report_on(void *pointer, void *context)
 {
     g_autoptr(Segment) segment = pointer;
@@ -156,16 +135,28 @@ static void report_on(void *pointer, void *context)
 
     write_queue_drain(queue_of(segment));
     check_written(segment);
-    if (!segment->reports || !segment->has_ended || !segment->has_begun)
+    if (!segment->has_begun)
         return;
 
-    struct segment_reports *reports = g_steal_pointer(&segment->reports);
-    g_autoptr(GPtrArray) paths = g_ptr_array_ref(reports->paths);
+    struct segment_reports *reports =
+        segment->has_ended ? g_steal_pointer(&segment->reports) : NULL;
 
-    if (!reports->close(reports, true))
+    if (reports && !reports->close(reports, true))
         rotator->has_failed = true;
-    for (guint i = 0; i < paths->len; i++)
-        keep_newest(rotator, &rotator->reports, paths->pdata[i], paths->len);
+    if (!write_queue_errno(queue_of(segment)))
+        rotator->is_failing = false;
+    if (rotator->store)
+        segment_store_finish(rotator->store, segment->stamp);
+}
+
+static GArray *names_of(const struct log_rotator *rotator)
+{
+    g_autofree char *lower = g_ascii_strdown(rotator->path, -1);
+    bool is_compressed = g_str_has_suffix(lower, COMPRESSED_LOG_EXTENSION);
+    struct segment_name log = {rotator->path,
+                               strlen(is_compressed ? COMPRESSED_LOG_EXTENSION : LOG_EXTENSION)};
+
+    return g_array_prepend_val(g_array_copy((GArray *)rotator->rotation.report_names), log);
 }
 
 struct log_rotator *log_rotator_open(const struct rotation *rotation, pid_t pid,
@@ -179,6 +170,9 @@ struct log_rotator *log_rotator_open(const struct rotation *rotation, pid_t pid,
         rotator->path = g_strdup(rotation->path ? rotation->path : "allocbpf" LOG_EXTENSION);
     else
         rotator->path = g_strdup_printf("allocbpf-%d" LOG_EXTENSION, pid);
+    rotator->names = names_of(rotator);
+    if (rotation->every_ns)
+        rotator->store = segment_store_open(rotator->names, rotation->retention);
     if (!rotation->every_ns ||
         (rotator->reporter = g_thread_pool_new(report_on, rotator, 1, true, error)))
         rotator->segment = segment_open(rotator, error);
@@ -188,7 +182,6 @@ struct log_rotator *log_rotator_open(const struct rotation *rotation, pid_t pid,
     }
     if (rotation->every_ns)
         rotator->cutter = log_segments_new((struct event_sink){consume, rotator->segment});
-    keep_newest(rotator, &rotator->logs, rotator->segment->path, 1);
     return rotator;
 }
 
@@ -203,8 +196,8 @@ bool log_rotator_close(struct log_rotator *rotator)
 
     bool is_written = !rotator->has_failed;
 
-    g_queue_clear_full(&rotator->logs, g_free);
-    g_queue_clear_full(&rotator->reports, g_free);
+    segment_store_free(rotator->store);
+    g_array_unref(rotator->names);
     log_segments_free(rotator->cutter);
     g_free(rotator->path);
     g_free(rotator);
@@ -240,6 +233,22 @@ bool log_rotator_has_failed(const struct log_rotator *rotator)
     return rotator->has_failed;
 }
 
+static struct segment *begin_next(struct log_rotator *rotator, GError **error)
+{
+    g_autoptr(Segment) next = segment_open(rotator, error);
+
+    return next && segment_begin(next, error) ? g_steal_pointer(&next) : NULL;
+}
+
+/* It has no files, but the cut still frees what the last one has piled up. */
+static struct segment *lost_segment(struct log_rotator *rotator)
+{
+    struct segment segment = {rotator, g_strdup(rotator->segment->path), .fd = -1,
+                              log_writer_new(-1, false), .has_said_failure = true};
+
+    return g_memdup2(&segment, sizeof(segment));
+}
+
 void log_rotator_cut(struct log_rotator *rotator)
 {
     if (g_thread_pool_unprocessed(rotator->reporter) >= MAX_WAITING_REPORTS) {
@@ -248,18 +257,27 @@ void log_rotator_cut(struct log_rotator *rotator)
         return;
     }
 
+    int cause = write_queue_errno(queue_of(rotator->segment));
     g_autoptr(GError) error = NULL;
-    struct segment *next = segment_open(rotator, &error);
 
-    if (!next || !segment_begin(next, &error)) {
-        segment_free(next);
+    if (cause == ENOSPC || cause == EDQUOT)
+        segment_store_make_room(rotator->store);
+
+    struct segment *next = begin_next(rotator, &error);
+
+    if (!next && !cause) {
         g_message("this segment goes on: %s", error->message);
         rotator->has_failed = true;
         return;
     }
+    next = next ? next : lost_segment(rotator);
     log_segments_cut(rotator->cutter, (struct event_sink){consume, next},
                      clock_ns(CLOCK_REALTIME) / NS_PER_MS);
     g_thread_pool_push(rotator->reporter, rotator->segment, NULL);
     rotator->segment = next;
-    keep_newest(rotator, &rotator->logs, next->path, 1);
+}
+
+void log_rotator_keep(struct log_rotator *rotator, const char *cause)
+{
+    segment_store_keep(rotator->store, cause);
 }

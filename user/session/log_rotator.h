@@ -3,6 +3,7 @@
 #pragma once
 
 #include "files.h"
+#include "segment_store.h"
 
 #include <allocbpf/event.h>
 
@@ -13,7 +14,6 @@ struct log_rotator;
 
 struct segment_reports {
     struct event_sink sink;
-    GPtrArray *paths;
     /* Frees them, on any thread. Returns false if they were wanted, and not all were written. */
     bool (*close)(struct segment_reports *reports, bool are_wanted);
 };
@@ -21,15 +21,13 @@ struct segment_reports {
 struct rotation {
     const char *path;  /* NULL: the default name */
     uint64_t every_ns; /* 0: one log, and the rest is not used */
-    int keep;          /* 0: every segment */
+    struct retention retention;
+    const GArray *report_names; /* struct segment_name */
     /* For paths with that stamp. The function may be NULL. */
     struct segment_reports *(*open_reports)(const void *context, const char *stamp,
                                             struct reader_wait wait, GError **error);
     const void *context;
 };
-
-/* Puts the stamp before the extension. The caller frees the result. */
-char *path_with_stamp(const char *path, size_t extension_length, const char *stamp);
 
 /* `pid` is for the default name, and may be 0. The caller owns the result. Returns NULL and sets
  * `error` on failure. */
@@ -49,5 +47,9 @@ struct event_sink log_rotator_sink(struct log_rotator *rotator);
 const char *log_rotator_path(const struct log_rotator *rotator);
 bool log_rotator_has_failed(const struct log_rotator *rotator);
 
-/* Begins the next segment, after an EVENT_PROGRESS. If it cannot, the segment goes on. */
+/* Begins the next segment, after an EVENT_PROGRESS. If it cannot, the segment goes on, unless that
+ * cannot be written either. */
 void log_rotator_cut(struct log_rotator *rotator);
+
+/* As segment_store_keep. */
+void log_rotator_keep(struct log_rotator *rotator, const char *cause);

@@ -2,11 +2,12 @@
 
 #include "find_process.h"
 #include "launch.h"
+#include "process_watch.h"
 #include "recorder.h"
+#include "segmenter.h"
 #include "sources.h"
 #include "symbol_path.h"
 
-#define CUT_RETRY_MS 10
 #define LEAST_READER_WAIT_NS NS_PER_S
 
 struct session {
@@ -17,8 +18,9 @@ struct session {
     struct launch *launch;
     struct log_rotator *logs;
     struct symbol_path *symbols;
-    guint cut_source;
-    uint64_t start_ns; /* when it was announced, or 0 */
+    struct process_watch *watch; /* with --all */
+    struct segmenter *segmenter; /* with --every */
+    uint64_t start_ns;           /* when it was announced, or 0 */
     bool has_process, has_failed, has_command_ended;
     int command_exit;
 };
@@ -34,6 +36,8 @@ static void consume(void *consumer, const struct event *event)
 
     event_emit(log_rotator_sink(session->logs), event);
     event_emit(session->options.sink, event);
+    if (session->segmenter)
+        segmenter_consume(session->segmenter, event);
     session->has_process |= event->kind == EVENT_PROCESS;
     if (event->kind == EVENT_PROCESS && session->start_ns)
         log_rotator_begin(session->logs, true);
@@ -52,35 +56,12 @@ static void report_done(void *context)
     session->options.on_done(session->options.context);
 }
 
-static gboolean on_cut(void *context);
-
-/* Counted from the start, so that the segments do not drift. */
-static void plan_cut(struct session *session)
+static void on_flush(void *context)
 {
-    uint64_t every_ns = session->options.rotation.every_ns;
-    uint64_t elapsed_ns = now_ns() - session->start_ns;
-    uint64_t due_ns = (elapsed_ns / every_ns + 1) * every_ns;
+    const struct session *session = context;
 
-    session->cut_source = 0;
-    if (session->options.duration_ns && due_ns >= session->options.duration_ns)
-        return;
-    recorder_plan_flush(session->recorder, session->start_ns + due_ns);
-    session->cut_source =
-        g_timeout_add((guint)((due_ns - elapsed_ns) / NS_PER_MS) + 1, on_cut, session);
-}
-
-static gboolean on_cut(void *context)
-{
-    struct session *session = context;
-
-    if (recorder_is_busy(session->recorder)) {
-        session->cut_source = g_timeout_add(CUT_RETRY_MS, on_cut, session);
-        return G_SOURCE_REMOVE;
-    }
-    recorder_flush(session->recorder);
-    log_rotator_cut(session->logs);
-    plan_cut(session);
-    return G_SOURCE_REMOVE;
+    if (session->segmenter)
+        segmenter_end_round(session->segmenter);
 }
 
 static bool load_recorder(struct session *session, GError **error)
@@ -95,6 +76,7 @@ static bool load_recorder(struct session *session, GError **error)
         .name = session->spawn ? session->options.name : NULL,
         .sink = symbol_path_sink(session->symbols),
         .on_done = report_done,
+        .on_flush = on_flush,
         .context = session,
         .is_stopping = session->is_stopping,
     };
@@ -154,8 +136,8 @@ static void announce_start(struct session *session, const char *what)
     session->start_ns = now_ns();
     g_message("recording %s to %s%s", what, log_rotator_path(session->logs),
               session->options.duration_ns || session->spawn ? "" : "; Ctrl-C stops");
-    if (session->options.rotation.every_ns)
-        plan_cut(session);
+    if (session->segmenter)
+        segmenter_start(session->segmenter, session->recorder, session->logs);
     session->options.on_start(session->options.context);
 }
 
@@ -194,6 +176,12 @@ static bool attach(struct session *session)
     return error && report_cannot_attach(session, pid, error);
 }
 
+static char *describe_gap(pid_t pid, const GError *error)
+{
+    return g_strdup_printf("process %d could not be recorded: %.*s", pid,
+                           (int)strcspn(error->message, "\n"), error->message);
+}
+
 static void on_target(void *context, pid_t pid, struct target *target, const GError *problem)
 {
     struct session *session = context;
@@ -202,12 +190,31 @@ static void on_target(void *context, pid_t pid, struct target *target, const GEr
     if (target && add_target(session, target, &error))
         return;
 
-    g_autofree char *gap = g_strdup_printf("process %d could not be recorded: %.*s", pid,
-                                           (int)strcspn(error->message, "\n"), error->message);
+    g_autofree char *gap = describe_gap(pid, error);
 
     report_cannot_attach(session, pid, error);
     emit(session, (struct event){EVENT_GAP, .warning = gap});
     session->has_failed = true;
+}
+
+/* The rest go on, and so this is no failure. It has been said, so the last report does not repeat
+ * it, unless a limit depends on it. */
+static void on_found(void *context, pid_t pid, struct target *target, const GError *problem)
+{
+    struct session *session = context;
+    g_autoptr(GError) error = target ? NULL : g_error_copy(problem);
+
+    if ((target && add_target(session, target, &error)) || !proc_stack_start(pid))
+        return;
+
+    g_autofree char *gap = describe_gap(pid, error);
+
+    report_cannot_attach(session, pid, error);
+    if (needs(session, TRAIT_LOSSLESS))
+        emit(session, (struct event){EVENT_GAP, .warning = gap});
+    else
+        event_emit(log_rotator_sink(session->logs),
+                   &(struct event){EVENT_GAP, .time_ns = now_ns(), .warning = gap});
 }
 
 static void on_command_exit(void *context, int code)
@@ -254,13 +261,17 @@ bool session_start(struct session *session, const atomic_bool *is_stopping)
         return false;
     if (session->spawn)
         return launch(session);
-    announce_start(session, "every process");
+    announce_start(session, session->options.config->is_all ? "every .NET and Mono process"
+                                                            : "every process");
+    if (session->start_ns && session->options.config->is_all)
+        session->watch = process_watch_start(&(struct watch_options){
+            session->options.config, all_sources, session->options.names, on_found, session});
     return session->start_ns;
 }
 
 struct session *session_new(const struct session_options *options)
 {
-    struct session session = {*options};
+    struct session *session = g_memdup2(&(struct session){*options}, sizeof(*session));
     g_autoptr(GError) error = NULL;
     g_auto(GStrv) environment =
         options->command
@@ -268,21 +279,39 @@ struct session *session_new(const struct session_options *options)
             : NULL;
 
     if (environment)
-        session.spawn = spawn_prepare(options->command, environment, options->command_mask, &error);
-    if (error)
-        report_error(&session, NULL, error);
-    return error ? NULL : g_memdup2(&session, sizeof(session));
+        session->spawn =
+            spawn_prepare(options->command, environment, options->command_mask, &error);
+
+    struct helper *helper = !error && serving_is_wanted(options->serving)
+                                ? helper_start(options->serving, options->rules, &error)
+                                : NULL;
+
+    if (error) {
+        report_error(session, NULL, error);
+        session_free(session);
+        return NULL;
+    }
+    if (options->rotation.every_ns)
+        session->segmenter = segmenter_new(&(struct segmenter_options){options->rotation.every_ns,
+                                                                       options->duration_ns,
+                                                                       options->triggers,
+                                                                       {consume, session},
+                                                                       options->on_cut,
+                                                                       options->context},
+                                           helper);
+    return session;
 }
 
 void session_free(struct session *session)
 {
     if (!session)
         return;
-    g_clear_handle_id(&session->cut_source, g_source_remove);
+    process_watch_free(session->watch);
     launch_free(session->launch);
     spawn_free(session->spawn);
     recorder_free(session->recorder);
     symbol_path_free(session->symbols);
+    segmenter_free(session->segmenter);
     log_rotator_close(session->logs);
     g_free(session);
 }
@@ -300,12 +329,14 @@ bool session_is_command_running(const struct session *session)
 
 void session_request(struct session *session)
 {
-    recorder_request(session->recorder);
+    recorder_request(session->recorder, 0);
 }
 
 void session_stop(struct session *session)
 {
-    g_clear_handle_id(&session->cut_source, g_source_remove);
+    g_clear_pointer(&session->watch, process_watch_free);
+    if (session->segmenter)
+        segmenter_stop(session->segmenter);
     if (session->launch)
         launch_let_go(session->launch);
     recorder_stop(session->recorder);
@@ -354,6 +385,7 @@ struct session_result session_finish(struct session *session, bool is_log_needed
     /* The report can use their memory. */
     g_clear_pointer(&session->launch, launch_free);
     g_clear_pointer(&session->recorder, recorder_free);
+    g_clear_pointer(&session->segmenter, segmenter_free);
     if (result.has_recorded || result.command_exit || is_log_needed)
         log_rotator_begin(session->logs, false);
     result.has_failed |= !log_rotator_close(g_steal_pointer(&session->logs));

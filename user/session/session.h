@@ -4,6 +4,7 @@
 
 #include "config.h"
 #include "log_rotator.h"
+#include "serving.h"
 
 #include <signal.h>
 
@@ -17,16 +18,22 @@ struct session_options {
     const char *name;
     char **command;
     const sigset_t *command_mask;
+    const GPtrArray *names; /* that pick among all processes */
 
     const GPtrArray *symbol_paths; /* may be NULL */
     uint64_t duration_ns;          /* 0: no limit. It is the caller who stops the session then */
     struct rotation rotation;
-    struct event_sink sink; /* gets the very events that go into the log */
+    const GArray *triggers; /* struct trigger */
+    const struct serving *serving;
+    const struct rules *rules; /* for what is served */
+    struct event_sink sink;    /* gets the events that go into the log, before they are cut */
 
     /* The target has passed its checks, and nothing is armed yet. */
     bool (*on_ready)(void *context, struct reader_wait wait, GError **error);
     /* The first process is being recorded. */
     void (*on_start)(void *context);
+    /* A segment has ended. */
+    void (*on_cut)(void *context);
     /* Nothing is left to record, or the log cannot be written: time for session_stop. */
     void (*on_done)(void *context);
     /* `what` may be NULL. */
@@ -39,8 +46,8 @@ struct session_result {
     int command_exit;
 };
 
-/* Forks the command, with all our privileges, and holds it. The caller owns the result. Returns
- * NULL after `on_error`, as the next returns false. */
+/* Forks the command, with all our privileges, and holds it. Starts the helper. The caller owns the
+ * result. Returns NULL after `on_error`, as the next returns false. */
 struct session *session_new(const struct session_options *options);
 bool session_start(struct session *session, const atomic_bool *is_stopping);
 void session_free(struct session *session);

@@ -16,6 +16,7 @@
     ROW(lifetime)  /* after those that tell it of objects */ \
     ROW(heap) \
     ROW(memory) \
+    ROW(crash) \
     ROW(native) \
     ROW(jit) \
     ROW(exceptions) \

@@ -93,6 +93,8 @@ static void consume(void *consumer, const struct event *original)
 
     if (event.kind == EVENT_MODULE)
         find_symbols(path, &event.module);
+    else if (event.kind == EVENT_ID_END && event.ended.kind == ID_MODULE)
+        g_hash_table_remove(path->files, GUINT_TO_POINTER(event.ended.id));
     else if (file)
         location_set_line(location, symbol_file_line(file, location->token, location->offset));
 

@@ -134,7 +134,7 @@ static const struct metric metrics[] = {
     {.name = "holder", .title = "Time waited, by what the lock's holder did", .unit = "ns",
      .value = MEASURE_NS, .table = "holders", .diff = &holder_diff, .verb = "Others waited",
      .origin = "Held by", .deed = "hold",
-     .pprof = {"contentions", "contentions", "delay", MEASURE_NS}},
+     .pprof = {"contentions", "contentions", "delay", MEASURE_NS, true}},
     {0}};
 // clang-format on
 

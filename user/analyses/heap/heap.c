@@ -202,7 +202,7 @@ static const struct diff_type diff = {
 static const struct metric metrics[] = {
     {.name = "retained", .title = "Retained memory", .unit = "bytes", .value = MEASURE_BYTES,
      .table = "heap", .diff = &diff, .verb = "Retained",
-     .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES}, .is_last_resort = true,
+     .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES, true}, .is_last_resort = true,
      .is_of_objects = true},
     {0}};
 // clang-format on

@@ -115,7 +115,8 @@ static const struct metric metrics[] = {
     {.name = "live", .title = "Live bytes", .unit = "bytes", .value = MEASURE_BYTES,
      .table = "lifetime", .diff = &diff, .verb = "Still alive", .origin = "Allocated by",
      .deed = "new",
-     .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES}, .is_estimate = true},
+     .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES}, .is_estimate = true,
+     .is_level = true},
     {0}};
 // clang-format on
 

@@ -58,12 +58,11 @@ static void init(void *state)
 
 static struct memory_row row_of(const struct event *event, uint64_t limit_bytes)
 {
-    struct memory_row row = {event->pid, event->time_ns, .limit_bytes = limit_bytes};
+    struct memory_row row = {event->pid, event->time_ns, .limit_bytes = limit_bytes,
+                             .rss_bytes = memory_resident_bytes(&event->memory)};
 
-    for (int part = 0; part < MEMORY_PARTS; part++) {
+    for (int part = 0; part < MEMORY_PARTS; part++)
         row.bytes[part] = (uint64_t)event->memory.pages[part] * MEMORY_PAGE_BYTES;
-        row.rss_bytes += part < RESIDENT_PARTS ? row.bytes[part] : 0;
-    }
     memcpy(row.generations.bytes, &row.bytes[MEMORY_GEN0], sizeof(row.generations.bytes));
     return row;
 }

@@ -28,7 +28,7 @@ static const struct diff_type diff = {
 static const struct metric metrics[] = {
     {.name = "native", .title = "Native memory still held", .unit = "bytes",
      .value = MEASURE_BYTES, .table = "native", .diff = &diff, .verb = "Still held",
-     .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES}},
+     .pprof = {"inuse_objects", "space", "inuse_space", MEASURE_BYTES, true}},
     {0}};
 
 static const struct listing by_stack = {

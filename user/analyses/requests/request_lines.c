@@ -88,7 +88,7 @@ static const struct diff_type diff = {
 const struct metric await_metrics[] = {
     {.name = "await", .title = "Time that requests were suspended", .unit = "ns",
      .value = MEASURE_NS, .table = "awaits", .diff = &diff, .verb = "Suspended",
-     .pprof = {"samples", "await", "await", MEASURE_NS}},
+     .pprof = {"samples", "await", "await", MEASURE_NS, true}},
     {0}};
 // clang-format on
 

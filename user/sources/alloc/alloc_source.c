@@ -240,6 +240,12 @@ static void tick(void *pointer)
         read_counters(state);
 }
 
+static bool rest(void *state, bool is_resting)
+{
+    pacer_rest(((struct alloc_state *)state)->pacer, is_resting);
+    return true;
+}
+
 static void take_overflow(void *pointer, const void *entry, const struct overflow_total *total)
 {
     struct alloc_state *state = pointer;
@@ -320,6 +326,7 @@ const struct source_ops alloc_source = {
     .arm = arm,
     .consume = consume,
     .tick = tick,
+    .rest = rest,
     .take_overflow = take_overflow,
     .prepare_flush = prepare_flush,
     .flush = flush,

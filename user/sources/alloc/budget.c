@@ -82,11 +82,19 @@ struct budget budget_new(double share, double samples_per_s, double trap_ns, boo
     return (struct budget){are_links_quick,
                            samples_per_s > 0,
                            true,
+                           1,
                            .time = {share, share * MAX_CREDIT_NS},
                            {samples_per_s / (double)NS_PER_S, samples_per_s},
                            COLD_TRAP_FACTOR * trap_ns,
                            .unrest = 3 * STEADY_UNREST,
                            .sample_ns = 2 * trap_ns};
+}
+
+void budget_set_rates(struct budget *budget, double share, double samples_per_s, double part)
+{
+    budget->time.rate = share;
+    budget->samples.rate = samples_per_s * part / (double)NS_PER_S;
+    budget->stretch = MIN(1 / part, slow_links.max_period_ns / timing_of(budget)->max_period_ns);
 }
 
 void budget_account(struct budget *budget, const struct interval_outcome *outcome)
@@ -136,21 +144,22 @@ struct interval_plan budget_plan(const struct budget *budget, double chance)
     double duty = MAX((allowed - sample_rate * budget->sample_ns) / (hit_rate * budget->trap_ns),
                       allowed / (hit_rate * (budget->trap_ns + budget->sample_ns)));
 
-    duty = duty >= ALWAYS_ARMED_ABOVE
-               ? 1
-               : MAX(duty / thrift_of(budget),
-                     timing->min_interval_ns / MIN(2 * timing->period_ns, timing->max_period_ns));
+    duty = duty >= ALWAYS_ARMED_ABOVE ? 1
+                                      : MAX(duty / thrift_of(budget),
+                                            timing->min_interval_ns / budget->stretch /
+                                                MIN(2 * timing->period_ns, timing->max_period_ns));
 
     /* A fraction is rounded at random, so that it does not cost half of the samples. */
     uint32_t thinning = (uint32_t)CLAMP(duty * hit_rate / sample_rate + chance, 1, MAX_THINNING);
-    double length_ns =
-        CLAMP(duty * period_ns(budget), timing->min_interval_ns, timing->max_interval_ns);
+    double length_ns = CLAMP(duty * period_ns(budget) * budget->stretch, timing->min_interval_ns,
+                             timing->max_interval_ns);
     bool is_quiet = !budget->is_fresh && budget_spending(budget) < budget->time.rate &&
                     2 * budget->time.credit > budget->time.rate * MAX_CREDIT_NS;
 
     /* Always armed, an interval's end is only a time to look at the cost. */
     if (duty == 1 || budget->is_fresh)
-        return (struct interval_plan){0, is_quiet ? QUIET_CHECK_NS : CHECK_NS, 1, thinning};
+        return (struct interval_plan){
+            0, is_quiet ? (uint64_t)(QUIET_CHECK_NS * budget->stretch) : CHECK_NS, 1, thinning};
     /* What has just used up the credit may be a short burst, so the first gaps are short too. */
     if (budget->are_links_quick) {
         double period = FIRST_GAP_NS + budget->paced_ns;

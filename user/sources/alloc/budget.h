@@ -15,6 +15,7 @@ struct budget {
     bool are_links_quick;
     bool is_thrifty; /* it takes less while the rate of hits is steady */
     bool is_fresh;   /* in its first second, it has yet to spend most of its credit */
+    double stretch;  /* of its periods, from 1 */
     double age_ns;
     double paced_ns;          /* since it last stayed armed */
     struct allowance time;    /* the target's */
@@ -44,6 +45,10 @@ struct interval_outcome {
 /* `share` is of a core's time. With `samples_per_s` of 0, every hit is a sample. It starts with all
  * the credit that it can hold, so that a short program is seen whole. */
 struct budget budget_new(double share, double samples_per_s, double trap_ns, bool are_links_quick);
+
+/* As for budget_new, but it gets only `part` of those samples, since others need the rest. It then
+ * has fewer intervals too. */
+void budget_set_rates(struct budget *budget, double share, double samples_per_s, double part);
 
 void budget_account(struct budget *budget, const struct interval_outcome *outcome);
 

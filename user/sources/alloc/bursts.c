@@ -67,8 +67,8 @@ void bursts_free(struct bursts *bursts)
 
 static void charge(struct bursts *bursts, uint64_t cost_ns)
 {
-    double share =
-        SHARE_OF_OVERHEAD * config_allocation_percent(bursts->state->context->config) / 100;
+    double share = SHARE_OF_OVERHEAD * config_allocation_percent(bursts->state->context->config) /
+                   100 * bursts->state->target->share;
 
     bursts->next_ns = MAX(bursts->next_ns, now_ns() - at_most(MAX_CREDIT_NS, now_ns())) +
                       (uint64_t)((double)cost_ns / share);

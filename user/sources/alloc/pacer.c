@@ -40,9 +40,12 @@ struct pacer {
     struct probe_group groups[GROUPS_PER_TARGET];
     struct busy_cores cores;
     GThread *thread;
+    mode_set modes;
+    bool is_resting, is_parked; /* the second: its thread has ended for that */
     atomic_bool has_failed;
     _Atomic double unspent;
-    GAsyncQueue *stop; /* anything in it ends the thread. Its lock is for `progress` too */
+    GAsyncQueue
+        *stop; /* anything in it ends the thread. Its lock is for `progress` and the rest too */
     struct event_progress progress;
     uint64_t longest_gap_ns;
 };
@@ -142,7 +145,9 @@ static void end_interval(struct pacer *pacer, enum group_kind kind)
     group->cost = cost;
     if (pacer->overhead_percent < 100) {
         busy_cores_at(&pacer->cores, time_ns);
-        group->budget.time.rate = share_of(pacer, kind);
+        budget_set_rates(&group->budget, share_of(pacer, kind),
+                         samples_per_s(kind, pacer->modes) * pacer->overhead_percent,
+                         *pacer->cores.share);
         budget_account(&group->budget, &outcome);
         pacer->unspent = MAX(1 - budget_spending(&pacer->groups[GROUP_SMALL].budget) /
                                      share_of(pacer, GROUP_SMALL),
@@ -178,12 +183,28 @@ static void step(struct pacer *pacer, enum group_kind kind)
     }
 }
 
+static bool park(struct pacer *pacer)
+{
+    g_async_queue_lock(pacer->stop);
+
+    bool is_parked = pacer->is_resting;
+
+    for (int kind = 0; kind < GROUPS_PER_TARGET; kind++)
+        is_parked &=
+            pacer->groups[kind].is_armed && pacer->groups[kind].interval->end_ns == UINT64_MAX;
+    for (int kind = 0; is_parked && kind < GROUPS_PER_TARGET; kind++)
+        pacer->groups[kind].interval->is_prompt = true;
+    pacer->is_parked = is_parked;
+    g_async_queue_unlock(pacer->stop);
+    return is_parked;
+}
+
 static void *pace(void *context)
 {
     struct pacer *pacer = context;
 
     thread_make_real_time();
-    for (;;) {
+    while (!park(pacer)) {
         enum group_kind kind =
             pacer->groups[GROUP_LARGE].next_ns < pacer->groups[GROUP_SMALL].next_ns ? GROUP_LARGE
                                                                                     : GROUP_SMALL;
@@ -194,6 +215,22 @@ static void *pace(void *context)
             return NULL;
         step(pacer, kind);
     }
+    return NULL;
+}
+
+void pacer_rest(struct pacer *pacer, bool is_resting)
+{
+    g_async_queue_lock(pacer->stop);
+
+    bool must_start = pacer->is_parked && !is_resting && pacer->thread;
+
+    pacer->is_resting = is_resting;
+    pacer->is_parked &= is_resting;
+    g_async_queue_unlock(pacer->stop);
+    if (!must_start)
+        return;
+    g_thread_join(pacer->thread);
+    pacer->thread = g_thread_new("pacer", pace, pacer);
 }
 
 struct pacer *pacer_start(const struct source_state *state, GError **error)
@@ -207,10 +244,12 @@ struct pacer *pacer_start(const struct source_state *state, GError **error)
     struct pacer *pacer = g_new0(struct pacer, 1);
     bool is_armed = true;
 
-    *pacer = (struct pacer){
-        bpf_map__fd(program->maps.costs), config_allocation_percent(state->context->config),
-        trap_cost_measure_ns(uprobes, probes), .cores = busy_cores_of(state->target->pid),
-        .stop = g_async_queue_new()};
+    *pacer = (struct pacer){bpf_map__fd(program->maps.costs),
+                            config_allocation_percent(state->context->config),
+                            trap_cost_measure_ns(uprobes, probes),
+                            .cores = busy_cores_of(state->target),
+                            .modes = state->modes,
+                            .stop = g_async_queue_new()};
     for (int kind = GROUPS_PER_TARGET; kind-- > 0;) {
         struct probe_group *group = &pacer->groups[kind];
 

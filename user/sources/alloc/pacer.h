@@ -8,6 +8,10 @@ struct pacer;
 /* Returns with every probe armed, or returns NULL and sets `error`. The caller owns the result. */
 struct pacer *pacer_start(const struct source_state *state, GError **error);
 
+/* While it rests, its thread ends as soon as every probe can stay armed. The next hit then wakes
+ * the recorder, which must end the rest. */
+void pacer_rest(struct pacer *pacer, bool is_resting);
+
 /* No allocation is sampled after this returns. */
 void pacer_stop(struct pacer *pacer);
 void pacer_free(struct pacer *pacer);

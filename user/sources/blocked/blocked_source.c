@@ -288,7 +288,7 @@ static bool arm(void *pointer, GError **error)
     state->blocked = g_array_new(false, false, sizeof(struct blocked_thread));
     state->copied = g_ptr_array_new();
     state->polled_ns = now_ns();
-    state->cores = busy_cores_of(state->base.target->pid);
+    state->cores = busy_cores_of(state->base.target);
 
     /* With --timeline alone it only counts blocked workers, for .NET's pool. */
     if (!(state->base.modes & MODE_REQUESTS) && state->base.runtime->ops->kind != RUNTIME_CORECLR)

@@ -83,7 +83,7 @@ static bool arm(void *pointer, GError **error)
     struct calls_bpf *bpf = state->program = state->base.source->program;
     struct calls_shared *shared = state->shared = state->base.source->shared;
 
-    state->calls = shadow_stack_new(context->catalog, context->sink);
+    state->calls = shadow_stack_new(state->base.catalog, context->sink);
     state->methods = g_hash_table_new_full(hash_word, NULL, NULL, g_free);
     if (runtime->ops->why_no_agent)
         state->why_no_agent = runtime->ops->why_no_agent(runtime);

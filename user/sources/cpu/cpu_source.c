@@ -122,16 +122,15 @@ static uint32_t kernel_method(struct cpu_state *state, uint64_t address)
 }
 
 static uint32_t add_kernel_frames(struct cpu_state *state, const struct cpu_record *record,
-                                  uint32_t stack)
+                                  struct catalog *catalog, uint32_t stack)
 {
-    struct catalog *catalog = state->base.catalog;
     uint32_t last = 0;
 
     for (size_t i = MIN(record->kernel_depth, MAX_KERNEL_FRAMES); i-- > 0;) {
         uint32_t method = kernel_method(state, record->kernel_frames[i] - (i > 0));
 
         /* Frames without names say no more than one of them does. */
-        if (method != last || method != catalog_intern(catalog, ID_METHOD, NAME_KERNEL))
+        if (method != last || method != catalog_intern(state->base.catalog, ID_METHOD, NAME_KERNEL))
             stack = catalog_stack(catalog, stack, method);
         last = method;
     }
@@ -160,13 +159,13 @@ static void consume(void *pointer, const struct record_header *header)
     if (record->registers.pc)
         stack = registry_unwind(registry, target, &sample, thread, header->time_ns);
     else if (!record->kernel_depth)
-        stack = stacks_unknown(state->base.catalog);
+        stack = stacks_unknown(target->catalog);
     if (record->registers.pc && target->stacks)
         labels = stacks_last_flow(target->stacks).labels;
     registry_announce(registry, target, header->time_ns, true);
     /* A thread often gets its name after it has started. */
     registry_name_thread(registry, target, header->tid, thread, header->time_ns);
-    stack = add_kernel_frames(state, record, stack);
+    stack = add_kernel_frames(state, record, target->catalog, stack);
     for (uint64_t i = 0; i < state->weight; i++) {
         uint64_t time_ns =
             header->time_ns + i * NS_PER_S / (uint64_t)state->base.context->config->cpu_hz;

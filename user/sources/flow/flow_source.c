@@ -276,5 +276,6 @@ const struct source_ops flow_source = {
     .arm = arm,
     .consume = consume,
     .tick = tick,
+    .rest = source_can_rest,
     .release = release,
 };

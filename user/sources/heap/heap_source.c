@@ -34,7 +34,7 @@ struct heap_state {
     volatile struct full_gc_target *shared;
     bool is_armed;
 
-    uint64_t requests; /* the source's, as far as they are known here */
+    uint64_t requests; /* the target's, as far as they are known here */
     bool is_asked;     /* for one that has not begun */
     unsigned skipped;  /* full GCs */
     char *refusal;     /* the last, so as not to repeat it */
@@ -71,8 +71,7 @@ static bool arm(void *pointer, GError **error)
     state->shared = &program->bss->targets[state->base.target->index];
     *state->shared = (struct full_gc_target){state->base.runtime->oldest_generation};
     state->is_armed = true;
-    state->requests = state->base.source->requests;
-    state->is_asked = !times->has_counter;
+    state->is_asked = !times->has_counter && !times->is_on_request;
     return (state->plan->gauge || (state->plan->gauge = memory_gauge_new(error))) &&
            (!(times->counter || times->control_path) ||
             source_arm(&state->base, program->progs.on_gc_step, 1U << PROBE_GC, error));
@@ -209,8 +208,8 @@ static void consume(void *pointer, const struct record_header *record)
 
 static void note_requests(struct heap_state *state)
 {
-    state->is_asked |= state->requests != state->base.source->requests;
-    state->requests = state->base.source->requests;
+    state->is_asked |= state->requests != state->base.target->requests;
+    state->requests = state->base.target->requests;
 }
 
 static void tick(void *pointer)
@@ -225,6 +224,13 @@ static void tick(void *pointer)
         state->is_asked = false;
         start(state, NULL);
     }
+}
+
+static bool rest(void *pointer, G_GNUC_UNUSED bool is_resting)
+{
+    const struct heap_state *state = pointer;
+
+    return !state->is_asked && !state->pending.length;
 }
 
 static void flush(void *pointer, bool is_last)
@@ -275,6 +281,7 @@ const struct source_ops heap_source = {
     .arm = arm,
     .consume = consume,
     .tick = tick,
+    .rest = rest,
     .flush = flush,
     .disarm = disarm,
     .release = release,

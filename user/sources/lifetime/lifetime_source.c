@@ -143,6 +143,7 @@ const struct source_ops lifetime_source = {
     .arm = arm,
     .consume = consume,
     .tick = tick,
+    .rest = source_can_rest,
     .flush = flush,
     .disarm = disarm,
     .release = release,

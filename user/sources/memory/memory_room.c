@@ -83,9 +83,10 @@ bool memory_gauge_read(struct memory_bpf *gauge, pid_t pid, struct memory_room *
         return fail_to_read(cause ? cause : ESRCH, error);
 
     uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t left = memory_room_under(limits, page_bytes);
+    uint64_t limit = memory_limit_under(limits, page_bytes);
 
-    *room =
-        (struct memory_room){at_most(memory_room_under(limits, page_bytes), proc_available_bytes()),
-                             memory_limit_under(limits, page_bytes)};
+    *room = (struct memory_room){at_most(left, proc_available_bytes()), limit,
+                                 limit - at_most(left, limit)};
     return true;
 }

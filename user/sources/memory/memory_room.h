@@ -12,6 +12,7 @@ struct memory_bpf;
 struct memory_room {
     uint64_t bytes;
     uint64_t limit_bytes; /* the lowest of its cgroups, or 0 */
+    uint64_t used_bytes;  /* of that */
 };
 
 /* The caller owns the result. Returns NULL and sets `error` on failure. */

@@ -17,7 +17,7 @@ struct poller {
 struct memory_state {
     struct source_state base;
     GAsyncQueue *answers;
-    uint64_t limit_bytes;
+    uint64_t limit_bytes, gauged_ns;
     bool is_asked; /* and until the answer, the rest is the poller's */
 
     const struct runtime *runtime;
@@ -30,7 +30,8 @@ struct memory_state {
 static void take_reading(struct memory_state *state)
 {
     uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    double share = state->base.context->config->overhead_percent / 100 * SHARE_FOR_MEMORY_POLLS;
+    double share = state->base.context->config->overhead_percent / 100 * SHARE_FOR_MEMORY_POLLS *
+                   state->base.target->share;
     g_autoptr(GError) error = NULL;
 
     if (state->runtime && !state->reader && !state->has_no_reader) {
@@ -76,21 +77,33 @@ static bool arm(void *pointer, GError **error G_GNUC_UNUSED)
     return true;
 }
 
-static void emit(struct memory_state *state)
+/* Each segment must have the limit, and a trigger may be waiting for its use to rise. */
+static bool is_limit_watched(const struct memory_state *state)
+{
+    return state->limit_bytes && state->base.context->config->is_segmented;
+}
+
+static void read_limit(struct memory_state *state, uint64_t time_ns)
 {
     const struct poller *poller = state->base.source->shared;
     struct memory_room room = {0};
 
+    state->gauged_ns = now_ns();
+    if (!poller->gauge || !memory_gauge_read(poller->gauge, state->base.target->pid, &room, NULL))
+        return;
+    if (room.limit_bytes != state->limit_bytes || is_limit_watched(state))
+        event_emit(state->base.sink,
+                   &(struct event){EVENT_MEMORY_LIMIT, state->base.pid, state->base.pid, time_ns,
+                                   .limit_bytes = room.limit_bytes, .used_bytes = room.used_bytes});
+    state->limit_bytes = room.limit_bytes;
+}
+
+static void emit(struct memory_state *state)
+{
     state->is_asked = false;
     if (!state->is_read)
         return;
-    if (poller->gauge)
-        memory_gauge_read(poller->gauge, state->base.target->pid, &room, NULL);
-    if (room.limit_bytes != state->limit_bytes)
-        event_emit(state->base.sink,
-                   &(struct event){EVENT_MEMORY_LIMIT, state->base.pid, state->base.pid,
-                                   state->event.time_ns, .limit_bytes = room.limit_bytes});
-    state->limit_bytes = room.limit_bytes;
+    read_limit(state, state->event.time_ns);
     event_emit(state->base.sink, &state->event);
 }
 
@@ -100,6 +113,8 @@ static void tick(void *pointer)
 
     if (state->is_asked && g_async_queue_try_pop(state->answers))
         emit(state);
+    if (is_limit_watched(state) && now_ns() - state->gauged_ns >= LEAST_REST_NS)
+        read_limit(state, now_ns());
     if (state->is_asked || now_ns() < state->next_ns)
         return;
     state->is_asked = true;
@@ -139,6 +154,7 @@ const struct source_ops memory_source = {
     .state_bytes = sizeof(struct memory_state),
     .arm = arm,
     .tick = tick,
+    .rest = source_can_rest,
     .flush = flush,
     .release = release,
 };

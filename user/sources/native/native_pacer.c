@@ -134,7 +134,7 @@ struct native_pacer *native_pacer_start(const struct source_state *state, const 
                                    percent < 100 ? percent / 100 : 0,
                                    uprobes_are_quick(state->context->uprobes) ? PERIOD_NS
                                                                               : SLOW_PERIOD_NS,
-                                   busy_cores_of(state->target->pid),
+                                   busy_cores_of(state->target),
                                    .stops = g_async_queue_new(),
                                    .accounted_ns = now_ns(),
                                    .known_spent_ns = *spent_ns,

@@ -18,7 +18,7 @@ static bool arm(void *pointer, GError **error G_GNUC_UNUSED)
 {
     struct pool_state *state = pointer;
 
-    state->cores = busy_cores_of(state->base.target->pid);
+    state->cores = busy_cores_of(state->base.target);
     state->reader = pool_reader_new(state->base.runtime->managed, state->base.target->process);
     return true;
 }

@@ -262,7 +262,7 @@ struct request_pacer *request_pacer_start(const struct source_state *state,
         errno = cause;
         return NULL;
     }
-    pacer->cores = busy_cores_of(state->target->pid);
+    pacer->cores = busy_cores_of(state->target);
     pacer->overhead = percent < 100 ? percent / 100 : 0;
     pacer->unspent = alloc_unspent(state);
     pacer->trap_ns = breakpoint_cost_ns();

@@ -140,7 +140,7 @@ static bool arm(void *pointer, GError **error)
     state->poll.state = &state->base;
     state->poll.table = &state->program->bss->in_flight;
     state->poll.allocation = &state->shared->allocation;
-    state->poll.cores = busy_cores_of(state->base.target->pid);
+    state->poll.cores = busy_cores_of(state->base.target);
     state->poll.book = state->book;
     if (state->reader && !source_arm(&state->base, NULL, 1U << PROBE_HEAP, error))
         return false;
