@@ -28,7 +28,7 @@ install(FILES systemd/allocbpf.service DESTINATION lib/systemd/system)
 install(FILES systemd/allocbpf.default DESTINATION ${CMAKE_INSTALL_DATADIR}/allocbpf)
 install(DIRECTORY monitoring DESTINATION ${CMAKE_INSTALL_DATADIR}/allocbpf)
 # Only the .deb has a file in /etc, since only dpkg would keep a user's changes to it.
-install(CODE "if(CMAKE_INSTALL_PREFIX MATCHES _CPack_Packages)
+install(CODE "if(\"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\" MATCHES _CPack_Packages)
     file(INSTALL DESTINATION \"\${CMAKE_INSTALL_PREFIX}/../etc/default\" TYPE FILE RENAME allocbpf
          FILES \"${CMAKE_CURRENT_SOURCE_DIR}/systemd/allocbpf.default\")
 endif()")

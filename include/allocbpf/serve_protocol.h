@@ -3,7 +3,9 @@
  * when it is ready, and then whenever it wants the piece that is being recorded. */
 #pragma once
 
+#include <glib.h>
 #include <stdint.h>
+#include <unistd.h>
 
 #define HELPER_NAME "allocbpf-serve"
 
@@ -24,3 +26,13 @@ struct helper_message {
     uint64_t kind;
     uint64_t time_ns; /* CLOCK_MONOTONIC, up to which it tells */
 };
+
+/* Each of the two adds its own to /metrics. */
+static inline int64_t own_resident_bytes(void)
+{
+    g_autofree char *sizes = NULL;
+    const char *resident =
+        g_file_get_contents("/proc/self/statm", &sizes, NULL, NULL) ? strchr(sizes, ' ') : NULL;
+
+    return resident ? g_ascii_strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}

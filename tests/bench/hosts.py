@@ -35,8 +35,7 @@ def cores_over(agent: Any, seconds: float) -> float:
 
 
 def print_idle(work: Path, counts: tuple[int, ...] = (40, 400)) -> None:
-    title = "--all --listen, with its helper, on idle processes: half .NET and half Mono"
-    print_head(title, "Processes", "Of a core", "Target", "Memory", "Target")
+    print_head("Idle processes, half .NET and half Mono", "Of a core", "Target", "Memory", "Target")
     with watched_host(work) as (host, agent):
         for started in range(1, max(counts) + 1):
             host.workload(*ONE_OF_EACH[started % 2].command(work, "Steady"), "idle", 0, 0)
@@ -56,9 +55,8 @@ def print_idle(work: Path, counts: tuple[int, ...] = (40, 400)) -> None:
 
 
 def print_churn(work: Path, count: int = 5000, seconds: float = 3600) -> None:
-    title = f"{count:,} processes in {seconds:.0f} s, each with new stacks for {LIFE_S} s"
-    print_head(title, "Processes so far", "Least memory", "Most memory")
-    program = line_for(DEBIAN_MONO, work, "Steady", "stacks")
+    print_head(f"Processes so far, of {count:,} in {seconds:.0f} s", "Least memory", "Most memory")
+    program = line_for(DEBIAN_MONO, work, "Steady", "own")
     with watched_host(work) as (host, agent):
         shell = host.workload("sh", "-c", "echo ready; exec sh")
         start, readings = time.monotonic(), []

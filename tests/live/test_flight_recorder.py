@@ -154,6 +154,9 @@ def test_a_time_of_day_picks_from_segments_with_gaps(steady, log):
     assert blocks > 200 and "Steady.Parcel" not in found
     assert blocks <= found["System.Byte[]"] < blocks + 10
     assert found == counts(begin.astimezone(east).isoformat(), f"{end:%Y-%m-%d %H:%M:%S.%f}z")
+    assert f"from {begin:%Y-%m-%dT%H:%M:%S}.000Z on" in output_of(
+        ALLOCBPF, "report", *logs(), "--from", f"{begin:%H:%M:%S}"
+    )
     later = run(ALLOCBPF, "report", *logs(), "--from", "2199-01-01T00:00")
     assert "ends before --from" in later.stderr
 

@@ -77,6 +77,7 @@ def test_metrics_pass_promtool_whatever_a_process_is_called(programs):
         labels = agent.targets()[steady.pid]
         resident = agent.metric("resident_memory_bytes", pid=steady.pid)
         assert resident == pytest.approx(int(status_of(steady.pid, "VmRSS")) * 1024, rel=0.5)
+        assert agent.metric("own_resident_memory_bytes") > int(status_of(agent.pid, "VmRSS")) * 1024
         refusals = [agent.get(path) for path in ("/debug/pprof/profile", "/metrics?pid=1", "/x")]
         assert agent.get("/debug/pprof/allocs?seconds=1e9")[0] == 400
         assert agent.get("/metrics", Host="rebound.example:80")[0] == 403

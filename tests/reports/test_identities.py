@@ -90,3 +90,20 @@ def test_a_sample_has_the_name_that_its_thread_had_then():
     assert [(row["name"], row["samples"]) for row in rows] == [("Busy", 3), ("Idle", 2)]
     counts = [report_of(path, "--thread", it)["cpu"]["samples"] for it in ("Idle", "Busy", "7")]
     assert counts == [2, 3, 5]
+
+
+def test_a_process_has_only_the_labels_that_are_known():
+    log = Log()
+    log.process(7, "a.exe")
+    log.extension(0, 0, "home", pid=7, pod="shop\x1b[2J", container="web")
+    log.process(8, "b.exe")
+    log.extension(0, 0, "home", pid=8, unit="b.service")
+    log.extension(0, 0, "home", pid=9, namespace="of no process")
+    path = log.close(1000, "a.mlpd")
+
+    first, second = report_of(path)["processes"]
+    assert (first["container"], first["unit"], second["unit"]) == ("web", "", "b.service")
+    assert (
+        first["pod"].startswith("shop") and "\x1b" not in first["pod"] and "namespace" not in first
+    )
+    assert " in b.service" in output_of(ALLOCBPF, "report", path)

@@ -28,6 +28,7 @@ ARROWS = [
     ("user/symbols", "symbolizer", "user/record user/sources user/log user/report"),
     ("user/report", "user/event", "user/record user/sources user/analyses user/formats symbolizer"),
     ("user/analyses", "user/report", "user/record user/sources user/formats user/cli symbolizer"),
+    ("user/serve", "user/formats", "user/record user/sources user/session user/cli symbolizer"),
     ("user/formats", "user/analyses", "user/record user/sources user/cli symbolizer"),
 ]
 

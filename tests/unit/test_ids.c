@@ -107,6 +107,33 @@ static struct event allocation(struct catalog *catalog, uint32_t caller, int num
         .labels = catalog_labels(catalog, &(struct event_labels){.values[LABEL_TRACE] = name})};
 }
 
+Test(ids, those_of_a_part_are_used_again_and_never_mixed_up)
+{
+    struct id_map *map = id_map_new(listen_anew(&whole));
+    g_autoptr(Catalog) catalog = catalog_new(id_map_sink(map));
+    g_autoptr(GString) expected = g_string_new(""), held_text = g_string_new("");
+    struct catalog *lasting = catalog_part_new(catalog);
+    uint32_t method = catalog_intern(catalog, ID_METHOD, "Main");
+    struct event held = allocation(lasting, catalog_stack(lasting, 0, method), 0, held_text);
+
+    for (int i = 1; i <= SEGMENTS; i++) {
+        struct catalog *part = catalog_part_new(catalog);
+        struct event event = allocation(part, catalog_stack(part, 0, method), i, expected);
+        struct event unnamed = {EVENT_ALLOC, .alloc.type = catalog_reserve(part, ID_TYPE)};
+
+        cr_assert(event.alloc.stack <= 4 && unnamed.alloc.type <= 3);
+        catalog_retire(part);
+        event_emit(catalog_sink(catalog), &event);
+        event_emit(catalog_sink(catalog), &unnamed);
+        catalog_recycle(catalog);
+        event_emit(catalog_sink(catalog), &held);
+        g_string_append_printf(expected, "? \n%s", held_text->str);
+    }
+    cr_assert(!strcmp(whole.heard->str, expected->str));
+    catalog_retire(lasting);
+    id_map_free(map);
+}
+
 Test(ids, with_ever_new_names_each_segment_has_only_those_that_it_needs)
 {
     g_autoptr(LogSegments) segments = log_segments_new(listen_anew(&segment));

@@ -72,6 +72,22 @@ Test(native, names_are_demangled_without_parameters)
     assert_text(symbol_demangled("main"), "main");
 }
 
+Test(native, a_unit_and_a_pod_are_known_by_their_cgroups)
+{
+    g_auto(ProcessHome) service =
+        home_in_cgroups("0::/user.slice/user@1.service/app.slice/shop.service/a\n", "");
+    g_auto(ProcessHome) pod = home_in_cgroups(
+        "0::/../kubepods-burstable-pod0f1e2d3c_4b5a_6978_8796_a5b4c3d2e1f0.slice/crio-" HEX_ID
+        ".scope\n",
+        "");
+    g_auto(ProcessHome) none = home_in_cgroups("0::/\n", "");
+
+    cr_assert_str_eq(service.unit, "shop.service");
+    cr_assert_str_eq(pod.pod, "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0");
+    cr_assert_str_eq(pod.container, "0123456789ab");
+    cr_assert(!service.container && !service.pod && !pod.unit && !pod.namespace && !none.unit);
+}
+
 Test(native, a_container_is_known_by_its_cgroup)
 {
     assert_text(container_in_cgroups("0::/system.slice/docker-" HEX_ID ".scope\n"), "0123456789ab");

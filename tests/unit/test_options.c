@@ -169,6 +169,31 @@ Test(options, each_mistake_is_named)
         {"-p 1 --every 1ms", "100ms"},
         {"-p 1 -f csv --table windows", "with --window"},
         {"report a.mlpd -p 1", "not for report"},
+        {"-n a -n b", "only once"},
+        {"--all -p 1", "neither -p nor a command"},
+        {"--all --heap-shot", "say when with --trigger"},
+        {"--all --trigger 'rss>1G'", "add --every"},
+        {"--all --every 1 --trigger rss", "in quotes"},
+        {"--all --every 1 --trigger 'pause>200'", "not 'pause>200'"},
+        {"--all --every 1 --trigger 'memory>2G'", "not 'memory>2G'"},
+        {"--all --every 1 --keep-bytes 0", "above 0"},
+        {"--all --listen 65536", "not '65536'"},
+        {"--all --listen example.org:80", "an IP address"},
+        {"--all --listen 0.0.0.0:80", "or --no-token"},
+        {"-p 1 --window marker --listen 80", "own strings"},
+        {"--all --listen [::]:80", "or --no-token"},
+        {"--all --listen 80 --token-file t --no-token", "not with --token-file"},
+        {"--all --push example.org", "a server's URL"},
+        {"--all --push file:///a", "a server's URL"},
+        {"--all --push https://a:b@example.org", "in --token-file"},
+        {"--all --push https://a@example.org", "give the password"},
+        {"--all --push http://example.org --token-file t", "in the clear"},
+        {"--all --label a=b", "add --listen or --push"},
+        {"--all --listen 80 --label a-b=c", "KEY=VALUE"},
+        {"--all --listen 80 --label pid=1", "another key"},
+        {"report a.mlpd --from 25:00", "a time of day"},
+        {"report a.mlpd --to 2027-02-30T01:00", "a time of day"},
+        {"report a.mlpd --from 2027-01-02T01:00 --to 2027-01-01T02:00", "later than --from"},
         {"report a.mlpd -o a.mlpd", "must end in .txt"},
     };
 
@@ -181,16 +206,66 @@ Test(options, each_mistake_is_named)
     }
 }
 
+Test(options, what_is_served_is_in_segments_that_are_deleted)
+{
+    g_autoptr(Options) served = parse("--all -n a -n b --listen ' [::1]:80'", NULL);
+    g_autoptr(Options) own =
+        parse("-p 1 --listen :80 --every 1m --stat --trigger 'PAUSE > 1 s'", NULL);
+
+    cr_assert(served->every_ns == 10000000000 && served->retention.keep == 60);
+    cr_assert(served->names->len == 2 && address_is_loopback(&served->serving.address));
+    cr_assert(!own->retention.keep && address_is_loopback(&own->serving.address));
+    cr_assert_eq(own->config.modes, MODE_CPU | MODE_ALLOC);
+}
+
+static uint64_t wall_ns_at(const char *text)
+{
+    struct time_of_day time;
+
+    cr_assert(time_of_day_parse("", text, &time, NULL) && time.has_date, "%s", text);
+    return time.ns;
+}
+
+Test(options, a_time_of_day_is_the_last_such_in_the_logs)
+{
+    /* The first log, the last, --from, --to, and what those two mean. */
+    const char *const cases[][6] = {
+        {"01T20:00", "03T09:00", "3:12", "03:15:30.5 utc", "03T03:12", "03T03:15:30.5"},
+        {"01T20:00", "03T02:00", "03:12z", "03:13", "02T03:12", "02T03:13"},
+        {"01T20:00", "02T09:00", "23:50", "00:10", "01T23:50", "02T00:10"},
+        {"02T03:10", "02T03:10", "03:12", "03:13", "02T03:12", "02T03:13"},
+        {"02T03:10", "02T03:20", "03:00", "03:30", "02T03:00", "02T03:30"},
+        {"01T20:00", "02T09:00", "01:00+02:00", "2027-01-02 01:30+0200", "01T23:00", "01T23:30"},
+    };
+
+    cr_assert_eq(wall_ns_at("2027-01-01T00:00:00.250Z"), 1798761600250000000);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct time_range range = {0};
+        uint64_t ns[6] = {0};
+
+        for (const int *at = (int[]){0, 1, 4, 5, -1}; *at >= 0; at++) {
+            g_autofree char *text = g_strconcat("2027-01-", cases[i][*at], NULL);
+
+            ns[*at] = wall_ns_at(text);
+        }
+        cr_assert(time_of_day_parse("", cases[i][2], &range.from, NULL));
+        cr_assert(time_of_day_parse("", cases[i][3], &range.to, NULL));
+        time_range_set_dates(&range, ns[0], ns[1]);
+        cr_assert(range.from.ns == ns[4] && range.to.ns == ns[5], "case %zu", i);
+    }
+}
+
 Test(options, any_line_gives_options_or_an_error)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(8);
     const char *const words[] = {
-        "-p",      "-n",     "-d",         "-o",         "-f",
-        "--",      "report", "--top=",     "-hp1",       "''",
-        "1",       "1.5.m",  "a.json",     "--overhead", "99999999999999999999",
-        "-",       "--usdt", "a:b,size=1", ":,=",        "-F",
-        "--stat",  "ps",     "--window",   "--warmup",   "--max-alloc-bytes",
-        "--ignore"};
+        "-p",       "-n",       "-d",         "-o",         "-f",
+        "--",       "report",   "--top=",     "-hp1",       "''",
+        "1",        "1.5.m",    "a.json",     "--overhead", "99999999999999999999",
+        "-",        "--usdt",   "a:b,size=1", ":,=",        "-F",
+        "--stat",   "ps",       "--window",   "--warmup",   "--max-alloc-bytes",
+        "--ignore", "--all",    "--listen",   "--trigger",  "'rss>1'",
+        "--push",   "http://a", "--from",     "1:02"};
     int accepted = 0;
 
     for (int round = 0; round < 5000; round++) {

@@ -2,6 +2,7 @@
 //   rate MB SECONDS    allocates so many MB a second, by the clock
 //   leak MB SECONDS    and keeps them
 //   stacks N SECONDS   allocates on ever new stacks, in an order that N picks
+//   own N SECONDS      on 256 stacks that no other N has
 //   idle 0 SECONDS     only obeys: each line of its input is one of these, or "abort" or "collect"
 using System;
 using System.Collections.Generic;
@@ -24,6 +25,7 @@ public static class Program
     public static Parcel Last;
     public static byte[] Scrap;
     static Random random;
+    static long path;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static int Make()
@@ -53,7 +55,13 @@ public static class Program
     {
         if (depth == 0)
             return (Scrap = new byte[4000]).Length;
-        return random.Next(2) == 0 ? Left(depth - 1) : Right(depth - 1);
+        return (path >> (depth - 1) & 1) == 0 ? Left(depth - 1) : Right(depth - 1);
+    }
+
+    static int Follow(long turns, int depth)
+    {
+        path = turns;
+        return Wander(depth);
     }
 
     static void Pace(Func<int> work, double megabytesPerSecond, double seconds)
@@ -78,7 +86,9 @@ public static class Program
         double seconds = double.Parse(words[2]);
         random = new Random(amount);
         if (words[0] == "stacks")
-            Pace(() => Wander(40), 10, seconds);
+            Pace(() => Follow((long)random.Next() << 20 ^ random.Next(), 40), 10, seconds);
+        else if (words[0] == "own")
+            Pace(() => Follow(amount << 8 | random.Next(256), 21), 10, seconds);
         else if (words[0] != "idle")
             Pace(words[0] == "leak" ? (Func<int>)Hoard : Make, amount, seconds);
     }

@@ -195,5 +195,11 @@ bool continuous_options_check(const struct options *options, GError **error)
         !options->triggers->len)
         return fail(error, ERROR_USAGE,
                     "--heap-shot with --all would pause every process: say when with --trigger.");
+    /* As a report of theirs is private. */
+    if (config->modes & (MODE_WINDOW | MODE_USDT) && options->serving.address.any.sa_family &&
+        !options->serving.token_path && !options->serving.needs_no_token)
+        return fail(error, ERROR_USAGE,
+                    "--window and --usdt record the program's own strings, which any local user "
+                    "could read: add --token-file FILE, or --no-token.");
     return check_serving(&options->serving, error);
 }

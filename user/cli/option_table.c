@@ -91,8 +91,8 @@ static const struct option_row rows[] = {
      "the secret that --push sends, and that --listen asks for", set_text, AT(serving.token_path),
      .is_once = true},
     {GROUP_CONTINUOUS, RECORD, 0, "no-token", NULL,
-     "let --listen serve anyone, at an address that is not loopback", set_flag,
-     AT(serving.needs_no_token)},
+     "let --listen serve anyone where it would need a token: at an address that is not loopback",
+     set_flag, AT(serving.needs_no_token)},
     {GROUP_CONTINUOUS, RECORD, 0, "label", "KEY=VALUE",
      "a label on all that is served or pushed; may repeat", add_label, AT(serving.labels)},
 

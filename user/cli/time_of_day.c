@@ -76,6 +76,7 @@ void time_range_set_dates(struct time_range *range, uint64_t first_wall_ns, uint
     if (from->is_set && to->is_set && !to->has_date)
         *to = (struct time_of_day){true, true, first_after(from->ns, *to)};
     set_date(to, first_wall_ns, last_wall_ns);
+    range->rules.from_wall_ns = from->ns;
 }
 
 bool time_range_excludes(const struct time_range *range, uint64_t begin_wall_ns,

@@ -271,8 +271,15 @@ static void finish(struct target *target)
                &(struct event){EVENT_PROCESS_END, pid, .time_ns = now_ns(), .crash = crash});
 }
 
-/* Sources keep ids in too many places to be told of new ones. What follows objects or calls for
- * long would lose them all. */
+/* It would lose events or all that it follows, or be paused for a first snapshot again. */
+static bool may_be_renewed(const struct record_config *config)
+{
+    return !modes_have(config->modes, TRAIT_LOSSLESS) &&
+           !modes_have(config->modes, TRAIT_FOLLOWS) &&
+           (!(config->modes & MODE_SNAPSHOT) || config->snapshot_times.is_on_request);
+}
+
+/* Sources keep ids in too many places to be told of new ones. */
 static void renew_if_outgrown(struct target *target)
 {
     struct recorder *recorder = target->recorder;
@@ -524,12 +531,11 @@ bool recorder_add(struct recorder *recorder, struct target *target, GError **err
         return false;
 
     uint64_t start_ns = now_ns();
-    mode_set modes = recorder->options.config->modes;
 
     recorder->armed++;
     recorder->index_end = MAX(recorder->index_end, target->index + 1);
     crowd_admit(target, recorder->share);
-    target->is_for_good = modes_have(modes, TRAIT_LOSSLESS) || modes_have(modes, TRAIT_FOLLOWS);
+    target->is_for_good = !may_be_renewed(recorder->options.config);
     target->recorder = recorder;
     target->states = g_ptr_array_new_with_free_func((GDestroyNotify)source_state_free);
     target->exit_fd = (int)syscall(SYS_pidfd_open, target->pid, 0);

@@ -39,7 +39,9 @@ void overview_add_filters(struct report *report)
 
     if (rules->from_ns || rules->to_ns)
         g_string_append_printf(line, " %s from %s on", human_time(report->duration_ns).text,
-                               rules->from_ns ? human_time(rules->from_ns).text : "the start");
+                               !rules->from_ns       ? "the start"
+                               : rules->from_wall_ns ? human_date(rules->from_wall_ns).text
+                                                     : human_time(rules->from_ns).text);
     for (int kind = 0; kind < FILTER_COUNT; kind++) {
         for (guint i = 0; rules->filters[kind] && i < rules->filters[kind]->len; i++) {
             g_autofree char *pattern = printable(rules->filters[kind]->pdata[i]);

@@ -158,7 +158,8 @@ void process_table_add_home(struct process_table *table, const struct event *eve
 
     for (int label = 0; number && label < HOME_LABELS; label++)
         process_at(table, number - 1)->home[label] =
-            name_table_intern(table->names, event->home.values[label]);
+            *event->home.values[label] ? name_table_intern(table->names, event->home.values[label])
+                                       : "";
 }
 
 uint32_t process_table_key(const struct process_table *table, uint32_t series,

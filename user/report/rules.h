@@ -50,6 +50,7 @@ struct rules {
     GPtrArray *ignored;
     GPtrArray *filters[FILTER_COUNT]; /* what is kept matches a pattern of each that has any */
     uint64_t from_ns, to_ns;          /* from the start of the recording; 0 for no bound */
+    uint64_t from_wall_ns;            /* the first, if it was given as a time of day */
     struct view_rules view;
 };
 

@@ -1,9 +1,9 @@
 #include "http.h"
 
 #include <allocbpf/error.h>
+#include <allocbpf/serve_protocol.h>
 #include <allocbpf/units.h>
 #include <microhttpd.h>
-#include <unistd.h>
 
 #define MAX_CONNECTIONS 1000
 #define IDLE_S 30
@@ -85,12 +85,9 @@ static bool read_number(struct MHD_Connection *connection, const char *name, gui
 
 static json_t *own_figures(const struct server *server)
 {
-    g_autofree char *sizes = NULL;
-    const char *resident =
-        g_file_get_contents("/proc/self/statm", &sizes, NULL, NULL) ? strchr(sizes, ' ') : NULL;
-    json_t *figures = json_pack("{sI sI}", "own_cpu_ns",
-                                (json_int_t)clock_ns(CLOCK_PROCESS_CPUTIME_ID), "own_resident",
-                                resident ? strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0);
+    json_t *figures =
+        json_pack("{sI sI}", "own_cpu_ns", (json_int_t)clock_ns(CLOCK_PROCESS_CPUTIME_ID),
+                  "own_resident", (json_int_t)own_resident_bytes());
 
     if (server->queue)
         push_queue_tell(server->queue, figures);

@@ -8,6 +8,7 @@
 #define PAGE_NS (300 * NS_PER_S)
 #define MAX_PAGE_BYTES (8 * MIB)   /* of pieces */
 #define MAX_TOTAL_BYTES (16 * MIB) /* then it counts from 0 again, as after a restart */
+#define MAX_TOTALS_BYTES (128 * MIB)
 
 enum {
     KIND_ALLOCS,
@@ -45,7 +46,7 @@ struct profiles {
     GHashTable *processes; /* PID, or 0 for all -> struct process_totals */
     GPtrArray *passing;    /* struct total, of requests with `seconds` */
     GQueue pieces, piece_ends;
-    size_t piece_bytes;
+    size_t piece_bytes, most_total_bytes;
 
     GMutex page_lock; /* for the rest. A page takes long, and only one is made at a time */
     GBytes *page;
@@ -114,7 +115,7 @@ static void add_to_totals(struct profiles *profiles, uint32_t pid)
     for (int kind = 0; kind < TOTALED_KINDS; kind++) {
         struct total *total = &process->totals[kind];
 
-        if (!total->pprof || pprof_bytes(total->pprof) > MAX_TOTAL_BYTES) {
+        if (!total->pprof || pprof_bytes(total->pprof) > profiles->most_total_bytes) {
             pprof_free(total->pprof);
             *total = total_of(&kinds[kind], pid);
         }
@@ -122,8 +123,24 @@ static void add_to_totals(struct profiles *profiles, uint32_t pid)
     }
 }
 
-/* A piece lists every process that is armed, but one that is only sampled may just be idle. It has
- * no totals, though. */
+/* If they take too much together, the largest start again. */
+static size_t most_total_bytes(const struct profiles *profiles)
+{
+    g_autoptr(GList) processes = g_hash_table_get_values(profiles->processes);
+    size_t sum = 0, largest = 0;
+
+    for (const GList *each = processes; each; each = each->next) {
+        for (int kind = 0; kind < TOTALED_KINDS; kind++) {
+            size_t bytes = pprof_bytes(((struct process_totals *)each->data)->totals[kind].pprof);
+
+            sum += bytes;
+            largest = MAX(largest, bytes);
+        }
+    }
+    return sum > MAX_TOTALS_BYTES ? largest * 3 / 4 : MAX_TOTAL_BYTES;
+}
+
+/* A piece lists every process that is armed, and no other has anything to add up. */
 static gboolean has_ended(G_GNUC_UNUSED void *pid, void *process, void *profiles)
 {
     return ((struct process_totals *)process)->seen_ns != ((struct profiles *)profiles)->end_ns;
@@ -154,6 +171,7 @@ void profiles_add(struct profiles *profiles, GBytes *piece, struct results *resu
     profiles->results = results;
     profiles->report = report;
     profiles->end_ns = end_ns;
+    profiles->most_total_bytes = most_total_bytes(profiles);
     add_to_totals(profiles, 0);
     FOR_EACH_ROW (const struct process_row, process, report->processes)
         add_to_totals(profiles, process->pid);

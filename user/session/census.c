@@ -25,8 +25,10 @@ struct census *census_new(void)
 
 void census_free(struct census *census)
 {
-    if (census)
-        g_hash_table_unref(census->processes);
+    if (!census)
+        return;
+    g_hash_table_unref(census->processes);
+    g_clear_pointer(&census->ended, tally_free);
     g_free(census);
 }
 
@@ -43,14 +45,22 @@ static void set_text(char **place, const char *text)
     *place = printable(text);
 }
 
+static bool is_of(const struct process_tally *tally, const struct event *event)
+{
+    return tally && tally->pid == event->pid &&
+           tally->identity.start_ticks == event->process.identity.start_ticks;
+}
+
 static void add_process(struct census *census, const struct event *event)
 {
     struct process_tally *tally = census_find(census, event->pid);
 
-    if (!tally || tally->identity.start_ticks != event->process.identity.start_ticks) {
-        tally = census->last = g_new(struct process_tally, 1);
-        *tally = (struct process_tally){event->pid, .identity = event->process.identity,
-                                        .marked_ns = event->time_ns};
+    if (!is_of(tally, event)) {
+        struct process_tally fresh = {event->pid, .identity = event->process.identity,
+                                      .marked_ns = event->time_ns};
+
+        tally = census->last = is_of(census->ended, event) ? g_steal_pointer(&census->ended)
+                                                           : g_memdup2(&fresh, sizeof(fresh));
         g_hash_table_insert(census->processes, GUINT_TO_POINTER(event->pid), tally);
     }
     set_text(&tally->name, event->process.name);
@@ -101,8 +111,10 @@ void census_add(struct census *census, const struct event *event)
     } else if (event->kind == EVENT_PROCESS) {
         add_process(census, event);
     } else if (event->kind == EVENT_PROCESS_END) {
+        g_clear_pointer(&census->ended, tally_free);
+        census->ended = census_find(census, event->pid);
         census->last = NULL;
-        g_hash_table_remove(census->processes, GUINT_TO_POINTER(event->pid));
+        g_hash_table_steal(census->processes, GUINT_TO_POINTER(event->pid));
     } else if (event->pid && census_find(census, event->pid)) {
         add_to_process(census->last, event);
     }

@@ -27,6 +27,7 @@ struct census {
     GHashTable *processes; /* PID -> struct process_tally, until it ends */
     uint64_t lost;
     struct process_tally *last;
+    struct process_tally *ended; /* the last that has, in case it is only being opened anew */
 };
 
 /* The caller owns the result. */

@@ -2,7 +2,6 @@
 
 #include "log_segments.h"
 #include "log_writer.h"
-#include "process/proc.h"
 
 #include <allocbpf/units.h>
 #include <glib-unix.h>
@@ -186,6 +185,6 @@ void feed_tell(struct feed *feed, const struct census *census, uint64_t kept_mom
     put(status, "dropped", feed->dropped);
     put(status, "kept", kept_moments);
     put(status, "own_cpu_ns", clock_ns(CLOCK_PROCESS_CPUTIME_ID));
-    put(status, "own_resident", proc_status_number(getpid(), "VmRSS") * KIB);
+    put(status, "own_resident", (uint64_t)own_resident_bytes());
     helper_send_json(feed->helper, (struct helper_message){MESSAGE_STATUS, now_ns()}, status);
 }
