@@ -9,6 +9,8 @@ from harness import ALLOCBPF, Workload, output_of, report_of, run, stacks_of, wa
 from host import Agent
 from runtimes import DEBIAN_MONO
 
+LONG = pytest.mark.long
+
 
 def logs(folder="."):
     return sorted(Path(folder).glob("test-*.mlpd"))
@@ -34,11 +36,16 @@ def steady(programs):
 
 
 @pytest.mark.parametrize(
-    "trigger, order", [("rate > 30M/s", "rate 80 1"), ("RSS>100M", "leak 100 1"), ("pause>1ms", "")]
+    "trigger, order",
+    [
+        ("rate > 30M/s", "rate 80 1"),
+        pytest.param("RSS>100M", "leak 100 1", marks=LONG),
+        pytest.param("pause>1ms", "", marks=LONG),
+    ],
 )
 def test_a_trigger_keeps_the_segments_around_it(steady, log, trigger, order):
     if not order:
-        steady.ask("leak 1000 0.2")
+        steady.ask("leak 1000 0.1")
     options = "-p", steady.pid, "--every", "200ms", "--keep", 3, "-o", log, "-o", "test.json"
     with Agent(*options, "--trigger", trigger, "--trigger", "rss>100G") as agent:
         wait_for_segments(5)
@@ -60,7 +67,7 @@ def test_a_trigger_keeps_the_segments_around_it(steady, log, trigger, order):
     assert [number_of(path) for path in logs()] == [*kept, 3, 4, 5]
 
 
-@pytest.mark.long_on("Mono")
+@pytest.mark.long
 def test_a_snapshot_is_taken_at_the_trigger_and_then_cools_down(one_of_each, programs, log):
     with Workload(*one_of_each.command(programs, "Steady"), "idle", 0, 0) as steady, Agent(
         *("-p", steady.pid, "--every", "500ms", "-o", log, "--heap-shot"),
@@ -77,7 +84,9 @@ def test_a_snapshot_is_taken_at_the_trigger_and_then_cools_down(one_of_each, pro
     assert shot["types"][0]["name"] == "System.Byte[]" and 10e6 < shot["bytes"] < 45e6
 
 
-@pytest.mark.parametrize("signal, cause", [(None, "SIGABRT"), (9, "SIGKILL"), (15, None)])
+@pytest.mark.parametrize(
+    "signal, cause", [(None, "SIGABRT"), pytest.param(9, "SIGKILL", marks=LONG), (15, None)]
+)
 def test_the_last_segments_of_a_crash_are_kept(newest_dotnet, programs, log, signal, cause):
     with Workload(*newest_dotnet.command(programs, "Steady"), "idle", 0, 0) as steady, Agent(
         "-p", steady.pid, "--every", "200ms", "--keep", 3, "-o", log

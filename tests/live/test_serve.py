@@ -164,6 +164,7 @@ def test_every_metric_of_each_segment_is_pushed_once_despite_errors(steady, log)
     assert samples == report_of(logs[1])["cpu"]["samples"] > 0
 
 
+@pytest.mark.long
 def test_a_stalled_server_holds_up_nothing(steady, log):
     with Pyroscope(401, STALL) as server, Agent(
         "-p", steady.pid, "--every", "200ms", "-o", log, "--push", server.url, "-f", "json"

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -49,10 +50,9 @@ class Agent(Child):
 
     def stop(self) -> subprocess.CompletedProcess[str]:
         os.kill(self.pid, signal.SIGINT)
-        said = self.stderr.read()
-        result = self.finish()
-        result.stderr = said
-        return result
+        with ThreadPoolExecutor() as pool:  # `finish` would lose what `expect` has read ahead
+            out, err = pool.map(lambda pipe: pipe.read(), (self.stdout, self.stderr))
+        return subprocess.CompletedProcess(self.process.args, self.process.wait(), out, err)
 
     def get(self, path: str, **headers: str) -> tuple[int, bytes]:
         return fetch(self.url + path, **headers)

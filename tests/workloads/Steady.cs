@@ -67,9 +67,9 @@ public static class Program
     static void Pace(Func<int> work, double megabytesPerSecond, double seconds)
     {
         var clock = Stopwatch.StartNew();
-        for (long bytes = 0; clock.Elapsed.TotalSeconds < seconds; Thread.Sleep(5))
+        for (long bytes = 0; bytes < seconds * megabytesPerSecond * 1e6; Thread.Sleep(5))
         {
-            while (bytes < clock.Elapsed.TotalSeconds * megabytesPerSecond * 1e6)
+            while (bytes < Math.Min(clock.Elapsed.TotalSeconds, seconds) * megabytesPerSecond * 1e6)
                 bytes += work();
         }
     }

@@ -13,6 +13,7 @@
 #define FIRST_GAP_NS 4e6
 #define CHECK_NS (10 * NS_PER_MS)
 #define QUIET_CHECK_NS (40 * NS_PER_MS)
+#define MAX_CHECK_STRETCH 2.5
 /* In the middle of a program a trap costs more than in a loop of traps, and a sample's copies push
  * the program out of the caches. Both are from the benchmark. */
 #define COLD_TRAP_FACTOR 2.0
@@ -94,7 +95,7 @@ void budget_set_rates(struct budget *budget, double share, double samples_per_s,
 {
     budget->time.rate = share;
     budget->samples.rate = samples_per_s * part / (double)NS_PER_S;
-    budget->stretch = MIN(1 / part, slow_links.max_period_ns / timing_of(budget)->max_period_ns);
+    budget->crowding = 1 / part;
 }
 
 void budget_account(struct budget *budget, const struct interval_outcome *outcome)
@@ -134,6 +135,23 @@ static double sample_rate_of(const struct budget *budget, double allowed, double
                LEAST_SHARE_OF_SAMPLES * budget->samples.rate);
 }
 
+/* With a part of the budget, arming would take it all, unless intervals are fewer. */
+static double stretched(const struct budget *budget, double ns)
+{
+    return MIN(ns * budget->crowding, MAX(ns, slow_links.max_period_ns));
+}
+
+/* Those few must be long enough for its samples, even in debt. */
+static double least_duty(const struct budget *budget, double hit_rate)
+{
+    const struct timing *timing = timing_of(budget);
+    double duty = timing->min_interval_ns /
+                  stretched(budget, MIN(2 * timing->period_ns, timing->max_period_ns));
+
+    return budget->crowding > 1 ? CLAMP(budget->samples.rate / hit_rate, duty, ALWAYS_ARMED_ABOVE)
+                                : duty;
+}
+
 struct interval_plan budget_plan(const struct budget *budget, double chance)
 {
     const struct timing *timing = timing_of(budget);
@@ -145,13 +163,11 @@ struct interval_plan budget_plan(const struct budget *budget, double chance)
                       allowed / (hit_rate * (budget->trap_ns + budget->sample_ns)));
 
     duty = duty >= ALWAYS_ARMED_ABOVE ? 1
-                                      : MAX(duty / thrift_of(budget),
-                                            timing->min_interval_ns / budget->stretch /
-                                                MIN(2 * timing->period_ns, timing->max_period_ns));
+                                      : MAX(duty / thrift_of(budget), least_duty(budget, hit_rate));
 
     /* A fraction is rounded at random, so that it does not cost half of the samples. */
     uint32_t thinning = (uint32_t)CLAMP(duty * hit_rate / sample_rate + chance, 1, MAX_THINNING);
-    double length_ns = CLAMP(duty * period_ns(budget) * budget->stretch, timing->min_interval_ns,
+    double length_ns = CLAMP(duty * stretched(budget, period_ns(budget)), timing->min_interval_ns,
                              timing->max_interval_ns);
     bool is_quiet = !budget->is_fresh && budget_spending(budget) < budget->time.rate &&
                     2 * budget->time.credit > budget->time.rate * MAX_CREDIT_NS;
@@ -159,10 +175,13 @@ struct interval_plan budget_plan(const struct budget *budget, double chance)
     /* Always armed, an interval's end is only a time to look at the cost. */
     if (duty == 1 || budget->is_fresh)
         return (struct interval_plan){
-            0, is_quiet ? (uint64_t)(QUIET_CHECK_NS * budget->stretch) : CHECK_NS, 1, thinning};
+            0,
+            is_quiet ? (uint64_t)(QUIET_CHECK_NS * MIN(budget->crowding, MAX_CHECK_STRETCH))
+                     : CHECK_NS,
+            1, thinning};
     /* What has just used up the credit may be a short burst, so the first gaps are short too. */
     if (budget->are_links_quick) {
-        double period = FIRST_GAP_NS + budget->paced_ns;
+        double period = FIRST_GAP_NS * budget->crowding + budget->paced_ns;
 
         length_ns = CLAMP(duty * period, timing->min_interval_ns, length_ns);
         duty = MAX(duty, length_ns / period);

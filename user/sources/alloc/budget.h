@@ -15,7 +15,7 @@ struct budget {
     bool are_links_quick;
     bool is_thrifty; /* it takes less while the rate of hits is steady */
     bool is_fresh;   /* in its first second, it has yet to spend most of its credit */
-    double stretch;  /* of its periods, from 1 */
+    double crowding; /* from 1: its budget is so many times smaller than it would be alone */
     double age_ns;
     double paced_ns;          /* since it last stayed armed */
     struct allowance time;    /* the target's */
