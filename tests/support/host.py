@@ -51,7 +51,8 @@ class Agent(Child):
     def stop(self) -> subprocess.CompletedProcess[str]:
         os.kill(self.pid, signal.SIGINT)
         with ThreadPoolExecutor() as pool:  # `finish` would lose what `expect` has read ahead
-            out, err = pool.map(lambda pipe: pipe.read(), (self.stdout, self.stderr))
+            printed = pool.submit(self.stdout.read)
+            err, out = self.stderr.read(), printed.result()
         return subprocess.CompletedProcess(self.process.args, self.process.wait(), out, err)
 
     def get(self, path: str, **headers: str) -> tuple[int, bytes]:

@@ -303,6 +303,7 @@ void recorder_flush(struct recorder *recorder)
 {
     flush(recorder);
     recorder->options.on_flush(recorder->options.context);
+    for_each_awake(recorder, renew_if_outgrown);
 }
 
 uint64_t recorder_flushed_ns(const struct recorder *recorder)
@@ -391,10 +392,8 @@ static gboolean on_tick(void *context)
     if (pace_of_ring(recorder) != RING_PROMPT)
         take_batch(recorder);
     for_each_awake(recorder, tick_target);
-    if ((!is_idle(recorder) || recorder->global_states->len) && is_flush_due(recorder)) {
+    if ((!is_idle(recorder) || recorder->global_states->len) && is_flush_due(recorder))
         recorder_flush(recorder);
-        for_each_awake(recorder, renew_if_outgrown);
-    }
     if (status_of(recorder).is_done && !recorder_is_busy(recorder) && recorder->ring_source)
         recorder->options.on_done(recorder->options.context);
     return G_SOURCE_CONTINUE;
