@@ -68,6 +68,7 @@ def test_mono_and_that_it_is_accessible(browser, narrow, programs, log):
     assert [found for view in page.texts("nav a") for found in page.view(view).overflowing()] == []
 
 
+@pytest.mark.long
 def test_several_processes_and_their_snapshots(browser, newest_dotnet, programs, log):
     runtimes = [DEBIAN_MONO, newest_dotnet]
     report = record_crowds(log, programs, runtimes, 2, *MODES, "--exact", "--gc-dumps", -1)
@@ -91,6 +92,7 @@ def test_several_processes_and_their_snapshots(browser, newest_dotnet, programs,
     assert page.serious_faults() == []
 
 
+@pytest.mark.long
 def test_500_threads(browser, newest_dotnet, programs, log):
     report = record_crowds(log, programs, [newest_dotnet], 500, *MODES)
     tid = report["contention"]["threads"][0]["tid"]

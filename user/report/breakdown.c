@@ -160,6 +160,57 @@ static bool keeps(const struct report *report, unsigned dimensions, struct site_
     return !(dimensions & BY_PROCESS) || filter_keeps_process(report->filter, key.pid);
 }
 
+static int compare_labels(const struct report *report, uint32_t left, uint32_t right)
+{
+    const struct labels *a = labels_at(report->recording->labels, left);
+    const struct labels *b = labels_at(report->recording->labels, right);
+    int order = order_of(a->tid, b->tid);
+
+    for (int label = 0; label < LABEL_COUNT && !order; label++)
+        order = g_strcmp0(a->values[label], b->values[label]);
+    return order;
+}
+
+/* For sites that differ only in where on a line they are. */
+static int compare_cells(const struct fact_site *a, const struct fact_site *b)
+{
+    int order = order_of(a->count, b->count);
+
+    for (uint32_t cell = 0; cell < a->count && !order; cell++) {
+        struct fact left, right;
+        uint32_t step = fact_site_cell(a, cell, &left);
+
+        order = order_of(step, fact_site_cell(b, cell, &right));
+        for (int value = 0; value < FACT_VALUES && !order; value++)
+            order = (left.values[value] > right.values[value]) -
+                    (left.values[value] < right.values[value]);
+    }
+    return order;
+}
+
+/* A recording and a report on its log give ids in different orders, and must give one page. */
+static int compare_sites(const void *left, const void *right, void *pointer)
+{
+    const struct report *report = pointer;
+    const struct fact_site *first = *(void *const *)left, *second = *(void *const *)right;
+    struct site_key a = first->key, b = second->key;
+    int order = order_of(a.pid, b.pid);
+
+    if (!order)
+        order = name_table_compare_stacks(report->names, a.stack, b.stack);
+    if (!order)
+        order = name_table_compare_stacks(
+            name_table_view(report->recording->names, SPELLING_BY_LINE), a.stack, b.stack);
+    if (!order)
+        order =
+            strcmp(name_table_type(report->names, a.type), name_table_type(report->names, b.type));
+    if (!order)
+        order = order_of(a.detail, b.detail);
+    if (!order)
+        order = compare_labels(report, a.labels, b.labels);
+    return order ? order : compare_cells(first, second);
+}
+
 void report_break_down(struct report *report, const struct breakdown_type *type,
                        const struct facts *facts, void *context)
 {
@@ -168,6 +219,7 @@ void report_break_down(struct report *report, const struct breakdown_type *type,
                                   .sites = ARENA_ROWS(report->arena, broken_site),
                                   ARENA_ROWS(report->arena, placed)};
 
+    g_ptr_array_sort_with_data(sites, compare_sites, report);
     for (guint i = 0; i < sites->len; i++) {
         breakdown.current = sites->pdata[i];
         if (keeps(report, type->dimensions, breakdown.current->key))
