@@ -308,6 +308,13 @@ static long search_heap_word(__u32 number, void *context)
     return 1;
 }
 
+/* The verifier does not look through a global function. Else that of Linux 6.12 follows the loop
+ * for each count, and gives up. */
+__noinline __u32 one_more(__u32 count)
+{
+    return count + 1;
+}
+
 /* As root_search.c does, at the last moment when the place where it began still tells. */
 static long search_for_root(__u32 place, void *context)
 {
@@ -321,7 +328,8 @@ static long search_for_root(__u32 place, void *context)
     search->root = 0;
     bpf_loop(ROOT_SEARCH_WORDS, search_heap_word, search, 0);
     request->root = search->root;
-    return ++search->searches >= MAX_ROOT_SEARCHES;
+    search->searches = one_more(search->searches);
+    return search->searches >= MAX_ROOT_SEARCHES;
 }
 
 static __always_inline void search_for_roots(void)
