@@ -87,8 +87,9 @@ G_GNUC_NORETURN static void work(const struct settings *settings)
 /* The recording has given up the privilege to start another. */
 G_GNUC_NORETURN static void supervise(const struct settings *settings)
 {
-    for (int status = 1; status;) {
+    for (;;) {
         pid_t worker = fork();
+        int status;
 
         if (!worker)
             work(settings);
